@@ -1,0 +1,1 @@
+//! Division and floating-point arithmetic on secrets.

@@ -1,0 +1,137 @@
+#![allow(unsafe_code)]
+
+use alloc::vec::Vec;
+
+use crate::{Choice, Secret, Word, arch, memcheck};
+
+/// One secret byte. Slices of them have the methods of [`SecretBytes`].
+pub type Byte = Secret<u8>;
+
+/// Views plain bytes as secret ones.
+#[inline(always)]
+pub fn as_secret(bytes: &[u8]) -> &[Byte] {
+    // SAFETY: `Byte` is a transparent wrapper around `u8`.
+    unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
+}
+
+/// Views plain bytes as secret ones. The owner of the plain bytes answers for what it then does
+/// with them: this is for buffers and ciphers, and no way around `declassify`.
+#[inline(always)]
+pub fn as_secret_mut(bytes: &mut [u8]) -> &mut [Byte] {
+    // SAFETY: `Byte` is a transparent wrapper around `u8`.
+    unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
+}
+
+#[inline(always)]
+pub(crate) fn raw(bytes: &[Byte]) -> &[u8] {
+    // SAFETY: `Byte` is a transparent wrapper around `u8`.
+    unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
+}
+
+#[inline(always)]
+pub(crate) fn raw_mut(bytes: &mut [Byte]) -> &mut [u8] {
+    // SAFETY: `Byte` is a transparent wrapper around `u8`.
+    unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
+}
+
+/// Oblivious operations on a slice of secret bytes.
+///
+/// ```
+/// use oubliette_primitives::{Buffer, SecretBytes, as_secret};
+///
+/// let mut best = Buffer::classify(b"pear")?;
+/// let other = as_secret(b"plum");
+/// let later = best.less(other);
+/// best.assign_if(later, other);
+/// assert_eq!(best.declassify("an example"), b"plum");
+/// # Ok::<(), oubliette_primitives::Error>(())
+/// ```
+///
+/// # Leakage
+/// Lengths and offsets.
+///
+/// # Panics
+/// As slices do: where an offset lies past the end, or two slices differ in length.
+pub trait SecretBytes: sealed::Slice {
+    /// The little-endian number at `offset`.
+    fn load<T: Word>(&self, offset: usize) -> Secret<T>;
+    /// Writes a little-endian number at `offset`.
+    fn store<T: Word>(&mut self, offset: usize, value: Secret<T>);
+    /// Becomes a copy of `other` if `choice` is true.
+    fn assign_if(&mut self, choice: Choice, other: &Self);
+    /// Trades contents with `other` if `choice` is true.
+    fn swap_if(&mut self, choice: Choice, other: &mut Self);
+    /// Whether the two hold the same bytes.
+    fn equals(&self, other: &Self) -> Choice;
+    /// Whether this comes before `other`, byte by byte.
+    fn less(&self, other: &Self) -> Choice;
+    /// Sets every byte to zero.
+    fn clear(&mut self);
+    /// A public copy of the bytes. `reason` says why the host may learn them.
+    fn declassify(&self, reason: &'static str) -> Vec<u8>;
+}
+
+mod sealed {
+    pub trait Slice {}
+    impl Slice for [super::Byte] {}
+}
+
+impl SecretBytes for [Byte] {
+    #[inline(always)]
+    fn load<T: Word>(&self, offset: usize) -> Secret<T> {
+        let mut wide = [0; 16];
+        wide[..size_of::<T>()].copy_from_slice(&raw(self)[offset..][..size_of::<T>()]);
+        Secret::new(u128::from_le_bytes(wide)).cast()
+    }
+
+    #[inline(always)]
+    fn store<T: Word>(&mut self, offset: usize, value: Secret<T>) {
+        let wide = value.cast::<u128>().0.to_le_bytes();
+        raw_mut(self)[offset..][..size_of::<T>()].copy_from_slice(&wide[..size_of::<T>()]);
+    }
+
+    #[inline]
+    fn assign_if(&mut self, choice: Choice, other: &Self) {
+        assert_eq!(self.len(), other.len());
+        arch::assign_block(choice.0, raw_mut(self), raw(other));
+    }
+
+    #[inline]
+    fn swap_if(&mut self, choice: Choice, other: &mut Self) {
+        assert_eq!(self.len(), other.len());
+        arch::swap_blocks(choice.0, raw_mut(self), raw_mut(other));
+    }
+
+    #[inline]
+    fn equals(&self, other: &Self) -> Choice {
+        let difference = words(self, other).fold(0, |seen, (a, b)| seen | (a ^ b));
+        Secret::new(difference).is_zero()
+    }
+
+    #[inline]
+    fn less(&self, other: &Self) -> Choice {
+        // The borrow of a long subtraction, with the verdict on the later words as the low word.
+        Choice(words(self, other).rfold(0, |later, (a, b)| arch::below_wide([0, a], [later, b])))
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        raw_mut(self).fill(0);
+    }
+
+    fn declassify(&self, reason: &'static str) -> Vec<u8> {
+        let mut public = raw(self).to_vec();
+        memcheck::declassify(public.as_mut_slice(), reason);
+        public
+    }
+}
+
+/// Pairs up the big-endian words of two slices; the last pair may be shorter.
+#[inline(always)]
+fn words<'a>(a: &'a [Byte], b: &'a [Byte]) -> impl DoubleEndedIterator<Item = (u64, u64)> + 'a {
+    assert_eq!(a.len(), b.len());
+    let ((a, a_rest), (b, b_rest)) = (raw(a).as_chunks(), raw(b).as_chunks());
+    let short = |bytes: &[u8]| bytes.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
+    let whole = a.iter().zip(b).map(|(a, b)| (u64::from_be_bytes(*a), u64::from_be_bytes(*b)));
+    whole.chain((!a_rest.is_empty()).then(|| (short(a_rest), short(b_rest))))
+}

@@ -1,0 +1,1 @@
+//! The ORAM that touches every block on every access.

@@ -1,0 +1,71 @@
+use core::convert::Infallible;
+
+use rand_chacha::ChaCha20Rng;
+use rand_core::{CryptoRng, Rng, SeedableRng, TryCryptoRng, TryRng};
+
+use crate::bytes::raw_mut;
+use crate::{Byte, Secret, memcheck};
+
+/// A ChaCha20 generator of secrets. It also seeds other generators, as a [`CryptoRng`].
+///
+/// ```
+/// use oubliette_primitives::Random;
+///
+/// let mut random = Random::from_seed([7; 32]);
+/// assert!(random.below(6).declassify("an example") < 6);
+/// ```
+///
+/// # Leakage
+/// How much is drawn.
+pub struct Random(ChaCha20Rng);
+
+impl Random {
+    /// A generator seeded from another.
+    pub fn new(rng: &mut impl CryptoRng) -> Self {
+        Self(ChaCha20Rng::from_rng(rng))
+    }
+
+    /// A generator with the given seed, which must be secret and never used again.
+    pub fn from_seed(seed: [u8; 32]) -> Self {
+        Self(ChaCha20Rng::from_seed(seed))
+    }
+
+    /// A uniform word.
+    #[inline]
+    pub fn word(&mut self) -> Secret<u64> {
+        Secret::classify(self.0.next_u64())
+    }
+
+    /// A number below `bound`, within 2^-64 of uniform; zero if `bound` is.
+    #[inline]
+    pub fn below(&mut self, bound: impl Into<Secret<u64>>) -> Secret<u64> {
+        let bound = bound.into().cast::<u128>();
+        let carry = (self.word().cast::<u128>() * bound) >> 64;
+        ((self.word().cast::<u128>() * bound + carry) >> 64).cast()
+    }
+
+    /// Fills `bytes` uniformly.
+    #[inline]
+    pub fn fill(&mut self, bytes: &mut [Byte]) {
+        self.0.fill_bytes(raw_mut(bytes));
+        memcheck::classify(bytes);
+    }
+}
+
+impl TryRng for Random {
+    type Error = Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        self.0.try_next_u32()
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        self.0.try_next_u64()
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+        self.0.try_fill_bytes(bytes)
+    }
+}
+
+impl TryCryptoRng for Random {}

@@ -1,0 +1,1 @@
+//! The model, trace and memcheck tests that every ORAM must pass.

@@ -1,1 +1,0 @@
-//! Division and floating-point arithmetic on secrets.

@@ -1,5 +1,16 @@
 //! Arrays of equal rows, and the oblivious algorithms that rearrange them.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod circuit;
+mod lanes;
+mod network;
+mod pass;
+mod route;
+mod shuffle;
+mod sort;
+mod tile;
+
 use crate::{Buffer, Byte, Error, Memory, Result, Space};
 
 /// How many bytes a sweep handles at a time.
@@ -17,6 +28,21 @@ impl<S: Space> Rows<S> {
     /// `len` rows of zeros in scratch memory.
     pub fn scratch(space: &S, width: usize, len: u64) -> Result<Self> {
         Self::over(space, space.scratch(size(width, len)?)?, width)
+    }
+
+    /// A copy in scratch memory of `bytes`, which hold whole rows.
+    pub fn copy_of(space: &S, width: usize, bytes: &[Byte]) -> Result<Self> {
+        let mut rows = Self::scratch(space, width, 0)?;
+        rows.push(bytes)?;
+        Ok(rows)
+    }
+
+    /// A copy of all the rows in trusted memory.
+    pub fn to_buffer(&mut self) -> Result<Buffer> {
+        let len = usize::try_from(self.memory.len()).map_err(|_| Error::OutOfMemory)?;
+        let mut buffer = Buffer::zeroed(len)?;
+        self.read(0, &mut buffer)?;
+        Ok(buffer)
     }
 
     /// Views `memory` as rows of `width` bytes.
@@ -101,7 +127,7 @@ impl<S: Space> Rows<S> {
         if let Some(all) = self.memory.contiguous() {
             return each(0, all);
         }
-        let step = (SWEEP_BYTES / width).max(1);
+        let step = (SWEEP_BYTES.min(self.space.working_bytes() / 4) / width).max(1);
         let mut buffer = Buffer::zeroed(self.len.min(step as u64) as usize * width)?;
         for first in (0..self.len).step_by(step) {
             let rows = &mut buffer[..(self.len - first).min(step as u64) as usize * width];

@@ -1,0 +1,80 @@
+//! [`Lanes`] in AVX2 registers.
+
+#![allow(unsafe_code)]
+
+use core::arch::asm;
+use core::arch::x86_64::*;
+
+use super::lanes::{Cell, Lanes};
+use super::pass::Pass;
+use crate::arch;
+
+/// Runs `pass` if the processor has AVX2, and says whether it has.
+pub(super) fn try_run(pass: &Pass, cells: &mut [Cell]) -> bool {
+    let available = arch::has_avx2();
+    if available {
+        // SAFETY: the processor has AVX2.
+        unsafe { run(pass, cells) }
+    }
+    available
+}
+
+#[target_feature(enable = "avx2")]
+fn run(pass: &Pass, cells: &mut [Cell]) {
+    pass.run_with::<Vector>(cells);
+}
+
+/// Private, so that its methods can be reached only from [`run`].
+#[derive(Clone, Copy)]
+struct Vector(__m256i);
+
+macro_rules! with_avx2 {
+    ($(fn $name:ident($($argument:tt)*) $(-> $result:ty)? { $body:expr })*) => {$(
+        #[inline(always)]
+        fn $name($($argument)*) $(-> $result)? {
+            // SAFETY: only `run` names this type, and it is called only where there is AVX2.
+            unsafe { $body }
+        }
+    )*};
+}
+
+impl Lanes for Vector {
+    with_avx2! {
+        fn zero() -> Self { Self(_mm256_setzero_si256()) }
+        fn load(cell: &Cell) -> Self { Self(arch::load(cell)) }
+        fn store(self, cell: &mut Cell) { arch::store(cell, self.0) }
+        fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
+        fn or(self, other: Self) -> Self { Self(_mm256_or_si256(self.0, other.0)) }
+        fn shift_left(self, distance: u32) -> Self {
+            Self(_mm256_sll_epi64(self.0, _mm_cvtsi32_si128(distance as i32)))
+        }
+        fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi64(self.0, other.0)) }
+        fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi64(self.0, other.0)) }
+        fn select(self, yes: Self, no: Self) -> Self { Self(blend(self.0, yes.0, no.0)) }
+        fn reverse(self) -> Self { Self(_mm256_permute4x64_epi64::<0b00_01_10_11>(self.0)) }
+        fn reverse_pairs(self) -> Self { Self(_mm256_shuffle_epi32::<0b01_00_11_10>(self.0)) }
+        fn trade_halves([a, b]: [Self; 2]) -> [Self; 2] {
+            [
+                Self(_mm256_permute2x128_si256::<0x20>(a.0, b.0)),
+                Self(_mm256_permute2x128_si256::<0x31>(a.0, b.0)),
+            ]
+        }
+        fn trade_words([a, b]: [Self; 2]) -> [Self; 2] {
+            [Self(_mm256_unpacklo_epi64(a.0, b.0)), Self(_mm256_unpackhi_epi64(a.0, b.0))]
+        }
+    }
+}
+
+// From the intrinsic, the compiler has been seen to make a store under the secret mask.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn blend(mask: __m256i, yes: __m256i, no: __m256i) -> __m256i {
+    let blended;
+    // SAFETY: touches only the named registers.
+    unsafe {
+        asm!("vblendvpd {r}, {no}, {yes}, {m}", r = lateout(ymm_reg) blended, no = in(ymm_reg) no,
+            yes = in(ymm_reg) yes, m = in(ymm_reg) mask,
+            options(pure, nomem, nostack, preserves_flags));
+    }
+    blended
+}

@@ -1,0 +1,242 @@
+//! Runs a network over rows that need not fit in trusted memory, a tile at a time.
+//!
+//! One pass over memory runs all the layers that join near rows, on tiles of neighbours. Another
+//! runs many of the far layers at once, on tiles that are gathered from evenly spaced runs.
+
+use core::ops::Range;
+
+use super::pass::Order;
+use super::tile::{Lead, NEAR_LAYERS, TAG, Tile, depth};
+use crate::{Buffer, Byte, Memory, Result, SecretBytes};
+
+/// The most bytes that one read or write moves.
+const STAGE_BYTES: usize = 256 << 10;
+/// Shorter runs would waste much of the pages at their ends.
+const RUN_BYTES: usize = 32 << 10;
+/// The fewest rows in a tile: two runs of two groups.
+const MIN_TILE: usize = 2 << NEAR_LAYERS;
+
+/// A [`Memory`] behind a pointer, so that the networks are compiled once.
+pub(super) trait AnyMemory {
+    fn read(&mut self, start: u64, into: &mut [Byte]) -> Result<()>;
+    fn write(&mut self, start: u64, from: &[Byte]) -> Result<()>;
+    fn contiguous(&mut self) -> Option<&mut [Byte]>;
+}
+
+impl<M: Memory> AnyMemory for M {
+    fn read(&mut self, start: u64, into: &mut [Byte]) -> Result<()> {
+        Memory::read(self, start, into)
+    }
+
+    fn write(&mut self, start: u64, from: &[Byte]) -> Result<()> {
+        Memory::write(self, start, from)
+    }
+
+    fn contiguous(&mut self) -> Option<&mut [Byte]> {
+        Memory::contiguous(self)
+    }
+}
+
+/// How a job divides its share of trusted memory.
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    lead: Lead,
+    width: usize,
+    /// The rows in a tile: all of them, or else a power of two.
+    pub tile: usize,
+    /// The rows in one read or write.
+    stage: usize,
+}
+
+impl Plan {
+    pub fn new(lead: Lead, width: usize, len: u64, budget: usize) -> Self {
+        let stage = (STAGE_BYTES.min(budget / 8) / width.max(TAG)).max(1);
+        // Rows that fit in one tile have their tags in trusted memory too.
+        let tag = if matches!(lead, Lead::Tag) { TAG } else { 0 };
+        let packed = lead.words(width).saturating_mul(8).saturating_add(tag);
+        let fit = ((budget - budget / 4) / packed / 8 * 8).max(MIN_TILE);
+        let tile = if len <= fit as u64 { len as usize } else { 1 << fit.ilog2() };
+        Self { lead, width, tile, stage: stage.min(tile).max(1) }
+    }
+}
+
+/// The rows that a network covers.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub first: u64,
+    pub len: u64,
+    /// Whether the network counts its places from the last row.
+    pub backwards: bool,
+}
+
+impl Span {
+    pub fn forwards(rows: Range<u64>) -> Self {
+        Self { first: rows.start, len: rows.end - rows.start, backwards: false }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Transfer {
+    In,
+    Out,
+}
+
+pub(super) struct Network<'a> {
+    plan: Plan,
+    rows: &'a mut dyn AnyMemory,
+    tile: Tile,
+    stage: Buffer,
+}
+
+/// The tags of all rows, if they have any, in the order of the rows.
+type Tags<'a, 'b> = Option<&'a mut (dyn AnyMemory + 'b)>;
+
+impl<'a> Network<'a> {
+    pub fn new(plan: Plan, rows: &'a mut dyn AnyMemory) -> Result<Self> {
+        let tile = Tile::new(plan.lead, plan.width, plan.tile)?;
+        Ok(Self { plan, rows, tile, stage: Buffer::default() })
+    }
+
+    /// The bitonic sort.
+    pub fn sort(&mut self, len: u64) -> Result<()> {
+        let span = Span::forwards(0..len);
+        self.each_tile(span, Tile::sort)?;
+        for merged in self.near() + 1..=depth(len) {
+            self.run(span, None, merged, Order::Mirrored)?;
+        }
+        Ok(())
+    }
+
+    /// Sends each tagged row to its place. The tags are spent.
+    pub fn route(&mut self, span: Span, tags: &mut dyn AnyMemory, order: Order) -> Result<()> {
+        self.run(span, Some(tags), depth(span.len), order)
+    }
+
+    /// Lets `work` rearrange each tile of neighbours.
+    pub fn each_tile(&mut self, span: Span, mut work: impl FnMut(&mut Tile)) -> Result<()> {
+        self.pass(span, None, false, self.near()..self.near(), false, &mut work)
+    }
+
+    /// How many layers stay within a tile of neighbours.
+    fn near(&self) -> u32 {
+        depth(self.plan.tile as u64)
+    }
+
+    /// Runs the layers below `end`, in as few passes as runs of a fair length allow.
+    fn run(&mut self, span: Span, mut tags: Tags, end: u32, order: Order) -> Result<()> {
+        let near = self.near();
+        let run = depth((RUN_BYTES / self.plan.width) as u64).min(near / 2).max(NEAR_LAYERS);
+        let far = end.saturating_sub(near);
+        let far_passes = far.div_ceil(near.saturating_sub(run).max(1));
+        let boundary = |pass: u32| near + (far * pass).checked_div(far_passes).unwrap_or(0);
+        for step in 0..=far_passes {
+            let pass = if order == Order::Widening { step } else { far_passes - step };
+            let order = if order == Order::Mirrored && step > 0 { Order::Narrowing } else { order };
+            let spread = boundary(pass.saturating_sub(1))..boundary(pass);
+            let first = if pass == 0 { 0 } else { near - spread.len() as u32 };
+            let shift = spread.end - near;
+            let mut work = |tile: &mut Tile| tile.run(0..tile.len(), first..near, order, shift);
+            let (keep_tags, mirror) = (step < far_passes, order == Order::Mirrored);
+            self.pass(span, tags.as_deref_mut(), keep_tags, spread, mirror, &mut work)?;
+        }
+        Ok(())
+    }
+
+    /// Shows `work` each tile of runs whose places differ only in the bits `spread`.
+    fn pass(
+        &mut self,
+        span: Span,
+        mut tags: Tags,
+        keep_tags: bool,
+        spread: Range<u32>,
+        mirror: bool,
+        work: &mut dyn FnMut(&mut Tile),
+    ) -> Result<()> {
+        let count = 1_u64 << spread.len();
+        let (run, gap) = ((1 << self.near()) / count, 1_u64 << spread.start);
+        for corner in (0..span.len.div_ceil(gap * count)).map(|block| block * gap * count) {
+            for column in (0..gap / run).map(|column| column * run) {
+                let runs = (0..count).map(|i| {
+                    let column = if mirror && 2 * i >= count { gap - run - column } else { column };
+                    let start = corner + i * gap + column;
+                    ((i * run) as usize, start..span.len.min(start + run))
+                });
+                let runs = runs.take_while(|(_, places)| !places.is_empty());
+                let len: u64 = runs.clone().map(|(_, places)| places.end - places.start).sum();
+                if count > 1 && len <= run {
+                    continue;
+                }
+                for (slot, places) in runs.clone() {
+                    self.transfer(Transfer::In, span, tags.as_deref_mut(), slot, places)?;
+                }
+                self.tile.set_len(len as usize);
+                work(&mut self.tile);
+                for (slot, places) in runs {
+                    let tags = tags.as_deref_mut().filter(|_| keep_tags);
+                    self.transfer(Transfer::Out, span, tags, slot, places)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the rows at `places` between memory and the slots from `slot` on.
+    fn transfer(
+        &mut self,
+        way: Transfer,
+        span: Span,
+        mut tags: Tags,
+        slot: usize,
+        places: Range<u64>,
+    ) -> Result<()> {
+        let Self { plan, rows, tile, stage } = self;
+        let len = (places.end - places.start) as usize;
+        let first = span.first + if span.backwards { span.len - places.end } else { places.start };
+        for done in (0..len).step_by(plan.stage) {
+            let (first, count) = (first + done as u64, plan.stage.min(len - done));
+            let slots =
+                (done..done + count).map(|i| slot + if span.backwards { len - 1 - i } else { i });
+            window(*rows, stage, way, first, count, plan.width, |bytes| match way {
+                Transfer::In => tile.pack(slots.clone(), bytes),
+                Transfer::Out => tile.unpack(slots.clone(), bytes),
+            })?;
+            let Some(tags) = tags.as_deref_mut() else { continue };
+            window(tags, stage, way, first, count, TAG, |bytes| {
+                for (slot, tag) in slots.zip(bytes.chunks_exact_mut(TAG)) {
+                    match way {
+                        Transfer::In => tile.set_tag(slot, tag.load(0)),
+                        Transfer::Out => tag.store(0, tile.tag(slot)),
+                    }
+                }
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Lets `work` read or overwrite `count` items of `size` bytes: in place, or else in `stage`.
+fn window(
+    memory: &mut dyn AnyMemory,
+    stage: &mut Buffer,
+    way: Transfer,
+    first: u64,
+    count: usize,
+    size: usize,
+    work: impl FnOnce(&mut [Byte]),
+) -> Result<()> {
+    let (start, len) = (first * size as u64, count * size);
+    if let Some(all) = memory.contiguous() {
+        work(&mut all[start as usize..][..len]);
+        return Ok(());
+    }
+    if stage.len() < len {
+        *stage = Buffer::default();
+        *stage = Buffer::zeroed(len)?;
+    }
+    let bytes = &mut stage[..len];
+    if way == Transfer::In {
+        memory.read(start, bytes)?;
+    }
+    work(bytes);
+    if way == Transfer::Out { memory.write(start, bytes) } else { Ok(()) }
+}

@@ -1,0 +1,5 @@
+//! Rows are rearranged as a plain model says, whatever their shape and the memory budget.
+
+#![allow(clippy::unwrap_used)]
+
+mod model;

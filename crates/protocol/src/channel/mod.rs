@@ -1,0 +1,1 @@
+//! The encrypted channel between a client and an enclave.

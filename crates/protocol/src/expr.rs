@@ -1,0 +1,272 @@
+use serde::{Deserialize, Serialize};
+
+use crate::bounded::{Budget, nested, nested_list};
+use crate::limits::MAX_PRECISION;
+use crate::{Failure, Result, SqlState, Type};
+
+/// In a pattern for [`Function::Like`], matches any run of characters. UTF-8 never holds it.
+pub const ANY_TEXT: u8 = 0xFF;
+/// In a pattern for [`Function::Like`], matches one character. UTF-8 never holds it.
+pub const ANY_CHARACTER: u8 = 0xFE;
+
+/// The least scale of a quotient or an average of exact numbers.
+pub(crate) const QUOTIENT_SCALE: u8 = 16;
+
+/// A value computed from one row and the statement's parameters. There are no constants.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Expr {
+    /// The cell at this position in the input row.
+    Column(usize),
+    /// The parameter at this position.
+    Parameter(usize),
+    /// Whether `value` lies in any of `ranges`, as a `BOOLEAN`: the three-valued OR, over the
+    /// ranges, of "NULL if the value or either bound is NULL, else `low <= value <= high`".
+    /// There is at least one range, and every bound has exactly the type of `value`.
+    ///
+    /// Every comparison with a literal (`=`, `<`, `>=`, `BETWEEN`, `IN`; `<>` under
+    /// [`Function::Not`]) arrives in this form, with no cast on the value, since the client can
+    /// round and clamp a literal to closed bounds. An index on a column can serve a filter that
+    /// is `Within` on that [`Expr::Column`], or an [`Function::And`] with such an operand. The
+    /// planner flattens a filter's ANDs, and merges the single ranges on one value into one.
+    Within {
+        /// The value to test.
+        #[serde(deserialize_with = "nested")]
+        value: Box<Expr>,
+        /// The ranges, which may overlap and come in any order.
+        ranges: Vec<Range>,
+    },
+    /// A function of its operands. See [`Function`] for the types.
+    Call(Function, #[serde(deserialize_with = "nested_list")] Vec<Expr>),
+}
+
+/// A closed range between two parameters.
+///
+/// **`low` may exceed `high`.** The range is then empty, and that is as secret as its bounds: it
+/// is how `x = 5000000000` reaches an `INT` column. Bounds compare in the order of their type, and
+/// may be infinite, NaN, or for `VARCHAR` any bytes at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Range {
+    /// The position of the parameter that holds the least value.
+    pub low: usize,
+    /// The position of the parameter that holds the greatest value.
+    pub high: usize,
+    /// A hint for choosing operators: the range came from `=`, and holds at most one value.
+    pub single: bool,
+}
+
+/// How [`Function::Compare`] relates its first operand to its second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+/// The part of a date or time that [`Function::Extract`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Field {
+    /// 1 to 9999.
+    Year,
+    /// 1 to 4.
+    Quarter,
+    /// 1 to 12.
+    Month,
+    /// 1 to 31.
+    Day,
+    /// 0 for Sunday to 6 for Saturday.
+    DayOfWeek,
+    /// 1 to 366.
+    DayOfYear,
+    /// 0 to 23. Of a `TIMESTAMP` only.
+    Hour,
+    /// 0 to 59. Of a `TIMESTAMP` only.
+    Minute,
+    /// The microseconds since the start of the minute. Of a `TIMESTAMP` only.
+    Microseconds,
+}
+
+/// An operator or function. [`Function::result`] implements the typing rules given here.
+///
+/// Unless said otherwise, the result is NULL if any operand is, and then nothing fails. A result
+/// that does not fit its type fails the statement with 22003 (22008 for a date, 22001 for text),
+/// as does an infinite result of finite floats. Only rows that reach a step can fail in it, and
+/// only in operands that `And`, `Or`, `Case` and `Coalesce`, reading left to right, still need.
+///
+/// Below, T is any integer or float type, the same throughout, and `NUMERIC[w,s]` is
+/// [`Type::numeric`]`(w, s)`: `w` digits before the point, or as many as fit, and `s` after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Function {
+    /// Converts one operand: any number to any number; `DATE` to `TIMESTAMP` (midnight) and back
+    /// (the day it lies in); `VARCHAR` to `VARCHAR` (never cut); `BOOLEAN` to `INT` and back
+    /// (nonzero is true); any type to itself.
+    ///
+    /// `NUMERIC` loses digits by rounding halves away from zero. A float becomes an integer by
+    /// rounding halves to even, and a `NUMERIC` by way of its first 15 significant digits (6 for
+    /// `REAL`). NaN and infinities fit only floats.
+    Cast(Type),
+    /// (T, T) gives T. (`NUMERIC[a,s]`, `NUMERIC[b,s]`) gives `NUMERIC[max(a,b)+1,s]`.
+    /// (`DATE`, `BIGINT`) gives the `DATE` that many days on.
+    Add,
+    /// Typed like `Add`. Also, (`DATE`, `DATE`) gives the days between them as an `INT`.
+    Subtract,
+    /// (T, T) gives T. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives `NUMERIC[a+b,s+t]`, for s + t <= 38.
+    Multiply,
+    /// (T, T) gives T, and integers truncate towards zero. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives
+    /// `NUMERIC[38,max(16,s)]`, with halves rounded away from zero. A zero divisor fails with 22012.
+    Divide,
+    /// The remainder of truncating division, with the sign of the dividend. (T, T) gives T, for
+    /// integers. (`NUMERIC[a,s]`, `NUMERIC[b,s]`) gives the first. A zero divisor fails with 22012.
+    Remainder,
+    /// A number gives its own type.
+    Negate,
+    /// A number gives its own type.
+    Abs,
+    /// (`DOUBLE PRECISION`) gives the nearest whole one, halves to even.
+    /// (`NUMERIC[a,s]`, `NUMERIC[b,s]`) gives `NUMERIC[a+1,s]`: the multiple of the second that is
+    /// nearest to the first, halves away from zero. The planner passes a power of ten, so that the
+    /// count of digits stays secret. A zero fails with 22012.
+    Round,
+    /// Two operands whose types [agree](Type::agrees_with) give a `BOOLEAN`.
+    Compare(Comparison),
+    /// One or more `BOOLEAN`s give false if any is false, else NULL if any is NULL, else true.
+    And,
+    /// One or more `BOOLEAN`s give true if any is true, else NULL if any is NULL, else false.
+    Or,
+    /// A `BOOLEAN` gives its opposite.
+    Not,
+    /// Any one operand gives a `BOOLEAN` that is never NULL.
+    IsNull,
+    /// Operands are `condition, result` once or more, then a last result. Gives the result after
+    /// the first condition that is true, or else the last. Results have one type, which it gives.
+    Case,
+    /// One or more operands of one type give the first that is not NULL, or else NULL.
+    Coalesce,
+    /// (`VARCHAR(n)`, `VARCHAR(m)`) gives whether the whole of the first matches the second. The
+    /// pattern has no escapes: [`ANY_TEXT`] and [`ANY_CHARACTER`] are wild, and every other byte
+    /// matches itself. It is always an [`Expr::Parameter`], and never has `ANY_TEXT` twice in a row.
+    Like,
+    /// A `VARCHAR` gives its count of characters as an `INT`.
+    Length,
+    /// A `VARCHAR` gives its own type, with A to Z in lower case.
+    Lower,
+    /// A `VARCHAR` gives its own type, with a to z in upper case.
+    Upper,
+    /// (`VARCHAR(n)`, start `BIGINT` [, count `BIGINT`]) gives a `VARCHAR(n)`: the characters
+    /// whose positions, from 1, are at least start and below start + count. A negative count fails
+    /// with 22011.
+    Substring,
+    /// A `DATE` or `TIMESTAMP` gives an `INT`.
+    Extract(Field),
+}
+
+impl Function {
+    /// The type of the result, or a failure if the function does not take these operands.
+    pub fn result(self, operands: &[Type]) -> Result<Type> {
+        self.rule(operands).and_then(|ty| ty.check().ok()).ok_or_else(|| {
+            let types: Vec<_> = operands.iter().take(8).map(Type::to_string).collect();
+            let message = format!("{self:?} does not apply to ({})", types.join(", "));
+            Failure::new(SqlState::UNDEFINED_FUNCTION, message)
+        })
+    }
+
+    fn rule(self, operands: &[Type]) -> Option<Type> {
+        use Type::{BigInt, Boolean, Date, Double, Int, Numeric, Timestamp, Varchar};
+        let all = |ty: Type| operands.iter().all(|operand| *operand == ty).then_some(ty);
+        match (self, operands) {
+            (Self::Cast(to), &[from]) => can_cast(from, to).then_some(to),
+            (Self::Compare(_), &[a, b]) => a.agrees_with(b).then_some(Boolean),
+            (Self::And | Self::Or, [_, ..]) | (Self::Not, [_]) => all(Boolean),
+            (Self::IsNull, [_]) | (Self::Like, [Varchar(_), Varchar(_)]) => Some(Boolean),
+            (Self::Coalesce, &[first, ..]) => all(first),
+            (Self::Case, [arms @ .., last]) if !arms.is_empty() => {
+                arms.chunks(2).all(|arm| arm == [Boolean, *last]).then_some(*last)
+            }
+            (Self::Negate | Self::Abs, &[a]) => a.is_number().then_some(a),
+            (Self::Round, [Double]) => Some(Double),
+            (Self::Add | Self::Subtract, [Date, BigInt]) => Some(Date),
+            (Self::Subtract, [Date, Date]) | (Self::Length, [Varchar(_)]) => Some(Int),
+            (Self::Lower | Self::Upper, &[text @ Varchar(_)])
+            | (Self::Substring, &[text @ Varchar(_), BigInt])
+            | (Self::Substring, &[text @ Varchar(_), BigInt, BigInt]) => Some(text),
+            (Self::Extract(Field::Hour | Field::Minute | Field::Microseconds), [Date]) => None,
+            (Self::Extract(_), [Date | Timestamp]) => Some(Int),
+            (_, &[a @ Numeric { .. }, b @ Numeric { .. }]) => self.numeric_rule(a, b),
+            (Self::Add | Self::Subtract | Self::Multiply | Self::Divide, &[a, b]) => {
+                (a == b && a.is_number()).then_some(a)
+            }
+            (Self::Remainder, &[a, b]) => (a == b && a.is_integer()).then_some(a),
+            _ => None,
+        }
+    }
+
+    fn numeric_rule(self, left: Type, right: Type) -> Option<Type> {
+        let ((a, s), (b, t)) = (left.check().ok()?.digits()?, right.check().ok()?.digits()?);
+        match self {
+            Self::Add | Self::Subtract if s == t => Some(Type::numeric(a.max(b) + 1, s)),
+            Self::Multiply => Some(Type::numeric(a + b, s + t)),
+            Self::Divide => Some(Type::numeric(MAX_PRECISION, s.max(QUOTIENT_SCALE))),
+            Self::Remainder if s == t => Some(left),
+            Self::Round if s == t => Some(Type::numeric(a + 1, s)),
+            _ => None,
+        }
+    }
+}
+
+fn can_cast(from: Type, to: Type) -> bool {
+    use Type::{Boolean, Date, Int, Timestamp, Varchar};
+    (from.is_number() && to.is_number())
+        || matches!(
+            (from, to),
+            (Date | Timestamp, Date | Timestamp)
+                | (Varchar(_), Varchar(_))
+                | (Boolean | Int, Boolean | Int)
+        )
+}
+
+/// The types that an expression can refer to.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope<'a> {
+    /// The input row.
+    pub columns: &'a [Type],
+    /// The statement's parameters.
+    pub parameters: &'a [Type],
+}
+
+impl Expr {
+    /// The type of the expression, or a failure if it breaks a rule or a limit.
+    pub fn check(&self, scope: Scope<'_>) -> Result<Type> {
+        self.check_within(scope, &mut Budget::default())
+    }
+
+    pub(crate) fn check_within(&self, scope: Scope<'_>, budget: &mut Budget) -> Result<Type> {
+        let pick = |types: &[Type], at: usize| {
+            types.get(at).copied().ok_or_else(|| Failure::malformed("no such column or parameter"))
+        };
+        let nodes = if let Self::Within { ranges, .. } = self { ranges.len() } else { 1 };
+        budget.descend(nodes, |budget| match self {
+            Self::Column(at) => pick(scope.columns, *at),
+            Self::Parameter(at) => pick(scope.parameters, *at),
+            Self::Within { value, ranges } => {
+                let ty = value.check_within(scope, budget)?;
+                let fits = |at: usize| scope.parameters.get(at) == Some(&ty);
+                if ranges.is_empty() || !ranges.iter().all(|r| fits(r.low) && fits(r.high)) {
+                    return Err(Failure::malformed("a bound does not have the type of its value"));
+                }
+                Ok(Type::Boolean)
+            }
+            Self::Call(Function::Like, operands)
+                if !matches!(operands[..], [_, Self::Parameter(_)]) =>
+            {
+                Err(Failure::malformed("a pattern is not a parameter"))
+            }
+            Self::Call(function, operands) => {
+                let types = operands.iter().map(|operand| operand.check_within(scope, budget));
+                function.result(&types.collect::<Result<Vec<_>>>()?)
+            }
+        })
+    }
+}

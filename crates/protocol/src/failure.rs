@@ -1,0 +1,165 @@
+use std::fmt;
+
+use oubliette_primitives::Error;
+use serde::{Deserialize, Serialize};
+
+/// The result of a request, or of preparing one.
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// What a failure means for the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The request could not be carried out.
+    Failed,
+    /// The store or enclave cannot be trusted: tampering, rollback, a wrong key.
+    Untrusted,
+    /// The user may not do this, or gave a wrong password.
+    Denied,
+}
+
+/// A five-character error code, as PostgreSQL assigns them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SqlState(pub [u8; 5]);
+
+macro_rules! states {
+    ($($name:ident = $code:literal,)*) => {
+        impl SqlState {
+            $(#[doc = concat!("SQLSTATE `", stringify!($code), "`.")]
+            pub const $name: Self = Self(*$code);)*
+        }
+    };
+}
+
+states! {
+    PROTOCOL_VIOLATION = b"08P01",
+    FEATURE_NOT_SUPPORTED = b"0A000",
+    STRING_TOO_LONG = b"22001",
+    NUMBER_OUT_OF_RANGE = b"22003",
+    INVALID_DATETIME = b"22007",
+    DATETIME_OUT_OF_RANGE = b"22008",
+    SUBSTRING_ERROR = b"22011",
+    DIVISION_BY_ZERO = b"22012",
+    INVALID_CHARACTER = b"22021",
+    INVALID_PARAMETER = b"22023",
+    INVALID_ESCAPE = b"22025",
+    INVALID_TEXT = b"22P02",
+    BAD_FILE_FORMAT = b"22P04",
+    INSUFFICIENT_PRIVILEGE = b"42501",
+    SYNTAX_ERROR = b"42601",
+    INVALID_NAME = b"42602",
+    DUPLICATE_COLUMN = b"42701",
+    AMBIGUOUS_COLUMN = b"42702",
+    UNDEFINED_COLUMN = b"42703",
+    UNDEFINED_OBJECT = b"42704",
+    GROUPING_ERROR = b"42803",
+    TYPE_MISMATCH = b"42804",
+    CANNOT_CAST = b"42846",
+    UNDEFINED_FUNCTION = b"42883",
+    UNDEFINED_TABLE = b"42P01",
+    UNDEFINED_PARAMETER = b"42P02",
+    DUPLICATE_TABLE = b"42P07",
+    INVALID_COLUMN_REFERENCE = b"42P10",
+    INSUFFICIENT_RESOURCES = b"53000",
+    OUT_OF_MEMORY = b"53200",
+    LIMIT_EXCEEDED = b"54000",
+    TOO_COMPLEX = b"54001",
+    OBJECT_IN_USE = b"55006",
+    IO_ERROR = b"58030",
+    INTERNAL_ERROR = b"XX000",
+    DATA_CORRUPTED = b"XX001",
+}
+
+impl SqlState {
+    /// The code as text.
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.0).unwrap_or("XX000")
+    }
+}
+
+impl fmt::Display for SqlState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for SqlState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// Why a request failed. It displays as its message alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// What the failure means for the caller.
+    pub kind: FailureKind,
+    /// The cause, for programs.
+    pub state: SqlState,
+    /// The cause and its place, for people.
+    pub message: String,
+    /// The way out, where one is known.
+    pub help: Option<String>,
+}
+
+impl Failure {
+    /// A failure of kind [`FailureKind::Failed`].
+    pub fn new(state: SqlState, message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Failed, state, message: message.into(), help: None }
+    }
+
+    /// A failure of kind [`FailureKind::Untrusted`].
+    pub fn untrusted(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Untrusted, ..Self::new(SqlState::DATA_CORRUPTED, message) }
+    }
+
+    /// A failure of kind [`FailureKind::Denied`].
+    pub fn denied(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Denied, ..Self::new(SqlState::INSUFFICIENT_PRIVILEGE, message) }
+    }
+
+    /// Refuses `feature` by name.
+    pub fn unsupported(feature: impl fmt::Display) -> Self {
+        Self::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{feature} is not supported"))
+    }
+
+    /// Sets the way out.
+    #[must_use]
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Puts `place` before the message.
+    #[must_use]
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// A statement that no correct planner sends.
+    pub(crate) fn malformed(what: &str) -> Self {
+        Self::new(SqlState::PROTOCOL_VIOLATION, format!("malformed statement: {what}"))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let state = match error {
+            Error::Untrusted(message) => return Self::untrusted(message),
+            Error::Storage(_) => SqlState::IO_ERROR,
+            Error::OutOfMemory => SqlState::OUT_OF_MEMORY,
+            Error::Full => SqlState::INSUFFICIENT_RESOURCES,
+            Error::Invalid(_) => SqlState::INVALID_PARAMETER,
+            _ => SqlState::INTERNAL_ERROR,
+        };
+        Self::new(state, error.to_string())
+    }
+}

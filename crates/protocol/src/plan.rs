@@ -1,0 +1,221 @@
+use serde::{Deserialize, Serialize};
+
+use crate::bounded::{Budget, nested};
+use crate::expr::QUOTIENT_SCALE;
+use crate::limits::{MAX_COLUMNS, MAX_PRECISION};
+use crate::types::check_row;
+use crate::{Expr, Failure, Result, Scope, SqlState, TableSchema, Type, find_table};
+
+/// A tree of steps that says which rows to compute, and leaves how to the engine.
+///
+/// Rows may have no columns, as under `COUNT(*)`. They have an order only after a `Sort`, which
+/// `Filter`, `Project` and `Limit` keep.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Plan {
+    /// One row of no columns: the input of a `SELECT` without `FROM`.
+    OneRow,
+    /// Every row of a table.
+    Scan {
+        /// The table's name.
+        table: String,
+        /// The table's columns that make up the output, by position, in any order.
+        columns: Vec<usize>,
+    },
+    /// The rows for which a condition is true, and not false or NULL.
+    Filter {
+        /// The rows to test.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// A `BOOLEAN`. See [`Expr::Within`] for the form that an index can serve.
+        condition: Expr,
+    },
+    /// One new row for each input row.
+    Project {
+        /// The rows to compute from.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// The output columns.
+        columns: Vec<Expr>,
+    },
+    /// One row for each group of rows with equal keys, where NULL equals NULL: the keys, then the
+    /// aggregates. Without keys there is exactly one row, even for no input. Without aggregates
+    /// this is `DISTINCT`.
+    Aggregate {
+        /// The rows to group.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// What to group by.
+        keys: Vec<Expr>,
+        /// What to compute for each group.
+        aggregates: Vec<Aggregate>,
+    },
+    /// The same rows, in order. Ties come in any order.
+    Sort {
+        /// The rows to sort.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// At least one key, the most significant first.
+        keys: Vec<SortKey>,
+    },
+    /// A run of the input's rows. Both numbers are public.
+    Limit {
+        /// The rows to take from.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// The count of rows to skip.
+        offset: u64,
+        /// The most rows to give, or `None` for all the rest.
+        count: Option<u64>,
+    },
+}
+
+/// One key of a [`Plan::Sort`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SortKey {
+    /// The position of an input column.
+    pub column: usize,
+    /// Whether greater values come first.
+    pub descending: bool,
+    /// Whether NULLs come before all values, whatever the direction.
+    pub nulls_first: bool,
+}
+
+/// One value computed from a group's rows. Rows where the argument is NULL are left out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Aggregate {
+    /// What to compute.
+    pub function: AggregateFunction,
+    /// What to compute it of. `None` is `COUNT(*)`, which counts every row and is never distinct.
+    pub argument: Option<Expr>,
+    /// Whether equal values count once. Never set for `Min` and `Max`.
+    pub distinct: bool,
+}
+
+/// The function of an [`Aggregate`]. Of no values, `Count` gives 0 and the others give NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AggregateFunction {
+    /// Any type gives a `BIGINT`.
+    Count,
+    /// `SMALLINT` and `INT` give a `BIGINT`, `BIGINT` a `NUMERIC(38,0)`, `NUMERIC(p,s)` a
+    /// `NUMERIC(38,s)`, and a float its own type. A sum that does not fit fails with 22003.
+    Sum,
+    /// Any type gives its own.
+    Min,
+    /// Any type gives its own.
+    Max,
+    /// A float gives a `DOUBLE PRECISION`. An integer or a `NUMERIC(p,s)` gives a
+    /// `NUMERIC(38,max(16,s))`, with halves rounded away from zero.
+    Avg,
+}
+
+impl AggregateFunction {
+    /// The type of the result, or a failure if the function does not take this argument.
+    pub fn result(self, argument: Type) -> Result<Type> {
+        match (self, argument, argument.digits()) {
+            (Self::Count, ..) | (Self::Sum, Type::SmallInt | Type::Int, _) => Ok(Type::BigInt),
+            (Self::Min | Self::Max, ..) | (Self::Sum, Type::Real | Type::Double, _) => Ok(argument),
+            (Self::Avg, Type::Real | Type::Double, _) => Ok(Type::Double),
+            (Self::Sum, _, Some((_, scale))) => Ok(Type::numeric(MAX_PRECISION, scale)),
+            (Self::Avg, _, Some((_, scale))) => {
+                Ok(Type::numeric(MAX_PRECISION, scale.max(QUOTIENT_SCALE)))
+            }
+            (Self::Sum | Self::Avg, _, None) => {
+                let message = format!("{self:?} does not apply to {argument}");
+                Err(Failure::new(SqlState::UNDEFINED_FUNCTION, message))
+            }
+        }
+    }
+}
+
+impl Aggregate {
+    /// The type of the aggregate over rows of `scope`, or a failure if it breaks a rule.
+    pub fn check(&self, scope: Scope<'_>) -> Result<Type> {
+        self.check_within(scope, &mut Budget::default())
+    }
+
+    fn check_within(&self, scope: Scope<'_>, budget: &mut Budget) -> Result<Type> {
+        use AggregateFunction::{Count, Max, Min};
+        match (self.function, &self.argument, self.distinct) {
+            (Count, None, false) => budget.descend(1, |_| Ok(Type::BigInt)),
+            (_, None, _) | (Min | Max, _, true) => Err(Failure::malformed("a bad aggregate")),
+            (function, Some(argument), _) => function.result(argument.check_within(scope, budget)?),
+        }
+    }
+}
+
+impl Plan {
+    /// The types of the output columns, or a failure if the plan breaks a rule or a limit.
+    pub fn check(&self, tables: &[TableSchema], parameters: &[Type]) -> Result<Vec<Type>> {
+        self.check_within(tables, parameters, &mut Budget::default())
+    }
+
+    /// The step that feeds this one.
+    pub fn input(&self) -> Option<&Self> {
+        match self {
+            Self::OneRow | Self::Scan { .. } => None,
+            Self::Filter { input, .. }
+            | Self::Project { input, .. }
+            | Self::Aggregate { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. } => Some(input),
+        }
+    }
+
+    pub(crate) fn check_within(
+        &self,
+        tables: &[TableSchema],
+        parameters: &[Type],
+        budget: &mut Budget,
+    ) -> Result<Vec<Type>> {
+        budget.descend(1, |budget| {
+            let input = match self.input() {
+                Some(input) => input.check_within(tables, parameters, budget)?,
+                None => Vec::new(),
+            };
+            let output = self.check_step(input, tables, parameters, budget)?;
+            check_row(&output)?;
+            Ok(output)
+        })
+    }
+
+    fn check_step(
+        &self,
+        input: Vec<Type>,
+        tables: &[TableSchema],
+        parameters: &[Type],
+        budget: &mut Budget,
+    ) -> Result<Vec<Type>> {
+        let scope = Scope { columns: &input, parameters };
+        let mut check_all = |exprs: &[Expr]| -> Result<Vec<Type>> {
+            exprs.iter().map(|expr| expr.check_within(scope, budget)).collect()
+        };
+        match self {
+            Self::OneRow | Self::Limit { .. } => Ok(input),
+            Self::Scan { table, columns } => {
+                let table = find_table(tables, table)?;
+                let types = columns.iter().map(|&at| Some(table.columns.get(at)?.ty));
+                types.collect::<Option<_>>().ok_or_else(|| Failure::malformed("no such column"))
+            }
+            Self::Filter { condition, .. } => match condition.check_within(scope, budget)? {
+                Type::Boolean => Ok(input),
+                _ => Err(Failure::malformed("a condition is not a BOOLEAN")),
+            },
+            Self::Project { columns, .. } => check_all(columns),
+            Self::Aggregate { keys, aggregates, .. } => {
+                let mut output = check_all(keys)?;
+                for aggregate in aggregates {
+                    output.push(aggregate.check_within(scope, budget)?);
+                }
+                Ok(output)
+            }
+            Self::Sort { keys, .. } => {
+                let types = keys.iter().map(|key| input.get(key.column).copied());
+                match types.collect::<Option<Vec<_>>>() {
+                    Some(types) if (1..=MAX_COLUMNS).contains(&types.len()) => check_row(&types)?,
+                    _ => return Err(Failure::malformed("bad sort keys")),
+                }
+                Ok(input)
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use serde::{Deserialize, Serialize};
+
+use crate::limits::MAX_NAME_LENGTH;
+use crate::types::check_row;
+use crate::{Failure, Result, SqlState, Type};
+
+/// A column of a table or of a result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Column {
+    /// The name, compared exactly.
+    pub name: String,
+    /// The type of its cells.
+    pub ty: Type,
+}
+
+impl Column {
+    /// A column of this name and type.
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty }
+    }
+}
+
+/// An index on one column. A column has at most one, and its name is unique in the store.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Index {
+    /// The name that `DROP INDEX` takes.
+    pub name: String,
+    /// The position of the column in its table.
+    pub column: usize,
+}
+
+impl Index {
+    /// An index of this name on the column at this position.
+    pub fn new(name: impl Into<String>, column: usize) -> Self {
+        Self { name: name.into(), column }
+    }
+}
+
+/// What a planner knows of a table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TableSchema {
+    /// The name, compared exactly.
+    pub name: String,
+    /// The columns, in the order of a row's cells.
+    pub columns: Vec<Column>,
+    /// The indexes.
+    pub indexes: Vec<Index>,
+}
+
+impl TableSchema {
+    /// A table without indexes.
+    pub fn new(name: impl Into<String>, columns: Vec<Column>) -> Self {
+        Self { name: name.into(), columns, indexes: Vec::new() }
+    }
+
+    /// The types of the columns, in order.
+    pub fn types(&self) -> Vec<Type> {
+        self.columns.iter().map(|column| column.ty).collect()
+    }
+
+    /// The bytes in a row.
+    pub fn row_width(&self) -> usize {
+        self.columns.iter().map(|column| column.ty.cell_width()).sum()
+    }
+
+    /// The position of the column of this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name == name)
+    }
+
+    /// The index on the column at this position.
+    pub fn index_on(&self, column: usize) -> Option<&Index> {
+        self.indexes.iter().find(|index| index.column == column)
+    }
+
+    /// A name for an index on `column` that no index in `tables` has: `TABLE_COLUMN_idx`,
+    /// shortened and numbered where need be.
+    pub fn index_name(&self, column: &str, tables: &[Self]) -> String {
+        let stem = format!("{}_{column}", self.name);
+        let mut suffix = "_idx".to_owned();
+        let mut tries = 0_usize;
+        loop {
+            let end = stem.floor_char_boundary(MAX_NAME_LENGTH - suffix.len());
+            let name = format!("{}{suffix}", &stem[..end]);
+            if !has_index(tables, &name) {
+                return name;
+            }
+            tries += 1;
+            suffix = format!("_idx{tries}");
+        }
+    }
+
+    /// Fails unless names, types and sizes keep the [limits](crate::limits), there is a column,
+    /// no two columns share a name, and each index has a column and a name of its own.
+    pub fn check(&self) -> Result<()> {
+        check_name("table", &self.name)?;
+        if self.columns.is_empty() {
+            return Err(Failure::unsupported("a table without columns"));
+        }
+        check_row(&self.types())?;
+        for (at, Column { name, ty }) in self.columns.iter().enumerate() {
+            check_name("column", name)?;
+            ty.check()?;
+            if self.position(name) != Some(at) {
+                let message = format!("column {name:?} is named more than once");
+                return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));
+            }
+        }
+        for (at, Index { name, column }) in self.indexes.iter().enumerate() {
+            check_name("index", name)?;
+            let repeats = self.indexes[..at].iter().any(|i| i.column == *column || i.name == *name);
+            if *column >= self.columns.len() || repeats {
+                return Err(Failure::malformed("an index is repeated or has no column"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The table of this name, or a failure that says there is none.
+pub fn find_table<'a>(tables: &'a [TableSchema], name: &str) -> Result<&'a TableSchema> {
+    tables.iter().find(|table| table.name == name).ok_or_else(|| {
+        Failure::new(SqlState::UNDEFINED_TABLE, format!("table {name:?} does not exist"))
+    })
+}
+
+pub(crate) fn has_index(tables: &[TableSchema], name: &str) -> bool {
+    tables.iter().flat_map(|table| &table.indexes).any(|index| index.name == name)
+}
+
+pub(crate) fn check_name(of: &str, name: &str) -> Result<()> {
+    let fault = if name.is_empty() {
+        "is empty".to_owned()
+    } else if name.len() > MAX_NAME_LENGTH {
+        format!("is longer than {MAX_NAME_LENGTH} bytes")
+    } else if name.contains('\0') {
+        "holds a NUL".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(SqlState::INVALID_NAME, format!("the {of} name {name:.80?} {fault}")))
+}

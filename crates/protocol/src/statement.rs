@@ -1,0 +1,214 @@
+use serde::{Deserialize, Serialize};
+
+use crate::bounded::Budget;
+use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
+use crate::schema::{check_name, has_index};
+use crate::{Column, Failure, Index, Plan, Result, SqlState, TableSchema, Type};
+use crate::{find_table, row_width};
+
+/// The public part of an SQL statement.
+///
+/// The secret part is [`Statement::parameter_bytes`] long: one cell for each parameter, back to
+/// back. The engine cannot check those cells by branching, so it must be safe on any bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Statement {
+    /// What to do.
+    pub action: Action,
+    /// The types of the parameters. Some may be unused.
+    pub parameters: Vec<Type>,
+}
+
+/// What a [`Statement`] does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    /// Returns the rows of a plan.
+    Query {
+        /// The rows, which have at least one column.
+        plan: Plan,
+        /// One name for each column. Names may repeat.
+        names: Vec<String>,
+    },
+    /// Adds rows to a table.
+    Insert {
+        /// The table's name.
+        table: String,
+        /// Whole rows, of exactly the table's types.
+        source: Source,
+    },
+    /// Makes an empty table.
+    CreateTable {
+        /// The table, with any indexes that it starts with.
+        schema: TableSchema,
+        /// Whether to do nothing, and not fail, if a table has that name.
+        if_not_exists: bool,
+    },
+    /// Removes a table and its indexes.
+    DropTable {
+        /// The table's name.
+        name: String,
+        /// Whether to do nothing, and not fail, if there is no such table.
+        if_exists: bool,
+    },
+    /// Builds an index.
+    CreateIndex {
+        /// The table's name.
+        table: String,
+        /// The new index.
+        index: Index,
+        /// Whether to do nothing, and not fail, if its name is taken or its column has an index.
+        if_not_exists: bool,
+    },
+    /// Removes an index.
+    DropIndex {
+        /// The index's name.
+        name: String,
+        /// Whether to do nothing, and not fail, if there is no such index.
+        if_exists: bool,
+    },
+}
+
+/// Where an [`Action::Insert`] gets its rows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    /// This many rows, sent as the secret part. The parameters' types describe one row.
+    Rows(usize),
+    /// The rows of each plan in turn, all computed before the table changes. `INSERT ... SELECT`
+    /// has one plan, and `VALUES` with expressions has one for each row.
+    Plans(Vec<Plan>),
+}
+
+impl Statement {
+    /// A statement without parameters.
+    pub fn new(action: Action) -> Self {
+        Self { action, parameters: Vec::new() }
+    }
+
+    /// A statement that adds `rows` rows, sent as its secret part, to `table`.
+    pub fn insert_rows(table: &TableSchema, rows: usize) -> Self {
+        let action = Action::Insert { table: table.name.clone(), source: Source::Rows(rows) };
+        Self { action, parameters: table.types() }
+    }
+
+    /// The length of the secret part.
+    pub fn parameter_bytes(&self) -> usize {
+        let rows = match self.action {
+            Action::Insert { source: Source::Rows(rows), .. } => rows,
+            _ => 1,
+        };
+        row_width(&self.parameters).saturating_mul(rows)
+    }
+
+    /// Checks the statement against every table there is, and gives the columns of its result:
+    /// none unless it is a query.
+    ///
+    /// Fails if it breaks a typing rule or a [limit](crate::limits), names what does not exist,
+    /// or creates what does, unless `IF [NOT] EXISTS` excuses that.
+    pub fn check(&self, tables: &[TableSchema]) -> Result<Vec<Column>> {
+        self.check_parameters()?;
+        match &self.action {
+            Action::Query { plan, names } => return self.check_query(plan, names, tables),
+            Action::Insert { table, source } => {
+                self.check_insert(&find_table(tables, table)?.types(), source, tables)?;
+            }
+            Action::CreateTable { schema, if_not_exists } => {
+                schema.check()?;
+                if !tables.iter().any(|table| table.name == schema.name) {
+                    schema.indexes.iter().try_for_each(|index| check_free(index, tables))?;
+                } else if !if_not_exists {
+                    return Err(taken(format!("table {:?} already exists", schema.name)));
+                }
+            }
+            Action::CreateIndex { table, index, if_not_exists } => {
+                check_index(find_table(tables, table)?, index, *if_not_exists, tables)?;
+            }
+            Action::DropTable { name, if_exists } => {
+                if !if_exists {
+                    find_table(tables, name)?;
+                }
+            }
+            Action::DropIndex { name, if_exists } => {
+                if !if_exists && !has_index(tables, name) {
+                    let message = format!("index {name:?} does not exist");
+                    return Err(Failure::new(SqlState::UNDEFINED_OBJECT, message));
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn check_parameters(&self) -> Result<()> {
+        if self.parameters.len() > MAX_NODES {
+            return Err(Failure::too_complex());
+        }
+        if self.parameter_bytes() > MAX_PARAMETER_BYTES {
+            return Err(Failure::too_many_values());
+        }
+        self.parameters.iter().try_for_each(|ty| ty.check().map(drop))
+    }
+
+    fn check_query(
+        &self,
+        plan: &Plan,
+        names: &[String],
+        tables: &[TableSchema],
+    ) -> Result<Vec<Column>> {
+        let types = plan.check(tables, &self.parameters)?;
+        if types.is_empty() || types.len() != names.len() {
+            return Err(Failure::malformed("a query needs columns, and a name for each"));
+        }
+        names.iter().try_for_each(|name| check_name("column", name))?;
+        Ok(names.iter().zip(types).map(|(name, ty)| Column::new(name, ty)).collect())
+    }
+
+    fn check_insert(&self, row: &[Type], source: &Source, tables: &[TableSchema]) -> Result<()> {
+        let expect = |types: &[Type]| match types == row {
+            true => Ok(()),
+            false => Err(Failure::malformed("the rows do not have the table's types")),
+        };
+        match source {
+            Source::Rows(_) => expect(&self.parameters),
+            Source::Plans(plans) => {
+                let mut budget = Budget::default();
+                plans.iter().try_for_each(|plan| {
+                    expect(&plan.check_within(tables, &self.parameters, &mut budget)?)
+                })
+            }
+        }
+    }
+}
+
+impl Failure {
+    /// Refuses a statement whose values are over [`MAX_PARAMETER_BYTES`].
+    pub fn too_many_values() -> Self {
+        let message = format!("the statement's values take over {} MiB", MAX_PARAMETER_BYTES >> 20);
+        Self::new(SqlState::LIMIT_EXCEEDED, message).with_help("split it into smaller statements")
+    }
+}
+
+fn check_index(
+    table: &TableSchema,
+    index: &Index,
+    if_not_exists: bool,
+    tables: &[TableSchema],
+) -> Result<()> {
+    check_name("index", &index.name)?;
+    let column = table.columns.get(index.column).ok_or_else(|| Failure::malformed("no column"))?;
+    match table.index_on(index.column) {
+        _ if if_not_exists => Ok(()),
+        Some(old) => {
+            Err(taken(format!("column {:?} already has index {:?}", column.name, old.name)))
+        }
+        None => check_free(index, tables),
+    }
+}
+
+fn check_free(index: &Index, tables: &[TableSchema]) -> Result<()> {
+    match has_index(tables, &index.name) {
+        true => Err(taken(format!("index {:?} already exists", index.name))),
+        false => Ok(()),
+    }
+}
+
+fn taken(message: String) -> Failure {
+    Failure::new(SqlState::DUPLICATE_TABLE, message)
+}

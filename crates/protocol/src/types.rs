@@ -1,0 +1,151 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits::{MAX_COLUMNS, MAX_PRECISION, MAX_ROW_WIDTH, MAX_TEXT_WIDTH};
+use crate::{Failure, Result, SqlState};
+
+/// The type of a column or expression. Every type has a fixed width, and admits NULL.
+///
+/// A *cell* is one presence byte (0 for NULL, else 1), then a payload that is all zeros for NULL.
+/// Numbers in payloads are little-endian, in two's complement or IEEE 754. A *row* is its cells
+/// back to back, with no padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Type {
+    /// One byte: 0 for false, 1 for true. False sorts first.
+    Boolean,
+    /// An `i16`.
+    SmallInt,
+    /// An `i32`.
+    Int,
+    /// An `i64`.
+    BigInt,
+    /// An `i128` that holds the number times 10^`scale`, below 10^`precision` in magnitude.
+    Numeric {
+        /// The count of all digits, from 1 to 38.
+        precision: u8,
+        /// The count of digits after the point, at most `precision`.
+        scale: u8,
+    },
+    /// An `f32`, ordered like [`Type::Double`].
+    Real,
+    /// An `f64`. Wherever values are compared, sorted, grouped or indexed, -0 equals 0, and every
+    /// NaN equals every other and is greater than infinity.
+    Double,
+    /// An `i32` of days since 1970-01-01, within the years 1 to 9999.
+    Date,
+    /// An `i64` of microseconds since 1970-01-01 00:00, within the years 1 to 9999, with no zone.
+    Timestamp,
+    /// UTF-8 without NUL, padded with zeros to this many bytes. Whole payloads compare bytewise.
+    Varchar(u16),
+}
+
+impl Type {
+    /// The bytes in a payload.
+    pub const fn payload_width(self) -> usize {
+        match self {
+            Self::Boolean => 1,
+            Self::SmallInt => 2,
+            Self::Int | Self::Real | Self::Date => 4,
+            Self::BigInt | Self::Double | Self::Timestamp => 8,
+            Self::Numeric { .. } => 16,
+            Self::Varchar(width) => width as usize,
+        }
+    }
+
+    /// The bytes in a cell: the presence byte and the payload.
+    pub const fn cell_width(self) -> usize {
+        1 + self.payload_width()
+    }
+
+    /// Whether this is `SMALLINT`, `INT` or `BIGINT`.
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Self::SmallInt | Self::Int | Self::BigInt)
+    }
+
+    /// Whether this is `REAL` or `DOUBLE PRECISION`.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::Real | Self::Double)
+    }
+
+    /// Whether this is an integer, a float or `NUMERIC`.
+    pub const fn is_number(self) -> bool {
+        self.is_integer() || self.is_float() || matches!(self, Self::Numeric { .. })
+    }
+
+    /// Whether the types are equal, or are `NUMERIC`s of one scale, so that payloads compare.
+    pub fn agrees_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Numeric { scale: a, .. }, Self::Numeric { scale: b, .. }) => a == b,
+            _ => self == other,
+        }
+    }
+
+    /// The `NUMERIC` with `whole` digits before the point, or as many as fit beside `scale`.
+    pub fn numeric(whole: u8, scale: u8) -> Self {
+        Self::Numeric { precision: whole.saturating_add(scale).clamp(1, MAX_PRECISION), scale }
+    }
+
+    /// The digits before and after the point that an integer or `NUMERIC` can have.
+    pub fn digits(self) -> Option<(u8, u8)> {
+        match self {
+            Self::SmallInt => Some((5, 0)),
+            Self::Int => Some((10, 0)),
+            Self::BigInt => Some((19, 0)),
+            Self::Numeric { precision, scale } => Some((precision.saturating_sub(scale), scale)),
+            _ => None,
+        }
+    }
+
+    /// Returns the type, or fails if its precision, scale or width is out of bounds.
+    pub fn check(self) -> Result<Self> {
+        let rule = match self {
+            Self::Numeric { precision, .. } if !(1..=MAX_PRECISION).contains(&precision) => {
+                format!("the precision must be between 1 and {MAX_PRECISION}")
+            }
+            Self::Numeric { precision, scale } if scale > precision => {
+                "the scale must not exceed the precision".to_owned()
+            }
+            Self::Varchar(width) if !(1..=MAX_TEXT_WIDTH).contains(&width) => {
+                format!("the width must be between 1 and {MAX_TEXT_WIDTH}")
+            }
+            _ => return Ok(self),
+        };
+        Err(Failure::new(SqlState::INVALID_PARAMETER, rule).at(self))
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Boolean => "BOOLEAN",
+            Self::SmallInt => "SMALLINT",
+            Self::Int => "INT",
+            Self::BigInt => "BIGINT",
+            Self::Numeric { precision, scale } => return write!(f, "NUMERIC({precision},{scale})"),
+            Self::Real => "REAL",
+            Self::Double => "DOUBLE PRECISION",
+            Self::Date => "DATE",
+            Self::Timestamp => "TIMESTAMP",
+            Self::Varchar(width) => return write!(f, "VARCHAR({width})"),
+        })
+    }
+}
+
+/// The bytes in a row of these types.
+pub fn row_width(types: &[Type]) -> usize {
+    types.iter().map(|ty| ty.cell_width()).sum()
+}
+
+/// Fails if a row of these types has too many columns or bytes.
+pub(crate) fn check_row(types: &[Type]) -> Result<()> {
+    let (count, width) = (types.len(), row_width(types));
+    let message = if count > MAX_COLUMNS {
+        format!("a row of {count} columns is over the limit of {MAX_COLUMNS}")
+    } else if width > MAX_ROW_WIDTH {
+        format!("a row of {width} bytes is over the limit of {MAX_ROW_WIDTH}")
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("use fewer or narrower columns"))
+}

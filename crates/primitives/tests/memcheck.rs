@@ -1,9 +1,17 @@
 //! No branch or address in the primitives depends on a secret.
 
+#![allow(clippy::unwrap_used)]
+
+#[allow(dead_code)]
+#[path = "rows/faulty.rs"]
+mod faulty;
+
 use std::hint::black_box;
 
-use oubliette_primitives::{Buffer, Secret, SecretBytes};
+use oubliette_primitives::linear::Linear;
+use oubliette_primitives::{Buffer, Heap, Rows, Secret, SecretBytes, Space};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
+use oubliette_testkit::{Recorder, oram, oram_memcheck_tests, random};
 
 #[test]
 #[ignore = "needs Valgrind"]
@@ -32,4 +40,49 @@ fn control_a_secret_branch_and_a_secret_index_are_caught() {
     let secret = smuggle(&bytes)[0];
     assert_leaks(|| (0..secret).for_each(|i| _ = black_box(i)));
     assert_leaks(|| black_box(&[0_u8; 256])[usize::from(secret)]);
+}
+
+fn rearrange<S: Space>(space: &S) {
+    let random = &mut random(1);
+    for (len, width, key_len) in
+        [(3, 1, 1), (100, 5, 5), (1100, 16, 8), (333, 43, 20), (70, 600, 9)]
+    {
+        let mut bytes = Buffer::zeroed(len * width).unwrap();
+        random.fill(&mut bytes);
+        let mut rows = Rows::copy_of(space, width, &bytes).unwrap();
+        rows.sort(key_len).unwrap();
+        rows.shuffle(random).unwrap();
+        let kept = rows.compact(|row| row[0].less(100)).unwrap();
+        let mut number = Secret::new(0);
+        let spread = rows.expand(|_| {
+            number += 1;
+            (number.at_most(kept), number + (len as u64 - 1) - kept)
+        });
+        spread.unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn rows_are_rearranged_obliviously() {
+    assert_oblivious(|| rearrange(&Heap));
+    assert_oblivious(|| rearrange(&Recorder::with_working_bytes(8000)));
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn control_the_order_after_a_shuffle_is_still_secret() {
+    let mut rows = Rows::copy_of(&Heap, 1, &[0, 1, 2, 3, 4].map(Secret::new)).unwrap();
+    rows.shuffle(&mut random(1)).unwrap();
+    let first = smuggle(&rows.to_buffer().unwrap())[0];
+    assert_leaks(|| black_box(&[0_u8; 256])[usize::from(first)]);
+}
+
+oram_memcheck_tests!(linear, Linear);
+
+#[test]
+#[ignore = "needs Valgrind"]
+#[should_panic = "depends on a secret"]
+fn control_an_oram_with_plain_addresses_is_caught() {
+    oram::is_oblivious_when_stored::<faulty::Faulty<{ faulty::NEVER_MOVES_BLOCKS }>>();
 }

@@ -11,12 +11,31 @@ mod shuffle;
 mod sort;
 mod tile;
 
-use crate::{Buffer, Byte, Error, Memory, Result, Space};
+use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, Space};
 
 /// How many bytes a sweep handles at a time.
 const SWEEP_BYTES: usize = 64 << 10;
 
 /// Rows of one public width, back to back in a [`Memory`] of the space `S`.
+///
+/// However many rows there are, an operation holds no more than [`Space::working_bytes`] of buffers,
+/// or room for about twenty rows if that is more.
+///
+/// ```
+/// # use oubliette_primitives::*;
+/// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"c1x0a1b1"))?;
+/// rows.sort(1)?;
+/// let kept = rows.compact(|row| row[1].equals(b'1'))?;
+/// rows.resize(kept.declassify("an example"))?;
+/// assert_eq!(rows.to_buffer()?.declassify("an example"), b"a1b1c1");
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Leakage
+/// The width and the number of rows are public.
+///
+/// # Errors
+/// Any operation passes on the errors of the memory. After one, the rows hold no known contents.
 pub struct Rows<S: Space> {
     space: S,
     memory: S::Memory,
@@ -26,26 +45,75 @@ pub struct Rows<S: Space> {
 
 impl<S: Space> Rows<S> {
     /// `len` rows of zeros in scratch memory.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::scratch(&Heap, 1, 2)?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"\0\0");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The arguments.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a width of zero, and [`Error::OutOfMemory`].
     pub fn scratch(space: &S, width: usize, len: u64) -> Result<Self> {
         Self::over(space, space.scratch(size(width, len)?)?, width)
     }
 
-    /// A copy in scratch memory of `bytes`, which hold whole rows.
+    /// `len` rows of zeros that last until they are [freed](Self::free).
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let rows = Rows::create(&Heap, 16, 100)?;
+    /// rows.free()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The arguments.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a width of zero, and [`Error::OutOfMemory`].
+    pub fn create(space: &S, width: usize, len: u64) -> Result<Self> {
+        Self::over(space, space.create(size(width, len)?, 0)?, width)
+    }
+
+    /// A copy in scratch memory of `bytes`.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// assert_eq!(Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?.len(), 2);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The width and the length.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the bytes are whole rows.
     pub fn copy_of(space: &S, width: usize, bytes: &[Byte]) -> Result<Self> {
         let mut rows = Self::scratch(space, width, 0)?;
         rows.push(bytes)?;
         Ok(rows)
     }
 
-    /// A copy of all the rows in trusted memory.
-    pub fn to_buffer(&mut self) -> Result<Buffer> {
-        let len = usize::try_from(self.memory.len()).map_err(|_| Error::OutOfMemory)?;
-        let mut buffer = Buffer::zeroed(len)?;
-        self.read(0, &mut buffer)?;
-        Ok(buffer)
-    }
-
     /// Views `memory` as rows of `width` bytes.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let rows = Rows::over(&Heap, Heap.scratch(12)?, 4)?;
+    /// assert_eq!(rows.len(), 3);
+    /// assert_eq!(rows.into_memory().len(), 12);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The width.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the memory holds whole rows.
     pub fn over(space: &S, memory: S::Memory, width: usize) -> Result<Self> {
         if width == 0 || !memory.len().is_multiple_of(width as u64) {
             return Err(Error::Invalid("the memory is not a whole number of rows"));
@@ -54,9 +122,22 @@ impl<S: Space> Rows<S> {
         Ok(Self { space: space.clone(), memory, width, len })
     }
 
-    /// Gives the memory back.
+    /// Undoes [`over`](Self::over).
     pub fn into_memory(self) -> S::Memory {
         self.memory
+    }
+
+    /// Gives what [`create`](Self::create) took back to the space.
+    pub fn free(self) -> Result<()> {
+        self.space.free(self.memory)
+    }
+
+    /// The name of rows made by [`create`](Self::create).
+    pub fn id(&self) -> MemoryId
+    where
+        S: Persistent,
+    {
+        self.space.id(&self.memory)
     }
 
     /// The space that holds the rows.
@@ -80,6 +161,20 @@ impl<S: Space> Rows<S> {
     }
 
     /// Keeps the first `len` rows, or adds rows of zeros.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// rows.resize(1)?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"aa");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The new length.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`].
     pub fn resize(&mut self, len: u64) -> Result<()> {
         self.memory.resize(size(self.width, len)?)?;
         self.len = len;
@@ -87,18 +182,84 @@ impl<S: Space> Rows<S> {
     }
 
     /// Copies out whole rows, from row `first` on.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// let mut row = Buffer::zeroed(2)?;
+    /// rows.read(1, &mut row)?;
+    /// assert_eq!(row.declassify("an example"), b"bb");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// Which rows.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the buffer holds whole rows, and [`Error::OutOfRange`] if they
+    /// pass the end.
     pub fn read(&mut self, first: u64, into: &mut [Byte]) -> Result<()> {
         self.count(into)?;
         self.memory.read(first.saturating_mul(self.width as u64), into)
     }
 
+    /// A copy of all the rows in trusted memory, outside the budget.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"aabb");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// Nothing more.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`].
+    pub fn to_buffer(&mut self) -> Result<Buffer> {
+        let len = usize::try_from(self.memory.len()).map_err(|_| Error::OutOfMemory)?;
+        let mut buffer = Buffer::zeroed(len)?;
+        self.read(0, &mut buffer)?;
+        Ok(buffer)
+    }
+
     /// Overwrites whole rows, from row `first` on.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// rows.write(1, as_secret(b"cc"))?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"aacc");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// Which rows.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the buffer holds whole rows, and [`Error::OutOfRange`] if they
+    /// pass the end.
     pub fn write(&mut self, first: u64, from: &[Byte]) -> Result<()> {
         self.count(from)?;
         self.memory.write(first.saturating_mul(self.width as u64), from)
     }
 
     /// Appends whole rows.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// rows.push(as_secret(b"cc"))?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"aabbcc");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// How many.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the buffer holds whole rows, and [`Error::OutOfMemory`].
     pub fn push(&mut self, rows: &[Byte]) -> Result<()> {
         let first = self.len;
         self.resize(first + self.count(rows)?)?;
@@ -106,11 +267,40 @@ impl<S: Space> Rows<S> {
     }
 
     /// Shows `visit` each row in turn, with its number.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// let mut greatest = Byte::new(0);
+    /// rows.scan(|_, row| Ok(greatest = greatest.max(row[0])))?;
+    /// assert_eq!(greatest.declassify("an example"), b'b');
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// Whatever `visit` leaks.
+    ///
+    /// # Errors
+    /// The first that `visit` gives, which ends the sweep.
     pub fn scan(&mut self, mut visit: impl FnMut(u64, &[Byte]) -> Result<()>) -> Result<()> {
         self.sweep(false, |number, row| visit(number, row))
     }
 
     /// Lets `visit` change each row in turn.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
+    /// rows.update(|number, row| Ok(row[1] = Byte::new(b'0' + number as u8)))?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"a0b1");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// Whatever `visit` leaks. Every row is written, changed or not.
+    ///
+    /// # Errors
+    /// The first that `visit` gives, which ends the sweep. Earlier rows may have been changed.
     pub fn update(&mut self, visit: impl FnMut(u64, &mut [Byte]) -> Result<()>) -> Result<()> {
         self.sweep(true, visit)
     }
@@ -150,5 +340,8 @@ impl<S: Space> Rows<S> {
 }
 
 fn size(width: usize, len: u64) -> Result<u64> {
+    if width == 0 {
+        return Err(Error::Invalid("a row must hold at least one byte"));
+    }
     len.checked_mul(width as u64).ok_or(Error::OutOfMemory)
 }

@@ -2,4 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod faulty;
 mod model;
+mod oram;
+mod trace;

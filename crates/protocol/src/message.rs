@@ -1,1 +1,169 @@
-//! Requests and replies.
+//! The requests that a client makes of the engine, and the engine's replies.
+//!
+//! Rows travel in chunks of about [`CHUNK_BYTES`], so neither side holds a whole import or result.
+
+use std::fmt;
+
+use serde::de::{self, Deserializer, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
+use zeroize::Zeroizing;
+
+use crate::{Column, Statement, TableSchema};
+
+/// The size that a chunk of rows aims for. A chunk always holds at least one row.
+pub const CHUNK_BYTES: usize = 256 << 10;
+
+/// What a client asks of the engine.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Asks for the [`Catalog`].
+    Catalog,
+    /// Asks for the [`Status`].
+    Status,
+    /// Runs a statement. The reply is [`Reply::Rows`], [`Reply::Changed`] or [`Reply::Stale`].
+    Execute {
+        /// The [`Catalog::version`] that the statement was planned against.
+        catalog: u64,
+        /// The public part.
+        statement: Statement,
+        /// The secret part.
+        parameters: Cells,
+    },
+    /// Asks for the next [`Reply::Chunk`] of the last result. Any other request discards it.
+    Fetch,
+    /// Starts an import into this table, which is created and indexed as need be.
+    BeginLoad(TableSchema),
+    /// Adds whole rows to the import. Any request but this and the next discards the import.
+    Load(Cells),
+    /// Applies the import, all or nothing. The reply is [`Reply::Changed`].
+    FinishLoad,
+    /// Discards the last result or import.
+    Cancel,
+}
+
+/// What the engine answers to a request that did not fail.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// There is nothing to tell.
+    Done,
+    /// The tables.
+    Catalog(Catalog),
+    /// The state of the store.
+    Status(Status),
+    /// The statement did not run, since the catalog has changed. Plan it again.
+    Stale,
+    /// This many rows were changed, and the change is durable.
+    Changed(u64),
+    /// The start of a result.
+    Rows {
+        /// The result's columns.
+        columns: Vec<Column>,
+        /// The number of rows in all its chunks.
+        count: u64,
+        /// The first chunk.
+        first: Cells,
+    },
+    /// More rows of a result.
+    Chunk(Cells),
+}
+
+/// What a planner needs to know of a store.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Catalog {
+    /// Changes whenever the tables may have. It means nothing to another connection.
+    pub version: u64,
+    /// Every table.
+    pub tables: Vec<TableSchema>,
+}
+
+/// The public facts about a store.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    /// The version of the storage format.
+    pub format_version: u32,
+    /// The size of the store on its device.
+    pub stored_bytes: u64,
+    /// How much of that is in use.
+    pub live_bytes: u64,
+    /// Every table.
+    pub tables: Vec<TableStatus>,
+}
+
+/// The sizes of a table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableStatus {
+    /// The table's name.
+    pub name: String,
+    /// The number of rows.
+    pub rows: u64,
+    /// The bytes in a row.
+    pub row_width: u64,
+    /// The table's indexes.
+    pub indexes: Vec<IndexStatus>,
+}
+
+/// The sizes of an index.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndexStatus {
+    /// The index's name.
+    pub name: String,
+    /// The name of its column.
+    pub column: String,
+    /// The number of entries.
+    pub entries: u64,
+    /// How many entries it holds before it next grows.
+    pub capacity: u64,
+}
+
+/// Encoded values in transit. They are never printed, and are wiped when dropped.
+#[derive(Clone, Default)]
+pub struct Cells(Zeroizing<Vec<u8>>);
+
+impl From<Vec<u8>> for Cells {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Zeroizing::new(bytes))
+    }
+}
+
+impl std::ops::Deref for Cells {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Cells {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Cells({} bytes)", self.len())
+    }
+}
+
+impl Serialize for Cells {
+    fn serialize<S: Serializer>(&self, encoder: S) -> Result<S::Ok, S::Error> {
+        encoder.serialize_bytes(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Cells {
+    fn deserialize<D: Deserializer<'de>>(decoder: D) -> Result<Self, D::Error> {
+        struct Bytes;
+
+        impl Visitor<'_> for Bytes {
+            type Value = Cells;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("bytes")
+            }
+
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Cells, E> {
+                Ok(bytes.to_vec().into())
+            }
+
+            fn visit_byte_buf<E: de::Error>(self, bytes: Vec<u8>) -> Result<Cells, E> {
+                Ok(bytes.into())
+            }
+        }
+
+        decoder.deserialize_bytes(Bytes)
+    }
+}

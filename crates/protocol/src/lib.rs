@@ -15,6 +15,7 @@ mod plan;
 mod schema;
 mod statement;
 mod types;
+mod value;
 
 pub mod channel;
 pub mod limits;
@@ -26,3 +27,6 @@ pub use plan::{Aggregate, AggregateFunction, Plan, SortKey};
 pub use schema::{Column, Index, TableSchema, find_table};
 pub use statement::{Action, Source, Statement};
 pub use types::{Type, row_width};
+pub use value::{
+    Date, Decimal, Numeral, Rounded, Timestamp, Value, decode_row, encode_text, quote,
+};

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::MAX_NAME_LENGTH;
 use crate::types::check_row;
-use crate::{Failure, Result, SqlState, Type};
+use crate::{Failure, Result, SqlState, Type, quote};
 
 /// A column of a table or of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,5 +141,5 @@ pub(crate) fn check_name(of: &str, name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Failure::new(SqlState::INVALID_NAME, format!("the {of} name {name:.80?} {fault}")))
+    Err(Failure::new(SqlState::INVALID_NAME, format!("the {of} name {} {fault}", quote(name))))
 }

@@ -1,0 +1,96 @@
+//! Values to cells, and back.
+
+use super::convert::check_text;
+use super::{Date, Decimal, Timestamp, Value};
+use crate::{Failure, Result, SqlState, Type};
+
+impl Value {
+    /// Appends the value to `out` as a cell of `ty`, converting it by [`Value::cast`].
+    ///
+    /// Fails as that does, and then appends nothing.
+    pub fn encode(&self, ty: Type, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Text(text) => return encode_text(text, ty, out),
+            _ => self.cast(ty)?.put(ty, out),
+        }
+        Ok(())
+    }
+
+    /// Appends a value that is known to be of `ty`.
+    fn put(&self, ty: Type, out: &mut Vec<u8>) {
+        match self {
+            Self::Null => out.resize(out.len() + ty.cell_width(), 0),
+            Self::Boolean(value) => put(&[u8::from(*value)], ty, out),
+            Self::Integer(value) => put(&value.to_le_bytes(), ty, out),
+            Self::Numeric(value) => put(&value.units().to_le_bytes(), ty, out),
+            Self::Real(value) => put(&value.to_le_bytes(), ty, out),
+            Self::Double(value) => put(&value.to_le_bytes(), ty, out),
+            Self::Date(value) => put(&value.days().to_le_bytes(), ty, out),
+            Self::Timestamp(value) => put(&value.micros().to_le_bytes(), ty, out),
+            Self::Text(value) => put(value.as_bytes(), ty, out),
+        }
+    }
+
+    /// Reads a cell of `ty`. Fails if it has the wrong length, or holds no value of that type.
+    pub fn decode(ty: Type, cell: &[u8]) -> Result<Self> {
+        let value = match cell {
+            _ if cell.len() != ty.cell_width() => None,
+            [0, ..] => Some(Self::Null),
+            [1, payload @ ..] => Self::from_payload(ty, payload),
+            _ => None,
+        };
+        value.ok_or_else(|| {
+            Failure::new(SqlState::DATA_CORRUPTED, format!("a cell holds no valid {ty}"))
+        })
+    }
+
+    fn from_payload(ty: Type, payload: &[u8]) -> Option<Self> {
+        macro_rules! read {
+            ($number:ty) => {
+                <$number>::from_le_bytes(payload.try_into().ok()?)
+            };
+        }
+        Some(match ty {
+            Type::Boolean => (read!(u8) != 0).into(),
+            Type::SmallInt => read!(i16).into(),
+            Type::Int => read!(i32).into(),
+            Type::BigInt => read!(i64).into(),
+            Type::Numeric { scale, .. } => Decimal::new(read!(i128), scale)?.into(),
+            Type::Real => read!(f32).into(),
+            Type::Double => read!(f64).into(),
+            Type::Date => Date::from_days(read!(i32))?.into(),
+            Type::Timestamp => Timestamp::from_micros(read!(i64))?.into(),
+            Type::Varchar(_) => {
+                std::str::from_utf8(payload.split(|&b| b == 0).next()?).ok()?.into()
+            }
+        })
+    }
+}
+
+/// Appends `text` to `out` as a cell of `ty`. Reads and fails as [`Value::parse`] does.
+pub fn encode_text(text: &str, ty: Type, out: &mut Vec<u8>) -> Result<()> {
+    match ty {
+        Type::Varchar(width) => check_text(text, width).map(|()| put(text.as_bytes(), ty, out)),
+        _ => Value::parse(text, ty).map(|value| value.put(ty, out)),
+    }
+}
+
+/// Reads a row of these types. Fails as [`Value::decode`] does, or if bytes are left over.
+pub fn decode_row(types: &[Type], mut row: &[u8]) -> Result<Vec<Value>> {
+    let mut values = Vec::with_capacity(types.len());
+    for &ty in types {
+        values.push(Value::decode(ty, row.split_off(..ty.cell_width()).unwrap_or_default())?);
+    }
+    match row {
+        [] => Ok(values),
+        _ => Err(Failure::new(SqlState::DATA_CORRUPTED, "a row is longer than its cells")),
+    }
+}
+
+/// Appends a cell, padding text and narrowing integers to the width of `ty`.
+fn put(payload: &[u8], ty: Type, out: &mut Vec<u8>) {
+    let end = out.len() + ty.cell_width();
+    out.push(1);
+    out.extend_from_slice(payload);
+    out.resize(end, 0);
+}

@@ -1,0 +1,151 @@
+//! Text to values, and values to other types.
+
+use std::num::IntErrorKind;
+use std::str::FromStr;
+
+use super::{Decimal, Numeral, Timestamp, Value};
+use crate::{Failure, Result, SqlState, Type};
+
+impl Value {
+    /// Reads `text` as a value of `ty`, as PostgreSQL reads a quoted literal.
+    ///
+    /// Spaces around anything but text are ignored, and a `NUMERIC` is rounded to its scale.
+    /// Fails if the text is not of that type, or the value does not fit it.
+    pub fn parse(text: &str, ty: Type) -> Result<Self> {
+        let word = text.trim_ascii();
+        match ty {
+            Type::Varchar(width) => check_text(text, width).map(|()| text.into()),
+            Type::Boolean => {
+                parse_boolean(word).map(Self::Boolean).ok_or_else(|| invalid(text, ty))
+            }
+            Type::SmallInt | Type::Int | Type::BigInt => match word.parse::<i64>() {
+                Ok(value) => integer(value.into(), ty).ok_or_else(|| out_of_range(word, ty)),
+                Err(error) => Err(match error.kind() {
+                    IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => out_of_range(word, ty),
+                    _ => invalid(text, ty),
+                }),
+            },
+            Type::Numeric { .. } => exact(word, ty),
+            Type::Real => parse_float(word, ty).map(Self::Real),
+            Type::Double => parse_float(word, ty).map(Self::Double),
+            Type::Date => word.parse().map(Self::Date),
+            Type::Timestamp => word.parse().map(Self::Timestamp),
+        }
+    }
+
+    /// Converts the value to `ty`, as SQL's `CAST` does. Text is read by [`Value::parse`].
+    ///
+    /// Fails if there is no such cast, or the value does not fit: text is never cut.
+    pub fn cast(&self, ty: Type) -> Result<Self> {
+        let rounds = ty.digits().is_some();
+        match (self, ty) {
+            (Self::Text(text), _) => Self::parse(text, ty),
+            (Self::Null, _)
+            | (Self::Boolean(_), Type::Boolean)
+            | (Self::Real(_), Type::Real)
+            | (Self::Double(_), Type::Double)
+            | (Self::Date(_), Type::Date)
+            | (Self::Timestamp(_), Type::Timestamp) => Ok(self.clone()),
+            (Self::Integer(value), _) if ty.is_integer() => {
+                integer((*value).into(), ty).ok_or_else(|| out_of_range(&self.to_string(), ty))
+            }
+            (Self::Numeric(value), Type::Numeric { precision, scale })
+                if value.scale() == scale && value.fits(precision) =>
+            {
+                Ok(self.clone())
+            }
+            (Self::Boolean(value), Type::Varchar(_)) => Self::parse(&value.to_string(), ty),
+            (_, Type::Varchar(_)) => Self::parse(&self.to_string(), ty),
+            (Self::Boolean(value), Type::Int) => Ok(Self::Integer((*value).into())),
+            (Self::Integer(value), Type::Boolean) => Ok(Self::Boolean(*value != 0)),
+            (Self::Integer(_) | Self::Numeric(_), _) if rounds => exact(&self.to_string(), ty),
+            (Self::Integer(_) | Self::Numeric(_), Type::Real | Type::Double) => {
+                Self::parse(&self.to_string(), ty)
+            }
+            (Self::Real(value), _) if ty.is_number() => float(f64::from(*value), f32::DIGITS, ty),
+            (Self::Double(value), _) if ty.is_number() => float(*value, f64::DIGITS, ty),
+            (Self::Date(date), Type::Timestamp) => Ok(Timestamp::from(*date).into()),
+            (Self::Timestamp(time), Type::Date) => Ok(time.date().into()),
+            _ => {
+                let message = format!("{} cannot be cast to {ty}", quote(&self.to_string()));
+                Err(Failure::new(SqlState::CANNOT_CAST, message))
+            }
+        }
+    }
+}
+
+fn parse_boolean(word: &str) -> Option<bool> {
+    let among = |words: [&str; 6]| words.iter().any(|known| word.eq_ignore_ascii_case(known));
+    let (yes, no) = (["t", "true", "y", "yes", "on", "1"], ["f", "false", "n", "no", "off", "0"]);
+    if among(yes) { Some(true) } else { among(no).then_some(false) }
+}
+
+fn parse_float<F: FromStr + Into<f64> + Copy>(word: &str, ty: Type) -> Result<F> {
+    let value: F = word.parse().map_err(|_| invalid(word, ty))?;
+    let mut mantissa = word.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+    let lost = (value.into() == 0.0 || value.into().is_infinite())
+        && mantissa.any(|byte| matches!(byte, b'1'..=b'9'));
+    if lost { Err(out_of_range(word, ty)) } else { Ok(value) }
+}
+
+fn integer(value: i128, ty: Type) -> Option<Value> {
+    let value = match ty {
+        Type::SmallInt => i16::try_from(value).ok()?.into(),
+        Type::Int => i32::try_from(value).ok()?.into(),
+        _ => i64::try_from(value).ok()?,
+    };
+    Some(Value::Integer(value))
+}
+
+/// Rounds a numeral to an integer type or a `NUMERIC`.
+fn exact(word: &str, ty: Type) -> Result<Value> {
+    let numeral = Numeral::parse(word).ok_or_else(|| invalid(word, ty))?;
+    let value = match ty {
+        Type::Numeric { precision, scale } => Decimal::new(numeral.at_scale(scale).nearest, scale)
+            .filter(|decimal| decimal.fits(precision))
+            .map(Value::Numeric),
+        _ => integer(numeral.at_scale(0).nearest, ty),
+    };
+    value.ok_or_else(|| out_of_range(word, ty))
+}
+
+/// Converts a float that is good to `digits` digits to any number type.
+fn float(value: f64, digits: u32, ty: Type) -> Result<Value> {
+    let converted = match ty {
+        Type::Double => Some(Value::Double(value)),
+        Type::Real => Some(value as f32)
+            .filter(|real| {
+                real.is_finite() == value.is_finite() && (*real == 0.0) == (value == 0.0)
+            })
+            .map(Value::Real),
+        _ if !value.is_finite() => None,
+        Type::Numeric { .. } => exact(&format!("{value:.*e}", digits as usize - 1), ty).ok(),
+        _ => integer(value.round_ties_even() as i128, ty),
+    };
+    converted.ok_or_else(|| out_of_range(&Value::Double(value).to_string(), ty))
+}
+
+pub(super) fn check_text(text: &str, width: u16) -> Result<()> {
+    if text.len() > width.into() {
+        let message = format!("{} bytes do not fit VARCHAR({width})", text.len());
+        return Err(Failure::new(SqlState::STRING_TOO_LONG, message));
+    }
+    if text.contains('\0') {
+        return Err(Failure::new(SqlState::INVALID_CHARACTER, "text cannot hold a NUL byte"));
+    }
+    Ok(())
+}
+
+fn invalid(text: &str, ty: Type) -> Failure {
+    Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)))
+}
+
+fn out_of_range(text: &str, ty: Type) -> Failure {
+    Failure::new(SqlState::NUMBER_OUT_OF_RANGE, format!("{} is out of range for {ty}", quote(text)))
+}
+
+/// The start of `text`, in quotes and with control characters escaped, for a message.
+pub fn quote(text: &str) -> String {
+    let (start, rest) = text.split_at(text.floor_char_boundary(70));
+    format!("{start:?}{}", if rest.is_empty() { "" } else { "..." })
+}

@@ -1,0 +1,6 @@
+//! Values survive their cells and their text, and hostile plans are refused.
+
+#![allow(clippy::unwrap_used)]
+
+mod plans;
+mod values;

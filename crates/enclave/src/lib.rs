@@ -1,0 +1,3 @@
+//! The enclave around the engine. Internal: no stability is promised.
+
+pub mod platform;

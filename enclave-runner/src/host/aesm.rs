@@ -1,0 +1,238 @@
+//! DCAP quotes from AESM, the service that runs Intel's quoting enclave.
+//!
+//! It takes one protocol buffer for each connection. Fortanix's client for it needs `protoc` to
+//! build, so the five exchanges that a quote takes are declared here.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use oubliette_device::remote::{MAX_BLOB, SIMULATED_CPUSVN};
+use prost::Message;
+use sgx_isa::{Report, Targetinfo};
+
+use super::log;
+
+const DEFAULT_SOCKET: &str = "/var/run/aesmd/aesm.socket";
+
+/// The first quote may wait for certificates from the network.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+const KEY_ID_BYTES: usize = 256;
+const ALGORITHM_AT: usize = 154;
+const ECDSA_P256: u32 = 2;
+
+/// Where quotes come from.
+pub struct Quoting {
+    socket: Option<PathBuf>,
+    simulated: bool,
+}
+
+impl Quoting {
+    pub fn new(socket: Option<PathBuf>, simulated: bool) -> Self {
+        Self { socket, simulated }
+    }
+
+    pub fn target_info(&self, simulated: bool) -> io::Result<Option<Vec<u8>>> {
+        self.socket(simulated).map(|socket| explain(socket, Aesm(socket).target_info())).transpose()
+    }
+
+    pub fn quote(&self, report: &[u8]) -> io::Result<Vec<u8>> {
+        let report =
+            Report::try_copy_from(report).ok_or_else(|| failure("that is not a report"))?;
+        let socket = self.socket(report.cpusvn == SIMULATED_CPUSVN);
+        let socket = socket.ok_or_else(|| failure("there are no quotes in simulation"))?;
+        explain(socket, Aesm(socket).quote(report))
+    }
+
+    /// The machine's own service has nothing to say of a simulation, and is never asked.
+    fn socket(&self, simulated: bool) -> Option<&Path> {
+        let real = !(simulated || self.simulated);
+        self.socket.as_deref().or(real.then_some(Path::new(DEFAULT_SOCKET)))
+    }
+}
+
+fn explain<T>(socket: &Path, outcome: io::Result<T>) -> io::Result<T> {
+    outcome.map_err(|cause| {
+        let error = failure(format!("no quote from AESM at {}: {cause}", socket.display()));
+        log(format_args!("warning: {error}"));
+        error
+    })
+}
+
+struct Aesm<'a>(&'a Path);
+
+impl Aesm<'_> {
+    fn target_info(&self) -> io::Result<Vec<u8>> {
+        let key_id = self.key_id()?;
+        let ask = |with_key, room| {
+            let init = Init { key_id: key_id.clone(), with_key, room };
+            let reply = self.call(Request { init: Some(init), ..Request::default() })?.init;
+            checked(reply, |reply| reply.error)
+        };
+        // Only the second form readies the key and names the enclave, and it needs the first's answer.
+        let info = ask(true, ask(false, None)?.key_size)?.target_info;
+        info.filter(|info| info.len() == Targetinfo::UNPADDED_SIZE)
+            .ok_or_else(|| failure("its target info is malformed"))
+    }
+
+    fn quote(&self, report: Report) -> io::Result<Vec<u8>> {
+        let key_id = self.key_id()?;
+        let quote_size = Some(QuoteSize { key_id: key_id.clone() });
+        let reply = self.call(Request { quote_size, ..Request::default() })?.quote_size;
+        let room = checked(reply, |reply| reply.error)?.number;
+        // A nonce, the asking enclave, and room for the quoting enclave's own report, which we ignore.
+        let target = Targetinfo::from(report.clone());
+        let receipt = [&[0; 16], target.as_ref(), &[0; Report::UNPADDED_SIZE]].concat();
+        let quote = Some(Quote { report: report.as_ref().to_vec(), key_id, receipt, room });
+        let reply = self.call(Request { quote, ..Request::default() })?.quote;
+        Some(checked(reply, |reply| reply.error)?.bytes)
+            .filter(|quote| !quote.is_empty())
+            .ok_or_else(|| failure("its quote is empty"))
+    }
+
+    fn key_id(&self) -> io::Result<Vec<u8>> {
+        let reply = self.call(Request { key_count: Some(()), ..Request::default() })?.key_count;
+        let count = checked(reply, |reply| reply.error)?.number;
+        let key_ids = Some(KeyIds { room: count.saturating_mul(KEY_ID_BYTES as u32) });
+        let reply = self.call(Request { key_ids, ..Request::default() })?.key_ids;
+        let ids = checked(reply, |reply| reply.error)?.bytes;
+        ids.chunks_exact(KEY_ID_BYTES)
+            .find(|id| id[ALGORITHM_AT..].starts_with(&ECDSA_P256.to_le_bytes()))
+            .map(Vec::from)
+            .ok_or_else(|| failure("it has no ECDSA key: install libsgx-aesm-ecdsa-plugin"))
+    }
+
+    fn call(&self, request: Request) -> io::Result<Response> {
+        let mut stream = UnixStream::connect(self.0)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
+        let request = request.encode_to_vec();
+        stream.write_all(&[&(request.len() as u32).to_le_bytes(), &request[..]].concat())?;
+        let mut len = [0; 4];
+        stream.read_exact(&mut len)?;
+        let len = u32::from_le_bytes(len) as usize;
+        if len > MAX_BLOB {
+            return Err(failure("its reply is too long"));
+        }
+        let mut reply = vec![0; len];
+        stream.read_exact(&mut reply)?;
+        Response::decode(&reply[..]).map_err(io::Error::other)
+    }
+}
+
+fn checked<T>(reply: Option<T>, error: fn(&T) -> u32) -> io::Result<T> {
+    let reply =
+        reply.ok_or_else(|| failure("it lacks DCAP: install libsgx-aesm-quote-ex-plugin"))?;
+    match error(&reply) {
+        0 => Ok(reply),
+        code @ 44 => Err(failure(format!("error {code}, no platform certificate: check the PCCS"))),
+        code => Err(failure(format!("error {code}"))),
+    }
+}
+
+fn failure(words: impl Into<String>) -> io::Error {
+    io::Error::other(words.into())
+}
+
+#[derive(Message)]
+struct Request {
+    #[prost(message, optional, tag = 15)]
+    init: Option<Init>,
+    #[prost(message, optional, tag = 16)]
+    quote_size: Option<QuoteSize>,
+    #[prost(message, optional, tag = 17)]
+    quote: Option<Quote>,
+    #[prost(message, optional, tag = 21)]
+    key_count: Option<()>,
+    #[prost(message, optional, tag = 22)]
+    key_ids: Option<KeyIds>,
+}
+
+#[derive(Message)]
+struct Init {
+    #[prost(bytes, required, tag = 1)]
+    key_id: Vec<u8>,
+    #[prost(bool, required, tag = 3)]
+    with_key: bool,
+    #[prost(uint64, optional, tag = 4)]
+    room: Option<u64>,
+}
+
+#[derive(Message)]
+struct QuoteSize {
+    #[prost(bytes, required, tag = 1)]
+    key_id: Vec<u8>,
+}
+
+#[derive(Message)]
+struct Quote {
+    #[prost(bytes, required, tag = 1)]
+    report: Vec<u8>,
+    #[prost(bytes, required, tag = 2)]
+    key_id: Vec<u8>,
+    #[prost(bytes, required, tag = 3)]
+    receipt: Vec<u8>,
+    #[prost(uint32, required, tag = 4)]
+    room: u32,
+}
+
+#[derive(Message)]
+struct KeyIds {
+    #[prost(uint32, required, tag = 1)]
+    room: u32,
+}
+
+#[derive(Message)]
+struct Response {
+    #[prost(message, optional, tag = 15)]
+    init: Option<InitReply>,
+    #[prost(message, optional, tag = 16)]
+    quote_size: Option<NumberReply>,
+    #[prost(message, optional, tag = 17)]
+    quote: Option<BytesReply>,
+    #[prost(message, optional, tag = 21)]
+    key_count: Option<NumberReply>,
+    #[prost(message, optional, tag = 22)]
+    key_ids: Option<BytesReply>,
+}
+
+#[derive(Message)]
+struct InitReply {
+    #[prost(uint32, required, tag = 1, default = 1)]
+    error: u32,
+    #[prost(bytes, optional, tag = 2)]
+    target_info: Option<Vec<u8>>,
+    #[prost(uint64, optional, tag = 3)]
+    key_size: Option<u64>,
+}
+
+#[derive(Message)]
+struct NumberReply {
+    #[prost(uint32, required, tag = 1, default = 1)]
+    error: u32,
+    #[prost(uint32, tag = 2)]
+    number: u32,
+}
+
+#[derive(Message)]
+struct BytesReply {
+    #[prost(uint32, required, tag = 1, default = 1)]
+    error: u32,
+    #[prost(bytes, tag = 2)]
+    bytes: Vec<u8>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_simulation_never_chooses_the_machines_own_service() {
+        assert_eq!(Quoting::new(None, true).socket(false), None);
+        assert_eq!(Quoting::new(None, false).socket(true), None);
+        assert_eq!(Quoting::new(None, false).socket(false), Some(Path::new(DEFAULT_SOCKET)));
+        assert_eq!(Quoting::new(Some("mock".into()), true).socket(true), Some(Path::new("mock")));
+    }
+}

@@ -1,0 +1,60 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+/// Runs Oubliette's enclave over the store in a directory.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub launch: Launch,
+    /// The .sgxs file that build-enclave.sh made
+    #[arg(required = true)]
+    pub image: Option<PathBuf>,
+    #[command(flatten)]
+    pub serve: Option<Serve>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve storage, the sealed key and quotes over TCP, to an image under ftxsgx-runner
+    Storage(Serve),
+    /// Run any image with only the stock stream handling, as ftxsgx-runner does
+    Exec {
+        #[command(flatten)]
+        launch: Launch,
+        /// An .sgxs file
+        image: PathBuf,
+        /// The image's own arguments
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Launch {
+    /// Run without SGX, and so without any protection
+    #[arg(long)]
+    pub simulate: bool,
+    /// Launch a debug enclave, whose memory the host can read
+    #[arg(long)]
+    pub debug: bool,
+    /// A SIGSTRUCT made by sgxs-sign [default: sign with a published key]
+    #[arg(long, value_name = "FILE")]
+    pub signature: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Where the store and the sealed key are kept; made if it is missing
+    pub directory: PathBuf,
+    /// The address to serve; port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: String,
+    /// The quoting service's socket [default: /var/run/aesmd/aesm.socket; none in simulation]
+    #[arg(long, value_name = "PATH")]
+    pub aesm: Option<PathBuf>,
+}

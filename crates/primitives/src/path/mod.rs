@@ -1,1 +1,44 @@
 //! Vector kernels for the paths of tree ORAMs. Internal: no stability is promised.
+//!
+//! A *path* is a slice of buckets, from the top of the tree down. A *bucket* is [`HEADER`] bytes of
+//! [`Label`]s, then its blocks, each padded to its [`stride`]. The tree has no root bucket, since
+//! the stash plays that part. Bit `j` of a leaf picks the bucket on level `j`, so a counter visits
+//! paths in reverse-lexicographic order.
+//!
+//! # Leakage
+//! Sizes and the paths given, throughout.
+//!
+//! # Panics
+//! Where a bucket is shorter than its blocks, or a path longer than [`MAX_LEVELS`].
+
+#[macro_use]
+mod vector;
+
+mod buckets;
+mod label;
+mod stash;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use label::{Label, Leaf};
+pub use stash::Stash;
+pub use table::swap_leaf;
+
+/// The bytes at the head of a bucket: room for four labels.
+pub const HEADER: usize = 32;
+/// The most buckets on a path.
+pub const MAX_LEVELS: usize = 30;
+
+/// The room that a block of `size` bytes takes: whole vectors.
+pub const fn stride(size: usize) -> usize {
+    size.next_multiple_of(32)
+}
+
+/// Hints that the first `len` bytes at each of `starts` will be used soon.
+#[inline]
+pub fn prefetch(memory: &[crate::Byte], starts: &[u64], len: usize) {
+    for &start in starts {
+        crate::arch::prefetch(crate::bytes::raw(&memory[start as usize..][..len]));
+    }
+}

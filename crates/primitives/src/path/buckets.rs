@@ -124,7 +124,8 @@ fn plan<V: Vector>(path: &[&mut [Byte]], leaf: u32, label: Label) -> (u64, V) {
         let mut so_far = reach.or(reach.permute([0, 0, 1, 2, 4, 4, 5, 6]));
         so_far = so_far.or(so_far.permute([0, 0, 0, 1, 4, 4, 4, 5]));
         so_far = so_far.or(so_far.permute([0, 0, 0, 0, 3, 3, 3, 3]));
-        let before = so_far.permute([0, 0, 1, 2, 3, 4, 5, 6]).and_not(V::counting().equals(V::zero()));
+        let before =
+            so_far.permute([0, 0, 1, 2, 3, 4, 5, 6]).and_not(V::counting().equals(V::zero()));
         let before = before.or(above);
         above = above.or(so_far.permute([7; LANES]));
 

@@ -132,7 +132,9 @@ pub(super) fn evict<V: Vector>(stash: &mut Stash, path: &mut [&mut [Byte]], leaf
     let (side, stride) = (leaf as usize % 2, stash.hand.len());
     let block = &raw(&stash.picked_blocks)[side * stride..][..stride];
     let taken = buckets::evict::<V>(path, leaf, stash.picked_labels[side], block);
-    for ([_, leaves], masks) in groups(&mut stash.labels).iter_mut().zip(groups::<4>(&mut stash.masks)) {
+    for ([_, leaves], masks) in
+        groups(&mut stash.labels).iter_mut().zip(groups::<4>(&mut stash.masks))
+    {
         V::load(&masks[2 + side]).and(taken).select(V::zero(), V::load(leaves)).store(leaves);
     }
 }

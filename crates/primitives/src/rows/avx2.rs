@@ -5,23 +5,30 @@
 use core::arch::asm;
 use core::arch::x86_64::*;
 
+use super::circuit::Circuit;
 use super::lanes::{Cell, Lanes};
-use super::pass::Pass;
+use super::pass::{Processor, Steering, Sweep};
 use crate::arch;
 
-/// Runs `pass` if the processor has AVX2, and says whether it has.
-pub(super) fn try_run(pass: &Pass, cells: &mut [Cell]) -> bool {
-    let available = arch::has_avx2();
-    if available {
-        // SAFETY: the processor has AVX2.
-        unsafe { run(pass, cells) }
+/// Proof that the processor has AVX2.
+pub(super) struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        arch::has_avx2().then_some(Self(()))
     }
-    available
+}
+
+impl Processor for Avx2 {
+    fn run<const N: usize, C: Circuit<N>>(self, sweep: Sweep<impl Steering>) {
+        // SAFETY: `self` proves that the processor has AVX2.
+        unsafe { run::<N, C>(sweep) }
+    }
 }
 
 #[target_feature(enable = "avx2")]
-fn run(pass: &Pass, cells: &mut [Cell]) {
-    pass.run_with::<Vector>(cells);
+fn run<const N: usize, C: Circuit<N>>(sweep: Sweep<impl Steering>) {
+    sweep.run::<Vector, N, C>();
 }
 
 /// Private, so that its methods can be reached only from [`run`].
@@ -46,7 +53,7 @@ impl Lanes for Vector {
         fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
         fn or(self, other: Self) -> Self { Self(_mm256_or_si256(self.0, other.0)) }
         fn shift_left(self, distance: u32) -> Self {
-            Self(_mm256_sll_epi64(self.0, _mm_cvtsi32_si128(distance as i32)))
+            Self(_mm256_sllv_epi64(self.0, _mm256_set1_epi64x(distance.into())))
         }
         fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi64(self.0, other.0)) }
         fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi64(self.0, other.0)) }
@@ -54,10 +61,7 @@ impl Lanes for Vector {
         fn reverse(self) -> Self { Self(_mm256_permute4x64_epi64::<0b00_01_10_11>(self.0)) }
         fn reverse_pairs(self) -> Self { Self(_mm256_shuffle_epi32::<0b01_00_11_10>(self.0)) }
         fn trade_halves([a, b]: [Self; 2]) -> [Self; 2] {
-            [
-                Self(_mm256_permute2x128_si256::<0x20>(a.0, b.0)),
-                Self(_mm256_permute2x128_si256::<0x31>(a.0, b.0)),
-            ]
+            [Self(halves::<0x20>(a.0, b.0)), Self(halves::<0x31>(a.0, b.0))]
         }
         fn trade_words([a, b]: [Self; 2]) -> [Self; 2] {
             [Self(_mm256_unpacklo_epi64(a.0, b.0)), Self(_mm256_unpackhi_epi64(a.0, b.0))]
@@ -77,4 +81,17 @@ fn blend(mask: __m256i, yes: __m256i, no: __m256i) -> __m256i {
             options(pure, nomem, nostack, preserves_flags));
     }
     blended
+}
+
+// The compiler would merge this with the shuffles around it into twice as many slower ones.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn halves<const WHICH: u8>(a: __m256i, b: __m256i) -> __m256i {
+    let picked;
+    // SAFETY: touches only the named registers.
+    unsafe {
+        asm!("vperm2i128 {r}, {a}, {b}, {which}", r = lateout(ymm_reg) picked, a = in(ymm_reg) a,
+            b = in(ymm_reg) b, which = const WHICH, options(pure, nomem, nostack, preserves_flags));
+    }
+    picked
 }

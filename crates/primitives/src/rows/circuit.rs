@@ -2,13 +2,13 @@
 
 use super::lanes::Lanes;
 
-/// The most layers in a circuit.
-pub(super) const MAX_LAYERS: usize = 6;
-
 /// A few layers of switches over `N` vectors. In each layer, vector `i` of the first half faces
 /// vector `i` of the second, and holds the earlier rows.
 pub(super) trait Circuit<const N: usize> {
+    /// At most six.
     const LAYERS: usize;
+    /// Whether the groups of the second half are taken from the far end of their runs.
+    const MIRRORED: bool = false;
 
     /// Moves the rows from where the last layer left them to where `layer` needs them. For layer
     /// `LAYERS`, that is back in memory order.
@@ -21,6 +21,7 @@ pub(super) struct Butterfly<const MIRROR: bool>;
 
 impl<const N: usize, const MIRROR: bool> Circuit<N> for Butterfly<MIRROR> {
     const LAYERS: usize = N.ilog2() as usize;
+    const MIRRORED: bool = MIRROR;
 
     #[inline(always)]
     fn wire<V: Lanes>(layer: usize, mut vectors: [V; N]) -> [V; N] {
@@ -37,6 +38,24 @@ impl<const N: usize, const MIRROR: bool> Circuit<N> for Butterfly<MIRROR> {
         if MIRROR && layer == N.ilog2() as usize {
             for vector in &mut vectors[N / 2..] {
                 *vector = vector.reverse();
+            }
+        }
+        vectors
+    }
+}
+
+/// Joins vectors 1 apart, then 2 apart, and so on.
+pub(super) struct Rising;
+
+impl<const N: usize> Circuit<N> for Rising {
+    const LAYERS: usize = N.ilog2() as usize;
+
+    #[inline(always)]
+    fn wire<V: Lanes>(layer: usize, mut vectors: [V; N]) -> [V; N] {
+        let before = vectors;
+        if layer < N.ilog2() as usize {
+            for i in 0..N / 2 {
+                (vectors[i], vectors[N / 2 + i]) = (before[2 * i], before[2 * i + 1]);
             }
         }
         vectors

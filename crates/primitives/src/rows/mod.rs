@@ -3,8 +3,10 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod circuit;
+mod groups;
 mod lanes;
 mod network;
+mod packing;
 mod pass;
 mod route;
 mod shuffle;

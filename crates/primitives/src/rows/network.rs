@@ -6,8 +6,8 @@
 use core::ops::Range;
 
 use super::pass::Order;
-use super::tile::{Lead, NEAR_LAYERS, TAG, Tile, depth};
-use crate::{Buffer, Byte, Memory, Result, SecretBytes};
+use super::tile::{Lead, NEAR_LAYERS, Part, TAG, Tile, Transfer, depth};
+use crate::{Buffer, Byte, Memory, Result};
 
 /// The most bytes that one read or write moves.
 const STAGE_BYTES: usize = 256 << 10;
@@ -44,19 +44,19 @@ pub(super) struct Plan {
     width: usize,
     /// The rows in a tile: all of them, or else a power of two.
     pub tile: usize,
-    /// The rows in one read or write.
+    /// The rows in one read or write: whole groups.
     stage: usize,
 }
 
 impl Plan {
     pub fn new(lead: Lead, width: usize, len: u64, budget: usize) -> Self {
-        let stage = (STAGE_BYTES.min(budget / 8) / width.max(TAG)).max(1);
+        let stage = (STAGE_BYTES.min(budget / 8) / width.max(TAG) / 4 * 4).max(4);
         // Rows that fit in one tile have their tags in trusted memory too.
         let tag = if matches!(lead, Lead::Tag) { TAG } else { 0 };
         let packed = lead.words(width).saturating_mul(8).saturating_add(tag);
         let fit = ((budget - budget / 4) / packed / 8 * 8).max(MIN_TILE);
         let tile = if len <= fit as u64 { len as usize } else { 1 << fit.ilog2() };
-        Self { lead, width, tile, stage: stage.min(tile).max(1) }
+        Self { lead, width, tile, stage }
     }
 }
 
@@ -73,12 +73,6 @@ impl Span {
     pub fn forwards(rows: Range<u64>) -> Self {
         Self { first: rows.start, len: rows.end - rows.start, backwards: false }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Transfer {
-    In,
-    Out,
 }
 
 pub(super) struct Network<'a> {
@@ -166,10 +160,10 @@ impl<'a> Network<'a> {
                 if count > 1 && len <= run {
                     continue;
                 }
+                self.tile.set_len(len as usize);
                 for (slot, places) in runs.clone() {
                     self.transfer(Transfer::In, span, tags.as_deref_mut(), slot, places)?;
                 }
-                self.tile.set_len(len as usize);
                 work(&mut self.tile);
                 for (slot, places) in runs {
                     let tags = tags.as_deref_mut().filter(|_| keep_tags);
@@ -190,24 +184,16 @@ impl<'a> Network<'a> {
         places: Range<u64>,
     ) -> Result<()> {
         let Self { plan, rows, tile, stage } = self;
-        let len = (places.end - places.start) as usize;
-        let first = span.first + if span.backwards { span.len - places.end } else { places.start };
-        for done in (0..len).step_by(plan.stage) {
-            let (first, count) = (first + done as u64, plan.stage.min(len - done));
-            let slots =
-                (done..done + count).map(|i| slot + if span.backwards { len - 1 - i } else { i });
-            window(*rows, stage, way, first, count, plan.width, |bytes| match way {
-                Transfer::In => tile.pack(slots.clone(), bytes),
-                Transfer::Out => tile.unpack(slots.clone(), bytes),
+        for start in places.clone().step_by(plan.stage) {
+            let end = places.end.min(start + plan.stage as u64);
+            let first = span.first + if span.backwards { span.len - end } else { start };
+            let (slot, count) = (slot + (start - places.start) as usize, (end - start) as usize);
+            window(*rows, stage, way, first, count, plan.width, |bytes| {
+                tile.copy(way, Part::Rows, slot, bytes, span.backwards);
             })?;
             let Some(tags) = tags.as_deref_mut() else { continue };
             window(tags, stage, way, first, count, TAG, |bytes| {
-                for (slot, tag) in slots.zip(bytes.chunks_exact_mut(TAG)) {
-                    match way {
-                        Transfer::In => tile.set_tag(slot, tag.load(0)),
-                        Transfer::Out => tag.store(0, tile.tag(slot)),
-                    }
-                }
+                tile.copy(way, Part::Tags, slot, bytes, span.backwards);
             })?;
         }
         Ok(())

@@ -7,24 +7,25 @@
 // Closures would be compiled without the caller's vector instructions, so the loops are plain.
 #![allow(clippy::needless_range_loop)]
 
-use super::circuit::{Butterfly, Circuit, MAX_LAYERS, Narrowing, Sorter, Widening};
+use super::circuit::{Butterfly, Circuit, Narrowing, Rising, Sorter, Widening};
+use super::groups::Groups;
 use super::lanes::{Cell, Lanes, Portable};
 
-/// Repeats `$body` for each layer, with a number that the compiler knows.
+/// Repeats `$body` for each layer of a circuit, with a number that the compiler knows.
 macro_rules! each_layer {
-    ($layer:ident < $count:expr, $body:block) => {
-        each_layer!($layer < $count, $body, 0 1 2 3 4 5)
+    ($layer:ident of $circuit:ty, $body:block) => {
+        each_layer!($layer of $circuit, $body, 0 1 2 3 4 5)
     };
-    ($layer:ident < $count:expr, $body:block, $($number:literal)*) => {
-        $(if $number < $count {
+    ($layer:ident of $circuit:ty, $body:block, $($number:literal)*) => {
+        $(if const { $number < <$circuit>::LAYERS } {
             let $layer: usize = $number;
             $body
         })*
     };
 }
 
-/// The settings of a circuit's switches, layer by layer.
-type Switches<V> = [[V; 4]; MAX_LAYERS];
+/// The settings of a circuit's switches, layer by layer, with a spare layer at the end.
+type Switches<V> = [[V; 4]; 7];
 
 /// What sets the switches.
 #[derive(Clone, Copy, Debug)]
@@ -35,26 +36,27 @@ pub(super) enum Rule {
     Tags([u32; 3]),
 }
 
-/// Which rows meet.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Shape {
-    /// Up to three layers, the nearest of which joins groups that are `gap` apart.
-    Butterfly { layers: u32, gap: usize, order: Order },
-    /// The three layers among eight neighbours.
-    Neighbours(Order),
-    /// A whole sort of each eight neighbours.
-    Sorter,
-}
-
 /// The order of a run of layers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Order {
     /// From distant rows to near ones.
     Narrowing,
-    /// As `Narrowing`, but the first layer joins each block's first row with its last.
+    /// As `Narrowing`, but the first layer joins each block's first row with its last. For keys.
     Mirrored,
-    /// From near rows to distant ones. Only with [`Rule::Tags`].
+    /// From near rows to distant ones. For tags.
     Widening,
+}
+
+/// Which rows meet.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Shape {
+    /// Up to three layers, the nearest of which joins groups that are `gap` apart. The last block
+    /// may be cut short only if there is one layer.
+    Butterfly { layers: u32, gap: usize, order: Order },
+    /// The three layers among eight neighbours.
+    Neighbours(Order),
+    /// A whole sort of each eight neighbours. For keys.
+    Sorter,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,152 +68,191 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    /// Runs over an even number of groups. A switch that would reach past them is left out.
+    /// Runs over an even number of groups, with the best instructions at hand.
     pub fn run(&self, cells: &mut [Cell]) {
         #[cfg(target_arch = "x86_64")]
-        if super::avx2::try_run(self, cells) {
-            return;
+        if let Some(avx2) = super::avx2::Avx2::detect() {
+            return self.run_on(avx2, cells);
         }
-        self.run_with::<Portable>(cells);
+        self.run_on(AnyProcessor, cells);
     }
 
-    #[inline(always)]
-    pub fn run_with<V: Lanes>(&self, cells: &mut [Cell]) {
-        match self.shape {
-            Shape::Sorter => self.neighbours::<V, Sorter>(cells),
-            Shape::Neighbours(Order::Widening) => self.neighbours::<V, Widening>(cells),
-            Shape::Neighbours(_) => self.neighbours::<V, Narrowing>(cells),
-            Shape::Butterfly { layers, gap, order } => match (layers, order == Order::Mirrored) {
-                (1, false) => self.butterflies::<V, 2, false>(cells, gap, order),
-                (2, false) => self.butterflies::<V, 4, false>(cells, gap, order),
-                (_, false) => self.butterflies::<V, 8, false>(cells, gap, order),
-                (1, true) => self.butterflies::<V, 2, true>(cells, gap, order),
-                (2, true) => self.butterflies::<V, 4, true>(cells, gap, order),
-                (_, true) => self.butterflies::<V, 8, true>(cells, gap, order),
-            },
+    fn run_on(&self, on: impl Processor, cells: &mut [Cell]) {
+        let (words, shape) = (self.words, self.shape);
+        let gap = if let Shape::Butterfly { gap, .. } = shape { gap } else { 1 };
+        match self.rule {
+            Rule::Keys(1) => merge(on, shape, Sweep { cells, words, gap, steering: ShortKeys }),
+            Rule::Keys(n) => merge(on, shape, Sweep { cells, words, gap, steering: LongKeys(n) }),
+            Rule::Tags(bits) => route(on, shape, Sweep { cells, words, gap, steering: Tags(bits) }),
         }
     }
+}
 
-    #[inline(always)]
-    fn neighbours<V: Lanes, C: Circuit<2>>(&self, cells: &mut [Cell]) {
-        for pair in cells.chunks_exact_mut(2 * self.words) {
-            self.apply::<V, 2, C>(pair, [0, self.words]);
-        }
+fn merge(on: impl Processor, shape: Shape, sweep: Sweep<impl Steering>) {
+    match shape {
+        Shape::Sorter => on.run::<2, Sorter>(sweep),
+        Shape::Butterfly { layers, order: Order::Mirrored, .. } => match layers {
+            1 => on.run::<2, Butterfly<true>>(sweep),
+            2 => on.run::<4, Butterfly<true>>(sweep),
+            _ => on.run::<8, Butterfly<true>>(sweep),
+        },
+        _ => narrow(on, shape, sweep),
     }
+}
 
+fn route(on: impl Processor, shape: Shape, sweep: Sweep<Tags>) {
+    match shape {
+        Shape::Neighbours(Order::Widening) => on.run::<2, Widening>(sweep),
+        Shape::Butterfly { layers: 2, order: Order::Widening, .. } => on.run::<4, Rising>(sweep),
+        Shape::Butterfly { layers: 3, order: Order::Widening, .. } => on.run::<8, Rising>(sweep),
+        _ => narrow(on, shape, sweep),
+    }
+}
+
+fn narrow(on: impl Processor, shape: Shape, sweep: Sweep<impl Steering>) {
+    match shape {
+        Shape::Butterfly { layers: 1, .. } => on.run::<2, Butterfly<false>>(sweep),
+        Shape::Butterfly { layers: 2, .. } => on.run::<4, Butterfly<false>>(sweep),
+        Shape::Butterfly { .. } => on.run::<8, Butterfly<false>>(sweep),
+        _ => on.run::<2, Narrowing>(sweep),
+    }
+}
+
+/// Picks the [`Lanes`] for a sweep.
+pub(super) trait Processor {
+    fn run<const N: usize, C: Circuit<N>>(self, sweep: Sweep<impl Steering>);
+}
+
+struct AnyProcessor;
+
+impl Processor for AnyProcessor {
+    #[inline(never)]
+    fn run<const N: usize, C: Circuit<N>>(self, sweep: Sweep<impl Steering>) {
+        sweep.run::<Portable, N, C>();
+    }
+}
+
+pub(super) struct Sweep<'a, S> {
+    cells: &'a mut [Cell],
+    words: usize,
+    gap: usize,
+    steering: S,
+}
+
+impl<S: Steering> Sweep<'_, S> {
     #[inline(always)]
-    fn butterflies<V: Lanes, const N: usize, const MIRROR: bool>(
-        &self,
-        cells: &mut [Cell],
-        gap: usize,
-        order: Order,
-    ) {
-        let stride = gap * self.words;
-        let mut bases = [0; N];
-        for i in 0..N {
-            let reversed = i.reverse_bits() >> (usize::BITS - N.ilog2());
-            bases[i] = stride * if order == Order::Widening { reversed } else { i };
-        }
-        for block in cells.chunks_mut(N * stride) {
-            for column in 0..gap {
-                let mut at = bases;
-                for i in 0..N {
-                    let mirrored = MIRROR && i >= N / 2;
-                    at[i] += self.words * if mirrored { gap - 1 - column } else { column };
+    pub fn run<V: Lanes, const N: usize, C: Circuit<N>>(self) {
+        let Self { cells, words, gap, steering } = self;
+        let (stride, len) = (gap * words, cells.len());
+        let (mut block, mut column) = (0, 0);
+        while block < len {
+            let facing = if C::MIRRORED { stride - words - column } else { column };
+            let halves = [block + column, block + N / 2 * stride + facing];
+            if N > 2 || halves[1] < len {
+                let groups = &mut Groups::<N>::new(cells, halves, stride, words);
+                let mut switches = [[V::zero(); 4]; 7];
+                for word in steering.lead::<V, N, C>(groups, &mut switches)..groups.words() {
+                    let mut vectors = groups.load::<V>(word);
+                    each_layer!(layer of C, {
+                        vectors = switch(&switches[layer], C::wire(layer, vectors));
+                    });
+                    groups.store(word, C::wire(C::LAYERS, vectors));
                 }
-                if at[N - 1] < block.len() {
-                    self.apply::<V, N, Butterfly<MIRROR>>(block, at);
-                } else if N > 2 {
-                    self.cut_short::<V, MIRROR>(block, &at);
-                }
+            }
+            column += words;
+            if column == stride {
+                (block, column) = (block + N * stride, 0);
             }
         }
     }
+}
 
-    /// A butterfly that lacks some of its groups, one switch at a time.
+/// A [`Rule`] that the compiler knows.
+pub(super) trait Steering: Copy {
+    /// Sends the leading words through the circuit, notes the switches, and counts the words.
+    fn lead<V: Lanes, const N: usize, C: Circuit<N>>(
+        self,
+        groups: &mut Groups<N>,
+        switches: &mut Switches<V>,
+    ) -> usize;
+}
+
+/// Steering by a single word, which stays in registers throughout.
+trait OneWord: Copy {
+    fn crossed<V: Lanes>(self, layer: usize, early: V, late: V) -> V;
+}
+
+#[derive(Clone, Copy)]
+struct ShortKeys;
+
+impl OneWord for ShortKeys {
     #[inline(always)]
-    fn cut_short<V: Lanes, const MIRROR: bool>(&self, cells: &mut [Cell], at: &[usize]) {
-        for layer in 0..at.len().ilog2() as usize {
-            let (bit, mirror) = (at.len() >> (layer + 1), MIRROR && layer == 0);
-            let mut single = *self;
-            if let Rule::Tags(bits) = &mut single.rule {
-                bits[0] = bits[layer];
-            }
-            for early in 0..at.len() {
-                let pair = [at[early], at[early ^ if mirror { at.len() - 1 } else { bit }]];
-                if early & bit != 0 || pair[1] >= cells.len() {
-                    continue;
-                }
-                if mirror {
-                    single.apply::<V, 2, Butterfly<true>>(cells, pair);
-                } else {
-                    single.apply::<V, 2, Butterfly<false>>(cells, pair);
-                }
-            }
-        }
+    fn crossed<V: Lanes>(self, _: usize, early: V, late: V) -> V {
+        early.greater(late)
     }
+}
 
-    /// Sends the groups that start at the cells `at` through one circuit.
+#[derive(Clone, Copy)]
+struct Tags([u32; 3]);
+
+impl OneWord for Tags {
     #[inline(always)]
-    fn apply<V: Lanes, const N: usize, C: Circuit<N>>(&self, cells: &mut [Cell], at: [usize; N]) {
-        let mut switches = [[V::zero(); 4]; MAX_LAYERS];
-        let leading = match self.rule {
-            Rule::Keys(words @ 2..) => {
-                lead_by_long_keys::<V, N, C>(cells, at, words, &mut switches);
-                words
+    fn crossed<V: Lanes>(self, layer: usize, early: V, late: V) -> V {
+        early.or(late).shift_left(63 - self.0[layer])
+    }
+}
+
+impl<S: OneWord> Steering for S {
+    #[inline(always)]
+    fn lead<V: Lanes, const N: usize, C: Circuit<N>>(
+        self,
+        groups: &mut Groups<N>,
+        switches: &mut Switches<V>,
+    ) -> usize {
+        let mut vectors = groups.load::<V>(0);
+        each_layer!(layer of C, {
+            vectors = C::wire(layer, vectors);
+            for i in 0..N / 2 {
+                switches[layer][i] = self.crossed(layer, vectors[i], vectors[N / 2 + i]);
             }
-            rule => {
-                let mut vectors = load::<V, N>(cells, at, 0);
-                each_layer!(layer < C::LAYERS, {
-                    vectors = C::wire(layer, vectors);
-                    for i in 0..N / 2 {
-                        let (early, late) = (vectors[i], vectors[N / 2 + i]);
-                        switches[layer][i] = match rule {
-                            Rule::Keys(_) => early.greater(late),
-                            Rule::Tags(bits) => early.or(late).shift_left(63 - bits[layer % 3]),
-                        };
-                    }
-                    vectors = switch(&switches[layer], vectors);
-                });
-                store(cells, at, 0, C::wire(C::LAYERS, vectors));
-                1
-            }
-        };
-        for word in leading..self.words {
-            let mut vectors = load::<V, N>(cells, at, word);
-            each_layer!(layer < C::LAYERS, {
-                vectors = switch(&switches[layer], C::wire(layer, vectors));
-            });
-            store(cells, at, word, C::wire(C::LAYERS, vectors));
-        }
+            vectors = switch(&switches[layer], vectors);
+        });
+        groups.store(0, C::wire(C::LAYERS, vectors));
+        1
     }
 }
 
 /// Each layer must see all of a key before it moves any of it. So the words go through one layer
 /// at a time, and are compared for the next on their way back to memory.
-#[inline(always)]
-fn lead_by_long_keys<V: Lanes, const N: usize, C: Circuit<N>>(
-    cells: &mut [Cell],
-    at: [usize; N],
-    words: usize,
-    switches: &mut Switches<V>,
-) {
-    for word in (0..words).rev() {
-        compare(&mut switches[0], &C::wire(0, load::<V, N>(cells, at, word)));
-    }
-    each_layer!(layer < C::LAYERS, {
+#[derive(Clone, Copy)]
+struct LongKeys(usize);
+
+impl Steering for LongKeys {
+    #[inline(always)]
+    fn lead<V: Lanes, const N: usize, C: Circuit<N>>(
+        self,
+        groups: &mut Groups<N>,
+        switches: &mut Switches<V>,
+    ) -> usize {
+        let words = self.0.min(groups.words());
         for word in (0..words).rev() {
-            let mut vectors = load::<V, N>(cells, at, word);
-            if layer == 0 {
-                vectors = C::wire(0, vectors);
-            }
-            vectors = C::wire(layer + 1, switch(&switches[layer], vectors));
-            if layer + 1 < C::LAYERS {
-                compare(&mut switches[(layer + 1) % MAX_LAYERS], &vectors);
-            }
-            store(cells, at, word, vectors);
+            compare(&mut switches[0], &C::wire(0, groups.load::<V>(word)));
         }
-    });
+        each_layer!(layer of C, {
+            for word in (0..words).rev() {
+                let mut vectors = groups.load::<V>(word);
+                if layer == 0 {
+                    vectors = C::wire(0, vectors);
+                }
+                vectors = C::wire(layer + 1, switch(&switches[layer], vectors));
+                if layer + 1 < C::LAYERS {
+                    compare(&mut switches[layer + 1], &vectors);
+                }
+                groups.store(word, vectors);
+            }
+        });
+        words
+    }
 }
 
 /// Turns the verdicts on the later words of the keys into those on one more word.
@@ -233,23 +274,35 @@ fn switch<V: Lanes, const N: usize>(masks: &[V; 4], mut vectors: [V; N]) -> [V; 
     vectors
 }
 
-#[inline(always)]
-fn load<V: Lanes, const N: usize>(cells: &[Cell], at: [usize; N], word: usize) -> [V; N] {
-    let mut vectors = [V::zero(); N];
-    for i in 0..N {
-        vectors[i] = V::load(&cells[at[i] + word]);
-    }
-    vectors
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::vec::Vec;
 
-#[inline(always)]
-fn store<V: Lanes, const N: usize>(
-    cells: &mut [Cell],
-    at: [usize; N],
-    word: usize,
-    vectors: [V; N],
-) {
-    for i in 0..N {
-        vectors[i].store(&mut cells[at[i] + word]);
+    proptest! {
+        #![proptest_config(oubliette_testkit::seeded(16))]
+
+        #[test]
+        fn every_pass_agrees_with_the_portable_path(
+            words in prop::collection::vec(prop_oneof![any::<u64>(), 0..2_u64], 32 * 4 * 4),
+            bits in [0..64_u32, 0..64_u32, 0..64_u32],
+        ) {
+            let bytes: Vec<u8> = words.into_iter().flat_map(u64::to_le_bytes).collect();
+            for rule in [Rule::Keys(1), Rule::Keys(3), Rule::Tags(bits)] {
+                let mut shapes = std::vec![Shape::Sorter];
+                for order in [Order::Narrowing, Order::Mirrored, Order::Widening] {
+                    shapes.push(Shape::Neighbours(order));
+                    shapes.extend((1..=3).map(|layers| Shape::Butterfly { layers, gap: 2, order }));
+                }
+                for shape in shapes {
+                    let pass = Pass { words: 4, rule, shape };
+                    let (mut fast, mut portable) = (bytes.clone(), bytes.clone());
+                    pass.run(fast.as_chunks_mut().0);
+                    pass.run_on(AnyProcessor, portable.as_chunks_mut().0);
+                    prop_assert!(fast == portable, "{pass:?}");
+                }
+            }
+        }
     }
 }

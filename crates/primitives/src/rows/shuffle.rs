@@ -59,15 +59,15 @@ fn deal(
     if len <= tile {
         return Ok(());
     }
-    let front = 1 << (depth(len) - 1);
-    let (mut dice, mut split) = (Dice::new(random, depth(len)), Split::new(len, front));
+    let mut dealer = Dealer::new(random, len, depth(len));
     let mut batch = [Byte::new(0); BATCH * TAG];
     for first in rows.clone().step_by(BATCH) {
         let batch = &mut batch[..(rows.end - first).min(BATCH as u64) as usize * TAG];
-        batch.chunks_exact_mut(TAG).for_each(|tag| tag.store(0, split.next_tag(&mut dice)));
+        batch.chunks_exact_mut(TAG).for_each(|tag| tag.store(0, dealer.next_tag()));
         tags.write(first * TAG as u64, batch)?;
     }
     network.route(Span::forwards(rows.clone()), tags, Order::Widening)?;
+    let front = 1 << (depth(len) - 1);
     deal(network, tags, rows.start..rows.start + front, tile, random)?;
     deal(network, tags, rows.start + front..rows.end, tile, random)
 }
@@ -84,33 +84,45 @@ fn shuffle_block(tile: &mut Tile, slots: Range<usize>, random: &mut Random) {
 
 /// Sends a uniform choice of rows to the second half of each block of `2^depth` slots.
 fn split_blocks(tile: &mut Tile, slots: Range<usize>, depth: u32, random: &mut Random) {
-    let mut dice = Dice::new(random, depth);
-    for block in blocks(slots.clone(), 1 << depth) {
-        let mut split = Split::new(block.len() as u64, 1 << (depth - 1));
-        block.for_each(|slot| tile.set_tag(slot, split.next_tag(&mut dice)));
-    }
+    let mut dealer = Dealer::new(random, slots.len() as u64, depth);
+    tile.set_tags(
+        slots.clone(),
+        #[inline(always)]
+        || dealer.next_tag(),
+    );
     tile.run(slots, 0..depth, Order::Widening, 0);
 }
 
-/// Picks, row by row, those that go behind the front part of a block.
-struct Split {
+/// Picks, row by row and block by block, those that go to the second half of their block.
+struct Dealer<'a> {
+    dice: Dice<'a>,
     len: u64,
+    half: u64,
     place: u64,
+    block_end: u64,
     /// Where the next row that is picked goes.
     destination: Secret<u64>,
 }
 
-impl Split {
-    fn new(len: u64, front: u64) -> Self {
-        Self { len, place: 0, destination: Secret::new(front.min(len)) }
+impl<'a> Dealer<'a> {
+    /// For `len` rows in blocks of `2^depth`.
+    #[inline(always)]
+    fn new(random: &'a mut Random, len: u64, depth: u32) -> Self {
+        let (dice, half) = (Dice::new(random, depth), 1 << (depth - 1));
+        Self { dice, len, half, place: 0, block_end: 0, destination: Secret::new(0) }
     }
 
     #[inline(always)]
-    fn next_tag(&mut self, dice: &mut Dice) -> Secret<u64> {
+    fn next_tag(&mut self) -> Secret<u64> {
+        if self.place == self.block_end {
+            self.block_end = self.len.min(self.place + 2 * self.half);
+            self.destination = Secret::new(self.place + self.half);
+        }
         // Of the places from this row's on, those from the destination on are still to be filled.
-        let picked = (dice.roll(self.len - self.place) + self.place).at_least(self.destination);
-        let tag = (self.destination ^ self.place).only_if(picked);
-        self.destination += picked.to_word::<u64>();
+        let drawn = self.dice.roll(self.block_end - self.place) + self.place;
+        let stays = drawn.less(self.destination);
+        let tag = stays.select(Secret::new(0), self.destination ^ self.place);
+        self.destination += (!stays).to_word::<u64>();
         self.place += 1;
         tag
     }

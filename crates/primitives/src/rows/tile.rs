@@ -6,9 +6,10 @@
 
 use core::ops::Range;
 
-use super::lanes::SIGN;
+use super::lanes::{Cell, SIGN};
+use super::packing::Packing;
 use super::pass::{Order, Pass, Rule, Shape};
-use crate::bytes::{raw, raw_mut};
+use crate::bytes::raw_mut;
 use crate::{Buffer, Byte, Error, Result, Secret};
 
 /// The layers that join rows of the same two groups.
@@ -33,6 +34,18 @@ impl Lead {
     pub fn words(self, width: usize) -> usize {
         width.div_ceil(8) + usize::from(matches!(self, Self::Tag))
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Transfer {
+    In,
+    Out,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Rows,
+    Tags,
 }
 
 pub(super) struct Tile {
@@ -61,57 +74,39 @@ impl Tile {
             Lead::Key(key_len) => (key_len.div_ceil(8), !SIGN),
             Lead::Tag => (1, 0),
         };
+        let words = self.words;
         for slot in len..len.next_multiple_of(8) {
-            (0..leading).for_each(|word| *self.word(slot, word) = filler.to_le_bytes());
-        }
-    }
-
-    /// Puts `rows` in `slots`.
-    ///
-    /// A key word is turned so that signed comparison orders it like its bytes. It may take in
-    /// bytes past the key, which only settle ties. A row's last word overlaps the one before.
-    pub fn pack(&mut self, slots: impl Iterator<Item = usize>, rows: &[Byte]) {
-        let (first, keys, last) = self.columns();
-        for (slot, row) in slots.zip(raw(rows).chunks_exact(self.width)) {
-            for word in 0..self.words - first {
-                let bytes = match row[last.min(8 * word)..].first_chunk() {
-                    Some(bytes) => *bytes,
-                    None => core::array::from_fn(|i| row.get(i).copied().unwrap_or(0)),
-                };
-                *self.word(slot, first + word) = if word < keys {
-                    (u64::from_be_bytes(bytes) ^ SIGN).to_le_bytes()
-                } else {
-                    bytes
-                };
+            for cell in &mut self.cells(0..len)[slot / 4 * words..][..leading] {
+                cell.as_chunks_mut().0[slot % 4] = filler.to_le_bytes();
             }
         }
     }
 
-    /// Copies the rows in `slots` out.
-    pub fn unpack(&mut self, slots: impl Iterator<Item = usize>, rows: &mut [Byte]) {
-        let (first, keys, last) = self.columns();
-        for (slot, row) in slots.zip(raw_mut(rows).chunks_exact_mut(self.width)) {
-            for word in 0..self.words - first {
-                let mut bytes = *self.word(slot, first + word);
-                if word < keys {
-                    bytes = (u64::from_le_bytes(bytes) ^ SIGN).to_be_bytes();
-                }
-                match row[last.min(8 * word)..].first_chunk_mut() {
-                    Some(place) => *place = bytes,
-                    None => row.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte),
-                }
-            }
+    /// Copies `items` into or out of the slots from `slot` on, which starts a group.
+    pub fn copy(&mut self, way: Transfer, part: Part, slot: usize, items: &mut [Byte], backwards: bool) {
+        let (width, first, keys) = match (part, self.lead) {
+            (Part::Tags, _) => (TAG, 0, 0),
+            (Part::Rows, Lead::Tag) => (self.width, 1, 0),
+            (Part::Rows, Lead::Key(key_len)) => (self.width, 0, key_len.div_ceil(8)),
+        };
+        let packing = Packing { width, first, keys, words: self.words, backwards };
+        let cells = self.cells(slot..self.len);
+        match way {
+            Transfer::In => packing.pack(raw_mut(items), cells),
+            Transfer::Out => packing.unpack(raw_mut(items), cells),
         }
     }
 
+    /// Gives the rows in `slots`, which start a group, their tags, in order.
     #[inline(always)]
-    pub fn tag(&mut self, slot: usize) -> Secret<u64> {
-        Secret::new(u64::from_le_bytes(*self.word(slot, 0)))
-    }
-
-    #[inline(always)]
-    pub fn set_tag(&mut self, slot: usize, tag: Secret<u64>) {
-        *self.word(slot, 0) = tag.0.to_le_bytes();
+    pub fn set_tags(&mut self, slots: Range<usize>, mut next: impl FnMut() -> Secret<u64>) {
+        let (words, mut left) = (self.words, slots.len());
+        for group in self.cells(slots).chunks_exact_mut(words) {
+            for lane in group[0].as_chunks_mut().0.iter_mut().take(left) {
+                *lane = next().0.to_le_bytes();
+            }
+            left = left.saturating_sub(4);
+        }
     }
 
     /// Sorts all the rows.
@@ -139,27 +134,41 @@ impl Tile {
             return;
         }
         let far = layers.end.saturating_sub(layers.start.max(NEAR_LAYERS));
-        let (count, split) = match far {
-            0 => (NEAR_LAYERS, 0),
-            4 => (2, layers.end - 2),
-            _ => (far.min(3), layers.end - far.min(3)),
-        };
-        let shape = match far {
-            0 => Shape::Neighbours(order),
-            _ => Shape::Butterfly { layers: count, gap: (1 << split) / 4, order },
-        };
-        let bits = [0, 1, 2].map(|layer| match order {
-            Order::Widening => shift + split + layer,
-            _ => shift + split + (count - 1).saturating_sub(layer),
-        });
-        for block in blocks(slots, self.cached_rows().max(1 << layers.end)) {
-            if order == Order::Widening {
-                self.run(block.clone(), layers.start..split, order, shift);
-                self.pass(block, shape, bits);
-            } else {
-                self.pass(block.clone(), shape, bits);
-                self.run(block, layers.start..split, Order::Narrowing, shift);
-            }
+        if far == 0 {
+            let bits = bits(0..NEAR_LAYERS, order, shift);
+            return self.pass(slots, Shape::Neighbours(order), bits);
+        }
+        let whole = slots.len().next_multiple_of(8) >> layers.end << layers.end;
+        let cut = slots.end.min(slots.start + whole);
+        let count = if far == 4 { 2 } else { far.min(3) };
+        for block in blocks(slots.start..cut, self.cached_rows().max(1 << layers.end)) {
+            self.run_block(block, layers.clone(), count, order, shift);
+        }
+        if cut < slots.end {
+            self.run_block(cut..slots.end, layers, 1, order, shift);
+        }
+    }
+
+    /// Runs the `count` widest of `layers` in one pass, and the others on the parts that they leave.
+    fn run_block(
+        &mut self,
+        slots: Range<usize>,
+        layers: Range<u32>,
+        count: u32,
+        order: Order,
+        shift: u32,
+    ) {
+        let split = layers.end - count;
+        let shape = Shape::Butterfly { layers: count, gap: (1 << split) / 4, order };
+        let bits = bits(split..layers.end, order, shift);
+        if order == Order::Widening {
+            self.run(slots.clone(), layers.start..split, order, shift);
+        }
+        if slots.len() > 1 << split {
+            self.pass(slots.clone(), shape, bits);
+        }
+        if order != Order::Widening {
+            self.run(slots, layers.start..split, Order::Narrowing, shift);
         }
     }
 
@@ -173,25 +182,23 @@ impl Tile {
             Lead::Key(key_len) => Rule::Keys(key_len.div_ceil(8)),
             Lead::Tag => Rule::Tags(bits),
         };
+        Pass { words: self.words, rule, shape }.run(self.cells(slots));
+    }
+
+    /// The groups that hold `slots`, and the rest of the last eight slots.
+    #[inline]
+    fn cells(&mut self, slots: Range<usize>) -> &mut [Cell] {
         let cells = slots.start / 4 * self.words..slots.end.next_multiple_of(8) / 4 * self.words;
-        let pass = Pass { words: self.words, rule, shape };
-        pass.run(&mut raw_mut(&mut self.buffer).as_chunks_mut().0[cells]);
+        &mut raw_mut(&mut self.buffer).as_chunks_mut().0[cells]
     }
+}
 
-    /// The first word of the row proper, the number of key words, and where the last word starts.
-    fn columns(&self) -> (usize, usize, usize) {
-        let last = self.width.saturating_sub(8);
-        match self.lead {
-            Lead::Key(key_len) => (0, key_len.div_ceil(8), last),
-            Lead::Tag => (1, 0, last),
-        }
-    }
-
-    #[inline(always)]
-    fn word(&mut self, slot: usize, word: usize) -> &mut [u8; 8] {
-        let index = (slot / 4 * self.words + word) * 4 + slot % 4;
-        &mut raw_mut(&mut self.buffer).as_chunks_mut().0[index]
-    }
+/// The bit of a tag that each of up to three layers looks at, in the order in which they run.
+fn bits(layers: Range<u32>, order: Order, shift: u32) -> [u32; 3] {
+    [0, 1, 2].map(|step| match order {
+        Order::Widening => shift + layers.start + step,
+        _ => shift + (layers.end - 1).saturating_sub(step),
+    })
 }
 
 /// How many layers it takes to join `len` rows.

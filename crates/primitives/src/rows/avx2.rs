@@ -5,30 +5,27 @@
 use core::arch::asm;
 use core::arch::x86_64::*;
 
-use super::circuit::Circuit;
-use super::lanes::{Cell, Lanes};
-use super::pass::{Processor, Steering, Sweep};
+use super::lanes::{Cell, Job, Lanes};
 use crate::arch;
 
 /// Proof that the processor has AVX2.
+#[derive(Clone, Copy)]
 pub(super) struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
         arch::has_avx2().then_some(Self(()))
     }
-}
 
-impl Processor for Avx2 {
-    fn run<const N: usize, C: Circuit<N>>(self, sweep: Sweep<impl Steering>) {
+    pub fn run(self, job: impl Job) {
         // SAFETY: `self` proves that the processor has AVX2.
-        unsafe { run::<N, C>(sweep) }
+        unsafe { run(job) }
     }
 }
 
 #[target_feature(enable = "avx2")]
-fn run<const N: usize, C: Circuit<N>>(sweep: Sweep<impl Steering>) {
-    sweep.run::<Vector, N, C>();
+fn run(job: impl Job) {
+    job.run::<Vector>();
 }
 
 /// Private, so that its methods can be reached only from [`run`].
@@ -47,11 +44,15 @@ macro_rules! with_avx2 {
 
 impl Lanes for Vector {
     with_avx2! {
-        fn zero() -> Self { Self(_mm256_setzero_si256()) }
+        fn splat(word: u64) -> Self { Self(_mm256_set1_epi64x(word as i64)) }
         fn load(cell: &Cell) -> Self { Self(arch::load(cell)) }
         fn store(self, cell: &mut Cell) { arch::store(cell, self.0) }
         fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
         fn or(self, other: Self) -> Self { Self(_mm256_or_si256(self.0, other.0)) }
+        fn xor(self, other: Self) -> Self { Self(_mm256_xor_si256(self.0, other.0)) }
+        fn add(self, other: Self) -> Self { Self(_mm256_add_epi64(self.0, other.0)) }
+        fn multiply_low_halves(self, other: Self) -> Self { Self(_mm256_mul_epu32(self.0, other.0)) }
+        fn high_half(self) -> Self { Self(_mm256_srli_epi64::<32>(self.0)) }
         fn shift_left(self, distance: u32) -> Self {
             Self(_mm256_sllv_epi64(self.0, _mm256_set1_epi64x(distance.into())))
         }

@@ -8,13 +8,60 @@ pub(super) const SIGN: u64 = 1 << 63;
 /// A vector as it lies in memory.
 pub(super) type Cell = [u8; 32];
 
+/// Work that is written once for any [`Lanes`].
+///
+/// All that `run` calls must be `#[inline(always)]` and no closure, or it would be compiled
+/// without the vector instructions.
+pub(super) trait Job {
+    fn run<V: Lanes>(self);
+}
+
+/// The instructions that a [`Job`] may use.
+#[derive(Clone, Copy)]
+pub(super) enum Processor {
+    Any,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(super::avx2::Avx2),
+}
+
+impl Processor {
+    pub fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = super::avx2::Avx2::detect() {
+            return Self::Avx2(avx2);
+        }
+        Self::Any
+    }
+
+    pub fn run(self, job: impl Job) {
+        match self {
+            Self::Any => run_portably(job),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(avx2) => avx2.run(job),
+        }
+    }
+}
+
+#[inline(never)]
+fn run_portably(job: impl Job) {
+    job.run::<Portable>();
+}
+
 /// Four 64-bit lanes. As a mask, a lane is true if its top bit is set.
 pub(super) trait Lanes: Copy {
-    fn zero() -> Self;
+    #[inline(always)]
+    fn zero() -> Self {
+        Self::splat(0)
+    }
+    fn splat(word: u64) -> Self;
     fn load(cell: &Cell) -> Self;
     fn store(self, cell: &mut Cell);
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
+    fn xor(self, other: Self) -> Self;
+    fn add(self, other: Self) -> Self;
+    fn multiply_low_halves(self, other: Self) -> Self;
+    fn high_half(self) -> Self;
     fn shift_left(self, distance: u32) -> Self;
     /// Compares the lanes as signed numbers.
     fn greater(self, other: Self) -> Self;
@@ -33,7 +80,7 @@ pub(super) trait Lanes: Copy {
 
 /// Lanes for any processor.
 #[derive(Clone, Copy)]
-pub(super) struct Portable([u64; 4]);
+struct Portable([u64; 4]);
 
 impl Portable {
     fn zip(self, other: Self, each: impl Fn(u64, u64) -> u64) -> Self {
@@ -42,8 +89,8 @@ impl Portable {
 }
 
 impl Lanes for Portable {
-    fn zero() -> Self {
-        Self([0; 4])
+    fn splat(word: u64) -> Self {
+        Self([word; 4])
     }
 
     fn load(cell: &Cell) -> Self {
@@ -60,6 +107,22 @@ impl Lanes for Portable {
 
     fn or(self, other: Self) -> Self {
         self.zip(other, |a, b| a | b)
+    }
+
+    fn xor(self, other: Self) -> Self {
+        self.zip(other, |a, b| a ^ b)
+    }
+
+    fn add(self, other: Self) -> Self {
+        self.zip(other, u64::wrapping_add)
+    }
+
+    fn multiply_low_halves(self, other: Self) -> Self {
+        self.zip(other, |a, b| u64::from(a as u32).wrapping_mul(u64::from(b as u32)))
+    }
+
+    fn high_half(self) -> Self {
+        Self(self.0.map(|word| word >> 32))
     }
 
     fn shift_left(self, distance: u32) -> Self {

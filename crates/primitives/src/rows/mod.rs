@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod circuit;
+mod dealer;
 mod groups;
 mod lanes;
 mod network;

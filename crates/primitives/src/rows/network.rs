@@ -15,6 +15,8 @@ const STAGE_BYTES: usize = 256 << 10;
 const RUN_BYTES: usize = 32 << 10;
 /// The fewest rows in a tile: two runs of two groups.
 const MIN_TILE: usize = 2 << NEAR_LAYERS;
+/// The most rows in a tile, so that a slot fits half a lane.
+const MAX_TILE: usize = 1 << 30;
 
 /// A [`Memory`] behind a pointer, so that the networks are compiled once.
 pub(super) trait AnyMemory {
@@ -54,7 +56,7 @@ impl Plan {
         // Rows that fit in one tile have their tags in trusted memory too.
         let tag = if matches!(lead, Lead::Tag) { TAG } else { 0 };
         let packed = lead.words(width).saturating_mul(8).saturating_add(tag);
-        let fit = ((budget - budget / 4) / packed / 8 * 8).max(MIN_TILE);
+        let fit = ((budget - budget / 4) / packed / 8 * 8).clamp(MIN_TILE, MAX_TILE);
         let tile = if len <= fit as u64 { len as usize } else { 1 << fit.ilog2() };
         Self { lead, width, tile, stage }
     }

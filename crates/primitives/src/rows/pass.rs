@@ -7,9 +7,11 @@
 // Closures would be compiled without the caller's vector instructions, so the loops are plain.
 #![allow(clippy::needless_range_loop)]
 
+use core::marker::PhantomData;
+
 use super::circuit::{Butterfly, Circuit, Narrowing, Rising, Sorter, Widening};
 use super::groups::Groups;
-use super::lanes::{Cell, Lanes, Portable};
+use super::lanes::{Cell, Job, Lanes, Processor};
 
 /// Repeats `$body` for each layer of a circuit, with a number that the compiler knows.
 macro_rules! each_layer {
@@ -70,14 +72,10 @@ pub(super) struct Pass {
 impl Pass {
     /// Runs over an even number of groups, with the best instructions at hand.
     pub fn run(&self, cells: &mut [Cell]) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = super::avx2::Avx2::detect() {
-            return self.run_on(avx2, cells);
-        }
-        self.run_on(AnyProcessor, cells);
+        self.run_on(Processor::best(), cells);
     }
 
-    fn run_on(&self, on: impl Processor, cells: &mut [Cell]) {
+    fn run_on(&self, on: Processor, cells: &mut [Cell]) {
         let (words, shape) = (self.words, self.shape);
         let gap = if let Shape::Butterfly { gap, .. } = shape { gap } else { 1 };
         match self.rule {
@@ -88,51 +86,41 @@ impl Pass {
     }
 }
 
-fn merge(on: impl Processor, shape: Shape, sweep: Sweep<impl Steering>) {
+fn merge(on: Processor, shape: Shape, sweep: Sweep<impl Steering>) {
     match shape {
-        Shape::Sorter => on.run::<2, Sorter>(sweep),
+        Shape::Sorter => sweep.through::<2, Sorter>(on),
         Shape::Butterfly { layers, order: Order::Mirrored, .. } => match layers {
-            1 => on.run::<2, Butterfly<true>>(sweep),
-            2 => on.run::<4, Butterfly<true>>(sweep),
-            _ => on.run::<8, Butterfly<true>>(sweep),
+            1 => sweep.through::<2, Butterfly<true>>(on),
+            2 => sweep.through::<4, Butterfly<true>>(on),
+            _ => sweep.through::<8, Butterfly<true>>(on),
         },
         _ => narrow(on, shape, sweep),
     }
 }
 
-fn route(on: impl Processor, shape: Shape, sweep: Sweep<Tags>) {
+fn route(on: Processor, shape: Shape, sweep: Sweep<Tags>) {
     match shape {
-        Shape::Neighbours(Order::Widening) => on.run::<2, Widening>(sweep),
-        Shape::Butterfly { layers: 2, order: Order::Widening, .. } => on.run::<4, Rising>(sweep),
-        Shape::Butterfly { layers: 3, order: Order::Widening, .. } => on.run::<8, Rising>(sweep),
+        Shape::Neighbours(Order::Widening) => sweep.through::<2, Widening>(on),
+        Shape::Butterfly { layers: 2, order: Order::Widening, .. } => {
+            sweep.through::<4, Rising>(on)
+        }
+        Shape::Butterfly { layers: 3, order: Order::Widening, .. } => {
+            sweep.through::<8, Rising>(on)
+        }
         _ => narrow(on, shape, sweep),
     }
 }
 
-fn narrow(on: impl Processor, shape: Shape, sweep: Sweep<impl Steering>) {
+fn narrow(on: Processor, shape: Shape, sweep: Sweep<impl Steering>) {
     match shape {
-        Shape::Butterfly { layers: 1, .. } => on.run::<2, Butterfly<false>>(sweep),
-        Shape::Butterfly { layers: 2, .. } => on.run::<4, Butterfly<false>>(sweep),
-        Shape::Butterfly { .. } => on.run::<8, Butterfly<false>>(sweep),
-        _ => on.run::<2, Narrowing>(sweep),
+        Shape::Butterfly { layers: 1, .. } => sweep.through::<2, Butterfly<false>>(on),
+        Shape::Butterfly { layers: 2, .. } => sweep.through::<4, Butterfly<false>>(on),
+        Shape::Butterfly { .. } => sweep.through::<8, Butterfly<false>>(on),
+        _ => sweep.through::<2, Narrowing>(on),
     }
 }
 
-/// Picks the [`Lanes`] for a sweep.
-pub(super) trait Processor {
-    fn run<const N: usize, C: Circuit<N>>(self, sweep: Sweep<impl Steering>);
-}
-
-struct AnyProcessor;
-
-impl Processor for AnyProcessor {
-    #[inline(never)]
-    fn run<const N: usize, C: Circuit<N>>(self, sweep: Sweep<impl Steering>) {
-        sweep.run::<Portable, N, C>();
-    }
-}
-
-pub(super) struct Sweep<'a, S> {
+struct Sweep<'a, S> {
     cells: &'a mut [Cell],
     words: usize,
     gap: usize,
@@ -140,9 +128,17 @@ pub(super) struct Sweep<'a, S> {
 }
 
 impl<S: Steering> Sweep<'_, S> {
+    fn through<const N: usize, C: Circuit<N>>(self, on: Processor) {
+        on.run(Through::<S, N, C>(self, PhantomData));
+    }
+}
+
+struct Through<'a, S, const N: usize, C>(Sweep<'a, S>, PhantomData<C>);
+
+impl<S: Steering, const N: usize, C: Circuit<N>> Job for Through<'_, S, N, C> {
     #[inline(always)]
-    pub fn run<V: Lanes, const N: usize, C: Circuit<N>>(self) {
-        let Self { cells, words, gap, steering } = self;
+    fn run<V: Lanes>(self) {
+        let Sweep { cells, words, gap, steering } = self.0;
         let (stride, len) = (gap * words, cells.len());
         let (mut block, mut column) = (0, 0);
         while block < len {
@@ -168,7 +164,7 @@ impl<S: Steering> Sweep<'_, S> {
 }
 
 /// A [`Rule`] that the compiler knows.
-pub(super) trait Steering: Copy {
+trait Steering: Copy {
     /// Sends the leading words through the circuit, notes the switches, and counts the words.
     fn lead<V: Lanes, const N: usize, C: Circuit<N>>(
         self,
@@ -299,7 +295,7 @@ mod tests {
                     let pass = Pass { words: 4, rule, shape };
                     let (mut fast, mut portable) = (bytes.clone(), bytes.clone());
                     pass.run(fast.as_chunks_mut().0);
-                    pass.run_on(AnyProcessor, portable.as_chunks_mut().0);
+                    pass.run_on(Processor::Any, portable.as_chunks_mut().0);
                     prop_assert!(fast == portable, "{pass:?}");
                 }
             }

@@ -4,16 +4,17 @@
 use core::ops::Range;
 
 use super::Rows;
+use super::dealer::Dealer;
 use super::network::{AnyMemory, Network, Plan, Span};
 use super::pass::Order;
-use super::tile::{Lead, TAG, Tile, blocks, depth};
-use crate::{Byte, Random, Result, Secret, SecretBytes, Space};
+use super::tile::{GROUP_LAYERS, Lead, TAG, Tile, blocks, depth};
+use crate::{Byte, Random, Result, SecretBytes, Space};
 
 /// How many tags are written at a time.
 const BATCH: usize = 256;
 
 impl<S: Space> Rows<S> {
-    /// Puts the rows in a uniformly random order.
+    /// Puts the rows in a uniformly random order, but for a bias of less than 2^-58 for each row.
     ///
     /// ```
     /// use oubliette_primitives::{Heap, Random, Rows, SecretBytes, as_secret};
@@ -74,85 +75,36 @@ fn deal(
 
 fn shuffle_block(tile: &mut Tile, slots: Range<usize>, random: &mut Random) {
     let depth = depth(slots.len() as u64);
-    if slots.len() <= tile.cached_rows() {
-        (1..=depth).rev().for_each(|depth| split_blocks(tile, slots.clone(), depth, random));
+    if slots.len() < 16 {
+        (1..=depth).rev().for_each(|depth| split(tile, slots.clone(), depth, random));
+        return;
+    }
+    split(tile, slots.clone(), depth, random);
+    if slots.len().is_power_of_two() {
+        // Which places a quarter ends up in does not matter, and four lanes are shuffled at once.
+        split(tile, slots.clone(), depth - 1, random);
+        tile.quarters_to_lanes(slots.clone());
+        shuffle_lanes(tile, slots, random);
     } else {
-        split_blocks(tile, slots.clone(), depth, random);
         blocks(slots, 1 << (depth - 1)).for_each(|part| shuffle_block(tile, part, random));
     }
 }
 
 /// Sends a uniform choice of rows to the second half of each block of `2^depth` slots.
-fn split_blocks(tile: &mut Tile, slots: Range<usize>, depth: u32, random: &mut Random) {
+fn split(tile: &mut Tile, slots: Range<usize>, depth: u32, random: &mut Random) {
     let mut dealer = Dealer::new(random, slots.len() as u64, depth);
-    tile.set_tags(
-        slots.clone(),
-        #[inline(always)]
-        || dealer.next_tag(),
-    );
+    tile.set_tags(slots.clone(), || dealer.next_tag());
     tile.run(slots, 0..depth, Order::Widening, 0);
 }
 
-/// Picks, row by row and block by block, those that go to the second half of their block.
-struct Dealer<'a> {
-    dice: Dice<'a>,
-    len: u64,
-    half: u64,
-    place: u64,
-    block_end: u64,
-    /// Where the next row that is picked goes.
-    destination: Secret<u64>,
-}
-
-impl<'a> Dealer<'a> {
-    /// For `len` rows in blocks of `2^depth`.
-    #[inline(always)]
-    fn new(random: &'a mut Random, len: u64, depth: u32) -> Self {
-        let (dice, half) = (Dice::new(random, depth), 1 << (depth - 1));
-        Self { dice, len, half, place: 0, block_end: 0, destination: Secret::new(0) }
+/// Shuffles each lane by itself, in a power of two of slots.
+fn shuffle_lanes(tile: &mut Tile, slots: Range<usize>, random: &mut Random) {
+    let (depth, cached) = (slots.len().ilog2(), slots.len() <= tile.cached_rows());
+    for depth in (if cached { GROUP_LAYERS + 1 } else { depth }..=depth).rev() {
+        tile.deal_lanes(slots.clone(), depth - GROUP_LAYERS, random);
+        tile.run(slots.clone(), GROUP_LAYERS..depth, Order::Widening, 0);
     }
-
-    #[inline(always)]
-    fn next_tag(&mut self) -> Secret<u64> {
-        if self.place == self.block_end {
-            self.block_end = self.len.min(self.place + 2 * self.half);
-            self.destination = Secret::new(self.place + self.half);
-        }
-        // Of the places from this row's on, those from the destination on are still to be filled.
-        let drawn = self.dice.roll(self.block_end - self.place) + self.place;
-        let stays = drawn.less(self.destination);
-        let tag = stays.select(Secret::new(0), self.destination ^ self.place);
-        self.destination += (!stays).to_word::<u64>();
-        self.place += 1;
-        tag
-    }
-}
-
-/// Reads several rolls off one random fraction of 128 bits, as its digits in a mixed base. They
-/// use up no more than 64 bits, so together they are within 2^-64 of uniform.
-struct Dice<'a> {
-    random: &'a mut Random,
-    fraction: [Secret<u64>; 2],
-    rolls_left: u32,
-    rolls_per_fraction: u32,
-}
-
-impl<'a> Dice<'a> {
-    /// Dice of at most `2^bits` sides.
-    fn new(random: &'a mut Random, bits: u32) -> Self {
-        Self { random, fraction: Default::default(), rolls_left: 0, rolls_per_fraction: 64 / bits }
-    }
-
-    #[inline(always)]
-    fn roll(&mut self, sides: u64) -> Secret<u64> {
-        if self.rolls_left == 0 {
-            self.fraction = [self.random.word(), self.random.word()];
-            self.rolls_left = self.rolls_per_fraction;
-        }
-        self.rolls_left -= 1;
-        let low = self.fraction[0].cast::<u128>() * u128::from(sides);
-        let high = self.fraction[1].cast::<u128>() * u128::from(sides) + (low >> 64);
-        self.fraction = [low.cast(), high.cast()];
-        (high >> 64).cast()
+    if !cached {
+        blocks(slots, 1 << (depth - 1)).for_each(|half| shuffle_lanes(tile, half, random));
     }
 }

@@ -6,12 +6,15 @@
 
 use core::ops::Range;
 
-use super::lanes::{Cell, SIGN};
+use super::dealer::LaneDealer;
+use super::lanes::{Cell, Processor, SIGN};
 use super::packing::Packing;
 use super::pass::{Order, Pass, Rule, Shape};
 use crate::bytes::raw_mut;
-use crate::{Buffer, Byte, Error, Result, Secret};
+use crate::{Buffer, Byte, Error, Random, Result, Secret};
 
+/// The layers that join rows of the same group.
+pub(super) const GROUP_LAYERS: u32 = 2;
 /// The layers that join rows of the same two groups.
 pub(super) const NEAR_LAYERS: u32 = 3;
 /// The bytes in a tag.
@@ -83,7 +86,14 @@ impl Tile {
     }
 
     /// Copies `items` into or out of the slots from `slot` on, which starts a group.
-    pub fn copy(&mut self, way: Transfer, part: Part, slot: usize, items: &mut [Byte], backwards: bool) {
+    pub fn copy(
+        &mut self,
+        way: Transfer,
+        part: Part,
+        slot: usize,
+        items: &mut [Byte],
+        backwards: bool,
+    ) {
         let (width, first, keys) = match (part, self.lead) {
             (Part::Tags, _) => (TAG, 0, 0),
             (Part::Rows, Lead::Tag) => (self.width, 1, 0),
@@ -109,6 +119,24 @@ impl Tile {
         }
     }
 
+    /// Tags half of each lane in each block of `2^depth` groups for the block's second half.
+    pub fn deal_lanes(&mut self, slots: Range<usize>, depth: u32, random: &mut Random) {
+        let words = self.words;
+        Processor::best().run(LaneDealer { random, cells: self.cells(slots), words, depth });
+    }
+
+    /// Moves the rows of each quarter of `slots`, which is whole groups, to a lane of their own.
+    pub fn quarters_to_lanes(&mut self, slots: Range<usize>) {
+        let cells = self.cells(slots);
+        let quarter = cells.len() / 4;
+        for (early, late) in [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)] {
+            let (front, back) = cells.split_at_mut(late * quarter);
+            for (a, b) in front[early * quarter..][..quarter].iter_mut().zip(back) {
+                a[8 * late..][..8].swap_with_slice(&mut b[8 * early..][..8]);
+            }
+        }
+    }
+
     /// Sorts all the rows.
     pub fn sort(&mut self) {
         self.sort_block(0..self.len);
@@ -127,13 +155,14 @@ impl Tile {
         }
     }
 
-    /// Runs `layers`, which start at zero or past the near ones, over `slots`, which start at a
+    /// Runs `layers`, which start at zero or past those within a group, over `slots`, which start at a
     /// block of the widest. Layer `k` looks at bit `k + shift` of a tag.
     pub fn run(&mut self, slots: Range<usize>, layers: Range<u32>, order: Order, shift: u32) {
         if layers.is_empty() {
             return;
         }
-        let far = layers.end.saturating_sub(layers.start.max(NEAR_LAYERS));
+        let far =
+            layers.end.saturating_sub(if layers.start == 0 { NEAR_LAYERS } else { layers.start });
         if far == 0 {
             let bits = bits(0..NEAR_LAYERS, order, shift);
             return self.pass(slots, Shape::Neighbours(order), bits);

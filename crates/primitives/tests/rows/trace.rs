@@ -52,12 +52,15 @@ fn ten_times_the_budget_takes_few_passes() {
     assert!(passes() <= 3);
 }
 
-/// The numbers below `len`, shuffled.
-fn shuffled<S: Space>(space: &S, len: u8, random: &mut Random) -> Vec<u8> {
-    let numbers: Vec<Byte> = (0..len).map(Byte::new).collect();
-    let mut rows = Rows::copy_of(space, 1, &numbers).unwrap();
-    rows.shuffle(random).unwrap();
-    rows.to_buffer().unwrap().declassify(TEST)
+/// The numbers below `len`, shuffled in rows of `width` bytes.
+fn shuffled<S: Space>(space: &S, len: u8, width: usize, random: &mut Random) -> Vec<u8> {
+    let mut rows = Rows::scratch(space, width, len.into()).unwrap();
+    let numbered = rows.update(|number, row| {
+        row[0] = Byte::new(number as u8);
+        Ok(())
+    });
+    numbered.and_then(|()| rows.shuffle(random)).unwrap();
+    rows.to_buffer().unwrap().declassify(TEST).into_iter().step_by(width).collect()
 }
 
 /// Whether each order of `len` rows turns up about equally often.
@@ -76,7 +79,7 @@ fn all_orders_are_alike(len: u8, mut shuffle: impl FnMut() -> Vec<u8>) -> bool {
 fn every_order_of_a_few_rows_is_equally_likely() {
     let mut random = random(1);
     for len in 2..=6 {
-        assert!(all_orders_are_alike(len, || shuffled(&Heap, len, &mut random)), "{len} rows");
+        assert!(all_orders_are_alike(len, || shuffled(&Heap, len, 1, &mut random)), "{len} rows");
     }
 }
 
@@ -95,13 +98,19 @@ fn control_random_switches_are_caught() {
 }
 
 #[test]
-fn a_shuffle_in_tiles_sends_each_row_anywhere() {
+fn a_shuffle_sends_each_row_anywhere() {
     let mut random = random(2);
-    let orders: Vec<_> =
-        (0..3000).map(|_| shuffled(&Recorder::with_working_bytes(500), 75, &mut random)).collect();
-    let at = |place: usize| orders.iter().map(|order| order[place].into()).collect::<Vec<u64>>();
-    assert!((0..75).all(|place| look_uniform(&at(place), 75)));
-    for (a, b) in [(0, 1), (0, 16), (5, 37), (10, 74), (64, 72)] {
-        assert!(look_independent(&at(a), &at(b), 75));
+    // Tiles of 16 rows; one tile; one tile whose lanes outgrow the cache.
+    for (budget, len, width) in [(500, 75, 1), (1 << 20, 75, 1), (1 << 20, 64, 500)] {
+        let space = || Recorder::with_working_bytes(budget);
+        let orders: Vec<_> =
+            (0..3000).map(|_| shuffled(&space(), len, width, &mut random)).collect();
+        let at = |place: u8| -> Vec<u64> {
+            orders.iter().map(|order| order[usize::from(place)].into()).collect()
+        };
+        assert!((0..len).all(|place| look_uniform(&at(place), len.into())));
+        for (a, b) in [(0, 1), (0, 4), (0, 16), (5, 37), (10, len - 1), (len - 9, len - 3)] {
+            assert!(look_independent(&at(a), &at(b), len.into()));
+        }
     }
 }

@@ -12,6 +12,9 @@ pub const ANY_CHARACTER: u8 = 0xFE;
 /// The least scale of a quotient or an average of exact numbers.
 pub(crate) const QUOTIENT_SCALE: u8 = 16;
 
+/// The scale at which a product stops growing, so that it keeps room before the point.
+const PRODUCT_SCALE: u8 = 18;
+
 /// A value computed from one row and the statement's parameters. There are no constants.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Expr {
@@ -113,7 +116,8 @@ pub enum Function {
     Add,
     /// Typed like `Add`. Also, (`DATE`, `DATE`) gives the days between them as an `INT`.
     Subtract,
-    /// (T, T) gives T. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives `NUMERIC[a+b,s+t]`, for s + t <= 38.
+    /// (T, T) gives T. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives `NUMERIC[a+b,r]`, where r is
+    /// s + t, but at most max(18,s,t). Any further digits are rounded, halves away from zero.
     Multiply,
     /// (T, T) gives T, and integers truncate towards zero. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives
     /// `NUMERIC[38,max(16,s)]`, with halves rounded away from zero. A zero divisor fails with 22012.
@@ -207,7 +211,7 @@ impl Function {
         let ((a, s), (b, t)) = (left.check().ok()?.digits()?, right.check().ok()?.digits()?);
         match self {
             Self::Add | Self::Subtract if s == t => Some(Type::numeric(a.max(b) + 1, s)),
-            Self::Multiply => Some(Type::numeric(a + b, s + t)),
+            Self::Multiply => Some(Type::numeric(a + b, (s + t).min(PRODUCT_SCALE.max(s).max(t)))),
             Self::Divide => Some(Type::numeric(MAX_PRECISION, s.max(QUOTIENT_SCALE))),
             Self::Remainder if s == t => Some(left),
             Self::Round if s == t => Some(Type::numeric(a + 1, s)),

@@ -39,7 +39,7 @@ fn ill_typed_expressions_are_refused() {
         within(9, 0),
         Expr::Call(Function::And, vec![]),
         Expr::Call(Function::Add, vec![Expr::Column(0), Expr::Parameter(1)]),
-        Expr::Call(Function::Multiply, vec![Expr::Parameter(1), Expr::Parameter(1)]),
+        Expr::Call(Function::Like, vec![Expr::Parameter(1), Expr::Parameter(1)]),
         Expr::Call(Function::Case, vec![Expr::Column(1), Expr::Column(0)]),
         Expr::Call(Function::Cast(Type::numeric(0, 200)), vec![Expr::Column(0)]),
     ] {

@@ -1,0 +1,138 @@
+//! Aggregates and `GROUP BY`.
+//!
+//! Rows are sorted by their keys, a scan keeps running values that start afresh with each group,
+//! and compaction keeps the last row of each. Every argument of a `DISTINCT` aggregate needs an
+//! order of its own, and so a pass of its own; all passes give the same groups in the same order.
+
+mod fold;
+mod pass;
+
+use oubliette_primitives::{Result, Space};
+use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Type, row_width};
+
+use crate::expr::Kernel;
+use crate::{Batch, BoxStream, Context, Needed, Stream, UNCHECKED, project};
+use fold::{Fold, Rule};
+use pass::Pass;
+
+/// A row for each group of live rows of `input` with equal `keys`: the keys, then the aggregates.
+/// Without keys there is exactly one row. Floats are summed in the order of the input.
+///
+/// # Leakage
+/// The number of rows. With keys, also how many are live, and the number of groups.
+pub fn aggregate<'a, S: Space + 'a>(
+    space: &S,
+    context: &'a Context,
+    input: BoxStream<'a>,
+    keys: &'a [Expr],
+    aggregates: &'a [Aggregate],
+) -> Result<BoxStream<'a>> {
+    let mut exprs: Vec<&Expr> = keys.iter().collect();
+    let arguments = aggregates.iter().map(|aggregate| aggregate.argument.as_ref());
+    let columns: Vec<_> = arguments.map(|expr| Some(place_of(&mut exprs, expr?))).collect();
+    let needed = Needed::all(exprs.len());
+    let mut input = project(context, input, exprs, &needed)?;
+
+    let mut types = input.types()[..keys.len()].to_vec();
+    let mut recipes = Vec::new();
+    for (aggregate, column) in aggregates.iter().zip(columns) {
+        let argument = column.map_or(Type::Boolean, |column| input.types()[column]);
+        types.push(aggregate.function.result(argument).map_err(|_| UNCHECKED)?);
+        recipes.push(folds_of(aggregate, column, argument)?);
+    }
+    let passes = plan_passes(recipes.iter().flatten().copied(), !keys.is_empty());
+    let locate = |fold: &Fold| {
+        let mut found = passes.iter().enumerate().filter_map(|(part, pass)| {
+            Some((part, keys.len() + pass.folds.iter().position(|other| other == fold)?))
+        });
+        found.next().ok_or(UNCHECKED)
+    };
+    let mut sources: Vec<_> = (0..keys.len()).map(|key| vec![(0, key)]).collect();
+    for folds in &recipes {
+        sources.push(folds.iter().map(locate).collect::<Result<_>>()?);
+    }
+
+    let parts = passes.iter().map(|pass| pass.run(space, context, &mut *input, keys.len()));
+    Ok(Box::new(Results { context, parts: parts.collect::<Result<_>>()?, types, sources }))
+}
+
+/// The position of `item` in `list`, to which it is added if need be.
+fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|other| *other == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}
+
+/// The fold that gives an aggregate, or for an average the sum and the count.
+fn folds_of(aggregate: &Aggregate, column: Option<usize>, argument: Type) -> Result<Vec<Fold>> {
+    let fold = |rule, ty| Fold { rule, column, distinct: aggregate.distinct, ty };
+    let count = fold(Rule::Count, Type::BigInt);
+    let sum = |of| Ok(fold(Rule::Sum, AggregateFunction::Sum.result(of).map_err(|_| UNCHECKED)?));
+    Ok(match aggregate.function {
+        AggregateFunction::Count => vec![count],
+        AggregateFunction::Sum => vec![sum(argument)?],
+        AggregateFunction::Min => vec![fold(Rule::Least, argument)],
+        AggregateFunction::Max => vec![fold(Rule::Greatest, argument)],
+        AggregateFunction::Avg if argument.is_float() => vec![sum(Type::Double)?, count],
+        AggregateFunction::Avg => vec![sum(argument)?, count],
+    })
+}
+
+/// At least one pass, and as few as will do.
+fn plan_passes(folds: impl Iterator<Item = Fold>, grouped: bool) -> Vec<Pass> {
+    let mut orders = vec![None];
+    let mut passes = Vec::new();
+    passes.push(Pass { distinct: None, folds: Vec::new() });
+    for fold in folds {
+        let distinct = fold.column.filter(|_| fold.distinct);
+        let at = place_of(&mut orders, distinct);
+        passes.resize_with(orders.len(), || Pass { distinct, folds: Vec::new() });
+        place_of(&mut passes[at].folds, fold);
+    }
+    // Plain folds can ride along with a pass that has no dead rows, if any order suits them.
+    if let [plain, next, ..] = &mut passes[..]
+        && (plain.folds.is_empty() || (grouped && !plain.is_order_sensitive()))
+    {
+        next.folds.append(&mut plain.folds);
+        passes.remove(0);
+    }
+    passes
+}
+
+/// The results of the passes, side by side.
+struct Results<'a> {
+    context: &'a Context,
+    parts: Vec<BoxStream<'a>>,
+    types: Vec<Type>,
+    /// For each column, the part and position of its value, or of its sum and its count.
+    sources: Vec<Vec<(usize, usize)>>,
+}
+
+impl Stream for Results<'_> {
+    fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    fn rows(&self) -> u64 {
+        self.parts[0].rows()
+    }
+
+    fn footprint(&self) -> usize {
+        self.parts.iter().map(|part| part.footprint()).sum::<usize>() + row_width(&self.types)
+    }
+
+    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
+        let parts = self.parts.iter_mut().map(|part| part.read(first, len));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let kernel = Kernel::new(self.context, &parts[0].live);
+        let column = |(part, at): (usize, usize)| parts[part].column(at);
+        let columns =
+            self.sources.iter().zip(&self.types).map(|(sources, &ty)| match sources[..] {
+                [value] => column(value).cloned().map(Some),
+                [sum, count] => kernel.average(column(sum)?, column(count)?, ty).map(Some),
+                _ => Err(UNCHECKED),
+            });
+        Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+    }
+}

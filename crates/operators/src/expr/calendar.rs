@@ -1,0 +1,111 @@
+//! Dates and times, in the Gregorian calendar.
+
+use oubliette_primitives::arithmetic::Divisor;
+use oubliette_primitives::{Choice, Result, Secret};
+use oubliette_protocol::{Field, Function, Type};
+
+use super::Kernel;
+use crate::Vector;
+use crate::context::Fault;
+
+type Number = Secret<i64>;
+
+/// 0001-01-01 and 9999-12-31.
+const FIRST_DAY: i64 = -719_162;
+const LAST_DAY: i64 = 2_932_896;
+/// 0000-03-01, from which leap days come last in each year, four years and century.
+const CYCLE_START: i64 = -719_468;
+const DAYS_IN_400_YEARS: u64 = 146_097;
+
+/// Microseconds.
+const MINUTE: u64 = 60_000_000;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+
+#[inline(always)]
+fn div_rem<const BY: u64>(number: Number) -> (Number, Number) {
+    const { Divisor::new(BY as u128).unwrap() }.div_rem_euclid(number)
+}
+
+#[inline(always)]
+fn div<const BY: u64>(number: Number) -> Number {
+    div_rem::<BY>(number).0
+}
+
+impl Kernel<'_> {
+    pub(super) fn midnight(self, date: &Vector) -> Result<Vector> {
+        self.map(date, Type::Timestamp, |day: Secret<i32>| day.cast::<i64>() * DAY as i64)
+    }
+
+    pub(super) fn day(self, timestamp: &Vector) -> Result<Vector> {
+        self.map(timestamp, Type::Date, |time| div::<DAY>(time).cast::<i32>())
+    }
+
+    pub(super) fn date_arithmetic(
+        self,
+        function: Function,
+        a: &Vector,
+        b: &Vector,
+    ) -> Result<Vector> {
+        if b.ty() == Type::Date {
+            let between = |a: Secret<i32>, b: Secret<i32>| (a - b, Choice::FALSE);
+            return self.try_zip([a, b], Type::Int, None, between);
+        }
+        let back = Choice::new(function == Function::Subtract);
+        self.try_zip(
+            [a, b],
+            Type::Date,
+            Some(Fault::DateOutOfRange),
+            |day: Secret<i32>, by: Number| {
+                // A sum that wraps is still far out of range.
+                let day = day.cast::<i64>() + by.negate_if(back);
+                (day.cast::<i32>(), day.less(FIRST_DAY) | day.greater(LAST_DAY))
+            },
+        )
+    }
+
+    pub(super) fn extract(self, field: Field, value: &Vector) -> Result<Vector> {
+        self.map(&self.cast(value, Type::Timestamp)?, Type::Int, |timestamp| {
+            let (day, time) = div_rem::<DAY>(timestamp);
+            let part = match field {
+                Field::Year => Civil::new(day).year,
+                Field::Quarter => div::<3>(Civil::new(day).month + 2),
+                Field::Month => Civil::new(day).month,
+                Field::Day => Civil::new(day).day,
+                Field::DayOfYear => Civil::new(day).day_of_year,
+                // 1970-01-01 was a Thursday.
+                Field::DayOfWeek => div_rem::<7>(day + 4).1,
+                Field::Hour => div::<HOUR>(time),
+                Field::Minute => div::<MINUTE>(div_rem::<HOUR>(time).1),
+                Field::Microseconds => div_rem::<MINUTE>(time).1,
+            };
+            part.cast::<i32>()
+        })
+    }
+}
+
+struct Civil {
+    year: Number,
+    month: Number,
+    day: Number,
+    day_of_year: Number,
+}
+
+impl Civil {
+    /// Counts in years that begin in March, whose months come in runs of five with 153 days.
+    #[inline]
+    fn new(day: Number) -> Self {
+        let (century, rest) = div_rem::<DAYS_IN_400_YEARS>((day - CYCLE_START) * 4 + 3);
+        let (year, rest) = div_rem::<1461>(rest | 3);
+        let since_march = rest >> 2;
+        let (month, rest) = div_rem::<153>(since_march * 5 + 2);
+        let next_year = month.at_least(10);
+        let leap = (year.is_zero().select(century, year) & 3).is_zero();
+        Self {
+            year: century * 100 + year + next_year.to_word(),
+            month: next_year.select(month - 9, month + 3),
+            day: div::<5>(rest) + 1,
+            day_of_year: next_year.select(since_march - 305, since_march + 60 + leap.to_word()),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Conversions between types. Numbers go by way of the widest type of their kind.
+
+use oubliette_primitives::arithmetic::Divisor;
+use oubliette_primitives::{Byte, Result, Secret};
+use oubliette_protocol::Type;
+use oubliette_protocol::limits::MAX_PRECISION;
+
+use super::Kernel;
+use super::arithmetic::OUT_OF_RANGE;
+use super::decimal::{Decimal, from_double, power_of_ten, signed, to_double};
+use crate::{UNCHECKED, Vector};
+
+impl Kernel<'_> {
+    pub(crate) fn cast(self, value: &Vector, to: Type) -> Result<Vector> {
+        let mut value = value.clone();
+        while value.ty() != to {
+            value = self.cast_towards(&value, to)?;
+        }
+        Ok(value)
+    }
+
+    fn cast_towards(self, value: &Vector, to: Type) -> Result<Vector> {
+        use Type::{
+            BigInt, Boolean, Date, Double, Int, Numeric, Real, SmallInt, Timestamp, Varchar,
+        };
+        match (value.ty(), to) {
+            (Varchar(_), Varchar(_)) => self.resize_text(value, to),
+            (Date, Timestamp) => self.midnight(value),
+            (Timestamp, Date) => self.day(value),
+            (Boolean, Int) => self.map(value, to, Byte::cast::<i32>),
+            (Int, Boolean) => self.map(value, to, |n: Secret<i32>| n.is_nonzero().to_word::<u8>()),
+
+            (SmallInt, Int) => self.map(value, to, Secret::<i16>::cast::<i32>),
+            (SmallInt, _) => self.map(value, BigInt, Secret::<i16>::cast::<i64>),
+            (Int, _) => self.map(value, BigInt, Secret::<i32>::cast::<i64>),
+            (BigInt, SmallInt) => {
+                self.try_map(value, to, OUT_OF_RANGE, Secret::<i64>::overflowing_cast::<i16>)
+            }
+            (BigInt, Int) => {
+                self.try_map(value, to, OUT_OF_RANGE, Secret::<i64>::overflowing_cast::<i32>)
+            }
+            (BigInt, Numeric { .. }) => {
+                self.map(value, Type::numeric(19, 0), Secret::<i64>::cast::<i128>)
+            }
+            (BigInt, Real) => self.map(value, to, Secret::<f32>::from_integer),
+            (BigInt, Double) => self.map(value, to, Secret::<f64>::from_integer),
+
+            (Numeric { .. }, Numeric { .. }) => self.rescale(value, to),
+            (Numeric { scale, .. }, Real | Double) => self.map(value, Double, to_double(scale)),
+            (Numeric { scale: 0, .. }, _) => {
+                self.try_map(value, BigInt, OUT_OF_RANGE, Decimal::overflowing_cast::<i64>)
+            }
+            (Numeric { .. }, _) => self.rescale(value, Type::numeric(MAX_PRECISION, 0)),
+
+            (Real, Numeric { precision, scale }) => {
+                let convert = from_double(f32::DIGITS as i32, precision, scale);
+                self.try_map(value, to, OUT_OF_RANGE, |n: Secret<f32>| convert(n.to_f64()))
+            }
+            (Real, _) => self.map(value, Double, Secret::<f32>::to_f64),
+            (Double, Numeric { precision, scale }) => {
+                let convert = from_double(f64::DIGITS as i32, precision, scale);
+                self.try_map(value, to, OUT_OF_RANGE, convert)
+            }
+            (Double, Real) => self.try_map(value, to, OUT_OF_RANGE, |double: Secret<f64>| {
+                let real = double.to_f32();
+                (
+                    real,
+                    (real.is_infinite() ^ double.is_infinite())
+                        | (real.is_zero() ^ double.is_zero()),
+                )
+            }),
+            (Double, _) => self.try_map(value, BigInt, OUT_OF_RANGE, Secret::<f64>::to_integer),
+            _ => Err(UNCHECKED),
+        }
+    }
+
+    fn rescale(self, value: &Vector, to: Type) -> Result<Vector> {
+        let ((had_whole, had_scale), (whole, scale)) =
+            value.ty().digits().zip(to.digits()).ok_or(UNCHECKED)?;
+        if scale < had_scale {
+            let unit = Divisor::new(power_of_ten(had_scale - scale)).ok_or(UNCHECKED)?;
+            // Rounding up may add a digit.
+            let fault = OUT_OF_RANGE.filter(|_| whole <= had_whole);
+            return self.try_map(value, to, fault, |n: Decimal| {
+                let rounded = unit.div_rem_euclid(n.magnitude() + unit.get() / 2).0;
+                signed(rounded, n.is_negative(), whole + scale)
+            });
+        }
+        let fault = OUT_OF_RANGE.filter(|_| whole < had_whole);
+        if scale == had_scale && fault.is_none() {
+            return Ok(value.retyped(to));
+        }
+        let (factor, limit) = (power_of_ten(scale - had_scale), power_of_ten(whole + had_scale));
+        self.try_map(value, to, fault, |n: Decimal| {
+            (n * factor as i128, n.magnitude().at_least(limit))
+        })
+    }
+}

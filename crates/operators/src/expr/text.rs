@@ -1,0 +1,88 @@
+//! Functions of zero-padded UTF-8.
+
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes};
+use oubliette_protocol::Type;
+
+use super::Kernel;
+use crate::Vector;
+use crate::context::Fault;
+use crate::scalar::put;
+
+const WORD: usize = size_of::<u64>();
+
+/// Whether a byte is not the second, third or fourth of a character.
+#[inline(always)]
+fn leads(byte: Byte) -> Choice {
+    (byte & 0xC0).differs(0x80)
+}
+
+impl Kernel<'_> {
+    pub(super) fn resize_text(self, text: &Vector, to: Type) -> Result<Vector> {
+        let kept = to.payload_width().min(text.ty().payload_width());
+        let fault = (kept < text.ty().payload_width()).then_some(Fault::TextTooLong);
+        self.strict([text], to, fault, |[text], present, cell| {
+            cell[0] = present.to_word();
+            cell[1..][..kept].copy_from_slice(&text[..kept]);
+            text[kept..].iter().fold(Byte::new(0), |seen, byte| seen | *byte).is_nonzero()
+        })
+    }
+
+    pub(super) fn length(self, text: &Vector) -> Result<Vector> {
+        self.strict([text], Type::Int, None, |[text], present, cell| {
+            let counts =
+                text.iter().map(|&byte| (leads(byte) & byte.is_nonzero()).to_word::<i32>());
+            put(cell, present, counts.fold(Secret::new(0), |sum, one| sum + one));
+            Choice::FALSE
+        })
+    }
+
+    /// Changes the case of the 26 letters from `first` on.
+    pub(super) fn change_case(self, text: &Vector, first: u8) -> Result<Vector> {
+        self.strict([text], text.ty(), None, |[text], present, cell| {
+            cell[0] = present.to_word();
+            for (to, &byte) in cell[1..].iter_mut().zip(text) {
+                *to = (byte - first).less(26).select(byte ^ (b'a' ^ b'A'), byte);
+            }
+            Choice::FALSE
+        })
+    }
+
+    pub(super) fn substring(
+        self,
+        text: &Vector,
+        start: &Vector,
+        count: Option<&Vector>,
+    ) -> Result<Vector> {
+        let width = text.ty().payload_width();
+        let clamp = |position: Secret<i128>| position.max(0).min(width as i128 + 1).cast::<u64>();
+        let mut spare = Buffer::zeroed(2 * width + WORD)?;
+        let (operands, bounded) = ([text, start, count.unwrap_or(start)], count.is_some());
+        let fault = bounded.then_some(Fault::NegativeLength);
+        self.strict(operands, text.ty(), fault, |[text, start, count], present, cell| {
+            let (start, count) = (start.load::<i64>(0).cast::<i128>(), count.load::<i64>(0));
+            let end = if bounded { start + count.cast() } else { Secret::new(i128::MAX) };
+            cut(text, clamp(start), clamp(end).only_if(present), &mut spare);
+            cell[0] = present.to_word();
+            cell[1..].copy_from_slice(&spare[..width]);
+            count.is_negative()
+        })
+    }
+}
+
+/// Leaves the characters from position `start` up to `end` at the front of `spare`, which is zeros
+/// past the width of `text`.
+fn cut(text: &[Byte], start: Secret<u64>, end: Secret<u64>, spare: &mut [Byte]) {
+    let (mut position, mut skipped) = (Secret::new(0_u64), Secret::new(0_u64));
+    for (to, &byte) in spare.iter_mut().zip(text) {
+        position += leads(byte).to_word();
+        skipped += position.less(start).to_word();
+        *to = byte.only_if(position.less(end));
+    }
+    // A shift by a secret distance is a shift, or none, by each power of two.
+    for bit in 0..=text.len().ilog2() {
+        let moves = skipped.bit(bit);
+        for at in (0..text.len()).step_by(WORD) {
+            spare.store(at, moves.select(spare.load::<u64>(at + (1 << bit)), spare.load(at)));
+        }
+    }
+}

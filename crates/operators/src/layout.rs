@@ -1,0 +1,198 @@
+//! Between columns and the rows that sorting, compaction and indexes move.
+
+use std::rc::Rc;
+
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, Space};
+use oubliette_protocol::{SortKey, Type};
+
+use crate::key::Key;
+use crate::stream::for_each_batch;
+use crate::{Batch, Needed, Stream, Vector};
+
+/// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
+/// is free, and live rows need no cleaning afterwards.
+const DEAD: u8 = 0x80;
+
+/// Where a stream's columns lie in a row: keys, then the row's number, then plain cells.
+pub struct Layout {
+    types: Vec<Type>,
+    places: Vec<Option<Place>>,
+    keys: Vec<(usize, Key)>,
+    number_len: usize,
+    key_len: usize,
+    width: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Cell(usize),
+    Key(Key),
+}
+
+impl Layout {
+    /// The needed cells, back to back.
+    pub fn plain(types: &[Type], needed: &Needed) -> Self {
+        Self::keyed(types, needed, &[], 0)
+    }
+
+    /// Rows that sort by `keys`, and then by their numbers, which take `number_len` bytes of at
+    /// most eight. A needed column that can be read back from its key is not stored again.
+    ///
+    /// # Panics
+    /// If a key names no column.
+    pub fn keyed(types: &[Type], needed: &Needed, keys: &[SortKey], number_len: usize) -> Self {
+        let mut width = 0;
+        let mut take = |len: usize| {
+            width += len;
+            width - len
+        };
+        let mut places = vec![None; types.len()];
+        let keys = keys.iter().map(|&SortKey { column, descending, nulls_first }| {
+            let ty = types[column];
+            let key = Key { ty, offset: take(ty.cell_width()), descending, nulls_first };
+            // The key of a float forgets the sign of zero.
+            if needed.contains(column) && !ty.is_float() {
+                places[column] = Some(Place::Key(key));
+            }
+            (column, key)
+        });
+        let keys = keys.collect();
+        let key_len = take(number_len) + number_len;
+        for (column, place) in places.iter_mut().enumerate() {
+            if needed.contains(column) {
+                place.get_or_insert_with(|| Place::Cell(take(types[column].cell_width())));
+            }
+        }
+        Self { types: types.to_vec(), places, keys, number_len, key_len, width: width.max(1) }
+    }
+
+    /// The bytes that it takes to number so many rows.
+    pub(crate) fn number_len(rows: u64) -> usize {
+        (u64::BITS - rows.leading_zeros()).div_ceil(8) as usize
+    }
+
+    /// The bytes to sort by: the keys and the number.
+    pub fn key_len(&self) -> usize {
+        self.key_len
+    }
+
+    /// The bytes in a row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Every row of `stream`, numbered from `first_number`. Dead rows are marked, and sort last.
+    ///
+    /// # Leakage
+    /// The number of rows, dead ones included.
+    pub fn pack<S: Space>(
+        &self,
+        space: &S,
+        stream: &mut dyn Stream,
+        first_number: u64,
+    ) -> Result<Rows<S>> {
+        let mut rows = Rows::scratch(space, self.width, stream.rows())?;
+        let (mut packed, sparse) = (Buffer::default(), stream.is_sparse());
+        for_each_batch(space, stream, &mut |first, batch| {
+            packed.resize(batch.live.len() * self.width)?;
+            self.pack_batch(&batch, first_number + first, &mut packed)?;
+            if sparse {
+                self.mark_dead(&batch.live, &mut packed);
+            }
+            rows.write(first, &packed)
+        })?;
+        Ok(rows)
+    }
+
+    pub(crate) fn pack_batch(&self, batch: &Batch, first: u64, rows: &mut [Byte]) -> Result<()> {
+        for (column, key) in &self.keys {
+            key.encode(batch.column(*column)?, rows, self.width);
+        }
+        if self.number_len > 0 {
+            for (number, row) in (first..).zip(rows.chunks_exact_mut(self.width)) {
+                let digits = row[self.key_len - self.number_len..self.key_len].iter_mut().rev();
+                digits.zip(number.to_le_bytes()).for_each(|(to, from)| *to = Secret::new(from));
+            }
+        }
+        for (column, place) in self.places.iter().enumerate() {
+            if let Some(Place::Cell(offset)) = place {
+                batch.column(column)?.scatter(rows, self.width, *offset);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn mark_dead(&self, live: &[Choice], rows: &mut [Byte]) {
+        for (row, live) in rows.chunks_exact_mut(self.width).zip(live) {
+            row[0] = row[0] & !DEAD | Byte::new(DEAD).only_if(!*live);
+        }
+    }
+
+    pub(crate) fn is_live(row: &[Byte]) -> Choice {
+        row[0].less(DEAD)
+    }
+
+    /// The columns of `rows`, which have this layout.
+    pub fn stream<S: Space>(self, rows: Rows<S>) -> RowStream<S> {
+        RowStream { rows, types: self.types, places: self.places }
+    }
+
+    /// The columns of `rows` at the given positions.
+    ///
+    /// # Panics
+    /// If a position names no column.
+    pub fn stream_of<S: Space>(&self, rows: Rows<S>, columns: &[usize]) -> RowStream<S> {
+        let (types, places) = columns.iter().map(|&at| (self.types[at], self.places[at])).unzip();
+        RowStream { rows, types, places }
+    }
+}
+
+/// Packed rows, as a [`Stream`].
+pub struct RowStream<S: Space> {
+    rows: Rows<S>,
+    types: Vec<Type>,
+    places: Vec<Option<Place>>,
+}
+
+impl<S: Space> RowStream<S> {
+    pub(crate) fn width(&self) -> usize {
+        self.rows.width()
+    }
+
+    pub(crate) fn read_packed(&mut self, first: u64, len: usize) -> Result<Rc<Buffer>> {
+        let mut packed = Buffer::zeroed(len * self.width())?;
+        self.rows.read(first, &mut packed)?;
+        Ok(Rc::new(packed))
+    }
+
+    /// The first `len` of the packed rows.
+    pub(crate) fn unpack(&self, packed: &Rc<Buffer>, len: usize) -> Result<Batch> {
+        let width = self.width();
+        let columns = self.places.iter().zip(&self.types).map(|(place, &ty)| match place {
+            Some(Place::Cell(at)) => Ok(Some(Vector::spaced(ty, packed.clone(), *at, width))),
+            Some(Place::Key(key)) => key.decode(&packed[..len * width], width).map(Some),
+            None => Ok(None),
+        });
+        Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+    }
+}
+
+impl<S: Space> Stream for RowStream<S> {
+    fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows.len()
+    }
+
+    fn footprint(&self) -> usize {
+        let held = self.types.iter().zip(&self.places).filter(|(_, place)| place.is_some());
+        self.width() + held.map(|(ty, _)| ty.cell_width()).sum::<usize>()
+    }
+
+    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
+        let packed = self.read_packed(first, len)?;
+        self.unpack(&packed, len)
+    }
+}

@@ -1,0 +1,116 @@
+//! Payloads as numbers, and their order.
+
+use std::marker::PhantomData;
+
+use oubliette_primitives::{Byte, Choice, Secret, SecretBytes, Select, Word};
+
+/// A value that fills a payload. The default is all zeros.
+pub(crate) trait Scalar: Select + Default {
+    fn load(payload: &[Byte]) -> Self;
+    fn store(self, payload: &mut [Byte]);
+    fn less(self, other: Self) -> Choice;
+}
+
+macro_rules! scalars {
+    ($($ty:ty: $bits:ty, $from_bits:expr, $to_bits:expr;)*) => {$(
+        impl Scalar for Secret<$ty> {
+            #[inline(always)]
+            fn load(payload: &[Byte]) -> Self {
+                $from_bits(payload.load::<$bits>(0))
+            }
+            #[inline(always)]
+            fn store(self, payload: &mut [Byte]) {
+                payload.store(0, $to_bits(self));
+            }
+            #[inline(always)]
+            fn less(self, other: Self) -> Choice {
+                Secret::<$ty>::less(self, other)
+            }
+        }
+    )*};
+}
+scalars! {
+    u8: u8, same, same;
+    i16: i16, same, same;
+    i32: i32, same, same;
+    i64: i64, same, same;
+    i128: i128, same, same;
+    f32: u32, Self::from_bits, Self::to_bits;
+    f64: u64, Self::from_bits, Self::to_bits;
+}
+
+#[inline(always)]
+fn same<T: Word>(word: Secret<T>) -> Secret<T> {
+    word
+}
+
+/// How the payloads of one type compare.
+pub(crate) trait Order {
+    fn less(a: &[Byte], b: &[Byte]) -> Choice;
+}
+
+pub(crate) struct ByValue<T>(PhantomData<T>);
+pub(crate) struct ByBytes;
+
+impl<T> Order for ByValue<T>
+where
+    Secret<T>: Scalar,
+{
+    #[inline(always)]
+    fn less(a: &[Byte], b: &[Byte]) -> Choice {
+        Scalar::less(Secret::<T>::load(a), Scalar::load(b))
+    }
+}
+
+impl Order for ByBytes {
+    #[inline(always)]
+    fn less(a: &[Byte], b: &[Byte]) -> Choice {
+        a.less(b)
+    }
+}
+
+/// Calls a function that is generic over an [`Order`] with that of a type.
+macro_rules! in_order_of {
+    ($ty:expr, $function:ident($($argument:expr),*)) => {{
+        use oubliette_protocol::Type;
+        use $crate::scalar::{ByBytes, ByValue};
+        match $ty {
+            Type::Boolean => $function::<ByValue<u8>>($($argument),*),
+            Type::SmallInt => $function::<ByValue<i16>>($($argument),*),
+            Type::Int | Type::Date => $function::<ByValue<i32>>($($argument),*),
+            Type::BigInt | Type::Timestamp => $function::<ByValue<i64>>($($argument),*),
+            Type::Numeric { .. } => $function::<ByValue<i128>>($($argument),*),
+            Type::Real => $function::<ByValue<f32>>($($argument),*),
+            Type::Double => $function::<ByValue<f64>>($($argument),*),
+            Type::Varchar(_) => $function::<ByBytes>($($argument),*),
+        }
+    }};
+}
+pub(crate) use in_order_of;
+
+/// Whether a cell is not NULL.
+#[inline(always)]
+pub(crate) fn is_present(cell: &[Byte]) -> Choice {
+    cell[0].is_nonzero()
+}
+
+/// Whether a `BOOLEAN` cell is true, and neither false nor NULL.
+#[inline(always)]
+pub(crate) fn is_true(cell: &[Byte]) -> Choice {
+    cell[1].is_nonzero()
+}
+
+/// Writes `value` as a cell, or NULL.
+#[inline(always)]
+pub(crate) fn put<T: Scalar>(cell: &mut [Byte], present: Choice, value: T) {
+    cell[0] = present.to_word();
+    present.select(value, T::default()).store(&mut cell[1..]);
+}
+
+/// Sets the bytes to zero unless `keep` is true.
+#[inline]
+pub(crate) fn clear_unless(bytes: &mut [Byte], keep: Choice) {
+    let mut words = bytes.chunks_exact_mut(8);
+    words.by_ref().for_each(|word| word.store(0, word.load::<u64>(0).only_if(keep)));
+    words.into_remainder().iter_mut().for_each(|byte| *byte = byte.only_if(keep));
+}

@@ -1,0 +1,165 @@
+//! How rows pass from one operator to the next.
+
+use oubliette_primitives::{Choice, Result, Space};
+use oubliette_protocol::{Expr, Type, row_width};
+
+use crate::{UNCHECKED, Vector};
+
+/// The most bytes in a batch, so that it stays in the processor's cache.
+const BATCH_BYTES: usize = 256 << 10;
+/// The most rows in a batch: more would save no more overhead.
+const BATCH_ROWS: usize = 4096;
+
+/// A run of rows, by columns.
+pub struct Batch {
+    /// Each column, or `None` for one that is not [`Needed`].
+    pub columns: Vec<Option<Vector>>,
+    /// For each row, whether it counts. A dead row is computed like any other, and never fails.
+    pub live: Vec<Choice>,
+}
+
+impl Batch {
+    /// `len` live rows.
+    pub fn new(columns: Vec<Option<Vector>>, len: usize) -> Self {
+        Self { columns, live: vec![Choice::TRUE; len] }
+    }
+
+    /// The column at this position.
+    ///
+    /// # Errors
+    /// If there is none, or it was not needed.
+    pub fn column(&self, at: usize) -> Result<&Vector> {
+        self.columns.get(at).and_then(Option::as_ref).ok_or(UNCHECKED)
+    }
+}
+
+/// A public number of rows, which can be read any number of times.
+pub trait Stream {
+    /// The types of the columns.
+    fn types(&self) -> &[Type];
+
+    /// The number of rows, dead ones included.
+    fn rows(&self) -> u64;
+
+    /// Whether some rows may be dead.
+    fn is_sparse(&self) -> bool {
+        false
+    }
+
+    /// A bound on the bytes that each row of a batch takes while it is read.
+    fn footprint(&self) -> usize {
+        row_width(self.types())
+    }
+
+    /// `len` rows from row `first` on: at least one, and none past the end.
+    fn read(&mut self, first: u64, len: usize) -> Result<Batch>;
+}
+
+/// Any [`Stream`].
+pub type BoxStream<'a> = Box<dyn Stream + 'a>;
+
+/// Shows `visit` each batch of `stream` in turn, with the number of its first row.
+///
+/// # Leakage
+/// The number of rows, and whatever the stream and `visit` leak.
+pub fn for_each_batch(
+    space: &impl Space,
+    stream: &mut dyn Stream,
+    visit: &mut dyn FnMut(u64, Batch) -> Result<()>,
+) -> Result<()> {
+    for (first, len) in batches(space, stream) {
+        visit(first, stream.read(first, len)?)?;
+    }
+    Ok(())
+}
+
+/// The first row and the length of each batch of `stream`.
+pub(crate) fn batches<S: Space>(
+    space: &S,
+    stream: &dyn Stream,
+) -> impl Iterator<Item = (u64, usize)> + use<S> {
+    let rows = stream.rows();
+    let step = if rows > 1 {
+        let budget = BATCH_BYTES.min(space.working_bytes() / 4);
+        (budget / stream.footprint().saturating_add(size_of::<Choice>())).clamp(1, BATCH_ROWS)
+    } else {
+        1
+    };
+    (0..rows).step_by(step).map(move |first| (first, (rows - first).min(step as u64) as usize))
+}
+
+/// One row of no columns.
+pub fn one_row() -> BoxStream<'static> {
+    Box::new(OneRow::new(Vec::new()))
+}
+
+pub(crate) struct OneRow {
+    types: Vec<Type>,
+    cells: Vec<Vector>,
+}
+
+impl OneRow {
+    pub(crate) fn new(cells: Vec<Vector>) -> Self {
+        Self { types: cells.iter().map(Vector::ty).collect(), cells }
+    }
+}
+
+impl Stream for OneRow {
+    fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    fn rows(&self) -> u64 {
+        1
+    }
+
+    fn read(&mut self, _first: u64, len: usize) -> Result<Batch> {
+        Ok(Batch::new(self.cells.iter().cloned().map(Some).collect(), len))
+    }
+}
+
+/// The columns of a stream that later steps use. No other is read, computed or moved.
+#[derive(Clone, Debug, Default)]
+pub struct Needed(Vec<bool>);
+
+impl Needed {
+    /// The first `columns` columns.
+    pub fn all(columns: usize) -> Self {
+        Self(vec![true; columns])
+    }
+
+    /// Whether the column at this position is needed.
+    pub fn contains(&self, column: usize) -> bool {
+        self.0.get(column) == Some(&true)
+    }
+
+    /// These, and the columns at the given positions.
+    #[must_use]
+    pub fn and_columns(mut self, columns: impl IntoIterator<Item = usize>) -> Self {
+        for column in columns {
+            self.0.resize(self.0.len().max(column + 1), false);
+            self.0[column] = true;
+        }
+        self
+    }
+
+    /// These, and the columns that the expressions read.
+    #[must_use]
+    pub fn and_inputs<'a>(self, exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        exprs.into_iter().fold(self, Self::and_input)
+    }
+
+    fn and_input(self, expr: &Expr) -> Self {
+        match expr {
+            Expr::Column(column) => self.and_columns([*column]),
+            Expr::Parameter(_) => self,
+            Expr::Within { value, .. } => self.and_input(value),
+            Expr::Call(_, operands) => operands.iter().fold(self, Self::and_input),
+        }
+    }
+
+    /// Those of `items`, one for each column, that are needed.
+    pub fn among<'a, T>(&self, items: &'a [T]) -> impl Iterator<Item = &'a T> {
+        items.iter().zip(&self.0).filter_map(|(item, needed)| needed.then_some(item))
+    }
+}

@@ -1,0 +1,112 @@
+//! No branch or address in an operator depends on a value.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "operators/samples.rs"]
+mod samples;
+
+use std::hint::black_box;
+
+use oubliette_operators::{
+    BoxStream, Context, KeyRange, Needed, aggregate, filter, limit, normalise, project, sort,
+};
+use oubliette_primitives::{Buffer, Heap};
+use oubliette_protocol::AggregateFunction::{Avg, Count, Max, Min, Sum};
+use oubliette_protocol::{Aggregate, Expr, Function, Range, SortKey, Type};
+use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
+use samples::{Dice, TYPES, calls, context, drain, encode, stream};
+
+/// Runs `work` on secret rows and parameters, both of the given types.
+fn run(types: &[Type], work: impl FnOnce(&Context, BoxStream) -> Buffer) -> Buffer {
+    let mut dice = Dice::new(1);
+    let parameters = dice.row(types);
+    let mut cells = encode(types, &Vec::from_iter((0..9).map(|_| dice.row(types))));
+    assert_oblivious(|| {
+        normalise(types, &mut cells);
+        let context = context(types, parameters);
+        let results = work(&context, stream(&Heap, types, &cells));
+        _ = black_box(context.finish());
+        results
+    })
+}
+
+fn evaluate(types: &[Type], expr: &Expr) -> Buffer {
+    run(types, |context, rows| {
+        drain(&Heap, project(context, rows, [expr], &Needed::all(1)).unwrap())
+    })
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn every_function_of_every_type_is_oblivious() {
+    for (function, types) in calls() {
+        for operand in [Expr::Column, Expr::Parameter] {
+            evaluate(&types, &Expr::Call(function, (0..types.len()).map(operand).collect()));
+        }
+    }
+    for width in [5, 64, 200] {
+        let like = Expr::Call(Function::Like, vec![Expr::Column(0), Expr::Parameter(1)]);
+        evaluate(&[Type::Varchar(width), Type::Varchar(9)], &like);
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn ranges_and_their_keys_are_oblivious() {
+    for ty in TYPES {
+        let ranges = [true, false].map(|single| Range { low: 0, high: 1, single });
+        let within = Expr::Within { value: Box::new(Expr::Column(0)), ranges: ranges.to_vec() };
+        run(&[ty; 2], |context, rows| {
+            black_box(ranges.map(|range| KeyRange::new(context, range).unwrap()));
+            drain(&Heap, filter(context, rows, vec![&within]).unwrap())
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn sorts_and_limits_are_oblivious() {
+    let (live, all) = (Expr::Column(0), Needed::all(3));
+    for ty in TYPES {
+        let keys = [(1, true), (2, false)].map(|(column, descending)| SortKey {
+            column,
+            descending,
+            nulls_first: descending,
+        });
+        run(&[Type::Boolean, ty, ty], |context, rows| {
+            let sorted = sort(&Heap, filter(context, rows, vec![&live]).unwrap(), &keys, &all);
+            let sparse = filter(context, sorted.unwrap(), vec![&live]).unwrap();
+            drain(&Heap, limit(&Heap, sparse, 1, Some(2), &all).unwrap())
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn every_aggregate_of_every_type_is_oblivious() {
+    let (live, key) = (Expr::Column(0), [Expr::Column(1)]);
+    for ty in TYPES {
+        let plain = [Count, Sum, Avg, Min, Max].map(|function| (function, false));
+        let functions = plain.into_iter().chain([(Count, true), (Avg, true)]);
+        let mut aggregates = vec![Aggregate { function: Count, argument: None, distinct: false }];
+        for (function, distinct) in functions.filter(|(function, _)| function.result(ty).is_ok()) {
+            aggregates.push(Aggregate { function, argument: Some(Expr::Column(2)), distinct });
+        }
+        for keys in [&key[..], &[]] {
+            run(&[Type::Boolean, ty, ty], |context, rows| {
+                let rows = filter(context, rows, vec![&live]).unwrap();
+                drain(&Heap, aggregate(&Heap, context, rows, keys, &aggregates).unwrap())
+            });
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn control_a_branch_on_a_computed_value_is_caught() {
+    let quotient = Expr::Call(Function::Divide, vec![Expr::Column(0), Expr::Parameter(0)]);
+    for ty in [Type::Int, Type::Double] {
+        let byte = smuggle(&evaluate(&[ty], &quotient))[1];
+        assert_leaks(|| (0..byte).for_each(|step| _ = black_box(step)));
+    }
+}

@@ -1,0 +1,8 @@
+//! The operators agree with plain Rust, and show the host only counts.
+
+#![allow(clippy::unwrap_used)]
+
+mod expressions;
+mod model;
+mod relations;
+mod samples;

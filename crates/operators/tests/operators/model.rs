@@ -1,0 +1,180 @@
+//! What each function and aggregate should give, in plain Rust. `None` is a failed statement.
+
+use std::cmp::Ordering;
+
+use num_bigint::{BigInt, Sign};
+use oubliette_primitives::{Buffer, SecretBytes};
+use oubliette_protocol::Value::{Boolean, Double, Integer, Null, Numeric, Real, Text};
+use oubliette_protocol::{
+    AggregateFunction, Comparison, Date, Decimal, Field, Function, Type, Value, decode_row,
+    row_width,
+};
+use oubliette_testkit::TEST;
+
+pub fn decode(types: &[Type], cells: &Buffer) -> Vec<Vec<Value>> {
+    let bytes = cells.declassify(TEST);
+    bytes.chunks(row_width(types)).map(|row| decode_row(types, row).unwrap()).collect()
+}
+
+/// With NULL last.
+pub fn order(a: &Value, b: &Value) -> Ordering {
+    match (a, b) {
+        (Null, _) | (_, Null) => a.is_null().cmp(&b.is_null()),
+        (Boolean(a), Boolean(b)) => a.cmp(b),
+        (Integer(a), Integer(b)) => a.cmp(b),
+        (Numeric(a), Numeric(b)) => a.units().cmp(&b.units()),
+        (Value::Date(a), Value::Date(b)) => a.cmp(b),
+        (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
+        (Text(a), Text(b)) => a.cmp(b),
+        _ => {
+            let (a, b) = (a.as_f64().unwrap(), b.as_f64().unwrap());
+            a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
+        }
+    }
+}
+
+pub fn same_rows(a: &[Value], b: &[Value]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| order(a, b).is_eq())
+}
+
+pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
+    let connect = |settler| match operands {
+        _ if operands.contains(&Boolean(settler)) => Boolean(settler),
+        _ if operands.contains(&Null) => Null,
+        _ => Boolean(!settler),
+    };
+    Some(match (function, operands) {
+        (Function::And, _) => connect(false),
+        (Function::Or, _) => connect(true),
+        (Function::IsNull, [a]) => Boolean(a.is_null()),
+        (Function::Coalesce, _) => operands.iter().find(|a| !a.is_null()).unwrap_or(&Null).clone(),
+        (Function::Case, _) => {
+            let taken = operands.chunks(2).find(|arm| arm.len() == 1 || arm[0] == Boolean(true));
+            taken?.last()?.clone()
+        }
+        _ if operands.contains(&Null) => Null,
+        (Function::Cast(_), [a]) => a.cast(ty).ok()?,
+        (Function::Not, [Boolean(a)]) => Boolean(!a),
+        (Function::Compare(comparison), [a, b]) => Boolean(holds(comparison, order(a, b))),
+        (Function::Length, [Text(a)]) => Integer(a.chars().count() as i64),
+        (Function::Lower, [Text(a)]) => Text(a.to_ascii_lowercase()),
+        (Function::Upper, [Text(a)]) => Text(a.to_ascii_uppercase()),
+        (Function::Substring, [Text(a), Integer(start), count @ ..]) => {
+            let end = match count {
+                [Integer(count)] => i128::from(*start) + i128::from(u64::try_from(*count).ok()?),
+                _ => i128::MAX,
+            };
+            let kept =
+                (1..).zip(a.chars()).filter(|(at, _)| (i128::from(*start)..end).contains(at));
+            Text(kept.map(|(_, character)| character).collect())
+        }
+        (Function::Extract(field), [a]) => Integer(extract(field, a)),
+        (_, [Value::Date(a), Value::Date(b)]) => Integer((a.days() - b.days()).into()),
+        (_, [Value::Date(a), Integer(b)]) => {
+            let by = i128::from(*b) * if function == Function::Add { 1 } else { -1 };
+            Value::Date(Date::from_days((i128::from(a.days()) + by).try_into().ok()?)?)
+        }
+        (_, [Real(_) | Double(_), ..]) => float(function, operands, ty)?,
+        _ => exact(function, operands, ty)?,
+    })
+}
+
+fn holds(comparison: Comparison, order: Ordering) -> bool {
+    match comparison {
+        Comparison::Equal => order.is_eq(),
+        Comparison::NotEqual => order.is_ne(),
+        Comparison::Less => order.is_lt(),
+        Comparison::LessOrEqual => order.is_le(),
+        Comparison::Greater => order.is_gt(),
+        Comparison::GreaterOrEqual => order.is_ge(),
+    }
+}
+
+fn extract(field: Field, value: &Value) -> i64 {
+    let Ok(Value::Timestamp(time)) = value.cast(Type::Timestamp) else { panic!("{value:?}") };
+    let (date, micros) = (time.date(), time.micros().rem_euclid(86_400_000_000));
+    let since =
+        |year, month, day| i64::from(date.days() - Date::new(year, month, day).unwrap().days());
+    let (year, month, day) = date.parts();
+    match field {
+        Field::Year => year.into(),
+        Field::Quarter => month.div_ceil(3).into(),
+        Field::Month => month.into(),
+        Field::Day => day.into(),
+        Field::DayOfWeek => since(2023, 1, 1).rem_euclid(7),
+        Field::DayOfYear => since(year, 1, 1) + 1,
+        Field::Hour => micros / 3_600_000_000,
+        Field::Minute => micros / 60_000_000 % 60,
+        Field::Microseconds => micros % 60_000_000,
+    }
+}
+
+fn float(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
+    let (a, b) = (operands[0].as_f64()?, operands.last()?.as_f64()?);
+    let (result, may_vanish) = match function {
+        Function::Add => (a + b, true),
+        Function::Subtract => (a - b, true),
+        Function::Multiply => (a * b, a == 0.0 || b == 0.0),
+        Function::Divide if b == 0.0 && !a.is_nan() => return None,
+        Function::Divide => (a / b, a == 0.0 || b.is_infinite()),
+        Function::Negate => (-a, true),
+        Function::Abs => (a.abs(), true),
+        _ => (a.round_ties_even(), true),
+    };
+    let value = if ty == Type::Real { Real(result as f32) } else { Double(result) };
+    let result = value.as_f64()?;
+    let overflows = result.is_infinite() && !a.is_infinite() && !b.is_infinite();
+    (!overflows && (may_vanish || result != 0.0)).then_some(value)
+}
+
+fn units(value: &Value) -> (BigInt, u32) {
+    match value {
+        Numeric(number) => (number.units().into(), number.scale().into()),
+        other => (other.as_i64().unwrap().into(), 0),
+    }
+}
+
+fn nearest(dividend: BigInt, divisor: &BigInt) -> BigInt {
+    let size = (dividend.magnitude() * 2_u8 + divisor.magnitude()) / (divisor.magnitude() * 2_u8);
+    BigInt::from_biguint(dividend.sign() * divisor.sign(), size)
+}
+
+fn exact(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
+    let ((a, s), (b, t)) = (units(&operands[0]), units(operands.last()?));
+    let scale = ty.digits()?.1;
+    let result = match function {
+        Function::Add => a + b,
+        Function::Subtract => a - b,
+        Function::Multiply => a * b,
+        Function::Negate => -a,
+        Function::Abs => a.magnitude().clone().into(),
+        _ if b.sign() == Sign::NoSign => return None,
+        Function::Remainder => a % b,
+        Function::Round => nearest(a, &b) * b,
+        _ if ty.is_integer() => a / b,
+        _ => nearest(a * BigInt::from(10).pow(u32::from(scale) + t - s), &b),
+    };
+    Numeric(Decimal::new(result.try_into().ok()?, scale)?).cast(ty).ok()
+}
+
+/// An aggregate of values of type `of`, none of which is NULL.
+pub fn aggregate(function: AggregateFunction, values: &[Value], of: Type) -> Option<Value> {
+    let (ty, count) = (function.result(of).unwrap(), Integer(values.len() as i64));
+    let sum = |ty| {
+        let add = |sum, value: &Value| call(Function::Add, &[sum, value.cast(ty).unwrap()], ty);
+        values[1..].iter().try_fold(values[0].cast(ty).unwrap(), add)
+    };
+    match function {
+        AggregateFunction::Count => Some(count),
+        _ if values.is_empty() => Some(Null),
+        AggregateFunction::Min => values.iter().cloned().min_by(order),
+        AggregateFunction::Max => values.iter().cloned().max_by(order),
+        AggregateFunction::Sum => sum(ty),
+        AggregateFunction::Avg if of.is_float() => {
+            Some(Double(sum(ty)?.as_f64()? / count.as_f64()?))
+        }
+        AggregateFunction::Avg => {
+            exact(Function::Divide, &[sum(AggregateFunction::Sum.result(of).unwrap())?, count], ty)
+        }
+    }
+}

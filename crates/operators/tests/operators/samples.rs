@@ -1,0 +1,155 @@
+//! Every function with every type, and seeded values near the edges of each.
+
+use oubliette_operators::{BoxStream, Context, Layout, Needed};
+use oubliette_primitives::rand_core::Rng;
+use oubliette_primitives::{Buffer, Random, Rows, Space};
+use oubliette_protocol::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
+use oubliette_protocol::{Date, Decimal, Field, Function, Timestamp, Type, Value, row_width};
+
+const fn numeric(precision: u8, scale: u8) -> Type {
+    Type::Numeric { precision, scale }
+}
+
+pub const TYPES: [Type; 17] = [
+    Type::Boolean,
+    Type::SmallInt,
+    Type::Int,
+    Type::BigInt,
+    numeric(5, 2),
+    numeric(12, 2),
+    numeric(19, 0),
+    numeric(38, 0),
+    numeric(38, 16),
+    numeric(38, 38),
+    Type::Real,
+    Type::Double,
+    Type::Date,
+    Type::Timestamp,
+    Type::Varchar(1),
+    Type::Varchar(11),
+    Type::Varchar(70),
+];
+
+/// Each function but `LIKE`, with each list of operands from [`TYPES`] that it takes.
+pub fn calls() -> Vec<(Function, Vec<Type>)> {
+    use Field::{Day, DayOfWeek, DayOfYear, Hour, Microseconds, Minute, Month, Quarter, Year};
+    use Function::*;
+    let fields = [Year, Quarter, Month, Day, DayOfWeek, DayOfYear, Hour, Minute, Microseconds];
+    let functions = [Add, Subtract, Multiply, Divide, Remainder, Negate, Abs, Round, And, Or, Not]
+        .into_iter()
+        .chain([IsNull, Case, Coalesce, Length, Lower, Upper, Substring])
+        .chain([Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual].map(Compare))
+        .chain(fields.map(Extract))
+        .chain(TYPES.map(Cast));
+    let mut lists = Vec::new();
+    for a in TYPES {
+        lists.extend(TYPES.map(|b| vec![a, b]));
+        let arms = vec![Type::Boolean, a, Type::Boolean, a, a];
+        lists.extend([vec![a], vec![a, Type::BigInt, Type::BigInt], arms]);
+    }
+    let calls = functions.flat_map(|function| lists.iter().map(move |list| (function, list)));
+    let calls = calls.filter(|(function, list)| function.result(list).is_ok());
+    calls.map(|(function, list)| (function, list.clone())).collect()
+}
+
+pub struct Dice(pub Random);
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(oubliette_testkit::random(seed))
+    }
+
+    pub fn below(&mut self, bound: usize) -> usize {
+        (self.0.next_u64() % bound as u64) as usize
+    }
+
+    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())].clone()
+    }
+
+    /// A number from `least` to `most`: small, of any size, round, or at an end.
+    fn integer(&mut self, least: i128, most: i128) -> i128 {
+        let wide = i128::from(self.0.next_u64()) << 64 | i128::from(self.0.next_u64());
+        let round =
+            self.pick(&[-5, -1, 1, 5]) * 10_i128.pow(self.below(most.ilog10() as usize) as u32);
+        match self.below(8) {
+            0..3 => wide % 6,
+            3..6 => (wide % most) >> self.below(most.ilog2() as usize),
+            6 => round,
+            _ => self.pick(&[least, least + 1, most - 1, most]),
+        }
+        .clamp(least, most)
+    }
+
+    fn float(&mut self) -> f64 {
+        let digits = self.integer(i64::MIN.into(), i64::MAX.into()) as f64;
+        match self.below(8) {
+            0 => self.pick(&[0.0, -0.0, f64::NAN, f64::INFINITY, -f64::INFINITY, f64::MAX, 5e-324]),
+            1 => f64::from_bits(self.0.next_u64()),
+            2 | 3 => digits / 2.0,
+            _ => digits / 10_f64.powi(self.below(8) as i32),
+        }
+    }
+
+    pub fn text(&mut self, width: usize, alphabet: &[char]) -> String {
+        let len = if self.below(4) == 0 { width } else { self.below(width + 1) >> self.below(4) };
+        let text: String = (0..len).map(|_| self.pick(alphabet)).collect();
+        text[..text.floor_char_boundary(width)].to_owned()
+    }
+
+    pub fn value(&mut self, ty: Type) -> Value {
+        let mut integer = |least: i64, most: i64| self.integer(least.into(), most.into()) as i64;
+        let value = match ty {
+            Type::Boolean => Value::Boolean(self.below(2) == 1),
+            Type::SmallInt => Value::Integer(integer(i16::MIN.into(), i16::MAX.into())),
+            Type::Int => Value::Integer(integer(i32::MIN.into(), i32::MAX.into())),
+            Type::BigInt => Value::Integer(integer(i64::MIN, i64::MAX)),
+            Type::Numeric { precision, scale } => {
+                let most = 10_i128.pow(precision.into()) - 1;
+                Value::Numeric(Decimal::new(self.integer(-most, most), scale).unwrap())
+            }
+            Type::Real => Value::Real(self.float() as f32),
+            Type::Double => Value::Double(self.float()),
+            Type::Date => {
+                let day = integer(Date::MIN.days().into(), Date::MAX.days().into());
+                Value::Date(Date::from_days(day as i32).unwrap())
+            }
+            Type::Timestamp => {
+                let micros = integer(Timestamp::MIN.micros(), Timestamp::MAX.micros());
+                Value::Timestamp(Timestamp::from_micros(micros).unwrap())
+            }
+            Type::Varchar(width) => {
+                let alphabet = ['a', 'z', 'A', 'Z', '@', '[', '`', '{', 'É', '€', '𝄞'];
+                Value::Text(self.text(width.into(), &alphabet))
+            }
+        };
+        if self.below(8) == 0 { Value::Null } else { value }
+    }
+
+    pub fn row(&mut self, types: &[Type]) -> Vec<Value> {
+        types.iter().map(|&ty| self.value(ty)).collect()
+    }
+}
+
+/// Rows of cells, marked as secret.
+pub fn encode(types: &[Type], rows: &[Vec<Value>]) -> Buffer {
+    let mut bytes = Vec::new();
+    for (value, &ty) in rows.iter().flatten().zip(types.iter().cycle()) {
+        value.encode(ty, &mut bytes).unwrap();
+    }
+    Buffer::classify(&bytes).unwrap()
+}
+
+pub fn context(types: &[Type], values: Vec<Value>) -> Context {
+    Context::new(types, &encode(types, &[values])).unwrap()
+}
+
+pub fn stream<S: Space + 'static>(space: &S, types: &[Type], cells: &Buffer) -> BoxStream<'static> {
+    let rows = Rows::copy_of(space, row_width(types), cells).unwrap();
+    Box::new(Layout::plain(types, &Needed::all(types.len())).stream(rows))
+}
+
+pub fn drain<S: Space>(space: &S, mut stream: BoxStream) -> Buffer {
+    let layout = Layout::plain(stream.types(), &Needed::all(stream.types().len()));
+    oubliette_operators::collect(space, &mut *stream, &layout).unwrap().to_buffer().unwrap()
+}

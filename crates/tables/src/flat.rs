@@ -1,0 +1,105 @@
+//! Flat storage: one memory for each column, with its cells back to back.
+
+use oubliette_operators::{Batch, Needed, Stream, Vector, for_each_batch};
+use oubliette_primitives::{Buffer, MemoryId, Persistent, Result, Rows};
+use oubliette_protocol::Type;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Flat {
+    rows: u64,
+    /// The name of each column's memory.
+    memories: Vec<u64>,
+}
+
+impl Flat {
+    pub(crate) fn create<S: Persistent>(space: &S, columns: usize) -> Result<Self> {
+        let memories = (0..columns).map(|_| Ok(space.id(&space.create(0, 0)?).0));
+        Ok(Self { rows: 0, memories: memories.collect::<Result<_>>()? })
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn column<S: Persistent>(&self, space: &S, at: usize, ty: Type) -> Result<Rows<S>> {
+        Rows::over(space, space.open(MemoryId(self.memories[at]))?, ty.cell_width())
+    }
+
+    /// The needed ones of `columns`, each a position in the table and its type.
+    pub(crate) fn scan<S: Persistent>(
+        &self,
+        space: &S,
+        columns: impl Iterator<Item = (usize, Type)>,
+        needed: &Needed,
+    ) -> Result<Scan<S>> {
+        let mut scan = Scan { rows: self.rows, types: Vec::new(), columns: Vec::new() };
+        for (output, (at, ty)) in columns.enumerate() {
+            scan.types.push(ty);
+            scan.columns
+                .push(needed.contains(output).then(|| self.column(space, at, ty)).transpose()?);
+        }
+        Ok(scan)
+    }
+
+    /// Adds the rows of `added`, all of which are live, at the end.
+    pub(crate) fn append<S: Persistent>(
+        &mut self,
+        space: &S,
+        added: &mut dyn Stream,
+    ) -> Result<()> {
+        let rows = self.rows + added.rows();
+        let mut columns = Vec::new();
+        for (at, &ty) in added.types().iter().enumerate() {
+            columns.push(self.column(space, at, ty)?);
+            columns[at].resize(rows)?;
+        }
+        let mut buffer = Buffer::default();
+        for_each_batch(space, added, &mut |first, batch| {
+            columns.iter_mut().enumerate().try_for_each(|(at, column)| {
+                let len = batch.live.len() * column.width();
+                buffer.resize(buffer.len().max(len))?;
+                batch.column(at)?.scatter(&mut buffer[..len], column.width(), 0);
+                column.write(self.rows + first, &buffer[..len])
+            })
+        })?;
+        self.rows = rows;
+        Ok(())
+    }
+
+    pub(crate) fn destroy<S: Persistent>(self, space: &S) -> Result<()> {
+        self.memories.into_iter().try_for_each(|id| space.free(space.open(MemoryId(id))?))
+    }
+}
+
+/// Some columns of a flat table, as a [`Stream`].
+pub(crate) struct Scan<S: Persistent> {
+    rows: u64,
+    types: Vec<Type>,
+    columns: Vec<Option<Rows<S>>>,
+}
+
+impl<S: Persistent> Stream for Scan<S> {
+    fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn footprint(&self) -> usize {
+        self.columns.iter().flatten().map(Rows::width).sum()
+    }
+
+    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
+        let read = |column: &mut Rows<S>, ty| {
+            let mut cells = Buffer::zeroed(len * column.width())?;
+            column.read(first, &mut cells)?;
+            Ok(Vector::new(ty, cells))
+        };
+        let columns = self.columns.iter_mut().zip(&self.types);
+        let columns = columns.map(|(column, &ty)| column.as_mut().map(|c| read(c, ty)).transpose());
+        Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+    }
+}

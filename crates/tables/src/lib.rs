@@ -1,0 +1,26 @@
+//! Tables, their indexes, and the execution of statements on them. Internal to Oubliette: depend on
+//! `oubliette` instead.
+//!
+//! A table keeps each column in a memory of its own. An index is an oblivious B+ tree from the key
+//! of one column to the whole row. [`Tables`] checks each statement against its own catalog, picks
+//! operators from the plan and from public sizes, and runs them.
+//!
+//! An ORAM never goes backwards, so nothing is rolled back: a statement is checked and computed in
+//! full before the first change is made.
+//!
+//! # Leakage
+//! The schemas, the plan, the row count of each input and intermediate result, and whether a
+//! statement failed. The rows that an index finds for its part of a condition are such a result.
+
+mod catalog;
+mod flat;
+mod index;
+mod load;
+mod query;
+mod table;
+mod tables;
+
+pub use index::Custody;
+pub use load::Load;
+pub use oubliette_protocol::message::{IndexStatus, TableStatus};
+pub use tables::{Outcome, Tables};

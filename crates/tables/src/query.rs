@@ -1,0 +1,125 @@
+//! From a checked plan to a chain of operators.
+
+use oubliette_operators::{
+    BoxStream, Context, KeyRange, Layout, Needed, aggregate, collect, filter, limit, one_row,
+    project, sort,
+};
+use oubliette_primitives::{Error, Persistent, Result, Rows};
+use oubliette_protocol::{Expr, Function, Plan, Range, Type};
+
+use crate::catalog::Catalog;
+use crate::index::entry_layout;
+use crate::table::Storage;
+
+pub(crate) struct Query<'a, 's, S: Persistent> {
+    pub catalog: &'a Catalog,
+    pub context: &'a Context,
+    pub storage: &'a mut Storage<'s, S>,
+}
+
+/// A condition that an index can serve.
+struct Probe {
+    condition: usize,
+    index: usize,
+    range: Range,
+}
+
+impl<'a, S: Persistent> Query<'a, '_, S> {
+    /// The rows of `plan`, which has columns of these types.
+    pub(crate) fn rows(&mut self, plan: &'a Plan, types: &[Type]) -> Result<Rows<S>> {
+        let needed = Needed::all(types.len());
+        let layout = Layout::plain(types, &needed);
+        collect(self.storage.space, &mut *self.stream(plan, &needed)?, &layout)
+    }
+
+    fn stream(&mut self, plan: &'a Plan, needed: &Needed) -> Result<BoxStream<'a>> {
+        let (space, context) = (self.storage.space, self.context);
+        match plan {
+            Plan::OneRow => Ok(one_row()),
+            Plan::Scan { table, columns } => self.select(table, columns, Vec::new(), needed),
+            Plan::Filter { input, condition } => {
+                let conditions = match condition {
+                    Expr::Call(Function::And, operands) => operands.iter().collect(),
+                    _ => vec![condition],
+                };
+                if let Plan::Scan { table, columns } = &**input {
+                    return self.select(table, columns, conditions, needed);
+                }
+                let input = self.stream(input, &needed.clone().and_inputs([condition]))?;
+                filter(context, input, conditions)
+            }
+            Plan::Project { input, columns } => {
+                let input =
+                    self.stream(input, &Needed::default().and_inputs(needed.among(columns)))?;
+                project(context, input, columns, needed)
+            }
+            Plan::Aggregate { input, keys, aggregates } => {
+                let arguments = aggregates.iter().filter_map(|each| each.argument.as_ref());
+                let input =
+                    self.stream(input, &Needed::default().and_inputs(keys).and_inputs(arguments))?;
+                aggregate(space, context, input, keys, aggregates)
+            }
+            Plan::Sort { input, keys } => {
+                let used = needed.clone().and_columns(keys.iter().map(|key| key.column));
+                sort(space, self.stream(input, &used)?, keys, needed)
+            }
+            Plan::Limit { input, offset, count } => {
+                limit(space, self.stream(input, needed)?, *offset, *count, needed)
+            }
+        }
+    }
+
+    /// The `columns` of those rows of a table that meet every condition.
+    fn select(
+        &mut self,
+        table: &str,
+        columns: &[usize],
+        mut conditions: Vec<&'a Expr>,
+        needed: &Needed,
+    ) -> Result<BoxStream<'a>> {
+        let at = self.catalog.position(table).ok_or(Error::Invalid("no table has that name"))?;
+        if let Some(probe) = self.probe(at, columns, &conditions)
+            && let Some(found) = self.look_up(at, columns, &probe)?
+        {
+            conditions.remove(probe.condition);
+            return filter(self.context, found, conditions);
+        }
+        let (schema, flat) = (&self.catalog.schemas[at], &self.catalog.tables[at].flat);
+        let columns = columns.iter().map(|&column| (column, schema.columns[column].ty));
+        let needed = needed.clone().and_inputs(conditions.iter().copied());
+        filter(self.context, Box::new(flat.scan(self.storage.space, columns, &needed)?), conditions)
+    }
+
+    /// The first equality that an index can serve, or else the first range. A list of values is
+    /// left to a scan, since looking up each would show how many rows each has.
+    fn probe(&self, table: usize, columns: &[usize], conditions: &[&Expr]) -> Option<Probe> {
+        let indexes = &self.catalog.schemas[table].indexes;
+        let probes = conditions.iter().enumerate().filter_map(|(condition, expr)| {
+            let Expr::Within { value, ranges } = expr else { return None };
+            let (Expr::Column(column), &[range]) = (&**value, &ranges[..]) else { return None };
+            let index = indexes.iter().position(|index| index.column == columns[*column])?;
+            Some(Probe { condition, index, range })
+        });
+        probes.min_by_key(|probe| !probe.range.single)
+    }
+
+    /// The rows that meet the probe's condition, unless they are too many to be worth fetching.
+    fn look_up(
+        &mut self,
+        table: usize,
+        columns: &[usize],
+        probe: &Probe,
+    ) -> Result<Option<BoxStream<'a>>> {
+        let (schema, table) = (&self.catalog.schemas[table], &self.catalog.tables[table]);
+        let (index, keys) =
+            (&table.indexes[probe.index], KeyRange::new(self.context, probe.range)?);
+        let Storage { forest, custody, .. } = self.storage;
+        let entries = if probe.range.single {
+            Some(forest.find(index, &keys, *custody)?)
+        } else {
+            forest.range(index, &keys, table.flat.rows(), *custody)?
+        };
+        let layout = entry_layout(&schema.types(), schema.indexes[probe.index].column);
+        Ok(entries.map(|entries| Box::new(layout.stream_of(entries, columns)) as BoxStream))
+    }
+}

@@ -1,6 +1,6 @@
 use core::convert::Infallible;
 
-use rand_chacha::ChaCha20Rng;
+use chacha20::ChaCha20Rng;
 use rand_core::{CryptoRng, Rng, SeedableRng, TryCryptoRng, TryRng};
 
 use crate::bytes::raw_mut;

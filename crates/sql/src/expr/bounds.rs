@@ -1,0 +1,227 @@
+//! Turns a comparison with a literal into a closed range of the other side's type.
+//!
+//! Every type is finite and ordered. So whatever a literal's size, the values that compare less
+//! than it, or equal, or greater, form a range whose two ends the type can hold. The plan is then
+//! the same for every literal, and an index can serve it.
+
+use std::cmp::Ordering;
+
+use oubliette_protocol::{Comparison, Numeral, Range, Result, Timestamp, Type, Value};
+
+use super::literal::Literal;
+use crate::parameters::Parameters;
+
+/// A place in the order of a type.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Point {
+    /// Before every value. It arises as the point before the empty string.
+    Bottom,
+    /// A value that is not text, numbered so that neighbours differ by one.
+    Ordinal(i128),
+    /// A whole payload of text.
+    Bytes(Vec<u8>),
+}
+
+/// The nearest points at or below a literal, and at or above it.
+struct Around {
+    floor: Point,
+    ceiling: Point,
+}
+
+/// Whether a value of `ty` can be compared with `literal` by a range.
+pub(crate) fn applies(ty: Type, literal: &Literal) -> bool {
+    literal
+        .kind()
+        .is_none_or(|kind| super::literal::related(ty, kind) && (ty.is_float() || !kind.is_float()))
+}
+
+/// The range of the values of `ty` for which `value COMPARISON literal` holds, given that it
+/// [`applies`]. For `<>`, it is the range for which that does not hold.
+pub(crate) fn range(
+    ty: Type,
+    comparison: Comparison,
+    literal: &Literal,
+    parameters: &mut Parameters,
+) -> Result<Range> {
+    let single = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+    let Some(Around { floor, ceiling }) = around(ty, literal)? else {
+        let (low, high) = (parameters.push(&Value::Null, ty)?, parameters.push(&Value::Null, ty)?);
+        return Ok(Range { low, high, single });
+    };
+    let (least, greatest) = domain(ty);
+    let (low, high) = match comparison {
+        Comparison::Equal | Comparison::NotEqual => (ceiling.max(least), floor.min(greatest)),
+        Comparison::Less => (least, ceiling.previous().min(greatest)),
+        Comparison::LessOrEqual => (least, floor.min(greatest)),
+        Comparison::Greater => (floor.next().max(least), greatest),
+        Comparison::GreaterOrEqual => (ceiling.max(least), greatest),
+    };
+    // The ends of an empty range may lie outside the type, but every type has a 1 and a 0.
+    let (low, high) =
+        if low <= high { (low, high) } else { (Point::Ordinal(1), Point::Ordinal(0)) };
+    Ok(Range { low: low.push(ty, parameters)?, high: high.push(ty, parameters)?, single })
+}
+
+/// Narrows `range` to what it shares with `other`, by changing the values of its parameters.
+/// If either has NULL bounds, the result holds nothing.
+pub(crate) fn intersect(range: &mut Range, other: Range, parameters: &mut Parameters) {
+    for (own, other, tighter) in
+        [(range.low, other.low, Ordering::Greater), (range.high, other.high, Ordering::Less)]
+    {
+        let point = |at: usize| Point::of_cell(parameters.types[at], parameters.cell(at));
+        if point(own).is_some_and(|own| point(other).is_none_or(|other| other.cmp(&own) == tighter))
+        {
+            parameters.copy(other, own);
+        }
+    }
+    range.single |= other.single;
+}
+
+/// Where `literal` lies among the values of `ty`, or `None` if it is NULL.
+fn around(ty: Type, literal: &Literal) -> Result<Option<Around>> {
+    let value = match (literal, ty) {
+        (Literal::Null | Literal::Constant(Value::Null, _), _) => return Ok(None),
+        (Literal::String(text) | Literal::Constant(Value::Text(text), _), Type::Varchar(width)) => {
+            return Ok(Some(around_text(text, width.into())));
+        }
+        (Literal::Integer(text) | Literal::Decimal(text), _) if !ty.is_float() => {
+            return Ok(around_numeral(text, ty));
+        }
+        (Literal::String(_), Type::Numeric { .. }) => {
+            return around(ty, &literal.clone().into_decimal()?);
+        }
+        (Literal::String(_), _) if ty.is_integer() => literal.cast(Type::BigInt)?,
+        (Literal::String(_), _) => literal.cast(ty)?,
+        (Literal::Constant(value, _), _) if !ty.is_float() => value.clone(),
+        _ => literal.cast(Type::Double)?,
+    };
+    let exactly = |ordinal: i128| Around::between(ordinal, ordinal);
+    Ok(match (value, ty) {
+        (Value::Boolean(value), _) => exactly(value.into()),
+        (Value::Real(value), _) => exactly(real_ordinal(value)),
+        (Value::Double(value), Type::Real) => {
+            let (nearest, ordinal) = (f64::from(value as f32), real_ordinal(value as f32));
+            Around::between(
+                ordinal - i128::from(nearest > value),
+                ordinal + i128::from(nearest < value),
+            )
+        }
+        (Value::Double(value), _) => exactly(double_ordinal(value)),
+        (Value::Date(date), Type::Date) => exactly(date.days().into()),
+        (Value::Date(date), _) => exactly(Timestamp::from(date).micros().into()),
+        (Value::Timestamp(time), Type::Date) => {
+            let day = i128::from(time.date().days());
+            Around::between(day, day + i128::from(!time.is_midnight()))
+        }
+        (Value::Timestamp(time), _) => exactly(time.micros().into()),
+        (number, _) => around_numeral(&number.to_string(), ty),
+    })
+}
+
+impl Around {
+    fn between(floor: i128, ceiling: i128) -> Option<Self> {
+        Some(Self { floor: Point::Ordinal(floor), ceiling: Point::Ordinal(ceiling) })
+    }
+}
+
+fn around_numeral(text: &str, ty: Type) -> Option<Around> {
+    let units = Numeral::parse(text)?.at_scale(ty.digits()?.1);
+    Around::between(units.floor, units.ceiling)
+}
+
+fn around_text(text: &str, width: usize) -> Around {
+    let mut payload = text.as_bytes()[..text.len().min(width)].to_vec();
+    payload.resize(width, 0);
+    let floor = Point::Bytes(payload);
+    let ceiling = if text.len() > width { floor.clone().next() } else { floor.clone() };
+    Around { floor, ceiling }
+}
+
+/// The least and greatest points of a type.
+fn domain(ty: Type) -> (Point, Point) {
+    let (least, greatest) = match ty {
+        Type::Varchar(width) => {
+            return (Point::Bytes(vec![0; width.into()]), Point::Bytes(vec![0xFF; width.into()]));
+        }
+        Type::Boolean => (0, 1),
+        Type::SmallInt => (i16::MIN.into(), i16::MAX.into()),
+        Type::Int => (i32::MIN.into(), i32::MAX.into()),
+        Type::BigInt => (i64::MIN.into(), i64::MAX.into()),
+        Type::Numeric { precision, .. } => {
+            let end = 10_i128.saturating_pow(precision.into());
+            (1 - end, end - 1)
+        }
+        Type::Real => (real_ordinal(f32::NEG_INFINITY), real_ordinal(f32::NAN)),
+        Type::Double => (double_ordinal(f64::NEG_INFINITY), double_ordinal(f64::NAN)),
+        Type::Date => (Timestamp::MIN.date().days().into(), Timestamp::MAX.date().days().into()),
+        Type::Timestamp => (Timestamp::MIN.micros().into(), Timestamp::MAX.micros().into()),
+    };
+    (Point::Ordinal(least), Point::Ordinal(greatest))
+}
+
+/// The bits of a float's magnitude count its steps from zero. NaN is the step past infinity.
+fn real_ordinal(value: f32) -> i128 {
+    let steps = i128::from(value.abs().to_bits().min(f32::INFINITY.to_bits() + 1));
+    if value < 0.0 { -steps } else { steps }
+}
+
+fn double_ordinal(value: f64) -> i128 {
+    let steps = i128::from(value.abs().to_bits().min(f64::INFINITY.to_bits() + 1));
+    if value < 0.0 { -steps } else { steps }
+}
+
+impl Point {
+    /// The point after a literal. UTF-8 has no byte 0xFF, so text never carries.
+    fn next(mut self) -> Self {
+        match &mut self {
+            Self::Bottom => {}
+            Self::Ordinal(ordinal) => *ordinal += 1,
+            Self::Bytes(bytes) => bytes.iter_mut().rev().take(1).for_each(|last| *last += 1),
+        }
+        self
+    }
+
+    fn previous(self) -> Self {
+        match self {
+            Self::Bottom => Self::Bottom,
+            Self::Ordinal(ordinal) => Self::Ordinal(ordinal - 1),
+            Self::Bytes(mut bytes) => {
+                let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else {
+                    return Self::Bottom;
+                };
+                bytes[last] -= 1;
+                bytes[last + 1..].fill(0xFF);
+                Self::Bytes(bytes)
+            }
+        }
+    }
+
+    fn push(self, ty: Type, parameters: &mut Parameters) -> Result<usize> {
+        match self {
+            Self::Bottom => parameters.push_payload(&[], ty),
+            Self::Bytes(bytes) => parameters.push_payload(&bytes, ty),
+            Self::Ordinal(ordinal) if ty.is_float() && ordinal < 0 => {
+                let sign = 1 << (8 * ty.payload_width() - 1);
+                parameters.push_payload(&(sign | -ordinal).to_le_bytes(), ty)
+            }
+            Self::Ordinal(ordinal) => parameters.push_payload(&ordinal.to_le_bytes(), ty),
+        }
+    }
+
+    /// The inverse of [`push`](Self::push), or `None` for NULL.
+    fn of_cell(ty: Type, cell: &[u8]) -> Option<Self> {
+        let [1, payload @ ..] = cell else { return None };
+        Some(match ty {
+            Type::Varchar(_) => Self::Bytes(payload.to_vec()),
+            Type::Real => Self::Ordinal(real_ordinal(f32::from_le_bytes(payload.try_into().ok()?))),
+            Type::Double => {
+                Self::Ordinal(double_ordinal(f64::from_le_bytes(payload.try_into().ok()?)))
+            }
+            _ => {
+                let (&top, rest) = payload.split_last()?;
+                let top = i128::from(top.cast_signed());
+                Self::Ordinal(rest.iter().rfold(top, |high, &byte| high << 8 | i128::from(byte)))
+            }
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! Values that are known at the client, before they have a width.
+
+use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
+use oubliette_protocol::{Decimal, Failure, Numeral, Result, SqlState, Type, Value, quote};
+
+/// The widths of strings that meet no column. The plan shows which is the first to fit.
+const TEXT_CLASSES: [u16; 3] = [DEFAULT_TEXT_WIDTH, 4096, MAX_TEXT_WIDTH];
+/// The same for decimals: digits before and after the point.
+const DECIMAL_CLASSES: [(u8, u8); 4] = [(19, 9), (20, 18), (38, 0), (8, 30)];
+
+#[derive(Clone)]
+pub(crate) enum Literal {
+    Null,
+    /// A number written without a point or an exponent.
+    Integer(String),
+    /// Any other number.
+    Decimal(String),
+    /// A quoted string, which takes the type of what it meets.
+    String(String),
+    /// A value of a stated type.
+    Constant(Value, Type),
+}
+
+impl Literal {
+    pub(crate) fn number(written: &str) -> Result<Self> {
+        let text = written.replace('_', "");
+        if Numeral::parse(&text).is_none() {
+            return Err(Failure::unsupported(format!("the number {}", quote(written))));
+        }
+        Ok(if text.contains(['.', 'e', 'E']) { Self::Decimal(text) } else { Self::Integer(text) })
+    }
+
+    pub(crate) fn string(text: &str) -> Result<Self> {
+        if text.contains('\0') {
+            return Err(Failure::new(SqlState::INVALID_CHARACTER, "text cannot hold a NUL byte"));
+        }
+        Ok(Self::String(text.to_owned()))
+    }
+
+    pub(crate) fn argument(value: &Value) -> Result<Self> {
+        let ty = match value {
+            Value::Null => return Ok(Self::Null),
+            Value::Integer(number) => return Ok(Self::Integer(number.to_string())),
+            Value::Numeric(number) => return Ok(Self::Decimal(number.to_string())),
+            Value::Text(text) => return Self::string(text),
+            Value::Boolean(_) => Type::Boolean,
+            Value::Real(_) => Type::Real,
+            Value::Double(_) => Type::Double,
+            Value::Date(_) => Type::Date,
+            Value::Timestamp(_) => Type::Timestamp,
+            _ => return Err(Failure::unsupported("a parameter of this type")),
+        };
+        Ok(Self::Constant(value.clone(), ty))
+    }
+
+    /// The type that the literal brings to an operator, apart from its size. NULL and strings
+    /// bring none.
+    pub(crate) fn kind(&self) -> Option<Type> {
+        match self {
+            Self::Null | Self::String(_) => None,
+            Self::Integer(text) if text.parse::<i64>().is_ok() => Some(Type::BigInt),
+            Self::Integer(_) | Self::Decimal(_) => Some(Type::numeric(MAX_PRECISION, 0)),
+            Self::Constant(_, ty) => Some(*ty),
+        }
+    }
+
+    /// The type of the literal where no column gives it one.
+    pub(crate) fn class(&self) -> Result<Type> {
+        match self {
+            Self::Null => text_class(0),
+            Self::String(text) => text_class(text.len()),
+            Self::Integer(text) if text.parse::<i64>().is_ok() => Ok(Type::BigInt),
+            Self::Integer(text) | Self::Decimal(text) => decimal_class(text),
+            Self::Constant(_, ty) => Ok(*ty),
+        }
+    }
+
+    /// The digits after the point that the literal was written with.
+    pub(crate) fn shown(&self) -> u8 {
+        match self {
+            Self::Decimal(text) => {
+                Numeral::parse(text).map_or(0, |n| n.scale().min(MAX_PRECISION.into()) as u8)
+            }
+            Self::Constant(Value::Numeric(number), _) => number.scale(),
+            _ => 0,
+        }
+    }
+
+    /// Reads a string as a number with a class of its own, for use beside a `NUMERIC`.
+    pub(crate) fn into_decimal(self) -> Result<Self> {
+        match self {
+            Self::String(text) => {
+                Ok(Self::Decimal(text.trim_ascii().parse::<Decimal>()?.to_string()))
+            }
+            other => Ok(other),
+        }
+    }
+
+    /// The value as `ty`, by the rules of `CAST`.
+    pub(crate) fn cast(&self, ty: Type) -> Result<Value> {
+        match self {
+            Self::Null => Ok(Value::Null),
+            Self::String(text) => Value::parse(text, ty),
+            Self::Constant(value, _) => value.cast(ty),
+            Self::Integer(text) | Self::Decimal(text) if ty.is_number() && !ty.is_integer() => {
+                Value::parse(text, ty)
+            }
+            Self::Integer(text) if ty.is_integer() => Value::parse(text, ty),
+            Self::Integer(text) if ty == Type::Boolean => Value::parse(text, Type::Int)?.cast(ty),
+            Self::Integer(text) | Self::Decimal(text) => Value::Numeric(text.parse()?).cast(ty),
+        }
+    }
+
+    /// The value as it is stored in a column of `ty`.
+    pub(crate) fn assign(&self, ty: Type) -> Result<Value> {
+        match self.kind() {
+            Some(kind) if !matches!(ty, Type::Varchar(_)) => check_assignment(kind, ty)?,
+            _ => {}
+        }
+        self.cast(ty)
+    }
+}
+
+/// Whether values of these types convert to each other without a `CAST`.
+pub(crate) fn related(a: Type, b: Type) -> bool {
+    use Type::{Boolean, Date, Timestamp, Varchar};
+    (a.is_number() && b.is_number())
+        || matches!(
+            (a, b),
+            (Boolean, Boolean) | (Date | Timestamp, Date | Timestamp) | (Varchar(_), Varchar(_))
+        )
+}
+
+pub(crate) fn check_assignment(from: Type, to: Type) -> Result<()> {
+    if related(from, to) {
+        return Ok(());
+    }
+    let message = format!("expected {to}, found {}", family(from));
+    Err(Failure::new(SqlState::TYPE_MISMATCH, message))
+}
+
+/// The name of a type without its size, which for a literal is not the user's choice.
+pub(crate) fn family(ty: Type) -> String {
+    match ty {
+        Type::Numeric { .. } => "NUMERIC".to_owned(),
+        Type::Varchar(_) => "VARCHAR".to_owned(),
+        _ => ty.to_string(),
+    }
+}
+
+pub(crate) fn text_class(length: usize) -> Result<Type> {
+    let width = TEXT_CLASSES.into_iter().find(|&width| length <= width.into());
+    width.map(Type::Varchar).ok_or_else(|| {
+        let message = format!("a string of {length} bytes is over the limit of {MAX_TEXT_WIDTH}");
+        Failure::new(SqlState::STRING_TOO_LONG, message)
+    })
+}
+
+fn decimal_class(text: &str) -> Result<Type> {
+    let holds = |&(whole, scale): &(u8, u8)| {
+        Numeral::parse(text).map(|numeral| numeral.at_scale(scale)).is_some_and(|units| {
+            let end = 10_u128.pow((whole + scale).into());
+            units.floor == units.ceiling && units.floor.unsigned_abs() < end
+        })
+    };
+    let class = DECIMAL_CLASSES.into_iter().find(holds);
+    class.map(|(whole, scale)| Type::numeric(whole, scale)).ok_or_else(|| {
+        let message = format!("{} has too many digits for NUMERIC", quote(text));
+        Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message)
+            .with_help("cast it to DOUBLE PRECISION")
+    })
+}

@@ -1,0 +1,338 @@
+//! Syntax to typed expressions.
+
+mod bounds;
+mod functions;
+mod literal;
+mod operators;
+mod term;
+
+use oubliette_protocol::{Aggregate, Comparison, Failure, Function, Result, SqlState, Type, Value};
+use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
+
+pub(crate) use literal::Literal;
+use term::{Meeting, common_kind};
+pub(crate) use term::{Term, Typed, size};
+
+use crate::names::{refuse, unsupported};
+use crate::planner::Planner;
+use crate::query::{Slot, resolve};
+use crate::types::Declared;
+
+/// Binds the expressions of one clause, or of the clauses that share a set of aggregates.
+pub(crate) struct Binder<'b, 'a> {
+    pub(crate) planner: &'b mut Planner<'a>,
+    pub(crate) slots: &'b [Slot<'b>],
+    /// The clause being bound, if aggregates are not allowed in it.
+    pub(crate) no_aggregates_in: Option<&'static str>,
+    /// The aggregates met so far. Each stands as a column numbered after the slots.
+    pub(crate) aggregates: Vec<Aggregate>,
+    /// Whether expressions with equal literals must be found equal, which shows in the plan.
+    pub(crate) match_literals: bool,
+}
+
+impl<'b, 'a> Binder<'b, 'a> {
+    pub(crate) fn new(
+        planner: &'b mut Planner<'a>,
+        slots: &'b [Slot<'b>],
+        clause: &'static str,
+    ) -> Self {
+        Self {
+            planner,
+            slots,
+            no_aggregates_in: Some(clause),
+            aggregates: Vec::new(),
+            match_literals: false,
+        }
+    }
+
+    pub(crate) fn bind(&mut self, expr: &ast::Expr) -> Result<Term> {
+        self.planner.enter()?;
+        let term = self.value(expr)?;
+        self.planner.leave();
+        Ok(term)
+    }
+
+    pub(crate) fn condition(&mut self, expr: &ast::Expr, clause: &str) -> Result<Typed> {
+        let term = self.bind(expr)?;
+        self.planner.condition(term, clause)
+    }
+
+    fn bind_all(&mut self, exprs: &[&ast::Expr]) -> Result<Vec<Term>> {
+        exprs.iter().map(|expr| self.bind(expr)).collect()
+    }
+
+    fn value(&mut self, expr: &ast::Expr) -> Result<Term> {
+        use ast::Expr as E;
+        match expr {
+            E::Identifier(name) => self.column(std::slice::from_ref(name)),
+            E::CompoundIdentifier(names) => self.column(names),
+            E::Nested(inner) => self.bind(inner),
+            E::Value(value) => self.literal(&value.value),
+            E::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: false }) => {
+                let literal = self.literal(&value.value)?;
+                self.planner.cast(literal, Declared::read(data_type)?)
+            }
+            E::Cast {
+                kind: CastKind::Cast | CastKind::DoubleColon,
+                expr,
+                data_type,
+                format: None,
+            } => {
+                let term = self.bind(expr)?;
+                self.planner.cast(term, Declared::read(data_type)?)
+            }
+            E::UnaryOp { op, expr } => self.unary(op, expr),
+            E::BinaryOp { left, op, right } => self.binary(left, op, right).map(Term::from),
+            E::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref()).map(Term::from)
+            }
+            E::Function(call) => self.function(call).map(Term::from),
+            E::Extract { field, syntax: _, expr } => self.extract(field, expr).map(Term::from),
+            E::Substring { expr, substring_from, substring_for, special: _, shorthand: _ } => self
+                .substring(expr, substring_from.as_deref(), substring_for.as_deref())
+                .map(Term::from),
+            _ => self.predicate(expr).map(Term::from),
+        }
+    }
+
+    fn predicate(&mut self, whole: &ast::Expr) -> Result<Typed> {
+        use ast::Expr as E;
+        let (test, negated) = match whole {
+            E::IsNull(expr) | E::IsNotNull(expr) => {
+                let term = self.bind(expr)?;
+                (self.is_null(term), matches!(whole, E::IsNotNull(_)))
+            }
+            E::IsUnknown(expr) | E::IsNotUnknown(expr) => {
+                let test = self.condition(expr, "IS UNKNOWN")?;
+                (self.is_null(test.into()), matches!(whole, E::IsNotUnknown(_)))
+            }
+            E::IsTrue(expr) => (self.is(expr, true), false),
+            E::IsNotTrue(expr) => (self.is(expr, true), true),
+            E::IsFalse(expr) => (self.is(expr, false), false),
+            E::IsNotFalse(expr) => (self.is(expr, false), true),
+            E::IsDistinctFrom(a, b) => (self.not_distinct(a, b), true),
+            E::IsNotDistinctFrom(a, b) => (self.not_distinct(a, b), false),
+            E::Between { expr, negated, low, high } => (self.between(expr, low, high), *negated),
+            E::In { expr, target: ast::InTarget::List(list), negated, global: false } => {
+                let (value, list) = (self.bind(expr)?, list.iter().map(|item| self.bind(item)));
+                let list = list.collect::<Result<_>>()?;
+                (self.planner.is_in(value, list), *negated)
+            }
+            E::Like { negated, any: false, expr, pattern, escape_char }
+            | E::ILike { negated, any: false, expr, pattern, escape_char } => {
+                let (text, pattern) = (self.bind(expr)?, self.bind(pattern)?);
+                let escape = self.escape(escape_char.as_deref())?;
+                (
+                    self.planner.like(text, pattern, escape, matches!(whole, E::ILike { .. })),
+                    *negated,
+                )
+            }
+            _ => return Err(unsupported_expression(whole)),
+        };
+        test?.negated_if(negated)
+    }
+
+    fn column(&self, names: &[ast::Ident]) -> Result<Term> {
+        let at = resolve(self.slots, names)?;
+        Ok(Typed::column(at, &self.slots[at]).into())
+    }
+
+    fn literal(&mut self, value: &ast::Value) -> Result<Term> {
+        use ast::Value as V;
+        Ok(Term::Literal(match value {
+            V::Null => Literal::Null,
+            V::Boolean(value) => Literal::Constant((*value).into(), Type::Boolean),
+            V::Number(text, false) => Literal::number(text)?,
+            V::SingleQuotedString(text)
+            | V::EscapedStringLiteral(text)
+            | V::UnicodeStringLiteral(text)
+            | V::NationalStringLiteral(text)
+            | V::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => {
+                Literal::string(text)?
+            }
+            V::Placeholder(name) => Literal::argument(self.planner.argument(name)?)?,
+            other => return Err(unsupported("the literal", other)),
+        }))
+    }
+
+    fn unary(&mut self, operator: &UnaryOperator, expr: &ast::Expr) -> Result<Term> {
+        match operator {
+            UnaryOperator::Not => return Ok(self.condition(expr, "NOT")?.negated_if(true)?.into()),
+            UnaryOperator::Plus | UnaryOperator::Minus => {}
+            other => return Err(Failure::unsupported(format!("the operator {other}"))),
+        }
+        let mut term = self.bind(expr)?;
+        if !term.kind().is_some_and(Type::is_number) {
+            let message = format!("there is no operator {operator} {}", term.family());
+            return Err(Failure::new(SqlState::UNDEFINED_FUNCTION, message));
+        }
+        match &mut term {
+            _ if *operator == UnaryOperator::Plus => {}
+            Term::Literal(Literal::Integer(text) | Literal::Decimal(text)) => {
+                // An exact zero has no sign, even once it becomes a float.
+                let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+                if mantissa.contains(|digit| matches!(digit, '1'..='9')) {
+                    *text =
+                        text.strip_prefix('-').map_or_else(|| format!("-{text}"), str::to_owned);
+                }
+            }
+            _ => term = Typed::call(Function::Negate, vec![self.planner.settle(term)?])?.into(),
+        }
+        Ok(term)
+    }
+
+    fn binary(
+        &mut self,
+        left: &ast::Expr,
+        operator: &BinaryOperator,
+        right: &ast::Expr,
+    ) -> Result<Typed> {
+        use BinaryOperator as B;
+        let (function, symbol) = match operator {
+            B::And => return self.chain(Function::And, "AND", left, operator, right),
+            B::Or => return self.chain(Function::Or, "OR", left, operator, right),
+            B::Plus => (Function::Add, "+"),
+            B::Minus => (Function::Subtract, "-"),
+            B::Multiply => (Function::Multiply, "*"),
+            B::Divide => (Function::Divide, "/"),
+            B::Modulo => (Function::Remainder, "%"),
+            B::Eq => (Function::Compare(Comparison::Equal), "="),
+            B::NotEq => (Function::Compare(Comparison::NotEqual), "<>"),
+            B::Lt => (Function::Compare(Comparison::Less), "<"),
+            B::LtEq => (Function::Compare(Comparison::LessOrEqual), "<="),
+            B::Gt => (Function::Compare(Comparison::Greater), ">"),
+            B::GtEq => (Function::Compare(Comparison::GreaterOrEqual), ">="),
+            other => return Err(Failure::unsupported(format!("the operator {other}"))),
+        };
+        let (left, right) = (self.bind(left)?, self.bind(right)?);
+        match function {
+            Function::Compare(comparison) => self.planner.compare(left, comparison, right),
+            _ => self.planner.arithmetic(function, symbol, left, right),
+        }
+    }
+
+    /// A run of ANDs or of ORs, as one node, so that its length does not count as depth.
+    fn chain(
+        &mut self,
+        function: Function,
+        name: &str,
+        mut first: &ast::Expr,
+        operator: &BinaryOperator,
+        last: &ast::Expr,
+    ) -> Result<Typed> {
+        let mut parts = vec![last];
+        while let ast::Expr::BinaryOp { left, op, right } = first
+            && op == operator
+        {
+            parts.push(right);
+            first = left;
+        }
+        parts.push(first);
+        let parts = parts.into_iter().rev().map(|part| self.condition(part, name));
+        Typed::call(function, parts.collect::<Result<_>>()?)
+    }
+
+    fn is_null(&mut self, term: Term) -> Result<Typed> {
+        Typed::call(Function::IsNull, vec![self.planner.settle(term)?])
+    }
+
+    /// `IS TRUE` or `IS FALSE`.
+    fn is(&mut self, expr: &ast::Expr, wanted: bool) -> Result<Typed> {
+        let test = self.condition(expr, if wanted { "IS TRUE" } else { "IS FALSE" })?;
+        let no = self.planner.settle(Literal::Constant(false.into(), Type::Boolean).into())?;
+        Typed::call(Function::Coalesce, vec![test.negated_if(!wanted)?, no])
+    }
+
+    fn not_distinct(&mut self, a: &ast::Expr, b: &ast::Expr) -> Result<Typed> {
+        let (a, b) = (self.bind(a)?, self.bind(b)?);
+        let (a_again, b_again) = (self.planner.copy(&a)?, self.planner.copy(&b)?);
+        let equal = self.planner.compare(a, Comparison::Equal, b)?;
+        let both_null =
+            Typed::call(Function::And, vec![self.is_null(a_again)?, self.is_null(b_again)?])?;
+        Typed::call(Function::Coalesce, vec![equal, both_null])
+    }
+
+    fn between(&mut self, value: &ast::Expr, low: &ast::Expr, high: &ast::Expr) -> Result<Typed> {
+        let (value, low, high) = (self.bind(value)?, self.bind(low)?, self.bind(high)?);
+        let again = self.planner.copy(&value)?;
+        let above = self.planner.compare(value, Comparison::GreaterOrEqual, low)?;
+        let below = self.planner.compare(again, Comparison::LessOrEqual, high)?;
+        Typed::call(Function::And, vec![above, below])
+    }
+
+    fn escape(&mut self, given: Option<&ast::Expr>) -> Result<Option<char>> {
+        let Some(given) = given else { return Ok(Some('\\')) };
+        match self.bind(given)?.into_literal() {
+            Some(Literal::String(text) | Literal::Constant(Value::Text(text), _))
+                if text.chars().count() <= 1 =>
+            {
+                Ok(text.chars().next())
+            }
+            _ => Err(Failure::new(
+                SqlState::INVALID_ESCAPE,
+                "ESCAPE takes a string of one character, or none",
+            )),
+        }
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        arms: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+    ) -> Result<Typed> {
+        refuse(&[(arms.is_empty(), "CASE without WHEN")])?;
+        let operand = operand.map(|operand| self.bind(operand)).transpose()?;
+        let (mut conditions, mut results) = (Vec::new(), Vec::new());
+        for ast::CaseWhen { condition, result } in arms {
+            conditions.push(match &operand {
+                None => self.condition(condition, "WHEN")?,
+                Some(operand) => {
+                    let (operand, wanted) = (self.planner.copy(operand)?, self.bind(condition)?);
+                    self.planner.compare(operand, Comparison::Equal, wanted)?
+                }
+            });
+            results.push(self.bind(result)?);
+        }
+        results.push(otherwise.map_or(Ok(Literal::Null.into()), |expr| self.bind(expr))?);
+        let mut conditions = conditions.into_iter();
+        let results = self.alternatives(results, "CASE")?.into_iter();
+        let operands = results.flat_map(|result| conditions.next().into_iter().chain([result]));
+        Typed::call(Function::Case, operands.collect())
+    }
+
+    /// Converts the possible results of `construct` to one type.
+    fn alternatives(&mut self, terms: Vec<Term>, construct: &str) -> Result<Vec<Typed>> {
+        let Some(kind) = common_kind(&terms, Meeting::Results) else {
+            let mut types: Vec<_> =
+                terms.iter().filter_map(Term::kind).map(literal::family).collect();
+            types.sort();
+            types.dedup();
+            let message = format!("{construct} cannot mix {}", types.join(" and "));
+            return Err(Failure::new(SqlState::TYPE_MISMATCH, message));
+        };
+        self.planner.unify(terms, kind, Meeting::Results)
+    }
+}
+
+fn unsupported_expression(expr: &ast::Expr) -> Failure {
+    use ast::Expr as E;
+    Failure::unsupported(match expr {
+        E::Subquery(_) | E::In { target: ast::InTarget::Subquery(_), .. } => {
+            "a subquery outside FROM"
+        }
+        E::Exists { .. } => "EXISTS",
+        E::AnyOp { .. } => "ANY",
+        E::AllOp { .. } => "ALL",
+        E::Interval(_) => "INTERVAL",
+        E::Collate { .. } => "COLLATE",
+        E::AtTimeZone { .. } => "AT TIME ZONE",
+        E::SimilarTo { .. } => "SIMILAR TO",
+        E::GroupingSets(_) => "GROUPING SETS",
+        E::Cube(_) => "CUBE",
+        E::Rollup(_) => "ROLLUP",
+        E::Tuple(_) => "a row value",
+        E::Array(_) => "ARRAY",
+        other => return unsupported("the expression", other),
+    })
+}

@@ -1,0 +1,207 @@
+//! `INSERT`.
+
+use oubliette_protocol::limits::MAX_PARAMETER_BYTES;
+use oubliette_protocol::{Action, Column, Expr, Failure, Plan, Result, Source, SqlState};
+use oubliette_protocol::{TableSchema, Value};
+use sqlparser::ast;
+
+use crate::expr::{Binder, Literal, Term, Typed};
+use crate::names::{self, refuse, unqualified};
+use crate::planner::Planner;
+use crate::query::{self, Relation};
+
+const NULL: Term = Term::Literal(Literal::Null);
+
+/// A table, and which of its columns an `INSERT` gives values for.
+struct Target<'a> {
+    table: &'a TableSchema,
+    columns: Vec<usize>,
+    /// Whether the statement lists the columns. If not, it may leave out the last ones.
+    listed: bool,
+}
+
+impl Planner<'_> {
+    pub(crate) fn insert(&mut self, insert: &ast::Insert) -> Result<Action> {
+        let (name, columns, source) = parts(insert)?;
+        let target = Target::new(names::table(self.tables, name)?, columns)?;
+        let source = match source {
+            None => self.insert_rows(&target, vec![Vec::new()])?,
+            Some(source) => match query::plain_values(source)? {
+                Some(rows) => {
+                    let rows = self.values(rows)?;
+                    self.insert_rows(&target, rows)?
+                }
+                None => self.insert_query(&target, source)?,
+            },
+        };
+        Ok(Action::Insert { table: target.table.name.clone(), source })
+    }
+
+    fn values(&mut self, rows: &[ast::Parens<Vec<ast::Expr>>]) -> Result<Vec<Vec<Term>>> {
+        if rows.iter().any(|row| row.content.len() != rows[0].content.len()) {
+            let message = "the rows of VALUES must all have the same length";
+            return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
+        }
+        let mut binder = Binder::new(self, &[], "VALUES");
+        let mut bind = |expr: &ast::Expr| match expr {
+            ast::Expr::Identifier(ast::Ident { value, quote_style: None, .. })
+                if value.eq_ignore_ascii_case("default") =>
+            {
+                Ok(NULL)
+            }
+            _ => binder.bind(expr),
+        };
+        rows.iter().map(|row| row.content.iter().map(&mut bind).collect()).collect()
+    }
+
+    fn insert_rows(&mut self, target: &Target<'_>, rows: Vec<Vec<Term>>) -> Result<Source> {
+        let count = rows.len();
+        if count.saturating_mul(target.table.row_width()) > MAX_PARAMETER_BYTES {
+            return Err(Failure::too_many_values());
+        }
+        let computes = rows.iter().flatten().any(|term| matches!(term, Term::Computed(_)));
+        let (mut plans, mut cells) = (Vec::new(), Vec::new());
+        for (at, row) in rows.into_iter().enumerate() {
+            let row = target.arrange(row)?;
+            let done = match computes {
+                true => self.project(Plan::OneRow, row).map(|plan| plans.push(plan)),
+                false => row.into_iter().try_for_each(|(term, to)| encode(term, to, &mut cells)),
+            };
+            done.map_err(|failure| match count {
+                1 => failure,
+                _ => failure.at(format_args!("row {}", at + 1)),
+            })?;
+        }
+        if computes {
+            return Ok(Source::Plans(plans));
+        }
+        (self.parameters.types, self.parameters.cells) = (target.table.types(), cells);
+        Ok(Source::Rows(count))
+    }
+
+    fn insert_query(&mut self, target: &Target<'_>, query: &ast::Query) -> Result<Source> {
+        let types: Vec<_> = target.columns.iter().map(|&at| target.table.columns[at].ty).collect();
+        let Relation { plan, slots } = self.query(query, &types)?;
+        let row = slots.iter().enumerate().map(|(at, slot)| Typed::column(at, slot).into());
+        let plan = self.project(plan, target.arrange(row.collect())?)?;
+        Ok(Source::Plans(vec![query::prune(plan, target.table.columns.len())]))
+    }
+
+    fn project(&mut self, input: Plan, row: Vec<(Term, &Column)>) -> Result<Plan> {
+        self.charge(row.len())?;
+        let columns = row.into_iter().map(|(term, column)| {
+            self.assign(term, column.ty).map_err(|failure| in_column(failure, column))
+        });
+        Ok(Plan::Project {
+            input: Box::new(input),
+            columns: columns.collect::<Result<Vec<Expr>>>()?,
+        })
+    }
+}
+
+fn encode(term: Term, column: &Column, cells: &mut Vec<u8>) -> Result<()> {
+    let value = term.into_literal().map_or(Ok(Value::Null), |literal| literal.assign(column.ty));
+    value
+        .and_then(|value| value.encode(column.ty, cells))
+        .map_err(|failure| in_column(failure, column))
+}
+
+fn in_column(failure: Failure, column: &Column) -> Failure {
+    failure.at(format_args!("column {:?}", column.name))
+}
+
+impl<'a> Target<'a> {
+    fn new(table: &'a TableSchema, listed: &[ast::ObjectName]) -> Result<Self> {
+        let mut columns = Vec::new();
+        for name in listed {
+            let at = names::column(table, unqualified(name)?)?;
+            if columns.contains(&at) {
+                let message =
+                    format!("column {:?} is named more than once", table.columns[at].name);
+                return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));
+            }
+            columns.push(at);
+        }
+        if listed.is_empty() {
+            columns.extend(0..table.columns.len());
+        }
+        Ok(Self { table, columns, listed: !listed.is_empty() })
+    }
+
+    /// Pairs each of the table's columns with its value from `given`, or with NULL.
+    fn arrange(&self, given: Vec<Term>) -> Result<Vec<(Term, &'a Column)>> {
+        let (values, columns) = (given.len(), self.columns.len());
+        if values > columns || (values < columns && self.listed) {
+            let more = if values > columns { "more" } else { "fewer" };
+            let message = format!("INSERT has {more} values ({values}) than columns ({columns})");
+            return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
+        }
+        let mut row: Vec<_> = self.table.columns.iter().map(|column| (NULL, column)).collect();
+        for (term, &at) in given.into_iter().zip(&self.columns) {
+            row[at].0 = term;
+        }
+        Ok(row)
+    }
+}
+
+/// The table, the listed columns and the source, which `DEFAULT VALUES` lacks.
+fn parts(
+    insert: &ast::Insert,
+) -> Result<(&ast::ObjectName, &[ast::ObjectName], Option<&ast::Query>)> {
+    let ast::Insert {
+        insert_token: _,
+        optimizer_hints: _,
+        or,
+        ignore,
+        into,
+        table,
+        table_alias: _,
+        columns,
+        by_name,
+        overwrite,
+        source,
+        assignments,
+        partitioned,
+        after_columns,
+        overriding,
+        has_table_keyword,
+        on,
+        returning,
+        output,
+        replace_into,
+        priority,
+        insert_alias,
+        settings,
+        format_clause,
+        multi_table_insert_type,
+        multi_table_into_clauses,
+        multi_table_when_clauses,
+        multi_table_else_clause,
+    } = insert;
+    let several_tables = multi_table_insert_type.is_some()
+        || multi_table_else_clause.is_some()
+        || multi_table_into_clauses.len() + multi_table_when_clauses.len() > 0;
+    refuse(&[
+        (on.is_some(), "ON CONFLICT"),
+        (returning.is_some(), "RETURNING"),
+        (overriding.is_some(), "OVERRIDING"),
+        (or.is_some() || *replace_into, "INSERT OR"),
+        (*ignore, "INSERT IGNORE"),
+        (*overwrite, "INSERT OVERWRITE"),
+        (!into, "INSERT without INTO"),
+        (*by_name, "BY NAME"),
+        (!assignments.is_empty(), "INSERT ... SET"),
+        (partitioned.is_some() || !after_columns.is_empty(), "PARTITION"),
+        (*has_table_keyword, "INSERT INTO TABLE"),
+        (output.is_some(), "OUTPUT"),
+        (priority.is_some(), "a priority on INSERT"),
+        (insert_alias.is_some(), "an alias for inserted rows"),
+        (settings.is_some(), "SETTINGS"),
+        (format_clause.is_some(), "FORMAT"),
+        (several_tables, "INSERT into several tables"),
+    ])?;
+    match table {
+        ast::TableObject::TableName(name) => Ok((name, columns, source.as_deref())),
+        _ => Err(Failure::unsupported("INSERT into anything but a table")),
+    }
+}

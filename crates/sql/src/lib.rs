@@ -1,0 +1,86 @@
+//! SQL text to typed plans. Internal to Oubliette: depend on `oubliette` instead.
+//!
+//! [`split`] cuts a script into statements, and [`plan`] turns each into a public [`Statement`] and
+//! its secret parameters.
+//!
+//! ```
+//! use oubliette_protocol::{Column, TableSchema, Type};
+//!
+//! let tables = [TableSchema::new("visits", vec![Column::new("age", Type::Int)])];
+//! let few = oubliette_sql::plan("SELECT * FROM visits WHERE age > 90", &tables, &[])?;
+//! let none = oubliette_sql::plan("SELECT * FROM visits WHERE age > 5000000000", &tables, &[])?;
+//! assert_eq!(few.statement, none.statement);
+//! assert_ne!(few.parameters, none.parameters);
+//! # Ok::<(), oubliette_protocol::Failure>(())
+//! ```
+//!
+//! # Leakage
+//! This crate runs at the user, and branches freely on the text. What it keeps from the host is in
+//! the shape of its output: see [`plan`].
+
+mod define;
+mod expr;
+mod insert;
+mod names;
+mod parameters;
+mod parse;
+mod planner;
+mod query;
+mod script;
+mod types;
+
+use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, Value};
+
+pub use script::{Statements, Text, is_complete, split};
+
+/// A statement that is ready for the engine.
+#[non_exhaustive]
+pub struct Planned {
+    /// The public part.
+    pub statement: Statement,
+    /// The secret part: the cells of the statement's parameters.
+    pub parameters: Vec<u8>,
+    /// The columns of the result. Only a query has any.
+    pub columns: Vec<Column>,
+    types: Vec<Type>,
+    shown_scales: Vec<u8>,
+}
+
+impl Planned {
+    /// Reads one row of the result, or fails if the bytes are no such row.
+    ///
+    /// The plan pads decimal literals to a fixed scale. This takes that padding off again, so
+    /// that `1.5 * 2` prints as `3.0`.
+    pub fn decode_row(&self, row: &[u8]) -> Result<Vec<Value>> {
+        let mut values = oubliette_protocol::decode_row(&self.types, row)?;
+        for (value, &shown) in values.iter_mut().zip(&self.shown_scales) {
+            if let Value::Numeric(number) = value {
+                let padded = 10_i128
+                    .checked_pow(shown.saturating_sub(number.scale()).into())
+                    .and_then(|factor| number.units().checked_mul(factor))
+                    .and_then(|units| Decimal::new(units, shown.max(number.scale())));
+                *number = padded.unwrap_or(*number).trim(shown);
+            }
+        }
+        Ok(values)
+    }
+}
+
+/// Plans one statement against `tables`, with `arguments` as the values of `$1`, `$2` and so on.
+///
+/// # Leakage
+/// The [`Statement`] shows the kind of each literal and argument (NULL, integer, decimal, string
+/// and so on), and the values of `LIMIT`, `OFFSET` and ordinals. One that is compared with a column
+/// or inserted into one shows nothing more. Any other shows which of a few wide classes it fits.
+/// Under `GROUP BY` and `DISTINCT`, the statement also shows which expressions are the same.
+///
+/// # Errors
+/// Fails on a syntax error, an unknown name, a type error, a value that does not fit, a wrong count
+/// of arguments, a statement over the limits, and any feature that is not supported.
+pub fn plan<'a>(
+    text: impl Into<Text<'a>>,
+    tables: &[TableSchema],
+    arguments: &[Value],
+) -> Result<Planned> {
+    planner::plan(text.into(), tables, arguments)
+}

@@ -1,0 +1,67 @@
+//! The secret half of a statement.
+
+use oubliette_protocol::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
+use oubliette_protocol::{Expr, Failure, Range, Result, Type, Value};
+
+/// The parameters so far. Equal values are never shared, since sharing would show in the plan.
+#[derive(Default)]
+pub(crate) struct Parameters {
+    pub(crate) types: Vec<Type>,
+    pub(crate) cells: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Parameters {
+    /// Adds `value` as a parameter of `ty`, and gives its position.
+    pub(crate) fn push(&mut self, value: &Value, ty: Type) -> Result<usize> {
+        if self.types.len() == MAX_NODES {
+            return Err(Failure::too_complex());
+        }
+        let start = self.cells.len();
+        if start + ty.cell_width() > MAX_PARAMETER_BYTES {
+            return Err(Failure::too_many_values());
+        }
+        value.encode(ty, &mut self.cells)?;
+        self.starts.push(start);
+        self.types.push(ty);
+        Ok(self.types.len() - 1)
+    }
+
+    /// Adds a parameter that is not NULL, from a payload that is cut or padded with zeros to fit.
+    pub(crate) fn push_payload(&mut self, payload: &[u8], ty: Type) -> Result<usize> {
+        let at = self.push(&Value::Null, ty)?;
+        let cell = &mut self.cells[self.starts[at]..];
+        let length = payload.len().min(ty.payload_width());
+        cell[0] = 1;
+        cell[1..=length].copy_from_slice(&payload[..length]);
+        Ok(at)
+    }
+
+    pub(crate) fn cell(&self, at: usize) -> &[u8] {
+        &self.cells[self.starts[at]..][..self.types[at].cell_width()]
+    }
+
+    /// Gives parameter `to` the value of `from`, which has the same type.
+    pub(crate) fn copy(&mut self, from: usize, to: usize) {
+        let start = self.starts[from];
+        self.cells.copy_within(start..start + self.types[to].cell_width(), self.starts[to]);
+    }
+
+    /// Whether two expressions are the same, down to the values of their parameters.
+    pub(crate) fn same(&self, a: &Expr, b: &Expr) -> bool {
+        let equal =
+            |a: usize, b: usize| self.types[a] == self.types[b] && self.cell(a) == self.cell(b);
+        let equal_ranges = |(a, b): (&Range, &Range)| equal(a.low, b.low) && equal(a.high, b.high);
+        match (a, b) {
+            (Expr::Column(a), Expr::Column(b)) => a == b,
+            (Expr::Parameter(a), Expr::Parameter(b)) => equal(*a, *b),
+            (Expr::Within { value: a, ranges: r }, Expr::Within { value: b, ranges: s }) => {
+                r.len() == s.len() && r.iter().zip(s).all(equal_ranges) && self.same(a, b)
+            }
+            (Expr::Call(f, a), Expr::Call(g, b)) => {
+                f == g && a.len() == b.len() && a.iter().zip(b).all(|(a, b)| self.same(a, b))
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Text to a syntax tree.
+
+use oubliette_protocol::limits::MAX_DEPTH;
+use oubliette_protocol::{Failure, Result, SqlState};
+use sqlparser::ast;
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use crate::Text;
+use crate::names::place;
+
+/// The stack for planning a tree of [`MAX_DEPTH`] levels, in an unoptimised build.
+const BASE_STACK: usize = 1 << 20;
+/// The parser reads `a + b + c + ...` in a loop, into a tree as deep as the chain is long, and
+/// dropping that tree recurses. Each link takes at least one operator or keyword.
+const STACK_PER_LINK: usize = 256;
+const MAX_LINKS: usize = 1 << 20;
+
+/// Parses one statement, and lends its tree to `then` on a stack that is deep enough for it.
+pub(crate) fn with_statement<T>(
+    text: Text<'_>,
+    then: impl FnOnce(&ast::Statement) -> Result<T>,
+) -> Result<T> {
+    let tokens = tokenize(text)?;
+    let links = tokens.iter().filter(|token| may_link(&token.token)).count();
+    if links > MAX_LINKS {
+        return Err(Failure::too_complex());
+    }
+    let stack = BASE_STACK + links * STACK_PER_LINK;
+    stacker::maybe_grow(stack, stack, || then(&parse(tokens)?))
+}
+
+fn may_link(token: &Token) -> bool {
+    use Token::{Comma, LParen, Number, RParen, SingleQuotedString};
+    !matches!(token, Comma | LParen | RParen | Number(..) | SingleQuotedString(_))
+}
+
+/// The tokens other than blanks and comments, placed within the whole script.
+fn tokenize(text: Text<'_>) -> Result<Vec<TokenWithSpan>> {
+    let shift = |at: Location| Location {
+        line: at.line + text.line() - 1,
+        column: if at.line == 1 { at.column + text.column() - 1 } else { at.column },
+    };
+    let mut tokens = Vec::with_capacity(32);
+    Tokenizer::new(&PostgreSqlDialect {}, text.as_str())
+        .tokenize_with_location_into_buf(&mut tokens)
+        .map_err(|error| syntax_error(&error.message, shift(error.location)))?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    for TokenWithSpan { span, .. } in &mut tokens {
+        (span.start, span.end) = (shift(span.start), shift(span.end));
+    }
+    Ok(tokens)
+}
+
+fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
+    while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
+    let Some(end) = tokens.last().map(|last| last.span.end) else {
+        return Err(Failure::new(SqlState::SYNTAX_ERROR, "there is no statement"));
+    };
+    let other_kind = other_kind(&tokens);
+    let mut parser = Parser::new(&PostgreSqlDialect {})
+        .with_recursion_limit(MAX_DEPTH)
+        .with_tokens_with_locations(tokens);
+    let statement = parser.parse_statement().map_err(|error| match error {
+        ParserError::RecursionLimitExceeded => Failure::too_complex(),
+        ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
+            let (message, at) = split_location(&message).unwrap_or((&message, end));
+            syntax_error(message, at)
+        }
+    })?;
+    let next = parser.peek_token_ref();
+    match (&next.token, other_kind) {
+        (Token::EOF, None) => Ok(statement),
+        (Token::EOF, Some(kind)) => Err(Failure::unsupported(kind)),
+        (Token::SemiColon, _) => Err(syntax_error("expected only one statement", next.span.start)),
+        (found, _) => {
+            let message = format!("expected the end of the statement, found {found}");
+            Err(syntax_error(&message, next.span.start))
+        }
+    }
+}
+
+/// Names a statement by its opening keywords, unless it may be of a kind that can be planned.
+fn other_kind(tokens: &[TokenWithSpan]) -> Option<String> {
+    use Keyword::{ALTER, CREATE, DROP, INDEX, INSERT, NoKeyword, OR, SELECT, TABLE, WITH};
+    let keyword = |at: usize| match tokens.get(at).map(|token| &token.token) {
+        Some(Token::Word(word)) => Some(word.keyword),
+        _ => None,
+    };
+    let words = match (keyword(0)?, keyword(1).unwrap_or(NoKeyword)) {
+        (SELECT | WITH | INSERT, _) | (CREATE | DROP, TABLE | INDEX) => return None,
+        (CREATE, OR) => 4,
+        (CREATE, _) if matches!(keyword(2), Some(TABLE | INDEX | Keyword::VIEW)) => 3,
+        (CREATE | DROP | ALTER, _) => 2,
+        _ => 1,
+    };
+    let words: Vec<_> = tokens.iter().take(words).map(|token| token.token.to_string()).collect();
+    Some(words.join(" ").to_uppercase())
+}
+
+/// The parser gives the place of an error only at the end of its message.
+fn split_location(message: &str) -> Option<(&str, Location)> {
+    let (message, at) = message.rsplit_once(" at Line: ")?;
+    let (line, column) = at.split_once(", Column: ")?;
+    Some((message, Location::new(line.parse().ok()?, column.parse().ok()?)))
+}
+
+fn syntax_error(message: &str, at: Location) -> Failure {
+    let message = message
+        .replacen("Expected:", "expected", 1)
+        .replacen("found: EOF", "found the end of the statement", 1)
+        .replacen("found:", "found", 1)
+        .replacen("Unterminated", "unterminated", 1);
+    place(Failure::new(SqlState::SYNTAX_ERROR, format!("syntax error: {message:.200}")), at)
+}

@@ -1,0 +1,318 @@
+//! One `SELECT`: filter, group, project, remove duplicates, sort.
+
+use std::borrow::Cow;
+
+use oubliette_protocol::limits::MAX_COLUMNS;
+use oubliette_protocol::{Expr, Failure, Plan, Result, SortKey, SqlState, Type};
+use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
+
+use super::from::{ambiguous, qualified};
+use super::syntax::{self, Select};
+use super::{Relation, Slot};
+use crate::expr::{Binder, Literal, Term, Typed, size};
+use crate::names::{fold, object_name, unqualified, unsupported};
+use crate::parameters::Parameters;
+use crate::planner::Planner;
+use crate::types::Declared;
+
+/// The output of a `SELECT`. Sort keys that are not selected follow the named columns in `exprs`.
+#[derive(Default)]
+struct Output<'q> {
+    exprs: Vec<Expr>,
+    slots: Vec<Slot<'q>>,
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn select<'q>(
+        &mut self,
+        select: &'q ast::Select,
+        order: &[ast::OrderByExpr],
+        targets: &[Type],
+    ) -> Result<Relation<'q>>
+    where
+        'a: 'q,
+    {
+        let Select { distinct, items, from, filter, group, having } = Select::read(select)?;
+        let Relation { mut plan, slots } = self.from(from)?;
+        let mut binder = Binder::new(self, &slots, "WHERE");
+        if let Some(filter) = filter {
+            let condition = binder.condition(filter, "WHERE")?.expr;
+            plan = binder.planner.filter(plan, condition);
+        }
+
+        (binder.no_aggregates_in, binder.match_literals) = (None, distinct && !order.is_empty());
+        let mut output = Output::default();
+        for item in items {
+            output.add(&mut binder, &slots, item, targets)?;
+        }
+        let mut having = having.map(|having| binder.condition(having, "HAVING")).transpose()?;
+        let order = order.iter().map(|key| output.sort_key(&mut binder, key));
+        let order = order.collect::<Result<Vec<_>>>()?;
+        binder.no_aggregates_in = Some("GROUP BY");
+        let keys = output.group_keys(&mut binder, group)?;
+
+        let aggregates = binder.aggregates;
+        if !keys.is_empty() || !aggregates.is_empty() || having.is_some() {
+            let groups = Groups { slots: &slots, keys: &keys, parameters: &self.parameters };
+            let having_expr = having.as_mut().map(|having| &mut having.expr);
+            output.exprs.iter_mut().chain(having_expr).try_for_each(|expr| groups.rewrite(expr))?;
+            plan = Plan::Aggregate { input: Box::new(plan), keys, aggregates };
+        }
+        if let Some(having) = having {
+            plan = self.filter(plan, having.expr);
+        }
+        output.finish(plan, distinct, order)
+    }
+
+    fn filter(&mut self, input: Plan, condition: Expr) -> Plan {
+        Plan::Filter { input: Box::new(input), condition: self.simplify_filter(condition) }
+    }
+}
+
+impl<'q> Output<'q> {
+    fn add(
+        &mut self,
+        binder: &mut Binder<'_, '_>,
+        input: &[Slot<'q>],
+        item: &'q SelectItem,
+        targets: &[Type],
+    ) -> Result<()> {
+        let (expr, name) = match item {
+            SelectItem::UnnamedExpr(expr) => (expr, None),
+            SelectItem::ExprWithAlias { expr, alias } => (expr, Some(fold(alias)?)),
+            SelectItem::Wildcard(options) => return self.add_all(input, None, options),
+            SelectItem::QualifiedWildcard(
+                SelectItemQualifiedWildcardKind::ObjectName(table),
+                options,
+            ) => {
+                return self.add_all(input, Some(unqualified(table)?), options);
+            }
+            other => return Err(unsupported("the item", other)),
+        };
+        let typed = match (binder.bind(expr)?, targets.get(self.slots.len())) {
+            (literal @ Term::Literal(_), Some(&ty)) => {
+                Typed { expr: binder.planner.assign(literal, ty)?, ty, shown: 0 }
+            }
+            (term, _) => binder.planner.settle(term)?,
+        };
+        self.push(typed, name.unwrap_or_else(|| label(expr)))
+    }
+
+    fn add_all(
+        &mut self,
+        input: &[Slot<'q>],
+        table: Option<&ast::Ident>,
+        options: &ast::WildcardAdditionalOptions,
+    ) -> Result<()> {
+        syntax::check_wildcard(options)?;
+        let mut slots = qualified(input, table)?;
+        if input.is_empty() {
+            return Err(Failure::new(SqlState::SYNTAX_ERROR, "SELECT * needs a FROM"));
+        }
+        slots.try_for_each(|(at, slot)| self.push(Typed::column(at, slot), slot.name.clone()))
+    }
+
+    fn push(&mut self, Typed { expr, ty, shown }: Typed, name: Cow<'q, str>) -> Result<()> {
+        self.slots.push(Slot { table: None, name, ty, shown });
+        push_column(&mut self.exprs, expr).map(drop)
+    }
+
+    /// The output column that `expr` stands for in `clause`, if it is an ordinal or a name.
+    fn reference(
+        &self,
+        binder: &Binder<'_, '_>,
+        expr: &ast::Expr,
+        clause: &str,
+    ) -> Result<Option<usize>> {
+        match without_parentheses(expr) {
+            ast::Expr::Value(ast::ValueWithSpan {
+                value: ast::Value::Number(number, _), ..
+            }) => match number.parse::<usize>() {
+                Ok(position) if (1..=self.slots.len()).contains(&position) => {
+                    Ok(Some(position - 1))
+                }
+                _ => {
+                    let message =
+                        format!("{clause} position {number:.20} is not in the select list");
+                    Err(Failure::new(SqlState::INVALID_COLUMN_REFERENCE, message))
+                }
+            },
+            ast::Expr::Identifier(ident) => {
+                let name = fold(ident)?;
+                let mut found = (0..self.slots.len()).filter(|&at| self.slots[at].name == name);
+                let Some(first) = found.next() else { return Ok(None) };
+                match found
+                    .all(|at| binder.planner.parameters.same(&self.exprs[at], &self.exprs[first]))
+                {
+                    true => Ok(Some(first)),
+                    false => Err(ambiguous(&name).at(clause)),
+                }
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn sort_key(&mut self, binder: &mut Binder<'_, '_>, key: &ast::OrderByExpr) -> Result<SortKey> {
+        let (expr, descending, nulls_first) = syntax::sort_key(key)?;
+        let column = match self.reference(binder, expr, "ORDER BY")? {
+            Some(column) => column,
+            None => {
+                let new = bind_key(binder, expr, "ORDER BY")?;
+                match self.exprs.iter().position(|old| binder.same(old, &new)) {
+                    Some(column) => column,
+                    None => push_column(&mut self.exprs, new)?,
+                }
+            }
+        };
+        Ok(SortKey { column, descending, nulls_first })
+    }
+
+    /// Unlike `ORDER BY`, `GROUP BY` prefers an input column to an output column of the same name.
+    fn group_keys(&self, binder: &mut Binder<'_, '_>, group: &[ast::Expr]) -> Result<Vec<Expr>> {
+        let mut keys = Vec::new();
+        for expr in group {
+            let is_input = matches!(without_parentheses(expr), ast::Expr::Identifier(ident)
+                if fold(ident).is_ok_and(|name| binder.slots.iter().any(|slot| slot.name == name)));
+            let selected = if is_input { None } else { self.reference(binder, expr, "GROUP BY")? };
+            let key = match selected.map(|at| &self.exprs[at]) {
+                None => bind_key(binder, expr, "GROUP BY")?,
+                Some(expr) if has_aggregate(expr, binder.slots.len()) => {
+                    let message = "an aggregate is not allowed in GROUP BY";
+                    return Err(Failure::new(SqlState::GROUPING_ERROR, message));
+                }
+                Some(expr) => binder.planner.charge(size(expr)).map(|()| expr.clone())?,
+            };
+            if !keys.contains(&key) {
+                push_column(&mut keys, key)?;
+            }
+        }
+        Ok(keys)
+    }
+
+    fn finish(self, input: Plan, distinct: bool, order: Vec<SortKey>) -> Result<Relation<'q>> {
+        let (Self { exprs, slots }, input) = (self, Box::new(input));
+        let has_hidden_keys = exprs.len() > slots.len();
+        let mut plan = match distinct {
+            true if has_hidden_keys => {
+                let message =
+                    "with SELECT DISTINCT, what ORDER BY sorts on must be in the select list";
+                return Err(Failure::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+            }
+            true => Plan::Aggregate { input, keys: exprs, aggregates: Vec::new() },
+            false => Plan::Project { input, columns: exprs },
+        };
+        if !order.is_empty() {
+            plan = Plan::Sort { input: Box::new(plan), keys: order };
+        }
+        if has_hidden_keys {
+            plan = Plan::Project {
+                input: Box::new(plan),
+                columns: (0..slots.len()).map(Expr::Column).collect(),
+            };
+        }
+        Ok(Relation { plan, slots })
+    }
+}
+
+fn push_column(columns: &mut Vec<Expr>, expr: Expr) -> Result<usize> {
+    if columns.len() == MAX_COLUMNS {
+        let message = format!("a query may have at most {MAX_COLUMNS} columns");
+        return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
+    }
+    columns.push(expr);
+    Ok(columns.len() - 1)
+}
+
+/// Binds a key to sort or group by. A bare literal there is surely a mistake.
+fn bind_key(binder: &mut Binder<'_, '_>, expr: &ast::Expr, clause: &str) -> Result<Expr> {
+    match binder.bind(expr)? {
+        Term::Literal(literal) if !matches!(literal, Literal::Constant(..)) => {
+            let failure =
+                Failure::new(SqlState::SYNTAX_ERROR, format!("{clause} cannot take this constant"));
+            Err(failure.with_help("give a column's position, or its name without single quotes"))
+        }
+        term => Ok(binder.planner.settle(term)?.expr),
+    }
+}
+
+fn without_parentheses(mut expr: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
+}
+
+fn has_aggregate(expr: &Expr, slots: usize) -> bool {
+    match expr {
+        Expr::Column(at) => *at >= slots,
+        Expr::Parameter(_) => false,
+        Expr::Within { value, .. } => has_aggregate(value, slots),
+        Expr::Call(_, operands) => operands.iter().any(|operand| has_aggregate(operand, slots)),
+    }
+}
+
+/// The name that PostgreSQL gives an output column without an alias.
+fn label(expr: &ast::Expr) -> Cow<'_, str> {
+    own_name(expr).unwrap_or_else(|| match without_parentheses(expr) {
+        ast::Expr::Case { .. } => "case".into(),
+        ast::Expr::Cast { data_type, .. }
+        | ast::Expr::TypedString(ast::TypedString { data_type, .. }) => {
+            Declared::read(data_type).map_or("?column?", Declared::label).into()
+        }
+        _ => "?column?".into(),
+    })
+}
+
+/// The name of the column or function in `expr`, which a cast or an `ELSE` passes on.
+fn own_name(expr: &ast::Expr) -> Option<Cow<'_, str>> {
+    match without_parentheses(expr) {
+        ast::Expr::Identifier(ident) => fold(ident).ok(),
+        ast::Expr::CompoundIdentifier(idents) => fold(idents.last()?).ok(),
+        ast::Expr::Function(call) => object_name(&call.name).ok(),
+        ast::Expr::Extract { .. } => Some("extract".into()),
+        ast::Expr::Substring { shorthand, .. } => {
+            Some(if *shorthand { "substr" } else { "substring" }.into())
+        }
+        ast::Expr::Cast { expr, .. } => own_name(expr),
+        ast::Expr::Case { else_result, .. } => own_name(else_result.as_ref()?),
+        _ => None,
+    }
+}
+
+/// The output of a [`Plan::Aggregate`] over `slots`.
+struct Groups<'g> {
+    slots: &'g [Slot<'g>],
+    keys: &'g [Expr],
+    parameters: &'g Parameters,
+}
+
+impl Groups<'_> {
+    /// Makes an expression over the input rows and aggregates into one over the groups.
+    fn rewrite(&self, expr: &mut Expr) -> Result<()> {
+        if !matches!(expr, Expr::Parameter(_))
+            && let Some(key) = (self.keys.iter().position(|key| key == expr))
+                .or_else(|| self.keys.iter().position(|key| self.parameters.same(key, expr)))
+        {
+            *expr = Expr::Column(key);
+            return Ok(());
+        }
+        match expr {
+            Expr::Parameter(_) => Ok(()),
+            Expr::Within { value, .. } => self.rewrite(value),
+            Expr::Call(_, operands) => {
+                operands.iter_mut().try_for_each(|operand| self.rewrite(operand))
+            }
+            Expr::Column(at) => match self.slots.get(*at) {
+                Some(Slot { name, .. }) => {
+                    let message =
+                        format!("column {name:?} must be in GROUP BY, or inside an aggregate");
+                    Err(Failure::new(SqlState::GROUPING_ERROR, message))
+                }
+                None => {
+                    *at = *at - self.slots.len() + self.keys.len();
+                    Ok(())
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Finds where statements end, without parsing them.
+
+/// The text of a statement, and where it starts in its script.
+#[derive(Clone, Copy, Debug)]
+pub struct Text<'a> {
+    text: &'a str,
+    line: u64,
+    column: u64,
+}
+
+impl<'a> Text<'a> {
+    /// The text itself.
+    pub fn as_str(self) -> &'a str {
+        self.text
+    }
+
+    /// The line on which it starts, from 1.
+    pub fn line(self) -> u64 {
+        self.line
+    }
+
+    /// The character of that line at which it starts, from 1.
+    pub fn column(self) -> u64 {
+        self.column
+    }
+
+    /// Takes the first `length` bytes off the front.
+    fn take(&mut self, length: usize) -> Self {
+        let (text, rest) = self.text.split_at(length);
+        let front = Self { text, ..*self };
+        let last_line = text.rsplit('\n').next().unwrap_or(text);
+        if last_line.len() < text.len() {
+            self.line += text.bytes().filter(|&byte| byte == b'\n').count() as u64;
+            self.column = 1;
+        }
+        self.column += last_line.chars().count() as u64;
+        self.text = rest;
+        front
+    }
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Self {
+        Self { text, line: 1, column: 1 }
+    }
+}
+
+impl<'a> From<&'a String> for Text<'a> {
+    fn from(text: &'a String) -> Self {
+        text.as_str().into()
+    }
+}
+
+/// The statements of a script. See [`split`].
+#[derive(Clone, Debug)]
+pub struct Statements<'a> {
+    rest: Text<'a>,
+}
+
+/// Cuts `script` at each semicolon outside quotes and comments, and skips what is empty.
+///
+/// It reads only as far as it is asked to, and never fails: a quote or comment that is left open
+/// makes the rest of the script one statement, which [`plan`](crate::plan) refuses.
+pub fn split(script: &str) -> Statements<'_> {
+    Statements { rest: script.strip_prefix('\u{FEFF}').unwrap_or(script).into() }
+}
+
+impl<'a> Iterator for Statements<'a> {
+    type Item = Text<'a>;
+
+    fn next(&mut self) -> Option<Text<'a>> {
+        let (start, _) = pieces(self.rest.text).find(|(_, piece)| *piece == Piece::Code)?;
+        self.rest.take(start);
+        let end = pieces(self.rest.text).find(|(_, piece)| *piece == Piece::Semicolon);
+        Some(self.rest.take(end.map_or(self.rest.text.len(), |(end, _)| end)))
+    }
+}
+
+/// Whether a shell should run `text` now: all its statements end in a semicolon, and no quote or
+/// comment is open. That holds of blank text too.
+pub fn is_complete(text: &str) -> bool {
+    let last = pieces(text).filter(|(_, piece)| *piece != Piece::Blank).last();
+    last.is_none_or(|(_, piece)| piece == Piece::Semicolon)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Piece {
+    /// White space, or a closed comment.
+    Blank,
+    Semicolon,
+    Code,
+}
+
+/// The pieces of `text`, each with its offset.
+fn pieces(text: &str) -> impl Iterator<Item = (usize, Piece)> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let (start, rest) = (at, &text[at..]);
+        let (piece, length) = match rest.as_bytes() {
+            [] => return None,
+            [b';', ..] => (Piece::Semicolon, Some(1)),
+            [b'-', b'-', ..] => (Piece::Blank, rest.find(['\n', '\r'])),
+            [b'/', b'*', ..] => match comment_length(rest.as_bytes()) {
+                None => (Piece::Code, None),
+                closed => (Piece::Blank, closed),
+            },
+            [b'\'', ..] => (Piece::Code, rest[1..].find('\'').map(|end| end + 2)),
+            [b'"', ..] => (Piece::Code, rest[1..].find('"').map(|end| end + 2)),
+            [b'e' | b'E', b'\'', ..] => (Piece::Code, escaped_length(rest.as_bytes())),
+            [b'$', ..] => (Piece::Code, dollar_length(rest)),
+            [first, ..] if first.is_ascii_whitespace() => (Piece::Blank, Some(1)),
+            [first, ..] if in_word(*first) && !first.is_ascii_digit() => {
+                (Piece::Code, rest.bytes().position(|byte| !in_word(byte) && byte != b'$'))
+            }
+            _ => (Piece::Code, Some(1)),
+        };
+        at += length.unwrap_or(rest.len());
+        Some((start, piece))
+    })
+}
+
+fn in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+/// The length of the `/* */` comment that `text` starts with. Such comments nest.
+fn comment_length(text: &[u8]) -> Option<usize> {
+    let (mut at, mut depth) = (2, 1_usize);
+    while depth > 0 {
+        match text.get(at..at + 2)? {
+            b"/*" => (at, depth) = (at + 2, depth + 1),
+            b"*/" => (at, depth) = (at + 2, depth - 1),
+            _ => at += 1,
+        }
+    }
+    Some(at)
+}
+
+/// The length of the `E'...'` string that `text` starts with.
+fn escaped_length(text: &[u8]) -> Option<usize> {
+    let mut at = 2;
+    loop {
+        match text.get(at..)? {
+            [b'\\', ..] | [b'\'', b'\'', ..] => at += 2,
+            [b'\'', ..] => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+/// The length of the `$tag$...$tag$` string that `text` starts with, or 1 if the `$` opens none.
+fn dollar_length(text: &str) -> Option<usize> {
+    let tag_end = 1 + text.bytes().skip(1).take_while(|&byte| in_word(byte)).count();
+    if !text[tag_end..].starts_with('$') || text[1..].starts_with(|c: char| c.is_ascii_digit()) {
+        return Some(1);
+    }
+    let (tag, body) = text.split_at(tag_end + 1);
+    body.find(tag).map(|end| end + 2 * tag.len())
+}

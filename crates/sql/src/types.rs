@@ -1,0 +1,97 @@
+//! The names of types.
+
+use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
+use oubliette_protocol::{Failure, Result, SqlState, Type};
+use sqlparser::ast::{CharacterLength, DataType, ExactNumberInfo, TimezoneInfo};
+
+use crate::names::unsupported;
+
+/// A type as written, which may leave its size open.
+#[derive(Clone, Copy)]
+pub(crate) enum Declared {
+    Exactly(Type),
+    /// `TEXT`, or `VARCHAR` with no width.
+    AnyText,
+    /// `NUMERIC` with no precision.
+    AnyNumeric,
+}
+
+impl Declared {
+    pub(crate) fn read(written: &DataType) -> Result<Self> {
+        use DataType as D;
+        let ty = match written {
+            D::Bool | D::Boolean => Type::Boolean,
+            D::SmallInt(None) | D::Int2(None) => Type::SmallInt,
+            D::Int(None) | D::Integer(None) | D::Int4(None) => Type::Int,
+            D::BigInt(None) | D::Int8(None) => Type::BigInt,
+            D::Real | D::Float4 | D::Float(ExactNumberInfo::Precision(1..=24)) => Type::Real,
+            D::DoublePrecision | D::Float8 => Type::Double,
+            D::Float(ExactNumberInfo::None | ExactNumberInfo::Precision(25..=53)) => Type::Double,
+            D::Date => Type::Date,
+            D::Timestamp(None | Some(6), TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
+                Type::Timestamp
+            }
+            D::Numeric(size) | D::Decimal(size) | D::Dec(size) => match *size {
+                ExactNumberInfo::None => return Ok(Self::AnyNumeric),
+                ExactNumberInfo::Precision(precision) => numeric(precision, 0)?,
+                ExactNumberInfo::PrecisionAndScale(precision, scale) => numeric(precision, scale)?,
+            },
+            D::Text => return Ok(Self::AnyText),
+            D::Varchar(size) | D::CharacterVarying(size) | D::CharVarying(size) => match size {
+                None => return Ok(Self::AnyText),
+                Some(CharacterLength::IntegerLength { length, unit: None }) => varchar(*length)?,
+                Some(_) => return Err(unsupported("the type", written)),
+            },
+            D::Char(_) | D::Character(_) => {
+                return Err(unsupported("the type", written).with_help("use VARCHAR"));
+            }
+            _ => return Err(unsupported("the type", written)),
+        };
+        Ok(Self::Exactly(ty.check()?))
+    }
+
+    /// The type of a column that is declared so.
+    pub(crate) fn of_column(self) -> Result<Type> {
+        match self {
+            Self::Exactly(ty) => Ok(ty),
+            Self::AnyText => Ok(Type::Varchar(DEFAULT_TEXT_WIDTH)),
+            Self::AnyNumeric => Err(Failure::unsupported("a NUMERIC column without a precision")
+                .with_help("give its digits in all and after the point, as in NUMERIC(12,2)")),
+        }
+    }
+
+    /// The name that PostgreSQL gives a result column that is only a cast to this type.
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::AnyText => "text",
+            Self::AnyNumeric | Self::Exactly(Type::Numeric { .. }) => "numeric",
+            Self::Exactly(Type::Boolean) => "bool",
+            Self::Exactly(Type::SmallInt) => "int2",
+            Self::Exactly(Type::Int) => "int4",
+            Self::Exactly(Type::BigInt) => "int8",
+            Self::Exactly(Type::Real) => "float4",
+            Self::Exactly(Type::Double) => "float8",
+            Self::Exactly(Type::Date) => "date",
+            Self::Exactly(Type::Timestamp) => "timestamp",
+            Self::Exactly(Type::Varchar(_)) => "varchar",
+        }
+    }
+}
+
+fn numeric(precision: u64, scale: i64) -> Result<Type> {
+    match (precision.try_into(), scale.try_into()) {
+        (Ok(precision), Ok(scale)) => Ok(Type::Numeric { precision, scale }),
+        _ => {
+            let rule = format!("the precision and scale must be between 0 and {MAX_PRECISION}");
+            let failure = Failure::new(SqlState::INVALID_PARAMETER, rule);
+            Err(failure.at(format_args!("NUMERIC({precision},{scale})")))
+        }
+    }
+}
+
+fn varchar(width: u64) -> Result<Type> {
+    width.try_into().map(Type::Varchar).map_err(|_| {
+        let rule = format!("the width must be between 1 and {MAX_TEXT_WIDTH}");
+        Failure::new(SqlState::INVALID_PARAMETER, rule).at(format_args!("VARCHAR({width})"))
+    })
+}

@@ -1,0 +1,153 @@
+use aes_gcm::aead::inout::InOutBuf;
+use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
+use hmac::{Hmac, Mac};
+use oubliette_primitives::rand_core::{CryptoRng, Rng};
+use oubliette_primitives::{Error, Random, Result, memcheck};
+use sha2::Sha256;
+use zeroize::{Zeroize, Zeroizing};
+
+use crate::StoreId;
+use crate::failure::untrusted;
+use crate::link::Fields;
+
+pub type Tag = [u8; 16];
+pub type Salt = [u8; 16];
+
+/// A record starts with the salt of its subkey, and its number under that subkey.
+pub const NONCE_LEN: usize = size_of::<Salt>() + size_of::<u32>();
+/// Records are never empty, so this bounds their number too.
+const BYTES_PER_SUBKEY: u64 = 1 << 32;
+const KEPT_SUBKEYS: usize = 16;
+
+/// The key of a store, wiped when dropped.
+///
+/// Its bytes must not be marked for memcheck: the cipher branches on whether a tag is right.
+#[derive(Clone)]
+pub struct Key(Zeroizing<[u8; 32]>);
+
+impl Key {
+    /// The key with these bytes.
+    pub fn from_bytes(bytes: &[u8; 32]) -> Self {
+        Self(Zeroizing::new(*bytes))
+    }
+
+    /// A fresh key.
+    pub fn generate(rng: &mut impl CryptoRng) -> Self {
+        let mut key = Self::from_bytes(&[0; 32]);
+        rng.fill_bytes(&mut *key.0);
+        key
+    }
+
+    /// The bytes, for keeping in a key file.
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+}
+
+/// Seals records under subkeys that no other opening of the store uses, and opens any record.
+pub struct Cipher {
+    key: Key,
+    id: StoreId,
+    random: Random,
+    salt: Salt,
+    records: u32,
+    bytes: u64,
+    subkeys: [Option<(Salt, Box<Aes256Gcm>)>; KEPT_SUBKEYS],
+}
+
+impl Cipher {
+    pub fn new(key: &Key, id: StoreId, mut random: Random) -> Self {
+        let salt = draw_salt(&mut random);
+        Self { key: key.clone(), id, random, salt, records: 0, bytes: 0, subkeys: <_>::default() }
+    }
+
+    /// Fills `record`, which is [`NONCE_LEN`] bytes longer than `plain`.
+    pub fn seal(&mut self, context: &[u8], plain: &[u8], record: &mut [u8]) -> Result<Tag> {
+        if self.bytes + record.len() as u64 > BYTES_PER_SUBKEY {
+            (self.salt, self.records, self.bytes) = (draw_salt(&mut self.random), 0, 0);
+        }
+        let (salt, number) = (self.salt, self.records);
+        self.records += 1;
+        self.bytes += record.len() as u64;
+
+        let (nonce, body) = record.split_at_mut(NONCE_LEN);
+        nonce[..salt.len()].copy_from_slice(&salt);
+        nonce[salt.len()..].copy_from_slice(&number.to_le_bytes());
+        let subkey = self.subkey(salt);
+        let mut tag: Tag = InOutBuf::new(plain, body)
+            .ok()
+            .and_then(|text| subkey.encrypt_inout_detached(&iv(number), context, text).ok())
+            .ok_or_else(|| Error::Storage("a page could not be encrypted".into()))?
+            .into();
+        memcheck::declassify(body, "ciphertext and its tag");
+        memcheck::declassify(&mut tag, "ciphertext and its tag");
+        Ok(tag)
+    }
+
+    /// Fills `plain` if `record` is the one that was sealed with `tag`.
+    pub fn open(
+        &mut self,
+        context: &[u8],
+        record: &[u8],
+        tag: Tag,
+        plain: &mut [u8],
+    ) -> Result<()> {
+        let mut fields = Fields(record);
+        let (subkey, iv) = (self.subkey(fields.bytes()), iv(fields.u32()));
+        InOutBuf::new(fields.0, plain)
+            .ok()
+            .and_then(|text| subkey.decrypt_inout_detached(&iv, context, text, &tag.into()).ok())
+            .ok_or_else(|| untrusted("a page of the store has been changed, replayed or lost"))
+    }
+
+    fn subkey(&mut self, salt: Salt) -> &Aes256Gcm {
+        let kept = &mut self.subkeys[usize::from(salt[0]) % KEPT_SUBKEYS];
+        kept.take_if(|(other, _)| *other != salt);
+        &kept.get_or_insert_with(|| (salt, derive(&self.key, &self.id, &salt))).1
+    }
+}
+
+pub fn draw_salt(random: &mut Random) -> Salt {
+    let mut salt = Salt::default();
+    random.fill_bytes(&mut salt);
+    memcheck::declassify(&mut salt, "a random salt, which hides nothing");
+    salt
+}
+
+fn derive(key: &Key, id: &StoreId, salt: &Salt) -> Box<Aes256Gcm> {
+    // HMAC pads a short key with zeros, and this constructor cannot fail.
+    let mut padded = Zeroizing::new([0; 64]);
+    padded[..32].copy_from_slice(key.as_bytes());
+    let mac = Hmac::<Sha256>::new((&*padded).into());
+    let mac = mac.chain_update(b"oubliette page key").chain_update(id.0).chain_update(salt);
+    let mut subkey = mac.finalize().into_bytes();
+    let cipher = Box::new(Aes256Gcm::new(&subkey));
+    subkey.as_mut_slice().zeroize();
+    cipher
+}
+
+fn iv(number: u32) -> aes_gcm::aead::Nonce<Aes256Gcm> {
+    let mut iv = [0; 12];
+    iv[..4].copy_from_slice(&number.to_le_bytes());
+    iv.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worn_subkey_is_replaced_and_its_records_still_open() {
+        let random = oubliette_testkit::random(1);
+        let mut cipher = Cipher::new(&Key::from_bytes(&[1; 32]), StoreId([2; 32]), random);
+        cipher.bytes = BYTES_PER_SUBKEY - 30;
+        let mut records = [[0; NONCE_LEN + 4]; 2];
+        let tags = records.each_mut().map(|record| cipher.seal(&[], b"page", record).unwrap());
+        assert_ne!(records[0][..16], records[1][..16]);
+        for (record, tag) in records.iter().zip(tags) {
+            let mut plain = [0; 4];
+            cipher.open(&[], record, tag, &mut plain).unwrap();
+            assert_eq!(&plain, b"page");
+        }
+    }
+}

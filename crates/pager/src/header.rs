@@ -1,0 +1,157 @@
+//! The three sectors before the log: a label that never changes, and two headers used in turn.
+
+use oubliette_device::Device;
+use oubliette_primitives::{Error, MemoryId, Result};
+use sha2::{Digest, Sha256};
+
+use crate::cipher::{Cipher, NONCE_LEN, Salt, Tag};
+use crate::failure::{from_device, untrusted};
+use crate::link::{Fields, Link};
+use crate::tree::Descriptor;
+
+/// The version of the layout that this build reads and writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+pub const SECTOR: usize = 4096;
+pub const LOG_START: u64 = 3 * SECTOR as u64;
+
+const MAGIC: &[u8; 16] = b"oubliette store\n";
+const LABEL_LEN: usize = 84;
+const HEADER_LEN: usize = 168;
+const RECORD_LEN: usize = NONCE_LEN + HEADER_LEN;
+const HEADER_CONTEXT: &[u8] = b"header 1";
+
+/// The public name of a store. Every subkey depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StoreId(pub [u8; 32]);
+
+/// The name of the store on `device`, read without its key. Only opening the store proves it.
+///
+/// # Leakage
+/// Nothing: the name is stored in the clear.
+///
+/// # Errors
+/// [`Error::Untrusted`] if there is no intact label, and [`Error::Storage`] for a store of another
+/// format version or a failing device.
+pub fn identify(device: &mut dyn Device) -> Result<StoreId> {
+    let mut found = [0; LABEL_LEN];
+    device.read(&mut [(0, &mut found)]).map_err(from_device)?;
+    let mut fields = Fields(&found[MAGIC.len()..]);
+    let (version, id) = (fields.u32(), StoreId(fields.bytes()));
+    if label(version, id) != found {
+        return Err(untrusted("this is not an Oubliette store, or its label has been changed"));
+    }
+    if version != FORMAT_VERSION {
+        return Err(Error::Storage(format!(
+            "the store has format version {version}, and this program reads only version \
+             {FORMAT_VERSION}; open it with a newer Oubliette"
+        )));
+    }
+    Ok(id)
+}
+
+/// The checksum tells a later format from a damaged version number.
+fn label(version: u32, id: StoreId) -> Vec<u8> {
+    let mut label = [&MAGIC[..], &version.to_le_bytes(), &id.0].concat();
+    label.extend(Sha256::digest(&label));
+    label
+}
+
+pub fn write_label(device: &mut dyn Device, id: StoreId) -> Result<()> {
+    let mut sectors = label(FORMAT_VERSION, id);
+    sectors.resize(LOG_START as usize, 0);
+    device.write(&[(0, &sectors)]).map_err(from_device)
+}
+
+/// The commits that one opening of the store made.
+#[derive(Clone, Copy, Default)]
+pub struct Run {
+    pub writer: Salt,
+    pub first: u64,
+    pub last: u64,
+}
+
+impl Run {
+    pub const LEN: usize = 32;
+
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        out.extend(self.writer);
+        out.extend(self.first.to_le_bytes());
+        out.extend(self.last.to_le_bytes());
+    }
+
+    pub fn decode(fields: &mut Fields) -> Self {
+        Self { writer: fields.bytes(), first: fields.u64(), last: fields.u64() }
+    }
+}
+
+/// The state of the log at a commit.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub table: Link,
+    pub cursor: u64,
+    pub len: u64,
+}
+
+/// The root of one commit.
+#[derive(Clone, Copy, Default)]
+pub struct Header {
+    pub run: Run,
+    pub directory: Descriptor,
+    pub lineage: Descriptor,
+    pub extent: Extent,
+    pub root: Option<MemoryId>,
+    pub first_vacancy: u32,
+}
+
+impl Header {
+    /// The later of the two headers, or the only one that is intact.
+    pub fn read(device: &mut dyn Device, cipher: &mut Cipher) -> Result<Self> {
+        let [mut even, mut odd] = [[0; RECORD_LEN + size_of::<Tag>()]; 2];
+        device.read(&mut [(place(0), &mut even), (place(1), &mut odd)]).map_err(from_device)?;
+        let intact = [even, odd].into_iter().filter_map(|sealed| {
+            let (record, tag) = sealed.split_at(RECORD_LEN);
+            let mut plain = [0; HEADER_LEN];
+            cipher.open(HEADER_CONTEXT, record, Fields(tag).bytes(), &mut plain).ok()?;
+            Some(Self::decode(&mut Fields(&plain)))
+        });
+        intact
+            .max_by_key(|header| header.run.last)
+            .ok_or_else(|| untrusted("the key is not this store's, or the store has been changed"))
+    }
+
+    pub fn write(&self, device: &mut dyn Device, cipher: &mut Cipher) -> Result<()> {
+        let mut sector = [0; SECTOR];
+        let tag = cipher.seal(HEADER_CONTEXT, &self.encode(), &mut sector[..RECORD_LEN])?;
+        sector[RECORD_LEN..][..tag.len()].copy_from_slice(&tag);
+        device.write(&[(place(self.run.last), &sector)]).map_err(from_device)
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(HEADER_LEN);
+        self.run.encode(&mut out);
+        self.directory.encode(&mut out);
+        self.lineage.encode(&mut out);
+        self.extent.table.encode(&mut out);
+        out.extend(self.extent.cursor.to_le_bytes());
+        out.extend(self.extent.len.to_le_bytes());
+        out.extend(self.root.map_or(0, |root| root.0).to_le_bytes());
+        out.extend(u64::from(self.first_vacancy).to_le_bytes());
+        out
+    }
+
+    fn decode(fields: &mut Fields) -> Self {
+        Self {
+            run: Run::decode(fields),
+            directory: Descriptor::decode(fields),
+            lineage: Descriptor::decode(fields),
+            extent: Extent { table: Link::decode(fields), cursor: fields.u64(), len: fields.u64() },
+            root: Some(MemoryId(fields.u64())).filter(|root| root.0 != 0),
+            first_vacancy: fields.u32(),
+        }
+    }
+}
+
+fn place(generation: u64) -> u64 {
+    (1 + generation % 2) * SECTOR as u64
+}

@@ -1,0 +1,175 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use oubliette_device::Device;
+use oubliette_primitives::rand_core::CryptoRng;
+use oubliette_primitives::{Choice, Error, MemoryId, Persistent, Random, Result, Space};
+
+use crate::budget::Budget;
+use crate::paged::Paged;
+use crate::store::Store;
+use crate::{Key, PagerMemory, Position, StoreId};
+
+/// An open store. A clone is another handle to it, and the device is closed when the last handle
+/// and the last memory are gone. Whatever was not committed is then lost.
+///
+/// # Leakage
+/// As the [crate] says, for every method.
+#[derive(Clone)]
+pub struct Pager(Arc<Shared>);
+
+struct Shared {
+    store: Mutex<Store>,
+    budget: Arc<Budget>,
+}
+
+/// How much room a store takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The size of the device.
+    pub file_bytes: u64,
+    /// How much of it holds the pages of lasting memories, and their tags.
+    pub live_bytes: u64,
+}
+
+impl Pager {
+    /// Makes a durable, empty store that uses at most `budget` bytes of memory.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the device is not empty or the budget is too small.
+    pub fn create(
+        device: impl Device + 'static,
+        id: StoreId,
+        key: &Key,
+        budget: usize,
+        rng: &mut impl CryptoRng,
+    ) -> Result<Self> {
+        let budget = Arc::new(Budget::new(budget)?);
+        let store = Store::create(Box::new(device), id, key, budget.clone(), Random::new(rng))?;
+        Ok(Self(Arc::new(Shared { store: Mutex::new(store), budget })))
+    }
+
+    /// Opens the latest intact commit, and writes nothing. The host may have put an older store or
+    /// a fork there: only [`descends_from`](Self::descends_from) can tell.
+    ///
+    /// `rng` must never repeat itself, since the secrecy of all that is written rests on it.
+    ///
+    /// # Errors
+    /// [`Error::Untrusted`] for a wrong key or a damaged store, and [`Error::Storage`] for a store
+    /// of another format version.
+    pub fn open(
+        device: impl Device + 'static,
+        key: &Key,
+        budget: usize,
+        rng: &mut impl CryptoRng,
+    ) -> Result<Self> {
+        let budget = Arc::new(Budget::new(budget)?);
+        let store = Store::open(Box::new(device), key, budget.clone(), Random::new(rng))?;
+        Ok(Self(Arc::new(Shared { store: Mutex::new(store), budget })))
+    }
+
+    /// [`Space::create`], whose name [`Pager::create`] hides.
+    pub fn create_memory(&self, len: u64, unit: usize) -> Result<PagerMemory> {
+        let (name, handle) = self.with(|store| store.create_memory(len, unit))?;
+        Ok(Paged::new(self.clone(), handle, Some(name)).into())
+    }
+
+    /// [`Persistent::open`], whose name [`Pager::open`] hides.
+    pub fn open_memory(&self, id: MemoryId) -> Result<PagerMemory> {
+        let handle = self.with(|store| store.open_memory(id))?;
+        Ok(Paged::new(self.clone(), handle, Some(id)).into())
+    }
+
+    /// Makes all changes to lasting memories durable at once. With none, it does nothing at all.
+    ///
+    /// # Errors
+    /// After a failure, the store reopens at either this commit or the one before.
+    /// [`Error::Invalid`] if a lasting memory is lent out.
+    pub fn commit(&self) -> Result<()> {
+        self.with(Store::commit)
+    }
+
+    /// The memory from which all others are found, if one was ever set.
+    pub fn root(&self) -> Option<MemoryId> {
+        self.lock().root()
+    }
+
+    /// Sets the root, as part of the next commit. [`Error::Invalid`] if no memory has that name.
+    pub fn set_root(&self, id: MemoryId) -> Result<()> {
+        self.with(|store| store.set_root(id))
+    }
+
+    /// The name of the last commit.
+    pub fn position(&self) -> Position {
+        self.lock().position()
+    }
+
+    /// Whether `position` is the last commit or one of its ancestors.
+    ///
+    /// # Leakage
+    /// Nothing of `position` or of the answer.
+    pub fn descends_from(&self, position: &Position) -> Result<Choice> {
+        self.with(|store| store.descends_from(*position))
+    }
+
+    /// How much room the store takes. Changes that are still in the cache do not count.
+    pub fn usage(&self) -> Result<Usage> {
+        self.with(Store::usage)
+    }
+
+    /// Reads and checks every stored page of every lasting memory.
+    pub fn verify(&self) -> Result<()> {
+        self.with(Store::verify)
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.0.budget
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, operation: impl FnOnce(&mut Store) -> Result<R>) -> Result<R> {
+        let broken = |_| Error::Storage("the store broke down; open it again".into());
+        self.0.store.lock().map_err(broken)?.guard(operation)
+    }
+
+    /// For what is safe even after a failure.
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Store> {
+        self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Space for Pager {
+    type Memory = PagerMemory;
+
+    fn create(&self, len: u64, unit: usize) -> Result<PagerMemory> {
+        self.create_memory(len, unit)
+    }
+
+    fn scratch(&self, len: u64) -> Result<PagerMemory> {
+        PagerMemory::scratch(self, len)
+    }
+
+    fn free(&self, memory: PagerMemory) -> Result<()> {
+        memory.paged().map_or(Ok(()), |paged| paged.free(self))
+    }
+
+    fn working_bytes(&self) -> usize {
+        self.budget().working()
+    }
+}
+
+impl Persistent for Pager {
+    /// Scratch memories all get the name zero, which opens nothing.
+    fn id(&self, memory: &PagerMemory) -> MemoryId {
+        memory.paged().and_then(Paged::name).unwrap_or(MemoryId(0))
+    }
+
+    fn open(&self, id: MemoryId) -> Result<PagerMemory> {
+        self.open_memory(id)
+    }
+}

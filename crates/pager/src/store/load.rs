@@ -1,0 +1,130 @@
+//! Bringing frames into the cache, and making room for them.
+
+use oubliette_primitives::{Result, memcheck};
+
+use super::{Store, TreeId};
+use crate::cache::Cache;
+use crate::link::Link;
+use crate::tree::{Address, Frame, Tree};
+
+impl Store {
+    /// Caches `pages`, which ascend without repeats. They stay until room is next made.
+    pub(super) fn load(&mut self, id: TreeId, pages: &[u64]) -> Result<()> {
+        self.load_from(id, pages, 0)
+    }
+
+    /// Caches a page that is about to be overwritten, with any contents.
+    pub(super) fn load_blank(&mut self, id: TreeId, page: u64) -> Result<()> {
+        self.load_from(id, &[page], 1)?;
+        let tree = &mut self.trees[id];
+        let mut blank = self.cache.allocate(tree.shape.room(page));
+        blank[tree.shape.used(page)..].fill(0);
+        install(tree, id, Address::above(page, 0), Frame::leaf(blank), &mut self.cache);
+        Ok(())
+    }
+
+    /// Caches `page` and at least the `needed - 1` after it, or more if this goes on with a sweep.
+    pub(super) fn load_run(&mut self, id: TreeId, page: u64, needed: u64) -> Result<()> {
+        let tree = &mut self.trees[id];
+        let pages_in = |bytes: usize| (bytes as u64 / tree.shape.page_size).max(1);
+        let ahead = if tree.sweep_next == Some(page) { self.budget.read_ahead() } else { 0 };
+        let count = needed.min(pages_in(self.budget.batch())).max(pages_in(ahead));
+        let end = tree.shape.pages().min(page + count);
+        tree.sweep_next = Some(end);
+        self.load(id, &(page..end).collect::<Vec<_>>())
+    }
+
+    /// One batch for each level, from the root down to `lowest`.
+    fn load_from(&mut self, id: TreeId, pages: &[u64], lowest: u32) -> Result<()> {
+        let tree = &mut self.trees[id];
+        let missing = pages.iter().filter(|page| tree.page(**page).is_none()).count();
+        let wanted = Cache::cost_of(missing, tree.shape.page_size);
+        self.make_room(wanted)?;
+
+        let Self { log, cache, trees, .. } = self;
+        let tree = &mut trees[id];
+        let (mut addresses, mut links) = (Vec::new(), Vec::<Link>::new());
+        let unreached = |page: &u64| tree.slot(Address::above(*page, 0)).is_none();
+        let highest = if pages.iter().any(unreached) { tree.height } else { 0 };
+        for level in (lowest..=highest).rev() {
+            for at in pages.iter().map(|page| Address::above(*page, level)) {
+                match tree.slot(at) {
+                    Some(slot) if slot.frame.is_some() || addresses.last() == Some(&at) => {}
+                    Some(slot) if !slot.link.is_hole() => {
+                        links.push(slot.link);
+                        addresses.push(at);
+                    }
+                    _ => {
+                        let frame = build(tree, at, cache, |plain| Ok(plain.fill(0)))?;
+                        install(tree, id, at, frame, cache);
+                    }
+                }
+            }
+            log.fetch(&links, &mut |log, i, record| {
+                let open = |plain: &mut [u8]| log.open(links[i], record, plain);
+                let frame = build(tree, addresses[i], cache, open)?;
+                install(tree, id, addresses[i], frame, cache);
+                Ok(())
+            })?;
+            addresses.clear();
+            links.clear();
+        }
+        Ok(())
+    }
+
+    /// Evicts until `wanted` more bytes fit the budget, or nothing more can go.
+    pub fn make_room(&mut self, wanted: usize) -> Result<()> {
+        let limit = self.budget.cache();
+        let mut spared = 0;
+        while self.cache.bytes() + wanted > limit {
+            let Some(ticket) = self.cache.next(limit, spared) else { break };
+            let Some(tree) = self.trees.get(ticket.tree) else { continue };
+            let shape = tree.shape;
+            let Some(slot) = tree.slot(ticket.at) else { continue };
+            let Some(frame) = slot.frame.as_mut().filter(|frame| ticket.is_for(frame)) else {
+                continue;
+            };
+            if self.cache.spares(ticket, frame) {
+                spared += 1;
+                continue;
+            }
+            slot.flush(ticket.at, shape, &mut self.log)?;
+            if let Some(frame) = slot.frame.take() {
+                self.cache.remove(frame);
+            }
+            spared = 0;
+        }
+        Ok(())
+    }
+}
+
+fn build(
+    tree: &Tree,
+    at: Address,
+    cache: &mut Cache,
+    fill: impl FnOnce(&mut [u8]) -> Result<()>,
+) -> Result<Box<Frame>> {
+    if at.level > 0 {
+        let mut plain = [0; crate::tree::NODE_LEN];
+        fill(&mut plain)?;
+        return Ok(Frame::node(&plain));
+    }
+    let mut page = cache.allocate(tree.shape.room(at.index));
+    fill(&mut page)?;
+    if tree.secret {
+        memcheck::classify(&mut *page);
+    }
+    Ok(Frame::leaf(page))
+}
+
+fn install(tree: &mut Tree, id: TreeId, at: Address, mut frame: Box<Frame>, cache: &mut Cache) {
+    cache.admit(id, at, &mut frame);
+    let slot = match tree.frame(at.parent()) {
+        Some(parent) => {
+            Cache::reward(parent);
+            &mut parent.children[at.digit()]
+        }
+        None => &mut tree.root,
+    };
+    slot.frame = Some(frame);
+}

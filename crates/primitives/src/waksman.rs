@@ -1,1 +1,151 @@
-//! Permutation networks.
+//! The Waksman network for any number of rows, for permutations that the caller knows.
+//!
+//! The network has a layer of switches, two networks of half the size on the even and the odd
+//! places, and another layer that lacks its last switch. Laid out in place, its first half is a
+//! butterfly that widens and its second half one that narrows.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use crate::rows::{Counting, Order, depth};
+use crate::{Error, Result, Rows, Secret, Space};
+
+/// The number of switches in the network for `len` rows: `len * log2(len) - len + 1` for a power
+/// of two.
+///
+/// ```
+/// assert_eq!([4, 5, 8].map(oubliette_primitives::waksman::switches), [5, 8, 17]);
+/// ```
+///
+/// # Leakage
+/// `len`.
+pub fn switches(len: u64) -> u128 {
+    let depth = depth(len);
+    u128::from(len) * u128::from(depth) + 1 - (1 << depth)
+}
+
+/// A Waksman network with its switches set. It moves `n` rows in `O(n log n)` swaps, where a sort
+/// takes `O(n log² n)`.
+///
+/// **Setting the switches is not oblivious.** Set them where the host is not watching, or for a
+/// permutation that it may learn. For a permutation that nobody knows, use [`Rows::shuffle`].
+///
+/// ```
+/// use oubliette_primitives::waksman::Permutation;
+/// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
+///
+/// let permutation = Permutation::new(&[2, 0, 4, 1, 3])?;
+/// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"caebd"))?;
+/// permutation.apply(&mut rows)?;
+/// assert_eq!(rows.to_buffer()?.declassify("an example"), b"abcde");
+/// # Ok::<(), oubliette_primitives::Error>(())
+/// ```
+pub struct Permutation {
+    /// For the row that enters each half at each place: the layers at which it crosses, as bits.
+    halves: [Vec<Secret<u64>>; 2],
+}
+
+impl Permutation {
+    /// Sets the switches so that row `i` goes to `destinations[i]`.
+    ///
+    /// # Leakage
+    /// The whole permutation, to a host that sees this call's branches and addresses.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless each number below the length appears once.
+    pub fn new(destinations: &[usize]) -> Result<Self> {
+        let len = destinations.len();
+        let mut seen = vec![false; len];
+        for &destination in destinations {
+            if seen.get_mut(destination).is_none_or(|seen| core::mem::replace(seen, true)) {
+                return Err(Error::Invalid(
+                    "each place must be the destination of exactly one row",
+                ));
+            }
+        }
+        let mut halves = [vec![Secret::new(0); len], vec![Secret::new(0); len]];
+        for (middle, row) in rows_in_the_middle(destinations).into_iter().enumerate() {
+            halves[0][row] = Secret::classify((row ^ middle) as u64);
+            halves[1][middle] = Secret::classify((middle ^ destinations[row]) as u64);
+        }
+        Ok(Self { halves })
+    }
+
+    /// Moves each row to its destination.
+    ///
+    /// # Leakage
+    /// The number and width of the rows.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the permutation is for another number of rows.
+    pub fn apply<S: Space>(&self, rows: &mut Rows<S>) -> Result<()> {
+        if rows.len() != self.halves[0].len() as u64 {
+            return Err(Error::Invalid("the permutation is for another number of rows"));
+        }
+        for (tags, order) in self.halves.iter().zip([Order::Widening, Order::Narrowing]) {
+            rows.route(order, Counting::FromFirst, |number, _| Ok(tags[number as usize]))?;
+        }
+        Ok(())
+    }
+}
+
+/// Which row passes through each place between the two halves of the network.
+fn rows_in_the_middle(destinations: &[usize]) -> Vec<usize> {
+    // By the place where it enters the networks that are still to be set: a row, and its exit.
+    let mut rows: Vec<(usize, usize)> = destinations.iter().copied().enumerate().collect();
+    for bit in (0..depth(rows.len() as u64)).map(|layer| 1 << layer) {
+        let mut inner = rows.clone();
+        for (entry, side) in sides(&rows, bit).into_iter().enumerate() {
+            let (row, exit) = rows[entry];
+            let moved = |place: usize| if side == Some(true) { place | bit } else { place & !bit };
+            inner[moved(entry)] = (row, moved(exit));
+        }
+        rows = inner;
+    }
+    rows.into_iter().map(|(row, _)| row).collect()
+}
+
+/// Whether the row at each entry takes the odd half. Two rows that share a switch, on the way in
+/// or out, must part; so one choice settles a whole chain of them.
+fn sides(rows: &[(usize, usize)], bit: usize) -> Vec<Option<bool>> {
+    let mut entries = vec![0; rows.len()];
+    rows.iter().enumerate().for_each(|(entry, (_, exit))| entries[*exit] = entry);
+    let mut sides = vec![None; rows.len()];
+    // The last exit of each network has no switch, so its chain is settled first.
+    for exit in (0..rows.len()).rev() {
+        let (side, mut next) = (exit & bit != 0, Some(entries[exit]));
+        while let Some(entry) = next.filter(|entry| sides[*entry].is_none()) {
+            sides[entry] = Some(side);
+            let Some((_, exit)) = rows.get(entry ^ bit) else { break };
+            sides[entry ^ bit] = Some(!side);
+            next = entries.get(exit ^ bit).copied();
+        }
+    }
+    sides
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use alloc::collections::BTreeSet;
+
+    #[test]
+    fn only_the_switches_of_a_waksman_network_are_ever_set() {
+        let mut random = crate::Random::from_seed([1; 32]);
+        for len in 0..20 {
+            let (mut set, mut order) = (BTreeSet::new(), (0..len).collect::<Vec<usize>>());
+            for _ in 0..100 {
+                (0..len).for_each(|i| order.swap(i, random.below(i as u64 + 1).0 as usize));
+                for (half, tags) in Permutation::new(&order).unwrap().halves.iter().enumerate() {
+                    for (place, tag) in (0..).zip(tags) {
+                        for bit in (0..5).map(|layer| 1 << layer).filter(|bit| tag.0 & bit != 0) {
+                            let passed = if half == 0 { bit - 1 } else { !(bit - 1) };
+                            set.insert((half, bit, (place ^ (tag.0 & passed)) | bit));
+                        }
+                    }
+                }
+            }
+            assert_eq!(set.len() as u128, switches(len as u64));
+        }
+    }
+}

@@ -9,6 +9,7 @@ mod faulty;
 use std::hint::black_box;
 
 use oubliette_primitives::linear::Linear;
+use oubliette_primitives::waksman::Permutation;
 use oubliette_primitives::{Buffer, Heap, Rows, Secret, SecretBytes, Space};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 use oubliette_testkit::{Recorder, oram, oram_memcheck_tests, random};
@@ -52,6 +53,7 @@ fn rearrange<S: Space>(space: &S) {
         let mut rows = Rows::copy_of(space, width, &bytes).unwrap();
         rows.sort(key_len).unwrap();
         rows.shuffle(random).unwrap();
+        Permutation::new(&(0..len).rev().collect::<Vec<_>>()).unwrap().apply(&mut rows).unwrap();
         let kept = rows.compact(|row| row[0].less(100)).unwrap();
         let mut number = Secret::new(0);
         let spread = rows.expand(|_| {

@@ -14,6 +14,10 @@ mod shuffle;
 mod sort;
 mod tile;
 
+pub(crate) use network::Counting;
+pub(crate) use pass::Order;
+pub(crate) use tile::depth;
+
 use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, Space};
 
 /// How many bytes a sweep handles at a time.

@@ -9,6 +9,8 @@ use super::pass::Order;
 use super::tile::{Lead, NEAR_LAYERS, Part, TAG, Tile, Transfer, depth};
 use crate::{Buffer, Byte, Memory, Result};
 
+/// How many new tags are written at a time.
+pub(super) const BATCH: usize = 256;
 /// The most bytes that one read or write moves.
 const STAGE_BYTES: usize = 256 << 10;
 /// Shorter runs would waste much of the pages at their ends.
@@ -62,18 +64,24 @@ impl Plan {
     }
 }
 
+/// The row from which a network counts its places.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Counting {
+    FromFirst,
+    FromLast,
+}
+
 /// The rows that a network covers.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     pub first: u64,
     pub len: u64,
-    /// Whether the network counts its places from the last row.
-    pub backwards: bool,
+    pub counting: Counting,
 }
 
 impl Span {
     pub fn forwards(rows: Range<u64>) -> Self {
-        Self { first: rows.start, len: rows.end - rows.start, backwards: false }
+        Self { first: rows.start, len: rows.end - rows.start, counting: Counting::FromFirst }
     }
 }
 
@@ -186,16 +194,17 @@ impl<'a> Network<'a> {
         places: Range<u64>,
     ) -> Result<()> {
         let Self { plan, rows, tile, stage } = self;
+        let backwards = span.counting == Counting::FromLast;
         for start in places.clone().step_by(plan.stage) {
             let end = places.end.min(start + plan.stage as u64);
-            let first = span.first + if span.backwards { span.len - end } else { start };
+            let first = span.first + if backwards { span.len - end } else { start };
             let (slot, count) = (slot + (start - places.start) as usize, (end - start) as usize);
             window(*rows, stage, way, first, count, plan.width, |bytes| {
-                tile.copy(way, Part::Rows, slot, bytes, span.backwards);
+                tile.copy(way, Part::Rows, slot, bytes, backwards);
             })?;
             let Some(tags) = tags.as_deref_mut() else { continue };
             window(tags, stage, way, first, count, TAG, |bytes| {
-                tile.copy(way, Part::Tags, slot, bytes, span.backwards);
+                tile.copy(way, Part::Tags, slot, bytes, backwards);
             })?;
         }
         Ok(())

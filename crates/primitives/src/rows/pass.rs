@@ -40,7 +40,7 @@ pub(super) enum Rule {
 
 /// The order of a run of layers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Order {
+pub(crate) enum Order {
     /// From distant rows to near ones.
     Narrowing,
     /// As `Narrowing`, but the first layer joins each block's first row with its last. For keys.

@@ -6,15 +6,13 @@
 //! place that a length short of a power of two lacks.
 
 use super::Rows;
-use super::network::{AnyMemory, Network, Plan, Span};
+use super::network::{AnyMemory, BATCH, Counting, Network, Plan, Span};
 use super::pass::Order;
 use super::tile::{Lead, TAG};
 use crate::{Byte, Choice, Error, Heap, Result, Secret, SecretBytes, Space};
 
 /// In plain memory a second pass costs less than a tile that outgrows the processor's caches.
 const PLAIN_BUDGET: usize = 1 << 20;
-/// How many tags are written at a time.
-const BATCH: usize = 256;
 
 impl<S: Space> Rows<S> {
     /// Moves the rows that `keep` marks to the front, in order, and counts them. The others end up
@@ -36,11 +34,11 @@ impl<S: Space> Rows<S> {
     /// # Errors
     /// Only those of the memory.
     pub fn compact(&mut self, mut keep: impl FnMut(&[Byte]) -> Choice) -> Result<Secret<u64>> {
-        let mut kept = Secret::new(0);
-        self.route(Order::Widening, |row| {
+        let (len, mut kept) = (self.len, Secret::new(0));
+        self.route(Order::Widening, Counting::FromLast, |number, row| {
             let (marked, rank) = (keep(row), kept);
             kept += marked.to_word::<u64>();
-            (marked, rank, Choice::TRUE)
+            Ok(tag(len, number, rank).only_if(marked))
         })?;
         Ok(kept)
     }
@@ -67,20 +65,28 @@ impl<S: Space> Rows<S> {
         &mut self,
         mut place: impl FnMut(&[Byte]) -> (Choice, Secret<u64>),
     ) -> Result<()> {
-        let (len, mut all_real, mut least) = (self.len, Choice::TRUE, Secret::new(0));
-        self.route(Order::Narrowing, |row| {
+        let (len, mut least) = (self.len, Secret::new(0));
+        let (mut all_real, mut valid) = (Choice::TRUE, Choice::TRUE);
+        self.route(Order::Narrowing, Counting::FromLast, |number, row| {
             let (real, destination) = place(row);
-            let valid = all_real & destination.at_least(least) & destination.less(len);
+            valid &= !real | (all_real & destination.at_least(least) & destination.less(len));
             (all_real, least) = (all_real & real, destination + 1);
-            (real, destination, valid | !real)
+            if number + 1 == len && !valid.declassify("whether a request failed") {
+                return Err(Error::Invalid(
+                    "real rows must come first, with rising destinations below the number of rows",
+                ));
+            }
+            Ok(tag(len, number, destination).only_if(real))
         })
     }
 
-    /// `steer` says of each row whether it has a destination, which, and whether that is allowed.
-    fn route(
+    /// Sends the rows through a butterfly: each crosses at the layers whose bits are set in its
+    /// tag. No row moves until `tag` has answered for all.
+    pub(crate) fn route(
         &mut self,
         order: Order,
-        mut steer: impl FnMut(&[Byte]) -> (Choice, Secret<u64>, Choice),
+        counting: Counting,
+        mut tag: impl FnMut(u64, &[Byte]) -> Result<Secret<u64>>,
     ) -> Result<()> {
         let mut budget = self.space.working_bytes();
         if AnyMemory::contiguous(&mut self.memory).is_some() {
@@ -94,24 +100,21 @@ impl<S: Space> Rows<S> {
             &mut self.space.scratch(size)?
         };
 
-        let (mut batch, mut valid) = ([Byte::new(0); BATCH * TAG], Choice::TRUE);
+        let mut batch = [Byte::new(0); BATCH * TAG];
         self.scan(|number, row| {
-            let (bound, destination, allowed) = steer(row);
-            valid &= allowed;
-            let tag = (Secret::new(len - 1) - destination) ^ (len - 1 - number);
             let held = (number % BATCH as u64) as usize;
-            batch.store(held * TAG, tag.only_if(bound));
+            batch.store(held * TAG, tag(number, row)?);
             if held + 1 < BATCH && number + 1 < len {
                 return Ok(());
             }
             tags.write((number - held as u64) * TAG as u64, &batch[..(held + 1) * TAG])
         })?;
-        if !valid.declassify("whether a request failed") {
-            return Err(Error::Invalid(
-                "real rows must come first, with rising destinations below the number of rows",
-            ));
-        }
-        let span = Span { first: 0, len, backwards: true };
-        Network::new(plan, &mut self.memory)?.route(span, tags, order)
+        Network::new(plan, &mut self.memory)?.route(Span { first: 0, len, counting }, tags, order)
     }
+}
+
+/// The tag that takes row `from` to row `to`, among `len` rows counted from the last.
+#[inline(always)]
+fn tag(len: u64, from: u64, to: Secret<u64>) -> Secret<u64> {
+    (Secret::new(len - 1) - to) ^ (len - 1 - from)
 }

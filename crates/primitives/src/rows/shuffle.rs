@@ -5,13 +5,10 @@ use core::ops::Range;
 
 use super::Rows;
 use super::dealer::Dealer;
-use super::network::{AnyMemory, Network, Plan, Span};
+use super::network::{AnyMemory, BATCH, Network, Plan, Span};
 use super::pass::Order;
 use super::tile::{GROUP_LAYERS, Lead, TAG, Tile, blocks, depth};
 use crate::{Byte, Random, Result, SecretBytes, Space};
-
-/// How many tags are written at a time.
-const BATCH: usize = 256;
 
 impl<S: Space> Rows<S> {
     /// Puts the rows in a uniformly random order, but for a bias of less than 2^-58 for each row.

@@ -231,7 +231,7 @@ fn bits(layers: Range<u32>, order: Order, shift: u32) -> [u32; 3] {
 }
 
 /// How many layers it takes to join `len` rows.
-pub(super) fn depth(len: u64) -> u32 {
+pub(crate) fn depth(len: u64) -> u32 {
     u64::BITS - len.saturating_sub(1).leading_zeros()
 }
 

@@ -1,3 +1,4 @@
+use oubliette_primitives::waksman::Permutation;
 use oubliette_primitives::{Choice, Error, Heap, Rows, Secret, SecretBytes, Space, as_secret};
 use oubliette_testkit::{Recorder, TEST, random, seeded};
 use proptest::prelude::*;
@@ -112,6 +113,15 @@ proptest! {
     }
 
     #[test]
+    fn a_known_permutation_is_applied(case in cases()) {
+        let (mut below, mut places) = (case.numbers(), (0..case.len).collect::<Vec<_>>());
+        (0..case.len).for_each(|i| places.swap(i, below(i as u64 + 1) as usize));
+        let permutation = Permutation::new(&places).unwrap();
+        let ((), rows) = after!(case, |rows| permutation.apply(&mut rows).unwrap());
+        prop_assert!(places.iter().zip(case.rows()).all(|(place, row)| rows[*place] == row));
+    }
+
+    #[test]
     fn shuffle_keeps_every_row(case in cases()) {
         let ((), rows) = after!(case, |rows| rows.shuffle(&mut random(case.seed)).unwrap());
         prop_assert!(sorted(rows) == sorted(case.rows()));
@@ -122,6 +132,10 @@ proptest! {
 fn bad_arguments_are_refused_and_change_nothing() {
     let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"cba")).unwrap();
     assert!(matches!(rows.sort(2), Err(Error::Invalid(_))));
+    for places in [&[0, 0, 1][..], &[0, 1, 3], &[usize::MAX], &[1, 0]] {
+        let applied = Permutation::new(places).and_then(|known| known.apply(&mut rows));
+        assert!(matches!(applied, Err(Error::Invalid(_))));
+    }
     for places in [
         [Some(1), Some(1), None],
         [Some(2), Some(1), None],

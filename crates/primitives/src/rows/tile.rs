@@ -203,7 +203,7 @@ impl Tile {
 
     /// How many rows stay in the first-level cache: a power of two, and at least two groups.
     pub fn cached_rows(&self) -> usize {
-        (CACHED_BYTES / 8 >> depth(self.words as u64)).max(8)
+        ((CACHED_BYTES / 8) >> depth(self.words as u64)).max(8)
     }
 
     fn pass(&mut self, slots: Range<usize>, shape: Shape, bits: [u32; 3]) {

@@ -65,6 +65,14 @@ pub fn split(script: &str) -> Statements<'_> {
     Statements { rest: script.strip_prefix('\u{FEFF}').unwrap_or(script).into() }
 }
 
+impl Statements<'_> {
+    /// Counts lines from `line`, for a script that is a piece of a longer one.
+    #[must_use]
+    pub fn from_line(self, line: u64) -> Self {
+        Self { rest: Text { line: line.max(1), ..self.rest } }
+    }
+}
+
 impl<'a> Iterator for Statements<'a> {
     type Item = Text<'a>;
 

@@ -106,6 +106,11 @@ impl<'a> Numeral<'a> {
         (whole.len() + fraction.len() > 0).then_some(Self { negative, whole, fraction, exponent })
     }
 
+    /// The count of digits before the point, zeros included, once the exponent is applied.
+    pub fn whole_digits(self) -> u64 {
+        (self.whole.len() as u64).saturating_add_signed(self.exponent.into())
+    }
+
     /// The count of digits after the point, once the exponent is applied.
     pub fn scale(self) -> u64 {
         (self.fraction.len() as u64).saturating_add_signed(-i64::from(self.exponent))

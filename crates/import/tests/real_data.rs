@@ -1,0 +1,37 @@
+//! The csv-spectrum files come through with the values that their JSON twins list.
+
+#![allow(clippy::unwrap_used)]
+
+use std::path::PathBuf;
+
+use oubliette_import::Source;
+use oubliette_protocol::{decode_row, row_width};
+use serde_json::{Map, Value};
+
+#[test]
+#[ignore = "needs $OUBLIETTE_TEST_DATA"]
+fn the_csv_spectrum_files_hold_their_values() {
+    let root = PathBuf::from(std::env::var_os("OUBLIETTE_TEST_DATA").unwrap());
+    let mut files = 0;
+    for entry in root.join("csv-spectrum").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_none_or(|extension| extension != "csv") {
+            continue;
+        }
+        let source = Source::open(&path).unwrap();
+        let columns = source.infer(&mut |_| {}).unwrap().columns;
+        let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
+        let bytes: Vec<_> =
+            source.rows(&columns).unwrap().flat_map(|chunk| chunk.unwrap().bytes).collect();
+        let object = |row: &[u8]| -> Map<_, _> {
+            let values =
+                decode_row(&types, row).unwrap().into_iter().map(|value| value.to_string().into());
+            columns.iter().map(|column| column.name.clone()).zip(values).collect()
+        };
+        let found: Vec<_> = bytes.chunks(row_width(&types)).map(object).collect();
+        let twin = std::fs::read(path.with_extension("json")).unwrap();
+        assert_eq!(Value::from(found), serde_json::from_slice::<Value>(&twin).unwrap(), "{path:?}");
+        files += 1;
+    }
+    assert_eq!(files, 11);
+}

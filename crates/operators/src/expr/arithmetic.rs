@@ -5,7 +5,7 @@ use oubliette_protocol::limits::MAX_PRECISION;
 use oubliette_protocol::{Function, Type};
 
 use super::Kernel;
-use super::decimal::{Decimal, power_of_ten, signed};
+use super::decimal::{Decimal, nearest_ratio, power_of_ten, signed};
 use crate::context::Fault;
 use crate::scalar::Scalar;
 use crate::{UNCHECKED, Vector};
@@ -85,6 +85,10 @@ macro_rules! floats {
 floats! {
     f32, reals;
     f64, doubles;
+}
+
+fn scale(ty: Type) -> u8 {
+    ty.digits().map_or(0, |(_, scale)| scale)
 }
 
 impl Kernel<'_> {
@@ -188,6 +192,9 @@ impl Kernel<'_> {
         // Short of the greatest precision, a sum or product has a type that is wide enough.
         let fault = OUT_OF_RANGE.filter(|_| precision == MAX_PRECISION);
         match function {
+            Function::Multiply if scale(ty) < operands.map(|a| scale(a.ty())).iter().sum() => {
+                self.rounded_product(operands, ty, precision)
+            }
             Function::Add => self.try_zip(operands, ty, fault, Decimal::plus),
             Function::Subtract => {
                 self.try_zip(operands, ty, fault, |a: Decimal, b: Decimal| a.plus(-b))
@@ -216,22 +223,26 @@ impl Kernel<'_> {
         }
     }
 
+    fn rounded_product(self, operands: [&Vector; 2], ty: Type, precision: u8) -> Result<Vector> {
+        let places = scale(operands[0].ty()) + scale(operands[1].ty()) - scale(ty);
+        let divisor = Secret::new(power_of_ten(places));
+        self.try_zip(operands, ty, OUT_OF_RANGE, |a: Decimal, b: Decimal| {
+            let size = nearest_ratio(a.magnitude(), b.magnitude(), divisor);
+            signed(size, a.is_negative() ^ b.is_negative(), precision)
+        })
+    }
+
     fn quotient(self, operands: [&Vector; 2], ty: Type) -> Result<Vector> {
-        let scale = |ty: Type| ty.digits().map_or(0, |(_, scale)| scale);
         let places = scale(ty) + scale(operands[1].ty()) - scale(operands[0].ty());
         // The divisor is below the greatest factor, so if the dividend overflows in taking the
         // places beyond that, so would the quotient.
         let factor = Secret::new(power_of_ten(places.min(MAX_PRECISION)));
         let beyond = power_of_ten(places.saturating_sub(MAX_PRECISION));
         self.try_zip(operands, ty, OUT_OF_RANGE, |a: Decimal, b: Decimal| {
-            let ((dividend, wrapped), divisor) =
-                (a.magnitude().overflowing_mul(beyond), b.magnitude());
-            let (quotient, rest, too_large) = dividend.mul_div(factor, divisor);
-            let (rounded, carried) =
-                quotient.overflowing_add(rest.at_least(divisor - rest).to_word());
-            let (value, too_long) =
-                signed(rounded, a.is_negative() ^ b.is_negative(), MAX_PRECISION);
-            (value, wrapped | too_large | carried | too_long)
+            let (dividend, wrapped) = a.magnitude().overflowing_mul(beyond);
+            let size = nearest_ratio(dividend, factor, b.magnitude());
+            let (value, too_long) = signed(size, a.is_negative() ^ b.is_negative(), MAX_PRECISION);
+            (value, wrapped | too_long)
         })
     }
 

@@ -30,6 +30,17 @@ pub(super) fn signed(size: Secret<u128>, negative: Choice, precision: u8) -> (De
     (size.cast().negate_if(negative), size.at_least(power_of_ten(precision)))
 }
 
+/// `a * b / divisor` with halves rounded up, or the greatest number if that does not fit.
+pub(super) fn nearest_ratio(
+    a: Secret<u128>,
+    b: Secret<u128>,
+    divisor: Secret<u128>,
+) -> Secret<u128> {
+    let (quotient, rest, too_large) = a.mul_div(b, divisor);
+    let (rounded, carried) = quotient.overflowing_add(rest.at_least(divisor - rest).to_word());
+    (too_large | carried).select(Secret::new(u128::MAX), rounded)
+}
+
 fn float_power_of_ten(exponent: i32) -> f64 {
     let places = exponent.unsigned_abs() as u8;
     let first = places.min(MAX_PRECISION);

@@ -145,7 +145,7 @@ fn exact(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
     let result = match function {
         Function::Add => a + b,
         Function::Subtract => a - b,
-        Function::Multiply => a * b,
+        Function::Multiply => nearest(a * b, &BigInt::from(10).pow(s + t - u32::from(scale))),
         Function::Negate => -a,
         Function::Abs => a.magnitude().clone().into(),
         _ if b.sign() == Sign::NoSign => return None,

@@ -65,6 +65,26 @@ pub enum Reply {
     },
     /// More rows of a result.
     Chunk(Cells),
+    /// Every user but the owner, oldest first.
+    Users(Vec<UserName>),
+}
+
+/// A user's name in UTF-8, padded with zeros. The owner's is all zeros.
+pub type UserName = Opaque<64>;
+
+/// What shows that a client knows a password, or the store's key.
+pub type Proof = Opaque<32>;
+
+/// The name of a commit. As a client's pin, all zeros means that it has seen none.
+pub type Commit = Opaque<24>;
+
+/// Who a client says it is, and its proof.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credentials {
+    /// The user.
+    pub name: UserName,
+    /// The stretched password, or the owner's proof of the key.
+    pub proof: Proof,
 }
 
 /// What a planner needs to know of a store.
@@ -165,5 +185,41 @@ impl<'de> Deserialize<'de> for Cells {
         }
 
         decoder.deserialize_bytes(Bytes)
+    }
+}
+
+/// A secret whose length tells nothing. It is never printed, and is wiped when dropped.
+#[derive(Clone)]
+pub struct Opaque<const N: usize>(pub Zeroizing<[u8; N]>);
+
+impl<const N: usize> Default for Opaque<N> {
+    fn default() -> Self {
+        [0; N].into()
+    }
+}
+
+impl<const N: usize> From<[u8; N]> for Opaque<N> {
+    fn from(bytes: [u8; N]) -> Self {
+        Self(Zeroizing::new(bytes))
+    }
+}
+
+impl<const N: usize> fmt::Debug for Opaque<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Opaque({N} bytes)")
+    }
+}
+
+impl<const N: usize> Serialize for Opaque<N> {
+    fn serialize<S: Serializer>(&self, encoder: S) -> Result<S::Ok, S::Error> {
+        encoder.serialize_bytes(&*self.0)
+    }
+}
+
+impl<'de, const N: usize> Deserialize<'de> for Opaque<N> {
+    fn deserialize<D: Deserializer<'de>>(decoder: D) -> Result<Self, D::Error> {
+        let bytes = Cells::deserialize(decoder)?;
+        let wrong = |_| de::Error::invalid_length(bytes.len(), &"a secret of a fixed size");
+        <[u8; N]>::try_from(&*bytes).map(Self::from).map_err(wrong)
     }
 }

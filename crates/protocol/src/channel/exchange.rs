@@ -1,0 +1,97 @@
+//! The messages that travel over a channel.
+
+use serde::{Deserialize, Serialize};
+
+use super::Message;
+use crate::Failure;
+use crate::limits::MAX_NODES;
+use crate::message::{Commit, Credentials, Opaque, Reply, Request};
+
+/// The key of a store's pages.
+pub type StoreKey = Opaque<32>;
+
+/// The enclave's first message. The client sends nothing before it has checked this.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Introduction {
+    /// Which code holds the other end.
+    pub evidence: Evidence,
+    /// What that code has to serve.
+    pub standing: Standing,
+}
+
+/// A report whose data is the channel's [`report_data`](super::Channel::report_data).
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Evidence {
+    /// A DCAP quote.
+    Quote(Vec<u8>),
+    /// A bare report, which anyone can forge.
+    Simulated(Vec<u8>),
+    /// There is none, for this reason. Only the host vouches for it.
+    Missing(String),
+}
+
+/// The state of an enclave's store.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Standing {
+    /// There is no store, and anyone may [claim](Call::Claim) the enclave.
+    Unowned,
+    /// There is a store that is labelled with this fingerprint, and the enclave lacks its key.
+    Locked([u8; 32]),
+    /// The store is open, and the handshake has proved its fingerprint.
+    Serving,
+    /// There is a store, which cannot be opened.
+    Failed(Failure),
+}
+
+/// What a client sends.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Call {
+    /// Makes a store in an unowned enclave. The connection then ends.
+    Claim {
+        /// The new store's key.
+        key: StoreKey,
+        /// The private half of its identity.
+        identity: Opaque<32>,
+    },
+    /// Hands a locked enclave its store's key. The connection then ends.
+    Unlock(StoreKey),
+    /// Comes before any of the calls below. If it fails, the connection ends.
+    SignIn {
+        /// The user or the owner, who look alike.
+        credentials: Credentials,
+        /// The last commit that the client saw, from which the store must descend.
+        pin: Commit,
+    },
+    /// Asks whether the store also descends from this commit.
+    CheckPin(Commit),
+    /// Asks something of the engine.
+    Request(Request),
+}
+
+/// What the enclave sends for each [`Call`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    /// The reply, which is [`Reply::Done`] for all calls but a request.
+    pub reply: Result<Reply, Failure>,
+    /// The store's newest commit, if the client is signed in and the store is open.
+    pub newest: Option<Commit>,
+}
+
+impl From<Failure> for Answer {
+    fn from(failure: Failure) -> Self {
+        Self { reply: Err(failure), newest: None }
+    }
+}
+
+impl Message for Introduction {
+    const MAX_FIELDS: usize = 1 << 20;
+}
+
+impl Message for Call {
+    // Enough for the largest statement: its nodes, and the types of as many parameters.
+    const MAX_FIELDS: usize = 8 * MAX_NODES;
+}
+
+impl Message for Answer {
+    const MAX_FIELDS: usize = usize::MAX;
+}

@@ -1,0 +1,100 @@
+//! The greeting and the Noise handshake. Each step has a fixed length.
+
+use sha2::{Digest, Sha256};
+use snow::{Builder, HandshakeState};
+
+use super::{Broken, Channel};
+
+pub(super) const VERSION: u16 = 1;
+const MAGIC: &[u8; 9] = b"oubliette";
+const PATTERN: &str = "Noise_NX_25519_AESGCM_SHA256";
+const KEY_LEN: usize = 32;
+pub(super) const TAG_LEN: usize = 16;
+
+/// What an enclave says first, on a connection that it will serve.
+pub const GREETING: [u8; 12] = greeting(false);
+/// What it says on one that it has no room for.
+pub const BUSY: [u8; 12] = greeting(true);
+/// The length of the client's step: a greeting and an ephemeral key.
+pub const HELLO_LEN: usize = GREETING.len() + KEY_LEN;
+/// The length of the enclave's step: an ephemeral key, an encrypted static key and a tag.
+pub const RESPONSE_LEN: usize = 2 * (KEY_LEN + TAG_LEN);
+
+const fn greeting(busy: bool) -> [u8; 12] {
+    let ([a, b, c, d, e, f, g, h, i], [high, low]) = (*MAGIC, VERSION.to_be_bytes());
+    [a, b, c, d, e, f, g, h, i, high, low, busy as u8]
+}
+
+fn check_greeting(greeting: &[u8]) -> Result<(), Broken> {
+    match greeting.strip_prefix(MAGIC) {
+        _ if greeting == GREETING => Ok(()),
+        _ if greeting == BUSY => Err(Broken::Busy),
+        Some(&[high, low, _]) if [high, low] != VERSION.to_be_bytes() => {
+            Err(Broken::Version(u16::from_be_bytes([high, low])))
+        }
+        _ => Err(Broken::Foreign),
+    }
+}
+
+/// The fingerprint of the store whose identity has this public key.
+pub fn fingerprint(public_key: &[u8]) -> [u8; 32] {
+    Sha256::new_with_prefix("oubliette store identity").chain_update(public_key).finalize().into()
+}
+
+fn builder<'a>() -> Result<Builder<'a>, snow::Error> {
+    Builder::new(PATTERN.parse()?).prologue(&GREETING)
+}
+
+/// A client that is waiting for the enclave's step.
+pub struct Initiator(HandshakeState);
+
+impl Initiator {
+    /// Checks the enclave's greeting, and gives the client's step.
+    pub fn new(greeting: &[u8; GREETING.len()]) -> Result<(Self, [u8; HELLO_LEN]), Broken> {
+        check_greeting(greeting)?;
+        let steps = || {
+            let mut noise = builder()?.build_initiator()?;
+            // Noise wants room for a tag even where it writes none.
+            let mut hello = [0; HELLO_LEN + TAG_LEN];
+            hello[..GREETING.len()].copy_from_slice(&GREETING);
+            noise.write_message(&[], &mut hello[GREETING.len()..])?;
+            Ok((Self(noise), std::array::from_fn(|i| hello[i])))
+        };
+        steps().map_err(|_: snow::Error| Broken::Exhausted)
+    }
+
+    /// Gives the channel, and the fingerprint whose private key the other end has proved to hold.
+    /// Nothing is yet known of the code there.
+    pub fn finish(mut self, response: &[u8; RESPONSE_LEN]) -> Result<(Channel, [u8; 32]), Broken> {
+        self.0.read_message(response, &mut []).map_err(|_| Broken::Tampered)?;
+        let proved = fingerprint(self.0.get_remote_static().ok_or(Broken::Tampered)?);
+        Ok((Channel::new(self.0)?, proved))
+    }
+}
+
+/// Answers a client's step, proving the store's private `identity`. An enclave that has no open
+/// store passes `None`, and proves a throwaway key.
+pub fn respond(
+    hello: &[u8; HELLO_LEN],
+    identity: Option<&[u8; KEY_LEN]>,
+) -> Result<(Channel, [u8; RESPONSE_LEN]), Broken> {
+    let (greeting, ephemeral) = hello.split_at(GREETING.len());
+    check_greeting(greeting)?;
+    let mut response = [0; RESPONSE_LEN];
+    let mut steps = || {
+        let throwaway;
+        let key = match identity {
+            Some(identity) => &identity[..],
+            None => {
+                throwaway = builder()?.generate_keypair()?;
+                &throwaway.private
+            }
+        };
+        let mut noise = builder()?.local_private_key(key)?.build_responder()?;
+        noise.read_message(ephemeral, &mut [])?;
+        noise.write_message(&[], &mut response)?;
+        Ok(noise)
+    };
+    let noise = steps().map_err(|_: snow::Error| Broken::Exhausted)?;
+    Ok((Channel::new(noise)?, response))
+}

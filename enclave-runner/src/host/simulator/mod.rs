@@ -88,7 +88,7 @@ fn check_signature(signed: &Sigstruct, mrenclave: [u8; 32], launch: Attributes) 
     let flags = (signed.attributes.flags ^ launch.flags).bits() & flags_mask;
     ensure!(flags == 0, "the signature does not allow this choice of --debug");
     let xfrm = (signed.attributes.xfrm ^ launch.xfrm) & xfrm_mask;
-    ensure!(xfrm == 0, "the signature does not allow AVX: sign with --xfrm 7");
+    ensure!(xfrm == 0, "the signature does not allow AVX: sign with --xfrm 7/0");
     Ok(())
 }
 

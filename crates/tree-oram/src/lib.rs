@@ -33,6 +33,8 @@ mod appender;
 mod eviction;
 mod occupancy;
 mod pointer;
+#[doc(hidden)]
+pub mod probe;
 mod recursive;
 mod shape;
 mod tagged;

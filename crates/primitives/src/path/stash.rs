@@ -77,6 +77,12 @@ impl Stash {
         Label::new(self.labels.load(at), Leaf(self.labels.load(at + BYTES)))
     }
 
+    /// The number of blocks in the slots and the hand.
+    pub fn blocks_held(&self) -> Secret<u32> {
+        let leaves = self.labels.chunks_exact(2 * BYTES).flat_map(|group| group[BYTES..].chunks_exact(4));
+        leaves.fold(self.held.leaf().0 >> 31, |count, leaf| count + (leaf.load::<u32>(0) >> 31))
+    }
+
     /// Copies out the start of the block in a slot.
     pub fn read(&self, slot: usize, into: &mut [Byte]) {
         for (tile, into) in into.chunks_mut(TILE).enumerate() {

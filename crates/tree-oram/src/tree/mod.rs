@@ -100,6 +100,11 @@ impl<S: Space> Tree<S> {
         self.stash.held = label;
     }
 
+    /// The blocks in the stash and the hand.
+    pub fn stash_demand(&self) -> Secret<u32> {
+        self.stash.blocks_held()
+    }
+
     /// Frees the buckets and the saved record.
     pub fn free(self) -> Result<()> {
         self.saved.free(&self.space)?;

@@ -1,6 +1,6 @@
 //! Measures how many stash slots each scheme needs at full load, and extrapolates the tail.
 //!
-//! `cargo run --release -p oubliette-tree-oram --example stash_tail [ACCESSES]`
+//! `cargo run --release -p oubliette-tree-oram --example stash_tail [ACCESSES [WORK]]`
 //!
 //! docs/stash.md explains the method and holds the results.
 
@@ -179,10 +179,13 @@ fn report<T: Subject, E: Eviction>(scheme: &str, accesses: usize) -> Outcome {
         (Work::InTurn, 10, accesses / 10),
         (Work::InTurn, 20, accesses / 10),
         (Work::AtRandom, 16, accesses / 10),
-        (Work::TakeAndPut, 16, accesses / 10),
+        (Work::TakeAndPut, 16, accesses),
         (Work::AfterLoad, 16, accesses / 10),
         (Work::Filling, 16, accesses / 10),
     ] {
+        if std::env::args().nth(2).is_some_and(|only| only != format!("{work:?}")) {
+            continue;
+        }
         let above = measure::<T>(work, 1 << log_blocks, accesses)?;
         println!("{scheme}, {work:?}, 2^{log_blocks} blocks, {accesses} accesses");
         println!("  needing more than 0, 1, ... slots: {above:?}");
@@ -203,7 +206,9 @@ fn main() -> Outcome {
     let accesses = std::env::args().nth(1).map_or(Ok(100_000_000), |count| count.parse())?;
     for work in [Work::InTurn, Work::AtRandom, Work::TakeAndPut, Work::AfterLoad, Work::Filling] {
         let (blocks, accesses) = (1 << 10, accesses / 500);
-        if measure::<PlainPath>(work, blocks, accesses)? != measure::<Real<Path>>(work, blocks, accesses)? {
+        if measure::<PlainPath>(work, blocks, accesses)?
+            != measure::<Real<Path>>(work, blocks, accesses)?
+        {
             return Err(format!("{work:?}: the plain Path ORAM differs from the real one").into());
         }
     }

@@ -32,6 +32,8 @@ extern crate std;
 mod appender;
 mod eviction;
 mod occupancy;
+#[cfg(test)]
+mod overflow_tests;
 mod pointer;
 #[doc(hidden)]
 pub mod probe;

@@ -18,7 +18,8 @@ impl Probe {
             row.store(0, leaves[id as usize].0);
             Ok(())
         })?;
-        let label = |id, row: &[_], _: &mut [_]| Ok(Label::new((id as u32).into(), Leaf(row.load(0))));
+        let label =
+            |id, row: &[_], _: &mut [_]| Ok(Label::new((id as u32).into(), Leaf(row.load(0))));
         Tree::load(Shape::new(E::RULES, capacity, 0)?, Cargo::pack(&mut rows, 0, label)?).map(Self)
     }
 

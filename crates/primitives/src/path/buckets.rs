@@ -1,33 +1,36 @@
 //! The two passes over a path: the search for a block, and Circuit ORAM's eviction.
 //!
-//! Each first settles on the labels what is to move, as a mask for each slot. It then moves the
-//! blocks one tile of columns at a time, with the block in transit held in registers.
+//! Each first settles on the labels what is to move, as a mask for each slot, and then moves the
+//! blocks in one pass from the top down.
 
-use super::vector::{BYTES, LANES, Vector, load_tile, select_tile, splat_lane, store_tile};
-use super::{HEADER, Label, MAX_LEVELS};
-use crate::Byte;
+use super::vector::{BYTES, LANES, Vector, load_tile, splat_lane, store_tile};
+use super::{HEADER, Label, MAX_LEVELS, NARROW_BYTES};
 use crate::bytes::{raw, raw_mut};
+use crate::{Byte, arch};
 
 /// The slots of a Circuit ORAM bucket.
 const SLOTS: usize = 2;
 /// The vectors that hold one lane for each slot of the longest path.
 const GROUPS: usize = (MAX_LEVELS * SLOTS).div_ceil(LANES);
 
-/// Calls a kernel on each tile of the columns of a block, with the widest tiles that fit.
-macro_rules! for_each_tile {
-    ($stride:expr, $kernel:ident($($argument:expr),*)) => {
-        let mut column = 0;
-        for_each_tile!(@ $stride, column, 8, $kernel($($argument),*));
-        for_each_tile!(@ $stride, column, 4, $kernel($($argument),*));
-        for_each_tile!(@ $stride, column, 2, $kernel($($argument),*));
-        for_each_tile!(@ $stride, column, 1, $kernel($($argument),*));
-    };
-    (@ $stride:expr, $column:ident, $width:literal, $kernel:ident($($argument:expr),*)) => {
-        while $stride - $column >= $width * BYTES {
-            $kernel::<V, $width>($($argument,)* $column);
-            $column += $width * BYTES;
+/// Runs a kernel whose last argument is the block in transit. For the commonest widths that is a
+/// local copy of known length, which the compiler keeps in registers.
+macro_rules! in_transit {
+    ($kernel:ident($($argument:expr),*; $block:ident)) => {
+        match $block.len() {
+            0 => {}
+            32 => in_transit!(32, $kernel($($argument),*; $block)),
+            64 => in_transit!(64, $kernel($($argument),*; $block)),
+            128 => in_transit!(128, $kernel($($argument),*; $block)),
+            _ => $kernel::<V>($($argument,)* $block),
         }
     };
+    ($len:literal, $kernel:ident($($argument:expr),*; $block:ident)) => {{
+        let mut local = [0; $len];
+        local.copy_from_slice($block);
+        $kernel::<V>($($argument,)* &mut local);
+        $block.copy_from_slice(&local);
+    }};
 }
 
 /// Empties the slot that is labelled `sought`, if there is one, into `hand`.
@@ -43,29 +46,29 @@ pub(super) fn search<V: Vector>(path: &mut [&mut [Byte]], sought: Label, hand: &
         store_tile([found.select(V::zero(), labels)], raw_mut(bucket));
         found.store(masks);
     }
-    let (Some(bucket), stride @ 1..) = (path.first(), hand.len()) else { return };
-    for first in (0..(bucket.len() - HEADER) / stride).step_by(SLOTS) {
-        for_each_tile!(stride, gather(path, masks, first, hand));
+    let slots = path.first().and_then(|bucket| (bucket.len() - HEADER).checked_div(hand.len()));
+    for first in (0..slots.unwrap_or(0)).step_by(SLOTS) {
+        in_transit!(gather(path, masks, first; hand));
     }
 }
 
-/// Copies a tile out of slots `first` and `first + 1` of each bucket, where their masks are set.
+/// Copies slots `first` and `first + 1` of each bucket into `hand`, where their masks are set.
 #[inline(always)]
-fn gather<V: Vector, const N: usize>(
-    path: &[&mut [Byte]],
-    masks: &[[u8; BYTES]],
-    first: usize,
-    hand: &mut [u8],
-    column: usize,
-) {
-    let mut held = load_tile::<V, N>(&hand[column..]);
-    for (bucket, masks) in path.iter().zip(masks) {
-        for slot in [first, first + 1] {
-            let block = load_tile(&raw(bucket)[HEADER + slot * hand.len() + column..]);
-            held = select_tile(splat_lane(masks, 2 * slot), block, held);
+fn gather<V: Vector>(path: &[&mut [Byte]], masks: &[[u8; BYTES]], first: usize, hand: &mut [u8]) {
+    let (stride, start) = (hand.len(), HEADER + first * hand.len());
+    for (level, (bucket, masks)) in path.iter().zip(masks).enumerate() {
+        let mut ahead = Ahead::new(&path[level + 1..], start, stride);
+        let (left, right) = raw(bucket)[start..start + SLOTS * stride].split_at(stride);
+        let [in_left, in_right]: [V; 2] =
+            [splat_lane(masks, 2 * first), splat_lane(masks, 2 * first + 2)];
+        let slots = left.as_chunks().0.iter().zip(right.as_chunks().0);
+        for (held, (left, right)) in hand.as_chunks_mut().0.iter_mut().zip(slots) {
+            ahead.advance();
+            in_right
+                .select(V::load(right), in_left.select(V::load(left), V::load(held)))
+                .store(held);
         }
     }
-    store_tile(held, &mut hand[column..]);
 }
 
 /// Moves blocks down the path to `leaf`, beginning with `label` and its `block` from the stash if
@@ -75,7 +78,7 @@ pub(super) fn evict<V: Vector>(
     path: &mut [&mut [Byte]],
     leaf: u32,
     label: Label,
-    block: &[u8],
+    block: &mut [u8],
 ) -> V {
     let (swaps, taken) = plan::<V>(path, leaf, label);
     let mut masks = [[0; BYTES]; GROUPS];
@@ -95,7 +98,7 @@ pub(super) fn evict<V: Vector>(
             held = mask.select(old, held);
         }
     }
-    for_each_tile!(block.len(), exchange(path, masks, block));
+    in_transit!(exchange(path, masks; block));
     taken
 }
 
@@ -156,25 +159,46 @@ const HIGHER_LEVELS: [[u32; LANES]; GROUPS] = {
     levels
 };
 
-/// Carries a tile of `block` down the path, trading it at each slot whose mask is set.
+/// Carries `block` down the path, trading it at each slot whose mask is set.
 #[inline(always)]
-fn exchange<V: Vector, const N: usize>(
-    path: &mut [&mut [Byte]],
-    masks: &[[u8; 4 * SLOTS]],
-    block: &[u8],
-    column: usize,
-) {
-    let mut held = load_tile::<V, N>(&block[column..]);
-    for (bucket, masks) in path.iter_mut().zip(masks) {
-        for slot in 0..SLOTS {
-            let mask: V = splat_lane(masks, slot);
-            let tile = &mut raw_mut(bucket)[HEADER + slot * block.len() + column..][..N * BYTES];
-            let tile = tile.as_chunks_mut().0;
-            for i in 0..N {
-                let old = V::load(&tile[i]);
-                mask.select(held[i], old).store(&mut tile[i]);
-                held[i] = mask.select(old, held[i]);
+fn exchange<V: Vector>(mut path: &mut [&mut [Byte]], masks: &[[u8; 4 * SLOTS]], block: &mut [u8]) {
+    let stride = block.len();
+    for masks in masks {
+        let Some(bucket) = path.split_off_first_mut() else { break };
+        let mut ahead = Ahead::new(path, HEADER, stride);
+        let (left, right) = raw_mut(bucket)[HEADER..HEADER + SLOTS * stride].split_at_mut(stride);
+        let masks: [V; 2] = [splat_lane(masks, 0), splat_lane(masks, 1)];
+        let slots = left.as_chunks_mut().0.iter_mut().zip(right.as_chunks_mut().0);
+        for (block, (left, right)) in block.as_chunks_mut().0.iter_mut().zip(slots) {
+            ahead.advance();
+            let mut held = V::load(block);
+            for (mask, slot) in [(masks[0], left), (masks[1], right)] {
+                // Blend, then always store: a masked store would show where a block moved.
+                let old = V::load(slot);
+                mask.select(held, old).store(slot);
+                held = mask.select(old, held);
             }
+            held.store(block);
+        }
+    }
+}
+
+/// Fetches two wide blocks of the next bucket, as fast as those of this one are used.
+struct Ahead<'a>(&'a [[u8; SLOTS * BYTES]]);
+
+impl<'a> Ahead<'a> {
+    #[inline(always)]
+    fn new(below: &'a [&mut [Byte]], start: usize, stride: usize) -> Self {
+        match below.first() {
+            Some(next) if stride > NARROW_BYTES => Self(raw(next)[start..].as_chunks().0),
+            _ => Self(&[]),
+        }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        if let Some(line) = self.0.split_off_first() {
+            arch::prefetch(line);
         }
     }
 }

@@ -21,6 +21,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use crate::bytes::raw;
+use crate::{Byte, arch};
 pub use label::{Label, Leaf};
 pub use stash::Stash;
 pub use table::swap_leaf;
@@ -29,16 +31,19 @@ pub use table::swap_leaf;
 pub const HEADER: usize = 32;
 /// The most buckets on a path.
 pub const MAX_LEVELS: usize = 30;
+/// Whole paths of blocks up to this size are fetched at once. The kernels fetch wider ones.
+const NARROW_BYTES: usize = 256;
 
 /// The room that a block of `size` bytes takes: whole vectors.
 pub const fn stride(size: usize) -> usize {
     size.next_multiple_of(32)
 }
 
-/// Hints that the first `len` bytes at each of `starts` will be used soon.
+/// Hints that the buckets of blocks of `size` bytes at `starts` will be used soon.
 #[inline]
-pub fn prefetch(memory: &[crate::Byte], starts: &[u64], len: usize) {
+pub fn prefetch(memory: &[Byte], starts: &[u64], bucket_bytes: usize, size: usize) {
+    let len = if size <= NARROW_BYTES { bucket_bytes } else { HEADER };
     for &start in starts {
-        crate::arch::prefetch(crate::bytes::raw(&memory[start as usize..][..len]));
+        arch::prefetch(raw(&memory[start as usize..][..len]));
     }
 }

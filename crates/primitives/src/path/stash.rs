@@ -79,7 +79,8 @@ impl Stash {
 
     /// The number of blocks in the slots and the hand.
     pub fn blocks_held(&self) -> Secret<u32> {
-        let leaves = self.labels.chunks_exact(2 * BYTES).flat_map(|group| group[BYTES..].chunks_exact(4));
+        let leaves =
+            self.labels.chunks_exact(2 * BYTES).flat_map(|group| group[BYTES..].chunks_exact(4));
         leaves.fold(self.held.leaf().0 >> 31, |count, leaf| count + (leaf.load::<u32>(0) >> 31))
     }
 
@@ -136,7 +137,7 @@ pub(super) fn search<V: Vector>(stash: &mut Stash, path: &mut [&mut [Byte]], wan
 #[inline(always)]
 pub(super) fn evict<V: Vector>(stash: &mut Stash, path: &mut [&mut [Byte]], leaf: u32) {
     let (side, stride) = (leaf as usize % 2, stash.hand.len());
-    let block = &raw(&stash.picked_blocks)[side * stride..][..stride];
+    let block = &mut raw_mut(&mut stash.picked_blocks)[side * stride..][..stride];
     let taken = buckets::evict::<V>(path, leaf, stash.picked_labels[side], block);
     for ([_, leaves], masks) in
         groups(&mut stash.labels).iter_mut().zip(groups::<4>(&mut stash.masks))

@@ -25,7 +25,11 @@ macro_rules! dispatch {
             // SAFETY: the processor has AVX2.
             return unsafe { wide($($name),*) };
         }
-        $kernel::<super::vector::Portable>($($name),*)
+        #[inline(never)]
+        fn narrow($($name: $type),*) $(-> $result)? {
+            $kernel::<super::vector::Portable>($($name),*)
+        }
+        narrow($($name),*)
     }};
 }
 

@@ -13,6 +13,9 @@ pub(crate) use load::Cargo;
 use refill::Refill;
 use stored::Saved;
 
+/// The levels of up to about this many bytes stay in the processor's caches by themselves.
+const CACHED_BYTES: usize = 128 << 10;
+
 pub(crate) struct Tree<S: Space> {
     space: S,
     shape: Shape,
@@ -165,10 +168,15 @@ impl<S: Space> Tree<S> {
         self.buckets.lend(path, self.shape.bucket_bytes, |path| self.stash.search(path, wanted))
     }
 
-    fn prefetch(&mut self, starts: &[u64]) -> Result<()> {
-        match self.buckets.contiguous() {
-            Some(all) => path::prefetch(all, starts, self.shape.bucket_bytes.min(256)),
-            None => self.buckets.prefetch(starts, self.shape.bucket_bytes)?,
+    fn prefetch(&mut self, paths: &[u64]) -> Result<()> {
+        let Shape { levels, bucket_bytes, block_size, .. } = self.shape;
+        let Some(all) = self.buckets.contiguous() else {
+            return self.buckets.prefetch(paths, bucket_bytes);
+        };
+        let cached =
+            (CACHED_BYTES.ilog2().saturating_sub(bucket_bytes.ilog2() + 1) as usize).min(levels);
+        for starts in paths.chunks(levels) {
+            path::prefetch(all, &starts[cached..], bucket_bytes, block_size);
         }
         Ok(())
     }

@@ -2,10 +2,22 @@
 
 #![allow(clippy::unwrap_used)]
 
+macro_rules! for_both_schemes {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[test]
+            fn circuit() {
+                super::$test::<oubliette_tree_oram::Circuit>();
+            }
+            #[test]
+            fn path() {
+                super::$test::<oubliette_tree_oram::Path>();
+            }
+        }
+    )*};
+}
+
+mod leaves;
+mod mapped;
 mod model;
 mod tagged;
-
-use oubliette_tree_oram::{CircuitOram, PathOram};
-
-oubliette_testkit::oram_tests!(circuit, CircuitOram);
-oubliette_testkit::oram_tests!(path, PathOram);

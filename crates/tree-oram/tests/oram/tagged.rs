@@ -10,21 +10,6 @@ use oubliette_tree_oram::{
 
 use crate::model::Model;
 
-macro_rules! for_both_schemes {
-    ($($test:ident),*) => {$(
-        mod $test {
-            #[test]
-            fn circuit() {
-                super::$test::<super::Circuit>();
-            }
-            #[test]
-            fn path() {
-                super::$test::<super::Path>();
-            }
-        }
-    )*};
-}
-
 for_both_schemes!(
     agrees_with_the_model,
     pointers_outlive_growth_and_either_stop,

@@ -46,5 +46,5 @@ impl Sealed for Circuit {
 
 impl Eviction for Path {}
 impl Sealed for Path {
-    const RULES: Rules = Rules { method: Method::Path, stash: 80 };
+    const RULES: Rules = Rules { method: Method::Path, stash: 96 };
 }

@@ -1,0 +1,204 @@
+use oubliette_protocol::{Failure, SqlState};
+use oubliette_testkit::seeded;
+use proptest::prelude::*;
+
+use crate::{plan, plan_with};
+
+fn failure(sql: &str) -> Failure {
+    plan_with(sql, &[]).err().unwrap_or_else(|| panic!("{sql:.200} was accepted"))
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    for (sql, name) in [
+        ("UPDATE t SET x = 1", "UPDATE"),
+        ("delete from t", "DELETE"),
+        ("BEGIN", "BEGIN"),
+        ("EXPLAIN SELECT 1", "EXPLAIN"),
+        ("ALTER TABLE t ADD y INT", "ALTER TABLE"),
+        ("CREATE OR REPLACE VIEW w AS SELECT 1", "CREATE OR REPLACE VIEW"),
+        ("CREATE TEMP TABLE u (a INT)", "CREATE TEMP TABLE"),
+        ("CREATE UNIQUE INDEX ON t (x)", "UNIQUE INDEX"),
+        ("CREATE INDEX ON t (x, v)", "several columns"),
+        ("CREATE INDEX ON t (x) WHERE flag", "partial"),
+        ("CREATE INDEX ON t USING hash (x)", "USING"),
+        ("CREATE TABLE u (a INT PRIMARY KEY)", "PRIMARY KEY"),
+        ("CREATE TABLE u (a INT NOT NULL)", "NOT NULL"),
+        ("CREATE TABLE u (a INT DEFAULT 1)", "DEFAULT"),
+        ("CREATE TABLE u (a INT, UNIQUE (a))", "UNIQUE"),
+        ("CREATE TABLE u (a INT) WITH (storage = 'flat')", "WITH (storage"),
+        ("CREATE TABLE u (a INT) INHERITS (t)", "INHERITS"),
+        ("CREATE TABLE u AS SELECT 1", "CREATE TABLE AS"),
+        ("CREATE TABLE u (a JSONB)", "JSONB"),
+        ("CREATE TABLE u (a TIMESTAMPTZ)", "TIMESTAMPTZ"),
+        ("CREATE TABLE u (a NUMERIC)", "without a precision"),
+        ("DROP TABLE t CASCADE", "CASCADE"),
+        ("INSERT INTO t (x) VALUES (1) RETURNING x", "RETURNING"),
+        ("INSERT INTO t (x) VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
+        ("INSERT INTO t (x) VALUES (1), (2) LIMIT 1", "VALUES"),
+        ("WITH w AS (SELECT 1) SELECT * FROM w", "WITH"),
+        ("SELECT 1 UNION SELECT 2", "UNION"),
+        ("SELECT 1 FROM t JOIN t u ON true", "JOIN"),
+        ("SELECT 1 FROM t, t u", "JOIN"),
+        ("SELECT 1 FROM public.t", "public.t"),
+        ("SELECT 1 FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
+        ("SELECT x FROM t FOR UPDATE", "FOR UPDATE"),
+        ("SELECT x INTO u FROM t", "INTO"),
+        ("SELECT DISTINCT ON (x) x FROM t", "DISTINCT ON"),
+        ("SELECT x FROM t GROUP BY ROLLUP (x)", "ROLLUP"),
+        ("SELECT x FROM t ORDER BY x FETCH FIRST 1 ROW WITH TIES", "WITH TIES"),
+        ("SELECT SUM(x) OVER () FROM t", "OVER"),
+        ("SELECT SUM(x) FILTER (WHERE flag) FROM t", "FILTER"),
+        ("SELECT SUM(x ORDER BY v) FROM t", "ORDER BY"),
+        ("SELECT x FROM t WHERE x IN (SELECT 1)", "subquery"),
+        ("SELECT s || s FROM t", "||"),
+        ("SELECT s LIKE s FROM t", "LIKE pattern"),
+        ("SELECT s COLLATE \"C\" FROM t", "COLLATE"),
+        ("SELECT x::text FROM t", "cast from INT to VARCHAR"),
+        ("SELECT day + INTERVAL '1 day' FROM t", "INTERVAL"),
+        ("SELECT sqrt(v) FROM t", "sqrt"),
+        ("SELECT CURRENT_DATE", "CURRENT_DATE"),
+    ] {
+        let Failure { state, message, .. } = failure(sql);
+        assert!(
+            state == SqlState::FEATURE_NOT_SUPPORTED && message.contains(name),
+            "{sql}: {message}"
+        );
+    }
+}
+
+#[test]
+fn an_error_names_the_cause_the_place_and_a_near_name() {
+    for (sql, message, help) in [
+        (
+            "SELECT x,\n  pirce FROM t",
+            "line 2, column 3: column \"pirce\" does not exist",
+            Some("did you mean \"price\"?"),
+        ),
+        (
+            "SELECT Ward FROM t",
+            "line 1, column 8: column \"ward\" does not exist",
+            Some("write \"Ward\", with the double quotes"),
+        ),
+        ("SELECT * FROM visits", "line 1, column 15: table \"visits\" does not exist", None),
+        ("SELECT t.x FROM t u", "line 1, column 8: there is no table \"t\" in FROM", None),
+        (
+            "SELECT x FROM t WHERE",
+            "line 1, column 22: syntax error: expected an expression, found the end of the statement",
+            None,
+        ),
+        ("SELECT 'open", "line 1, column 8: syntax error: unterminated string literal", None),
+        ("SELECT 1; SELECT 2", "line 1, column 9: syntax error: expected only one statement", None),
+        (
+            "SELECT x, COUNT(*) FROM t",
+            "column \"x\" must be in GROUP BY, or inside an aggregate",
+            None,
+        ),
+        (
+            "INSERT INTO t (s) VALUES ('a'), ('abcd')",
+            "row 2: column \"s\": 4 bytes do not fit VARCHAR(3)",
+            None,
+        ),
+        ("SELECT $1", "there is no parameter $1", None),
+    ] {
+        let failure = failure(sql);
+        assert_eq!((&*failure.message, failure.help.as_deref()), (message, help));
+    }
+    assert!(plan_with("SELECT $1", &[1.into(), 2.into()]).is_err());
+}
+
+#[test]
+fn deep_or_long_statements_do_not_overflow_a_small_stack() {
+    let nested = |open: &str, core: &str, close: &str, depth: usize| {
+        format!("SELECT {}{core}{} FROM t", open.repeat(depth), close.repeat(depth))
+    };
+    let check = move || {
+        plan(&nested("", "flag", " OR x = 1", 5_000));
+        plan(&nested("ABS(", "x", ")", 90));
+        plan(&nested("* FROM (SELECT ", "x FROM t", ") u", 30).replace("u FROM t", "u"));
+        for sql in [
+            nested("(", "x", ")", 10_000),
+            nested("- ", "x", "", 10_000),
+            nested("NOT ", "flag", "", 10_000),
+            nested("CASE WHEN flag THEN ", "x", " END", 1_000),
+            nested("* FROM (SELECT ", "1", ") u", 10_000),
+            nested("", "x", " + 1", 50_000),
+            nested("", "x", "::int", 50_000),
+            nested("", "x", " IS NULL", 50_000),
+            nested("", "1, 2", " UNION SELECT 1, 2", 20_000),
+            nested("", "x", " + 1", 50_000) + " )",
+            nested("TRIM(", &"x + ".repeat(20_000), "1)", 1),
+            nested("(", "flag", " BETWEEN false AND true)", 40),
+            nested("NULLIF(", "x", ", 1)", 40),
+            format!("SELECT x::int{}", "[]".repeat(20_000)),
+            format!("CREATE TABLE u (a INT) PARTITION BY {}1", "a + ".repeat(20_000)),
+        ] {
+            assert!(failure(&sql).message.len() < 300);
+        }
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(check).unwrap().join().unwrap();
+}
+
+fn expression() -> impl Strategy<Value = String> {
+    let leaves = "flag small x big price r v day moment s NULL true 1 -3 2.5 1e30 1e-25 'a' '1' \
+                  '2020-01-01' COUNT(*) 99999999999999999999";
+    let forms = [
+        "? + #",
+        "? - #",
+        "? * #",
+        "? / #",
+        "? % #",
+        "-(?)",
+        "? = #",
+        "? < #",
+        "? AND #",
+        "NOT ?",
+        "? IN (#, 1)",
+        "? BETWEEN # AND #",
+        "? LIKE #",
+        "? IS DISTINCT FROM #",
+        "COALESCE(?, #)",
+        "NULLIF(?, #)",
+        "CASE ? WHEN # THEN # END",
+        "CASE WHEN flag THEN ? ELSE # END",
+        "ROUND(?, #)",
+        "ROUND(?)",
+        "ABS(?)",
+        "SUBSTR(?, #)",
+        "LENGTH(?)",
+        "EXTRACT(SECOND FROM ?)",
+        "?::numeric",
+        "?::int",
+        "?::real",
+        "?::text",
+        "?::date",
+        "SUM(?)",
+        "AVG(DISTINCT ?)",
+        "MIN(?)",
+    ];
+    let leaf =
+        prop::sample::select(leaves.split_whitespace().map(String::from).collect::<Vec<_>>());
+    leaf.prop_recursive(2, 6, 2, move |inner| {
+        (prop::sample::select(forms.to_vec()), inner.clone(), inner)
+            .prop_map(|(form, a, b)| format!("({})", form.replace('?', &a).replace('#', &b)))
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(4000))]
+
+    #[test]
+    fn the_planner_never_builds_a_plan_that_the_checker_refuses(
+        expr in expression(),
+        form in prop::sample::select(&[
+            "SELECT ? FROM t",
+            "SELECT ?, COUNT(*) FROM t GROUP BY ? ORDER BY ?",
+            "SELECT DISTINCT a FROM (SELECT s, ? AS a FROM t ORDER BY v LIMIT 3) u WHERE a IS NULL",
+            "INSERT INTO t (price) SELECT ? FROM t",
+        ][..]),
+    ) {
+        if let Err(Failure { message, .. }) = plan_with(&form.replace('?', &expr), &[]) {
+            prop_assert!(!message.contains("malformed") && !message.contains("does not apply"), "{}", message);
+        }
+    }
+}

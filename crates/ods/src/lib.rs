@@ -1,0 +1,55 @@
+//! Oblivious data structures: many linked [`Lists`] in one ORAM, a [`Queue`] and a hash [`Map`].
+//!
+//! ```
+//! use oubliette_ods::Map;
+//! use oubliette_primitives::{Buffer, Heap, Random, SecretBytes, as_secret};
+//!
+//! # let mut rng = Random::from_seed([7; 32]);
+//! let mut ages = Map::new(&Heap, 1000, 3, 1, &mut rng)?;
+//! ages.upsert(as_secret(b"ada"), as_secret(&[36]))?;
+//! let mut age = Buffer::zeroed(1)?;
+//! ages.get(as_secret(b"ada"), &mut age)?;
+//! assert_eq!(age.declassify("an example"), [36]);
+//! # Ok::<(), oubliette_primitives::Error>(())
+//! ```
+//!
+//! Each works in plain memory or in a store, where it is
+//! [`Stored`](oubliette_primitives::Stored). Each has a public capacity and a secret fill, and all
+//! operations on one structure look alike to the host.
+
+#![no_std]
+
+extern crate alloc;
+
+mod lists;
+mod map;
+mod queue;
+
+pub use lists::{Cursor, List, Lists, Piece};
+pub use map::Map;
+use oubliette_primitives::{Byte, Choice, Error, Result};
+pub use oubliette_tree_oram::MAX_CAPACITY;
+pub use queue::Queue;
+
+const DAMAGED: &str = "the record of the structure is damaged";
+
+fn require(holds: bool, otherwise: &'static str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Invalid(otherwise)) }
+}
+
+fn refuse_if(fails: Choice, error: Error) -> Result<()> {
+    if fails.declassify("whether a request failed") { Err(error) } else { Ok(()) }
+}
+
+fn check_capacity(capacity: u64) -> Result<()> {
+    require(capacity <= MAX_CAPACITY, "the capacity must be at most 536,870,912")
+}
+
+fn check_block(block: &[Byte], block_size: usize) -> Result<()> {
+    require(block.len() == block_size, "the buffer is not one block long")
+}
+
+/// Leaves room in an ORAM's block for a link.
+fn check_block_size(block_size: usize) -> Result<()> {
+    require((1..=63 << 10).contains(&block_size), "a block must be 1 to 64,512 bytes long")
+}

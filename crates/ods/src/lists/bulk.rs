@@ -1,0 +1,94 @@
+use oubliette_primitives::rand_core::CryptoRng;
+use oubliette_primitives::state::Record;
+use oubliette_primitives::{Buffer, Error, Random, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_tree_oram::{Eviction, Pointer, TaggedOram};
+
+use super::{LINK, List, Lists, Pool, linked_size};
+use crate::{check_block_size, check_capacity, refuse_if};
+
+const TAG: usize = size_of::<u64>();
+
+/// The first byte of a row for [`Lists::load`]: what becomes of its block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Piece {
+    /// Nothing: the row only hides how many real ones there are.
+    Padding = 0,
+    /// It is pushed onto a new list.
+    New = 1,
+    /// It is pushed onto the latest list.
+    More = 2,
+}
+
+impl<S: Space, E: Eviction> Lists<S, E> {
+    /// Makes many lists at once, far quicker than by pushing. Each row is a [`Piece`] and then a
+    /// block. Also gives, for each row, the [`List`] as it stood after that row. Keep the one from
+    /// the last row of each list, and drop the others.
+    ///
+    /// ```
+    /// use oubliette_ods::{List, Lists};
+    /// # use oubliette_primitives::*;
+    /// # let mut rng = Random::from_seed([7; 32]);
+    ///
+    /// let rows = Rows::copy_of(&Heap, 2, as_secret(b"\x01a\x02b\x01c\x00."))?;
+    /// let (mut lists, mut handles) = Lists::<_>::load(rows, 10, &mut rng)?;
+    /// let mut first = List::load(&handles.to_buffer()?[List::SIZE..]);
+    /// let mut seen = Vec::new();
+    /// lists.for_each(&mut first, 2, |_, block| seen.extend_from_slice(block))?;
+    /// assert_eq!(seen.declassify("an example"), b"ba");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The number of rows, the block size, the capacity, and whether it failed.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new); [`Error::Invalid`] for a row that starts with no [`Piece`]; and
+    /// [`Error::Full`] for more rows than `capacity`.
+    pub fn load(
+        mut rows: Rows<S>,
+        capacity: u64,
+        rng: &mut impl CryptoRng,
+    ) -> Result<(Self, Rows<S>)> {
+        let (space, block_size) = (rows.space().clone(), rows.width() - 1);
+        check_capacity(capacity)?;
+        check_block_size(block_size)?;
+        if rows.len() > capacity {
+            return Err(Error::Full);
+        }
+        let mut random = Random::new(rng);
+        let mut tagged = Buffer::zeroed(TAG + linked_size(block_size))?;
+        let mut blocks = Rows::scratch(&space, tagged.len(), rows.len())?;
+        let mut handles = Rows::scratch(&space, List::SIZE, rows.len())?;
+        let mut handle = Buffer::zeroed(List::SIZE)?;
+
+        let (mut latest, mut padding, mut worst) =
+            (List::default(), List::default(), Secret::new(0));
+        rows.scan(|id, row| {
+            let pads = row[0].equals(Piece::Padding as u8);
+            worst = worst.max(row[0]);
+            row[0].equals(Piece::New as u8).assign(&mut latest, List::default());
+            let behind = pads.select(padding, latest);
+            let head = Pointer { id: Secret::new(id as u32), tag: random.word() };
+            let list = List { head, len: behind.len + 1 };
+            pads.assign(&mut padding, list);
+            (!pads).assign(&mut latest, list);
+
+            tagged.store(0, head.tag);
+            behind.head.store(&mut tagged[TAG..][..LINK]);
+            tagged[TAG + LINK..][..block_size].copy_from_slice(&row[1..]);
+            blocks.write(id, &tagged)?;
+            pads.select(List::default(), list).store(&mut handle);
+            handles.write(id, &handle)
+        })?;
+        let unknown = Error::Invalid("a row must start with 0 (padding), 1 (new list) or 2 (more)");
+        refuse_if(worst.greater(Piece::More as u8), unknown)?;
+
+        let untouched = Secret::new(rows.len() as u32);
+        drop(rows);
+        let pool =
+            Pool { open: padding, pile: List::default(), untouched, used: untouched - padding.len };
+        let (oram, record) = (TaggedOram::load(blocks, capacity, rng)?, Record::default());
+        Ok((Self { space, oram, capacity, block_size, pool, record }, handles))
+    }
+}

@@ -1,0 +1,92 @@
+use oubliette_primitives::{Byte, Choice, Secret, SecretBytes, Select};
+use oubliette_tree_oram::Pointer;
+
+/// The secret handle to one list of a [`Lists`](super::Lists). The default, all zeros, is empty.
+///
+/// Every operation that is given a handle changes it. Keep only the latest: an older copy leads
+/// nowhere, and shows the host a path that it has seen before.
+///
+/// ```
+/// use oubliette_ods::List;
+/// use oubliette_primitives::Byte;
+///
+/// let mut bytes = [Byte::new(0); List::SIZE];
+/// List::default().store(&mut bytes);
+/// assert!(List::load(&bytes).is_empty().declassify("an example"));
+/// ```
+///
+/// # Leakage
+/// None.
+#[derive(Clone, Copy, Default)]
+pub struct List {
+    pub(super) head: Pointer,
+    pub(super) len: Secret<u32>,
+}
+
+impl List {
+    /// The bytes that a stored handle takes.
+    pub const SIZE: usize = Pointer::SIZE + size_of::<u32>();
+
+    /// The handle at the start of `bytes`.
+    ///
+    /// # Panics
+    /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
+    pub fn load(bytes: &[Byte]) -> Self {
+        Self { head: Pointer::load(&bytes[..Pointer::SIZE]), len: bytes.load(Pointer::SIZE) }
+    }
+
+    /// Writes the handle at the start of `bytes`.
+    ///
+    /// # Panics
+    /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
+    pub fn store(self, bytes: &mut [Byte]) {
+        self.head.store(&mut bytes[..Pointer::SIZE]);
+        bytes.store(Pointer::SIZE, self.len);
+    }
+
+    /// The number of blocks.
+    pub fn len(self) -> Secret<u32> {
+        self.len
+    }
+
+    /// Whether there are no blocks.
+    pub fn is_empty(self) -> Choice {
+        self.len.is_zero()
+    }
+}
+
+impl Select for List {
+    fn select(choice: Choice, yes: Self, no: Self) -> Self {
+        Self { head: choice.select(yes.head, no.head), len: choice.select(yes.len, no.len) }
+    }
+}
+
+/// A walk along a list, from [`Lists::start`](super::Lists::start). The default is done.
+///
+/// A [`Choice`] can pick among cursors, so that one loop of a public length can serve several
+/// lists and hide each one's share.
+///
+/// # Leakage
+/// None.
+#[derive(Clone, Copy, Default)]
+#[must_use = "the list is cut until the walk is done"]
+pub struct Cursor {
+    /// The blocks still to be visited.
+    pub(super) rest: List,
+    /// The tag by which the first of them is already known.
+    pub(super) promised: Secret<u64>,
+}
+
+impl Cursor {
+    /// Whether no block is left to visit.
+    pub fn is_done(self) -> Choice {
+        self.rest.is_empty()
+    }
+}
+
+impl Select for Cursor {
+    fn select(choice: Choice, yes: Self, no: Self) -> Self {
+        let promised = choice.select(yes.promised, no.promised);
+        Self { rest: choice.select(yes.rest, no.rest), promised }
+    }
+}

@@ -42,8 +42,8 @@ impl<S: Space> BTree<S> {
         Self::build(Rows::scratch(space, key_len + value_len, 0)?, key_len, rng)
     }
 
-    /// A tree of `entries`, each a key and then a value, in any order. Far quicker than inserting
-    /// each, and the nodes come out full. Entries with equal keys end up in no particular order.
+    /// A tree of `entries`, each a key and then a value, in any order. The rows are freed. Far
+    /// quicker than inserting each. Entries with equal keys end up in no particular order.
     ///
     /// ```
     /// # use oubliette_primitives::{Heap, Random, Rows, as_secret};
@@ -129,5 +129,6 @@ fn pack<S: Space>(
         blocks.write(id, &block)?;
         summaries.write(id, &summary)?;
     }
+    slots.free()?;
     Ok((blocks, summaries))
 }

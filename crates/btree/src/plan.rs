@@ -18,7 +18,8 @@ pub const MAX_ENTRIES: u64 = oubliette_tree_oram::MAX_CAPACITY / 2;
 pub(crate) const MAX_HEIGHT: usize = 16;
 
 const LEAF_BYTES: usize = 576;
-const INNER_BYTES: usize = 1024;
+/// An access costs in proportion to its block, so several narrow levels beat a few wide ones.
+const INNER_BYTES: usize = 384;
 const ROOT_BYTES: usize = 8 << 10;
 const NARROWEST_INNER: usize = 7;
 const WIDEST: usize = 63;

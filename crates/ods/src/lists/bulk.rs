@@ -23,7 +23,7 @@ pub enum Piece {
 impl<S: Space, E: Eviction> Lists<S, E> {
     /// Makes many lists at once, far quicker than by pushing. Each row is a [`Piece`] and then a
     /// block. Also gives, for each row, the [`List`] as it stood after that row. Keep the one from
-    /// the last row of each list, and drop the others.
+    /// the last row of each list, and drop the others. The rows are freed.
     ///
     /// ```
     /// use oubliette_ods::{List, Lists};
@@ -85,7 +85,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         refuse_if(worst.greater(Piece::More as u8), unknown)?;
 
         let untouched = Secret::new(rows.len() as u32);
-        drop(rows);
+        rows.free()?;
         let pool =
             Pool { open: padding, pile: List::default(), untouched, used: untouched - padding.len };
         let (oram, record) = (TaggedOram::load(blocks, capacity, rng)?, Record::default());

@@ -3,8 +3,8 @@ use oubliette_tree_oram::Pointer;
 
 /// The secret handle to one list of a [`Lists`](super::Lists). The default, all zeros, is empty.
 ///
-/// Every operation that is given a handle changes it. Keep only the latest: an older copy leads
-/// nowhere, and shows the host a path that it has seen before.
+/// Every operation that is given a handle changes it. Keep only the latest: an older copy shows
+/// the host a path that it has seen before, and corrupts the lists.
 ///
 /// ```
 /// use oubliette_ods::List;

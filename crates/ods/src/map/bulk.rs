@@ -29,7 +29,8 @@ pub(super) fn most_left_over(entries: u64) -> u64 {
 }
 
 impl<S: Space> Map<S> {
-    /// A map of `entries`, each a key and then a value. Far quicker than an upsert of each.
+    /// A map of `entries`, each a key and then a value. The rows are freed. Far quicker than an
+    /// upsert of each.
     ///
     /// ```
     /// # use oubliette_primitives::*;
@@ -128,6 +129,7 @@ fn with_labels<S: Space>(mut entries: Rows<S>) -> Result<Rows<S>> {
         row[LABEL..].copy_from_slice(entry);
         rows.write(i, &row)
     })?;
+    entries.free()?;
     Ok(rows)
 }
 

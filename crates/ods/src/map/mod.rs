@@ -244,7 +244,7 @@ impl<S: Space> Map<S> {
         work: impl FnOnce(Choice, &mut [Byte]) -> (Choice, R),
     ) -> Result<R> {
         require(key.len() == self.key_len(), "the key is not as long as the map's keys")?;
-        if self.since_step == STEP_PERIOD {
+        if self.since_step >= STEP_PERIOD {
             self.step()?;
             self.since_step = 0;
         }

@@ -55,7 +55,7 @@ fn stashed_entries_are_kept_and_an_overflow_changes_nothing() {
 }
 
 #[test]
-fn cuckoo_steps_empty_the_stash_by_displacing_entries() {
+fn cuckoo_steps_drain_the_stash_by_displacing_entries() {
     let mut map = Map::new(&Heap, 40, 4, 4, &mut random(1)).unwrap();
     let movable = keys_with_homes(&map, 8, |homes| homes == [0, 1]);
     let crowd = keys_with_homes(&map, 2 * SLOTS, |homes| homes == [0, 0]);

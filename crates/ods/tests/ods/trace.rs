@@ -94,7 +94,8 @@ fn check_lists<E: Eviction>() {
         6 => lists.clear(Choice::TRUE, list).unwrap(),
         _ => lists.push(Choice::TRUE, list, &bytes(1)).unwrap(),
     };
-    let stale: Op<E> = |lists, list, _| lists.for_each(&mut { *list }, 1, |_, _| ()).unwrap();
+    // Path ORAM evicts only where it reads, so this soon overflows its stash too.
+    let stale: Op<E> = |lists, list, _| _ = lists.for_each(&mut { *list }, 1, |_, _| ());
 
     let (idle_shape, idle) = run(1, [0, 0, 0], front);
     for (seed, pieces, op) in [(2, [1, 2, 2], front), (3, [1, 0, 1], churn)] {

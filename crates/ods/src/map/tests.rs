@@ -68,19 +68,22 @@ fn cuckoo_steps_drain_the_stash_by_displacing_entries() {
     assert_holds(&mut map, &[movable, crowd].concat());
 }
 
-/// The share of new entries that find both buckets full, while each replaces the one at `victim`.
+/// The share of new entries that find both buckets full, in a map built with `entries`, while each
+/// replaces the one at `victim`.
 fn rate_of_arrival(buckets: usize, entries: usize, victim: fn(usize, u64) -> usize) -> f64 {
     const ROUNDS: usize = 400_000;
     let mut rng = random(1);
     let (mut fills, mut homes) = (vec![0; 2 * buckets], vec![None; entries]);
     let mut arrivals = 0;
     for round in 0..entries + ROUNDS {
-        let entry = if round < entries { round } else { victim(round, rng.next_u64()) % entries };
+        let building = round < entries;
+        let entry = if building { round } else { victim(round, rng.next_u64()) % entries };
         homes[entry].inspect(|&home: &usize| fills[home] -= 1);
-        let [left, right] = [0, buckets].map(|first| first + rng.next_u32() as usize % buckets);
-        // An entry that overfills a bucket stays there, which can only raise the rate.
-        let home = if fills[left] <= fills[right] { left } else { right };
-        arrivals += u32::from(fills[home] >= SLOTS);
+        let pair = [0, buckets].map(|first| first + rng.next_u32() as usize % buckets);
+        let sorted = (0..2).find(|&table| building && fills[pair[table]] < QUOTAS[table]);
+        let home = pair[sorted.unwrap_or(usize::from(fills[pair[0]] > fills[pair[1]]))];
+        // An entry that overfills a bucket stays there, where the map would stash it.
+        arrivals += u32::from(fills[home] >= SLOTS as u32);
         fills[home] += 1;
         homes[entry] = Some(home);
     }
@@ -90,9 +93,12 @@ fn rate_of_arrival(buckets: usize, entries: usize, victim: fn(usize, u64) -> usi
 #[test]
 fn few_entries_reach_the_stash_of_a_full_map() {
     let oldest_or_any: [fn(usize, u64) -> usize; 2] = [|round, _| round, |_, any| any as usize];
-    for (buckets, victim) in [4, 64, 4096].into_iter().flat_map(|n| oldest_or_any.map(|v| (n, v))) {
-        let rate = rate_of_arrival(buckets, buckets * ENTRIES_PER_PAIR as usize, victim);
-        assert!(rate < 1.0 / 1024.0, "{rate} with {buckets} buckets");
+    // The small maps reach a steady state. The largest is still shaped by its build.
+    for buckets in [4, 64, 4096, 1 << 17] {
+        for victim in oldest_or_any {
+            let rate = rate_of_arrival(buckets, buckets * ENTRIES_PER_PAIR as usize, victim);
+            assert!(rate < 1.0 / 1024.0, "{rate} with {buckets} buckets");
+        }
     }
     assert!(rate_of_arrival(64, 64 * 12, oldest_or_any[1]) > 1.0 / 1024.0, "an overfull control");
 }

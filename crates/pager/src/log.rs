@@ -193,8 +193,8 @@ impl Log {
 
     /// Whether enough was written since the cleaner last looked.
     #[inline]
-    pub fn has_grown(&self) -> bool {
-        self.segments.as_ref().is_some_and(Segments::has_grown)
+    pub fn is_due_for_cleaning(&self) -> bool {
+        self.segments.as_ref().is_some_and(Segments::is_due_for_cleaning)
     }
 
     /// Picks segments for the cleaner to empty, and says whether there are any.

@@ -44,8 +44,8 @@ pub struct Segments {
     all: Vec<Segment>,
     /// No segment before this one is free.
     search_from: usize,
-    /// How many segments the log has grown by since the cleaner last looked.
-    growth: usize,
+    /// How many segments were claimed since the cleaner last looked.
+    claims: usize,
 }
 
 impl Segments {
@@ -82,7 +82,7 @@ impl Segments {
     /// The start of the first free segment, which the caller must put a record in.
     pub fn claim(&mut self) -> u64 {
         let free = self.all.iter().skip(self.search_from).position(Segment::is_free);
-        self.growth += usize::from(free.is_none());
+        self.claims += 1;
         self.search_from = free.map_or(self.all.len(), |at| self.search_from + at);
         let start = self.search_from as u64 * SEGMENT;
         *self.at(start) = Segment::default();
@@ -114,8 +114,8 @@ impl Segments {
     }
 
     #[inline]
-    pub fn has_grown(&self) -> bool {
-        self.growth > self.all.len() / 128
+    pub fn is_due_for_cleaning(&self) -> bool {
+        self.claims > self.all.len() / 128
     }
 
     pub fn is_condemned(&self, offset: u64) -> bool {
@@ -125,7 +125,7 @@ impl Segments {
     /// Picks segments to empty, and says whether there are any. Between commits there is nothing to
     /// gain from a pinned one.
     pub fn condemn(&mut self, committing: bool) -> bool {
-        self.growth = 0;
+        self.claims = 0;
         self.all.iter_mut().for_each(|segment| segment.condemned = false);
         let live: u64 = self.all.iter().map(Segment::live).sum();
         // A round reads every node, so it must win back a fair share of the store.

@@ -28,6 +28,11 @@ impl Position {
         self.0
     }
 
+    /// Whether one opening of the store made both commits, so that the later descends from the other.
+    pub fn shares_writer(&self, other: &Self) -> bool {
+        self.0[..16] == other.0[..16]
+    }
+
     /// How many commits came before, which orders the positions of one history.
     pub fn generation(&self) -> u64 {
         Fields(&self.0[16..]).u64()

@@ -122,7 +122,7 @@ impl Store {
             return Err(failure.clone());
         }
         let result = operation(self).and_then(|result| {
-            if self.log.has_grown() {
+            if self.log.is_due_for_cleaning() {
                 self.clean(false)?;
             }
             Ok(result)

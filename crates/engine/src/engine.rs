@@ -1,0 +1,170 @@
+use oubliette_pager::{FORMAT_VERSION, Pager};
+use oubliette_primitives::rand_core::CryptoRng;
+use oubliette_primitives::state::Record;
+use oubliette_primitives::{Buffer, MemoryId, as_secret};
+use oubliette_protocol::message::{Catalog, Reply, Request, Status};
+use oubliette_protocol::{Action, Failure, Result, SqlState, Statement};
+use oubliette_tables::{Custody, Outcome, Tables};
+
+use crate::session::Transfer;
+use crate::{Identity, Session};
+
+const ROOT: &[u8; 8] = b"engine\0\0";
+
+/// An open store. It runs one request at a time, and each change is durable before its reply.
+pub struct Engine {
+    pager: Pager,
+    root: Root,
+    tables: Tables<Pager>,
+    catalog_version: u64,
+    /// Set while the state in memory cannot be relied on, and so must never be committed.
+    broken: bool,
+}
+
+/// The record from which everything else in the store is found.
+struct Root {
+    record: Record,
+    identity: Buffer,
+    tables: Option<MemoryId>,
+}
+
+impl Engine {
+    /// Makes an empty store in a new pager, and commits it.
+    pub fn create(pager: Pager, identity: &Identity, rng: &mut impl CryptoRng) -> Result<Self> {
+        let identity = Buffer::copy_of(as_secret(&*identity.0))?;
+        let root = Root { record: Record::default(), identity, tables: None };
+        let tables = Tables::new(&pager, rng);
+        let mut engine = Self { pager, root, tables, catalog_version: 0, broken: false };
+        engine.commit()?;
+        Ok(engine)
+    }
+
+    /// Opens the store in `pager`. Nothing is written.
+    pub fn open(pager: Pager, rng: &mut impl CryptoRng) -> Result<Self> {
+        let no_store = || Failure::new(SqlState::UNDEFINED_OBJECT, "this is not a store of tables");
+        let id = pager.root().ok_or_else(no_store)?;
+        if Record::kind(&pager, id)? != *ROOT {
+            return Err(no_store());
+        }
+        let (record, [tables], identity) = Record::open(&pager, id, ROOT)?;
+        let root = Root { record, identity, tables: Some(MemoryId(tables)) };
+        let tables = Tables::open(&pager, MemoryId(tables), rng)?;
+        Ok(Self { pager, root, tables, catalog_version: 0, broken: false })
+    }
+
+    /// Carries out one request. `custody` hears of each ORAM before it is first used.
+    ///
+    /// A request that fails changes nothing. After a failure of storage the engine refuses all
+    /// work, and the store must be opened again.
+    pub fn handle(
+        &mut self,
+        session: &mut Session,
+        request: Request,
+        custody: &mut dyn Custody,
+    ) -> Result<Reply> {
+        self.check_usable()?;
+        // A panic leaves this set.
+        self.broken = true;
+        let reply = self.dispatch(session, request, custody);
+        self.broken = self.tables.is_broken();
+        match reply? {
+            changed @ Reply::Changed(_) => self.commit().map(|()| changed),
+            reply => Ok(reply),
+        }
+    }
+
+    /// Makes all that has happened durable, the blocks that reads have moved included. It writes
+    /// nothing if there is nothing new.
+    pub fn commit(&mut self) -> Result<()> {
+        self.check_usable()?;
+        self.broken = true;
+        let tables = self.tables.save()?;
+        let root = &mut self.root;
+        if root.tables.replace(tables) != Some(tables) {
+            let id = root.record.save(&self.pager, ROOT, &[tables.0], &[&root.identity])?;
+            self.pager.set_root(id)?;
+        }
+        self.pager.commit()?;
+        self.broken = false;
+        Ok(())
+    }
+
+    fn check_usable(&self) -> Result<()> {
+        if self.broken {
+            let failure = Failure::new(SqlState::IO_ERROR, "the store stopped at an earlier error");
+            return Err(failure.with_help("open it again; every acknowledged change is kept"));
+        }
+        Ok(())
+    }
+
+    fn dispatch(
+        &mut self,
+        session: &mut Session,
+        request: Request,
+        custody: &mut dyn Custody,
+    ) -> Result<Reply> {
+        Ok(match (request, session.transfer.take()) {
+            (Request::Cancel, _) => Reply::Done,
+            (Request::Status, _) => Reply::Status(self.status()?),
+            (Request::Catalog, _) => Reply::Catalog(Catalog {
+                version: self.catalog_version,
+                tables: self.tables.schemas(),
+            }),
+            (Request::Execute { catalog, .. }, _) if catalog != self.catalog_version => {
+                Reply::Stale
+            }
+            (Request::Execute { statement, parameters, .. }, unfinished) => {
+                drop(unfinished);
+                self.execute(session, &statement, &parameters, custody)?
+            }
+            (Request::Fetch, Some(Transfer::Out(cursor))) => {
+                Reply::Chunk(session.continue_result(cursor)?)
+            }
+            (Request::BeginLoad(schema), _) => {
+                session.transfer = Some(Transfer::In(self.tables.begin_load(&schema)?));
+                Reply::Done
+            }
+            (Request::Load(rows), Some(Transfer::In(mut load))) => {
+                load.push(&Buffer::classify(&rows)?)?;
+                session.transfer = Some(Transfer::In(load));
+                Reply::Done
+            }
+            (Request::FinishLoad, Some(Transfer::In(load))) => {
+                self.catalog_version += 1;
+                Reply::Changed(self.tables.finish_load(load, custody)?)
+            }
+            (Request::Fetch | Request::Load(_) | Request::FinishLoad, _) => {
+                let message = "no such result or import is under way";
+                return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));
+            }
+        })
+    }
+
+    fn execute(
+        &mut self,
+        session: &mut Session,
+        statement: &Statement,
+        parameters: &[u8],
+        custody: &mut dyn Custody,
+    ) -> Result<Reply> {
+        if !matches!(statement.action, Action::Query { .. } | Action::Insert { .. }) {
+            self.catalog_version += 1;
+        }
+        Ok(match self.tables.execute(statement, &Buffer::classify(parameters)?, custody)? {
+            Outcome::Rows { columns, rows } => {
+                Reply::Rows { columns, count: rows.len(), first: session.start_result(rows)? }
+            }
+            Outcome::Changed(count) => Reply::Changed(count),
+        })
+    }
+
+    fn status(&self) -> Result<Status> {
+        let usage = self.pager.usage()?;
+        Ok(Status {
+            format_version: FORMAT_VERSION,
+            stored_bytes: usage.file_bytes,
+            live_bytes: usage.live_bytes,
+            tables: self.tables.status(),
+        })
+    }
+}

@@ -1,0 +1,17 @@
+//! The trusted core of a store: requests in, replies out. Internal to Oubliette: depend on
+//! `oubliette` instead.
+//!
+//! The same [`Engine`] runs in the user's process for a directory store, and in the enclave for a
+//! served one. It treats every request as hostile.
+//!
+//! # Leakage
+//! The kind and size of each request and reply, and what `oubliette-tables` leaks in running it.
+
+mod engine;
+mod identity;
+mod session;
+
+pub use engine::Engine;
+pub use identity::Identity;
+pub use oubliette_tables::Custody;
+pub use session::Session;

@@ -1,0 +1,40 @@
+use oubliette_pager::Pager;
+use oubliette_primitives::{Buffer, Result, Rows, SecretBytes};
+use oubliette_protocol::message::{CHUNK_BYTES, Cells};
+use oubliette_tables::Load;
+
+/// What the engine remembers of one client between its requests.
+#[derive(Default)]
+pub struct Session {
+    pub(crate) transfer: Option<Transfer>,
+}
+
+/// Rows on their way in or out.
+pub(crate) enum Transfer {
+    In(Load<Pager>),
+    Out(Cursor),
+}
+
+/// A result, and how much of it has been sent.
+pub(crate) struct Cursor {
+    rows: Rows<Pager>,
+    sent: u64,
+}
+
+impl Session {
+    /// Gives the first chunk of `rows`, and keeps the rest for later.
+    pub(crate) fn start_result(&mut self, rows: Rows<Pager>) -> Result<Cells> {
+        self.continue_result(Cursor { rows, sent: 0 })
+    }
+
+    /// Gives the next chunk of a result, and keeps the rest for later.
+    pub(crate) fn continue_result(&mut self, Cursor { mut rows, sent }: Cursor) -> Result<Cells> {
+        let count = (rows.len() - sent).min((CHUNK_BYTES / rows.width()).max(1) as u64);
+        let mut chunk = Buffer::zeroed(count as usize * rows.width())?;
+        rows.read(sent, &mut chunk)?;
+        if sent + count < rows.len() {
+            self.transfer = Some(Transfer::Out(Cursor { rows, sent: sent + count }));
+        }
+        Ok(chunk.declassify("a result, on its way to the user who asked").into())
+    }
+}

@@ -1,0 +1,211 @@
+//! Stores in a directory, whose engine runs in this process.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use oubliette_device::{self as device, Device, FileDevice, Traced};
+use oubliette_engine::{Engine, Identity, Session};
+use oubliette_pager::{Key, Pager, StoreId};
+use oubliette_primitives::Random;
+use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::{Failure, Result, SqlState};
+
+use crate::error::{bad_argument, file_failure};
+use crate::link::Link;
+use crate::toolkit::system_random;
+use crate::trust::{Home, Pin, create_folder, wait_for};
+use crate::{Fingerprint, HostAccess, Options, Protection};
+
+/// The one file in a store's directory.
+const FILE: &str = "store";
+
+/// The pages in a directory, unlocked with their key and checked against their pin.
+pub(crate) struct Directory {
+    pub pager: Pager,
+    pub pin: Pin,
+    pub fingerprint: Fingerprint,
+    pub key_file: PathBuf,
+}
+
+impl Directory {
+    /// Makes a key and empty pages, on which `fill` makes the first commit. If anything fails, no
+    /// store is left behind.
+    pub fn create<T>(
+        path: &Path,
+        mut options: Options,
+        fill: impl FnOnce(&Pager, &Identity, &mut Random) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let home = Home::find(options.home.take())?;
+        let folder = place(path, &home)?;
+        create_folder(&folder).map_err(|error| file_failure(path, error))?;
+        check_empty(path)?;
+        let file = folder.join(FILE);
+        let device = FileDevice::create(&file).map_err(|error| file_failure(&file, error))?;
+
+        let steps = || {
+            let mut random = system_random()?;
+            let identity = Identity::generate(&mut random);
+            let (id, key) = (identity.fingerprint(), Key::generate(&mut random));
+            let fingerprint = Fingerprint(id.0);
+            let (budget, wait) = (budget(&options), options.wait);
+            let device = observed(device, options);
+            // The key first: there must never be a store without one.
+            home.keep_key(fingerprint, &key)?;
+            let pager = Pager::create(device, id, &key, budget, &mut random)?;
+            let filled = fill(&pager, &identity, &mut random)?;
+            let mut pin = home.pin(fingerprint, wait)?;
+            pin.adopt(pager.position())?;
+            home.remember_place(bytes(&folder), fingerprint)?;
+            Ok((Self { pager, pin, fingerprint, key_file: home.key_file(fingerprint) }, filled))
+        };
+        steps().inspect_err(|_| _ = fs::remove_file(&file))
+    }
+
+    pub fn open(path: &Path, mut options: Options, random: &mut Random) -> Result<Self> {
+        let home = Home::find(options.home.take())?;
+        let folder = place(path, &home)?;
+        let (budget, wait) = (budget(&options), options.wait);
+        let device = wait_for(wait, || match FileDevice::open(folder.join(FILE)) {
+            Ok(device) => Ok(Some(device)),
+            Err(device::Error::InUse) => Ok(None),
+            Err(device::Error::Io(error)) if error.kind() == ErrorKind::NotFound => {
+                Err(missing(path, path.is_dir() && home.store_at(bytes(&folder))?.is_some()))
+            }
+            Err(error) => Err(file_failure(path, error)),
+        })?;
+        let mut device = observed(device, options);
+
+        let StoreId(id) = oubliette_pager::identify(&mut *device)?;
+        let fingerprint = Fingerprint(id);
+        home.check_place(bytes(&folder), fingerprint)?;
+        let pager = Pager::open(device, &home.key(fingerprint)?, budget, random)?;
+        let mut pin = home.pin(fingerprint, wait)?;
+        if let Some(pinned) = pin.position()?
+            && pinned != pager.position()
+            && !pager.descends_from(&pinned)?.declassify("whether a request failed")
+        {
+            let message = "the store lacks changes that this client has seen";
+            return Err(Failure::untrusted(message)
+                .with_help("it was rolled back, forked or damaged; bring back its newest copy"));
+        }
+        pin.adopt(pager.position())?;
+        home.remember_place(bytes(&folder), fingerprint)?;
+        Ok(Self { pager, pin, fingerprint, key_file: home.key_file(fingerprint) })
+    }
+}
+
+/// The name by which the home folder knows `path`.
+///
+/// A link in its last part is not followed: the host could swap the store for a link to another.
+fn place(path: &Path, home: &Home) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path).map_err(|error| file_failure(path, error))?;
+    if resolved(home.path()).starts_with(resolved(&absolute)) {
+        let message = format!("the home folder {} is inside the store", home.path().display());
+        return Err(bad_argument(message)
+            .with_help("keys must stay out of the host's reach; set OUBLIETTE_HOME elsewhere"));
+    }
+    Ok(match (absolute.parent(), absolute.file_name()) {
+        (Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => resolved(&absolute),
+    })
+}
+
+/// An absolute path without links, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let resolve = |known: &Path| {
+        let rest = path.strip_prefix(known).ok()?;
+        Some(known.canonicalize().ok()?.components().chain(rest.components()).collect())
+    };
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
+}
+
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+fn check_empty(path: &Path) -> Result<()> {
+    let mut entries = fs::read_dir(path).map_err(|error| file_failure(path, error))?;
+    let fault = match entries.next() {
+        None => return Ok(()),
+        Some(_) if path.join(FILE).exists() => "already holds a store",
+        Some(_) => "is not empty",
+    };
+    Err(bad_argument(format!("{} {fault}", path.display()))
+        .with_help("nothing was changed; choose a new or empty directory"))
+}
+
+fn missing(path: &Path, was_here: bool) -> Failure {
+    if was_here {
+        return Failure::untrusted(format!("the store's file is gone from {}", path.display()));
+    }
+    Failure::new(SqlState::UNDEFINED_OBJECT, format!("there is no store at {}", path.display()))
+        .with_help("create one with `oubliette init`")
+}
+
+fn budget(options: &Options) -> usize {
+    usize::try_from(options.memory).unwrap_or(usize::MAX)
+}
+
+fn observed(device: FileDevice, options: Options) -> Box<dyn Device> {
+    match options.observer {
+        None => Box::new(device),
+        Some(mut observer) => Box::new(Traced::new(device, move |operation| {
+            HostAccess::of(operation).into_iter().for_each(&mut observer);
+        })),
+    }
+}
+
+/// The link to an engine in this process.
+pub(crate) struct Local {
+    session: Session,
+    engine: Engine,
+    directory: Directory,
+}
+
+impl Local {
+    pub fn create(path: &Path, options: Options) -> Result<Self> {
+        let (directory, engine) = Directory::create(path, options, |pager, identity, random| {
+            Engine::create(pager.clone(), identity, random)
+        })?;
+        Ok(Self { session: Session::default(), engine, directory })
+    }
+
+    pub fn open(path: &Path, options: Options) -> Result<Self> {
+        let mut random = system_random()?;
+        let directory = Directory::open(path, options, &mut random)?;
+        let engine = Engine::open(directory.pager.clone(), &mut random)?;
+        Ok(Self { session: Session::default(), engine, directory })
+    }
+}
+
+impl Link for Local {
+    fn call(&mut self, request: Request) -> Result<Reply> {
+        let Directory { pager, pin, .. } = &mut self.directory;
+        let reply = self.engine.handle(&mut self.session, request, pin)?;
+        if let Reply::Changed(_) = reply {
+            pin.advance(pager.position()).map_err(|failure| {
+                failure.with_help("the change was made, but a rollback of it could go unnoticed")
+            })?;
+        }
+        Ok(reply)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.session = Session::default();
+        self.engine.commit()?;
+        self.directory.pin.release(self.directory.pager.position())
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
+        self.directory.fingerprint
+    }
+
+    fn protection(&self) -> Protection {
+        Protection::Directory
+    }
+
+    fn key_file(&self) -> Option<PathBuf> {
+        Some(self.directory.key_file.clone())
+    }
+}

@@ -1,0 +1,95 @@
+use std::fmt;
+
+use oubliette_protocol::message::{self, Catalog};
+
+use crate::link::Link;
+use crate::{Column, Fingerprint};
+
+/// The objects and sizes of a store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Status {
+    /// The store's identity.
+    pub fingerprint: Fingerprint,
+    /// What stands between the data and the host.
+    pub protection: Protection,
+    /// The version of the storage format.
+    pub format_version: u32,
+    /// The size of the store on disk, in bytes.
+    pub stored_bytes: u64,
+    /// How much of that is in use.
+    pub live_bytes: u64,
+    /// Every table.
+    pub tables: Vec<TableStatus>,
+}
+
+/// The shape and size of a table.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TableStatus {
+    /// The table's name.
+    pub name: String,
+    /// Its columns.
+    pub columns: Vec<Column>,
+    /// The number of rows.
+    pub rows: u64,
+    /// The bytes in a row.
+    pub row_width: u64,
+    /// Its indexes.
+    pub indexes: Vec<IndexStatus>,
+}
+
+/// The size of an index.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct IndexStatus {
+    /// The index's name.
+    pub name: String,
+    /// The name of its column.
+    pub column: String,
+    /// The number of entries.
+    pub entries: u64,
+    /// How many entries it holds before it next grows.
+    pub capacity: u64,
+}
+
+/// Where the engine runs, and so what is kept from whom. It displays as a sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protection {
+    /// In this process, which holds the key and is trusted. The disk is the host.
+    Directory,
+}
+
+impl fmt::Display for Protection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Directory => {
+                "encrypted, authenticated and oblivious on disk; this process is trusted"
+            }
+        })
+    }
+}
+
+impl Status {
+    pub(crate) fn new(status: message::Status, catalog: &Catalog, link: &dyn Link) -> Self {
+        let index = |index: message::IndexStatus| {
+            let message::IndexStatus { name, column, entries, capacity } = index;
+            IndexStatus { name, column, entries, capacity }
+        };
+        let table = |message::TableStatus { name, rows, row_width, indexes }| {
+            let schema = catalog.tables.iter().find(|schema| schema.name == name);
+            let columns = schema.map(|schema| Column::all(&schema.columns)).unwrap_or_default();
+            let indexes = indexes.into_iter().map(index).collect();
+            TableStatus { name, columns, rows, row_width, indexes }
+        };
+        Self {
+            fingerprint: link.fingerprint(),
+            protection: link.protection(),
+            format_version: status.format_version,
+            stored_bytes: status.stored_bytes,
+            live_bytes: status.live_bytes,
+            tables: status.tables.into_iter().map(table).collect(),
+        }
+    }
+}

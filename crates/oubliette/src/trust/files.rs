@@ -1,0 +1,84 @@
+//! Small private files that change atomically and durably.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use oubliette_protocol::{Failure, Result, SqlState};
+use tempfile::NamedTempFile;
+use zeroize::Zeroizing;
+
+use crate::error::file_failure;
+
+/// The text of a file, or `None` if there is no such file.
+pub(super) fn read(path: &Path) -> Result<Option<Zeroizing<String>>> {
+    match fs::read_to_string(path) {
+        Ok(text) => Ok(Some(Zeroizing::new(text))),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(file_failure(path, error)),
+    }
+}
+
+/// Writes a file in place of any that is there.
+pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
+    write(path, text, |draft| draft.persist(path).map_err(|failed| failed.error))
+}
+
+/// Writes a file, unless one is there.
+pub(super) fn create(path: &Path, text: &str) -> Result<()> {
+    write(path, text, |draft| draft.persist_noclobber(path).map_err(|failed| failed.error))
+}
+
+fn write(
+    path: &Path,
+    text: &str,
+    place: impl FnOnce(NamedTempFile) -> io::Result<File>,
+) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let steps = || {
+        create_folder(folder)?;
+        // A temporary file is private to its owner from the start.
+        let mut draft = NamedTempFile::new_in(folder)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        place(draft)?;
+        sync_folder(folder)
+    };
+    steps().map_err(|error| file_failure(path, error))
+}
+
+/// Makes a folder and its parents, private to the user, so that they survive a power cut.
+pub(crate) fn create_folder(folder: &Path) -> io::Result<()> {
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    create_folder(parent)?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    sync_folder(parent)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    // Windows cannot open a folder as a file, and journals names by itself.
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Repeats `attempt` while it gives `None`, as it does for a lock that another process holds.
+pub(crate) fn wait_for<T>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        if let Some(locked) = attempt()? {
+            return Ok(locked);
+        }
+        if start.elapsed() >= patience {
+            let message = "the store is in use by another process";
+            return Err(Failure::new(SqlState::OBJECT_IN_USE, message)
+                .with_help("try again when that process has finished"));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

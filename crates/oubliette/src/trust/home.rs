@@ -1,0 +1,102 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use oubliette_pager::Key;
+use oubliette_protocol::{Failure, Result};
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+use super::{Fingerprint, Pin, files};
+use crate::error::{bad_argument, file_failure};
+
+/// The client's trusted folder.
+///
+/// | File | Holds |
+/// |---|---|
+/// | `stores/FINGERPRINT/key` | The store's key, in hexadecimal |
+/// | `stores/FINGERPRINT/pin` | What was last seen of the store |
+/// | `places/HASH` | The fingerprint of the store at the location with that hash |
+pub(crate) struct Home(PathBuf);
+
+impl Home {
+    /// The chosen folder, or else the default one. It need not exist yet.
+    pub fn find(chosen: Option<PathBuf>) -> Result<Self> {
+        let named = || std::env::var_os("OUBLIETTE_HOME").filter(|name| !name.is_empty());
+        let folder = chosen
+            .or_else(|| named().map(PathBuf::from))
+            .or_else(|| Some(dirs::config_dir()?.join("oubliette")))
+            .ok_or_else(|| {
+                bad_argument("there is no folder to keep keys in").with_help("set OUBLIETTE_HOME")
+            })?;
+        std::path::absolute(&folder).map(Self).map_err(|error| file_failure(&folder, error))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn key_file(&self, store: Fingerprint) -> PathBuf {
+        self.folder_of(store).join("key")
+    }
+
+    /// Keeps the key of a new store. A key is never overwritten.
+    pub fn keep_key(&self, store: Fingerprint, key: &Key) -> Result<()> {
+        files::create(&self.key_file(store), &Zeroizing::new(hex::encode(key.as_bytes())))
+    }
+
+    pub fn key(&self, store: Fingerprint) -> Result<Key> {
+        let file = self.key_file(store);
+        let text = files::read(&file)?.ok_or_else(|| {
+            Failure::untrusted(format!("there is no key for this store at {}", file.display()))
+                .with_help("set OUBLIETTE_HOME to the folder that was used to create it")
+        })?;
+        let mut key = Zeroizing::new([0; 32]);
+        hex::decode_to_slice(text.trim(), &mut *key).map_err(|_| damaged(&file))?;
+        Ok(Key::from_bytes(&key))
+    }
+
+    /// The store's pin, for this process alone until it is dropped.
+    pub fn pin(&self, store: Fingerprint, patience: Duration) -> Result<Pin> {
+        Pin::lock(&self.folder_of(store), patience)
+    }
+
+    /// The store that was last seen at `place`.
+    pub fn store_at(&self, place: &[u8]) -> Result<Option<Fingerprint>> {
+        let file = self.place_file(place);
+        files::read(&file)?.map(|text| text.parse().map_err(|_| damaged(&file))).transpose()
+    }
+
+    /// Refuses `store` if another was last seen at `place`.
+    pub fn check_place(&self, place: &[u8], store: Fingerprint) -> Result<()> {
+        match self.store_at(place)? {
+            Some(known) if known != store => {
+                let message = format!("this is not store {known}, which was here before");
+                let file = self.place_file(place);
+                Err(Failure::untrusted(message)
+                    .with_help(format!("if you replaced it yourself, delete {}", file.display())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Notes that `store` is at `place`.
+    pub fn remember_place(&self, place: &[u8], store: Fingerprint) -> Result<()> {
+        if self.store_at(place).ok().flatten() == Some(store) {
+            return Ok(());
+        }
+        files::replace(&self.place_file(place), &store.to_string())
+    }
+
+    fn folder_of(&self, store: Fingerprint) -> PathBuf {
+        self.0.join("stores").join(store.to_string())
+    }
+
+    fn place_file(&self, place: &[u8]) -> PathBuf {
+        self.0.join("places").join(hex::encode(Sha256::digest(place)))
+    }
+}
+
+pub(super) fn damaged(file: &Path) -> Failure {
+    Failure::untrusted(format!("{} is damaged", file.display()))
+        .with_help("restore it from a backup of the home folder")
+}

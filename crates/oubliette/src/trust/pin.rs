@@ -1,0 +1,105 @@
+use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use oubliette_engine::Custody;
+use oubliette_pager::Position;
+use oubliette_primitives::{Error, Stop};
+use oubliette_protocol::Result;
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use super::home::damaged;
+use crate::error::file_failure;
+
+/// The last commit that this client saw of a store, and the ORAMs that it can vouch for.
+///
+/// An ORAM leaves the list on disk before its first access, and returns only with a clean stop.
+/// So however a process ends, and whatever the host then drops, an ORAM on the list has never
+/// shown the positions that it has at the pinned commit.
+pub(crate) struct Pin {
+    file: PathBuf,
+    saved: Option<Saved>,
+    checked_out: BTreeSet<u64>,
+    /// Two copies of a store share one pin, and must not both be vouched for.
+    _lock: File,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Saved {
+    #[serde(with = "hex")]
+    position: Vec<u8>,
+    clean: BTreeSet<u64>,
+}
+
+impl Pin {
+    pub(super) fn lock(folder: &Path, patience: Duration) -> Result<Self> {
+        let path = folder.join("lock");
+        let lock = files::create_folder(folder)
+            .and_then(|()| File::create(&path))
+            .map_err(|error| file_failure(&path, error))?;
+        files::wait_for(patience, || match lock.try_lock() {
+            Ok(()) => Ok(Some(())),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(file_failure(&path, error)),
+        })?;
+        let file = folder.join("pin");
+        let parse = |text: &str| serde_json::from_str(text).map_err(|_| damaged(&file));
+        let saved = files::read(&file)?.map(|text| parse(&text)).transpose()?;
+        Ok(Self { file, saved, checked_out: BTreeSet::new(), _lock: lock })
+    }
+
+    /// The pinned commit, unless this client has never seen the store.
+    pub fn position(&self) -> Result<Option<Position>> {
+        let parse = |saved: &Saved| saved.position.as_slice().try_into().map(Position::from_bytes);
+        self.saved.as_ref().map(parse).transpose().map_err(|_| damaged(&self.file))
+    }
+
+    /// Pins a commit that was found in the store. If it is not the pinned one, then someone has
+    /// used the store unseen, and no ORAM can be vouched for.
+    pub fn adopt(&mut self, position: Position) -> Result<()> {
+        if self.position()? == Some(position) {
+            return Ok(());
+        }
+        self.save(position, BTreeSet::new())
+    }
+
+    /// Pins a commit that this process made.
+    pub fn advance(&mut self, position: Position) -> Result<()> {
+        self.save(position, self.clean())
+    }
+
+    /// Pins this process's last commit, which no access may follow.
+    pub fn release(&mut self, position: Position) -> Result<()> {
+        let returned = std::mem::take(&mut self.checked_out);
+        self.save(position, &self.clean() | &returned)
+    }
+
+    fn clean(&self) -> BTreeSet<u64> {
+        self.saved.as_ref().map(|saved| saved.clean.clone()).unwrap_or_default()
+    }
+
+    fn save(&mut self, position: Position, clean: BTreeSet<u64>) -> Result<()> {
+        let new = Saved { position: position.to_bytes().to_vec(), clean };
+        if self.saved.as_ref() != Some(&new) {
+            let text = serde_json::to_string(&new).map_err(|e| file_failure(&self.file, e))?;
+            files::replace(&self.file, &text)?;
+            self.saved = Some(new);
+        }
+        Ok(())
+    }
+}
+
+impl Custody for Pin {
+    fn check_out(&mut self, oram: u64) -> oubliette_primitives::Result<Stop> {
+        let mut clean = self.clean();
+        let vouched = clean.remove(&oram);
+        let unsaved = |failure: oubliette_protocol::Failure| Error::Storage(failure.message);
+        if let Some(position) = self.position().map_err(unsaved)? {
+            self.save(position, clean).map_err(unsaved)?;
+        }
+        self.checked_out.insert(oram);
+        Ok(if vouched { Stop::Clean } else { Stop::Unclean })
+    }
+}

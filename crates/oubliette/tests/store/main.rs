@@ -1,0 +1,5 @@
+//! The library's promises about pins, crashes and what is made public.
+
+#![allow(clippy::unwrap_used)]
+
+mod freshness;

@@ -1,0 +1,71 @@
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use oubliette::ErrorKind;
+
+use crate::output::printable;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// Why a command stopped.
+pub enum Failure {
+    Store(oubliette::Error),
+    /// A file, the terminal or a pipe failed; the message says which.
+    Local(String),
+    /// The reader of standard output has gone, as `head` does.
+    Unread,
+}
+
+impl Failure {
+    pub fn file(path: &Path, cause: impl Display) -> Self {
+        Self::Local(format!("{}: {cause}", path.display()))
+    }
+
+    pub fn report(&self) {
+        match self {
+            Self::Store(error) => {
+                tell(format_args!("error: {}", printable(&error.to_string())));
+                error.help().inspect(|help| tell(format_args!("help: {}", printable(help))));
+            }
+            Self::Local(message) => tell(format_args!("error: {}", printable(message))),
+            Self::Unread => {}
+        }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(match self {
+            Self::Store(error) if error.kind() == ErrorKind::Untrusted => 3,
+            Self::Store(error) if error.kind() == ErrorKind::Denied => 4,
+            _ => 1,
+        })
+    }
+}
+
+/// Prints a line on standard error. Unlike `eprintln!`, it does not panic if nobody reads it.
+pub fn tell(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+impl From<oubliette::Error> for Failure {
+    fn from(error: oubliette::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl From<oubliette::toolkit::Error> for Failure {
+    fn from(error: oubliette::toolkit::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+/// For errors in writing results. Errors on named files go through [`Failure::file`].
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::Unread,
+            _ => Self::Local(format!("cannot write the output: {error}")),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Results as an aligned table, CSV or JSON.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use clap::ValueEnum;
+use oubliette::{Column, Rows, Value};
+use unicode_width::UnicodeWidthStr;
+
+use crate::failure::Result;
+
+/// How many rows of a table decide its widths. Later ones are printed as they come.
+const MEASURED_ROWS: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// Aligned columns, for people
+    Table,
+    /// A header row, then the rows; NULL is an empty field and the empty string is ""
+    Csv,
+    /// One array of objects for each statement, on one line
+    Json,
+}
+
+impl Format {
+    pub fn write(self, out: &mut impl Write, rows: Rows<'_>) -> Result<()> {
+        let columns = rows.columns();
+        match self {
+            Self::Table => table(out, &columns, rows),
+            Self::Csv => csv(out, &columns, rows),
+            Self::Json => json(out, &columns, rows),
+        }
+    }
+}
+
+/// `text` with its control characters escaped, so that data cannot drive the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    text.chars().map(escape).collect::<String>().into()
+}
+
+/// `count` and `noun`, in the plural where need be.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A value in a table: its text, and whether it stands to the right.
+type Cell = (String, bool);
+
+fn table(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
+    let count = rows.remaining();
+    let cell = |value: Value| match value {
+        Value::Null => (String::new(), false),
+        Value::Text(text) => (printable(&text).into_owned(), false),
+        other => (other.to_string(), other.as_f64().is_some()),
+    };
+    let mut rows = rows.map(|row| row.map(|row| row.into_iter().map(cell).collect::<Vec<_>>()));
+    let header: Vec<Cell> = columns.iter().map(|c| (printable(&c.name).into(), false)).collect();
+    let measured: Vec<_> = rows.by_ref().take(MEASURED_ROWS).collect::<oubliette::Result<_>>()?;
+    let width = |i: usize| measured.iter().fold(header[i].0.width(), |w, r| w.max(r[i].0.width()));
+    let widths: Vec<usize> = (0..header.len()).map(width).collect();
+
+    line(out, &header, &widths)?;
+    writeln!(out, "{}", widths.iter().map(|w| "-".repeat(w + 2)).collect::<Vec<_>>().join("+"))?;
+    for row in measured.into_iter().map(Ok).chain(rows) {
+        line(out, &row?, &widths)?;
+    }
+    Ok(writeln!(out, "({})\n", counted(count, "row"))?)
+}
+
+fn line(out: &mut impl Write, cells: &[Cell], widths: &[usize]) -> io::Result<()> {
+    let mut line = String::new();
+    for (i, ((text, right), width)) in cells.iter().zip(widths).enumerate() {
+        let gap = " ".repeat(width.saturating_sub(text.width()));
+        line.push_str(if i == 0 { " " } else { " | " });
+        line.extend(if *right { [gap.as_str(), text] } else { [text, gap.as_str()] });
+    }
+    writeln!(out, "{}", line.trim_end())
+}
+
+fn csv(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
+    let header = columns.iter().map(|column| Value::Text(column.name.clone())).collect();
+    for row in std::iter::once(Ok(header)).chain(rows) {
+        for (i, value) in row?.iter().enumerate() {
+            out.write_all(if i == 0 { b"" } else { b"," })?;
+            // By hand, since CSV writers cannot quote the empty string and leave NULL bare.
+            match value {
+                Value::Null => {}
+                Value::Text(text) if text.is_empty() || text.contains([',', '"', '\r', '\n']) => {
+                    write!(out, "\"{}\"", text.replace('"', "\"\""))?;
+                }
+                other => write!(out, "{other}")?,
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+fn json(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
+    let quote = |text: &str| serde_json::Value::from(text).to_string();
+    let names: Vec<String> = columns.iter().map(|column| quote(&column.name)).collect();
+    write!(out, "[")?;
+    for (i, row) in rows.enumerate() {
+        write!(out, "{}{{", if i == 0 { "" } else { "," })?;
+        for (j, (name, value)) in names.iter().zip(row?).enumerate() {
+            write!(out, "{}{name}:", if j == 0 { "" } else { "," })?;
+            match value {
+                Value::Null => write!(out, "null"),
+                Value::Boolean(truth) => write!(out, "{truth}"),
+                number if number.as_f64().is_some_and(f64::is_finite) => write!(out, "{number}"),
+                other => write!(out, "{}", quote(&other.to_string())),
+            }?;
+        }
+        write!(out, "}}")?;
+    }
+    Ok(writeln!(out, "]")?)
+}

@@ -1,0 +1,111 @@
+//! The `sql` command.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use oubliette::{Outcome, Store};
+
+use crate::arguments::Sql;
+use crate::failure::{Failure, Result, tell};
+use crate::output::{Format, counted};
+use crate::shell;
+
+/// Where the statements come from.
+pub enum Input {
+    Argument(String),
+    Stream(Box<dyn Read>, PathBuf),
+    Terminal,
+}
+
+impl Input {
+    pub fn open(sql: &Sql) -> Result<Self> {
+        Ok(match (&sql.sql, &sql.file) {
+            (Some(script), _) => Self::Argument(script.clone()),
+            (None, Some(path)) => {
+                let file = File::open(path).map_err(|error| Failure::file(path, error))?;
+                Self::Stream(Box::new(file), path.clone())
+            }
+            (None, None) if io::stdin().is_terminal() => Self::Terminal,
+            (None, None) => Self::Stream(Box::new(io::stdin()), "standard input".into()),
+        })
+    }
+}
+
+pub fn run(store: &mut Store, input: Input, sql: &Sql) -> Result<()> {
+    let out = BufWriter::new(io::stdout().lock());
+    let mut runner = Runner { store, out, format: sql.format, timing: sql.timing };
+    match input {
+        Input::Argument(script) => runner.script(&script, 1),
+        Input::Stream(reader, name) => runner.stream(reader, name),
+        Input::Terminal => shell::run(&mut runner),
+    }?;
+    runner.flush()
+}
+
+/// Runs statements and prints what they give.
+pub struct Runner<'a, W: Write> {
+    pub store: &'a mut Store,
+    pub out: W,
+    pub format: Format,
+    pub timing: bool,
+}
+
+impl<W: Write> Runner<'_, W> {
+    /// Runs a script that starts on `first_line` of its source, up to its first error.
+    pub fn script(&mut self, script: &str, first_line: u64) -> Result<()> {
+        for statement in oubliette::statements(script).from_line(first_line) {
+            let start = Instant::now();
+            match self.store.execute(statement, &[])? {
+                Outcome::Rows(rows) => self.format.write(&mut self.out, rows)?,
+                Outcome::Changed(count) if count > 0 && self.format == Format::Table => {
+                    self.flush()?;
+                    tell(format_args!("{} changed", counted(count, "row")));
+                }
+                _ => {}
+            }
+            if self.timing {
+                let time = start.elapsed();
+                self.flush()?;
+                tell(format_args!("time: {:.3} ms", time.as_secs_f64() * 1e3));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs statements as they arrive, so that a program can hold a dialogue over pipes.
+    fn stream(&mut self, reader: impl Read, name: PathBuf) -> Result<()> {
+        let mut reader = BufReader::with_capacity(1 << 16, reader);
+        let (mut pending, mut first_line, mut lines, mut checked) = (String::new(), 1, 0, 0);
+        loop {
+            let start = pending.len();
+            let read = reader.read_line(&mut pending).map_err(|error| {
+                Failure::file(&name, format_args!("line {}: {error}", lines + 1))
+            })?;
+            if lines == 0 && pending.starts_with('\u{feff}') {
+                pending.remove(0);
+            }
+            lines += 1;
+            let may_wait = !reader.buffer().contains(&b'\n');
+            // Checking a long statement at each of its lines would take quadratic time.
+            let due = may_wait || pending[start..].contains(';') && pending.len() >= 2 * checked;
+            if read == 0 || due && oubliette::is_complete(&pending) {
+                self.script(&pending, first_line)?;
+                pending.clear();
+                (first_line, checked) = (lines + 1, 0);
+            } else if due {
+                checked = pending.len();
+            }
+            if read == 0 {
+                return Ok(());
+            } else if may_wait {
+                self.flush()?;
+            }
+        }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.out.flush()?)
+    }
+}

@@ -1,0 +1,49 @@
+//! What `init` and `status` print.
+
+use std::io::{self, Write};
+
+use bytesize::ByteSize;
+use oubliette::{Column, Store};
+use unicode_width::UnicodeWidthStr;
+
+use crate::failure::{Result, tell};
+use crate::output::{counted, printable};
+
+pub fn welcome(store: &mut Store) -> Result<()> {
+    writeln!(io::stdout(), "fingerprint: {}", store.fingerprint())?;
+    if let Some(key) = store.key_file() {
+        tell(format_args!("Created the store. Its key is {}", key.display()));
+        tell("Keep a copy of that file somewhere safe: losing it loses the data.");
+    }
+    Ok(())
+}
+
+pub fn print(store: &mut Store) -> Result<()> {
+    let status = store.status()?;
+    let out = &mut io::stdout().lock();
+    writeln!(out, "fingerprint: {}", status.fingerprint)?;
+    writeln!(out, "format version: {}", status.format_version)?;
+    writeln!(out, "protection: {}", status.protection)?;
+    let (stored, live) = (ByteSize(status.stored_bytes), ByteSize(status.live_bytes));
+    writeln!(out, "size: {stored} on disk, {live} in use")?;
+    writeln!(out, "tables: {}", status.tables.len())?;
+    for table in &status.tables {
+        let (name, rows) = (printable(&table.name), counted(table.rows, "row"));
+        writeln!(out, "\ntable {name}: {rows} of {} bytes", table.row_width)?;
+        columns(out, &table.columns)?;
+        for index in &table.indexes {
+            let (name, column) = (printable(&index.name), printable(&index.column));
+            let fill = 100.0 * index.entries as f64 / index.capacity.max(1) as f64;
+            writeln!(out, "  index {name} on {column}: {fill:.0}% full, grows by itself")?;
+        }
+    }
+    Ok(())
+}
+
+pub fn columns(out: &mut impl Write, columns: &[Column]) -> io::Result<()> {
+    let names: Vec<_> = columns.iter().map(|column| printable(&column.name)).collect();
+    let widest = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    names.iter().zip(columns).try_for_each(|(name, column)| {
+        writeln!(out, "  {name}{}  {}", " ".repeat(widest - name.width()), column.sql_type)
+    })
+}

@@ -5,7 +5,7 @@ use rand_core::CryptoRng;
 use crate::state::Record;
 use crate::{
     Buffer, Byte, Error, MAX_BLOCK_SIZE, MemoryId, Oram, Persistent, Result, Rows, Scheme, Secret,
-    SecretBytes, Space, Stop, Stored, check_index,
+    Space, Stop, Stored, check_index,
 };
 
 const KIND: &[u8; 8] = b"linear 1";
@@ -59,16 +59,9 @@ impl<S: Space> Oram for Linear<S> {
 
     fn access<R>(&mut self, index: Secret<u64>, work: impl FnOnce(&mut [Byte]) -> R) -> Result<R> {
         check_index(index, self.capacity())?;
-        let found = &mut *self.found;
-        self.blocks.scan(|number, block| {
-            found.assign_if(index.equals(number), block);
-            Ok(())
-        })?;
-        let result = work(found);
-        self.blocks.update(|number, block| {
-            block.assign_if(index.equals(number), found);
-            Ok(())
-        })?;
+        self.blocks.select(index, &mut self.found)?;
+        let result = work(&mut self.found);
+        self.blocks.assign(index, &self.found)?;
         Ok(result)
     }
 }
@@ -80,8 +73,10 @@ impl<S: Space> Scheme<S> for Linear<S> {
 
     fn load(mut blocks: Rows<S>, _: &mut impl CryptoRng) -> Result<Self> {
         let mut oram = Self::zeroed(blocks.space(), blocks.len(), blocks.width())?;
-        blocks.scan(|number, block| oram.blocks.write(number, block))?;
-        Ok(oram)
+        match blocks.scan(|number, block| oram.blocks.write(number, block)) {
+            Ok(()) => Ok(oram),
+            Err(error) => oram.blocks.free().and(Err(error)),
+        }
     }
 }
 

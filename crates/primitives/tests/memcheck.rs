@@ -55,6 +55,8 @@ fn rearrange<S: Space>(space: &S) {
         rows.shuffle(random).unwrap();
         Permutation::new(&(0..len).rev().collect::<Vec<_>>()).unwrap().apply(&mut rows).unwrap();
         let kept = rows.compact(|row| row[0].less(100)).unwrap();
+        rows.select(kept, &mut bytes[..width]).unwrap();
+        rows.assign(kept + 1, &bytes[..width]).unwrap();
         let mut number = Secret::new(0);
         let spread = rows.expand(|_| {
             number += 1;

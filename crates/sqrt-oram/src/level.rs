@@ -31,8 +31,15 @@ impl<S: Space> Level<S> {
 
     /// Whether the block of that index is in the stash.
     pub fn holds(&self, index: Secret<u64>) -> Choice {
-        let stashed = self.stashed.chunks_exact(WORD);
-        stashed.fold(Choice::FALSE, |found, other| found | index.equals(other.load(0)))
+        self.slot(index).less(self.stash.len())
+    }
+
+    /// Where in the stash the block of that index is, or else a slot past the end.
+    fn slot(&self, index: Secret<u64>) -> Secret<u64> {
+        let stashed = (0..).zip(self.stashed.chunks_exact(WORD));
+        stashed.fold(Secret::new(u64::MAX), |found, (slot, other)| {
+            index.equals(other.load(0)).select(Secret::new(slot), found)
+        })
     }
 
     /// Moves the block at `position` to the stash, and shows `work` the block at `index`, which
@@ -44,22 +51,16 @@ impl<S: Space> Level<S> {
         fake: Choice,
         work: impl FnOnce(&mut [Byte]) -> R,
     ) -> Result<R> {
-        let (held, stashed) = (&mut *self.held, &mut *self.stashed);
-        self.shuffled.read(position.0, held)?;
-        // The fetched block takes the wanted one's slot, so one scan serves to read and to write.
-        let fetched = held.load::<u64>(0);
-        let wanted = fake.select(fetched, index);
-        self.stash.update(|slot, row| {
-            let other = stashed.load::<u64>(slot as usize * WORD);
-            let found = other.equals(wanted);
-            stashed.store(slot as usize * WORD, found.select(fetched, other));
-            held.swap_if(found, row);
-            Ok(())
-        })?;
-        let (result, end) = (work(&mut held[WORD..]), stashed.len());
-        self.stash.push(held)?;
+        self.shuffled.read(position.0, &mut self.held)?;
+        self.stash.push(&self.held)?;
+        let (fetched, end) = (self.held.load::<u64>(0), self.stashed.len());
         self.stashed.resize(end + WORD)?;
-        self.stashed.store(end, wanted);
+        self.stashed.store(end, fetched);
+
+        let slot = self.slot(fake.select(fetched, index));
+        self.stash.select(slot, &mut self.held)?;
+        let result = work(&mut self.held[WORD..]);
+        self.stash.assign(slot, &self.held)?;
         Ok(result)
     }
 

@@ -56,8 +56,7 @@ fn look_up<S: Space>(
         None => look_up_in_base(base, index, fake)?,
         Some((level, deeper)) => {
             let block = index >> PACK.ilog2();
-            // A fake look-up may be given the last block, of whose slots only the first is sure
-            // to be filled.
+            // Only the first slot of every block is sure to be filled.
             let slot = (index & (PACK - 1)).only_if(!fake);
             let fetch = look_up(deeper, base, block, fake | level.holds(block))?;
             level.access(fetch, block, fake, |positions| {

@@ -273,13 +273,16 @@ pub fn a_repeated_index_does_not_show<O: Recordable>() {
     }
 }
 
+/// One way to come by an ORAM.
+type Start<'a, O> = &'a dyn Fn(&Recorder, &mut Random) -> O;
+
 /// In the first access after `new`, `load` or an unclean stop, each address that depends on the
 /// index depends on new randomness too.
 pub fn loading_and_recovery_give_fresh_positions<O: Recordable>() {
     const TRIES: u64 = 10;
     let (saved, model) = (Recorder::default(), Model::zeroed(LARGE, 8));
     let id = model.load::<_, O>(&saved, &mut random(99)).save().unwrap();
-    let starts: [&dyn Fn(&Recorder, &mut Random) -> O; 3] = [
+    let starts: [Start<O>; 3] = [
         &|space, random| O::new(space, LARGE, 8, random).unwrap(),
         &|space, random| model.load(space, random),
         &|space, random| O::open(space, id, Stop::Unclean, random).unwrap(),

@@ -9,6 +9,7 @@ mod lanes;
 mod network;
 mod packing;
 mod pass;
+mod pick;
 mod route;
 mod shuffle;
 mod sort;
@@ -290,7 +291,7 @@ impl<S: Space> Rows<S> {
     /// # Errors
     /// The first that `visit` gives, which ends the sweep.
     pub fn scan(&mut self, mut visit: impl FnMut(u64, &[Byte]) -> Result<()>) -> Result<()> {
-        self.sweep(false, |number, row| visit(number, row))
+        self.each_row(false, |number, row| visit(number, row))
     }
 
     /// Lets `visit` change each row in turn.
@@ -309,18 +310,27 @@ impl<S: Space> Rows<S> {
     /// # Errors
     /// The first that `visit` gives, which ends the sweep. Earlier rows may have been changed.
     pub fn update(&mut self, visit: impl FnMut(u64, &mut [Byte]) -> Result<()>) -> Result<()> {
-        self.sweep(true, visit)
+        self.each_row(true, visit)
     }
 
-    fn sweep(
+    fn each_row(
         &mut self,
         write: bool,
         mut visit: impl FnMut(u64, &mut [Byte]) -> Result<()>,
     ) -> Result<()> {
         let width = self.width;
-        let mut each = |first: u64, rows: &mut [Byte]| {
+        self.sweep(write, |first, rows| {
             (first..).zip(rows.chunks_exact_mut(width)).try_for_each(|(i, row)| visit(i, row))
-        };
+        })
+    }
+
+    /// Shows `each` all the rows, many at a time, with the number of the first.
+    fn sweep(
+        &mut self,
+        write: bool,
+        mut each: impl FnMut(u64, &mut [Byte]) -> Result<()>,
+    ) -> Result<()> {
+        let width = self.width;
         if let Some(all) = self.memory.contiguous() {
             return each(0, all);
         }

@@ -1,7 +1,8 @@
 //! Turns rows that lie back to back into groups of four that lie word by word, and back.
 //!
 //! A key word is turned so that signed comparison orders it like its bytes. It may take in bytes
-//! past the key, which only settle ties. A row's last word overlaps the one before it, if need be.
+//! past the key, which only settle ties. A row's last word overlaps the one before it, if need be,
+//! and so do the halves of a row of less than a word.
 
 use super::lanes::{Cell, SIGN};
 
@@ -23,6 +24,8 @@ pub(super) struct Packing {
 /// Copies words between the two forms, in one direction.
 trait Copier {
     fn copy(word: &mut [u8; 8], lane: &mut [u8; 8], key: bool);
+    /// For a row of less than a word.
+    fn copy_short(row: &mut [u8], lane: &mut [u8; 8], key: bool);
 }
 
 struct Pack;
@@ -32,6 +35,18 @@ impl Copier for Pack {
     fn copy(word: &mut [u8; 8], lane: &mut [u8; 8], key: bool) {
         *lane = if key { (u64::from_be_bytes(*word) ^ SIGN).to_le_bytes() } else { *word };
     }
+
+    #[inline(always)]
+    fn copy_short(row: &mut [u8], lane: &mut [u8; 8], key: bool) {
+        let word = match (row.first_chunk(), row.last_chunk()) {
+            (Some(first), Some(last)) => {
+                let [first, last] = [*first, *last].map(|half| u64::from(u32::from_le_bytes(half)));
+                first | last << 32
+            }
+            _ => row.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte)),
+        };
+        Self::copy(&mut word.to_le_bytes(), lane, key);
+    }
 }
 
 struct Unpack;
@@ -40,6 +55,18 @@ impl Copier for Unpack {
     #[inline(always)]
     fn copy(word: &mut [u8; 8], lane: &mut [u8; 8], key: bool) {
         *word = if key { (u64::from_le_bytes(*lane) ^ SIGN).to_be_bytes() } else { *lane };
+    }
+
+    #[inline(always)]
+    fn copy_short(row: &mut [u8], lane: &mut [u8; 8], key: bool) {
+        let (mut word, len) = ([0; 8], row.len());
+        Self::copy(&mut word, lane, key);
+        if len >= 4 {
+            row[len - 4..].copy_from_slice(&word[4..]);
+            row[..4].copy_from_slice(&word[..4]);
+        } else if len > 0 {
+            [row[0], row[len / 2], row[len - 1]] = [word[0], word[len / 2], word[len - 1]];
+        }
     }
 }
 
@@ -104,6 +131,7 @@ impl Packing {
         }
     }
 
+    #[inline(always)]
     fn copy_row<C: Copier>(self, row: &mut [u8], group: &mut [Cell], lane: usize) {
         for (word, cell) in group.iter_mut().enumerate() {
             let (lane, key) = (&mut cell.as_chunks_mut().0[lane], word < self.keys);
@@ -111,10 +139,7 @@ impl Packing {
             if let Some(bytes) = row[start..].first_chunk_mut() {
                 C::copy(bytes, lane, key);
             } else {
-                let short = row.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte));
-                let mut padded = short.to_le_bytes();
-                C::copy(&mut padded, lane, key);
-                row.iter_mut().zip(padded).for_each(|(place, byte)| *place = byte);
+                C::copy_short(row, lane, key);
             }
         }
     }

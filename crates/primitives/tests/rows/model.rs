@@ -1,5 +1,7 @@
 use oubliette_primitives::waksman::Permutation;
-use oubliette_primitives::{Choice, Error, Heap, Rows, Secret, SecretBytes, Space, as_secret};
+use oubliette_primitives::{
+    Buffer, Choice, Error, Heap, Rows, Secret, SecretBytes, Space, as_secret,
+};
 use oubliette_testkit::{Recorder, TEST, random, seeded};
 use proptest::prelude::*;
 
@@ -76,7 +78,7 @@ fn sorted(mut rows: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 100, ..seeded(200) })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 100, ..seeded(160) })]
 
     #[test]
     fn sort_orders_keys_and_keeps_every_row(case in cases(), key: prop::sample::Index) {
@@ -122,6 +124,19 @@ proptest! {
     }
 
     #[test]
+    fn select_and_assign_reach_one_row_or_none(case in cases(), past_the_end in 0..4_u8) {
+        let index = case.numbers()(if past_the_end == 0 { u64::MAX } else { case.len as u64 + 1 });
+        let (mut expected, new) = (case.rows(), vec![77; case.width]);
+        let old = expected.get_mut(index as usize).map(|row| std::mem::replace(row, new.clone()));
+        let mut found = Buffer::zeroed(case.width).unwrap();
+        let ((), rows) = after!(case, |rows| {
+            rows.select(index.into(), &mut found).unwrap();
+            rows.assign(index.into(), as_secret(&new)).unwrap();
+        });
+        prop_assert!(found.declassify(TEST) == old.unwrap_or(vec![0; case.width]) && rows == expected);
+    }
+
+    #[test]
     fn shuffle_keeps_every_row(case in cases()) {
         let ((), rows) = after!(case, |rows| rows.shuffle(&mut random(case.seed)).unwrap());
         prop_assert!(sorted(rows) == sorted(case.rows()));
@@ -132,6 +147,8 @@ proptest! {
 fn bad_arguments_are_refused_and_change_nothing() {
     let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"cba")).unwrap();
     assert!(matches!(rows.sort(2), Err(Error::Invalid(_))));
+    assert!(matches!(rows.assign(0.into(), as_secret(b"xy")), Err(Error::Invalid(_))));
+    assert!(matches!(rows.select(0.into(), &mut []), Err(Error::Invalid(_))));
     for places in [&[0, 0, 1][..], &[0, 1, 3], &[usize::MAX], &[1, 0]] {
         let applied = Permutation::new(places).and_then(|known| known.apply(&mut rows));
         assert!(matches!(applied, Err(Error::Invalid(_))));

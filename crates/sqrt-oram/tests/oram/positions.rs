@@ -22,7 +22,10 @@ fn watch(
         access(step);
         let calls = space.take();
         if levels.is_empty() {
-            levels.extend(calls.iter().filter(is_fetch).map(|call| call.memory));
+            let is_stash =
+                |id| calls.iter().any(|call| call.memory == id && call.kind == Kind::Write);
+            let read = calls.iter().filter(is_fetch).map(|call| call.memory);
+            levels.extend(read.filter(|id| !is_stash(*id)));
             shown.resize(levels.len(), Vec::new());
         }
         for (level, shown) in levels.iter().zip(&mut shown) {
@@ -71,8 +74,8 @@ fn positions_never_repeat_in_a_period_and_look_uniform() {
 }
 
 #[test]
-fn fake_look_ups_lose_no_block_however_full_the_last_map_block_is() {
-    // From the first capacities with one level in the map, and with two.
+fn a_period_of_fake_look_ups_loses_no_block_at_any_depth() {
+    // Near the first capacities with one level in the map and with two, where blocks are scarcest.
     for capacity in (520..=540).chain(62_000..62_002) {
         let mut numbers = Buffer::zeroed(capacity * 4).unwrap();
         (0..capacity).for_each(|i| numbers.store(4 * i, Secret::new(i as u32)));

@@ -1,4 +1,12 @@
 //! Arrays of equal rows, and the oblivious algorithms that rearrange them.
+//!
+//! Sorting, compaction, expansion and shuffling are all networks of switches whose wiring depends
+//! only on the number of rows. For `n` rows, compaction and expansion take about `n log n / 2`
+//! swaps, and sorting and shuffling `n log² n / 4`. A swap costs in proportion to the width, in
+//! words of eight bytes. Where the processor has AVX2, four swaps are made at once.
+
+// From the top down: `network` cuts the rows into tiles that fit the budget, `tile` cuts the layers
+// into passes that fit the caches, and `pass` sweeps a `circuit` that fits the registers.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

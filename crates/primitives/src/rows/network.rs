@@ -101,14 +101,15 @@ impl<'a> Network<'a> {
         Ok(Self { plan, rows, tile, stage: Buffer::default() })
     }
 
-    /// The bitonic sort.
-    pub fn sort(&mut self, len: u64) -> Result<()> {
-        let span = Span::forwards(0..len);
-        self.each_tile(span, Tile::sort)?;
-        for merged in self.near() + 1..=depth(len) {
-            self.run(span, None, merged, Order::Mirrored)?;
+    /// The bitonic sort. It goes depth first, so that a part which fits the cache of the memory
+    /// is finished there.
+    pub fn sort(&mut self, rows: Range<u64>) -> Result<()> {
+        let span = Span::forwards(rows.clone());
+        if span.len <= self.plan.tile as u64 {
+            return self.each_tile(span, Tile::sort);
         }
-        Ok(())
+        halves(rows).into_iter().try_for_each(|half| self.sort(half))?;
+        self.run(span, None, depth(span.len), Order::Mirrored)
     }
 
     /// Sends each tagged row to its place. The tags are spent.
@@ -209,6 +210,12 @@ impl<'a> Network<'a> {
         }
         Ok(())
     }
+}
+
+/// Cuts two or more rows where the widest layer of their network does.
+pub(super) fn halves(rows: Range<u64>) -> [Range<u64>; 2] {
+    let middle = rows.start + (1 << (depth(rows.end - rows.start) - 1));
+    [rows.start..middle, middle..rows.end]
 }
 
 /// Lets `work` read or overwrite `count` items of `size` bytes: in place, or else in `stage`.

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::Rows;
 use super::dealer::Dealer;
-use super::network::{AnyMemory, BATCH, Network, Plan, Span};
+use super::network::{AnyMemory, BATCH, Network, Plan, Span, halves};
 use super::pass::Order;
 use super::tile::{GROUP_LAYERS, Lead, TAG, Tile, blocks, depth};
 use crate::{Byte, Random, Result, SecretBytes, Space};
@@ -36,17 +36,15 @@ impl<S: Space> Rows<S> {
         }
         let plan = Plan::new(Lead::Tag, self.width, self.len, self.space.working_bytes());
         let mut network = Network::new(plan, &mut self.memory)?;
-        if plan.tile as u64 != self.len {
-            let mut tags = self.space.scratch(super::size(TAG, self.len)?)?;
-            deal(&mut network, &mut tags, 0..self.len, plan.tile as u64, random)?;
+        if plan.tile as u64 == self.len {
+            return shuffle_tile(&mut network, 0..self.len, random);
         }
-        let all = Span::forwards(0..self.len);
-        network.each_tile(all, |tile| shuffle_block(tile, 0..tile.len(), random))
+        let mut tags = self.space.scratch(super::size(TAG, self.len)?)?;
+        shuffle_tiles(&mut network, &mut tags, 0..self.len, plan.tile as u64, random)
     }
 }
 
-/// Gives each tile of `rows` a uniform choice of them.
-fn deal(
+fn shuffle_tiles(
     network: &mut Network,
     tags: &mut dyn AnyMemory,
     rows: Range<u64>,
@@ -55,7 +53,7 @@ fn deal(
 ) -> Result<()> {
     let len = rows.end - rows.start;
     if len <= tile {
-        return Ok(());
+        return shuffle_tile(network, rows, random);
     }
     let mut dealer = Dealer::new(random, len, depth(len));
     let mut batch = [Byte::new(0); BATCH * TAG];
@@ -65,9 +63,11 @@ fn deal(
         tags.write(first * TAG as u64, batch)?;
     }
     network.route(Span::forwards(rows.clone()), tags, Order::Widening)?;
-    let front = 1 << (depth(len) - 1);
-    deal(network, tags, rows.start..rows.start + front, tile, random)?;
-    deal(network, tags, rows.start + front..rows.end, tile, random)
+    halves(rows).into_iter().try_for_each(|half| shuffle_tiles(network, tags, half, tile, random))
+}
+
+fn shuffle_tile(network: &mut Network, rows: Range<u64>, random: &mut Random) -> Result<()> {
+    network.each_tile(Span::forwards(rows), |tile| shuffle_block(tile, 0..tile.len(), random))
 }
 
 fn shuffle_block(tile: &mut Tile, slots: Range<usize>, random: &mut Random) {

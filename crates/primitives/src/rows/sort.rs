@@ -29,6 +29,6 @@ impl<S: Space> Rows<S> {
             return Ok(());
         }
         let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
-        Network::new(plan, &mut self.memory)?.sort(self.len)
+        Network::new(plan, &mut self.memory)?.sort(0..self.len)
     }
 }

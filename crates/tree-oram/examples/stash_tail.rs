@@ -60,7 +60,7 @@ impl<E: Eviction> Subject for Real<E> {
 }
 
 /// Path ORAM without the oblivious sort, which takes nearly all of its time. Blocks are their id
-/// and leaf. `main` checks that it needs exactly the slots that the real one does.
+/// and leaf. `main` checks that its counts are exactly those of the real one.
 struct PlainPath {
     levels: u32,
     buckets: Vec<(usize, [(u32, u32); 4])>,

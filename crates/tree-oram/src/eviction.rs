@@ -41,7 +41,7 @@ impl Method {
 
 impl Eviction for Circuit {}
 impl Sealed for Circuit {
-    const RULES: Rules = Rules { method: Method::Circuit, stash: 64 };
+    const RULES: Rules = Rules { method: Method::Circuit, stash: 72 };
 }
 
 impl Eviction for Path {}

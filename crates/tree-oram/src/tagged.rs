@@ -24,6 +24,8 @@ const TAG: usize = size_of::<u64>();
 /// look-up, after which the block needs a [fresh](Self::fresh_tag) one: a tag that is used again
 /// shows the same path again. And no more blocks may be live than the capacity.
 ///
+/// A removed block cannot be read again, but its bytes stay in an empty slot until that is reused.
+///
 /// ```
 /// use oubliette_primitives::{Choice, Heap, Random, Secret, SecretBytes, as_secret};
 /// use oubliette_tree_oram::{Pointer, TaggedOram};
@@ -61,6 +63,15 @@ pub struct TaggedOram<S: Space, E: Eviction = Circuit> {
 
 impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// An empty ORAM with room for at least `capacity` blocks. `rng` seeds its own generator.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// let oram: TaggedOram<_> = TaggedOram::new(&Heap, 1000, 504, &mut rng)?;
+    /// assert_eq!((oram.capacity(), oram.block_size()), (1024, 504));
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Leakage
     /// The capacity and the block size.
@@ -149,6 +160,24 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// no such block, `work` gets zeros. It says whether to keep what it leaves there, under
     /// `at.id` and `new_tag`.
     ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    /// let (mut at, mut present) = (Pointer::default(), Choice::FALSE);
+    /// for expected in 1..=3 {
+    ///     let tag = oram.fresh_tag();
+    ///     let count = oram.access(present, at, tag, |block| {
+    ///         block[0] += 1;
+    ///         (Choice::TRUE, block[0])
+    ///     })?;
+    ///     (at.tag, present) = (tag, Choice::TRUE);
+    ///     assert_eq!(count.declassify("an example"), expected);
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// That there was an access, and whatever `work` leaks.
     ///
@@ -172,6 +201,17 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// If `present`, moves the block at `at` out of the ORAM and into `into`. Otherwise, or if
     /// there is no such block, gives zeros.
     ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    /// let mut block = [Secret::new(9)];
+    /// oram.take(Choice::FALSE, Pointer::default(), &mut block)?;
+    /// assert_eq!(block.declassify("an example"), [0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// That it was called.
     ///
@@ -185,6 +225,16 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     }
 
     /// If `keep`, adds `from` as the block at `at`, whose tag must be fresh.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    /// let at = Pointer { id: Secret::new(0), tag: oram.fresh_tag() };
+    /// oram.put(Choice::TRUE, at, as_secret(b"x"))?;
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Leakage
     /// That it was called.
@@ -202,6 +252,16 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// Makes room for at least `capacity` blocks. Every pointer stays valid. Unless there was room
     /// already, this costs as much as loading the blocks anew.
     ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    /// oram.grow(2 * oram.capacity())?;
+    /// assert_eq!(oram.capacity(), 256);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// The capacity.
     ///
@@ -214,7 +274,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         self.rebuild(Self::shape(capacity, self.block_size())?)
     }
 
-    /// Frees the ORAM, and gives a row for each of its slots, which number two to four times its
+    /// Frees the ORAM, and gives a row for each of its slots, which number a few times its
     /// capacity: the byte 1, the [`Pointer`] and the block; or all zeros for an empty slot.
     ///
     /// ```

@@ -17,7 +17,7 @@ for_both_schemes!(
 );
 
 fn agrees_with_the_model<E: Eviction>() {
-    let shapes = [(1, 1), (2, MAX_BLOCK_SIZE), (9, 24), (64, 25), (65, 500), (97, 56), (1024, 90)];
+    let shapes = [(1, 1), (2, MAX_BLOCK_SIZE), (9, 24), (72, 25), (73, 500), (97, 56), (1024, 90)];
     for (capacity, size) in shapes {
         let mut model = Model::new(size, capacity);
         let mut oram = TaggedOram::<_, E>::new(&Heap, capacity, size, &mut random(1)).unwrap();
@@ -38,7 +38,7 @@ fn pointers_outlive_growth_and_either_stop<E: Eviction>() {
     let (mut space, mut model) = (Recorder::with_working_bytes(16 << 10), Model::new(40, 2));
     let mut oram = TaggedOram::<_, E>::new(&space, 0, 40, &mut random(2)).unwrap();
     let id = oram.save().unwrap();
-    for capacity in [1, 2, 30, 64, 96, 100, 128, 600] {
+    for capacity in [1, 2, 30, 72, 96, 100, 128, 600] {
         oram.grow(capacity).unwrap();
         assert!(oram.capacity() >= capacity);
         for stop in [Stop::Clean, Stop::Unclean] {

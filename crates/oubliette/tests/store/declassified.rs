@@ -36,7 +36,9 @@ fn collect(folder: &Path, name: &str, found: &mut BTreeSet<Use>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_dir() {
             collect(&path, name, found);
-        } else if path.extension().is_some_and(|e| e == "rs") && !path.ends_with("tests.rs") {
+        } else if path.extension().is_some_and(|e| e == "rs")
+            && !path.to_string_lossy().ends_with("tests.rs")
+        {
             let source = fs::read_to_string(&path).unwrap();
             // The three methods that hand their caller's reason on to memcheck.
             let hands_on = |reason: &String| name == "primitives" && reason.ends_with(", reason");

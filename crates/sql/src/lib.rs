@@ -27,6 +27,7 @@ mod parse;
 mod planner;
 mod query;
 mod script;
+mod tokens;
 mod types;
 
 use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, Value};

@@ -6,10 +6,11 @@ use sqlparser::ast;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use crate::Text;
 use crate::names::place;
+use crate::tokens::tokenize;
 
 /// The stack for planning a tree of [`MAX_DEPTH`] levels, in an unoptimised build.
 const BASE_STACK: usize = 1 << 20;
@@ -35,23 +36,6 @@ pub(crate) fn with_statement<T>(
 fn may_link(token: &Token) -> bool {
     use Token::{Comma, LParen, Number, RParen, SingleQuotedString};
     !matches!(token, Comma | LParen | RParen | Number(..) | SingleQuotedString(_))
-}
-
-/// The tokens other than blanks and comments, placed within the whole script.
-fn tokenize(text: Text<'_>) -> Result<Vec<TokenWithSpan>> {
-    let shift = |at: Location| Location {
-        line: at.line + text.line() - 1,
-        column: if at.line == 1 { at.column + text.column() - 1 } else { at.column },
-    };
-    let mut tokens = Vec::with_capacity(32);
-    Tokenizer::new(&PostgreSqlDialect {}, text.as_str())
-        .tokenize_with_location_into_buf(&mut tokens)
-        .map_err(|error| syntax_error(&error.message, shift(error.location)))?;
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    for TokenWithSpan { span, .. } in &mut tokens {
-        (span.start, span.end) = (shift(span.start), shift(span.end));
-    }
-    Ok(tokens)
 }
 
 fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
@@ -107,7 +91,7 @@ fn split_location(message: &str) -> Option<(&str, Location)> {
     Some((message, Location::new(line.parse().ok()?, column.parse().ok()?)))
 }
 
-fn syntax_error(message: &str, at: Location) -> Failure {
+pub(crate) fn syntax_error(message: &str, at: Location) -> Failure {
     let message = message
         .replacen("Expected:", "expected", 1)
         .replacen("found: EOF", "found the end of the statement", 1)

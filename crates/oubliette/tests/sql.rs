@@ -1,0 +1,99 @@
+//! SQL gives PostgreSQL's answers, with indexes and without.
+
+#![allow(clippy::unwrap_used)]
+
+use oubliette::{Date, Decimal, Options, Outcome, Store, Value};
+use tempfile::TempDir;
+
+const SCRIPT: &str = include_str!("sql.txt");
+
+fn new_store() -> (TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options::new().home(folder.path().join("home"));
+    let store = options.create(folder.path().join("store")).unwrap();
+    (folder, store)
+}
+
+/// What a statement gives, in the script's form: a header and rows, an error's code, or nothing.
+fn run(store: &mut Store, sql: &str, parameters: &[Value]) -> Vec<String> {
+    let line = |fields: Vec<String>| format!("|{}|", fields.join("|"));
+    let field = |value: Value| if value.is_null() { "NULL".into() } else { value.to_string() };
+    match store.execute(sql, parameters) {
+        Ok(Outcome::Rows(rows)) => {
+            let header = line(rows.columns().into_iter().map(|column| column.name).collect());
+            let rows = rows.map(|row| line(row.unwrap().into_iter().map(field).collect()));
+            std::iter::once(header).chain(rows).collect()
+        }
+        Ok(_) => Vec::new(),
+        Err(error) => vec![format!("error {}", error.code())],
+    }
+}
+
+/// Runs `script`, with `extra` after its first two statements, and describes each wrong answer.
+fn differences(script: &str, extra: &[String]) -> Vec<String> {
+    let (_folder, mut store) = new_store();
+    let mut found = Vec::new();
+    let cases = script.split("\n\n").filter(|case| !case.starts_with('#'));
+    for (at, case) in cases.enumerate() {
+        let (sql, expected): (Vec<_>, Vec<_>) =
+            case.lines().partition(|line| line.starts_with('>'));
+        let sql: String = sql.iter().map(|line| &line[1..]).collect();
+        let answer = run(&mut store, &sql, &[]);
+        // Which of several possible causes failed a statement is secret, so only their class is given.
+        let same_class = answer == ["error 22000"] && expected.concat().starts_with("error 22");
+        if answer != expected && !same_class {
+            found.push(format!("{sql}\n{}\nbut gave\n{}", expected.join("\n"), answer.join("\n")));
+        }
+        for statement in extra.iter().filter(|_| at == 1) {
+            store.execute(statement, &[]).unwrap();
+        }
+    }
+    found
+}
+
+#[test]
+fn answers_are_those_of_postgresql() {
+    let wrong = differences(SCRIPT, &[]);
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn indexes_change_no_answer() {
+    let columns = ["id", "flag", "small", "big", "price", "r", "v", "day", "moment", "s"];
+    let wrong = differences(SCRIPT, &columns.map(|column| format!("CREATE INDEX ON t ({column})")));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn a_wrong_answer_in_a_script_is_noticed() {
+    assert_eq!(differences("> SELECT 1 AS a\n|a|\n|2|\n\n> SELECT 1 / 0\n", &[]).len(), 2);
+}
+
+#[test]
+fn parameters_stand_for_literals() {
+    let (_folder, mut store) = new_store();
+    store.execute("CREATE TABLE t (n INT, s TEXT, d DATE, m NUMERIC(5,2))", &[]).unwrap();
+    let row = [7.into(), "'; --".into(), Date::new(2020, 2, 29).into(), Decimal::new(15, 1).into()];
+    store.execute("INSERT INTO t VALUES ($1, $2, $3, $4), ($1 + 1, NULL, $3, NULL)", &row).unwrap();
+    let sql = "SELECT s, m * $4 AS product FROM t WHERE n = $1 AND s = $2 AND d <= $3";
+    assert_eq!(run(&mut store, sql, &row), ["|s|product|", "|'; --|2.250|"]);
+    let sql = "SELECT n FROM t WHERE n > $1 ORDER BY n LIMIT $2";
+    assert_eq!(run(&mut store, sql, &[7.5.into(), 1.into()]), ["|n|", "|8|"]);
+}
+
+#[test]
+fn the_stated_differences_from_postgresql_hold() {
+    let (_folder, mut store) = new_store();
+    for (expression, answer) in [
+        ("2147483647::int + 1", "|2147483648|"),
+        ("'é'::varchar(1)", "error 22001"),
+        ("1 / 3.0", "|0.3333333333333333|"),
+        ("0.1234567891 * 0.1234567891", "|0.015241578774881879|"),
+        ("COALESCE(0, 1.25)", "|0.00|"),
+        ("ROUND(2.345::float8, 2)", "|2.35|"),
+        ("DATE '2020-01-01 10:00'", "error 22007"),
+    ] {
+        let given = run(&mut store, &format!("SELECT {expression}"), &[]);
+        assert_eq!(given.last().unwrap(), answer, "{expression}");
+    }
+}

@@ -1,0 +1,78 @@
+//! Text to tokens, mended where the tokenizer and parser read them otherwise than PostgreSQL.
+
+use oubliette_protocol::Result;
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
+
+use crate::Text;
+use crate::parse::syntax_error;
+
+/// The tokens other than blanks and comments, placed within the whole script.
+pub(crate) fn tokenize(text: Text<'_>) -> Result<Vec<TokenWithSpan>> {
+    let shift = |at: Location| Location {
+        line: at.line + text.line() - 1,
+        column: if at.line == 1 { at.column + text.column() - 1 } else { at.column },
+    };
+    let mut raw = Vec::with_capacity(32);
+    Tokenizer::new(&PostgreSqlDialect {}, text.as_str())
+        .tokenize_with_location_into_buf(&mut raw)
+        .map_err(|error| syntax_error(&error.message, shift(error.location)))?;
+
+    let mut tokens = Vec::with_capacity(raw.len());
+    let mut rest =
+        raw.into_iter().filter(|raw| !matches!(raw.token, Token::Whitespace(_))).peekable();
+    while let Some(TokenWithSpan { token, span }) = rest.next() {
+        let span = Span::new(shift(span.start), shift(span.end));
+        match token {
+            Token::Word(word) => {
+                push_word(word, span, rest.peek().map(|next| &next.token), &mut tokens)?
+            }
+            Token::CustomBinaryOperator(symbol) => push_operator(symbol, span, &mut tokens),
+            token => tokens.push(TokenWithSpan { token, span }),
+        }
+    }
+    Ok(tokens)
+}
+
+fn push_word(
+    mut word: Word,
+    span: Span,
+    next: Option<&Token>,
+    tokens: &mut Vec<TokenWithSpan>,
+) -> Result<()> {
+    let is_label = match tokens.last() {
+        Some(TokenWithSpan { token: Token::Number(..), span: before })
+            if before.end == span.start && word.quote_style.is_none() =>
+        {
+            return Err(syntax_error("letters follow a number", span.start));
+        }
+        Some(TokenWithSpan { token: Token::Word(before), .. }) => before.keyword == Keyword::AS,
+        before => before.is_some_and(|before| before.token == Token::Period),
+    };
+    // The parser would take `x ISNULL` for `x AS isnull`.
+    if !is_label && word.quote_style.is_none() && word.value.eq_ignore_ascii_case("isnull") {
+        tokens
+            .extend(["IS", "NULL"].map(|word| TokenWithSpan::new(Token::make_keyword(word), span)));
+        return Ok(());
+    }
+    // These two may name a column.
+    let starts_interval = matches!(next, Some(Token::SingleQuotedString(_) | Token::LParen));
+    if word.keyword == Keyword::TOP || (word.keyword == Keyword::INTERVAL && !starts_interval) {
+        word.keyword = Keyword::NoKeyword;
+    }
+    tokens.push(TokenWithSpan::new(Token::Word(word), span));
+    Ok(())
+}
+
+/// Splits the sign off a comparison, as in `x>-1`.
+fn push_operator(symbol: String, span: Span, tokens: &mut Vec<TokenWithSpan>) {
+    let sign = if symbol.ends_with('-') { Token::Minus } else { Token::Plus };
+    let comparison = match symbol.strip_suffix(['+', '-']) {
+        Some(">") => Token::Gt,
+        Some(">=") => Token::GtEq,
+        Some("<>") => Token::Neq,
+        _ => return tokens.push(TokenWithSpan::new(Token::CustomBinaryOperator(symbol), span)),
+    };
+    tokens.extend([comparison, sign].map(|token| TokenWithSpan { token, span }));
+}

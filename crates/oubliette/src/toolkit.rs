@@ -2,14 +2,7 @@
 //!
 //! Each is written over a [`Space`]: the [`Heap`], or the encrypted pages of a [`Vault`].
 
-pub use oubliette_btree::BTree;
-pub use oubliette_primitives::linear::Linear;
-pub use oubliette_primitives::{
-    Buffer, Byte, Choice, Error, Heap, Memory, MemoryId, Oram, Persistent, Random, Result, Rows,
-    Scheme, Secret, SecretBytes, Select, Space, Stop, Stored, as_secret, rand_core,
-};
-pub use oubliette_sqrt_oram::SqrtOram;
-pub use oubliette_tree_oram::{CircuitOram, PathOram, Pointer, TaggedOram};
+pub use oubliette_toolkit::*;
 
 pub use crate::vault::{Pages, Vault};
 

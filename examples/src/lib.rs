@@ -1,0 +1,42 @@
+//! Four algorithms that follow pointers through their data, made oblivious by an ORAM. They are the
+//! applications of "Revisiting Square-Root ORAM" (Zahur et al., 2016).
+//!
+//! Each is generic over the scheme, and runs for a number of steps that its public sizes fix. A step
+//! that has nothing to do makes its accesses all the same, and changes nothing.
+
+mod binary_search;
+mod breadth_first;
+mod gale_shapley;
+mod scrypt;
+
+pub use binary_search::SortedArray;
+pub use breadth_first::{UNREACHED, distances};
+pub use gale_shapley::stable_matching;
+pub use scrypt::scrypt;
+
+use oubliette_toolkit::rand_core::CryptoRng;
+use oubliette_toolkit::{Byte, Heap, Result, Rows, Scheme, Secret, SecretBytes};
+
+/// A number, such as an index, that the host must not learn.
+pub type Number = Secret<u64>;
+
+/// An ORAM whose blocks are these records of `N` numbers.
+fn load<O: Scheme<Heap>, const N: usize>(
+    records: &[[Number; N]],
+    rng: &mut impl CryptoRng,
+) -> Result<O> {
+    let mut rows = Rows::scratch(&Heap, 8 * N, records.len() as u64)?;
+    rows.update(|i, row| {
+        write(row, records[i as usize]);
+        Ok(())
+    })?;
+    O::load(rows, rng)
+}
+
+fn read<const N: usize>(block: &mut [Byte]) -> [Number; N] {
+    std::array::from_fn(|i| block.load(8 * i))
+}
+
+fn write<const N: usize>(block: &mut [Byte], record: [Number; N]) {
+    record.into_iter().enumerate().for_each(|(i, number)| block.store(8 * i, number));
+}

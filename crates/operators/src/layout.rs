@@ -7,7 +7,7 @@ use oubliette_protocol::{SortKey, Type};
 
 use crate::key::Key;
 use crate::stream::for_each_batch;
-use crate::{Batch, Needed, Stream, Vector};
+use crate::{Batch, Needed, Stream, Vector, Want};
 
 /// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
 /// is free, and live rows need no cleaning afterwards.
@@ -92,19 +92,16 @@ impl Layout {
         first_number: u64,
     ) -> Result<Rows<S>> {
         let mut rows = Rows::scratch(space, self.width, stream.rows())?;
-        let (mut packed, sparse) = (Buffer::default(), stream.is_sparse());
+        let mut packed = Buffer::default();
         for_each_batch(space, stream, &mut |first, batch| {
-            packed.resize(batch.live.len() * self.width)?;
             self.pack_batch(&batch, first_number + first, &mut packed)?;
-            if sparse {
-                self.mark_dead(&batch.live, &mut packed);
-            }
             rows.write(first, &packed)
         })?;
         Ok(rows)
     }
 
-    pub(crate) fn pack_batch(&self, batch: &Batch, first: u64, rows: &mut [Byte]) -> Result<()> {
+    pub(crate) fn pack_batch(&self, batch: &Batch, first: u64, rows: &mut Buffer) -> Result<()> {
+        rows.resize(batch.live.len() * self.width)?;
         for (column, key) in &self.keys {
             key.encode(batch.column(*column)?, rows, self.width);
         }
@@ -119,13 +116,10 @@ impl Layout {
                 batch.column(column)?.scatter(rows, self.width, *offset);
             }
         }
-        Ok(())
-    }
-
-    pub(crate) fn mark_dead(&self, live: &[Choice], rows: &mut [Byte]) {
-        for (row, live) in rows.chunks_exact_mut(self.width).zip(live) {
-            row[0] = row[0] & !DEAD | Byte::new(DEAD).only_if(!*live);
+        for (row, live) in rows.chunks_exact_mut(self.width).zip(&batch.live) {
+            row[0] = (row[0] & !DEAD) | Byte::new(DEAD).only_if(!*live);
         }
+        Ok(())
     }
 
     pub(crate) fn is_live(row: &[Byte]) -> Choice {
@@ -191,7 +185,7 @@ impl<S: Space> Stream for RowStream<S> {
         self.width() + held.map(|(ty, _)| ty.cell_width()).sum::<usize>()
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
+    fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
         let packed = self.read_packed(first, len)?;
         self.unpack(&packed, len)
     }

@@ -15,6 +15,7 @@
 //! Only those of memory, until [`Context::finish`].
 
 mod aggregate;
+mod collect;
 mod context;
 mod expr;
 mod key;
@@ -22,16 +23,18 @@ mod layout;
 mod order;
 mod scalar;
 mod select;
+mod sieve;
 mod stream;
 mod vector;
 
 pub use aggregate::aggregate;
+pub use collect::collect;
 pub use context::Context;
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
 pub use order::{limit, sort};
-pub use select::{collect, filter, project};
-pub use stream::{Batch, BoxStream, Needed, Stream, for_each_batch, one_row};
+pub use select::{filter, project};
+pub use stream::{Batch, BoxStream, Needed, Stream, Want, for_each_batch, one_row};
 pub use vector::{Vector, normalise};
 
 use oubliette_primitives::Error;

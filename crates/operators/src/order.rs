@@ -3,22 +3,35 @@
 use oubliette_primitives::{Result, Space};
 use oubliette_protocol::{SortKey, Type};
 
-use crate::{Batch, BoxStream, Layout, Needed, Stream, collect};
+use crate::collect::drop_dead;
+use crate::sieve::Sieve;
+use crate::{Batch, BoxStream, Layout, Needed, Stream, Want, collect};
 
-/// The live rows of `input` in the order of `keys`. Ties keep their order.
+/// The fewest rows that a sieve sorts at a time.
+const LEAST_SIEVE: u64 = 256;
+
+/// The live rows of `input` in the order of `keys`. Ties keep their order. Rows after the first
+/// `wanted` may be left out.
 ///
 /// # Leakage
-/// The number of rows, and how many of them are live.
+/// The number of rows, how many of them are live, and `wanted`.
 pub fn sort<'a, S: Space + 'a>(
     space: &S,
     mut input: BoxStream<'_>,
     keys: &[SortKey],
+    wanted: u64,
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
     let layout = Layout::keyed(input.types(), needed, keys, Layout::number_len(input.rows()));
-    let mut rows = collect(space, &mut *input, &layout)?;
-    drop(input);
-    rows.sort(layout.key_len())?;
+    let mut rows;
+    if let Some(sieve) = Sieve::new(space, &layout, input.rows(), wanted, LEAST_SIEVE) {
+        rows = sieve.run(&mut *input, |rows| rows.sort(layout.key_len()))?;
+        drop_dead(&mut rows)?;
+    } else {
+        rows = collect(space, &mut *input, &layout)?;
+        drop(input);
+        rows.sort(layout.key_len())?;
+    }
     Ok(Box::new(layout.stream(rows)))
 }
 
@@ -61,7 +74,7 @@ impl Stream for Window<'_> {
         self.input.footprint()
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
-        self.input.read(self.offset + first, len)
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        self.input.read(self.offset + first, len, want)
     }
 }

@@ -1,17 +1,17 @@
 //! Choosing rows and columns.
 
-use oubliette_primitives::{Result, Rows, Space};
+use oubliette_primitives::Result;
 use oubliette_protocol::{Expr, Type};
 
 use crate::expr::{Kernel, measure};
 use crate::scalar::is_true;
-use crate::{Batch, BoxStream, Context, Layout, Needed, Stream};
+use crate::{Batch, BoxStream, Context, Needed, Stream, Want};
 
 /// The rows of `input`, dead unless every condition is true. Later conditions can fail only on
 /// rows that the earlier ones leave alive.
 ///
 /// # Leakage
-/// None: how many rows are left shows only if they are [collected](collect).
+/// None: how many rows are left shows only if they are [collected](crate::collect).
 pub fn filter<'a>(
     context: &'a Context,
     input: BoxStream<'a>,
@@ -51,8 +51,17 @@ impl Stream for Filter<'_> {
         self.input.footprint() + self.footprint
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
-        let mut batch = self.input.read(first, len)?;
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        let mut batch = match want {
+            Want::All => self.input.read(first, len, want)?,
+            Want::Only(needed) => {
+                let needed = needed.clone().and_inputs(self.conditions.iter().copied());
+                self.input.read(first, len, Want::Only(&needed))?
+            }
+            Want::Again(live) => {
+                return Ok(Batch { live: live.to_vec(), ..self.input.read(first, len, want)? });
+            }
+        };
         for condition in &self.conditions {
             let verdicts = Kernel::new(self.context, &batch.live).evaluate(condition, &batch)?;
             let verdicts = verdicts.cells();
@@ -110,24 +119,16 @@ impl Stream for Project<'_> {
         self.input.footprint() + self.footprint
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
-        let batch = self.input.read(first, len)?;
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        let exprs = (0..).zip(&self.exprs).map(|(at, expr)| expr.filter(|_| want.includes(at)));
+        let batch = if let Want::Only(_) = want {
+            let needed = Needed::default().and_inputs(exprs.clone().flatten());
+            self.input.read(first, len, Want::Only(&needed))?
+        } else {
+            self.input.read(first, len, want)?
+        };
         let kernel = Kernel::new(self.context, &batch.live);
-        let compute = |expr: &Option<_>| expr.map(|e| kernel.evaluate(e, &batch)).transpose();
-        let columns = self.exprs.iter().map(compute).collect::<Result<_>>()?;
-        Ok(Batch { columns, live: batch.live })
+        let columns = exprs.map(|expr| expr.map(|expr| kernel.evaluate(expr, &batch)).transpose());
+        Ok(Batch { columns: columns.collect::<Result<_>>()?, live: batch.live })
     }
-}
-
-/// The live rows of `stream`, in order, packed into scratch memory.
-///
-/// # Leakage
-/// The number of rows, and how many of them are live.
-pub fn collect<S: Space>(space: &S, stream: &mut dyn Stream, layout: &Layout) -> Result<Rows<S>> {
-    let mut rows = layout.pack(space, stream, 0)?;
-    if stream.is_sparse() {
-        let live = rows.compact(Layout::is_live)?;
-        rows.resize(live.declassify("the row count of a result"))?;
-    }
-    Ok(rows)
 }

@@ -1,6 +1,6 @@
 //! How rows pass from one operator to the next.
 
-use oubliette_primitives::{Choice, Result, Space};
+use oubliette_primitives::{Choice, Result, Secret, Space};
 use oubliette_protocol::{Expr, Type, row_width};
 
 use crate::{UNCHECKED, Vector};
@@ -24,12 +24,35 @@ impl Batch {
         Self { columns, live: vec![Choice::TRUE; len] }
     }
 
+    /// The number of live rows.
+    pub(crate) fn count(&self) -> Secret<u64> {
+        self.live.iter().fold(Secret::new(0), |count, live| count + live.to_word())
+    }
+
     /// The column at this position.
     ///
     /// # Errors
     /// If there is none, or it was not needed.
     pub fn column(&self, at: usize) -> Result<&Vector> {
         self.columns.get(at).and_then(Option::as_ref).ok_or(UNCHECKED)
+    }
+}
+
+/// What a reader asks of a [`Stream`], which may give more.
+#[derive(Clone, Copy)]
+pub enum Want<'a> {
+    /// Which rows are live, and every column that the stream was made for.
+    All,
+    /// Which rows are live, and these columns.
+    Only(&'a Needed),
+    /// Every column, of rows that an earlier read has found to be live or dead as given.
+    Again(&'a [Choice]),
+}
+
+impl Want<'_> {
+    /// Whether the column at this position is asked for.
+    pub fn includes(self, column: usize) -> bool {
+        !matches!(self, Self::Only(needed) if !needed.contains(column))
     }
 }
 
@@ -52,7 +75,7 @@ pub trait Stream {
     }
 
     /// `len` rows from row `first` on: at least one, and none past the end.
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch>;
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch>;
 }
 
 /// Any [`Stream`].
@@ -68,7 +91,7 @@ pub fn for_each_batch(
     visit: &mut dyn FnMut(u64, Batch) -> Result<()>,
 ) -> Result<()> {
     for (first, len) in batches(space, stream) {
-        visit(first, stream.read(first, len)?)?;
+        visit(first, stream.read(first, len, Want::All)?)?;
     }
     Ok(())
 }
@@ -113,7 +136,7 @@ impl Stream for OneRow {
         1
     }
 
-    fn read(&mut self, _first: u64, len: usize) -> Result<Batch> {
+    fn read(&mut self, _first: u64, len: usize, _: Want) -> Result<Batch> {
         Ok(Batch::new(self.cells.iter().cloned().map(Some).collect(), len))
     }
 }

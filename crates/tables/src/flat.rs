@@ -1,6 +1,6 @@
 //! Flat storage: one memory for each column, with its cells back to back.
 
-use oubliette_operators::{Batch, Needed, Stream, Vector, for_each_batch};
+use oubliette_operators::{Batch, Needed, Stream, Vector, Want, for_each_batch};
 use oubliette_primitives::{Buffer, MemoryId, Persistent, Result, Rows};
 use oubliette_protocol::Type;
 use serde::{Deserialize, Serialize};
@@ -92,14 +92,15 @@ impl<S: Persistent> Stream for Scan<S> {
         self.columns.iter().flatten().map(Rows::width).sum()
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
-        let read = |column: &mut Rows<S>, ty| {
-            let mut cells = Buffer::zeroed(len * column.width())?;
-            column.read(first, &mut cells)?;
-            Ok(Vector::new(ty, cells))
-        };
-        let columns = self.columns.iter_mut().zip(&self.types);
-        let columns = columns.map(|(column, &ty)| column.as_mut().map(|c| read(c, ty)).transpose());
-        Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        let mut vectors = vec![None; self.types.len()];
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            if let Some(column) = column.as_mut().filter(|_| want.includes(at)) {
+                let mut cells = Buffer::zeroed(len * column.width())?;
+                column.read(first, &mut cells)?;
+                vectors[at] = Some(Vector::new(self.types[at], cells));
+            }
+        }
+        Ok(Batch::new(vectors, len))
     }
 }

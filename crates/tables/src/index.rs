@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 /// The bytes of a row's number in a key.
 const NUMBER_LEN: usize = 4;
 /// About how many rows a scan covers in the time that an index takes to fetch one of a range.
-const SCANNED_PER_FETCHED: u64 = 128;
+const SCANNED_PER_FETCHED: u64 = 64;
 /// A range of so few rows is always fetched.
 const FEW_ROWS: u64 = 16;
 

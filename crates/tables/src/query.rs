@@ -11,6 +11,9 @@ use crate::catalog::Catalog;
 use crate::index::entry_layout;
 use crate::table::Storage;
 
+/// As many rows as there are.
+const ALL: u64 = u64::MAX;
+
 pub(crate) struct Query<'a, 's, S: Persistent> {
     pub catalog: &'a Catalog,
     pub context: &'a Context,
@@ -29,10 +32,11 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
     pub(crate) fn rows(&mut self, plan: &'a Plan, types: &[Type]) -> Result<Rows<S>> {
         let needed = Needed::all(types.len());
         let layout = Layout::plain(types, &needed);
-        collect(self.storage.space, &mut *self.stream(plan, &needed)?, &layout)
+        collect(self.storage.space, &mut *self.stream(plan, &needed, ALL)?, &layout)
     }
 
-    fn stream(&mut self, plan: &'a Plan, needed: &Needed) -> Result<BoxStream<'a>> {
+    /// The rows of `plan`, of which no more than the first `wanted` will be read.
+    fn stream(&mut self, plan: &'a Plan, needed: &Needed, wanted: u64) -> Result<BoxStream<'a>> {
         let (space, context) = (self.storage.space, self.context);
         match plan {
             Plan::OneRow => Ok(one_row()),
@@ -45,26 +49,25 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
                 if let Plan::Scan { table, columns } = &**input {
                     return self.select(table, columns, conditions, needed);
                 }
-                let input = self.stream(input, &needed.clone().and_inputs([condition]))?;
-                filter(context, input, conditions)
+                let used = needed.clone().and_inputs([condition]);
+                filter(context, self.stream(input, &used, ALL)?, conditions)
             }
             Plan::Project { input, columns } => {
-                let input =
-                    self.stream(input, &Needed::default().and_inputs(needed.among(columns)))?;
-                project(context, input, columns, needed)
+                let used = Needed::default().and_inputs(needed.among(columns));
+                project(context, self.stream(input, &used, wanted)?, columns, needed)
             }
             Plan::Aggregate { input, keys, aggregates } => {
                 let arguments = aggregates.iter().filter_map(|each| each.argument.as_ref());
-                let input =
-                    self.stream(input, &Needed::default().and_inputs(keys).and_inputs(arguments))?;
-                aggregate(space, context, input, keys, aggregates)
+                let used = Needed::default().and_inputs(keys).and_inputs(arguments);
+                aggregate(space, context, self.stream(input, &used, ALL)?, keys, aggregates)
             }
             Plan::Sort { input, keys } => {
                 let used = needed.clone().and_columns(keys.iter().map(|key| key.column));
-                sort(space, self.stream(input, &used)?, keys, needed)
+                sort(space, self.stream(input, &used, ALL)?, keys, wanted, needed)
             }
             Plan::Limit { input, offset, count } => {
-                limit(space, self.stream(input, needed)?, *offset, *count, needed)
+                let end = offset.saturating_add(count.unwrap_or(ALL));
+                limit(space, self.stream(input, needed, end)?, *offset, *count, needed)
             }
         }
     }

@@ -11,7 +11,7 @@ use oubliette_primitives::{Result, Space};
 use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Type, row_width};
 
 use crate::expr::Kernel;
-use crate::{Batch, BoxStream, Context, Needed, Stream, UNCHECKED, project};
+use crate::{Batch, BoxStream, Context, Needed, Stream, UNCHECKED, Want, project};
 use fold::{Fold, Rule};
 use pass::Pass;
 
@@ -82,8 +82,7 @@ fn folds_of(aggregate: &Aggregate, column: Option<usize>, argument: Type) -> Res
 /// At least one pass, and as few as will do.
 fn plan_passes(folds: impl Iterator<Item = Fold>, grouped: bool) -> Vec<Pass> {
     let mut orders = vec![None];
-    let mut passes = Vec::new();
-    passes.push(Pass { distinct: None, folds: Vec::new() });
+    let mut passes = vec![Pass { distinct: None, folds: Vec::new() }];
     for fold in folds {
         let distinct = fold.column.filter(|_| fold.distinct);
         let at = place_of(&mut orders, distinct);
@@ -122,8 +121,8 @@ impl Stream for Results<'_> {
         self.parts.iter().map(|part| part.footprint()).sum::<usize>() + row_width(&self.types)
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
-        let parts = self.parts.iter_mut().map(|part| part.read(first, len));
+    fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
+        let parts = self.parts.iter_mut().map(|part| part.read(first, len, Want::All));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         let kernel = Kernel::new(self.context, &parts[0].live);
         let column = |(part, at): (usize, usize)| parts[part].column(at);

@@ -4,9 +4,11 @@ use oubliette_primitives::{Choice, Result, SecretBytes, Space};
 use oubliette_protocol::{SortKey, Type, row_width};
 
 use super::fold::{Fold, Marks, Rule, Running};
+use crate::collect::compact;
 use crate::stream::{OneRow, batches};
 use crate::{
-    Batch, BoxStream, Context, Layout, Needed, RowStream, Stream, Vector, collect, for_each_batch,
+    Batch, BoxStream, Context, Layout, Needed, RowStream, Stream, Vector, Want, collect,
+    for_each_batch,
 };
 
 pub(super) struct Pass {
@@ -43,11 +45,11 @@ impl Pass {
         let mut groups = self.sort(space, context, input, keys, folds)?;
         if keys == 0 {
             batches(space, &groups)
-                .try_for_each(|(first, len)| groups.read(first, len).map(drop))?;
+                .try_for_each(|(first, len)| groups.read(first, len, Want::All).map(drop))?;
             return Ok(totals(groups.folds));
         }
         let layout = Layout::plain(&groups.types, &Needed::all(groups.types.len()));
-        let rows = collect(space, &mut groups, &layout)?;
+        let rows = compact(space, &mut groups, &layout)?;
         Ok(Box::new(layout.stream(rows)))
     }
 
@@ -116,7 +118,7 @@ impl<S: Space> Stream for Groups<'_, S> {
         self.sorted.footprint() + 2 * row_width(&self.types) + 2 * size_of::<Choice>()
     }
 
-    fn read(&mut self, first: u64, len: usize) -> Result<Batch> {
+    fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
         // One row more tells whether the last ends its group.
         let ahead = usize::from(first + (len as u64) < self.rows());
         let packed = self.sorted.read_packed(first, len + ahead)?;

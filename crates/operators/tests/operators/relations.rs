@@ -28,7 +28,10 @@ impl Sample {
         let len = dice.pick(&[0, 1, 2, 9, 70, 300]);
         let rows =
             (0..len).map(|_| (0..types.len()).map(|at| dice.pick(&pool)[at].clone()).collect());
-        let rows = rows.collect();
+        let mut rows: Vec<Vec<Value>> = rows.collect();
+        // At times so few live rows that they are sifted out.
+        let one_in = dice.pick(&[1, 1, 30]);
+        rows.iter_mut().filter(|_| dice.below(one_in) > 0).for_each(|row| row[0] = Value::Null);
         let space = Recorder::with_working_bytes(dice.pick(&[4 << 10, 16 << 10, 1 << 20]));
         Self { space, context: context(&[], Vec::new()), types, rows }
     }
@@ -106,7 +109,8 @@ proptest! {
 
         let (mut stream, all) = (sample.input(), Needed::all(5));
         if !keys.is_empty() {
-            stream = sort(&sample.space, stream, &keys, &all).unwrap();
+            let wanted = count.map_or(u64::MAX, |count| count.saturating_add(offset));
+            stream = sort(&sample.space, stream, &keys, wanted, &all).unwrap();
         }
         let results = sample.results(limit(&sample.space, stream, offset, count, &all).unwrap());
 

@@ -1,0 +1,52 @@
+//! No branch or address in a whole statement depends on a value.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "tables/database.rs"]
+mod database;
+
+use std::hint::black_box;
+
+use database::visits;
+use oubliette_primitives::Stop;
+use oubliette_tables::Outcome;
+use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn whole_statements_are_oblivious() {
+    let mut database = assert_oblivious(|| visits(2000, true).restart(Stop::Unclean, 2));
+    for sql in [
+        "SELECT note FROM t WHERE id = 42",
+        "SELECT note FROM t WHERE id = 5000000000",
+        "SELECT * FROM t WHERE id BETWEEN 10 AND 20 AND ward <> 3",
+        "SELECT ward, COUNT(*), AVG(cost) FROM t WHERE id >= 15 GROUP BY ward ORDER BY ward",
+        "SELECT COUNT(DISTINCT cost), SUM(id) FROM t WHERE note LIKE '%7' OR ward IN (1, 2)",
+        "SELECT *, note FROM t WHERE ward = 3 AND cost < 1",
+        "SELECT UPPER(note) FROM t ORDER BY cost DESC LIMIT 5 OFFSET 2",
+        "INSERT INTO t VALUES (42, NULL, 1.5, 'again')",
+        "INSERT INTO t SELECT id + 1, ward, cost * 2, note FROM t WHERE ward = 1",
+        "CREATE INDEX ON t (note)",
+        "SELECT id FROM t WHERE note = 'n11'",
+    ] {
+        assert_oblivious(|| database.rows(sql));
+    }
+    assert!(assert_oblivious(|| database.try_rows("SELECT 1 / ward FROM t")).is_err());
+    assert_oblivious(|| database.rows("DROP TABLE t"));
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn control_a_branch_on_a_result_is_caught() {
+    let mut database = visits(100, true);
+    let planned =
+        oubliette_sql::plan("SELECT ward FROM t WHERE id = 42", &database.tables.schemas(), &[]);
+    let planned = planned.unwrap();
+    let Ok(Outcome::Rows { mut rows, .. }) =
+        database.execute(&planned.statement, &planned.parameters)
+    else {
+        panic!("the query failed");
+    };
+    let ward = smuggle(&rows.to_buffer().unwrap())[1];
+    assert_leaks(|| (0..ward).for_each(|step| _ = black_box(step)));
+}

@@ -1,0 +1,106 @@
+//! Tables in a recorded space, driven by SQL.
+
+use oubliette_primitives::{Buffer, Error, Result, SecretBytes, Stop};
+use oubliette_protocol::{Failure, Statement, TableSchema};
+use oubliette_tables::{Custody, Outcome, Tables};
+use oubliette_testkit::{Recorder, TEST, random};
+
+/// Lists each check-out, and answers with one stop or, without one, fails.
+pub struct Ledger {
+    pub stop: Option<Stop>,
+    pub checked_out: Vec<u64>,
+}
+
+impl Custody for Ledger {
+    fn check_out(&mut self, oram: u64) -> Result<Stop> {
+        self.checked_out.push(oram);
+        self.stop.ok_or(Error::Storage("the pin cannot be written".into()))
+    }
+}
+
+pub struct Database {
+    pub space: Recorder,
+    pub tables: Tables<Recorder>,
+    pub ledger: Ledger,
+}
+
+impl Database {
+    pub fn new(script: &str) -> Self {
+        let space = Recorder::with_working_bytes(256 << 10);
+        let ledger = Ledger { stop: Some(Stop::Clean), checked_out: Vec::new() };
+        let mut database = Self { tables: Tables::new(&space, &mut random(1)), space, ledger };
+        script.split(';').for_each(|sql| _ = database.rows(sql));
+        database
+    }
+
+    /// Saves the tables, and opens a copy as another process would.
+    pub fn restart(&mut self, stop: Stop, seed: u64) -> Self {
+        let id = self.tables.save().unwrap();
+        let space = self.space.snapshot();
+        let tables = Tables::open(&space, id, &mut random(seed)).unwrap();
+        Self { space, tables, ledger: Ledger { stop: Some(stop), checked_out: Vec::new() } }
+    }
+
+    pub fn execute(
+        &mut self,
+        statement: &Statement,
+        cells: &[u8],
+    ) -> Result<Outcome<Recorder>, Failure> {
+        self.tables.execute(statement, &Buffer::classify(cells)?, &mut self.ledger)
+    }
+
+    /// Each row of the result with commas between its values, or the count of rows changed.
+    pub fn try_rows(&mut self, sql: &str) -> Result<Vec<String>, Failure> {
+        let planned = oubliette_sql::plan(sql, &self.tables.schemas(), &[])?;
+        Ok(match self.execute(&planned.statement, &planned.parameters)? {
+            Outcome::Changed(count) => vec![count.to_string()],
+            Outcome::Rows { mut rows, .. } => {
+                let cells = rows.to_buffer()?.declassify(TEST);
+                let rows = cells.chunks(rows.width()).map(|row| planned.decode_row(row).unwrap());
+                rows.map(|row| Vec::from_iter(row.iter().map(ToString::to_string)).join(","))
+                    .collect()
+            }
+        })
+    }
+
+    #[track_caller]
+    pub fn rows(&mut self, sql: &str) -> Vec<String> {
+        self.try_rows(sql).unwrap_or_else(|failure| panic!("{sql}: {failure}"))
+    }
+
+    /// Imports rows of values with commas between them. An empty value is NULL.
+    pub fn load(
+        &mut self,
+        schema: &TableSchema,
+        rows: impl IntoIterator<Item = String>,
+    ) -> Result<u64, Failure> {
+        let mut load = self.tables.begin_load(schema)?;
+        let mut cells = Vec::new();
+        for row in rows {
+            for (text, column) in row.split(',').zip(&schema.columns) {
+                match text {
+                    "" => cells.resize(cells.len() + column.ty.cell_width(), 0),
+                    _ => oubliette_protocol::encode_text(text, column.ty, &mut cells)?,
+                }
+            }
+        }
+        for chunk in cells.chunks(100 * schema.row_width()) {
+            load.push(&Buffer::classify(chunk)?)?;
+        }
+        self.tables.finish_load(load, &mut self.ledger)
+    }
+}
+
+/// A table `t` of `rows` rows, in which `id` counts from 0 and `ward` goes round ten values.
+pub fn visits(rows: u64, indexed: bool) -> Database {
+    let mut database =
+        Database::new("CREATE TABLE t (id INT, ward SMALLINT, cost FLOAT8, note VARCHAR(12))");
+    let schema = database.tables.schemas().remove(0);
+    database
+        .load(&schema, (0..rows).map(|id| format!("{id},{},{}.5,n{id}", id % 10, id % 7)))
+        .unwrap();
+    if indexed {
+        database.rows("CREATE INDEX by_id ON t (id)");
+    }
+    database
+}

@@ -1,0 +1,9 @@
+//! Statements give the right rows, change all or nothing, and show the host only counts.
+
+#![allow(clippy::unwrap_used)]
+
+mod answers;
+mod database;
+mod keeping;
+mod refusals;
+mod traces;

@@ -7,10 +7,18 @@ mod database;
 
 use std::hint::black_box;
 
-use database::visits;
+use database::{Database, visits};
 use oubliette_primitives::Stop;
+use oubliette_protocol::Failure;
 use oubliette_tables::Outcome;
+use oubliette_testkit::Recorder;
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
+
+/// Checks the execution alone: planning happens at the user, who may branch on anything.
+fn run(database: &mut Database, sql: &str) -> Result<Outcome<Recorder>, Failure> {
+    let planned = oubliette_sql::plan(sql, &database.tables.schemas(), &[]).unwrap();
+    assert_oblivious(|| database.execute(&planned.statement, &planned.parameters))
+}
 
 #[test]
 #[ignore = "needs Valgrind"]
@@ -29,24 +37,17 @@ fn whole_statements_are_oblivious() {
         "CREATE INDEX ON t (note)",
         "SELECT id FROM t WHERE note = 'n11'",
     ] {
-        assert_oblivious(|| database.rows(sql));
+        assert!(run(&mut database, sql).is_ok(), "{sql}");
     }
-    assert!(assert_oblivious(|| database.try_rows("SELECT 1 / ward FROM t")).is_err());
-    assert_oblivious(|| database.rows("DROP TABLE t"));
+    assert!(run(&mut database, "SELECT 1 / ward FROM t").is_err());
+    assert!(run(&mut database, "DROP TABLE t").is_ok());
 }
 
 #[test]
 #[ignore = "needs Valgrind"]
 fn control_a_branch_on_a_result_is_caught() {
-    let mut database = visits(100, true);
-    let planned =
-        oubliette_sql::plan("SELECT ward FROM t WHERE id = 42", &database.tables.schemas(), &[]);
-    let planned = planned.unwrap();
-    let Ok(Outcome::Rows { mut rows, .. }) =
-        database.execute(&planned.statement, &planned.parameters)
-    else {
-        panic!("the query failed");
-    };
+    let outcome = run(&mut visits(100, true), "SELECT ward FROM t WHERE id = 42");
+    let Ok(Outcome::Rows { mut rows, .. }) = outcome else { panic!("the query failed") };
     let ward = smuggle(&rows.to_buffer().unwrap())[1];
     assert_leaks(|| (0..ward).for_each(|step| _ = black_box(step)));
 }

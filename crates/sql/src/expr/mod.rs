@@ -221,8 +221,9 @@ impl<'b, 'a> Binder<'b, 'a> {
         last: &ast::Expr,
     ) -> Result<Typed> {
         let mut parts = vec![last];
+        // `==` compiles to a branch on the unused payload, which memcheck takes for a secret.
         while let ast::Expr::BinaryOp { left, op, right } = first
-            && op == operator
+            && std::mem::discriminant(op) == std::mem::discriminant(operator)
         {
             parts.push(right);
             first = left;

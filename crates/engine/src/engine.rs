@@ -1,21 +1,24 @@
 use oubliette_pager::{FORMAT_VERSION, Pager};
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Buffer, MemoryId, as_secret};
-use oubliette_protocol::message::{Catalog, Reply, Request, Status};
+use oubliette_primitives::{Buffer, MemoryId, as_secret, as_secret_mut};
+use oubliette_protocol::message::{Catalog, Credentials, Proof, Reply, Request, Status};
 use oubliette_protocol::{Action, Failure, Result, SqlState, Statement};
 use oubliette_tables::{Custody, Outcome, Tables};
 
 use crate::session::Transfer;
+use crate::users::Users;
 use crate::{Identity, Session};
 
 const ROOT: &[u8; 8] = b"engine\0\0";
+const IDENTITY_LEN: usize = 32;
 
 /// An open store. It runs one request at a time, and each change is durable before its reply.
 pub struct Engine {
     pager: Pager,
     root: Root,
     tables: Tables<Pager>,
+    /// Starts at random, so that no version of an earlier opening passes for the present one.
     catalog_version: u64,
     /// Set while the state in memory cannot be relied on, and so must never be committed.
     broken: bool,
@@ -25,16 +28,33 @@ pub struct Engine {
 struct Root {
     record: Record,
     identity: Buffer,
+    users: Users,
+    /// The tables that the saved record names, or `None` if the record must be saved again.
     tables: Option<MemoryId>,
+}
+
+impl Root {
+    fn change_users(&mut self, change: impl FnOnce(&mut Users) -> Result<()>) -> Result<Reply> {
+        change(&mut self.users)?;
+        self.tables = None;
+        Ok(Reply::Changed(1))
+    }
+}
+
+/// Never zero, which is the version of a client that has no catalog, and far from overflow.
+fn first_version(rng: &mut impl CryptoRng) -> u64 {
+    (rng.next_u64() >> 1) + 1
 }
 
 impl Engine {
     /// Makes an empty store in a new pager, and commits it.
     pub fn create(pager: Pager, identity: &Identity, rng: &mut impl CryptoRng) -> Result<Self> {
         let identity = Buffer::copy_of(as_secret(&*identity.0))?;
-        let root = Root { record: Record::default(), identity, tables: None };
+        let users = Users::from_bytes(&[])?;
+        let root = Root { record: Record::default(), identity, users, tables: None };
         let tables = Tables::new(&pager, rng);
-        let mut engine = Self { pager, root, tables, catalog_version: 0, broken: false };
+        let mut engine =
+            Self { pager, root, tables, catalog_version: first_version(rng), broken: false };
         engine.commit()?;
         Ok(engine)
     }
@@ -46,10 +66,34 @@ impl Engine {
         if Record::kind(&pager, id)? != *ROOT {
             return Err(no_store());
         }
-        let (record, [tables], identity) = Record::open(&pager, id, ROOT)?;
-        let root = Root { record, identity, tables: Some(MemoryId(tables)) };
+        let (record, [tables], secrets) = Record::open(&pager, id, ROOT)?;
+        let (identity, users) = secrets.split_at_checked(IDENTITY_LEN).ok_or_else(no_store)?;
+        let (identity, users) = (Buffer::copy_of(identity)?, Users::from_bytes(users)?);
+        let root = Root { record, identity, users, tables: Some(MemoryId(tables)) };
         let tables = Tables::open(&pager, MemoryId(tables), rng)?;
-        Ok(Self { pager, root, tables, catalog_version: 0, broken: false })
+        Ok(Self { pager, root, tables, catalog_version: first_version(rng), broken: false })
+    }
+
+    /// The key with which a handshake proves the store's fingerprint.
+    pub fn identity(&self) -> Identity {
+        let mut identity = Identity([0; IDENTITY_LEN].into());
+        as_secret_mut(&mut *identity.0).copy_from_slice(&self.root.identity);
+        identity
+    }
+
+    /// Starts a session for a user, or for the owner, whose proof is `owner`.
+    ///
+    /// # Leakage
+    /// The number of users, and whether it failed: an unknown user looks like a wrong password,
+    /// and the owner like any user.
+    pub fn sign_in(&self, credentials: &Credentials, owner: Option<&Proof>) -> Result<Session> {
+        self.check_usable()?;
+        Ok(Session { badge: self.root.users.sign_in(credentials, owner)?, transfer: None })
+    }
+
+    /// Whether a failure has stopped the engine or its pager, so that the store must be reopened.
+    pub fn is_broken(&self) -> bool {
+        self.broken || self.pager.usage().is_err()
     }
 
     /// Carries out one request. `custody` hears of each ORAM before it is first used.
@@ -63,6 +107,7 @@ impl Engine {
         custody: &mut dyn Custody,
     ) -> Result<Reply> {
         self.check_usable()?;
+        self.root.users.permit(session.badge).inspect_err(|_| session.abandon_transfer())?;
         // A panic leaves this set.
         self.broken = true;
         let reply = self.dispatch(session, request, custody);
@@ -81,7 +126,8 @@ impl Engine {
         let tables = self.tables.save()?;
         let root = &mut self.root;
         if root.tables.replace(tables) != Some(tables) {
-            let id = root.record.save(&self.pager, ROOT, &[tables.0], &[&root.identity])?;
+            let secrets = [&root.identity, root.users.bytes()];
+            let id = root.record.save(&self.pager, ROOT, &[tables.0], &secrets)?;
             self.pager.set_root(id)?;
         }
         self.pager.commit()?;
@@ -133,6 +179,14 @@ impl Engine {
                 self.catalog_version += 1;
                 Reply::Changed(self.tables.finish_load(load, custody)?)
             }
+            (Request::AddUser(user), _) => self.root.change_users(|users| users.add(&user))?,
+            (Request::SetPassword(user), _) => {
+                self.root.change_users(|users| users.set_password(&user))?
+            }
+            (Request::RemoveUser(name), _) => {
+                self.root.change_users(|users| users.remove(&name))?
+            }
+            (Request::ListUsers, _) => Reply::Users(self.root.users.names()),
             (Request::Fetch | Request::Load(_) | Request::FinishLoad, _) => {
                 let message = "no such result or import is under way";
                 return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));

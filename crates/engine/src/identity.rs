@@ -1,12 +1,12 @@
 use oubliette_pager::StoreId;
 use oubliette_primitives::rand_core::CryptoRng;
-use sha2::{Digest, Sha256};
+use oubliette_protocol::channel;
 use x25519_dalek::{PublicKey, StaticSecret};
 use zeroize::Zeroizing;
 
 /// The private X25519 key that names a store for life. It is kept inside the store, so only
 /// someone who can open the store can prove its fingerprint.
-pub struct Identity(pub(crate) Zeroizing<[u8; 32]>);
+pub struct Identity(pub Zeroizing<[u8; 32]>);
 
 impl Identity {
     /// An identity for a new store.
@@ -19,7 +19,6 @@ impl Identity {
     /// The hash of the public key.
     pub fn fingerprint(&self) -> StoreId {
         let public = PublicKey::from(&StaticSecret::from(*self.0));
-        let hash = Sha256::new_with_prefix("oubliette store identity").chain_update(public);
-        StoreId(hash.finalize().into())
+        StoreId(channel::fingerprint(public.as_bytes()))
     }
 }

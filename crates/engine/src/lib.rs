@@ -8,10 +8,14 @@
 //! The kind and size of each request and reply, and what `oubliette-tables` leaks in running it.
 
 mod engine;
+mod freshness;
 mod identity;
 mod session;
+mod users;
 
 pub use engine::Engine;
+pub use freshness::check_pin;
 pub use identity::Identity;
 pub use oubliette_tables::Custody;
 pub use session::Session;
+pub use users::MAX_USERS;

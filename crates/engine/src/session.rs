@@ -1,11 +1,13 @@
 use oubliette_pager::Pager;
-use oubliette_primitives::{Buffer, Result, Rows, SecretBytes};
+use oubliette_primitives::{Buffer, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_tables::Load;
 
+use crate::users::Badge;
+
 /// What the engine remembers of one client between its requests.
-#[derive(Default)]
 pub struct Session {
+    pub(crate) badge: Badge,
     pub(crate) transfer: Option<Transfer>,
 }
 
@@ -22,6 +24,23 @@ pub(crate) struct Cursor {
 }
 
 impl Session {
+    /// A session for a caller that holds the store's key. All others
+    /// [sign in](crate::Engine::sign_in).
+    pub fn owner() -> Self {
+        Self { badge: Badge::default(), transfer: None }
+    }
+
+    /// The user's number, which no other user of the store ever has. The owner's is zero.
+    pub fn user(&self) -> Secret<u64> {
+        self.badge.id
+    }
+
+    /// Drops any result or import, and with it the session's hold on the pager. The session may
+    /// then go on with the engine of a reopened store.
+    pub fn abandon_transfer(&mut self) {
+        self.transfer = None;
+    }
+
     /// Gives the first chunk of `rows`, and keeps the rest for later.
     pub(crate) fn start_result(&mut self, rows: Rows<Pager>) -> Result<Cells> {
         self.continue_result(Cursor { rows, sent: 0 })

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use oubliette_device::{self as device, Device, FileDevice, Traced};
-use oubliette_engine::{Engine, Identity, Session};
+use oubliette_engine::{Engine, Identity, Session, check_pin};
 use oubliette_pager::{Key, Pager, StoreId};
 use oubliette_primitives::Random;
 use oubliette_protocol::message::{Reply, Request};
@@ -65,7 +65,7 @@ impl Directory {
     pub fn open(path: &Path, mut options: Options, random: &mut Random) -> Result<Self> {
         let home = Home::find(options.home.take())?;
         let folder = place(path, &home)?;
-        let (budget, wait) = (budget(&options), options.wait);
+        let (budget, wait, named) = (budget(&options), options.wait, options.fingerprint);
         let device = wait_for(wait, || match FileDevice::open(folder.join(FILE)) {
             Ok(device) => Ok(Some(device)),
             Err(device::Error::InUse) => Ok(None),
@@ -78,16 +78,13 @@ impl Directory {
 
         let StoreId(id) = oubliette_pager::identify(&mut *device)?;
         let fingerprint = Fingerprint(id);
-        home.check_place(bytes(&folder), fingerprint)?;
+        home.check_place(bytes(&folder), fingerprint, named)?;
         let pager = Pager::open(device, &home.key(fingerprint)?, budget, random)?;
         let mut pin = home.pin(fingerprint, wait)?;
         if let Some(pinned) = pin.position()?
             && pinned != pager.position()
-            && !pager.descends_from(&pinned)?.declassify("whether a request failed")
         {
-            let message = "the store lacks changes that this client has seen";
-            return Err(Failure::untrusted(message)
-                .with_help("it was rolled back, forked or damaged; bring back its newest copy"));
+            check_pin(&pager, &pinned.to_bytes().into())?;
         }
         pin.adopt(pager.position())?;
         home.remember_place(bytes(&folder), fingerprint)?;
@@ -168,14 +165,18 @@ impl Local {
         let (directory, engine) = Directory::create(path, options, |pager, identity, random| {
             Engine::create(pager.clone(), identity, random)
         })?;
-        Ok(Self { session: Session::default(), engine, directory })
+        Ok(Self { session: Session::owner(), engine, directory })
     }
 
-    pub fn open(path: &Path, options: Options) -> Result<Self> {
-        let mut random = system_random()?;
+    pub fn open(path: &Path, mut options: Options) -> Result<Self> {
+        let (mut random, user) = (system_random()?, options.user.take());
         let directory = Directory::open(path, options, &mut random)?;
         let engine = Engine::open(directory.pager.clone(), &mut random)?;
-        Ok(Self { session: Session::default(), engine, directory })
+        let session = match user {
+            Some(login) => engine.sign_in(&login.credentials(directory.fingerprint)?, None)?,
+            None => Session::owner(),
+        };
+        Ok(Self { session, engine, directory })
     }
 }
 
@@ -192,7 +193,7 @@ impl Link for Local {
     }
 
     fn close(&mut self) -> Result<()> {
-        self.session = Session::default();
+        self.session.abandon_transfer();
         self.engine.commit()?;
         self.directory.pin.release(self.directory.pager.position())
     }

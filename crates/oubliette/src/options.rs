@@ -5,7 +5,10 @@ use std::time::Duration;
 use oubliette_device::Operation;
 
 use crate::directory::Local;
-use crate::{Result, Store};
+use crate::error::bad_argument;
+use crate::remote::{Address, Policy, Remote};
+use crate::users::Login;
+use crate::{Fingerprint, Measurement, PlatformFlaw, Result, Store};
 
 /// How to open or create a [`Store`].
 pub struct Options {
@@ -13,11 +16,24 @@ pub struct Options {
     pub(crate) memory: u64,
     pub(crate) wait: Duration,
     pub(crate) observer: Option<Box<dyn FnMut(HostAccess) + Send>>,
+    pub(crate) user: Option<Login>,
+    pub(crate) fingerprint: Option<Fingerprint>,
+    pub(crate) enclave: Option<Measurement>,
+    pub(crate) policy: Policy,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { home: None, memory: 1 << 30, wait: Duration::from_secs(5), observer: None }
+        Self {
+            home: None,
+            memory: 1 << 30,
+            wait: Duration::from_secs(5),
+            observer: None,
+            user: None,
+            fingerprint: None,
+            enclave: None,
+            policy: Policy::default(),
+        }
     }
 }
 
@@ -53,14 +69,99 @@ impl Options {
         Self { observer: Some(Box::new(observer)), ..self }
     }
 
+    /// Signs in as this user, and not as the owner. A wrong name or password is
+    /// [`Denied`](crate::ErrorKind::Denied). A directory store needs its key all the same.
+    #[must_use]
+    pub fn user(self, name: impl Into<String>, password: impl Into<String>) -> Self {
+        Self { user: Some(Login { name: name.into(), password: password.into().into() }), ..self }
+    }
+
+    /// The store to expect. Anyone who lacks its key needs this on first contact with an enclave's
+    /// address, and it is pinned from then on.
+    #[must_use]
+    pub fn fingerprint(self, store: Fingerprint) -> Self {
+        Self { fingerprint: Some(store), ..self }
+    }
+
+    /// The enclave's code to expect. It is needed on first contact, and pinned from then on: only
+    /// [`unlock`](Self::unlock) moves the pin.
+    #[must_use]
+    pub fn enclave(self, code: Measurement) -> Self {
+        Self { enclave: Some(code), ..self }
+    }
+
+    /// Whether to accept a simulated enclave, which protects nothing. By default it is refused.
+    #[must_use]
+    pub fn allow_simulated(mut self, allow: bool) -> Self {
+        self.policy.simulated = allow;
+        self
+    }
+
+    /// Whether to accept an enclave in debug mode, whose host can read its memory. By default it is
+    /// refused.
+    #[must_use]
+    pub fn allow_debug(mut self, allow: bool) -> Self {
+        self.policy.debug = allow;
+        self
+    }
+
+    /// Also accepts an SGX platform with this flaw. By default it must be up to date.
+    #[must_use]
+    pub fn allow_platform(mut self, flaw: PlatformFlaw) -> Self {
+        self.policy.flaws.push(flaw);
+        self
+    }
+
+    /// The file of Intel's signed collateral for the enclave's platform, in the JSON of the
+    /// `dcap-qvl` crate. No quote can be checked without it, and it is never fetched.
+    #[must_use]
+    pub fn collateral(mut self, file: impl Into<PathBuf>) -> Self {
+        self.policy.collateral = Some(file.into());
+        self
+    }
+
     /// Like [`Store::create`], with these options.
     pub fn create(self, location: impl AsRef<Path>) -> Result<Store> {
-        Store::over(Box::new(Local::create(location.as_ref(), self)?))
+        if self.user.is_some() || self.fingerprint.is_some() {
+            return Err(bad_argument("a new store has no users or fingerprint yet").into());
+        }
+        Store::over(match self.address(location.as_ref())? {
+            Some(address) => Box::new(Remote::create(&address, self)?),
+            None => Box::new(Local::create(location.as_ref(), self)?),
+        })
     }
 
     /// Like [`Store::open`], with these options.
     pub fn open(self, location: impl AsRef<Path>) -> Result<Store> {
-        Store::over(Box::new(Local::open(location.as_ref(), self)?))
+        Store::over(match self.address(location.as_ref())? {
+            Some(address) => Box::new(Remote::open(&address, self)?),
+            None => Box::new(Local::open(location.as_ref(), self)?),
+        })
+    }
+
+    /// Like [`open`](Self::open), but first hands the owner's key to an enclave that lacks it, as a
+    /// new image or one on another machine does.
+    ///
+    /// A measurement [in the options](Self::enclave) replaces the pinned one. Users other than the
+    /// owner call this to follow an upgrade, once the owner has.
+    pub fn unlock(self, location: impl AsRef<Path>) -> Result<Store> {
+        match self.address(location.as_ref())? {
+            Some(address) => Store::over(Box::new(Remote::unlock(&address, self)?)),
+            None => self.open(location),
+        }
+    }
+
+    /// The enclave's address, or `None` for a directory. Fails if an option cannot be honoured there.
+    fn address(&self, location: &Path) -> Result<Option<Address>> {
+        match Address::of(location)? {
+            Some(_) if self.observer.is_some() => {
+                Err(bad_argument("only a directory store can be traced").into())
+            }
+            None if self.enclave.is_some() => {
+                Err(bad_argument("a directory store runs in no enclave").into())
+            }
+            address => Ok(address),
+        }
     }
 }
 

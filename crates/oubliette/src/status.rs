@@ -3,7 +3,7 @@ use std::fmt;
 use oubliette_protocol::message::{self, Catalog};
 
 use crate::link::Link;
-use crate::{Column, Fingerprint};
+use crate::{Column, Fingerprint, Measurement};
 
 /// The objects and sizes of a store.
 #[derive(Clone, Debug)]
@@ -59,15 +59,27 @@ pub struct IndexStatus {
 pub enum Protection {
     /// In this process, which holds the key and is trusted. The disk is the host.
     Directory,
+    /// In an attested SGX enclave. All else on its machine is the host.
+    Enclave(Measurement),
+    /// In an attested SGX enclave in debug mode, whose host can read its memory.
+    DebugEnclave(Measurement),
+    /// In a simulated enclave, which protects nothing from its host.
+    SimulatedEnclave(Measurement),
 }
 
 impl fmt::Display for Protection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Directory => {
-                "encrypted, authenticated and oblivious on disk; this process is trusted"
+        const KEPT: &str = "encrypted, authenticated and oblivious";
+        match self {
+            Self::Directory => write!(f, "{KEPT} on disk; this process is trusted"),
+            Self::Enclave(code) => write!(f, "{KEPT}, in attested SGX enclave {code}"),
+            Self::DebugEnclave(code) => {
+                write!(f, "none from the host: enclave {code} is in debug mode")
             }
-        })
+            Self::SimulatedEnclave(code) => {
+                write!(f, "none from the host: enclave {code} is simulated")
+            }
+        }
     }
 }
 

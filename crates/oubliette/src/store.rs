@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use oubliette_protocol::FailureKind;
 use oubliette_protocol::message::{Catalog, Reply, Request};
 
 use crate::link::{Link, unexpected_reply};
@@ -23,24 +24,30 @@ pub struct Store {
 }
 
 impl Store {
-    /// Makes a store in a new or empty directory, and keeps its key in the
-    /// [home folder](Options::home). Without that key the data is lost.
+    /// Makes a store in a new or empty directory, or in the unowned enclave at
+    /// `oubliette://HOST:PORT`, and keeps its key in the [home folder](Options::home). Without that
+    /// key the data is lost. An enclave's [measurement](Options::enclave) must be given.
     pub fn create(location: impl AsRef<Path>) -> Result<Self> {
         Options::new().create(location)
     }
 
-    /// Opens a store.
+    /// Opens the store in a directory, or behind the enclave at `oubliette://HOST:PORT`.
     ///
     /// Fails as [`Untrusted`](crate::ErrorKind::Untrusted) if the store was changed, is older than
-    /// when this client last saw it, stands in another's place, or has no key in the home folder.
+    /// when this client last saw it, stands in another's place, or has no key in the home folder;
+    /// and, before any secret is sent, if an enclave is not the one that is pinned or
+    /// [named](Options::enclave).
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
         Options::new().open(location)
     }
 
     pub(crate) fn over(link: Box<dyn Link>) -> Result<Self> {
         let mut store = Self { link, catalog: Catalog::default(), closed: false };
-        store.refresh_catalog()?;
-        Ok(store)
+        match store.refresh_catalog() {
+            // A user who may not see the tables has still signed in.
+            Err(failure) if failure.kind != FailureKind::Denied => Err(failure.into()),
+            _ => Ok(store),
+        }
     }
 
     /// Runs one SQL statement, with `parameters` in place of `$1`, `$2` and so on. Use

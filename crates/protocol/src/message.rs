@@ -39,6 +39,14 @@ pub enum Request {
     FinishLoad,
     /// Discards the last result or import.
     Cancel,
+    /// Adds a user, who may do nothing yet. The reply is [`Reply::Changed`].
+    AddUser(Credentials),
+    /// Changes a user's password and signs them out. The reply is [`Reply::Changed`].
+    SetPassword(Credentials),
+    /// Removes a user and signs them out. The reply is [`Reply::Changed`].
+    RemoveUser(UserName),
+    /// Asks for [`Reply::Users`].
+    ListUsers,
 }
 
 /// What the engine answers to a request that did not fail.

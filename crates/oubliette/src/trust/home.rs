@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use oubliette_pager::Key;
@@ -6,7 +7,7 @@ use oubliette_protocol::{Failure, Result};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use super::{Fingerprint, Pin, files};
+use super::{Fingerprint, Measurement, Pin, files};
 use crate::error::{bad_argument, file_failure};
 
 /// The client's trusted folder.
@@ -15,6 +16,7 @@ use crate::error::{bad_argument, file_failure};
 /// |---|---|
 /// | `stores/FINGERPRINT/key` | The store's key, in hexadecimal |
 /// | `stores/FINGERPRINT/pin` | What was last seen of the store |
+/// | `stores/FINGERPRINT/enclave` | The measurement of the enclave that serves it |
 /// | `places/HASH` | The fingerprint of the store at the location with that hash |
 pub(crate) struct Home(PathBuf);
 
@@ -62,12 +64,21 @@ impl Home {
 
     /// The store that was last seen at `place`.
     pub fn store_at(&self, place: &[u8]) -> Result<Option<Fingerprint>> {
-        let file = self.place_file(place);
-        files::read(&file)?.map(|text| text.parse().map_err(|_| damaged(&file))).transpose()
+        read_hash(&self.place_file(place))
     }
 
-    /// Refuses `store` if another was last seen at `place`.
-    pub fn check_place(&self, place: &[u8], store: Fingerprint) -> Result<()> {
+    /// Refuses `store` if it is not the `named` one or, with none named, if another was last seen
+    /// at `place`.
+    pub fn check_place(
+        &self,
+        place: &[u8],
+        store: Fingerprint,
+        named: Option<Fingerprint>,
+    ) -> Result<()> {
+        if let Some(named) = named {
+            let other = || Failure::untrusted(format!("this is not store {named}"));
+            return (named == store).then_some(()).ok_or_else(other);
+        }
         match self.store_at(place)? {
             Some(known) if known != store => {
                 let message = format!("this is not store {known}, which was here before");
@@ -81,10 +92,17 @@ impl Home {
 
     /// Notes that `store` is at `place`.
     pub fn remember_place(&self, place: &[u8], store: Fingerprint) -> Result<()> {
-        if self.store_at(place).ok().flatten() == Some(store) {
-            return Ok(());
-        }
-        files::replace(&self.place_file(place), &store.to_string())
+        write_hash(&self.place_file(place), store)
+    }
+
+    /// The enclave that last served `store`.
+    pub fn measurement(&self, store: Fingerprint) -> Result<Option<Measurement>> {
+        read_hash(&self.folder_of(store).join("enclave"))
+    }
+
+    /// Notes that `enclave` serves `store`.
+    pub fn remember_measurement(&self, store: Fingerprint, enclave: Measurement) -> Result<()> {
+        write_hash(&self.folder_of(store).join("enclave"), enclave)
     }
 
     fn folder_of(&self, store: Fingerprint) -> PathBuf {
@@ -94,6 +112,17 @@ impl Home {
     fn place_file(&self, place: &[u8]) -> PathBuf {
         self.0.join("places").join(hex::encode(Sha256::digest(place)))
     }
+}
+
+fn read_hash<T: FromStr>(file: &Path) -> Result<Option<T>> {
+    files::read(file)?.map(|text| text.parse().map_err(|_| damaged(file))).transpose()
+}
+
+fn write_hash<T: FromStr + ToString + PartialEq>(file: &Path, hash: T) -> Result<()> {
+    if read_hash(file).ok().flatten().is_some_and(|known: T| known == hash) {
+        return Ok(());
+    }
+    files::replace(file, &hash.to_string())
 }
 
 pub(super) fn damaged(file: &Path) -> Failure {

@@ -14,27 +14,39 @@ pub(crate) use pin::Pin;
 use crate::Error;
 use crate::error::bad_argument;
 
-/// The identity of a store. It displays as, and parses from, 64 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Fingerprint(pub(crate) [u8; 32]);
+macro_rules! hashes {
+    ($($(#[$doc:meta])* $name:ident $noun:literal,)*) => {$(
+        $(#[$doc])*
+        /// It displays as, and parses from, 64 hexadecimal digits.
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name(pub(crate) [u8; 32]);
 
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&hex::encode(self.0))
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                let malformed = |_| bad_argument(concat!($noun, " is 64 hexadecimal digits"));
+                Ok(Self(hex::FromHex::from_hex(text.trim()).map_err(malformed)?))
+            }
+        }
+    )*};
 }
 
-impl fmt::Debug for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl FromStr for Fingerprint {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let bytes = hex::FromHex::from_hex(text.trim());
-        Ok(Self(bytes.map_err(|_| bad_argument("a fingerprint is 64 hexadecimal digits"))?))
-    }
+hashes! {
+    /// The identity of a store.
+    Fingerprint "a fingerprint",
+    /// The identity of an enclave's code: its MRENCLAVE.
+    Measurement "a measurement",
 }

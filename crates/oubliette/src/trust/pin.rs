@@ -65,6 +65,11 @@ impl Pin {
         self.save(position, BTreeSet::new())
     }
 
+    /// Empties the list, before the store is used where its ORAMs cannot be kept track of.
+    pub fn vouch_for_nothing(&mut self) -> Result<()> {
+        self.position()?.map_or(Ok(()), |position| self.save(position, BTreeSet::new()))
+    }
+
     /// Pins a commit that this process made.
     pub fn advance(&mut self, position: Position) -> Result<()> {
         self.save(position, self.clean())

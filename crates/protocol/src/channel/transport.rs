@@ -22,7 +22,8 @@ const REPORT_LABEL: &[u8; 32] = b"oubliette channel, handshake is:";
 
 /// One end of an encrypted connection. After any error it refuses all work.
 pub struct Channel {
-    noise: Option<TransportState>,
+    noise: TransportState,
+    broken: bool,
     hash: [u8; 32],
 }
 
@@ -40,7 +41,8 @@ impl Announced {
 impl Channel {
     pub(super) fn new(noise: HandshakeState) -> Result<Self, Broken> {
         let hash = noise.get_handshake_hash().try_into().map_err(|_| Broken::Tampered)?;
-        Ok(Self { noise: Some(noise.into_transport_mode().map_err(|_| Broken::Tampered)?), hash })
+        let noise = noise.into_transport_mode().map_err(|_| Broken::Tampered)?;
+        Ok(Self { noise, broken: false, hash })
     }
 
     /// What the enclave's report must hold. No two channels share it.
@@ -71,6 +73,12 @@ impl Channel {
             }
             Ok(sealed)
         })
+    }
+
+    /// Like [`seal`](Self::seal), even after an error: for telling the other end why this one left.
+    pub fn seal_last(mut self, message: Encoded) -> Result<Vec<u8>, Broken> {
+        self.broken = false;
+        self.seal(message)
     }
 
     /// Reads the next message.
@@ -109,7 +117,10 @@ impl Channel {
         &mut self,
         work: impl FnOnce(&mut TransportState) -> Result<T, Broken>,
     ) -> Result<T, Broken> {
-        work(self.noise.as_mut().ok_or(Broken::Ended)?).inspect_err(|_| self.noise = None)
+        if self.broken {
+            return Err(Broken::Ended);
+        }
+        work(&mut self.noise).inspect_err(|_| self.broken = true)
     }
 }
 

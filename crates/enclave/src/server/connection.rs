@@ -1,0 +1,108 @@
+//! One client, from the greeting to the close.
+
+use std::io::{BufReader, Read, Write};
+use std::net::TcpStream;
+use std::thread;
+
+use oubliette_protocol::channel::{
+    self, Answer, Broken, Channel, Encoded, Evidence, GREETING, HELLO_LEN, Introduction, Message,
+};
+use oubliette_protocol::{Failure, SqlState};
+
+use super::Server;
+use super::limits::{ANONYMOUS_CALL_BYTES, SHORT_CALL_BYTES};
+use super::service::{Caller, Service};
+use crate::platform::{self, STACK_BYTES};
+
+/// A thread to serve a connection on. An enclave ignores the size of stack that is asked for, and
+/// a native build has larger frames than the image.
+pub(super) fn thread() -> thread::Builder {
+    thread::Builder::new().stack_size(4 * STACK_BYTES)
+}
+
+/// Serves a connection until the client leaves or breaks the protocol.
+pub(super) fn run(server: &Server, number: u64, stream: &TcpStream) {
+    let _ = stream.set_nodelay(true);
+    let Ok(mut connection) = Connection::greet(server, stream) else { return };
+    let ended = connection.serve(number);
+    server.service.in_turn(|service| service.sign_out(number));
+    if let Err(Broken::Tampered) = ended {
+        connection.raise_alarm();
+    }
+}
+
+struct Connection<'a> {
+    server: &'a Server,
+    stream: BufReader<&'a TcpStream>,
+    channel: Channel,
+}
+
+impl<'a> Connection<'a> {
+    fn greet(server: &'a Server, mut stream: &'a TcpStream) -> Result<Self, Broken> {
+        stream.write_all(&GREETING)?;
+        let mut hello = [0; HELLO_LEN];
+        stream.read_exact(&mut hello)?;
+        let (standing, identity) = server.service.in_turn(Service::standing);
+        let (channel, response) = channel::respond(&hello, identity.as_ref().map(|key| &*key.0))?;
+        stream.write_all(&response)?;
+
+        let evidence = match server.platform.attest(channel.report_data()) {
+            Ok(platform::Evidence::Quote(quote)) => Evidence::Quote(quote),
+            Ok(platform::Evidence::Simulated(report)) => Evidence::Simulated(report),
+            Err(error) => Evidence::Missing(error.to_string()),
+        };
+        let mut connection = Self { server, stream: BufReader::new(stream), channel };
+        connection.send(Introduction { evidence, standing })?;
+        Ok(connection)
+    }
+
+    /// The first call signs in, or else is the last.
+    fn serve(&mut self, number: u64) -> Result<(), Broken> {
+        let mut signed_in = false;
+        loop {
+            let announced = self.channel.announced(&mut self.stream)?;
+            let size = announced.size();
+            if !signed_in && size > ANONYMOUS_CALL_BYTES {
+                return Err(Broken::TooLong);
+            }
+            let share = if size > SHORT_CALL_BYTES { size } else { 0 };
+            let answer = if let Some(_room) = self.server.long_calls.take(share) {
+                let call = self.channel.read(announced, &mut self.stream)?;
+                let caller = Caller { number, channel: &self.channel };
+                self.server.service.in_turn(|service| {
+                    let answer = service.answer(caller, call);
+                    signed_in = service.is_signed_in(number);
+                    answer
+                })
+            } else {
+                self.channel.skip(announced, &mut self.stream)?;
+                no_room().into()
+            };
+            self.send(answer)?;
+            if !signed_in {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Lets the client tell tampering from a lost connection, unless the host drops this too.
+    fn raise_alarm(mut self) {
+        let alarm = Encoded::new(&Answer::from(Failure::from(Broken::Tampered)));
+        if let Ok(Ok(sealed)) = alarm.map(|alarm| self.channel.seal_last(alarm)) {
+            let _ = self.stream.get_mut().write_all(&sealed);
+        }
+    }
+
+    /// Takes the message, so that only its ciphertext is held while a slow client reads it.
+    fn send<M: Message>(&mut self, message: M) -> Result<(), Broken> {
+        let encoded = Encoded::new(&message).map_err(|_| Broken::TooLong)?;
+        drop(message);
+        let sealed = self.channel.seal(encoded)?;
+        Ok(self.stream.get_mut().write_all(&sealed)?)
+    }
+}
+
+fn no_room() -> Failure {
+    Failure::new(SqlState::OUT_OF_MEMORY, "the enclave has no room for so long a statement now")
+        .with_help("nothing was changed; try again, or split it into smaller statements")
+}

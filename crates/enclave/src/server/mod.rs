@@ -1,0 +1,88 @@
+//! The server: a thread for each connection, and one store at which they take turns.
+//!
+//! A thread never touches its socket during its turn, so a client that stalls holds up nobody.
+//!
+//! # Leakage
+//! When each call arrives, on which connection, its kind and size, and what the engine leaks.
+
+mod connection;
+mod keeper;
+mod limits;
+mod queue;
+mod service;
+
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+use std::time::Duration;
+
+use oubliette_protocol::Result;
+use oubliette_protocol::channel::{BUSY, Standing};
+
+pub use limits::Limits;
+
+use crate::platform::{Platform, log};
+use limits::Pool;
+use queue::Queue;
+use service::Service;
+
+/// How long to wait after a failure to accept, so that one that lasts does not take a core.
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// A store, and what its connections share.
+pub struct Server {
+    platform: Platform,
+    service: Queue<Service>,
+    connections: Pool,
+    long_calls: Pool,
+}
+
+impl Server {
+    /// Opens the platform's store if its key is sealed there, and logs how things stand. Fails
+    /// only if the platform has no randomness.
+    pub fn start(platform: Platform, limits: Limits) -> Result<Self> {
+        let mut service = Service::new(platform.clone(), limits.engine_bytes)?;
+        match service.standing().0 {
+            Standing::Unowned => log("there is no store yet; create one with `oubliette init`"),
+            Standing::Locked(_) => {
+                log("the store is locked; its owner must run `oubliette unlock`")
+            }
+            Standing::Serving => log("the store is open"),
+            Standing::Failed(failure) => log(format_args!("the store does not open: {failure}")),
+        }
+        Ok(Self {
+            platform,
+            service: Queue::new(service),
+            connections: Pool::new(limits.connections),
+            long_calls: Pool::new(limits.long_call_bytes),
+        })
+    }
+
+    /// Serves the connections that come to `listener`.
+    pub fn serve(&self, listener: &TcpListener) -> ! {
+        thread::scope(|scope| {
+            for number in 0.. {
+                let Ok((stream, _)) = listener.accept() else {
+                    thread::sleep(PAUSE);
+                    continue;
+                };
+                let Some(seat) = self.connections.take(1) else {
+                    refuse(&stream);
+                    continue;
+                };
+                // If no thread is to be had, the stream is dropped and so closed.
+                let _ = connection::thread().spawn_scoped(scope, move || {
+                    connection::run(self, number, &stream);
+                    // First, so that a client that sees the close finds the seat free.
+                    drop(seat);
+                });
+            }
+        });
+        unreachable!("2^64 connections have come")
+    }
+}
+
+/// A few bytes fit any new socket's buffer, so this does not block.
+fn refuse(mut stream: &TcpStream) {
+    let _ = stream.write_all(&BUSY);
+}

@@ -1,0 +1,20 @@
+use oubliette_pager::{Pager, Position};
+use oubliette_primitives::{Buffer, SecretBytes, as_secret};
+use oubliette_protocol::message::Commit;
+use oubliette_protocol::{Failure, Result};
+
+use crate::users::require;
+
+/// Fails as untrusted unless the store descends from the commit that a client has pinned, or the
+/// client has pinned none.
+///
+/// # Leakage
+/// Whether it failed. A pin would tell which client this is, so nothing of it shows, nor whether
+/// there is one.
+pub fn check_pin(pager: &Pager, pin: &Commit) -> Result<()> {
+    let absent = Buffer::classify(&*pin.0)?.equals(as_secret(&[0; Position::LEN]));
+    require(absent | pager.descends_from(&Position::from_bytes(*pin.0))?, || {
+        Failure::untrusted("the store lacks changes that this client has seen")
+            .with_help("it was rolled back, forked or damaged; bring back its newest copy")
+    })
+}

@@ -1,0 +1,162 @@
+//! The users of a store. Every operation scans them all.
+//!
+//! # Leakage
+//! The number of users, the kind of operation and whether it failed. Not the name or the password,
+//! nor which of the two was wrong.
+
+use oubliette_primitives::{
+    Buffer, Byte, Choice, Secret, SecretBytes, as_secret, as_secret_mut, memcheck,
+};
+use oubliette_protocol::message::{Credentials, Proof, UserName};
+use oubliette_protocol::{Failure, Result, SqlState};
+use sha2::{Digest, Sha256};
+
+/// The most users of a store, beside its owner.
+pub const MAX_USERS: usize = 10_000;
+
+// The last serial number that was given out comes first, and then a slot for each user.
+const HEAD: usize = 8;
+// The fields of a slot.
+const VERIFIER: usize = 64;
+const ID: usize = VERIFIER + 32;
+const STAMP: usize = ID + 8;
+const SLOT: usize = STAMP + 8;
+
+/// Who has signed in. Both numbers are serial numbers, which are never given out twice, and both
+/// are zero for the owner.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Badge {
+    /// Drawn when the user was added.
+    pub id: Secret<u64>,
+    /// Drawn when the password was set.
+    stamp: Secret<u64>,
+}
+
+pub(crate) struct Users(Buffer);
+
+impl Users {
+    /// The users that gave these [`bytes`](Self::bytes), or none if there are no bytes.
+    pub fn from_bytes(bytes: &[Byte]) -> Result<Self> {
+        let mut buffer = Buffer::copy_of(bytes)?;
+        buffer.resize(bytes.len().max(HEAD))?;
+        Ok(Self(buffer))
+    }
+
+    pub fn bytes(&self) -> &[Byte] {
+        &self.0
+    }
+
+    /// Looks `credentials` up. The owner's have no name, and the proof `owner`.
+    pub fn sign_in(&self, credentials: &Credentials, owner: Option<&Proof>) -> Result<Badge> {
+        let given = slot(credentials)?;
+        let mut found = match owner {
+            Some(proof) => {
+                let name = UserName::default();
+                given.equals(&slot(&Credentials { name, proof: proof.clone() })?)
+            }
+            None => Choice::FALSE,
+        };
+        let mut badge = Badge::default();
+        for slot in self.slots() {
+            let hit = slot[..ID].equals(&given[..ID]);
+            hit.assign(&mut badge.id, slot.load(ID));
+            hit.assign(&mut badge.stamp, slot.load(STAMP));
+            found |= hit;
+        }
+        require(found, || Failure::denied("wrong user name or password"))?;
+        Ok(badge)
+    }
+
+    /// Fails unless `badge` still holds, and allows requests. So far only the owner's does.
+    pub fn permit(&self, badge: Badge) -> Result<()> {
+        let owner = badge.id.is_zero();
+        let stamps = self.slots().map(|slot| slot.load::<u64>(STAMP));
+        require(stamps.fold(owner, |found, stamp| found | stamp.equals(badge.stamp)), || {
+            Failure::denied("signed out: the user was removed, or the password was changed")
+        })?;
+        require(owner, || Failure::denied("permission denied: only the store's owner may do this"))
+    }
+
+    pub fn add(&mut self, credentials: &Credentials) -> Result<()> {
+        if self.slots().len() >= MAX_USERS {
+            let message = format!("a store has at most {MAX_USERS} users");
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
+        }
+        let mut new = slot(credentials)?;
+        let name = &new[..VERIFIER];
+        let taken = self.has(name) | name.equals(as_secret(&[0; VERIFIER]));
+        require(!taken, || Failure::new(SqlState(*b"42710"), "that user already exists"))?;
+        let end = self.0.len();
+        self.0.resize(end + SLOT)?;
+        let serial = self.next_serial();
+        new.store(ID, serial);
+        new.store(STAMP, serial);
+        self.0[end..].copy_from_slice(&new);
+        Ok(())
+    }
+
+    pub fn set_password(&mut self, credentials: &Credentials) -> Result<()> {
+        let mut new = slot(credentials)?;
+        require(self.has(&new[..VERIFIER]), no_such_user)?;
+        new.store(STAMP, self.next_serial());
+        for slot in self.0[HEAD..].chunks_exact_mut(SLOT) {
+            new.store(ID, slot.load::<u64>(ID));
+            slot.assign_if(slot[..VERIFIER].equals(&new[..VERIFIER]), &new);
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: &UserName) -> Result<()> {
+        let name = Buffer::classify(&*name.0)?;
+        require(self.has(&name), no_such_user)?;
+        // The user's slot sinks to the end, and the others keep their order.
+        let last = self.0.len() - SLOT;
+        for start in (HEAD..last).step_by(SLOT) {
+            let (slot, next) = self.0[start..][..2 * SLOT].split_at_mut(SLOT);
+            slot.swap_if(slot[..VERIFIER].equals(&name), next);
+        }
+        Ok(self.0.resize(last)?)
+    }
+
+    pub fn names(&self) -> Vec<UserName> {
+        let name = |slot: &[Byte]| {
+            let bytes = slot[..VERIFIER].declassify("a result, on its way to the user who asked");
+            std::array::from_fn(|i| bytes[i]).into()
+        };
+        self.slots().map(name).collect()
+    }
+
+    fn slots(&self) -> impl ExactSizeIterator<Item = &[Byte]> {
+        self.0[HEAD..].chunks_exact(SLOT)
+    }
+
+    fn has(&self, name: &[Byte]) -> Choice {
+        self.slots().fold(Choice::FALSE, |found, slot| found | slot[..VERIFIER].equals(name))
+    }
+
+    fn next_serial(&mut self) -> Secret<u64> {
+        let serial = self.0.load::<u64>(0) + 1;
+        self.0.store(0, serial);
+        serial
+    }
+}
+
+/// A slot with no numbers yet. It holds the hash of the proof, so that it signs nobody in.
+fn slot(Credentials { name, proof }: &Credentials) -> Result<Buffer> {
+    let mut proof = proof.clone();
+    memcheck::classify(&mut *proof.0);
+    let mut verifier =
+        Sha256::new_with_prefix("oubliette verifier").chain_update(&proof.0).finalize();
+    let mut slot = Buffer::classify(&*name.0)?;
+    slot.resize(SLOT)?;
+    slot[VERIFIER..ID].swap_with_slice(as_secret_mut(&mut verifier));
+    Ok(slot)
+}
+
+fn no_such_user() -> Failure {
+    Failure::new(SqlState::UNDEFINED_OBJECT, "there is no such user")
+}
+
+pub(crate) fn require(condition: Choice, failure: impl FnOnce() -> Failure) -> Result<()> {
+    if condition.declassify("whether a request failed") { Ok(()) } else { Err(failure()) }
+}

@@ -1,0 +1,105 @@
+//! Signing in, managing users and checking a pin take no branch and no address from a secret.
+
+#![allow(clippy::unwrap_used)]
+
+use oubliette_device::MemoryDevice;
+use oubliette_engine::{Custody, Engine, Identity, Session, check_pin};
+use oubliette_pager::{Key, Pager};
+use oubliette_primitives::{Result, Stop, memcheck};
+use oubliette_protocol::message::{Commit, Credentials, Opaque, Request};
+use oubliette_testkit::leaks::{assert_leaks, assert_oblivious};
+use oubliette_testkit::random;
+
+struct NoIndexes;
+
+impl Custody for NoIndexes {
+    fn check_out(&mut self, _: u64) -> Result<Stop> {
+        Ok(Stop::Unclean)
+    }
+}
+
+fn secret<const N: usize>(mut bytes: [u8; N]) -> Opaque<N> {
+    memcheck::classify(&mut bytes);
+    bytes.into()
+}
+
+fn user(name: u8, password: u8) -> Credentials {
+    Credentials { name: secret([name; 64]), proof: secret([password; 32]) }
+}
+
+/// A store that has been opened five times, gaining user 1 to 5, and a commit of each opening.
+fn store() -> (Pager, Engine, Vec<Commit>) {
+    let (device, key, rng) = (MemoryDevice::new(), Key::from_bytes(&[1; 32]), &mut random(1));
+    let identity = Identity::generate(rng);
+    let pager = Pager::create(device.clone(), identity.fingerprint(), &key, 1 << 20, rng).unwrap();
+    drop(Engine::create(pager, &identity, rng).unwrap());
+    let mut open = || {
+        let pager = Pager::open(device.clone(), &key, 1 << 20, rng).unwrap();
+        (pager.clone(), Engine::open(pager, rng).unwrap())
+    };
+    let add = |name| {
+        let (pager, mut engine) = open();
+        let request = Request::AddUser(user(name, name));
+        engine.handle(&mut Session::owner(), request, &mut NoIndexes).unwrap();
+        secret(pager.position().to_bytes())
+    };
+    let commits = (1..=5).map(add).collect();
+    let (pager, engine) = open();
+    (pager, engine, commits)
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn signing_in_shows_only_whether_it_failed() {
+    let (_, mut engine, _) = store();
+    let owner = secret([9; 32]);
+    // The user, the password, whether they sign in, and whether they may then make a request.
+    for (name, password, known, allowed) in [
+        (3, 3, true, false),
+        (3, 4, false, false),
+        (6, 6, false, false),
+        (0, 9, true, true),
+        (0, 3, false, false),
+    ] {
+        let outcome = assert_oblivious(|| {
+            let mut session = engine.sign_in(&user(name, password), Some(&owner)).ok()?;
+            Some(engine.handle(&mut session, Request::Catalog, &mut NoIndexes).is_ok())
+        });
+        assert_eq!(outcome, known.then_some(allowed));
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn managing_users_does_not_show_whom() {
+    let (_, mut engine, _) = store();
+    for (request, works) in [
+        (Request::AddUser(user(6, 6)), true),
+        (Request::AddUser(user(2, 6)), false),
+        (Request::SetPassword(user(2, 7)), true),
+        (Request::RemoveUser(user(3, 0).name), true),
+        (Request::RemoveUser(user(3, 0).name), false),
+        (Request::ListUsers, true),
+    ] {
+        let run = || engine.handle(&mut Session::owner(), request, &mut NoIndexes).is_ok();
+        assert_eq!(assert_oblivious(run), works);
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn checking_a_pin_does_not_show_it() {
+    let (pager, _, commits) = store();
+    for pin in commits.iter().chain([&secret([0; 24])]) {
+        assert!(assert_oblivious(|| check_pin(&pager, pin).is_ok()));
+    }
+    assert!(assert_oblivious(|| check_pin(&pager, &secret([1; 24])).is_err()));
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn control_a_look_up_that_stops_at_its_match_is_caught() {
+    let (_, _, commits) = store();
+    let pin = std::hint::black_box(commits[2].clone());
+    assert_leaks(|| commits.iter().position(|commit| commit.0 == pin.0));
+}

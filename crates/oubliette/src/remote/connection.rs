@@ -1,0 +1,96 @@
+//! A channel over TCP.
+
+use std::fmt;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::path::Path;
+use std::time::Duration;
+
+use oubliette_protocol::channel::{
+    Answer, Broken, Call, Channel, Encoded, GREETING, Initiator, Introduction, RESPONSE_LEN,
+};
+use oubliette_protocol::{Failure, Result};
+
+use crate::Fingerprint;
+use crate::error::bad_argument;
+
+const SCHEME: &str = "oubliette://";
+/// How long to wait for a connection, and then for its greeting. All that follows waits its turn
+/// at the engine, which may take any time.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Where an enclave listens. It displays as a URL.
+pub(crate) struct Address(String);
+
+impl Address {
+    /// The address that `location` is a URL for, or `None` if it is the path of a directory.
+    pub fn of(location: &Path) -> Result<Option<Self>> {
+        let Some(url) = location.to_str().filter(|text| text.contains("://")) else {
+            return Ok(None);
+        };
+        let parts = url.strip_prefix(SCHEME).and_then(|rest| rest.rsplit_once(':'));
+        match parts.map(|(host, port)| (host, port.trim_end_matches('/').parse::<u16>())) {
+            Some((host, Ok(port))) if !host.is_empty() => {
+                Ok(Some(Self(format!("{}:{port}", host.to_ascii_lowercase()))))
+            }
+            _ => Err(bad_argument(format!("{url} is not of the form {SCHEME}HOST:PORT"))),
+        }
+    }
+
+    fn connect(&self) -> io::Result<TcpStream> {
+        let mut stream = Err(ErrorKind::AddrNotAvailable.into());
+        for address in self.0.to_socket_addrs()? {
+            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+        }
+        stream
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{SCHEME}{}", self.0)
+    }
+}
+
+pub(super) struct Connection {
+    stream: BufReader<TcpStream>,
+    pub channel: Channel,
+}
+
+impl Connection {
+    /// Gives a connection to nobody known, what it says of itself, and the fingerprint it proved.
+    pub fn dial(address: &Address) -> Result<(Self, Introduction, Fingerprint)> {
+        let steps = || {
+            let mut stream = address.connect()?;
+            stream.set_nodelay(true)?;
+            let (mut greeting, mut response) = ([0; GREETING.len()], [0; RESPONSE_LEN]);
+            stream.set_read_timeout(Some(PATIENCE))?;
+            stream.read_exact(&mut greeting).map_err(|error| match error.kind() {
+                ErrorKind::WouldBlock => ErrorKind::TimedOut.into(),
+                _ => error,
+            })?;
+            stream.set_read_timeout(None)?;
+
+            let (initiator, hello) = Initiator::new(&greeting)?;
+            stream.write_all(&hello)?;
+            let mut stream = BufReader::new(stream);
+            stream.read_exact(&mut response)?;
+            let (mut channel, proved) = initiator.finish(&response)?;
+            let introduction = channel.receive(&mut stream)?;
+            Ok((Self { stream, channel }, introduction, Fingerprint(proved)))
+        };
+        let (connection, introduction, proved) =
+            steps().map_err(|broken: Broken| Failure::from(broken).at(address))?;
+        Ok((connection, introduction.decode()?, proved))
+    }
+
+    pub fn exchange(&mut self, call: Call) -> Result<Answer> {
+        let sealed = self.channel.seal(Encoded::new(&call)?)?;
+        // A write fails only once the other end has gone. The read then tells why, or fails too.
+        let _ = self.stream.get_mut().write_all(&sealed);
+        let answer = self.channel.receive(&mut self.stream).map_err(|broken| {
+            Failure::from(broken).with_help("the request may or may not have been carried out")
+        })?;
+        answer.decode()
+    }
+}

@@ -1,0 +1,115 @@
+//! All that a client checks of an enclave before it sends anything.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use oubliette_protocol::channel::Standing;
+use oubliette_protocol::{Failure, Result, SqlState};
+
+use super::Address;
+use super::connection::Connection;
+use crate::trust::Home;
+use crate::{Fingerprint, Measurement, Options, Protection};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Open,
+    Create,
+    /// Like `Open`, but a measurement in the options may replace the pinned one.
+    Unlock,
+}
+
+/// A connection to the expected code, on an acceptable platform.
+pub(super) struct Contact {
+    pub connection: Connection,
+    pub measurement: Measurement,
+    pub protection: Protection,
+    pub holding: Holding,
+}
+
+/// What the enclave holds. A fingerprint here is that of the expected store.
+#[derive(Clone, Copy)]
+pub(super) enum Holding {
+    Nothing,
+    Locked(Fingerprint),
+    Proved(Fingerprint),
+}
+
+impl Contact {
+    /// The enclave holds nothing if, and only if, the purpose is to create a store.
+    pub fn make(
+        address: &Address,
+        options: &Options,
+        home: &Home,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let (connection, introduction, proved) = Connection::dial(address)?;
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let report_data = connection.channel.report_data();
+        let (measurement, protection) =
+            options.policy.check(&introduction.evidence, &report_data, now)?;
+
+        let place = address.to_string();
+        let offered = match introduction.standing {
+            Standing::Serving => Some(proved),
+            Standing::Locked(label) => Some(Fingerprint(label)),
+            Standing::Unowned | Standing::Failed(_) => None,
+        };
+        let known = options.fingerprint.or(home.store_at(place.as_bytes())?);
+        if let Some(offered) = offered.filter(|_| purpose != Purpose::Create) {
+            home.check_place(place.as_bytes(), offered, options.fingerprint)?;
+            // The true image may serve any store, one of the host's own included.
+            if known.is_none() && !home.key_file(offered).exists() {
+                return Err(Failure::untrusted(format!("the store at {place} is not known here"))
+                    .with_help(
+                        "ask its owner for the fingerprint, and pass it with --fingerprint",
+                    ));
+            }
+        }
+        let pinned = known.or(offered).map(|store| home.measurement(store)).transpose()?.flatten();
+        check_measurement(measurement, options.enclave, pinned, purpose)?;
+
+        let holding = match (introduction.standing, purpose) {
+            (Standing::Failed(failure), _) => return Err(failure),
+            (Standing::Unowned, Purpose::Create) => Holding::Nothing,
+            (Standing::Unowned, _) => return Err(no_store(&place, known)),
+            (_, Purpose::Create) => {
+                let message = format!("{place} already holds a store");
+                return Err(Failure::new(SqlState::OBJECT_IN_USE, message)
+                    .with_help("nothing was changed; start an enclave on an empty directory"));
+            }
+            (Standing::Locked(label), _) => Holding::Locked(Fingerprint(label)),
+            (Standing::Serving, _) => Holding::Proved(proved),
+        };
+        Ok(Self { connection, measurement, protection, holding })
+    }
+}
+
+fn check_measurement(
+    found: Measurement,
+    given: Option<Measurement>,
+    pinned: Option<Measurement>,
+    purpose: Purpose,
+) -> Result<()> {
+    let expected = given.or(pinned).ok_or_else(|| {
+        Failure::untrusted("the enclave's measurement is not known here")
+            .with_help("pass the MRENCLAVE that build-enclave.sh prints with --enclave")
+    })?;
+    let binding = pinned.filter(|_| purpose == Purpose::Open);
+    match [Some(expected), binding].into_iter().flatten().find(|wanted| *wanted != found) {
+        None => Ok(()),
+        Some(wanted) => Err(Failure::untrusted(format!("the enclave is {found}, not {wanted}"))
+            .with_help(
+                "to move to an image that you trust, run `oubliette unlock --enclave HASH`",
+            )),
+    }
+}
+
+fn no_store(place: &str, known: Option<Fingerprint>) -> Failure {
+    match known {
+        Some(store) => {
+            Failure::untrusted(format!("store {store} is not at {place}: there is none"))
+        }
+        None => Failure::new(SqlState::UNDEFINED_OBJECT, format!("there is no store at {place}"))
+            .with_help("create one with `oubliette init`"),
+    }
+}

@@ -1,0 +1,176 @@
+//! Stores behind an enclave.
+
+mod attestation;
+mod connection;
+mod contact;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use oubliette_engine::Identity;
+use oubliette_pager::{Key, Position};
+use oubliette_protocol::channel::{Call, StoreKey};
+use oubliette_protocol::message::{Commit, Credentials, Reply, Request, UserName};
+use oubliette_protocol::{Failure, Result, SqlState};
+
+pub use attestation::PlatformFlaw;
+pub(crate) use attestation::Policy;
+pub(crate) use connection::Address;
+
+use crate::link::{Link, unexpected_reply};
+use crate::toolkit::system_random;
+use crate::trust::Home;
+use crate::{Fingerprint, Options, Protection};
+use connection::Connection;
+use contact::{Contact, Holding, Purpose};
+
+/// How long to wait for the pin once a change may have been made, and giving up is the worse choice.
+const PIN_PATIENCE: Duration = Duration::from_secs(60);
+
+/// The link to an engine in an enclave.
+pub(crate) struct Remote {
+    connection: Connection,
+    home: Home,
+    fingerprint: Fingerprint,
+    protection: Protection,
+    /// A commit that the enclave's store is known to descend from, and that the pin has reached.
+    vouched: Option<Position>,
+}
+
+impl Remote {
+    pub fn create(address: &Address, mut options: Options) -> Result<Self> {
+        let home = Home::find(options.home.take())?;
+        let mut contact = Contact::make(address, &options, &home, Purpose::Create)?;
+        let mut random = system_random()?;
+        let (identity, key) = (Identity::generate(&mut random), Key::generate(&mut random));
+        let fingerprint = Fingerprint(identity.fingerprint().0);
+        // The key first: there must never be a store without one.
+        home.keep_key(fingerprint, &key)?;
+        let claim = Call::Claim { key: in_transit(&key), identity: (*identity.0).into() };
+        contact.connection.exchange(claim)?.reply?;
+        let options = options.fingerprint(fingerprint).enclave(contact.measurement);
+        Self::join(address, &options, home, Purpose::Open)
+    }
+
+    pub fn open(address: &Address, mut options: Options) -> Result<Self> {
+        let home = Home::find(options.home.take())?;
+        Self::join(address, &options, home, Purpose::Open)
+    }
+
+    pub fn unlock(address: &Address, mut options: Options) -> Result<Self> {
+        let home = Home::find(options.home.take())?;
+        let mut contact = Contact::make(address, &options, &home, Purpose::Unlock)?;
+        if let Holding::Locked(fingerprint) = contact.holding {
+            if options.user.is_some() {
+                return Err(Failure::denied("only the store's owner can unlock it"));
+            }
+            // A locked enclave cannot prove the store. The key opens no other, though, and only
+            // attested code gets it.
+            contact.connection.exchange(Call::Unlock(in_transit(&home.key(fingerprint)?)))?.reply?;
+        }
+        drop(contact);
+        Self::join(address, &options, home, Purpose::Unlock)
+    }
+
+    /// Connects, pins what was proved, and signs in.
+    fn join(address: &Address, options: &Options, home: Home, purpose: Purpose) -> Result<Self> {
+        let Contact { connection, measurement, protection, holding } =
+            Contact::make(address, options, &home, purpose)?;
+        let Holding::Proved(fingerprint) = holding else {
+            return Err(Failure::new(SqlState(*b"55000"), "the enclave lacks the store's key")
+                .with_help("the store's owner must run `oubliette unlock`"));
+        };
+        let credentials = match &options.user {
+            Some(login) => login.credentials(fingerprint)?,
+            None => {
+                let proof = connection.channel.owner_proof(&in_transit(&home.key(fingerprint)?));
+                Credentials { name: UserName::default(), proof }
+            }
+        };
+        let vouched = {
+            let mut pin = home.pin(fingerprint, options.wait)?;
+            pin.vouch_for_nothing()?;
+            home.remember_measurement(fingerprint, measurement)?;
+            home.remember_place(address.to_string().as_bytes(), fingerprint)?;
+            pin.position()?
+        };
+        let mut remote = Self { connection, home, fingerprint, protection, vouched };
+        let pin = vouched.map(|position| position.to_bytes().into()).unwrap_or_default();
+        remote.ask(Call::SignIn { credentials, pin })?;
+        Ok(remote)
+    }
+
+    /// Makes a call, and pins the commit that its answer names before anyone hears of it.
+    fn ask(&mut self, call: Call) -> Result<Reply> {
+        let answer = self.connection.exchange(call)?;
+        if let Some(newest) = answer.newest {
+            self.follow(position(&newest)).map_err(|failure| match answer.reply {
+                Ok(Reply::Changed(_)) => failure
+                    .with_help("the change was made, but a rollback of it could go unnoticed"),
+                _ => failure,
+            })?;
+        }
+        answer.reply
+    }
+
+    /// Brings the pin up to `newest`. Other connections may move it meanwhile, and the host may
+    /// have given them a fork, so it moves only along a history that this enclave has confirmed.
+    fn follow(&mut self, mut newest: Position) -> Result<()> {
+        if self.vouched == Some(newest) {
+            return Ok(());
+        }
+        loop {
+            let mut pin = self.home.pin(self.fingerprint, PIN_PATIENCE)?;
+            match pin.position()? {
+                Some(pinned) if pinned.shares_writer(&newest) => {
+                    if pinned.generation() < newest.generation() {
+                        pin.adopt(newest)?;
+                    }
+                }
+                Some(pinned) if self.vouched != Some(pinned) => {
+                    drop(pin);
+                    let answer =
+                        self.connection.exchange(Call::CheckPin(pinned.to_bytes().into()))?;
+                    answer.reply?;
+                    newest = position(&answer.newest.ok_or_else(unexpected_reply)?);
+                    self.vouched = Some(pinned);
+                    continue;
+                }
+                _ => pin.adopt(newest)?,
+            }
+            self.vouched = Some(newest);
+            return Ok(());
+        }
+    }
+}
+
+impl Link for Remote {
+    fn call(&mut self, request: Request) -> Result<Reply> {
+        self.ask(Call::Request(request))
+    }
+
+    /// An enclave has no clean stop to record.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    fn protection(&self) -> Protection {
+        self.protection
+    }
+
+    fn key_file(&self) -> Option<PathBuf> {
+        Some(self.home.key_file(self.fingerprint)).filter(|file| file.exists())
+    }
+}
+
+fn in_transit(key: &Key) -> StoreKey {
+    (*key.as_bytes()).into()
+}
+
+fn position(commit: &Commit) -> Position {
+    Position::from_bytes(*commit.0)
+}

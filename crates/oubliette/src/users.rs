@@ -1,0 +1,111 @@
+//! A store's users, and the stretching of their passwords.
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use oubliette_protocol::limits::MAX_NAME_LENGTH;
+use oubliette_protocol::message::{Credentials, Proof, Reply, Request, UserName};
+use oubliette_protocol::{Failure, SqlState};
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+use crate::error::bad_argument;
+use crate::link::unexpected_reply;
+use crate::{Fingerprint, Result, Store};
+
+// Argon2id's costs. Every stored password depends on them.
+const MEMORY_KIB: u32 = 19 << 10;
+const PASSES: u32 = 2;
+const LANES: u32 = 1;
+
+/// Only the owner may call these; anyone else is [`Denied`](crate::ErrorKind::Denied).
+///
+/// # Leakage
+/// Which of them was called, whether it failed, and the number of users. No name or password.
+impl Store {
+    /// Adds a user, who may sign in [as that user](crate::Options::user) and do nothing else.
+    ///
+    /// Fails if the name is taken, or is not 1 to 63 bytes without control characters, or if the
+    /// password is empty.
+    pub fn add_user(&mut self, name: &str, password: &str) -> Result<()> {
+        let credentials = self.new_credentials(name, password)?;
+        self.change_user(name, Request::AddUser(credentials))
+    }
+
+    /// Changes a user's password, which also signs out their open connections.
+    ///
+    /// Fails if there is no such user, or if the password is empty.
+    pub fn set_password(&mut self, name: &str, password: &str) -> Result<()> {
+        let credentials = self.new_credentials(name, password)?;
+        self.change_user(name, Request::SetPassword(credentials))
+    }
+
+    /// Removes a user, and signs out their open connections. Fails if there is no such user.
+    pub fn remove_user(&mut self, name: &str) -> Result<()> {
+        self.change_user(name, Request::RemoveUser(padded(name)?))
+    }
+
+    /// The users' names, sorted. The owner is not among them.
+    pub fn users(&mut self) -> Result<Vec<String>> {
+        let Reply::Users(names) = self.link.call(Request::ListUsers)? else {
+            return Err(unexpected_reply().into());
+        };
+        let text =
+            |name: &UserName| String::from_utf8_lossy(&*name.0).trim_end_matches('\0').into();
+        let mut names: Vec<String> = names.iter().map(text).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    fn new_credentials(&self, name: &str, password: &str) -> Result<Credentials, Failure> {
+        if password.is_empty() {
+            return Err(bad_argument("a password must not be empty"));
+        }
+        stretch(self.fingerprint(), padded(name)?, password)
+    }
+
+    fn change_user(&mut self, name: &str, request: Request) -> Result<()> {
+        // The engine leaves the name out of its failures, whose length the host sees.
+        match self
+            .link
+            .call(request)
+            .map_err(|failure| failure.at(format_args!("user {name:?}")))?
+        {
+            Reply::Changed(_) => Ok(()),
+            _ => Err(unexpected_reply().into()),
+        }
+    }
+}
+
+/// A name and a password to sign in with.
+pub(crate) struct Login {
+    pub name: String,
+    pub password: Zeroizing<String>,
+}
+
+impl Login {
+    pub fn credentials(&self, store: Fingerprint) -> Result<Credentials, Failure> {
+        let name = padded(&self.name).map_err(|failure| Failure::denied(failure.message))?;
+        stretch(store, name, &self.password)
+    }
+}
+
+fn padded(name: &str) -> Result<UserName, Failure> {
+    if name.is_empty() || name.len() > MAX_NAME_LENGTH || name.contains(char::is_control) {
+        let rule = format!("1 to {MAX_NAME_LENGTH} bytes, and no control characters");
+        return Err(Failure::new(SqlState::INVALID_NAME, format!("a user's name has {rule}")));
+    }
+    let mut padded = UserName::default();
+    padded.0[..name.len()].copy_from_slice(name.as_bytes());
+    Ok(padded)
+}
+
+/// The salt needs no look-up, which would show whether the user exists.
+fn stretch(store: Fingerprint, name: UserName, password: &str) -> Result<Credentials, Failure> {
+    let salt = Sha256::new_with_prefix("oubliette password").chain_update(store.0);
+    let salt = salt.chain_update(&name.0).finalize();
+    let mut proof = Proof::default();
+    Params::new(MEMORY_KIB, PASSES, LANES, None)
+        .map(|params| Argon2::new(Algorithm::Argon2id, Version::V0x13, params))
+        .and_then(|argon2| argon2.hash_password_into(password.as_bytes(), &salt, &mut *proof.0))
+        .map_err(|error| bad_argument(format!("the password cannot be stretched: {error}")))?;
+    Ok(Credentials { name, proof })
+}

@@ -1,0 +1,143 @@
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+
+use oubliette::{ErrorKind, Options, Store, Value};
+use oubliette_device::simulation::SimulatedDevice;
+use oubliette_enclave::platform::Platform;
+use oubliette_enclave::server::{Limits, Server};
+use oubliette_protocol::channel::{
+    Answer, Call, Channel, Encoded, Initiator, Introduction, StoreKey,
+};
+use oubliette_protocol::message::Credentials;
+use tempfile::TempDir;
+
+/// A server on a disk of its own. It runs until the tests end.
+pub struct Host {
+    pub url: String,
+    pub disk: SimulatedDevice,
+}
+
+impl Host {
+    pub fn new() -> Self {
+        Self::with(Vec::new(), Limits::default())
+    }
+
+    /// A machine that has no sealed key, and these bytes on its disk.
+    pub fn over(bytes: Vec<u8>) -> Self {
+        Self::with(bytes, Limits::default())
+    }
+
+    pub fn with(bytes: Vec<u8>, limits: Limits) -> Self {
+        let disk = SimulatedDevice::new(1);
+        disk.tamper(|image| *image = bytes);
+        let server = Server::start(Platform::stand_in(disk.clone()).unwrap(), limits).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("oubliette://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || server.serve(&listener));
+        Self { url, disk }
+    }
+
+    pub fn socket(&self) -> TcpStream {
+        TcpStream::connect(self.url.strip_prefix("oubliette://").unwrap()).unwrap()
+    }
+}
+
+/// Someone with a home folder.
+pub struct Person(TempDir);
+
+impl Person {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Options that name no enclave, and accept no simulation.
+    pub fn wary(&self) -> Options {
+        Options::new().home(self.path("home"))
+    }
+
+    /// Options that accept the stand-in, whose measurement is all zeros.
+    pub fn options(&self) -> Options {
+        self.wary().allow_simulated(true).enclave(hash(0))
+    }
+
+    /// A new store with the table `t (n BIGINT, word VARCHAR(16))`, indexed on `n`.
+    pub fn create(&self, host: &Host) -> Store {
+        let mut store = self.options().create(&host.url).unwrap();
+        store.query("CREATE TABLE t (n BIGINT, word VARCHAR(16))", &[]).unwrap();
+        store.query("CREATE INDEX ON t (n)", &[]).unwrap();
+        store
+    }
+
+    pub fn open(&self, host: &Host) -> Store {
+        self.options().open(&host.url).unwrap()
+    }
+}
+
+pub fn hash<T: std::str::FromStr<Err = oubliette::Error>>(digit: u8) -> T {
+    digit.to_string().repeat(64).parse().unwrap()
+}
+
+pub fn insert(store: &mut Store, n: i64) -> oubliette::Result<()> {
+    store.query("INSERT INTO t VALUES ($1, 'nightingale')", &[n.into()]).map(drop)
+}
+
+#[track_caller]
+pub fn assert_count(store: &mut Store, count: usize) {
+    assert_eq!(store.query("SELECT COUNT(*) FROM t", &[]).unwrap(), [[Value::from(count as i64)]]);
+}
+
+#[track_caller]
+pub fn assert_refused<T>(result: oubliette::Result<T>, kind: ErrorKind, words: &str) {
+    let error = result.err().expect("it was not refused");
+    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+}
+
+pub fn key_of(store: &Store) -> StoreKey {
+    let text = std::fs::read_to_string(store.key_file().unwrap()).unwrap();
+    <[u8; 32] as hex::FromHex>::from_hex(text).unwrap().into()
+}
+
+/// A client that checks nothing, and sends what it is told to.
+pub struct Bare {
+    pub stream: TcpStream,
+    pub channel: Channel,
+}
+
+impl Bare {
+    pub fn connect(host: &Host) -> Self {
+        let (mut stream, mut greeting, mut response) = (host.socket(), [0; _], [0; _]);
+        stream.read_exact(&mut greeting).unwrap();
+        let (initiator, hello) = Initiator::new(&greeting).unwrap();
+        stream.write_all(&hello).unwrap();
+        stream.read_exact(&mut response).unwrap();
+        let (mut channel, _) = initiator.finish(&response).unwrap();
+        channel.receive(&mut stream).unwrap().decode::<Introduction>().unwrap();
+        Self { stream, channel }
+    }
+
+    pub fn sign_in(&mut self, key: &StoreKey) -> Option<Answer> {
+        let proof = self.channel.owner_proof(key);
+        let credentials = Credentials { name: Default::default(), proof };
+        self.call(&Call::SignIn { credentials, pin: Default::default() })
+    }
+
+    pub fn seal(&mut self, call: &Call) -> Vec<u8> {
+        self.channel.seal(Encoded::new(call).unwrap()).unwrap()
+    }
+
+    /// The answer, or `None` if the connection has ended.
+    pub fn call(&mut self, call: &Call) -> Option<Answer> {
+        let sealed = self.seal(call);
+        self.stream.write_all(&sealed).ok()?;
+        self.answer()
+    }
+
+    pub fn answer(&mut self) -> Option<Answer> {
+        Some(self.channel.receive(&mut self.stream).ok()?.decode().unwrap())
+    }
+}

@@ -1,0 +1,11 @@
+//! Stores behind the enclave's server, which runs here natively over a stand-in for the processor.
+
+#![allow(clippy::unwrap_used)]
+
+mod channel;
+mod harness;
+mod limits;
+mod ownership;
+mod pins;
+mod relay;
+mod users;

@@ -1,0 +1,73 @@
+use std::thread;
+
+use oubliette::ErrorKind::{Failed, Untrusted};
+
+use crate::harness::{Host, Person, assert_count, assert_refused, insert};
+
+#[test]
+fn an_older_copy_is_refused_by_all_who_saw_a_newer_one() {
+    let (host, owner, user, newcomer) = (Host::new(), Person::new(), Person::new(), Person::new());
+    let mut store = owner.create(&host);
+    store.add_user("ada", "secret").unwrap();
+    let ada = |person: &Person| person.options().user("ada", "secret");
+    let (older, fingerprint) = (Host::over(host.disk.snapshot()), store.fingerprint());
+    insert(&mut store, 1).unwrap();
+    ada(&user).fingerprint(fingerprint).open(&host.url).unwrap();
+
+    assert_refused(owner.options().unlock(&older.url), Untrusted, "lacks changes");
+    assert_refused(
+        ada(&user).fingerprint(fingerprint).open(&older.url),
+        Untrusted,
+        "lacks changes",
+    );
+    // The control: one who has seen nothing cannot tell.
+    ada(&newcomer).fingerprint(fingerprint).open(&older.url).unwrap();
+}
+
+#[test]
+fn connections_that_share_a_pin_find_out_a_fork() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut left = owner.create(&host);
+    let fork = Host::over(host.disk.snapshot());
+    let mut right = owner.options().unlock(&fork.url).unwrap();
+    insert(&mut left, 1).unwrap();
+    // However far the fork runs ahead, it neither is acknowledged nor takes the pin.
+    for n in 0..3 {
+        assert_refused(insert(&mut right, n), Untrusted, "lacks changes");
+    }
+    assert_count(&mut owner.open(&host), 1);
+}
+
+#[test]
+fn a_reopened_store_must_not_have_gone_back() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    let older = host.disk.snapshot();
+    insert(&mut store, 1).unwrap();
+    host.disk.crash_after(0);
+    assert_refused(insert(&mut store, 2), Failed, "storage");
+    host.disk.restart();
+    let newer = host.disk.snapshot();
+    host.disk.tamper(|bytes| *bytes = older);
+    assert_refused(store.query("SELECT * FROM t", &[]), Untrusted, "lacks changes");
+    host.disk.tamper(|bytes| *bytes = newer);
+    assert_count(&mut store, 1);
+}
+
+#[test]
+fn many_writers_with_one_home_leave_the_pin_at_the_last_change() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    let pin = store.key_file().unwrap().with_file_name("pin");
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                let mut store = owner.open(&host);
+                (0..5).for_each(|n| insert(&mut store, n).unwrap());
+            });
+        }
+    });
+    let left = std::fs::read(&pin).unwrap();
+    assert_count(&mut store, 40);
+    assert_eq!(left, std::fs::read(&pin).unwrap());
+}

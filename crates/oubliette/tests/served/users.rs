@@ -1,0 +1,86 @@
+use oubliette::ErrorKind::{Denied, Failed};
+use oubliette::Import;
+
+use crate::harness::{Host, Person, assert_refused, insert};
+
+#[test]
+fn a_new_user_signs_in_and_may_do_nothing() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    store.add_user("ada", "secret").unwrap();
+    std::fs::write(owner.path("t.csv"), "n,word\n1,a\n").unwrap();
+    let mut ada = owner.options().user("ada", "secret").open(&host.url).unwrap();
+    for result in [
+        insert(&mut ada, 1),
+        ada.query("SELECT 1", &[]).map(drop),
+        ada.query("CREATE TABLE u (n BIGINT)", &[]).map(drop),
+        ada.import(Import::new(owner.path("t.csv"))).map(drop),
+        ada.status().map(drop),
+        ada.users().map(drop),
+        ada.add_user("bob", "x"),
+        ada.set_password("ada", "x"),
+        ada.remove_user("ada"),
+    ] {
+        assert_refused(result, Denied, "permission denied");
+    }
+}
+
+#[test]
+fn an_unknown_user_looks_like_a_wrong_password() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    store.add_user("ada", "secret").unwrap();
+    store.add_user("bob", "other").unwrap();
+    for (name, password) in [("ada", "other"), ("ada", ""), ("Ada", "secret"), ("eve", "secret")] {
+        let opened = owner.options().user(name, password).open(&host.url);
+        assert_refused(opened, Denied, "wrong user name or password");
+    }
+    assert_refused(owner.options().user("", "").open(&host.url), Denied, "name");
+}
+
+#[test]
+fn removal_and_a_new_password_reach_open_connections() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    let open = |name, password| owner.options().user(name, password).open(&host.url);
+    let [mut ada, mut bob, mut cy] = ["ada", "bob", "cy"].map(|name| {
+        store.add_user(name, "first").unwrap();
+        open(name, "first").unwrap()
+    });
+    store.set_password("bob", "second").unwrap();
+    // The same name and password again make another user.
+    store.remove_user("ada").unwrap();
+    store.add_user("ada", "first").unwrap();
+    assert_refused(ada.status(), Denied, "signed out");
+    assert_refused(bob.status(), Denied, "signed out");
+    assert_refused(cy.status(), Denied, "permission denied");
+    assert_refused(open("bob", "first"), Denied, "wrong");
+    for (name, password) in [("ada", "first"), ("bob", "second"), ("cy", "first")] {
+        open(name, password).unwrap();
+    }
+}
+
+#[test]
+fn users_last_in_a_directory_and_bad_requests_change_none() {
+    let owner = Person::new();
+    let folder = owner.path("store");
+    let mut store = owner.wary().create(&folder).unwrap();
+    let longest = "é".repeat(31) + "x";
+    for name in ["zoë", "gone", &longest] {
+        store.add_user(name, "secret").unwrap();
+    }
+    store.remove_user("gone").unwrap();
+    assert_refused(store.add_user("zoë", "again"), Failed, "already exists");
+    assert_refused(store.remove_user("gone"), Failed, "no such user");
+    assert_refused(store.set_password("gone", "x"), Failed, "no such user");
+    assert_refused(store.set_password("zoë", ""), Failed, "empty");
+    for name in ["", "a\0", "a\nb", &"x".repeat(64)] {
+        assert_refused(store.add_user(name, "secret"), Failed, "1 to 63 bytes");
+    }
+    store.close().unwrap();
+
+    assert_eq!(owner.wary().open(&folder).unwrap().users().unwrap(), ["zoë", &longest]);
+    assert_refused(owner.wary().user("zoë", "again").open(&folder), Denied, "wrong");
+    let mut user = owner.wary().user("zoë", "secret").open(&folder).unwrap();
+    assert_refused(user.status(), Denied, "permission denied");
+}

@@ -8,8 +8,8 @@ use crate::output::Format;
 const AFTER_HELP: &str = "\
 Keys and freshness pins live in $OUBLIETTE_HOME, by default in your configuration folder.
 
-Exit status: 0 done; 1 the request failed; 2 wrong usage; 3 the store cannot be trusted;
-4 not permitted.";
+Exit status: 0 done; 1 the request failed; 2 wrong usage; 3 the store or enclave cannot be
+trusted; 4 not permitted or wrong password.";
 
 /// Keeps data on an untrusted machine, and answers queries without showing it which data was touched
 #[derive(Parser)]
@@ -46,6 +46,39 @@ pub enum Command {
         #[command(flatten)]
         sql: Sql,
     },
+    /// Add, remove and list a store's users, as its owner
+    #[command(subcommand)]
+    User(UserCommand),
+    /// Hand the store's key to a new or moved enclave, and pin that enclave
+    #[command(
+        after_help = "Example:\n  oubliette unlock oubliette://db.example:7700 --enclave HASH"
+    )]
+    Unlock(Connection),
+}
+
+#[derive(Subcommand)]
+pub enum UserCommand {
+    /// Add a user; the password comes from $OUBLIETTE_NEW_PASSWORD or a prompt
+    #[command(after_help = "Example:\n  oubliette user add clinic alice")]
+    Add(User),
+    /// Remove a user, and sign them out
+    #[command(after_help = "Example:\n  oubliette user remove clinic alice")]
+    Remove(User),
+    /// Change a user's password, to $OUBLIETTE_NEW_PASSWORD or at a prompt, and sign them out
+    #[command(after_help = "Example:\n  oubliette user passwd clinic alice")]
+    Passwd(User),
+    /// Print the users' names, one a line
+    #[command(after_help = "Example:\n  oubliette user list clinic")]
+    List(Connection),
+}
+
+#[derive(Args)]
+pub struct User {
+    #[command(flatten)]
+    pub store: Connection,
+    /// The user's name
+    #[arg(value_name = "USER")]
+    pub name: String,
 }
 
 #[derive(Args)]

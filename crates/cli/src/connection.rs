@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
-use clap::Args;
-use oubliette::{HostAccess, Options, Store};
+use clap::{Args, ValueEnum};
+use oubliette::{Fingerprint, HostAccess, Measurement, Options, PlatformFlaw, Store};
 
 use crate::failure::{Failure, Result};
+use crate::password;
 
 #[derive(Args)]
 pub struct Connection {
-    /// The store's directory
+    /// The store's directory, or oubliette://HOST:PORT for one behind an enclave
     store: PathBuf,
     /// The budget of trusted memory, such as 96MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Store options", value_parser = size)]
@@ -21,6 +22,39 @@ pub struct Connection {
     /// Write the host's view to this file: one line for each read, write and sync
     #[arg(long, value_name = "FILE", help_heading = "Store options")]
     trace: Option<PathBuf>,
+    /// Act as this user, with the password from $OUBLIETTE_PASSWORD or a prompt [default: the owner]
+    #[arg(long, value_name = "NAME", help_heading = "Store options")]
+    user: Option<String>,
+    /// The store's identity; all but the owner need it on first contact with an enclave
+    #[arg(long, value_name = "HASH", help_heading = "Store options")]
+    fingerprint: Option<Fingerprint>,
+    /// The enclave's MRENCLAVE; needed on first contact, and pinned from then on
+    #[arg(long, value_name = "HASH", help_heading = "Enclave options")]
+    enclave: Option<Measurement>,
+    /// Intel's signed collateral for the enclave's platform, to check its quote against
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "OUBLIETTE_COLLATERAL",
+        help_heading = "Enclave options"
+    )]
+    collateral: Option<PathBuf>,
+    /// Accept an SGX platform with these flaws [default: only one that is up to date]
+    #[arg(long, value_name = "FLAWS", value_delimiter = ',', help_heading = "Enclave options")]
+    allow_platform: Vec<Flaw>,
+    /// Accept an enclave in debug mode, whose host can read its memory
+    #[arg(long, help_heading = "Enclave options")]
+    allow_debug: bool,
+    /// Accept an enclave that runs in simulation, which protects nothing
+    #[arg(long, help_heading = "Enclave options")]
+    allow_simulated: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Flaw {
+    SwHardeningNeeded,
+    ConfigurationNeeded,
+    OutOfDate,
 }
 
 fn size(text: &str) -> std::result::Result<u64, &'static str> {
@@ -29,11 +63,18 @@ fn size(text: &str) -> std::result::Result<u64, &'static str> {
 
 impl Connection {
     pub fn create(&self, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
+        if self.user.is_some() || self.fingerprint.is_some() {
+            return Err(Failure::Usage("a new store has no --user or --fingerprint yet".into()));
+        }
         self.with(|options| options.create(&self.store), work)
     }
 
     pub fn open(&self, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
         self.with(|options| options.open(&self.store), work)
+    }
+
+    pub fn unlock(&self, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
+        self.with(|options| options.unlock(&self.store), work)
     }
 
     /// Closes the store even if `work` fails, so that a mistyped statement is still a clean stop.
@@ -42,10 +83,7 @@ impl Connection {
         connect: impl FnOnce(Options) -> oubliette::Result<Store>,
         work: impl FnOnce(&mut Store) -> Result<()>,
     ) -> Result<()> {
-        let mut options = Options::new();
-        if let Some(bytes) = self.memory {
-            options = options.memory(bytes);
-        }
+        let mut options = self.options()?;
         let trace =
             self.trace.as_deref().map(|path| Trace::create(path, &self.store)).transpose()?;
         if let Some(trace) = trace.clone() {
@@ -57,6 +95,32 @@ impl Connection {
         worked?;
         closed?;
         trace.map_or(Ok(()), |trace| trace.finish())
+    }
+
+    fn options(&self) -> Result<Options> {
+        let served = self.store.to_string_lossy().contains("://");
+        if served && (self.memory.is_some() || self.trace.is_some()) {
+            return Err(Failure::Usage("--memory and --trace are for directory stores".into()));
+        } else if !served && self.enclave.is_some() {
+            return Err(Failure::Usage("--enclave is for a store at oubliette://HOST:PORT".into()));
+        }
+        let mut options =
+            Options::new().allow_simulated(self.allow_simulated).allow_debug(self.allow_debug);
+        options = self.memory.into_iter().fold(options, Options::memory);
+        options = self.fingerprint.into_iter().fold(options, Options::fingerprint);
+        options = self.enclave.into_iter().fold(options, Options::enclave);
+        options = self.collateral.iter().fold(options, Options::collateral);
+        for flaw in &self.allow_platform {
+            options = options.allow_platform(match flaw {
+                Flaw::SwHardeningNeeded => PlatformFlaw::SwHardeningNeeded,
+                Flaw::ConfigurationNeeded => PlatformFlaw::ConfigurationNeeded,
+                Flaw::OutOfDate => PlatformFlaw::OutOfDate,
+            });
+        }
+        Ok(match &self.user {
+            Some(name) => options.user(name, password::current(name)?),
+            None => options,
+        })
     }
 }
 

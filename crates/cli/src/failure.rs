@@ -14,6 +14,8 @@ pub enum Failure {
     Store(oubliette::Error),
     /// A file, the terminal or a pipe failed; the message says which.
     Local(String),
+    /// The arguments do not go together, or something that must be given was not.
+    Usage(String),
     /// The reader of standard output has gone, as `head` does.
     Unread,
 }
@@ -29,7 +31,9 @@ impl Failure {
                 tell(format_args!("error: {}", printable(&error.to_string())));
                 error.help().inspect(|help| tell(format_args!("help: {}", printable(help))));
             }
-            Self::Local(message) => tell(format_args!("error: {}", printable(message))),
+            Self::Local(message) | Self::Usage(message) => {
+                tell(format_args!("error: {}", printable(message)))
+            }
             Self::Unread => {}
         }
     }
@@ -38,6 +42,7 @@ impl Failure {
         ExitCode::from(match self {
             Self::Store(error) if error.kind() == ErrorKind::Untrusted => 3,
             Self::Store(error) if error.kind() == ErrorKind::Denied => 4,
+            Self::Usage(_) => 2,
             _ => 1,
         })
     }

@@ -6,9 +6,11 @@ mod demo;
 mod failure;
 mod import;
 mod output;
+mod password;
 mod shell;
 mod sql;
 mod status;
+mod users;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,8 @@ fn run(command: Command) -> Result<()> {
         Command::Demo => demo::run(),
         Command::Init(store) => store.create(status::welcome),
         Command::Status(store) => store.open(status::print),
+        Command::Unlock(store) => store.unlock(status::unlocked),
+        Command::User(command) => users::run(command),
         Command::Import { store, import } => store.open(|store| import::run(store, import)),
         Command::Sql { store, sql } => {
             let input = sql::Input::open(&sql)?;

@@ -18,6 +18,11 @@ pub fn welcome(store: &mut Store) -> Result<()> {
     Ok(())
 }
 
+pub fn unlocked(store: &mut Store) -> Result<()> {
+    tell(format_args!("Store {} is open.", store.fingerprint()));
+    Ok(())
+}
+
 pub fn print(store: &mut Store) -> Result<()> {
     let status = store.status()?;
     let out = &mut io::stdout().lock();

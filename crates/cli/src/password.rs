@@ -1,0 +1,41 @@
+//! Passwords, from the environment or the terminal.
+
+use std::env::{self, VarError};
+use std::io::{self, IsTerminal};
+
+use crate::failure::{Failure, Result};
+use crate::output::printable;
+
+/// The password that `user` signs in with.
+pub fn current(user: &str) -> Result<String> {
+    given_or("OUBLIETTE_PASSWORD", || ask(&format!("Password for {}: ", printable(user))))
+}
+
+/// The password that `user` is to get.
+pub fn new(user: &str) -> Result<String> {
+    given_or("OUBLIETTE_NEW_PASSWORD", || {
+        let password = ask(&format!("New password for {}: ", printable(user)))?;
+        if ask("Once more: ")? != password {
+            return Err(Failure::Local("the two passwords differ; nothing was changed".into()));
+        }
+        Ok(password)
+    })
+}
+
+fn given_or(variable: &str, prompt: impl FnOnce() -> Result<String>) -> Result<String> {
+    match env::var(variable) {
+        Ok(password) => Ok(password),
+        Err(VarError::NotUnicode(_)) => Err(Failure::Usage(format!("{variable} is not UTF-8"))),
+        Err(VarError::NotPresent) if io::stdin().is_terminal() || io::stderr().is_terminal() => {
+            prompt()
+        }
+        Err(VarError::NotPresent) => Err(Failure::Usage(format!(
+            "there is no terminal to ask for a password; set {variable}"
+        ))),
+    }
+}
+
+fn ask(prompt: &str) -> Result<String> {
+    rpassword::prompt_password(prompt)
+        .map_err(|error| Failure::Local(format!("cannot read a password: {error}")))
+}

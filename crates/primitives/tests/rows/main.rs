@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+// In an enclave, thread-local storage itself allocates.
+#[cfg(not(target_env = "sgx"))]
 mod budget;
 mod faulty;
 mod model;

@@ -264,18 +264,19 @@ impl Log {
             Extent { table: self.table, cursor: self.cursor, len: self.len.min(pinned_end) };
         header.write(&mut *self.device, &mut self.cipher)?;
         self.device.sync().map_err(from_device)?;
-        self.shrink_to(end)
+        let size = self.device_size()?;
+        self.shrink(size.saturating_sub(LOG_START), end)
     }
 
     /// Gives back the room that uncommitted work took. Nothing may be read or written afterwards.
     pub fn close(&mut self) -> Result<()> {
         let end = self.segments.as_ref().map(Segments::pinned_end);
-        end.map_or(Ok(()), |end| self.shrink_to(end))
+        end.map_or(Ok(()), |end| self.shrink(self.len, end))
     }
 
     /// Leaves a short free tail, since overwriting syncs faster than growing.
-    fn shrink_to(&mut self, end: u64) -> Result<()> {
-        if self.device_size()? > LOG_START + end + end / 4 + 4 * SEGMENT {
+    fn shrink(&mut self, len: u64, end: u64) -> Result<()> {
+        if len > end + end / 4 + 4 * SEGMENT {
             self.device.truncate(LOG_START + end).map_err(from_device)?;
             self.segments()?.cut(end);
             self.len = self.len.min(end);

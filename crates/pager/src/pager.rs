@@ -22,6 +22,13 @@ struct Shared {
     budget: Arc<Budget>,
 }
 
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // A file that stays too long is sound, and the next commit shortens it.
+        let _ = self.store.get_mut().map(Store::close);
+    }
+}
+
 /// How much room a store takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -17,7 +17,7 @@ const FAN_OUT: usize = 1 << DIGIT_BITS;
 pub const NODE_LEN: usize = FAN_OUT * Link::LEN;
 const MAX_LEN: u64 = 1 << 60;
 
-pub const SWEEP_PAGE: usize = 32 << 10;
+const SWEEP_PAGE: usize = 32 << 10;
 const SMALL_PAGE: usize = 4 << 10;
 /// Holds four of the largest blocks with their metadata, and fits a segment three times.
 const MAX_PAGE: usize = 272 << 10;
@@ -152,6 +152,10 @@ pub struct Shape {
 }
 
 impl Shape {
+    pub fn is_for_sweeps(&self) -> bool {
+        self.page_size == SWEEP_PAGE as u64
+    }
+
     pub fn pages(&self) -> u64 {
         self.len.div_ceil(self.page_size)
     }
@@ -217,6 +221,8 @@ pub struct Tree {
     pub lent: bool,
     /// The page that a sweep would miss next.
     pub sweep_next: Option<u64>,
+    /// No sweep has yet gone past this page.
+    pub swept: u64,
 }
 
 impl Tree {
@@ -230,6 +236,7 @@ impl Tree {
             secret,
             lent: false,
             sweep_next: None,
+            swept: 0,
         }
     }
 
@@ -270,6 +277,13 @@ impl Tree {
     #[inline]
     pub fn page(&mut self, page: u64) -> Option<&mut Frame> {
         self.frame(Address::above(page, 0))
+    }
+
+    #[inline]
+    pub fn peek(&self, page: u64) -> Option<&Frame> {
+        (0..self.height).rev().try_fold(self.root.frame.as_deref()?, |node, level| {
+            node.children.get(Address::above(page, level).digit())?.frame.as_deref()
+        })
     }
 
     /// As [`page`](Self::page), but marks it and its ancestors dirty. The caller must go on to

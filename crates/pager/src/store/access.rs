@@ -7,7 +7,7 @@ use super::{Handle, ON_LOAN, Store, TreeId};
 use crate::cache::Cache;
 use crate::page::Page;
 use crate::segments::Lifetime;
-use crate::tree::SWEEP_PAGE;
+use crate::tree::{Frame, Tree};
 
 /// Pages taken out of the cache, so that they can be changed while the lock is free.
 #[derive(Default)]
@@ -92,25 +92,18 @@ impl Store {
     }
 
     pub fn prefetch(&mut self, id: TreeId, starts: &[u64], len: usize) -> Result<()> {
-        let tree = &mut self.trees[id];
-        let shape = tree.shape;
-        // More than this would be evicted before it was used.
-        let mut room = Cache::probation_share(self.budget.cache());
-        let mut missing = Vec::new();
-        for &start in starts {
-            check_windows(shape.len, &[start], len)?;
-            let mut page = start / shape.page_size;
-            while page * shape.page_size < start + len as u64 && room > 0 {
-                if tree.page(page).is_none() && missing.last() != Some(&page) {
-                    missing.push(page);
-                    room = room.saturating_sub(Cache::cost_of(1, shape.page_size));
-                }
-                page += 1;
-            }
-        }
-        if missing.is_empty() {
+        let tree = &self.trees[id];
+        let last_start = starts.iter().max().map(std::slice::from_ref);
+        check_windows(tree.shape.len, last_start.unwrap_or_default(), len)?;
+        if starts.chunks(MAX_WINDOWS).all(|starts| warm(tree, starts, len)) {
             return Ok(());
         }
+        let page_size = tree.shape.page_size;
+        // More than this would be evicted before it was used.
+        let most = Cache::probation_share(self.budget.cache()) / Cache::cost_of(1, page_size);
+        let pages = |start: &u64| start / page_size..(start + len as u64).div_ceil(page_size);
+        let missing = starts.iter().flat_map(pages).filter(|page| tree.peek(*page).is_none());
+        let mut missing: Vec<u64> = missing.take(most).collect();
         missing.sort_unstable();
         missing.dedup();
         self.load(id, &missing)
@@ -168,9 +161,7 @@ impl Store {
         let missing = loan.pages.iter().filter(|borrowed| borrowed.page.is_absent());
         let missing: ArrayVec<u64, MAX_WINDOWS> = missing.map(|borrowed| borrowed.index).collect();
         match missing[..] {
-            [page] if self.trees[id].shape.page_size == SWEEP_PAGE as u64 => {
-                self.load_run(id, page, 1)
-            }
+            [page] if self.trees[id].shape.is_for_sweeps() => self.load_run(id, page, 1),
             _ => self.load(id, &missing),
         }
     }
@@ -185,4 +176,23 @@ impl Store {
             }
         }
     }
+}
+
+/// Whether each window lies within a cached page. If so, they are drawn into the processor's cache,
+/// in short loops, whose misses overlap.
+#[inline]
+fn warm(tree: &Tree, starts: &[u64], len: usize) -> bool {
+    let mut found = ArrayVec::<(&Frame, usize), MAX_WINDOWS>::new();
+    for &start in starts {
+        let (page, offset) = tree.shape.locate(start);
+        match tree.peek(page) {
+            Some(frame) if offset + len <= tree.shape.page_size as usize => {
+                found.push((frame, offset))
+            }
+            _ => return false,
+        }
+    }
+    let first_bytes = found.iter().filter_map(|(frame, offset)| frame.page.get(*offset));
+    std::hint::black_box(first_bytes.fold(0, |all, byte| all ^ byte));
+    true
 }

@@ -5,7 +5,10 @@ use oubliette_primitives::{Result, memcheck};
 use super::{Store, TreeId};
 use crate::cache::Cache;
 use crate::link::Link;
-use crate::tree::{Address, Frame, Tree};
+use crate::tree::{Address, Frame, NODE_LEN, Tree};
+
+/// So many pages at the start of a memory, and just behind a sweep, are always kept.
+const SWEEP_MARGIN: u64 = 16;
 
 impl Store {
     /// Caches `pages`, which ascend without repeats. They stay until room is next made.
@@ -17,9 +20,9 @@ impl Store {
     pub(super) fn load_blank(&mut self, id: TreeId, page: u64) -> Result<()> {
         self.load_from(id, &[page], 1)?;
         let tree = &mut self.trees[id];
-        let mut blank = self.cache.allocate(tree.shape.room(page));
-        blank[tree.shape.used(page)..].fill(0);
-        install(tree, id, Address::above(page, 0), Frame::leaf(blank), &mut self.cache);
+        let mut bytes = self.cache.allocate(tree.shape.room(page));
+        bytes[tree.shape.used(page)..].fill(0);
+        install(tree, id, Address::above(page, 0), Frame::leaf(bytes), &mut self.cache);
         Ok(())
     }
 
@@ -27,11 +30,37 @@ impl Store {
     pub(super) fn load_run(&mut self, id: TreeId, page: u64, needed: u64) -> Result<()> {
         let tree = &mut self.trees[id];
         let pages_in = |bytes: usize| (bytes as u64 / tree.shape.page_size).max(1);
-        let ahead = if tree.sweep_next == Some(page) { self.budget.read_ahead() } else { 0 };
+        let sweeping = tree.sweep_next == Some(page);
+        let ahead = if sweeping { self.budget.read_ahead() } else { 0 };
         let count = needed.min(pages_in(self.budget.batch())).max(pages_in(ahead));
         let end = tree.shape.pages().min(page + count);
         tree.sweep_next = Some(end);
+        if sweeping && tree.shape.is_for_sweeps() {
+            self.drop_behind(id, page);
+        }
         self.load(id, &(page..end).collect::<Vec<_>>())
+    }
+
+    /// Recycles the pages that a first sweep has passed. Fresh memory costs as much as decryption,
+    /// so a long memory is kept only when it is swept a second time.
+    fn drop_behind(&mut self, id: TreeId, page: u64) {
+        let tree = &mut self.trees[id];
+        let end = page.saturating_sub(SWEEP_MARGIN);
+        for passed in tree.swept.max(SWEEP_MARGIN).max(end.saturating_sub(SWEEP_MARGIN))..end {
+            let slot = tree.slot(Address::above(passed, 0));
+            if let Some(frame) = slot.and_then(|slot| slot.frame.take_if(|frame| !frame.dirty)) {
+                self.cache.remove(frame);
+            }
+        }
+        tree.swept = tree.swept.max(end);
+        self.purge_tickets();
+    }
+
+    pub(super) fn purge_tickets(&mut self) {
+        self.cache.purge(|ticket| {
+            let frame = self.trees.get(ticket.tree).and_then(|tree| tree.frame(ticket.at));
+            frame.is_some_and(|frame| ticket.is_for(frame))
+        });
     }
 
     /// One batch for each level, from the root down to `lowest`.
@@ -55,7 +84,7 @@ impl Store {
                         addresses.push(at);
                     }
                     _ => {
-                        let frame = build(tree, at, cache, |plain| Ok(plain.fill(0)))?;
+                        let frame = build(tree, at, cache, blank)?;
                         install(tree, id, at, frame, cache);
                     }
                 }
@@ -105,7 +134,7 @@ fn build(
     fill: impl FnOnce(&mut [u8]) -> Result<()>,
 ) -> Result<Box<Frame>> {
     if at.level > 0 {
-        let mut plain = [0; crate::tree::NODE_LEN];
+        let mut plain = [0; NODE_LEN];
         fill(&mut plain)?;
         return Ok(Frame::node(&plain));
     }
@@ -115,6 +144,11 @@ fn build(
         memcheck::classify(&mut *page);
     }
     Ok(Frame::leaf(page))
+}
+
+fn blank(plain: &mut [u8]) -> Result<()> {
+    plain.fill(0);
+    Ok(())
 }
 
 fn install(tree: &mut Tree, id: TreeId, at: Address, mut frame: Box<Frame>, cache: &mut Cache) {

@@ -157,14 +157,9 @@ impl Store {
             live_bytes: self.log.segments()?.counts().into_iter().map(u64::from).sum(),
         })
     }
-}
 
-impl Drop for Store {
-    fn drop(&mut self) {
-        if self.failure.is_none() && !std::thread::panicking() {
-            // A file that stays too long is sound, and the next commit shortens it.
-            let _ = self.log.close();
-        }
+    pub fn close(&mut self) -> Result<()> {
+        if self.failure.is_some() { Ok(()) } else { self.log.close() }
     }
 }
 

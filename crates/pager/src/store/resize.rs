@@ -74,10 +74,7 @@ impl Store {
             tree.height = 0;
         }
         self.trees[id].set_len(len);
-        self.cache.purge(|ticket| {
-            let frame = self.trees.get(ticket.tree).and_then(|tree| tree.frame(ticket.at));
-            frame.is_some_and(|frame| ticket.is_for(frame))
-        });
+        self.purge_tickets();
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Measures the four ORAM schemes against one another, in plain memory. Draws `docs/plots/`, and
 //! prints the rest as Markdown. Arguments pick parts by name.
 
+mod applications;
 mod crossovers;
 mod curves;
 mod svg;
@@ -11,8 +12,12 @@ use oubliette_benches::{Filters, Result, conclude};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: &[(&str, Part)] =
-    &[("crossovers", crossovers::print), ("access", curves::access), ("load", curves::load)];
+const PARTS: &[(&str, Part)] = &[
+    ("crossovers", crossovers::print),
+    ("access", curves::access),
+    ("load", curves::load),
+    ("applications", applications::print),
+];
 
 fn main() -> ExitCode {
     conclude(|| {

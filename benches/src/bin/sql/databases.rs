@@ -3,7 +3,7 @@
 use std::env::{self, consts::EXE_SUFFIX};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -28,16 +28,13 @@ pub struct Databases {
 }
 
 impl Databases {
-    /// Builds the `oubliette` command, and makes an empty store with it.
+    /// Makes an empty store, with the command that `OUBLIETTE_BINARY` names or else a fresh build.
     pub fn create() -> Result<Self> {
         run(Command::new("sqlite3").arg("--version").stdout(Stdio::null()))?;
-        let oubliette = env::current_exe()?.with_file_name(format!("oubliette{EXE_SUFFIX}"));
-        let target =
-            oubliette.ancestors().nth(2).ok_or("this program is not in a target folder")?;
-        let build = ["build", "--release", "-p", "oubliette-cli", "--target-dir"];
-        if !cargo().args(build).arg(target).status()?.success() {
-            return Err("the oubliette command did not build".into());
-        }
+        let oubliette = match env::var_os("OUBLIETTE_BINARY") {
+            Some(path) => path::absolute(path)?,
+            None => build_command()?,
+        };
         let databases = Self { folder: tempfile::tempdir()?, oubliette };
         run(databases.command(Side::Oubliette).args(["init", STORE]))?;
         Ok(databases)
@@ -95,6 +92,16 @@ impl Databases {
         let store = fs::read_dir(self.path(STORE))?.map(|entry| Ok(entry?.metadata()?.len()));
         Ok([store.sum::<Result<u64>>()?, fs::metadata(self.path(SQLITE_FILE))?.len()])
     }
+}
+
+fn build_command() -> Result<PathBuf> {
+    let oubliette = env::current_exe()?.with_file_name(format!("oubliette{EXE_SUFFIX}"));
+    let target = oubliette.ancestors().nth(2).ok_or("this program is not in a target folder")?;
+    let build = ["build", "--release", "-p", "oubliette-cli", "--target-dir"];
+    if !cargo().args(build).arg(target).status()?.success() {
+        return Err("the oubliette command did not build".into());
+    }
+    Ok(oubliette)
 }
 
 fn write_csv(table: &Table, path: &Path) -> Result<()> {

@@ -37,7 +37,7 @@ macro_rules! on_chosen {
 
 /// For blocks of up to so many bytes, the most blocks at which a scan is still the quickest.
 /// `docs/performance.md` has the measurements.
-const CROSSOVERS: [(usize, u64); 4] = [(8, 1024), (64, 512), (256, 256), (usize::MAX, 128)];
+const CROSSOVERS: [(usize, u64); 4] = [(8, 192), (16, 96), (32, 192), (usize::MAX, 96)];
 
 fn scan_is_quicker(capacity: u64, block_size: usize) -> bool {
     let crossover = CROSSOVERS.iter().find(|(size, _)| block_size <= *size);

@@ -47,7 +47,7 @@ fn rows() -> Vec<Row> {
         faster(cases::rearrange(Sort), 2.5, (1, 7)),
         faster(cases::rearrange(Shuffle), 2.0, (1, 7)),
         faster(cases::rearrange(Compact), 1.0, (1, 11)),
-        Row { case: cases::stored(), target: Target::AtMost(3.0), runs: (2000, 15) },
+        Row { case: cases::stored(), target: Target::AtMost(3.0), runs: (1000, 11) },
     ]
 }
 

@@ -64,7 +64,7 @@ fn write_and_scan(pager: &Pager, random: &mut Random) -> Result<()> {
     time("Scan, per MiB", 2 * SCANNED_MIB, 1, || {
         memory.read(starts.next().unwrap_or(0), &mut chunk)?;
         for row in chunk.chunks_exact(ROW) {
-            sum = sum + row.load::<u64>(8).only_if(row.load::<u64>(0).less(limit));
+            sum += row.load::<u64>(8).only_if(row.load::<u64>(0).less(limit));
         }
         black_box(sum);
         Ok(())

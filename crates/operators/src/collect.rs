@@ -5,7 +5,7 @@ use oubliette_protocol::Type;
 
 use crate::sieve::Sieve;
 use crate::stream::batches;
-use crate::{Batch, Layout, Needed, Stream, Want};
+use crate::{Batch, BoxStream, Layout, Needed, Stream, Want};
 
 /// Rows that take fewer bytes than this are compacted without being counted first.
 const WORTH_COUNTING: u64 = 64 << 10;
@@ -30,6 +30,20 @@ pub fn collect<S: Space>(space: &S, stream: &mut dyn Stream, layout: &Layout) ->
         Some(sieve) => sieve.run(&mut counted, |rows| rows.compact(Layout::is_live).map(drop)),
         None => compact(space, &mut counted, layout),
     }
+}
+
+/// The live rows of `input`, in order, which are collected only if some may be dead.
+pub(crate) fn dense<'a, S: Space + 'a>(
+    space: &S,
+    mut input: BoxStream<'a>,
+    needed: &Needed,
+) -> Result<BoxStream<'a>> {
+    if !input.is_sparse() {
+        return Ok(input);
+    }
+    let layout = Layout::plain(input.types(), needed);
+    let rows = collect(space, &mut *input, &layout)?;
+    Ok(Box::new(layout.stream(rows)))
 }
 
 /// As [`collect`], but reads `stream` only once, and in order.

@@ -1,6 +1,6 @@
 //! What the operators of one statement share: its parameters, and whether it has failed.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
@@ -16,15 +16,17 @@ pub(crate) enum Fault {
     DateOutOfRange,
     TextTooLong,
     NegativeLength,
+    SeveralRows,
 }
 
 /// The state and message of each [`Fault`], in order.
-const CAUSES: [(SqlState, &str); 5] = [
+const CAUSES: [(SqlState, &str); 6] = [
     (SqlState::DIVISION_BY_ZERO, "division by zero"),
     (SqlState::NUMBER_OUT_OF_RANGE, "a number is out of range for its type"),
     (SqlState::DATETIME_OUT_OF_RANGE, "a date is out of range"),
     (SqlState::STRING_TOO_LONG, "a value is too long for its type"),
     (SqlState::SUBSTRING_ERROR, "a substring has a negative length"),
+    (SqlState(*b"21000"), "a subquery that stands for one value gave several rows"),
 ];
 
 /// The class of all the causes.
@@ -33,7 +35,11 @@ const DATA_EXCEPTION: SqlState = SqlState(*b"22000");
 /// The secret parameters of a statement, and the secret note of whether a value has failed it.
 pub struct Context {
     parameters: Vec<Vector>,
+    /// The values that subqueries have given to parameters.
+    assigned: Vec<OnceCell<Vector>>,
     failed: Cell<Choice>,
+    /// A failure whose cause is public.
+    refusal: OnceCell<Failure>,
     /// One bit for each fault that an evaluated function can raise, whether or not it did.
     risks: Cell<u8>,
 }
@@ -57,11 +63,29 @@ impl Context {
             end += ty.cell_width();
             Vector::spaced(ty, bytes.clone(), end - ty.cell_width(), 0)
         });
-        Ok(Self { parameters: parameters.collect(), failed: Cell::default(), risks: Cell::new(0) })
+        Ok(Self {
+            parameters: parameters.collect(),
+            assigned: vec![OnceCell::new(); types.len()],
+            refusal: OnceCell::new(),
+            failed: Cell::default(),
+            risks: Cell::new(0),
+        })
     }
 
     pub(crate) fn parameter(&self, at: usize) -> Result<&Vector> {
-        self.parameters.get(at).ok_or(UNCHECKED)
+        let assigned = self.assigned.get(at).and_then(OnceCell::get);
+        assigned.or(self.parameters.get(at)).ok_or(UNCHECKED)
+    }
+
+    /// Gives a parameter that exists a new value, unless it has had one.
+    pub(crate) fn assign(&self, at: usize, value: Vector) {
+        self.assigned[at].get_or_init(|| value);
+    }
+
+    /// Fails the statement for a reason that follows from public sizes.
+    pub(crate) fn refuse(&self, failure: Failure) {
+        self.failed.set(Choice::TRUE);
+        self.refusal.get_or_init(|| failure);
     }
 
     pub(crate) fn raise(&self, fault: Fault, when: Choice) {
@@ -76,10 +100,13 @@ impl Context {
     /// that the plan allows.
     ///
     /// # Errors
-    /// If a live row divided by zero or gave a value that does not fit.
+    /// If a live row divided by zero or gave a value that does not fit, or a join was too large.
     pub fn finish(&self) -> Result<(), Failure> {
         if !self.failed.get().declassify("whether a request failed") {
             return Ok(());
+        }
+        if let Some(refusal) = self.refusal.get() {
+            return Err(refusal.clone());
         }
         let possible = (0..).zip(CAUSES).filter(|(bit, _)| self.risks.get() >> bit & 1 == 1);
         let (states, messages): (Vec<_>, Vec<_>) = possible.map(|(_, cause)| cause).unzip();

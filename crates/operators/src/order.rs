@@ -3,7 +3,7 @@
 use oubliette_primitives::{Result, Space};
 use oubliette_protocol::{SortKey, Type};
 
-use crate::collect::drop_dead;
+use crate::collect::{dense, drop_dead};
 use crate::sieve::Sieve;
 use crate::{Batch, BoxStream, Layout, Needed, Stream, Want, collect};
 
@@ -41,16 +41,12 @@ pub fn sort<'a, S: Space + 'a>(
 /// Both numbers, the number of rows, and how many of them are live.
 pub fn limit<'a, S: Space + 'a>(
     space: &S,
-    mut input: BoxStream<'a>,
+    input: BoxStream<'a>,
     offset: u64,
     count: Option<u64>,
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
-    if input.is_sparse() {
-        let layout = Layout::plain(input.types(), needed);
-        let rows = collect(space, &mut *input, &layout)?;
-        input = Box::new(layout.stream(rows));
-    }
+    let input = dense(space, input, needed)?;
     let rows = input.rows().saturating_sub(offset).min(count.unwrap_or(u64::MAX));
     Ok(Box::new(Window { input, offset, rows }))
 }

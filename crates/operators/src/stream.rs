@@ -101,10 +101,18 @@ pub(crate) fn batches<S: Space>(
     space: &S,
     stream: &dyn Stream,
 ) -> impl Iterator<Item = (u64, usize)> + use<S> {
-    let rows = stream.rows();
+    runs(space, stream.rows(), stream.footprint())
+}
+
+/// The first row and the length of each batch of `rows` rows, which take `footprint` bytes each.
+pub(crate) fn runs<S: Space>(
+    space: &S,
+    rows: u64,
+    footprint: usize,
+) -> impl Iterator<Item = (u64, usize)> + use<S> {
     let step = if rows > 1 {
         let budget = BATCH_BYTES.min(space.working_bytes() / 4);
-        (budget / stream.footprint().saturating_add(size_of::<Choice>())).clamp(1, BATCH_ROWS)
+        (budget / footprint.saturating_add(size_of::<Choice>())).clamp(1, BATCH_ROWS)
     } else {
         1
     };
@@ -179,6 +187,12 @@ impl Needed {
             Expr::Within { value, .. } => self.and_input(value),
             Expr::Call(_, operands) => operands.iter().fold(self, Self::and_input),
         }
+    }
+
+    /// These, as those of the first `columns` columns and those of the rest.
+    pub fn split(mut self, columns: usize) -> [Self; 2] {
+        let rest = self.0.split_off(columns.min(self.0.len()));
+        [self, Self(rest)]
     }
 
     /// Those of `items`, one for each column, that are needed.

@@ -6,6 +6,7 @@ use oubliette::{Date, Decimal, Options, Outcome, Store, Value};
 use tempfile::TempDir;
 
 const SCRIPT: &str = include_str!("sql.txt");
+const JOINS: &str = include_str!("sql_joins.txt");
 
 fn new_store() -> (TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
@@ -61,6 +62,13 @@ fn answers_are_those_of_postgresql() {
 fn indexes_change_no_answer() {
     let columns = ["id", "flag", "small", "big", "price", "r", "v", "day", "moment", "s"];
     let wrong = differences(SCRIPT, &columns.map(|column| format!("CREATE INDEX ON t ({column})")));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn answers_over_several_tables_are_those_of_postgresql() {
+    let indexes = ["id", "k", "day"].map(|column| format!("CREATE INDEX ON t ({column})"));
+    let wrong = [differences(JOINS, &[]), differences(JOINS, &indexes)].concat();
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
 }
 

@@ -165,6 +165,9 @@ pub enum Function {
     Substring,
     /// A `DATE` or `TIMESTAMP` gives an `INT`.
     Extract(Field),
+    /// (`TIMESTAMP`, months `BIGINT`, microseconds `BIGINT`) gives a `TIMESTAMP`: so many months
+    /// on, at the last day of the month if that is too short, and then so many microseconds on.
+    AddInterval,
 }
 
 impl Function {
@@ -198,6 +201,7 @@ impl Function {
             | (Self::Substring, &[text @ Varchar(_), BigInt, BigInt]) => Some(text),
             (Self::Extract(Field::Hour | Field::Minute | Field::Microseconds), [Date]) => None,
             (Self::Extract(_), [Date | Timestamp]) => Some(Int),
+            (Self::AddInterval, [Timestamp, BigInt, BigInt]) => Some(Timestamp),
             (_, &[a @ Numeric { .. }, b @ Numeric { .. }]) => self.numeric_rule(a, b),
             (Self::Add | Self::Subtract | Self::Multiply | Self::Divide, &[a, b]) => {
                 (a == b && a.is_number()).then_some(a)

@@ -23,7 +23,7 @@ pub mod message;
 
 pub use expr::{ANY_CHARACTER, ANY_TEXT, Comparison, Expr, Field, Function, Range, Scope};
 pub use failure::{Failure, FailureKind, Result, SqlState};
-pub use plan::{Aggregate, AggregateFunction, Plan, SortKey};
+pub use plan::{Aggregate, AggregateFunction, JoinKind, Plan, SortKey};
 pub use schema::{Column, Index, TableSchema, find_table};
 pub use statement::{Action, Source, Statement};
 pub use types::{Type, row_width};

@@ -18,3 +18,7 @@ pub const MAX_DEPTH: usize = 100;
 pub const MAX_NODES: usize = 65_536;
 /// The most bytes of parameters, or of inserted rows, that go with one statement.
 pub const MAX_PARAMETER_BYTES: usize = 16 << 20;
+/// The most rows that a join may pair up, before any condition but its equalities is tested.
+pub const MAX_JOIN_ROWS: u64 = 100_000_000;
+/// The most bytes that those pairs may take, where they have to be held.
+pub const MAX_JOIN_BYTES: u64 = 4 << 30;

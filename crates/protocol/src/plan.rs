@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::bounded::{Budget, nested};
+use crate::bounded::{Budget, nested, nested_list};
 use crate::expr::QUOTIENT_SCALE;
 use crate::limits::{MAX_COLUMNS, MAX_PRECISION};
 use crate::types::check_row;
@@ -67,6 +67,56 @@ pub enum Plan {
         /// The most rows to give, or `None` for all the rest.
         count: Option<u64>,
     },
+    /// Each pair of rows whose keys are equal and not NULL: the left columns, then the right.
+    Join {
+        /// The rows on the left.
+        #[serde(deserialize_with = "nested")]
+        left: Box<Plan>,
+        /// The rows on the right.
+        #[serde(deserialize_with = "nested")]
+        right: Box<Plan>,
+        /// Pairs of a value of the left row and one of the right row, whose types
+        /// [agree](Type::agrees_with). Without any, every row pairs with every other.
+        keys: Vec<[Expr; 2]>,
+        /// What becomes of a left row with no partner.
+        kind: JoinKind,
+    },
+    /// The rows of one or more plans that have the same types. Duplicates stay.
+    Union(#[serde(deserialize_with = "nested_list")] Vec<Plan>),
+    /// The input's rows, each with one more column: the `BOOLEAN` `value IN (set)`. That is the
+    /// three-valued OR of comparing the value with each member, and so false for an empty set.
+    Member {
+        /// The rows to test.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// What to look for.
+        value: Expr,
+        /// Rows of one column, whose type [agrees](Type::agrees_with) with the value's.
+        #[serde(deserialize_with = "nested")]
+        set: Box<Plan>,
+    },
+    /// The input's rows, in their order, computed once a parameter has been given a new value.
+    /// A parameter keeps the first value that it is given so.
+    Let {
+        /// The rows to compute.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// The position of the parameter.
+        parameter: usize,
+        /// One column of the parameter's type. No row gives NULL, and two fail with 21000.
+        #[serde(deserialize_with = "nested")]
+        value: Box<Plan>,
+    },
+}
+
+/// What a [`Plan::Join`] does with a left row that has no partner.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JoinKind {
+    /// Drops it.
+    Inner,
+    /// Gives it once, with NULL in the right columns. If there is a condition, a `BOOLEAN` over
+    /// the columns of both sides, rows are partners only where it is true.
+    Left(Option<Expr>),
 }
 
 /// One key of a [`Plan::Sort`].
@@ -149,14 +199,33 @@ impl Plan {
         self.check_within(tables, parameters, &mut Budget::default())
     }
 
-    /// The step that feeds this one.
+    /// The number of columns in the output.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::OneRow => 0,
+            Self::Scan { columns, .. } => columns.len(),
+            Self::Project { columns, .. } => columns.len(),
+            Self::Aggregate { keys, aggregates, .. } => keys.len() + aggregates.len(),
+            Self::Join { left, right, .. } => left.width() + right.width(),
+            Self::Union(plans) => plans.first().map_or(0, Self::width),
+            Self::Member { input, .. } => input.width() + 1,
+            Self::Filter { input, .. }
+            | Self::Sort { input, .. }
+            | Self::Limit { input, .. }
+            | Self::Let { input, .. } => input.width(),
+        }
+    }
+
+    /// The step whose rows this one works through. A join and a union have no single such step.
     pub fn input(&self) -> Option<&Self> {
         match self {
-            Self::OneRow | Self::Scan { .. } => None,
+            Self::OneRow | Self::Scan { .. } | Self::Join { .. } | Self::Union(_) => None,
             Self::Filter { input, .. }
             | Self::Project { input, .. }
             | Self::Aggregate { input, .. }
             | Self::Sort { input, .. }
+            | Self::Member { input, .. }
+            | Self::Let { input, .. }
             | Self::Limit { input, .. } => Some(input),
         }
     }
@@ -196,10 +265,9 @@ impl Plan {
                 let types = columns.iter().map(|&at| Some(table.columns.get(at)?.ty));
                 types.collect::<Option<_>>().ok_or_else(|| Failure::malformed("no such column"))
             }
-            Self::Filter { condition, .. } => match condition.check_within(scope, budget)? {
-                Type::Boolean => Ok(input),
-                _ => Err(Failure::malformed("a condition is not a BOOLEAN")),
-            },
+            Self::Filter { condition, .. } => {
+                check_condition(condition, scope, budget).map(|()| input)
+            }
             Self::Project { columns, .. } => check_all(columns),
             Self::Aggregate { keys, aggregates, .. } => {
                 let mut output = check_all(keys)?;
@@ -216,6 +284,60 @@ impl Plan {
                 }
                 Ok(input)
             }
+            Self::Join { left, right, keys, kind } => {
+                let left = left.check_within(tables, parameters, budget)?;
+                let right = right.check_within(tables, parameters, budget)?;
+                check_join([&left, &right], keys, kind, parameters, budget)
+            }
+            Self::Union(plans) => {
+                let mut all =
+                    plans.iter().map(|plan| plan.check_within(tables, parameters, budget));
+                let first = all.next().ok_or_else(|| Failure::malformed("an empty union"))??;
+                all.try_fold(first, |first, next| match first == next? {
+                    true => Ok(first),
+                    false => Err(Failure::malformed("the parts of a union differ in type")),
+                })
+            }
+            Self::Member { value, set, .. } => {
+                let ty = value.check_within(scope, budget)?;
+                match set.check_within(tables, parameters, budget)?[..] {
+                    [member] if member.agrees_with(ty) => Ok([input, vec![Type::Boolean]].concat()),
+                    _ => Err(Failure::malformed("a set does not have the type of its value")),
+                }
+            }
+            Self::Let { parameter, value, .. } => {
+                match value.check_within(tables, parameters, budget)?[..] {
+                    [ty] if parameters.get(*parameter) == Some(&ty) => Ok(input),
+                    _ => Err(Failure::malformed("a value does not have the type of its parameter")),
+                }
+            }
         }
     }
+}
+
+fn check_condition(condition: &Expr, scope: Scope<'_>, budget: &mut Budget) -> Result<()> {
+    match condition.check_within(scope, budget)? {
+        Type::Boolean => Ok(()),
+        _ => Err(Failure::malformed("a condition is not a BOOLEAN")),
+    }
+}
+
+fn check_join(
+    sides: [&[Type]; 2],
+    keys: &[[Expr; 2]],
+    kind: &JoinKind,
+    parameters: &[Type],
+    budget: &mut Budget,
+) -> Result<Vec<Type>> {
+    let [left, right] = sides.map(|columns| Scope { columns, parameters });
+    let key_types = keys.iter().map(|[a, b]| {
+        let (a, b) = (a.check_within(left, budget)?, b.check_within(right, budget)?);
+        a.agrees_with(b).then_some(a).ok_or_else(|| Failure::malformed("join keys do not agree"))
+    });
+    check_row(&key_types.collect::<Result<Vec<_>>>()?)?;
+    let columns = sides.concat();
+    if let JoinKind::Left(Some(condition)) = kind {
+        check_condition(condition, Scope { columns: &columns, parameters }, budget)?;
+    }
+    Ok(columns)
 }

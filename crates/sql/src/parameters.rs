@@ -1,5 +1,7 @@
 //! The secret half of a statement.
 
+use std::collections::BTreeSet;
+
 use oubliette_protocol::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use oubliette_protocol::{Expr, Failure, Range, Result, Type, Value};
 
@@ -9,6 +11,8 @@ pub(crate) struct Parameters {
     pub(crate) types: Vec<Type>,
     pub(crate) cells: Vec<u8>,
     starts: Vec<usize>,
+    /// Those that stand for a subquery, and whose cells say nothing of their values.
+    computed: BTreeSet<usize>,
 }
 
 impl Parameters {
@@ -37,6 +41,13 @@ impl Parameters {
         Ok(at)
     }
 
+    /// Adds a parameter that stands for what a subquery gives.
+    pub(crate) fn push_computed(&mut self, ty: Type) -> Result<usize> {
+        let at = self.push(&Value::Null, ty)?;
+        self.computed.insert(at);
+        Ok(at)
+    }
+
     pub(crate) fn cell(&self, at: usize) -> &[u8] {
         &self.cells[self.starts[at]..][..self.types[at].cell_width()]
     }
@@ -49,8 +60,9 @@ impl Parameters {
 
     /// Whether two expressions are the same, down to the values of their parameters.
     pub(crate) fn same(&self, a: &Expr, b: &Expr) -> bool {
-        let equal =
-            |a: usize, b: usize| self.types[a] == self.types[b] && self.cell(a) == self.cell(b);
+        let known =
+            |at: usize| (!self.computed.contains(&at)).then(|| (self.types[at], self.cell(at)));
+        let equal = |a: usize, b: usize| a == b || known(a).is_some_and(|a| Some(a) == known(b));
         let equal_ranges = |(a, b): (&Range, &Range)| equal(a.low, b.low) && equal(a.high, b.high);
         match (a, b) {
             (Expr::Column(a), Expr::Column(b)) => a == b,

@@ -6,11 +6,18 @@ use sqlparser::ast;
 
 use crate::names::unsupported;
 use crate::parameters::Parameters;
+use crate::query::{Named, Subqueries};
 use crate::{Planned, Text, define, parse};
+
+/// The most joins and subqueries in a statement.
+const MAX_STEPS: usize = 256;
 
 pub(crate) struct Planner<'a> {
     pub(crate) tables: &'a [TableSchema],
     pub(crate) parameters: Parameters,
+    /// The queries that `WITH` has named, the innermost last.
+    pub(crate) named: Vec<Named>,
+    pub(crate) subqueries: Subqueries,
     arguments: &'a [Value],
     /// The highest `$n` that was met.
     arguments_used: usize,
@@ -20,7 +27,16 @@ pub(crate) struct Planner<'a> {
 
 pub(crate) fn plan(text: Text<'_>, tables: &[TableSchema], arguments: &[Value]) -> Result<Planned> {
     let parameters = Parameters::default();
-    let planner = Planner { tables, parameters, arguments, arguments_used: 0, depth: 0, nodes: 0 };
+    let planner = Planner {
+        tables,
+        parameters,
+        named: Vec::new(),
+        subqueries: Subqueries::default(),
+        arguments,
+        arguments_used: 0,
+        depth: 0,
+        nodes: 0,
+    };
     parse::with_statement(text, |statement| planner.statement(statement)).map_err(|failure| {
         match text.line() == 1 || failure.message.starts_with("line ") {
             true => failure,
@@ -76,6 +92,12 @@ impl<'a> Planner<'a> {
 
     pub(crate) fn leave(&mut self) {
         self.depth -= 1;
+    }
+
+    /// Counts a step that makes the plan deeper though the text does not nest. There can be only
+    /// a few hundred, so that a plan is never too deep to walk before it is checked.
+    pub(crate) fn charge_step(&mut self) -> Result<()> {
+        self.charge(MAX_NODES / MAX_STEPS)
     }
 
     /// Counts nodes that the text does not spell out, and that could otherwise grow without bound.

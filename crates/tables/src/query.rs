@@ -1,11 +1,11 @@
 //! From a checked plan to a chain of operators.
 
 use oubliette_operators::{
-    BoxStream, Context, KeyRange, Layout, Needed, aggregate, collect, filter, limit, one_row,
-    project, sort,
+    BoxStream, Context, KeyRange, Layout, Needed, Side, aggregate, assign, collect, filter, join,
+    limit, member, one_row, project, sort, union,
 };
 use oubliette_primitives::{Error, Persistent, Result, Rows};
-use oubliette_protocol::{Expr, Function, Plan, Range, Type};
+use oubliette_protocol::{Expr, Function, JoinKind, Plan, Range, Type};
 
 use crate::catalog::Catalog;
 use crate::index::entry_layout;
@@ -69,7 +69,45 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
                 let end = offset.saturating_add(count.unwrap_or(ALL));
                 limit(space, self.stream(input, needed, end)?, *offset, *count, needed)
             }
+            Plan::Join { left, right, keys, kind } => self.join([left, right], keys, kind, needed),
+            Plan::Union(plans) => {
+                union(space, &mut plans.iter().map(|plan| self.stream(plan, needed, ALL)), needed)
+            }
+            Plan::Member { input, value, set } => {
+                let [needed, _] = needed.clone().split(input.width());
+                let input = self.side(input, vec![value], needed)?;
+                member(space, context, input, self.stream(set, &Needed::all(1), ALL)?)
+            }
+            Plan::Let { input, parameter, value } => {
+                assign(
+                    space,
+                    context,
+                    *parameter,
+                    &mut *self.stream(value, &Needed::all(1), ALL)?,
+                )?;
+                self.stream(input, needed, wanted)
+            }
         }
+    }
+
+    #[inline(never)]
+    fn join(
+        &mut self,
+        [left, right]: [&'a Plan; 2],
+        keys: &'a [[Expr; 2]],
+        kind: &JoinKind,
+        needed: &Needed,
+    ) -> Result<BoxStream<'a>> {
+        let condition = if let JoinKind::Left(on) = kind { on.as_ref() } else { None };
+        let [of_left, of_right] = needed.clone().and_inputs(condition).split(left.width());
+        let (left_keys, right_keys) = keys.iter().map(|[left, right]| (left, right)).unzip();
+        let sides = [self.side(left, left_keys, of_left)?, self.side(right, right_keys, of_right)?];
+        join(self.storage.space, self.context, sides, kind)
+    }
+
+    fn side(&mut self, plan: &'a Plan, keys: Vec<&'a Expr>, needed: Needed) -> Result<Side<'a>> {
+        let used = needed.clone().and_inputs(keys.iter().copied());
+        Ok(Side { rows: self.stream(plan, &used, ALL)?, keys, needed })
     }
 
     /// The `columns` of those rows of a table that meet every condition.

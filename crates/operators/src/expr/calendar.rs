@@ -7,6 +7,7 @@ use oubliette_protocol::{Field, Function, Type};
 use super::Kernel;
 use crate::Vector;
 use crate::context::Fault;
+use crate::scalar::{Scalar, put};
 
 type Number = Secret<i64>;
 
@@ -64,6 +65,24 @@ impl Kernel<'_> {
         )
     }
 
+    pub(super) fn add_interval(self, operands: [&Vector; 3]) -> Result<Vector> {
+        // Anything longer leaves the calendar, and nothing this short overflows.
+        const MONTHS: i64 = 12 * 10_000;
+        const MICROS: i64 = 1 << 60;
+        let outside = |day: Number| day.less(FIRST_DAY) | day.greater(LAST_DAY);
+        let fault = Some(Fault::DateOutOfRange);
+        self.strict(operands, Type::Timestamp, fault, |payloads, present, cell| {
+            let [timestamp, months, micros] = payloads.map(<Number as Scalar>::load);
+            let (day, time) = div_rem::<DAY>(timestamp);
+            let Civil { year, month, day, .. } = Civil::new(day);
+            let month = year * 12 + month - 3 + months.max(-MONTHS).min(MONTHS);
+            let day = (first_day(month) + day).min(first_day(month + 1)) - 1;
+            let result = day * DAY as i64 + time + micros.max(-MICROS).min(MICROS);
+            put(cell, present, result);
+            outside(day) | outside(div::<DAY>(result))
+        })
+    }
+
     pub(super) fn extract(self, field: Field, value: &Vector) -> Result<Vector> {
         self.map(&self.cast(value, Type::Timestamp)?, Type::Int, |timestamp| {
             let (day, time) = div_rem::<DAY>(timestamp);
@@ -82,6 +101,14 @@ impl Kernel<'_> {
             part.cast::<i32>()
         })
     }
+}
+
+/// The first day of a month, which is counted from March of the year 0.
+#[inline]
+fn first_day(month: Number) -> Number {
+    let (year, month) = div_rem::<12>(month);
+    let leap_days = (year >> 2) - div::<100>(year) + div::<400>(year);
+    year * 365 + leap_days + div::<5>(month * 153 + 2) + CYCLE_START
 }
 
 struct Civil {

@@ -51,6 +51,9 @@ impl Kernel<'_> {
             (Function::Substring, [text, start]) => self.substring(text, start, None),
             (Function::Substring, [text, start, count]) => self.substring(text, start, Some(count)),
             (Function::Extract(field), [a]) => self.extract(field, a),
+            (Function::AddInterval, [time, months, micros]) => {
+                self.add_interval([time, months, micros])
+            }
             (_, [a, b]) if a.ty() == Type::Date => self.date_arithmetic(function, a, b),
             (_, [a, b]) => self.binary_arithmetic(function, a, b, ty),
             (_, [a]) => self.unary_arithmetic(function, a),

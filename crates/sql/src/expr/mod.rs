@@ -2,6 +2,7 @@
 
 mod bounds;
 mod functions;
+mod interval;
 mod literal;
 mod operators;
 mod term;
@@ -10,8 +11,8 @@ use oubliette_protocol::{Aggregate, Comparison, Failure, Function, Result, SqlSt
 use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 
 pub(crate) use literal::Literal;
-use term::{Meeting, common_kind};
-pub(crate) use term::{Term, Typed, size};
+pub(crate) use operators::no_operator;
+pub(crate) use term::{Meeting, Term, Typed, common_kind, size};
 
 use crate::names::{refuse, unsupported};
 use crate::planner::Planner;
@@ -82,7 +83,14 @@ impl<'b, 'a> Binder<'b, 'a> {
                 self.planner.cast(term, Declared::read(data_type)?)
             }
             E::UnaryOp { op, expr } => self.unary(op, expr),
-            E::BinaryOp { left, op, right } => self.binary(left, op, right).map(Term::from),
+            E::BinaryOp { left, op, right } => match interval::operands(left, op, right) {
+                Some((moment, interval)) => {
+                    let moment = self.bind(moment)?;
+                    self.planner.add_interval(moment, interval, *op == BinaryOperator::Minus)
+                }
+                None => self.binary(left, op, right).map(Term::from),
+            },
+            E::Subquery(query) => self.scalar_query(query).map(Term::from),
             E::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref()).map(Term::from)
             }
@@ -118,6 +126,10 @@ impl<'b, 'a> Binder<'b, 'a> {
                 let list = list.collect::<Result<_>>()?;
                 (self.planner.is_in(value, list), *negated)
             }
+            E::In { expr, target: ast::InTarget::Subquery(query), negated, global: false } => {
+                (self.is_member(expr, query), *negated)
+            }
+            E::Exists { subquery, negated } => (self.exists(subquery), *negated),
             E::Like { negated, any: false, expr, pattern, escape_char }
             | E::ILike { negated, any: false, expr, pattern, escape_char } => {
                 let (text, pattern) = (self.bind(expr)?, self.bind(pattern)?);
@@ -133,7 +145,8 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 
     fn column(&self, names: &[ast::Ident]) -> Result<Term> {
-        let at = resolve(self.slots, names)?;
+        let at = resolve(self.slots, names)
+            .map_err(|failure| self.planner.subqueries.explain(failure, names))?;
         Ok(Typed::column(at, &self.slots[at]).into())
     }
 
@@ -303,7 +316,7 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 
     /// Converts the possible results of `construct` to one type.
-    fn alternatives(&mut self, terms: Vec<Term>, construct: &str) -> Result<Vec<Typed>> {
+    pub(crate) fn alternatives(&mut self, terms: Vec<Term>, construct: &str) -> Result<Vec<Typed>> {
         let Some(kind) = common_kind(&terms, Meeting::Results) else {
             let mut types: Vec<_> =
                 terms.iter().filter_map(Term::kind).map(literal::family).collect();
@@ -319,13 +332,11 @@ impl<'b, 'a> Binder<'b, 'a> {
 fn unsupported_expression(expr: &ast::Expr) -> Failure {
     use ast::Expr as E;
     Failure::unsupported(match expr {
-        E::Subquery(_) | E::In { target: ast::InTarget::Subquery(_), .. } => {
-            "a subquery outside FROM"
-        }
-        E::Exists { .. } => "EXISTS",
         E::AnyOp { .. } => "ANY",
         E::AllOp { .. } => "ALL",
-        E::Interval(_) => "INTERVAL",
+        E::Interval(_) => {
+            "an INTERVAL that is not added to a date or timestamp, or taken from one,"
+        }
         E::Collate { .. } => "COLLATE",
         E::AtTimeZone { .. } => "AT TIME ZONE",
         E::SimilarTo { .. } => "SIMILAR TO",

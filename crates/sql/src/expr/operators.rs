@@ -287,7 +287,7 @@ fn translate_pattern(pattern: &str, escape: Option<char>) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn no_operator(symbol: &str, operands: &[Term]) -> Failure {
+pub(crate) fn no_operator(symbol: &str, operands: &[Term]) -> Failure {
     let types: Vec<_> = operands.iter().map(Term::family).collect();
     let message = format!("there is no operator {}", types.join(&format!(" {symbol} ")));
     Failure::new(SqlState::UNDEFINED_FUNCTION, message)

@@ -1,28 +1,115 @@
 //! `FROM`, and the names that it brings into scope.
 
 use std::borrow::Cow;
+use std::mem::discriminant;
 
-use oubliette_protocol::{Failure, Plan, Result, SqlState, TableSchema, quote};
-use sqlparser::ast::{self, TableFactor};
+use oubliette_protocol::{Comparison, Expr, Failure, Plan, Result, SqlState, TableSchema, quote};
+use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
+use super::join::Product;
 use super::{Relation, Slot};
+use crate::expr::{Binder, Typed};
 use crate::names::{self, fold, place, refuse, unknown_column, unsupported};
 use crate::planner::Planner;
 
+pub(super) const DUPLICATE_ALIAS: SqlState = SqlState(*b"42712");
+
+/// Tables that are yet to be joined, and the names of their columns.
+pub(crate) struct Sources<'q> {
+    pub(super) product: Product,
+    pub(crate) slots: Vec<Slot<'q>>,
+}
+
+impl<'q> From<Relation<'q>> for Sources<'q> {
+    fn from(Relation { plan, slots }: Relation<'q>) -> Self {
+        Self { product: Product::of(plan), slots }
+    }
+}
+
 impl<'a> Planner<'a> {
-    pub(super) fn from<'q>(&mut self, from: &'q [ast::TableWithJoins]) -> Result<Relation<'q>>
+    pub(crate) fn from<'q>(&mut self, from: &'q [ast::TableWithJoins]) -> Result<Sources<'q>>
     where
         'a: 'q,
     {
-        match from {
-            [] => Ok(Relation { plan: Plan::OneRow, slots: Vec::new() }),
-            [ast::TableWithJoins { relation, joins }] if joins.is_empty() => self.factor(relation),
-            [_] => Err(Failure::unsupported("JOIN")),
-            _ => Err(Failure::unsupported("a JOIN of several tables in FROM")),
-        }
+        let Some((first, rest)) = from.split_first() else {
+            return Ok(Relation { plan: Plan::OneRow, slots: Vec::new() }.into());
+        };
+        rest.iter().try_fold(self.joins(first)?, |left, next| {
+            let right = self.joins(next)?;
+            self.join(left, right, false, &JoinConstraint::None)
+        })
     }
 
-    fn factor<'q>(&mut self, factor: &'q TableFactor) -> Result<Relation<'q>>
+    fn joins<'q>(&mut self, tables: &'q ast::TableWithJoins) -> Result<Sources<'q>>
+    where
+        'a: 'q,
+    {
+        let mut left = self.factor(&tables.relation)?;
+        for ast::Join { relation, global, join_operator } in &tables.joins {
+            refuse(&[(*global, "GLOBAL JOIN")])?;
+            let (outer, constraint) = read_join(join_operator)?;
+            let right = self.factor(relation)?;
+            left = self.join(left, right, outer, constraint)?;
+        }
+        Ok(left)
+    }
+
+    fn join<'q>(
+        &mut self,
+        left: Sources<'q>,
+        right: Sources<'q>,
+        outer: bool,
+        constraint: &JoinConstraint,
+    ) -> Result<Sources<'q>> {
+        self.charge_step()?;
+        let split = left.slots.len();
+        let mut slots = side_by_side(left.slots, right.slots)?;
+        let conditions = match constraint {
+            JoinConstraint::None => Vec::new(),
+            JoinConstraint::On(on) => {
+                vec![Binder::new(self, &slots, "ON").condition(on, "ON")?.expr]
+            }
+            JoinConstraint::Using(names) => self.using(&mut slots, split, names)?,
+            JoinConstraint::UsingAlias(..) => return Err(Failure::unsupported("USING ... AS")),
+            JoinConstraint::Natural => {
+                return Err(Failure::unsupported("NATURAL JOIN").with_help("use USING"));
+            }
+        };
+        let join = if outer { Product::left_join } else { Product::inner_join };
+        Ok(Sources { product: join(left.product, right.product, conditions), slots })
+    }
+
+    /// The equalities of `USING`. Each left column then stands for its pair, at the front of `*`.
+    fn using(
+        &mut self,
+        slots: &mut [Slot<'_>],
+        split: usize,
+        names: &[ast::ObjectName],
+    ) -> Result<Vec<Expr>> {
+        slots.iter_mut().for_each(|slot| slot.rank = slot.rank.map(|rank| rank + names.len()));
+        let mut conditions = Vec::new();
+        for (rank, name) in names.iter().enumerate() {
+            let name = std::slice::from_ref(names::unqualified(name)?);
+            let left = resolve(&slots[..split], name)?;
+            if slots[left].rank < Some(rank) {
+                let message = format!("USING names {} twice", quote(&slots[left].name));
+                return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));
+            }
+            let right = split + resolve(&slots[split..], name)?;
+            let [a, b] = [left, right].map(|at| Typed::column(at, &slots[at]));
+            let alike = discriminant(&a.ty) == discriminant(&b.ty)
+                || (a.ty.is_integer() && b.ty.is_integer());
+            conditions.push(self.compare(a.into(), Comparison::Equal, b.into())?.expr);
+            if !alike {
+                let failure = Failure::unsupported("USING on columns of different types");
+                return Err(failure.with_help("compare them with ON"));
+            }
+            (slots[left].rank, slots[right].rank) = (Some(rank), None);
+        }
+        Ok(conditions)
+    }
+
+    fn factor<'q>(&mut self, factor: &'q TableFactor) -> Result<Sources<'q>>
     where
         'a: 'q,
     {
@@ -50,35 +137,75 @@ impl<'a> Planner<'a> {
                     (!partitions.is_empty(), "PARTITION"),
                     (json_path.is_some(), "a path after a table"),
                 ])?;
-                (scan(names::table(self.tables, name)?), alias)
+                match self.named_query(name)? {
+                    Some(relation) => (relation, alias),
+                    None => (scan(names::table(self.tables, name)?), alias),
+                }
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 refuse(&[(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")])?;
                 (self.query(subquery, &[])?, alias)
             }
-            TableFactor::NestedJoin { .. } => return Err(Failure::unsupported("JOIN")),
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                refuse(&[(alias.is_some(), "an alias for a join")])?;
+                return self.joins(table_with_joins);
+            }
             other => return Err(unsupported("in FROM,", other)),
         };
         if let Some(alias) = alias {
             rename(&mut relation.slots, alias)?;
         }
-        Ok(relation)
+        Ok(relation.into())
     }
 }
 
+/// Whether a join is a left one, and its condition.
+fn read_join(operator: &JoinOperator) -> Result<(bool, &JoinConstraint)> {
+    use JoinOperator as J;
+    let (outer, constraint) = match operator {
+        J::CrossJoin(constraint @ JoinConstraint::None) => return Ok((false, constraint)),
+        J::Join(constraint) | J::Inner(constraint) => (false, constraint),
+        J::Left(constraint) | J::LeftOuter(constraint) => (true, constraint),
+        J::Right(_) | J::RightOuter(_) => {
+            let failure = Failure::unsupported("RIGHT JOIN");
+            return Err(failure.with_help("swap the tables, and use LEFT JOIN"));
+        }
+        J::FullOuter(_) => return Err(Failure::unsupported("FULL JOIN")),
+        _ => return Err(Failure::unsupported("this kind of JOIN")),
+    };
+    if matches!(constraint, JoinConstraint::None) {
+        let failure = Failure::new(SqlState::SYNTAX_ERROR, "syntax error: JOIN needs ON or USING");
+        return Err(failure.with_help("to pair every row with every other, use CROSS JOIN"));
+    }
+    Ok((outer, constraint))
+}
+
+fn side_by_side<'q>(mut left: Vec<Slot<'q>>, right: Vec<Slot<'q>>) -> Result<Vec<Slot<'q>>> {
+    let mut tables: Vec<_> = right.iter().filter_map(|slot| slot.table.as_ref()).collect();
+    tables.dedup();
+    let mut taken = left.iter().filter_map(|slot| slot.table.as_ref());
+    if let Some(table) = taken.find(|table| tables.contains(table)) {
+        let message = format!("the name {} stands twice in FROM", quote(table));
+        return Err(Failure::new(DUPLICATE_ALIAS, message).with_help("give one an alias"));
+    }
+    let last = left.iter().filter_map(|slot| slot.rank).max().unwrap_or(0);
+    let later = |slot: Slot<'q>| Slot { rank: slot.rank.map(|rank| rank + last), ..slot };
+    left.extend(right.into_iter().map(later));
+    Ok(left)
+}
+
 fn scan(table: &TableSchema) -> Relation<'_> {
-    let slots = table.columns.iter().map(|column| Slot {
-        table: Some(Cow::Borrowed(&table.name)),
-        name: Cow::Borrowed(&column.name),
-        ty: column.ty,
-        shown: column.ty.digits().map_or(0, |(_, scale)| scale),
+    let slots = table.columns.iter().map(|column| {
+        let shown = column.ty.digits().map_or(0, |(_, scale)| scale);
+        let slot = Slot::new(Cow::Borrowed(&column.name), column.ty, shown);
+        Slot { table: Some(Cow::Borrowed(&table.name)), ..slot }
     });
     let plan =
         Plan::Scan { table: table.name.clone(), columns: (0..table.columns.len()).collect() };
     Relation { plan, slots: slots.collect() }
 }
 
-fn rename<'q>(slots: &mut [Slot<'q>], alias: &'q ast::TableAlias) -> Result<()> {
+pub(super) fn rename<'q>(slots: &mut [Slot<'q>], alias: &'q ast::TableAlias) -> Result<()> {
     let ast::TableAlias { explicit: _, name, columns, at } = alias;
     refuse(&[(at.is_some(), "AT in an alias")])?;
     let table = fold(name)?;
@@ -95,7 +222,7 @@ fn rename<'q>(slots: &mut [Slot<'q>], alias: &'q ast::TableAlias) -> Result<()> 
     Ok(())
 }
 
-/// The slots of the table that `qualifier` names, or all of them, each with its position.
+/// The slots of the table that `qualifier` names, or all that need no such name, each with its position.
 pub(super) fn qualified<'s, 'q>(
     slots: &'s [Slot<'q>],
     qualifier: Option<&'s ast::Ident>,
@@ -107,7 +234,10 @@ pub(super) fn qualified<'s, 'q>(
         let message = format!("there is no table {} in FROM", quote(name));
         return Err(place(Failure::new(SqlState::UNDEFINED_TABLE, message), ident.span.start));
     }
-    Ok(slots.iter().enumerate().filter(move |(_, slot)| table.is_none() || slot.table == table))
+    Ok(slots.iter().enumerate().filter(move |(_, slot)| match table {
+        None => slot.rank.is_some(),
+        Some(_) => slot.table == table,
+    }))
 }
 
 /// The position of the one slot that `column` or `table.column` names.

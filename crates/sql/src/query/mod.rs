@@ -1,9 +1,14 @@
 //! Queries: their outer clauses here, the `SELECT` itself in [`select`].
 
 mod from;
+mod join;
 mod prune;
 mod select;
+mod subquery;
 mod syntax;
+mod union;
+mod walk;
+mod with;
 
 use std::borrow::Cow;
 
@@ -12,19 +17,23 @@ use sqlparser::ast::{self, SetExpr};
 
 pub(crate) use from::resolve;
 pub(crate) use prune::prune;
+pub(crate) use subquery::Subqueries;
 use syntax::Query;
+pub(crate) use with::Named;
 
-use crate::expr::Binder;
+use crate::expr::{Binder, Literal};
 use crate::names::refuse;
 use crate::planner::Planner;
 
 /// Some rows, and the names by which a query can refer to their columns.
+#[derive(Clone)]
 pub(crate) struct Relation<'q> {
     pub(crate) plan: Plan,
     pub(crate) slots: Vec<Slot<'q>>,
 }
 
 /// One column of a [`Relation`].
+#[derive(Clone)]
 pub(crate) struct Slot<'q> {
     /// The name or alias of the table that it comes from, if that has one.
     pub(crate) table: Option<Cow<'q, str>>,
@@ -32,6 +41,25 @@ pub(crate) struct Slot<'q> {
     pub(crate) ty: Type,
     /// See [`Typed::shown`](crate::expr::Typed::shown).
     pub(crate) shown: u8,
+    /// Orders the columns of `*`, before their positions do. `None` for one that `USING` has
+    /// merged into another, and that only its table's name still reaches.
+    rank: Option<usize>,
+    /// The NULL or string that the column was written as, which a `UNION` may yet give a type.
+    untyped: Option<Literal>,
+}
+
+impl<'q> Slot<'q> {
+    /// A column of no table.
+    pub(crate) fn new(name: Cow<'q, str>, ty: Type, shown: u8) -> Self {
+        Self { table: None, name, ty, shown, rank: Some(0), untyped: None }
+    }
+
+    /// A copy that outlives the statement's syntax.
+    fn to_static(&self) -> Slot<'static> {
+        let owned = |name: &Cow<'_, str>| Cow::Owned(name.to_string());
+        let slot = Slot::new(owned(&self.name), self.ty, self.shown);
+        Slot { table: self.table.as_ref().map(owned), rank: self.rank, ..slot }
+    }
 }
 
 impl Relation<'_> {
@@ -52,21 +80,12 @@ impl<'a> Planner<'a> {
     where
         'a: 'q,
     {
-        let Query { body, order, limit, offset } = Query::read(query)?;
+        let Query { with, body, order, limit, offset } = Query::read(query)?;
         self.enter()?;
-        let Relation { mut plan, slots } = match body {
-            SetExpr::Select(select) => self.select(select, order, targets)?,
-            SetExpr::Query(inner) => {
-                refuse(&[(!order.is_empty(), "ORDER BY after a query in parentheses")])?;
-                self.query(inner, targets)?
-            }
-            SetExpr::SetOperation { op, .. } => return Err(Failure::unsupported(op)),
-            SetExpr::Values(_) => return Err(Failure::unsupported("VALUES as a query")),
-            SetExpr::Table(_) => return Err(Failure::unsupported("TABLE as a query")),
-            SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {
-                return Err(Failure::unsupported("a query that changes data"));
-            }
-        };
+        let (named, outer_values) = (self.named.len(), self.subqueries.open());
+        self.name_queries(with)?;
+        let Relation { mut plan, slots } = self.body(body, order, targets)?;
+        self.named.truncate(named);
         self.leave();
         let count = match limit {
             syntax::Limit::All => None,
@@ -77,7 +96,34 @@ impl<'a> Planner<'a> {
         if count.is_some() || offset.is_some() {
             plan = Plan::Limit { input: Box::new(plan), offset: offset.unwrap_or(0), count };
         }
-        Ok(Relation { plan, slots })
+        Ok(Relation { plan: self.subqueries.close(outer_values, plan), slots })
+    }
+
+    fn body<'q>(
+        &mut self,
+        body: &'q SetExpr,
+        order: &[ast::OrderByExpr],
+        targets: &[Type],
+    ) -> Result<Relation<'q>>
+    where
+        'a: 'q,
+    {
+        match body {
+            SetExpr::Select(select) => self.select(select, order, targets),
+            SetExpr::Query(inner) => {
+                refuse(&[(!order.is_empty(), "ORDER BY after a query in parentheses")])?;
+                self.query(inner, targets)
+            }
+            SetExpr::SetOperation { .. } => {
+                let union = self.union(body)?;
+                self.sort_by_output(union, order)
+            }
+            SetExpr::Values(_) => Err(Failure::unsupported("VALUES as a query")),
+            SetExpr::Table(_) => Err(Failure::unsupported("TABLE as a query")),
+            SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {
+                Err(Failure::unsupported("a query that changes data"))
+            }
+        }
     }
 
     /// The public number in `clause`, or `None` for NULL.
@@ -98,6 +144,7 @@ impl<'a> Planner<'a> {
 pub(crate) fn plain_values(query: &ast::Query) -> Result<Option<&[ast::Parens<Vec<ast::Expr>>]>> {
     Ok(match Query::read(query)? {
         Query {
+            with: [],
             body: SetExpr::Values(ast::Values { explicit_row: false, value_keyword: false, rows }),
             order: [],
             limit: syntax::Limit::All,

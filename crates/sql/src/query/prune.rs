@@ -1,6 +1,11 @@
 //! Drops the columns that nothing reads, so that scans touch only those they need.
 
-use oubliette_protocol::{Expr, Plan};
+use oubliette_protocol::{Expr, JoinKind, Plan};
+
+use super::walk::{each_column, pick};
+
+/// The stack that one step may take, with its expressions.
+const STEP_STACK: usize = 128 << 10;
 
 /// `plan`, which gives `width` columns, without unused columns and idle projections within it.
 pub(crate) fn prune(plan: Plan, width: usize) -> Plan {
@@ -21,7 +26,11 @@ impl Narrowed {
 }
 
 /// `needed` marks the columns that are read. It may be shorter than the row.
-fn narrow(plan: Plan, mut needed: Vec<bool>) -> Narrowed {
+fn narrow(plan: Plan, needed: Vec<bool>) -> Narrowed {
+    stacker::maybe_grow(STEP_STACK, 8 * STEP_STACK, || narrow_step(plan, needed))
+}
+
+fn narrow_step(plan: Plan, mut needed: Vec<bool>) -> Narrowed {
     match plan {
         Plan::OneRow => Narrowed { plan, kept: Vec::new() },
         Plan::Scan { table, columns } => {
@@ -63,7 +72,53 @@ fn narrow(plan: Plan, mut needed: Vec<bool>) -> Narrowed {
             let Narrowed { plan, kept } = narrow(*input, needed);
             Narrowed { plan: Plan::Limit { input: Box::new(plan), offset, count }, kept }
         }
+        Plan::Join { left, right, keys, kind } => narrow_join(*left, *right, keys, kind, needed),
+        Plan::Union(plans) => {
+            let kept: Vec<_> = (0..needed.len()).filter(|&at| needed[at]).collect();
+            let plans = plans.into_iter().map(|plan| {
+                let part = narrow(plan, needed.clone());
+                let columns = Vec::from_iter(kept.iter().map(|&old| part.position(old)));
+                if part.kept == kept { part.plan } else { pick(part.plan, columns) }
+            });
+            Narrowed { plan: Plan::Union(plans.collect()), kept }
+        }
+        Plan::Member { input, mut value, set } => {
+            let verdict = input.width();
+            needed.truncate(verdict);
+            let Narrowed { plan, mut kept } = narrow_under(*input, needed, vec![&mut value]);
+            kept.push(verdict);
+            let set = Box::new(prune(*set, 1));
+            Narrowed { plan: Plan::Member { input: Box::new(plan), value, set }, kept }
+        }
+        Plan::Let { input, parameter, value } => {
+            let Narrowed { plan, kept } = narrow(*input, needed);
+            let value = Box::new(prune(*value, 1));
+            Narrowed { plan: Plan::Let { input: Box::new(plan), parameter, value }, kept }
+        }
     }
+}
+
+fn narrow_join(
+    left: Plan,
+    right: Plan,
+    mut keys: Vec<[Expr; 2]>,
+    mut kind: JoinKind,
+    mut needed: Vec<bool>,
+) -> Narrowed {
+    if let JoinKind::Left(Some(condition)) = &mut kind {
+        each_column(condition, &mut |at| mark(&mut needed, *at));
+    }
+    let split = left.width();
+    let needed_right = needed.split_off(split.min(needed.len()));
+    let (left_keys, right_keys) = keys.iter_mut().map(|[left, right]| (left, right)).unzip();
+    let Narrowed { plan: left, mut kept } = narrow_under(left, needed, left_keys);
+    let right = narrow_under(right, needed_right, right_keys);
+    kept.extend(right.kept.iter().map(|at| split + at));
+    if let JoinKind::Left(Some(condition)) = &mut kind {
+        each_column(condition, &mut |at| *at = kept.partition_point(|old| old < at));
+    }
+    let (left, right) = (Box::new(left), Box::new(right.plan));
+    Narrowed { plan: Plan::Join { left, right, keys, kind }, kept }
 }
 
 /// Narrows `input` to `needed` and to what `exprs` read, and renumbers their columns to match.
@@ -81,15 +136,4 @@ fn keep<T>(columns: Vec<T>, needed: &[bool]) -> (Vec<usize>, Vec<T>) {
 fn mark(needed: &mut Vec<bool>, at: usize) {
     needed.resize(needed.len().max(at + 1), false);
     needed[at] = true;
-}
-
-fn each_column(expr: &mut Expr, visit: &mut dyn FnMut(&mut usize)) {
-    match expr {
-        Expr::Column(at) => visit(at),
-        Expr::Parameter(_) => {}
-        Expr::Within { value, .. } => each_column(value, visit),
-        Expr::Call(_, operands) => {
-            operands.iter_mut().for_each(|operand| each_column(operand, visit))
-        }
-    }
 }

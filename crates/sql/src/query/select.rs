@@ -6,8 +6,9 @@ use oubliette_protocol::limits::MAX_COLUMNS;
 use oubliette_protocol::{Expr, Failure, Plan, Result, SortKey, SqlState, Type};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
-use super::from::{ambiguous, qualified};
+use super::from::{Sources, ambiguous, qualified};
 use super::syntax::{self, Select};
+use super::walk::conjuncts;
 use super::{Relation, Slot};
 use crate::expr::{Binder, Literal, Term, Typed, size};
 use crate::names::{fold, object_name, unqualified, unsupported};
@@ -33,12 +34,12 @@ impl<'a> Planner<'a> {
         'a: 'q,
     {
         let Select { distinct, items, from, filter, group, having } = Select::read(select)?;
-        let Relation { mut plan, slots } = self.from(from)?;
+        let Sources { mut product, slots } = self.from(from)?;
         let mut binder = Binder::new(self, &slots, "WHERE");
         if let Some(filter) = filter {
-            let condition = binder.condition(filter, "WHERE")?.expr;
-            plan = binder.planner.filter(plan, condition);
+            product.require(binder.condition(filter, "WHERE")?.expr);
         }
+        let mut plan = binder.planner.arrange(product)?;
 
         (binder.no_aggregates_in, binder.match_literals) = (None, distinct && !order.is_empty());
         let mut output = Output::default();
@@ -49,23 +50,43 @@ impl<'a> Planner<'a> {
         let order = order.iter().map(|key| output.sort_key(&mut binder, key));
         let order = order.collect::<Result<Vec<_>>>()?;
         binder.no_aggregates_in = Some("GROUP BY");
-        let keys = output.group_keys(&mut binder, group)?;
+        let mut keys = output.group_keys(&mut binder, group)?;
 
-        let aggregates = binder.aggregates;
+        let mut aggregates = binder.aggregates;
         if !keys.is_empty() || !aggregates.is_empty() || having.is_some() {
             let groups = Groups { slots: &slots, keys: &keys, parameters: &self.parameters };
             let having_expr = having.as_mut().map(|having| &mut having.expr);
             output.exprs.iter_mut().chain(having_expr).try_for_each(|expr| groups.rewrite(expr))?;
+            let arguments = aggregates.iter_mut().filter_map(|each| each.argument.as_mut());
+            plan = self.test_members(plan, keys.iter_mut().chain(arguments))?;
             plan = Plan::Aggregate { input: Box::new(plan), keys, aggregates };
         }
         if let Some(having) = having {
-            plan = self.filter(plan, having.expr);
+            plan = self.filter(plan, conjuncts(having.expr))?;
         }
+        plan = self.test_members(plan, &mut output.exprs)?;
         output.finish(plan, distinct, order)
     }
 
-    fn filter(&mut self, input: Plan, condition: Expr) -> Plan {
-        Plan::Filter { input: Box::new(input), condition: self.simplify_filter(condition) }
+    /// Sorts the result of a `UNION`, where a key can only be the name or position of a column.
+    pub(super) fn sort_by_output<'q>(
+        &mut self,
+        Relation { plan, slots }: Relation<'q>,
+        order: &[ast::OrderByExpr],
+    ) -> Result<Relation<'q>> {
+        let output = Output { exprs: (0..slots.len()).map(Expr::Column).collect(), slots };
+        let mut binder = Binder::new(self, &output.slots, "ORDER BY");
+        let keys = order.iter().map(|key| {
+            let (expr, descending, nulls_first) = syntax::sort_key(key)?;
+            let Some(column) = output.reference(&binder, expr, "ORDER BY")? else {
+                binder.bind(expr)?;
+                let failure = Failure::unsupported("an expression in the ORDER BY of a UNION");
+                return Err(failure.with_help("give a column's name or position"));
+            };
+            Ok(SortKey { column, descending, nulls_first })
+        });
+        let keys = keys.collect::<Result<_>>()?;
+        output.finish(plan, false, keys)
     }
 }
 
@@ -89,13 +110,15 @@ impl<'q> Output<'q> {
             }
             other => return Err(unsupported("the item", other)),
         };
-        let typed = match (binder.bind(expr)?, targets.get(self.slots.len())) {
+        let term = binder.bind(expr)?;
+        let untyped = term.kind().is_none().then(|| term.clone().into_literal()).flatten();
+        let typed = match (term, targets.get(self.slots.len())) {
             (literal @ Term::Literal(_), Some(&ty)) => {
                 Typed { expr: binder.planner.assign(literal, ty)?, ty, shown: 0 }
             }
             (term, _) => binder.planner.settle(term)?,
         };
-        self.push(typed, name.unwrap_or_else(|| label(expr)))
+        self.push(typed, name.unwrap_or_else(|| label(expr)), untyped)
     }
 
     fn add_all(
@@ -105,15 +128,25 @@ impl<'q> Output<'q> {
         options: &ast::WildcardAdditionalOptions,
     ) -> Result<()> {
         syntax::check_wildcard(options)?;
-        let mut slots = qualified(input, table)?;
+        let mut slots: Vec<_> = qualified(input, table)?.collect();
+        if table.is_none() {
+            slots.sort_by_key(|(_, slot)| slot.rank);
+        }
         if input.is_empty() {
             return Err(Failure::new(SqlState::SYNTAX_ERROR, "SELECT * needs a FROM"));
         }
-        slots.try_for_each(|(at, slot)| self.push(Typed::column(at, slot), slot.name.clone()))
+        slots
+            .into_iter()
+            .try_for_each(|(at, slot)| self.push(Typed::column(at, slot), slot.name.clone(), None))
     }
 
-    fn push(&mut self, Typed { expr, ty, shown }: Typed, name: Cow<'q, str>) -> Result<()> {
-        self.slots.push(Slot { table: None, name, ty, shown });
+    fn push(
+        &mut self,
+        Typed { expr, ty, shown }: Typed,
+        name: Cow<'q, str>,
+        untyped: Option<Literal>,
+    ) -> Result<()> {
+        self.slots.push(Slot { untyped, ..Slot::new(name, ty, shown) });
         push_column(&mut self.exprs, expr).map(drop)
     }
 
@@ -269,12 +302,29 @@ fn own_name(expr: &ast::Expr) -> Option<Cow<'_, str>> {
         ast::Expr::Identifier(ident) => fold(ident).ok(),
         ast::Expr::CompoundIdentifier(idents) => fold(idents.last()?).ok(),
         ast::Expr::Function(call) => object_name(&call.name).ok(),
+        ast::Expr::Exists { negated: false, .. } => Some("exists".into()),
+        ast::Expr::Subquery(query) => first_label(&query.body),
         ast::Expr::Extract { .. } => Some("extract".into()),
         ast::Expr::Substring { shorthand, .. } => {
             Some(if *shorthand { "substr" } else { "substring" }.into())
         }
         ast::Expr::Cast { expr, .. } => own_name(expr),
         ast::Expr::Case { else_result, .. } => own_name(else_result.as_ref()?),
+        _ => None,
+    }
+}
+
+fn first_label(mut body: &ast::SetExpr) -> Option<Cow<'_, str>> {
+    loop {
+        body = match body {
+            ast::SetExpr::Query(query) => &query.body,
+            ast::SetExpr::SetOperation { left, .. } => left,
+            _ => break,
+        };
+    }
+    match body.as_select()?.projection.first()? {
+        SelectItem::UnnamedExpr(expr) => Some(label(expr)),
+        SelectItem::ExprWithAlias { alias, .. } => fold(alias).ok(),
         _ => None,
     }
 }

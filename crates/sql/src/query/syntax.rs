@@ -6,6 +6,7 @@ use sqlparser::ast::{self, Distinct, GroupByExpr, LimitClause, OrderByKind, Orde
 use crate::names::refuse;
 
 pub(super) struct Query<'q> {
+    pub(super) with: &'q [ast::Cte],
     pub(super) body: &'q ast::SetExpr,
     pub(super) order: &'q [ast::OrderByExpr],
     pub(super) limit: Limit<'q>,
@@ -34,7 +35,7 @@ impl<'q> Query<'q> {
             pipe_operators,
         } = query;
         refuse(&[
-            (with.is_some(), "WITH"),
+            (with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
             (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
             (for_clause.is_some(), "FOR XML, FOR JSON or FOR BROWSE"),
             (settings.is_some(), "SETTINGS"),
@@ -67,7 +68,8 @@ impl<'q> Query<'q> {
                 quantity.as_ref().map_or(Limit::One, Limit::Rows)
             }
         };
-        Ok(Self { body, order, limit, offset })
+        let with = with.as_ref().map_or(&[][..], |with| &with.cte_tables);
+        Ok(Self { with, body, order, limit, offset })
     }
 }
 

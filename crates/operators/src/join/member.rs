@@ -1,0 +1,79 @@
+//! `value IN (subquery)`.
+
+use std::rc::Rc;
+
+use oubliette_primitives::{Buffer, Choice, Result, Rows, Space};
+use oubliette_protocol::{Expr, Type};
+
+use super::merge::{Cells, Input, Merged, Side, Step};
+use crate::scalar::put;
+use crate::{Batch, BoxStream, Context, Needed, Stream, Vector, Want};
+
+/// The live rows of `input`, in some order, each with one more column: whether its one key is
+/// among the live rows of `set`, which has one column. That is NULL if the key is, or if it is not
+/// found and the set holds a NULL; but it is always false for an empty set.
+///
+/// # Leakage
+/// The number of rows of each, and how many of them are live.
+pub fn member<'a, S: Space + 'a>(
+    space: &S,
+    context: &'a Context,
+    input: Side<'a>,
+    set: BoxStream<'a>,
+) -> Result<BoxStream<'a>> {
+    static MEMBER: Expr = Expr::Column(0);
+    let input = Input::new(space, input)?;
+    let set =
+        Input::new(space, Side { rows: set, keys: vec![&MEMBER], needed: Needed::default() })?;
+    let (cells, is_empty) = (input.cells.clone(), Choice::new(set.rows.rows() == 0));
+    let Merged { mut rows, mut groups } = Merged::new(space, context, [input, set])?;
+    let (mut found, mut holds_null) = (Choice::FALSE, Choice::FALSE);
+    // Every member that bears on a row comes before it. The verdict takes the place of the key.
+    rows.update(|_, row| {
+        let Step { is_left, known, continues } = groups.step(row);
+        holds_null |= !is_left & !known;
+        found = (found & continues) | (!is_left & known);
+        let settled = is_empty | found | (known & !holds_null);
+        put(&mut row[..Type::Boolean.cell_width()], settled, found.to_word::<u8>());
+        Ok(())
+    })?;
+    let types = [&cells.types[..], &[Type::Boolean]].concat();
+    Ok(Box::new(Tested { rows, start: groups.cells_start(), cells, types }))
+}
+
+/// Merged rows with their verdicts. The members of the set stay among them, as dead rows.
+struct Tested<S: Space> {
+    rows: Rows<S>,
+    start: usize,
+    cells: Cells,
+    types: Vec<Type>,
+}
+
+impl<S: Space> Stream for Tested<S> {
+    fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows.len()
+    }
+
+    fn is_sparse(&self) -> bool {
+        true
+    }
+
+    fn footprint(&self) -> usize {
+        self.rows.width()
+    }
+
+    fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
+        let width = self.rows.width();
+        let mut rows = Buffer::zeroed(len * width)?;
+        self.rows.read(first, &mut rows)?;
+        let live = rows.chunks_exact(width).map(|row| row[self.start - 1].is_nonzero()).collect();
+        let rows = Rc::new(rows);
+        let mut columns = self.cells.columns(&rows, self.start, width);
+        columns.push(Some(Vector::spaced(Type::Boolean, rows, 0, width)));
+        Ok(Batch { columns, live })
+    }
+}

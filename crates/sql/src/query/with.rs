@@ -1,0 +1,50 @@
+//! `WITH`. A named query is planned once, and its plan is copied to each place that uses it.
+
+use oubliette_protocol::{Failure, Result, quote};
+use sqlparser::ast;
+
+use super::from::{DUPLICATE_ALIAS, rename};
+use super::walk::parts;
+use super::{Relation, Slot};
+use crate::names::{fold, object_name, refuse};
+use crate::planner::Planner;
+
+pub(crate) struct Named {
+    name: String,
+    relation: Relation<'static>,
+}
+
+impl Planner<'_> {
+    /// Brings each of `queries` into scope in turn.
+    pub(super) fn name_queries(&mut self, queries: &[ast::Cte]) -> Result<()> {
+        let outer = self.named.len();
+        // Materialising or not changes no answer.
+        for ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } in queries {
+            refuse(&[(from.is_some(), "FROM after a query in WITH")])?;
+            self.charge_step()?;
+            let name = fold(&alias.name)?.into_owned();
+            if self.named[outer..].iter().any(|named| named.name == name) {
+                let message = format!("the name {} stands twice in WITH", quote(&name));
+                return Err(Failure::new(DUPLICATE_ALIAS, message));
+            }
+            let Relation { plan, mut slots } = self.query(query, &[])?;
+            rename(&mut slots, alias)?;
+            let relation = Relation { plan, slots: slots.iter().map(Slot::to_static).collect() };
+            self.named.push(Named { name, relation });
+        }
+        Ok(())
+    }
+
+    /// The innermost query of this name, if there is one.
+    pub(super) fn named_query(
+        &mut self,
+        name: &ast::ObjectName,
+    ) -> Result<Option<Relation<'static>>> {
+        let name = object_name(name)?;
+        let Some(at) = self.named.iter().rposition(|named| named.name == name) else {
+            return Ok(None);
+        };
+        self.charge(parts(&self.named[at].relation.plan))?;
+        Ok(Some(self.named[at].relation.clone()))
+    }
+}

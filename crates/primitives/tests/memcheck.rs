@@ -46,7 +46,7 @@ fn control_a_secret_branch_and_a_secret_index_are_caught() {
 fn rearrange<S: Space>(space: &S) {
     let random = &mut random(1);
     for (len, width, key_len) in
-        [(3, 1, 1), (100, 5, 5), (1100, 16, 8), (333, 43, 20), (70, 600, 9)]
+        [(3, 1, 1), (100, 5, 5), (1100, 16, 8), (296, 24, 13), (333, 43, 20), (70, 600, 9)]
     {
         let mut bytes = Buffer::zeroed(len * width).unwrap();
         random.fill(&mut bytes);

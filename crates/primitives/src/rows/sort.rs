@@ -1,7 +1,10 @@
 use super::Rows;
 use super::network::{Network, Plan};
-use super::tile::Lead;
-use crate::{Error, Result, Space};
+use super::tile::{Lead, Tile, Transfer};
+use crate::{Buffer, Byte, Error, Memory, Result, Space};
+
+/// About how many bytes are repacked at a time, in a sort in place.
+const STAGE_BYTES: usize = 4 << 10;
 
 impl<S: Space> Rows<S> {
     /// Sorts the rows by their first `key_len` bytes, compared as `memcmp` does, with a bitonic
@@ -29,6 +32,22 @@ impl<S: Space> Rows<S> {
             return Ok(());
         }
         let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
+        if plan.tile as u64 == self.len
+            && let Some(all) = self.memory.contiguous()
+            && let Some(tile) = Tile::over(&mut all[..plan.tile * self.width], key_len, self.width)
+        {
+            return sort_in_place(tile, self.width);
+        }
         Network::new(plan, &mut self.memory)?.sort(0..self.len)
     }
+}
+
+/// Spares a second copy of the rows, whose fresh pages take a good part of a sort's time.
+fn sort_in_place(mut tile: Tile<&mut [Byte]>, width: usize) -> Result<()> {
+    let staged = STAGE_BYTES.div_ceil(width).next_multiple_of(4).min(tile.len());
+    let mut stage = Buffer::zeroed(staged * width)?;
+    tile.repack(Transfer::In, &mut stage);
+    tile.sort();
+    tile.repack(Transfer::Out, &mut stage);
+    Ok(())
 }

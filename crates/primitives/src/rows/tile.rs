@@ -4,7 +4,7 @@
 //! is that of the next power of two, less the switches that reach past the end: those would never
 //! be set, as the missing rows have the greatest key and no tag.
 
-use core::ops::Range;
+use core::ops::{DerefMut, Range};
 
 use super::dealer::LaneDealer;
 use super::lanes::{Cell, Processor, SIGN};
@@ -51,8 +51,8 @@ pub(super) enum Part {
     Tags,
 }
 
-pub(super) struct Tile {
-    buffer: Buffer,
+pub(super) struct Tile<B = Buffer> {
+    buffer: B,
     lead: Lead,
     width: usize,
     words: usize,
@@ -65,7 +65,33 @@ impl Tile {
         let size = words.checked_mul(8 * capacity.next_multiple_of(8)).ok_or(Error::OutOfMemory)?;
         Ok(Self { buffer: Buffer::zeroed(size)?, lead, width, words, len: 0 })
     }
+}
 
+impl<'a> Tile<&'a mut [Byte]> {
+    /// A tile in the rows' own bytes, if packing them takes no more room: they must be whole words
+    /// wide, and a multiple of eight in number. They are yet to be [repacked](Self::repack).
+    pub fn over(rows: &'a mut [Byte], key_len: usize, width: usize) -> Option<Self> {
+        let (lead, len) = (Lead::Key(key_len), rows.len() / width);
+        let fits = width.is_multiple_of(8) && len.is_multiple_of(8);
+        fits.then_some(Self { buffer: rows, lead, width, words: lead.words(width), len })
+    }
+
+    /// Packs or unpacks every row where it lies, through a `stage` of whole groups.
+    pub fn repack(&mut self, way: Transfer, stage: &mut [Byte]) {
+        for bytes in blocks(0..self.buffer.len(), stage.len()) {
+            let (slot, stage) = (bytes.start / self.width, &mut stage[..bytes.len()]);
+            if way == Transfer::In {
+                stage.copy_from_slice(&self.buffer[bytes.clone()]);
+            }
+            self.copy(way, Part::Rows, slot, stage, false);
+            if way == Transfer::Out {
+                self.buffer[bytes].copy_from_slice(stage);
+            }
+        }
+    }
+}
+
+impl<B: DerefMut<Target = [Byte]>> Tile<B> {
     pub fn len(&self) -> usize {
         self.len
     }

@@ -89,6 +89,15 @@ proptest! {
     }
 
     #[test]
+    fn sort_in_place_orders_keys_and_keeps_every_row(case in cases(), key: prop::sample::Index) {
+        let (len, width) = (case.len / 32 * 8, case.width.next_multiple_of(8));
+        let (case, key_len) = (Case { len, width, ..case }, key.index(width + 1));
+        let ((), rows) = after!(case, &Heap, |rows| rows.sort(key_len).unwrap());
+        prop_assert!(rows.is_sorted_by_key(|row| &row[..key_len]));
+        prop_assert!(sorted(rows) == sorted(case.rows()));
+    }
+
+    #[test]
     fn compact_brings_marked_rows_forward_in_order(case in cases()) {
         let (marks, mut seen) = (case.marks(), Vec::new());
         let (count, rows) = after!(case, |rows| rows.compact(|row| {

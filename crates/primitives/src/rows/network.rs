@@ -13,8 +13,9 @@ use crate::{Buffer, Byte, Memory, Result};
 pub(super) const BATCH: usize = 256;
 /// The most bytes that one read or write moves.
 const STAGE_BYTES: usize = 256 << 10;
-/// Shorter runs would waste much of the pages at their ends.
-const RUN_BYTES: usize = 32 << 10;
+/// The budget that each run of a tile must have behind it. A short run shares its pages, and those
+/// of its tags, with the next tiles: they must stay in the memory's cache until then.
+const BUDGET_PER_RUN: usize = 16 << 10;
 /// The fewest rows in a tile: two runs of two groups.
 const MIN_TILE: usize = 2 << NEAR_LAYERS;
 /// The most rows in a tile, so that a slot fits half a lane.
@@ -50,6 +51,8 @@ pub(super) struct Plan {
     pub tile: usize,
     /// The rows in one read or write: whole groups.
     stage: usize,
+    /// The most far layers in one pass.
+    spread: u32,
 }
 
 impl Plan {
@@ -60,7 +63,9 @@ impl Plan {
         let packed = lead.words(width).saturating_mul(8).saturating_add(tag);
         let fit = ((budget - budget / 4) / packed / 8 * 8).clamp(MIN_TILE, MAX_TILE);
         let tile = if len <= fit as u64 { len as usize } else { 1 << fit.ilog2() };
-        Self { lead, width, tile, stage }
+        let most = depth(tile as u64).saturating_sub(NEAR_LAYERS).max(1);
+        let spread = (budget / BUDGET_PER_RUN).max(2).ilog2().min(most);
+        Self { lead, width, tile, stage, spread }
     }
 }
 
@@ -127,12 +132,11 @@ impl<'a> Network<'a> {
         depth(self.plan.tile as u64)
     }
 
-    /// Runs the layers below `end`, in as few passes as runs of a fair length allow.
+    /// Runs the layers below `end`, in as few passes as the plan allows.
     fn run(&mut self, span: Span, mut tags: Tags, end: u32, order: Order) -> Result<()> {
         let near = self.near();
-        let run = depth((RUN_BYTES / self.plan.width) as u64).min(near / 2).max(NEAR_LAYERS);
         let far = end.saturating_sub(near);
-        let far_passes = far.div_ceil(near.saturating_sub(run).max(1));
+        let far_passes = far.div_ceil(self.plan.spread);
         let boundary = |pass: u32| near + (far * pass).checked_div(far_passes).unwrap_or(0);
         for step in 0..=far_passes {
             let pass = if order == Order::Widening { step } else { far_passes - step };

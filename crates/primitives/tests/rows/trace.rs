@@ -47,9 +47,11 @@ fn ten_times_the_budget_takes_few_passes() {
         writes.map(|access| access.len).sum::<u64>().div_ceil(size)
     };
     rows.sort(8).unwrap();
-    assert!(passes() <= 11);
+    // Twenty tiles, four far layers a pass: one to sort the tiles, two a merge, three for the last.
+    assert!(passes() <= 12);
     rows.compact(|row| row[0].is_zero()).unwrap();
-    assert!(passes() <= 3);
+    // Three of the rows, and the tags.
+    assert!(passes() <= 4);
 }
 
 /// The numbers below `len`, shuffled in rows of `width` bytes.

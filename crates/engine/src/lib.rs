@@ -18,4 +18,3 @@ pub use freshness::check_pin;
 pub use identity::Identity;
 pub use oubliette_tables::Custody;
 pub use session::Session;
-pub use users::MAX_USERS;

@@ -12,7 +12,7 @@ use oubliette_protocol::{Failure, Result, SqlState};
 use sha2::{Digest, Sha256};
 
 /// The most users of a store, beside its owner.
-pub const MAX_USERS: usize = 10_000;
+const MAX_USERS: usize = 10_000;
 
 // The last serial number that was given out comes first, and then a slot for each user.
 const HEAD: usize = 8;
@@ -159,4 +159,28 @@ fn no_such_user() -> Failure {
 
 pub(crate) fn require(condition: Choice, failure: impl FnOnce() -> Failure) -> Result<()> {
     if condition.declassify("whether a request failed") { Ok(()) } else { Err(failure()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_outlasts_a_new_password_and_is_never_given_out_again() -> Result<()> {
+        let user = |name, proof| Credentials { name: [name; 64].into(), proof: [proof; 32].into() };
+        let id =
+            |users: &Users, user| users.sign_in(&user, None).map(|b| b.id.declassify("a test"));
+        let mut users = Users::from_bytes(&[])?;
+        (1..=3).try_for_each(|name| users.add(&user(name, 1)))?;
+        users.set_password(&user(2, 2))?;
+        users.remove(&user(3, 1).name)?;
+        users.remove(&user(1, 1).name)?;
+
+        let mut users = Users::from_bytes(users.bytes())?;
+        users.add(&user(3, 1))?;
+        assert_eq!(id(&users, user(2, 2))?, 2);
+        assert!(id(&users, user(3, 1))? > 3);
+        assert!(users.add(&user(0, 1)).is_err(), "the owner's name is taken");
+        Ok(())
+    }
 }

@@ -35,7 +35,7 @@ impl Column {
 /// How many chunks are fetched.
 pub struct Rows<'a> {
     link: &'a mut dyn Link,
-    planned: Planned,
+    planned: Box<Planned>,
     width: usize,
     remaining: u64,
     chunk: Cells,
@@ -45,7 +45,7 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub(crate) fn new(link: &'a mut dyn Link, planned: Planned, count: u64, first: Cells) -> Self {
         let width = planned.columns.iter().map(|column| column.ty.cell_width()).sum();
-        Self { link, planned, width, remaining: count, chunk: first, offset: 0 }
+        Self { link, planned: Box::new(planned), width, remaining: count, chunk: first, offset: 0 }
     }
 
     /// The result's columns.

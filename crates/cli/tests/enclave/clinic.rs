@@ -1,5 +1,4 @@
-use std::fs;
-
+use crate::bare::key_of;
 use crate::harness::{Desk, visits};
 use crate::host::{Host, SIMULATED, image, measurement, variable};
 use crate::relay::{Relay, contains};
@@ -46,14 +45,12 @@ fn the_clinic_answers_as_in_a_directory_unseen_and_after_a_kill() {
 
     let [sent, received] = relay.take();
     assert!(sent.len() > 10 << 20 && received.len() > 1 << 20);
-    let key = fs::read_to_string(host.open(&desk).unwrap().key_file().unwrap()).unwrap();
-    let key: Vec<u8> =
-        (0..32).map(|i| u8::from_str_radix(&key[2 * i..][..2], 16).unwrap()).collect();
+    let key = key_of(&host.open(&desk).unwrap());
     for seen in [sent, received, desk.read("served/store"), desk.read("served/sealed")] {
         for secret in ["Prediabetes", "Marketed form of", "1007c05b-8d20", "year_of_birth"] {
             assert!(!contains(&seen, secret), "{secret}");
         }
-        assert!(!contains(&seen, &key));
+        assert!(!contains(&seen, *key.0));
     }
 
     let host = host.restart(&desk, &image(), || {});

@@ -91,32 +91,3 @@ fn a_full_house_of_results_and_long_statements_is_refused_and_does_not_crash() {
         assert_eq!(rows.map(Result::unwrap).count(), 50_000);
     }
 }
-
-#[test]
-#[ignore = "needs the enclave's image"]
-fn the_deepest_plans_fit_the_enclaves_stack() {
-    let desk = Desk::with_visits(10);
-    let host = Host::init(&desk);
-    desk.ok(&["import", &host.url, "visits.csv", "--index", "id", SIMULATED]);
-    let mut served = host.open(&desk).unwrap();
-    let mut local =
-        oubliette::Options::new().home(desk.path("home")).open(desk.path("store")).unwrap();
-    // What goes before and after the core at each level, and the core.
-    for (before, core, after) in [
-        ("", "id", " + 1"),
-        ("", "pulse", " / 1.5"),
-        ("", "id = 1", " IS NOT NULL"),
-        ("", "id", "::NUMERIC(20, 2)::BIGINT"),
-    ] {
-        let sql = |n| {
-            format!("SELECT {}{core}{} FROM visits ORDER BY id", before.repeat(n), after.repeat(n))
-        };
-        let deepest = (1..200).take_while(|n| local.query(sql(*n).as_str(), &[]).is_ok()).last();
-        let sql = sql(deepest.unwrap());
-        assert!(deepest > Some(45), "{sql}");
-        assert_eq!(
-            served.query(sql.as_str(), &[]).unwrap(),
-            local.query(sql.as_str(), &[]).unwrap()
-        );
-    }
-}

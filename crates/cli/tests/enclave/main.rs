@@ -5,6 +5,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../../../oubliette/tests/served/bare.rs"]
+mod bare;
 mod clinic;
 #[allow(dead_code)]
 #[path = "../command/harness.rs"]
@@ -13,4 +15,5 @@ mod host;
 mod load;
 #[path = "../../../oubliette/tests/served/relay.rs"]
 mod relay;
+mod stack;
 mod trust;

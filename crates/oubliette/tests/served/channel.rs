@@ -1,7 +1,8 @@
 use oubliette::ErrorKind::{Failed, Untrusted};
 use oubliette_protocol::channel::HELLO_LEN;
 
-use crate::harness::{Host, Person, assert_count, assert_refused, hash, insert, key_of};
+use crate::bare::key_of;
+use crate::harness::{Host, Person, assert_count, assert_refused, hash, insert};
 use crate::relay::{ATTACKS, Relay, contains};
 
 #[test]
@@ -48,13 +49,10 @@ fn tampering_ends_the_connection_and_runs_nothing_twice() {
     let (mut honest, mut rows) = (owner.create(&host), 0);
     for (attack, change, runs) in ATTACKS {
         let mut store = owner.options().open(Relay::new(&host.url, change).url).unwrap();
-        let first = insert(&mut store, 1).and_then(|()| insert(&mut store, 2));
+        let first = insert(&mut store, 1).and_then(|()| store.status().map(drop));
         assert_eq!(first.expect_err(attack).kind(), Untrusted, "{attack}");
         assert_refused(insert(&mut store, 3), Failed, "connection");
-        // A replayed answer is found out only after the next request has been sent.
-        rows += runs + usize::from(attack == "replayed answer");
-        while attack == "replayed answer" && honest.status().unwrap().tables[0].rows < rows as u64 {
-        }
+        rows += runs;
         assert_count(&mut honest, rows);
     }
 }

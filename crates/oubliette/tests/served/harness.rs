@@ -1,4 +1,3 @@
-use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 
@@ -6,10 +5,6 @@ use oubliette::{ErrorKind, Options, Store, Value};
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::Platform;
 use oubliette_enclave::server::{Limits, Server};
-use oubliette_protocol::channel::{
-    Answer, Call, Channel, Encoded, Initiator, Introduction, StoreKey,
-};
-use oubliette_protocol::message::Credentials;
 use tempfile::TempDir;
 
 /// A server on a disk of its own. It runs until the tests end.
@@ -95,49 +90,4 @@ pub fn assert_count(store: &mut Store, count: usize) {
 pub fn assert_refused<T>(result: oubliette::Result<T>, kind: ErrorKind, words: &str) {
     let error = result.err().expect("it was not refused");
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
-}
-
-pub fn key_of(store: &Store) -> StoreKey {
-    let text = std::fs::read_to_string(store.key_file().unwrap()).unwrap();
-    <[u8; 32] as hex::FromHex>::from_hex(text).unwrap().into()
-}
-
-/// A client that checks nothing, and sends what it is told to.
-pub struct Bare {
-    pub stream: TcpStream,
-    pub channel: Channel,
-}
-
-impl Bare {
-    pub fn connect(host: &Host) -> Self {
-        let (mut stream, mut greeting, mut response) = (host.socket(), [0; _], [0; _]);
-        stream.read_exact(&mut greeting).unwrap();
-        let (initiator, hello) = Initiator::new(&greeting).unwrap();
-        stream.write_all(&hello).unwrap();
-        stream.read_exact(&mut response).unwrap();
-        let (mut channel, _) = initiator.finish(&response).unwrap();
-        channel.receive(&mut stream).unwrap().decode::<Introduction>().unwrap();
-        Self { stream, channel }
-    }
-
-    pub fn sign_in(&mut self, key: &StoreKey) -> Option<Answer> {
-        let proof = self.channel.owner_proof(key);
-        let credentials = Credentials { name: Default::default(), proof };
-        self.call(&Call::SignIn { credentials, pin: Default::default() })
-    }
-
-    pub fn seal(&mut self, call: &Call) -> Vec<u8> {
-        self.channel.seal(Encoded::new(call).unwrap()).unwrap()
-    }
-
-    /// The answer, or `None` if the connection has ended.
-    pub fn call(&mut self, call: &Call) -> Option<Answer> {
-        let sealed = self.seal(call);
-        self.stream.write_all(&sealed).ok()?;
-        self.answer()
-    }
-
-    pub fn answer(&mut self) -> Option<Answer> {
-        Some(self.channel.receive(&mut self.stream).ok()?.decode().unwrap())
-    }
 }

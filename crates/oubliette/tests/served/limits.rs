@@ -5,7 +5,8 @@ use oubliette_enclave::server::Limits;
 use oubliette_protocol::channel::{Call, GREETING};
 use oubliette_protocol::message::Request;
 
-use crate::harness::{Bare, Host, Person, assert_count, assert_refused, insert, key_of};
+use crate::bare::{Bare, key_of};
+use crate::harness::{Host, Person, assert_count, assert_refused, insert};
 
 fn host_with(change: impl FnOnce(&mut Limits)) -> Host {
     let mut limits = Limits::default();
@@ -49,7 +50,7 @@ fn a_long_statement_without_room_is_refused_and_the_connection_goes_on() {
 #[test]
 fn a_long_call_before_signing_in_ends_the_connection() {
     let load = Call::Request(Request::Load(vec![0; 1000].into()));
-    assert!(Bare::connect(&Host::new()).call(&load).is_none());
+    assert!(Bare::connect(&Host::new().url).call(&load).is_none());
 }
 
 #[test]
@@ -59,7 +60,7 @@ fn stalled_clients_hold_nobody_up() {
     let columns: Vec<_> = (0..1000).map(|n| format!("column_{n:050} BOOLEAN")).collect();
     store.query(format!("CREATE TABLE wide ({})", columns.join(",")).as_str(), &[]).unwrap();
     let _silent = host.socket();
-    let [mut halfway, mut deaf] = [(); 2].map(|()| Bare::connect(&host));
+    let [mut halfway, mut deaf] = [(); 2].map(|()| Bare::connect(&host.url));
     for client in [&mut halfway, &mut deaf] {
         client.sign_in(&key_of(&store)).unwrap().reply.unwrap();
     }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bare;
 mod channel;
 mod harness;
 mod limits;

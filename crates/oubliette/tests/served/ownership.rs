@@ -6,7 +6,8 @@ use oubliette_protocol::FailureKind;
 use oubliette_protocol::channel::Call;
 use oubliette_protocol::message::Request;
 
-use crate::harness::{Bare, Host, Person, assert_count, assert_refused, hash, insert};
+use crate::bare::Bare;
+use crate::harness::{Host, Person, assert_count, assert_refused, hash, insert};
 
 #[test]
 fn imports_and_results_of_many_chunks_go_through() {
@@ -33,10 +34,10 @@ fn an_owned_store_cannot_be_claimed_locked_or_not() {
         let before = host.disk.snapshot();
         assert_refused(stranger.options().create(&host.url), Failed, "already holds a store");
         let claim = Call::Claim { key: [1; 32].into(), identity: [2; 32].into() };
-        let answer = Bare::connect(&host).call(&claim).unwrap();
+        let answer = Bare::connect(&host.url).call(&claim).unwrap();
         assert_eq!(answer.reply.unwrap_err().kind, FailureKind::Denied);
-        Bare::connect(&host).call(&Call::Unlock([1; 32].into())).unwrap();
-        assert!(Bare::connect(&host).sign_in(&[1; 32].into()).unwrap().reply.is_err());
+        Bare::connect(&host.url).call(&Call::Unlock([1; 32].into())).unwrap();
+        assert!(Bare::connect(&host.url).sign_in(&[1; 32].into()).unwrap().reply.is_err());
         assert!(before == host.disk.snapshot());
         assert_count(&mut owner.options().unlock(&host.url).unwrap(), 0);
     }
@@ -47,7 +48,7 @@ fn nothing_is_answered_before_signing_in() {
     let (host, owner) = (Host::new(), Person::new());
     owner.create(&host);
     for call in [Call::Request(Request::Catalog), Call::CheckPin(Default::default())] {
-        let mut bare = Bare::connect(&host);
+        let mut bare = Bare::connect(&host.url);
         let answer = bare.call(&call).unwrap();
         assert!(answer.reply.is_err() && answer.newest.is_none());
         assert!(bare.answer().is_none());

@@ -20,14 +20,14 @@ pub struct Chunk {
 /// after a failure.
 pub struct Chunks {
     records: Records,
-    /// For each of the table's columns, its type and its field in the file.
-    cells: Vec<(Type, Option<usize>)>,
+    /// Each of the table's columns, and its field in the file.
+    cells: Vec<(Column, Option<usize>)>,
     failed: bool,
 }
 
 impl Chunks {
     pub(crate) fn new(records: Records, columns: &[Column]) -> Result<Self> {
-        let mut cells: Vec<_> = columns.iter().map(|column| (column.ty, None)).collect();
+        let mut cells: Vec<_> = columns.iter().map(|column| (column.clone(), None)).collect();
         for (field, name) in records.names.iter().enumerate() {
             let exact = columns.iter().position(|column| column.name == *name);
             let at = exact
@@ -45,12 +45,12 @@ impl Chunks {
     }
 
     fn read(&mut self) -> Result<Option<Chunk>> {
-        let width: usize = self.cells.iter().map(|(ty, _)| ty.cell_width()).sum();
+        let width: usize = self.cells.iter().map(|(column, _)| column.ty.cell_width()).sum();
         let most = (CHUNK_BYTES / width).max(1);
         let (mut bytes, mut rows) = (Vec::with_capacity(most * width), 0);
         while rows < most && self.records.advance()? {
             let record = self.records.record()?;
-            for &(ty, field) in &self.cells {
+            for &(ref column @ Column { ty, .. }, field) in &self.cells {
                 let text = field.and_then(|field| record.get(field));
                 match (field, text) {
                     (Some(field), Some(text))
@@ -60,6 +60,7 @@ impl Chunks {
                             self.records.at_field(field, with_way_out(failure))
                         })?;
                     }
+                    (None, _) => column.encode_default(&mut bytes),
                     _ => bytes.resize(bytes.len() + ty.cell_width(), 0),
                 }
             }

@@ -65,7 +65,7 @@ impl Source {
     }
 
     /// Starts to read the file as rows of `columns`, which it matches by name. A column that the
-    /// file lacks is NULL.
+    /// file lacks takes its default.
     ///
     /// Fails if the file has a column that `columns` lacks. A chunk fails, with a line and column,
     /// if the file is malformed or a value does not fit.

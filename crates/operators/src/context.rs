@@ -102,15 +102,22 @@ impl Context {
     /// # Errors
     /// If a live row divided by zero or gave a value that does not fit, or a join was too large.
     pub fn finish(&self) -> Result<(), Failure> {
-        if !self.failed.get().declassify("whether a request failed") {
-            return Ok(());
-        }
+        let (failed, failure) = self.verdict();
+        if failed.declassify("whether a request failed") { Err(failure) } else { Ok(()) }
+    }
+
+    /// Whether [`finish`](Self::finish) would fail, in secret, and with what. The message is empty
+    /// if nothing could have.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn verdict(&self) -> (Choice, Failure) {
         if let Some(refusal) = self.refusal.get() {
-            return Err(refusal.clone());
+            return (self.failed.get(), refusal.clone());
         }
         let possible = (0..).zip(CAUSES).filter(|(bit, _)| self.risks.get() >> bit & 1 == 1);
         let (states, messages): (Vec<_>, Vec<_>) = possible.map(|(_, cause)| cause).unzip();
         let state = if let [only] = states[..] { only } else { DATA_EXCEPTION };
-        Err(Failure::new(state, messages.join(", or ")))
+        (self.failed.get(), Failure::new(state, messages.join(", or ")))
     }
 }

@@ -45,6 +45,11 @@ states! {
     INVALID_ESCAPE = b"22025",
     INVALID_TEXT = b"22P02",
     BAD_FILE_FORMAT = b"22P04",
+    INTEGRITY_VIOLATION = b"23000",
+    NOT_NULL_VIOLATION = b"23502",
+    FOREIGN_KEY_VIOLATION = b"23503",
+    UNIQUE_VIOLATION = b"23505",
+    HAS_DEPENDENTS = b"2BP01",
     INSUFFICIENT_PRIVILEGE = b"42501",
     SYNTAX_ERROR = b"42601",
     INVALID_NAME = b"42602",
@@ -52,14 +57,17 @@ states! {
     AMBIGUOUS_COLUMN = b"42702",
     UNDEFINED_COLUMN = b"42703",
     UNDEFINED_OBJECT = b"42704",
+    DUPLICATE_OBJECT = b"42710",
     GROUPING_ERROR = b"42803",
     TYPE_MISMATCH = b"42804",
+    INVALID_FOREIGN_KEY = b"42830",
     CANNOT_CAST = b"42846",
     UNDEFINED_FUNCTION = b"42883",
     UNDEFINED_TABLE = b"42P01",
     UNDEFINED_PARAMETER = b"42P02",
     DUPLICATE_TABLE = b"42P07",
     INVALID_COLUMN_REFERENCE = b"42P10",
+    INVALID_TABLE_DEFINITION = b"42P16",
     INSUFFICIENT_RESOURCES = b"53000",
     OUT_OF_MEMORY = b"53200",
     LIMIT_EXCEEDED = b"54000",
@@ -101,12 +109,40 @@ pub struct Failure {
     pub message: String,
     /// The way out, where one is known.
     pub help: Option<String>,
+    causes: Option<Box<Causes>>,
+}
+
+/// The ways in which a statement could have failed, and the one in which it did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Causes {
+    possible: Vec<(SqlState, String)>,
+    /// A position, as bytes so that neither the length of its encoding nor any branch shows it.
+    actual: [u8; 4],
 }
 
 impl Failure {
     /// A failure of kind [`FailureKind::Failed`].
     pub fn new(state: SqlState, message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Failed, state, message: message.into(), help: None }
+        Self { kind: FailureKind::Failed, state, message: message.into(), help: None, causes: None }
+    }
+
+    /// Says that the cause is the one of `possible` at the little-endian position `actual`. Only
+    /// [`narrowed`](Self::narrowed) looks at that position.
+    #[must_use]
+    pub fn caused_by_one_of(self, possible: Vec<(SqlState, String)>, actual: [u8; 4]) -> Self {
+        Self { causes: Some(Box::new(Causes { possible, actual })), ..self }
+    }
+
+    /// The failure with the state and message of its actual cause. For the client alone, since it
+    /// branches on which that is.
+    #[must_use]
+    pub fn narrowed(mut self) -> Self {
+        if let Some(causes) = self.causes.take()
+            && let Some(cause) = causes.possible.get(u32::from_le_bytes(causes.actual) as usize)
+        {
+            (self.state, self.message) = cause.clone();
+        }
+        self
     }
 
     /// A failure of kind [`FailureKind::Untrusted`].

@@ -9,6 +9,7 @@
 //! schemas and plans only, never on cells.
 
 mod bounded;
+mod constraint;
 mod expr;
 mod failure;
 mod plan;
@@ -21,11 +22,12 @@ pub mod channel;
 pub mod limits;
 pub mod message;
 
+pub use constraint::{Constraint, Reference, Rule};
 pub use expr::{ANY_CHARACTER, ANY_TEXT, Comparison, Expr, Field, Function, Range, Scope};
 pub use failure::{Failure, FailureKind, Result, SqlState};
 pub use plan::{Aggregate, AggregateFunction, JoinKind, Plan, SortKey};
-pub use schema::{Column, Index, TableSchema, find_table};
-pub use statement::{Action, Source, Statement};
+pub use schema::{Column, Index, TableSchema, find_table, table_of_index};
+pub use statement::{ABSENT_ROW, Action, DEFAULT_CELL, Source, Statement};
 pub use types::{Type, row_width};
 pub use value::{
     Date, Decimal, Numeral, Rounded, Timestamp, Value, decode_row, encode_text, quote,

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::MAX_NAME_LENGTH;
 use crate::types::check_row;
-use crate::{Failure, Result, SqlState, Type, quote};
+use crate::{Constraint, DEFAULT_CELL, Failure, Result, SqlState, Type, quote};
 
 /// A column of a table or of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,12 +12,22 @@ pub struct Column {
     pub name: String,
     /// The type of its cells.
     pub ty: Type,
+    /// Whether it refuses NULL.
+    pub not_null: bool,
+    /// Whether it has a default, whose value only the engine knows.
+    pub has_default: bool,
 }
 
 impl Column {
     /// A column of this name and type.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty }
+        Self { name: name.into(), ty, not_null: false, has_default: false }
+    }
+
+    /// Appends the cell that stands for the column's default, which is NULL unless it has one.
+    pub fn encode_default(&self, out: &mut Vec<u8>) {
+        out.push(if self.has_default { DEFAULT_CELL } else { 0 });
+        out.resize(out.len() + self.ty.payload_width(), 0);
     }
 }
 
@@ -48,12 +58,14 @@ pub struct TableSchema {
     pub columns: Vec<Column>,
     /// The indexes.
     pub indexes: Vec<Index>,
+    /// The keys and foreign keys.
+    pub constraints: Vec<Constraint>,
 }
 
 impl TableSchema {
-    /// A table without indexes.
+    /// A table without indexes or keys.
     pub fn new(name: impl Into<String>, columns: Vec<Column>) -> Self {
-        Self { name: name.into(), columns, indexes: Vec::new() }
+        Self { name: name.into(), columns, indexes: Vec::new(), constraints: Vec::new() }
     }
 
     /// The types of the columns, in order.
@@ -79,17 +91,35 @@ impl TableSchema {
     /// A name for an index on `column` that no index in `tables` has: `TABLE_COLUMN_idx`,
     /// shortened and numbered where need be.
     pub fn index_name(&self, column: &str, tables: &[Self]) -> String {
-        let stem = format!("{}_{column}", self.name);
-        let mut suffix = "_idx".to_owned();
+        self.free_name(&format!("{}_{column}", self.name), "idx", tables)
+    }
+
+    /// Likewise a name for a constraint on the columns at these positions: `TABLE_COLUMNS_KIND`.
+    ///
+    /// # Panics
+    /// If a position names no column.
+    pub fn constraint_name(
+        &self,
+        columns: &[usize],
+        kind: &'static str,
+        tables: &[Self],
+    ) -> String {
+        let mut words = vec![&*self.name];
+        words.extend(columns.iter().map(|&at| &*self.columns[at].name));
+        self.free_name(&words.join("_"), kind, tables)
+    }
+
+    fn free_name(&self, stem: &str, kind: &str, tables: &[Self]) -> String {
+        let mut suffix = format!("_{kind}");
         let mut tries = 0_usize;
         loop {
             let end = stem.floor_char_boundary(MAX_NAME_LENGTH - suffix.len());
             let name = format!("{}{suffix}", &stem[..end]);
-            if !has_index(tables, &name) {
+            if !has_index(tables, &name) && self.constraints.iter().all(|old| old.name != name) {
                 return name;
             }
             tries += 1;
-            suffix = format!("_idx{tries}");
+            suffix = format!("_{kind}{tries}");
         }
     }
 
@@ -101,7 +131,7 @@ impl TableSchema {
             return Err(Failure::unsupported("a table without columns"));
         }
         check_row(&self.types())?;
-        for (at, Column { name, ty }) in self.columns.iter().enumerate() {
+        for (at, Column { name, ty, .. }) in self.columns.iter().enumerate() {
             check_name("column", name)?;
             ty.check()?;
             if self.position(name) != Some(at) {
@@ -127,8 +157,16 @@ pub fn find_table<'a>(tables: &'a [TableSchema], name: &str) -> Result<&'a Table
     })
 }
 
+/// The table that has the index or the key of this name.
+pub fn table_of_index<'a>(tables: &'a [TableSchema], name: &str) -> Option<&'a TableSchema> {
+    tables.iter().find(|table| {
+        table.indexes.iter().any(|index| index.name == name)
+            || table.keys().any(|key| key.name == name)
+    })
+}
+
 pub(crate) fn has_index(tables: &[TableSchema], name: &str) -> bool {
-    tables.iter().flat_map(|table| &table.indexes).any(|index| index.name == name)
+    table_of_index(tables, name).is_some()
 }
 
 pub(crate) fn check_name(of: &str, name: &str) -> Result<()> {

@@ -3,8 +3,17 @@ use serde::{Deserialize, Serialize};
 use crate::bounded::Budget;
 use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use crate::schema::{check_name, has_index};
-use crate::{Column, Failure, Index, Plan, Result, SqlState, TableSchema, Type};
-use crate::{find_table, row_width};
+use crate::{Column, Constraint, Expr, Failure, Index, Plan, Result, Scope, SqlState, TableSchema};
+use crate::{Type, find_table, row_width, table_of_index};
+
+/// As the presence byte of a cell that goes straight into a column that has a default, asks for
+/// that default. Such a cell is one of an inserted or imported row, or a parameter that is the
+/// whole value of an assignment or of a column in an inserted plan's last [`Plan::Project`].
+pub const DEFAULT_CELL: u8 = 2;
+
+/// As the first byte of the only row of a result, says that there is no row. A look-up by a unique
+/// key answers so, and its reply has one size whether or not the key exists.
+pub const ABSENT_ROW: u8 = 0x80;
 
 /// The public part of an SQL statement.
 ///
@@ -35,9 +44,25 @@ pub enum Action {
         /// Whole rows, of exactly the table's types.
         source: Source,
     },
-    /// Makes an empty table.
+    /// Gives new values to some columns of some rows.
+    Update {
+        /// The table's name.
+        table: String,
+        /// Distinct positions of columns, each with a value of its type, computed from the old row.
+        assignments: Vec<(usize, Expr)>,
+        /// A `BOOLEAN` that is true of the rows to change, or `None` for all.
+        condition: Option<Expr>,
+    },
+    /// Removes some rows.
+    Delete {
+        /// The table's name.
+        table: String,
+        /// A `BOOLEAN` that is true of the rows to remove, or `None` for all.
+        condition: Option<Expr>,
+    },
+    /// Makes an empty table. The parameters are the defaults of those columns that have one.
     CreateTable {
-        /// The table, with any indexes that it starts with.
+        /// The table, with any indexes and constraints that it starts with.
         schema: TableSchema,
         /// Whether to do nothing, and not fail, if a table has that name.
         if_not_exists: bool,
@@ -65,6 +90,69 @@ pub enum Action {
         /// Whether to do nothing, and not fail, if there is no such index.
         if_exists: bool,
     },
+    /// Adds a constraint, which the rows must already keep.
+    AddConstraint {
+        /// The table's name.
+        table: String,
+        /// The new constraint.
+        constraint: Constraint,
+        /// Whether to do nothing, and not fail, if an index has its name.
+        if_not_exists: bool,
+    },
+    /// Removes a constraint, and the index that was made for it.
+    DropConstraint {
+        /// The table's name.
+        table: String,
+        /// The constraint's name.
+        name: String,
+        /// Whether to do nothing, and not fail, if there is no such constraint.
+        if_exists: bool,
+    },
+}
+
+impl Action {
+    /// The schema that the action gives to the table that it creates or alters, if it does either.
+    ///
+    /// Fails if it breaks a rule for schemas, names what does not exist, or creates what does,
+    /// unless `IF [NOT] EXISTS` excuses that.
+    pub fn new_schema(&self, tables: &[TableSchema]) -> Result<Option<TableSchema>> {
+        match self {
+            Self::CreateTable { schema, if_not_exists } => {
+                schema.check()?;
+                if !tables.iter().any(|table| table.name == schema.name) {
+                    schema.indexes.iter().try_for_each(|index| check_free(index, tables))?;
+                    schema.completed(tables).map(Some)
+                } else if *if_not_exists {
+                    Ok(None)
+                } else {
+                    Err(taken(format!("table {:?} already exists", schema.name)))
+                }
+            }
+            Self::CreateIndex { table, index, if_not_exists } => {
+                with_index(find_table(tables, table)?, index, *if_not_exists, tables)
+            }
+            Self::DropIndex { name, if_exists } => match table_of_index(tables, name) {
+                Some(table) => table.without_index(name, tables).map(Some),
+                None if *if_exists => Ok(None),
+                None => {
+                    let message = format!("index {name:?} does not exist");
+                    Err(Failure::new(SqlState::UNDEFINED_OBJECT, message))
+                }
+            },
+            Self::AddConstraint { table, constraint, if_not_exists } => {
+                let mut table = find_table(tables, table)?.clone();
+                if *if_not_exists && has_index(tables, &constraint.name) {
+                    return Ok(None);
+                }
+                table.constrain(constraint, tables).map(|()| Some(table))
+            }
+            Self::DropConstraint { table, name, if_exists } => match find_table(tables, table)? {
+                table if *if_exists && table.constraint(name).is_none() => Ok(None),
+                table => table.without_constraint(name, tables).map(Some),
+            },
+            _ => Ok(None),
+        }
+    }
 }
 
 /// Where an [`Action::Insert`] gets its rows.
@@ -110,30 +198,49 @@ impl Statement {
             Action::Insert { table, source } => {
                 self.check_insert(&find_table(tables, table)?.types(), source, tables)?;
             }
-            Action::CreateTable { schema, if_not_exists } => {
-                schema.check()?;
-                if !tables.iter().any(|table| table.name == schema.name) {
-                    schema.indexes.iter().try_for_each(|index| check_free(index, tables))?;
-                } else if !if_not_exists {
-                    return Err(taken(format!("table {:?} already exists", schema.name)));
+            Action::Update { table, assignments, condition } => {
+                self.check_change(find_table(tables, table)?, assignments, condition.as_ref())?;
+            }
+            Action::Delete { table, condition } => {
+                self.check_change(find_table(tables, table)?, &[], condition.as_ref())?;
+            }
+            Action::CreateTable { schema, .. } => {
+                let defaults = schema.columns.iter().filter(|column| column.has_default);
+                if !defaults.map(|column| &column.ty).eq(&self.parameters) {
+                    return Err(Failure::malformed("the defaults do not have their types"));
                 }
             }
-            Action::CreateIndex { table, index, if_not_exists } => {
-                check_index(find_table(tables, table)?, index, *if_not_exists, tables)?;
-            }
-            Action::DropTable { name, if_exists } => {
-                if !if_exists {
-                    find_table(tables, name)?;
-                }
-            }
-            Action::DropIndex { name, if_exists } => {
-                if !if_exists && !has_index(tables, name) {
-                    let message = format!("index {name:?} does not exist");
-                    return Err(Failure::new(SqlState::UNDEFINED_OBJECT, message));
-                }
+            Action::DropTable { name, if_exists } => match find_table(tables, name) {
+                Err(_) if *if_exists => {}
+                table => table?.check_droppable(tables)?,
+            },
+            Action::CreateIndex { .. }
+            | Action::DropIndex { .. }
+            | Action::AddConstraint { .. }
+            | Action::DropConstraint { .. } => {}
+        }
+        self.action.new_schema(tables).map(|_| Vec::new())
+    }
+
+    fn check_change(
+        &self,
+        table: &TableSchema,
+        assignments: &[(usize, Expr)],
+        condition: Option<&Expr>,
+    ) -> Result<()> {
+        let scope = Scope { columns: &table.types(), parameters: &self.parameters };
+        let mut budget = Budget::default();
+        let mut unassigned = Vec::from_iter(scope.columns.iter().copied().map(Some));
+        for (column, value) in assignments {
+            let ty = unassigned.get_mut(*column).and_then(Option::take);
+            if ty != Some(value.check_within(scope, &mut budget)?) {
+                return Err(Failure::malformed("an assignment does not suit its column"));
             }
         }
-        Ok(Vec::new())
+        match condition.map(|condition| condition.check_within(scope, &mut budget)).transpose()? {
+            None | Some(Type::Boolean) => Ok(()),
+            Some(_) => Err(Failure::malformed("a condition is not a BOOLEAN")),
+        }
     }
 
     fn check_parameters(&self) -> Result<()> {
@@ -185,20 +292,25 @@ impl Failure {
     }
 }
 
-fn check_index(
+fn with_index(
     table: &TableSchema,
     index: &Index,
     if_not_exists: bool,
     tables: &[TableSchema],
-) -> Result<()> {
+) -> Result<Option<TableSchema>> {
     check_name("index", &index.name)?;
     let column = table.columns.get(index.column).ok_or_else(|| Failure::malformed("no column"))?;
     match table.index_on(index.column) {
-        _ if if_not_exists => Ok(()),
+        old if if_not_exists && (old.is_some() || has_index(tables, &index.name)) => Ok(None),
         Some(old) => {
             Err(taken(format!("column {:?} already has index {:?}", column.name, old.name)))
         }
-        None => check_free(index, tables),
+        None => {
+            check_free(index, tables)?;
+            let mut table = table.clone();
+            table.indexes.push(index.clone());
+            Ok(Some(table))
+        }
     }
 }
 

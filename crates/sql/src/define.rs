@@ -1,44 +1,106 @@
 //! `CREATE` and `DROP`.
 
-use oubliette_protocol::{Action, Column, Failure, Index, Result, TableSchema};
+use oubliette_protocol::{Action, Column, Constraint, Failure, Index, Result, Rule};
+use oubliette_protocol::{SqlState, TableSchema};
 use sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
-use sqlparser::ast::{self, ColumnOption, IndexType, ObjectType, OrderBySort};
+use sqlparser::ast::{self, ColumnOption, IndexType, ObjectType, OrderBySort, TableConstraint};
 
+use crate::constraint;
+use crate::expr::{Binder, Term};
 use crate::names::{self, fold, object_name, refuse, unsupported};
+use crate::planner::Planner;
 use crate::types::Declared;
 
-pub(crate) fn create_table(create: &ast::CreateTable) -> Result<Action> {
-    let name = object_name(&create.name)?;
-    let columns = create.columns.iter().map(column).collect::<Result<_>>()?;
-    if let Some(constraint) = create.constraints.first() {
-        return Err(unsupported("the constraint", constraint));
+impl Planner<'_> {
+    /// Plans any statement but a query.
+    pub(crate) fn write(&mut self, statement: &ast::Statement) -> Result<Action> {
+        match statement {
+            ast::Statement::Insert(insert) => self.insert(insert),
+            ast::Statement::Update(update) => self.update(update),
+            ast::Statement::Delete(delete) => self.delete(delete),
+            ast::Statement::CreateTable(create) => self.create_table(create),
+            ast::Statement::CreateIndex(create) => create_index(create, self.tables),
+            ast::Statement::AlterTable(alter) => constraint::alter_table(alter, self.tables),
+            ast::Statement::Drop { .. } => drop(statement, self.tables),
+            other => Err(unsupported("the statement", other)),
+        }
     }
+
+    fn create_table(&mut self, create: &ast::CreateTable) -> Result<Action> {
+        let mut schema = TableSchema::new(object_name(&create.name)?, Vec::new());
+        let mut constraints = Vec::new();
+        for definition in &create.columns {
+            let name = fold(&definition.name)?;
+            let column = self.column(&name, definition, &mut constraints);
+            schema
+                .columns
+                .push(column.map_err(|failure| failure.at(format_args!("column {name:?}")))?);
+        }
+        refuse_table_options(create)?;
+        constraints.extend(create.constraints.iter().cloned());
+        // A foreign key may refer to a key of its own table that is written after it.
+        constraints.sort_by_key(|each| matches!(each, TableConstraint::ForeignKey(_)));
+        for each in &constraints {
+            self.charge(schema.constraints.len())?;
+            schema.constraints.push(constraint::read(each, &schema, self.tables)?);
+        }
+        Ok(Action::CreateTable { schema, if_not_exists: create.if_not_exists })
+    }
+
+    /// Reads a column. Its default becomes the next parameter, and its keys join `constraints`.
+    fn column(
+        &mut self,
+        name: &str,
+        definition: &ast::ColumnDef,
+        constraints: &mut Vec<TableConstraint>,
+    ) -> Result<Column> {
+        let ty = Declared::read(&definition.data_type).and_then(Declared::of_column)?;
+        let (mut column, mut nullable) = (Column::new(name, ty), false);
+        let conflict = |message| Err(Failure::new(SqlState::SYNTAX_ERROR, message));
+        for given in &definition.options {
+            match &given.option {
+                ColumnOption::Null => nullable = true,
+                ColumnOption::NotNull => column.not_null = true,
+                ColumnOption::Default(_) if column.has_default => {
+                    return conflict("there is more than one DEFAULT");
+                }
+                ColumnOption::Default(value) => {
+                    let value = Binder::new(self, &[], "DEFAULT").bind(value)?;
+                    refuse(&[(!matches!(value, Term::Literal(_)), "a DEFAULT that is computed")])?;
+                    self.assign(value, ty)?;
+                    column.has_default = true;
+                }
+                _ => constraints.push(
+                    constraint::of_column(&definition.name, given)
+                        .ok_or_else(|| unsupported("the constraint or option", given))?,
+                ),
+            }
+        }
+        if nullable && column.not_null {
+            conflict("NULL conflicts with NOT NULL")
+        } else {
+            Ok(column)
+        }
+    }
+}
+
+fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
     refuse(&[(create.query.is_some(), "CREATE TABLE AS")])?;
     // The tree has some sixty other fields, so compare it with one that has none of them set.
     let plain = CreateTableBuilder::new(create.name.clone())
         .if_not_exists(create.if_not_exists)
         .columns(create.columns.clone())
+        .constraints(create.constraints.clone())
         .build();
     if *create != plain {
         let (written, plain) = (create.to_string(), plain.to_string());
         let option = written.strip_prefix(&plain).unwrap_or(&written).trim();
         return Err(unsupported("the table option", &option));
     }
-    let schema = TableSchema::new(name, columns);
-    Ok(Action::CreateTable { schema, if_not_exists: create.if_not_exists })
+    Ok(())
 }
 
-fn column(ast::ColumnDef { name, data_type, options }: &ast::ColumnDef) -> Result<Column> {
-    let name = fold(name)?;
-    let ty = match options.iter().find(|given| !matches!(given.option, ColumnOption::Null)) {
-        Some(option) => Err(unsupported("the constraint or option", option)),
-        None => Declared::read(data_type).and_then(Declared::of_column),
-    };
-    let ty = ty.map_err(|failure| failure.at(format_args!("column {name:?}")))?;
-    Ok(Column::new(name, ty))
-}
-
-pub(crate) fn create_index(create: &ast::CreateIndex, tables: &[TableSchema]) -> Result<Action> {
+fn create_index(create: &ast::CreateIndex, tables: &[TableSchema]) -> Result<Action> {
     let ast::CreateIndex {
         name,
         table_name,
@@ -56,28 +118,38 @@ pub(crate) fn create_index(create: &ast::CreateIndex, tables: &[TableSchema]) ->
         alter_options,
     } = create;
     refuse(&[
-        (*unique, "a UNIQUE index"),
         (*concurrently || *r#async, "CREATE INDEX CONCURRENTLY"),
         (
             !matches!(using, None | Some(IndexType::BTree)),
             "an index USING a method other than btree",
         ),
         (!include.is_empty(), "INCLUDE"),
-        (nulls_distinct.is_some(), "NULLS DISTINCT"),
+        (*nulls_distinct == Some(false), "NULLS NOT DISTINCT"),
         (predicate.is_some(), "a partial index"),
         (with.len() + index_options.len() + alter_options.len() > 0, "an index option"),
     ])?;
-    let [key] = &columns[..] else {
-        return Err(Failure::unsupported("an index on several columns"));
-    };
-    let table = names::table(tables, table_name)?;
-    let column = names::column(table, key_column(key)?)?;
+    let schema = names::table(tables, table_name)?;
+    let columns = key_columns(schema, columns)?;
     let name = match name {
         Some(name) => object_name(name)?.into_owned(),
-        None => table.index_name(&table.columns[column].name, tables),
+        None => schema.constraint_name(&columns, "idx", tables),
     };
-    let (table, index) = (table.name.clone(), Index::new(name, column));
-    Ok(Action::CreateIndex { table, index, if_not_exists: *if_not_exists })
+    let (table, if_not_exists) = (schema.name.clone(), *if_not_exists);
+    match columns[..] {
+        _ if *unique => {
+            let constraint = Constraint { name, columns, rule: Rule::UniqueIndex };
+            Ok(Action::AddConstraint { table, constraint, if_not_exists })
+        }
+        [column] => {
+            Ok(Action::CreateIndex { table, index: Index::new(name, column), if_not_exists })
+        }
+        _ => Err(Failure::unsupported("an index on several columns")),
+    }
+}
+
+/// The positions in `table` of the columns of an index or a key.
+pub(crate) fn key_columns(table: &TableSchema, keys: &[ast::IndexColumn]) -> Result<Vec<usize>> {
+    keys.iter().map(|key| names::column(table, key_column(key)?)).collect()
 }
 
 fn key_column(key: &ast::IndexColumn) -> Result<&ast::Ident> {
@@ -95,7 +167,7 @@ fn key_column(key: &ast::IndexColumn) -> Result<&ast::Ident> {
     }
 }
 
-pub(crate) fn drop(statement: &ast::Statement, tables: &[TableSchema]) -> Result<Action> {
+fn drop(statement: &ast::Statement, tables: &[TableSchema]) -> Result<Action> {
     let ast::Statement::Drop {
         object_type,
         if_exists,

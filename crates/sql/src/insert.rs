@@ -2,7 +2,7 @@
 
 use oubliette_protocol::limits::MAX_PARAMETER_BYTES;
 use oubliette_protocol::{Action, Column, Expr, Failure, Plan, Result, Source, SqlState};
-use oubliette_protocol::{TableSchema, Value};
+use oubliette_protocol::{DEFAULT_CELL, TableSchema, Value};
 use sqlparser::ast;
 
 use crate::expr::{Binder, Literal, Term, Typed};
@@ -10,7 +10,21 @@ use crate::names::{self, refuse, unqualified};
 use crate::planner::Planner;
 use crate::query::{self, Relation};
 
-const NULL: Term = Term::Literal(Literal::Null);
+/// A value for a column, or `None` for its default.
+type Given = Option<Term>;
+
+impl Binder<'_, '_> {
+    pub(crate) fn bind_unless_default(&mut self, expr: &ast::Expr) -> Result<Given> {
+        match expr {
+            ast::Expr::Identifier(ast::Ident { value, quote_style: None, .. })
+                if value.eq_ignore_ascii_case("default") =>
+            {
+                Ok(None)
+            }
+            _ => self.bind(expr).map(Some),
+        }
+    }
+}
 
 /// A table, and which of its columns an `INSERT` gives values for.
 struct Target<'a> {
@@ -37,29 +51,22 @@ impl Planner<'_> {
         Ok(Action::Insert { table: target.table.name.clone(), source })
     }
 
-    fn values(&mut self, rows: &[ast::Parens<Vec<ast::Expr>>]) -> Result<Vec<Vec<Term>>> {
+    fn values(&mut self, rows: &[ast::Parens<Vec<ast::Expr>>]) -> Result<Vec<Vec<Given>>> {
         if rows.iter().any(|row| row.content.len() != rows[0].content.len()) {
             let message = "the rows of VALUES must all have the same length";
             return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
         }
         let mut binder = Binder::new(self, &[], "VALUES");
-        let mut bind = |expr: &ast::Expr| match expr {
-            ast::Expr::Identifier(ast::Ident { value, quote_style: None, .. })
-                if value.eq_ignore_ascii_case("default") =>
-            {
-                Ok(NULL)
-            }
-            _ => binder.bind(expr),
-        };
+        let mut bind = |expr: &ast::Expr| binder.bind_unless_default(expr);
         rows.iter().map(|row| row.content.iter().map(&mut bind).collect()).collect()
     }
 
-    fn insert_rows(&mut self, target: &Target<'_>, rows: Vec<Vec<Term>>) -> Result<Source> {
+    fn insert_rows(&mut self, target: &Target<'_>, rows: Vec<Vec<Given>>) -> Result<Source> {
         let count = rows.len();
         if count.saturating_mul(target.table.row_width()) > MAX_PARAMETER_BYTES {
             return Err(Failure::too_many_values());
         }
-        let computes = rows.iter().flatten().any(|term| matches!(term, Term::Computed(_)));
+        let computes = rows.iter().flatten().any(|term| matches!(term, Some(Term::Computed(_))));
         let (mut plans, mut cells) = (Vec::new(), Vec::new());
         for (at, row) in rows.into_iter().enumerate() {
             let row = target.arrange(row)?;
@@ -82,28 +89,39 @@ impl Planner<'_> {
     fn insert_query(&mut self, target: &Target<'_>, query: &ast::Query) -> Result<Source> {
         let types: Vec<_> = target.columns.iter().map(|&at| target.table.columns[at].ty).collect();
         let Relation { plan, slots } = self.query(query, &types)?;
-        let row = slots.iter().enumerate().map(|(at, slot)| Typed::column(at, slot).into());
+        let row = slots.iter().enumerate().map(|(at, slot)| Some(Typed::column(at, slot).into()));
         let plan = self.project(plan, target.arrange(row.collect())?)?;
         Ok(Source::Plans(vec![query::prune(plan, target.table.columns.len())]))
     }
 
-    fn project(&mut self, input: Plan, row: Vec<(Term, &Column)>) -> Result<Plan> {
+    fn project(&mut self, input: Plan, row: Vec<(Given, &Column)>) -> Result<Plan> {
         self.charge(row.len())?;
-        let columns = row.into_iter().map(|(term, column)| {
-            self.assign(term, column.ty).map_err(|failure| in_column(failure, column))
-        });
+        let columns = row.into_iter().map(|(given, column)| self.store(given, column));
         Ok(Plan::Project {
             input: Box::new(input),
             columns: columns.collect::<Result<Vec<Expr>>>()?,
         })
     }
+
+    /// The expression that stores `given` in `column`.
+    pub(crate) fn store(&mut self, given: Given, column: &Column) -> Result<Expr> {
+        let (start, default) = (self.parameters.cells.len(), given.is_none());
+        let term = given.unwrap_or(Term::Literal(Literal::Null));
+        let expr = self.assign(term, column.ty).map_err(|failure| in_column(failure, column))?;
+        if default && column.has_default {
+            self.parameters.cells[start] = DEFAULT_CELL;
+        }
+        Ok(expr)
+    }
 }
 
-fn encode(term: Term, column: &Column, cells: &mut Vec<u8>) -> Result<()> {
-    let value = term.into_literal().map_or(Ok(Value::Null), |literal| literal.assign(column.ty));
-    value
-        .and_then(|value| value.encode(column.ty, cells))
-        .map_err(|failure| in_column(failure, column))
+fn encode(given: Given, column: &Column, cells: &mut Vec<u8>) -> Result<()> {
+    let Some(literal) = given.and_then(Term::into_literal) else {
+        column.encode_default(cells);
+        return Ok(());
+    };
+    let encode = |value: Value| value.encode(column.ty, cells);
+    literal.assign(column.ty).and_then(encode).map_err(|failure| in_column(failure, column))
 }
 
 fn in_column(failure: Failure, column: &Column) -> Failure {
@@ -128,15 +146,15 @@ impl<'a> Target<'a> {
         Ok(Self { table, columns, listed: !listed.is_empty() })
     }
 
-    /// Pairs each of the table's columns with its value from `given`, or with NULL.
-    fn arrange(&self, given: Vec<Term>) -> Result<Vec<(Term, &'a Column)>> {
+    /// Pairs each of the table's columns with its value from `given`.
+    fn arrange(&self, given: Vec<Given>) -> Result<Vec<(Given, &'a Column)>> {
         let (values, columns) = (given.len(), self.columns.len());
         if values > columns || (values < columns && self.listed) {
             let more = if values > columns { "more" } else { "fewer" };
             let message = format!("INSERT has {more} values ({values}) than columns ({columns})");
             return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
         }
-        let mut row: Vec<_> = self.table.columns.iter().map(|column| (NULL, column)).collect();
+        let mut row: Vec<_> = self.table.columns.iter().map(|column| (None, column)).collect();
         for (term, &at) in given.into_iter().zip(&self.columns) {
             row[at].0 = term;
         }

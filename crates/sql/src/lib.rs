@@ -18,6 +18,8 @@
 //! This crate runs at the user, and branches freely on the text. What it keeps from the host is in
 //! the shape of its output: see [`plan`].
 
+mod change;
+mod constraint;
 mod define;
 mod expr;
 mod insert;

@@ -68,13 +68,17 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
 
 /// Names a statement by its opening keywords, unless it may be of a kind that can be planned.
 fn other_kind(tokens: &[TokenWithSpan]) -> Option<String> {
-    use Keyword::{ALTER, CREATE, DROP, INDEX, INSERT, NoKeyword, OR, SELECT, TABLE, WITH};
+    use Keyword::{ALTER, CREATE, DELETE, DROP, INDEX, INSERT, NoKeyword, OR, SELECT, TABLE};
+    use Keyword::{UNIQUE, UPDATE, WITH};
     let keyword = |at: usize| match tokens.get(at).map(|token| &token.token) {
         Some(Token::Word(word)) => Some(word.keyword),
         _ => None,
     };
     let words = match (keyword(0)?, keyword(1).unwrap_or(NoKeyword)) {
-        (SELECT | WITH | INSERT, _) | (CREATE | DROP, TABLE | INDEX) => return None,
+        (SELECT | WITH | INSERT | UPDATE | DELETE, _)
+        | (CREATE | DROP, TABLE | INDEX)
+        | (CREATE, UNIQUE)
+        | (ALTER, TABLE) => return None,
         (CREATE, OR) => 4,
         (CREATE, _) if matches!(keyword(2), Some(TABLE | INDEX | Keyword::VIEW)) => 3,
         (CREATE | DROP | ALTER, _) => 2,

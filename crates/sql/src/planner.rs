@@ -4,10 +4,9 @@ use oubliette_protocol::limits::{MAX_DEPTH, MAX_NODES};
 use oubliette_protocol::{Action, Failure, Result, SqlState, Statement, TableSchema, Value};
 use sqlparser::ast;
 
-use crate::names::unsupported;
 use crate::parameters::Parameters;
 use crate::query::{Named, Subqueries};
-use crate::{Planned, Text, define, parse};
+use crate::{Planned, Text, parse};
 
 /// The most joins and subqueries in a statement.
 const MAX_STEPS: usize = 256;
@@ -55,11 +54,7 @@ impl<'a> Planner<'a> {
                 let names = relation.slots.iter().map(|slot| slot.name.to_string()).collect();
                 Action::Query { plan: relation.finish(), names }
             }
-            ast::Statement::Insert(insert) => self.insert(insert)?,
-            ast::Statement::CreateTable(create) => define::create_table(create)?,
-            ast::Statement::CreateIndex(create) => define::create_index(create, self.tables)?,
-            ast::Statement::Drop { .. } => define::drop(statement, self.tables)?,
-            other => return Err(unsupported("the statement", other)),
+            other => self.write(other)?,
         };
         if self.arguments_used < self.arguments.len() {
             let (used, given) = (self.arguments_used, self.arguments.len());

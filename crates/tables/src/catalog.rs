@@ -1,16 +1,18 @@
 //! The list of tables, and the changes to it. Every change has been checked beforehand.
 
-use oubliette_operators::Stream;
+use std::collections::BTreeMap;
+
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Error, MemoryId, Persistent, Result, SecretBytes, as_secret};
-use oubliette_protocol::{self as protocol, Failure, SqlState, TableSchema};
+use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Result, SecretBytes, as_secret};
+use oubliette_protocol::{Failure, SqlState, TableSchema};
 use serde::{Deserialize, Serialize};
 
+use crate::defaults::Defaults;
 use crate::flat::Flat;
 use crate::index::{Index, check_fits};
 use crate::table::{Storage, Table};
 
-const KIND: &[u8; 8] = b"tables01";
+const KIND: &[u8; 8] = b"tables02";
 /// The catalog is held in trusted memory, so it must have a bound.
 const MAX_TABLES: usize = 4096;
 
@@ -47,11 +49,14 @@ impl Catalog {
         self.schemas.iter().position(|schema| schema.name == table)
     }
 
-    /// The position of the table that has the index of this name, and its position there.
-    pub(crate) fn find_index(&self, name: &str) -> Option<(usize, usize)> {
-        self.schemas.iter().enumerate().find_map(|(table, schema)| {
-            Some((table, schema.indexes.iter().position(|index| index.name == name)?))
-        })
+    pub(crate) fn defaults<S: Persistent>(&self, table: usize, space: &S) -> Result<Defaults> {
+        Defaults::open(space, &self.schemas[table], self.tables[table].defaults)
+    }
+
+    /// A table whose rows are about to change.
+    pub(crate) fn change(&mut self, table: usize) -> (&TableSchema, &mut Table) {
+        self.changed = true;
+        (&self.schemas[table], &mut self.tables[table])
     }
 
     /// Fails unless the table of `schema`, which need not exist yet, can take `added` more rows
@@ -68,15 +73,20 @@ impl Catalog {
         schema.indexes.iter().try_for_each(|index| check_fits(schema, index.column, rows + added))
     }
 
-    /// Adds an empty table, as yet without the schema's indexes, and gives its position.
+    /// Adds an empty table, as yet without the schema's indexes and keys, and gives its position.
     pub(crate) fn create_table<S: Persistent>(
         &mut self,
         schema: &TableSchema,
+        defaults: &[Byte],
         space: &S,
     ) -> Result<usize> {
         self.changed = true;
         let flat = Flat::create(space, schema.columns.len())?;
-        self.tables.push(Table { flat, indexes: Vec::new() });
+        self.tables.push(Table {
+            flat,
+            indexes: Vec::new(),
+            defaults: Defaults::store(space, defaults)?,
+        });
         self.schemas.push(TableSchema::new(&schema.name, schema.columns.clone()));
         Ok(self.tables.len() - 1)
     }
@@ -91,46 +101,27 @@ impl Catalog {
         self.tables.remove(table).destroy(storage)
     }
 
-    /// Builds those of `indexes` whose columns have none.
-    pub(crate) fn create_indexes<S: Persistent>(
+    /// Gives a table the schema `wanted`, and frees and builds indexes to match.
+    pub(crate) fn reshape<S: Persistent>(
         &mut self,
         table: usize,
-        indexes: &[protocol::Index],
+        wanted: TableSchema,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        let (schema, table) = (&mut self.schemas[table], &mut self.tables[table]);
-        for index in indexes {
-            if schema.index_on(index.column).is_none() {
-                self.changed = true;
+        self.changed |= self.schemas[table] != wanted;
+        let old = std::mem::replace(&mut self.schemas[table], wanted);
+        let (schema, table) = (&self.schemas[table], &mut self.tables[table]);
+        let columns = old.indexes.iter().map(|index| index.column);
+        let mut spare = BTreeMap::from_iter(columns.zip(std::mem::take(&mut table.indexes)));
+        for (at, index) in schema.indexes.iter().enumerate() {
+            if let Some(kept) = spare.remove(&index.column) {
+                table.indexes.push(kept);
+            } else {
                 self.indexes_made += 1;
-                schema.indexes.push(index.clone());
                 table.indexes.push(Index::new(self.indexes_made));
-                table.build_index(schema, table.indexes.len() - 1, storage)?;
+                table.build_index(schema, at, storage)?;
             }
         }
-        Ok(())
-    }
-
-    pub(crate) fn drop_index<S: Persistent>(
-        &mut self,
-        (table, index): (usize, usize),
-        storage: &mut Storage<S>,
-    ) -> Result<()> {
-        self.changed = true;
-        self.schemas[table].indexes.remove(index);
-        storage.forest.destroy(&mut self.tables[table].indexes.remove(index), storage.custody)
-    }
-
-    pub(crate) fn append<S: Persistent>(
-        &mut self,
-        table: usize,
-        added: &mut dyn Stream,
-        storage: &mut Storage<S>,
-    ) -> Result<()> {
-        if added.rows() == 0 {
-            return Ok(());
-        }
-        self.changed = true;
-        self.tables[table].append(&self.schemas[table], added, storage)
+        spare.values_mut().try_for_each(|index| storage.forest.destroy(index, storage.custody))
     }
 }

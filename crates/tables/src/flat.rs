@@ -1,9 +1,16 @@
 //! Flat storage: one memory for each column, with its cells back to back.
 
 use oubliette_operators::{Batch, Needed, Stream, Vector, Want, for_each_batch};
-use oubliette_primitives::{Buffer, MemoryId, Persistent, Result, Rows};
+use oubliette_primitives::{Buffer, MemoryId, Persistent, Result, Rows, SecretBytes};
 use oubliette_protocol::Type;
 use serde::{Deserialize, Serialize};
+
+use crate::streams::{POSITION_LEN, cells_of, position_in};
+
+/// Up to so many rows are each put in place by a sweep, and more are routed there together.
+const FEW_ROWS: u64 = 16;
+/// The most bytes of rows that are blended into the columns at a time.
+const BLEND_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Flat {
@@ -67,9 +74,74 @@ impl Flat {
         Ok(())
     }
 
+    /// Copies some of the table's `columns` from each of `rows` to the row that its later column
+    /// `position` names. The positions ascend. Every cell of those columns is rewritten.
+    pub(crate) fn overwrite<S: Persistent>(
+        &mut self,
+        space: &S,
+        rows: &mut dyn Stream,
+        columns: &Needed,
+        position: usize,
+    ) -> Result<()> {
+        let chosen = (0..self.memories.len()).filter(|&at| columns.contains(at));
+        let targets = chosen.clone().map(|at| self.column(space, at, rows.types()[at]));
+        let mut targets = targets.collect::<Result<Vec<_>>>()?;
+        let mut new = cells_of(space, rows, chosen.chain([position]))?;
+        let place = new.width() - POSITION_LEN;
+        if new.len() <= FEW_ROWS {
+            return new.scan(|_, row| {
+                let (mut cells, to) = (row, position_in(&row[place..]));
+                targets.iter_mut().try_for_each(|column| {
+                    let cell;
+                    (cell, cells) = cells.split_at(column.width());
+                    column.assign(to, cell)
+                })
+            });
+        }
+        if new.len() < self.rows {
+            new.resize(self.rows)?;
+            new.expand(|row| (row[place].is_nonzero(), position_in(&row[place..])))?;
+        }
+        blend(&mut new, &mut targets)
+    }
+
+    /// Keeps the first `rows` rows.
+    pub(crate) fn truncate<S: Persistent>(
+        &mut self,
+        space: &S,
+        types: &[Type],
+        rows: u64,
+    ) -> Result<()> {
+        self.rows = rows;
+        types.iter().enumerate().try_for_each(|(at, &ty)| self.column(space, at, ty)?.resize(rows))
+    }
+
     pub(crate) fn destroy<S: Persistent>(self, space: &S) -> Result<()> {
         self.memories.into_iter().try_for_each(|id| space.free(space.open(MemoryId(id))?))
     }
+}
+
+/// Copies to `columns` the cells of those rows of `new` whose last cell, a position, is not NULL.
+fn blend<S: Persistent>(new: &mut Rows<S>, columns: &mut [Rows<S>]) -> Result<()> {
+    let width = new.width();
+    let step = (BLEND_BYTES.min(new.space().working_bytes() / 4) / width).max(1);
+    let (mut rows, mut cells) = (Buffer::zeroed(step * width)?, Buffer::zeroed(step * width)?);
+    for first in (0..new.len()).step_by(step) {
+        let len = (new.len() - first).min(step as u64) as usize;
+        new.read(first, &mut rows[..len * width])?;
+        let mut offset = 0;
+        for column in &mut *columns {
+            let cells = &mut cells[..len * column.width()];
+            column.read(first, cells)?;
+            for (cell, row) in cells.chunks_exact_mut(column.width()).zip(rows.chunks(width)) {
+                let real = row[width - POSITION_LEN].is_nonzero();
+                cell.assign_if(real, &row[offset..][..column.width()]);
+            }
+            column.write(first, cells)?;
+            offset += column.width();
+        }
+    }
+    Ok(())
 }
 
 /// Some columns of a flat table, as a [`Stream`].

@@ -1,6 +1,6 @@
 //! Indexes: oblivious B+ trees of whole rows.
 //!
-//! An entry's key is that of the indexed column and then the row's number in the flat table, so
+//! An entry's key is that of the indexed column and then the row's position in the flat table, so
 //! that every entry is distinct and equal values keep the table's order.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,9 @@ use std::ops::Bound::Included;
 
 use oubliette_btree::{BTree, MAX_ENTRIES, MAX_KEY_LEN, MAX_VALUE_LEN};
 use oubliette_operators::{KeyRange, Layout, Needed, Stream};
-use oubliette_primitives::{MemoryId, Persistent, Random, Result, Rows, Stop, Stored};
+use oubliette_primitives::{
+    Byte, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop, Stored,
+};
 use oubliette_protocol::{Failure, SortKey, SqlState, TableSchema, Type};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +49,11 @@ impl Index {
 pub(crate) fn entry_layout(types: &[Type], column: usize) -> Layout {
     let key = SortKey { column, descending: false, nulls_first: true };
     Layout::keyed(types, &Needed::all(types.len()), &[key], NUMBER_LEN)
+}
+
+/// Ends the key of an entry in this position.
+pub(crate) fn set_number(key: &mut [Byte], position: Secret<u64>) {
+    key.store(key.len() - NUMBER_LEN, position.cast::<u32>().swap_bytes());
 }
 
 /// Fails unless an index on `column` can hold `rows` rows of the table.
@@ -88,7 +95,11 @@ impl<S: Persistent> Forest<S> {
         Self { space: space.clone(), random, open: BTreeMap::new() }
     }
 
-    fn tree(&mut self, index: &Index, custody: &mut dyn Custody) -> Result<&mut BTree<S>> {
+    pub(crate) fn tree(
+        &mut self,
+        index: &Index,
+        custody: &mut dyn Custody,
+    ) -> Result<&mut BTree<S>> {
         let open = match self.open.entry(index.oram) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(place) => {

@@ -13,12 +13,20 @@
 //! statement failed. The rows that an index finds for its part of a condition are such a result.
 
 mod catalog;
+mod census;
+mod constraints;
+mod defaults;
 mod flat;
 mod index;
 mod load;
+mod point;
 mod query;
+mod revise;
+mod streams;
 mod table;
 mod tables;
+mod verdict;
+mod write;
 
 pub use index::Custody;
 pub use load::Load;

@@ -9,6 +9,7 @@ use oubliette_protocol::{Expr, Function, JoinKind, Plan, Range, Type};
 
 use crate::catalog::Catalog;
 use crate::index::entry_layout;
+use crate::point;
 use crate::table::Storage;
 
 /// As many rows as there are.
@@ -131,8 +132,8 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         filter(self.context, Box::new(flat.scan(self.storage.space, columns, &needed)?), conditions)
     }
 
-    /// The first equality that an index can serve, or else the first range. A list of values is
-    /// left to a scan, since looking up each would show how many rows each has.
+    /// The first equality that an index can serve, or else the first range, a unique key first. A
+    /// list of values is left to a scan, since looking up each would show how many rows each has.
     fn probe(&self, table: usize, columns: &[usize], conditions: &[&Expr]) -> Option<Probe> {
         let indexes = &self.catalog.schemas[table].indexes;
         let probes = conditions.iter().enumerate().filter_map(|(condition, expr)| {
@@ -141,7 +142,9 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
             let index = indexes.iter().position(|index| index.column == columns[*column])?;
             Some(Probe { condition, index, range })
         });
-        probes.min_by_key(|probe| !probe.range.single)
+        let key =
+            |probe: &Probe| self.catalog.schemas[table].key_on(&[indexes[probe.index].column]);
+        probes.min_by_key(|probe| (!probe.range.single, key(probe).is_none()))
     }
 
     /// The rows that meet the probe's condition, unless they are too many to be worth fetching.
@@ -154,13 +157,17 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         let (schema, table) = (&self.catalog.schemas[table], &self.catalog.tables[table]);
         let (index, keys) =
             (&table.indexes[probe.index], KeyRange::new(self.context, probe.range)?);
+        let column = schema.indexes[probe.index].column;
+        let layout = entry_layout(&schema.types(), column);
+        if probe.range.single && schema.key_on(&[column]).is_some() {
+            return point::look_up(index, &layout, &keys, columns, self.storage).map(Some);
+        }
         let Storage { forest, custody, .. } = self.storage;
         let entries = if probe.range.single {
             Some(forest.find(index, &keys, *custody)?)
         } else {
             forest.range(index, &keys, table.flat.rows(), *custody)?
         };
-        let layout = entry_layout(&schema.types(), schema.indexes[probe.index].column);
         Ok(entries.map(|entries| Box::new(layout.stream_of(entries, columns)) as BoxStream))
     }
 }

@@ -1,7 +1,7 @@
 //! One table: its flat storage, and the indexes that are kept in step with it.
 
 use oubliette_operators::{Needed, Stream};
-use oubliette_primitives::{Persistent, Result};
+use oubliette_primitives::{MemoryId, Persistent, Result};
 use oubliette_protocol::TableSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub(crate) struct Table {
     pub flat: Flat,
     /// One for each index of the schema, in order.
     pub indexes: Vec<Index>,
+    /// The name of the memory that holds its defaults, if it has any.
+    pub defaults: Option<u64>,
 }
 
 /// What it takes to reach the rows of tables.
@@ -24,6 +26,11 @@ pub(crate) struct Storage<'a, S: Persistent> {
     pub space: &'a S,
     pub forest: &'a mut Forest<S>,
     pub custody: &'a mut dyn Custody,
+}
+
+/// Whether to build anew an index of `size` rows, rather than take `steps` for each changed row.
+pub(crate) fn is_quicker_to_build(changed: u64, steps: u64, size: u64) -> bool {
+    changed > 1 && changed * steps > size / BUILT_PER_INSERTED
 }
 
 impl Table {
@@ -37,7 +44,7 @@ impl Table {
         let before = self.flat.rows();
         self.flat.append(storage.space, added)?;
         for at in 0..self.indexes.len() {
-            if added.rows() > 1 && added.rows() > before / BUILT_PER_INSERTED {
+            if is_quicker_to_build(added.rows(), 1, before) {
                 self.build_index(schema, at, storage)?;
             } else {
                 let layout = entry_layout(added.types(), schema.indexes[at].column);
@@ -64,6 +71,9 @@ impl Table {
     pub(crate) fn destroy<S: Persistent>(self, storage: &mut Storage<S>) -> Result<()> {
         for mut index in self.indexes {
             storage.forest.destroy(&mut index, storage.custody)?;
+        }
+        if let Some(id) = self.defaults {
+            storage.space.free(storage.space.open(MemoryId(id))?)?;
         }
         self.flat.destroy(storage.space)
     }

@@ -1,18 +1,20 @@
 //! The tables of a store, as the engine sees them.
 
-use oubliette_operators::{Context, RowStream, Stream, normalise};
+use oubliette_operators::{Context, Stream};
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Buffer, Byte, Error, MemoryId, Persistent, Random, Result, Rows};
-use oubliette_protocol::{
-    Action, Column, Failure, Source, Statement, TableSchema, Type, row_width,
-};
+use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Random, Result, Rows};
+use oubliette_protocol::{Action, Column, Failure, Statement, TableSchema};
 
-use crate::catalog::{Catalog, DAMAGED};
+use crate::catalog::Catalog;
+use crate::constraints::Checker;
+use crate::defaults::Defaults;
 use crate::index::Forest;
-use crate::load::{self, stream_of_cells};
+use crate::load;
 use crate::query::Query;
 use crate::table::Storage;
+use crate::verdict::Verdict;
+use crate::write::Writer;
 use crate::{Custody, IndexStatus, Load, TableStatus};
 
 /// Every table of a store.
@@ -40,7 +42,7 @@ pub enum Outcome<S: Persistent> {
 }
 
 /// Why work stopped.
-enum Halt {
+pub(crate) enum Halt {
     /// The request is at fault, and nothing has been changed.
     Refused(Failure),
     /// Storage, memory or an ORAM failed, at any point.
@@ -143,7 +145,7 @@ impl<S: Persistent> Tables<S> {
     /// The statement, the row count of each input and intermediate result, and whether it failed.
     ///
     /// # Errors
-    /// If the statement does not suit the catalog, a value fails it, or the tables are or become
+    /// If the statement does not suit the catalog, a value or a constraint fails it, or the tables are or become
     /// [broken](Self::is_broken).
     pub fn execute(
         &mut self,
@@ -156,6 +158,7 @@ impl<S: Persistent> Tables<S> {
             if parameters.len() != statement.parameter_bytes() {
                 return Err(load::wrong_length().into());
             }
+            let given = (&statement.parameters[..], parameters);
             match &statement.action {
                 Action::Query { plan, .. } => {
                     let context = &Context::new(&statement.parameters, parameters)?;
@@ -165,14 +168,19 @@ impl<S: Persistent> Tables<S> {
                     Ok(Outcome::Rows { columns, rows })
                 }
                 Action::Insert { table, source } => {
-                    let at = catalog.position(table).ok_or(DAMAGED)?;
-                    let given = (&statement.parameters[..], parameters);
-                    let mut added = new_rows(catalog, at, source, given, storage)?;
-                    catalog.check_room(&catalog.schemas[at], added.rows())?;
-                    catalog.append(at, &mut added, storage)?;
-                    Ok(Outcome::Changed(added.rows()))
+                    Writer::of(table, catalog, storage)?.insert(source, given).map(Outcome::Changed)
                 }
-                action => define(catalog, action, storage).map(|()| Outcome::Changed(0)),
+                Action::Update { table, assignments, condition } => {
+                    let mut writer = Writer::of(table, catalog, storage)?;
+                    writer.update(assignments, condition.as_ref(), given).map(Outcome::Changed)
+                }
+                Action::Delete { table, condition } => {
+                    let mut writer = Writer::of(table, catalog, storage)?;
+                    writer.delete(condition.as_ref(), given).map(Outcome::Changed)
+                }
+                action => {
+                    define(catalog, action, parameters, storage).map(|()| Outcome::Changed(0))
+                }
             }
         })
     }
@@ -187,7 +195,11 @@ impl<S: Persistent> Tables<S> {
     pub fn begin_load(&mut self, schema: &TableSchema) -> Result<Load<S>, Failure> {
         self.broken.clone().map_or(Ok(()), Err)?;
         load::check(&self.catalog, schema, 0)?;
-        Ok(Load::new(&self.space, schema)?)
+        let defaults = match self.catalog.position(&schema.name) {
+            Some(at) => self.catalog.defaults(at, &self.space)?,
+            None => Defaults::open(&self.space, schema, None)?,
+        };
+        Ok(Load::new(&self.space, schema, defaults)?)
     }
 
     /// Creates the table if need be, appends the rows, and builds those indexes of the load's
@@ -198,7 +210,7 @@ impl<S: Persistent> Tables<S> {
     ///
     /// # Errors
     /// As [`begin_load`](Self::begin_load), since the catalog may have changed; if a push lost
-    /// rows; or if the tables are or become [broken](Self::is_broken).
+    /// rows; if a row breaks a constraint; or if the tables are or become [broken](Self::is_broken).
     pub fn finish_load(
         &mut self,
         load: Load<S>,
@@ -207,15 +219,15 @@ impl<S: Persistent> Tables<S> {
         let schema = load.schema.clone();
         let mut added = load.into_stream()?;
         self.guarded(custody, |catalog, storage| {
-            load::check(catalog, &schema, added.rows())?;
-            let at = match catalog.position(&schema.name) {
+            let whole = load::check(catalog, &schema, added.rows())?;
+            let table = match catalog.position(&schema.name) {
                 Some(at) => at,
-                None => catalog.create_table(&schema, storage.space)?,
+                None => catalog.create_table(&schema, &[], storage.space)?,
             };
-            let count = added.rows();
-            catalog.append(at, &mut added, storage)?;
+            let count =
+                Writer { catalog, storage, table }.append(&mut added, Verdict::default())?;
             drop(added);
-            catalog.create_indexes(at, &schema.indexes, storage)?;
+            catalog.reshape(table, whole, storage)?;
             Ok(count)
         })
     }
@@ -234,64 +246,28 @@ impl<S: Persistent> Tables<S> {
     }
 }
 
-/// The rows that an `INSERT` adds to a table.
-fn new_rows<S: Persistent>(
-    catalog: &Catalog,
-    table: usize,
-    source: &Source,
-    (parameter_types, parameters): (&[Type], &[Byte]),
-    storage: &mut Storage<S>,
-) -> Result<RowStream<S>, Halt> {
-    let types = catalog.schemas[table].types();
-    let mut added = Rows::scratch(storage.space, row_width(&types), 0)?;
-    match source {
-        Source::Rows(_) => {
-            let mut rows = Buffer::copy_of(parameters)?;
-            normalise(&types, &mut rows);
-            added.push(&rows)?;
-        }
-        Source::Plans(plans) => {
-            let context = &Context::new(parameter_types, parameters)?;
-            for plan in plans {
-                let mut rows = Query { catalog, context, storage }.rows(plan, &types)?;
-                if added.is_empty() {
-                    added = rows;
-                } else {
-                    rows.scan(|_, row| added.push(row))?;
-                }
-            }
-            context.finish()?;
-        }
-    }
-    Ok(stream_of_cells(&types, added))
-}
-
-/// Creates or drops a table or an index. The checker has left only what `IF [NOT] EXISTS` excuses.
+/// Creates, alters or drops. The checker has left only what `IF [NOT] EXISTS` excuses.
 fn define<S: Persistent>(
     catalog: &mut Catalog,
     action: &Action,
+    defaults: &[Byte],
     storage: &mut Storage<S>,
 ) -> Result<(), Halt> {
-    match action {
-        Action::CreateTable { schema, .. } if catalog.position(&schema.name).is_none() => {
-            catalog.check_room(schema, 0)?;
-            let at = catalog.create_table(schema, storage.space)?;
-            catalog.create_indexes(at, &schema.indexes, storage)?;
-        }
-        Action::CreateIndex { table, index, .. } if catalog.find_index(&index.name).is_none() => {
-            let at = catalog.position(table).ok_or(DAMAGED)?;
-            let mut wanted = catalog.schemas[at].clone();
-            wanted.indexes = vec![index.clone()];
-            catalog.check_room(&wanted, 0)?;
-            catalog.create_indexes(at, &wanted.indexes, storage)?;
-        }
-        Action::DropTable { name, .. } if let Some(at) = catalog.position(name) => {
-            catalog.drop_table(at, storage)?;
-        }
-        Action::DropIndex { name, .. } if let Some(at) = catalog.find_index(name) => {
-            catalog.drop_index(at, storage)?;
-        }
-        _ => {}
+    if let Action::DropTable { name, .. } = action
+        && let Some(at) = catalog.position(name)
+    {
+        catalog.drop_table(at, storage)?;
     }
-    Ok(())
+    let Some(schema) = action.new_schema(&catalog.schemas)? else { return Ok(()) };
+    catalog.check_room(&schema, 0)?;
+    if let Action::AddConstraint { constraint, .. } = action {
+        let mut verdict = Verdict::default();
+        Checker { catalog, storage, verdict: &mut verdict }.check_new(&schema, constraint)?;
+        verdict.finish()?;
+    }
+    let at = match catalog.position(&schema.name) {
+        Some(at) => at,
+        None => catalog.create_table(&schema, defaults, storage.space)?,
+    };
+    Ok(catalog.reshape(at, schema, storage)?)
 }

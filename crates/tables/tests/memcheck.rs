@@ -45,6 +45,35 @@ fn whole_statements_are_oblivious() {
 
 #[test]
 #[ignore = "needs Valgrind"]
+fn changes_and_their_checks_are_oblivious() {
+    let mut database = visits(700, false).restart(Stop::Clean, 2);
+    for (sql, succeeds) in [
+        ("ALTER TABLE t ADD UNIQUE (ward)", false),
+        ("ALTER TABLE t ADD PRIMARY KEY (id)", true),
+        ("ALTER TABLE t ADD UNIQUE (ward, note)", true),
+        ("SELECT note FROM t WHERE id = 42 AND ward > 1", true),
+        ("SELECT note FROM t WHERE id = -1", true),
+        ("CREATE TABLE u (a INT NOT NULL DEFAULT 7, id INT REFERENCES t ON UPDATE RESTRICT)", true),
+        ("INSERT INTO u (id) VALUES (1), (NULL)", true),
+        ("INSERT INTO u (id) SELECT id FROM t WHERE id < 40", true),
+        ("INSERT INTO u VALUES (NULL, 1)", false),
+        ("INSERT INTO u VALUES (1, -1)", false),
+        ("INSERT INTO t (id) VALUES (5)", false),
+        ("UPDATE u SET a = DEFAULT", true),
+        ("UPDATE t SET cost = cost * 2 WHERE id = 3", true),
+        ("UPDATE t SET id = -id WHERE id BETWEEN 50 AND 52", true),
+        ("UPDATE t SET id = 1000 / ward WHERE id = 10", false),
+        ("UPDATE t SET note = UPPER(note) WHERE ward = 2", true),
+        ("DELETE FROM t WHERE id IN (100, 699)", true),
+        ("DELETE FROM t WHERE id = 1", false),
+        ("DELETE FROM t WHERE ward = 3 AND id > 40", true),
+    ] {
+        assert_eq!(run(&mut database, sql).is_ok(), succeeds, "{sql}");
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
 fn control_a_branch_on_a_result_is_caught() {
     let outcome = run(&mut visits(100, true), "SELECT ward FROM t WHERE id = 42");
     let Ok(Outcome::Rows { mut rows, .. }) = outcome else { panic!("the query failed") };

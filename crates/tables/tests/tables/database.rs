@@ -1,7 +1,7 @@
 //! Tables in a recorded space, driven by SQL.
 
 use oubliette_primitives::{Buffer, Error, Result, SecretBytes, Stop};
-use oubliette_protocol::{Failure, Statement, TableSchema};
+use oubliette_protocol::{ABSENT_ROW, Failure, Statement, TableSchema};
 use oubliette_tables::{Custody, Outcome, Tables};
 use oubliette_testkit::{Recorder, TEST, random};
 
@@ -52,15 +52,23 @@ impl Database {
     /// Each row of the result with commas between its values, or the count of rows changed.
     pub fn try_rows(&mut self, sql: &str) -> Result<Vec<String>, Failure> {
         let planned = oubliette_sql::plan(sql, &self.tables.schemas(), &[])?;
-        Ok(match self.execute(&planned.statement, &planned.parameters)? {
-            Outcome::Changed(count) => vec![count.to_string()],
-            Outcome::Rows { mut rows, .. } => {
-                let cells = rows.to_buffer()?.declassify(TEST);
-                let rows = cells.chunks(rows.width()).map(|row| planned.decode_row(row).unwrap());
-                rows.map(|row| Vec::from_iter(row.iter().map(ToString::to_string)).join(","))
-                    .collect()
-            }
-        })
+        Ok(
+            match self
+                .execute(&planned.statement, &planned.parameters)
+                .map_err(Failure::narrowed)?
+            {
+                Outcome::Changed(count) => vec![count.to_string()],
+                Outcome::Rows { mut rows, .. } => {
+                    let cells = rows.to_buffer()?.declassify(TEST);
+                    let rows = cells
+                        .chunks(rows.width())
+                        .filter(|row| row[0] != ABSENT_ROW)
+                        .map(|row| planned.decode_row(row).unwrap());
+                    rows.map(|row| Vec::from_iter(row.iter().map(ToString::to_string)).join(","))
+                        .collect()
+                }
+            },
+        )
     }
 
     #[track_caller]
@@ -68,7 +76,7 @@ impl Database {
         self.try_rows(sql).unwrap_or_else(|failure| panic!("{sql}: {failure}"))
     }
 
-    /// Imports rows of values with commas between them. An empty value is NULL.
+    /// Imports rows of values with commas between them. An empty value is NULL, and `?` the default.
     pub fn load(
         &mut self,
         schema: &TableSchema,
@@ -80,6 +88,7 @@ impl Database {
             for (text, column) in row.split(',').zip(&schema.columns) {
                 match text {
                     "" => cells.resize(cells.len() + column.ty.cell_width(), 0),
+                    "?" => column.encode_default(&mut cells),
                     _ => oubliette_protocol::encode_text(text, column.ty, &mut cells)?,
                 }
             }
@@ -87,7 +96,7 @@ impl Database {
         for chunk in cells.chunks(100 * schema.row_width()) {
             load.push(&Buffer::classify(chunk)?)?;
         }
-        self.tables.finish_load(load, &mut self.ledger)
+        self.tables.finish_load(load, &mut self.ledger).map_err(Failure::narrowed)
     }
 }
 

@@ -3,7 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod answers;
+mod changes;
+mod constraints;
 mod database;
 mod keeping;
 mod refusals;
 mod traces;
+mod write_traces;

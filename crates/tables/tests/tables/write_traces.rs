@@ -1,0 +1,99 @@
+use oubliette_primitives::Stop;
+use oubliette_testkit::{Access, Kind};
+
+use crate::database::{Database, visits};
+
+/// What the host sees of a statement in a fresh process, and whether it failed.
+fn trace(database: &mut Database, sql: &str) -> (Vec<Access>, bool) {
+    let mut process = database.restart(Stop::Clean, 2);
+    process.space.take();
+    let failed = process.try_rows(sql).is_err();
+    let trace = process.space.take();
+    assert!(trace.len() > 3, "{sql} did not run");
+    (trace, failed)
+}
+
+/// Whether the traces are equal in all but which paths of an ORAM they take.
+fn alike(database: &mut Database, sql: &str, fillings: [&str; 2]) -> bool {
+    let indexed = !database.tables.schemas()[0].indexes.is_empty();
+    let [a, b] = fillings.map(|filling| {
+        let (mut trace, failed) = trace(database, &sql.replace('?', filling));
+        let paths = trace.iter_mut().filter(|access| indexed && !is_copy(access));
+        paths.for_each(|path| path.starts.fill(0));
+        (trace, failed)
+    });
+    a == b
+}
+
+fn is_copy(access: &Access) -> bool {
+    matches!(access.kind, Kind::Read | Kind::Write)
+}
+
+#[test]
+fn changes_of_equally_many_rows_give_the_same_trace() {
+    for indexed in [false, true] {
+        let mut database = visits(2000, indexed);
+        for sql in ["DELETE FROM t", "UPDATE t SET note = 'x'", "UPDATE t SET id = -id"] {
+            for ranges in [
+                ["0 AND 0", "1999 AND 1999"],
+                ["5 AND 9", "1993 AND 1997"],
+                ["0 AND 17", "1982 AND 5000"],
+                ["0 AND 599", "1300 AND 1899"],
+            ] {
+                let sql = format!("{sql} WHERE id BETWEEN ?");
+                assert!(alike(&mut database, &sql, ranges), "{sql} {ranges:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn control_changes_of_different_counts_are_told_apart() {
+    assert!(!alike(&mut visits(2000, true), "DELETE FROM t WHERE id < ?", ["2", "3"]));
+}
+
+fn constrained() -> Database {
+    let mut database = visits(2000, false);
+    database.rows("ALTER TABLE t ADD PRIMARY KEY (id)");
+    database.rows("ALTER TABLE t ADD UNIQUE (ward, note)");
+    database.rows("CREATE TABLE u (a INT NOT NULL DEFAULT 3, id INT REFERENCES t)");
+    database.rows("INSERT INTO u (id) SELECT id FROM t WHERE id < 100");
+    database
+}
+
+#[test]
+fn checks_show_neither_the_row_nor_the_constraint_that_failed() {
+    let mut database = constrained();
+    for (sql, fillings) in [
+        ("INSERT INTO t VALUES (?)", ["-1, 1, 0, 'new'", "9000, NULL, 0, NULL"]),
+        ("INSERT INTO t VALUES (?)", ["5, 1, 0, 'new'", "NULL, 1, 0, 'new'"]),
+        ("INSERT INTO t VALUES (?)", ["1999, 1, 0, 'new'", "-1, 1, 0, 'n1'"]),
+        ("INSERT INTO u VALUES (?)", ["DEFAULT, 7", "1, NULL"]),
+        ("INSERT INTO u VALUES (?)", ["NULL, 7", "1, -1"]),
+        ("UPDATE t SET id = 9000 / ward WHERE id = ?", ["500", "1"]),
+        ("UPDATE t SET id = id + ? WHERE ward = 1", ["1", "5000"]),
+        ("DELETE FROM t WHERE id = ?", ["0", "99"]),
+        ("DELETE FROM t WHERE id = ?", ["100", "1999"]),
+    ] {
+        assert!(alike(&mut database, sql, fillings), "{sql} {fillings:?}");
+    }
+}
+
+#[test]
+fn a_look_up_by_a_unique_key_hides_whether_it_exists() {
+    let sql = "SELECT MIN(note) FROM t WHERE id = ? AND ward = 7";
+    let mut database = constrained();
+    assert!(alike(&mut database, sql, ["7", "-1"]) && alike(&mut database, sql, ["7", "8"]));
+    assert!(!alike(&mut visits(2000, true), sql, ["7", "-1"]), "a plain index shows the count");
+}
+
+#[test]
+fn a_small_insert_checks_its_key_without_reading_the_table() {
+    let mut database = visits(2000, false);
+    database.rows("ALTER TABLE t ADD PRIMARY KEY (id)");
+    database.space.take();
+    assert!(database.try_rows("INSERT INTO t (id) VALUES (-1), (5)").is_err());
+    let trace = database.space.take();
+    let read: u64 = trace.iter().filter(|each| each.kind == Kind::Read).map(|each| each.len).sum();
+    assert!(read < 2000, "{read} bytes were read");
+}

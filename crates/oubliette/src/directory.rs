@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use oubliette_device::{self as device, Device, FileDevice, Traced};
 use oubliette_engine::{Engine, Identity, Session, check_pin};
@@ -37,7 +37,7 @@ impl Directory {
         fill: impl FnOnce(&Pager, &Identity, &mut Random) -> Result<T>,
     ) -> Result<(Self, T)> {
         let home = Home::find(options.home.take())?;
-        let folder = place(path, &home)?;
+        let folder = locate(path, &home)?;
         create_folder(&folder).map_err(|error| file_failure(path, error))?;
         check_empty(path)?;
         let file = folder.join(FILE);
@@ -56,7 +56,7 @@ impl Directory {
             let filled = fill(&pager, &identity, &mut random)?;
             let mut pin = home.pin(fingerprint, wait)?;
             pin.adopt(pager.position())?;
-            home.remember_place(bytes(&folder), fingerprint)?;
+            home.remember_place(&place(&folder), fingerprint)?;
             Ok((Self { pager, pin, fingerprint, key_file: home.key_file(fingerprint) }, filled))
         };
         steps().inspect_err(|_| _ = fs::remove_file(&file))
@@ -64,13 +64,13 @@ impl Directory {
 
     pub fn open(path: &Path, mut options: Options, random: &mut Random) -> Result<Self> {
         let home = Home::find(options.home.take())?;
-        let folder = place(path, &home)?;
+        let folder = locate(path, &home)?;
         let (budget, wait, named) = (budget(&options), options.wait, options.fingerprint);
         let device = wait_for(wait, || match FileDevice::open(folder.join(FILE)) {
             Ok(device) => Ok(Some(device)),
             Err(device::Error::InUse) => Ok(None),
             Err(device::Error::Io(error)) if error.kind() == ErrorKind::NotFound => {
-                Err(missing(path, path.is_dir() && home.store_at(bytes(&folder))?.is_some()))
+                Err(missing(path, path.is_dir() && home.store_at(&place(&folder))?.is_some()))
             }
             Err(error) => Err(file_failure(path, error)),
         })?;
@@ -78,7 +78,7 @@ impl Directory {
 
         let StoreId(id) = oubliette_pager::identify(&mut *device)?;
         let fingerprint = Fingerprint(id);
-        home.check_place(bytes(&folder), fingerprint, named)?;
+        home.check_place(&place(&folder), fingerprint, named)?;
         let pager = Pager::open(device, &home.key(fingerprint)?, budget, random)?;
         let mut pin = home.pin(fingerprint, wait)?;
         if let Some(pinned) = pin.position()?
@@ -87,25 +87,33 @@ impl Directory {
             check_pin(&pager, &pinned.to_bytes().into())?;
         }
         pin.adopt(pager.position())?;
-        home.remember_place(bytes(&folder), fingerprint)?;
+        home.remember_place(&place(&folder), fingerprint)?;
         Ok(Self { pager, pin, fingerprint, key_file: home.key_file(fingerprint) })
     }
 }
 
-/// The name by which the home folder knows `path`.
-///
-/// A link in its last part is not followed: the host could swap the store for a link to another.
-fn place(path: &Path, home: &Home) -> Result<PathBuf> {
+/// The absolute form of `path`, unless the home folder lies inside it.
+fn locate(path: &Path, home: &Home) -> Result<PathBuf> {
     let absolute = std::path::absolute(path).map_err(|error| file_failure(path, error))?;
     if resolved(home.path()).starts_with(resolved(&absolute)) {
         let message = format!("the home folder {} is inside the store", home.path().display());
         return Err(bad_argument(message)
             .with_help("keys must stay out of the host's reach; set OUBLIETTE_HOME elsewhere"));
     }
-    Ok(match (absolute.parent(), absolute.file_name()) {
-        (Some(parent), Some(name)) => resolved(parent).join(name),
-        _ => resolved(&absolute),
-    })
+    Ok(absolute)
+}
+
+/// The name by which the home folder knows a location. It follows no link, since the host could
+/// swap any folder on the way for a link to another store's.
+fn place(absolute: &Path) -> Vec<u8> {
+    let mut name = PathBuf::new();
+    for part in absolute.components() {
+        match part {
+            Component::ParentDir => _ = name.pop(),
+            part => name.push(part),
+        }
+    }
+    name.into_os_string().into_encoded_bytes()
 }
 
 /// An absolute path without links, as far as it exists.
@@ -115,10 +123,6 @@ fn resolved(path: &Path) -> PathBuf {
         Some(known.canonicalize().ok()?.components().chain(rest.components()).collect())
     };
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
-}
-
-fn bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_encoded_bytes()
 }
 
 fn check_empty(path: &Path) -> Result<()> {

@@ -61,6 +61,19 @@ fn another_store_in_its_place_is_refused() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_on_the_way_cannot_lead_to_another_store() {
+    let desk = Desk::new();
+    desk.ok(&["init", "host/a/db"]);
+    desk.ok(&["init", "host/b/db"]);
+    fs::remove_dir_all(desk.path("host/a")).unwrap();
+    std::os::unix::fs::symlink("b", desk.path("host/a")).unwrap();
+    for spelling in ["host/a/db", "./host/a/db/", "store/../host/a/db"] {
+        desk.refuses(&["status", spelling], 3, "was here before");
+    }
+}
+
 #[test]
 fn a_store_may_be_moved_and_its_place_reused() {
     let desk = Desk::with_visits(5);

@@ -13,7 +13,8 @@ pub fn from_device(error: oubliette_device::Error) -> Error {
     match error {
         PastEnd => truncated(),
         Full => Error::Storage(
-            "the disk is full; nothing committed was lost: make room and open the store again"
+            "the disk is full; nothing committed was lost: make room and open the store again \
+             (an index that was in use may need room for a second copy of itself)"
                 .into(),
         ),
         other => Error::Storage(format!("the storage failed: {other}")),

@@ -120,11 +120,18 @@ impl Header {
             .ok_or_else(|| untrusted("the key is not this store's, or the store has been changed"))
     }
 
+    /// Writes the header and makes it durable.
     pub fn write(&self, device: &mut dyn Device, cipher: &mut Cipher) -> Result<()> {
         let mut sector = [0; SECTOR];
         let tag = cipher.seal(HEADER_CONTEXT, &self.encode(), &mut sector[..RECORD_LEN])?;
         sector[RECORD_LEN..][..tag.len()].copy_from_slice(&tag);
-        device.write(&[(place(self.run.last), &sector)]).map_err(from_device)
+        let place = place(self.run.last);
+        device.write(&[(place, &sector)]).and_then(|()| device.sync()).map_err(|error| {
+            // After a failed sync, Linux goes on showing a sector that it will never write. The next
+            // opener must not build on that.
+            let _ = device.write(&[(place, &[0; SECTOR])]);
+            from_device(error)
+        })
     }
 
     fn encode(&self) -> Vec<u8> {

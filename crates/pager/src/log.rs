@@ -262,16 +262,22 @@ impl Log {
         }
         header.extent =
             Extent { table: self.table, cursor: self.cursor, len: self.len.min(pinned_end) };
-        header.write(&mut *self.device, &mut self.cipher)?;
-        self.device.sync().map_err(from_device)?;
+        // If this fails, either commit may be the last, and nothing may be cut off on closing.
+        header.write(&mut *self.device, &mut self.cipher).inspect_err(|_| self.segments = None)?;
         let size = self.device_size()?;
         self.shrink(size.saturating_sub(LOG_START), end)
     }
 
     /// Gives back the room that uncommitted work took. Nothing may be read or written afterwards.
-    pub fn close(&mut self) -> Result<()> {
-        let end = self.segments.as_ref().map(Segments::pinned_end);
-        end.map_or(Ok(()), |end| self.shrink(self.len, end))
+    /// After a failure, which may be a full disk, it keeps no free tail.
+    pub fn close(&mut self, failed: bool) -> Result<()> {
+        match self.segments.as_ref().map(Segments::pinned_end) {
+            Some(end) if failed && self.device_size()? > LOG_START + end => {
+                self.device.truncate(LOG_START + end).map_err(from_device)
+            }
+            Some(end) => self.shrink(self.len, end),
+            None => Ok(()),
+        }
     }
 
     /// Leaves a short free tail, since overwriting syncs faster than growing.

@@ -68,7 +68,6 @@ impl Store {
         };
         header::write_label(&mut *device, id)?;
         header.write(&mut *device, &mut cipher)?;
-        device.sync().map_err(from_device)?;
         Ok(Self::new(device, cipher, header, writer, budget))
     }
 
@@ -159,7 +158,10 @@ impl Store {
     }
 
     pub fn close(&mut self) -> Result<()> {
-        if self.failure.is_some() { Ok(()) } else { self.log.close() }
+        match &self.failure {
+            Some(Error::Untrusted(_)) => Ok(()),
+            failure => self.log.close(failure.is_some()),
+        }
     }
 }
 

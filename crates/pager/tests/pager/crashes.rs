@@ -193,3 +193,55 @@ fn a_full_disk_loses_nothing_and_room_mends_it() {
     transactions(&open(&device, MIB).unwrap(), 0, 10, &mut promise).unwrap();
     assert!(promise.is_kept(&device));
 }
+
+#[test]
+fn work_that_filled_the_disk_gives_its_room_back() {
+    let device = SimulatedDevice::new(0);
+    let pager = create(&device, MIB);
+    let before = device.snapshot().len();
+    device.set_capacity(Some(3 << 20));
+    let mut memory = pager.create_memory(8 << 20, 0).unwrap();
+    let ones = vec![1; 8 << 20];
+    assert!(memory.write(0, as_secret(&ones)).and_then(|()| pager.commit()).is_err());
+    drop((memory, pager));
+    assert_eq!(device.snapshot().len(), before);
+    open(&device, MIB).unwrap().verify().unwrap();
+}
+
+/// Keeps the writes that it is given, and fails the sync that follows a header.
+#[derive(Clone)]
+struct BadHeaderSync(SimulatedDevice, bool);
+
+impl Device for BadHeaderSync {
+    fn read(&mut self, batch: &mut [(u64, &mut [u8])]) -> DeviceResult<()> {
+        self.0.read(batch)
+    }
+
+    fn write(&mut self, batch: &[(u64, &[u8])]) -> DeviceResult<()> {
+        self.1 = batch.iter().any(|(offset, _)| *offset < 3 * 4096);
+        self.0.write(batch)
+    }
+
+    fn sync(&mut self) -> DeviceResult<()> {
+        if self.1 { Err(std::io::Error::other("bad sector").into()) } else { self.0.sync() }
+    }
+
+    fn size(&mut self) -> DeviceResult<u64> {
+        self.0.size()
+    }
+
+    fn truncate(&mut self, size: u64) -> DeviceResult<()> {
+        self.0.truncate(size)
+    }
+}
+
+#[test]
+fn nobody_builds_on_a_header_whose_sync_failed() {
+    let device = SimulatedDevice::new(0);
+    let before = create(&device, MIB).position();
+    let pager = open(&BadHeaderSync(device.clone(), false), MIB).unwrap();
+    pager.create_memory(1, 0).unwrap();
+    assert!(pager.commit().is_err());
+    drop(pager);
+    assert_eq!(open(&device, MIB).unwrap().position(), before);
+}

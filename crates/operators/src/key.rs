@@ -142,6 +142,13 @@ impl KeyRange {
         Ok(Self(keys))
     }
 
+    /// Keeps only the keys that `other`, a range over the same type, holds too.
+    pub fn narrow(&mut self, other: &Self) {
+        let (low, high) = self.0.split_at_mut(other.low().len());
+        low.assign_if(low.less(other.low()), other.low());
+        high.assign_if(other.high().less(high), other.high());
+    }
+
     /// The least key.
     pub fn low(&self) -> &[Byte] {
         &self.0[..self.0.len() / 2]

@@ -21,11 +21,13 @@ pub(crate) struct Query<'a, 's, S: Persistent> {
     pub storage: &'a mut Storage<'s, S>,
 }
 
-/// A condition that an index can serve.
+/// Conditions that an index can serve.
 struct Probe {
-    condition: usize,
+    conditions: std::ops::Range<usize>,
     index: usize,
     range: Range,
+    /// Further ranges that a row must lie in.
+    more: Vec<Range>,
 }
 
 impl<'a, S: Persistent> Query<'a, '_, S> {
@@ -123,7 +125,7 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         if let Some(probe) = self.probe(at, columns, &conditions)
             && let Some(found) = self.look_up(at, columns, &probe)?
         {
-            conditions.remove(probe.condition);
+            conditions.drain(probe.conditions);
             return filter(self.context, found, conditions);
         }
         let (schema, flat) = (&self.catalog.schemas[at], &self.catalog.tables[at].flat);
@@ -132,19 +134,26 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         filter(self.context, Box::new(flat.scan(self.storage.space, columns, &needed)?), conditions)
     }
 
-    /// The first equality that an index can serve, or else the first range, a unique key first. A
-    /// list of values is left to a scan, since looking up each would show how many rows each has.
+    /// The first equality that an index can serve, a unique key first, or else a filter that is
+    /// nothing but bounds on one indexed column. Beside other conditions, the count of a range
+    /// would show where its bounds fall among the rows. A list of values is left to a scan too,
+    /// since looking up each would show how many rows each has.
     fn probe(&self, table: usize, columns: &[usize], conditions: &[&Expr]) -> Option<Probe> {
-        let indexes = &self.catalog.schemas[table].indexes;
+        let schema = &self.catalog.schemas[table];
         let probes = conditions.iter().enumerate().filter_map(|(condition, expr)| {
             let Expr::Within { value, ranges } = expr else { return None };
             let (Expr::Column(column), &[range]) = (&**value, &ranges[..]) else { return None };
-            let index = indexes.iter().position(|index| index.column == columns[*column])?;
-            Some(Probe { condition, index, range })
+            let index = schema.indexes.iter().position(|index| index.column == columns[*column])?;
+            Some(Probe { conditions: condition..condition + 1, index, range, more: Vec::new() })
         });
-        let key =
-            |probe: &Probe| self.catalog.schemas[table].key_on(&[indexes[probe.index].column]);
-        probes.min_by_key(|probe| (!probe.range.single, key(probe).is_none()))
+        let (equalities, bounds): (Vec<_>, Vec<_>) = probes.partition(|probe| probe.range.single);
+        let key = |probe: &Probe| schema.key_on(&[schema.indexes[probe.index].column]);
+        equalities.into_iter().min_by_key(|probe| key(probe).is_none()).or_else(|| {
+            let (&Probe { index, range, .. }, rest) = bounds.split_first()?;
+            let more: Vec<_> = rest.iter().filter(|p| p.index == index).map(|p| p.range).collect();
+            let whole = 1 + more.len() == conditions.len();
+            whole.then_some(Probe { conditions: 0..conditions.len(), index, range, more })
+        })
     }
 
     /// The rows that meet the probe's condition, unless they are too many to be worth fetching.
@@ -155,8 +164,11 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         probe: &Probe,
     ) -> Result<Option<BoxStream<'a>>> {
         let (schema, table) = (&self.catalog.schemas[table], &self.catalog.tables[table]);
-        let (index, keys) =
+        let (index, mut keys) =
             (&table.indexes[probe.index], KeyRange::new(self.context, probe.range)?);
+        for range in &probe.more {
+            keys.narrow(&KeyRange::new(self.context, *range)?);
+        }
         let column = schema.indexes[probe.index].column;
         let layout = entry_layout(&schema.types(), column);
         if probe.range.single && schema.key_on(&[column]).is_some() {

@@ -17,6 +17,7 @@ fn filters_that_match_equally_many_rows_give_one_trace() {
     let trace = |filter| desk.trace(&format!("SELECT id FROM visits WHERE {filter}"));
     assert_eq!(trace("ward = 'oncology'"), trace("ward = 'cardiology'"));
     assert_eq!(trace("pulse < 62"), trace("pulse >= 108.25"));
+    assert_eq!(trace("id > 5 AND pulse < 0"), trace("id > 19990 AND pulse < 0"));
     // The control: the trace does show which columns a plan reads.
     assert_ne!(trace("ward = 'oncology'"), trace("pulse < 62"));
 }

@@ -132,7 +132,11 @@ fn few_rows_come_from_the_index_and_many_from_a_scan() {
     };
     assert_eq!(run("id = 77"), ("1".into(), false));
     assert_eq!(run("ward = 7 AND id = 77"), ("1".into(), false));
-    assert_eq!(run("id >= 70 AND id < 90 AND ward = 7"), ("2".into(), false));
+    assert_eq!(run("id >= 70 AND id < 90"), ("20".into(), false));
+    assert_eq!(run("id < 90 AND id > 5 AND id BETWEEN 80 AND 4000"), ("10".into(), false));
+    assert_eq!(run("id > 90 AND id < 70"), ("0".into(), false));
+    assert_eq!(run("id < 9 AND id > NULL").0, "0");
+    assert_eq!(run("id >= 70 AND id < 90 AND ward = 7"), ("2".into(), true));
     assert_eq!(run("id >= 70"), ("4930".into(), true));
     assert_eq!(run("id IN (1, 2, 2)"), ("2".into(), true));
 }

@@ -58,7 +58,8 @@ enum Flaw {
 }
 
 fn size(text: &str) -> std::result::Result<u64, &'static str> {
-    text.parse().map(|ByteSize(bytes)| bytes).map_err(|_| "expected a size such as 96MiB or 2GiB")
+    let bytes = text.parse().ok().map(|ByteSize(bytes)| bytes).filter(|bytes| *bytes >= 256 << 10);
+    bytes.ok_or("expected a size of at least 256KiB, such as 96MiB or 2GiB")
 }
 
 impl Connection {

@@ -18,6 +18,7 @@ pub enum Failure {
     Usage(String),
     /// The reader of standard output has gone, as `head` does.
     Unread,
+    Interrupted,
 }
 
 impl Failure {
@@ -34,6 +35,7 @@ impl Failure {
             Self::Local(message) | Self::Usage(message) => {
                 tell(format_args!("error: {}", printable(message)))
             }
+            Self::Interrupted => tell("interrupted"),
             Self::Unread => {}
         }
     }
@@ -43,6 +45,7 @@ impl Failure {
             Self::Store(error) if error.kind() == ErrorKind::Untrusted => 3,
             Self::Store(error) if error.kind() == ErrorKind::Denied => 4,
             Self::Usage(_) => 2,
+            Self::Interrupted => 130,
             _ => 1,
         })
     }

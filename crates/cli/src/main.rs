@@ -5,6 +5,7 @@ mod connection;
 mod demo;
 mod failure;
 mod import;
+mod interrupt;
 mod output;
 mod password;
 mod shell;

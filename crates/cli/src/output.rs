@@ -8,9 +8,12 @@ use oubliette::{Column, Rows, Value};
 use unicode_width::UnicodeWidthStr;
 
 use crate::failure::Result;
+use crate::interrupt;
 
-/// How many rows of a table decide its widths. Later ones are printed as they come.
-const MEASURED_ROWS: usize = 10_000;
+type Row = Result<Vec<Value>>;
+
+/// How many bytes of a table are held to decide its widths. Later rows are printed as they come.
+const MEASURED_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -24,9 +27,10 @@ pub enum Format {
 
 impl Format {
     pub fn write(self, out: &mut impl Write, rows: Rows<'_>) -> Result<()> {
-        let columns = rows.columns();
+        let (columns, count) = (rows.columns(), rows.remaining());
+        let rows = rows.map(|row| interrupt::check().and_then(|()| Ok(row?)));
         match self {
-            Self::Table => table(out, &columns, rows),
+            Self::Table => table(out, &columns, count, rows),
             Self::Csv => csv(out, &columns, rows),
             Self::Json => json(out, &columns, rows),
         }
@@ -50,8 +54,12 @@ pub fn counted(count: u64, noun: &str) -> String {
 /// A value in a table: its text, and whether it stands to the right.
 type Cell = (String, bool);
 
-fn table(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
-    let count = rows.remaining();
+fn table(
+    out: &mut impl Write,
+    columns: &[Column],
+    count: u64,
+    rows: impl Iterator<Item = Row>,
+) -> Result<()> {
     let cell = |value: Value| match value {
         Value::Null => (String::new(), false),
         Value::Text(text) => (printable(&text).into_owned(), false),
@@ -59,7 +67,13 @@ fn table(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()>
     };
     let mut rows = rows.map(|row| row.map(|row| row.into_iter().map(cell).collect::<Vec<_>>()));
     let header: Vec<Cell> = columns.iter().map(|c| (printable(&c.name).into(), false)).collect();
-    let measured: Vec<_> = rows.by_ref().take(MEASURED_ROWS).collect::<oubliette::Result<_>>()?;
+    let (mut measured, mut held) = (Vec::new(), 0);
+    while held < MEASURED_BYTES
+        && let Some(row) = rows.next().transpose()?
+    {
+        held += row.iter().map(|(text, _)| size_of::<Cell>() + text.capacity()).sum::<usize>();
+        measured.push(row);
+    }
     let width = |i: usize| measured.iter().fold(header[i].0.width(), |w, r| w.max(r[i].0.width()));
     let widths: Vec<usize> = (0..header.len()).map(width).collect();
 
@@ -81,7 +95,7 @@ fn line(out: &mut impl Write, cells: &[Cell], widths: &[usize]) -> io::Result<()
     writeln!(out, "{}", line.trim_end())
 }
 
-fn csv(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
+fn csv(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>) -> Result<()> {
     let header = columns.iter().map(|column| Value::Text(column.name.clone())).collect();
     for row in std::iter::once(Ok(header)).chain(rows) {
         for (i, value) in row?.iter().enumerate() {
@@ -100,7 +114,7 @@ fn csv(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
     Ok(())
 }
 
-fn json(out: &mut impl Write, columns: &[Column], rows: Rows<'_>) -> Result<()> {
+fn json(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>) -> Result<()> {
     let quote = |text: &str| serde_json::Value::from(text).to_string();
     let names: Vec<String> = columns.iter().map(|column| quote(&column.name)).collect();
     write!(out, "[")?;

@@ -43,6 +43,7 @@ pub fn run(runner: &mut Runner<'_, impl Write>) -> Result<()> {
             Err(Failure::Store(error)) if error.kind() != ErrorKind::Untrusted => {
                 Failure::Store(error).report();
             }
+            Err(Failure::Interrupted) => Failure::Interrupted.report(),
             other => other?,
         }
     }

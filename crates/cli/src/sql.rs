@@ -10,7 +10,7 @@ use oubliette::{Outcome, Store};
 use crate::arguments::Sql;
 use crate::failure::{Failure, Result, tell};
 use crate::output::{Format, counted};
-use crate::shell;
+use crate::{interrupt, shell};
 
 /// Where the statements come from.
 pub enum Input {
@@ -55,7 +55,12 @@ pub struct Runner<'a, W: Write> {
 impl<W: Write> Runner<'_, W> {
     /// Runs a script that starts on `first_line` of its source, up to its first error.
     pub fn script(&mut self, script: &str, first_line: u64) -> Result<()> {
+        interrupt::deferred(|| self.statements(script, first_line))
+    }
+
+    fn statements(&mut self, script: &str, first_line: u64) -> Result<()> {
         for statement in oubliette::statements(script).from_line(first_line) {
+            interrupt::check()?;
             let start = Instant::now();
             match self.store.execute(statement, &[])? {
                 Outcome::Rows(rows) => self.format.write(&mut self.out, rows)?,

@@ -24,9 +24,10 @@ const REPEATS: usize = 4;
 
 const QUERIES: [&str; 3] = [
     "SELECT ward, admitted, pulse FROM patients WHERE id = 4242",
-    "SELECT ward, COUNT(*), ROUND(AVG(pulse), 1) AS pulse FROM patients \
+    "SELECT ward, COUNT(*), ROUND(AVG(pulse), 1) AS pulse FROM patients\n     \
      WHERE admitted >= '2024-07-01' GROUP BY ward ORDER BY ward",
-    "SELECT id, pulse FROM patients WHERE id BETWEEN 100 AND 199 ORDER BY pulse DESC, id LIMIT 3",
+    "SELECT id, pulse FROM patients WHERE id BETWEEN 100 AND 199\n     \
+     ORDER BY pulse DESC, id LIMIT 3",
 ];
 
 pub fn run() -> Result<()> {
@@ -43,9 +44,9 @@ pub fn run() -> Result<()> {
     picture::draw(out, [("An ordinary encrypted index", &ordinary), ("Oubliette", &oblivious)])?;
     writeln!(
         out,
-        "\nOn the left, the same patient gives the same reads: the host can tell who was looked\n\
-         up again, and where they stand in the order. On the right, each look-up reads paths\n\
-         that were drawn at random, whoever it is for, and then moves what it found."
+        "\nOn the left, the same patient gives the same reads: the host can tell who was\n\
+         looked up again, and where they stand in the order. On the right, each look-up\n\
+         reads paths drawn at random, whoever it is for, and then moves what it found."
     )?;
     Ok(())
 }

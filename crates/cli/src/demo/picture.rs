@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 
 /// The characters in a strip.
-const WIDTH: usize = 40;
+const WIDTH: usize = 32;
 
 /// Where the host was asked to read during one look-up.
 pub struct Reads {

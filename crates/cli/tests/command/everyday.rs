@@ -91,6 +91,23 @@ fn a_killed_process_loses_nothing_that_it_acknowledged() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn an_interrupted_result_is_a_clean_stop() {
+    let desk = Desk::with_visits(20_000);
+    let script = "SELECT id FROM visits WHERE id = 7; SELECT * FROM visits; DROP TABLE visits";
+    let mut child = desk.command(&["sql", "store", script, "--format", "csv"]).spawn().unwrap();
+    // The second result is larger than a pipe, so it is still being printed.
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    lines.next().unwrap().unwrap();
+    desk.program("sh").args(["-c", &format!("kill -INT {}", child.id())]).output().unwrap();
+    assert!(lines.count() < 20_000);
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    let read = |line: &String| line.strip_prefix("read ")?.split(' ').nth(1)?.parse::<u64>().ok();
+    let bytes: u64 = desk.trace("SELECT id FROM visits WHERE id = 7").iter().filter_map(read).sum();
+    assert!(bytes < 500_000, "the index was reshuffled: {bytes} bytes were read");
+}
+
 #[test]
 fn processes_that_start_together_take_turns() {
     let desk = Desk::with_visits(0);
@@ -113,4 +130,5 @@ fn the_demo_shows_repeats_for_an_ordinary_index_alone() {
     };
     assert_eq!((strips.len(), distinct(0)), (8, 2), "{out}");
     assert!(distinct(1) > 4, "{out}");
+    assert!(out.lines().all(|line| line.chars().count() <= 80), "{out}");
 }

@@ -47,6 +47,7 @@ fn nothing_overwrites_a_store() {
 fn wrong_usage_and_missing_stores_are_told_apart() {
     let desk = Desk::new();
     desk.refuses(&["status", "store", "--memory", "lots"], 2, "96MiB");
+    desk.refuses(&["status", "store", "--memory", "1KiB"], 2, "at least");
     desk.refuses(&["sql", "store", "--format", "xml"], 2, "xml");
     desk.refuses(&["status", "elsewhere"], 1, "no store at elsewhere");
     assert!(!desk.path("elsewhere").exists());

@@ -1,7 +1,7 @@
 use oubliette_toolkit::rand_core::CryptoRng;
 use oubliette_toolkit::{Choice, Heap, Result, Scheme};
 
-use crate::{Number, load, read, write};
+use crate::{Number, check_below, load, read, write};
 
 /// The distance of a vertex to which no path leads.
 pub const UNREACHED: u64 = u64::MAX;
@@ -16,6 +16,7 @@ pub fn distances<O: Scheme<Heap>>(
     source: Number,
     rng: &mut impl CryptoRng,
 ) -> Result<Vec<Number>> {
+    check_below(edges.as_flattened().iter().chain([&source]), vertices)?;
     // A vertex is its first edge, and its distance plus one, or zero until it is reached.
     let mut table = O::new(&Heap, vertices, 16, rng)?;
     // An edge is its target and the next edge from the same vertex. Edge 0 ends every list.

@@ -15,7 +15,7 @@ pub use gale_shapley::stable_matching;
 pub use scrypt::scrypt;
 
 use oubliette_toolkit::rand_core::CryptoRng;
-use oubliette_toolkit::{Byte, Heap, Result, Rows, Scheme, Secret, SecretBytes};
+use oubliette_toolkit::{Byte, Choice, Error, Heap, Result, Rows, Scheme, Secret, SecretBytes};
 
 /// A number, such as an index, that the host must not learn.
 pub type Number = Secret<u64>;
@@ -31,6 +31,12 @@ fn load<O: Scheme<Heap>, const N: usize>(
         Ok(())
     })?;
     O::load(rows, rng)
+}
+
+/// Refuses numbers that are not below `bound`, without showing which.
+fn check_below<'a>(numbers: impl IntoIterator<Item = &'a Number>, bound: u64) -> Result<()> {
+    let valid = numbers.into_iter().fold(Choice::TRUE, |all, number| all & number.less(bound));
+    valid.declassify("whether a request failed").then_some(()).ok_or(Error::OutOfRange)
 }
 
 fn read<const N: usize>(block: &mut [Byte]) -> [Number; N] {

@@ -91,6 +91,16 @@ proptest! {
     }
 }
 
+#[test]
+fn a_number_that_names_nobody_is_refused_wherever_it_stands() {
+    let numbers = |list: [u64; 2]| list.map(Number::new);
+    let unreachable = [numbers([1, 2])];
+    assert!(distances::<Linear<Heap>>(2, &unreachable, 0.into(), &mut random(1)).is_err());
+    let lists = |first| [numbers(first).to_vec(), numbers([0, 1]).to_vec()];
+    let matching = stable_matching::<Linear<Heap>>(&lists([0, 1]), &lists([0, 2]), &mut random(1));
+    assert!(matching.is_err());
+}
+
 /// The first three vectors of RFC 7914.
 #[test]
 fn scrypt_gives_the_published_keys() {

@@ -21,6 +21,10 @@ use crate::{
 /// That of any [`Oram`]. The choice follows from the capacity and the block size.
 pub struct AutoOram<S: Space>(Chosen<S>);
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "an ORAM is seldom moved, and a box costs each access"
+)]
 enum Chosen<S: Space> {
     Linear(Linear<S>),
     Circuit(CircuitOram<S>),

@@ -31,5 +31,5 @@ pub use oubliette_primitives::{
 };
 pub use oubliette_sqrt_oram::SqrtOram;
 pub use oubliette_tree_oram::{
-    Circuit, CircuitOram, Eviction, Path, PathOram, Pointer, TaggedOram,
+    Circuit, CircuitOram, Eviction, MAX_CAPACITY, Path, PathOram, Pointer, TaggedOram, TreeOram,
 };

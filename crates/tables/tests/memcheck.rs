@@ -4,6 +4,8 @@
 
 #[path = "tables/database.rs"]
 mod database;
+#[path = "joins/memcheck.rs"]
+mod joins;
 
 use std::hint::black_box;
 

@@ -44,3 +44,9 @@ pub use rows::{Column, Outcome, Rows};
 pub use status::{IndexStatus, Protection, Status, TableStatus};
 pub use store::Store;
 pub use trust::{Fingerprint, Measurement};
+
+/// Compiles the samples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/toolkit.md")]
+struct Manual;

@@ -60,10 +60,10 @@ impl<S: Space> BTree<S> {
     /// # Errors
     /// As [`new`](Self::new), and also for a key that is longer than a row, or too many entries.
     pub fn build(mut entries: Rows<S>, key_len: usize, rng: &mut impl CryptoRng) -> Result<Self> {
-        require(key_len <= entries.width(), "the key is longer than a whole entry")?;
-        let plan = Plan::new(key_len, entries.width() - key_len, entries.len())?;
-        entries.sort(key_len)?;
-        Self::from_sorted(entries, plan, Random::new(rng))
+        match plan_and_sort(&mut entries, key_len) {
+            Ok(plan) => Self::from_sorted(entries, plan, Random::new(rng)),
+            Err(error) => entries.free().and(Err(error)),
+        }
     }
 
     /// Builds the tree anew if it has outlived its plan.
@@ -78,20 +78,13 @@ impl<S: Space> BTree<S> {
         core::mem::replace(self, tree).levels.into_iter().try_for_each(TaggedOram::free)
     }
 
-    fn from_sorted(mut slots: Rows<S>, plan: Plan, mut random: Random) -> Result<Self> {
+    fn from_sorted(slots: Rows<S>, plan: Plan, mut random: Random) -> Result<Self> {
         let space = slots.space().clone();
         let mut levels = Vec::new();
-        for (level, &format) in plan.formats.iter().enumerate() {
-            let nodes = plan.built_nodes(level);
-            let (blocks, summaries) = pack(slots, format, nodes, &mut random)?;
-            levels.push(TaggedOram::load(blocks, plan.most_nodes(level), &mut random)?);
-            slots = summaries;
-        }
-
-        let mut root = Buffer::zeroed(plan.root().block_size())?;
-        let mut node = Node::new(plan.root(), &mut root);
-        slots.read(0, node.run(0, slots.len() as usize))?;
-        node.set_count(Count::new(slots.len() as u32));
+        let root = match stack(slots, &plan, &mut levels, &mut random) {
+            Ok(root) => root,
+            Err(error) => return levels.into_iter().try_for_each(TaggedOram::free).and(Err(error)),
+        };
         let len = Count::new(plan.built as u32);
         Ok(Self {
             space,
@@ -106,9 +99,37 @@ impl<S: Space> BTree<S> {
     }
 }
 
+fn plan_and_sort<S: Space>(entries: &mut Rows<S>, key_len: usize) -> Result<Plan> {
+    require(key_len <= entries.width(), "the key is longer than a whole entry")?;
+    let plan = Plan::new(key_len, entries.width() - key_len, entries.len())?;
+    entries.sort(key_len)?;
+    Ok(plan)
+}
+
+/// Adds the `levels` that hold the sorted `slots`, from the leaves up, and gives the root.
+fn stack<S: Space>(
+    mut slots: Rows<S>,
+    plan: &Plan,
+    levels: &mut Vec<TaggedOram<S>>,
+    random: &mut Random,
+) -> Result<Buffer> {
+    for (level, &format) in plan.formats.iter().enumerate() {
+        let nodes = plan.built_nodes(level);
+        let (blocks, summaries) = slots.consume(|slots| pack(slots, format, nodes, random))?;
+        levels.push(TaggedOram::load(blocks, plan.most_nodes(level), random)?);
+        slots = summaries;
+    }
+
+    let mut root = Buffer::zeroed(plan.root().block_size())?;
+    let mut node = Node::new(plan.root(), &mut root);
+    slots.read(0, node.run(0, slots.len() as usize))?;
+    node.set_count(Count::new(slots.len() as u32));
+    Ok(root)
+}
+
 /// Spreads `slots` evenly over `nodes` nodes. Gives their tagged blocks, and their summaries.
 fn pack<S: Space>(
-    mut slots: Rows<S>,
+    slots: &mut Rows<S>,
     format: Format,
     nodes: u64,
     random: &mut Random,
@@ -129,6 +150,5 @@ fn pack<S: Space>(
         blocks.write(id, &block)?;
         summaries.write(id, &summary)?;
     }
-    slots.free()?;
     Ok((blocks, summaries))
 }

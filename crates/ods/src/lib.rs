@@ -15,7 +15,11 @@
 //!
 //! Each works in plain memory or in a store, where it is
 //! [`Stored`](oubliette_primitives::Stored). Each has a public capacity and a secret fill, and all
-//! operations on one structure look alike to the host.
+//! operations on one structure make accesses that look alike.
+//!
+//! Different methods are different code, though, so a host that sees branches can tell them apart.
+//! To hide the kind of an operation from it, use the conditional forms: call each method that might
+//! be meant with a secret [`Choice`] of whether it takes effect, or decide inside [`Map::access`].
 
 #![no_std]
 
@@ -35,6 +39,14 @@ const DAMAGED: &str = "the record of the structure is damaged";
 
 fn require(holds: bool, otherwise: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(otherwise)) }
+}
+
+/// Refuses a structure in which a caller's closure has panicked.
+fn check_whole(interrupted: bool) -> Result<()> {
+    require(
+        !interrupted,
+        "a panic stopped an earlier operation halfway: reopen what was last saved",
+    )
 }
 
 fn refuse_if(fails: Choice, error: Error) -> Result<()> {

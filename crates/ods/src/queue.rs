@@ -13,6 +13,16 @@ const TAG: usize = size_of::<u64>();
 const KIND: &[u8; 8] = b"queue 01";
 const STATE: usize = 2 * Pointer::SIZE + size_of::<u64>();
 
+/// Gives the examples a queue of one block, with room for two.
+macro_rules! example_queue {
+    () => {
+        "# use oubliette_primitives::*;
+# let mut rng = Random::from_seed([7; 32]);
+let mut queue = oubliette_ods::Queue::new(&Heap, 2, 3, &mut rng)?;
+queue.push(Choice::TRUE, as_secret(b\"one\"))?;"
+    };
+}
+
 /// A first-in, first-out queue of equal blocks, at one ORAM access an operation.
 ///
 /// ```
@@ -34,7 +44,9 @@ const STATE: usize = 2 * Pointer::SIZE + size_of::<u64>();
 ///
 /// # Leakage
 /// The capacity, the block size, the number of operations, and whether one failed. A push and a
-/// pop make the same accesses, whether or not they take effect.
+/// pop make the same accesses, whether or not they take effect. But they are different code, so a
+/// host that sees branches can tell them apart. To hide which is meant, call both, and let `when`
+/// decide.
 ///
 /// # Errors
 /// [`Error::Invalid`] for a buffer that is not one block long, and [`Error::Full`]; neither changes
@@ -54,11 +66,18 @@ pub struct Queue<S: Space> {
 impl<S: Space> Queue<S> {
     /// An empty queue. `rng` seeds its own generator.
     ///
+    /// ```
+    #[doc = example_queue!()]
+    /// assert_eq!((queue.capacity(), queue.block_size()), (2, 3));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// The capacity and the block size.
     ///
     /// # Errors
-    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY), or unless a block is 1 byte to 63 KiB long.
+    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY), or unless a block is 1 byte
+    /// to 63 KiB long.
     pub fn new(
         space: &S,
         capacity: u64,
@@ -96,6 +115,13 @@ impl<S: Space> Queue<S> {
 
     /// Adds `block` at the back if `when` is true, or gives [`Error::Full`].
     ///
+    /// ```
+    #[doc = example_queue!()]
+    /// queue.push(Choice::FALSE, as_secret(b"not"))?;
+    /// assert_eq!(queue.len().declassify("an example"), 1);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// Whether it failed.
     pub fn push(&mut self, when: Choice, block: &[Byte]) -> Result<()> {
@@ -114,6 +140,14 @@ impl<S: Space> Queue<S> {
     /// Moves the front block into `into` if `when` is true and there is one, and tells whether it
     /// did. Otherwise `into` becomes zeros.
     ///
+    /// ```
+    #[doc = example_queue!()]
+    /// let mut block = Buffer::zeroed(3)?;
+    /// queue.pop(Choice::TRUE, &mut block)?;
+    /// assert_eq!(block.declassify("an example"), b"one");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// None.
     pub fn pop(&mut self, when: Choice, into: &mut [Byte]) -> Result<Choice> {
@@ -128,6 +162,13 @@ impl<S: Space> Queue<S> {
     }
 
     /// Raises the capacity to at least `capacity`.
+    ///
+    /// ```
+    #[doc = example_queue!()]
+    /// queue.grow(100)?;
+    /// assert_eq!(queue.capacity(), 100);
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Leakage
     /// That capacity.

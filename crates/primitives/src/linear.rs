@@ -71,12 +71,14 @@ impl<S: Space> Scheme<S> for Linear<S> {
         Self::zeroed(space, capacity, block_size)
     }
 
-    fn load(mut blocks: Rows<S>, _: &mut impl CryptoRng) -> Result<Self> {
-        let mut oram = Self::zeroed(blocks.space(), blocks.len(), blocks.width())?;
-        match blocks.scan(|number, block| oram.blocks.write(number, block)) {
-            Ok(()) => Ok(oram),
-            Err(error) => oram.blocks.free().and(Err(error)),
-        }
+    fn load(blocks: Rows<S>, _: &mut impl CryptoRng) -> Result<Self> {
+        blocks.consume(|blocks| {
+            let mut oram = Self::zeroed(blocks.space(), blocks.len(), blocks.width())?;
+            match blocks.scan(|number, block| oram.blocks.write(number, block)) {
+                Ok(()) => Ok(oram),
+                Err(error) => oram.blocks.free().and(Err(error)),
+            }
+        })
     }
 }
 

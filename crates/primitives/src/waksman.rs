@@ -48,6 +48,13 @@ pub struct Permutation {
 impl Permutation {
     /// Sets the switches so that row `i` goes to `destinations[i]`.
     ///
+    /// ```
+    /// # use oubliette_primitives::{waksman::Permutation, *};
+    /// Permutation::new(&[1, 2, 0])?;
+    /// assert!(Permutation::new(&[1, 1, 0]).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// The whole permutation, to a host that sees this call's branches and addresses.
     ///
@@ -72,6 +79,14 @@ impl Permutation {
     }
 
     /// Moves each row to its destination.
+    ///
+    /// ```
+    /// # use oubliette_primitives::{waksman::Permutation, *};
+    /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"eat"))?;
+    /// Permutation::new(&[1, 2, 0])?.apply(&mut rows)?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"tea");
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Leakage
     /// The number and width of the rows.

@@ -24,12 +24,16 @@ use alloc::vec::Vec;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
-    Byte, Choice, Oram, Random, Result, Rows, Scheme, Secret, SecretBytes, Space, check_index,
+    Byte, Choice, Error, Oram, Random, Result, Rows, Scheme, Secret, SecretBytes, Space,
+    check_index,
 };
 
 use layout::{Layout, WORD};
 use level::{Level, Position};
 use map::PositionMap;
+
+const INTERRUPTED: Error =
+    Error::Invalid("a panic stopped an earlier access halfway: reopen what was last saved");
 
 /// An [`Oram`] that is quick to load, takes little more room than its blocks and cannot overflow.
 ///
@@ -50,6 +54,10 @@ use map::PositionMap;
 /// # Leakage
 /// That of any [`Oram`]. An access shows one position in each level, uniform among those that have
 /// not been shown in this period.
+///
+/// # Errors
+/// After a failure of the space or a panic during an access, every access and save fails: reopen
+/// what was last saved, with [`Stop::Unclean`](oubliette_primitives::Stop::Unclean).
 pub struct SqrtOram<S: Space> {
     layout: Layout,
     blocks: Level<S>,
@@ -58,6 +66,8 @@ pub struct SqrtOram<S: Space> {
     used: Vec<Position>,
     random: Random,
     record: Record,
+    /// Why an access stopped halfway, leaving the blocks and their positions at odds.
+    failure: Option<Error>,
 }
 
 impl<S: Space> SqrtOram<S> {
@@ -78,17 +88,22 @@ impl<S: Space> SqrtOram<S> {
         self.layout.period
     }
 
-    /// Makes an ORAM of the blocks that `fill` writes, in order, and leaves nothing if that fails.
-    fn build(
+    /// Holds the blocks that `fill` writes, in order and yet to be shuffled.
+    fn unshuffled(
         space: &S,
         layout: Layout,
         rng: &mut impl CryptoRng,
         fill: impl FnOnce(&mut Rows<S>) -> Result<()>,
     ) -> Result<Self> {
-        let mut oram = Self::assemble(layout, layout.create(space)?, Random::new(rng))?;
-        match fill(&mut oram.blocks.shuffled).and_then(|()| oram.reshuffle()) {
-            Ok(()) => Ok(oram),
-            Err(error) => oram.free().and(Err(error)),
+        Self::assemble(layout, layout.create(space)?, Random::new(rng))?
+            .prepare(|oram| fill(&mut oram.blocks.shuffled))
+    }
+
+    /// Takes a step in building the ORAM, and leaves nothing if that fails.
+    fn prepare(mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
+        match step(&mut self) {
+            Ok(()) => Ok(self),
+            Err(error) => self.free().and(Err(error)),
         }
     }
 
@@ -99,7 +114,29 @@ impl<S: Space> SqrtOram<S> {
         let blocks = Level::new(next()?, next()?)?;
         let levels = (0..layout.map_levels()).map(|_| Level::new(next()?, next()?));
         let map = PositionMap { levels: levels.collect::<Result<_>>()?, base: next()? };
-        Ok(Self { layout, blocks, map, used: Vec::new(), random, record: Record::default() })
+        Ok(Self {
+            layout,
+            blocks,
+            map,
+            used: Vec::new(),
+            random,
+            record: Record::default(),
+            failure: None,
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn visit<R>(&mut self, index: Secret<u64>, work: impl FnOnce(&mut [Byte]) -> R) -> Result<R> {
+        let position = self.map.look_up(index, self.blocks.holds(index))?;
+        self.used.push(position);
+        let result = self.blocks.access(position, index, Choice::FALSE, work)?;
+        if self.used.len() as u64 >= self.period() {
+            self.reshuffle()?;
+        }
+        Ok(result)
     }
 
     /// Ends the period. Each block carries its index, so it may go back to any emptied position.
@@ -127,34 +164,36 @@ impl<S: Space> Oram for SqrtOram<S> {
     }
 
     fn access<R>(&mut self, index: Secret<u64>, work: impl FnOnce(&mut [Byte]) -> R) -> Result<R> {
+        self.check()?;
         check_index(index, self.capacity())?;
-        let position = self.map.look_up(index, self.blocks.holds(index))?;
-        self.used.push(position);
-        let result = self.blocks.access(position, index, Choice::FALSE, work)?;
-        if self.used.len() as u64 >= self.period() {
-            self.reshuffle()?;
-        }
-        Ok(result)
+        self.failure = Some(INTERRUPTED);
+        let outcome = self.visit(index, work);
+        self.failure = outcome.as_ref().err().cloned();
+        outcome
     }
 }
 
 impl<S: Space> Scheme<S> for SqrtOram<S> {
     fn new(space: &S, capacity: u64, block_size: usize, rng: &mut impl CryptoRng) -> Result<Self> {
-        Self::build(space, Layout::new(capacity, block_size)?, rng, |rows| {
+        let oram = Self::unshuffled(space, Layout::new(capacity, block_size)?, rng, |rows| {
             rows.update(|index, row| {
                 row.store(0, Secret::new(index));
                 Ok(())
             })
-        })
+        })?;
+        oram.prepare(Self::reshuffle)
     }
 
-    fn load(mut blocks: Rows<S>, rng: &mut impl CryptoRng) -> Result<Self> {
-        let (space, layout) = (blocks.space().clone(), Layout::new(blocks.len(), blocks.width())?);
-        Self::build(&space, layout, rng, move |rows| {
-            rows.update(|index, row| {
-                row.store(0, Secret::new(index));
-                blocks.read(index, &mut row[WORD..])
+    fn load(blocks: Rows<S>, rng: &mut impl CryptoRng) -> Result<Self> {
+        let oram = blocks.consume(|blocks| {
+            let layout = Layout::new(blocks.len(), blocks.width())?;
+            Self::unshuffled(&blocks.space().clone(), layout, rng, |rows| {
+                rows.update(|index, row| {
+                    row.store(0, Secret::new(index));
+                    blocks.read(index, &mut row[WORD..])
+                })
             })
-        })
+        })?;
+        oram.prepare(Self::reshuffle)
     }
 }

@@ -19,6 +19,7 @@ const NUMBERS: usize = 2 + MAX_ARRAYS;
 
 impl<S: Persistent> Stored<S> for SqrtOram<S> {
     fn save(&mut self) -> Result<MemoryId> {
+        self.check()?;
         let levels = [&self.blocks].into_iter().chain(&self.map.levels);
         let arrays = levels.flat_map(|level| [&level.shuffled, &level.stash]);
         let mut numbers = alloc::vec![self.layout.capacity, self.layout.block_size as u64];

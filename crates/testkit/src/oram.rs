@@ -35,6 +35,7 @@ macro_rules! oram_tests {
             $crate::oram_tests!(@each $scheme:
                 bad_input_is_refused_and_changes_nothing
                 reopens_with_what_was_saved
+                loading_frees_its_rows
                 equal_sizes_give_traces_of_equal_shape
                 a_repeated_index_does_not_show
                 loading_and_recovery_give_fresh_positions
@@ -218,6 +219,16 @@ pub fn reopens_with_what_was_saved<O: Recordable>() {
         model.verify(&mut oram);
         oram.destroy().unwrap();
         assert_eq!(space.held_bytes(), 0, "a destroyed ORAM left memory behind");
+    }
+}
+
+/// Lasting rows do not outlive a load, whether it takes them or refuses them.
+pub fn loading_frees_its_rows<O: Recordable>() {
+    let (space, random) = (&Recorder::default(), &mut random(6));
+    for (capacity, block_size) in [(1, 1), (200, 8), (LARGE, 8), (1, MAX_BLOCK_SIZE + 1)] {
+        let loaded = O::load(Rows::create(space, block_size, capacity).unwrap(), random);
+        assert_eq!(loaded.and_then(O::destroy).is_ok(), block_size <= MAX_BLOCK_SIZE);
+        assert_eq!(space.held_bytes(), 0, "a load left its rows behind");
     }
 }
 

@@ -98,15 +98,17 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
         }
     }
 
-    fn add_loaded(&mut self, shape: Shape, mut blocks: Rows<S>) -> Result<()> {
-        let mut leaves = Appender::new(blocks.space(), LEAF_BYTES, shape.capacity)?;
-        let cargo = Cargo::pack(&mut blocks, shape.block_size, |id, row, block| {
-            let leaf = Leaf::new(self.random.word().cast());
-            leaves.next()?.store(0, leaf.0);
-            block.copy_from_slice(row);
-            Ok(Label::new(Secret::new(id as u32), leaf))
+    fn add_loaded(&mut self, shape: Shape, blocks: Rows<S>) -> Result<()> {
+        let (cargo, leaves) = blocks.consume(|blocks| {
+            let mut leaves = Appender::new(blocks.space(), LEAF_BYTES, shape.capacity)?;
+            let cargo = Cargo::pack(blocks, shape.block_size, |id, row, block| {
+                let leaf = Leaf::new(self.random.word().cast());
+                leaves.next()?.store(0, leaf.0);
+                block.copy_from_slice(row);
+                Ok(Label::new(Secret::new(id as u32), leaf))
+            })?;
+            Ok((cargo, leaves))
         })?;
-        blocks.free()?;
         self.trees.push(Tree::load(shape, cargo)?);
         self.add_map(&shape, leaves.finish()?)
     }
@@ -166,7 +168,21 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
         self.trees.iter().try_for_each(Tree::check)
     }
 
-    fn free(self) -> Result<()> {
+    /// Frees all that the ORAM holds, in a space of any kind.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// oubliette_tree_oram::CircuitOram::new(&Heap, 100, 8, &mut rng)?.free()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// That it was called.
+    ///
+    /// # Errors
+    /// Only those of the space.
+    pub fn free(self) -> Result<()> {
         self.trees.into_iter().try_for_each(Tree::free)
     }
 }
@@ -194,8 +210,10 @@ impl<S: Space, E: Eviction> Scheme<S> for TreeOram<S, E> {
     }
 
     fn load(blocks: Rows<S>, rng: &mut impl CryptoRng) -> Result<Self> {
-        let shape = data_shape(E::RULES, blocks.len(), blocks.width())?;
-        Self::build(Random::new(rng), |oram| oram.add_loaded(shape, blocks))
+        match data_shape(E::RULES, blocks.len(), blocks.width()) {
+            Ok(shape) => Self::build(Random::new(rng), |oram| oram.add_loaded(shape, blocks)),
+            Err(error) => blocks.free().and(Err(error)),
+        }
     }
 }
 

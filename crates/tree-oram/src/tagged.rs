@@ -18,6 +18,16 @@ const KIND: &[u8; 8] = b"tagtree1";
 /// Each block is followed by its tag, from which a new epoch derives its new leaf.
 const TAG: usize = size_of::<u64>();
 
+/// Gives the examples an empty ORAM of one-byte blocks.
+macro_rules! example_oram {
+    () => {
+        "# use oubliette_primitives::*;
+# use oubliette_tree_oram::{Pointer, TaggedOram};
+# let mut rng = Random::from_seed([7; 32]);
+# let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;"
+    };
+}
+
 /// A tree ORAM without a position map, for structures that keep a [`Pointer`] to each block.
 ///
 /// The caller has two duties, which cannot be checked without a leak. A tag serves for one
@@ -113,20 +123,22 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     ///
     /// # Errors
     /// As [`new`](Self::new), and [`Error::Invalid`] if there are more rows than `capacity`.
-    pub fn load(mut blocks: Rows<S>, capacity: u64, rng: &mut impl CryptoRng) -> Result<Self> {
-        if blocks.len() > capacity {
-            return Err(Error::Invalid("there are more blocks than the capacity"));
-        }
-        let size = blocks.width().saturating_sub(TAG);
-        let shape = Self::shape(capacity, size)?;
+    pub fn load(blocks: Rows<S>, capacity: u64, rng: &mut impl CryptoRng) -> Result<Self> {
         let mut random = Random::new(rng);
-        let epoch = Epoch::draw(&mut random)?;
-        let cargo = Cargo::pack(&mut blocks, size + TAG, |id, row, block| {
-            block[..size].copy_from_slice(&row[TAG..]);
-            block[size..].copy_from_slice(&row[..TAG]);
-            Ok(epoch.label(Pointer { id: Secret::new(id as u32), tag: row.load(0) }))
+        let (shape, epoch, cargo) = blocks.consume(|blocks| {
+            if blocks.len() > capacity {
+                return Err(Error::Invalid("there are more blocks than the capacity"));
+            }
+            let size = blocks.width().saturating_sub(TAG);
+            let shape = Self::shape(capacity, size)?;
+            let epoch = Epoch::draw(&mut random)?;
+            let cargo = Cargo::pack(blocks, size + TAG, |id, row, block| {
+                block[..size].copy_from_slice(&row[TAG..]);
+                block[size..].copy_from_slice(&row[..TAG]);
+                Ok(epoch.label(Pointer { id: Secret::new(id as u32), tag: row.load(0) }))
+            })?;
+            Ok((shape, epoch, cargo))
         })?;
-        blocks.free()?;
         Ok(Self { tree: Tree::load(shape, cargo)?, epoch, random, eviction: PhantomData })
     }
 
@@ -147,6 +159,12 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
 
     /// A uniform tag.
     ///
+    /// ```
+    #[doc = example_oram!()]
+    /// assert!(oram.fresh_tag().differs(oram.fresh_tag()).declassify("an example"));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// None.
     #[inline]
@@ -161,10 +179,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// `at.id` and `new_tag`.
     ///
     /// ```
-    /// # use oubliette_primitives::*;
-    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
-    /// # let mut rng = Random::from_seed([7; 32]);
-    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    #[doc = example_oram!()]
     /// let (mut at, mut present) = (Pointer::default(), Choice::FALSE);
     /// for expected in 1..=3 {
     ///     let tag = oram.fresh_tag();
@@ -191,21 +206,53 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         work: impl FnOnce(&mut [Byte]) -> (Choice, R),
     ) -> Result<R> {
         self.visit(Visit::Access, present, at)?;
-        // Held first, so that a panic in `work` loses no block.
-        let label = self.hold(present, Pointer { id: at.id, tag: new_tag });
-        let (keep, result) = work(self.block());
-        self.tree.hold(keep.select(label, Label::default()));
-        Ok(result)
+        Ok(self.work_on_hand(present, Pointer { id: at.id, tag: new_tag }, work))
+    }
+
+    /// As [`access`](Self::access), for a pointer that may be stale: if `present`, there must be a
+    /// block with that very id and tag.
+    ///
+    /// ```
+    #[doc = example_oram!()]
+    /// let (at, tag) = (Pointer { id: Secret::new(0), tag: oram.fresh_tag() }, oram.fresh_tag());
+    /// oram.put(Choice::TRUE, at, as_secret(b"x"))?;
+    /// oram.access_checked(Choice::TRUE, at, tag, |_| (Choice::TRUE, ()))?;
+    /// assert!(oram.access_checked(Choice::TRUE, at, rng.word(), |_| (Choice::TRUE, ())).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// As `access`, and whether it failed. A stale tag shows a path again, and a block that is met
+    /// there under another tag stays on that path.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no such block, and those of the [type](Self#errors). `work`
+    /// is not called then.
+    pub fn access_checked<R>(
+        &mut self,
+        present: Choice,
+        at: Pointer,
+        new_tag: Secret<u64>,
+        work: impl FnOnce(&mut [Byte]) -> (Choice, R),
+    ) -> Result<R> {
+        self.visit(Visit::Access, present, at)?;
+        let size = self.block_size();
+        // An empty hand is all zeros, which a uniform tag is only once in 2^64.
+        let tag = self.tree.hand().load::<u64>(size);
+        let stale = present & (tag.is_zero() | tag.differs(at.tag));
+        if stale.declassify("whether a request failed") {
+            // Tags share leaves, so an old one can bring up a block that is now another's.
+            self.hold(tag.is_nonzero(), Pointer { id: at.id, tag });
+            return Err(Error::Invalid("the handle is stale: use only its latest copy"));
+        }
+        Ok(self.work_on_hand(present, Pointer { id: at.id, tag: new_tag }, work))
     }
 
     /// If `present`, moves the block at `at` out of the ORAM and into `into`. Otherwise, or if
     /// there is no such block, gives zeros.
     ///
     /// ```
-    /// # use oubliette_primitives::*;
-    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
-    /// # let mut rng = Random::from_seed([7; 32]);
-    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    #[doc = example_oram!()]
     /// let mut block = [Secret::new(9)];
     /// oram.take(Choice::FALSE, Pointer::default(), &mut block)?;
     /// assert_eq!(block.declassify("an example"), [0]);
@@ -227,10 +274,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// If `keep`, adds `from` as the block at `at`, whose tag must be fresh.
     ///
     /// ```
-    /// # use oubliette_primitives::*;
-    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
-    /// # let mut rng = Random::from_seed([7; 32]);
-    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    #[doc = example_oram!()]
     /// let at = Pointer { id: Secret::new(0), tag: oram.fresh_tag() };
     /// oram.put(Choice::TRUE, at, as_secret(b"x"))?;
     /// # Ok::<(), Error>(())
@@ -253,10 +297,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// already, this costs as much as loading the blocks anew.
     ///
     /// ```
-    /// # use oubliette_primitives::*;
-    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
-    /// # let mut rng = Random::from_seed([7; 32]);
-    /// # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
+    #[doc = example_oram!()]
     /// oram.grow(2 * oram.capacity())?;
     /// assert_eq!(oram.capacity(), 256);
     /// # Ok::<(), Error>(())
@@ -308,6 +349,13 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
 
     /// Frees all that the ORAM holds in its space, its saved state included.
     ///
+    /// ```
+    #[doc = example_oram!()]
+    /// oram.put(Choice::TRUE, Pointer { id: Secret::new(0), tag: rng.word() }, as_secret(b"x"))?;
+    /// oram.free()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
     /// That it was called.
     ///
@@ -320,6 +368,20 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     fn visit(&mut self, visit: Visit, present: Choice, at: Pointer) -> Result<()> {
         let wanted = present.select(self.epoch.label(at), Label::default());
         self.tree.visit(visit, wanted, self.random.word().cast())
+    }
+
+    #[inline]
+    fn work_on_hand<R>(
+        &mut self,
+        present: Choice,
+        home: Pointer,
+        work: impl FnOnce(&mut [Byte]) -> (Choice, R),
+    ) -> R {
+        // Held first, so that a panic in `work` loses no block.
+        let label = self.hold(present, home);
+        let (keep, result) = work(self.block());
+        self.tree.hold(keep.select(label, Label::default()));
+        result
     }
 
     fn block(&mut self) -> &mut [Byte] {

@@ -72,3 +72,13 @@ fn after_a_failed_access_the_tree_neither_answers_nor_saves() {
     assert!(tree.find(as_secret(&[0, 1])).is_err());
     assert!(tree.save().is_err());
 }
+
+#[test]
+fn a_build_frees_its_rows_even_if_it_refuses_them() {
+    let space = Recorder::default();
+    for (key_len, fits) in [(2, true), (0, false), (5, false)] {
+        let built = BTree::build(Rows::create(&space, 4, 20).unwrap(), key_len, &mut random(1));
+        assert_eq!(built.and_then(BTree::destroy).is_ok(), fits);
+        assert_eq!(space.held_bytes(), 0);
+    }
+}

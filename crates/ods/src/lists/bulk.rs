@@ -45,50 +45,55 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// # Errors
     /// As [`new`](Self::new); [`Error::Invalid`] for a row that starts with no [`Piece`]; and
     /// [`Error::Full`] for more rows than `capacity`.
-    pub fn load(
-        mut rows: Rows<S>,
-        capacity: u64,
-        rng: &mut impl CryptoRng,
-    ) -> Result<(Self, Rows<S>)> {
+    pub fn load(rows: Rows<S>, capacity: u64, rng: &mut impl CryptoRng) -> Result<(Self, Rows<S>)> {
         let (space, block_size) = (rows.space().clone(), rows.width() - 1);
-        check_capacity(capacity)?;
-        check_block_size(block_size)?;
-        if rows.len() > capacity {
-            return Err(Error::Full);
-        }
-        let mut random = Random::new(rng);
-        let mut tagged = Buffer::zeroed(TAG + linked_size(block_size))?;
-        let mut blocks = Rows::scratch(&space, tagged.len(), rows.len())?;
-        let mut handles = Rows::scratch(&space, List::SIZE, rows.len())?;
-        let mut handle = Buffer::zeroed(List::SIZE)?;
-
-        let (mut latest, mut padding, mut worst) =
-            (List::default(), List::default(), Secret::new(0));
-        rows.scan(|id, row| {
-            let pads = row[0].equals(Piece::Padding as u8);
-            worst = worst.max(row[0]);
-            row[0].equals(Piece::New as u8).assign(&mut latest, List::default());
-            let behind = pads.select(padding, latest);
-            let head = Pointer { id: Secret::new(id as u32), tag: random.word() };
-            let list = List { head, len: behind.len + 1 };
-            pads.assign(&mut padding, list);
-            (!pads).assign(&mut latest, list);
-
-            tagged.store(0, head.tag);
-            behind.head.store(&mut tagged[TAG..][..LINK]);
-            tagged[TAG + LINK..][..block_size].copy_from_slice(&row[1..]);
-            blocks.write(id, &tagged)?;
-            pads.select(List::default(), list).store(&mut handle);
-            handles.write(id, &handle)
-        })?;
-        let unknown = Error::Invalid("a row must start with 0 (padding), 1 (new list) or 2 (more)");
-        refuse_if(worst.greater(Piece::More as u8), unknown)?;
-
-        let untouched = Secret::new(rows.len() as u32);
-        rows.free()?;
-        let pool =
-            Pool { open: padding, pile: List::default(), untouched, used: untouched - padding.len };
+        let (blocks, handles, pool) =
+            rows.consume(|rows| link(rows, capacity, Random::new(rng)))?;
         let (oram, record) = (TaggedOram::load(blocks, capacity, rng)?, Record::default());
-        Ok((Self { space, oram, capacity, block_size, pool, record }, handles))
+        Ok((Self { space, oram, capacity, block_size, pool, record, interrupted: false }, handles))
     }
+}
+
+/// The tagged block and the handle for each of `rows`, and the pool that holds the padding.
+fn link<S: Space>(
+    rows: &mut Rows<S>,
+    capacity: u64,
+    mut random: Random,
+) -> Result<(Rows<S>, Rows<S>, Pool)> {
+    let (space, block_size) = (rows.space().clone(), rows.width() - 1);
+    check_capacity(capacity)?;
+    check_block_size(block_size)?;
+    if rows.len() > capacity {
+        return Err(Error::Full);
+    }
+    let mut tagged = Buffer::zeroed(TAG + linked_size(block_size))?;
+    let mut blocks = Rows::scratch(&space, tagged.len(), rows.len())?;
+    let mut handles = Rows::scratch(&space, List::SIZE, rows.len())?;
+    let mut handle = Buffer::zeroed(List::SIZE)?;
+
+    let (mut latest, mut padding, mut worst) = (List::default(), List::default(), Secret::new(0));
+    rows.scan(|id, row| {
+        let pads = row[0].equals(Piece::Padding as u8);
+        worst = worst.max(row[0]);
+        row[0].equals(Piece::New as u8).assign(&mut latest, List::default());
+        let behind = pads.select(padding, latest);
+        let head = Pointer { id: Secret::new(id as u32), tag: random.word() };
+        let list = List { head, len: behind.len + 1 };
+        pads.assign(&mut padding, list);
+        (!pads).assign(&mut latest, list);
+
+        tagged.store(0, head.tag);
+        behind.head.store(&mut tagged[TAG..][..LINK]);
+        tagged[TAG + LINK..][..block_size].copy_from_slice(&row[1..]);
+        blocks.write(id, &tagged)?;
+        pads.select(List::default(), list).store(&mut handle);
+        handles.write(id, &handle)
+    })?;
+    let unknown = Error::Invalid("a row must start with 0 (padding), 1 (new list) or 2 (more)");
+    refuse_if(worst.greater(Piece::More as u8), unknown)?;
+
+    let untouched = Secret::new(rows.len() as u32);
+    let pool =
+        Pool { open: padding, pile: List::default(), untouched, used: untouched - padding.len };
+    Ok((blocks, handles, pool))
 }

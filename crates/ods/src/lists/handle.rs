@@ -4,7 +4,12 @@ use oubliette_tree_oram::Pointer;
 /// The secret handle to one list of a [`Lists`](super::Lists). The default, all zeros, is empty.
 ///
 /// Every operation that is given a handle changes it. Keep only the latest: an older copy shows
-/// the host a path that it has seen before, and corrupts the lists.
+/// the host a path that it has seen before. Once its first block has been popped, cleared or
+/// visited, such a copy is refused and changes nothing.
+///
+/// A push does not touch the old first block, so a copy from before one still names the tail of the
+/// list, and cannot be told from a handle. Using it cuts that tail off and spoils the count of
+/// blocks, and later pushes may fail. It never reads or changes a block of another list.
 ///
 /// ```
 /// use oubliette_ods::List;

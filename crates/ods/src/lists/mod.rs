@@ -9,7 +9,7 @@ use oubliette_tree_oram::{Circuit, Eviction, Pointer, TaggedOram};
 
 pub use self::bulk::Piece;
 pub use self::handle::{Cursor, List};
-use crate::{check_block, check_block_size, check_capacity, refuse_if};
+use crate::{check_block, check_block_size, check_capacity, check_whole, refuse_if};
 
 /// Each block starts with a pointer to the next.
 const LINK: usize = Pointer::SIZE;
@@ -35,11 +35,13 @@ lists.push(Choice::TRUE, &mut list, as_secret(b\"new\"))?;"
 /// # Leakage
 /// The capacity, the block size, the number of operations, and whether one failed. A push, a pop, a
 /// clear and a step each make the same one access, whether or not they take effect. So the host
-/// learns neither which list is used nor how long it is.
+/// learns neither which list is used nor how long it is. But they are different code, so a host
+/// that sees branches can tell them apart, unless each is called and `when` decides.
 ///
 /// # Errors
-/// [`Error::Invalid`] for a buffer that is not one block long, and [`Error::Full`]; neither changes
-/// anything. After any other error, reopen the lists with
+/// [`Error::Invalid`] for a buffer that is not one block long or a stale [`List`], and
+/// [`Error::Full`]; neither changes anything. After a panic in a visit, every access and save
+/// fails. Then, and after any other error, reopen the lists with
 /// [`Stop::Unclean`](oubliette_primitives::Stop::Unclean), beside the handles saved with them.
 pub struct Lists<S: Space, E: Eviction = Circuit> {
     space: S,
@@ -48,6 +50,8 @@ pub struct Lists<S: Space, E: Eviction = Circuit> {
     block_size: usize,
     pool: Pool,
     record: Record,
+    /// Set while a caller's closure runs, since a panic would leave its list cut.
+    interrupted: bool,
 }
 
 /// Which blocks are free.
@@ -96,7 +100,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         check_block_size(block_size)?;
         let oram = TaggedOram::new(space, capacity, linked_size(block_size), rng)?;
         let (space, pool, record) = (space.clone(), Pool::default(), Record::default());
-        Ok(Self { space, oram, capacity, block_size, pool, record })
+        Ok(Self { space, oram, capacity, block_size, pool, record, interrupted: false })
     }
 
     /// The most blocks in all lists together.
@@ -115,6 +119,13 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     }
 
     /// Raises the capacity to at least `capacity`. Handles stay valid.
+    ///
+    /// ```
+    #[doc = example_lists!()]
+    /// lists.grow(1000)?;
+    /// assert_eq!(lists.capacity(), 1000);
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Leakage
     /// That capacity.
@@ -141,6 +152,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// # Leakage
     /// Whether it failed.
     pub fn push(&mut self, when: Choice, list: &mut List, block: &[Byte]) -> Result<()> {
+        check_whole(self.interrupted)?;
         check_block(block, self.block_size)?;
         refuse_if(when & self.used().at_least(self.capacity), Error::Full)?;
         let Self { oram, pool, .. } = self;
@@ -150,7 +162,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         let id = reuses.select(source.head.id, pool.untouched);
         let head = Pointer { id, tag: oram.fresh_tag() };
 
-        oram.access(reuses, Pointer { id, ..source.head }, head.tag, |linked| {
+        oram.access_checked(reuses, Pointer { id, ..source.head }, head.tag, |linked| {
             let (link, data) = linked.split_at_mut(LINK);
             reuses.assign(&mut pool.open, List { head: Pointer::load(link), len: source.len - 1 });
             (reuses & from_pile).assign(&mut pool.pile, List::load(data));
@@ -176,7 +188,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// ```
     ///
     /// # Leakage
-    /// None.
+    /// Whether it failed.
     pub fn pop(&mut self, when: Choice, list: &mut List, into: &mut [Byte]) -> Result<Choice> {
         check_block(into, self.block_size)?;
         let pops = when & !list.is_empty();
@@ -185,8 +197,9 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         Ok(pops)
     }
 
-    /// Frees all of `list` if `when` is true, in one access however long it is. The blocks' bytes
-    /// stay in the ORAM until they are used again; pop each block to erase it.
+    /// Frees all of `list` if `when` is true, in one access however long it is. Neither this
+    /// nor a pop erases anything: copies of a block's bytes stay in the ORAM, out of any handle's
+    /// reach, until their slots happen to be overwritten.
     ///
     /// ```
     #[doc = example_lists!()]
@@ -196,7 +209,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// ```
     ///
     /// # Leakage
-    /// None.
+    /// Whether it failed.
     pub fn clear(&mut self, when: Choice, list: &mut List) -> Result<()> {
         self.free(List { head: list.head, len: list.len.only_if(when) }, &mut [])?;
         when.assign(list, List::default());
@@ -215,7 +228,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// ```
     ///
     /// # Leakage
-    /// `steps`, and whatever `visit` leaks.
+    /// `steps`, whether it failed, and whatever `visit` leaks.
     pub fn for_each(
         &mut self,
         list: &mut List,
@@ -250,29 +263,45 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// Calls `work` once: with true and the cursor's next block, or if it is done, with false and
     /// zeros. See [`start`](Self::start).
     ///
+    /// ```
+    #[doc = example_lists!()]
+    /// let mut cursor = lists.start(&mut list, Secret::classify(1));
+    /// let front = lists.step(&mut cursor, |_real, block| block.to_vec())?;
+    /// assert_eq!(front.declassify("an example"), b"new");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Leakage
-    /// Whatever `work` leaks.
+    /// Whether it failed, and whatever `work` leaks.
     pub fn step<R>(
         &mut self,
         cursor: &mut Cursor,
         work: impl FnOnce(Choice, &mut [Byte]) -> R,
     ) -> Result<R> {
+        check_whole(self.interrupted)?;
         let (real, promised) = (!cursor.is_done(), self.oram.fresh_tag());
-        self.oram.access(real, cursor.rest.head, cursor.promised, |linked| {
+        self.interrupted = true;
+        let outcome = self.oram.access_checked(real, cursor.rest.head, cursor.promised, |linked| {
             let (link, data) = linked.split_at_mut(LINK);
             let rest = List { head: Pointer::load(link), len: (cursor.rest.len - 1).only_if(real) };
             let tag = rest.is_empty().select(rest.head.tag, promised);
             Pointer { tag, ..rest.head }.store(link);
             *cursor = Cursor { rest, promised };
             (real, work(real, &mut data[..self.block_size]))
-        })
+        });
+        self.interrupted = false;
+        outcome
     }
 
     /// Adds `freed` to the pile. Copies out the start of its first block, and gives that one's link.
     fn free(&mut self, freed: List, into: &mut [Byte]) -> Result<Pointer> {
+        check_whole(self.interrupted)?;
         let Self { oram, pool, .. } = self;
+        // A length that cannot be right goes the way of a stale tag, so that one flag covers both.
+        let tag = freed.len.greater(pool.used).select(oram.fresh_tag(), freed.head.tag);
+        let head = Pointer { tag, ..freed.head };
         let (real, tag) = (!freed.is_empty(), oram.fresh_tag());
-        let next = oram.access(real, freed.head, tag, |linked| {
+        let next = oram.access_checked(real, head, tag, |linked| {
             let (link, data) = linked.split_at_mut(LINK);
             into.copy_from_slice(&data[..into.len()]);
             data.clear();

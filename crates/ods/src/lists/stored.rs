@@ -6,7 +6,7 @@ use oubliette_primitives::{Byte, MemoryId, Persistent, Result, SecretBytes, Stop
 use oubliette_tree_oram::{Eviction, TaggedOram};
 
 use super::{List, Lists, Pool};
-use crate::{DAMAGED, require};
+use crate::{DAMAGED, check_whole, require};
 
 const KIND: &[u8; 8] = b"lists 01";
 const PILE: usize = List::SIZE;
@@ -16,6 +16,7 @@ const STATE: usize = USED + size_of::<u32>();
 
 impl<S: Persistent, E: Eviction> Stored<S> for Lists<S, E> {
     fn save(&mut self) -> Result<MemoryId> {
+        check_whole(self.interrupted)?;
         let numbers = [self.oram.save()?.0, self.capacity, self.block_size as u64];
         let mut state = [Byte::new(0); STATE];
         self.pool.open.store(&mut state);
@@ -36,7 +37,7 @@ impl<S: Persistent, E: Eviction> Stored<S> for Lists<S, E> {
         };
         let oram = TaggedOram::open(space, MemoryId(oram), stop, rng)?;
         let (space, block_size) = (space.clone(), block_size as usize);
-        Ok(Self { space, oram, capacity, block_size, pool, record })
+        Ok(Self { space, oram, capacity, block_size, pool, record, interrupted: false })
     }
 
     fn destroy(self) -> Result<()> {

@@ -11,8 +11,8 @@ use oubliette_tree_oram::CircuitOram;
 
 use super::bucket::Bucket;
 use super::hash::Hash;
-use super::{Map, Shape, example_map, stash_buckets};
-use crate::{refuse_if, require};
+use super::{Map, Shape, both_tables, example_map, stash_buckets};
+use crate::{check_whole, refuse_if, require};
 
 /// The most entries that sorting puts in a bucket of each table. It leaves none full.
 pub(super) const QUOTAS: [u32; 2] = [5, 6];
@@ -53,14 +53,16 @@ impl<S: Space> Map<S> {
         key_len: usize,
         rng: &mut impl CryptoRng,
     ) -> Result<Self> {
-        require(key_len <= entries.width(), "the key is longer than a whole entry")?;
-        let shape = Shape::new(capacity, key_len, entries.width() - key_len)?;
-        if entries.len() > capacity {
-            return Err(Error::Full);
-        }
+        let (shape, mut rows) = entries.consume(|entries| {
+            require(key_len <= entries.width(), "the key is longer than a whole entry")?;
+            let shape = Shape::new(capacity, key_len, entries.width() - key_len)?;
+            if entries.len() > capacity {
+                return Err(Error::Full);
+            }
+            Ok((shape, with_labels(entries)?))
+        })?;
         let mut random = Random::new(rng);
         let hash = Hash::fresh(shape.buckets(), &mut random)?;
-        let mut rows = with_labels(entries)?;
 
         label(&mut rows, &hash, key_len, 0)?;
         rows.sort(LABEL + key_len)?;
@@ -72,16 +74,20 @@ impl<S: Space> Map<S> {
 
         let left_over = rows.compact(|row| row.load::<u32>(0).differs(PLACED))?;
         refuse_if(left_over.greater(most_left_over(rows.len())), Error::Overflow)?;
-        let tables = [CircuitOram::load(left, rng)?, CircuitOram::load(right, rng)?];
+        let tables = both_tables([left, right], |buckets| CircuitOram::load(buckets, rng))?;
         let mut map = Self::assemble(rows.space(), shape, tables, hash, random)?;
         map.len = Secret::new(rows.len()) - left_over;
         // The padding is entries that have been placed, which an upsert leaves as they are.
-        rows.resize(most_left_over(rows.len()))?;
-        rows.scan(|_, row| {
-            let (key, value) = row[LABEL..].split_at(key_len);
-            map.upsert(key, value).map(drop)
-        })?;
-        Ok(map)
+        let upserted = rows.resize(most_left_over(rows.len())).and_then(|()| {
+            rows.scan(|_, row| {
+                let (key, value) = row[LABEL..].split_at(key_len);
+                map.upsert(key, value).map(drop)
+            })
+        });
+        match upserted {
+            Ok(()) => Ok(map),
+            Err(error) => map.tables.into_iter().try_for_each(CircuitOram::free).and(Err(error)),
+        }
     }
 
     /// A copy of every entry, in no particular order: what a larger map is built from.
@@ -96,6 +102,7 @@ impl<S: Space> Map<S> {
     /// # Leakage
     /// The number of entries.
     pub fn entries(&mut self) -> Result<Rows<S>> {
+        check_whole(self.interrupted)?;
         let mut row = Buffer::zeroed(1 + self.shape.entry_len)?;
         let mut slots = Rows::scratch(&self.space, row.len(), 0)?;
         let mut list = |mut bucket: Bucket| {
@@ -122,14 +129,13 @@ impl<S: Space> Map<S> {
     }
 }
 
-fn with_labels<S: Space>(mut entries: Rows<S>) -> Result<Rows<S>> {
+fn with_labels<S: Space>(entries: &mut Rows<S>) -> Result<Rows<S>> {
     let mut row = Buffer::zeroed(LABEL + entries.width())?;
     let mut rows = Rows::scratch(entries.space(), row.len(), entries.len())?;
     entries.scan(|i, entry| {
         row[LABEL..].copy_from_slice(entry);
         rows.write(i, &row)
     })?;
-    entries.free()?;
     Ok(rows)
 }
 

@@ -12,7 +12,7 @@ use oubliette_tree_oram::CircuitOram;
 
 use self::bucket::{Bucket, SLOTS};
 use self::hash::Hash;
-use crate::{check_capacity, refuse_if, require};
+use crate::{check_capacity, check_whole, refuse_if, require};
 
 /// The entries of a full map, for each pair of buckets.
 const ENTRIES_PER_PAIR: u64 = 8;
@@ -57,6 +57,7 @@ use example_map;
 /// [`Error::Invalid`] for a key or value of the wrong length, [`Error::Full`] for a new key in a
 /// full map, and [`Error::Overflow`]; the entries are unchanged. After any other error, and after
 /// an overflow, reopen the map with [`Stop::Unclean`](oubliette_primitives::Stop::Unclean).
+/// Do so too after a panic in [`access`](Self::access), which makes every access and save fail.
 pub struct Map<S: Space> {
     space: S,
     shape: Shape,
@@ -69,6 +70,8 @@ pub struct Map<S: Space> {
     since_step: u64,
     random: Random,
     record: Record,
+    /// Set while a caller's closure runs, since a panic would lose the entry on the move.
+    interrupted: bool,
 }
 
 /// The public measures of a map.
@@ -122,8 +125,8 @@ impl<S: Space> Map<S> {
         let shape = Shape::new(capacity, key_len, value_len)?;
         let mut random = Random::new(rng);
         let hash = Hash::fresh(shape.buckets(), &mut random)?;
-        let mut table = || CircuitOram::new(space, hash.buckets, shape.bucket_size(), &mut random);
-        Self::assemble(space, shape, [table()?, table()?], hash, random)
+        let table = |()| CircuitOram::new(space, hash.buckets, shape.bucket_size(), &mut random);
+        Self::assemble(space, shape, both_tables([(); 2], table)?, hash, random)
     }
 
     fn assemble(
@@ -144,6 +147,7 @@ impl<S: Space> Map<S> {
             since_step: 0,
             random,
             record: Record::default(),
+            interrupted: false,
         })
     }
 
@@ -243,6 +247,7 @@ impl<S: Space> Map<S> {
         key: &[Byte],
         work: impl FnOnce(Choice, &mut [Byte]) -> (Choice, R),
     ) -> Result<R> {
+        check_whole(self.interrupted)?;
         require(key.len() == self.key_len(), "the key is not as long as the map's keys")?;
         if self.since_step >= STEP_PERIOD {
             self.step()?;
@@ -250,8 +255,9 @@ impl<S: Space> Map<S> {
         }
         self.since_step += 1;
 
+        self.interrupted = true;
         let Self { shape, tables, hash, stash, carry, len, .. } = self;
-        let (full, lost, result) = with_buckets(tables, hash.homes(key), |pair| {
+        let outcome = with_buckets(tables, hash.homes(key), |pair| {
             let found = take(pair, stash, carry, key);
             let (keep, result) = work(found, &mut carry[key.len()..]);
             carry[..key.len()].copy_from_slice(key);
@@ -263,7 +269,9 @@ impl<S: Space> Map<S> {
             let lost = put_in_stash(homeless, stash, carry);
             *len += (keep & !full & !lost).to_word::<u64>();
             (full, lost, result)
-        })?;
+        });
+        self.interrupted = false;
+        let (full, lost, result) = outcome?;
         refuse_if(full, Error::Full)?;
         refuse_if(lost, Error::Overflow)?;
         Ok(result)
@@ -288,6 +296,18 @@ impl<S: Space> Map<S> {
 
     fn check_value(&self, value: &[Byte]) -> Result<()> {
         require(value.len() == self.value_len(), "the value is not as long as the map's values")
+    }
+}
+
+/// Makes both tables, or neither.
+fn both_tables<S: Space, T>(
+    [left, right]: [T; 2],
+    mut make: impl FnMut(T) -> Result<CircuitOram<S>>,
+) -> Result<[CircuitOram<S>; 2]> {
+    let left = make(left)?;
+    match make(right) {
+        Ok(right) => Ok([left, right]),
+        Err(error) => left.free().and(Err(error)),
     }
 }
 

@@ -9,13 +9,14 @@ use oubliette_tree_oram::CircuitOram;
 
 use super::hash::{Hash, SEED};
 use super::{Map, STASH_BUCKETS, Shape};
-use crate::{DAMAGED, require};
+use crate::{DAMAGED, check_whole, require};
 
 const KIND: &[u8; 8] = b"map   01";
 const LEN: usize = size_of::<u64>();
 
 impl<S: Persistent> Stored<S> for Map<S> {
     fn save(&mut self) -> Result<MemoryId> {
+        check_whole(self.interrupted)?;
         let (left, right) = (self.tables[0].save()?.0, self.tables[1].save()?.0);
         let (key_len, value_len) = (self.key_len() as u64, self.value_len() as u64);
         let numbers = [left, right, self.capacity(), key_len, value_len, self.since_step];

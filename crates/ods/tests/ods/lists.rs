@@ -7,7 +7,7 @@ use oubliette_tree_oram::{Circuit, Eviction, Path};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::{is_invalid, restart};
+use crate::{is_invalid, panics, restart};
 
 const LISTS: usize = 4;
 
@@ -169,6 +169,66 @@ fn bad_input_is_refused() {
     assert!(is_invalid(lists.push(Choice::TRUE, &mut list, &[])));
     assert!(is_invalid(lists.pop(Choice::TRUE, &mut list, &mut [])));
     assert!(list.is_empty().declassify(TEST));
+}
+
+fn check_stale_handles<E: Eviction>(spare: u64) {
+    let model = vec![vec![2, 4], vec![6, 8]];
+    let mut pair = Pair::<_, E>::load(&Heap, 1, spare, model);
+    for op in [Op::Pop(true), Op::Clear(true), Op::Walk(1)].iter().cycle().take(60) {
+        pair.apply(0, &Op::Push(true, 0));
+        let old = pair.handles[0];
+        pair.apply(0, op);
+        // The second time round, the old handle's block may be in the other list.
+        for next in [Op::Push(true, 10), Op::Pop(true)] {
+            let (lists, into) = (&mut pair.lists, &mut [Byte::new(0)]);
+            assert!(is_invalid(lists.pop(Choice::TRUE, &mut { old }, into)));
+            assert!(is_invalid(lists.clear(Choice::TRUE, &mut { old })));
+            assert!(is_invalid(lists.for_each(&mut { old }, 1, |_, _| panic!("a visit"))));
+            pair.apply(1, &next);
+        }
+        (0..2).for_each(|which| pair.apply(which, &Op::Walk(5)));
+    }
+}
+
+#[test]
+fn a_stale_handle_is_refused_and_every_list_stays_whole() {
+    // In a small tree, an old tag often names the same leaf as the new one.
+    for spare in [3, 100, 1000] {
+        check_stale_handles::<Circuit>(spare);
+        check_stale_handles::<Path>(spare);
+    }
+}
+
+#[test]
+fn no_more_blocks_are_freed_than_are_used() {
+    let mut pair: Pair<_> = Pair::load(&Heap, 1, 1, vec![vec![2]]);
+    let mut tail = pair.handles[0];
+    pair.apply(0, &Op::Push(true, 4));
+    pair.lists.clear(Choice::TRUE, &mut tail).unwrap();
+    assert!(is_invalid(pair.lists.clear(Choice::TRUE, &mut pair.handles[0])));
+    assert_eq!(pair.lists.used().declassify(TEST), 1);
+}
+
+#[test]
+fn loading_frees_its_rows_even_if_it_refuses_them() {
+    let space = Recorder::default();
+    for (piece, capacity, fits) in [(1, 2, true), (1, 1, false), (3, 2, false), (1, !0, false)] {
+        let mut rows = Rows::create(&space, 2, 2).unwrap();
+        rows.write(0, as_secret(&[piece, 0])).unwrap();
+        let loaded = Lists::<_>::load(rows, capacity, &mut random(1));
+        assert_eq!(loaded.and_then(|(lists, _)| lists.destroy()).is_ok(), fits);
+        assert_eq!(space.held_bytes(), 0);
+    }
+}
+
+#[test]
+fn after_a_panic_the_lists_neither_answer_nor_save() {
+    let Pair::<_> { mut lists, mut handles, .. } =
+        Pair::load(&Recorder::default(), 1, 1, vec![vec![2, 4]]);
+    let list = &mut handles[0];
+    assert!(panics(|| lists.for_each(list, 2, |_, block| block[1] += 1)));
+    assert!(is_invalid(lists.push(Choice::TRUE, list, as_secret(&[0]))));
+    assert!(is_invalid(lists.clear(Choice::TRUE, list)) && is_invalid(lists.save()));
 }
 
 #[test]

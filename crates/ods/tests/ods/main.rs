@@ -22,3 +22,7 @@ fn restart<T: Stored<Recorder>>(structure: &mut T, space: &mut Recorder, seed: u
 fn is_invalid<T>(result: Result<T>) -> bool {
     matches!(result, Err(Error::Invalid(_)))
 }
+
+fn panics<T>(work: impl FnOnce() -> T) -> bool {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err()
+}

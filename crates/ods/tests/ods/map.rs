@@ -6,7 +6,7 @@ use oubliette_testkit::{Recorder, TEST, random, seeded};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::{is_invalid, restart};
+use crate::{is_invalid, panics, restart};
 
 #[derive(Clone, Debug)]
 enum Op {
@@ -137,6 +137,25 @@ fn bad_input_is_refused() {
     assert!(is_invalid(map.get(one, &mut [])));
     assert!(is_invalid(map.delete(&[])));
     assert!(map.is_empty().declassify(TEST));
+}
+
+#[test]
+fn a_build_frees_its_rows_even_if_it_refuses_them() {
+    let space = Recorder::default();
+    // The keys are all zeros, so two of them repeat.
+    for (len, capacity, key_len) in [(1, 9, 4), (20, 9, 4), (2, 9, 4), (1, 9, 9), (1, !0, 4)] {
+        let rows = Rows::create(&space, 8, len).unwrap();
+        let built = Map::build(rows, capacity, key_len, &mut random(1)).and_then(Map::destroy);
+        assert_eq!(built.is_ok(), (len, capacity, key_len) == (1, 9, 4));
+        assert_eq!(space.held_bytes(), 0);
+    }
+}
+
+#[test]
+fn after_a_panic_the_map_neither_answers_nor_saves() {
+    let (mut map, key) = (Pair::build(&Recorder::default(), 4, 4, (1, 1)).map, as_secret(&[2]));
+    assert!(panics(|| map.access(key, |found, value| (found, value[1]))));
+    assert!(is_invalid(map.delete(key)) && is_invalid(map.entries()) && is_invalid(map.save()));
 }
 
 #[test]

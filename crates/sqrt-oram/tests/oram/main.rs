@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod failures;
 mod positions;
 
 use oubliette_sqrt_oram::SqrtOram;

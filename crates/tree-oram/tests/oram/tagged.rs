@@ -124,3 +124,20 @@ fn control_the_model_notices_a_stray_block() {
     oram.put(Choice::TRUE, stray, as_secret(b"x")).unwrap();
     model.verify(oram);
 }
+
+#[test]
+fn loading_frees_its_rows_even_if_it_refuses_them() {
+    let space = oubliette_testkit::Recorder::default();
+    for (width, capacity, fits) in [(9, 20, true), (9, 19, false), (8, 20, false)] {
+        let mut rows = Rows::create(&space, width, 20).unwrap();
+        let mut tags = random(1);
+        rows.update(|_, row| {
+            tags.fill(row);
+            Ok(())
+        })
+        .unwrap();
+        let loaded = TaggedOram::<_>::load(rows, capacity, &mut random(2));
+        assert_eq!(loaded.and_then(TaggedOram::free).is_ok(), fits);
+        assert_eq!(space.held_bytes(), 0);
+    }
+}

@@ -13,8 +13,11 @@ use crate::users::require;
 /// there is one.
 pub fn check_pin(pager: &Pager, pin: &Commit) -> Result<()> {
     let absent = Buffer::classify(&*pin.0)?.equals(as_secret(&[0; Position::LEN]));
-    require(absent | pager.descends_from(&Position::from_bytes(*pin.0))?, || {
-        Failure::untrusted("the store lacks changes that this client has seen")
-            .with_help("it was rolled back, forked or damaged; bring back its newest copy")
-    })
+    require(absent | pager.descends_from(&Position::from_bytes(*pin.0))?, behind_pin)
+}
+
+/// The failure of a store that does not descend from a client's pin.
+pub fn behind_pin() -> Failure {
+    Failure::untrusted("the store lacks changes that this client has seen")
+        .with_help("it was rolled back, forked or damaged; bring back its newest copy")
 }

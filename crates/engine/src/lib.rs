@@ -14,7 +14,7 @@ mod session;
 mod users;
 
 pub use engine::Engine;
-pub use freshness::check_pin;
+pub use freshness::{behind_pin, check_pin};
 pub use identity::Identity;
 pub use oubliette_tables::Custody;
 pub use session::Session;

@@ -4,10 +4,11 @@ mod attestation;
 mod connection;
 mod contact;
 
+use std::cmp::max_by_key;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use oubliette_engine::Identity;
+use oubliette_engine::{Identity, behind_pin};
 use oubliette_pager::{Key, Position};
 use oubliette_protocol::channel::{Call, StoreKey};
 use oubliette_protocol::message::{Commit, Credentials, Reply, Request, UserName};
@@ -19,7 +20,7 @@ pub(crate) use connection::Address;
 
 use crate::link::{Link, unexpected_reply};
 use crate::toolkit::system_random;
-use crate::trust::Home;
+use crate::trust::{Home, Pin};
 use crate::{Fingerprint, Options, Protection};
 use connection::Connection;
 use contact::{Contact, Holding, Purpose};
@@ -102,45 +103,76 @@ impl Remote {
 
     /// Makes a call, and pins the commit that its answer names before anyone hears of it.
     fn ask(&mut self, call: Call) -> Result<Reply> {
+        let signing_in = matches!(call, Call::SignIn { .. });
+        // Read before the call, since an answer need not show what was pinned while it travelled.
+        let seen = self.home.pinned(self.fingerprint)?;
         let answer = self.connection.exchange(call)?;
-        if let Some(newest) = answer.newest {
-            self.follow(position(&newest)).map_err(|failure| match answer.reply {
-                Ok(Reply::Changed(_)) => failure
-                    .with_help("the change was made, but a rollback of it could go unnoticed"),
-                _ => failure,
-            })?;
-        }
+        let Some(newest) = answer.newest.as_ref().map(position) else { return answer.reply };
+        let mut steps = || {
+            self.check_descent(newest, seen)?;
+            if signing_in {
+                // Whether the pin was current would tell the host whose home this is.
+                self.follow(newest, Pin::rewrite)
+            } else if self.vouched != Some(newest) {
+                self.follow(newest, Pin::adopt)
+            } else {
+                Ok(())
+            }
+        };
+        steps().map_err(|failure| match answer.reply {
+            Ok(Reply::Changed(_)) => {
+                failure.with_help("the change was made, but a rollback of it could go unnoticed")
+            }
+            _ => failure,
+        })?;
         answer.reply
+    }
+
+    /// Fails unless `newest`, which an answer named, descends from `seen`.
+    fn check_descent(&mut self, newest: Position, seen: Option<Position>) -> Result<()> {
+        let Some(seen) = seen.filter(|&seen| self.vouched != Some(seen)) else { return Ok(()) };
+        // Asking would not do here: the host may have handed over a newer copy since the answer.
+        if newest.generation() < seen.generation() {
+            return Err(behind_pin());
+        }
+        if !newest.shares_writer(&seen) {
+            self.confirm(seen)?;
+        }
+        Ok(())
     }
 
     /// Brings the pin up to `newest`. Other connections may move it meanwhile, and the host may
     /// have given them a fork, so it moves only along a history that this enclave has confirmed.
-    fn follow(&mut self, mut newest: Position) -> Result<()> {
-        if self.vouched == Some(newest) {
-            return Ok(());
-        }
+    fn follow(
+        &mut self,
+        mut newest: Position,
+        save: fn(&mut Pin, Position) -> Result<()>,
+    ) -> Result<()> {
         loop {
             let mut pin = self.home.pin(self.fingerprint, PIN_PATIENCE)?;
-            match pin.position()? {
+            let later = match pin.position()? {
                 Some(pinned) if pinned.shares_writer(&newest) => {
-                    if pinned.generation() < newest.generation() {
-                        pin.adopt(newest)?;
-                    }
+                    max_by_key(pinned, newest, Position::generation)
                 }
                 Some(pinned) if self.vouched != Some(pinned) => {
                     drop(pin);
-                    let answer =
-                        self.connection.exchange(Call::CheckPin(pinned.to_bytes().into()))?;
-                    answer.reply?;
-                    newest = position(&answer.newest.ok_or_else(unexpected_reply)?);
-                    self.vouched = Some(pinned);
+                    newest = self.confirm(pinned)?;
                     continue;
                 }
-                _ => pin.adopt(newest)?,
-            }
+                _ => newest,
+            };
+            save(&mut pin, later)?;
             self.vouched = Some(newest);
             return Ok(());
         }
+    }
+
+    /// Has the enclave confirm that its store descends from `pinned`, and gives its newest commit.
+    fn confirm(&mut self, pinned: Position) -> Result<Position> {
+        let answer = self.connection.exchange(Call::CheckPin(pinned.to_bytes().into()))?;
+        answer.reply?;
+        self.vouched = Some(pinned);
+        Ok(position(&answer.newest.ok_or_else(unexpected_reply)?))
     }
 }
 

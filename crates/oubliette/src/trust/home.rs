@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use oubliette_pager::Key;
+use oubliette_pager::{Key, Position};
 use oubliette_protocol::{Failure, Result};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
@@ -60,6 +60,11 @@ impl Home {
     /// The store's pin, for this process alone until it is dropped.
     pub fn pin(&self, store: Fingerprint, patience: Duration) -> Result<Pin> {
         Pin::lock(&self.folder_of(store), patience)
+    }
+
+    /// The store's pinned commit, which another process may move on at any time.
+    pub fn pinned(&self, store: Fingerprint) -> Result<Option<Position>> {
+        Pin::peek(&self.folder_of(store))
     }
 
     /// The store that was last seen at `place`.

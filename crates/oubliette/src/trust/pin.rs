@@ -13,6 +13,8 @@ use super::files;
 use super::home::damaged;
 use crate::error::file_failure;
 
+const FILE: &str = "pin";
+
 /// The last commit that this client saw of a store, and the ORAMs that it can vouch for.
 ///
 /// An ORAM leaves the list on disk before its first access, and returns only with a clean stop.
@@ -33,7 +35,28 @@ struct Saved {
     clean: BTreeSet<u64>,
 }
 
+impl Saved {
+    fn new(position: Position, clean: BTreeSet<u64>) -> Self {
+        Self { position: position.to_bytes().to_vec(), clean }
+    }
+
+    fn read(file: &Path) -> Result<Option<Self>> {
+        let parse = |text: &str| serde_json::from_str(text).map_err(|_| damaged(file));
+        files::read(file)?.map(|text| parse(&text)).transpose()
+    }
+
+    fn position(&self, file: &Path) -> Result<Position> {
+        self.position.as_slice().try_into().map(Position::from_bytes).map_err(|_| damaged(file))
+    }
+}
+
 impl Pin {
+    /// The file is only ever replaced whole, so reading it needs no lock.
+    pub(super) fn peek(folder: &Path) -> Result<Option<Position>> {
+        let file = folder.join(FILE);
+        Saved::read(&file)?.map(|saved| saved.position(&file)).transpose()
+    }
+
     pub(super) fn lock(folder: &Path, patience: Duration) -> Result<Self> {
         let path = folder.join("lock");
         let lock = files::create_folder(folder)
@@ -44,16 +67,14 @@ impl Pin {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(file_failure(&path, error)),
         })?;
-        let file = folder.join("pin");
-        let parse = |text: &str| serde_json::from_str(text).map_err(|_| damaged(&file));
-        let saved = files::read(&file)?.map(|text| parse(&text)).transpose()?;
+        let file = folder.join(FILE);
+        let saved = Saved::read(&file)?;
         Ok(Self { file, saved, checked_out: BTreeSet::new(), _lock: lock })
     }
 
     /// The pinned commit, unless this client has never seen the store.
     pub fn position(&self) -> Result<Option<Position>> {
-        let parse = |saved: &Saved| saved.position.as_slice().try_into().map(Position::from_bytes);
-        self.saved.as_ref().map(parse).transpose().map_err(|_| damaged(&self.file))
+        self.saved.as_ref().map(|saved| saved.position(&self.file)).transpose()
     }
 
     /// Pins a commit that was found in the store. If it is not the pinned one, then someone has
@@ -63,6 +84,11 @@ impl Pin {
             return Ok(());
         }
         self.save(position, BTreeSet::new())
+    }
+
+    /// Pins a commit with an empty list, and takes as long whether or not that is a change.
+    pub fn rewrite(&mut self, position: Position) -> Result<()> {
+        self.write(Saved::new(position, BTreeSet::new()))
     }
 
     /// Empties the list, before the store is used where its ORAMs cannot be kept track of.
@@ -86,12 +112,14 @@ impl Pin {
     }
 
     fn save(&mut self, position: Position, clean: BTreeSet<u64>) -> Result<()> {
-        let new = Saved { position: position.to_bytes().to_vec(), clean };
-        if self.saved.as_ref() != Some(&new) {
-            let text = serde_json::to_string(&new).map_err(|e| file_failure(&self.file, e))?;
-            files::replace(&self.file, &text)?;
-            self.saved = Some(new);
-        }
+        let new = Saved::new(position, clean);
+        if self.saved.as_ref() == Some(&new) { Ok(()) } else { self.write(new) }
+    }
+
+    fn write(&mut self, new: Saved) -> Result<()> {
+        let text = serde_json::to_string(&new).map_err(|e| file_failure(&self.file, e))?;
+        files::replace(&self.file, &text)?;
+        self.saved = Some(new);
         Ok(())
     }
 }

@@ -31,11 +31,26 @@ fn connections_that_share_a_pin_find_out_a_fork() {
     let fork = Host::over(host.disk.snapshot());
     let mut right = owner.options().unlock(&fork.url).unwrap();
     insert(&mut left, 1).unwrap();
+    assert_refused(right.query("SELECT * FROM t", &[]), Untrusted, "lacks changes");
     // However far the fork runs ahead, it neither is acknowledged nor takes the pin.
     for n in 0..3 {
         assert_refused(insert(&mut right, n), Untrusted, "lacks changes");
+        assert_refused(right.query("SELECT * FROM t", &[]), Untrusted, "lacks changes");
     }
     assert_count(&mut owner.open(&host), 1);
+}
+
+#[test]
+#[cfg(unix)]
+fn signing_in_writes_the_pin_even_if_it_is_current() {
+    use std::os::unix::fs::MetadataExt;
+
+    let (host, owner) = (Host::new(), Person::new());
+    let pin = owner.create(&host).key_file().unwrap().with_file_name("pin");
+    let (held, text) = (std::fs::File::open(&pin).unwrap(), std::fs::read(&pin).unwrap());
+    owner.open(&host);
+    assert_eq!(std::fs::read(&pin).unwrap(), text);
+    assert_ne!(pin.metadata().unwrap().ino(), held.metadata().unwrap().ino());
 }
 
 #[test]

@@ -15,6 +15,9 @@ use crate::table::{Storage, Table};
 const KIND: &[u8; 8] = b"tables02";
 /// The catalog is held in trusted memory, so it must have a bound.
 const MAX_TABLES: usize = 4096;
+/// With these, and an index on every column, the catalog still fits in one message.
+const MAX_STORE_COLUMNS: usize = 65_536;
+const MAX_STORE_CONSTRAINTS: usize = 8_192;
 
 pub(crate) const DAMAGED: Error = Error::Invalid("the catalog of tables is damaged");
 
@@ -70,7 +73,26 @@ impl Catalog {
                 return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
             }
         };
+        self.check_total(schema, "columns", MAX_STORE_COLUMNS, |table| table.columns.len())?;
+        self.check_total(schema, "constraints", MAX_STORE_CONSTRAINTS, |t| t.constraints.len())?;
         schema.indexes.iter().try_for_each(|index| check_fits(schema, index.column, rows + added))
+    }
+
+    /// Fails if `schema` adds to the store's `things`, and takes them past `most`.
+    fn check_total(
+        &self,
+        schema: &TableSchema,
+        things: &str,
+        most: usize,
+        count: fn(&TableSchema) -> usize,
+    ) -> Result<(), Failure> {
+        let before = self.position(&schema.name).map_or(0, |at| count(&self.schemas[at]));
+        let more = count(schema).saturating_sub(before);
+        if more > 0 && self.schemas.iter().map(count).sum::<usize>() + more > most {
+            let message = format!("a store holds at most {most} {things} in all its tables");
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop a table"));
+        }
+        Ok(())
     }
 
     /// Adds an empty table, as yet without the schema's indexes and keys, and gives its position.

@@ -91,6 +91,14 @@ impl Engine {
         Ok(Session { badge: self.root.users.sign_in(credentials, owner)?, transfer: None })
     }
 
+    /// Fails if every request of `session` would, for want of rights.
+    ///
+    /// # Leakage
+    /// The number of users, and whether it failed.
+    pub fn permit(&self, session: &Session) -> Result<()> {
+        self.root.users.permit(session.badge)
+    }
+
     /// Whether a failure has stopped the engine or its pager, so that the store must be reopened.
     pub fn is_broken(&self) -> bool {
         self.broken || self.pager.usage().is_err()
@@ -107,7 +115,7 @@ impl Engine {
         custody: &mut dyn Custody,
     ) -> Result<Reply> {
         self.check_usable()?;
-        self.root.users.permit(session.badge).inspect_err(|_| session.abandon_transfer())?;
+        self.permit(session).inspect_err(|_| session.abandon_transfer())?;
         // A panic leaves this set.
         self.broken = true;
         let reply = self.dispatch(session, request, custody);

@@ -10,7 +10,7 @@ use oubliette_protocol::channel::{
 use oubliette_protocol::{Failure, SqlState};
 
 use super::Server;
-use super::limits::{ANONYMOUS_CALL_BYTES, SHORT_CALL_BYTES};
+use super::limits::{ANONYMOUS_CALL_BYTES, Share, listed_bytes, share_for};
 use super::service::{Caller, Service};
 use crate::platform::{self, STACK_BYTES};
 
@@ -65,24 +65,52 @@ impl<'a> Connection<'a> {
             if !signed_in && size > ANONYMOUS_CALL_BYTES {
                 return Err(Broken::TooLong);
             }
-            let share = if size > SHORT_CALL_BYTES { size } else { 0 };
-            let answer = if let Some(_room) = self.server.long_calls.take(share) {
-                let call = self.channel.read(announced, &mut self.stream)?;
-                let caller = Caller { number, channel: &self.channel };
-                self.server.service.in_turn(|service| {
-                    let answer = service.answer(caller, call);
-                    signed_in = service.is_signed_in(number);
-                    answer
-                })
-            } else {
-                self.channel.skip(announced, &mut self.stream)?;
-                no_room().into()
-            };
-            self.send(answer)?;
+            match self.admit(number, size) {
+                Ok(call_room) => {
+                    let call = self.channel.read(announced, &mut self.stream)?;
+                    let (sealed, _reply_room) = self.server.service.in_turn(|service| {
+                        let answer =
+                            service.answer(Caller { number, channel: &self.channel }, call);
+                        signed_in = service.is_signed_in(number);
+                        self.seal_answer(answer)
+                    })?;
+                    drop(call_room);
+                    self.stream.get_mut().write_all(&sealed)?;
+                }
+                Err(refusal) => {
+                    self.channel.skip(announced, &mut self.stream)?;
+                    self.send(Answer::from(refusal))?;
+                }
+            }
             if !signed_in {
                 return Ok(());
             }
         }
+    }
+
+    /// Finds room for a call. A client that may do nothing gets none that others could miss.
+    fn admit(&self, number: u64, size: usize) -> Result<Share<'a>, Failure> {
+        let share = share_for(size);
+        if share > 0 {
+            self.server.service.in_turn(|service| service.permit(number))?;
+        }
+        self.server.long_calls.take(share).ok_or_else(no_room_for_call)
+    }
+
+    /// The bytes to send, and the room that they take until the client has read them. It is called
+    /// within the turn, so that only one answer at a time is held without room.
+    fn seal_answer(&mut self, answer: Answer) -> Result<(Vec<u8>, Option<Share<'a>>), Broken> {
+        let share = share_for(answer.reply.as_ref().map_or(0, listed_bytes));
+        let mut room = None;
+        let encoded = Encoded::new(&answer)
+            .and_then(|encoded| {
+                room = Some(self.server.long_replies.take(share).ok_or_else(no_room_for_reply)?);
+                Ok(encoded)
+            })
+            .or_else(|failure| {
+                Encoded::new(&Answer { reply: Err(failure), newest: answer.newest })
+            });
+        Ok((self.channel.seal(encoded.map_err(|_| Broken::TooLong)?)?, room))
     }
 
     /// Lets the client tell tampering from a lost connection, unless the host drops this too.
@@ -102,7 +130,12 @@ impl<'a> Connection<'a> {
     }
 }
 
-fn no_room() -> Failure {
+fn no_room_for_call() -> Failure {
     Failure::new(SqlState::OUT_OF_MEMORY, "the enclave has no room for so long a statement now")
         .with_help("nothing was changed; try again, or split it into smaller statements")
+}
+
+fn no_room_for_reply() -> Failure {
+    Failure::new(SqlState::OUT_OF_MEMORY, "the enclave has no room for so long a reply now")
+        .with_help("try again when other clients have read theirs")
 }

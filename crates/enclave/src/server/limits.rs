@@ -1,15 +1,16 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use oubliette_protocol::channel::MAX_MESSAGE_BYTES;
-use oubliette_protocol::message::CHUNK_BYTES;
+use oubliette_protocol::message::{CHUNK_BYTES, Reply};
 
 use crate::platform::{HEAP_BYTES, THREADS};
 
 /// The longest call before signing in.
 pub(super) const ANONYMOUS_CALL_BYTES: usize = 256;
-/// The longest call that always has room: any chunk of an import is shorter.
+/// The longest call or reply that always has room: any chunk of an import is shorter.
 pub(super) const SHORT_CALL_BYTES: usize = CHUNK_BYTES + (65 << 10);
-/// What the one call that is running may take once it is decoded: its plan and copies of its values.
+/// What the one call that is running may take once it is decoded: its plan, copies of its values,
+/// and its reply until that is sealed.
 const DECODED_CALL_BYTES: usize = 100 << 20;
 
 /// How a server divides the enclave's threads and memory. Neither can grow.
@@ -23,24 +24,55 @@ pub struct Limits {
     pub engine_bytes: usize,
     /// The memory that all long calls share while they arrive and wait for their turn.
     pub long_call_bytes: usize,
+    /// The memory that all long replies share until their clients have read them.
+    pub long_reply_bytes: usize,
 }
 
-const IMAGE: Limits =
-    Limits { connections: 256, engine_bytes: 96 << 20, long_call_bytes: 2 * MAX_MESSAGE_BYTES };
+const IMAGE: Limits = Limits {
+    connections: 256,
+    engine_bytes: 96 << 20,
+    long_call_bytes: 2 * MAX_MESSAGE_BYTES,
+    long_reply_bytes: MAX_MESSAGE_BYTES,
+};
 
 const _: () = {
     assert!(IMAGE.connections < THREADS);
     // A connection holds a short call or a chunk of a result, and a record of the channel.
     let connections = IMAGE.connections * (SHORT_CALL_BYTES + (80 << 10));
-    assert!(
-        IMAGE.engine_bytes + IMAGE.long_call_bytes + connections + DECODED_CALL_BYTES < HEAP_BYTES
-    );
+    let long = IMAGE.long_call_bytes + IMAGE.long_reply_bytes;
+    assert!(IMAGE.engine_bytes + long + connections + DECODED_CALL_BYTES < HEAP_BYTES);
 };
 
 impl Default for Limits {
     /// The limits that fit the image.
     fn default() -> Self {
         IMAGE
+    }
+}
+
+/// The share of a pool that a message of this size needs.
+pub(super) fn share_for(bytes: usize) -> usize {
+    if bytes > SHORT_CALL_BYTES { bytes.min(MAX_MESSAGE_BYTES) } else { 0 }
+}
+
+/// At least the size of the list in `reply`, if it has one that grows with the store.
+pub(super) fn listed_bytes(reply: &Reply) -> usize {
+    /// A name, and the few numbers that go with it.
+    const ENTRY: usize = 96;
+    /// Two names, and two lists of columns.
+    const CONSTRAINT: usize = 704;
+    match reply {
+        Reply::Catalog(catalog) => (catalog.tables.iter())
+            .map(|table| {
+                (1 + table.columns.len() + table.indexes.len()) * ENTRY
+                    + table.constraints.len() * CONSTRAINT
+            })
+            .sum(),
+        Reply::Status(status) => {
+            status.tables.iter().map(|table| (1 + 2 * table.indexes.len()) * ENTRY).sum()
+        }
+        Reply::Users(names) => names.len() * ENTRY,
+        Reply::Done | Reply::Stale | Reply::Changed(_) | Reply::Rows { .. } | Reply::Chunk(_) => 0,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The server: a thread for each connection, and one store at which they take turns.
 //!
-//! A thread never touches its socket during its turn, so a client that stalls holds up nobody.
+//! A thread never touches its socket during its turn, so a client that stalls holds up no other's
+//! turn. It does keep its seat, and its share of the room for long messages.
 //!
 //! # Leakage
 //! When each call arrives, on which connection, its kind and size, and what the engine leaks.
@@ -35,6 +36,7 @@ pub struct Server {
     service: Queue<Service>,
     connections: Pool,
     long_calls: Pool,
+    long_replies: Pool,
 }
 
 impl Server {
@@ -55,6 +57,7 @@ impl Server {
             service: Queue::new(service),
             connections: Pool::new(limits.connections),
             long_calls: Pool::new(limits.long_call_bytes),
+            long_replies: Pool::new(limits.long_reply_bytes),
         })
     }
 

@@ -49,6 +49,11 @@ impl Service {
         self.sessions.contains_key(&number)
     }
 
+    /// Fails if the connection may make no request at all.
+    pub fn permit(&mut self, number: u64) -> Result<()> {
+        self.keeper.open()?.engine.permit(self.sessions.get(&number).ok_or_else(out_of_turn)?)
+    }
+
     pub fn sign_out(&mut self, number: u64) {
         self.sessions.remove(&number);
     }
@@ -89,8 +94,12 @@ impl Service {
             (Call::Request(request), Some(session)) => {
                 return self.keeper.open()?.engine.handle(session, request, &mut NoPin);
             }
-            _ => return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, "a call came out of turn")),
+            _ => return Err(out_of_turn()),
         }
         Ok(Reply::Done)
     }
+}
+
+fn out_of_turn() -> Failure {
+    Failure::new(SqlState::PROTOCOL_VIOLATION, "a call came out of turn")
 }

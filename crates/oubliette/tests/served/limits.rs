@@ -1,9 +1,10 @@
 use std::io::{Read, Write};
 
 use oubliette::ErrorKind::Failed;
+use oubliette::Store;
 use oubliette_enclave::server::Limits;
 use oubliette_protocol::channel::{Call, GREETING};
-use oubliette_protocol::message::Request;
+use oubliette_protocol::message::{Credentials, Request};
 
 use crate::bare::{Bare, key_of};
 use crate::harness::{Host, Person, assert_count, assert_refused, insert};
@@ -12,6 +13,12 @@ fn host_with(change: impl FnOnce(&mut Limits)) -> Host {
     let mut limits = Limits::default();
     change(&mut limits);
     Host::with(Vec::new(), limits)
+}
+
+/// Creates a table whose columns' names are `width` bytes long.
+fn create(store: &mut Store, table: usize, columns: usize, width: usize) -> oubliette::Result<()> {
+    let columns: Vec<_> = (0..columns).map(|n| format!("c{n:_>0$} BOOLEAN", width - 1)).collect();
+    store.query(format!("CREATE TABLE t{table} ({})", columns.join(",")).as_str(), &[]).map(drop)
 }
 
 #[test]
@@ -45,6 +52,66 @@ fn a_long_statement_without_room_is_refused_and_the_connection_goes_on() {
     add(30).unwrap();
     add(30).unwrap();
     assert_count(&mut store, 60);
+}
+
+#[test]
+fn a_user_without_rights_takes_no_room_for_a_long_call() {
+    let (host, owner) = (host_with(|limits| limits.long_call_bytes = 1 << 20), Person::new());
+    let key = key_of(&owner.create(&host));
+    let [mut admin, mut user] = [(); 2].map(|()| Bare::connect(&host.url));
+    let credentials = Credentials { name: [b'a'; 64].into(), proof: [1; 32].into() };
+    admin.sign_in(&key).unwrap().reply.unwrap();
+    admin.call(&Call::Request(Request::AddUser(credentials.clone()))).unwrap().reply.unwrap();
+    user.call(&Call::SignIn { credentials, pin: Default::default() }).unwrap().reply.unwrap();
+
+    let long = Call::Request(Request::Load(vec![0; 900 << 10].into()));
+    let sealed = user.seal(&long);
+    let (most, last) = sealed.split_at(sealed.len() - 1);
+    user.stream.write_all(most).unwrap();
+    for _ in 0..3 {
+        assert!(admin.call(&long).unwrap().reply.unwrap_err().message.contains("no such result"));
+    }
+    user.stream.write_all(last).unwrap();
+    assert!(user.answer().unwrap().reply.unwrap_err().message.contains("permission denied"));
+}
+
+#[test]
+fn a_long_reply_is_refused_while_an_unread_one_holds_the_room() {
+    let (host, owner) = (host_with(|limits| limits.long_reply_bytes = 600 << 10), Person::new());
+    let mut store = owner.create(&host);
+    (0..5).for_each(|table| create(&mut store, table, 1000, 63).unwrap());
+    assert_count(&mut store, 0);
+    let [mut deaf, mut other] = [(); 2].map(|()| Bare::connect(&host.url));
+    for client in [&mut deaf, &mut other] {
+        client.sign_in(&key_of(&store)).unwrap().reply.unwrap();
+    }
+    let (catalog, mut unread) = (Call::Request(Request::Catalog), 0);
+    let refusal = loop {
+        assert!(unread < 500, "far more was sent than sockets buffer");
+        let call = deaf.seal(&catalog);
+        deaf.stream.write_all(&call).unwrap();
+        unread += 1;
+        if let Err(refusal) = other.call(&catalog).unwrap().reply {
+            break refusal;
+        }
+    };
+    assert!(refusal.message.contains("no room"), "{refusal}");
+    assert_count(&mut store, 0);
+    (0..unread).for_each(|_| drop(deaf.answer().unwrap()));
+    // The answer to a later call shows that the last long one has given its room back.
+    deaf.call(&Call::Request(Request::Cancel)).unwrap().reply.unwrap();
+    other.call(&catalog).unwrap().reply.unwrap();
+}
+
+#[test]
+fn a_store_takes_no_more_columns_than_its_catalog_can_carry() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    (0..65).for_each(|table| create(&mut store, table, 1000, 4).unwrap());
+    assert_refused(create(&mut store, 65, 535, 4), Failed, "at most 65536 columns");
+    create(&mut store, 65, 534, 4).unwrap();
+    insert(&mut store, 1).unwrap();
+    assert_count(&mut owner.open(&host), 1);
 }
 
 #[test]

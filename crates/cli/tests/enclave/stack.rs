@@ -1,7 +1,7 @@
 use oubliette_protocol::channel::Call;
 use oubliette_protocol::limits::MAX_DEPTH;
 use oubliette_protocol::message::{Reply, Request};
-use oubliette_protocol::{Action, Expr, Plan, SortKey, Statement};
+use oubliette_protocol::{Action, Expr, JoinKind, Plan, SortKey, Statement, Type};
 
 use crate::bare::{Bare, key_of};
 use crate::harness::Desk;
@@ -45,7 +45,17 @@ fn the_deepest_plans_fit_the_enclaves_stack_and_deeper_ones_are_refused() {
     let Ok(Reply::Catalog(catalog)) = ask(Request::Catalog) else { panic!("no catalog") };
 
     const KEY: SortKey = SortKey { column: 0, descending: false, nulls_first: false };
-    let steps: [fn(Box<Plan>) -> Plan; 5] = [
+    fn scan() -> Box<Plan> {
+        Box::new(Plan::Scan { table: "t".into(), columns: vec![0] })
+    }
+    let steps: [fn(Box<Plan>) -> Plan; 9] = [
+        |left| {
+            let keys = vec![[Expr::Column(0), Expr::Column(0)]];
+            Plan::Join { left, right: scan(), keys, kind: JoinKind::Inner }
+        },
+        |input| Plan::Union(vec![*input]),
+        |input| Plan::Member { input, value: Expr::Column(0), set: scan() },
+        |value| Plan::Let { input: scan(), parameter: 0, value },
         |input| Plan::Filter { input, condition: Expr::Column(0) },
         |input| Plan::Project { input, columns: vec![Expr::Column(0)] },
         |input| Plan::Aggregate { input, keys: vec![Expr::Column(0)], aggregates: Vec::new() },
@@ -54,13 +64,13 @@ fn the_deepest_plans_fit_the_enclaves_stack_and_deeper_ones_are_refused() {
     ];
     for step in steps {
         let mut run = |depth| {
-            let scan = Plan::Scan { table: "t".into(), columns: vec![0] };
-            let plan = (1..depth).fold(scan, |input, _| step(Box::new(input)));
-            let statement = Statement::new(Action::Query { plan, names: vec!["b".into()] });
+            let plan = (1..depth).fold(*scan(), |input, _| step(Box::new(input)));
+            let action = Action::Query { names: vec!["b".into(); plan.width()], plan };
+            let statement = Statement { action, parameters: vec![Type::Boolean] };
             ask(Request::Execute {
                 catalog: catalog.version,
                 statement,
-                parameters: Default::default(),
+                parameters: vec![0; 2].into(),
             })
         };
         assert!(matches!(run(MAX_DEPTH).unwrap(), Reply::Rows { count: 1, .. }));

@@ -26,7 +26,7 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// Why benchmarks may look at secrets.
 pub const GENERATED: &str = "generated data, which a benchmark checks";
 
-/// ChaCha20 from a fixed seed, so that runs repeat. Each use takes a `stream` of its own.
+/// ChaCha12 from a fixed seed, so that runs repeat. Each use takes a `stream` of its own.
 pub fn generator(stream: u8) -> Random {
     Random::from_seed([stream; 32])
 }

@@ -1,12 +1,12 @@
 use core::convert::Infallible;
 
-use chacha20::ChaCha20Rng;
+use chacha20::ChaCha12Rng;
 use rand_core::{CryptoRng, Rng, SeedableRng, TryCryptoRng, TryRng};
 
 use crate::bytes::raw_mut;
 use crate::{Byte, Secret, memcheck};
 
-/// A ChaCha20 generator of secrets. It also seeds other generators, as a [`CryptoRng`].
+/// A ChaCha12 generator of secrets. It also seeds other generators, as a [`CryptoRng`].
 ///
 /// ```
 /// use oubliette_primitives::Random;
@@ -17,17 +17,17 @@ use crate::{Byte, Secret, memcheck};
 ///
 /// # Leakage
 /// How much is drawn.
-pub struct Random(ChaCha20Rng);
+pub struct Random(ChaCha12Rng);
 
 impl Random {
     /// A generator seeded from another.
     pub fn new(rng: &mut impl CryptoRng) -> Self {
-        Self(ChaCha20Rng::from_rng(rng))
+        Self(ChaCha12Rng::from_rng(rng))
     }
 
     /// A generator with the given seed, which must be secret and never used again.
     pub fn from_seed(seed: [u8; 32]) -> Self {
-        Self(ChaCha20Rng::from_seed(seed))
+        Self(ChaCha12Rng::from_seed(seed))
     }
 
     /// A uniform word.

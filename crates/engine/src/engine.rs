@@ -209,7 +209,9 @@ impl Engine {
         parameters: &[u8],
         custody: &mut dyn Custody,
     ) -> Result<Reply> {
-        if !matches!(statement.action, Action::Query { .. } | Action::Insert { .. }) {
+        use Action::{Delete, Insert, Query, Update};
+        if !matches!(statement.action, Query { .. } | Insert { .. } | Update { .. } | Delete { .. })
+        {
             self.catalog_version += 1;
         }
         Ok(match self.tables.execute(statement, &Buffer::classify(parameters)?, custody)? {

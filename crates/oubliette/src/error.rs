@@ -54,7 +54,7 @@ impl std::error::Error for Error {}
 #[doc(hidden)]
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self(failure)
+        Self(failure.narrowed())
     }
 }
 

@@ -1,3 +1,4 @@
+use oubliette_protocol::ABSENT_ROW;
 use oubliette_protocol::message::{Cells, Reply, Request};
 use oubliette_sql::Planned;
 
@@ -45,7 +46,8 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub(crate) fn new(link: &'a mut dyn Link, planned: Planned, count: u64, first: Cells) -> Self {
         let width = planned.columns.iter().map(|column| column.ty.cell_width()).sum();
-        Self { link, planned: Box::new(planned), width, remaining: count, chunk: first, offset: 0 }
+        let remaining = if first.first() == Some(&ABSENT_ROW) { 0 } else { count };
+        Self { link, planned: Box::new(planned), width, remaining, chunk: first, offset: 0 }
     }
 
     /// The result's columns.

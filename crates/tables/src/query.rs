@@ -38,6 +38,16 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         collect(self.storage.space, &mut *self.stream(plan, &needed, ALL)?, &layout)
     }
 
+    /// As [`rows`](Self::rows), but where there can be only one, whether there is stays secret.
+    pub(crate) fn result(&mut self, plan: &'a Plan, types: &[Type]) -> Result<Rows<S>> {
+        let needed = Needed::all(types.len());
+        let mut stream = self.stream(plan, &needed, ALL)?;
+        if stream.rows() == 1 && stream.is_sparse() {
+            return point::reply(self.storage.space, &mut *stream);
+        }
+        collect(self.storage.space, &mut *stream, &Layout::plain(types, &needed))
+    }
+
     /// The rows of `plan`, of which no more than the first `wanted` will be read.
     fn stream(&mut self, plan: &'a Plan, needed: &Needed, wanted: u64) -> Result<BoxStream<'a>> {
         let (space, context) = (self.storage.space, self.context);

@@ -34,7 +34,8 @@ pub enum Outcome<S: Persistent> {
     Rows {
         /// The names and types of the columns.
         columns: Vec<Column>,
-        /// The cells of each row, in scratch memory.
+        /// The cells of each row, in scratch memory. A lone row may be an
+        /// [`ABSENT_ROW`](oubliette_protocol::ABSENT_ROW).
         rows: Rows<S>,
     },
     /// The number of rows that any other statement changed.
@@ -163,7 +164,7 @@ impl<S: Persistent> Tables<S> {
                 Action::Query { plan, .. } => {
                     let context = &Context::new(&statement.parameters, parameters)?;
                     let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
-                    let rows = Query { catalog, context, storage }.rows(plan, &types)?;
+                    let rows = Query { catalog, context, storage }.result(plan, &types)?;
                     context.finish()?;
                     Ok(Outcome::Rows { columns, rows })
                 }

@@ -4,3 +4,4 @@
 
 mod declassified;
 mod freshness;
+mod writing;

@@ -81,7 +81,7 @@ fn checks_show_neither_the_row_nor_the_constraint_that_failed() {
 
 #[test]
 fn a_look_up_by_a_unique_key_hides_whether_it_exists() {
-    let sql = "SELECT MIN(note) FROM t WHERE id = ? AND ward = 7";
+    let sql = "SELECT note FROM t WHERE id = ? AND ward = 7";
     let mut database = constrained();
     assert!(alike(&mut database, sql, ["7", "-1"]) && alike(&mut database, sql, ["7", "8"]));
     assert!(!alike(&mut visits(2000, true), sql, ["7", "-1"]), "a plain index shows the count");

@@ -4,6 +4,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::connection::Connection;
 use crate::output::Format;
+use crate::{completions, documents, export, import, proxy, upkeep, volume};
 
 const AFTER_HELP: &str = "\
 Keys and freshness pins live in $OUBLIETTE_HOME, by default in your configuration folder.
@@ -30,14 +31,10 @@ pub enum Command {
     /// Show a store's objects, sizes and protection
     #[command(after_help = "Example:\n  oubliette status clinic")]
     Status(Connection),
-    /// Add the rows of a CSV file to a table, creating it if need be
-    #[command(after_help = "Example:\n  oubliette import clinic visits.csv --index patient_id")]
-    Import {
-        #[command(flatten)]
-        store: Connection,
-        #[command(flatten)]
-        import: Import,
-    },
+    #[command(flatten)]
+    Import(import::Command),
+    #[command(flatten)]
+    Export(export::Command),
     /// Run SQL statements, or open a shell
     #[command(after_help = "Example:\n  oubliette sql clinic \"SELECT COUNT(*) FROM visits\"")]
     Sql {
@@ -46,14 +43,26 @@ pub enum Command {
         #[command(flatten)]
         sql: Sql,
     },
+    /// Add, fetch, search and share documents
+    #[command(subcommand)]
+    Docs(documents::Command),
+    /// Create, read, write and share volumes of blocks
+    #[command(subcommand)]
+    Volume(volume::Command),
     /// Add, remove and list a store's users, as its owner
     #[command(subcommand)]
     User(UserCommand),
+    #[command(flatten)]
+    Proxy(proxy::Command),
+    #[command(flatten)]
+    Upkeep(upkeep::Command),
     /// Hand the store's key to a new or moved enclave, and pin that enclave
     #[command(
         after_help = "Example:\n  oubliette unlock oubliette://db.example:7700 --enclave HASH"
     )]
     Unlock(Connection),
+    #[command(flatten)]
+    Completions(completions::Command),
 }
 
 #[derive(Subcommand)]
@@ -79,22 +88,6 @@ pub struct User {
     /// The user's name
     #[arg(value_name = "USER")]
     pub name: String,
-}
-
-#[derive(Args)]
-#[group(skip)]
-pub struct Import {
-    /// A CSV file with a header row
-    pub file: PathBuf,
-    /// The table [default: named after the file]
-    #[arg(long, value_name = "NAME")]
-    pub table: Option<String>,
-    /// Build an index on this column; may be repeated
-    #[arg(long, value_name = "COLUMN")]
-    pub index: Vec<String>,
-    /// Check the file and show its columns, but change nothing
-    #[arg(long)]
-    pub dry_run: bool,
 }
 
 #[derive(Args)]

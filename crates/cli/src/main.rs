@@ -1,17 +1,23 @@
 //! The `oubliette` command.
 
 mod arguments;
+mod completions;
 mod connection;
 mod demo;
+mod documents;
+mod export;
 mod failure;
 mod import;
 mod interrupt;
 mod output;
 mod password;
+mod proxy;
 mod shell;
 mod sql;
 mod status;
+mod upkeep;
 mod users;
+mod volume;
 
 use std::process::ExitCode;
 
@@ -37,7 +43,13 @@ fn run(command: Command) -> Result<()> {
         Command::Status(store) => store.open(status::print),
         Command::Unlock(store) => store.unlock(status::unlocked),
         Command::User(command) => users::run(command),
-        Command::Import { store, import } => store.open(|store| import::run(store, import)),
+        Command::Import(command) => import::run(command),
+        Command::Export(command) => export::run(command),
+        Command::Docs(command) => documents::run(command),
+        Command::Volume(command) => volume::run(command),
+        Command::Proxy(command) => proxy::run(command),
+        Command::Upkeep(command) => upkeep::run(command),
+        Command::Completions(command) => completions::run(command),
         Command::Sql { store, sql } => {
             let input = sql::Input::open(&sql)?;
             store.open(|store| sql::run(store, input, &sql))

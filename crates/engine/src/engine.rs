@@ -6,8 +6,11 @@ use oubliette_protocol::message::{Catalog, Credentials, Proof, Reply, Request, S
 use oubliette_protocol::{Action, Failure, Result, SqlState, Statement};
 use oubliette_tables::{Custody, Outcome, Tables};
 
+use crate::caller::{Caller, Handled};
+use crate::documents::Documents;
 use crate::session::Transfer;
-use crate::users::Users;
+use crate::users::{Users, require_owner};
+use crate::volume::Volumes;
 use crate::{Identity, Session};
 
 const ROOT: &[u8; 8] = b"engine\0\0";
@@ -15,9 +18,11 @@ const IDENTITY_LEN: usize = 32;
 
 /// An open store. It runs one request at a time, and each change is durable before its reply.
 pub struct Engine {
-    pager: Pager,
+    pub(crate) pager: Pager,
     root: Root,
     tables: Tables<Pager>,
+    documents: Documents,
+    volumes: Volumes,
     /// Starts at random, so that no version of an earlier opening passes for the present one.
     catalog_version: u64,
     /// Set while the state in memory cannot be relied on, and so must never be committed.
@@ -29,14 +34,14 @@ struct Root {
     record: Record,
     identity: Buffer,
     users: Users,
-    /// The tables that the saved record names, or `None` if the record must be saved again.
-    tables: Option<MemoryId>,
+    /// What the saved record names, or `None` if the record must be saved again.
+    names: Option<[u64; 3]>,
 }
 
 impl Root {
     fn change_users(&mut self, change: impl FnOnce(&mut Users) -> Result<()>) -> Result<Reply> {
         change(&mut self.users)?;
-        self.tables = None;
+        self.names = None;
         Ok(Reply::Changed(1))
     }
 }
@@ -51,10 +56,13 @@ impl Engine {
     pub fn create(pager: Pager, identity: &Identity, rng: &mut impl CryptoRng) -> Result<Self> {
         let identity = Buffer::copy_of(as_secret(&*identity.0))?;
         let users = Users::from_bytes(&[])?;
-        let root = Root { record: Record::default(), identity, users, tables: None };
+        let root = Root { record: Record::default(), identity, users, names: None };
         let tables = Tables::new(&pager, rng);
+        let documents = Documents::open(&pager, None, rng)?;
+        let volumes = Volumes::open(&pager, None, rng)?;
+        let catalog_version = first_version(rng);
         let mut engine =
-            Self { pager, root, tables, catalog_version: first_version(rng), broken: false };
+            Self { pager, root, tables, documents, volumes, catalog_version, broken: false };
         engine.commit()?;
         Ok(engine)
     }
@@ -66,12 +74,17 @@ impl Engine {
         if Record::kind(&pager, id)? != *ROOT {
             return Err(no_store());
         }
-        let (record, [tables], secrets) = Record::open(&pager, id, ROOT)?;
+        let (record, names, secrets) = Record::open(&pager, id, ROOT)?;
         let (identity, users) = secrets.split_at_checked(IDENTITY_LEN).ok_or_else(no_store)?;
         let (identity, users) = (Buffer::copy_of(identity)?, Users::from_bytes(users)?);
-        let root = Root { record, identity, users, tables: Some(MemoryId(tables)) };
+        let root = Root { record, identity, users, names: Some(names) };
+        let [tables, documents, volumes] = names;
+        let named = |id| (id != 0).then_some(MemoryId(id));
         let tables = Tables::open(&pager, MemoryId(tables), rng)?;
-        Ok(Self { pager, root, tables, catalog_version: first_version(rng), broken: false })
+        let documents = Documents::open(&pager, named(documents), rng)?;
+        let volumes = Volumes::open(&pager, named(volumes), rng)?;
+        let catalog_version = first_version(rng);
+        Ok(Self { pager, root, tables, documents, volumes, catalog_version, broken: false })
     }
 
     /// The key with which a handshake proves the store's fingerprint.
@@ -118,11 +131,62 @@ impl Engine {
         self.permit(session).inspect_err(|_| session.abandon_transfer())?;
         // A panic leaves this set.
         self.broken = true;
-        let reply = self.dispatch(session, request, custody);
-        self.broken = self.tables.is_broken();
-        match reply? {
-            changed @ Reply::Changed(_) => self.commit().map(|()| changed),
-            reply => Ok(reply),
+        let handled = self.route(session, request, custody);
+        self.broken =
+            self.tables.is_broken() || self.documents.is_broken() || self.volumes.is_broken();
+        let (reply, commit) = handled?;
+        if commit {
+            self.commit()?;
+        }
+        Ok(reply)
+    }
+
+    fn route(
+        &mut self,
+        session: &mut Session,
+        request: Request,
+        custody: &mut dyn Custody,
+    ) -> Result<(Reply, bool)> {
+        let (user, users) = (session.user(), &self.root.users);
+        match request {
+            Request::Documents(request) => {
+                let kept = session.transfer.take();
+                let kept =
+                    if let Some(Transfer::Documents(kept)) = kept { Some(kept) } else { None };
+                let Handled { reply, transfer, commit } =
+                    self.documents.handle(request, kept, Caller { user, users, custody })?;
+                session.transfer = transfer.map(Transfer::Documents);
+                Ok((Reply::Documents(reply), commit))
+            }
+            Request::Volume(request) => {
+                let kept = session.transfer.take();
+                let kept = if let Some(Transfer::Volume(kept)) = kept { Some(kept) } else { None };
+                let Handled { reply, transfer, commit } =
+                    self.volumes.handle(request, kept, Caller { user, users, custody })?;
+                session.transfer = transfer.map(Transfer::Volume);
+                Ok((Reply::Volume(reply), commit))
+            }
+            Request::Upkeep(request) => {
+                let kept = session.transfer.take();
+                let kept = if let Some(Transfer::Upkeep(kept)) = kept { Some(kept) } else { None };
+                require_owner(user)?;
+                self.broken = false;
+                let Handled { reply, transfer, commit } = self.upkeep(request, kept)?;
+                session.transfer = transfer.map(Transfer::Upkeep);
+                Ok((Reply::Upkeep(reply), commit))
+            }
+            Request::Access(access) => {
+                let answer = self.volumes.serve(vec![(user, access)], custody)?.remove(0)?;
+                Ok((Reply::Answer(answer), true))
+            }
+            request => {
+                if !matches!(request, Request::Catalog) {
+                    require_owner(user)?;
+                }
+                let reply = self.dispatch(session, request, custody)?;
+                let commit = matches!(reply, Reply::Changed(_));
+                Ok((reply, commit))
+            }
         }
     }
 
@@ -131,11 +195,13 @@ impl Engine {
     pub fn commit(&mut self) -> Result<()> {
         self.check_usable()?;
         self.broken = true;
-        let tables = self.tables.save()?;
+        let name = |id: Option<MemoryId>| id.map_or(0, |id| id.0);
+        let names =
+            [self.tables.save()?.0, name(self.documents.save()?), name(self.volumes.save()?)];
         let root = &mut self.root;
-        if root.tables.replace(tables) != Some(tables) {
+        if root.names.replace(names) != Some(names) {
             let secrets = [&root.identity, root.users.bytes()];
-            let id = root.record.save(&self.pager, ROOT, &[tables.0], &secrets)?;
+            let id = root.record.save(&self.pager, ROOT, &names, &secrets)?;
             self.pager.set_root(id)?;
         }
         self.pager.commit()?;
@@ -163,6 +229,7 @@ impl Engine {
             (Request::Catalog, _) => Reply::Catalog(Catalog {
                 version: self.catalog_version,
                 tables: self.tables.schemas(),
+                volumes: self.volumes.shapes(),
             }),
             (Request::Execute { catalog, .. }, _) if catalog != self.catalog_version => {
                 Reply::Stale
@@ -195,7 +262,10 @@ impl Engine {
                 self.root.change_users(|users| users.remove(&name))?
             }
             (Request::ListUsers, _) => Reply::Users(self.root.users.names()),
-            (Request::Fetch | Request::Load(_) | Request::FinishLoad, _) => {
+            (Request::Explain { statement, .. }, _) => {
+                Reply::Steps(self.tables.explain(&statement)?)
+            }
+            _ => {
                 let message = "no such result or import is under way";
                 return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));
             }
@@ -229,6 +299,8 @@ impl Engine {
             stored_bytes: usage.file_bytes,
             live_bytes: usage.live_bytes,
             tables: self.tables.status(),
+            documents: self.documents.status(),
+            volumes: self.volumes.shapes(),
         })
     }
 }

@@ -1,9 +1,7 @@
 use oubliette_pager::{Pager, Position};
 use oubliette_primitives::{Buffer, SecretBytes, as_secret};
 use oubliette_protocol::message::Commit;
-use oubliette_protocol::{Failure, Result};
-
-use crate::users::require;
+use oubliette_protocol::{Failure, Result, require};
 
 /// Fails as untrusted unless the store descends from the commit that a client has pinned, or the
 /// client has pinned none.

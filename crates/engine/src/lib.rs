@@ -7,14 +7,18 @@
 //! # Leakage
 //! The kind and size of each request and reply, and what `oubliette-tables` leaks in running it.
 
+mod caller;
+mod documents;
 mod engine;
 mod freshness;
 mod identity;
 mod session;
+mod upkeep;
 mod users;
+mod volume;
 
 pub use engine::Engine;
 pub use freshness::{behind_pin, check_pin};
 pub use identity::Identity;
-pub use oubliette_tables::Custody;
+pub use oubliette_primitives::Custody;
 pub use session::Session;

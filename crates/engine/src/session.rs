@@ -4,6 +4,7 @@ use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_tables::Load;
 
 use crate::users::Badge;
+use crate::{documents, upkeep, volume};
 
 /// What the engine remembers of one client between its requests.
 pub struct Session {
@@ -11,10 +12,13 @@ pub struct Session {
     pub(crate) transfer: Option<Transfer>,
 }
 
-/// Rows on their way in or out.
+/// Data on its way in or out.
 pub(crate) enum Transfer {
     In(Load<Pager>),
     Out(Cursor),
+    Documents(documents::Transfer),
+    Volume(volume::Transfer),
+    Upkeep(upkeep::Transfer),
 }
 
 /// A result, and how much of it has been sent.

@@ -8,11 +8,11 @@ use oubliette_primitives::{
     Buffer, Byte, Choice, Secret, SecretBytes, as_secret, as_secret_mut, memcheck,
 };
 use oubliette_protocol::message::{Credentials, Proof, UserName};
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_protocol::{Failure, Result, SqlState, require};
 use sha2::{Digest, Sha256};
 
 /// The most users of a store, beside its owner.
-const MAX_USERS: usize = 10_000;
+const MAX_USERS: usize = 65_536;
 
 // The last serial number that was given out comes first, and then a slot for each user.
 const HEAD: usize = 8;
@@ -67,14 +67,22 @@ impl Users {
         Ok(badge)
     }
 
-    /// Fails unless `badge` still holds, and allows requests. So far only the owner's does.
+    /// Fails unless `badge` still holds.
     pub fn permit(&self, badge: Badge) -> Result<()> {
         let owner = badge.id.is_zero();
         let stamps = self.slots().map(|slot| slot.load::<u64>(STAMP));
         require(stamps.fold(owner, |found, stamp| found | stamp.equals(badge.stamp)), || {
             Failure::denied("signed out: the user was removed, or the password was changed")
-        })?;
-        require(owner, || Failure::denied("permission denied: only the store's owner may do this"))
+        })
+    }
+
+    /// The number of the user of this name. Fails if there is none.
+    pub fn id_of(&self, name: &UserName) -> Result<Secret<u64>> {
+        let (name, mut id) = (Buffer::classify(&*name.0)?, Secret::<u64>::default());
+        for slot in self.slots() {
+            slot[..VERIFIER].equals(&name).assign(&mut id, slot.load(ID));
+        }
+        require(!id.is_zero(), no_such_user).map(|()| id)
     }
 
     pub fn add(&mut self, credentials: &Credentials) -> Result<()> {
@@ -153,12 +161,15 @@ fn slot(Credentials { name, proof }: &Credentials) -> Result<Buffer> {
     Ok(slot)
 }
 
-fn no_such_user() -> Failure {
-    Failure::new(SqlState::UNDEFINED_OBJECT, "there is no such user")
+/// Fails unless `user` is the owner.
+pub(crate) fn require_owner(user: Secret<u64>) -> Result<()> {
+    require(user.is_zero(), || {
+        Failure::denied("permission denied: only the store's owner may do this")
+    })
 }
 
-pub(crate) fn require(condition: Choice, failure: impl FnOnce() -> Failure) -> Result<()> {
-    if condition.declassify("whether a request failed") { Ok(()) } else { Err(failure()) }
+fn no_such_user() -> Failure {
+    Failure::new(SqlState::UNDEFINED_OBJECT, "there is no such user")
 }
 
 #[cfg(test)]

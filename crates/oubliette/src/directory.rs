@@ -1,21 +1,19 @@
-//! Stores in a directory, whose engine runs in this process.
+//! The file of a store in a directory, with its key and pin.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use oubliette_device::{self as device, Device, FileDevice, Traced};
-use oubliette_engine::{Engine, Identity, Session, check_pin};
+use oubliette_engine::{Identity, check_pin};
 use oubliette_pager::{Key, Pager, StoreId};
 use oubliette_primitives::Random;
-use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::error::{bad_argument, file_failure};
-use crate::link::Link;
 use crate::toolkit::system_random;
 use crate::trust::{Home, Pin, create_folder, wait_for};
-use crate::{Fingerprint, HostAccess, Options, Protection};
+use crate::{Fingerprint, HostAccess, Options};
 
 /// The one file in a store's directory.
 const FILE: &str = "store";
@@ -154,63 +152,5 @@ fn observed(device: FileDevice, options: Options) -> Box<dyn Device> {
         Some(mut observer) => Box::new(Traced::new(device, move |operation| {
             HostAccess::of(operation).into_iter().for_each(&mut observer);
         })),
-    }
-}
-
-/// The link to an engine in this process.
-pub(crate) struct Local {
-    session: Session,
-    engine: Engine,
-    directory: Directory,
-}
-
-impl Local {
-    pub fn create(path: &Path, options: Options) -> Result<Self> {
-        let (directory, engine) = Directory::create(path, options, |pager, identity, random| {
-            Engine::create(pager.clone(), identity, random)
-        })?;
-        Ok(Self { session: Session::owner(), engine, directory })
-    }
-
-    pub fn open(path: &Path, mut options: Options) -> Result<Self> {
-        let (mut random, user) = (system_random()?, options.user.take());
-        let directory = Directory::open(path, options, &mut random)?;
-        let engine = Engine::open(directory.pager.clone(), &mut random)?;
-        let session = match user {
-            Some(login) => engine.sign_in(&login.credentials(directory.fingerprint)?, None)?,
-            None => Session::owner(),
-        };
-        Ok(Self { session, engine, directory })
-    }
-}
-
-impl Link for Local {
-    fn call(&mut self, request: Request) -> Result<Reply> {
-        let Directory { pager, pin, .. } = &mut self.directory;
-        let reply = self.engine.handle(&mut self.session, request, pin)?;
-        if let Reply::Changed(_) = reply {
-            pin.advance(pager.position()).map_err(|failure| {
-                failure.with_help("the change was made, but a rollback of it could go unnoticed")
-            })?;
-        }
-        Ok(reply)
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.session.abandon_transfer();
-        self.engine.commit()?;
-        self.directory.pin.release(self.directory.pager.position())
-    }
-
-    fn fingerprint(&self) -> Fingerprint {
-        self.directory.fingerprint
-    }
-
-    fn protection(&self) -> Protection {
-        Protection::Directory
-    }
-
-    fn key_file(&self) -> Option<PathBuf> {
-        Some(self.directory.key_file.clone())
     }
 }

@@ -20,30 +20,41 @@
 //! Start at [`Store`]. The oblivious algorithms and structures under it are in [`toolkit`].
 
 mod directory;
+mod documents;
 mod error;
+mod export;
 mod import;
 mod link;
+mod local;
 mod options;
+mod prepared;
 mod remote;
 mod rows;
 mod status;
 mod store;
 mod trust;
+mod upkeep;
 mod users;
 mod vault;
+mod volume;
 
 pub mod toolkit;
 
+pub use documents::*;
 pub use error::{Error, ErrorKind, Result};
-pub use import::{Import, Imported, Progress};
+pub use export::*;
+pub use import::*;
 pub use options::{HostAccess, Options};
 pub use oubliette_protocol::{Date, Decimal, Timestamp, Value};
 pub use oubliette_sql::{Text as Statement, is_complete, split as statements};
+pub use prepared::*;
 pub use remote::PlatformFlaw;
-pub use rows::{Column, Outcome, Rows};
+pub use rows::*;
 pub use status::{IndexStatus, Protection, Status, TableStatus};
 pub use store::Store;
 pub use trust::{Fingerprint, Measurement};
+pub use upkeep::*;
+pub use volume::*;
 
 /// Compiles the samples in the manual.
 #[cfg(doctest)]

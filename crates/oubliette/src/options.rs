@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use oubliette_device::Operation;
 
-use crate::directory::Local;
 use crate::error::bad_argument;
+use crate::local::Local;
 use crate::remote::{Address, Policy, Remote};
 use crate::users::Login;
 use crate::{Fingerprint, Measurement, PlatformFlaw, Result, Store};

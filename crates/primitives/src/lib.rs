@@ -51,6 +51,8 @@ pub use choice::{Choice, Select};
 pub use error::{Error, Result};
 pub use heap::{Heap, HeapMemory};
 pub use memory::{MAX_WINDOWS, Memory, MemoryId, Persistent, Space, check_windows};
+#[doc(hidden)]
+pub use oram::{Custody, DOCUMENT_ORAMS, VOLUME_ORAMS};
 pub use oram::{MAX_BLOCK_SIZE, Oram, Scheme, Stop, Stored, check_index};
 pub use rand_core;
 pub use random::Random;

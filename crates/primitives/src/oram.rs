@@ -138,6 +138,22 @@ pub enum Stop {
     Unclean,
 }
 
+/// Keeps the record, out of the host's reach, of which ORAMs are in use.
+#[doc(hidden)]
+pub trait Custody {
+    /// Notes durably that the ORAM of this number is about to be used, and tells how its last use
+    /// ended. No two ORAMs of a store ever have the same number: those of indexes count from zero,
+    /// and the others from [`DOCUMENT_ORAMS`] and [`VOLUME_ORAMS`].
+    fn check_out(&mut self, oram: u64) -> Result<Stop>;
+}
+
+/// The first number of an ORAM that holds documents or their index.
+#[doc(hidden)]
+pub const DOCUMENT_ORAMS: u64 = 1 << 48;
+/// The first number of an ORAM that holds a volume.
+#[doc(hidden)]
+pub const VOLUME_ORAMS: u64 = 2 << 48;
+
 /// A structure that outlives the process in a [`Persistent`] space.
 ///
 /// ```

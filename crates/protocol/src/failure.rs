@@ -1,6 +1,6 @@
 use std::fmt;
 
-use oubliette_primitives::Error;
+use oubliette_primitives::{Choice, Error};
 use serde::{Deserialize, Serialize};
 
 /// The result of a request, or of preparing one.
@@ -198,4 +198,33 @@ impl From<Error> for Failure {
         };
         Self::new(state, error.to_string())
     }
+}
+
+/// Why work stopped.
+#[derive(Debug)]
+pub enum Halt {
+    /// The request is at fault, and nothing has been changed.
+    Refused(Failure),
+    /// Storage, memory or an ORAM failed, at any point.
+    Broken(Error),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Refused(failure)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
+/// Gives `failure` unless `condition` holds.
+///
+/// # Leakage
+/// Whether it failed.
+pub fn require(condition: Choice, failure: impl FnOnce() -> Failure) -> Result<()> {
+    if condition.declassify("whether a request failed") { Ok(()) } else { Err(failure()) }
 }

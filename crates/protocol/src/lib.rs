@@ -14,21 +14,24 @@ mod expr;
 mod failure;
 mod plan;
 mod schema;
+mod settings;
 mod statement;
 mod types;
 mod value;
 
 pub mod channel;
+pub mod documents;
 pub mod limits;
 pub mod message;
+pub mod upkeep;
+pub mod volume;
 
 pub use constraint::{Constraint, Reference, Rule};
-pub use expr::{ANY_CHARACTER, ANY_TEXT, Comparison, Expr, Field, Function, Range, Scope};
-pub use failure::{Failure, FailureKind, Result, SqlState};
-pub use plan::{Aggregate, AggregateFunction, JoinKind, Plan, SortKey};
-pub use schema::{Column, Index, TableSchema, find_table, table_of_index};
-pub use statement::{ABSENT_ROW, Action, DEFAULT_CELL, Source, Statement};
-pub use types::{Type, row_width};
-pub use value::{
-    Date, Decimal, Numeral, Rounded, Timestamp, Value, decode_row, encode_text, quote,
-};
+pub use expr::*;
+pub use failure::{Failure, FailureKind, Halt, Result, SqlState, require};
+pub use plan::*;
+pub use schema::*;
+pub use settings::*;
+pub use statement::*;
+pub use types::*;
+pub use value::*;

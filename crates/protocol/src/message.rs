@@ -8,7 +8,7 @@ use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 use zeroize::Zeroizing;
 
-use crate::{Column, Statement, TableSchema};
+use crate::{Column, Statement, TableSchema, documents, upkeep, volume};
 
 /// The size that a chunk of rows aims for. A chunk always holds at least one row.
 pub const CHUNK_BYTES: usize = 256 << 10;
@@ -47,6 +47,21 @@ pub enum Request {
     RemoveUser(UserName),
     /// Asks for [`Reply::Users`].
     ListUsers,
+    /// Asks for [`Reply::Steps`], or gets [`Reply::Stale`].
+    Explain {
+        /// The [`Catalog::version`] that the statement was planned against.
+        catalog: u64,
+        /// The statement, which is not run.
+        statement: Statement,
+    },
+    /// Reads or changes documents.
+    Documents(documents::Request),
+    /// Creates a volume, or changes who may use it.
+    Volume(volume::Request),
+    /// Reads or writes a block of a volume. The reply is [`Reply::Answer`].
+    Access(volume::Access),
+    /// Checks, copies or re-encrypts the whole store.
+    Upkeep(upkeep::Request),
 }
 
 /// What the engine answers to a request that did not fail.
@@ -75,6 +90,25 @@ pub enum Reply {
     Chunk(Cells),
     /// Every user but the owner, oldest first.
     Users(Vec<UserName>),
+    /// The steps of a statement.
+    Steps(Vec<Step>),
+    /// The reply to [`Request::Documents`].
+    Documents(documents::Reply),
+    /// The reply to [`Request::Volume`].
+    Volume(volume::Reply),
+    /// The reply to [`Request::Access`], which is durable.
+    Answer(volume::Answer),
+    /// The reply to [`Request::Upkeep`].
+    Upkeep(upkeep::Reply),
+}
+
+/// One line of an `EXPLAIN`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// What is done, indented by its depth in the plan.
+    pub action: String,
+    /// What the host learns from it.
+    pub learns: String,
 }
 
 /// A user's name in UTF-8, padded with zeros. The owner's is all zeros.
@@ -102,6 +136,8 @@ pub struct Catalog {
     pub version: u64,
     /// Every table.
     pub tables: Vec<TableSchema>,
+    /// Every volume.
+    pub volumes: Vec<volume::Shape>,
 }
 
 /// The public facts about a store.
@@ -115,6 +151,10 @@ pub struct Status {
     pub live_bytes: u64,
     /// Every table.
     pub tables: Vec<TableStatus>,
+    /// The documents, if any were ever added.
+    pub documents: Option<documents::Status>,
+    /// Every volume.
+    pub volumes: Vec<volume::Shape>,
 }
 
 /// The sizes of a table.

@@ -4,7 +4,7 @@ use crate::bounded::Budget;
 use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use crate::schema::{check_name, has_index};
 use crate::{Column, Constraint, Expr, Failure, Index, Plan, Result, Scope, SqlState, TableSchema};
-use crate::{Type, find_table, row_width, table_of_index};
+use crate::{Settings, Type, find_table, row_width, table_of_index};
 
 /// As the presence byte of a cell that goes straight into a column that has a default, asks for
 /// that default. Such a cell is one of an inserted or imported row, or a parameter that is the
@@ -25,6 +25,8 @@ pub struct Statement {
     pub action: Action,
     /// The types of the parameters. Some may be unused.
     pub parameters: Vec<Type>,
+    /// The operators that are forced, and the padding.
+    pub settings: Settings,
 }
 
 /// What a [`Statement`] does.
@@ -168,13 +170,13 @@ pub enum Source {
 impl Statement {
     /// A statement without parameters.
     pub fn new(action: Action) -> Self {
-        Self { action, parameters: Vec::new() }
+        Self { action, parameters: Vec::new(), settings: Settings::default() }
     }
 
     /// A statement that adds `rows` rows, sent as its secret part, to `table`.
     pub fn insert_rows(table: &TableSchema, rows: usize) -> Self {
         let action = Action::Insert { table: table.name.clone(), source: Source::Rows(rows) };
-        Self { action, parameters: table.types() }
+        Self { action, parameters: table.types(), settings: Settings::default() }
     }
 
     /// The length of the secret part.

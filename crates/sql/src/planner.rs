@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
             return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));
         }
         let Parameters { types, cells, .. } = self.parameters;
-        let statement = Statement { action, parameters: types };
+        let statement = Statement { action, parameters: types, settings: Default::default() };
         let columns = statement.check(self.tables)?;
         let types = columns.iter().map(|column| column.ty).collect();
         Ok(Planned { statement, parameters: cells, columns, types, shown_scales })

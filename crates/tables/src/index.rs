@@ -10,7 +10,7 @@ use std::ops::Bound::Included;
 use oubliette_btree::{BTree, MAX_ENTRIES, MAX_KEY_LEN, MAX_VALUE_LEN};
 use oubliette_operators::{KeyRange, Layout, Needed, Stream};
 use oubliette_primitives::{
-    Byte, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop, Stored,
+    Byte, Custody, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop, Stored,
 };
 use oubliette_protocol::{Failure, SortKey, SqlState, TableSchema, Type};
 use serde::{Deserialize, Serialize};
@@ -21,13 +21,6 @@ const NUMBER_LEN: usize = 4;
 const SCANNED_PER_FETCHED: u64 = 64;
 /// A range of so few rows is always fetched.
 const FEW_ROWS: u64 = 16;
-
-/// Keeps the record, out of the host's reach, of which ORAMs are in use.
-pub trait Custody {
-    /// Notes durably that the ORAM of this number is about to be used, and tells how its last use
-    /// ended. No two indexes of a store ever have the same number.
-    fn check_out(&mut self, oram: u64) -> Result<Stop>;
-}
 
 /// What the catalog keeps of an index.
 #[derive(Serialize, Deserialize)]

@@ -28,7 +28,7 @@ mod tables;
 mod verdict;
 mod write;
 
-pub use index::Custody;
 pub use load::Load;
+pub use oubliette_primitives::Custody;
 pub use oubliette_protocol::message::{IndexStatus, TableStatus};
 pub use tables::{Outcome, Tables};

@@ -1,5 +1,9 @@
 //! From a checked plan to a chain of operators.
 
+mod explain;
+
+pub(crate) use explain::explain;
+
 use oubliette_operators::{
     BoxStream, Context, KeyRange, Layout, Needed, Side, aggregate, assign, collect, filter, join,
     limit, member, one_row, project, sort, union,

@@ -4,7 +4,8 @@ use oubliette_operators::{Context, Stream};
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Random, Result, Rows};
-use oubliette_protocol::{Action, Column, Failure, Statement, TableSchema};
+use oubliette_protocol::message::Step;
+use oubliette_protocol::{Action, Column, Failure, Halt, Statement, TableSchema};
 
 use crate::catalog::Catalog;
 use crate::constraints::Checker;
@@ -40,26 +41,6 @@ pub enum Outcome<S: Persistent> {
     },
     /// The number of rows that any other statement changed.
     Changed(u64),
-}
-
-/// Why work stopped.
-pub(crate) enum Halt {
-    /// The request is at fault, and nothing has been changed.
-    Refused(Failure),
-    /// Storage, memory or an ORAM failed, at any point.
-    Broken(Error),
-}
-
-impl From<Failure> for Halt {
-    fn from(failure: Failure) -> Self {
-        Self::Refused(failure)
-    }
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Broken(error)
-    }
 }
 
 impl<S: Persistent> Tables<S> {
@@ -184,6 +165,25 @@ impl<S: Persistent> Tables<S> {
                 }
             }
         })
+    }
+
+    /// What each step of `statement` does, and what the host learns from it. Nothing is read.
+    pub fn explain(&self, statement: &Statement) -> Result<Vec<Step>, Failure> {
+        statement.check(&self.catalog.schemas)?;
+        crate::query::explain(&self.catalog, statement)
+    }
+
+    /// Starts a transaction. Nothing may be saved until it ends.
+    pub fn begin(&mut self) {}
+
+    /// Keeps what the transaction did.
+    pub fn commit(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Undoes what the transaction did, with no ORAM going back to earlier positions.
+    pub fn rollback(&mut self, _custody: &mut dyn Custody) -> Result<(), Failure> {
+        Err(Failure::unsupported("ROLLBACK"))
     }
 
     /// Starts an import into the table of `schema`, which need not exist. Changes nothing.

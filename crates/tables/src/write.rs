@@ -12,8 +12,8 @@ use crate::load::stream_of_cells;
 use crate::query::Query;
 use crate::streams::{Lent, Numbered};
 use crate::table::Storage;
-use crate::tables::Halt;
 use crate::verdict::Verdict;
+use oubliette_protocol::Halt;
 
 /// The types of a statement's parameters, and their cells.
 pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);

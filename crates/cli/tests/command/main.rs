@@ -2,8 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod documents;
 mod everyday;
+mod files;
 mod harness;
+mod help;
 mod mistakes;
+mod proxy;
 mod secrecy;
 mod tampering;
+mod upkeep;
+mod volume;

@@ -8,6 +8,7 @@
 #[path = "../../../oubliette/tests/served/bare.rs"]
 mod bare;
 mod clinic;
+mod documents;
 #[allow(dead_code)]
 #[path = "../command/harness.rs"]
 mod harness;
@@ -17,3 +18,5 @@ mod load;
 mod relay;
 mod stack;
 mod trust;
+mod upkeep;
+mod volume;

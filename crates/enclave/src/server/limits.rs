@@ -72,7 +72,8 @@ pub(super) fn listed_bytes(reply: &Reply) -> usize {
             status.tables.iter().map(|table| (1 + 2 * table.indexes.len()) * ENTRY).sum()
         }
         Reply::Users(names) => names.len() * ENTRY,
-        Reply::Done | Reply::Stale | Reply::Changed(_) | Reply::Rows { .. } | Reply::Chunk(_) => 0,
+        Reply::Steps(steps) => steps.iter().map(|s| s.action.len() + s.learns.len()).sum(),
+        _ => 0,
     }
 }
 

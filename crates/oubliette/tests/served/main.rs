@@ -4,9 +4,12 @@
 
 mod bare;
 mod channel;
+mod documents;
 mod harness;
 mod limits;
 mod ownership;
 mod pins;
 mod relay;
+mod upkeep;
 mod users;
+mod volume;

@@ -3,5 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod declassified;
+mod documents;
 mod freshness;
+mod upkeep;
+mod volume;
 mod writing;

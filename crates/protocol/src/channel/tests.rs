@@ -23,7 +23,7 @@ fn raw(bytes: &[u8]) -> Encoded {
 }
 
 fn execute(action: Action, parameters: Vec<Type>) -> Encoded {
-    let statement = Statement { action, parameters };
+    let statement = Statement { action, parameters, settings: Default::default() };
     let request = Request::Execute { catalog: 0, statement, parameters: Vec::new().into() };
     Encoded::new(&Call::Request(request)).unwrap()
 }

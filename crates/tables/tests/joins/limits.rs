@@ -48,8 +48,11 @@ fn steps_whose_parts_do_not_fit_together_are_refused() {
         Plan::Let { input: scan(0), parameter: 1, value: scan(0) },
     ] {
         let names = vec!["x".to_owned(); plan.width()];
-        let statement =
-            Statement { action: Action::Query { plan, names }, parameters: vec![Type::Boolean] };
+        let statement = Statement {
+            action: Action::Query { plan, names },
+            parameters: vec![Type::Boolean],
+            settings: Default::default(),
+        };
         let failure = database.execute(&statement, &[0, 0]).err().unwrap();
         assert_eq!(failure.state, SqlState::PROTOCOL_VIOLATION, "{statement:?}");
     }

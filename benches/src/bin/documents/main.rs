@@ -1,0 +1,3 @@
+//! Documents beside SQLite FTS5 and the cipher.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Import beside SQLite's.
+
+fn main() {}

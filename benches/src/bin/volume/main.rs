@@ -1,0 +1,3 @@
+//! Volumes beside the cipher floor.
+
+fn main() {}

@@ -1,0 +1,12 @@
+//! The `export` command.
+
+use clap::Subcommand;
+
+use crate::failure::Result;
+
+#[derive(Subcommand)]
+pub enum Command {}
+
+pub fn run(command: Command) -> Result<()> {
+    match command {}
+}

@@ -1,0 +1,1 @@
+//! Verifying, backing up, restoring and rekeying.

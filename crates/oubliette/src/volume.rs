@@ -1,0 +1,1 @@
+//! Volumes of shared blocks.

@@ -1,0 +1,1 @@
+//! Documents and their index. Internal to Oubliette: depend on `oubliette` instead.

@@ -1,0 +1,1 @@
+//! Shared blocks and their permissions. Internal to Oubliette: depend on `oubliette` instead.

@@ -113,7 +113,13 @@ impl<'a> Network<'a> {
         if span.len <= self.plan.tile as u64 {
             return self.each_tile(span, Tile::sort);
         }
-        halves(rows).into_iter().try_for_each(|half| self.sort(half))?;
+        halves(rows.clone()).into_iter().try_for_each(|half| self.sort(half))?;
+        self.merge(rows)
+    }
+
+    /// The last stage of the sort, for more than eight rows whose [`halves`] are each in order.
+    pub fn merge(&mut self, rows: Range<u64>) -> Result<()> {
+        let span = Span::forwards(rows);
         self.run(span, None, depth(span.len), Order::Mirrored)
     }
 

@@ -1,6 +1,6 @@
 use super::Rows;
 use super::network::{Network, Plan};
-use super::tile::{Lead, Tile, Transfer};
+use super::tile::{Lead, NEAR_LAYERS, Tile, Transfer};
 use crate::{Buffer, Byte, Error, Memory, Result, Space};
 
 /// About how many bytes are repacked at a time, in a sort in place.
@@ -39,6 +39,31 @@ impl<S: Space> Rows<S> {
             return sort_in_place(tile, self.width);
         }
         Network::new(plan, &mut self.memory)?.sort(0..self.len)
+    }
+
+    /// As [`sort`](Self::sort), in `n log n / 2` swaps, for rows that are two sorted runs. The
+    /// first run's length must be the greatest power of two below the number of rows.
+    ///
+    /// ```
+    /// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
+    ///
+    /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"acegikmobdn"))?;
+    /// rows.merge(1)?;
+    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"abcdegikmno");
+    /// # Ok::<(), oubliette_primitives::Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The number and width of the rows, and `key_len`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the key is longer than a row.
+    pub fn merge(&mut self, key_len: usize) -> Result<()> {
+        if self.len <= 1 << NEAR_LAYERS || !(1..=self.width).contains(&key_len) {
+            return self.sort(key_len);
+        }
+        let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
+        Network::new(plan, &mut self.memory)?.merge(0..self.len)
     }
 }
 

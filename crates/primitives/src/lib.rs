@@ -43,6 +43,8 @@ pub mod path;
 pub mod rows;
 #[doc(hidden)]
 pub mod state;
+#[doc(hidden)]
+pub mod tasks;
 pub mod waksman;
 
 pub use buffer::Buffer;
@@ -58,3 +60,4 @@ pub use rand_core;
 pub use random::Random;
 pub use rows::Rows;
 pub use secret::{Secret, Word};
+pub use tasks::Task;

@@ -1,4 +1,6 @@
-use crate::{Byte, Error, Result};
+use arrayvec::ArrayVec;
+
+use crate::{Byte, Error, Result, Task};
 
 /// The most windows that [`Memory::lend`] gives out at once.
 pub const MAX_WINDOWS: usize = 40;
@@ -51,6 +53,18 @@ pub trait Memory {
         work: impl FnOnce(&mut [&mut [Byte]]) -> R,
     ) -> Result<R>;
 
+    /// As [`lend`](Self::lend), for windows that are only read, and so need not be stored again.
+    fn inspect<R>(
+        &mut self,
+        starts: &[u64],
+        len: usize,
+        work: impl FnOnce(&[&[Byte]]) -> R,
+    ) -> Result<R> {
+        self.lend(starts, len, |windows| {
+            work(&windows.iter().map(|window| &**window).collect::<ArrayVec<_, MAX_WINDOWS>>())
+        })
+    }
+
     /// Fetches, in one batch, windows that are about to be used. They may come in any order.
     fn prefetch(&mut self, starts: &[u64], len: usize) -> Result<()>;
 
@@ -83,6 +97,11 @@ pub trait Space: Clone {
 
     /// How many bytes of buffers an algorithm may hold beside its memories.
     fn working_bytes(&self) -> usize;
+
+    /// Runs each task once, on several threads if the space has them. Tasks may use the space.
+    fn spread(&self, tasks: &mut [Task]) {
+        tasks.iter_mut().for_each(|task| task());
+    }
 }
 
 /// A space whose memories can be found again, after a restart too.

@@ -76,6 +76,11 @@ impl Users {
         })
     }
 
+    /// A bound on the numbers of users.
+    pub fn serials(&self) -> u64 {
+        self.0.load::<u64>(0).declassify("how often a user was added or given a password")
+    }
+
     /// The number of the user of this name. Fails if there is none.
     pub fn id_of(&self, name: &UserName) -> Result<Secret<u64>> {
         let (name, mut id) = (Buffer::classify(&*name.0)?, Secret::<u64>::default());

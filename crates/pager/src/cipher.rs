@@ -1,9 +1,12 @@
+use std::sync::Arc;
+
 use aes_gcm::aead::inout::InOutBuf;
 use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
 use hmac::{Hmac, Mac};
 use oubliette_primitives::rand_core::{CryptoRng, Rng};
 use oubliette_primitives::{Error, Random, Result, memcheck};
 use sha2::Sha256;
+use subtle::ConstantTimeEq;
 use zeroize::{Zeroize, Zeroizing};
 
 use crate::StoreId;
@@ -38,50 +41,31 @@ impl Key {
         key
     }
 
+    /// Whether the two are the same, in a time that shows nothing more.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.ct_eq(&*other.0).into()
+    }
+
     /// The bytes, for keeping in a key file.
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }
 }
 
-/// Seals records under subkeys that no other opening of the store uses, and opens any record.
-pub struct Cipher {
+/// The subkeys of one store's key, which open any record.
+pub struct Subkeys {
     key: Key,
     id: StoreId,
-    random: Random,
-    salt: Salt,
-    records: u32,
-    bytes: u64,
-    subkeys: [Option<(Salt, Box<Aes256Gcm>)>; KEPT_SUBKEYS],
+    kept: [Option<(Salt, Arc<Aes256Gcm>)>; KEPT_SUBKEYS],
 }
 
-impl Cipher {
-    pub fn new(key: &Key, id: StoreId, mut random: Random) -> Self {
-        let salt = draw_salt(&mut random);
-        Self { key: key.clone(), id, random, salt, records: 0, bytes: 0, subkeys: <_>::default() }
+impl Subkeys {
+    pub fn new(key: &Key, id: StoreId) -> Self {
+        Self { key: key.clone(), id, kept: <_>::default() }
     }
 
-    /// Fills `record`, which is [`NONCE_LEN`] bytes longer than `plain`.
-    pub fn seal(&mut self, context: &[u8], plain: &[u8], record: &mut [u8]) -> Result<Tag> {
-        if self.bytes + record.len() as u64 > BYTES_PER_SUBKEY {
-            (self.salt, self.records, self.bytes) = (draw_salt(&mut self.random), 0, 0);
-        }
-        let (salt, number) = (self.salt, self.records);
-        self.records += 1;
-        self.bytes += record.len() as u64;
-
-        let (nonce, body) = record.split_at_mut(NONCE_LEN);
-        nonce[..salt.len()].copy_from_slice(&salt);
-        nonce[salt.len()..].copy_from_slice(&number.to_le_bytes());
-        let subkey = self.subkey(salt);
-        let mut tag: Tag = InOutBuf::new(plain, body)
-            .ok()
-            .and_then(|text| subkey.encrypt_inout_detached(&iv(number), context, text).ok())
-            .ok_or_else(|| Error::Storage("a page could not be encrypted".into()))?
-            .into();
-        memcheck::declassify(body, "ciphertext and its tag");
-        memcheck::declassify(&mut tag, "ciphertext and its tag");
-        Ok(tag)
+    pub fn id(&self) -> StoreId {
+        self.id
     }
 
     /// Fills `plain` if `record` is the one that was sealed with `tag`.
@@ -92,36 +76,114 @@ impl Cipher {
         tag: Tag,
         plain: &mut [u8],
     ) -> Result<()> {
-        let mut fields = Fields(record);
-        let (subkey, iv) = (self.subkey(fields.bytes()), iv(fields.u32()));
-        InOutBuf::new(fields.0, plain)
-            .ok()
-            .and_then(|text| subkey.decrypt_inout_detached(&iv, context, text, &tag.into()).ok())
-            .ok_or_else(|| untrusted("a page of the store has been changed, replayed or lost"))
+        self.opener(record).open(context, record, tag, plain)
     }
 
-    fn subkey(&mut self, salt: Salt) -> &Aes256Gcm {
-        let kept = &mut self.subkeys[usize::from(salt[0]) % KEPT_SUBKEYS];
+    pub fn opener(&mut self, record: &[u8]) -> Opener {
+        Opener(self.subkey(Fields(record).bytes()))
+    }
+
+    fn subkey(&mut self, salt: Salt) -> Arc<Aes256Gcm> {
+        let kept = &mut self.kept[usize::from(salt[0]) % KEPT_SUBKEYS];
         kept.take_if(|(other, _)| *other != salt);
-        &kept.get_or_insert_with(|| (salt, derive(&self.key, &self.id, &salt))).1
+        kept.get_or_insert_with(|| (salt, derive(&self.key, &self.id, &salt))).1.clone()
     }
 }
 
-pub fn draw_salt(random: &mut Random) -> Salt {
+/// Opens one record, on any thread.
+pub struct Opener(Arc<Aes256Gcm>);
+
+impl Opener {
+    pub fn open(&self, context: &[u8], record: &[u8], tag: Tag, plain: &mut [u8]) -> Result<()> {
+        let mut fields = Fields(record);
+        let (_, iv): (Salt, _) = (fields.bytes(), iv(fields.u32()));
+        InOutBuf::new(fields.0, plain)
+            .ok()
+            .and_then(|text| self.0.decrypt_inout_detached(&iv, context, text, &tag.into()).ok())
+            .ok_or_else(|| untrusted("a page of the store has been changed, replayed or lost"))
+    }
+}
+
+/// Seals records under subkeys that nothing else ever uses.
+pub struct Cipher {
+    pub subkeys: Subkeys,
+    random: Random,
+    salt: Salt,
+    records: u32,
+    bytes: u64,
+}
+
+impl Cipher {
+    pub fn new(key: &Key, id: StoreId, mut random: Random) -> Self {
+        let salt = draw_salt(&mut random);
+        Self { subkeys: Subkeys::new(key, id), random, salt, records: 0, bytes: 0 }
+    }
+
+    /// Another cipher of the same store, under `key` or else this one's.
+    pub fn fork(&mut self, key: Option<&Key>) -> Self {
+        Self::new(key.unwrap_or(&self.subkeys.key), self.subkeys.id, Random::new(&mut self.random))
+    }
+
+    pub fn draw_salt(&mut self) -> Salt {
+        draw_salt(&mut self.random)
+    }
+
+    /// Fills `record`, which is [`NONCE_LEN`] bytes longer than `plain`.
+    pub fn seal(&mut self, context: &[u8], plain: &[u8], record: &mut [u8]) -> Result<Tag> {
+        self.sealer(record.len()).seal(context, plain, record)
+    }
+
+    /// A fresh nonce, for a record of `len` bytes.
+    pub fn sealer(&mut self, len: usize) -> Sealer {
+        if self.bytes + len as u64 > BYTES_PER_SUBKEY {
+            (self.salt, self.records, self.bytes) = (self.draw_salt(), 0, 0);
+        }
+        let (salt, number) = (self.salt, self.records);
+        self.records += 1;
+        self.bytes += len as u64;
+        Sealer { subkey: self.subkeys.subkey(salt), salt, number }
+    }
+}
+
+/// Seals one record, on any thread.
+pub struct Sealer {
+    subkey: Arc<Aes256Gcm>,
+    salt: Salt,
+    number: u32,
+}
+
+impl Sealer {
+    pub fn seal(self, context: &[u8], plain: &[u8], record: &mut [u8]) -> Result<Tag> {
+        let Self { subkey, salt, number } = self;
+        let (nonce, body) = record.split_at_mut(NONCE_LEN);
+        nonce[..salt.len()].copy_from_slice(&salt);
+        nonce[salt.len()..].copy_from_slice(&number.to_le_bytes());
+        let mut tag: Tag = InOutBuf::new(plain, body)
+            .ok()
+            .and_then(|text| subkey.encrypt_inout_detached(&iv(number), context, text).ok())
+            .ok_or_else(|| Error::Storage("a page could not be encrypted".into()))?
+            .into();
+        memcheck::declassify(body, "ciphertext and its tag");
+        memcheck::declassify(&mut tag, "ciphertext and its tag");
+        Ok(tag)
+    }
+}
+
+fn draw_salt(random: &mut Random) -> Salt {
     let mut salt = Salt::default();
     random.fill_bytes(&mut salt);
     memcheck::declassify(&mut salt, "a random salt, which hides nothing");
     salt
 }
 
-fn derive(key: &Key, id: &StoreId, salt: &Salt) -> Box<Aes256Gcm> {
+fn derive(key: &Key, id: &StoreId, salt: &Salt) -> Arc<Aes256Gcm> {
     // HMAC pads a short key with zeros, and this constructor cannot fail.
     let mut padded = Zeroizing::new([0; 64]);
     padded[..32].copy_from_slice(key.as_bytes());
     let mac = Hmac::<Sha256>::new((&*padded).into());
     let mac = mac.chain_update(b"oubliette page key").chain_update(id.0).chain_update(salt);
     let mut subkey = mac.finalize().into_bytes();
-    let cipher = Box::new(Aes256Gcm::new(&subkey));
+    let cipher = Arc::new(Aes256Gcm::new(&subkey));
     subkey.as_mut_slice().zeroize();
     cipher
 }
@@ -146,7 +208,7 @@ mod tests {
         assert_ne!(records[0][..16], records[1][..16]);
         for (record, tag) in records.iter().zip(tags) {
             let mut plain = [0; 4];
-            cipher.open(&[], record, tag, &mut plain).unwrap();
+            cipher.subkeys.open(&[], record, tag, &mut plain).unwrap();
             assert_eq!(&plain, b"page");
         }
     }

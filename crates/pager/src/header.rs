@@ -4,7 +4,7 @@ use oubliette_device::Device;
 use oubliette_primitives::{Error, MemoryId, Result};
 use sha2::{Digest, Sha256};
 
-use crate::cipher::{Cipher, NONCE_LEN, Salt, Tag};
+use crate::cipher::{Cipher, Key, NONCE_LEN, Salt, Subkeys, Tag};
 use crate::failure::{from_device, untrusted};
 use crate::link::{Fields, Link};
 use crate::tree::Descriptor;
@@ -16,7 +16,7 @@ pub const SECTOR: usize = 4096;
 pub const LOG_START: u64 = 3 * SECTOR as u64;
 
 const MAGIC: &[u8; 16] = b"oubliette store\n";
-const LABEL_LEN: usize = 84;
+pub const LABEL_LEN: usize = 84;
 const HEADER_LEN: usize = 168;
 const RECORD_LEN: usize = NONCE_LEN + HEADER_LEN;
 const HEADER_CONTEXT: &[u8] = b"header 1";
@@ -36,30 +36,50 @@ pub struct StoreId(pub [u8; 32]);
 pub fn identify(device: &mut dyn Device) -> Result<StoreId> {
     let mut found = [0; LABEL_LEN];
     device.read(&mut [(0, &mut found)]).map_err(from_device)?;
-    let mut fields = Fields(&found[MAGIC.len()..]);
+    read_label(MAGIC, &found).unwrap_or_else(|| {
+        Err(untrusted("this is not an Oubliette store, or its label has been changed"))
+    })
+}
+
+/// Whether `key` opens a header of store `id` on `device`, whatever the label says.
+///
+/// # Leakage
+/// The answer.
+pub fn opens(device: &mut dyn Device, id: StoreId, key: &Key) -> Result<bool> {
+    match Header::read(device, &mut Subkeys::new(key, id)) {
+        Err(Error::Untrusted(_)) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+/// The name in the label that `found` starts with, or `None` if there is no intact one.
+pub fn read_label(magic: &[u8; 16], found: &[u8]) -> Option<Result<StoreId>> {
+    let mut fields = Fields(found.strip_prefix(magic)?);
     let (version, id) = (fields.u32(), StoreId(fields.bytes()));
-    if label(version, id) != found {
-        return Err(untrusted("this is not an Oubliette store, or its label has been changed"));
-    }
-    if version != FORMAT_VERSION {
-        return Err(Error::Storage(format!(
-            "the store has format version {version}, and this program reads only version \
+    found.starts_with(&label_of_version(magic, version, id)).then(|| match version {
+        FORMAT_VERSION => Ok(id),
+        _ => Err(Error::Storage(format!(
+            "the file has format version {version}, and this program reads only version \
              {FORMAT_VERSION}; open it with a newer Oubliette"
-        )));
-    }
-    Ok(id)
+        ))),
+    })
+}
+
+pub fn label(magic: &[u8; 16], id: StoreId) -> Vec<u8> {
+    label_of_version(magic, FORMAT_VERSION, id)
 }
 
 /// The checksum tells a later format from a damaged version number.
-fn label(version: u32, id: StoreId) -> Vec<u8> {
-    let mut label = [&MAGIC[..], &version.to_le_bytes(), &id.0].concat();
+fn label_of_version(magic: &[u8; 16], version: u32, id: StoreId) -> Vec<u8> {
+    let mut label = [&magic[..], &version.to_le_bytes(), &id.0].concat();
     label.extend(Sha256::digest(&label));
     label
 }
 
+/// Also makes room for the headers, if the device is too short to have any.
 pub fn write_label(device: &mut dyn Device, id: StoreId) -> Result<()> {
-    let mut sectors = label(FORMAT_VERSION, id);
-    sectors.resize(LOG_START as usize, 0);
+    let (mut sectors, size) = (label(MAGIC, id), device.size().map_err(from_device)?);
+    sectors.resize(if size < LOG_START { LOG_START as usize } else { SECTOR }, 0);
     device.write(&[(0, &sectors)]).map_err(from_device)
 }
 
@@ -106,13 +126,13 @@ pub struct Header {
 
 impl Header {
     /// The later of the two headers, or the only one that is intact.
-    pub fn read(device: &mut dyn Device, cipher: &mut Cipher) -> Result<Self> {
+    pub fn read(device: &mut dyn Device, subkeys: &mut Subkeys) -> Result<Self> {
         let [mut even, mut odd] = [[0; RECORD_LEN + size_of::<Tag>()]; 2];
         device.read(&mut [(place(0), &mut even), (place(1), &mut odd)]).map_err(from_device)?;
         let intact = [even, odd].into_iter().filter_map(|sealed| {
             let (record, tag) = sealed.split_at(RECORD_LEN);
             let mut plain = [0; HEADER_LEN];
-            cipher.open(HEADER_CONTEXT, record, Fields(tag).bytes(), &mut plain).ok()?;
+            subkeys.open(HEADER_CONTEXT, record, Fields(tag).bytes(), &mut plain).ok()?;
             Some(Self::decode(&mut Fields(&plain)))
         });
         intact
@@ -134,7 +154,12 @@ impl Header {
         })
     }
 
-    fn encode(&self) -> Vec<u8> {
+    /// Zeroes the other header.
+    pub fn erase_other(&self, device: &mut dyn Device) -> Result<()> {
+        device.write(&[(place(self.run.last + 1), &[0; SECTOR])]).map_err(from_device)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(HEADER_LEN);
         self.run.encode(&mut out);
         self.directory.encode(&mut out);

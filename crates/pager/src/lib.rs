@@ -32,9 +32,11 @@
 //! `Untrusted` for a wrong key and for anything changed, replayed or missing, and `Storage` when
 //! the device fails. After either, every call fails until the store is opened again.
 
+mod backup;
 mod budget;
 mod cache;
 mod cipher;
+mod crew;
 mod failure;
 mod header;
 mod link;
@@ -43,13 +45,19 @@ mod memory;
 mod page;
 mod paged;
 mod pager;
+mod restore;
 mod segments;
+mod snapshot;
 mod store;
 mod tree;
 
+pub use backup::{BACKUP_HEAD_LEN, BACKUP_MAGIC, BackupReader, identify_backup};
 pub use budget::{DEFAULT_BUDGET, MIN_BUDGET};
 pub use cipher::Key;
-pub use header::{FORMAT_VERSION, StoreId, identify};
+pub use crew::MAX_THREADS;
+pub use header::{FORMAT_VERSION, StoreId, identify, opens};
 pub use memory::PagerMemory;
 pub use pager::{Pager, Usage};
+pub use restore::{Restore, RestoreKeys};
+pub use snapshot::{Snapshot, Step};
 pub use store::Position;

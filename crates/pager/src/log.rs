@@ -1,13 +1,17 @@
 //! Sealed records, appended to the free segments of a device.
 
+use std::sync::Arc;
+
 use oubliette_device::Device;
 use oubliette_primitives::{Error, Result};
 
-use crate::cipher::{Cipher, NONCE_LEN};
-use crate::failure::from_device;
-use crate::header::{Extent, Header, LOG_START, SECTOR};
+use crate::cipher::{Cipher, Key, NONCE_LEN, Subkeys};
+use crate::crew::Crew;
+use crate::failure::{from_device, untrusted};
+use crate::header::{self, Extent, Header, LOG_START, SECTOR};
 use crate::link::{Fields, Link, MAX_OFFSET};
-use crate::segments::{Lifetime, SEGMENT, Segments};
+use crate::page::Page;
+use crate::segments::{Hold, Lifetime, SEGMENT, Segments};
 
 const COUNTS_PER_RECORD: usize = 16 << 10;
 
@@ -17,7 +21,10 @@ pub type Receiver<'a> = &'a mut dyn FnMut(&mut Log, usize, &[u8]) -> Result<()>;
 pub struct Log {
     device: Box<dyn Device>,
     cipher: Cipher,
+    /// While the key is being changed, what opens the records.
+    former: Option<Subkeys>,
     batch: usize,
+    pub crew: Arc<Crew>,
     /// Read when first needed, which a reader never does.
     segments: Option<Segments>,
     table: Link,
@@ -29,6 +36,8 @@ pub struct Log {
     incoming: Vec<u8>,
     /// How far the log is known to reach on the device.
     len: u64,
+    /// The size of the device before a replacement began, until that is committed.
+    former_size: Option<u64>,
 }
 
 impl Log {
@@ -38,7 +47,9 @@ impl Log {
         Self {
             device,
             cipher,
+            former: None,
             batch,
+            crew: Arc::default(),
             segments: None,
             table,
             cursor,
@@ -46,7 +57,12 @@ impl Log {
             unwritten: 0,
             incoming,
             len,
+            former_size: None,
         }
+    }
+
+    pub fn device(&mut self) -> &mut dyn Device {
+        &mut *self.device
     }
 
     pub fn device_size(&mut self) -> Result<u64> {
@@ -104,7 +120,7 @@ impl Log {
     pub fn open(&mut self, link: Link, record: &[u8], plain: &mut [u8]) -> Result<()> {
         let (stored, rest) = plain.split_at_mut(link.plain_len().min(plain.len()));
         rest.fill(0);
-        self.cipher.open(&[], record, link.tag, stored)
+        self.former.as_mut().unwrap_or(&mut self.cipher.subkeys).open(&[], record, link.tag, stored)
     }
 
     /// The contents of one record that holds no secret.
@@ -125,7 +141,13 @@ impl Log {
     }
 
     /// Moves a fetched record as it is. Its tag stays, so a forgery is still caught when it is used.
+    /// While the key is being changed, the record is checked and sealed again.
     pub fn relocate(&mut self, link: &mut Link, record: &[u8], lifetime: Lifetime) -> Result<()> {
+        if self.former.is_some() {
+            let mut plain = Page::zeroed(link.plain_len());
+            self.open(*link, record, &mut plain)?;
+            return self.replace(link, &plain, lifetime);
+        }
         let tag = link.tag;
         self.release(link, lifetime)?;
         let (offset, at) = self.reserve(record.len())?;
@@ -197,9 +219,9 @@ impl Log {
         self.segments.as_ref().is_some_and(Segments::is_due_for_cleaning)
     }
 
-    /// Picks segments for the cleaner to empty, and says whether there are any.
-    pub fn condemn(&mut self, committing: bool) -> Result<bool> {
-        let any = self.segments()?.condemn(committing);
+    /// Has `pick` choose segments for the cleaner to empty, and says whether there are any.
+    pub fn condemn(&mut self, pick: impl FnOnce(&mut Segments) -> bool) -> Result<bool> {
+        let any = pick(self.segments()?);
         if self.segments.as_ref().is_some_and(|segments| segments.is_condemned(self.cursor)) {
             self.write_all()?;
             self.cursor = 0;
@@ -262,15 +284,23 @@ impl Log {
         }
         header.extent =
             Extent { table: self.table, cursor: self.cursor, len: self.len.min(pinned_end) };
+        self.former_size = None;
         // If this fails, either commit may be the last, and nothing may be cut off on closing.
-        header.write(&mut *self.device, &mut self.cipher).inspect_err(|_| self.segments = None)?;
+        self.write_header(header).inspect_err(|_| self.segments = None)?;
         let size = self.device_size()?;
         self.shrink(size.saturating_sub(LOG_START), end)
+    }
+
+    pub fn write_header(&mut self, header: &Header) -> Result<()> {
+        header.write(&mut *self.device, &mut self.cipher)
     }
 
     /// Gives back the room that uncommitted work took. Nothing may be read or written afterwards.
     /// After a failure, which may be a full disk, it keeps no free tail.
     pub fn close(&mut self, failed: bool) -> Result<()> {
+        if let Some(size) = self.former_size {
+            return self.device.truncate(size).map_err(from_device);
+        }
         match self.segments.as_ref().map(Segments::pinned_end) {
             Some(end) if failed && self.device_size()? > LOG_START + end => {
                 self.device.truncate(LOG_START + end).map_err(from_device)
@@ -288,6 +318,69 @@ impl Log {
             self.len = self.len.min(end);
         }
         Ok(())
+    }
+}
+
+/// What snapshots, restores and changes of key need.
+impl Log {
+    /// Fails unless the device has this store's label, and `header` as its latest.
+    pub fn check_header(&mut self, header: &Header) -> Result<()> {
+        let subkeys = &mut self.cipher.subkeys;
+        if header::identify(&mut *self.device)? != subkeys.id()
+            || Header::read(&mut *self.device, subkeys)?.encode() != header.encode()
+        {
+            return Err(untrusted("the header of the store has been changed, replayed or lost"));
+        }
+        Ok(())
+    }
+
+    pub fn fork_cipher(&mut self) -> Cipher {
+        self.cipher.fork(None)
+    }
+
+    pub fn let_go(&mut self, hold: &Hold) {
+        self.segments.iter_mut().for_each(|segments| segments.let_go(hold));
+    }
+
+    /// Condemns all that the device holds, and goes on past its end.
+    pub fn leave_behind(&mut self) -> Result<()> {
+        self.write_all()?;
+        let size = self.device_size()?;
+        let len = size.saturating_sub(LOG_START);
+        if len >= MAX_OFFSET / 2 {
+            return Err(Error::Storage("the store is too large to be written anew".into()));
+        }
+        self.segments()?.leave_behind(len);
+        (self.cursor, self.len, self.former_size) = (0, len, Some(size));
+        Ok(())
+    }
+
+    pub fn is_replacing(&self) -> bool {
+        self.former_size.is_some()
+    }
+
+    /// Seals under `key` from now on. Records are still opened with the former one.
+    pub fn change_key(&mut self, key: &Key) {
+        let cipher = self.cipher.fork(Some(key));
+        self.former = Some(std::mem::replace(&mut self.cipher, cipher).subkeys);
+    }
+
+    pub fn forget_former_key(&mut self) {
+        self.former = None;
+    }
+
+    /// Durably zeroes the other header and every free segment, just after the commit of `header`.
+    pub fn erase_all_but(&mut self, header: &Header) -> Result<()> {
+        header.erase_other(&mut *self.device)?;
+        let len = self.device_size()?.saturating_sub(LOG_START).min(self.len);
+        let zeros = vec![0; 1 << self.batch.min(SEGMENT as usize).ilog2()];
+        for start in (0..len).step_by(zeros.len()) {
+            if self.segments()?.is_free(start) {
+                let piece = &zeros[..(len - start).min(zeros.len() as u64) as usize];
+                self.device.write(&[(LOG_START + start, piece)]).map_err(from_device)?;
+            }
+        }
+        self.device.sync().map_err(from_device)
     }
 }
 

@@ -13,6 +13,14 @@ impl Page {
         Self(vec![0; len + CACHE_LINE].into_boxed_slice())
     }
 
+    /// `len` bytes with any contents, for a page that serves as a buffer.
+    pub fn at_least(&mut self, len: usize) -> &mut [u8] {
+        if self.len() < len {
+            *self = Self::zeroed(len);
+        }
+        &mut self[..len]
+    }
+
     /// Whether this is the default page, which stands in for one that is lent.
     #[inline]
     pub fn is_absent(&self) -> bool {

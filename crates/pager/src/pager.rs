@@ -2,12 +2,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use oubliette_device::Device;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_primitives::{Choice, Error, MemoryId, Persistent, Random, Result, Space};
+use oubliette_primitives::{Choice, Error, MemoryId, Persistent, Random, Result, Space, Task};
 
 use crate::budget::Budget;
+use crate::crew::{Crew, MAX_THREADS};
 use crate::paged::Paged;
 use crate::store::Store;
-use crate::{Key, PagerMemory, Position, StoreId};
+use crate::{Key, PagerMemory, Position, Snapshot, StoreId};
 
 /// An open store. A clone is another handle to it, and the device is closed when the last handle
 /// and the last memory are gone. Whatever was not committed is then lost.
@@ -20,6 +21,7 @@ pub struct Pager(Arc<Shared>);
 struct Shared {
     store: Mutex<Store>,
     budget: Arc<Budget>,
+    crew: Mutex<Arc<Crew>>,
 }
 
 impl Drop for Shared {
@@ -53,7 +55,7 @@ impl Pager {
     ) -> Result<Self> {
         let budget = Arc::new(Budget::new(budget)?);
         let store = Store::create(Box::new(device), id, key, budget.clone(), Random::new(rng))?;
-        Ok(Self(Arc::new(Shared { store: Mutex::new(store), budget })))
+        Ok(Self::over(store, budget))
     }
 
     /// Opens the latest intact commit, and writes nothing. The host may have put an older store or
@@ -72,7 +74,7 @@ impl Pager {
     ) -> Result<Self> {
         let budget = Arc::new(Budget::new(budget)?);
         let store = Store::open(Box::new(device), key, budget.clone(), Random::new(rng))?;
-        Ok(Self(Arc::new(Shared { store: Mutex::new(store), budget })))
+        Ok(Self::over(store, budget))
     }
 
     /// [`Space::create`], whose name [`Pager::create`] hides.
@@ -124,9 +126,59 @@ impl Pager {
         self.with(Store::usage)
     }
 
-    /// Reads and checks every stored page of every lasting memory.
+    /// Reads and checks every record of the last commit.
     pub fn verify(&self) -> Result<()> {
-        self.with(Store::verify)
+        let mut snapshot = self.begin_verify()?;
+        while !snapshot.advance()?.finished {}
+        Ok(())
+    }
+
+    /// [`verify`](Self::verify) in steps, between which the store may be used.
+    pub fn begin_verify(&self) -> Result<Snapshot> {
+        Snapshot::take(self, false)
+    }
+
+    /// Like [`begin_verify`](Self::begin_verify), and the steps also give a backup of that commit.
+    pub fn begin_backup(&self) -> Result<Snapshot> {
+        Snapshot::take(self, true)
+    }
+
+    /// Encrypts everything again under `key`, commits, and erases what the old key opened. It needs
+    /// room for a second copy of the live bytes.
+    ///
+    /// # Errors
+    /// After a failure the store opens with `key` or else, unchanged, with the old one.
+    /// [`Error::Invalid`] during a loan or a [`Snapshot`].
+    pub fn rekey(&self, key: &Key) -> Result<()> {
+        self.with(|store| store.rekey(key))
+    }
+
+    /// Spreads the work of each batch of pages, and [`Space::spread`], over so many threads, the
+    /// caller's included. There is one at first, and never more than the system will start.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there are 1 to [`MAX_THREADS`].
+    pub fn set_threads(&self, threads: usize) -> Result<()> {
+        if !(1..=MAX_THREADS).contains(&threads) {
+            return Err(Error::Invalid("the number of threads must be between 1 and 64"));
+        }
+        let crew = Arc::new(Crew::new(threads));
+        self.lock().set_crew(crew.clone());
+        *self.0.crew.lock().unwrap_or_else(PoisonError::into_inner) = crew;
+        Ok(())
+    }
+
+    /// The number of threads.
+    pub fn threads(&self) -> usize {
+        self.crew().threads()
+    }
+
+    fn crew(&self) -> Arc<Crew> {
+        self.0.crew.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn over(store: Store, budget: Arc<Budget>) -> Self {
+        Self(Arc::new(Shared { store: Mutex::new(store), budget, crew: Mutex::default() }))
     }
 
     pub(crate) fn budget(&self) -> &Budget {
@@ -167,6 +219,10 @@ impl Space for Pager {
 
     fn working_bytes(&self) -> usize {
         self.budget().working()
+    }
+
+    fn spread(&self, tasks: &mut [Task]) {
+        self.crew().spread(tasks);
     }
 }
 

@@ -17,6 +17,8 @@ struct Segment {
     scratch: u32,
     /// The last commit needs it, so it may not be overwritten even if nothing else does.
     pinned: bool,
+    /// How many snapshots need it.
+    holds: u32,
     /// The cleaner is emptying it.
     condemned: bool,
 }
@@ -27,7 +29,7 @@ impl Segment {
     }
 
     fn is_free(&self) -> bool {
-        self.live() == 0 && !self.pinned
+        self.live() == 0 && !self.pinned && self.holds == 0
     }
 
     fn count(&mut self, lifetime: Lifetime) -> &mut u32 {
@@ -37,6 +39,9 @@ impl Segment {
         }
     }
 }
+
+/// The segments that a snapshot needs.
+pub struct Hold(Vec<usize>);
 
 /// The live bytes of each segment.
 #[derive(Default)]
@@ -63,6 +68,10 @@ impl Segments {
         self.all[..used].iter().map(|segment| segment.lasting).collect()
     }
 
+    pub fn lasting_bytes(&self) -> u64 {
+        self.all.iter().map(|segment| u64::from(segment.lasting)).sum()
+    }
+
     pub fn add(&mut self, link: Link, lifetime: Lifetime) {
         *self.at(link.offset()).count(lifetime) += link.len() as u32;
     }
@@ -77,6 +86,33 @@ impl Segments {
 
     pub fn pin(&mut self, link: Link) {
         self.at(link.offset()).pinned = true;
+    }
+
+    /// Keeps the first `len` bytes of the log as they are until the next commit, and condemns them.
+    pub fn leave_behind(&mut self, len: u64) {
+        let count = self.all.len().max(len.div_ceil(SEGMENT) as usize);
+        self.all.resize(count, Segment::default());
+        self.all.iter_mut().for_each(|segment| (segment.pinned, segment.condemned) = (true, true));
+    }
+
+    /// Keeps what the last commit needs, until it is let go.
+    pub fn hold(&mut self) -> Hold {
+        let held: Vec<_> = (0..self.all.len()).filter(|at| self.all[*at].pinned).collect();
+        held.iter().for_each(|at| self.all[*at].holds += 1);
+        Hold(held)
+    }
+
+    pub fn let_go(&mut self, Hold(held): &Hold) {
+        held.iter().for_each(|at| self.all[*at].holds -= 1);
+        self.search_from = 0;
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.all.iter().any(|segment| segment.holds > 0)
+    }
+
+    pub fn is_free(&self, offset: u64) -> bool {
+        self.all.get(index(offset)).is_none_or(Segment::is_free)
     }
 
     /// The start of the first free segment, which the caller must put a record in.
@@ -134,8 +170,9 @@ impl Segments {
     }
 
     fn condemn_sparse(&mut self, committing: bool, slack: u64) -> bool {
-        let eligible =
-            |segment: &&mut Segment| segment.live() > 0 && (committing || !segment.pinned);
+        let eligible = |segment: &&mut Segment| {
+            segment.live() > 0 && segment.holds == 0 && (committing || !segment.pinned)
+        };
         let mut candidates: Vec<&mut Segment> = self.all.iter_mut().filter(eligible).collect();
         let live: u64 = candidates.iter().map(|segment| segment.live()).sum();
         let mut occupied = candidates.len() as u64 * SEGMENT;
@@ -157,7 +194,7 @@ impl Segments {
     /// Lets a file that is mostly free shrink, if its front has room for its tail.
     fn condemn_tail(&mut self, live: u64) -> bool {
         let last = self.all.iter().rposition(|segment| segment.live() > 0).unwrap_or(0);
-        if last <= index(3 * live) + 8 {
+        if last <= index(3 * live) + 8 || self.is_held() {
             return false;
         }
         let (front, tail) = self.all.split_at_mut(index(2 * live) + 4);
@@ -165,6 +202,14 @@ impl Segments {
         let fits = tail.iter().map(Segment::live).sum::<u64>() * 4 / 3 < room;
         tail.iter_mut().for_each(|segment| segment.condemned |= fits);
         fits
+    }
+
+    /// Picks the segments that lie beyond where a compact store would end.
+    pub fn condemn_outliers(&mut self) -> bool {
+        let used = self.all.iter().filter(|segment| !segment.is_free()).count();
+        let end = used + used / 16 + 1;
+        self.all.iter_mut().zip(0..).for_each(|(segment, at)| segment.condemned = at >= end);
+        self.all.iter().any(|segment| segment.condemned && !segment.is_free())
     }
 
     fn at(&mut self, offset: u64) -> &mut Segment {

@@ -20,7 +20,7 @@ const MAX_LEN: u64 = 1 << 60;
 const SWEEP_PAGE: usize = 32 << 10;
 const SMALL_PAGE: usize = 4 << 10;
 /// Holds four of the largest blocks with their metadata, and fits a segment three times.
-const MAX_PAGE: usize = 272 << 10;
+pub const MAX_PAGE: usize = 272 << 10;
 
 /// What a commit keeps of a memory.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -86,6 +86,10 @@ impl Address {
 
     pub fn parent(self) -> Self {
         Self { level: self.level + 1, index: self.index >> DIGIT_BITS }
+    }
+
+    pub fn child(self, digit: usize) -> Self {
+        Self { level: self.level - 1, index: self.index << DIGIT_BITS | digit as u64 }
     }
 
     /// Its place among its siblings.

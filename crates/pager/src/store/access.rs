@@ -10,8 +10,9 @@ use crate::segments::Lifetime;
 use crate::tree::{Frame, Tree};
 
 /// Pages taken out of the cache, so that they can be changed while the lock is free.
-#[derive(Default)]
 pub struct Loan {
+    /// Whether the pages count as written.
+    changes: bool,
     pages: ArrayVec<Borrowed, MAX_WINDOWS>,
     offsets: ArrayVec<u32, MAX_WINDOWS>,
 }
@@ -23,6 +24,10 @@ struct Borrowed {
 }
 
 impl Loan {
+    pub fn new(changes: bool) -> Self {
+        Self { changes, pages: ArrayVec::new(), offsets: ArrayVec::new() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.pages.is_empty()
     }
@@ -132,7 +137,7 @@ impl Store {
             return Ok(());
         }
         tree.lent = true;
-        self.changed |= tree.shape.lifetime == Lifetime::Lasting;
+        self.changed |= loan.changes && tree.shape.lifetime == Lifetime::Lasting;
         if !self.take_cached(id, loan) {
             self.load_missing(id, loan)?;
             self.take_cached(id, loan);
@@ -146,7 +151,8 @@ impl Store {
         let tree = &mut self.trees[id];
         let mut complete = true;
         for borrowed in loan.pages.iter_mut().filter(|borrowed| borrowed.page.is_absent()) {
-            match tree.page_to_change(borrowed.index) {
+            let index = borrowed.index;
+            match if loan.changes { tree.page_to_change(index) } else { tree.page(index) } {
                 Some(frame) => {
                     self.cache.touch(frame);
                     std::mem::swap(&mut frame.page, &mut borrowed.page);

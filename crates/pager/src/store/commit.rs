@@ -4,6 +4,7 @@ use oubliette_primitives::{Error, Result};
 
 use super::{DIRECTORY, LINEAGE, Store};
 use crate::header::Header;
+use crate::log::Log;
 use crate::segments::Lifetime;
 
 impl Store {
@@ -26,8 +27,12 @@ impl Store {
             ..self.header
         };
         self.log.commit(&mut header)?;
-        (self.header, self.changed) = (header, false);
+        (self.header, self.committed, self.changed) = (header, header, false);
         Ok(())
+    }
+
+    pub fn last_commit(&mut self) -> (&Header, &mut Log) {
+        (&self.committed, &mut self.log)
     }
 
     fn flush_memories(&mut self) -> Result<()> {

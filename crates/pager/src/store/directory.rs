@@ -13,14 +13,25 @@ use crate::tree::{Descriptor, Tree};
 pub const ENTRY_LEN: usize = Descriptor::LEN + 8;
 
 #[derive(Default)]
-struct Entry {
+pub struct Entry {
     /// All zeros if the entry is vacant.
-    descriptor: Descriptor,
+    pub descriptor: Descriptor,
     tenants: u32,
     next_vacancy: u32,
 }
 
 impl Entry {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        self.descriptor.encode(out);
+        out.extend(self.tenants.to_le_bytes());
+        out.extend(self.next_vacancy.to_le_bytes());
+    }
+
+    pub fn decode(fields: &mut Fields) -> Self {
+        let descriptor = Descriptor::decode(fields);
+        Self { descriptor, tenants: fields.u32(), next_vacancy: fields.u32() }
+    }
+
     fn name(&self, number: u32) -> Option<MemoryId> {
         let name = MemoryId(u64::from(self.tenants) << 32 | u64::from(number));
         (self.descriptor.page_size != 0).then_some(name)
@@ -36,11 +47,7 @@ impl Store {
     pub fn create_memory(&mut self, len: u64, unit: usize) -> Result<(MemoryId, Handle)> {
         let descriptor = Descriptor::new(len, unit)?;
         let (number, vacancy) = match self.header.first_vacancy {
-            0 => {
-                let number = self.entries().checked_add(1).ok_or(Error::Full)?;
-                self.resize(DIRECTORY, u64::from(number) * ENTRY_LEN as u64)?;
-                (number, Entry::default())
-            }
+            0 => (self.grow_directory()?, Entry::default()),
             number => (number, self.entry(number)?),
         };
         self.header.first_vacancy = vacancy.next_vacancy;
@@ -97,6 +104,27 @@ impl Store {
         self.set_entry(number, &Entry { descriptor, tenants, next_vacancy: 0 })
     }
 
+    /// Adds an entry of another directory, and opens its memory, which starts as zeros.
+    pub(super) fn append_entry(&mut self, mut entry: Entry) -> Result<Option<TreeId>> {
+        let number = self.grow_directory()?;
+        let name = entry.name(number);
+        let Descriptor { len, page_size, .. } = entry.descriptor;
+        let emptied = name.map(|_| Descriptor::new(len, page_size as usize)).transpose()?;
+        entry.descriptor = emptied.unwrap_or_default();
+        if entry.descriptor.page_size != page_size {
+            return Err(Error::Invalid("no memory has pages of that size"));
+        }
+        self.set_entry(number, &entry)?;
+        name.map(|name| Ok(self.open_memory(name)?.tree)).transpose()
+    }
+
+    /// The number of a new last entry.
+    fn grow_directory(&mut self) -> Result<u32> {
+        let number = self.entries().checked_add(1).ok_or(Error::Full)?;
+        self.resize(DIRECTORY, u64::from(number) * ENTRY_LEN as u64)?;
+        Ok(number)
+    }
+
     fn entries(&self) -> u32 {
         (self.trees[DIRECTORY].shape.len / ENTRY_LEN as u64) as u32
     }
@@ -104,16 +132,12 @@ impl Store {
     fn entry(&mut self, number: u32) -> Result<Entry> {
         let mut bytes = [0; ENTRY_LEN];
         self.read(DIRECTORY, start(number), as_secret_mut(&mut bytes))?;
-        let mut fields = Fields(&bytes);
-        let descriptor = Descriptor::decode(&mut fields);
-        Ok(Entry { descriptor, tenants: fields.u32(), next_vacancy: fields.u32() })
+        Ok(Entry::decode(&mut Fields(&bytes)))
     }
 
     fn set_entry(&mut self, number: u32, entry: &Entry) -> Result<()> {
         let mut bytes = Vec::with_capacity(ENTRY_LEN);
-        entry.descriptor.encode(&mut bytes);
-        bytes.extend(entry.tenants.to_le_bytes());
-        bytes.extend(entry.next_vacancy.to_le_bytes());
+        entry.encode(&mut bytes);
         self.write(DIRECTORY, start(number), as_secret(&bytes))
     }
 }

@@ -71,7 +71,7 @@ impl Store {
     /// The run that the next commit ends. The run before is filed, if it was another writer's.
     pub(super) fn extend_lineage(&mut self) -> Result<Run> {
         let before = self.header.run;
-        let last = before.last + 1;
+        let last = self.least_generation.max(before.last + 1);
         if before.writer == self.writer {
             return Ok(Run { last, ..before });
         }

@@ -5,6 +5,7 @@ mod commit;
 mod directory;
 mod lineage;
 mod load;
+mod replace;
 mod resize;
 mod sweep;
 
@@ -17,11 +18,14 @@ use oubliette_device::Device;
 use oubliette_primitives::{Error, MemoryId, Random, Result};
 
 pub use access::Loan;
+pub use directory::{ENTRY_LEN, Entry};
 pub use lineage::Position;
+pub use replace::Replacement;
 
 use crate::budget::Budget;
 use crate::cache::Cache;
-use crate::cipher::{Cipher, Salt, draw_salt};
+use crate::cipher::{Cipher, Salt};
+use crate::crew::Crew;
 use crate::failure::{from_device, truncated};
 use crate::header::{self, Header, LOG_START, Run};
 use crate::log::Log;
@@ -42,7 +46,10 @@ pub struct Store {
     opened: BTreeMap<MemoryId, (TreeId, Descriptor)>,
     /// The last commit, but for the root and the first vacancy, which are current.
     header: Header,
+    committed: Header,
     writer: Salt,
+    /// A restored store skips the generations of the one that it replaces.
+    least_generation: u64,
     changed: bool,
     failure: Option<Error>,
 }
@@ -53,65 +60,70 @@ impl Store {
         id: StoreId,
         key: &Key,
         budget: Arc<Budget>,
-        mut random: Random,
+        random: Random,
     ) -> Result<Self> {
         if device.size().map_err(from_device)? != 0 {
             return Err(Error::Invalid("a store can be created only on an empty device"));
         }
-        let writer = draw_salt(&mut random);
-        let mut cipher = Cipher::new(key, id, random);
-        let header = Header {
-            run: Run { writer, first: 0, last: 0 },
-            directory: Descriptor::new(0, directory::ENTRY_LEN)?,
-            lineage: Descriptor::new(0, Run::LEN)?,
-            ..Header::default()
-        };
         header::write_label(&mut *device, id)?;
-        header.write(&mut *device, &mut cipher)?;
-        Ok(Self::new(device, cipher, header, writer, budget))
+        let mut store = Self::new(device, Cipher::new(key, id, random), None, budget)?;
+        store.log.write_header(&store.header)?;
+        Ok(store)
     }
 
     pub fn open(
         mut device: Box<dyn Device>,
         key: &Key,
         budget: Arc<Budget>,
-        mut random: Random,
+        random: Random,
     ) -> Result<Self> {
         let id = header::identify(&mut *device)?;
-        let writer = draw_salt(&mut random);
         let mut cipher = Cipher::new(key, id, random);
-        let header = Header::read(&mut *device, &mut cipher)?;
+        let header = Header::read(&mut *device, &mut cipher.subkeys)?;
         if device.size().map_err(from_device)? < LOG_START + header.extent.len {
             return Err(truncated());
         }
         // The last writer may have died before its header was durable. Nobody may pin that commit,
         // or reuse what it freed, while a power cut could still undo it.
         device.sync().map_err(from_device)?;
-        Ok(Self::new(device, cipher, header, writer, budget))
+        Self::new(device, cipher, Some(header), budget)
     }
 
+    /// The store that `header` leads to, or else an empty one.
     fn new(
         device: Box<dyn Device>,
-        cipher: Cipher,
-        header: Header,
-        writer: Salt,
+        mut cipher: Cipher,
+        header: Option<Header>,
         budget: Arc<Budget>,
-    ) -> Self {
+    ) -> Result<Self> {
+        let writer = cipher.draw_salt();
+        let header = header.unwrap_or(Header {
+            run: Run { writer, first: 0, last: 0 },
+            directory: Descriptor::new(0, ENTRY_LEN)?,
+            lineage: Descriptor::new(0, Run::LEN)?,
+            ..Header::default()
+        });
         let mut trees = Trees::default();
         for descriptor in [header.directory, header.lineage] {
             trees.insert(Tree::new(descriptor, Lifetime::Lasting, false));
         }
-        Self {
+        Ok(Self {
             log: Log::new(device, cipher, header.extent, budget.batch()),
             cache: Cache::new(budget.batch()),
             budget,
             trees,
             opened: BTreeMap::new(),
             header,
+            committed: header,
             writer,
+            least_generation: 0,
             changed: false,
             failure: None,
-        }
+        })
+    }
+
+    pub fn set_crew(&mut self, crew: Arc<Crew>) {
+        self.log.crew = crew;
     }
 
     /// Runs one public operation. One that fails halfway leaves a state that must not be used.
@@ -153,13 +165,13 @@ impl Store {
     pub fn usage(&mut self) -> Result<Usage> {
         Ok(Usage {
             file_bytes: self.log.device_size()?,
-            live_bytes: self.log.segments()?.counts().into_iter().map(u64::from).sum(),
+            live_bytes: self.log.segments()?.lasting_bytes(),
         })
     }
 
     pub fn close(&mut self) -> Result<()> {
         match &self.failure {
-            Some(Error::Untrusted(_)) => Ok(()),
+            Some(Error::Untrusted(_)) if !self.log.is_replacing() => Ok(()),
             failure => self.log.close(failure.is_some()),
         }
     }

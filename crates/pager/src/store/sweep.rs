@@ -1,13 +1,11 @@
-//! Passes over every link of every memory, which leave the cache alone: cleaning and verifying.
+//! Cleaning: a pass over every link of every memory, which leaves the cache alone.
 
 use oubliette_primitives::Result;
 
 use super::Store;
-use crate::failure::untrusted;
 use crate::link::Link;
 use crate::log::Log;
-use crate::page::Page;
-use crate::segments::{Lifetime, Segments};
+use crate::segments::Lifetime;
 use crate::tree::{Frame, Slot};
 
 impl Store {
@@ -17,30 +15,21 @@ impl Store {
     /// the host could spoil, and rewrites each node once for all its children.
     #[cold]
     pub(super) fn clean(&mut self, committing: bool) -> Result<()> {
-        if !self.log.condemn(committing)? {
+        if !self.log.condemn(|segments| segments.condemn(committing))? {
             return Ok(());
         }
         // Between commits only fresh segments are condemned, and only opened memories lie there.
         if committing {
             self.open_all()?;
         }
+        self.evacuate()
+    }
+
+    /// Moves all that the opened memories have in condemned segments.
+    pub(super) fn evacuate(&mut self) -> Result<()> {
         for tree in self.trees.all() {
             let root = std::slice::from_mut(&mut tree.root);
             evacuate(root, tree.height, tree.shape.lifetime, &mut self.log)?;
-        }
-        Ok(())
-    }
-
-    pub fn verify(&mut self) -> Result<()> {
-        self.open_all()?;
-        self.log.read_table()?;
-        let mut found = Segments::default();
-        for tree in self.trees.all().filter(|tree| tree.shape.lifetime == Lifetime::Lasting) {
-            let root = std::slice::from_mut(&mut tree.root);
-            check(root, tree.height, &mut self.log, &mut found)?;
-        }
-        if found.counts() != self.log.segments()?.counts() {
-            return Err(untrusted("the store's account of its free space is wrong"));
         }
         Ok(())
     }
@@ -85,17 +74,4 @@ fn evacuate_pages(slots: &mut [Slot], lifetime: Lifetime, log: &mut Log) -> Resu
     let links: Vec<Link> = moving.iter().map(|link| **link).collect();
     log.fetch(&links, &mut |log, i, record| log.relocate(moving[i], record, lifetime))?;
     Ok(!links.is_empty())
-}
-
-/// Reads every record from the device, cached or not.
-fn check(slots: &mut [Slot], level: u32, log: &mut Log, found: &mut Segments) -> Result<()> {
-    let links: Vec<_> = slots.iter().map(|slot| slot.link).filter(|link| !link.is_hole()).collect();
-    let mut plain = Page::zeroed(links.iter().map(Link::plain_len).max().unwrap_or(0));
-    log.fetch(&links, &mut |log, i, record| {
-        found.add(links[i], Lifetime::Lasting);
-        log.open(links[i], record, &mut plain)
-    })?;
-    slots.iter_mut().try_for_each(|slot| {
-        slot.with_children(level, log, |children, log| check(children, level - 1, log, found))
-    })
 }

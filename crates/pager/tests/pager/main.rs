@@ -9,4 +9,5 @@ mod secrecy;
 mod space;
 mod support;
 mod tampering;
+mod upkeep;
 mod workload;

@@ -1,0 +1,86 @@
+//! The threads that help with one request's cipher, blend and I/O work.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
+
+use oubliette_primitives::Task;
+use oubliette_primitives::tasks::Board;
+
+/// The most threads that a pager uses.
+pub const MAX_THREADS: usize = 64;
+
+/// How often an idle thread looks again before it gives up its core. Waking a thread is costly,
+/// most of all in an enclave, so this outlasts the gaps within one access.
+const SPINS: u32 = 20_000;
+
+/// The caller's thread, and its helpers. The default has none.
+#[derive(Default)]
+pub struct Crew {
+    shared: Arc<Shared>,
+    helpers: Vec<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    board: Board,
+    dismissed: AtomicBool,
+}
+
+impl Crew {
+    /// A crew of `threads` with the caller's, or of as many as can be had.
+    pub fn new(threads: usize) -> Self {
+        let shared = Arc::<Shared>::default();
+        let hire = |_| {
+            let shared = shared.clone();
+            thread::Builder::new().spawn(move || shared.help()).ok()
+        };
+        Self { helpers: (1..threads.min(MAX_THREADS)).map_while(hire).collect(), shared }
+    }
+
+    pub fn threads(&self) -> usize {
+        1 + self.helpers.len()
+    }
+
+    /// Runs each task once. Within a task, it runs them all on that task's thread.
+    pub fn spread(&self, tasks: &mut [Task]) {
+        let wanted = tasks.len().saturating_sub(1);
+        let wake = || self.helpers.iter().take(wanted).for_each(|helper| helper.thread().unpark());
+        let mut spins = 0;
+        self.shared.board.run(tasks, wake, || idle(&mut spins, thread::yield_now));
+    }
+}
+
+impl Shared {
+    fn help(&self) {
+        let mut spins = 0;
+        while !self.dismissed.load(Relaxed) {
+            if self.board.help() {
+                spins = 0;
+            } else {
+                idle(&mut spins, thread::park);
+            }
+        }
+    }
+}
+
+fn idle(spins: &mut u32, rest: fn()) {
+    if *spins < SPINS {
+        *spins += 1;
+        std::hint::spin_loop();
+    } else {
+        rest();
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.shared.dismissed.store(true, Relaxed);
+        for helper in self.helpers.drain(..) {
+            helper.thread().unpark();
+            // A helper's panic has reached the thread that posted its task.
+            let _ = helper.join();
+        }
+    }
+}

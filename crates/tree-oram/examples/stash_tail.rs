@@ -17,6 +17,7 @@ const SHOWN: &str = "an example";
 /// The fit leaves out the head of the distribution, and points that rest on few accesses.
 const FIT_BELOW: f64 = 1.0 / 256.0;
 const FIT_AT_LEAST: u64 = 300;
+const SMALLEST_TREE: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Work {
@@ -29,6 +30,8 @@ enum Work {
     AfterLoad,
     /// From empty to full by `put` alone, again and again.
     Filling,
+    /// As `Filling`, from 128 blocks, adding a level each time that the tree is full.
+    Growing,
 }
 
 trait Subject: Sized {
@@ -37,6 +40,9 @@ trait Subject: Sized {
     fn take(&mut self, old: Label) -> Outcome;
     fn put(&mut self, new: Label, decoy: Leaf) -> Outcome;
     fn demand(&self) -> usize;
+    fn deepen(&mut self, _capacity: usize) -> Outcome {
+        Err("only Circuit ORAM grows by adding levels".into())
+    }
 }
 
 struct Real<E>(Probe, std::marker::PhantomData<E>);
@@ -56,6 +62,9 @@ impl<E: Eviction> Subject for Real<E> {
     }
     fn demand(&self) -> usize {
         self.0.demand().declassify(SHOWN) as usize
+    }
+    fn deepen(&mut self, capacity: usize) -> Outcome {
+        Ok(self.0.deepen(capacity as u64)?)
     }
 }
 
@@ -141,6 +150,8 @@ fn measure<T: Subject>(work: Work, blocks: usize, accesses: usize) -> Outcome<Ve
         match work {
             Work::AfterLoad if id == 0 => tree = T::load(blocks, &leaves)?,
             Work::Filling if id == 0 => tree = T::load(blocks, &[])?,
+            Work::Growing if id == 0 => tree = T::load(SMALLEST_TREE, &[])?,
+            Work::Growing if id >= SMALLEST_TREE && id.is_power_of_two() => tree.deepen(2 * id)?,
             _ => {}
         }
         let label = |id: usize, leaf| Label::new((id as u32).into(), leaf);
@@ -150,7 +161,9 @@ fn measure<T: Subject>(work: Work, blocks: usize, accesses: usize) -> Outcome<Ve
         }
         let old = std::mem::replace(&mut leaves[id], draw());
         match work {
-            Work::TakeAndPut | Work::Filling => tree.put(label(id, leaves[id]), draw())?,
+            Work::TakeAndPut | Work::Filling | Work::Growing => {
+                tree.put(label(id, leaves[id]), draw())?
+            }
             _ => tree.access(label(id, old), label(id, leaves[id]))?,
         }
         counts[tree.demand()] += 1;
@@ -182,8 +195,10 @@ fn report<T: Subject, E: Eviction>(scheme: &str, accesses: usize) -> Outcome {
         (Work::TakeAndPut, 16, accesses),
         (Work::AfterLoad, 16, accesses / 10),
         (Work::Filling, 16, accesses / 10),
+        (Work::Growing, 16, accesses / 10),
     ] {
-        if std::env::args().nth(2).is_some_and(|only| only != format!("{work:?}")) {
+        let unasked = std::env::args().nth(2).is_some_and(|only| only != format!("{work:?}"));
+        if unasked || (work == Work::Growing && scheme != "Circuit") {
             continue;
         }
         let above = measure::<T>(work, 1 << log_blocks, accesses)?;

@@ -41,6 +41,8 @@ mod recursive;
 mod shape;
 mod tagged;
 mod tree;
+#[doc(hidden)]
+pub mod wide;
 
 pub use eviction::{Circuit, Eviction, Path};
 pub use pointer::Pointer;

@@ -38,6 +38,11 @@ impl Probe {
         self.0.visit(Visit::Put, Label::default(), decoy).map(|()| self.0.hold(new))
     }
 
+    /// Adds levels to a Circuit ORAM, to make room for `capacity` blocks.
+    pub fn deepen(&mut self, capacity: u64) -> Result<()> {
+        self.0.deepen(Shape::new(self.0.shape().rules, capacity, 0)?)
+    }
+
     /// The slots that the stash has.
     pub fn slots(&self) -> usize {
         self.0.shape().stash_slots

@@ -79,11 +79,17 @@ impl Shape {
         HEADER + slot * stride(self.block_size)
     }
 
+    /// The number of a bucket on the way to `leaf`. It is the same in a deeper tree.
+    #[inline]
+    pub fn bucket(level: usize, leaf: u32) -> u64 {
+        let last = (2 << level) - 1;
+        last - 1 + (u64::from(leaf) & last)
+    }
+
     #[inline]
     fn bucket_start(&self, level: usize, leaf: u32) -> u64 {
         // A spare bucket after each level keeps the buckets of a path out of the same cache sets.
-        let last = (2 << level) - 1;
-        (last - 1 + level as u64 + (u64::from(leaf) & last)) * self.bucket_bytes as u64
+        (Self::bucket(level, leaf) + level as u64) * self.bucket_bytes as u64
     }
 
     /// Where the buckets on the way to each leaf start: one path after another, in `room`.

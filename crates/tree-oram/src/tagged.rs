@@ -293,8 +293,8 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         Ok(())
     }
 
-    /// Makes room for at least `capacity` blocks. Every pointer stays valid. Unless there was room
-    /// already, this costs as much as loading the blocks anew.
+    /// Makes room for at least `capacity` blocks. Every pointer stays valid. Circuit ORAM just
+    /// adds empty levels to its tree; for Path ORAM this costs as much as loading the blocks anew.
     ///
     /// ```
     #[doc = example_oram!()]
@@ -312,7 +312,55 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         if capacity <= self.capacity() {
             return self.tree.check();
         }
-        self.rebuild(Self::shape(capacity, self.block_size())?)
+        let shape = Self::shape(capacity, self.block_size())?;
+        if self.tree.can_deepen() { self.tree.deepen(shape) } else { self.rebuild(shape) }
+    }
+
+    /// Gives every block a fresh position, as opening with [`Stop::Unclean`] does. Every pointer
+    /// stays valid. A stored ORAM must be saved before the next commit.
+    ///
+    /// ```
+    #[doc = example_oram!()]
+    /// oram.refresh()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// That it was called.
+    ///
+    /// # Errors
+    /// Those of the [type](Self#errors).
+    pub fn refresh(&mut self) -> Result<()> {
+        self.rebuild(*self.tree.shape())
+    }
+
+    /// A row of `width` bytes for each slot, which `copy` fills in from whether the slot is in use
+    /// and from its block, which is stale if not. No block moves. The order of the rows tells where
+    /// the blocks lie, so sort them before anyone sees it.
+    ///
+    /// ```
+    #[doc = example_oram!()]
+    /// oram.put(Choice::TRUE, Pointer { id: Secret::new(0), tag: rng.word() }, as_secret(b"x"))?;
+    /// let mut slots = oram.copy_slots(1, |live, block, row| row[0] = block[0].only_if(live))?;
+    /// assert_eq!(slots.compact(|row| row[0].equals(b'x'))?.declassify("an example"), 1);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// That it was called, and `width`.
+    ///
+    /// # Errors
+    /// Those of the [type](Self#errors).
+    pub fn copy_slots(
+        &mut self,
+        width: usize,
+        mut copy: impl FnMut(Choice, &[Byte], &mut [Byte]),
+    ) -> Result<Rows<S>> {
+        let size = self.block_size();
+        let copy = |label: Label, block: &[Byte], row: &mut [Byte]| {
+            copy(label.leaf().is_live(), &block[..size], row);
+        };
+        self.tree.copy_slots(width, copy)
     }
 
     /// Frees the ORAM, and gives a row for each of its slots, which number a few times its
@@ -429,7 +477,7 @@ impl<S: Persistent, E: Eviction> Stored<S> for TaggedOram<S, E> {
         let (epoch, random) = (Epoch::with_key(key)?, Random::new(rng));
         let mut oram = Self { tree, epoch, random, eviction: PhantomData };
         if stop == Stop::Unclean {
-            oram.rebuild(*oram.tree.shape())?;
+            oram.refresh()?;
             // Otherwise the record would name buckets that have been freed.
             oram.save()?;
         }

@@ -16,7 +16,7 @@ pub(super) const LABEL: usize = 8;
 pub(super) const BLOCK: usize = LABEL + Label::SIZE;
 
 /// The slot of a row that holds no block.
-const NOWHERE: u32 = u32::MAX;
+pub(crate) const NOWHERE: u32 = u32::MAX;
 
 /// Labelled blocks outside any tree. Those whose labels are not live are only padding.
 pub(crate) struct Cargo<S: Space>(Rows<S>);
@@ -48,6 +48,11 @@ impl<S: Space> Cargo<S> {
             old.leaf().is_live().select(new, Label::default()).store(&mut row[LABEL..]);
             Ok(())
         })
+    }
+
+    /// For each row in order, its big-endian number and then the slot that [`Tree::load`] gives it.
+    pub fn slots(&mut self, shape: &Shape) -> Result<Rows<S>> {
+        assign_slots(&mut self.0, shape)
     }
 
     /// One row for each slot of a tree, the stash first, with every block as deep as it can go.
@@ -116,7 +121,7 @@ fn mirror_bytes(word: Secret<u32>) -> Secret<u32> {
 }
 
 impl<S: Space> Tree<S> {
-    /// A tree that holds `cargo`, which is no longer than its capacity.
+    /// A tree that holds `cargo`, which has no more live blocks than its capacity.
     pub fn load(shape: Shape, cargo: Cargo<S>) -> Result<Self> {
         let mut rows = cargo.route(&shape)?;
         let mut tree = Self::new(rows.space(), shape)?;
@@ -153,12 +158,18 @@ impl<S: Space> Tree<S> {
         Ok(())
     }
 
-    /// A copy of every block, padded to the capacity.
-    pub fn unload(&mut self) -> Result<Cargo<S>> {
-        let mut rows = self.copy_slots(BLOCK + self.shape.block_size, |label, block, row| {
+    /// A copy of the hand and of every slot, in order.
+    pub fn copy_all(&mut self) -> Result<Cargo<S>> {
+        let rows = self.copy_slots(BLOCK + self.shape.block_size, |label, block, row| {
             label.store(&mut row[LABEL..]);
             row[BLOCK..].copy_from_slice(block);
-        })?;
+        });
+        rows.map(Cargo)
+    }
+
+    /// A copy of every block, padded to the capacity.
+    pub fn unload(&mut self) -> Result<Cargo<S>> {
+        let Cargo(mut rows) = self.copy_all()?;
         let live = rows.compact(|row| Label::load(&row[LABEL..]).leaf().is_live())?;
         check_overflow(live.greater(self.shape.capacity))?;
         rows.resize(self.shape.capacity)?;

@@ -1,6 +1,7 @@
 //! A tree of buckets and its stash: all of a tree ORAM but the knowledge of where each block is.
 
 mod load;
+mod moves;
 mod refill;
 mod stored;
 
@@ -9,7 +10,8 @@ use oubliette_primitives::{Byte, Choice, Error, Memory, Result, Secret, Space};
 
 use crate::eviction::Method;
 use crate::shape::Shape;
-pub(crate) use load::Cargo;
+pub(crate) use load::{Cargo, NOWHERE};
+pub(crate) use moves::Moves;
 use refill::Refill;
 use stored::Saved;
 
@@ -77,10 +79,7 @@ impl<S: Space> Tree<S> {
     /// Puts away the block that was held, and brings the one labelled `wanted`, or zeros, into the
     /// hand. If the label is not live, the path to the fresh, uniform `decoy` is shown instead.
     pub fn visit(&mut self, visit: Visit, wanted: Label, decoy: Secret<u32>) -> Result<()> {
-        self.check()?;
-        self.saved.current = false;
-        let leaf = wanted.leaf().is_live().select(wanted.leaf().0, decoy) & self.shape.leaf_mask();
-        let leaf = leaf.declassify("uniformly random, and shown only once");
+        let leaf = self.begin_visit(wanted, decoy)?;
         let outcome = match (self.shape.rules.method, visit) {
             _ if self.shape.levels == 0 => self.sweep(wanted, None),
             (Method::Path, _) => self.search_and_refill(wanted, leaf),
@@ -88,7 +87,26 @@ impl<S: Space> Tree<S> {
             (Method::Circuit, Visit::Take) => self.only_search(wanted, leaf),
             (Method::Circuit, Visit::Put) => self.only_evict(),
         };
-        outcome.inspect_err(|error| self.failure = Some(error.clone()))
+        outcome.inspect_err(|error| self.fail(error))
+    }
+
+    /// Makes every later call give `error`.
+    pub fn fail(&mut self, error: &Error) {
+        self.failure = Some(error.clone());
+    }
+
+    /// Whether [`deepen`](Self::deepen) applies.
+    pub fn can_deepen(&self) -> bool {
+        self.shape.rules.method == Method::Circuit && self.shape.levels > 0
+    }
+
+    /// Adds empty levels, to make a tree of the larger `shape`. A label has more random bits than
+    /// any tree has levels, and those that no path has shown yet now pick its new buckets.
+    pub fn deepen(&mut self, shape: Shape) -> Result<()> {
+        self.check()?;
+        self.buckets.resize(shape.bytes())?;
+        (self.shape, self.saved.current) = (shape, false);
+        Ok(())
     }
 
     /// The block that the last visit found.
@@ -112,6 +130,15 @@ impl<S: Space> Tree<S> {
     pub fn free(self) -> Result<()> {
         self.saved.free(&self.space)?;
         self.space.free(self.buckets)
+    }
+
+    /// The leaf whose path a visit shows.
+    #[inline]
+    fn begin_visit(&mut self, wanted: Label, decoy: Secret<u32>) -> Result<u32> {
+        self.check()?;
+        self.saved.current = false;
+        let leaf = wanted.leaf().is_live().select(wanted.leaf().0, decoy) & self.shape.leaf_mask();
+        Ok(leaf.declassify("uniformly random, and shown only once"))
     }
 
     fn evict_and_search(&mut self, wanted: Label, leaf: u32) -> Result<()> {
@@ -183,6 +210,6 @@ impl<S: Space> Tree<S> {
 }
 
 #[inline]
-fn check_overflow(overflowed: Choice) -> Result<()> {
+pub(crate) fn check_overflow(overflowed: Choice) -> Result<()> {
     if overflowed.declassify("whether a request failed") { Err(Error::Overflow) } else { Ok(()) }
 }

@@ -1,0 +1,89 @@
+//! The passes over the blocks of the stash and of a path. Each column of them is a task.
+
+use alloc::vec::Vec;
+
+use oubliette_primitives::{Buffer, Byte, Choice, SecretBytes, Task};
+
+use super::{HAND, STASH};
+use crate::tree::Moves;
+
+/// A column of the blocks in transit, with that of one slot, fits the first-level cache.
+const COLUMN_BYTES: usize = 4096;
+
+/// [`Space::spread`](oubliette_primitives::Space::spread), so that the passes are compiled once.
+type Spread<'a> = &'a dyn Fn(&mut [Task]);
+
+/// Puts the hand away, and copies out the block that is sought and those that are to be evicted.
+pub(super) fn sweep(
+    spread: Spread,
+    moves: &Moves,
+    buckets: &mut [&mut [Byte]],
+    found: &mut [Byte],
+    [even, odd]: &mut [Buffer; 2],
+    meanwhile: Task,
+) {
+    let columns = columns(buckets, found.len()).into_iter();
+    let picked = even.chunks_mut(COLUMN_BYTES).zip(odd.chunks_mut(COLUMN_BYTES));
+    let parts = columns.zip(found.chunks_mut(COLUMN_BYTES)).zip(picked);
+    let tasks = parts.map(|((mut slots, found), (even, odd))| {
+        move || {
+            let (front, stash) = slots.split_at_mut(STASH as usize);
+            let hand = &*front[HAND as usize];
+            found.assign_if(moves.in_hand, hand);
+            for (slot, block) in stash.iter_mut().enumerate() {
+                block.assign_if(moves.stored[slot], hand);
+                found.assign_if(moves.found[slot], block);
+                even.assign_if(moves.evictions[0].picked[slot], block);
+                odd.assign_if(moves.evictions[1].picked[slot], block);
+            }
+        }
+    });
+    run(spread, Some(meanwhile), tasks);
+}
+
+/// Carries `block` down a path, and trades it at each slot that `trades` marks.
+pub(super) fn evict(
+    spread: Spread,
+    trades: &[Choice],
+    path: &mut [&mut [Byte]],
+    block: &mut [Byte],
+) {
+    let parts = columns(path, block.len()).into_iter().zip(block.chunks_mut(COLUMN_BYTES));
+    let tasks = parts.map(|(mut slots, held)| {
+        move || slots.iter_mut().zip(trades).for_each(|(slot, trade)| held.swap_if(*trade, slot))
+    });
+    run(spread, None, tasks);
+}
+
+/// Copies the slot of a path that `hits` marks, if any, into `found`.
+pub(super) fn search(spread: Spread, hits: &[Choice], path: &[&[Byte]], found: &mut [Byte]) {
+    let size = found.len();
+    let tasks = found.chunks_mut(COLUMN_BYTES).enumerate().map(|(column, found)| {
+        move || {
+            for (block, hit) in path.iter().flat_map(|bucket| bucket.chunks(size)).zip(hits) {
+                found.assign_if(*hit, &block[column * COLUMN_BYTES..][..found.len()]);
+            }
+        }
+    });
+    run(spread, None, tasks);
+}
+
+/// For each column, its part of every block in `buckets`.
+fn columns<'a>(buckets: &'a mut [&mut [Byte]], size: usize) -> Vec<Vec<&'a mut [Byte]>> {
+    let slots = buckets.iter().map(|bucket| bucket.len() / size).sum();
+    let mut columns: Vec<Vec<_>> =
+        (0..size.div_ceil(COLUMN_BYTES)).map(|_| Vec::with_capacity(slots)).collect();
+    for block in buckets.iter_mut().flat_map(|bucket| bucket.chunks_mut(size)) {
+        for (column, part) in columns.iter_mut().zip(block.chunks_mut(COLUMN_BYTES)) {
+            column.push(part);
+        }
+    }
+    columns
+}
+
+fn run(spread: Spread, first: Option<Task>, tasks: impl Iterator<Item = impl FnMut() + Send>) {
+    let mut tasks: Vec<_> = tasks.collect();
+    let first = first.map(|task| task as Task);
+    let rest = tasks.iter_mut().map(|task| task as Task);
+    spread(&mut first.into_iter().chain(rest).collect::<Vec<_>>());
+}

@@ -1,10 +1,10 @@
 //! What the operators of one statement share: its parameters, and whether it has failed.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
-use oubliette_protocol::{Failure, SqlState, Type, row_width};
+use oubliette_primitives::{Buffer, Byte, Choice, Error, Result, Secret};
+use oubliette_protocol::{Failure, Settings, SqlState, Type, row_width};
 
 use crate::{UNCHECKED, Vector, normalise};
 
@@ -17,16 +17,18 @@ pub(crate) enum Fault {
     TextTooLong,
     NegativeLength,
     SeveralRows,
+    InvalidText,
 }
 
 /// The state and message of each [`Fault`], in order.
-const CAUSES: [(SqlState, &str); 6] = [
+const CAUSES: [(SqlState, &str); 7] = [
     (SqlState::DIVISION_BY_ZERO, "division by zero"),
     (SqlState::NUMBER_OUT_OF_RANGE, "a number is out of range for its type"),
     (SqlState::DATETIME_OUT_OF_RANGE, "a date is out of range"),
     (SqlState::STRING_TOO_LONG, "a value is too long for its type"),
     (SqlState::SUBSTRING_ERROR, "a substring has a negative length"),
     (SqlState(*b"21000"), "a subquery that stands for one value gave several rows"),
+    (SqlState::INVALID_TEXT, "a text is not a valid value of the type that it is cast to"),
 ];
 
 /// The class of all the causes.
@@ -37,7 +39,11 @@ pub struct Context {
     parameters: Vec<Vector>,
     /// The values that subqueries have given to parameters.
     assigned: Vec<OnceCell<Vector>>,
+    settings: Settings,
+    /// Whether a value has met a [`Fault`].
     failed: Cell<Choice>,
+    /// The ways in which a count of rows could have failed the statement, and whether each did.
+    checks: RefCell<Vec<(Choice, Failure)>>,
     /// A failure whose cause is public.
     refusal: OnceCell<Failure>,
     /// One bit for each fault that an evaluated function can raise, whether or not it did.
@@ -66,10 +72,23 @@ impl Context {
         Ok(Self {
             parameters: parameters.collect(),
             assigned: vec![OnceCell::new(); types.len()],
+            settings: Settings::default(),
+            checks: RefCell::default(),
             refusal: OnceCell::new(),
             failed: Cell::default(),
             risks: Cell::new(0),
         })
+    }
+
+    /// The same, for a statement that has these settings.
+    #[must_use]
+    pub fn with_settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// The statement's settings.
+    pub fn settings(&self) -> Settings {
+        self.settings
     }
 
     pub(crate) fn parameter(&self, at: usize) -> Result<&Vector> {
@@ -84,8 +103,26 @@ impl Context {
 
     /// Fails the statement for a reason that follows from public sizes.
     pub(crate) fn refuse(&self, failure: Failure) {
-        self.failed.set(Choice::TRUE);
         self.refusal.get_or_init(|| failure);
+    }
+
+    /// Fails the statement, in secret, if `failed` is true.
+    pub(crate) fn fail_if(&self, failed: Choice, failure: Failure) {
+        let mut checks = self.checks.borrow_mut();
+        match checks.iter_mut().find(|(_, known)| *known == failure) {
+            Some((earlier, _)) => *earlier |= failed,
+            None => checks.push((failed, failure)),
+        }
+    }
+
+    /// Fails the statement if `outgrown` is true: `what` has more rows than its `padding`.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn check_padding(&self, outgrown: Choice, what: &str, padding: u64) {
+        // The way out is part of the message, since help does not travel with a secret cause.
+        let message = format!("{what} has more rows than its padding of {padding}: raise pad");
+        self.fail_if(outgrown, Failure::new(SqlState::LIMIT_EXCEEDED, message));
     }
 
     pub(crate) fn raise(&self, fault: Fault, when: Choice) {
@@ -96,14 +133,28 @@ impl Context {
     /// Ends the statement, whose results mean nothing unless this succeeds.
     ///
     /// # Leakage
-    /// Whether it failed. Which row did, and why, stays secret: so the failure names every cause
-    /// that the plan allows.
+    /// Whether it failed. Which row did, and why, stays secret: so the failure lists every one of
+    /// the [`causes`](Self::causes), and leaves it to the client to pick the first that held.
     ///
     /// # Errors
-    /// If a live row divided by zero or gave a value that does not fit, or a join was too large.
+    /// If a live row divided by zero or gave a value that does not fit, a join was too large, a
+    /// result outgrew its padding, or a continuous select met rows that lie apart.
     pub fn finish(&self) -> Result<(), Failure> {
-        let (failed, failure) = self.verdict();
-        if failed.declassify("whether a request failed") { Err(failure) } else { Ok(()) }
+        let causes = self.causes();
+        let (failed, failure) = any_of(&causes);
+        if !failed.declassify("whether a request failed") {
+            return Ok(());
+        }
+        if causes.len() == 1 {
+            return Err(failure);
+        }
+        let mut first = Secret::new(0_u32);
+        for (at, (held, _)) in causes.iter().enumerate().rev() {
+            held.assign(&mut first, Secret::new(at as u32));
+        }
+        let first = first.declassify("a result, on its way to the user who asked");
+        let possible = causes.into_iter().map(|(_, cause)| (cause.state, cause.message));
+        Err(failure.caused_by_one_of(possible.collect(), first.to_le_bytes()))
     }
 
     /// Whether [`finish`](Self::finish) would fail, in secret, and with what. The message is empty
@@ -112,12 +163,33 @@ impl Context {
     /// # Leakage
     /// None.
     pub fn verdict(&self) -> (Choice, Failure) {
-        if let Some(refusal) = self.refusal.get() {
-            return (self.failed.get(), refusal.clone());
-        }
-        let possible = (0..).zip(CAUSES).filter(|(bit, _)| self.risks.get() >> bit & 1 == 1);
-        let (states, messages): (Vec<_>, Vec<_>) = possible.map(|(_, cause)| cause).unzip();
-        let state = if let [only] = states[..] { only } else { DATA_EXCEPTION };
-        (self.failed.get(), Failure::new(state, messages.join(", or ")))
+        any_of(&self.causes())
     }
+
+    /// Each way in which the statement could have failed, and in secret whether it did. The faults
+    /// of values count as one, and come last: a result that was cut short may have caused them.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn causes(&self) -> Vec<(Choice, Failure)> {
+        if let Some(refusal) = self.refusal.get() {
+            return vec![(Choice::TRUE, refusal.clone())];
+        }
+        let risks = (0..).zip(CAUSES).filter(|(bit, _)| self.risks.get() >> bit & 1 == 1);
+        let faults =
+            risks.map(|(_, (state, message))| (self.failed.get(), Failure::new(state, message)));
+        let (faults, mut causes) = (Vec::from_iter(faults), self.checks.borrow().clone());
+        causes.extend((!faults.is_empty()).then(|| any_of(&faults)));
+        causes
+    }
+}
+
+/// Whether any of `causes` held, and a failure that names them all.
+fn any_of(causes: &[(Choice, Failure)]) -> (Choice, Failure) {
+    if let [only] = causes {
+        return only.clone();
+    }
+    let failed = causes.iter().fold(Choice::FALSE, |any, (held, _)| any | *held);
+    let messages = Vec::from_iter(causes.iter().map(|(_, cause)| &*cause.message));
+    (failed, Failure::new(DATA_EXCEPTION, messages.join(", or ")))
 }

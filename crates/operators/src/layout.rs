@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, Space};
-use oubliette_protocol::{SortKey, Type};
+use oubliette_protocol::{ABSENT_ROW, SortKey, Type};
 
 use crate::key::Key;
 use crate::stream::for_each_batch;
@@ -11,7 +11,7 @@ use crate::{Batch, Needed, Stream, Vector, Want};
 
 /// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
 /// is free, and live rows need no cleaning afterwards.
-const DEAD: u8 = 0x80;
+const DEAD: u8 = ABSENT_ROW;
 
 /// Where a stream's columns lie in a row: keys, then the row's number, then plain cells.
 pub struct Layout {
@@ -117,18 +117,50 @@ impl Layout {
             }
         }
         for (row, live) in rows.chunks_exact_mut(self.width).zip(&batch.live) {
-            row[0] = (row[0] & !DEAD) | Byte::new(DEAD).only_if(!*live);
+            Self::mark(row, *live);
         }
         Ok(())
+    }
+
+    /// Shows `visit` the rows of `stream` as [`pack`](Self::pack) makes them, a batch at a time.
+    pub(crate) fn each_packed(
+        &self,
+        space: &impl Space,
+        stream: &mut dyn Stream,
+        visit: &mut dyn FnMut(u64, &mut [Byte]) -> Result<()>,
+    ) -> Result<()> {
+        let mut packed = Buffer::default();
+        for_each_batch(space, stream, &mut |first, batch| {
+            self.pack_batch(&batch, first, &mut packed)?;
+            visit(first, &mut packed)
+        })
+    }
+
+    pub(crate) fn mark(row: &mut [Byte], live: Choice) {
+        row[0] = (row[0] & !DEAD) | Byte::new(DEAD).only_if(!live);
     }
 
     pub(crate) fn is_live(row: &[Byte]) -> Choice {
         row[0].less(DEAD)
     }
 
+    /// The bytes at the start of a row that hold its keys, and the cells of their columns.
+    pub(crate) fn key_columns_len(&self) -> usize {
+        let ends = self.keys.iter().map(|(column, key)| match self.places[*column] {
+            Some(Place::Cell(offset)) => offset + key.ty.cell_width(),
+            _ => key.offset + key.ty.cell_width(),
+        });
+        ends.max().unwrap_or(0)
+    }
+
+    /// The first `len` of the packed rows, which lie `stride` bytes apart.
+    pub(crate) fn unpack(&self, packed: &Rc<Buffer>, stride: usize, len: usize) -> Result<Batch> {
+        unpack(&self.types, &self.places, packed, stride, len)
+    }
+
     /// The columns of `rows`, which have this layout.
     pub fn stream<S: Space>(self, rows: Rows<S>) -> RowStream<S> {
-        RowStream { rows, types: self.types, places: self.places }
+        RowStream { rows, types: self.types, places: self.places, is_sparse: false }
     }
 
     /// The columns of `rows` at the given positions.
@@ -137,8 +169,23 @@ impl Layout {
     /// If a position names no column.
     pub fn stream_of<S: Space>(&self, rows: Rows<S>, columns: &[usize]) -> RowStream<S> {
         let (types, places) = columns.iter().map(|&at| (self.types[at], self.places[at])).unzip();
-        RowStream { rows, types, places }
+        RowStream { rows, types, places, is_sparse: false }
     }
+}
+
+fn unpack(
+    types: &[Type],
+    places: &[Option<Place>],
+    packed: &Rc<Buffer>,
+    stride: usize,
+    len: usize,
+) -> Result<Batch> {
+    let columns = places.iter().zip(types).map(|(place, &ty)| match place {
+        Some(Place::Cell(at)) => Ok(Some(Vector::spaced(ty, packed.clone(), *at, stride))),
+        Some(Place::Key(key)) => key.decode(&packed[..len * stride], stride).map(Some),
+        None => Ok(None),
+    });
+    Ok(Batch::new(columns.collect::<Result<_>>()?, len))
 }
 
 /// Packed rows, as a [`Stream`].
@@ -146,28 +193,18 @@ pub struct RowStream<S: Space> {
     rows: Rows<S>,
     types: Vec<Type>,
     places: Vec<Option<Place>>,
+    is_sparse: bool,
 }
 
 impl<S: Space> RowStream<S> {
-    pub(crate) fn width(&self) -> usize {
-        self.rows.width()
+    /// The same rows, dead where the first byte has the bit of [`ABSENT_ROW`].
+    #[must_use]
+    pub fn sparse(self) -> Self {
+        self.sparse_if(true)
     }
 
-    pub(crate) fn read_packed(&mut self, first: u64, len: usize) -> Result<Rc<Buffer>> {
-        let mut packed = Buffer::zeroed(len * self.width())?;
-        self.rows.read(first, &mut packed)?;
-        Ok(Rc::new(packed))
-    }
-
-    /// The first `len` of the packed rows.
-    pub(crate) fn unpack(&self, packed: &Rc<Buffer>, len: usize) -> Result<Batch> {
-        let width = self.width();
-        let columns = self.places.iter().zip(&self.types).map(|(place, &ty)| match place {
-            Some(Place::Cell(at)) => Ok(Some(Vector::spaced(ty, packed.clone(), *at, width))),
-            Some(Place::Key(key)) => key.decode(&packed[..len * width], width).map(Some),
-            None => Ok(None),
-        });
-        Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+    pub(crate) fn sparse_if(self, is_sparse: bool) -> Self {
+        Self { is_sparse, ..self }
     }
 }
 
@@ -180,13 +217,25 @@ impl<S: Space> Stream for RowStream<S> {
         self.rows.len()
     }
 
+    fn is_sparse(&self) -> bool {
+        self.is_sparse
+    }
+
     fn footprint(&self) -> usize {
         let held = self.types.iter().zip(&self.places).filter(|(_, place)| place.is_some());
-        self.width() + held.map(|(ty, _)| ty.cell_width()).sum::<usize>()
+        self.rows.width() + held.map(|(ty, _)| ty.cell_width()).sum::<usize>()
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
-        let packed = self.read_packed(first, len)?;
-        self.unpack(&packed, len)
+        let (width, mut live) = (self.rows.width(), vec![Choice::TRUE; len]);
+        let mut packed = Buffer::zeroed(len * width)?;
+        self.rows.read(first, &mut packed)?;
+        if self.is_sparse {
+            for (row, live) in packed.chunks_exact_mut(width).zip(&mut live) {
+                *live = Layout::is_live(row);
+                Layout::mark(row, Choice::TRUE);
+            }
+        }
+        Ok(Batch { live, ..unpack(&self.types, &self.places, &Rc::new(packed), width, len)? })
     }
 }

@@ -2,22 +2,23 @@
 //!
 //! Rows flow through a [`Stream`], a [`Batch`] of columns at a time. A [`filter`] only marks rows
 //! as dead, and a [`project`] only adds columns, so a chain of them is one pass. An operator that
-//! must hold all its rows packs them by a [`Layout`] into scratch memory, where dead rows are
-//! compacted away. What goes wrong with a value is noted in secret in the statement's [`Context`].
+//! must hold all its rows packs them by a [`Layout`] into scratch memory, dead ones too: only a
+//! [`select`] drops those. What goes wrong is noted in secret in the statement's [`Context`].
 //!
 //! Operators take plans that have passed the protocol's type checker, and any bytes as values.
 //!
 //! # Leakage
-//! The plan, the types, and the row count of each input and of whatever is held. No branch and no
-//! address depends on anything else.
+//! The plan, the types, the number of rows in each input, dead ones included, and each [`Count`]
+//! that is shown. No branch and no address depends on anything else.
 //!
 //! # Errors
 //! Only those of memory, until [`Context::finish`].
 
 mod aggregate;
-mod collect;
 mod context;
+pub mod costs;
 mod expr;
+mod filter;
 mod join;
 mod key;
 mod layout;
@@ -30,14 +31,14 @@ mod subquery;
 mod union;
 mod vector;
 
-pub use aggregate::aggregate;
-pub use collect::collect;
+pub use aggregate::{Grouping, Strategy, aggregate};
 pub use context::Context;
-pub use join::{Side, join, member};
+pub use filter::{filter, first_live, project};
+pub use join::{Joining, Side, join, member, padded_pairs};
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
 pub use order::{limit, sort};
-pub use select::{filter, project};
+pub use select::{Count, Reader, Selected, Selection, collect, select};
 pub use stream::{Batch, BoxStream, Needed, Stream, Want, for_each_batch, one_row};
 pub use subquery::assign;
 pub use union::union;

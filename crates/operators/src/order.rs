@@ -1,20 +1,20 @@
 //! `ORDER BY`, `LIMIT` and `OFFSET`.
 
-use oubliette_primitives::{Result, Space};
+use oubliette_primitives::{Heap, Result, Rows, Space};
 use oubliette_protocol::{SortKey, Type};
 
-use crate::collect::{dense, drop_dead};
-use crate::sieve::Sieve;
-use crate::{Batch, BoxStream, Layout, Needed, Stream, Want, collect};
+use crate::select::first;
+use crate::sieve::{Mesh, Sieve};
+use crate::{Batch, BoxStream, Layout, Needed, Stream, Want};
 
 /// The fewest rows that a sieve sorts at a time.
 const LEAST_SIEVE: u64 = 256;
 
-/// The live rows of `input` in the order of `keys`. Ties keep their order. Rows after the first
-/// `wanted` may be left out.
+/// The first `wanted` rows of `input` in the order of `keys`. Ties keep their order, and dead rows
+/// come last.
 ///
 /// # Leakage
-/// The number of rows, how many of them are live, and `wanted`.
+/// The number of rows, dead ones included, and `wanted`.
 pub fn sort<'a, S: Space + 'a>(
     space: &S,
     mut input: BoxStream<'_>,
@@ -23,32 +23,41 @@ pub fn sort<'a, S: Space + 'a>(
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
     let layout = Layout::keyed(input.types(), needed, keys, Layout::number_len(input.rows()));
+    let (width, is_sparse) = (layout.width(), input.is_sparse());
+    let mesh = Mesh::new(wanted, LEAST_SIEVE, width, space.working_bytes());
     let mut rows;
-    if let Some(sieve) = Sieve::new(space, &layout, input.rows(), wanted, LEAST_SIEVE) {
-        rows = sieve.run(&mut *input, |rows| rows.sort(layout.key_len()))?;
-        drop_dead(&mut rows)?;
+    if mesh.kept == wanted && mesh.capacity <= input.rows() / 2 {
+        let sort = |rows: &mut Rows<Heap>| rows.sort(layout.key_len());
+        let mut sieve = Sieve::new(mesh, width, &sort)?;
+        layout.each_packed(space, &mut *input, &mut |_, rows| sieve.pour(rows))?;
+        rows = Rows::copy_of(space, width, &sieve.finish()?.to_buffer()?)?;
     } else {
-        rows = collect(space, &mut *input, &layout)?;
+        rows = layout.pack(space, &mut *input, 0)?;
         drop(input);
         rows.sort(layout.key_len())?;
+        rows.resize(wanted.min(rows.len()))?;
     }
-    Ok(Box::new(layout.stream(rows)))
+    Ok(Box::new(layout.stream(rows).sparse_if(is_sparse)))
 }
 
 /// At most `count` live rows of `input`, after the first `offset`.
 ///
 /// # Leakage
-/// Both numbers, the number of rows, and how many of them are live.
+/// Both numbers, and the number of rows, dead ones included.
 pub fn limit<'a, S: Space + 'a>(
     space: &S,
-    input: BoxStream<'a>,
+    mut input: BoxStream<'a>,
     offset: u64,
     count: Option<u64>,
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
-    let input = dense(space, input, needed)?;
-    let rows = input.rows().saturating_sub(offset).min(count.unwrap_or(u64::MAX));
-    Ok(Box::new(Window { input, offset, rows }))
+    let end = offset.saturating_add(count.unwrap_or(u64::MAX)).min(input.rows());
+    if input.is_sparse() && (offset > 0 || end < input.rows()) {
+        let layout = Layout::plain(input.types(), needed);
+        let rows = first(space, &mut *input, &layout, end)?;
+        input = Box::new(layout.stream(rows).sparse());
+    }
+    Ok(Box::new(Window { input, offset, rows: end.saturating_sub(offset) }))
 }
 
 struct Window<'a> {
@@ -64,6 +73,10 @@ impl Stream for Window<'_> {
 
     fn rows(&self) -> u64 {
         self.rows
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.input.is_sparse()
     }
 
     fn footprint(&self) -> usize {

@@ -1,14 +1,13 @@
 //! `UNION ALL`.
 
-use oubliette_primitives::{Buffer, Result, Rows, Space};
+use oubliette_primitives::{Result, Rows, Space};
 
-use crate::collect::dense;
-use crate::{BoxStream, Layout, Needed, UNCHECKED, for_each_batch};
+use crate::{BoxStream, Layout, Needed, UNCHECKED};
 
-/// The live rows of each of `inputs` in turn. There is at least one, and all have the same types.
+/// The rows of each of `inputs` in turn. There is at least one, and all have the same types.
 ///
 /// # Leakage
-/// The number of rows of each, and how many of them are live.
+/// The number of rows of each, dead ones included.
 pub fn union<'a, S: Space + 'a>(
     space: &S,
     inputs: &mut dyn Iterator<Item = Result<BoxStream<'a>>>,
@@ -16,14 +15,12 @@ pub fn union<'a, S: Space + 'a>(
 ) -> Result<BoxStream<'a>> {
     let first = inputs.next().ok_or(UNCHECKED)??;
     let layout = Layout::plain(first.types(), needed);
-    let (mut rows, mut packed) = (Rows::scratch(space, layout.width(), 0)?, Buffer::default());
+    let (mut rows, mut is_sparse) = (Rows::scratch(space, layout.width(), 0)?, false);
     for input in std::iter::once(Ok(first)).chain(inputs) {
-        let (mut input, start) = (dense(space, input?, needed)?, rows.len());
+        let (mut input, start) = (input?, rows.len());
+        is_sparse |= input.is_sparse();
         rows.resize(start + input.rows())?;
-        for_each_batch(space, &mut *input, &mut |first, batch| {
-            layout.pack_batch(&batch, 0, &mut packed)?;
-            rows.write(start + first, &packed)
-        })?;
+        layout.each_packed(space, &mut *input, &mut |first, run| rows.write(start + first, run))?;
     }
-    Ok(Box::new(layout.stream(rows)))
+    Ok(Box::new(layout.stream(rows).sparse_if(is_sparse)))
 }

@@ -8,11 +8,12 @@ mod samples;
 use std::hint::black_box;
 
 use oubliette_operators::{
-    BoxStream, Context, KeyRange, Needed, aggregate, filter, limit, normalise, project, sort,
+    BoxStream, Context, Grouping, KeyRange, Needed, aggregate, filter, limit, normalise, project,
+    sort,
 };
 use oubliette_primitives::{Buffer, Heap};
 use oubliette_protocol::AggregateFunction::{Avg, Count, Max, Min, Sum};
-use oubliette_protocol::{Aggregate, Expr, Function, Range, SortKey, Type};
+use oubliette_protocol::{Aggregate, Expr, Function, GroupingMethod, Range, SortKey, Type};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 use samples::{Dice, TYPES, calls, context, drain, encode, stream};
 
@@ -93,10 +94,15 @@ fn every_aggregate_of_every_type_is_oblivious() {
         for (function, distinct) in functions.filter(|(function, _)| function.result(ty).is_ok()) {
             aggregates.push(Aggregate { function, argument: Some(Expr::Column(2)), distinct });
         }
-        for keys in [&key[..], &[]] {
+        let (low, high) = (Some(GroupingMethod::Low), Some(GroupingMethod::High));
+        let plain = Vec::from_iter(aggregates.iter().filter(|each| !each.distinct).cloned());
+        for (keys, aggregates, method) in
+            [(&key[..], &aggregates, high), (&key, &plain, low), (&[], &aggregates, None)]
+        {
+            let grouping = Grouping { method, count: oubliette_operators::Count::Shown };
             run(&[Type::Boolean, ty, ty], |context, rows| {
                 let rows = filter(context, rows, vec![&live]).unwrap();
-                drain(&Heap, aggregate(&Heap, context, rows, keys, &aggregates).unwrap())
+                drain(&Heap, aggregate(&Heap, context, rows, keys, aggregates, grouping).unwrap())
             });
         }
     }

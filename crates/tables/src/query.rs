@@ -5,11 +5,11 @@ mod explain;
 pub(crate) use explain::explain;
 
 use oubliette_operators::{
-    BoxStream, Context, KeyRange, Layout, Needed, Side, aggregate, assign, collect, filter, join,
-    limit, member, one_row, project, sort, union,
+    BoxStream, Context, Count, Grouping, Joining, KeyRange, Layout, Needed, Side, aggregate,
+    assign, collect, filter, join, limit, member, one_row, project, sort, union,
 };
 use oubliette_primitives::{Error, Persistent, Result, Rows};
-use oubliette_protocol::{Expr, Function, JoinKind, Plan, Range, Type};
+use oubliette_protocol::{Expr, Function, JoinKind, JoinMethod, Plan, Range, Type};
 
 use crate::catalog::Catalog;
 use crate::index::entry_layout;
@@ -76,7 +76,9 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
             Plan::Aggregate { input, keys, aggregates } => {
                 let arguments = aggregates.iter().filter_map(|each| each.argument.as_ref());
                 let used = Needed::default().and_inputs(keys).and_inputs(arguments);
-                aggregate(space, context, self.stream(input, &used, ALL)?, keys, aggregates)
+                let grouping = Grouping { method: None, count: Count::Shown };
+                let input = self.stream(input, &used, ALL)?;
+                aggregate(space, context, input, keys, aggregates, grouping)
             }
             Plan::Sort { input, keys } => {
                 let used = needed.clone().and_columns(keys.iter().map(|key| key.column));
@@ -119,7 +121,8 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         let [of_left, of_right] = needed.clone().and_inputs(condition).split(left.width());
         let (left_keys, right_keys) = keys.iter().map(|[left, right]| (left, right)).unzip();
         let sides = [self.side(left, left_keys, of_left)?, self.side(right, right_keys, of_right)?];
-        join(self.storage.space, self.context, sides, kind)
+        let joining = Joining { method: JoinMethod::Flat, count: Count::Shown };
+        join(self.storage.space, self.context, sides, kind, joining)
     }
 
     fn side(&mut self, plan: &'a Plan, keys: Vec<&'a Expr>, needed: Needed) -> Result<Side<'a>> {

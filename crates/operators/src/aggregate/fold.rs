@@ -26,6 +26,23 @@ pub(super) struct Fold {
     pub ty: Type,
 }
 
+impl Fold {
+    /// What the fold takes from each row of `batch`. Only those that are `counted` can fail.
+    pub(super) fn input(
+        self,
+        context: &Context,
+        batch: &Batch,
+        counted: &[Choice],
+    ) -> Result<Option<Vector>> {
+        let Some(column) = self.column else { return Ok(None) };
+        let values = batch.column(column)?;
+        match self.rule {
+            Rule::Sum => Kernel::new(context, counted).cast(values, self.ty).map(Some),
+            _ => Ok(Some(values.clone())),
+        }
+    }
+}
+
 /// For each row of a batch, whether it counts, and whether it starts a group.
 #[derive(Clone, Copy)]
 pub(super) struct Marks<'a> {
@@ -40,37 +57,69 @@ pub(super) struct Running {
 }
 
 impl Running {
-    pub(super) fn new(fold: Fold) -> Result<Self> {
-        let mut cell = Buffer::zeroed(fold.ty.cell_width())?;
-        cell[0] = Byte::new(u8::from(fold.rule == Rule::Count));
-        Ok(Self { fold, cell })
+    /// Each of `folds`, before any row.
+    pub(super) fn of(folds: &[Fold]) -> Result<Vec<Self>> {
+        let start = |&fold: &Fold| {
+            let mut cell = Buffer::zeroed(fold.ty.cell_width())?;
+            cell[0] = Byte::new(u8::from(fold.rule == Rule::Count));
+            Ok(Self { fold, cell })
+        };
+        folds.iter().map(start).collect()
     }
 
-    /// Takes in a batch, and gives the value after each of its rows.
+    /// Takes in a batch's [`input`](Fold::input).
+    pub(super) fn absorb(
+        &mut self,
+        context: &Context,
+        input: Option<&Vector>,
+        marks: Marks,
+    ) -> Result<()> {
+        self.take(context, input, marks, &mut [])
+    }
+
+    /// As [`absorb`](Self::absorb), and gives the value after each row.
     pub(super) fn scan(
         &mut self,
         context: &Context,
-        batch: &Batch,
+        input: Option<&Vector>,
         marks: Marks,
     ) -> Result<Vector> {
-        let Fold { rule, column, ty, .. } = self.fold;
-        let input = column.map(|column| batch.column(column)).transpose()?;
-        let state = &mut *self.cell;
+        let mut trail = Buffer::zeroed(marks.counted.len() * self.cell.len())?;
+        self.take(context, input, marks, &mut trail)?;
+        Ok(Vector::new(self.fold.ty, trail))
+    }
+
+    /// `trail` has a cell for each row, or none at all.
+    fn take(
+        &mut self,
+        context: &Context,
+        input: Option<&Vector>,
+        marks: Marks,
+        trail: &mut [Byte],
+    ) -> Result<()> {
+        let (Fold { rule, ty, .. }, state) = (self.fold, &mut *self.cell);
         match (rule, input) {
-            (Rule::Count, _) => count(state, input, marks),
+            (Rule::Count, _) => count(state, input, marks, trail),
             (Rule::Sum, Some(input)) => {
-                let input = &Kernel::new(context, marks.counted).cast(input, ty)?;
-                match ty {
-                    Type::BigInt => sum::<Secret<i64>>(context, state, input, marks),
-                    Type::Numeric { .. } => sum::<Secret<i128>>(context, state, input, marks),
-                    Type::Real => sum::<Secret<f32>>(context, state, input, marks),
-                    Type::Double => sum::<Secret<f64>>(context, state, input, marks),
-                    _ => Err(UNCHECKED),
-                }
+                let sum = match ty {
+                    Type::BigInt => sum::<Secret<i64>>,
+                    Type::Numeric { .. } => sum::<Secret<i128>>,
+                    Type::Real => sum::<Secret<f32>>,
+                    Type::Double => sum::<Secret<f64>>,
+                    _ => return Err(UNCHECKED),
+                };
+                context.raise(Fault::NumberOutOfRange, sum(state, input, marks, trail));
             }
-            (_, Some(input)) => in_order_of!(ty, extreme(rule == Rule::Least, state, input, marks)),
-            (_, None) => Err(UNCHECKED),
+            (_, Some(input)) => {
+                in_order_of!(ty, extreme(rule == Rule::Least, state, input, marks, trail));
+            }
+            (_, None) => return Err(UNCHECKED),
         }
+        Ok(())
+    }
+
+    pub(super) fn cell(&self) -> &[Byte] {
+        &self.cell
     }
 
     pub(super) fn finish(self) -> Vector {
@@ -78,40 +127,39 @@ impl Running {
     }
 }
 
-fn count(state: &mut [Byte], input: Option<&Vector>, marks: Marks) -> Result<Vector> {
+fn count(state: &mut [Byte], input: Option<&Vector>, marks: Marks, trail: &mut [Byte]) {
     let (cells, mut count) = (input.map(Vector::cells), Secret::<i64>::load(&state[1..]));
-    let counts = Vector::build(Type::BigInt, marks.counted.len(), |row, cell| {
+    let mut trail = trail.chunks_exact_mut(Type::BigInt.cell_width());
+    for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
         let present = cells.map_or(Choice::TRUE, |cells| is_present(cells.at(row)));
-        count = count.only_if(!marks.starts[row]) + (present & marks.counted[row]).to_word();
-        cell[0] = Byte::new(1);
-        count.store(&mut cell[1..]);
-    });
+        count = count.only_if(!starts) + (present & counted).to_word();
+        if let Some(cell) = trail.next() {
+            cell[0] = Byte::new(1);
+            count.store(&mut cell[1..]);
+        }
+    }
     count.store(&mut state[1..]);
-    counts
 }
 
+/// Tells whether a sum went out of range.
 #[inline(never)]
-fn sum<T: Addend>(
-    context: &Context,
-    state: &mut [Byte],
-    input: &Vector,
-    marks: Marks,
-) -> Result<Vector> {
+fn sum<T: Addend>(state: &mut [Byte], input: &Vector, marks: Marks, trail: &mut [Byte]) -> Choice {
     let (cells, mut failed) = (input.cells(), Choice::FALSE);
     let (mut any, mut total) = (is_present(state), T::load(&state[1..]));
-    let totals = Vector::build(input.ty(), marks.counted.len(), |row, cell| {
-        let (counted, value) = (marks.counted[row] & is_present(cells.at(row)), cells.at(row));
-        let value = T::load(&value[1..]);
+    let mut trail = trail.chunks_exact_mut(state.len());
+    for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
+        let (counted, value) = (counted & is_present(cells.at(row)), T::load(&cells.at(row)[1..]));
         let (larger, out_of_range) = total.plus(value);
-        any &= !marks.starts[row];
+        any &= !starts;
         failed |= any & counted & out_of_range;
         total = counted.select(any.select(larger, value), total);
         any |= counted;
-        put(cell, any, total);
-    });
+        if let Some(cell) = trail.next() {
+            put(cell, any, total);
+        }
+    }
     put(state, any, total);
-    context.raise(Fault::NumberOutOfRange, failed);
-    totals
+    failed
 }
 
 #[inline(never)]
@@ -120,14 +168,17 @@ fn extreme<O: Order>(
     state: &mut [Byte],
     input: &Vector,
     marks: Marks,
-) -> Result<Vector> {
-    let cells = input.cells();
-    Vector::build(input.ty(), marks.counted.len(), |row, cell| {
+    trail: &mut [Byte],
+) {
+    let (cells, mut trail) = (input.cells(), trail.chunks_exact_mut(state.len()));
+    for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
         let value = cells.at(row);
-        clear_unless(state, !marks.starts[row]);
+        clear_unless(state, !starts);
         let (low, high) = if least { (value, &*state) } else { (&*state, value) };
         let better = !is_present(state) | !O::less(&high[1..], &low[1..]);
-        state.assign_if(marks.counted[row] & is_present(value) & better, value);
-        cell.copy_from_slice(state);
-    })
+        state.assign_if(counted & is_present(value) & better, value);
+        if let Some(cell) = trail.next() {
+            cell.copy_from_slice(state);
+        }
+    }
 }

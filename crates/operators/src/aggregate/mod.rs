@@ -1,31 +1,86 @@
 //! Aggregates and `GROUP BY`.
 //!
-//! Rows are sorted by their keys, a scan keeps running values that start afresh with each group,
-//! and compaction keeps the last row of each. Every argument of a `DISTINCT` aggregate needs an
-//! order of its own, and so a pass of its own; all passes give the same groups in the same order.
+//! A few groups are found by scans ([`low`]), and many by a sort ([`high`]). Every argument of a
+//! `DISTINCT` aggregate needs an order of its own, and so a pass of its own; all passes give the
+//! same groups in the same order.
 
 mod fold;
+mod high;
+mod low;
 mod pass;
 
 use oubliette_primitives::{Result, Space};
-use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Type, row_width};
+use oubliette_protocol::{Aggregate, AggregateFunction, Expr, GroupingMethod, Type, row_width};
 
 use crate::expr::Kernel;
-use crate::{Batch, BoxStream, Context, Needed, Stream, UNCHECKED, Want, project};
+use crate::{Batch, BoxStream, Context, Count, Needed, Stream, UNCHECKED, Want, costs, project};
 use fold::{Fold, Rule};
 use pass::Pass;
 
-/// A row for each group of live rows of `input` with equal `keys`: the keys, then the aggregates.
-/// Without keys there is exactly one row. Floats are summed in the order of the input.
+/// How to group.
+#[derive(Clone, Copy, Debug)]
+pub struct Grouping {
+    /// The method that is forced, if one is.
+    pub method: Option<GroupingMethod>,
+    /// What shows of the number of groups.
+    pub count: Count,
+}
+
+/// What a [`Grouping`] comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// Low-cardinality grouping.
+    Low,
+    /// The same, unless a scan finds more than so many groups.
+    LowUpTo(u64),
+    /// High-cardinality grouping.
+    High,
+}
+
+impl Grouping {
+    /// The strategy, if it is the same whatever the sizes. Distinct values are found by a sort,
+    /// which leaves the groups in order too.
+    pub fn forced(self, aggregates: &[Aggregate]) -> Option<Strategy> {
+        match self.method {
+            _ if aggregates.iter().any(|aggregate| aggregate.distinct) => Some(Strategy::High),
+            Some(GroupingMethod::Low) => Some(Strategy::Low),
+            Some(GroupingMethod::High) => Some(Strategy::High),
+            None => None,
+        }
+    }
+
+    /// The strategy for `rows` rows, whose groups have these `types`, in `working` bytes.
+    pub fn strategy(
+        self,
+        aggregates: &[Aggregate],
+        types: &[Type],
+        rows: u64,
+        working: usize,
+    ) -> Strategy {
+        let key_width = row_width(&types[..types.len().saturating_sub(aggregates.len())]);
+        let few = costs::few_groups(rows, key_width, aggregates.len(), self.count == Count::Shown)
+            .min(low::room(row_width(types), working));
+        self.forced(aggregates).unwrap_or(match self.count {
+            Count::Shown if few > 1 => Strategy::LowUpTo(few),
+            Count::Padded(padding) if padding <= few => Strategy::Low,
+            _ => Strategy::High,
+        })
+    }
+}
+
+/// A row for each group of live rows of `input` with equal `keys`, in their order: the keys, then
+/// the aggregates. Without keys there is exactly one row. Floats are summed in the order of the
+/// input. More groups than the padding fail the `context`.
 ///
 /// # Leakage
-/// The number of rows. With keys, also how many are live, and the number of groups.
+/// The number of rows, dead ones included, and that of groups if it is [shown](Count::Shown).
 pub fn aggregate<'a, S: Space + 'a>(
     space: &S,
     context: &'a Context,
     input: BoxStream<'a>,
     keys: &'a [Expr],
     aggregates: &'a [Aggregate],
+    grouping: Grouping,
 ) -> Result<BoxStream<'a>> {
     let mut exprs: Vec<&Expr> = keys.iter().collect();
     let arguments = aggregates.iter().map(|aggregate| aggregate.argument.as_ref());
@@ -52,8 +107,17 @@ pub fn aggregate<'a, S: Space + 'a>(
         sources.push(folds.iter().map(locate).collect::<Result<_>>()?);
     }
 
-    let parts = passes.iter().map(|pass| pass.run(space, context, &mut *input, keys.len()));
-    Ok(Box::new(Results { context, parts: parts.collect::<Result<_>>()?, types, sources }))
+    let strategy = grouping.strategy(aggregates, &types, input.rows(), space.working_bytes());
+    let mut parts = Vec::new();
+    for pass in &passes {
+        parts.push(match keys.len() {
+            0 => pass.total(space, context, &mut *input)?,
+            keys => {
+                pass.pack(space, context, &mut *input, keys)?.group(strategy, grouping.count)?
+            }
+        });
+    }
+    Ok(Box::new(Results { context, parts, types, sources }))
 }
 
 /// The position of `item` in `list`, to which it is added if need be.
@@ -89,7 +153,7 @@ fn plan_passes(folds: impl Iterator<Item = Fold>, grouped: bool) -> Vec<Pass> {
         passes.resize_with(orders.len(), || Pass { distinct, folds: Vec::new() });
         place_of(&mut passes[at].folds, fold);
     }
-    // Plain folds can ride along with a pass that has no dead rows, if any order suits them.
+    // Plain folds spare a sort by riding along with a distinct one, if any order suits them.
     if let [plain, next, ..] = &mut passes[..]
         && (plain.folds.is_empty() || (grouped && !plain.is_order_sensitive()))
     {
@@ -117,6 +181,10 @@ impl Stream for Results<'_> {
         self.parts[0].rows()
     }
 
+    fn is_sparse(&self) -> bool {
+        self.parts[0].is_sparse()
+    }
+
     fn footprint(&self) -> usize {
         self.parts.iter().map(|part| part.footprint()).sum::<usize>() + row_width(&self.types)
     }
@@ -132,6 +200,6 @@ impl Stream for Results<'_> {
                 [sum, count] => kernel.average(column(sum)?, column(count)?, ty).map(Some),
                 _ => Err(UNCHECKED),
             });
-        Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+        Ok(Batch { columns: columns.collect::<Result<_>>()?, live: parts[0].live.clone() })
     }
 }

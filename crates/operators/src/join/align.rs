@@ -17,7 +17,8 @@ type Place = Secret<u32>;
 type Count = Secret<u64>;
 
 /// On both sides: one more than the place of the first copy, or zero for a row that has no copies.
-const START: usize = 0;
+/// In a left copy it stays nonzero, unless the pair is only padding.
+pub(super) const START: usize = 0;
 /// On the left: the place after the last copy.
 pub(super) const END: usize = 4;
 /// On the left: the bytes before the cells.
@@ -37,20 +38,25 @@ pub(super) struct Copies<S: Space> {
     left: Rows<S>,
     right: Rows<S>,
     /// The number of pairs.
-    pub total: u64,
+    pub total: Count,
 }
 
 impl<S: Space> Copies<S> {
-    /// `widths` are those of the cells on each side.
-    pub(super) fn count(mut merged: Merged<S>, widths: [usize; 2], outer: bool) -> Result<Self> {
+    /// `widths` are those of the cells on each side. No row starts past the first `most` places.
+    pub(super) fn count(
+        mut merged: Merged<S>,
+        widths: [usize; 2],
+        outer: bool,
+        most: u64,
+    ) -> Result<Self> {
         let mut tallies = tally(&mut merged)?;
-        let Merged { mut rows, mut groups } = merged;
+        let Merged { mut rows, mut groups, .. } = merged;
         groups.restart();
         let (space, len) = (rows.space().clone(), rows.len());
         let widths = [rows.width(), TALLY, LEFT_HEAD + widths[0], RIGHT_HEAD + widths[1]];
         let mut left = Rows::scratch(&space, widths[2], len)?;
         let mut right = Rows::scratch(&space, widths[3], len)?;
-        let mut placer = Placer { outer: Choice::new(outer), ..Placer::default() };
+        let mut placer = Placer { outer: Choice::new(outer), most, ..Placer::default() };
         let mut buffers: [Buffer; 4] = Default::default();
         for (first, len) in runs(&space, len, widths.iter().sum()) {
             buffers
@@ -63,7 +69,7 @@ impl<S: Space> Copies<S> {
             left.write(first, &buffers[2])?;
             right.write(first, &buffers[3])?;
         }
-        Ok(Self { left, right, total: placer.left_end.declassify("the row count of a result") })
+        Ok(Self { left, right, total: placer.left_end })
     }
 
     /// The bytes that a pair takes.
@@ -73,18 +79,21 @@ impl<S: Space> Copies<S> {
 
     /// Leaves no pairs.
     pub(super) fn discard(&mut self) -> Result<()> {
-        self.total = 0;
         self.left.resize(0)?;
         self.right.resize(0)
     }
 
-    /// The left row and the right row of each pair. The pairs of one left row are adjacent.
-    pub(super) fn align(self) -> Result<[Rows<S>; 2]> {
+    /// The left row and the right row of each pair, and padding after them up to `len` pairs. The
+    /// pairs of one left row are adjacent. If there are more than `len`, all are padding.
+    pub(super) fn align(self, len: u64) -> Result<[Rows<S>; 2]> {
         let Self { mut left, mut right, total } = self;
-        spread(&mut left, total, |_, _| {})?;
-        spread(&mut right, total, |latest, copy| {
+        let total = total.only_if(total.at_most(len));
+        spread(&mut left, len, |place, _, copy| {
+            copy.store(START, total.greater(place).to_word::<u32>());
+        })?;
+        spread(&mut right, len, |place, latest, copy| {
             let target: Place = latest.load(TARGET);
-            copy.store(START, target.swap_bytes());
+            copy.store(START, total.greater(place).select(target, !Place::default()).swap_bytes());
             latest.store(TARGET, target + latest.load::<u32>(STRIDE));
         })?;
         right.sort(size_of::<Place>())?;
@@ -93,7 +102,7 @@ impl<S: Space> Copies<S> {
 }
 
 /// For each row, how many left rows and how many right rows have its key, from that row on.
-fn tally<S: Space>(Merged { rows, groups }: &mut Merged<S>) -> Result<Rows<S>> {
+fn tally<S: Space>(Merged { rows, groups, .. }: &mut Merged<S>) -> Result<Rows<S>> {
     let (width, total) = (rows.width(), rows.len());
     let mut tallies = Rows::scratch(rows.space(), TALLY, total)?;
     let (mut lefts, mut rights) = (Count::default(), Count::default());
@@ -104,9 +113,9 @@ fn tally<S: Space>(Merged { rows, groups }: &mut Merged<S>) -> Result<Rows<S>> {
         written.resize(len * TALLY)?;
         rows.read(first, &mut read)?;
         for (row, tally) in read.chunks_exact(width).zip(written.chunks_exact_mut(TALLY)).rev() {
-            let Step { is_left, continues, .. } = groups.step(row);
+            let Step { is_left, is_right, continues, .. } = groups.step(row);
             lefts = lefts.only_if(continues) + is_left.to_word::<u64>();
-            rights = rights.only_if(continues) + (!is_left).to_word::<u64>();
+            rights = rights.only_if(continues) + is_right.to_word::<u64>();
             tally.store(0, lefts);
             tally.store(8, rights);
         }
@@ -119,6 +128,7 @@ fn tally<S: Space>(Merged { rows, groups }: &mut Merged<S>) -> Result<Rows<S>> {
 #[derive(Default)]
 struct Placer {
     outer: Choice,
+    most: u64,
     /// The right rows so far that have the present key.
     rights: Count,
     /// The places taken so far on each side.
@@ -136,20 +146,21 @@ impl Placer {
             let (step, cells) = (groups.step(row), &row[groups.cells_start()..]);
             left[LEFT_HEAD..].copy_from_slice(&cells[..widths[2] - LEFT_HEAD]);
             right[RIGHT_HEAD..].copy_from_slice(&cells[..widths[3] - RIGHT_HEAD]);
-            clear_unless(&mut right[RIGHT_HEAD..], !step.is_left);
+            clear_unless(&mut right[RIGHT_HEAD..], step.is_right);
             self.place(step, tally, left, right);
         }
     }
 
     #[inline]
     fn place(&mut self, step: Step, tally: &[Byte], left: &mut [Byte], right: &mut [Byte]) {
-        let (is_left, is_right) = (step.is_left, !step.is_left);
+        let (is_left, is_right) = (step.is_left, step.is_right);
         let rights_before = self.rights.only_if(step.continues);
         let alone = (self.outer & is_left & rights_before.is_zero()).to_word::<u64>();
         let left_copies = rights_before.only_if(is_left) + alone;
         let right_copies = tally.load::<u64>(0).only_if(is_right) + alone;
-        let start =
-            |end: Count, copies: Count| (end + 1).only_if(copies.is_nonzero()).cast::<u32>();
+        let start = |end: Count, copies: Count| {
+            (end + 1).only_if(copies.is_nonzero() & end.less(self.most)).cast::<u32>()
+        };
 
         right.store(START, start(self.right_end, right_copies));
         right.store(TARGET, (self.left_end + rights_before).cast::<u32>());
@@ -162,22 +173,23 @@ impl Placer {
     }
 }
 
-/// Makes `rows` into their `total` copies. `copied` gets the row being copied and each new copy.
+/// Makes `rows` into `len` copies, with more of the last as padding. `copied` gets each place, the
+/// row being copied, and the new copy.
 fn spread<S: Space>(
     rows: &mut Rows<S>,
-    total: u64,
-    copied: impl Fn(&mut [Byte], &mut [Byte]),
+    len: u64,
+    copied: impl Fn(u64, &mut [Byte], &mut [Byte]),
 ) -> Result<()> {
     let start = |row: &[Byte]| row.load::<u32>(START);
-    // How many rows have copies stays secret: they are at most `total`, so all are kept.
+    // How many rows have copies stays secret: they are at most `len`, so all are kept.
     rows.compact(|row| start(row).is_nonzero())?;
-    rows.resize(total)?;
+    rows.resize(len)?;
     rows.expand(|row| (start(row).is_nonzero(), (start(row) - 1).cast()))?;
     let mut latest = Buffer::zeroed(rows.width())?;
-    rows.update(|_, row| {
+    rows.update(|place, row| {
         latest.assign_if(start(row).is_nonzero(), row);
         row.copy_from_slice(&latest);
-        copied(&mut latest, row);
+        copied(place, &mut latest, row);
         Ok(())
     })
 }

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use oubliette_primitives::{Buffer, Choice, Result, Rows, Space};
-use oubliette_protocol::{Expr, Type};
+use oubliette_protocol::{Expr, JoinMethod, Type};
 
-use super::merge::{Cells, Input, Merged, Side, Step};
+use super::merge::{Cells, Input, Merged, Side, Step, is_live_left};
 use crate::scalar::put;
 use crate::{Batch, BoxStream, Context, Needed, Stream, Vector, Want};
 
@@ -14,7 +14,7 @@ use crate::{Batch, BoxStream, Context, Needed, Stream, Vector, Want};
 /// found and the set holds a NULL; but it is always false for an empty set.
 ///
 /// # Leakage
-/// The number of rows of each, and how many of them are live.
+/// The number of rows of each, dead ones included.
 pub fn member<'a, S: Space + 'a>(
     space: &S,
     context: &'a Context,
@@ -22,18 +22,18 @@ pub fn member<'a, S: Space + 'a>(
     set: BoxStream<'a>,
 ) -> Result<BoxStream<'a>> {
     static MEMBER: Expr = Expr::Column(0);
-    let input = Input::new(space, input)?;
-    let set =
-        Input::new(space, Side { rows: set, keys: vec![&MEMBER], needed: Needed::default() })?;
-    let (cells, is_empty) = (input.cells.clone(), Choice::new(set.rows.rows() == 0));
-    let Merged { mut rows, mut groups } = Merged::new(space, context, [input, set])?;
+    let input = Input::new(input);
+    let set = Input::new(Side { rows: set, keys: vec![&MEMBER], needed: Needed::default() });
+    let cells = input.cells.clone();
+    let Merged { mut rows, mut groups, any_right } =
+        Merged::new(space, context, [input, set], JoinMethod::Flat)?;
     let (mut found, mut holds_null) = (Choice::FALSE, Choice::FALSE);
     // Every member that bears on a row comes before it. The verdict takes the place of the key.
     rows.update(|_, row| {
-        let Step { is_left, known, continues } = groups.step(row);
-        holds_null |= !is_left & !known;
-        found = (found & continues) | (!is_left & known);
-        let settled = is_empty | found | (known & !holds_null);
+        let Step { is_right, known, continues, .. } = groups.step(row);
+        holds_null |= is_right & !known;
+        found = (found & continues) | (is_right & known);
+        let settled = !any_right | found | (known & !holds_null);
         put(&mut row[..Type::Boolean.cell_width()], settled, found.to_word::<u8>());
         Ok(())
     })?;
@@ -70,7 +70,7 @@ impl<S: Space> Stream for Tested<S> {
         let width = self.rows.width();
         let mut rows = Buffer::zeroed(len * width)?;
         self.rows.read(first, &mut rows)?;
-        let live = rows.chunks_exact(width).map(|row| row[self.start - 1].is_nonzero()).collect();
+        let live = rows.chunks_exact(width).map(|row| is_live_left(row[self.start - 1])).collect();
         let rows = Rc::new(rows);
         let mut columns = self.cells.columns(&rows, self.start, width);
         columns.push(Some(Vector::spaced(Type::Boolean, rows, 0, width)));

@@ -3,13 +3,16 @@
 use std::rc::Rc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space};
-use oubliette_protocol::{Expr, Type};
+use oubliette_protocol::{Expr, JoinMethod, Type};
 
-use crate::collect::dense;
 use crate::expr::{Kernel, measure};
 use crate::key::Key;
 use crate::stream::runs;
 use crate::{Batch, BoxStream, Context, Needed, Vector, Want};
+
+/// The bits of the byte that follows the keys. The side is the higher, so that it orders the rows.
+const LEFT: u8 = 2;
+const LIVE: u8 = 1;
 
 /// One input of a join.
 pub struct Side<'a> {
@@ -53,7 +56,7 @@ impl Cells {
     }
 }
 
-/// A [`Side`] with no dead rows.
+/// A [`Side`], with the places of its cells.
 pub(super) struct Input<'a> {
     pub rows: BoxStream<'a>,
     pub keys: Vec<&'a Expr>,
@@ -61,25 +64,19 @@ pub(super) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn new<S: Space + 'a>(
-        space: &S,
-        Side { rows, keys, needed }: Side<'a>,
-    ) -> Result<Self> {
-        let cells = Cells::new(rows.types(), &needed);
-        let rows = dense(space, rows, &needed.and_inputs(keys.iter().copied()))?;
-        Ok(Self { rows, keys, cells })
+    pub(super) fn new(Side { rows, keys, needed }: Side<'a>) -> Self {
+        Self { cells: Cells::new(rows.types(), &needed), rows, keys }
     }
 
-    /// Appends each row to `into`, with its cells at `start`. `finish` writes the rest of a batch
-    /// of rows, and may take `spare` bytes for each.
-    pub(super) fn append<S: Space>(
+    /// Writes each row into `into` from row `base` on, with its cells at `start`. `finish` writes
+    /// the rest of a batch of rows, and may take `spare` bytes for each.
+    pub(super) fn write<S: Space>(
         &mut self,
-        into: &mut Rows<S>,
+        (into, base): (&mut Rows<S>, u64),
         (start, spare): (usize, usize),
         finish: &mut dyn FnMut(&Batch, &mut [Byte]) -> Result<()>,
     ) -> Result<()> {
-        let (width, base, mut packed) = (into.width(), into.len(), Buffer::default());
-        into.resize(base + self.rows.rows())?;
+        let (width, mut packed) = (into.width(), Buffer::default());
         let footprint = self.rows.footprint() + width + spare;
         for (first, len) in runs(into.space(), self.rows.rows(), footprint) {
             let batch = self.rows.read(first, len, Want::All)?;
@@ -96,40 +93,86 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Rows of the keys, a byte that is 1 for the left side, and the cells of that side. NULL keys come
-/// first, and among equal keys the right rows do.
+/// Rows of the keys, a byte that tells the side and whether the row is live, and the cells of that
+/// side. NULL keys come first, and among equal keys the right rows do.
 pub(super) struct Merged<S: Space> {
     pub rows: Rows<S>,
     pub groups: Groups,
+    /// Whether any right row is live.
+    pub any_right: Choice,
 }
 
 impl<S: Space> Merged<S> {
-    pub(super) fn new(space: &S, context: &Context, sides: [Input; 2]) -> Result<Self> {
+    /// For [`JoinMethod::Merge`], the live rows of each side must already be in order.
+    pub(super) fn new(
+        space: &S,
+        context: &Context,
+        [left, right]: [Input; 2],
+        method: JoinMethod,
+    ) -> Result<Self> {
         let (mut keys, mut key_len) = (Vec::new(), 0);
-        for expr in &sides[0].keys {
-            let ty = measure(context, sides[0].rows.types(), expr)?.0;
+        for expr in &left.keys {
+            let ty = measure(context, left.rows.types(), expr)?.0;
             keys.push(Key { ty, offset: key_len, descending: false, nulls_first: true });
             key_len += ty.cell_width();
         }
-        let width = key_len + 1 + sides[0].cells.width.max(sides[1].cells.width);
-        let mut rows = Rows::scratch(space, width, 0)?;
-        for (mut side, is_left) in sides.into_iter().zip([1, 0]) {
+        let width = key_len + 1 + left.cells.width.max(right.cells.width);
+        let mut sides = [(left, LEFT), (right, 0)];
+        sides.sort_by_key(|(side, _)| std::cmp::Reverse(side.rows.rows()));
+        let [longer, shorter] = sides.each_ref().map(|(side, _)| side.rows.rows());
+        // A merge wants a first run whose length is a power of two. Rows of zeros are dead and least.
+        let filler =
+            if method == JoinMethod::Merge { longer.next_power_of_two() - longer } else { 0 };
+        let mut rows = Rows::scratch(space, width, filler + longer + shorter)?;
+        let mut any_right = Choice::FALSE;
+        for ((mut side, role), base) in sides.into_iter().zip([filler, filler + longer]) {
             let exprs = std::mem::take(&mut side.keys);
             let sizes = exprs.iter().map(|expr| Ok(measure(context, side.rows.types(), expr)?.1));
             let spare = sizes.sum::<Result<usize>>()?;
-            side.append(&mut rows, (key_len + 1, spare), &mut |batch, packed| {
+            let needs_order = method == JoinMethod::Merge && side.rows.is_sparse();
+            let mut latest = Buffer::zeroed(key_len)?;
+            side.write((&mut rows, base), (key_len + 1, spare), &mut |batch, packed| {
                 for (key, expr) in keys.iter().zip(&exprs) {
                     let values = Kernel::new(context, &batch.live).evaluate(expr, batch)?;
                     key.encode(&values, packed, width);
                 }
-                packed.chunks_exact_mut(width).for_each(|row| row[key_len] = Byte::new(is_left));
+                for (row, &live) in packed.chunks_exact_mut(width).zip(&batch.live) {
+                    row[key_len] = Byte::new(LIVE).only_if(live) | role;
+                    any_right |= live & Choice::new(role != LEFT);
+                    // A dead row may hold anything, so it takes the key before it.
+                    if needs_order {
+                        latest.assign_if(live, &row[..key_len]);
+                        row[..key_len].copy_from_slice(&latest);
+                    }
+                }
                 Ok(())
             })?;
         }
-        rows.sort(key_len + 1)?;
+        match method {
+            JoinMethod::Flat => rows.sort(key_len + 1)?,
+            JoinMethod::Merge if shorter == 0 => {}
+            JoinMethod::Merge => rows.merge(key_len + 1)?,
+        }
+        // A right row with a NULL key may go in place of a filler, but it has no partner either.
+        drop_first(&mut rows, filler)?;
         let markers = keys.iter().map(|key| key.offset).collect();
-        Ok(Self { rows, groups: Groups { markers, previous: Buffer::zeroed(key_len)? } })
+        Ok(Self { rows, groups: Groups { markers, previous: Buffer::zeroed(key_len)? }, any_right })
     }
+}
+
+fn drop_first<S: Space>(rows: &mut Rows<S>, count: u64) -> Result<()> {
+    let (left, mut run) = (rows.len() - count, Buffer::default());
+    for (first, len) in runs(rows.space(), if count > 0 { left } else { 0 }, rows.width()) {
+        run.resize(len * rows.width())?;
+        rows.read(count + first, &mut run)?;
+        rows.write(first, &run)?;
+    }
+    rows.resize(left)
+}
+
+/// Whether the byte after a row's keys is that of a live row on the left.
+pub(super) fn is_live_left(role: Byte) -> Choice {
+    role.equals(LEFT | LIVE)
 }
 
 /// Follows the runs of equal keys in a sweep over [`Merged`] rows.
@@ -140,7 +183,9 @@ pub(super) struct Groups {
 
 /// Where a row stands in a sweep.
 pub(super) struct Step {
+    /// Whether it is a live row of that side. A dead row is of neither.
     pub is_left: Choice,
+    pub is_right: Choice,
     /// Whether no key is NULL.
     pub known: Choice,
     /// Whether its keys are known, and equal to those of the row before.
@@ -164,6 +209,6 @@ impl Groups {
         let known = self.markers.iter().fold(Choice::TRUE, |all, &at| all & key[at].is_nonzero());
         let continues = known & key.equals(&self.previous);
         self.previous.copy_from_slice(key);
-        Step { is_left: rest[0].is_nonzero(), known, continues }
+        Step { is_left: is_live_left(rest[0]), is_right: rest[0].equals(LIVE), known, continues }
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Expr, Type};
 
-use super::align::{END, LEFT_HEAD, RIGHT_HEAD, STRIDE};
+use super::align::{END, LEFT_HEAD, RIGHT_HEAD, START, STRIDE};
 use super::merge::{Cells, Input};
 use crate::expr::{Kernel, measure};
 use crate::scalar::{clear_unless, is_true};
@@ -22,6 +22,10 @@ pub(super) struct Pairs<S: Space> {
     /// Whether each left row pairs with every right row, and not only with the one beside it.
     is_product: bool,
     pub len: u64,
+    /// Whether a pair may be padding, or hold a dead row.
+    has_dead: bool,
+    /// Whether a left row counts without a right one.
+    outer: bool,
     cells: [Cells; 2],
     types: Vec<Type>,
     /// A byte for each pair, once the condition of a left join has been tested.
@@ -29,42 +33,59 @@ pub(super) struct Pairs<S: Space> {
 }
 
 impl<S: Space> Pairs<S> {
-    pub(super) fn aligned([left, right]: [Rows<S>; 2], cells: [Cells; 2]) -> Self {
+    pub(super) fn aligned(
+        [left, right]: [Rows<S>; 2],
+        cells: [Cells; 2],
+        outer: bool,
+        has_dead: bool,
+    ) -> Self {
         let (len, types) = (left.len(), [&cells[0].types[..], &cells[1].types].concat());
-        Self { left, right, is_product: false, len, cells, types, verdicts: None }
+        Self { left, right, is_product: false, len, has_dead, outer, cells, types, verdicts: None }
     }
 
     /// Every left row with every right row or, if `outer` and there is none, with a row of NULLs.
+    /// An outer product with dead right rows must then be [tested](Self::test).
     pub(super) fn product(space: &S, [left, right]: [&mut Input; 2], outer: bool) -> Result<Self> {
         let partners = right.rows.rows().max(outer.into());
         let mut end = 0_u32;
-        let lefts = hold(space, left, LEFT_HEAD, &mut |row| {
+        let lefts = hold(space, left, LEFT_HEAD, &mut |row, live| {
             end = end.wrapping_add(partners as u32);
+            row.store(START, live.to_word::<u32>());
             row.store(END, Secret::new(end));
         })?;
-        let mut rights = hold(space, right, RIGHT_HEAD, &mut |row| row[STRIDE] = Byte::new(1))?;
+        let mut rights = hold(space, right, RIGHT_HEAD, &mut |row, live| {
+            row.store(STRIDE, live.to_word::<u32>());
+        })?;
         rights.resize(partners)?;
         let len = lefts.len().saturating_mul(partners);
         let cells = [left.cells.clone(), right.cells.clone()];
-        Ok(Self { is_product: true, len, ..Self::aligned([lefts, rights], cells) })
+        let has_dead = left.rows.is_sparse() || right.rows.is_sparse();
+        Ok(Self { is_product: true, len, ..Self::aligned([lefts, rights], cells, outer, has_dead) })
     }
 
     /// Leaves alive the pairs that meet `condition`, and for each left row that is in none of
     /// those, its last pair with NULLs on the right.
-    pub(super) fn test(&mut self, space: &S, context: &Context, condition: &Expr) -> Result<()> {
+    pub(super) fn test(
+        &mut self,
+        space: &S,
+        context: &Context,
+        condition: Option<&Expr>,
+    ) -> Result<()> {
         let mut verdicts = Rows::scratch(space, 1, self.len)?;
-        let footprint = self.footprint() + measure(context, &self.types, condition)?.1;
+        let spare = condition.map(|each| measure(context, &self.types, each)).transpose()?;
         let mut any_matched = Choice::FALSE;
-        for (first, len) in runs(space, self.len, footprint) {
+        for (first, len) in runs(space, self.len, self.footprint() + spare.map_or(0, |it| it.1)) {
             let [left, right] = self.fetch(first, len)?.map(Rc::new);
-            let rights = right.chunks_exact(self.right.width());
-            let real = rights.map(|row| row.load::<u32>(STRIDE).is_nonzero()).collect();
-            let batch = self.batch(&left, &right, real);
-            let holds = Kernel::new(context, &batch.live).evaluate(condition, &batch)?;
-            let run = left.chunks_exact(self.left.width()).enumerate().map(|(at, row)| {
-                let matched = batch.live[at] & is_true(holds.cells().at(at));
-                let is_last = row.load::<u32>(END).cast::<u64>().equals(first + at as u64 + 1);
-                let live = matched | (is_last & !any_matched);
+            let mut batch = self.batch(&left, &right, self.live(&left, &right, false));
+            if let Some(condition) = condition {
+                let holds = Kernel::new(context, &batch.live).evaluate(condition, &batch)?;
+                let holds = holds.cells();
+                (0..).zip(&mut batch.live).for_each(|(at, live)| *live &= is_true(holds.at(at)));
+            }
+            let rows = (first..).zip(left.chunks_exact(self.left.width())).zip(batch.live);
+            let run = rows.map(|((place, row), matched)| {
+                let is_last = row.load::<u32>(END).cast::<u64>().equals(place + 1);
+                let live = matched | (is_last & !any_matched & row.load::<u32>(START).is_nonzero());
                 any_matched = (any_matched | matched) & !is_last;
                 live.to_word::<u8>() << LIVE | matched.to_word::<u8>() << MATCHED
             });
@@ -72,6 +93,17 @@ impl<S: Space> Pairs<S> {
         }
         self.verdicts = Some(verdicts);
         Ok(())
+    }
+
+    /// For each pair, whether its left row is live and, unless that is `enough`, its right one too.
+    fn live(&self, left: &[Byte], right: &[Byte], enough: bool) -> Vec<Choice> {
+        let pairs =
+            left.chunks_exact(self.left.width()).zip(right.chunks_exact(self.right.width()));
+        let enough = Choice::new(enough);
+        let live = pairs.map(|(left, right)| {
+            left.load::<u32>(START).is_nonzero() & (enough | right.load::<u32>(STRIDE).is_nonzero())
+        });
+        live.collect()
     }
 
     /// The left rows and the right rows of `len` pairs.
@@ -111,12 +143,12 @@ fn hold<S: Space>(
     space: &S,
     input: &mut Input,
     head: usize,
-    write: &mut dyn FnMut(&mut [Byte]),
+    write: &mut dyn FnMut(&mut [Byte], Choice),
 ) -> Result<Rows<S>> {
     let width = head + input.cells.width;
-    let mut rows = Rows::scratch(space, width, 0)?;
-    input.append(&mut rows, (head, 0), &mut |_, packed| {
-        packed.chunks_exact_mut(width).for_each(&mut *write);
+    let mut rows = Rows::scratch(space, width, input.rows.rows())?;
+    input.write((&mut rows, 0), (head, 0), &mut |batch, packed| {
+        packed.chunks_exact_mut(width).zip(&batch.live).for_each(|(row, live)| write(row, *live));
         Ok(())
     })?;
     Ok(rows)
@@ -132,7 +164,7 @@ impl<S: Space> Stream for Pairs<S> {
     }
 
     fn is_sparse(&self) -> bool {
-        self.verdicts.is_some()
+        self.has_dead || self.verdicts.is_some()
     }
 
     fn footprint(&self) -> usize {
@@ -150,6 +182,8 @@ impl<S: Space> Stream for Pairs<S> {
                 *live = verdict.bit(LIVE);
                 clear_unless(&mut row[RIGHT_HEAD..], verdict.bit(MATCHED));
             }
+        } else if self.has_dead {
+            live = self.live(&left, &right, self.outer);
         }
         Ok(self.batch(&Rc::new(left), &Rc::new(right), live))
     }

@@ -1,9 +1,12 @@
 use std::cmp::Ordering;
 
-use oubliette_operators::{BoxStream, Context, Needed, aggregate, filter, limit, sort};
+use oubliette_operators::{
+    BoxStream, Context, Grouping, Layout, Needed, Reader, Selection, aggregate, filter, limit,
+    select, sort,
+};
 use oubliette_protocol::AggregateFunction::{Avg, Count, Max, Min, Sum};
-use oubliette_protocol::{Aggregate, Expr, SortKey, Type, Value};
-use oubliette_testkit::{Recorder, seeded};
+use oubliette_protocol::{Aggregate, Expr, GroupingMethod, SelectMethod, SortKey, Type, Value};
+use oubliette_testkit::{Recorder, random, seeded};
 use proptest::prelude::*;
 
 use crate::model::{self, same_rows};
@@ -48,6 +51,16 @@ impl Sample {
     fn results(&self, stream: BoxStream) -> Option<Vec<Vec<Value>>> {
         let (types, cells) = (stream.types().to_vec(), drain(&self.space, stream));
         self.context.finish().ok().map(|()| model::decode(&types, &cells))
+    }
+}
+
+/// A count that is shown, or padding that is just too little for `rows`, just enough, or more.
+fn padding(dice: &mut Dice, rows: usize) -> (oubliette_operators::Count, bool) {
+    use oubliette_operators::Count::{Padded, Shown};
+    let rows = rows as u64;
+    match dice.pick(&[None, None, Some(rows.saturating_sub(1)), Some(rows), Some(2 * rows + 3)]) {
+        Some(padding) => (Padded(padding), padding >= rows),
+        None => (Shown, true),
     }
 }
 
@@ -96,6 +109,33 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
+    fn every_select_gives_the_live_rows_in_order_or_fails(seed: u64) {
+        use SelectMethod::{Compaction, Continuous, Hash, Large, Naive, Small};
+        let mut dice = Dice::new(seed);
+        let mut sample = Sample::new(&mut dice);
+        let forced = dice.pick(&[Naive, Continuous, Continuous, Small, Large, Hash, Compaction]);
+        let method = (dice.below(8) > 0).then_some(forced);
+        if dice.below(2) == 0 {
+            let [a, b] = [(); 2].map(|()| dice.below(sample.rows.len() + 1));
+            for (at, row) in sample.rows.iter_mut().enumerate() {
+                row[0] = Value::Boolean((a.min(b)..a.max(b)).contains(&at));
+            }
+        }
+        let rows = sample.live_rows();
+        let (count, fits) = padding(&mut dice, rows.len());
+        let runs = sample.rows.split(|row| row[0] != Value::Boolean(true));
+        let apart = method == Some(Continuous) && runs.filter(|run| !run.is_empty()).count() > 1;
+
+        let layout = Layout::plain(&sample.types, &Needed::all(5));
+        let selection = Selection { method, count, reader: Reader::Client };
+        let (space, context, random) = (&sample.space, &sample.context, &mut random(seed));
+        let selected = select(space, random, context, &mut *sample.input(), &layout, selection);
+        let results = sample.results(Box::new(selected.unwrap().into_stream(layout)));
+        let expected = (fits && !apart).then_some(rows);
+        prop_assert_eq!(format!("{results:?}"), format!("{expected:?}"), "{:?}", selection);
+    }
+
+    #[test]
     fn a_window_of_sorted_rows_is_that_of_a_stable_sort(seed: u64) {
         let mut dice = Dice::new(seed);
         let sample = Sample::new(&mut dice);
@@ -137,13 +177,17 @@ proptest! {
         prop_assume!(keys.len() + aggregates.len() > 0);
 
         let exprs = Vec::from_iter(keys.iter().copied().map(Expr::Column));
-        let groups = aggregate(&sample.space, &sample.context, sample.input(), &exprs, aggregates);
-        let results = sample.results(groups.unwrap());
         let expected = expected_groups(&sample, &keys, aggregates);
+        let (count, fits) = padding(&mut dice, expected.as_ref().map_or(0, Vec::len));
+        let expected = expected.filter(|_| fits || keys.is_empty());
+        let method = dice.pick(&[None, Some(GroupingMethod::Low), Some(GroupingMethod::High)]);
+        let (input, grouping) = (sample.input(), Grouping { method, count });
+        let groups = aggregate(&sample.space, &sample.context, input, &exprs, aggregates, grouping);
+        let results = sample.results(groups.unwrap());
         let agree = match (&results, &expected) {
             (Some(a), Some(b)) => a.len() == b.len() && same_rows(&a.concat(), &b.concat()),
             (a, b) => a.is_none() && b.is_none(),
         };
-        prop_assert!(agree, "{keys:?} {aggregates:?}\n{results:?}\n{expected:?}");
+        prop_assert!(agree, "{grouping:?} {keys:?} {aggregates:?}\n{results:?}\n{expected:?}");
     }
 }

@@ -1,6 +1,6 @@
-//! Choosing rows and columns.
+//! Marking rows and computing columns.
 
-use oubliette_primitives::Result;
+use oubliette_primitives::{Result, Secret};
 use oubliette_protocol::{Expr, Type};
 
 use crate::expr::{Kernel, measure};
@@ -11,7 +11,7 @@ use crate::{Batch, BoxStream, Context, Needed, Stream, Want};
 /// rows that the earlier ones leave alive.
 ///
 /// # Leakage
-/// None: how many rows are left shows only if they are [collected](crate::collect).
+/// None: how many rows are left shows only if they are [selected](crate::select).
 pub fn filter<'a>(
     context: &'a Context,
     input: BoxStream<'a>,
@@ -130,5 +130,42 @@ impl Stream for Project<'_> {
         let kernel = Kernel::new(self.context, &batch.live);
         let columns = exprs.map(|expr| expr.map(|expr| kernel.evaluate(expr, &batch)).transpose());
         Ok(Batch { columns: columns.collect::<Result<_>>()?, live: batch.live })
+    }
+}
+
+/// The rows of `input`, which has no dead ones, of which only the first `count` are live.
+///
+/// # Leakage
+/// None.
+pub fn first_live(input: BoxStream<'_>, count: Secret<u64>) -> BoxStream<'_> {
+    Box::new(FirstLive { input, count })
+}
+
+struct FirstLive<'a> {
+    input: BoxStream<'a>,
+    count: Secret<u64>,
+}
+
+impl Stream for FirstLive<'_> {
+    fn types(&self) -> &[Type] {
+        self.input.types()
+    }
+
+    fn rows(&self) -> u64 {
+        self.input.rows()
+    }
+
+    fn is_sparse(&self) -> bool {
+        true
+    }
+
+    fn footprint(&self) -> usize {
+        self.input.footprint()
+    }
+
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        let mut batch = self.input.read(first, len, want)?;
+        (first..).zip(&mut batch.live).for_each(|(row, live)| *live = self.count.greater(row));
+        Ok(batch)
     }
 }

@@ -1,5 +1,7 @@
 //! What a session may force on the optimizer, and its padding.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Result, SqlState};
@@ -28,9 +30,9 @@ pub enum SelectMethod {
     Continuous,
     /// A pass for each buffer of results.
     Small,
-    /// A copy, in which other rows are blanked.
+    /// A copy, in which other rows are marked as absent.
     Large,
-    /// Each row goes to a bucket that its position names.
+    /// Each row goes to one of two random buckets.
     Hash,
     /// Oblivious compaction.
     Compaction,
@@ -63,28 +65,139 @@ pub enum InsertMethod {
     Reuse,
 }
 
+/// The value that leaves a choice to the optimizer.
+const AUTO: &str = "auto";
+/// The value for no padding.
+const OFF: &str = "off";
+
+/// One of a few named ways to do something.
+trait Method: Copy + 'static {
+    const ALL: &[Self];
+
+    fn name(self) -> &'static str;
+}
+
+macro_rules! methods {
+    ($($ty:ty { $($variant:ident = $name:literal),* })*) => {$(
+        impl Method for $ty {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),*
+                }
+            }
+        }
+
+        impl fmt::Display for $ty {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    )*};
+}
+
+methods! {
+    SelectMethod {
+        Naive = "naive", Continuous = "continuous", Small = "small", Large = "large",
+        Hash = "hash", Compaction = "compaction"
+    }
+    GroupingMethod { Low = "low", High = "high" }
+    JoinMethod { Flat = "flat", Merge = "merge" }
+    InsertMethod { Fast = "fast", Reuse = "reuse" }
+}
+
 impl Settings {
-    /// Gives the setting `name` a value, or its default for `None`.
+    /// The name of every setting.
+    pub const NAMES: [&str; 5] = ["select", "grouping", "join", "insert", "pad"];
+
+    /// Gives the setting `name` a value, or its default for `None`. Values may be in any case.
+    ///
+    /// # Errors
+    /// If there is no such setting, or it cannot have that value. Nothing is changed then.
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
         match name {
-            "pad" => {
-                let bad = |_| Failure::new(SqlState::INVALID_PARAMETER, "pad is a number of rows");
-                self.pad = value.map(str::parse).transpose().map_err(bad)?;
-                Ok(())
-            }
-            _ => Err(unknown(name)),
+            "select" => self.select = parse_method(name, value)?,
+            "grouping" => self.grouping = parse_method(name, value)?,
+            "join" => self.join = parse_method(name, value)?,
+            "insert" => self.insert = parse_method(name, value)?,
+            "pad" => self.pad = parse_pad(value)?,
+            _ => return Err(unknown(name)),
         }
+        Ok(())
     }
 
-    /// The value of the setting `name`.
+    /// The value of the setting `name`, as [`set`](Self::set) takes it.
+    ///
+    /// # Errors
+    /// If there is no such setting.
     pub fn get(&self, name: &str) -> Result<String> {
-        match name {
-            "pad" => Ok(self.pad.map_or("off".into(), |rows| rows.to_string())),
-            _ => Err(unknown(name)),
-        }
+        Ok(match name {
+            "select" => self.select.map_or(AUTO, Method::name).into(),
+            "grouping" => self.grouping.map_or(AUTO, Method::name).into(),
+            "join" => self.join.map_or(AUTO, Method::name).into(),
+            "insert" => self.insert.map_or(AUTO, Method::name).into(),
+            "pad" => self.pad.map_or(OFF.into(), |rows| rows.to_string()),
+            _ => return Err(unknown(name)),
+        })
     }
+}
+
+fn parse_method<M: Method>(name: &str, value: Option<&str>) -> Result<Option<M>> {
+    let Some(value) = value.filter(|value| !value.eq_ignore_ascii_case(AUTO)) else {
+        return Ok(None);
+    };
+    let found = M::ALL.iter().find(|method| value.eq_ignore_ascii_case(method.name()));
+    found.copied().map(Some).ok_or_else(|| {
+        let names = Vec::from_iter(M::ALL.iter().map(|method| method.name()));
+        invalid(name, value, &format!("{} or {AUTO}", names.join(", ")))
+    })
+}
+
+fn parse_pad(value: Option<&str>) -> Result<Option<u64>> {
+    let Some(value) = value.filter(|value| !value.eq_ignore_ascii_case(OFF)) else {
+        return Ok(None);
+    };
+    let rows = value.parse().ok().filter(|rows| *rows > 0);
+    rows.map(Some).ok_or_else(|| invalid("pad", value, "a number of rows from 1 up, or off"))
+}
+
+fn invalid(name: &str, value: &str, allowed: &str) -> Failure {
+    let message = format!("the setting {name:?} cannot be {value:?}");
+    Failure::new(SqlState::INVALID_PARAMETER, message).with_help(format!("use {allowed}"))
 }
 
 fn unknown(name: &str) -> Failure {
     Failure::new(SqlState::UNDEFINED_OBJECT, format!("there is no setting {name:?}"))
+        .with_help(format!("the settings are {}", Settings::NAMES.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_shows_what_it_was_given_until_it_is_reset() {
+        let mut settings = Settings::default();
+        for (name, value) in Settings::NAMES.into_iter().zip(["Hash", "low", "MERGE", "reuse", "7"])
+        {
+            let default = settings.get(name).unwrap();
+            for reset in [None, Some(&*default)] {
+                settings.set(name, Some(value)).unwrap();
+                assert_eq!(settings.get(name).unwrap(), value.to_lowercase());
+                settings.set(name, reset).unwrap();
+                assert_eq!(settings, Settings::default());
+            }
+        }
+    }
+
+    #[test]
+    fn a_bad_name_or_value_is_refused_and_changes_nothing() {
+        let before = Settings { pad: Some(3), join: Some(JoinMethod::Flat), ..Settings::default() };
+        for (name, value) in [("join", "hash"), ("pad", "0"), ("pad", "-1"), ("padding", "1")] {
+            let mut settings = before;
+            assert!(settings.set(name, Some(value)).unwrap_err().help.is_some());
+            assert_eq!(settings, before);
+        }
+    }
 }

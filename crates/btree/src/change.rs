@@ -40,8 +40,7 @@ impl<S: Space> BTree<S> {
     /// # Leakage
     /// As [`insert`](Self::insert). Not `when`.
     pub fn insert_if(&mut self, when: Choice, key: &[Byte], value: &[Byte]) -> Result<()> {
-        require(key.len() == self.key_len(), "the key is not as long as the tree's keys")?;
-        self.check_value(value)?;
+        self.check_entry(key, value)?;
         if (when & self.len.at_least(MAX_ENTRIES as u32)).declassify("whether a request failed") {
             return Err(Error::Full);
         }
@@ -103,6 +102,34 @@ impl<S: Space> BTree<S> {
             Ok(())
         })?;
         self.guarded(|tree| tree.delete(found, Goal::Rank(rank)))
+    }
+
+    /// Replaces the first entry that matches `old` by one of `key` and `value`, and tells whether
+    /// there was one. If not, nothing is added.
+    ///
+    /// ```
+    #[doc = example_tree!()]
+    /// ages.rekey(as_secret(b"max"), as_secret(b"bob"), as_secret(&[52]))?;
+    /// assert_eq!((ages.len(), ages.find(as_secret(b"bob"))?.len()), (4, 1));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// As a removal and an insertion. The tree never rebuilds itself between the two, so that
+    /// cannot show whether there was an entry.
+    pub fn rekey(&mut self, old: &[Byte], key: &[Byte], value: &[Byte]) -> Result<Choice> {
+        self.check_prefix(old)?;
+        self.check_entry(key, value)?;
+        self.guarded(|tree| {
+            let found = tree.delete(Choice::TRUE, Goal::Before(old))?;
+            tree.make_room()?;
+            tree.add(found, key, value).map(|()| found)
+        })
+    }
+
+    fn check_entry(&self, key: &[Byte], value: &[Byte]) -> Result<()> {
+        require(key.len() == self.key_len(), "the key is not as long as the tree's keys")?;
+        self.check_value(value)
     }
 
     /// Counts an insertion, and widens whatever it could overfill.

@@ -20,8 +20,9 @@
 //! child's position tag, so no level needs a position map, and also the child's first key, last
 //! key and number of entries. The root stays in trusted memory, as wide as it could be at worst.
 //!
-//! A look-up makes one access on each level. A change takes its nodes out on the way down and puts
-//! each back once on the way up, going through the motions of a split or a merge on every level.
+//! A look-up makes one access on each level. A change writes back lazily: it takes its nodes out on
+//! the way down, holds them in trusted memory, and puts each back once on the way up, going through
+//! the motions of a split or a merge on every level. A scan makes no ORAM access at all.
 //! A range finds the ranks of its two ends, then visits on each level as many nodes as that many
 //! entries could be spread over.
 //!
@@ -38,6 +39,7 @@ mod lookup;
 mod node;
 mod plan;
 mod range;
+mod scan;
 mod stored;
 mod tree;
 mod walk;

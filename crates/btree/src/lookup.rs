@@ -3,6 +3,7 @@
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space};
 
 use crate::node::Node;
+use crate::tree::require;
 use crate::walk::{Goal, Walk};
 use crate::{BTree, example_tree};
 
@@ -26,6 +27,25 @@ impl<S: Space> BTree<S> {
         let key_len = self.key_len();
         let mut copy = |hit, entry: &mut [Byte]| value.assign_if(hit, &entry[key_len..]);
         Ok(self.descend(Goal::Before(key), &mut copy)?.found)
+    }
+
+    /// As [`get`](Self::get), but copies out the whole entry: its key, and then its value.
+    ///
+    /// ```
+    #[doc = example_tree!()]
+    /// let mut entry = Buffer::zeroed(4)?;
+    /// ages.first(as_secret(b"m"), &mut entry)?;
+    /// assert_eq!(entry.declassify("an example"), b"max\x34");
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// As `get`.
+    pub fn first(&mut self, key: &[Byte], entry: &mut [Byte]) -> Result<Choice> {
+        self.check_prefix(key)?;
+        require(entry.len() == self.leaf().slot_len, "the buffer is not as long as an entry")?;
+        entry.clear();
+        Ok(self.descend(Goal::Before(key), &mut |hit, slot| entry.assign_if(hit, slot))?.found)
     }
 
     /// Overwrites the value of the first entry that matches `key`, and tells whether there is one.

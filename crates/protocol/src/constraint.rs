@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::schema::{check_name, has_index};
-use crate::{Failure, Index, Result, SqlState, TableSchema, find_table};
+use crate::{Failure, Index, Result, SqlState, StorageMethod, TableSchema, find_table};
 
 /// The most constraints on one table.
 const MAX_CONSTRAINTS: usize = 256;
@@ -89,14 +89,17 @@ impl TableSchema {
     /// A new table with all that its constraints imply. Fails as [`constrain`](Self::constrain).
     pub fn completed(&self, tables: &[Self]) -> Result<Self> {
         let mut whole = Self { constraints: Vec::new(), ..self.clone() };
+        whole.indexes.retain(|index| !index.implied);
         let foreign_keys = self.constraints.iter().filter(|constraint| !constraint.is_key());
         for constraint in self.keys().chain(foreign_keys) {
             whole.constrain(constraint, tables)?;
         }
+        whole.imply_index(tables);
         Ok(whole)
     }
 
-    /// Adds a constraint. A key of one column gets an index, unless that column has one.
+    /// Adds a constraint. A key of one column gets an index, unless that column has one, or the
+    /// storage is to be flat and the key is not itself declared as an index.
     ///
     /// Fails, and changes nothing, if its name is taken, its columns are not distinct columns of
     /// this table, it is a second primary key, or it refers to anything but a key of its types.
@@ -126,11 +129,12 @@ impl TableSchema {
         if *rule == Rule::PrimaryKey {
             columns.iter().for_each(|&at| self.columns[at].not_null = true);
         }
+        let stays_flat = self.declared_storage == Some(StorageMethod::Flat);
         if let [column] = columns[..]
-            && constraint.is_key()
-            && self.index_on(column).is_none()
+            && (*rule == Rule::UniqueIndex || constraint.is_key() && !stays_flat)
+            && self.declared_index_on(column).is_none()
         {
-            self.indexes.push(Index::new(name, column));
+            self.add_index(Index::new(name, column));
         }
         self.constraints.push(constraint.clone());
         Ok(())
@@ -180,6 +184,11 @@ impl TableSchema {
             let help = format!("use ALTER TABLE {:?} DROP CONSTRAINT {name:?}", self.name);
             return Err(Failure::new(SqlState::HAS_DEPENDENTS, message).with_help(help));
         }
+        if self.indexes.iter().any(|index| index.name == name && index.implied) {
+            let message = format!("the storage of table {:?} needs index {name:?}", self.name);
+            let help = "create another index, which takes its place";
+            return Err(Failure::new(SqlState::HAS_DEPENDENTS, message).with_help(help));
+        }
         self.without_key(name, tables)
     }
 
@@ -212,6 +221,7 @@ impl TableSchema {
                 None => drop(rest.indexes.remove(at)),
             }
         }
+        rest.imply_index(tables);
         match self.referrers(tables).find(|(.., to)| rest.key_on(&to.columns).is_none()) {
             Some((table, constraint, _)) => Err(depended_on(name, table, constraint)),
             None => Ok(rest),

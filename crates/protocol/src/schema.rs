@@ -1,8 +1,15 @@
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::limits::MAX_NAME_LENGTH;
 use crate::types::check_row;
 use crate::{Constraint, DEFAULT_CELL, Failure, Result, SqlState, Type, quote};
+
+/// The most rows to which a table can be padded.
+const MAX_PAD: u64 = 1 << 28;
+/// The most bytes that those rows can take.
+const MAX_PADDED_BYTES: u64 = 1 << 40;
 
 /// A column of a table or of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,12 +46,35 @@ pub struct Index {
     pub name: String,
     /// The position of the column in its table.
     pub column: usize,
+    /// Whether it is there only because the table's storage needs an index and none is declared.
+    pub implied: bool,
 }
 
 impl Index {
     /// An index of this name on the column at this position.
     pub fn new(name: impl Into<String>, column: usize) -> Self {
-        Self { name: name.into(), column }
+        Self { name: name.into(), column, implied: false }
+    }
+}
+
+/// Where a table keeps its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StorageMethod {
+    /// In columns, which are scanned.
+    Flat,
+    /// In its indexes alone.
+    Indexed,
+    /// In columns and in its indexes.
+    Both,
+}
+
+impl fmt::Display for StorageMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Flat => "flat",
+            Self::Indexed => "indexed",
+            Self::Both => "both",
+        })
     }
 }
 
@@ -60,12 +90,48 @@ pub struct TableSchema {
     pub indexes: Vec<Index>,
     /// The keys and foreign keys.
     pub constraints: Vec<Constraint>,
+    /// The storage that was asked for, if any was. [`storage`](Self::storage) gives that in force.
+    pub declared_storage: Option<StorageMethod>,
+    /// The number of rows that the table always seems to have, and cannot outgrow.
+    pub pad: Option<u64>,
 }
 
 impl TableSchema {
     /// A table without indexes or keys.
     pub fn new(name: impl Into<String>, columns: Vec<Column>) -> Self {
-        Self { name: name.into(), columns, indexes: Vec::new(), constraints: Vec::new() }
+        let (indexes, constraints) = (Vec::new(), Vec::new());
+        Self { name: name.into(), columns, indexes, constraints, declared_storage: None, pad: None }
+    }
+
+    /// Where the rows are kept.
+    pub fn storage(&self) -> StorageMethod {
+        match self.declared_storage {
+            _ if self.indexes.is_empty() => StorageMethod::Flat,
+            Some(StorageMethod::Indexed) => StorageMethod::Indexed,
+            _ => StorageMethod::Both,
+        }
+    }
+
+    /// Adds a declared index, in place of any that was [implied](Index::implied).
+    pub fn add_index(&mut self, index: Index) {
+        self.indexes.retain(|old| !old.implied);
+        self.indexes.push(index);
+    }
+
+    /// Gives storage that needs an index, and has none, one on the first column of the primary key
+    /// or else of the table.
+    pub(crate) fn imply_index(&mut self, tables: &[Self]) {
+        let needs_one = self.declared_storage.is_some_and(|storage| storage != StorageMethod::Flat);
+        if needs_one && self.indexes.is_empty() {
+            let name = self.free_name(&self.name, "storage", tables);
+            let column = self.primary_key().map_or(0, |key| key.columns[0]);
+            self.indexes.push(Index { name, column, implied: true });
+        }
+    }
+
+    /// The index on the column at this position, unless it is only implied.
+    pub(crate) fn declared_index_on(&self, column: usize) -> Option<&Index> {
+        self.index_on(column).filter(|index| !index.implied)
     }
 
     /// The types of the columns, in order.
@@ -139,12 +205,17 @@ impl TableSchema {
                 return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));
             }
         }
-        for (at, Index { name, column }) in self.indexes.iter().enumerate() {
+        for (at, Index { name, column, .. }) in self.indexes.iter().enumerate() {
             check_name("index", name)?;
             let repeats = self.indexes[..at].iter().any(|i| i.column == *column || i.name == *name);
             if *column >= self.columns.len() || repeats {
                 return Err(Failure::malformed("an index is repeated or has no column"));
             }
+        }
+        let most = MAX_PAD.min(MAX_PADDED_BYTES / self.row_width() as u64);
+        if self.pad.is_some_and(|rows| !(1..=most).contains(&rows)) {
+            let message = format!("the pad of table {:?} must be 1 to {most} rows", self.name);
+            return Err(Failure::new(SqlState::INVALID_PARAMETER, message));
         }
         Ok(())
     }

@@ -12,8 +12,12 @@ use crate::{Settings, Type, find_table, row_width, table_of_index};
 pub const DEFAULT_CELL: u8 = 2;
 
 /// As the first byte of the only row of a result, says that there is no row. A look-up by a unique
-/// key answers so, and its reply has one size whether or not the key exists.
+/// key answers so, and its reply has one size whether or not the key exists. Among the rows for a
+/// padded table, it marks filler.
 pub const ABSENT_ROW: u8 = 0x80;
+
+/// The fewest rows that an insert into a padded table seems to have.
+const LEAST_PADDED_INSERT: u64 = 16;
 
 /// The public part of an SQL statement.
 ///
@@ -179,6 +183,23 @@ impl Statement {
         Self { action, parameters: table.types(), settings: Settings::default() }
     }
 
+    /// If the statement adds listed rows to a padded table, makes them up with filler to a power of
+    /// two, or to the statement's own padding if that is more. `cells` is its secret part.
+    pub fn pad_rows(&mut self, cells: &mut Vec<u8>, tables: &[TableSchema]) {
+        let Action::Insert { table, source: Source::Rows(rows) } = &mut self.action else { return };
+        let Ok(table @ TableSchema { pad: Some(pad), .. }) = find_table(tables, table) else {
+            return;
+        };
+        let width = table.row_width();
+        let rounded = (*rows as u64).next_power_of_two().max(LEAST_PADDED_INSERT);
+        let wanted = rounded.max(self.settings.pad.unwrap_or(0)).min(*pad) as usize;
+        while *rows < wanted.min(MAX_PARAMETER_BYTES / width) {
+            cells.push(ABSENT_ROW);
+            cells.resize(cells.len() + width - 1, 0);
+            *rows += 1;
+        }
+    }
+
     /// The length of the secret part.
     pub fn parameter_bytes(&self) -> usize {
         let rows = match self.action {
@@ -302,7 +323,7 @@ fn with_index(
 ) -> Result<Option<TableSchema>> {
     check_name("index", &index.name)?;
     let column = table.columns.get(index.column).ok_or_else(|| Failure::malformed("no column"))?;
-    match table.index_on(index.column) {
+    match table.declared_index_on(index.column) {
         old if if_not_exists && (old.is_some() || has_index(tables, &index.name)) => Ok(None),
         Some(old) => {
             Err(taken(format!("column {:?} already has index {:?}", column.name, old.name)))
@@ -310,7 +331,7 @@ fn with_index(
         None => {
             check_free(index, tables)?;
             let mut table = table.clone();
-            table.indexes.push(index.clone());
+            table.add_index(Index::new(&index.name, index.column));
             Ok(Some(table))
         }
     }

@@ -1,7 +1,7 @@
 //! `CREATE` and `DROP`.
 
 use oubliette_protocol::{Action, Column, Constraint, Failure, Index, Result, Rule};
-use oubliette_protocol::{SqlState, TableSchema};
+use oubliette_protocol::{SqlState, StorageMethod, TableSchema};
 use sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
 use sqlparser::ast::{self, ColumnOption, IndexType, ObjectType, OrderBySort, TableConstraint};
 
@@ -37,6 +37,9 @@ impl Planner<'_> {
                 .push(column.map_err(|failure| failure.at(format_args!("column {name:?}")))?);
         }
         refuse_table_options(create)?;
+        if let ast::CreateTableOptions::With(options) = &create.table_options {
+            options.iter().try_for_each(|option| read_option(option, &mut schema))?;
+        }
         constraints.extend(create.constraints.iter().cloned());
         // A foreign key may refer to a key of its own table that is written after it.
         constraints.sort_by_key(|each| matches!(each, TableConstraint::ForeignKey(_)));
@@ -84,10 +87,52 @@ impl Planner<'_> {
     }
 }
 
+/// Reads one option of `WITH (...)`.
+fn read_option(option: &ast::SqlOption, schema: &mut TableSchema) -> Result<()> {
+    let unknown =
+        || unsupported("the table option", option).with_help("use storage = ... or pad = ...");
+    let ast::SqlOption::KeyValue { key, value } = option else { return Err(unknown()) };
+    let name = object_name(key).map_err(|_| unknown())?;
+    let invalid = |rule| {
+        let message = format!("the table option {name} must be {rule}");
+        Failure::new(SqlState::INVALID_PARAMETER, message)
+    };
+    let repeated = match &*name {
+        "storage" => {
+            let methods = [StorageMethod::Flat, StorageMethod::Indexed, StorageMethod::Both];
+            let word = option_text(value).to_ascii_lowercase();
+            let method = methods.into_iter().find(|method| method.to_string() == word);
+            let method = method.ok_or_else(|| invalid("'flat', 'indexed' or 'both'"))?;
+            schema.declared_storage.replace(method).is_some()
+        }
+        "pad" => {
+            let rows = option_text(value).parse().map_err(|_| invalid("a whole number of rows"))?;
+            schema.pad.replace(rows).is_some()
+        }
+        _ => return Err(unknown()),
+    };
+    if repeated { Err(invalid("given only once")) } else { Ok(()) }
+}
+
+/// The value of an option, which as in PostgreSQL may be quoted or not.
+fn option_text(value: &ast::Expr) -> String {
+    match value {
+        ast::Expr::Value(given) => given.value.clone().into_string(),
+        ast::Expr::Identifier(word) => Some(word.value.clone()),
+        _ => None,
+    }
+    .unwrap_or_else(|| value.to_string())
+}
+
 fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
     refuse(&[(create.query.is_some(), "CREATE TABLE AS")])?;
     // The tree has some sixty other fields, so compare it with one that has none of them set.
+    let options = match &create.table_options {
+        with @ ast::CreateTableOptions::With(_) => with.clone(),
+        _ => ast::CreateTableOptions::None,
+    };
     let plain = CreateTableBuilder::new(create.name.clone())
+        .table_options(options)
         .if_not_exists(create.if_not_exists)
         .columns(create.columns.clone())
         .constraints(create.constraints.clone())

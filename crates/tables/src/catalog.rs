@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Result, SecretBytes, as_secret};
+use oubliette_primitives::{
+    Buffer, Byte, Error, MemoryId, Persistent, Result, SecretBytes, as_secret,
+};
 use oubliette_protocol::{Failure, SqlState, TableSchema};
 use serde::{Deserialize, Serialize};
 
 use crate::defaults::Defaults;
-use crate::flat::Flat;
 use crate::index::{Index, check_fits};
 use crate::table::{Storage, Table};
 
-const KIND: &[u8; 8] = b"tables02";
+const KIND: &[u8; 8] = b"tables03";
 /// The catalog is held in trusted memory, so it must have a bound.
 const MAX_TABLES: usize = 4096;
 /// With these, and an index on every column, the catalog still fits in one message.
 const MAX_STORE_COLUMNS: usize = 65_536;
 const MAX_STORE_CONSTRAINTS: usize = 8_192;
+const COUNT_LEN: usize = size_of::<u64>();
 
 pub(crate) const DAMAGED: Error = Error::Invalid("the catalog of tables is damaged");
 
@@ -26,6 +28,8 @@ pub(crate) struct Catalog {
     pub schemas: Vec<TableSchema>,
     /// One for each schema, in order.
     pub tables: Vec<Table>,
+    /// How many tables have ever been made.
+    pub tables_made: u64,
     /// How many indexes have ever been made.
     indexes_made: u64,
     /// Whether anything differs from what was last saved.
@@ -34,16 +38,27 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
+    /// The record holds the public part, and then each table's number of rows, which may be secret.
     pub(crate) fn open<S: Persistent>(space: &S, id: MemoryId) -> Result<(Self, Record)> {
-        let (record, [], bytes) = Record::open(space, id, KIND)?;
-        let bytes = bytes.declassify("the schemas and sizes of tables, which plans show");
-        let decoded = bincode::serde::decode_from_slice(&bytes, bincode::config::standard());
-        Ok((decoded.map_err(|_| DAMAGED)?.0, record))
+        let (record, [public_len], bytes) = Record::open(space, id, KIND)?;
+        let (public, counts) = bytes.split_at_checked(public_len as usize).ok_or(DAMAGED)?;
+        let public = public.declassify("the schemas and sizes of tables, which plans show");
+        let decoded = bincode::serde::decode_from_slice(&public, bincode::config::standard());
+        let mut catalog: Self = decoded.map_err(|_| DAMAGED)?.0;
+        for (table, count) in catalog.tables.iter_mut().zip(counts.chunks_exact(COUNT_LEN)) {
+            table.size.count = count.load(0);
+        }
+        Ok((catalog, record))
     }
 
     pub(crate) fn save<S: Persistent>(&mut self, space: &S, to: &mut Record) -> Result<MemoryId> {
-        let bytes = bincode::serde::encode_to_vec(&*self, bincode::config::standard());
-        let id = to.save(space, KIND, &[], &[as_secret(&bytes.map_err(|_| DAMAGED)?)])?;
+        let public = bincode::serde::encode_to_vec(&*self, bincode::config::standard());
+        let public = public.map_err(|_| DAMAGED)?;
+        let mut counts = Buffer::zeroed(self.tables.len() * COUNT_LEN)?;
+        for (table, count) in self.tables.iter().zip(counts.chunks_exact_mut(COUNT_LEN)) {
+            count.store(0, table.size.count);
+        }
+        let id = to.save(space, KIND, &[public.len() as u64], &[as_secret(&public), &counts])?;
         self.changed = false;
         Ok(id)
     }
@@ -62,11 +77,21 @@ impl Catalog {
         (&self.schemas[table], &mut self.tables[table])
     }
 
+    /// Gives back a table's free slots, if they are many.
+    pub(crate) fn tidy<S: Persistent>(
+        &mut self,
+        at: usize,
+        storage: &mut Storage<S>,
+    ) -> Result<()> {
+        self.changed |= self.tables[at].tidy(&self.schemas[at], storage)?;
+        Ok(())
+    }
+
     /// Fails unless the table of `schema`, which need not exist yet, can take `added` more rows
     /// with the indexes that `schema` lists.
     pub(crate) fn check_room(&self, schema: &TableSchema, added: u64) -> Result<(), Failure> {
         let rows = match self.position(&schema.name) {
-            Some(at) => self.tables[at].flat.rows(),
+            Some(at) => self.tables[at].slots(),
             None if self.tables.len() < MAX_TABLES => 0,
             None => {
                 let message = format!("a store holds at most {MAX_TABLES} tables");
@@ -75,7 +100,8 @@ impl Catalog {
         };
         self.check_total(schema, "columns", MAX_STORE_COLUMNS, |table| table.columns.len())?;
         self.check_total(schema, "constraints", MAX_STORE_CONSTRAINTS, |t| t.constraints.len())?;
-        schema.indexes.iter().try_for_each(|index| check_fits(schema, index.column, rows + added))
+        let slots = schema.pad.unwrap_or(rows + added);
+        schema.indexes.iter().try_for_each(|index| check_fits(schema, index.column, slots))
     }
 
     /// Fails if `schema` adds to the store's `things`, and takes them past `most`.
@@ -103,13 +129,9 @@ impl Catalog {
         space: &S,
     ) -> Result<usize> {
         self.changed = true;
-        let flat = Flat::create(space, schema.columns.len())?;
-        self.tables.push(Table {
-            flat,
-            indexes: Vec::new(),
-            defaults: Defaults::store(space, defaults)?,
-        });
+        self.tables.push(Table::create(space, self.tables_made, schema, defaults)?);
         self.schemas.push(TableSchema::new(&schema.name, schema.columns.clone()));
+        self.tables_made += 1;
         Ok(self.tables.len() - 1)
     }
 
@@ -119,8 +141,14 @@ impl Catalog {
         storage: &mut Storage<S>,
     ) -> Result<()> {
         self.changed = true;
-        self.schemas.remove(table);
-        self.tables.remove(table).destroy(storage)
+        storage.discard(self.schemas.remove(table), self.tables.remove(table))
+    }
+
+    /// Puts a dropped table back in its place.
+    pub(crate) fn restore(&mut self, schema: TableSchema, table: Table) {
+        let at = self.tables.partition_point(|older| older.serial < table.serial);
+        self.schemas.insert(at, schema);
+        self.tables.insert(at, table);
     }
 
     /// Gives a table the schema `wanted`, and frees and builds indexes to match.
@@ -130,9 +158,16 @@ impl Catalog {
         wanted: TableSchema,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        self.changed |= self.schemas[table] != wanted;
-        let old = std::mem::replace(&mut self.schemas[table], wanted);
-        let (schema, table) = (&self.schemas[table], &mut self.tables[table]);
+        let (schema, table) = (&mut self.schemas[table], &mut self.tables[table]);
+        if *schema == wanted {
+            return Ok(());
+        }
+        self.changed = true;
+        storage.journal(table, schema)?;
+        if wanted.indexes.iter().any(|index| schema.index_on(index.column).is_none()) {
+            table.unpack(schema, storage)?;
+        }
+        let old = std::mem::replace(schema, wanted);
         let columns = old.indexes.iter().map(|index| index.column);
         let mut spare = BTreeMap::from_iter(columns.zip(std::mem::take(&mut table.indexes)));
         for (at, index) in schema.indexes.iter().enumerate() {
@@ -144,6 +179,7 @@ impl Catalog {
                 table.build_index(schema, at, storage)?;
             }
         }
-        spare.values_mut().try_for_each(|index| storage.forest.destroy(index, storage.custody))
+        spare.values_mut().try_for_each(|index| storage.forest.destroy(index))?;
+        table.shed(schema, storage.space)
     }
 }

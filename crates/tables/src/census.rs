@@ -17,10 +17,10 @@ const HELD: usize = size_of::<i32>();
 const WEIGHTS_LEN: usize = 2 * size_of::<i32>();
 
 /// Records of a key and two weights, which add up over equal keys: whether the key is *asked*
-/// about, and how many rows *hold* it. A key with a NULL in it weighs nothing.
+/// about, and how many rows *hold* it. A key with a NULL in it weighs nothing, nor that of a dead row.
 pub(crate) struct Census<S: Persistent> {
     records: Rows<S>,
-    /// Where in a key each column's marker lies, which is zero for NULL.
+    /// Where in a key each column's marker lies, which is one only for a value in a live row.
     markers: Vec<usize>,
     key_len: usize,
 }
@@ -80,8 +80,8 @@ impl<S: Persistent> Census<S> {
         columns: &[usize],
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        let (schema, table) = (&catalog.schemas[table], &catalog.tables[table]);
-        let (keys, rows, key_len) = (self.records.len(), table.flat.rows(), self.key_len);
+        let (at, schema, table) = (table, &catalog.schemas[table], &catalog.tables[table]);
+        let (keys, rows, key_len) = (self.records.len(), table.rows(), self.key_len);
         if keys == 0 || rows == 0 {
             return Ok(());
         }
@@ -97,12 +97,11 @@ impl<S: Persistent> Census<S> {
             });
         }
         let needed = Needed::default().and_columns(columns.iter().copied());
-        let all = schema.types().into_iter().enumerate();
-        let mut stored = table.flat.scan(storage.space, all, &needed)?;
+        let mut stored = catalog.scan_in_place(at, &needed, storage)?;
         if keys > FEW_KEYS {
-            return self.hold(&mut stored, columns, 1);
+            return self.hold(&mut *stored, columns, 1);
         }
-        let mut stored = self.records_of(&mut stored, columns)?;
+        let mut stored = self.records_of(&mut *stored, columns)?;
         self.hold_each(&mut |key| {
             let mut count = Secret::new(0);
             stored.scan(|_, record| {
@@ -181,5 +180,5 @@ impl<S: Persistent> Census<S> {
 type Weigh<'a> = dyn FnMut(u64, &[Byte]) -> Result<Secret<i32>> + 'a;
 
 fn has_no_null(key: &[Byte], markers: &[usize]) -> Choice {
-    markers.iter().fold(Choice::TRUE, |all, &at| all & key[at].is_nonzero())
+    markers.iter().fold(Choice::TRUE, |all, &at| all & key[at].equals(1))
 }

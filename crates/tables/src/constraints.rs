@@ -62,17 +62,16 @@ impl<S: Persistent> Checker<'_, '_, S> {
         let (types, columns) = (schema.types(), &constraint.columns);
         let needed = Needed::default().and_columns(columns.iter().copied());
         let mut census = Census::new(space, &types, columns)?;
-        let flat = &self.catalog.tables[table].flat;
-        let mut rows = flat.scan(space, types.into_iter().enumerate(), &needed)?;
+        let rows = &mut *self.catalog.scan_in_place(table, &needed, self.storage)?;
         if let Some(reference) = constraint.reference() {
-            census.ask(&mut rows, columns, 1)?;
+            census.ask(rows, columns, 1)?;
             let parent = self.position(&reference.table)?;
             census.hold_stored(self.catalog, parent, &reference.columns, self.storage)?;
             return self.none_missing(census, schema, constraint);
         }
-        census.hold(&mut rows, columns, 1)?;
+        census.hold(rows, columns, 1)?;
         self.none_repeated(census, constraint)?;
-        self.not_null(schema, &mut rows, &needed)
+        self.not_null(schema, rows, &needed)
     }
 
     fn not_null(
@@ -94,7 +93,9 @@ impl<S: Persistent> Checker<'_, '_, S> {
                 cells.resize(cells.len().max(batch.live.len() * width))?;
                 let cells = &mut cells[..batch.live.len() * width];
                 batch.column(*at)?.scatter(cells, width, 0);
-                cells.iter().step_by(width).for_each(|presence| *found |= presence.is_zero());
+                for (presence, &live) in cells.iter().step_by(width).zip(&batch.live) {
+                    *found |= live & presence.is_zero();
+                }
             }
             Ok(())
         })?;

@@ -1,22 +1,33 @@
 //! Indexes: oblivious B+ trees of whole rows.
 //!
-//! An entry's key is that of the indexed column and then the row's position in the flat table, so
-//! that every entry is distinct and equal values keep the table's order.
+//! An entry's key is that of the indexed column and then the position of the row's slot, so that
+//! every entry is distinct and equal values keep the table's order.
+//!
+//! A tree shows its number of entries whenever it is built. So a free slot has an entry too, under
+//! a key that sorts after every value's, and that number is always the table's public size.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::ops::Bound::Included;
+use std::ops::Bound::{Included, Unbounded};
 
 use oubliette_btree::{BTree, MAX_ENTRIES, MAX_KEY_LEN, MAX_VALUE_LEN};
 use oubliette_operators::{KeyRange, Layout, Needed, Stream};
 use oubliette_primitives::{
-    Byte, Custody, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop, Stored,
+    Buffer, Byte, Custody, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop,
+    Stored,
 };
 use oubliette_protocol::{Failure, SortKey, SqlState, TableSchema, Type};
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::DAMAGED;
+use crate::images::{Images, position};
+
 /// The bytes of a row's number in a key.
 const NUMBER_LEN: usize = 4;
+/// The first byte of a free slot's key.
+const FREE_MARKER: u8 = 0x80;
+/// The first byte of a key that no entry has.
+const VOID_MARKER: u8 = 0xff;
 /// About how many rows a scan covers in the time that an index takes to fetch one of a range.
 const SCANNED_PER_FETCHED: u64 = 64;
 /// A range of so few rows is always fetched.
@@ -40,13 +51,58 @@ impl Index {
 
 /// The entries of an index on `column` of a table with these types.
 pub(crate) fn entry_layout(types: &[Type], column: usize) -> Layout {
-    let key = SortKey { column, descending: false, nulls_first: true };
-    Layout::keyed(types, &Needed::all(types.len()), &[key], NUMBER_LEN)
+    partial_layout(types, column, &Needed::all(types.len()))
 }
 
-/// Ends the key of an entry in this position.
-pub(crate) fn set_number(key: &mut [Byte], position: Secret<u64>) {
+fn partial_layout(types: &[Type], column: usize, kept: &Needed) -> Layout {
+    let key = SortKey { column, descending: false, nulls_first: true };
+    Layout::keyed(types, kept, &[key], NUMBER_LEN)
+}
+
+fn set_number(key: &mut [Byte], position: Secret<u64>) {
     key.store(key.len() - NUMBER_LEN, position.cast::<u32>().swap_bytes());
+}
+
+/// Makes `key` that of the free slot at `position`.
+pub(crate) fn set_free_key(key: &mut [Byte], position: Secret<u64>) {
+    key.clear();
+    key[0] = Byte::new(FREE_MARKER);
+    set_number(key, position);
+}
+
+/// Makes a packed row the entry of the slot at `position`, which is free if the row is dead.
+/// `blank` is as long as an entry, and holds zeros past the key.
+fn place(entry: &mut [Byte], key_len: usize, position: Secret<u64>, blank: &mut [Byte]) {
+    set_number(&mut entry[..key_len], position);
+    set_free_key(&mut blank[..key_len], position);
+    entry.assign_if(entry[0].at_least(FREE_MARKER), blank);
+}
+
+/// The entry of each of `images`. That of a void one matches none in the tree.
+pub(crate) fn entries<S: Persistent>(layout: &Layout, images: &mut Images<S>) -> Result<Rows<S>> {
+    let space = images.rows.space().clone();
+    let mut entries = layout.pack(&space, images, 0)?;
+    let mut image = Buffer::zeroed(images.rows.width())?;
+    let mut blank = Buffer::zeroed(layout.width())?;
+    entries.update(|at, entry| {
+        images.rows.read(at, &mut image)?;
+        let (real, position) = position(&image);
+        place(entry, layout.key_len(), position, &mut blank);
+        (!real).assign(&mut entry[0], Byte::new(VOID_MARKER));
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+/// The position of each entry's slot, in eight bytes.
+pub(crate) fn positions<S: Persistent>(entries: &mut Rows<S>, key_len: usize) -> Result<Rows<S>> {
+    let mut positions = Rows::scratch(entries.space(), size_of::<u64>(), entries.len())?;
+    let mut word = [Byte::new(0); size_of::<u64>()];
+    entries.scan(|at, entry| {
+        word.store(0, entry.load::<u32>(key_len - NUMBER_LEN).swap_bytes().cast::<u64>());
+        positions.write(at, &word)
+    })?;
+    Ok(positions)
 }
 
 /// Fails unless an index on `column` can hold `rows` rows of the table.
@@ -88,6 +144,11 @@ impl<S: Persistent> Forest<S> {
         Self { space: space.clone(), random, open: BTreeMap::new() }
     }
 
+    #[allow(dead_code)]
+    pub(crate) fn random(&mut self) -> &mut Random {
+        &mut self.random
+    }
+
     pub(crate) fn tree(
         &mut self,
         index: &Index,
@@ -97,7 +158,7 @@ impl<S: Persistent> Forest<S> {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(place) => {
                 let stop = custody.check_out(index.oram)?;
-                let id = index.saved.ok_or(crate::catalog::DAMAGED)?;
+                let id = index.saved.ok_or(DAMAGED)?;
                 let tree = BTree::open(&self.space, MemoryId(id), stop, &mut self.random)?;
                 place.insert(Open { tree, dirty: true })
             }
@@ -132,26 +193,48 @@ impl<S: Persistent> Forest<S> {
             .transpose()
     }
 
-    /// Adds an entry for each row of `added`, which follow row `first` of the table.
-    pub(crate) fn insert(
+    /// The positions of the first `len` free slots. Any past the last free slot mean nothing.
+    pub(crate) fn free_slots(
         &mut self,
-        index: &mut Index,
-        layout: &Layout,
-        added: &mut dyn Stream,
-        first: u64,
+        index: &Index,
+        len: u64,
         custody: &mut dyn Custody,
-    ) -> Result<()> {
-        let mut entries = layout.pack(&self.space, added, first)?;
+    ) -> Result<Rows<S>> {
         let tree = self.tree(index, custody)?;
-        entries.scan(|_, entry| {
-            let (key, value) = entry.split_at(layout.key_len());
-            tree.insert(key, value)
-        })?;
-        index.capacity = tree.capacity();
-        Ok(())
+        let (mut free, _) =
+            tree.range_padded(Included(&[Byte::new(FREE_MARKER)]), Unbounded, len)?;
+        positions(&mut free, tree.key_len())
     }
 
-    /// Builds the tree from every row of the table, in place of any that there was.
+    /// Every entry of an index on `column` in order, with only the columns that are `read`, and
+    /// their layout.
+    pub(crate) fn scan(
+        &mut self,
+        index: &Index,
+        types: &[Type],
+        column: usize,
+        read: &Needed,
+    ) -> Result<(Layout, Rows<S>)> {
+        let (mut parts, mut offset) = (Vec::new(), 0);
+        // The indexed column is read back from its key, unless it is a float.
+        for (at, ty) in types.iter().enumerate().filter(|(at, ty)| *at != column || ty.is_float()) {
+            parts.extend(read.contains(at).then_some(offset..offset + ty.cell_width()));
+            offset += ty.cell_width();
+        }
+        let entries = match self.open.get_mut(&index.oram) {
+            Some(open) => open.tree.scan(&parts)?,
+            None => self.peek(index.saved.ok_or(DAMAGED)?)?.scan(&parts)?,
+        };
+        Ok((partial_layout(types, column, read), entries))
+    }
+
+    /// A tree that is only to be scanned or freed. That shows no path, so however its last use
+    /// ended, it needs no fresh positions and is not checked out.
+    fn peek(&mut self, saved: u64) -> Result<BTree<S>> {
+        BTree::open(&self.space, MemoryId(saved), Stop::Clean, &mut self.random)
+    }
+
+    /// Builds the tree from every slot of the table, in place of any that there was.
     pub(crate) fn build(
         &mut self,
         index: &mut Index,
@@ -159,24 +242,31 @@ impl<S: Persistent> Forest<S> {
         table: &mut dyn Stream,
         custody: &mut dyn Custody,
     ) -> Result<()> {
-        self.destroy(index, custody)?;
-        let entries = layout.pack(&self.space, table, 0)?;
+        if !self.open.contains_key(&index.oram) {
+            custody.check_out(index.oram)?;
+        }
+        self.destroy(index)?;
+        let mut entries = layout.pack(&self.space, table, 0)?;
+        if table.is_sparse() {
+            let mut blank = Buffer::zeroed(layout.width())?;
+            entries.update(|at, entry| {
+                place(entry, layout.key_len(), Secret::new(at), &mut blank);
+                Ok(())
+            })?;
+        }
         let tree = BTree::build(entries, layout.key_len(), &mut self.random)?;
         index.capacity = tree.capacity();
         self.open.insert(index.oram, Open { tree, dirty: true });
         Ok(())
     }
 
-    /// Frees the tree, if there is one, and leaves its number checked out.
-    pub(crate) fn destroy(&mut self, index: &mut Index, custody: &mut dyn Custody) -> Result<()> {
-        let saved = index.saved.take();
-        if let Some(open) = self.open.remove(&index.oram) {
-            return open.tree.destroy();
+    /// Frees the tree, if there is one.
+    pub(crate) fn destroy(&mut self, index: &mut Index) -> Result<()> {
+        match (self.open.remove(&index.oram), index.saved.take()) {
+            (Some(open), _) => open.tree.destroy(),
+            (None, Some(saved)) => self.peek(saved)?.destroy(),
+            (None, None) => Ok(()),
         }
-        custody.check_out(index.oram)?;
-        // However its last use ended, a tree that is only freed needs no fresh positions.
-        let open = |id| BTree::open(&self.space, MemoryId(id), Stop::Clean, &mut self.random);
-        saved.map(open).map_or(Ok(()), |tree| tree?.destroy())
     }
 
     /// Saves the tree if it has been used, and tells whether that changed its name.

@@ -1,30 +1,41 @@
 //! Tables, their indexes, and the execution of statements on them. Internal to Oubliette: depend on
 //! `oubliette` instead.
 //!
-//! A table keeps each column in a memory of its own. An index is an oblivious B+ tree from the key
-//! of one column to the whole row. [`Tables`] checks each statement against its own catalog, picks
-//! operators from the plan and from public sizes, and runs them.
+//! A table is numbered slots, each free or holding a row. Flat storage keeps each column in a memory
+//! of its own. An index is an oblivious B+ tree from the key of one column to the whole row.
+//! [`Tables`] checks each statement against its own catalog, picks operators from the plan and from
+//! public sizes, and runs them.
 //!
-//! An ORAM never goes backwards, so nothing is rolled back: a statement is checked and computed in
-//! full before the first change is made.
+//! An ORAM never goes backwards. So a statement is checked and computed in full before the first
+//! change is made, and a transaction is undone by further changes.
 //!
 //! # Leakage
 //! The schemas, the plan, the row count of each input and intermediate result, and whether a
 //! statement failed. The rows that an index finds for its part of a condition are such a result.
+//! Padding replaces each such count by its own.
 
 mod catalog;
 mod census;
 mod constraints;
 mod defaults;
+#[allow(dead_code)]
+mod describe;
 mod flat;
+mod images;
 mod index;
+mod insert;
 mod load;
+mod matching;
 mod point;
 mod query;
 mod revise;
+mod scan;
+mod size;
 mod streams;
+mod sweep;
 mod table;
 mod tables;
+mod transaction;
 mod verdict;
 mod write;
 

@@ -1,31 +1,43 @@
 //! Rows on their way into a table.
 
-use oubliette_operators::{Layout, Needed, RowStream, normalise};
-use oubliette_primitives::{Buffer, Byte, Error, Persistent, Result, Rows};
-use oubliette_protocol::{Column, Failure, SqlState, TableSchema, Type, table_of_index};
+use oubliette_operators::{BoxStream, Layout, Needed, normalise};
+use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows, Secret};
+use oubliette_protocol::{
+    ABSENT_ROW, Column, Failure, SqlState, TableSchema, Type, row_width, table_of_index,
+};
 
 use crate::catalog::Catalog;
 use crate::defaults::Defaults;
+use crate::images::Images;
+use crate::size::Tally;
 
 /// An import under way. Its rows wait in scratch memory, so dropping it changes nothing.
 pub struct Load<S: Persistent> {
     pub(crate) schema: TableSchema,
     types: Vec<Type>,
     defaults: Defaults,
+    /// Whether the table is padded, and so takes filler among its rows.
+    padded: bool,
     /// The rows so far, or why some were lost.
     rows: Result<Rows<S>>,
 }
 
 impl<S: Persistent> Load<S> {
-    pub(crate) fn new(space: &S, schema: &TableSchema, defaults: Defaults) -> Result<Self> {
+    pub(crate) fn new(
+        space: &S,
+        schema: &TableSchema,
+        defaults: Defaults,
+        padded: bool,
+    ) -> Result<Self> {
         let rows = Ok(Rows::scratch(space, schema.row_width(), 0)?);
-        Ok(Self { schema: schema.clone(), types: schema.types(), defaults, rows })
+        Ok(Self { schema: schema.clone(), types: schema.types(), defaults, padded, rows })
     }
 
-    /// Adds whole rows of cells, which may hold any bytes.
+    /// Adds whole rows of cells, which may hold any bytes. For a padded table, a row that starts
+    /// with [`ABSENT_ROW`] is filler.
     ///
     /// # Leakage
-    /// The number of rows.
+    /// The number of rows, filler included.
     ///
     /// # Errors
     /// If the bytes are not a whole number of rows, which adds none; or if memory fails, after
@@ -35,22 +47,60 @@ impl<S: Persistent> Load<S> {
             return Err(wrong_length());
         }
         let staged = self.rows.as_mut().map_err(|error| error.clone())?;
-        let pushed = Buffer::copy_of(rows).and_then(|mut rows| {
-            self.defaults.fill_rows(&mut rows);
-            normalise(&self.types, &mut rows);
-            staged.push(&rows)
-        });
+        let pushed = admit(&self.types, &self.defaults, rows, self.padded)
+            .and_then(|rows| staged.push(&rows));
         Ok(pushed.inspect_err(|error| self.rows = Err(error.clone()))?)
     }
 
-    pub(crate) fn into_stream(self) -> Result<RowStream<S>, Error> {
-        Ok(stream_of_cells(&self.types, self.rows?))
+    pub(crate) fn into_rows<'a>(self) -> Result<Added<'a>>
+    where
+        S: 'a,
+    {
+        Added::new(&self.types, self.rows?, self.padded)
     }
 }
 
-/// Rows of cells of these types, as a stream.
-pub(crate) fn stream_of_cells<S: Persistent>(types: &[Type], rows: Rows<S>) -> RowStream<S> {
-    Layout::plain(types, &Needed::all(types.len())).stream(rows)
+/// Whole rows of any bytes from a client, as normal cells with their defaults. If they are `padded`,
+/// filler keeps its mark.
+pub(crate) fn admit(
+    types: &[Type],
+    defaults: &Defaults,
+    given: &[Byte],
+    padded: bool,
+) -> Result<Buffer> {
+    let mut rows = Buffer::copy_of(given)?;
+    defaults.fill_rows(&mut rows);
+    normalise(types, &mut rows);
+    if padded {
+        for (first, given) in rows.iter_mut().zip(given).step_by(row_width(types)) {
+            given.equals(ABSENT_ROW).assign(first, *given);
+        }
+    }
+    Ok(rows)
+}
+
+/// Rows for a table, of which the live ones are to be added.
+pub(crate) struct Added<'a> {
+    /// Each begins with the table's columns.
+    pub rows: BoxStream<'a>,
+    pub tally: Tally,
+}
+
+impl<'a> Added<'a> {
+    /// Rows of cells of these types, with filler among them if they are `padded`.
+    pub(crate) fn new<S: Persistent + 'a>(
+        types: &[Type],
+        rows: Rows<S>,
+        padded: bool,
+    ) -> Result<Self> {
+        let tally = Tally { bound: rows.len(), exact: !padded, count: Secret::new(rows.len()) };
+        if !padded {
+            let layout = Layout::plain(types, &Needed::all(types.len()));
+            return Ok(Self { rows: Box::new(layout.stream(rows)), tally });
+        }
+        let mut images = Images::of_marked(types, rows)?;
+        Ok(Self { tally: Tally { count: images.count()?, ..tally }, rows: Box::new(images) })
+    }
 }
 
 pub(crate) fn wrong_length() -> Failure {
@@ -66,14 +116,16 @@ pub(crate) fn check(
 ) -> Result<TableSchema, Failure> {
     schema.check()?;
     let plain = |column: &Column| !column.not_null && !column.has_default;
+    let bare =
+        schema.constraints.is_empty() && (schema.pad, schema.declared_storage) == (None, None);
     let mut whole = match catalog.position(&schema.name) {
         Some(at) => catalog.schemas[at].clone(),
-        None if schema.constraints.is_empty() && schema.columns.iter().all(plain) => {
+        None if bare && schema.columns.iter().all(plain) => {
             TableSchema::new(&schema.name, schema.columns.clone())
         }
         None => {
             let message = format!("table {:?} does not exist", schema.name);
-            let help = "an import cannot create constraints or defaults; use CREATE TABLE";
+            let help = "an import cannot create constraints, defaults or options; use CREATE TABLE";
             return Err(Failure::new(SqlState::UNDEFINED_TABLE, message).with_help(help));
         }
     };
@@ -82,15 +134,15 @@ pub(crate) fn check(
         let help = "import into another table";
         return Err(Failure::new(SqlState::TYPE_MISMATCH, message).with_help(help));
     }
-    for index in &schema.indexes {
-        if whole.index_on(index.column).is_some() {
+    for index in schema.indexes.iter().filter(|index| !index.implied) {
+        if whole.index_on(index.column).is_some_and(|old| !old.implied) {
             continue;
         }
         if table_of_index(&catalog.schemas, &index.name).is_some() {
             let message = format!("index {:?} already exists", index.name);
             return Err(Failure::new(SqlState::DUPLICATE_TABLE, message));
         }
-        whole.indexes.push(index.clone());
+        whole.add_index(index.clone());
     }
     catalog.check_room(&whole, added).map(|()| whole)
 }

@@ -145,10 +145,8 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
             conditions.drain(probe.conditions);
             return filter(self.context, found, conditions);
         }
-        let (schema, flat) = (&self.catalog.schemas[at], &self.catalog.tables[at].flat);
-        let columns = columns.iter().map(|&column| (column, schema.columns[column].ty));
         let needed = needed.clone().and_inputs(conditions.iter().copied());
-        filter(self.context, Box::new(flat.scan(self.storage.space, columns, &needed)?), conditions)
+        filter(self.context, self.catalog.scan(at, columns, &needed, self.storage)?, conditions)
     }
 
     /// The first equality that an index can serve, a unique key first, or else a filter that is
@@ -195,7 +193,7 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         let entries = if probe.range.single {
             Some(forest.find(index, &keys, *custody)?)
         } else {
-            forest.range(index, &keys, table.flat.rows(), *custody)?
+            forest.range(index, &keys, table.rows(), *custody)?
         };
         Ok(entries.map(|entries| Box::new(layout.stream_of(entries, columns)) as BoxStream))
     }

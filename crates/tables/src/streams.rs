@@ -1,49 +1,26 @@
-//! Streams that tell where in its table each row lies.
+//! Streams that wrap others.
 
-use oubliette_operators::{Batch, BoxStream, Layout, Needed, Stream, Vector, Want};
-use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_operators::{Batch, BoxStream, Stream, Want};
+use oubliette_primitives::{Buffer, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::Type;
 
-/// The type of a row's position.
-pub(crate) const POSITION: Type = Type::BigInt;
-pub(crate) const POSITION_LEN: usize = POSITION.cell_width();
+use crate::images::{TAIL, TAIL_LEN, columns_of, set_position};
 
-/// The number in a cell of type [`POSITION`].
-pub(crate) fn position_in(cell: &[Byte]) -> Secret<u64> {
-    cell.load(1)
-}
-
-fn numbers(values: impl Iterator<Item = Secret<u64>>, len: usize) -> Result<Option<Vector>> {
-    let mut cells = Buffer::zeroed(len * POSITION_LEN)?;
-    for (cell, value) in cells.chunks_exact_mut(POSITION_LEN).zip(values) {
-        cell[0] = Byte::new(1);
-        cell.store(1, value);
-    }
-    Ok(Some(Vector::new(POSITION, cells)))
-}
-
-/// The cells of some columns of `stream`, back to back and in the stream's order.
-pub(crate) fn cells_of<S: Space>(
-    space: &S,
-    stream: &mut dyn Stream,
-    columns: impl IntoIterator<Item = usize>,
-) -> Result<Rows<S>> {
-    Layout::plain(stream.types(), &Needed::default().and_columns(columns)).pack(space, stream, 0)
-}
-
-/// The rows of a stream, each with its position as a last column.
-pub(crate) struct Numbered<'a> {
+/// The rows of a stream, as images of the slots that hold them.
+pub(crate) struct Placed<'a, S: Space> {
     input: BoxStream<'a>,
     types: Vec<Type>,
+    /// The position of each row in eight bytes, unless that is its own number.
+    positions: Option<Rows<S>>,
 }
 
-impl<'a> Numbered<'a> {
-    pub(crate) fn new(input: BoxStream<'a>) -> Self {
-        Self { types: [input.types(), &[POSITION]].concat(), input }
+impl<'a, S: Space> Placed<'a, S> {
+    pub(crate) fn new(input: BoxStream<'a>, positions: Option<Rows<S>>) -> Self {
+        Self { types: [input.types(), &TAIL].concat(), input, positions }
     }
 }
 
-impl Stream for Numbered<'_> {
+impl<S: Space> Stream for Placed<'_, S> {
     fn types(&self) -> &[Type] {
         &self.types
     }
@@ -57,50 +34,58 @@ impl Stream for Numbered<'_> {
     }
 
     fn footprint(&self) -> usize {
-        self.input.footprint() + POSITION_LEN
+        self.input.footprint() + 3 * TAIL_LEN
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
         let mut batch = self.input.read(first, len, want)?;
-        batch.columns.push(match want.includes(self.types.len() - 1) {
-            true => numbers((first..).map(Secret::new), len)?,
-            false => None,
-        });
+        if !(batch.columns.len()..self.types.len()).any(|column| want.includes(column)) {
+            batch.columns.resize(self.types.len(), None);
+            return Ok(batch);
+        }
+        let mut positions = Buffer::zeroed(len * size_of::<u64>())?;
+        match &mut self.positions {
+            Some(given) => given.read(first, &mut positions)?,
+            None => (first..)
+                .zip(positions.chunks_exact_mut(size_of::<u64>()))
+                .for_each(|(number, position)| position.store(0, Secret::new(number))),
+        }
+        let mut tails = Buffer::zeroed(len * TAIL_LEN)?;
+        for (tail, position) in tails.chunks_mut(TAIL_LEN).zip(positions.chunks(size_of::<u64>())) {
+            set_position(tail, Choice::TRUE, position.load(0));
+        }
+        batch.columns.extend(columns_of(&tails, &TAIL, Want::All)?);
         Ok(batch)
     }
 }
 
-/// The last rows of a stream, dead ones too, with a last column that is 1 for live and 0 for dead.
-pub(crate) struct Tail<'a> {
-    input: &'a mut dyn Stream,
-    types: Vec<Type>,
-    rows: u64,
+/// A stream of which only a secret number of the first rows are live.
+pub(crate) struct Leading<T> {
+    pub input: T,
+    pub live: Secret<u64>,
 }
 
-impl<'a> Tail<'a> {
-    pub(crate) fn new(input: &'a mut dyn Stream, rows: u64) -> Self {
-        Self { types: [input.types(), &[POSITION]].concat(), input, rows }
-    }
-}
-
-impl Stream for Tail<'_> {
+impl<T: Stream> Stream for Leading<T> {
     fn types(&self) -> &[Type] {
-        &self.types
+        self.input.types()
     }
 
     fn rows(&self) -> u64 {
-        self.rows
+        self.input.rows()
+    }
+
+    fn is_sparse(&self) -> bool {
+        true
     }
 
     fn footprint(&self) -> usize {
-        self.input.footprint() + POSITION_LEN
+        self.input.footprint()
     }
 
-    fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
-        let skipped = self.input.rows() - self.rows;
-        let Batch { mut columns, live } = self.input.read(skipped + first, len, Want::All)?;
-        columns.push(numbers(live.into_iter().map(Choice::to_word), len)?);
-        Ok(Batch::new(columns, len))
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        let mut batch = self.input.read(first, len, want)?;
+        (first..).zip(&mut batch.live).for_each(|(at, live)| *live &= self.live.greater(at));
+        Ok(batch)
     }
 }
 

@@ -1,20 +1,30 @@
-//! One table: its flat storage, and the indexes that are kept in step with it.
+//! One table: numbered slots, held in flat storage, in indexes, or in both.
 
-use oubliette_operators::{Needed, Stream};
-use oubliette_primitives::{MemoryId, Persistent, Result};
-use oubliette_protocol::TableSchema;
+use oubliette_btree::BTree;
+use oubliette_operators::Layout;
+use oubliette_primitives::{Byte, Custody, MemoryId, Persistent, Result};
+use oubliette_protocol::{StorageMethod, TableSchema};
 use serde::{Deserialize, Serialize};
 
-use crate::Custody;
+use crate::catalog::DAMAGED;
+use crate::defaults::Defaults;
 use crate::flat::Flat;
+use crate::images::{Images, Order};
 use crate::index::{Forest, Index, entry_layout};
+use crate::revise::whole_slot;
+use crate::size::Size;
+use crate::transaction::Transaction;
 
 /// About how many rows a build covers in the time of one insertion.
 const BUILT_PER_INSERTED: u64 = 32;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Table {
-    pub flat: Flat,
+    /// Unique in the store, and greater than that of any older table.
+    pub serial: u64,
+    pub size: Size,
+    /// Indexed storage has this only while its indexes are being built.
+    pub flat: Option<Flat>,
     /// One for each index of the schema, in order.
     pub indexes: Vec<Index>,
     /// The name of the memory that holds its defaults, if it has any.
@@ -26,33 +36,83 @@ pub(crate) struct Storage<'a, S: Persistent> {
     pub space: &'a S,
     pub forest: &'a mut Forest<S>,
     pub custody: &'a mut dyn Custody,
+    pub transaction: Option<&'a mut Transaction<S>>,
 }
 
-/// Whether to build anew an index of `size` rows, rather than take `steps` for each changed row.
-pub(crate) fn is_quicker_to_build(changed: u64, steps: u64, size: u64) -> bool {
-    changed > 1 && changed * steps > size / BUILT_PER_INSERTED
-}
+/// A change to the tree of an index, which is given the index's column and the layout of its entries.
+pub(crate) type TreeChange<'a, S> = dyn FnMut(usize, &Layout, &mut BTree<S>) -> Result<()> + 'a;
 
 impl Table {
-    /// Adds the rows of `added`, all of which are live.
-    pub(crate) fn append<S: Persistent>(
+    /// A table without rows, and as yet without indexes.
+    pub(crate) fn create<S: Persistent>(
+        space: &S,
+        serial: u64,
+        schema: &TableSchema,
+        defaults: &[Byte],
+    ) -> Result<Self> {
+        let (size, mut flat) = (Size::empty(schema.pad), Flat::create(space, &schema.types())?);
+        flat.reserve(space, size.slots)?;
+        let defaults = Defaults::store(space, defaults)?;
+        Ok(Self { serial, size, flat: Some(flat), indexes: Vec::new(), defaults })
+    }
+
+    /// A public bound on the number of rows, which is that number unless padding hides it.
+    pub(crate) fn rows(&self) -> u64 {
+        self.size.bound
+    }
+
+    /// The places for rows, in use or free.
+    pub(crate) fn slots(&self) -> u64 {
+        self.size.slots
+    }
+
+    /// Whether a scan may give dead rows.
+    #[allow(dead_code)]
+    pub(crate) fn is_sparse(&self) -> bool {
+        if self.flat.is_some() { self.size.is_sparse() } else { !self.size.exact }
+    }
+
+    /// Whether to build the indexes anew, rather than take `steps` in each for each changed slot.
+    pub(crate) fn is_quicker_to_build(&self, changed: u64, steps: u64) -> bool {
+        let many = changed > 1 && changed.saturating_mul(steps) > self.slots() / BUILT_PER_INSERTED;
+        many && !self.indexes.is_empty()
+    }
+
+    /// Gives indexed storage a flat copy, from which to build indexes.
+    pub(crate) fn unpack<S: Persistent>(
         &mut self,
         schema: &TableSchema,
-        added: &mut dyn Stream,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        let before = self.flat.rows();
-        self.flat.append(storage.space, added)?;
-        for at in 0..self.indexes.len() {
-            if is_quicker_to_build(added.rows(), 1, before) {
-                self.build_index(schema, at, storage)?;
-            } else {
-                let layout = entry_layout(added.types(), schema.indexes[at].column);
-                let index = &mut self.indexes[at];
-                storage.forest.insert(index, &layout, added, before, storage.custody)?;
-            }
+        if self.flat.is_none() {
+            let space = storage.space;
+            let mut images = Images::pack(space, &mut *self.images(schema, storage)?)?;
+            let mut flat = Flat::create(space, &schema.types())?;
+            flat.reserve(space, self.slots())?;
+            flat.write(space, &mut images, &whole_slot(schema), Order::Any)?;
+            self.flat = Some(flat);
         }
         Ok(())
+    }
+
+    /// Frees the flat copy, if the table is not to have one.
+    pub(crate) fn shed<S: Persistent>(&mut self, schema: &TableSchema, space: &S) -> Result<()> {
+        let unwanted = self.flat.take_if(|_| schema.storage() == StorageMethod::Indexed);
+        unwanted.map_or(Ok(()), |flat| flat.destroy(space))
+    }
+
+    /// Builds every index anew from the flat copy, which first loses its free slots if it may.
+    pub(crate) fn rebuild<S: Persistent>(
+        &mut self,
+        schema: &TableSchema,
+        storage: &mut Storage<S>,
+    ) -> Result<()> {
+        if self.size.known_free() > 0 && storage.may_move_rows(self) {
+            self.size.slots = self.size.bound;
+            self.flat.as_mut().ok_or(DAMAGED)?.compact(storage.space, self.size.slots)?;
+        }
+        (0..self.indexes.len()).try_for_each(|at| self.build_index(schema, at, storage))?;
+        self.shed(schema, storage.space)
     }
 
     pub(crate) fn build_index<S: Persistent>(
@@ -61,20 +121,50 @@ impl Table {
         at: usize,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        let types = schema.types();
-        let layout = entry_layout(&types, schema.indexes[at].column);
-        let needed = Needed::all(types.len());
-        let mut rows = self.flat.scan(storage.space, types.into_iter().enumerate(), &needed)?;
+        let layout = entry_layout(&schema.types(), schema.indexes[at].column);
+        let flat = self.flat.as_ref().ok_or(DAMAGED)?;
+        let mut rows = flat.scan_all(storage.space, self.size.is_sparse())?;
         storage.forest.build(&mut self.indexes[at], &layout, &mut rows, storage.custody)
     }
 
-    pub(crate) fn destroy<S: Persistent>(self, storage: &mut Storage<S>) -> Result<()> {
-        for mut index in self.indexes {
-            storage.forest.destroy(&mut index, storage.custody)?;
+    pub(crate) fn change_trees<S: Persistent>(
+        &mut self,
+        schema: &TableSchema,
+        storage: &mut Storage<S>,
+        change: &mut TreeChange<S>,
+    ) -> Result<()> {
+        let types = schema.types();
+        for (index, declared) in self.indexes.iter_mut().zip(&schema.indexes) {
+            let tree = storage.forest.tree(index, storage.custody)?;
+            change(declared.column, &entry_layout(&types, declared.column), tree)?;
+            index.capacity = tree.capacity();
         }
+        Ok(())
+    }
+
+    /// Gives back the free slots if they are many, and tells whether anything changed.
+    pub(crate) fn tidy<S: Persistent>(
+        &mut self,
+        schema: &TableSchema,
+        storage: &mut Storage<S>,
+    ) -> Result<bool> {
+        if !storage.may_move_rows(self) {
+            return Ok(false);
+        }
+        let before = self.size.bound;
+        self.size = self.size.tightened();
+        if !self.size.is_worth_compacting() {
+            return Ok(self.size.bound != before);
+        }
+        self.unpack(schema, storage)?;
+        self.rebuild(schema, storage).map(|()| true)
+    }
+
+    pub(crate) fn destroy<S: Persistent>(self, space: &S, forest: &mut Forest<S>) -> Result<()> {
+        self.indexes.into_iter().try_for_each(|mut index| forest.destroy(&mut index))?;
         if let Some(id) = self.defaults {
-            storage.space.free(storage.space.open(MemoryId(id))?)?;
+            space.free(space.open(MemoryId(id))?)?;
         }
-        self.flat.destroy(storage.space)
+        self.flat.map_or(Ok(()), |flat| flat.destroy(space))
     }
 }

@@ -1,11 +1,11 @@
 //! The tables of a store, as the engine sees them.
 
-use oubliette_operators::{Context, Stream};
+use oubliette_operators::Context;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Random, Result, Rows};
+use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Random, Result, Rows, Secret};
 use oubliette_protocol::message::Step;
-use oubliette_protocol::{Action, Column, Failure, Halt, Statement, TableSchema};
+use oubliette_protocol::{Action, Column, Failure, Halt, Settings, Statement, TableSchema};
 
 use crate::catalog::Catalog;
 use crate::constraints::Checker;
@@ -14,6 +14,7 @@ use crate::index::Forest;
 use crate::load;
 use crate::query::Query;
 use crate::table::Storage;
+use crate::transaction::Transaction;
 use crate::verdict::Verdict;
 use crate::write::Writer;
 use crate::{Custody, IndexStatus, Load, TableStatus};
@@ -25,6 +26,7 @@ pub struct Tables<S: Persistent> {
     forest: Forest<S>,
     record: Record,
     saved: Option<MemoryId>,
+    transaction: Option<Transaction<S>>,
     /// The error that left things half done.
     broken: Option<Error>,
 }
@@ -39,7 +41,8 @@ pub enum Outcome<S: Persistent> {
         /// [`ABSENT_ROW`](oubliette_protocol::ABSENT_ROW).
         rows: Rows<S>,
     },
-    /// The number of rows that any other statement changed.
+    /// The number of rows that any other statement changed. Padding may hide it from the host, so
+    /// it is only to be copied into a reply, at a fixed width.
     Changed(u64),
 }
 
@@ -52,6 +55,7 @@ impl<S: Persistent> Tables<S> {
             forest: Forest::new(space, Random::new(rng)),
             record: Record::default(),
             saved: None,
+            transaction: None,
             broken: None,
         }
     }
@@ -75,8 +79,12 @@ impl<S: Persistent> Tables<S> {
     /// Which indexes have been used, and whether the catalog has changed.
     ///
     /// # Errors
-    /// Those of storage, which leave the tables [broken](Self::is_broken).
+    /// Those of storage, which leave the tables [broken](Self::is_broken); and [`Error::Invalid`]
+    /// inside a transaction.
     pub fn save(&mut self) -> Result<MemoryId> {
+        if self.transaction.is_some() {
+            return Err(Error::Invalid("tables cannot be saved inside a transaction"));
+        }
         self.broken.clone().map_or(Ok(()), Err)?;
         self.write_state().inspect_err(|error| self.broken = Some(error.clone()))
     }
@@ -103,11 +111,12 @@ impl<S: Persistent> Tables<S> {
         self.catalog.schemas.clone()
     }
 
-    /// The sizes of each table, oldest first.
+    /// The sizes of each table, oldest first. Padding may hide a number of rows from the host, so
+    /// those are only to be copied into a reply, at a fixed width.
     pub fn status(&self) -> Vec<TableStatus> {
         let tables = self.catalog.schemas.iter().zip(&self.catalog.tables);
         let tables = tables.map(|(schema, table)| {
-            let rows = table.flat.rows();
+            let rows = for_the_user(table.size.count);
             let indexes = schema.indexes.iter().zip(&table.indexes);
             let indexes = indexes.map(|(index, stored)| IndexStatus {
                 name: index.name.clone(),
@@ -140,50 +149,70 @@ impl<S: Persistent> Tables<S> {
             if parameters.len() != statement.parameter_bytes() {
                 return Err(load::wrong_length().into());
             }
-            let given = (&statement.parameters[..], parameters);
-            match &statement.action {
+            let (given, settings) = ((&statement.parameters[..], parameters), statement.settings);
+            let changed = match &statement.action {
                 Action::Query { plan, .. } => {
                     let context = &Context::new(&statement.parameters, parameters)?;
                     let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
                     let rows = Query { catalog, context, storage }.result(plan, &types)?;
                     context.finish()?;
-                    Ok(Outcome::Rows { columns, rows })
+                    return Ok(Outcome::Rows { columns, rows });
                 }
                 Action::Insert { table, source } => {
-                    Writer::of(table, catalog, storage)?.insert(source, given).map(Outcome::Changed)
+                    Writer::of(table, settings, catalog, storage)?.insert(source, given)?
                 }
                 Action::Update { table, assignments, condition } => {
-                    let mut writer = Writer::of(table, catalog, storage)?;
-                    writer.update(assignments, condition.as_ref(), given).map(Outcome::Changed)
+                    let mut writer = Writer::of(table, settings, catalog, storage)?;
+                    writer.update(assignments, condition.as_ref(), given)?
                 }
                 Action::Delete { table, condition } => {
-                    let mut writer = Writer::of(table, catalog, storage)?;
-                    writer.delete(condition.as_ref(), given).map(Outcome::Changed)
+                    let mut writer = Writer::of(table, settings, catalog, storage)?;
+                    writer.delete(condition.as_ref(), given)?
                 }
-                action => {
-                    define(catalog, action, parameters, storage).map(|()| Outcome::Changed(0))
-                }
-            }
+                action => define(catalog, action, parameters, storage).map(|()| Secret::new(0))?,
+            };
+            Ok(Outcome::Changed(for_the_user(changed)))
         })
     }
 
     /// What each step of `statement` does, and what the host learns from it. Nothing is read.
     pub fn explain(&self, statement: &Statement) -> Result<Vec<Step>, Failure> {
         statement.check(&self.catalog.schemas)?;
-        crate::query::explain(&self.catalog, statement)
+        crate::query::explain(&self.catalog, self.space.working_bytes(), statement)
     }
 
-    /// Starts a transaction. Nothing may be saved until it ends.
-    pub fn begin(&mut self) {}
+    /// Starts a transaction, unless one is open. Nothing may be saved until it ends.
+    ///
+    /// # Leakage
+    /// That it was called.
+    pub fn begin(&mut self) {
+        self.transaction.get_or_insert_with(|| Transaction::begin(&self.catalog));
+    }
 
-    /// Keeps what the transaction did.
+    /// Keeps what the transaction did, if one is open, and frees the tables that it dropped.
+    ///
+    /// # Leakage
+    /// That it was called.
+    ///
+    /// # Errors
+    /// Those of storage, which leave the tables [broken](Self::is_broken).
     pub fn commit(&mut self) -> Result<()> {
-        Ok(())
+        self.broken.clone().map_or(Ok(()), Err)?;
+        let Some(transaction) = self.transaction.take() else { return Ok(()) };
+        let freed = transaction.commit(&self.space, &mut self.forest);
+        freed.inspect_err(|error| self.broken = Some(error.clone()))
     }
 
-    /// Undoes what the transaction did, with no ORAM going back to earlier positions.
-    pub fn rollback(&mut self, _custody: &mut dyn Custody) -> Result<(), Failure> {
-        Err(Failure::unsupported("ROLLBACK"))
+    /// Undoes what the transaction did, if one is open. No ORAM goes back to earlier positions.
+    ///
+    /// # Leakage
+    /// That it was called. Its accesses follow from the sizes that the transaction has shown.
+    ///
+    /// # Errors
+    /// Those of storage, which leave the tables [broken](Self::is_broken).
+    pub fn rollback(&mut self, custody: &mut dyn Custody) -> Result<(), Failure> {
+        let Some(transaction) = self.transaction.take() else { return Ok(()) };
+        self.guarded(custody, |catalog, storage| Ok(transaction.roll_back(catalog, storage)?))
     }
 
     /// Starts an import into the table of `schema`, which need not exist. Changes nothing.
@@ -196,11 +225,11 @@ impl<S: Persistent> Tables<S> {
     pub fn begin_load(&mut self, schema: &TableSchema) -> Result<Load<S>, Failure> {
         self.broken.clone().map_or(Ok(()), Err)?;
         load::check(&self.catalog, schema, 0)?;
-        let defaults = match self.catalog.position(&schema.name) {
-            Some(at) => self.catalog.defaults(at, &self.space)?,
-            None => Defaults::open(&self.space, schema, None)?,
+        let (defaults, pad) = match self.catalog.position(&schema.name) {
+            Some(at) => (self.catalog.defaults(at, &self.space)?, self.catalog.schemas[at].pad),
+            None => (Defaults::open(&self.space, schema, None)?, None),
         };
-        Ok(Load::new(&self.space, schema, defaults)?)
+        Ok(Load::new(&self.space, schema, defaults, pad.is_some())?)
     }
 
     /// Creates the table if need be, appends the rows, and builds those indexes of the load's
@@ -218,18 +247,17 @@ impl<S: Persistent> Tables<S> {
         custody: &mut dyn Custody,
     ) -> Result<u64, Failure> {
         let schema = load.schema.clone();
-        let mut added = load.into_stream()?;
+        let added = load.into_rows()?;
         self.guarded(custody, |catalog, storage| {
-            let whole = load::check(catalog, &schema, added.rows())?;
+            let whole = load::check(catalog, &schema, added.tally.bound)?;
             let table = match catalog.position(&schema.name) {
                 Some(at) => at,
                 None => catalog.create_table(&schema, &[], storage.space)?,
             };
-            let count =
-                Writer { catalog, storage, table }.append(&mut added, Verdict::default())?;
-            drop(added);
+            let mut writer = Writer::of(&schema.name, Settings::default(), catalog, storage)?;
+            let count = writer.add(added, Verdict::default())?;
             catalog.reshape(table, whole, storage)?;
-            Ok(count)
+            Ok(for_the_user(count))
         })
     }
 
@@ -239,12 +267,19 @@ impl<S: Persistent> Tables<S> {
         work: impl FnOnce(&mut Catalog, &mut Storage<S>) -> Result<T, Halt>,
     ) -> Result<T, Failure> {
         self.broken.clone().map_or(Ok(()), Err)?;
-        let mut storage = Storage { space: &self.space, forest: &mut self.forest, custody };
-        work(&mut self.catalog, &mut storage).map_err(|halt| match halt {
-            Halt::Refused(failure) => failure,
-            Halt::Broken(error) => self.broken.insert(error).clone().into(),
-        })
+        let (space, forest, transaction) =
+            (&self.space, &mut self.forest, self.transaction.as_mut());
+        work(&mut self.catalog, &mut Storage { space, forest, custody, transaction }).map_err(
+            |halt| match halt {
+                Halt::Refused(failure) => failure,
+                Halt::Broken(error) => self.broken.insert(error).clone().into(),
+            },
+        )
     }
+}
+
+fn for_the_user(count: Secret<u64>) -> u64 {
+    count.declassify("a result, on its way to the user who asked")
 }
 
 /// Creates, alters or drops. The checker has left only what `IF [NOT] EXISTS` excuses.

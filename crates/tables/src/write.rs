@@ -1,86 +1,98 @@
 //! `INSERT`, `UPDATE` and `DELETE`. Each computes its rows, checks them, and only then stores them.
 
-use oubliette_operators::{
-    Context, Layout, Needed, RowStream, Stream, collect, filter, normalise, project,
-};
-use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows};
-use oubliette_protocol::{Expr, Plan, Source, Type, row_width};
+use oubliette_operators::{Context, Needed, Stream, project};
+use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
+use oubliette_protocol::{Expr, Halt, Plan, Settings, Source, SqlState, Type};
 
 use crate::catalog::{Catalog, DAMAGED};
 use crate::constraints::{Change, Checker};
-use crate::load::stream_of_cells;
+use crate::images::{self, Images};
+use crate::load::{Added, admit};
+use crate::matching::{Found, Search};
 use crate::query::Query;
-use crate::streams::{Lent, Numbered};
+use crate::revise::{Edit, mark_alone};
+use crate::size::Size;
+use crate::streams::Lent;
 use crate::table::Storage;
 use crate::verdict::Verdict;
-use oubliette_protocol::Halt;
 
 /// The types of a statement's parameters, and their cells.
 pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);
 
 /// Changes the rows of one table. Each operation gives the number of rows that it changed.
 pub(crate) struct Writer<'a, 's, S: Persistent> {
-    pub catalog: &'a mut Catalog,
-    pub storage: &'a mut Storage<'s, S>,
-    pub table: usize,
+    catalog: &'a mut Catalog,
+    storage: &'a mut Storage<'s, S>,
+    table: usize,
+    settings: Settings,
 }
 
 impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
     pub(crate) fn of(
         name: &str,
+        settings: Settings,
         catalog: &'a mut Catalog,
         storage: &'a mut Storage<'s, S>,
     ) -> Result<Self> {
-        Ok(Self { table: catalog.position(name).ok_or(DAMAGED)?, catalog, storage })
+        let table = catalog.position(name).ok_or(DAMAGED)?;
+        // Rows stay put once a transaction has changed their table, so this is its only chance.
+        catalog.tidy(table, storage)?;
+        Ok(Self { catalog, storage, table, settings })
     }
 
-    pub(crate) fn insert(&mut self, source: &Source, given: Given) -> Result<u64, Halt> {
-        let types = self.catalog.schemas[self.table].types();
-        let defaults = self.catalog.defaults(self.table, self.storage.space)?;
-        let mut added = Rows::scratch(self.storage.space, row_width(&types), 0)?;
-        let verdict = match source {
+    pub(crate) fn insert(&mut self, source: &Source, given: Given) -> Result<Secret<u64>, Halt> {
+        let (schema, space) = (&self.catalog.schemas[self.table], self.storage.space);
+        let (types, defaults) = (schema.types(), self.catalog.defaults(self.table, space)?);
+        let mut rows = Rows::scratch(space, schema.row_width(), 0)?;
+        let plans = match source {
+            Source::Plans(plans) => plans,
             Source::Rows(_) => {
-                let mut rows = Buffer::copy_of(given.1)?;
-                defaults.fill_rows(&mut rows);
-                normalise(&types, &mut rows);
-                added.push(&rows)?;
-                Verdict::default()
-            }
-            Source::Plans(plans) => {
-                let values = plans.iter().flat_map(|plan| match plan {
-                    Plan::Project { columns, .. } => columns.iter().enumerate(),
-                    _ => [].iter().enumerate(),
-                });
-                let context = &Context::new(given.0, &defaults.fill_parameters(given, values)?)?;
-                for plan in plans {
-                    let (catalog, storage) = (&*self.catalog, &mut *self.storage);
-                    let mut rows = Query { catalog, context, storage }.rows(plan, &types)?;
-                    if added.is_empty() {
-                        added = rows;
-                    } else {
-                        rows.scan(|_, row| added.push(row))?;
-                    }
-                }
-                Verdict::after(context)
+                let padded = schema.pad.is_some();
+                rows.push(&admit(&types, &defaults, given.1, padded)?)?;
+                return self.add(Added::new(&types, rows, padded)?, Verdict::default());
             }
         };
-        self.append(&mut stream_of_cells(&types, added), verdict)
+        let values = plans.iter().flat_map(|plan| match plan {
+            Plan::Project { columns, .. } => columns.iter().enumerate(),
+            _ => [].iter().enumerate(),
+        });
+        let context = &Context::new(given.0, &defaults.fill_parameters(given, values)?)?;
+        let padded = false;
+        for plan in plans {
+            let (catalog, storage) = (&*self.catalog, &mut *self.storage);
+            let mut more = Query { catalog, context, storage }.rows(plan, &types)?;
+            if rows.is_empty() {
+                rows = more;
+            } else {
+                images::append(&mut rows, &mut more)?;
+            }
+        }
+        self.add(Added::new(&types, rows, padded)?, Verdict::after(context))
     }
 
     /// Adds the rows, unless they or `verdict` fail.
-    pub(crate) fn append(&mut self, added: &mut dyn Stream, verdict: Verdict) -> Result<u64, Halt> {
-        let count = added.rows();
-        self.catalog.check_room(&self.catalog.schemas[self.table], count)?;
-        let columns = &Needed::all(added.types().len());
-        self.check(
-            verdict,
-            Change { table: self.table, removed: None, added: Some(added), columns },
-        )?;
-        if count > 0 {
-            let (schema, table) = self.catalog.change(self.table);
-            table.append(schema, added, self.storage)?;
+    pub(crate) fn add(
+        &mut self,
+        Added { mut rows, tally }: Added,
+        mut verdict: Verdict,
+    ) -> Result<Secret<u64>, Halt> {
+        let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
+        let method = table.insert_method(schema, tally.bound, self.settings.insert)?;
+        self.catalog.check_room(schema, tally.bound)?;
+        if let Some(pad) = schema.pad {
+            let message =
+                format!("table {:?} would outgrow its padding of {pad} rows", schema.name);
+            let outgrown = (table.size.count + tally.count).greater(pad);
+            verdict.note(outgrown, SqlState::LIMIT_EXCEEDED, message);
         }
-        Ok(count)
+        let columns = &Needed::all(schema.columns.len());
+        let added = Some(&mut *rows as _);
+        self.check(verdict, Change { table: self.table, removed: None, added, columns })?;
+        if tally.bound > 0 {
+            let (schema, table) = self.catalog.change(self.table);
+            table.insert(schema, (&mut *rows, tally), method, self.storage)?;
+        }
+        Ok(tally.count)
     }
 
     pub(crate) fn update(
@@ -88,59 +100,61 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         assignments: &[(usize, Expr)],
         condition: Option<&Expr>,
         given: Given,
-    ) -> Result<u64, Halt> {
+    ) -> Result<Secret<u64>, Halt> {
         let space = self.storage.space;
         let values = assignments.iter().map(|(column, value)| (*column, value));
         let parameters =
             self.catalog.defaults(self.table, space)?.fill_parameters(given, values)?;
         let context = &Context::new(given.0, &parameters)?;
-        let mut old = hold(space, &mut self.matching(context, condition)?)?;
+        let mut found = self.find(context, condition, false)?;
 
-        let width = old.types().len();
+        let width = found.images.types().len();
         let mut values = Vec::from_iter((0..width).map(Expr::Column));
         assignments.iter().for_each(|(column, value)| values[*column] = value.clone());
-        let mut new = hold(
-            space,
-            &mut *project(context, Box::new(Lent(&mut old)), &values, &Needed::all(width))?,
-        )?;
+        let old = Box::new(Lent(&mut found.images));
+        let mut new =
+            Images::pack(space, &mut *project(context, old, &values, &Needed::all(width))?)?;
 
-        let columns = &Needed::default().and_columns(assignments.iter().map(|(at, _)| *at));
-        let (removed, added) = (Some(&mut old as _), Some(&mut new as _));
-        self.check(Verdict::after(context), Change { table: self.table, removed, added, columns })?;
-        if old.rows() > 0 {
-            let (schema, table) = self.catalog.change(self.table);
-            table.update(schema, &mut old, &mut new, columns, self.storage)?;
-        }
-        Ok(old.rows())
+        let mut verdict = Verdict::after(context);
+        found.check_padding(&mut verdict);
+        let columns = Needed::default().and_columns(assignments.iter().map(|(at, _)| *at));
+        let (removed, added) = (Some(&mut found.images as _), Some(&mut new as _));
+        self.check(verdict, Change { table: self.table, removed, added, columns: &columns })?;
+        let edit = Edit { old: found.images, new, columns, order: found.order };
+        self.revise(edit, self.catalog.tables[self.table].size)?;
+        Ok(found.tally.count)
     }
 
-    pub(crate) fn delete(&mut self, condition: Option<&Expr>, given: Given) -> Result<u64, Halt> {
+    pub(crate) fn delete(
+        &mut self,
+        condition: Option<&Expr>,
+        given: Given,
+    ) -> Result<Secret<u64>, Halt> {
         let context = &Context::new(given.0, given.1)?;
-        let mut marked = self.matching(context, condition)?;
-        let mut old = hold(self.storage.space, &mut marked)?;
+        let found = self.find(context, condition, true)?;
+        let mut verdict = Verdict::after(context);
+        found.check_padding(&mut verdict);
+        let Found { images: mut old, tally, order, .. } = found;
         let columns = &Needed::all(old.types().len());
         let change = Change { table: self.table, removed: Some(&mut old), added: None, columns };
-        self.check(Verdict::after(context), change)?;
-        if old.rows() > 0 {
-            let (schema, table) = self.catalog.change(self.table);
-            table.delete(schema, marked, &mut old, self.storage)?;
-        }
-        Ok(old.rows())
+        self.check(verdict, change)?;
+
+        let (new, columns) = (old.freed()?, mark_alone(&self.catalog.schemas[self.table]));
+        let size = self.catalog.tables[self.table].size.minus(tally);
+        self.revise(Edit { old, new, columns, order }, size)?;
+        self.catalog.tidy(self.table, self.storage)?;
+        Ok(tally.count)
     }
 
-    /// Every row of the table with its position, live if it meets the condition.
-    fn matching<'c>(
-        &self,
-        context: &'c Context,
-        condition: Option<&'c Expr>,
-    ) -> Result<Numbered<'c>>
-    where
-        S: 'c,
-    {
-        let types = self.catalog.schemas[self.table].types();
-        let (flat, needed) = (&self.catalog.tables[self.table].flat, Needed::all(types.len()));
-        let rows = flat.scan(self.storage.space, types.into_iter().enumerate(), &needed)?;
-        Ok(Numbered::new(filter(context, Box::new(rows), Vec::from_iter(condition))?))
+    fn find(
+        &mut self,
+        context: &Context,
+        condition: Option<&Expr>,
+        frees: bool,
+    ) -> Result<Found<S>> {
+        let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
+        let search = Search::plan(schema, condition, self.settings.pad, frees);
+        search.run((schema, table), context, self.storage)
     }
 
     fn check(&mut self, mut verdict: Verdict, mut change: Change) -> Result<(), Halt> {
@@ -148,11 +162,12 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
             .check(&mut change)?;
         Ok(verdict.finish()?)
     }
-}
 
-/// A copy of the live rows.
-fn hold<S: Persistent>(space: &S, rows: &mut dyn Stream) -> Result<RowStream<S>> {
-    let layout = Layout::plain(rows.types(), &Needed::all(rows.types().len()));
-    let held = collect(space, rows, &layout)?;
-    Ok(layout.stream(held))
+    fn revise(&mut self, mut edit: Edit<S>, size: Size) -> Result<()> {
+        if edit.new.len() == 0 {
+            return Ok(());
+        }
+        let (schema, table) = self.catalog.change(self.table);
+        table.revise(schema, &mut edit, size, self.storage)
+    }
 }

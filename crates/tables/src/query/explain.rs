@@ -5,6 +5,10 @@ use oubliette_protocol::{Failure, Result, Statement};
 
 use crate::catalog::Catalog;
 
-pub(crate) fn explain(_catalog: &Catalog, _statement: &Statement) -> Result<Vec<Step>> {
+pub(crate) fn explain(
+    _catalog: &Catalog,
+    _working: usize,
+    _statement: &Statement,
+) -> Result<Vec<Step>> {
     Err(Failure::unsupported("EXPLAIN"))
 }

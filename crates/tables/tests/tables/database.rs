@@ -1,7 +1,8 @@
 //! Tables in a recorded space, driven by SQL.
 
 use oubliette_primitives::{Buffer, Error, Result, SecretBytes, Stop};
-use oubliette_protocol::{ABSENT_ROW, Failure, Statement, TableSchema};
+use oubliette_protocol::{ABSENT_ROW, Failure, Settings, Statement, TableSchema};
+use oubliette_sql::Planned;
 use oubliette_tables::{Custody, Outcome, Tables};
 use oubliette_testkit::{Recorder, TEST, random};
 
@@ -22,13 +23,16 @@ pub struct Database {
     pub space: Recorder,
     pub tables: Tables<Recorder>,
     pub ledger: Ledger,
+    /// Those of each statement that is given as text.
+    pub settings: Settings,
 }
 
 impl Database {
     pub fn new(script: &str) -> Self {
         let space = Recorder::with_working_bytes(256 << 10);
         let ledger = Ledger { stop: Some(Stop::Clean), checked_out: Vec::new() };
-        let mut database = Self { tables: Tables::new(&space, &mut random(1)), space, ledger };
+        let tables = Tables::new(&space, &mut random(1));
+        let mut database = Self { tables, space, ledger, settings: Settings::default() };
         script.split(';').for_each(|sql| _ = database.rows(sql));
         database
     }
@@ -38,7 +42,8 @@ impl Database {
         let id = self.tables.save().unwrap();
         let space = self.space.snapshot();
         let tables = Tables::open(&space, id, &mut random(seed)).unwrap();
-        Self { space, tables, ledger: Ledger { stop: Some(stop), checked_out: Vec::new() } }
+        let ledger = Ledger { stop: Some(stop), checked_out: Vec::new() };
+        Self { space, tables, ledger, settings: self.settings }
     }
 
     pub fn execute(
@@ -49,9 +54,18 @@ impl Database {
         self.tables.execute(statement, &Buffer::classify(cells)?, &mut self.ledger)
     }
 
+    /// A statement as a client with these settings would send it.
+    pub fn plan(&self, sql: &str) -> Result<Planned, Failure> {
+        let schemas = self.tables.schemas();
+        let mut planned = oubliette_sql::plan(sql, &schemas, &[])?;
+        planned.statement.settings = self.settings;
+        planned.statement.pad_rows(&mut planned.parameters, &schemas);
+        Ok(planned)
+    }
+
     /// Each row of the result with commas between its values, or the count of rows changed.
     pub fn try_rows(&mut self, sql: &str) -> Result<Vec<String>, Failure> {
-        let planned = oubliette_sql::plan(sql, &self.tables.schemas(), &[])?;
+        let planned = self.plan(sql)?;
         Ok(
             match self
                 .execute(&planned.statement, &planned.parameters)
@@ -92,6 +106,10 @@ impl Database {
                     _ => oubliette_protocol::encode_text(text, column.ty, &mut cells)?,
                 }
             }
+        }
+        while (cells.len() as u64) < schema.pad.unwrap_or(0) * schema.row_width() as u64 {
+            cells.push(ABSENT_ROW);
+            cells.resize(cells.len() + schema.row_width() - 1, 0);
         }
         for chunk in cells.chunks(100 * schema.row_width()) {
             load.push(&Buffer::classify(chunk)?)?;

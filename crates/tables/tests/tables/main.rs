@@ -7,6 +7,7 @@ mod changes;
 mod constraints;
 mod database;
 mod keeping;
+mod model;
 mod refusals;
 mod traces;
 mod write_traces;

@@ -1,0 +1,93 @@
+//! How many rows a table has, and how much of that the host knows.
+
+use oubliette_primitives::Secret;
+use serde::{Deserialize, Serialize};
+
+/// A table is compacted once it is known to have more free slots than this, and than half its rows.
+const FEW_FREE: u64 = 64;
+/// A bound that padded inserts have raised is left alone until it has doubled and grown by this.
+const LEAST_GROWTH: u64 = 1024;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Size {
+    /// The places for rows, in use or free.
+    pub slots: u64,
+    /// A public bound on the number of rows.
+    pub bound: u64,
+    /// Whether the bound is known to be that number.
+    pub exact: bool,
+    /// The bound when it was last exact, or was last tightened.
+    settled: u64,
+    /// The number of rows.
+    #[serde(skip)]
+    pub count: Secret<u64>,
+}
+
+/// Rows that a statement adds or removes: at most `bound`, and that many if `exact`.
+#[derive(Clone, Copy)]
+pub(crate) struct Tally {
+    pub bound: u64,
+    pub exact: bool,
+    pub count: Secret<u64>,
+}
+
+impl Size {
+    /// The size of a table without rows.
+    pub(crate) fn empty(pad: Option<u64>) -> Self {
+        let slots = pad.unwrap_or(0);
+        Self { slots, bound: slots, exact: pad.is_none(), settled: slots, count: Secret::new(0) }
+    }
+
+    /// The slots that the host knows to be free.
+    pub(crate) fn known_free(self) -> u64 {
+        self.slots - self.bound
+    }
+
+    /// Whether any slot may be free.
+    pub(crate) fn is_sparse(self) -> bool {
+        !self.exact || self.known_free() > 0
+    }
+
+    pub(crate) fn is_worth_compacting(self) -> bool {
+        self.known_free() > FEW_FREE.max(self.bound / 2)
+    }
+
+    /// The size once `added` have taken free slots.
+    pub(crate) fn plus(self, added: Tally) -> Self {
+        let (bound, exact) =
+            ((self.bound + added.bound).min(self.slots), self.exact && added.exact);
+        let settled = if exact { bound } else { self.settled };
+        Self { bound, exact, settled, count: self.count + added.count, ..self }
+    }
+
+    /// The size once `removed` have freed their slots.
+    pub(crate) fn minus(self, removed: Tally) -> Self {
+        let bound = if removed.exact { self.bound - removed.bound } else { self.bound };
+        let (exact, settled) = (self.exact && removed.exact, self.settled.min(bound));
+        Self { bound, exact, settled, count: self.count - removed.count, ..self }
+    }
+
+    /// The size with `more` free slots.
+    pub(crate) fn grown(self, more: u64) -> Self {
+        Self { slots: self.slots + more, ..self }
+    }
+
+    pub(crate) fn with_no_known_free(self) -> Self {
+        Self { bound: self.slots, exact: false, ..self }
+    }
+
+    /// Padded inserts raise the bound by their padding, and padded deletes never lower it. So that
+    /// the table does not grow without end, a bound that has doubled comes down to a power of two.
+    /// That of a padded table never moves.
+    pub(crate) fn tightened(self) -> Self {
+        if self.bound <= 2 * self.settled + LEAST_GROWTH {
+            return self;
+        }
+        let mut rounded = Secret::new(self.bound);
+        for power in (LEAST_GROWTH.ilog2()..=self.bound.ilog2()).rev().map(|bit| 1 << bit) {
+            self.count.at_most(power).assign(&mut rounded, Secret::new(power));
+        }
+        let bound = rounded.declassify("a table's row count, rounded up to a power of two");
+        Self { bound, settled: bound, ..self }
+    }
+}

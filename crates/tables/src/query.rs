@@ -42,6 +42,11 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         collect(self.storage.space, &mut *self.stream(plan, &needed, ALL)?, &layout)
     }
 
+    /// Whether [`rows`](Self::rows) may give filler.
+    pub(crate) fn is_padded(&self, _plan: &Plan) -> bool {
+        false
+    }
+
     /// As [`rows`](Self::rows), but where there can be only one, whether there is stays secret.
     pub(crate) fn result(&mut self, plan: &'a Plan, types: &[Type]) -> Result<Rows<S>> {
         let needed = Needed::all(types.len());

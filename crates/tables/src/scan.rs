@@ -1,12 +1,12 @@
 //! Reading a whole table, whatever its storage.
 
-use oubliette_operators::{BoxStream, Layout, Needed};
+use oubliette_operators::{BoxStream, Layout, Needed, first_live};
 use oubliette_primitives::{Persistent, Result, Rows, Secret};
 use oubliette_protocol::TableSchema;
 
 use crate::catalog::Catalog;
 use crate::index::{entry_layout, positions};
-use crate::streams::{Leading, Placed};
+use crate::streams::Placed;
 use crate::table::{Storage, Table};
 
 impl Catalog {
@@ -43,7 +43,7 @@ impl Catalog {
         let input = layout.stream_of(entries, columns);
         Ok(match table.size.exact {
             true => Box::new(input),
-            false => Box::new(Leading { input, live: table.size.count }),
+            false => first_live(Box::new(input), table.size.count),
         })
     }
 
@@ -99,5 +99,5 @@ pub(crate) fn images_of_entries<'a, S: Persistent + 'a>(
     let layout = entry_layout(&schema.types(), schema.indexes[index].column);
     let positions = positions(&mut entries, layout.key_len())?;
     let input = Placed::new(Box::new(layout.stream(entries)), Some(positions));
-    Ok(Box::new(Leading { input, live }))
+    Ok(first_live(Box::new(input), live))
 }

@@ -59,36 +59,6 @@ impl<S: Space> Stream for Placed<'_, S> {
     }
 }
 
-/// A stream of which only a secret number of the first rows are live.
-pub(crate) struct Leading<T> {
-    pub input: T,
-    pub live: Secret<u64>,
-}
-
-impl<T: Stream> Stream for Leading<T> {
-    fn types(&self) -> &[Type] {
-        self.input.types()
-    }
-
-    fn rows(&self) -> u64 {
-        self.input.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint()
-    }
-
-    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        let mut batch = self.input.read(first, len, want)?;
-        (first..).zip(&mut batch.live).for_each(|(at, live)| *live &= self.live.greater(at));
-        Ok(batch)
-    }
-}
-
 /// A stream that its owner gets back.
 pub(crate) struct Lent<'a>(pub &'a mut dyn Stream);
 

@@ -152,7 +152,8 @@ impl<S: Persistent> Tables<S> {
             let (given, settings) = ((&statement.parameters[..], parameters), statement.settings);
             let changed = match &statement.action {
                 Action::Query { plan, .. } => {
-                    let context = &Context::new(&statement.parameters, parameters)?;
+                    let context =
+                        &Context::new(&statement.parameters, parameters)?.with_settings(settings);
                     let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
                     let rows = Query { catalog, context, storage }.result(plan, &types)?;
                     context.finish()?;

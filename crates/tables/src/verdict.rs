@@ -16,8 +16,7 @@ impl Verdict {
     /// Starts from the faults of the values that `context` has computed.
     pub(crate) fn after(context: &Context) -> Self {
         let mut verdict = Self::default();
-        let (failed, Failure { state, message, .. }) = context.verdict();
-        if !message.is_empty() {
+        for (failed, Failure { state, message, .. }) in context.causes() {
             verdict.note(failed, state, message);
         }
         verdict

@@ -56,11 +56,15 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
             Plan::Project { columns, .. } => columns.iter().enumerate(),
             _ => [].iter().enumerate(),
         });
-        let context = &Context::new(given.0, &defaults.fill_parameters(given, values)?)?;
-        let padded = false;
+        let settings = Settings { pad: self.settings.pad.or(schema.pad), ..self.settings };
+        let parameters = defaults.fill_parameters(given, values)?;
+        let context = &Context::new(given.0, &parameters)?.with_settings(settings);
+        let mut padded = false;
         for plan in plans {
             let (catalog, storage) = (&*self.catalog, &mut *self.storage);
-            let mut more = Query { catalog, context, storage }.rows(plan, &types)?;
+            let mut query = Query { catalog, context, storage };
+            padded |= query.is_padded(plan);
+            let mut more = query.rows(plan, &types)?;
             if rows.is_empty() {
                 rows = more;
             } else {

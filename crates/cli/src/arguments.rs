@@ -101,6 +101,9 @@ pub struct Sql {
     /// How to print results
     #[arg(long, value_enum, default_value_t = Format::Table)]
     pub format: Format,
+    /// Hide how many rows each result has, by padding it to this many; more is an error
+    #[arg(long, value_name = "ROWS")]
+    pub pad: Option<u64>,
     /// Print each statement's time on standard error
     #[arg(long)]
     pub timing: bool,

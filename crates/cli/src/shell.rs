@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use oubliette::ErrorKind;
+use oubliette::{ErrorKind, TransactionState};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
@@ -16,7 +16,13 @@ pub fn run(runner: &mut Runner<'_, impl Write>) -> Result<()> {
     let mut pending = String::new();
     tell("End each statement with a semicolon. \\d lists the tables; \\q or Ctrl-D leaves.");
     loop {
-        let line = match editor.readline(if pending.is_empty() { "sql> " } else { "...> " }) {
+        let prompt = match runner.store.transaction_state() {
+            _ if !pending.is_empty() => "...> ",
+            TransactionState::Open => "sql*> ",
+            TransactionState::Failed => "sql!> ",
+            _ => "sql> ",
+        };
+        let line = match editor.readline(prompt) {
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => {
                 pending.clear();

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use oubliette::{Outcome, Store};
+use oubliette::{Outcome, Store, TransactionState};
 
 use crate::arguments::Sql;
 use crate::failure::{Failure, Result, tell};
@@ -34,14 +34,19 @@ impl Input {
 }
 
 pub fn run(store: &mut Store, input: Input, sql: &Sql) -> Result<()> {
+    store.pad_results(sql.pad)?;
     let out = BufWriter::new(io::stdout().lock());
     let mut runner = Runner { store, out, format: sql.format, timing: sql.timing };
-    match input {
+    let ran = match input {
         Input::Argument(script) => runner.script(&script, 1),
         Input::Stream(reader, name) => runner.stream(reader, name),
         Input::Terminal => shell::run(&mut runner),
-    }?;
-    runner.flush()
+    };
+    let flushed = runner.flush();
+    if runner.store.transaction_state() != TransactionState::Idle {
+        tell("The transaction was not committed, and is rolled back.");
+    }
+    ran.and(flushed)
 }
 
 /// Runs statements and prints what they give.

@@ -1,97 +1,84 @@
 use oubliette_pager::{FORMAT_VERSION, Pager};
+use oubliette_primitives::Custody;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_primitives::state::Record;
-use oubliette_primitives::{Buffer, MemoryId, as_secret, as_secret_mut};
 use oubliette_protocol::message::{Catalog, Credentials, Proof, Reply, Request, Status};
-use oubliette_protocol::{Action, Failure, Result, SqlState, Statement};
-use oubliette_tables::{Custody, Outcome, Tables};
+use oubliette_protocol::{Failure, Result, SqlState, TableSchema};
+use oubliette_tables::Tables;
 
-use crate::caller::{Caller, Handled};
+use crate::batch::Batch;
+use crate::caller::Caller;
 use crate::documents::Documents;
+use crate::root::{Parts, Root};
 use crate::session::Transfer;
-use crate::users::{Users, require_owner};
+use crate::transaction::Hold;
+use crate::users::require_owner;
 use crate::volume::Volumes;
-use crate::{Identity, Session};
+use crate::{Identity, Session, SessionId};
 
-const ROOT: &[u8; 8] = b"engine\0\0";
-const IDENTITY_LEN: usize = 32;
-
-/// An open store. It runs one request at a time, and each change is durable before its reply.
+/// An open store. It runs one request at a time, and each change is durable before its reply, or
+/// before that to its transaction's commit.
 pub struct Engine {
     pub(crate) pager: Pager,
-    root: Root,
-    tables: Tables<Pager>,
-    documents: Documents,
-    volumes: Volumes,
+    pub(crate) root: Root,
+    pub(crate) tables: Tables<Pager>,
+    /// A copy of the tables' schemas, which is renewed with `catalog_version`.
+    pub(crate) schemas: Vec<TableSchema>,
     /// Starts at random, so that no version of an earlier opening passes for the present one.
-    catalog_version: u64,
+    pub(crate) catalog_version: u64,
+    documents: Documents,
+    pub(crate) volumes: Volumes,
+    pub(crate) batch: Batch,
+    pub(crate) hold: Option<Hold>,
     /// Set while the state in memory cannot be relied on, and so must never be committed.
     broken: bool,
 }
 
-/// The record from which everything else in the store is found.
-struct Root {
-    record: Record,
-    identity: Buffer,
-    users: Users,
-    /// What the saved record names, or `None` if the record must be saved again.
-    names: Option<[u64; 3]>,
-}
-
-impl Root {
-    fn change_users(&mut self, change: impl FnOnce(&mut Users) -> Result<()>) -> Result<Reply> {
-        change(&mut self.users)?;
-        self.names = None;
-        Ok(Reply::Changed(1))
-    }
-}
-
-/// Never zero, which is the version of a client that has no catalog, and far from overflow.
-fn first_version(rng: &mut impl CryptoRng) -> u64 {
-    (rng.next_u64() >> 1) + 1
-}
+/// A reply, and whether the store must commit before it is sent.
+pub(crate) type Routed = (Reply, bool);
 
 impl Engine {
     /// Makes an empty store in a new pager, and commits it.
     pub fn create(pager: Pager, identity: &Identity, rng: &mut impl CryptoRng) -> Result<Self> {
-        let identity = Buffer::copy_of(as_secret(&*identity.0))?;
-        let users = Users::from_bytes(&[])?;
-        let root = Root { record: Record::default(), identity, users, names: None };
-        let tables = Tables::new(&pager, rng);
-        let documents = Documents::open(&pager, None, rng)?;
-        let volumes = Volumes::open(&pager, None, rng)?;
-        let catalog_version = first_version(rng);
-        let mut engine =
-            Self { pager, root, tables, documents, volumes, catalog_version, broken: false };
+        let parts = open_parts(&pager, [None; 3], rng)?;
+        let mut engine = Self::new(pager, Root::new(identity)?, parts, rng);
         engine.commit()?;
         Ok(engine)
     }
 
     /// Opens the store in `pager`. Nothing is written.
     pub fn open(pager: Pager, rng: &mut impl CryptoRng) -> Result<Self> {
-        let no_store = || Failure::new(SqlState::UNDEFINED_OBJECT, "this is not a store of tables");
-        let id = pager.root().ok_or_else(no_store)?;
-        if Record::kind(&pager, id)? != *ROOT {
-            return Err(no_store());
+        let (root, parts) = Root::open(&pager, |names| {
+            let parts = open_parts(&pager, names, rng)?;
+            let tables = parts.0.schemas().into_iter().map(|table| table.name).collect();
+            Ok((parts, tables))
+        })?;
+        Ok(Self::new(pager, root, parts, rng))
+    }
+
+    fn new(
+        pager: Pager,
+        root: Root,
+        (tables, documents, volumes): (Tables<Pager>, Documents, Volumes),
+        rng: &mut impl CryptoRng,
+    ) -> Self {
+        Self {
+            pager,
+            root,
+            schemas: tables.schemas(),
+            tables,
+            // Never zero, which is the version of a client with no catalog, and far from overflow.
+            catalog_version: (rng.next_u64() >> 1) + 1,
+            documents,
+            volumes,
+            batch: Batch::default(),
+            hold: None,
+            broken: false,
         }
-        let (record, names, secrets) = Record::open(&pager, id, ROOT)?;
-        let (identity, users) = secrets.split_at_checked(IDENTITY_LEN).ok_or_else(no_store)?;
-        let (identity, users) = (Buffer::copy_of(identity)?, Users::from_bytes(users)?);
-        let root = Root { record, identity, users, names: Some(names) };
-        let [tables, documents, volumes] = names;
-        let named = |id| (id != 0).then_some(MemoryId(id));
-        let tables = Tables::open(&pager, MemoryId(tables), rng)?;
-        let documents = Documents::open(&pager, named(documents), rng)?;
-        let volumes = Volumes::open(&pager, named(volumes), rng)?;
-        let catalog_version = first_version(rng);
-        Ok(Self { pager, root, tables, documents, volumes, catalog_version, broken: false })
     }
 
     /// The key with which a handshake proves the store's fingerprint.
     pub fn identity(&self) -> Identity {
-        let mut identity = Identity([0; IDENTITY_LEN].into());
-        as_secret_mut(&mut *identity.0).copy_from_slice(&self.root.identity);
-        identity
+        self.root.identity()
     }
 
     /// Starts a session for a user, or for the owner, whose proof is `owner`.
@@ -99,17 +86,23 @@ impl Engine {
     /// # Leakage
     /// The number of users, and whether it failed: an unknown user looks like a wrong password,
     /// and the owner like any user.
-    pub fn sign_in(&self, credentials: &Credentials, owner: Option<&Proof>) -> Result<Session> {
+    pub fn sign_in(
+        &self,
+        id: SessionId,
+        credentials: &Credentials,
+        owner: Option<&Proof>,
+    ) -> Result<Session> {
         self.check_usable()?;
-        Ok(Session { badge: self.root.users.sign_in(credentials, owner)?, transfer: None })
+        Ok(Session::new(id, self.root.users().sign_in(credentials, owner)?))
     }
 
-    /// Fails if every request of `session` would, for want of rights.
+    /// Fails unless `session` may do something with some table, and so may need a long request.
     ///
     /// # Leakage
     /// The number of users, and whether it failed.
-    pub fn permit(&self, session: &Session) -> Result<()> {
-        self.root.users.permit(session.badge)
+    pub fn permit_long(&self, session: &Session) -> Result<()> {
+        self.root.users().permit(session.badge)?;
+        self.root.grants().check_any(session.user())
     }
 
     /// Whether a failure has stopped the engine or its pager, so that the store must be reopened.
@@ -127,86 +120,59 @@ impl Engine {
         request: Request,
         custody: &mut dyn Custody,
     ) -> Result<Reply> {
-        self.check_usable()?;
-        self.permit(session).inspect_err(|_| session.abandon_transfer())?;
-        // A panic leaves this set.
-        self.broken = true;
-        let handled = self.route(session, request, custody);
-        self.broken =
-            self.tables.is_broken() || self.documents.is_broken() || self.volumes.is_broken();
-        let (reply, commit) = handled?;
-        if commit {
-            self.commit()?;
+        match self.submit(session, request, custody)? {
+            Some(reply) => Ok(reply),
+            None => self.collect(session.id, custody),
         }
-        Ok(reply)
     }
 
-    fn route(
+    /// As [`handle`](Self::handle), but an access to a volume only joins a batch. The session then
+    /// [collects](Self::collect) its reply, once those that wait behind it have had their turns.
+    pub fn submit(
         &mut self,
         session: &mut Session,
         request: Request,
         custody: &mut dyn Custody,
-    ) -> Result<(Reply, bool)> {
-        let (user, users) = (session.user(), &self.root.users);
-        match request {
-            Request::Documents(request) => {
-                let kept = session.transfer.take();
-                let kept =
-                    if let Some(Transfer::Documents(kept)) = kept { Some(kept) } else { None };
-                let Handled { reply, transfer, commit } =
-                    self.documents.handle(request, kept, Caller { user, users, custody })?;
-                session.transfer = transfer.map(Transfer::Documents);
-                Ok((Reply::Documents(reply), commit))
-            }
-            Request::Volume(request) => {
-                let kept = session.transfer.take();
-                let kept = if let Some(Transfer::Volume(kept)) = kept { Some(kept) } else { None };
-                let Handled { reply, transfer, commit } =
-                    self.volumes.handle(request, kept, Caller { user, users, custody })?;
-                session.transfer = transfer.map(Transfer::Volume);
-                Ok((Reply::Volume(reply), commit))
-            }
-            Request::Upkeep(request) => {
-                let kept = session.transfer.take();
-                let kept = if let Some(Transfer::Upkeep(kept)) = kept { Some(kept) } else { None };
-                require_owner(user)?;
-                self.broken = false;
-                let Handled { reply, transfer, commit } = self.upkeep(request, kept)?;
-                session.transfer = transfer.map(Transfer::Upkeep);
-                Ok((Reply::Upkeep(reply), commit))
-            }
-            Request::Access(access) => {
-                let answer = self.volumes.serve(vec![(user, access)], custody)?.remove(0)?;
-                Ok((Reply::Answer(answer), true))
-            }
-            request => {
-                if !matches!(request, Request::Catalog) {
-                    require_owner(user)?;
-                }
-                let reply = self.dispatch(session, request, custody)?;
-                let commit = matches!(reply, Reply::Changed(_));
-                Ok((reply, commit))
-            }
+    ) -> Result<Option<Reply>> {
+        let transfer = session.transfer.take();
+        self.check_usable()?;
+        self.root.users().permit(session.badge)?;
+        self.check_transaction(session, &request)?;
+        if let Request::Access(access) = request {
+            self.batch.join(session, access);
+            return Ok(None);
         }
+        self.settle(custody)?;
+        let (reply, commit) =
+            self.guarded(|engine| engine.route(session, request, transfer, custody))?;
+        if commit && self.hold.is_none() {
+            self.commit()?;
+        }
+        Ok(Some(reply))
     }
 
     /// Makes all that has happened durable, the blocks that reads have moved included. It writes
-    /// nothing if there is nothing new.
+    /// nothing if there is nothing new. No transaction may hold the store.
     pub fn commit(&mut self) -> Result<()> {
         self.check_usable()?;
         self.broken = true;
-        let name = |id: Option<MemoryId>| id.map_or(0, |id| id.0);
-        let names =
-            [self.tables.save()?.0, name(self.documents.save()?), name(self.volumes.save()?)];
-        let root = &mut self.root;
-        if root.names.replace(names) != Some(names) {
-            let secrets = [&root.identity, root.users.bytes()];
-            let id = root.record.save(&self.pager, ROOT, &names, &secrets)?;
-            self.pager.set_root(id)?;
-        }
+        let parts = [Some(self.tables.save()?), self.documents.save()?, self.volumes.save()?];
+        self.root.save(&self.pager, parts)?;
         self.pager.commit()?;
         self.broken = false;
         Ok(())
+    }
+
+    /// Runs work that may leave the engine broken, as a panic does.
+    pub(crate) fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.check_usable()?;
+        self.broken = true;
+        let outcome = work(self);
+        self.broken = self.tables.is_broken()
+            || self.documents.is_broken()
+            || self.volumes.is_broken()
+            || !self.root.grants().is_for(&self.schemas);
+        outcome
     }
 
     fn check_usable(&self) -> Result<()> {
@@ -217,79 +183,65 @@ impl Engine {
         Ok(())
     }
 
-    fn dispatch(
+    fn route(
         &mut self,
         session: &mut Session,
         request: Request,
+        transfer: Option<Transfer>,
         custody: &mut dyn Custody,
-    ) -> Result<Reply> {
-        Ok(match (request, session.transfer.take()) {
-            (Request::Cancel, _) => Reply::Done,
-            (Request::Status, _) => Reply::Status(self.status()?),
-            (Request::Catalog, _) => Reply::Catalog(Catalog {
-                version: self.catalog_version,
-                tables: self.tables.schemas(),
-                volumes: self.volumes.shapes(),
-            }),
-            (Request::Execute { catalog, .. }, _) if catalog != self.catalog_version => {
-                Reply::Stale
+    ) -> Result<Routed> {
+        let (user, users) = (session.user(), self.root.users());
+        match request {
+            Request::Cancel => Ok((Reply::Done, false)),
+            Request::Catalog => Ok((Reply::Catalog(self.catalog()), false)),
+            Request::Begin { exclusive } => self.begin(session, exclusive),
+            Request::Commit => self.keep(session),
+            Request::Rollback => self.undo(session, custody),
+            Request::Documents(request) => {
+                let kept =
+                    if let Some(Transfer::Documents(kept)) = transfer { Some(kept) } else { None };
+                let handled =
+                    self.documents.handle(request, kept, Caller { user, users, custody })?;
+                Ok(handled.finish(session, Reply::Documents, Transfer::Documents))
             }
-            (Request::Execute { statement, parameters, .. }, unfinished) => {
-                drop(unfinished);
-                self.execute(session, &statement, &parameters, custody)?
+            Request::Volume(request) => {
+                let kept =
+                    if let Some(Transfer::Volume(kept)) = transfer { Some(kept) } else { None };
+                let handled =
+                    self.volumes.handle(request, kept, Caller { user, users, custody })?;
+                Ok(handled.finish(session, Reply::Volume, Transfer::Volume))
             }
-            (Request::Fetch, Some(Transfer::Out(cursor))) => {
-                Reply::Chunk(session.continue_result(cursor)?)
+            Request::Upkeep(request) => {
+                require_owner(user)?;
+                let kept =
+                    if let Some(Transfer::Upkeep(kept)) = transfer { Some(kept) } else { None };
+                // It reads pages, and so leaves nothing half done.
+                self.broken = false;
+                Ok(self.upkeep(request, kept)?.finish(session, Reply::Upkeep, Transfer::Upkeep))
             }
-            (Request::BeginLoad(schema), _) => {
-                session.transfer = Some(Transfer::In(self.tables.begin_load(&schema)?));
-                Reply::Done
-            }
-            (Request::Load(rows), Some(Transfer::In(mut load))) => {
-                load.push(&Buffer::classify(&rows)?)?;
-                session.transfer = Some(Transfer::In(load));
-                Reply::Done
-            }
-            (Request::FinishLoad, Some(Transfer::In(load))) => {
-                self.catalog_version += 1;
-                Reply::Changed(self.tables.finish_load(load, custody)?)
-            }
-            (Request::AddUser(user), _) => self.root.change_users(|users| users.add(&user))?,
-            (Request::SetPassword(user), _) => {
-                self.root.change_users(|users| users.set_password(&user))?
-            }
-            (Request::RemoveUser(name), _) => {
-                self.root.change_users(|users| users.remove(&name))?
-            }
-            (Request::ListUsers, _) => Reply::Users(self.root.users.names()),
-            (Request::Explain { statement, .. }, _) => {
-                Reply::Steps(self.tables.explain(&statement)?)
-            }
-            _ => {
-                let message = "no such result or import is under way";
-                return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));
-            }
-        })
+            Request::Status
+            | Request::ListUsers
+            | Request::AddUser(_)
+            | Request::SetPassword(_)
+            | Request::RemoveUser(_) => require_owner(user).and_then(|()| self.administer(request)),
+            request => self.on_tables(session, request, transfer, custody),
+        }
     }
 
-    fn execute(
-        &mut self,
-        session: &mut Session,
-        statement: &Statement,
-        parameters: &[u8],
-        custody: &mut dyn Custody,
-    ) -> Result<Reply> {
-        use Action::{Delete, Insert, Query, Update};
-        if !matches!(statement.action, Query { .. } | Insert { .. } | Update { .. } | Delete { .. })
-        {
-            self.catalog_version += 1;
-        }
-        Ok(match self.tables.execute(statement, &Buffer::classify(parameters)?, custody)? {
-            Outcome::Rows { columns, rows } => {
-                Reply::Rows { columns, count: rows.len(), first: session.start_result(rows)? }
-            }
-            Outcome::Changed(count) => Reply::Changed(count),
-        })
+    fn administer(&mut self, request: Request) -> Result<Routed> {
+        match request {
+            Request::AddUser(user) => self.root.users_mut().add(&user),
+            Request::SetPassword(user) => self.root.users_mut().set_password(&user),
+            Request::RemoveUser(name) => self.root.users_mut().remove(&name),
+            Request::ListUsers => return Ok((Reply::Users(self.root.users().names()), false)),
+            _ => return Ok((Reply::Status(self.status()?), false)),
+        }?;
+        Ok((Reply::Changed(1), true))
+    }
+
+    fn catalog(&self) -> Catalog {
+        let (tables, volumes) = (self.schemas.clone(), self.volumes.shapes());
+        Catalog { version: self.catalog_version, tables, volumes }
     }
 
     fn status(&self) -> Result<Status> {
@@ -303,4 +255,16 @@ impl Engine {
             volumes: self.volumes.shapes(),
         })
     }
+}
+
+fn open_parts(
+    pager: &Pager,
+    [tables, documents, volumes]: Parts,
+    rng: &mut impl CryptoRng,
+) -> Result<(Tables<Pager>, Documents, Volumes)> {
+    let tables = match tables {
+        Some(id) => Tables::open(pager, id, rng)?,
+        None => Tables::new(pager, rng),
+    };
+    Ok((tables, Documents::open(pager, documents, rng)?, Volumes::open(pager, volumes, rng)?))
 }

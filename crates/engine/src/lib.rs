@@ -7,18 +7,26 @@
 //! # Leakage
 //! The kind and size of each request and reply, and what `oubliette-tables` leaks in running it.
 
+mod batch;
 mod caller;
 mod documents;
 mod engine;
 mod freshness;
+mod grants;
 mod identity;
+mod needs;
+mod queue;
+mod root;
 mod session;
+mod statements;
+mod transaction;
 mod upkeep;
 mod users;
 mod volume;
 
 pub use engine::Engine;
-pub use freshness::{behind_pin, check_pin};
+pub use freshness::{NoPin, behind_pin, check_pin};
 pub use identity::Identity;
 pub use oubliette_primitives::Custody;
-pub use session::Session;
+pub use queue::{Held, IDLE_TRANSACTION, Queue};
+pub use session::{Session, SessionId};

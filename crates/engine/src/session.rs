@@ -1,20 +1,38 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use oubliette_pager::Pager;
 use oubliette_primitives::{Buffer, Result, Rows, Secret, SecretBytes};
+use oubliette_protocol::TableSchema;
 use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_tables::Load;
 
+use crate::transaction::Stage;
 use crate::users::Badge;
 use crate::{documents, upkeep, volume};
 
+/// Tells a session from all others of this process. It is public, as a connection is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SessionId(u64);
+
+impl SessionId {
+    /// One that was never given out before.
+    pub fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 /// What the engine remembers of one client between its requests.
 pub struct Session {
+    pub(crate) id: SessionId,
     pub(crate) badge: Badge,
+    pub(crate) stage: Stage,
     pub(crate) transfer: Option<Transfer>,
 }
 
 /// Data on its way in or out.
 pub(crate) enum Transfer {
-    In(Load<Pager>),
+    In(Load<Pager>, TableSchema),
     Out(Cursor),
     Documents(documents::Transfer),
     Volume(volume::Transfer),
@@ -31,7 +49,16 @@ impl Session {
     /// A session for a caller that holds the store's key. All others
     /// [sign in](crate::Engine::sign_in).
     pub fn owner() -> Self {
-        Self { badge: Badge::default(), transfer: None }
+        Self::new(SessionId::fresh(), Badge::default())
+    }
+
+    pub(crate) fn new(id: SessionId, badge: Badge) -> Self {
+        Self { id, badge, stage: Stage::Outside, transfer: None }
+    }
+
+    /// What tells it from other sessions.
+    pub fn id(&self) -> SessionId {
+        self.id
     }
 
     /// The user's number, which no other user of the store ever has. The owner's is zero.

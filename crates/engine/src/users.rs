@@ -76,6 +76,11 @@ impl Users {
         })
     }
 
+    /// The numbers of the present users.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = Secret<u64>> {
+        self.slots().map(|slot| slot.load(ID))
+    }
+
     /// A bound on the numbers of users.
     pub fn serials(&self) -> u64 {
         self.0.load::<u64>(0).declassify("how often a user was added or given a password")

@@ -3,20 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 use oubliette_device::MemoryDevice;
-use oubliette_engine::{Custody, Engine, Identity, Session, check_pin};
+use oubliette_engine::{Engine, Identity, NoPin, Session, SessionId, check_pin};
 use oubliette_pager::{Key, Pager};
-use oubliette_primitives::{Result, Stop, memcheck};
+use oubliette_primitives::memcheck;
 use oubliette_protocol::message::{Commit, Credentials, Opaque, Request};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious};
 use oubliette_testkit::random;
-
-struct NoIndexes;
-
-impl Custody for NoIndexes {
-    fn check_out(&mut self, _: u64) -> Result<Stop> {
-        Ok(Stop::Unclean)
-    }
-}
 
 fn secret<const N: usize>(mut bytes: [u8; N]) -> Opaque<N> {
     memcheck::classify(&mut bytes);
@@ -40,7 +32,7 @@ fn store() -> (Pager, Engine, Vec<Commit>) {
     let add = |name| {
         let (pager, mut engine) = open();
         let request = Request::AddUser(user(name, name));
-        engine.handle(&mut Session::owner(), request, &mut NoIndexes).unwrap();
+        engine.handle(&mut Session::owner(), request, &mut NoPin).unwrap();
         secret(pager.position().to_bytes())
     };
     let commits = (1..=5).map(add).collect();
@@ -62,8 +54,9 @@ fn signing_in_shows_only_whether_it_failed() {
         (0, 3, false, false),
     ] {
         let outcome = assert_oblivious(|| {
-            let mut session = engine.sign_in(&user(name, password), Some(&owner)).ok()?;
-            Some(engine.handle(&mut session, Request::Catalog, &mut NoIndexes).is_ok())
+            let mut session =
+                engine.sign_in(SessionId::fresh(), &user(name, password), Some(&owner)).ok()?;
+            Some(engine.handle(&mut session, Request::Status, &mut NoPin).is_ok())
         });
         assert_eq!(outcome, known.then_some(allowed));
     }
@@ -81,7 +74,7 @@ fn managing_users_does_not_show_whom() {
         (Request::RemoveUser(user(3, 0).name), false),
         (Request::ListUsers, true),
     ] {
-        let run = || engine.handle(&mut Session::owner(), request, &mut NoIndexes).is_ok();
+        let run = || engine.handle(&mut Session::owner(), request, &mut NoPin).is_ok();
         assert_eq!(assert_oblivious(run), works);
     }
 }

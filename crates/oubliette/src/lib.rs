@@ -19,6 +19,7 @@
 //!
 //! Start at [`Store`]. The oblivious algorithms and structures under it are in [`toolkit`].
 
+mod control;
 mod directory;
 mod documents;
 mod error;
@@ -40,6 +41,7 @@ mod volume;
 
 pub mod toolkit;
 
+pub use control::TransactionState;
 pub use documents::*;
 pub use error::{Error, ErrorKind, Result};
 pub use export::*;

@@ -3,12 +3,16 @@ use std::path::PathBuf;
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Failure, Result, SqlState};
 
+use crate::users::Login;
 use crate::{Fingerprint, Protection};
 
 /// The way to an engine, wherever it runs. A link keeps the store's pin up to date.
 pub(crate) trait Link: Send {
     /// Sends a request and waits for its reply.
     fn call(&mut self, request: Request) -> Result<Reply>;
+
+    /// Another link to the same engine, for this user.
+    fn sign_in(&self, login: Login) -> Result<Box<dyn Link>>;
 
     /// Stops cleanly. No call follows.
     fn close(&mut self) -> Result<()>;

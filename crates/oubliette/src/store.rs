@@ -1,26 +1,41 @@
 use std::path::{Path, PathBuf};
 
-use oubliette_protocol::FailureKind;
-use oubliette_protocol::message::{Catalog, Reply, Request};
+use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
+use oubliette_protocol::{Action, Failure, Settings, TableSchema};
+use oubliette_sql::Planned;
 
+use crate::control::Transaction;
 use crate::link::{Link, unexpected_reply};
+use crate::local::Local;
+use crate::users::Login;
 use crate::{Fingerprint, Options, Outcome, Result, Rows, Statement, Status, Value};
 
 /// How often a statement is planned again because others keep changing the tables.
 const MOST_PLANS: usize = 100;
 
-/// An open store of tables.
+/// An open store of tables, documents and volumes.
 ///
-/// Each statement and import is all or nothing, and is durable once it returns. Dropping a store
-/// closes it; [`close`](Self::close) also tells whether that worked.
+/// Each statement and import is all or nothing, and is durable once it returns, or once its
+/// [transaction](Self::transaction_state) commits. Dropping a store closes it;
+/// [`close`](Self::close) also tells whether that worked.
 ///
 /// # Leakage
 /// The host learns the tables' sizes and column widths, and when each request is made and on
 /// which table. Each method says what else it shows.
 pub struct Store {
     pub(crate) link: Box<dyn Link>,
+    /// The last that was fetched, which is empty before the first.
     pub(crate) catalog: Catalog,
+    pub(crate) settings: Settings,
+    pub(crate) transaction: Option<Transaction>,
     closed: bool,
+}
+
+/// An [`Outcome`] that does not yet borrow the store.
+pub(crate) enum Answered {
+    /// The means to read the rows, their number, and their first chunk.
+    Rows(Box<Planned>, u64, Cells),
+    Changed(u64),
 }
 
 impl Store {
@@ -41,19 +56,30 @@ impl Store {
         Options::new().open(location)
     }
 
+    /// A store in memory, under a key that is kept nowhere.
+    #[doc(hidden)]
+    pub fn in_memory() -> Result<Self> {
+        Self::over(Box::new(Local::in_memory()?))
+    }
+
     pub(crate) fn over(link: Box<dyn Link>) -> Result<Self> {
-        let mut store = Self { link, catalog: Catalog::default(), closed: false };
-        match store.refresh_catalog() {
-            // A user who may not see the tables has still signed in.
-            Err(failure) if failure.kind != FailureKind::Denied => Err(failure.into()),
-            _ => Ok(store),
-        }
+        let (catalog, settings) = Default::default();
+        Ok(Self { link, catalog, settings, transaction: None, closed: false })
+    }
+
+    /// Starts another session on the same store, as this user. Sessions may run on different
+    /// threads, and take turns. A directory stays locked until the last of them is closed.
+    ///
+    /// A wrong name or password is [`Denied`](crate::ErrorKind::Denied).
+    pub fn sign_in(&self, user: &str, password: &str) -> Result<Self> {
+        let login = Login { name: user.into(), password: password.to_owned().into() };
+        Self::over(self.link.sign_in(login)?)
     }
 
     /// Runs one SQL statement, with `parameters` in place of `$1`, `$2` and so on. Use
     /// [`statements`](crate::statements) to split a script.
     ///
-    /// A statement that fails changes nothing.
+    /// A statement that fails changes nothing, and rolls back the transaction that it is in.
     ///
     /// # Leakage
     /// The plan, the row count of each input and intermediate result, and whether the statement
@@ -63,25 +89,56 @@ impl Store {
         statement: impl Into<Statement<'a>>,
         parameters: &[Value],
     ) -> Result<Outcome<'_>> {
-        let text = statement.into();
+        let answered = self.answer(statement.into(), parameters);
+        Ok(match answered.inspect_err(|_| self.fail_transaction())? {
+            Answered::Changed(count) => Outcome::Changed(count),
+            Answered::Rows(planned, count, first) => {
+                Outcome::Rows(Rows::new(&mut *self.link, *planned, count, first))
+            }
+        })
+    }
+
+    fn answer(&mut self, text: Statement<'_>, parameters: &[Value]) -> Result<Answered> {
+        if let Some(control) = oubliette_sql::control(text)? {
+            return self.steer(control, parameters);
+        }
+        self.check_transaction(false)?;
+        let execute = |store: &Self, planned: &mut Planned| {
+            let statement = planned.statement.clone();
+            store.check_transaction(!matches!(statement.action, Action::Query { .. }))?;
+            let parameters = std::mem::take(&mut planned.parameters).into();
+            Ok(Request::Execute { catalog: store.catalog.version, statement, parameters })
+        };
+        match self.plan_and_send(text, parameters, execute)? {
+            (_, Reply::Changed(count)) => Ok(Answered::Changed(count)),
+            (planned, Reply::Rows { columns, count, first }) if columns == planned.columns => {
+                Ok(Answered::Rows(Box::new(planned), count, first))
+            }
+            _ => Err(unexpected_reply().into()),
+        }
+    }
+
+    /// Plans `text` and sends the `request` that is made of it, again if the catalog has changed.
+    pub(crate) fn plan_and_send(
+        &mut self,
+        text: Statement<'_>,
+        parameters: &[Value],
+        request: impl Fn(&Self, &mut Planned) -> Result<Request, Failure>,
+    ) -> Result<(Planned, Reply)> {
+        if self.catalog.version == 0 {
+            self.refresh_catalog()?;
+        }
         for _ in 0..MOST_PLANS {
             let mut planned = match oubliette_sql::plan(text, &self.catalog.tables, parameters) {
                 Ok(planned) => planned,
                 Err(_) if self.refresh_catalog()? => continue,
                 Err(failure) => return Err(failure.into()),
             };
-            let request = Request::Execute {
-                catalog: self.catalog.version,
-                statement: planned.statement.clone(),
-                parameters: std::mem::take(&mut planned.parameters).into(),
-            };
+            planned.statement.settings = self.settings;
+            let request = request(self, &mut planned)?;
             match self.link.call(request)? {
                 Reply::Stale => _ = self.refresh_catalog()?,
-                Reply::Changed(count) => return Ok(Outcome::Changed(count)),
-                Reply::Rows { columns, count, first } if columns == planned.columns => {
-                    return Ok(Outcome::Rows(Rows::new(&mut *self.link, planned, count, first)));
-                }
-                _ => break,
+                reply => return Ok((planned, reply)),
             }
         }
         Err(unexpected_reply().into())
@@ -100,13 +157,20 @@ impl Store {
         }
     }
 
-    /// The store's objects and sizes, all of which the host knows.
+    /// The store's objects and sizes, for its owner.
     pub fn status(&mut self) -> Result<Status> {
         self.refresh_catalog()?;
         let Reply::Status(status) = self.link.call(Request::Status)? else {
             return Err(unexpected_reply().into());
         };
         Ok(Status::new(status, &self.catalog, &*self.link))
+    }
+
+    /// The schema of each table.
+    #[doc(hidden)]
+    pub fn tables(&mut self) -> Result<&[TableSchema]> {
+        self.refresh_catalog()?;
+        Ok(&self.catalog.tables)
     }
 
     /// The store's identity.
@@ -119,7 +183,7 @@ impl Store {
         self.link.key_file()
     }
 
-    /// Stops cleanly.
+    /// Stops cleanly. An open transaction is rolled back.
     ///
     /// Reading an index moves its blocks, and this saves where they went. Without a clean stop no
     /// data is lost, but each index that was used is shuffled afresh before its next use.

@@ -21,7 +21,7 @@ const LANES: u32 = 1;
 /// # Leakage
 /// Which of them was called, whether it failed, and the number of users. No name or password.
 impl Store {
-    /// Adds a user, who may sign in [as that user](crate::Options::user) and do nothing else.
+    /// Adds a user, who may sign in [as that user](crate::Options::user) and may do what is then granted.
     ///
     /// Fails if the name is taken, or is not 1 to 63 bytes without control characters, or if the
     /// password is empty.
@@ -82,20 +82,24 @@ pub(crate) struct Login {
 }
 
 impl Login {
+    /// Takes as long as [`credentials`](Self::credentials), for the owner, whom the host could
+    /// otherwise tell from a user.
+    pub fn take_as_long(store: Fingerprint) -> Result<(), Failure> {
+        stretch(store, UserName::default(), "").map(|unused| _ = std::hint::black_box(unused))
+    }
+
     pub fn credentials(&self, store: Fingerprint) -> Result<Credentials, Failure> {
         let name = padded(&self.name).map_err(|failure| Failure::denied(failure.message))?;
         stretch(store, name, &self.password)
     }
 }
 
-fn padded(name: &str) -> Result<UserName, Failure> {
-    if name.is_empty() || name.len() > MAX_NAME_LENGTH || name.contains(char::is_control) {
+pub(crate) fn padded(name: &str) -> Result<UserName, Failure> {
+    let fits = (1..=MAX_NAME_LENGTH).contains(&name.len()) && !name.contains(char::is_control);
+    UserName::padded(name).filter(|_| fits).ok_or_else(|| {
         let rule = format!("1 to {MAX_NAME_LENGTH} bytes, and no control characters");
-        return Err(Failure::new(SqlState::INVALID_NAME, format!("a user's name has {rule}")));
-    }
-    let mut padded = UserName::default();
-    padded.0[..name.len()].copy_from_slice(name.as_bytes());
-    Ok(padded)
+        Failure::new(SqlState::INVALID_NAME, format!("a user's name has {rule}"))
+    })
 }
 
 /// The salt needs no look-up, which would show whether the user exists.

@@ -8,7 +8,7 @@ use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 use zeroize::Zeroizing;
 
-use crate::{Column, Statement, TableSchema, documents, upkeep, volume};
+use crate::{Column, Grant, Statement, TableSchema, documents, upkeep, volume};
 
 /// The size that a chunk of rows aims for. A chunk always holds at least one row.
 pub const CHUNK_BYTES: usize = 256 << 10;
@@ -47,6 +47,17 @@ pub enum Request {
     RemoveUser(UserName),
     /// Asks for [`Reply::Users`].
     ListUsers,
+    /// Changes what users may do with tables. The reply is [`Reply::Changed`].
+    Grant(Grant),
+    /// Starts a transaction. Changes are then durable only once it is committed.
+    Begin {
+        /// Whether to hold the store at once, and not only from the first write.
+        exclusive: bool,
+    },
+    /// Keeps what the transaction did. The reply is [`Reply::Changed`].
+    Commit,
+    /// Undoes what the transaction did.
+    Rollback,
     /// Asks for [`Reply::Steps`], or gets [`Reply::Stale`].
     Explain {
         /// The [`Catalog::version`] that the statement was planned against.
@@ -75,7 +86,7 @@ pub enum Reply {
     Status(Status),
     /// The statement did not run, since the catalog has changed. Plan it again.
     Stale,
-    /// This many rows were changed, and the change is durable.
+    /// This many rows were changed, and the change is durable unless a transaction is open.
     Changed(u64),
     /// The start of a result.
     Rows {
@@ -243,6 +254,15 @@ pub struct Opaque<const N: usize>(pub Zeroizing<[u8; N]>);
 impl<const N: usize> Default for Opaque<N> {
     fn default() -> Self {
         [0; N].into()
+    }
+}
+
+impl<const N: usize> Opaque<N> {
+    /// `name`, padded with zeros, unless it is too long or holds a zero.
+    pub fn padded(name: &str) -> Option<Self> {
+        let mut padded = Self::default();
+        padded.0.get_mut(..name.len())?.copy_from_slice(name.as_bytes());
+        (!name.contains('\0')).then_some(padded)
     }
 }
 

@@ -20,6 +20,7 @@
 
 mod change;
 mod constraint;
+mod control;
 mod define;
 mod expr;
 mod insert;
@@ -34,6 +35,7 @@ mod types;
 
 use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, Value};
 
+pub use control::{Control, Objects, control};
 pub use script::{Statements, Text, is_complete, split};
 
 /// A statement that is ready for the engine.

@@ -24,6 +24,13 @@ impl<'a> Text<'a> {
         self.column
     }
 
+    /// The first word or symbol outside comments, and the text that follows it.
+    pub(crate) fn first_word(mut self) -> (&'a str, Self) {
+        let mut pieces = pieces(self.text).skip_while(|(_, piece)| *piece == Piece::Blank);
+        let [start, end] = [(); 2].map(|()| pieces.next().map_or(self.text.len(), |(at, _)| at));
+        (&self.take(end).text[start..], self)
+    }
+
     /// Takes the first `length` bytes off the front.
     fn take(&mut self, length: usize) -> Self {
         let (text, rest) = self.text.split_at(length);

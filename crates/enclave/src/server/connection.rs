@@ -4,6 +4,7 @@ use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
 use std::thread;
 
+use oubliette_engine::SessionId;
 use oubliette_protocol::channel::{
     self, Answer, Broken, Channel, Encoded, Evidence, GREETING, HELLO_LEN, Introduction, Message,
 };
@@ -21,15 +22,19 @@ pub(super) fn thread() -> thread::Builder {
 }
 
 /// Serves a connection until the client leaves or breaks the protocol.
-pub(super) fn run(server: &Server, number: u64, stream: &TcpStream) {
+pub(super) fn run(server: &Server, stream: &TcpStream) {
     let _ = stream.set_nodelay(true);
     let Ok(mut connection) = Connection::greet(server, stream) else { return };
+    let number = SessionId::fresh();
     let ended = connection.serve(number);
-    server.service.in_turn(|service| service.sign_out(number));
+    server.service.aside(|service| service.sign_out(number));
     if let Err(Broken::Tampered) = ended {
         connection.raise_alarm();
     }
 }
+
+/// The bytes to send, and the room that they take until the client has read them.
+type Sealed<'a> = (Vec<u8>, Option<Share<'a>>);
 
 struct Connection<'a> {
     server: &'a Server,
@@ -42,7 +47,7 @@ impl<'a> Connection<'a> {
         stream.write_all(&GREETING)?;
         let mut hello = [0; HELLO_LEN];
         stream.read_exact(&mut hello)?;
-        let (standing, identity) = server.service.in_turn(Service::standing);
+        let (standing, identity) = server.service.aside(Service::standing);
         let (channel, response) = channel::respond(&hello, identity.as_ref().map(|key| &*key.0))?;
         stream.write_all(&response)?;
 
@@ -57,7 +62,7 @@ impl<'a> Connection<'a> {
     }
 
     /// The first call signs in, or else is the last.
-    fn serve(&mut self, number: u64) -> Result<(), Broken> {
+    fn serve(&mut self, number: SessionId) -> Result<(), Broken> {
         let mut signed_in = false;
         loop {
             let announced = self.channel.announced(&mut self.stream)?;
@@ -68,12 +73,7 @@ impl<'a> Connection<'a> {
             match self.admit(number, size) {
                 Ok(call_room) => {
                     let call = self.channel.read(announced, &mut self.stream)?;
-                    let (sealed, _reply_room) = self.server.service.in_turn(|service| {
-                        let answer =
-                            service.answer(Caller { number, channel: &self.channel }, call);
-                        signed_in = service.is_signed_in(number);
-                        self.seal_answer(answer)
-                    })?;
+                    let (sealed, _reply_room) = self.carry_out(number, call, &mut signed_in)?;
                     drop(call_room);
                     self.stream.get_mut().write_all(&sealed)?;
                 }
@@ -88,18 +88,35 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// Finds room for a call. A client that may do nothing gets none that others could miss.
-    fn admit(&self, number: u64, size: usize) -> Result<Share<'a>, Failure> {
+    /// Signing in waits for no transaction. An access to a volume takes two turns, between which
+    /// all that queued behind it join its batch.
+    fn carry_out(
+        &mut self,
+        number: SessionId,
+        call: Encoded,
+        signed_in: &mut bool,
+    ) -> Result<Sealed<'a>, Broken> {
+        let (queue, is_first) = (&self.server.service, !*signed_in);
+        let work = |service: &mut Service| {
+            let answer = service.answer(Caller { number, channel: &self.channel }, call);
+            *signed_in = service.is_signed_in(number);
+            answer.map(|answer| self.seal_answer(answer))
+        };
+        let sealed = if is_first { queue.aside(work) } else { queue.in_turn(number, work) };
+        sealed.unwrap_or_else(|| queue.aside(|service| self.seal_answer(service.collect(number))))
+    }
+
+    /// Finds room for a call. A client that may use no table gets none that others could miss.
+    fn admit(&self, number: SessionId, size: usize) -> Result<Share<'a>, Failure> {
         let share = share_for(size);
         if share > 0 {
-            self.server.service.in_turn(|service| service.permit(number))?;
+            self.server.service.aside(|service| service.permit_long(number))?;
         }
         self.server.long_calls.take(share).ok_or_else(no_room_for_call)
     }
 
-    /// The bytes to send, and the room that they take until the client has read them. It is called
-    /// within the turn, so that only one answer at a time is held without room.
-    fn seal_answer(&mut self, answer: Answer) -> Result<(Vec<u8>, Option<Share<'a>>), Broken> {
+    /// It is called within the turn, so that only one answer at a time is held without room.
+    fn seal_answer(&mut self, answer: Answer) -> Result<Sealed<'a>, Broken> {
         let share = share_for(answer.reply.as_ref().map_or(0, listed_bytes));
         let mut room = None;
         let encoded = Encoded::new(&answer)

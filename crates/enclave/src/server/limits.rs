@@ -1,5 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
+use oubliette_engine::IDLE_TRANSACTION;
 use oubliette_protocol::channel::MAX_MESSAGE_BYTES;
 use oubliette_protocol::message::{CHUNK_BYTES, Reply};
 
@@ -26,6 +28,8 @@ pub struct Limits {
     pub long_call_bytes: usize,
     /// The memory that all long replies share until their clients have read them.
     pub long_reply_bytes: usize,
+    /// How long a transaction may sit idle while others wait for it, by the host's clock.
+    pub idle_transaction: Duration,
 }
 
 const IMAGE: Limits = Limits {
@@ -33,6 +37,7 @@ const IMAGE: Limits = Limits {
     engine_bytes: 96 << 20,
     long_call_bytes: 2 * MAX_MESSAGE_BYTES,
     long_reply_bytes: MAX_MESSAGE_BYTES,
+    idle_transaction: IDLE_TRANSACTION,
 };
 
 const _: () = {

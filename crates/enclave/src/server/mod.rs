@@ -9,7 +9,6 @@
 mod connection;
 mod keeper;
 mod limits;
-mod queue;
 mod service;
 
 use std::io::Write;
@@ -17,6 +16,7 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
 
+use oubliette_engine::Queue;
 use oubliette_protocol::Result;
 use oubliette_protocol::channel::{BUSY, Standing};
 
@@ -24,7 +24,6 @@ pub use limits::Limits;
 
 use crate::platform::{Platform, log};
 use limits::Pool;
-use queue::Queue;
 use service::Service;
 
 /// How long to wait after a failure to accept, so that one that lasts does not take a core.
@@ -54,7 +53,7 @@ impl Server {
         }
         Ok(Self {
             platform,
-            service: Queue::new(service),
+            service: Queue::new(service, limits.idle_transaction),
             connections: Pool::new(limits.connections),
             long_calls: Pool::new(limits.long_call_bytes),
             long_replies: Pool::new(limits.long_reply_bytes),
@@ -64,7 +63,7 @@ impl Server {
     /// Serves the connections that come to `listener`.
     pub fn serve(&self, listener: &TcpListener) -> ! {
         thread::scope(|scope| {
-            for number in 0.. {
+            loop {
                 let Ok((stream, _)) = listener.accept() else {
                     thread::sleep(PAUSE);
                     continue;
@@ -75,13 +74,12 @@ impl Server {
                 };
                 // If no thread is to be had, the stream is dropped and so closed.
                 let _ = connection::thread().spawn_scoped(scope, move || {
-                    connection::run(self, number, &stream);
+                    connection::run(self, &stream);
                     // First, so that a client that sees the close finds the seat free.
                     drop(seat);
                 });
             }
-        });
-        unreachable!("2^64 connections have come")
+        })
     }
 }
 

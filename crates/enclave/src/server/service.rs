@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use oubliette_engine::{Custody, Identity, Session, check_pin};
-use oubliette_primitives::Stop;
+use oubliette_engine::{Held, Identity, NoPin, Session, SessionId, check_pin};
 use oubliette_protocol::channel::{Answer, Call, Channel, Encoded, Standing};
 use oubliette_protocol::message::Reply;
 use oubliette_protocol::{Failure, Result, SqlState};
@@ -15,23 +14,14 @@ use crate::platform::{Platform, log};
 /// The store, and the session of each connection that has signed in.
 pub(super) struct Service {
     keeper: Keeper,
-    sessions: BTreeMap<u64, Session>,
+    sessions: BTreeMap<SessionId, Session>,
 }
 
 /// The connection on which a call came.
 #[derive(Clone, Copy)]
 pub(super) struct Caller<'a> {
-    pub number: u64,
+    pub number: SessionId,
     pub channel: &'a Channel,
-}
-
-/// An enclave can keep no record out of the host's reach, so it vouches for no ORAM.
-struct NoPin;
-
-impl Custody for NoPin {
-    fn check_out(&mut self, _oram: u64) -> oubliette_primitives::Result<Stop> {
-        Ok(Stop::Unclean)
-    }
 }
 
 impl Service {
@@ -45,38 +35,66 @@ impl Service {
         (standing, self.keeper.if_open().map(|store| store.engine.identity()))
     }
 
-    pub fn is_signed_in(&self, number: u64) -> bool {
+    pub fn is_signed_in(&self, number: SessionId) -> bool {
         self.sessions.contains_key(&number)
     }
 
-    /// Fails if the connection may make no request at all.
-    pub fn permit(&mut self, number: u64) -> Result<()> {
-        self.keeper.open()?.engine.permit(self.sessions.get(&number).ok_or_else(out_of_turn)?)
+    /// Fails if the connection has no use for a long call.
+    pub fn permit_long(&mut self, number: SessionId) -> Result<()> {
+        self.keeper.open()?.engine.permit_long(self.sessions.get(&number).ok_or_else(out_of_turn)?)
     }
 
-    pub fn sign_out(&mut self, number: u64) {
-        self.sessions.remove(&number);
-    }
-
-    /// The call is decoded here, so that only one at a time takes the memory for that.
-    pub fn answer(&mut self, caller: Caller<'_>, call: Encoded) -> Answer {
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.carry_out(caller, call.decode()?)));
-        let panicked = outcome.is_err();
-        let reply = outcome.unwrap_or_else(|_| {
-            Err(Failure::new(SqlState::INTERNAL_ERROR, "the engine met an internal error"))
-        });
-        if let Err(failure) = &reply
-            && self.keeper.if_open().is_some_and(|store| panicked || store.engine.is_broken())
+    /// Ends the connection's session, and rolls back its transaction.
+    pub fn sign_out(&mut self, number: SessionId) {
+        if let Some(session) = self.sessions.remove(&number)
+            && self.keeper.if_open().is_some()
         {
-            log(format_args!("the store stopped, and opens again at the next call: {failure}"));
-            self.sessions.values_mut().for_each(Session::abandon_transfer);
-            self.keeper.close();
+            let _ =
+                self.guarded(|service| service.keeper.open()?.engine.sign_out(session, &mut NoPin));
         }
-        let store = self.keeper.if_open().filter(|_| self.is_signed_in(caller.number));
+    }
+
+    /// The answer to a call, unless it is to be [collected](Self::collect) in a later turn. The call
+    /// is decoded here, so that only one at a time takes the memory for that.
+    pub fn answer(&mut self, caller: Caller<'_>, call: Encoded) -> Option<Answer> {
+        let reply = self.guarded(|service| service.carry_out(caller, call.decode()?));
+        Some(self.answer_with(caller.number, reply.transpose()?))
+    }
+
+    pub fn collect(&mut self, number: SessionId) -> Answer {
+        let reply =
+            self.guarded(|service| service.keeper.open()?.engine.collect(number, &mut NoPin));
+        self.answer_with(number, reply)
+    }
+
+    fn answer_with(&self, number: SessionId, reply: Result<Reply>) -> Answer {
+        let store = self.keeper.if_open().filter(|_| self.is_signed_in(number));
         Answer { reply, newest: store.map(|store| store.pager.position().to_bytes().into()) }
     }
 
-    fn carry_out(&mut self, caller: Caller<'_>, call: Call) -> Result<Reply> {
+    /// Closes the store if `work` panics or leaves it broken.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
+        let panicked = outcome.is_err();
+        let outcome = outcome.unwrap_or_else(|_| {
+            Err(Failure::new(SqlState::INTERNAL_ERROR, "the engine met an internal error"))
+        });
+        if let Err(failure) = &outcome
+            && self.keeper.if_open().is_some_and(|store| panicked || store.engine.is_broken())
+        {
+            log(format_args!("the store stopped, and opens again at the next call: {failure}"));
+            self.close();
+        }
+        outcome
+    }
+
+    /// Drops all that was not committed. Sessions stay signed in, and lose their transactions.
+    fn close(&mut self) {
+        self.sessions.values_mut().for_each(Session::abandon_transfer);
+        self.keeper.close();
+    }
+
+    fn carry_out(&mut self, caller: Caller<'_>, call: Call) -> Result<Option<Reply>> {
         match (call, self.sessions.get_mut(&caller.number)) {
             (Call::Claim { key, identity }, None) => {
                 self.keeper.claim(key, &Identity(identity.0))?
@@ -87,16 +105,26 @@ impl Service {
                 // The pin first: in an older copy, a true password may well be wrong.
                 check_pin(&store.pager, &pin)?;
                 let owner = caller.channel.owner_proof(&store.key);
-                let session = store.engine.sign_in(&credentials, Some(&owner))?;
+                let session = store.engine.sign_in(caller.number, &credentials, Some(&owner))?;
                 self.sessions.insert(caller.number, session);
             }
             (Call::CheckPin(pin), Some(_)) => check_pin(&self.keeper.open()?.pager, &pin)?,
             (Call::Request(request), Some(session)) => {
-                return self.keeper.open()?.engine.handle(session, request, &mut NoPin);
+                return self.keeper.open()?.engine.submit(session, request, &mut NoPin);
             }
             _ => return Err(out_of_turn()),
         }
-        Ok(Reply::Done)
+        Ok(Some(Reply::Done))
+    }
+}
+
+impl Held for Service {
+    fn holder(&self) -> Option<SessionId> {
+        self.keeper.if_open()?.engine.holder()
+    }
+
+    fn evict(&mut self) {
+        let _ = self.guarded(|service| service.keeper.open()?.engine.abort(&mut NoPin));
     }
 }
 

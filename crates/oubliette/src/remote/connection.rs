@@ -20,6 +20,7 @@ const SCHEME: &str = "oubliette://";
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Where an enclave listens. It displays as a URL.
+#[derive(Clone)]
 pub(crate) struct Address(String);
 
 impl Address {

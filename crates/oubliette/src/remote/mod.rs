@@ -21,6 +21,7 @@ pub(crate) use connection::Address;
 use crate::link::{Link, unexpected_reply};
 use crate::toolkit::system_random;
 use crate::trust::{Home, Pin};
+use crate::users::Login;
 use crate::{Fingerprint, Options, Protection};
 use connection::Connection;
 use contact::{Contact, Holding, Purpose};
@@ -31,6 +32,8 @@ const PIN_PATIENCE: Duration = Duration::from_secs(60);
 /// The link to an engine in an enclave.
 pub(crate) struct Remote {
     connection: Connection,
+    address: Address,
+    policy: Policy,
     home: Home,
     fingerprint: Fingerprint,
     protection: Protection,
@@ -84,6 +87,7 @@ impl Remote {
         let credentials = match &options.user {
             Some(login) => login.credentials(fingerprint)?,
             None => {
+                Login::take_as_long(fingerprint)?;
                 let proof = connection.channel.owner_proof(&in_transit(&home.key(fingerprint)?));
                 Credentials { name: UserName::default(), proof }
             }
@@ -95,7 +99,9 @@ impl Remote {
             home.remember_place(address.to_string().as_bytes(), fingerprint)?;
             pin.position()?
         };
-        let mut remote = Self { connection, home, fingerprint, protection, vouched };
+        let (address, policy) = (address.clone(), options.policy.clone());
+        let mut remote =
+            Self { connection, address, policy, home, fingerprint, protection, vouched };
         let pin = vouched.map(|position| position.to_bytes().into()).unwrap_or_default();
         remote.ask(Call::SignIn { credentials, pin })?;
         Ok(remote)
@@ -179,6 +185,12 @@ impl Remote {
 impl Link for Remote {
     fn call(&mut self, request: Request) -> Result<Reply> {
         self.ask(Call::Request(request))
+    }
+
+    fn sign_in(&self, login: Login) -> Result<Box<dyn Link>> {
+        let options = Options { user: Some(login), policy: self.policy.clone(), ..Options::new() };
+        let options = options.home(self.home.path()).fingerprint(self.fingerprint);
+        Ok(Box::new(Self::open(&self.address, options)?))
     }
 
     /// An enclave has no clean stop to record.

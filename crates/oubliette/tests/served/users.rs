@@ -12,7 +12,7 @@ fn a_new_user_signs_in_and_may_do_nothing() {
     let mut ada = owner.options().user("ada", "secret").open(&host.url).unwrap();
     for result in [
         insert(&mut ada, 1),
-        ada.query("SELECT 1", &[]).map(drop),
+        ada.query("SELECT 1 FROM t", &[]).map(drop),
         ada.query("CREATE TABLE u (n BIGINT)", &[]).map(drop),
         ada.import(Import::new(owner.path("t.csv"))).map(drop),
         ada.status().map(drop),

@@ -1,0 +1,175 @@
+//! What each user may do with each table.
+//!
+//! # Leakage
+//! The tables that a statement needs, and whether it was allowed. Of a grant, only the lengths of
+//! its lists and whether it failed: it rewrites every cell.
+
+use oubliette_primitives::{Buffer, Byte, Choice, Secret, SecretBytes, as_secret};
+use oubliette_protocol::message::Opaque;
+use oubliette_protocol::{
+    Failure, Grant, MAX_GRANT_NAMES, Privileges, Result, SqlState, TableSchema, require,
+};
+
+use crate::needs::{Needs, SCHEMA};
+use crate::users::Users;
+
+/// The most cells, which all stay in memory.
+const MAX_CELLS: usize = 8 << 20;
+
+/// A row for the schema and one for each table, with a cell for each user's number. No number is
+/// given out twice, so a removed user's cells pass to nobody.
+pub(crate) struct Grants {
+    names: Vec<String>,
+    /// Users whose numbers are not below this have nothing yet.
+    width: usize,
+    cells: Buffer,
+}
+
+impl Grants {
+    /// The grants that gave these [`bytes`](Self::bytes), or none if there are no bytes.
+    pub fn from_bytes(tables: impl Iterator<Item = String>, bytes: &[Byte]) -> Result<Self> {
+        let names: Vec<_> = [SCHEMA.into()].into_iter().chain(tables).collect();
+        Ok(Self { width: bytes.len() / names.len(), names, cells: Buffer::copy_of(bytes)? })
+    }
+
+    pub fn bytes(&self) -> &[Byte] {
+        &self.cells
+    }
+
+    pub fn copy(&self) -> Result<Self> {
+        Self::from_bytes(self.names[1..].iter().cloned(), &self.cells)
+    }
+
+    /// Whether it has [followed](Self::follow) the tables to this list.
+    pub fn is_for(&self, tables: &[TableSchema]) -> bool {
+        self.names[1..].iter().eq(tables.iter().map(|table| &table.name))
+    }
+
+    /// Fails unless `user` has all that is needed. The store's owner always has.
+    pub fn check(&self, user: Secret<u64>, needs: &Needs) -> Result<()> {
+        let has_all = needs.iter().fold(Choice::TRUE, |so_far, (name, Privileges(needed))| {
+            so_far & (held(self.row(name), user) & needed).equals(needed)
+        });
+        require(user.is_zero() | has_all, || needs.refusal())
+    }
+
+    /// Fails unless `user` has anything at all.
+    pub fn check_any(&self, user: Secret<u64>) -> Result<()> {
+        let rows = self.cells.chunks_exact(self.width.max(1));
+        let has_any = rows.fold(user.is_zero(), |any, row| any | held(row, user).is_nonzero());
+        require(has_any, || Failure::denied("permission denied: no table is granted to this user"))
+    }
+
+    /// Fails if another table would take too many cells.
+    pub fn check_room(&self, users: &Users) -> Result<()> {
+        fitting_width(self.names.len() + 1, users).map(drop)
+    }
+
+    /// Takes up a new list of tables. Those that are new belong to `creator`.
+    pub fn follow(
+        &mut self,
+        tables: impl Iterator<Item = String>,
+        creator: Secret<u64>,
+        users: &Users,
+    ) -> Result<()> {
+        let names: Vec<_> = [SCHEMA.into()].into_iter().chain(tables).collect();
+        let new: Vec<_> = names.iter().map(|name| !self.names.contains(name)).collect();
+        let width =
+            if new.contains(&true) { fitting_width(names.len(), users)? } else { self.width };
+        self.rearrange(names, width)?;
+        let all = Byte::new((Privileges::ALL | Privileges::OWNERSHIP).0);
+        for (row, _) in self.rows_mut().zip(new).filter(|(_, new)| *new) {
+            (0..).zip(row).for_each(|(id, cell)| *cell = all.only_if(creator.equals(id)));
+        }
+        Ok(())
+    }
+
+    /// Carries out a grant for `user`, who must own the store or each of its tables.
+    pub fn change(&mut self, user: Secret<u64>, grant: &Grant, users: &Users) -> Result<()> {
+        if grant.users.len().max(grant.tables.len()) > MAX_GRANT_NAMES {
+            let message =
+                format!("a grant names at most {MAX_GRANT_NAMES} users, and as many tables");
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
+        }
+        let named_rows = self.find(user, &grant.tables)?;
+        let width = fitting_width(self.names.len(), users)?;
+        let mut named_users = vec![Choice::FALSE; width];
+        for name in &grant.users {
+            let id = users.id_of(name)?;
+            (0..).zip(&mut named_users).for_each(|(each, named)| *named |= id.equals(each));
+        }
+
+        self.rearrange(self.names.clone(), width)?;
+        let change = Buffer::classify(&*grant.change.0)?;
+        let grantable = (Privileges::ALL | Privileges::CREATE).0;
+        let (give, take) = (change[0] & grantable, change[1] & grantable);
+        for (row, named_row) in self.rows_mut().zip(named_rows) {
+            for (cell, &named_user) in row.iter_mut().zip(&named_users) {
+                let changed = (*cell | give) & !take;
+                (named_row & named_user).assign(cell, changed);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether each row is among `tables`. Fails unless they all exist, and `user` may share them.
+    fn find(&self, user: Secret<u64>, tables: &[Opaque<64>]) -> Result<Vec<Choice>> {
+        let tables: Vec<_> =
+            tables.iter().map(|name| Buffer::classify(&*name.0)).collect::<Result<_, _>>()?;
+        let (mut found, mut owns_all) = (vec![Choice::FALSE; tables.len()], Choice::TRUE);
+        let mut named_rows = Vec::new();
+        for name in &self.names {
+            let padded = Opaque::<64>::padded(name).unwrap_or_else(|| [u8::MAX; 64].into());
+            let mut named = Choice::FALSE;
+            for (table, found) in tables.iter().zip(&mut found) {
+                let same = table.equals(as_secret(&*padded.0));
+                *found |= same;
+                named |= same;
+            }
+            let owns = (held(self.row(name), user) & Privileges::OWNERSHIP.0).is_nonzero();
+            owns_all &= !named | owns;
+            named_rows.push(named);
+        }
+        require(found.into_iter().fold(Choice::TRUE, |all, each| all & each), || {
+            Failure::new(SqlState::UNDEFINED_TABLE, "a table of the grant does not exist")
+        })?;
+        require(user.is_zero() | (owns_all & Choice::new(!tables.is_empty())), || {
+            Failure::denied(
+                "permission denied: only a table's creator or the store's owner may share it",
+            )
+        })?;
+        Ok(named_rows)
+    }
+
+    fn rearrange(&mut self, names: Vec<String>, width: usize) -> Result<()> {
+        let mut cells = Buffer::zeroed(names.len() * width)?;
+        for (name, row) in names.iter().zip(cells.chunks_exact_mut(width.max(1))) {
+            row.iter_mut().zip(self.row(name)).for_each(|(new, old)| *new = *old);
+        }
+        *self = Self { names, width, cells };
+        Ok(())
+    }
+
+    fn row(&self, name: &str) -> &[Byte] {
+        let at = self.names.iter().position(|known| known == name);
+        at.map_or(&[], |at| &self.cells[at * self.width..][..self.width])
+    }
+
+    fn rows_mut(&mut self) -> impl Iterator<Item = &mut [Byte]> {
+        self.cells.chunks_exact_mut(self.width.max(1))
+    }
+}
+
+fn held(row: &[Byte], user: Secret<u64>) -> Byte {
+    (0..).zip(row).fold(Byte::new(0), |held, (id, cell)| held | cell.only_if(user.equals(id)))
+}
+
+/// The width that has a cell for every user, unless `rows` of it would be too many.
+fn fitting_width(rows: usize, users: &Users) -> Result<usize> {
+    let width = users.serials() as usize + 1;
+    if rows.saturating_mul(width) > MAX_CELLS {
+        let message = format!("the number of tables times that of users is at most {MAX_CELLS}");
+        return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop some tables"));
+    }
+    Ok(width)
+}

@@ -1,0 +1,151 @@
+//! The privileges that a request needs, read off the request itself and the engine's catalog.
+
+use std::collections::BTreeMap;
+
+use oubliette_protocol::{
+    Action, Constraint, Expr, Failure, Plan, Privileges, Rule, Source, TableSchema, table_of_index,
+};
+
+/// The name under which [`Privileges::CREATE`] is held. No table has it.
+pub(crate) const SCHEMA: &str = "";
+
+/// What is needed on each table.
+#[derive(Default)]
+pub(crate) struct Needs(BTreeMap<String, Privileges>);
+
+impl Needs {
+    /// As in PostgreSQL, a write that reads a column needs `SELECT` too.
+    pub fn of_action(action: &Action, tables: &[TableSchema]) -> Self {
+        let mut needs = Self::default();
+        match action {
+            Action::Query { plan, names: _ } => needs.read(plan),
+            Action::Insert { table, source } => {
+                needs.add(table, Privileges::INSERT);
+                if let Source::Plans(plans) = source {
+                    plans.iter().for_each(|plan| needs.read(plan));
+                }
+            }
+            Action::Update { table, assignments, condition } => {
+                let values = assignments.iter().map(|(_, value)| value);
+                needs.revise(table, Privileges::UPDATE, values.chain(condition));
+            }
+            Action::Delete { table, condition } => {
+                needs.revise(table, Privileges::DELETE, condition);
+            }
+            Action::CreateTable { schema, .. } => needs.create(schema),
+            Action::AddConstraint { table, constraint, .. } => {
+                needs.add(table, Privileges::OWNERSHIP);
+                needs.refer(table, constraint);
+            }
+            Action::DropTable { name: table, .. }
+            | Action::CreateIndex { table, .. }
+            | Action::DropConstraint { table, .. } => {
+                needs.own(tables.iter().find(|known| known.name == *table));
+            }
+            Action::DropIndex { name, .. } => needs.own(table_of_index(tables, name)),
+        }
+        needs
+    }
+
+    /// An import may create its table, or add indexes to it.
+    pub fn of_load(schema: &TableSchema, tables: &[TableSchema]) -> Self {
+        let mut needs = Self::default();
+        let Some(table) = tables.iter().find(|known| known.name == schema.name) else {
+            needs.create(schema);
+            return needs;
+        };
+        needs.add(&table.name, Privileges::INSERT);
+        if !schema.indexes.iter().all(|index| table.indexes.contains(index)) {
+            needs.own(Some(table));
+        }
+        needs
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Privileges)> {
+        self.0.iter().map(|(table, needed)| (table.as_str(), *needed))
+    }
+
+    pub fn creates(&self) -> bool {
+        self.0.contains_key(SCHEMA)
+    }
+
+    /// It lists all that is needed, since which part is lacking would tell users apart.
+    pub fn refusal(&self) -> Failure {
+        let each = self.iter().map(|(table, needed)| match table {
+            SCHEMA => format!("{needed} on schema public"),
+            _ => format!("{needed} on table {table:?}"),
+        });
+        let list = each.collect::<Vec<_>>().join(", ");
+        Failure::denied(format!("permission denied: this needs {list}")).with_help(
+            if self.creates() {
+                "the store's owner can run GRANT CREATE ON SCHEMA public TO name"
+            } else {
+                "a table's creator and the store's owner may do anything with it, and GRANT its use"
+            },
+        )
+    }
+
+    fn add(&mut self, table: &str, more: Privileges) {
+        let needed = self.0.entry(table.into()).or_default();
+        *needed = *needed | more;
+    }
+
+    /// A statement about what does not exist fails or does nothing, whoever sends it.
+    fn own(&mut self, table: Option<&TableSchema>) {
+        table.inspect(|table| self.add(&table.name, Privileges::OWNERSHIP));
+    }
+
+    fn create(&mut self, schema: &TableSchema) {
+        self.add(SCHEMA, Privileges::CREATE);
+        schema.constraints.iter().for_each(|constraint| self.refer(&schema.name, constraint));
+    }
+
+    fn refer(&mut self, from: &str, constraint: &Constraint) {
+        if let Rule::References(reference) = &constraint.rule
+            && reference.table != from
+        {
+            self.add(&reference.table, Privileges::REFERENCES);
+        }
+    }
+
+    fn revise<'a>(
+        &mut self,
+        table: &str,
+        how: Privileges,
+        uses: impl IntoIterator<Item = &'a Expr>,
+    ) {
+        self.add(table, how);
+        if uses.into_iter().any(reads_a_column) {
+            self.add(table, Privileges::SELECT);
+        }
+    }
+
+    /// Every field is named, so that a new input to a step cannot go unchecked.
+    fn read(&mut self, plan: &Plan) {
+        match plan {
+            Plan::OneRow => {}
+            Plan::Scan { table, columns: _ } => self.add(table, Privileges::SELECT),
+            Plan::Filter { input, condition: _ }
+            | Plan::Project { input, columns: _ }
+            | Plan::Aggregate { input, keys: _, aggregates: _ }
+            | Plan::Sort { input, keys: _ }
+            | Plan::Limit { input, offset: _, count: _ } => self.read(input),
+            Plan::Join { left: first, right: second, keys: _, kind: _ }
+            | Plan::Member { input: first, set: second, value: _ }
+            | Plan::Let { input: first, value: second, parameter: _ } => {
+                self.read(first);
+                self.read(second);
+            }
+            Plan::Union(plans) => plans.iter().for_each(|plan| self.read(plan)),
+        }
+    }
+}
+
+fn reads_a_column(expr: &Expr) -> bool {
+    match expr {
+        Expr::Column(_) => true,
+        Expr::Parameter(_) => false,
+        Expr::Within { value, .. } => reads_a_column(value),
+        Expr::Call(_, operands) => operands.iter().any(reads_a_column),
+    }
+}

@@ -1,0 +1,118 @@
+//! Requests about tables: who may make them, and their place in a transaction.
+
+use oubliette_primitives::{Buffer, Custody, Secret};
+use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::{Action, Failure, Result, SqlState, Statement};
+use oubliette_tables::Outcome;
+
+use crate::engine::Routed;
+use crate::needs::Needs;
+use crate::session::Transfer;
+use crate::{Engine, Session};
+
+impl Engine {
+    pub(crate) fn on_tables(
+        &mut self,
+        session: &mut Session,
+        request: Request,
+        transfer: Option<Transfer>,
+        custody: &mut dyn Custody,
+    ) -> Result<Routed> {
+        let user = session.user();
+        let reply = match (request, transfer) {
+            (Request::Execute { catalog, .. } | Request::Explain { catalog, .. }, _)
+                if catalog != self.catalog_version =>
+            {
+                Reply::Stale
+            }
+            (Request::Execute { statement, parameters, .. }, unfinished) => {
+                drop(unfinished);
+                self.execute(session, &statement, &parameters, custody)?
+            }
+            (Request::Explain { statement, .. }, _) => {
+                self.allow(user, &Needs::of_action(&statement.action, &self.schemas))?;
+                Reply::Steps(self.tables.explain(&statement)?)
+            }
+            (Request::Fetch, Some(Transfer::Out(cursor))) => {
+                Reply::Chunk(session.continue_result(cursor)?)
+            }
+            (Request::BeginLoad(schema), _) => {
+                self.allow(user, &Needs::of_load(&schema, &self.schemas))?;
+                session.transfer = Some(Transfer::In(self.tables.begin_load(&schema)?, schema));
+                Reply::Done
+            }
+            (Request::Load(rows), Some(Transfer::In(mut load, schema))) => {
+                load.push(&Buffer::classify(&rows)?)?;
+                session.transfer = Some(Transfer::In(load, schema));
+                Reply::Done
+            }
+            (Request::FinishLoad, Some(Transfer::In(load, schema))) => {
+                self.allow(user, &Needs::of_load(&schema, &self.schemas))?;
+                self.before_write(session)?;
+                let count = self.tables.finish_load(load, custody);
+                self.follow_catalog(user)?;
+                Reply::Changed(count?)
+            }
+            (Request::Grant(grant), _) => {
+                // A grant that is refused must not come to hold the store.
+                let mut changed = self.root.grants().copy()?;
+                changed.change(user, &grant, self.root.users())?;
+                self.before_write(session)?;
+                *self.root.grants_mut().0 = changed;
+                Reply::Changed(0)
+            }
+            _ => {
+                let message = "no such result or import is under way";
+                return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));
+            }
+        };
+        let commit = matches!(reply, Reply::Changed(_));
+        Ok((reply, commit))
+    }
+
+    fn execute(
+        &mut self,
+        session: &mut Session,
+        statement: &Statement,
+        parameters: &[u8],
+        custody: &mut dyn Custody,
+    ) -> Result<Reply> {
+        use Action::{Delete, Insert, Query, Update};
+        let action = &statement.action;
+        self.allow(session.user(), &Needs::of_action(action, &self.schemas))?;
+        if !matches!(action, Query { .. }) {
+            self.before_write(session)?;
+        }
+        let outcome = self.tables.execute(statement, &Buffer::classify(parameters)?, custody);
+        if !matches!(action, Query { .. } | Insert { .. } | Update { .. } | Delete { .. }) {
+            self.follow_catalog(session.user())?;
+        }
+        Ok(match outcome? {
+            Outcome::Rows { columns, rows } => {
+                Reply::Rows { columns, count: rows.len(), first: session.start_result(rows)? }
+            }
+            Outcome::Changed(count) => Reply::Changed(count),
+        })
+    }
+
+    fn allow(&self, user: Secret<u64>, needs: &Needs) -> Result<()> {
+        self.root.grants().check(user, needs)?;
+        if needs.creates() {
+            self.root.grants().check_room(self.root.users())?;
+        }
+        Ok(())
+    }
+
+    /// Takes note of any change to the tables' schemas. New tables belong to `creator`.
+    pub(crate) fn follow_catalog(&mut self, creator: Secret<u64>) -> Result<()> {
+        let schemas = self.tables.schemas();
+        if schemas != self.schemas {
+            (self.schemas, self.catalog_version) = (schemas, self.catalog_version + 1);
+        }
+        if !self.root.grants().is_for(&self.schemas) {
+            let (grants, users) = self.root.grants_mut();
+            grants.follow(self.schemas.iter().map(|table| table.name.clone()), creator, users)?;
+        }
+        Ok(())
+    }
+}

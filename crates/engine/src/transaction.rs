@@ -1,0 +1,124 @@
+//! Transactions. One holds nothing until its first write, and the whole store from then on.
+//!
+//! # Leakage
+//! When a transaction begins and ends, whether it was rolled back, and what undoing it leaks.
+
+use oubliette_primitives::{Custody, Secret};
+use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::{Failure, Result, SqlState};
+
+use crate::engine::Routed;
+use crate::grants::Grants;
+use crate::{Engine, Session, SessionId};
+
+/// How far a session is in a transaction.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stage {
+    Outside,
+    Reading,
+    /// It took the store. If it has it no longer, then it was aborted.
+    Holding,
+}
+
+/// The transaction that has the store.
+pub(crate) struct Hold {
+    session: SessionId,
+    grants_before: Grants,
+}
+
+impl Engine {
+    /// The session whose transaction holds the store. All others must wait.
+    pub fn holder(&self) -> Option<SessionId> {
+        self.hold.as_ref().map(|hold| hold.session).filter(|_| !self.is_broken())
+    }
+
+    /// Rolls back the transaction that holds the store. Its session learns so at its next request.
+    pub fn abort(&mut self, custody: &mut dyn Custody) -> Result<()> {
+        self.guarded(|engine| engine.roll_back(custody))
+    }
+
+    /// Ends a session, and rolls back its transaction.
+    pub fn sign_out(&mut self, session: Session, custody: &mut dyn Custody) -> Result<()> {
+        self.batch.forget(session.id);
+        if self.holder() == Some(session.id) { self.abort(custody) } else { Ok(()) }
+    }
+
+    /// Fails if a transaction stands in the way of `request`.
+    pub(crate) fn check_transaction(&self, session: &mut Session, request: &Request) -> Result<()> {
+        use Request::{Access, AddUser, Documents, RemoveUser, SetPassword, Upkeep, Volume};
+        let holds = self.holder() == Some(session.id);
+        if self.holder().is_some() && !holds {
+            Err(Failure::new(SqlState::OBJECT_IN_USE, "another transaction holds the store"))
+        } else if session.stage == Stage::Holding && !holds && !matches!(request, Request::Rollback)
+        {
+            if matches!(request, Request::Commit) {
+                session.stage = Stage::Outside;
+            }
+            let message = "the transaction was rolled back: it sat idle while others waited, \
+                or the store had to be opened again";
+            Err(Failure::new(SqlState::TRANSACTION_ROLLBACK, message).with_help("run it again"))
+        } else if session.stage != Stage::Outside
+            && matches!(
+                request,
+                Access(_)
+                    | Volume(_)
+                    | Documents(_)
+                    | Upkeep(_)
+                    | AddUser(_)
+                    | SetPassword(_)
+                    | RemoveUser(_)
+            )
+        {
+            Err(Failure::new(SqlState::IN_TRANSACTION, "a transaction covers only tables")
+                .with_help("commit it or roll it back first"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn begin(&mut self, session: &mut Session, exclusive: bool) -> Result<Routed> {
+        if session.stage == Stage::Outside {
+            session.stage = Stage::Reading;
+        }
+        if exclusive {
+            self.before_write(session)?;
+        }
+        Ok((Reply::Done, false))
+    }
+
+    /// Takes the store, if `session` is in a transaction that has not yet.
+    pub(crate) fn before_write(&mut self, session: &mut Session) -> Result<()> {
+        if session.stage == Stage::Reading {
+            let grants_before = self.root.grants().copy()?;
+            self.hold = Some(Hold { session: session.id, grants_before });
+            self.tables.begin();
+            session.stage = Stage::Holding;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn keep(&mut self, session: &mut Session) -> Result<Routed> {
+        session.stage = Stage::Outside;
+        let wrote = self.hold.take().is_some();
+        if wrote {
+            self.tables.commit()?;
+        }
+        Ok((Reply::Changed(0), wrote))
+    }
+
+    pub(crate) fn undo(
+        &mut self,
+        session: &mut Session,
+        custody: &mut dyn Custody,
+    ) -> Result<Routed> {
+        session.stage = Stage::Outside;
+        self.roll_back(custody).map(|()| (Reply::Done, false))
+    }
+
+    fn roll_back(&mut self, custody: &mut dyn Custody) -> Result<()> {
+        let Some(Hold { grants_before, .. }) = self.hold.take() else { return Ok(()) };
+        self.tables.rollback(custody)?;
+        *self.root.grants_mut().0 = grants_before;
+        self.follow_catalog(Secret::default())
+    }
+}

@@ -71,7 +71,7 @@ impl Coding for u8 {
 macro_rules! in_coding_of {
     ($key:ident.$method:ident($($argument:expr),*)) => {
         match $key.ty {
-            Type::Boolean | Type::Varchar(_) => $key.$method::<u8>($($argument),*),
+            Type::Boolean | Type::Varchar(_) | Type::Char(_) => $key.$method::<u8>($($argument),*),
             Type::SmallInt => $key.$method::<i16>($($argument),*),
             Type::Int | Type::Date => $key.$method::<i32>($($argument),*),
             Type::BigInt | Type::Timestamp => $key.$method::<i64>($($argument),*),

@@ -82,7 +82,7 @@ macro_rules! in_order_of {
             Type::Numeric { .. } => $function::<ByValue<i128>>($($argument),*),
             Type::Real => $function::<ByValue<f32>>($($argument),*),
             Type::Double => $function::<ByValue<f64>>($($argument),*),
-            Type::Varchar(_) => $function::<ByBytes>($($argument),*),
+            Type::Varchar(_) | Type::Char(_) => $function::<ByBytes>($($argument),*),
         }
     }};
 }

@@ -1,5 +1,5 @@
-use oubliette_protocol::ABSENT_ROW;
 use oubliette_protocol::message::{Cells, Reply, Request};
+use oubliette_protocol::{ABSENT_ROW, Type as SizedType};
 use oubliette_sql::Planned;
 
 use crate::link::{Link, unexpected_reply};
@@ -14,6 +14,72 @@ pub enum Outcome<'a> {
     Changed(u64),
 }
 
+/// The type of a column or parameter, apart from its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Type {
+    /// `BOOLEAN`.
+    Boolean,
+    /// `SMALLINT`.
+    SmallInt,
+    /// `INT`.
+    Int,
+    /// `BIGINT`.
+    BigInt,
+    /// `NUMERIC(p,s)`.
+    Numeric,
+    /// `REAL`.
+    Real,
+    /// `DOUBLE PRECISION`.
+    Double,
+    /// `DATE`.
+    Date,
+    /// `TIMESTAMP`.
+    Timestamp,
+    /// `CHAR(n)`.
+    Char,
+    /// `VARCHAR(n)` or `TEXT`.
+    Varchar,
+}
+
+#[doc(hidden)]
+impl From<SizedType> for Type {
+    fn from(ty: SizedType) -> Self {
+        match ty {
+            SizedType::Boolean => Self::Boolean,
+            SizedType::SmallInt => Self::SmallInt,
+            SizedType::Int => Self::Int,
+            SizedType::BigInt => Self::BigInt,
+            SizedType::Numeric { .. } => Self::Numeric,
+            SizedType::Real => Self::Real,
+            SizedType::Double => Self::Double,
+            SizedType::Date => Self::Date,
+            SizedType::Timestamp => Self::Timestamp,
+            SizedType::Char(_) => Self::Char,
+            SizedType::Varchar(_) => Self::Varchar,
+        }
+    }
+}
+
+impl Type {
+    /// The type at a size that means nothing.
+    pub(crate) fn sized(self) -> SizedType {
+        match self {
+            Self::Boolean => SizedType::Boolean,
+            Self::SmallInt => SizedType::SmallInt,
+            Self::Int => SizedType::Int,
+            Self::BigInt => SizedType::BigInt,
+            Self::Numeric => SizedType::numeric(1, 0),
+            Self::Real => SizedType::Real,
+            Self::Double => SizedType::Double,
+            Self::Date => SizedType::Date,
+            Self::Timestamp => SizedType::Timestamp,
+            Self::Char => SizedType::Char(1),
+            Self::Varchar => SizedType::Varchar(1),
+        }
+    }
+}
+
 /// A column of a result or table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,11 +88,18 @@ pub struct Column {
     pub name: String,
     /// Its type as SQL spells it, such as `VARCHAR(16)`.
     pub sql_type: String,
+    /// Its type, for programs.
+    pub ty: Type,
 }
 
 impl Column {
     pub(crate) fn all(columns: &[oubliette_protocol::Column]) -> Vec<Self> {
-        columns.iter().map(|c| Self { name: c.name.clone(), sql_type: c.ty.to_string() }).collect()
+        let describe = |column: &oubliette_protocol::Column| Self {
+            name: column.name.clone(),
+            sql_type: column.ty.to_string(),
+            ty: column.ty.into(),
+        };
+        columns.iter().map(describe).collect()
     }
 }
 
@@ -46,8 +119,7 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub(crate) fn new(link: &'a mut dyn Link, planned: Planned, count: u64, first: Cells) -> Self {
         let width = planned.columns.iter().map(|column| column.ty.cell_width()).sum();
-        let remaining = if first.first() == Some(&ABSENT_ROW) { 0 } else { count };
-        Self { link, planned: Box::new(planned), width, remaining, chunk: first, offset: 0 }
+        Self { link, planned: Box::new(planned), width, remaining: count, chunk: first, offset: 0 }
     }
 
     /// The result's columns.
@@ -55,12 +127,13 @@ impl<'a> Rows<'a> {
         Column::all(&self.planned.columns)
     }
 
-    /// The number of rows still to come.
+    /// The most rows still to come. A result may be padded with rows that the iterator skips.
     pub fn remaining(&self) -> u64 {
         self.remaining
     }
 
-    fn take_row(&mut self) -> Result<Vec<Value>> {
+    /// The next row that was sent, unless it is padding.
+    fn take_row(&mut self) -> Result<Option<Vec<Value>>> {
         if self.offset == self.chunk.len() {
             let Reply::Chunk(chunk) = self.link.call(Request::Fetch)? else {
                 return Err(unexpected_reply().into());
@@ -69,7 +142,8 @@ impl<'a> Rows<'a> {
         }
         let row = self.chunk[self.offset..].get(..self.width).ok_or_else(unexpected_reply)?;
         self.offset += self.width;
-        Ok(self.planned.decode_row(row)?)
+        let is_present = row.first() != Some(&ABSENT_ROW);
+        Ok(is_present.then(|| self.planned.decode_row(row)).transpose()?)
     }
 }
 
@@ -77,7 +151,11 @@ impl Iterator for Rows<'_> {
     type Item = Result<Vec<Value>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.remaining = self.remaining.checked_sub(1)?;
-        Some(self.take_row().inspect_err(|_| self.remaining = 0))
+        loop {
+            self.remaining = self.remaining.checked_sub(1)?;
+            if let Some(row) = self.take_row().inspect_err(|_| self.remaining = 0).transpose() {
+                return Some(row);
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::{Budget, nested, nested_list};
-use crate::limits::MAX_PRECISION;
+use crate::limits::{MAX_PRECISION, MAX_TEXT_WIDTH};
 use crate::{Failure, Result, SqlState, Type};
 
 /// In a pattern for [`Function::Like`], matches any run of characters. UTF-8 never holds it.
@@ -104,8 +104,12 @@ pub enum Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Function {
     /// Converts one operand: any number to any number; `DATE` to `TIMESTAMP` (midnight) and back
-    /// (the day it lies in); `VARCHAR` to `VARCHAR` (never cut); `BOOLEAN` to `INT` and back
-    /// (nonzero is true); any type to itself.
+    /// (the day it lies in); text to text (never cut, but a `CHAR` drops its last spaces);
+    /// `BOOLEAN` to `INT` and back (nonzero is true); any type to itself.
+    ///
+    /// A `VARCHAR` also becomes an integer, a `NUMERIC`, a `DATE` or a `TIMESTAMP`, or fails with
+    /// 22P02. Between any spaces, it holds digits with an optional sign (and point, for a
+    /// `NUMERIC`), or `YYYY-MM-DD[ HH:MM[:SS[.FFFFFF]]]`.
     ///
     /// `NUMERIC` loses digits by rounding halves away from zero. A float becomes an integer by
     /// rounding halves to even, and a `NUMERIC` by way of its first 15 significant digits (6 for
@@ -163,8 +167,19 @@ pub enum Function {
     /// whose positions, from 1, are at least start and below start + count. A negative count fails
     /// with 22011.
     Substring,
+    /// (`VARCHAR(n)`, `VARCHAR(m)`) gives one after the other, as a `VARCHAR(n+m)` or the widest.
+    Concat,
+    /// A `VARCHAR` gives its own type, without the spaces at its start.
+    TrimStart,
+    /// A `VARCHAR` gives its own type, without the spaces at its end.
+    TrimEnd,
+    /// An integer, a `DATE` or a `TIMESTAMP` gives the `VARCHAR` that prints it. So does
+    /// (`NUMERIC`, `INT`), with no zeros at its end beyond that many places after the point.
+    Format,
     /// A `DATE` or `TIMESTAMP` gives an `INT`.
     Extract(Field),
+    /// A `TIMESTAMP` gives the start of its year, quarter, month, day, hour or minute.
+    Truncate(Field),
     /// (`TIMESTAMP`, months `BIGINT`, microseconds `BIGINT`) gives a `TIMESTAMP`: so many months
     /// on, at the last day of the month if that is too short, and then so many microseconds on.
     AddInterval,
@@ -196,9 +211,15 @@ impl Function {
             (Self::Round, [Double]) => Some(Double),
             (Self::Add | Self::Subtract, [Date, BigInt]) => Some(Date),
             (Self::Subtract, [Date, Date]) | (Self::Length, [Varchar(_)]) => Some(Int),
-            (Self::Lower | Self::Upper, &[text @ Varchar(_)])
+            (Self::Lower | Self::Upper | Self::TrimStart | Self::TrimEnd, &[text @ Varchar(_)])
             | (Self::Substring, &[text @ Varchar(_), BigInt])
             | (Self::Substring, &[text @ Varchar(_), BigInt, BigInt]) => Some(text),
+            (Self::Concat, &[Varchar(a), Varchar(b)]) => {
+                Some(Varchar(a.saturating_add(b).min(MAX_TEXT_WIDTH)))
+            }
+            (Self::Format, _) => printed_width(operands).map(Varchar),
+            (Self::Truncate(Field::DayOfWeek | Field::DayOfYear | Field::Microseconds), _) => None,
+            (Self::Truncate(_), [Timestamp]) => Some(Timestamp),
             (Self::Extract(Field::Hour | Field::Minute | Field::Microseconds), [Date]) => None,
             (Self::Extract(_), [Date | Timestamp]) => Some(Int),
             (Self::AddInterval, [Timestamp, BigInt, BigInt]) => Some(Timestamp),
@@ -224,14 +245,26 @@ impl Function {
     }
 }
 
+/// The most bytes that [`Function::Format`] gives.
+fn printed_width(operands: &[Type]) -> Option<u16> {
+    let signed = |ty: Type| ty.digits().map(|(whole, _)| 1 + u16::from(whole.max(1)));
+    match *operands {
+        [Type::Date] => Some("YYYY-MM-DD".len() as u16),
+        [Type::Timestamp] => Some("YYYY-MM-DD HH:MM:SS.FFFFFF".len() as u16),
+        [ty] if ty.is_integer() => signed(ty),
+        [ty @ Type::Numeric { .. }, Type::Int] => Some(signed(ty)? + 1 + u16::from(MAX_PRECISION)),
+        _ => None,
+    }
+}
+
 fn can_cast(from: Type, to: Type) -> bool {
     use Type::{Boolean, Date, Int, Timestamp, Varchar};
     (from.is_number() && to.is_number())
+        || (from.is_text() && to.is_text())
+        || (matches!(from, Varchar(_)) && to.digits().is_some())
         || matches!(
             (from, to),
-            (Date | Timestamp, Date | Timestamp)
-                | (Varchar(_), Varchar(_))
-                | (Boolean | Int, Boolean | Int)
+            (Date | Timestamp | Varchar(_), Date | Timestamp) | (Boolean | Int, Boolean | Int)
         )
 }
 

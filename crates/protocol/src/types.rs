@@ -38,6 +38,9 @@ pub enum Type {
     Timestamp,
     /// UTF-8 without NUL, padded with zeros to this many bytes. Whole payloads compare bytewise.
     Varchar(u16),
+    /// A [`Type::Varchar`] that never ends in a space. It is filled with spaces to this many
+    /// characters as it is decoded, so that they count in no comparison.
+    Char(u16),
 }
 
 impl Type {
@@ -49,7 +52,7 @@ impl Type {
             Self::Int | Self::Real | Self::Date => 4,
             Self::BigInt | Self::Double | Self::Timestamp => 8,
             Self::Numeric { .. } => 16,
-            Self::Varchar(width) => width as usize,
+            Self::Varchar(width) | Self::Char(width) => width as usize,
         }
     }
 
@@ -71,6 +74,11 @@ impl Type {
     /// Whether this is an integer, a float or `NUMERIC`.
     pub const fn is_number(self) -> bool {
         self.is_integer() || self.is_float() || matches!(self, Self::Numeric { .. })
+    }
+
+    /// Whether this is `VARCHAR` or `CHAR`.
+    pub const fn is_text(self) -> bool {
+        matches!(self, Self::Varchar(_) | Self::Char(_))
     }
 
     /// Whether the types are equal, or are `NUMERIC`s of one scale, so that payloads compare.
@@ -106,7 +114,7 @@ impl Type {
             Self::Numeric { precision, scale } if scale > precision => {
                 "the scale must not exceed the precision".to_owned()
             }
-            Self::Varchar(width) if !(1..=MAX_TEXT_WIDTH).contains(&width) => {
+            Self::Varchar(width) | Self::Char(width) if !(1..=MAX_TEXT_WIDTH).contains(&width) => {
                 format!("the width must be between 1 and {MAX_TEXT_WIDTH}")
             }
             _ => return Ok(self),
@@ -128,6 +136,7 @@ impl fmt::Display for Type {
             Self::Date => "DATE",
             Self::Timestamp => "TIMESTAMP",
             Self::Varchar(width) => return write!(f, "VARCHAR({width})"),
+            Self::Char(width) => return write!(f, "CHAR({width})"),
         })
     }
 }

@@ -18,6 +18,7 @@
 //! This crate runs at the user, and branches freely on the text. What it keeps from the host is in
 //! the shape of its output: see [`plan`].
 
+mod arguments;
 mod change;
 mod constraint;
 mod control;
@@ -35,6 +36,7 @@ mod types;
 
 use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, Value};
 
+use arguments::Arguments;
 pub use control::{Control, Objects, control};
 pub use script::{Statements, Text, is_complete, split};
 
@@ -87,5 +89,37 @@ pub fn plan<'a>(
     tables: &[TableSchema],
     arguments: &[Value],
 ) -> Result<Planned> {
-    planner::plan(text.into(), tables, arguments)
+    let text = text.into();
+    planner::plan(text, tables, &mut Arguments::given(arguments, text.types)?)
+}
+
+/// What can be told of a statement before it has its arguments.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Description {
+    /// The types of `$1`, `$2` and so on, whose sizes mean nothing. Pass them to [`Text::prepared`].
+    pub parameters: Vec<Type>,
+    /// The columns of the result. Their sizes may yet depend on the arguments.
+    pub columns: Vec<Column>,
+}
+
+/// Gives each parameter that has no `declared` type that of what it meets, or else text.
+///
+/// # Errors
+/// As [`plan`], but for what depends on the arguments. A statement that defines or drops something
+/// is only parsed, since it may be meant for tables that do not exist yet.
+pub fn describe<'a>(
+    text: impl Into<Text<'a>>,
+    tables: &[TableSchema],
+    declared: &[Option<Type>],
+) -> Result<Description> {
+    let (text, mut open) = (text.into(), Arguments::open(declared));
+    if !parse::with_statement(text, |statement| Ok(planner::takes_arguments(statement)))? {
+        return Ok(Description { parameters: open.types(), columns: Vec::new() });
+    }
+    planner::plan(text, tables, &mut open)?;
+    // A parameter's first use may have come before the one that gave it its type.
+    let parameters = open.types();
+    let planned = plan(text.prepared(&parameters), tables, &vec![Value::Null; parameters.len()])?;
+    Ok(Description { parameters, columns: planned.columns })
 }

@@ -6,6 +6,9 @@ use oubliette_protocol::{Failure, Result, SqlState, TableSchema, find_table, quo
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
 use sqlparser::tokenizer::Location;
 
+/// The schema that every table lies in.
+pub(crate) const SCHEMA: &str = "public";
+
 /// The name that an identifier stands for: in lower case, unless it is quoted.
 pub(crate) fn fold(ident: &Ident) -> Result<Cow<'_, str>> {
     let name = ident.value.as_str();
@@ -29,13 +32,27 @@ pub(crate) fn unqualified(name: &ObjectName) -> Result<&Ident> {
     }
 }
 
-/// The folded form of a name that has no schema.
+/// The last identifier of a name that has no schema, or has this one.
+pub(crate) fn in_schema<'n>(schema: &str, name: &'n ObjectName) -> Result<&'n Ident> {
+    use ObjectNamePart::Identifier;
+    match &name.0[..] {
+        [Identifier(given), Identifier(ident)] if fold(given)? == schema => Ok(ident),
+        _ => unqualified(name),
+    }
+}
+
+/// The folded name of a table or an index.
 pub(crate) fn object_name(name: &ObjectName) -> Result<Cow<'_, str>> {
-    fold(unqualified(name)?)
+    fold(in_schema(SCHEMA, name)?)
+}
+
+/// The folded name of a function.
+pub(crate) fn function_name(name: &ObjectName) -> Result<Cow<'_, str>> {
+    fold(in_schema("pg_catalog", name)?)
 }
 
 pub(crate) fn table<'a>(tables: &'a [TableSchema], name: &ObjectName) -> Result<&'a TableSchema> {
-    let ident = unqualified(name)?;
+    let ident = in_schema(SCHEMA, name)?;
     let name = fold(ident)?;
     find_table(tables, &name).map_err(|failure| {
         let known = tables.iter().map(|table| table.name.as_str());

@@ -1,9 +1,10 @@
 //! What is shared while one statement is planned.
 
 use oubliette_protocol::limits::{MAX_DEPTH, MAX_NODES};
-use oubliette_protocol::{Action, Failure, Result, SqlState, Statement, TableSchema, Value};
+use oubliette_protocol::{Action, Failure, Result, Statement, TableSchema};
 use sqlparser::ast;
 
+use crate::arguments::Arguments;
 use crate::parameters::Parameters;
 use crate::query::{Named, Subqueries};
 use crate::{Planned, Text, parse};
@@ -17,14 +18,16 @@ pub(crate) struct Planner<'a> {
     /// The queries that `WITH` has named, the innermost last.
     pub(crate) named: Vec<Named>,
     pub(crate) subqueries: Subqueries,
-    arguments: &'a [Value],
-    /// The highest `$n` that was met.
-    arguments_used: usize,
+    pub(crate) arguments: &'a mut Arguments,
     depth: usize,
     nodes: usize,
 }
 
-pub(crate) fn plan(text: Text<'_>, tables: &[TableSchema], arguments: &[Value]) -> Result<Planned> {
+pub(crate) fn plan(
+    text: Text<'_>,
+    tables: &[TableSchema],
+    arguments: &mut Arguments,
+) -> Result<Planned> {
     let parameters = Parameters::default();
     let planner = Planner {
         tables,
@@ -32,7 +35,6 @@ pub(crate) fn plan(text: Text<'_>, tables: &[TableSchema], arguments: &[Value]) 
         named: Vec::new(),
         subqueries: Subqueries::default(),
         arguments,
-        arguments_used: 0,
         depth: 0,
         nodes: 0,
     };
@@ -44,7 +46,12 @@ pub(crate) fn plan(text: Text<'_>, tables: &[TableSchema], arguments: &[Value]) 
     })
 }
 
-impl<'a> Planner<'a> {
+pub(crate) fn takes_arguments(statement: &ast::Statement) -> bool {
+    use ast::Statement::{Delete, Insert, Query, Update};
+    matches!(statement, Query(_) | Insert(_) | Update(_) | Delete(_))
+}
+
+impl Planner<'_> {
     fn statement(mut self, statement: &ast::Statement) -> Result<Planned> {
         let mut shown_scales = Vec::new();
         let action = match statement {
@@ -54,28 +61,14 @@ impl<'a> Planner<'a> {
                 let names = relation.slots.iter().map(|slot| slot.name.to_string()).collect();
                 Action::Query { plan: relation.finish(), names }
             }
-            other => self.write(other)?,
+            other => self.write_with_subqueries(other)?,
         };
-        if self.arguments_used < self.arguments.len() {
-            let (used, given) = (self.arguments_used, self.arguments.len());
-            let message = format!("the statement takes {used} parameters, but was given {given}");
-            return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message));
-        }
+        self.arguments.check_all_used()?;
         let Parameters { types, cells, .. } = self.parameters;
         let statement = Statement { action, parameters: types, settings: Default::default() };
         let columns = statement.check(self.tables)?;
         let types = columns.iter().map(|column| column.ty).collect();
         Ok(Planned { statement, parameters: cells, columns, types, shown_scales })
-    }
-
-    /// The value of a placeholder such as `$1`.
-    pub(crate) fn argument(&mut self, placeholder: &str) -> Result<&'a Value> {
-        let number = placeholder.strip_prefix('$').and_then(|n| n.parse().ok()).unwrap_or(0_usize);
-        self.arguments_used = self.arguments_used.max(number);
-        self.arguments.get(number.wrapping_sub(1)).ok_or_else(|| {
-            let message = format!("there is no parameter {placeholder:.20}");
-            Failure::new(SqlState::UNDEFINED_PARAMETER, message)
-        })
     }
 
     /// Goes one level down the syntax tree. A failure ends the planning, so only success needs

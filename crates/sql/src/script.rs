@@ -1,11 +1,15 @@
 //! Finds where statements end, without parsing them.
 
+use oubliette_protocol::Type;
+
 /// The text of a statement, and where it starts in its script.
 #[derive(Clone, Copy, Debug)]
 pub struct Text<'a> {
     text: &'a str,
     line: u64,
     column: u64,
+    /// The types of the parameters, if the statement was prepared.
+    pub(crate) types: &'a [Type],
 }
 
 impl<'a> Text<'a> {
@@ -31,6 +35,13 @@ impl<'a> Text<'a> {
         (&self.take(end).text[start..], self)
     }
 
+    /// The same text, with the types that [`describe`](crate::describe) gave its parameters.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn prepared(self, types: &'a [Type]) -> Self {
+        Self { types, ..self }
+    }
+
     /// Takes the first `length` bytes off the front.
     fn take(&mut self, length: usize) -> Self {
         let (text, rest) = self.text.split_at(length);
@@ -48,7 +59,7 @@ impl<'a> Text<'a> {
 
 impl<'a> From<&'a str> for Text<'a> {
     fn from(text: &'a str) -> Self {
-        Self { text, line: 1, column: 1 }
+        Self { text, line: 1, column: 1, types: &[] }
     }
 }
 

@@ -39,11 +39,10 @@ impl Declared {
             D::Text => return Ok(Self::AnyText),
             D::Varchar(size) | D::CharacterVarying(size) | D::CharVarying(size) => match size {
                 None => return Ok(Self::AnyText),
-                Some(CharacterLength::IntegerLength { length, unit: None }) => varchar(*length)?,
-                Some(_) => return Err(unsupported("the type", written)),
+                Some(size) => Type::Varchar(width(size, written)?),
             },
-            D::Char(_) | D::Character(_) => {
-                return Err(unsupported("the type", written).with_help("use VARCHAR"));
+            D::Char(size) | D::Character(size) => {
+                Type::Char(size.as_ref().map_or(Ok(1), |size| width(size, written))?)
             }
             _ => return Err(unsupported("the type", written)),
         };
@@ -74,6 +73,7 @@ impl Declared {
             Self::Exactly(Type::Date) => "date",
             Self::Exactly(Type::Timestamp) => "timestamp",
             Self::Exactly(Type::Varchar(_)) => "varchar",
+            Self::Exactly(Type::Char(_)) => "bpchar",
         }
     }
 }
@@ -89,9 +89,12 @@ fn numeric(precision: u64, scale: i64) -> Result<Type> {
     }
 }
 
-fn varchar(width: u64) -> Result<Type> {
-    width.try_into().map(Type::Varchar).map_err(|_| {
+fn width(size: &CharacterLength, written: &DataType) -> Result<u16> {
+    let CharacterLength::IntegerLength { length, unit: None } = *size else {
+        return Err(unsupported("the type", written));
+    };
+    length.try_into().map_err(|_| {
         let rule = format!("the width must be between 1 and {MAX_TEXT_WIDTH}");
-        Failure::new(SqlState::INVALID_PARAMETER, rule).at(format_args!("VARCHAR({width})"))
+        Failure::new(SqlState::INVALID_PARAMETER, rule).at(written)
     })
 }

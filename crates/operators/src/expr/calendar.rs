@@ -9,7 +9,7 @@ use crate::Vector;
 use crate::context::Fault;
 use crate::scalar::{Scalar, put};
 
-type Number = Secret<i64>;
+pub(super) type Number = Secret<i64>;
 
 /// 0001-01-01 and 9999-12-31.
 const FIRST_DAY: i64 = -719_162;
@@ -19,12 +19,13 @@ const CYCLE_START: i64 = -719_468;
 const DAYS_IN_400_YEARS: u64 = 146_097;
 
 /// Microseconds.
-const MINUTE: u64 = 60_000_000;
-const HOUR: u64 = 60 * MINUTE;
-const DAY: u64 = 24 * HOUR;
+pub(super) const SECOND: u64 = 1_000_000;
+pub(super) const MINUTE: u64 = 60 * SECOND;
+pub(super) const HOUR: u64 = 60 * MINUTE;
+pub(super) const DAY: u64 = 24 * HOUR;
 
 #[inline(always)]
-fn div_rem<const BY: u64>(number: Number) -> (Number, Number) {
+pub(super) fn div_rem<const BY: u64>(number: Number) -> (Number, Number) {
     const { Divisor::new(BY as u128).unwrap() }.div_rem_euclid(number)
 }
 
@@ -83,6 +84,21 @@ impl Kernel<'_> {
         })
     }
 
+    pub(super) fn truncate(self, field: Field, timestamp: &Vector) -> Result<Vector> {
+        self.map(timestamp, Type::Timestamp, |timestamp: Number| {
+            let Civil { year, month, .. } = Civil::new(div::<DAY>(timestamp));
+            let start = |month: Number| first_day(year * 12 + month - 3) * DAY as i64;
+            match field {
+                Field::Year => start(Secret::new(1)),
+                Field::Quarter => start(month - div_rem::<3>(month - 1).1),
+                Field::Month => start(month),
+                Field::Hour => timestamp - div_rem::<HOUR>(timestamp).1,
+                Field::Minute => timestamp - div_rem::<MINUTE>(timestamp).1,
+                _ => timestamp - div_rem::<DAY>(timestamp).1,
+            }
+        })
+    }
+
     pub(super) fn extract(self, field: Field, value: &Vector) -> Result<Vector> {
         self.map(&self.cast(value, Type::Timestamp)?, Type::Int, |timestamp| {
             let (day, time) = div_rem::<DAY>(timestamp);
@@ -105,23 +121,23 @@ impl Kernel<'_> {
 
 /// The first day of a month, which is counted from March of the year 0.
 #[inline]
-fn first_day(month: Number) -> Number {
+pub(super) fn first_day(month: Number) -> Number {
     let (year, month) = div_rem::<12>(month);
     let leap_days = (year >> 2) - div::<100>(year) + div::<400>(year);
     year * 365 + leap_days + div::<5>(month * 153 + 2) + CYCLE_START
 }
 
-struct Civil {
-    year: Number,
-    month: Number,
-    day: Number,
+pub(super) struct Civil {
+    pub year: Number,
+    pub month: Number,
+    pub day: Number,
     day_of_year: Number,
 }
 
 impl Civil {
     /// Counts in years that begin in March, whose months come in runs of five with 153 days.
     #[inline]
-    fn new(day: Number) -> Self {
+    pub(super) fn new(day: Number) -> Self {
         let (century, rest) = div_rem::<DAYS_IN_400_YEARS>((day - CYCLE_START) * 4 + 3);
         let (year, rest) = div_rem::<1461>(rest | 3);
         let since_march = rest >> 2;

@@ -21,10 +21,13 @@ impl Kernel<'_> {
 
     fn cast_towards(self, value: &Vector, to: Type) -> Result<Vector> {
         use Type::{
-            BigInt, Boolean, Date, Double, Int, Numeric, Real, SmallInt, Timestamp, Varchar,
+            BigInt, Boolean, Char, Date, Double, Int, Numeric, Real, SmallInt, Timestamp, Varchar,
         };
         match (value.ty(), to) {
-            (Varchar(_), Varchar(_)) => self.resize_text(value, to),
+            (Varchar(_), Char(_)) => self.resize_text(&self.trim_end(value)?, to),
+            (Varchar(_) | Char(_), Varchar(_) | Char(_)) => self.resize_text(value, to),
+            (Varchar(_), Date | Timestamp) => self.parse_time(value),
+            (Varchar(_), _) => self.parse_number(value, to),
             (Date, Timestamp) => self.midnight(value),
             (Timestamp, Date) => self.day(value),
             (Boolean, Int) => self.map(value, to, Byte::cast::<i32>),

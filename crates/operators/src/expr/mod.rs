@@ -6,7 +6,9 @@ mod cast;
 mod decimal;
 mod kernel;
 mod logic;
+mod parse;
 mod pattern;
+mod print;
 mod text;
 
 use oubliette_primitives::Result;
@@ -50,7 +52,13 @@ impl Kernel<'_> {
             (Function::Upper, [text]) => self.change_case(text, b'a'),
             (Function::Substring, [text, start]) => self.substring(text, start, None),
             (Function::Substring, [text, start, count]) => self.substring(text, start, Some(count)),
+            (Function::Concat, [a, b]) => self.concat(a, b, ty),
+            (Function::TrimStart, [text]) => self.trim_start(text),
+            (Function::TrimEnd, [text]) => self.trim_end(text),
+            (Function::Format, [value]) => self.print(value, None, ty),
+            (Function::Format, [value, places]) => self.print(value, Some(places), ty),
             (Function::Extract(field), [a]) => self.extract(field, a),
+            (Function::Truncate(field), [a]) => self.truncate(field, a),
             (Function::AddInterval, [time, months, micros]) => {
                 self.add_interval([time, months, micros])
             }

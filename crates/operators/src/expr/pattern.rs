@@ -1,103 +1,189 @@
 //! `LIKE` with a secret pattern.
 //!
-//! The state has a bit for each position in the text, which is set if the pattern so far can end
-//! there. Each byte of the pattern moves all the bits at once, by every rule, and picks one result.
+//! The rows are turned on their side, so that a word holds one bit of each of many rows. For each
+//! byte of the pattern and each position in the text, some bitwise operations then tell of all
+//! those rows at once whether the pattern so far can end there. Every byte goes through every rule.
+
+use std::array::from_fn;
+use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use oubliette_primitives::{Byte, Choice, Result, Secret, SecretBytes};
 use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Type};
 
 use super::Kernel;
 use crate::Vector;
-use crate::scalar::put;
+use crate::scalar::{is_present, put};
+use crate::vector::Cells;
 
-type Bits = Secret<u64>;
-
-const POSITIONS: usize = u64::BITS as usize;
+const BITS: usize = u64::BITS as usize;
+/// As many words as fill a vector register on every processor.
+const WORDS: usize = 2;
+/// The rows that are matched at once.
+const ROWS: usize = WORDS * BITS;
+/// The positions that are turned at once.
+const SPAN: usize = size_of::<u64>();
 
 impl Kernel<'_> {
     pub(super) fn like(self, text: &Vector, pattern: &Vector) -> Result<Vector> {
-        let steps: Vec<_> = pattern.cells().at(0)[1..].iter().copied().map(Step::new).collect();
-        let mut spans = vec![Span::default(); text.ty().payload_width() / POSITIONS + 1];
-        self.strict([text, pattern], Type::Boolean, None, |[text, _], present, cell| {
-            let mut parts = text.chunks(POSITIONS);
-            spans.fill_with(|| Span::new(parts.next().unwrap_or_default()));
-            spans[0].reached = Secret::new(1);
-            steps.iter().for_each(|step| step.take(&mut spans));
-            let ends =
-                spans.iter().fold(Bits::new(0), |any, span| any | (span.reached & !span.text));
-            put(cell, present, ends.is_nonzero().to_word::<u8>());
-            Choice::FALSE
+        let (cells, pattern, len) = (text.cells(), pattern.cells().at(0), self.live.len());
+        let steps: Vec<_> = pattern[1..].iter().copied().map(Step::new).collect();
+        let (mut carries, mut matched) = (vec![Rows::default(); steps.len()], Rows::default());
+        Vector::build(Type::Boolean, len, |row, cell| {
+            if row % ROWS == 0 {
+                matched = matches(cells, row..len.min(row + ROWS), &steps, &mut carries);
+            }
+            let present = is_present(cells.at(row)) & is_present(pattern);
+            let matched = matched.0[row % ROWS / BITS].bit((row % BITS) as u32);
+            put(cell, present, matched.to_word::<u8>());
         })
     }
 }
 
-/// Sixty-four positions of a text, a bit for each.
-#[derive(Clone, Copy, Default)]
-struct Span {
-    /// Each bit of the bytes.
-    planes: [Bits; 8],
-    /// The bytes that are not padding.
-    text: Bits,
-    /// The bytes that continue a character.
-    inner: Bits,
-    reached: Bits,
+/// Which of the `rows` match. Each step keeps in `carries` what it reached between two spans.
+#[inline(never)]
+fn matches(
+    cells: Cells,
+    rows: std::ops::Range<usize>,
+    steps: &[Step],
+    carries: &mut [Rows],
+) -> Rows {
+    let mut matched = Rows::default();
+    carries.fill(Rows::default());
+    // The last span reaches past the payload, so that every text is followed by a zero.
+    for start in (0..cells.at(rows.start).len()).step_by(SPAN) {
+        let span = Position::span(rows.clone().map(|row| &cells.at(row)[1 + start..]));
+        let mut reached = [Rows::default(); SPAN + 1];
+        reached[0] = Rows::all(Choice::new(start == 0));
+        for (step, carry) in steps.iter().zip(&mut *carries) {
+            step.take(&span, &mut reached, carry);
+        }
+        for (position, reached) in span.iter().zip(reached) {
+            matched = matched | (reached & !(position.leads | position.continues));
+        }
+    }
+    matched
 }
 
-impl Span {
-    fn new(bytes: &[Byte]) -> Self {
-        const LOW_BITS: u64 = 0x0101_0101_0101_0101;
-        /// Multiplying by this gathers the low bits of a word's bytes into its top byte.
-        const GATHER: u64 = 0x0102_0408_1020_4080;
-        let mut padded = [Byte::new(0); POSITIONS];
-        padded[..bytes.len()].copy_from_slice(bytes);
-        let mut planes = [Bits::new(0); 8];
-        for at in (0..bytes.len()).step_by(8) {
-            let word = padded.load::<u64>(at);
-            for (bit, plane) in (0..).zip(&mut planes) {
-                *plane |= ((((word >> bit) & LOW_BITS) * GATHER) >> 56) << at as u32;
-            }
+/// One byte of each row's text.
+struct Position {
+    planes: [Rows; 8],
+    /// Where it starts a character.
+    leads: Rows,
+    /// Where it is a later byte of one.
+    continues: Rows,
+}
+
+impl Position {
+    /// The first bytes of each text, or zeros past its end.
+    #[inline(always)]
+    fn span<'a>(texts: impl Iterator<Item = &'a [Byte]>) -> [Self; SPAN] {
+        let mut square = [Rows::default(); BITS];
+        for (row, text) in texts.enumerate() {
+            square[row % BITS].0[row / BITS] = match text.len() {
+                SPAN.. => text.load(0),
+                _ => text.iter().rfold(Secret::new(0), |word, byte| (word << 8) | byte.cast()),
+            };
         }
-        let text = planes.iter().fold(Bits::new(0), |any, plane| any | *plane);
-        Self { planes, text, inner: planes[7] & !planes[6], reached: Bits::new(0) }
+        transpose(&mut square);
+        from_fn(|at| {
+            let planes: [Rows; 8] = from_fn(|bit| square[8 * at + bit]);
+            let text = planes.into_iter().fold(Rows::default(), Rows::bitor);
+            let continues = planes[7] & !planes[6];
+            Self { planes, leads: text & !continues, continues }
+        })
     }
 }
 
-/// One byte of a pattern.
+/// Mirrors a square of bits, by swapping ever smaller blocks across its diagonal.
+#[inline(always)]
+fn transpose(square: &mut [Rows; BITS]) {
+    let mut mask = u64::MAX;
+    for size in [32, 16, 8, 4, 2, 1] {
+        mask ^= mask << size;
+        for blocks in square.chunks_exact_mut(2 * size as usize) {
+            let (upper, lower) = blocks.split_at_mut(size as usize);
+            for (upper, lower) in upper.iter_mut().zip(lower) {
+                let unlike = Rows(from_fn(|at| ((upper.0[at] >> size) ^ lower.0[at]) & mask));
+                *upper = *upper ^ Rows(unlike.0.map(|word| word << size));
+                *lower = *lower ^ unlike;
+            }
+        }
+    }
+}
+
+/// One byte of a pattern. Each field is the same for all rows.
 struct Step {
-    /// For each bit of the byte, all ones or all zeros.
-    planes: [Bits; 8],
-    any_text: Choice,
-    any_character: Choice,
-    padding: Choice,
+    /// The opposite of each bit of the byte.
+    unwanted: [Rows; 8],
+    any_text: Rows,
+    any_character: Rows,
+    /// Whether it matches the empty text, as `%` and the pattern's padding do.
+    optional: Rows,
 }
 
 impl Step {
     fn new(byte: Byte) -> Self {
         Self {
-            planes: std::array::from_fn(|bit| Bits::new(u64::MAX).only_if(byte.bit(bit as u32))),
-            any_text: byte.equals(ANY_TEXT),
-            any_character: byte.equals(ANY_CHARACTER),
-            padding: byte.is_zero(),
+            unwanted: from_fn(|bit| Rows::all(!byte.bit(bit as u32))),
+            any_text: Rows::all(byte.equals(ANY_TEXT)),
+            any_character: Rows::all(byte.equals(ANY_CHARACTER)),
+            optional: Rows::all(byte.equals(ANY_TEXT) | byte.is_zero()),
         }
     }
 
-    #[inline]
-    fn take(&self, spans: &mut [Span]) {
-        let (mut carry, mut started) = (Secret::new(0_u128), Choice::FALSE);
-        for span in spans {
-            let planes = span.planes.iter().zip(self.planes);
-            let unlike = planes.fold(Bits::new(0), |any, (text, own)| any | (*text ^ own));
-            let matched = span.reached & self.any_character.select(span.text, !unlike);
-            // Added to the rest of its character, a bit is carried to the start of the next.
-            let skipped = span.inner.only_if(self.any_character);
-            let moved = (matched.cast::<u128>() << 1) + skipped.cast() + carry;
-            carry = moved >> 64;
-
-            let onwards = started.select(Bits::new(u64::MAX), span.reached | -span.reached);
-            started |= span.reached.is_nonzero();
-
-            let next = self.any_text.select(onwards & !span.inner, moved.cast() & !skipped);
-            span.reached = self.padding.select(span.reached, next);
+    /// A wild step also stops inside a character, and in the padding. That does no harm: nothing
+    /// but `%` can go on from the first, and nothing but the end of the pattern from the second.
+    #[inline(always)]
+    fn take(&self, span: &[Position; SPAN], reached: &mut [Rows; SPAN + 1], carry: &mut Rows) {
+        let mut before = reached[0];
+        let mut now = *carry | (before & self.optional);
+        reached[0] = now;
+        for (position, reached) in span.iter().zip(&mut reached[1..]) {
+            let mut equal = position.planes[0] ^ self.unwanted[0];
+            for bit in 1..8 {
+                equal = equal & (position.planes[bit] ^ self.unwanted[bit]);
+            }
+            let enters = before & (equal | (self.any_character & position.leads));
+            let stays = now & (self.any_text | (self.any_character & position.continues));
+            before = *reached;
+            now = enters | stays | (before & self.optional);
+            *reached = now;
         }
+        *carry = now;
+    }
+}
+
+/// A bit for each of [`ROWS`] rows.
+#[derive(Clone, Copy, Default)]
+#[repr(align(16))]
+struct Rows([Secret<u64>; WORDS]);
+
+impl Rows {
+    #[inline(always)]
+    fn all(bit: Choice) -> Self {
+        Self([Secret::new(u64::MAX).only_if(bit); WORDS])
+    }
+}
+
+macro_rules! bitwise {
+    ($($operator:ident $method:ident),*) => {$(
+        impl $operator for Rows {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                let (Self([a, b]), Self([c, d])) = (self, other);
+                Self([a.$method(c), b.$method(d)])
+            }
+        }
+    )*};
+}
+bitwise!(BitAnd bitand, BitOr bitor, BitXor bitxor);
+
+impl Not for Rows {
+    type Output = Self;
+    #[inline(always)]
+    fn not(self) -> Self {
+        let Self([a, b]) = self;
+        Self([!a, !b])
     }
 }

@@ -60,10 +60,36 @@ fn every_function_of_every_type_agrees_with_the_model() {
     let outcomes = calls().into_iter().map(|(function, types)| {
         let (rows, ty) =
             ((0..300).map(|_| dice.row(&types)).collect(), function.result(&types).unwrap());
-        check(function, &types, rows, |row| model::call(function, row, ty))
+        let unfilled = |(value, ty): (&Value, &Type)| match (value, ty) {
+            (Text(text), Type::Char(_)) => text.trim_end_matches(' ').into(),
+            _ => value.clone(),
+        };
+        check(function, &types, rows, |row| {
+            let row: Vec<_> = row.iter().zip(&types).map(unfilled).collect();
+            model::call(function, &row, ty)?.cast(ty).ok()
+        })
     });
     let faults: Vec<_> = outcomes.filter_map(Result::err).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn text_is_read_as_a_literal_is() {
+    let mut dice = Dice::new(5);
+    let readable = |ty: &Type| ty.digits().is_some() || *ty == Type::Timestamp;
+    for ty in TYPES.into_iter().filter(readable) {
+        let rows = (0..300).map(|_| {
+            let source = if ty == Type::Timestamp { ty } else { dice.pick(&TYPES[1..10]) };
+            let mut text = dice.value(source).to_string();
+            if dice.below(2) == 0 && !text.is_empty() {
+                let at = dice.below(text.len());
+                text.replace_range(at..=at, dice.pick(&["0", "3", "9", "x"]));
+            }
+            vec![Text(format!("{}{text}{}", dice.pick(&["", "  "]), dice.pick(&["", " "])))]
+        });
+        let cast = |row: &[Value]| row[0].cast(ty).ok();
+        check(Function::Cast(ty), &[Type::Varchar(50)], rows.collect(), cast).unwrap();
+    }
 }
 
 #[test]
@@ -125,7 +151,7 @@ fn matches(text: &[char], pattern: &[char]) -> bool {
 fn like_agrees_with_backtracking() {
     let (mut dice, mut matched) = (Dice::new(3), 0);
     let expr = Expr::Call(Function::Like, vec![Expr::Column(0), Expr::Parameter(0)]);
-    for width in [1, 5, 63, 64, 65, 130].repeat(100) {
+    for (width, count) in [(1, 20), (7, 300), (8, 20), (9, 128), (64, 20), (130, 9)].repeat(60) {
         let pattern = dice.text(12, &['%', '%', '_', '_', 'a', 'é', '€']).replace("%%", "%");
         let wild = |byte| {
             [(b'%', ANY_TEXT), (b'_', ANY_CHARACTER)]
@@ -136,7 +162,7 @@ fn like_agrees_with_backtracking() {
         let mut cell: Vec<u8> = [1].into_iter().chain(pattern.bytes().map(wild)).collect();
         cell.resize(13, 0);
         let context = Context::new(&[Type::Varchar(12)], as_secret(&cell)).unwrap();
-        let texts: Vec<_> = (0..20).map(|_| dice.text(width, &['a', 'é', '€', '𝄞'])).collect();
+        let texts: Vec<_> = (0..count).map(|_| dice.text(width, &['a', 'é', '€', '𝄞'])).collect();
         let rows: Vec<_> = texts.iter().map(|text| (vec![Text(text.clone())], true)).collect();
         let results = evaluate(&context, &expr, &[Type::Varchar(width as u16)], &rows).unwrap();
         for (text, result) in texts.iter().zip(results) {

@@ -6,8 +6,8 @@ use num_bigint::{BigInt, Sign};
 use oubliette_primitives::{Buffer, SecretBytes};
 use oubliette_protocol::Value::{Boolean, Double, Integer, Null, Numeric, Real, Text};
 use oubliette_protocol::{
-    AggregateFunction, Comparison, Date, Decimal, Field, Function, Type, Value, decode_row,
-    row_width,
+    AggregateFunction, Comparison, Date, Decimal, Field, Function, Timestamp, Type, Value,
+    decode_row, row_width,
 };
 use oubliette_testkit::TEST;
 
@@ -68,6 +68,16 @@ pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
                 (1..).zip(a.chars()).filter(|(at, _)| (i128::from(*start)..end).contains(at));
             Text(kept.map(|(_, character)| character).collect())
         }
+        (Function::Concat, [Text(a), Text(b)]) => Text(format!("{a}{b}")),
+        (Function::TrimStart, [Text(a)]) => a.trim_start_matches(' ').into(),
+        (Function::TrimEnd, [Text(a)]) => a.trim_end_matches(' ').into(),
+        (Function::Format, [a]) => Text(a.to_string()),
+        (Function::Format, [Numeric(a), Integer(least)]) => {
+            let least = *least.clamp(&0, &38) as u8;
+            let (a, point) = (a.trim(least), if a.scale() == 0 && least > 0 { "." } else { "" });
+            Text(format!("{a}{point}{}", "0".repeat(least.saturating_sub(a.scale()).into())))
+        }
+        (Function::Truncate(field), [Value::Timestamp(a)]) => truncate(field, *a)?.into(),
         (Function::Extract(field), [a]) => Integer(extract(field, a)),
         (_, [Value::Date(a), Value::Date(b)]) => Integer((a.days() - b.days()).into()),
         (_, [Value::Date(a), Integer(b)]) => {
@@ -106,6 +116,19 @@ fn extract(field: Field, value: &Value) -> i64 {
         Field::Hour => micros / 3_600_000_000,
         Field::Minute => micros / 60_000_000 % 60,
         Field::Microseconds => micros % 60_000_000,
+    }
+}
+
+fn truncate(field: Field, time: Timestamp) -> Option<Timestamp> {
+    let (year, month, _) = time.date().parts();
+    let down_to = |unit| Timestamp::from_micros(time.micros() - time.micros().rem_euclid(unit));
+    match field {
+        Field::Year => Date::new(year, 1, 1).map(Timestamp::from),
+        Field::Quarter => Date::new(year, month - (month - 1) % 3, 1).map(Timestamp::from),
+        Field::Month => Date::new(year, month, 1).map(Timestamp::from),
+        Field::Day => Some(time.date().into()),
+        Field::Hour => down_to(3_600_000_000),
+        _ => down_to(60_000_000),
     }
 }
 

@@ -10,7 +10,7 @@ const fn numeric(precision: u8, scale: u8) -> Type {
     Type::Numeric { precision, scale }
 }
 
-pub const TYPES: [Type; 17] = [
+pub const TYPES: [Type; 18] = [
     Type::Boolean,
     Type::SmallInt,
     Type::Int,
@@ -28,6 +28,7 @@ pub const TYPES: [Type; 17] = [
     Type::Varchar(1),
     Type::Varchar(11),
     Type::Varchar(70),
+    Type::Char(4),
 ];
 
 /// Each function but `LIKE`, with each list of operands from [`TYPES`] that it takes.
@@ -38,6 +39,8 @@ pub fn calls() -> Vec<(Function, Vec<Type>)> {
     let functions = [Add, Subtract, Multiply, Divide, Remainder, Negate, Abs, Round, And, Or, Not]
         .into_iter()
         .chain([IsNull, Case, Coalesce, Length, Lower, Upper, Substring])
+        .chain([Concat, TrimStart, TrimEnd, Format])
+        .chain(fields.map(Truncate))
         .chain([Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual].map(Compare))
         .chain(fields.map(Extract))
         .chain(TYPES.map(Cast));
@@ -118,9 +121,9 @@ impl Dice {
                 let micros = integer(Timestamp::MIN.micros(), Timestamp::MAX.micros());
                 Value::Timestamp(Timestamp::from_micros(micros).unwrap())
             }
-            Type::Varchar(width) => {
-                let alphabet = ['a', 'z', 'A', 'Z', '@', '[', '`', '{', 'É', '€', '𝄞'];
-                Value::Text(self.text(width.into(), &alphabet))
+            Type::Varchar(width) | Type::Char(width) => {
+                let alphabet = ['a', 'z', 'A', 'Z', '@', '[', '`', '{', ' ', 'É', '€', '𝄞'];
+                Value::parse(&self.text(width.into(), &alphabet), ty).unwrap()
             }
         };
         if self.below(8) == 0 { Value::Null } else { value }

@@ -1,6 +1,6 @@
 //! Values to cells, and back.
 
-use super::convert::check_text;
+use super::convert::{filled, stored_text, unfilled};
 use super::{Date, Decimal, Timestamp, Value};
 use crate::{Failure, Result, SqlState, Type};
 
@@ -10,10 +10,9 @@ impl Value {
     /// Fails as that does, and then appends nothing.
     pub fn encode(&self, ty: Type, out: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Text(text) => return encode_text(text, ty, out),
-            _ => self.cast(ty)?.put(ty, out),
+            Self::Text(text) => encode_text(text, ty, out),
+            _ => self.cast(ty).map(|value| value.put(ty, out)),
         }
-        Ok(())
     }
 
     /// Appends a value that is known to be of `ty`.
@@ -27,7 +26,7 @@ impl Value {
             Self::Double(value) => put(&value.to_le_bytes(), ty, out),
             Self::Date(value) => put(&value.days().to_le_bytes(), ty, out),
             Self::Timestamp(value) => put(&value.micros().to_le_bytes(), ty, out),
-            Self::Text(value) => put(value.as_bytes(), ty, out),
+            Self::Text(value) => put(unfilled(value, ty).as_bytes(), ty, out),
         }
     }
 
@@ -60,8 +59,8 @@ impl Value {
             Type::Double => read!(f64).into(),
             Type::Date => Date::from_days(read!(i32))?.into(),
             Type::Timestamp => Timestamp::from_micros(read!(i64))?.into(),
-            Type::Varchar(_) => {
-                std::str::from_utf8(payload.split(|&b| b == 0).next()?).ok()?.into()
+            Type::Varchar(_) | Type::Char(_) => {
+                filled(std::str::from_utf8(payload.split(|&b| b == 0).next()?).ok()?, ty)
             }
         })
     }
@@ -69,9 +68,9 @@ impl Value {
 
 /// Appends `text` to `out` as a cell of `ty`. Reads and fails as [`Value::parse`] does.
 pub fn encode_text(text: &str, ty: Type, out: &mut Vec<u8>) -> Result<()> {
-    match ty {
-        Type::Varchar(width) => check_text(text, width).map(|()| put(text.as_bytes(), ty, out)),
-        _ => Value::parse(text, ty).map(|value| value.put(ty, out)),
+    match ty.is_text() {
+        true => stored_text(text, ty).map(|text| put(text.as_bytes(), ty, out)),
+        false => Value::parse(text, ty).map(|value| value.put(ty, out)),
     }
 }
 

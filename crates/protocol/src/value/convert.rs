@@ -14,7 +14,7 @@ impl Value {
     pub fn parse(text: &str, ty: Type) -> Result<Self> {
         let word = text.trim_ascii();
         match ty {
-            Type::Varchar(width) => check_text(text, width).map(|()| text.into()),
+            Type::Varchar(_) | Type::Char(_) => stored_text(text, ty).map(|text| filled(text, ty)),
             Type::Boolean => {
                 parse_boolean(word).map(Self::Boolean).ok_or_else(|| invalid(text, ty))
             }
@@ -54,8 +54,8 @@ impl Value {
             {
                 Ok(self.clone())
             }
-            (Self::Boolean(value), Type::Varchar(_)) => Self::parse(&value.to_string(), ty),
-            (_, Type::Varchar(_)) => Self::parse(&self.to_string(), ty),
+            (Self::Boolean(value), _) if ty.is_text() => Self::parse(&value.to_string(), ty),
+            _ if ty.is_text() => Self::parse(&self.to_string(), ty),
             (Self::Boolean(value), Type::Int) => Ok(Self::Integer((*value).into())),
             (Self::Integer(value), Type::Boolean) => Ok(Self::Boolean(*value != 0)),
             (Self::Integer(_) | Self::Numeric(_), _) if rounds => exact(&self.to_string(), ty),
@@ -125,15 +125,27 @@ fn float(value: f64, digits: u32, ty: Type) -> Result<Value> {
     converted.ok_or_else(|| out_of_range(&Value::Double(value).to_string(), ty))
 }
 
-pub(super) fn check_text(text: &str, width: u16) -> Result<()> {
-    if text.len() > width.into() {
-        let message = format!("{} bytes do not fit VARCHAR({width})", text.len());
+/// The text without the spaces that fill a `CHAR`.
+pub(super) fn unfilled(text: &str, ty: Type) -> &str {
+    if let Type::Char(_) = ty { text.trim_end_matches(' ') } else { text }
+}
+
+/// The inverse of [`unfilled`].
+pub(super) fn filled(text: &str, ty: Type) -> Value {
+    if let Type::Char(width) = ty { format!("{text:0$}", width.into()).into() } else { text.into() }
+}
+
+/// What a payload of `ty` holds of `text`, if that fits.
+pub(super) fn stored_text(text: &str, ty: Type) -> Result<&str> {
+    let text = unfilled(text, ty);
+    if text.len() > ty.payload_width() {
+        let message = format!("{} bytes do not fit {ty}", text.len());
         return Err(Failure::new(SqlState::STRING_TOO_LONG, message));
     }
     if text.contains('\0') {
         return Err(Failure::new(SqlState::INVALID_CHARACTER, "text cannot hold a NUL byte"));
     }
-    Ok(())
+    Ok(text)
 }
 
 fn invalid(text: &str, ty: Type) -> Failure {

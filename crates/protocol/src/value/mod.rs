@@ -34,7 +34,7 @@ pub enum Value {
     Date(Date),
     /// A `TIMESTAMP`.
     Timestamp(Timestamp),
-    /// A `VARCHAR` or `TEXT`.
+    /// A `VARCHAR` or `TEXT`, or a `CHAR` with the spaces that fill it.
     Text(String),
 }
 
@@ -69,7 +69,7 @@ impl Value {
         }
     }
 
-    /// The value of a `VARCHAR` or `TEXT`.
+    /// The value of a `VARCHAR`, `TEXT` or `CHAR`.
     pub fn as_str(&self) -> Option<&str> {
         if let Self::Text(value) = self { Some(value) } else { None }
     }

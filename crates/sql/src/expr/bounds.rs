@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 
 use oubliette_protocol::{Comparison, Numeral, Range, Result, Timestamp, Type, Value};
 
-use super::literal::Literal;
+use super::literal::{Literal, related};
 use crate::parameters::Parameters;
 
 /// A place in the order of a type.
@@ -30,9 +30,10 @@ struct Around {
 
 /// Whether a value of `ty` can be compared with `literal` by a range.
 pub(crate) fn applies(ty: Type, literal: &Literal) -> bool {
-    literal
-        .kind()
-        .is_none_or(|kind| super::literal::related(ty, kind) && (ty.is_float() || !kind.is_float()))
+    literal.kind().is_none_or(|kind| {
+        let ignores_spaces = matches!((ty, kind), (Type::Varchar(_), Type::Char(_)));
+        related(ty, kind) && (ty.is_float() || !kind.is_float()) && !ignores_spaces
+    })
 }
 
 /// The range of the values of `ty` for which `value COMPARISON literal` holds, given that it
@@ -84,6 +85,10 @@ fn around(ty: Type, literal: &Literal) -> Result<Option<Around>> {
         (Literal::String(text) | Literal::Constant(Value::Text(text), _), Type::Varchar(width)) => {
             return Ok(Some(around_text(text, width.into())));
         }
+        (Literal::String(text) | Literal::Constant(Value::Text(text), _), Type::Char(width)) => {
+            return Ok(Some(around_text(text.trim_end_matches(' '), width.into())));
+        }
+        (Literal::Open(_), _) => return literal.cast(ty).map(|_| None),
         (Literal::Integer(text) | Literal::Decimal(text), _) if !ty.is_float() => {
             return Ok(around_numeral(text, ty));
         }
@@ -140,7 +145,7 @@ fn around_text(text: &str, width: usize) -> Around {
 /// The least and greatest points of a type.
 fn domain(ty: Type) -> (Point, Point) {
     let (least, greatest) = match ty {
-        Type::Varchar(width) => {
+        Type::Varchar(width) | Type::Char(width) => {
             return (Point::Bytes(vec![0; width.into()]), Point::Bytes(vec![0xFF; width.into()]));
         }
         Type::Boolean => (0, 1),
@@ -212,7 +217,7 @@ impl Point {
     fn of_cell(ty: Type, cell: &[u8]) -> Option<Self> {
         let [1, payload @ ..] = cell else { return None };
         Some(match ty {
-            Type::Varchar(_) => Self::Bytes(payload.to_vec()),
+            Type::Varchar(_) | Type::Char(_) => Self::Bytes(payload.to_vec()),
             Type::Real => Self::Ordinal(real_ordinal(f32::from_le_bytes(payload.try_into().ok()?))),
             Type::Double => {
                 Self::Ordinal(double_ordinal(f64::from_le_bytes(payload.try_into().ok()?)))

@@ -1,74 +1,157 @@
-//! Calls of functions and aggregates.
+//! Calls of functions.
 
-use oubliette_protocol::limits::{MAX_COLUMNS, MAX_PRECISION};
-use oubliette_protocol::{Aggregate, AggregateFunction, Comparison, Decimal, Expr, Failure, Field};
-use oubliette_protocol::{Function, Result, SqlState, Type, Value};
-use sqlparser::ast::{self, DateTimeField, DuplicateTreatment, FunctionArg, FunctionArgExpr};
+use oubliette_protocol::limits::MAX_PRECISION;
+use oubliette_protocol::{AggregateFunction, Comparison, Decimal, Failure, Field};
+use oubliette_protocol::{Function, Result, SqlState, Type, quote};
+use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, TrimWhereField};
 
+use super::text::is_text;
 use super::{Binder, Literal, Term, Typed};
-use crate::names::{object_name, refuse, unsupported};
+use crate::names::{function_name, refuse, unsupported};
 use crate::types::Declared;
 
-/// What stands between the parentheses of a call.
-struct Arguments<'e> {
-    distinct: bool,
+/// The functions that are not aggregates.
+#[rustfmt::skip]
+const FUNCTIONS: [&str; 22] = [
+    "abs", "btrim", "ceil", "ceiling", "char_length", "character_length", "coalesce", "concat",
+    "date", "date_part", "date_trunc", "floor", "greatest", "least", "length", "lower", "ltrim",
+    "mod", "nullif", "round", "rtrim", "upper",
+];
+
+/// What a call has beside its name.
+pub(super) struct Arguments<'e> {
+    pub(super) distinct: bool,
     /// `None` for `*`.
-    exprs: Option<Vec<&'e ast::Expr>>,
+    pub(super) exprs: Option<Vec<&'e ast::Expr>>,
+    pub(super) filter: Option<&'e ast::Expr>,
 }
 
 impl Binder<'_, '_> {
-    pub(super) fn function(&mut self, call: &ast::Function) -> Result<Typed> {
-        let name = object_name(&call.name)?;
+    pub(super) fn function(&mut self, call: &ast::Function) -> Result<Term> {
+        let name = function_name(&call.name)?;
         let arguments = arguments(call)?;
-        let aggregate = match &*name {
-            "count" => AggregateFunction::Count,
-            "sum" => AggregateFunction::Sum,
-            "min" => AggregateFunction::Min,
-            "max" => AggregateFunction::Max,
-            "avg" => AggregateFunction::Avg,
-            _ => return self.scalar(&name, arguments),
+        let aggregate = match (&*name, &arguments) {
+            ("count", _) => AggregateFunction::Count,
+            ("sum", _) => AggregateFunction::Sum,
+            ("min" | "bool_and" | "every", _) => AggregateFunction::Min,
+            ("max" | "bool_or", _) => AggregateFunction::Max,
+            ("avg", _) => AggregateFunction::Avg,
+            (name, _) if !FUNCTIONS.contains(&name) => {
+                return Err(unsupported("the function", &name));
+            }
+            (_, Arguments { distinct: false, exprs: Some(exprs), filter: None }) => {
+                return self.scalar(&name, exprs);
+            }
+            _ => {
+                let message =
+                    format!("{name} is no aggregate, so it takes no *, DISTINCT or FILTER");
+                return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
+            }
         };
-        self.aggregate(aggregate, &name, arguments)
+        self.aggregate(aggregate, &name, arguments).map(Term::from)
     }
 
-    fn scalar(&mut self, name: &str, arguments: Arguments<'_>) -> Result<Typed> {
-        let function = match name {
-            "abs" => Function::Abs,
-            "round" => Function::Round,
-            "length" | "char_length" | "character_length" => Function::Length,
-            "lower" => Function::Lower,
-            "upper" => Function::Upper,
-            "coalesce" => Function::Coalesce,
-            "nullif" => Function::Case,
-            _ => return Err(unsupported("the function", &name)),
-        };
-        let Arguments { distinct: false, exprs: Some(exprs) } = arguments else {
-            let message = format!("{name} is not an aggregate, so it takes neither * nor DISTINCT");
-            return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
-        };
-        let mut terms = self.bind_all(&exprs)?;
+    pub(super) fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Term> {
+        use Function::{Lower, TrimEnd, TrimStart, Upper};
+        let mut terms = self.bind_all(arguments)?;
         let failure = no_function(name, &terms);
-        let is_number = |term: &Term| term.kind().is_some_and(Type::is_number);
-        match (function, &mut terms[..]) {
-            (Function::Coalesce, [_, ..]) => {
-                Typed::call(function, self.alternatives(terms, "COALESCE")?)
+        let planner = &mut *self.planner;
+        let typed = match (name, &mut terms[..]) {
+            ("lower", [text]) if is_text(text) => return planner.edit(take(text), &[Lower]),
+            ("upper", [text]) if is_text(text) => return planner.edit(take(text), &[Upper]),
+            ("ltrim", [text]) if is_text(text) => return planner.edit(take(text), &[TrimStart]),
+            ("rtrim", [text]) if is_text(text) => return planner.edit(take(text), &[TrimEnd]),
+            ("btrim", [text]) if is_text(text) => {
+                return planner.edit(take(text), &[TrimStart, TrimEnd]);
             }
-            (Function::Case, [value, unwanted]) => self.null_if(take(value), take(unwanted)),
-            (Function::Round, [value]) if !matches!(value.kind(), Some(Type::Numeric { .. })) => {
-                let value = self.planner.convert(take(value), Type::Double).map_err(|_| failure)?;
-                Typed::call(function, vec![value])
+            ("ltrim" | "rtrim" | "btrim", [_, _]) => {
+                Err(Failure::unsupported("TRIM of anything but spaces"))
             }
-            (Function::Round, [value]) => {
-                self.round(take(value), Literal::Integer("0".into()).into())
+            ("length" | "char_length" | "character_length", [text]) if is_text(text) => {
+                Typed::call(Function::Length, vec![planner.text(take(text))?])
             }
-            (Function::Round, [value, digits]) if is_number(value) && is_integer(digits) => {
+            ("concat", [first, rest @ ..]) => {
+                let first = planner.printed(take(first))?;
+                return rest.iter_mut().try_fold(first, |text, next| {
+                    planner.charge_step()?;
+                    let next = planner.printed(take(next))?;
+                    planner.concat(text, next)
+                });
+            }
+            ("date", [value]) => return planner.cast(take(value), Declared::Exactly(Type::Date)),
+            ("date_part", [unit, from]) => {
+                let part = self.extract(&unit_name(take(unit))?, take(from))?;
+                self.planner.convert(part.into(), Type::Double)
+            }
+            ("date_trunc", [unit, from]) => self.truncate(&unit_name(take(unit))?, take(from)),
+            ("coalesce", [_, ..]) => {
+                Typed::call(Function::Coalesce, self.alternatives(terms, "COALESCE")?)
+            }
+            ("greatest", [_, ..]) => self.extreme(terms, "GREATEST", Comparison::Greater),
+            ("least", [_, ..]) => self.extreme(terms, "LEAST", Comparison::Less),
+            ("nullif", [value, unwanted]) => self.null_if(take(value), take(unwanted)),
+            ("mod", [a, b]) => planner.arithmetic(Function::Remainder, "%", take(a), take(b)),
+            ("abs", [value]) if is_number(value) => {
+                Typed::call(Function::Abs, vec![planner.settle(take(value))?])
+            }
+            ("round", [value, digits]) if is_number(value) && is_count(digits) => {
                 self.round(take(value), take(digits))
             }
-            (_, [value]) => {
-                Typed::call(function, vec![self.planner.settle(take(value))?]).map_err(|_| failure)
-            }
+            ("round", [value]) if is_number(value) => self.nearest(take(value)),
+            ("floor", [value]) if is_number(value) => self.floor(take(value)),
+            ("ceil" | "ceiling", [value]) if is_number(value) => self.ceiling(take(value)),
             _ => Err(failure),
+        };
+        typed.map(Term::from)
+    }
+
+    /// The value that no other beats, or NULL if all are NULL.
+    fn extreme(&mut self, terms: Vec<Term>, name: &str, beats: Comparison) -> Result<Typed> {
+        let values = self.alternatives(terms, name)?;
+        let mut arms = Vec::new();
+        for (at, value) in values.iter().enumerate() {
+            let absent = Typed::call(Function::IsNull, vec![self.again(value)?])?;
+            let mut tests = vec![absent];
+            for rival in &values[at + 1..] {
+                let pair = vec![self.again(rival)?, self.again(value)?];
+                let beaten = Typed::call(Function::Compare(beats), pair)?;
+                let no = self.planner.constant(false, Type::Boolean)?;
+                tests.push(Typed::call(Function::Coalesce, vec![beaten, no])?);
+            }
+            arms.extend([Typed::call(Function::Or, tests)?.negated_if(true)?, value.clone()]);
         }
+        arms.push(self.planner.convert(Literal::Null.into(), values[0].ty)?);
+        Typed::call(Function::Case, arms)
+    }
+
+    fn again(&mut self, value: &Typed) -> Result<Typed> {
+        self.planner.charge(super::size(&value.expr)).map(|()| value.clone())
+    }
+
+    /// `ROUND(value)`, which is a `DOUBLE PRECISION` unless the value is a `NUMERIC`.
+    fn nearest(&mut self, value: Term) -> Result<Typed> {
+        match value.kind() {
+            Some(Type::Numeric { .. }) => self.round(value, Literal::Integer("0".into()).into()),
+            _ => Typed::call(Function::Round, vec![self.planner.convert(value, Type::Double)?]),
+        }
+    }
+
+    fn floor(&mut self, value: Term) -> Result<Typed> {
+        let again = self.planner.copy(&value)?;
+        let nearest = self.nearest(again)?;
+        let copy = self.again(&nearest)?.into();
+        let too_high = self.planner.compare(copy, Comparison::Greater, value)?;
+        let excess = self.planner.convert(too_high.into(), Type::Int)?;
+        self.planner.arithmetic(Function::Subtract, "-", nearest.into(), excess.into())
+    }
+
+    fn ceiling(&mut self, value: Term) -> Result<Typed> {
+        let value = match value.kind() {
+            Some(Type::Numeric { .. }) => self.planner.settle(value)?,
+            _ => self.planner.convert(value, Type::Double)?,
+        };
+        let opposite = Typed::call(Function::Negate, vec![value])?;
+        Typed::call(Function::Negate, vec![self.floor(opposite.into())?])
     }
 
     fn null_if(&mut self, value: Term, unwanted: Term) -> Result<Typed> {
@@ -99,27 +182,30 @@ impl Binder<'_, '_> {
             })
         });
         let ty = Type::numeric(MAX_PRECISION, scale);
-        let unit = self.planner.settle(Literal::Constant(unit.transpose()?.into(), ty).into())?;
+        let unit = self.planner.constant(unit.transpose()?, ty)?;
         let shown = digits.unwrap_or(0).clamp(0, MAX_PRECISION.into()) as u8;
         Ok(Typed { shown, ..Typed::call(Function::Round, vec![value, unit])? })
     }
 
+    /// `SUBSTR` if `short`, or else `SUBSTRING`, which would take a string as a pattern.
     pub(super) fn substring(
         &mut self,
         text: &ast::Expr,
         start: Option<&ast::Expr>,
         count: Option<&ast::Expr>,
+        short: bool,
     ) -> Result<Typed> {
         let given: Vec<_> = [Some(text), start, count].into_iter().flatten().collect();
         let mut terms = self.bind_all(&given)?;
-        let is_text = matches!(terms[0].class()?, Type::Varchar(_));
-        if !is_text || terms.len() == 1 || !terms[1..].iter().all(is_integer) {
+        if !is_text(&terms[0]) || terms.len() == 1 || !terms[1..].iter().all(is_count) {
             return Err(no_function("substring", &terms));
         }
+        let is_string = |term: &Term| matches!(term, Term::Literal(Literal::String(_)));
+        refuse(&[(!short && terms[1..].iter().all(is_string), "SUBSTRING by a pattern")])?;
         if start.is_none() {
             terms.insert(1, Literal::Integer("1".into()).into());
         }
-        let mut operands = vec![self.planner.settle(terms.remove(0))?];
+        let mut operands = vec![self.planner.text(terms.remove(0))?];
         for term in terms {
             operands.push(self.planner.convert(term, Type::BigInt)?);
         }
@@ -127,91 +213,58 @@ impl Binder<'_, '_> {
     }
 
     /// `EXTRACT`, which gives a `NUMERIC`, as in PostgreSQL.
-    pub(super) fn extract(&mut self, written: &DateTimeField, from: &ast::Expr) -> Result<Typed> {
-        use DateTimeField as F;
-        let field = match written {
-            F::Year | F::Years => Field::Year,
-            F::Quarter => Field::Quarter,
-            F::Month | F::Months => Field::Month,
-            F::Day | F::Days => Field::Day,
-            F::Dow => Field::DayOfWeek,
-            F::Doy => Field::DayOfYear,
-            F::Hour | F::Hours => Field::Hour,
-            F::Minute | F::Minutes => Field::Minute,
-            F::Second | F::Seconds | F::Microsecond | F::Microseconds => Field::Microseconds,
-            other => return Err(Failure::unsupported(format!("EXTRACT of {other:.40}"))),
-        };
-        let from = self.bind(from)?;
-        let message = format!("{written} cannot be extracted from {}", from.family());
+    pub(super) fn extract(&mut self, unit: &str, from: Term) -> Result<Typed> {
+        let unit = unit.trim_matches('\'').to_ascii_uppercase();
+        let message = format!("{unit} cannot be extracted from {}", from.family());
+        let unknown = || Failure::unsupported(format!("EXTRACT of {unit:.40}"));
+        let field = field(&unit).ok_or_else(unknown)?;
         let part = Typed::call(Function::Extract(field), vec![self.planner.settle(from)?])
             .map_err(|failure| Failure::new(failure.state, message))?;
         let part = self.planner.convert(part.into(), Type::numeric(10, 0))?;
-        if !matches!(written, F::Second | F::Seconds) {
+        if !unit.starts_with("SECOND") {
             return Ok(part);
         }
-        let millionth = Literal::Constant(Decimal::new(1, 6).into(), Type::numeric(0, 6));
-        Typed::call(Function::Multiply, vec![part, self.planner.settle(millionth.into())?])
+        let millionth = self.planner.constant(Decimal::new(1, 6), Type::numeric(0, 6))?;
+        Typed::call(Function::Multiply, vec![part, millionth])
     }
 
-    fn aggregate(
-        &mut self,
-        function: AggregateFunction,
-        name: &str,
-        arguments: Arguments<'_>,
-    ) -> Result<Typed> {
-        use AggregateFunction::{Avg, Count, Max, Min};
-        if let Some(clause) = self.no_aggregates_in {
-            let message = format!("the aggregate {name} is not allowed in {clause}");
-            return Err(Failure::new(SqlState::GROUPING_ERROR, message));
+    fn truncate(&mut self, unit: &str, from: Term) -> Result<Typed> {
+        if from.kind() != Some(Type::Timestamp) {
+            let failure = Failure::unsupported(format!("DATE_TRUNC of {}", from.family()));
+            return Err(failure.with_help("cast it to TIMESTAMP"));
         }
-        self.no_aggregates_in = Some("another aggregate");
-        let terms = arguments.exprs.map(|exprs| self.bind_all(&exprs)).transpose()?;
-        self.no_aggregates_in = None;
-        let distinct = arguments.distinct && !matches!(function, Min | Max);
-        let (argument, ty, shown) = match terms {
-            None if function == Count && !distinct => (None, Type::BigInt, 0),
-            None => {
-                return Err(Failure::new(
-                    SqlState::SYNTAX_ERROR,
-                    format!("{name} cannot take * here"),
-                ));
-            }
-            Some(terms) => {
-                let failure = no_function(name, &terms);
-                let Ok([term]) = <[Term; 1]>::try_from(terms) else { return Err(failure) };
-                let Typed { expr, ty, shown } = self.planner.settle(term)?;
-                (Some(expr), function.result(ty).map_err(|_| failure)?, shown)
-            }
-        };
-        let shown = match (function, ty) {
-            (Avg, Type::Numeric { scale, .. }) => scale,
-            (_, Type::Numeric { .. }) => shown,
-            _ => 0,
-        };
-        let at = self.share(Aggregate { function, argument, distinct })?;
-        Ok(Typed { expr: Expr::Column(self.slots.len() + at), ty, shown })
+        let from = self.planner.settle(from)?;
+        let call = field(unit).and_then(|to| Typed::call(Function::Truncate(to), vec![from]).ok());
+        call.ok_or_else(|| Failure::unsupported(format!("DATE_TRUNC to {}", quote(unit))))
     }
+}
 
-    /// The position of `new` among the aggregates, which it joins unless it is there already.
-    fn share(&mut self, new: Aggregate) -> Result<usize> {
-        let found = self.aggregates.iter().position(|old| match (&old.argument, &new.argument) {
-            _ if (old.function, old.distinct) != (new.function, new.distinct) => false,
-            (Some(a), Some(b)) => self.same(a, b),
-            (a, b) => a == b,
-        });
-        if found.is_none() && self.aggregates.len() == MAX_COLUMNS {
-            return Err(Failure::too_complex());
-        }
-        Ok(found.unwrap_or_else(|| {
-            self.aggregates.push(new);
-            self.aggregates.len() - 1
-        }))
-    }
+fn field(unit: &str) -> Option<Field> {
+    Some(match unit.to_ascii_lowercase().as_str() {
+        "year" | "years" => Field::Year,
+        "quarter" => Field::Quarter,
+        "month" | "months" => Field::Month,
+        "day" | "days" => Field::Day,
+        "dow" => Field::DayOfWeek,
+        "doy" => Field::DayOfYear,
+        "hour" | "hours" => Field::Hour,
+        "minute" | "minutes" => Field::Minute,
+        "second" | "seconds" | "microsecond" | "microseconds" => Field::Microseconds,
+        _ => return None,
+    })
+}
 
-    /// Whether two expressions count as one. Each literal has a parameter of its own, so `==`
-    /// never finds two literals equal.
-    pub(crate) fn same(&self, a: &Expr, b: &Expr) -> bool {
-        if self.match_literals { self.planner.parameters.same(a, b) } else { a == b }
+fn unit_name(unit: Term) -> Result<String> {
+    let name = unit.into_literal().map(|unit| unit.to_text()).transpose()?.flatten();
+    name.ok_or_else(|| Failure::unsupported("a unit of time that is not a string"))
+}
+
+/// The function that a form of `TRIM` stands for.
+pub(crate) fn trim_name(side: Option<TrimWhereField>) -> &'static str {
+    match side {
+        Some(TrimWhereField::Leading) => "ltrim",
+        Some(TrimWhereField::Trailing) => "rtrim",
+        Some(TrimWhereField::Both) | None => "btrim",
     }
 }
 
@@ -228,7 +281,6 @@ fn arguments(call: &ast::Function) -> Result<Arguments<'_>> {
     } = call;
     refuse(&[
         (over.is_some(), "a window function (OVER)"),
-        (filter.is_some(), "FILTER"),
         (!within_group.is_empty(), "WITHIN GROUP"),
         (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
         (*uses_odbc_syntax, "an ODBC escape"),
@@ -249,20 +301,23 @@ fn arguments(call: &ast::Function) -> Result<Arguments<'_>> {
         [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => None,
         _ => Some(plain.collect::<Result<_>>()?),
     };
-    Ok(Arguments { distinct: *duplicate_treatment == Some(DuplicateTreatment::Distinct), exprs })
+    let distinct = *duplicate_treatment == Some(DuplicateTreatment::Distinct);
+    Ok(Arguments { distinct, exprs, filter: filter.as_deref() })
 }
 
 fn take(term: &mut Term) -> Term {
     std::mem::replace(term, Literal::Null.into())
 }
 
-/// Whether `term` can be a count. A string cannot, since `SUBSTRING` would take it as a pattern.
-fn is_integer(term: &Term) -> bool {
-    matches!(term, Term::Literal(Literal::Null | Literal::Constant(Value::Null, _)))
-        || term.kind().is_some_and(Type::is_integer)
+fn is_number(term: &Term) -> bool {
+    term.kind().is_some_and(Type::is_number)
 }
 
-fn no_function(name: &str, arguments: &[Term]) -> Failure {
+fn is_count(term: &Term) -> bool {
+    term.kind().is_none_or(Type::is_integer)
+}
+
+pub(super) fn no_function(name: &str, arguments: &[Term]) -> Failure {
     let types: Vec<_> = arguments.iter().take(8).map(Term::family).collect();
     let message = format!("there is no function {name}({})", types.join(", "));
     Failure::new(SqlState::UNDEFINED_FUNCTION, message)

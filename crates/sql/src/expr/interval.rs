@@ -71,7 +71,7 @@ impl Planner<'_> {
         }
         let mut operands = vec![self.convert(moment, Type::Timestamp)?];
         for part in [interval.months, interval.micros] {
-            operands.push(self.settle(Literal::Constant(part.into(), Type::BigInt).into())?);
+            operands.push(self.constant(part, Type::BigInt)?);
         }
         Typed::call(Function::AddInterval, operands).map(Term::from)
     }

@@ -3,6 +3,8 @@
 use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
 use oubliette_protocol::{Decimal, Failure, Numeral, Result, SqlState, Type, Value, quote};
 
+use crate::arguments::Inferred;
+
 /// The widths of strings that meet no column. The plan shows which is the first to fit.
 const TEXT_CLASSES: [u16; 3] = [DEFAULT_TEXT_WIDTH, 4096, MAX_TEXT_WIDTH];
 /// The same for decimals: digits before and after the point.
@@ -11,13 +13,15 @@ const DECIMAL_CLASSES: [(u8, u8); 4] = [(19, 9), (20, 18), (38, 0), (8, 30)];
 #[derive(Clone)]
 pub(crate) enum Literal {
     Null,
+    /// A parameter that has no value, and learns its type from what it meets. It plans like NULL.
+    Open(Inferred),
     /// A number written without a point or an exponent.
     Integer(String),
     /// Any other number.
     Decimal(String),
     /// A quoted string, which takes the type of what it meets.
     String(String),
-    /// A value of a stated type.
+    /// A value of a stated type. A `CHAR` lacks the spaces that fill it.
     Constant(Value, Type),
 }
 
@@ -40,10 +44,10 @@ impl Literal {
     pub(crate) fn argument(value: &Value) -> Result<Self> {
         let ty = match value {
             Value::Null => return Ok(Self::Null),
-            Value::Integer(number) => return Ok(Self::Integer(number.to_string())),
             Value::Numeric(number) => return Ok(Self::Decimal(number.to_string())),
             Value::Text(text) => return Self::string(text),
             Value::Boolean(_) => Type::Boolean,
+            Value::Integer(_) => Type::BigInt,
             Value::Real(_) => Type::Real,
             Value::Double(_) => Type::Double,
             Value::Date(_) => Type::Date,
@@ -53,11 +57,57 @@ impl Literal {
         Ok(Self::Constant(value.clone(), ty))
     }
 
+    /// The argument for a parameter of `ty`. Text stays a string, to take the type of what it meets.
+    pub(crate) fn typed_argument(value: &Value, ty: Type) -> Result<Self> {
+        let converted = match (value, ty) {
+            (Value::Null, _) => return Ok(Self::null_argument(ty)),
+            (Value::Text(text), _) if ty.is_text() => return Self::string(text),
+            (_, Type::Numeric { .. }) => return Self::String(value.to_string()).into_decimal(),
+            _ if ty.is_text() => return Self::argument(&value.cast(text_class(0)?)?),
+            _ => value.cast(ty)?,
+        };
+        let is_rounded = match (value, &converted) {
+            (Value::Numeric(number), Value::Integer(_)) => number.trim(0).scale() > 0,
+            (Value::Real(_) | Value::Double(_), Value::Integer(_)) => {
+                value.as_f64() != converted.as_f64()
+            }
+            (Value::Timestamp(time), Value::Date(_)) => !time.is_midnight(),
+            _ => false,
+        };
+        if is_rounded {
+            let failure = Failure::new(SqlState::TYPE_MISMATCH, format!("{value} is no {ty}"));
+            return Err(failure.with_help("cast the parameter to a type that holds it"));
+        }
+        Ok(Self::Constant(converted, ty))
+    }
+
+    /// NULL for a parameter of `ty`, in the class that most of its values have.
+    pub(crate) fn null_argument(ty: Type) -> Self {
+        let (whole, scale) = DECIMAL_CLASSES[0];
+        match ty {
+            Type::Varchar(_) | Type::Char(_) => Self::Open(Inferred::default()),
+            Type::Numeric { .. } => Self::Constant(Value::Null, Type::numeric(whole, scale)),
+            _ => Self::Constant(Value::Null, ty),
+        }
+    }
+
+    /// A value of type `TEXT`.
+    pub(crate) fn text(text: Option<String>) -> Result<Self> {
+        let ty = text_class(text.as_ref().map_or(0, String::len))?;
+        Ok(Self::Constant(text.into(), ty))
+    }
+
+    /// What a cast to `TEXT` gives.
+    pub(crate) fn to_text(&self) -> Result<Option<String>> {
+        Ok(self.cast(Type::Varchar(MAX_TEXT_WIDTH))?.as_str().map(str::to_owned))
+    }
+
     /// The type that the literal brings to an operator, apart from its size. NULL and strings
     /// bring none.
     pub(crate) fn kind(&self) -> Option<Type> {
         match self {
-            Self::Null | Self::String(_) => None,
+            Self::Null | Self::Open(_) | Self::String(_) => None,
+            Self::Integer(text) if text.parse::<i32>().is_ok() => Some(Type::Int),
             Self::Integer(text) if text.parse::<i64>().is_ok() => Some(Type::BigInt),
             Self::Integer(_) | Self::Decimal(_) => Some(Type::numeric(MAX_PRECISION, 0)),
             Self::Constant(_, ty) => Some(*ty),
@@ -67,8 +117,9 @@ impl Literal {
     /// The type of the literal where no column gives it one.
     pub(crate) fn class(&self) -> Result<Type> {
         match self {
-            Self::Null => text_class(0),
+            Self::Null | Self::Open(_) => text_class(0),
             Self::String(text) => text_class(text.len()),
+            Self::Integer(text) if text.parse::<i32>().is_ok() => Ok(Type::Int),
             Self::Integer(text) if text.parse::<i64>().is_ok() => Ok(Type::BigInt),
             Self::Integer(text) | Self::Decimal(text) => decimal_class(text),
             Self::Constant(_, ty) => Ok(*ty),
@@ -100,6 +151,10 @@ impl Literal {
     pub(crate) fn cast(&self, ty: Type) -> Result<Value> {
         match self {
             Self::Null => Ok(Value::Null),
+            Self::Open(inferred) => {
+                inferred.meet(ty);
+                Ok(Value::Null)
+            }
             Self::String(text) => Value::parse(text, ty),
             Self::Constant(value, _) => value.cast(ty),
             Self::Integer(text) | Self::Decimal(text) if ty.is_number() && !ty.is_integer() => {
@@ -114,7 +169,7 @@ impl Literal {
     /// The value as it is stored in a column of `ty`.
     pub(crate) fn assign(&self, ty: Type) -> Result<Value> {
         match self.kind() {
-            Some(kind) if !matches!(ty, Type::Varchar(_)) => check_assignment(kind, ty)?,
+            Some(kind) if !ty.is_text() => check_assignment(kind, ty)?,
             _ => {}
         }
         self.cast(ty)
@@ -123,16 +178,14 @@ impl Literal {
 
 /// Whether values of these types convert to each other without a `CAST`.
 pub(crate) fn related(a: Type, b: Type) -> bool {
-    use Type::{Boolean, Date, Timestamp, Varchar};
+    use Type::{Boolean, Date, Timestamp};
     (a.is_number() && b.is_number())
-        || matches!(
-            (a, b),
-            (Boolean, Boolean) | (Date | Timestamp, Date | Timestamp) | (Varchar(_), Varchar(_))
-        )
+        || (a.is_text() && b.is_text())
+        || matches!((a, b), (Boolean, Boolean) | (Date | Timestamp, Date | Timestamp))
 }
 
 pub(crate) fn check_assignment(from: Type, to: Type) -> Result<()> {
-    if related(from, to) {
+    if related(from, to) || to.is_text() {
         return Ok(());
     }
     let message = format!("expected {to}, found {}", family(from));
@@ -144,6 +197,7 @@ pub(crate) fn family(ty: Type) -> String {
     match ty {
         Type::Numeric { .. } => "NUMERIC".to_owned(),
         Type::Varchar(_) => "VARCHAR".to_owned(),
+        Type::Char(_) => "CHAR".to_owned(),
         _ => ty.to_string(),
     }
 }

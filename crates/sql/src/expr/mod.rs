@@ -1,15 +1,18 @@
 //! Syntax to typed expressions.
 
+mod aggregates;
 mod bounds;
 mod functions;
 mod interval;
 mod literal;
 mod operators;
 mod term;
+mod text;
 
 use oubliette_protocol::{Aggregate, Comparison, Failure, Function, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 
+pub(crate) use functions::trim_name;
 pub(crate) use literal::Literal;
 pub(crate) use operators::no_operator;
 pub(crate) use term::{Meeting, Term, Typed, common_kind, size};
@@ -18,6 +21,9 @@ use crate::names::{refuse, unsupported};
 use crate::planner::Planner;
 use crate::query::{Slot, resolve};
 use crate::types::Declared;
+
+/// What the parser gives for `FLOOR` or `CEIL` of one argument.
+const PLAIN: ast::CeilFloorKind = ast::CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime);
 
 /// Binds the expressions of one clause, or of the clauses that share a set of aggregates.
 pub(crate) struct Binder<'b, 'a> {
@@ -88,16 +94,30 @@ impl<'b, 'a> Binder<'b, 'a> {
                     let moment = self.bind(moment)?;
                     self.planner.add_interval(moment, interval, *op == BinaryOperator::Minus)
                 }
+                None if matches!(op, BinaryOperator::StringConcat) => {
+                    let (left, right) = (self.bind(left)?, self.bind(right)?);
+                    self.planner.concat(left, right)
+                }
                 None => self.binary(left, op, right).map(Term::from),
             },
             E::Subquery(query) => self.scalar_query(query).map(Term::from),
             E::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref()).map(Term::from)
             }
-            E::Function(call) => self.function(call).map(Term::from),
-            E::Extract { field, syntax: _, expr } => self.extract(field, expr).map(Term::from),
-            E::Substring { expr, substring_from, substring_for, special: _, shorthand: _ } => self
-                .substring(expr, substring_from.as_deref(), substring_for.as_deref())
+            E::Function(call) => self.function(call),
+            E::Trim { trim_where, trim_what, expr, trim_characters } => {
+                let chosen = trim_what.is_some() || trim_characters.is_some();
+                refuse(&[(chosen, "TRIM of anything but spaces")])?;
+                self.scalar(trim_name(*trim_where), &[expr])
+            }
+            E::Floor { expr, field: PLAIN } => self.scalar("floor", &[expr]),
+            E::Ceil { expr, field: PLAIN } => self.scalar("ceil", &[expr]),
+            E::Extract { field, syntax: _, expr } => {
+                let from = self.bind(expr)?;
+                self.extract(&field.to_string(), from).map(Term::from)
+            }
+            E::Substring { expr, substring_from, substring_for, special: _, shorthand } => self
+                .substring(expr, substring_from.as_deref(), substring_for.as_deref(), *shorthand)
                 .map(Term::from),
             _ => self.predicate(expr).map(Term::from),
         }
@@ -129,6 +149,12 @@ impl<'b, 'a> Binder<'b, 'a> {
             E::In { expr, target: ast::InTarget::Subquery(query), negated, global: false } => {
                 (self.is_member(expr, query), *negated)
             }
+            E::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. }
+            | E::AllOp { left, compare_op: BinaryOperator::NotEq, right }
+                if let E::Subquery(query) = &**right =>
+            {
+                (self.is_member(left, query), matches!(whole, E::AllOp { .. }))
+            }
             E::Exists { subquery, negated } => (self.exists(subquery), *negated),
             E::Like { negated, any: false, expr, pattern, escape_char }
             | E::ILike { negated, any: false, expr, pattern, escape_char } => {
@@ -159,11 +185,12 @@ impl<'b, 'a> Binder<'b, 'a> {
             V::SingleQuotedString(text)
             | V::EscapedStringLiteral(text)
             | V::UnicodeStringLiteral(text)
-            | V::NationalStringLiteral(text)
             | V::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => {
                 Literal::string(text)?
             }
-            V::Placeholder(name) => Literal::argument(self.planner.argument(name)?)?,
+            // It is a `CHAR`, whose last spaces do not count.
+            V::NationalStringLiteral(text) => Literal::string(text.trim_end_matches(' '))?,
+            V::Placeholder(name) => self.planner.arguments.get(name)?,
             other => return Err(unsupported("the literal", other)),
         }))
     }
@@ -253,7 +280,7 @@ impl<'b, 'a> Binder<'b, 'a> {
     /// `IS TRUE` or `IS FALSE`.
     fn is(&mut self, expr: &ast::Expr, wanted: bool) -> Result<Typed> {
         let test = self.condition(expr, if wanted { "IS TRUE" } else { "IS FALSE" })?;
-        let no = self.planner.settle(Literal::Constant(false.into(), Type::Boolean).into())?;
+        let no = self.planner.constant(false, Type::Boolean)?;
         Typed::call(Function::Coalesce, vec![test.negated_if(!wanted)?, no])
     }
 
@@ -282,6 +309,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             {
                 Ok(text.chars().next())
             }
+            Some(Literal::Open(_)) => Err(Failure::unsupported("a parameter after ESCAPE")),
             _ => Err(Failure::new(
                 SqlState::INVALID_ESCAPE,
                 "ESCAPE takes a string of one character, or none",

@@ -1,21 +1,19 @@
-//! Comparisons, arithmetic, `LIKE` and `CAST`, on bound operands.
+//! Comparisons, arithmetic and `CAST`, on bound operands.
 
 use std::collections::BTreeMap;
 
 use oubliette_protocol::limits::MAX_PRECISION;
-use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Comparison, Expr, Failure, Function, Result};
+use oubliette_protocol::{Comparison, Expr, Failure, Function, Result};
 use oubliette_protocol::{Range, SqlState, Type, Value};
 
 use super::bounds;
-use super::literal::{Literal, family, text_class};
+use super::literal::{Literal, family};
 use super::term::{Meeting, Term, Typed, common_kind};
 use crate::planner::Planner;
 use crate::types::Declared;
 
 /// The scale at which a float becomes a `NUMERIC` of no stated precision.
 const FLOAT_SCALE: u8 = 18;
-/// A pattern that matches nothing, since UTF-8 never holds this byte.
-const NO_MATCH: [u8; 1] = [0xFD];
 
 impl Planner<'_> {
     pub(crate) fn compare(
@@ -156,45 +154,6 @@ impl Planner<'_> {
         Typed::call(function, operands)
     }
 
-    /// `text LIKE pattern`, or `ILIKE` if `any_case`.
-    pub(crate) fn like(
-        &mut self,
-        text: Term,
-        pattern: Term,
-        escape: Option<char>,
-        any_case: bool,
-    ) -> Result<Typed> {
-        let terms = [text, pattern];
-        if !matches!(common_kind(&terms, Meeting::Operands), Some(Type::Varchar(_))) {
-            return Err(no_operator("LIKE", &terms));
-        }
-        let [text, pattern] = terms;
-        let mut text = self.settle(text)?;
-        let mut pattern = match pattern.into_literal() {
-            Some(Literal::String(pattern) | Literal::Constant(Value::Text(pattern), _)) => {
-                Some(translate_pattern(&pattern, escape)?)
-            }
-            Some(_) => None,
-            None => return Err(Failure::unsupported("a LIKE pattern that is not a literal")),
-        };
-        if any_case {
-            text = Typed::call(Function::Lower, vec![text])?;
-            pattern.iter_mut().for_each(|pattern| pattern.make_ascii_lowercase());
-        }
-        // A longer pattern than this needs more bytes than the text has.
-        let longest = 2 * text.ty.payload_width() + 1;
-        let class = text_class(pattern.as_ref().map_or(0, Vec::len).min(longest))?;
-        let ty = Type::Varchar(class.payload_width().min(longest) as u16);
-        let at = match pattern {
-            Some(pattern) if pattern.len() <= longest => {
-                self.parameters.push_payload(&pattern, ty)?
-            }
-            Some(_) => self.parameters.push_payload(&NO_MATCH, ty)?,
-            None => self.parameters.push(&Value::Null, ty)?,
-        };
-        Typed::call(Function::Like, vec![text, Typed { expr: Expr::Parameter(at), ty, shown: 0 }])
-    }
-
     pub(crate) fn cast(&mut self, term: Term, declared: Declared) -> Result<Term> {
         let value = match term {
             Term::Literal(literal) => return cast_literal(literal, declared).map(Term::Literal),
@@ -202,19 +161,18 @@ impl Planner<'_> {
         };
         let (ty, shown) = match (declared, value.ty, value.ty.digits()) {
             (Declared::Exactly(ty), ..) => (ty, ty.digits().map_or(0, |(_, scale)| scale)),
-            (Declared::AnyText, Type::Varchar(_), _) => (value.ty, 0),
-            (Declared::AnyText, ..) => (text_class(0)?, 0),
+            (Declared::AnyText, ..) => return self.text(value.into()).map(Term::from),
             (Declared::AnyNumeric, _, Some((whole, scale))) => {
                 (Type::numeric(whole, scale), value.shown)
             }
             (Declared::AnyNumeric, ..) => (Type::numeric(MAX_PRECISION, FLOAT_SCALE), 0),
         };
         let from = value.ty;
+        let value = if from.is_text() && !ty.is_text() { self.text(value.into())? } else { value };
         match self.convert(value.into(), ty) {
             Ok(typed) => Ok(Typed { shown, ..typed }.into()),
-            Err(_) => {
-                Err(Failure::unsupported(format!("a cast from {} to {}", family(from), family(ty))))
-            }
+            Err(failure) if failure.state == SqlState::UNDEFINED_FUNCTION => Err(no_cast(from, ty)),
+            Err(failure) => Err(failure),
         }
     }
 }
@@ -222,14 +180,13 @@ impl Planner<'_> {
 fn cast_literal(literal: Literal, declared: Declared) -> Result<Literal> {
     let ty = match (declared, &literal) {
         (Declared::Exactly(ty), _) => ty,
-        (Declared::AnyText, Literal::String(text) | Literal::Constant(Value::Text(text), _)) => {
-            text_class(text.len())?
-        }
-        (Declared::AnyText, _) => text_class(0)?,
+        (Declared::AnyText, _) => return Literal::text(literal.to_text()?),
         (Declared::AnyNumeric, Literal::Integer(text) | Literal::Decimal(text)) => {
             return Ok(Literal::Decimal(text.clone()));
         }
-        (Declared::AnyNumeric, Literal::String(_)) => return literal.into_decimal(),
+        (Declared::AnyNumeric, Literal::String(text) | Literal::Constant(Value::Text(text), _)) => {
+            return Literal::String(text.clone()).into_decimal();
+        }
         (Declared::AnyNumeric, Literal::Constant(_, ty)) if !ty.is_float() => {
             let (whole, scale) = ty.digits().unwrap_or((MAX_PRECISION, FLOAT_SCALE));
             Type::numeric(whole, scale)
@@ -239,6 +196,9 @@ fn cast_literal(literal: Literal, declared: Declared) -> Result<Literal> {
     Ok(Literal::Constant(
         match (declared, literal.cast(ty)?) {
             (Declared::AnyNumeric, Value::Numeric(number)) => number.trim(literal.shown()).into(),
+            (Declared::Exactly(Type::Char(_)), Value::Text(text)) => {
+                text.trim_end_matches(' ').into()
+            }
             (_, value) => value,
         },
         ty,
@@ -262,29 +222,12 @@ fn column_range(expr: &mut Expr) -> Option<(usize, &mut Range)> {
     }
 }
 
-/// Puts a pattern into the form that [`Function::Like`] takes.
-fn translate_pattern(pattern: &str, escape: Option<char>) -> Result<Vec<u8>> {
-    let (mut bytes, mut characters) = (Vec::new(), pattern.chars());
-    while let Some(mut character) = characters.next() {
-        match character {
-            _ if Some(character) == escape => {
-                character = characters.next().ok_or_else(|| {
-                    let message = "a LIKE pattern must not end with its escape character";
-                    Failure::new(SqlState::INVALID_ESCAPE, message)
-                })?;
-            }
-            '%' | '_' => {
-                let wild = if character == '%' { ANY_TEXT } else { ANY_CHARACTER };
-                if wild != ANY_TEXT || bytes.last() != Some(&ANY_TEXT) {
-                    bytes.push(wild);
-                }
-                continue;
-            }
-            _ => {}
-        }
-        bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
+pub(super) fn no_cast(from: Type, to: Type) -> Failure {
+    let failure = Failure::unsupported(format!("a cast from {} to {}", family(from), family(to)));
+    match (from.is_float() && to.is_text()) || (from.is_text() && to.is_float()) {
+        true => failure.with_help("cast it to NUMERIC first"),
+        false => failure,
     }
-    Ok(bytes)
 }
 
 pub(crate) fn no_operator(symbol: &str, operands: &[Term]) -> Failure {

@@ -1,6 +1,6 @@
 //! Bound expressions, and the conversions that make their types agree.
 
-use oubliette_protocol::{Expr, Failure, Function, Result, SqlState, Type};
+use oubliette_protocol::{Expr, Failure, Function, Result, SqlState, Type, Value};
 
 use super::literal::{Literal, check_assignment, family, related};
 use crate::planner::Planner;
@@ -66,6 +66,11 @@ impl Term {
         if let Self::Literal(literal) = self { Some(literal) } else { None }
     }
 
+    /// The literal, if it is one that has no type of its own.
+    pub(crate) fn untyped(&self) -> Option<Literal> {
+        self.kind().is_none().then(|| self.clone().into_literal()).flatten()
+    }
+
     /// See [`Literal::kind`].
     pub(crate) fn kind(&self) -> Option<Type> {
         match self {
@@ -90,7 +95,7 @@ impl Term {
     /// The term beside a `NUMERIC`, and the digits it can have before and after the point.
     pub(crate) fn exact(self) -> Result<(Self, (u8, u8))> {
         let term = match self {
-            Self::Literal(Literal::Null) => return Ok((self, (1, 0))),
+            Self::Literal(Literal::Null | Literal::Open(_)) => return Ok((self, (1, 0))),
             Self::Literal(literal) => literal.into_decimal()?.into(),
             computed => computed,
         };
@@ -110,7 +115,7 @@ pub(crate) enum Meeting {
 /// The kind that all of `terms` convert to, apart from its size, or `None` if they are unrelated.
 pub(crate) fn common_kind(terms: &[Term], meeting: Meeting) -> Option<Type> {
     let rank = |ty: Type| match ty {
-        Type::Int | Type::Timestamp => 1,
+        Type::Int | Type::Timestamp | Type::Char(_) => 1,
         Type::BigInt => 2,
         Type::Numeric { .. } => 3,
         Type::Real => 4,
@@ -127,6 +132,22 @@ pub(crate) fn common_kind(terms: &[Term], meeting: Meeting) -> Option<Type> {
     })
 }
 
+/// The type in which texts meet. Beside a `CHAR`, the last spaces of an operand do not count. A
+/// result has one width to be filled to, and so stays a `CHAR` only if it is nothing else.
+fn common_text(terms: &[Term], kind: Type, meeting: Meeting) -> Result<Type> {
+    let is_kind =
+        |term: &Term| term.kind() == Some(kind) || matches!(term, Term::Literal(Literal::Null));
+    if matches!(kind, Type::Char(_)) && terms.iter().all(is_kind) {
+        return Ok(kind);
+    }
+    let widen = |most: u16, term: &Term| term.class().map(|ty| most.max(ty.payload_width() as u16));
+    let width = terms.iter().try_fold(1, widen)?;
+    Ok(match (kind, meeting) {
+        (Type::Char(_), Meeting::Operands) => Type::Char(width),
+        _ => Type::Varchar(width),
+    })
+}
+
 impl Planner<'_> {
     /// Converts `term` to `ty`, by the rules of `CAST`. A literal becomes a parameter.
     pub(crate) fn convert(&mut self, term: Term, ty: Type) -> Result<Typed> {
@@ -136,8 +157,17 @@ impl Planner<'_> {
                 Ok(Typed { expr: Expr::Parameter(at), ty, shown: literal.shown() })
             }
             Term::Computed(typed) if typed.ty == ty => Ok(typed),
+            Term::Computed(typed) if ty.is_text() && !typed.ty.is_text() => {
+                let text = self.text(typed.into())?;
+                self.convert(text.into(), ty)
+            }
             Term::Computed(typed) => Typed::call(Function::Cast(ty), vec![typed]),
         }
+    }
+
+    /// A parameter that the text does not spell out.
+    pub(crate) fn constant(&mut self, value: impl Into<Value>, ty: Type) -> Result<Typed> {
+        self.convert(Literal::Constant(value.into(), ty).into(), ty)
     }
 
     /// Gives `term` the type that it has by itself.
@@ -178,9 +208,7 @@ impl Planner<'_> {
     ) -> Result<Vec<Typed>> {
         let ty = match kind {
             Type::Numeric { .. } => return self.unify_exact(terms, meeting),
-            Type::Varchar(_) => terms.iter().try_fold(kind, |widest, term| {
-                term.class().map(|ty| std::cmp::max_by_key(widest, ty, |ty| ty.cell_width()))
-            })?,
+            Type::Varchar(_) | Type::Char(_) => common_text(&terms, kind, meeting)?,
             _ => kind,
         };
         terms.into_iter().map(|term| self.convert(term, ty)).collect()

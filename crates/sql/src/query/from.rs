@@ -6,10 +6,10 @@ use std::mem::discriminant;
 use oubliette_protocol::{Comparison, Expr, Failure, Plan, Result, SqlState, TableSchema, quote};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
-use super::join::Product;
+use super::join::{Kept, Product};
 use super::{Relation, Slot};
 use crate::expr::{Binder, Typed};
-use crate::names::{self, fold, place, refuse, unknown_column, unsupported};
+use crate::names::{self, SCHEMA, fold, place, refuse, unknown_column, unsupported};
 use crate::planner::Planner;
 
 pub(super) const DUPLICATE_ALIAS: SqlState = SqlState(*b"42712");
@@ -36,7 +36,7 @@ impl<'a> Planner<'a> {
         };
         rest.iter().try_fold(self.joins(first)?, |left, next| {
             let right = self.joins(next)?;
-            self.join(left, right, false, &JoinConstraint::None)
+            self.join(left, right, Kept::Pairs, &JoinConstraint::None)
         })
     }
 
@@ -47,9 +47,9 @@ impl<'a> Planner<'a> {
         let mut left = self.factor(&tables.relation)?;
         for ast::Join { relation, global, join_operator } in &tables.joins {
             refuse(&[(*global, "GLOBAL JOIN")])?;
-            let (outer, constraint) = read_join(join_operator)?;
+            let (kept, constraint) = read_join(join_operator)?;
             let right = self.factor(relation)?;
-            left = self.join(left, right, outer, constraint)?;
+            left = self.join(left, right, kept, constraint)?;
         }
         Ok(left)
     }
@@ -58,7 +58,7 @@ impl<'a> Planner<'a> {
         &mut self,
         left: Sources<'q>,
         right: Sources<'q>,
-        outer: bool,
+        kept: Kept,
         constraint: &JoinConstraint,
     ) -> Result<Sources<'q>> {
         self.charge_step()?;
@@ -69,32 +69,36 @@ impl<'a> Planner<'a> {
             JoinConstraint::On(on) => {
                 vec![Binder::new(self, &slots, "ON").condition(on, "ON")?.expr]
             }
-            JoinConstraint::Using(names) => self.using(&mut slots, split, names)?,
+            JoinConstraint::Using(names) => {
+                let names = names.iter().map(|name| names::unqualified(name).cloned());
+                self.using(&mut slots, split, &names.collect::<Result<Vec<_>>>()?, kept)?
+            }
             JoinConstraint::UsingAlias(..) => return Err(Failure::unsupported("USING ... AS")),
             JoinConstraint::Natural => {
-                return Err(Failure::unsupported("NATURAL JOIN").with_help("use USING"));
+                let names = shared_names(&slots[..split], &slots[split..]);
+                self.using(&mut slots, split, &names, kept)?
             }
         };
-        let join = if outer { Product::left_join } else { Product::inner_join };
-        Ok(Sources { product: join(left.product, right.product, conditions), slots })
+        Ok(Sources { product: left.product.join(right.product, kept, conditions), slots })
     }
 
-    /// The equalities of `USING`. Each left column then stands for its pair, at the front of `*`.
+    /// The equalities of `USING`. One column of each pair then stands for both, at the front of `*`.
     fn using(
         &mut self,
         slots: &mut [Slot<'_>],
         split: usize,
-        names: &[ast::ObjectName],
+        names: &[ast::Ident],
+        kept: Kept,
     ) -> Result<Vec<Expr>> {
         slots.iter_mut().for_each(|slot| slot.rank = slot.rank.map(|rank| rank + names.len()));
         let mut conditions = Vec::new();
         for (rank, name) in names.iter().enumerate() {
-            let name = std::slice::from_ref(names::unqualified(name)?);
-            let left = resolve(&slots[..split], name)?;
-            if slots[left].rank < Some(rank) {
-                let message = format!("USING names {} twice", quote(&slots[left].name));
+            if names[..rank].iter().any(|earlier| fold(earlier) == fold(name)) {
+                let message = format!("USING names {} twice", quote(&fold(name)?));
                 return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));
             }
+            let name = std::slice::from_ref(name);
+            let left = resolve(&slots[..split], name)?;
             let right = split + resolve(&slots[split..], name)?;
             let [a, b] = [left, right].map(|at| Typed::column(at, &slots[at]));
             let alike = discriminant(&a.ty) == discriminant(&b.ty)
@@ -104,7 +108,8 @@ impl<'a> Planner<'a> {
                 let failure = Failure::unsupported("USING on columns of different types");
                 return Err(failure.with_help("compare them with ON"));
             }
-            (slots[left].rank, slots[right].rank) = (Some(rank), None);
+            let (shown, hidden) = if kept == Kept::Right { (right, left) } else { (left, right) };
+            (slots[shown].rank, slots[hidden].rank) = (Some(rank), None);
         }
         Ok(conditions)
     }
@@ -159,17 +164,23 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Whether a join is a left one, and its condition.
-fn read_join(operator: &JoinOperator) -> Result<(bool, &JoinConstraint)> {
+/// What `NATURAL` joins on.
+fn shared_names(left: &[Slot<'_>], right: &[Slot<'_>]) -> Vec<ast::Ident> {
+    let is_shared = |slot: &&Slot<'_>| {
+        slot.rank.is_some() && right.iter().any(|its| its.rank.is_some() && its.name == slot.name)
+    };
+    let mut shared: Vec<_> = left.iter().filter(is_shared).collect();
+    shared.sort_by_key(|slot| slot.rank);
+    shared.into_iter().map(|slot| ast::Ident::with_quote('"', &*slot.name)).collect()
+}
+
+fn read_join(operator: &JoinOperator) -> Result<(Kept, &JoinConstraint)> {
     use JoinOperator as J;
-    let (outer, constraint) = match operator {
-        J::CrossJoin(constraint @ JoinConstraint::None) => return Ok((false, constraint)),
-        J::Join(constraint) | J::Inner(constraint) => (false, constraint),
-        J::Left(constraint) | J::LeftOuter(constraint) => (true, constraint),
-        J::Right(_) | J::RightOuter(_) => {
-            let failure = Failure::unsupported("RIGHT JOIN");
-            return Err(failure.with_help("swap the tables, and use LEFT JOIN"));
-        }
+    let (kept, constraint) = match operator {
+        J::CrossJoin(constraint @ JoinConstraint::None) => return Ok((Kept::Pairs, constraint)),
+        J::Join(constraint) | J::Inner(constraint) => (Kept::Pairs, constraint),
+        J::Left(constraint) | J::LeftOuter(constraint) => (Kept::Left, constraint),
+        J::Right(constraint) | J::RightOuter(constraint) => (Kept::Right, constraint),
         J::FullOuter(_) => return Err(Failure::unsupported("FULL JOIN")),
         _ => return Err(Failure::unsupported("this kind of JOIN")),
     };
@@ -177,7 +188,7 @@ fn read_join(operator: &JoinOperator) -> Result<(bool, &JoinConstraint)> {
         let failure = Failure::new(SqlState::SYNTAX_ERROR, "syntax error: JOIN needs ON or USING");
         return Err(failure.with_help("to pair every row with every other, use CROSS JOIN"));
     }
-    Ok((outer, constraint))
+    Ok((kept, constraint))
 }
 
 fn side_by_side<'q>(mut left: Vec<Slot<'q>>, right: Vec<Slot<'q>>) -> Result<Vec<Slot<'q>>> {
@@ -195,10 +206,11 @@ fn side_by_side<'q>(mut left: Vec<Slot<'q>>, right: Vec<Slot<'q>>) -> Result<Vec
 }
 
 fn scan(table: &TableSchema) -> Relation<'_> {
-    let slots = table.columns.iter().map(|column| {
+    let key = table.primary_key().map_or(&[][..], |key| &key.columns);
+    let slots = table.columns.iter().enumerate().map(|(at, column)| {
         let shown = column.ty.digits().map_or(0, |(_, scale)| scale);
         let slot = Slot::new(Cow::Borrowed(&column.name), column.ty, shown);
-        Slot { table: Some(Cow::Borrowed(&table.name)), ..slot }
+        Slot { table: Some(Cow::Borrowed(&table.name)), is_key: key.contains(&at), ..slot }
     });
     let plan =
         Plan::Scan { table: table.name.clone(), columns: (0..table.columns.len()).collect() };
@@ -245,6 +257,7 @@ pub(crate) fn resolve(slots: &[Slot<'_>], names: &[ast::Ident]) -> Result<usize>
     let (qualifier, ident) = match names {
         [column] => (None, column),
         [table, column] => (Some(table), column),
+        [schema, table, column] if fold(schema)? == SCHEMA => (Some(table), column),
         _ => return Err(Failure::unsupported("a column name with a schema")),
     };
     let name = fold(ident)?;

@@ -20,7 +20,24 @@ pub(super) struct Product {
 
 enum Factor {
     Plan(Plan),
-    LeftJoin { left: Product, right: Product, on: Vec<Expr> },
+    LeftJoin {
+        left: Product,
+        right: Product,
+        on: Vec<Expr>,
+    },
+    /// A product whose columns from `split` on were written first.
+    Swapped {
+        product: Product,
+        split: usize,
+    },
+}
+
+/// The rows that a join gives: its pairs, and perhaps those of one side that have no partner.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kept {
+    Pairs,
+    Left,
+    Right,
 }
 
 impl Product {
@@ -28,7 +45,21 @@ impl Product {
         Self { factors: vec![(0..plan.width(), Factor::Plan(plan))], conditions: Vec::new() }
     }
 
-    pub(super) fn inner_join(mut self, right: Self, on: Vec<Expr>) -> Self {
+    pub(super) fn join(self, right: Self, kept: Kept, on: Vec<Expr>) -> Self {
+        match kept {
+            Kept::Pairs => self.inner_join(right, on),
+            Kept::Left => self.left_join(right, on),
+            Kept::Right => {
+                let (split, width) = (right.width(), self.width() + right.width());
+                let on = on.into_iter().map(|each| renumbered(each, |at| (at + split) % width));
+                let product = right.left_join(self, on.collect());
+                let factors = vec![(0..width, Factor::Swapped { product, split })];
+                Self { factors, conditions: Vec::new() }
+            }
+        }
+    }
+
+    fn inner_join(mut self, right: Self, on: Vec<Expr>) -> Self {
         let split = self.width();
         let factors = right.factors.into_iter();
         self.factors.extend(factors.map(|(at, each)| (split + at.start..split + at.end, each)));
@@ -38,7 +69,7 @@ impl Product {
         self
     }
 
-    pub(super) fn left_join(self, right: Self, on: Vec<Expr>) -> Self {
+    fn left_join(self, right: Self, on: Vec<Expr>) -> Self {
         let columns = 0..self.width() + right.width();
         let on = on.into_iter().flat_map(conjuncts).collect();
         let factor = Factor::LeftJoin { left: self, right, on };
@@ -98,6 +129,12 @@ impl Planner<'_> {
         let (mut left, mut right, mut on) = match factor {
             Factor::Plan(plan) => return self.filter(plan, conditions),
             Factor::LeftJoin { left, right, on } => (left, right, on),
+            Factor::Swapped { mut product, split } => {
+                let width = product.width();
+                let place = |at| (at + split) % width;
+                product.conditions.extend(take_over(&mut conditions, &|_| true, place));
+                return Ok(pick(self.arrange(product)?, (0..width).map(place)));
+            }
         };
         let split = left.width();
         let (is_left, is_right) = (|at| at < split, |at| at >= split);
@@ -109,7 +146,7 @@ impl Planner<'_> {
         let keys = keys.into_iter().map(|[a, b]| [a, renumbered(b, |at| at - split)]).collect();
         if on.iter().any(|condition| self.subqueries.tests_members(condition)) {
             let feature =
-                "in the ON of a LEFT JOIN, IN (subquery) beside a column of the left side";
+                "in the ON of an outer join, IN (subquery) beside a column of the kept side";
             return Err(Failure::unsupported(feature));
         }
         let kind = JoinKind::Left((!on.is_empty()).then_some(Expr::Call(Function::And, on)));

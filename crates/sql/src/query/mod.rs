@@ -1,12 +1,14 @@
 //! Queries: their outer clauses here, the `SELECT` itself in [`select`].
 
 mod from;
+mod groups;
 mod join;
+mod labels;
 mod prune;
 mod select;
+mod sets;
 mod subquery;
 mod syntax;
-mod union;
 mod walk;
 mod with;
 
@@ -22,7 +24,6 @@ use syntax::Query;
 pub(crate) use with::Named;
 
 use crate::expr::{Binder, Literal};
-use crate::names::refuse;
 use crate::planner::Planner;
 
 /// Some rows, and the names by which a query can refer to their columns.
@@ -44,6 +45,8 @@ pub(crate) struct Slot<'q> {
     /// Orders the columns of `*`, before their positions do. `None` for one that `USING` has
     /// merged into another, and that only its table's name still reaches.
     rank: Option<usize>,
+    /// Whether it is part of its table's primary key.
+    is_key: bool,
     /// The NULL or string that the column was written as, which a `UNION` may yet give a type.
     untyped: Option<Literal>,
 }
@@ -51,7 +54,7 @@ pub(crate) struct Slot<'q> {
 impl<'q> Slot<'q> {
     /// A column of no table.
     pub(crate) fn new(name: Cow<'q, str>, ty: Type, shown: u8) -> Self {
-        Self { table: None, name, ty, shown, rank: Some(0), untyped: None }
+        Self { table: None, name, ty, shown, rank: Some(0), is_key: false, untyped: None }
     }
 
     /// A copy that outlives the statement's syntax.
@@ -110,15 +113,19 @@ impl<'a> Planner<'a> {
     {
         match body {
             SetExpr::Select(select) => self.select(select, order, targets),
+            SetExpr::Query(inner) if order.is_empty() => self.query(inner, targets),
             SetExpr::Query(inner) => {
-                refuse(&[(!order.is_empty(), "ORDER BY after a query in parentheses")])?;
-                self.query(inner, targets)
+                let rows = self.query(inner, targets)?;
+                self.sort_by_output(rows, order)
             }
             SetExpr::SetOperation { .. } => {
-                let union = self.union(body)?;
-                self.sort_by_output(union, order)
+                let rows = self.set_operation(body)?;
+                self.sort_by_output(rows, order)
             }
-            SetExpr::Values(_) => Err(Failure::unsupported("VALUES as a query")),
+            SetExpr::Values(values) => {
+                let rows = self.values_query(values)?;
+                self.sort_by_output(rows, order)
+            }
             SetExpr::Table(_) => Err(Failure::unsupported("TABLE as a query")),
             SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {
                 Err(Failure::unsupported("a query that changes data"))

@@ -7,14 +7,14 @@ use oubliette_protocol::{Expr, Failure, Plan, Result, SortKey, SqlState, Type};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::from::{Sources, ambiguous, qualified};
-use super::syntax::{self, Select};
+use super::groups::{Groups, add_dependents};
+use super::labels::label;
+use super::syntax::{self, Select, without_parentheses};
 use super::walk::conjuncts;
 use super::{Relation, Slot};
 use crate::expr::{Binder, Literal, Term, Typed, size};
-use crate::names::{fold, object_name, unqualified, unsupported};
-use crate::parameters::Parameters;
+use crate::names::{SCHEMA, fold, in_schema, unsupported};
 use crate::planner::Planner;
-use crate::types::Declared;
 
 /// The output of a `SELECT`. Sort keys that are not selected follow the named columns in `exprs`.
 #[derive(Default)]
@@ -54,9 +54,11 @@ impl<'a> Planner<'a> {
 
         let mut aggregates = binder.aggregates;
         if !keys.is_empty() || !aggregates.is_empty() || having.is_some() {
-            let groups = Groups { slots: &slots, keys: &keys, parameters: &self.parameters };
             let having_expr = having.as_mut().map(|having| &mut having.expr);
-            output.exprs.iter_mut().chain(having_expr).try_for_each(|expr| groups.rewrite(expr))?;
+            let mut exprs: Vec<_> = output.exprs.iter_mut().chain(having_expr).collect();
+            exprs.iter_mut().for_each(|expr| add_dependents(&mut keys, &slots, expr));
+            let groups = Groups { slots: &slots, keys: &keys, parameters: &self.parameters };
+            exprs.into_iter().try_for_each(|expr| groups.rewrite(expr))?;
             let arguments = aggregates.iter_mut().filter_map(|each| each.argument.as_mut());
             plan = self.test_members(plan, keys.iter_mut().chain(arguments))?;
             plan = Plan::Aggregate { input: Box::new(plan), keys, aggregates };
@@ -68,7 +70,7 @@ impl<'a> Planner<'a> {
         output.finish(plan, distinct, order)
     }
 
-    /// Sorts the result of a `UNION`, where a key can only be the name or position of a column.
+    /// Sorts the result of a `UNION` or the like, where a key can only be the name or position of a column.
     pub(super) fn sort_by_output<'q>(
         &mut self,
         Relation { plan, slots }: Relation<'q>,
@@ -80,7 +82,7 @@ impl<'a> Planner<'a> {
             let (expr, descending, nulls_first) = syntax::sort_key(key)?;
             let Some(column) = output.reference(&binder, expr, "ORDER BY")? else {
                 binder.bind(expr)?;
-                let failure = Failure::unsupported("an expression in the ORDER BY of a UNION");
+                let failure = Failure::unsupported("an expression in an ORDER BY outside a SELECT");
                 return Err(failure.with_help("give a column's name or position"));
             };
             Ok(SortKey { column, descending, nulls_first })
@@ -106,12 +108,12 @@ impl<'q> Output<'q> {
                 SelectItemQualifiedWildcardKind::ObjectName(table),
                 options,
             ) => {
-                return self.add_all(input, Some(unqualified(table)?), options);
+                return self.add_all(input, Some(in_schema(SCHEMA, table)?), options);
             }
             other => return Err(unsupported("the item", other)),
         };
         let term = binder.bind(expr)?;
-        let untyped = term.kind().is_none().then(|| term.clone().into_literal()).flatten();
+        let untyped = term.untyped();
         let typed = match (term, targets.get(self.slots.len())) {
             (literal @ Term::Literal(_), Some(&ty)) => {
                 Typed { expr: binder.planner.assign(literal, ty)?, ty, shown: 0 }
@@ -268,101 +270,11 @@ fn bind_key(binder: &mut Binder<'_, '_>, expr: &ast::Expr, clause: &str) -> Resu
     }
 }
 
-fn without_parentheses(mut expr: &ast::Expr) -> &ast::Expr {
-    while let ast::Expr::Nested(inner) = expr {
-        expr = inner;
-    }
-    expr
-}
-
 fn has_aggregate(expr: &Expr, slots: usize) -> bool {
     match expr {
         Expr::Column(at) => *at >= slots,
         Expr::Parameter(_) => false,
         Expr::Within { value, .. } => has_aggregate(value, slots),
         Expr::Call(_, operands) => operands.iter().any(|operand| has_aggregate(operand, slots)),
-    }
-}
-
-/// The name that PostgreSQL gives an output column without an alias.
-fn label(expr: &ast::Expr) -> Cow<'_, str> {
-    own_name(expr).unwrap_or_else(|| match without_parentheses(expr) {
-        ast::Expr::Case { .. } => "case".into(),
-        ast::Expr::Cast { data_type, .. }
-        | ast::Expr::TypedString(ast::TypedString { data_type, .. }) => {
-            Declared::read(data_type).map_or("?column?", Declared::label).into()
-        }
-        _ => "?column?".into(),
-    })
-}
-
-/// The name of the column or function in `expr`, which a cast or an `ELSE` passes on.
-fn own_name(expr: &ast::Expr) -> Option<Cow<'_, str>> {
-    match without_parentheses(expr) {
-        ast::Expr::Identifier(ident) => fold(ident).ok(),
-        ast::Expr::CompoundIdentifier(idents) => fold(idents.last()?).ok(),
-        ast::Expr::Function(call) => object_name(&call.name).ok(),
-        ast::Expr::Exists { negated: false, .. } => Some("exists".into()),
-        ast::Expr::Subquery(query) => first_label(&query.body),
-        ast::Expr::Extract { .. } => Some("extract".into()),
-        ast::Expr::Substring { shorthand, .. } => {
-            Some(if *shorthand { "substr" } else { "substring" }.into())
-        }
-        ast::Expr::Cast { expr, .. } => own_name(expr),
-        ast::Expr::Case { else_result, .. } => own_name(else_result.as_ref()?),
-        _ => None,
-    }
-}
-
-fn first_label(mut body: &ast::SetExpr) -> Option<Cow<'_, str>> {
-    loop {
-        body = match body {
-            ast::SetExpr::Query(query) => &query.body,
-            ast::SetExpr::SetOperation { left, .. } => left,
-            _ => break,
-        };
-    }
-    match body.as_select()?.projection.first()? {
-        SelectItem::UnnamedExpr(expr) => Some(label(expr)),
-        SelectItem::ExprWithAlias { alias, .. } => fold(alias).ok(),
-        _ => None,
-    }
-}
-
-/// The output of a [`Plan::Aggregate`] over `slots`.
-struct Groups<'g> {
-    slots: &'g [Slot<'g>],
-    keys: &'g [Expr],
-    parameters: &'g Parameters,
-}
-
-impl Groups<'_> {
-    /// Makes an expression over the input rows and aggregates into one over the groups.
-    fn rewrite(&self, expr: &mut Expr) -> Result<()> {
-        if !matches!(expr, Expr::Parameter(_))
-            && let Some(key) = (self.keys.iter().position(|key| key == expr))
-                .or_else(|| self.keys.iter().position(|key| self.parameters.same(key, expr)))
-        {
-            *expr = Expr::Column(key);
-            return Ok(());
-        }
-        match expr {
-            Expr::Parameter(_) => Ok(()),
-            Expr::Within { value, .. } => self.rewrite(value),
-            Expr::Call(_, operands) => {
-                operands.iter_mut().try_for_each(|operand| self.rewrite(operand))
-            }
-            Expr::Column(at) => match self.slots.get(*at) {
-                Some(Slot { name, .. }) => {
-                    let message =
-                        format!("column {name:?} must be in GROUP BY, or inside an aggregate");
-                    Err(Failure::new(SqlState::GROUPING_ERROR, message))
-                }
-                None => {
-                    *at = *at - self.slots.len() + self.keys.len();
-                    Ok(())
-                }
-            },
-        }
     }
 }

@@ -7,12 +7,12 @@
 
 use std::collections::BTreeMap;
 
+use oubliette_protocol::{Action, Result, Source, SqlState, Type};
 use oubliette_protocol::{Aggregate, AggregateFunction, Comparison, Expr, Failure, Function, Plan};
-use oubliette_protocol::{Result, SqlState, Type};
 use sqlparser::ast;
 
 use super::walk::parts;
-use super::{Relation, Slot, resolve};
+use super::{Relation, Slot, prune, resolve};
 use crate::expr::{Binder, Literal, Meeting, Typed, common_kind, no_operator};
 use crate::names::place;
 use crate::planner::Planner;
@@ -22,8 +22,8 @@ type Values = Vec<(usize, Plan)>;
 
 #[derive(Default)]
 pub(crate) struct Subqueries {
-    /// Those of the query being planned, or `None` outside any query.
-    values: Option<Values>,
+    /// Those of the query or the statement being planned.
+    values: Values,
     /// The set that each parameter stands for.
     sets: BTreeMap<usize, Plan>,
     /// The columns of each query around the one being planned.
@@ -32,13 +32,13 @@ pub(crate) struct Subqueries {
 
 impl Subqueries {
     /// Starts a query, and gives what to [`close`](Self::close) it with.
-    pub(super) fn open(&mut self) -> Option<Values> {
-        self.values.replace(Vec::new())
+    pub(super) fn open(&mut self) -> Values {
+        std::mem::take(&mut self.values)
     }
 
     /// Makes `plan` compute the values of its subqueries first, in the order in which they were met.
-    pub(super) fn close(&mut self, outer: Option<Values>, plan: Plan) -> Plan {
-        let values = std::mem::replace(&mut self.values, outer).unwrap_or_default();
+    pub(super) fn close(&mut self, outer: Values, plan: Plan) -> Plan {
+        let values = std::mem::replace(&mut self.values, outer);
         values.into_iter().rfold(plan, |input, (parameter, value)| Plan::Let {
             input: Box::new(input),
             parameter,
@@ -115,9 +115,6 @@ impl Binder<'_, '_> {
     }
 
     fn subquery(&mut self, query: &ast::Query) -> Result<(Plan, Vec<Typed>)> {
-        if self.planner.subqueries.values.is_none() {
-            return Err(Failure::unsupported("a subquery outside a SELECT"));
-        }
         self.planner.charge_step()?;
         self.planner.subqueries.outer.push(self.slots.iter().map(Slot::to_static).collect());
         let Relation { plan, slots } = self.planner.query(query, &[])?;
@@ -127,9 +124,33 @@ impl Binder<'_, '_> {
 }
 
 impl Planner<'_> {
+    /// Plans any statement but a query, and makes it compute the subqueries that it has met.
+    pub(crate) fn write_with_subqueries(&mut self, statement: &ast::Statement) -> Result<Action> {
+        let mut action = self.write(statement)?;
+        if self.subqueries.values.is_empty() && self.subqueries.sets.is_empty() {
+            return Ok(action);
+        }
+        match &mut action {
+            Action::Insert { source: Source::Plans(plans), .. } => {
+                for plan in plans {
+                    // The last step stays last, since it tells which values are defaults.
+                    let Plan::Project { input, columns } = plan else { continue };
+                    if **input == Plan::OneRow {
+                        let row = self.test_members(Plan::OneRow, columns.iter_mut())?;
+                        let row = self.subqueries.close(Vec::new(), row);
+                        let width = row.width();
+                        **input = prune(row, width);
+                    }
+                }
+            }
+            _ => return Err(Failure::unsupported("a subquery in UPDATE or DELETE")),
+        }
+        Ok(action)
+    }
+
     fn value_of(&mut self, plan: Plan, ty: Type) -> Result<Expr> {
         let at = self.parameters.push_computed(ty)?;
-        self.subqueries.values.get_or_insert_default().push((at, plan));
+        self.subqueries.values.push((at, plan));
         Ok(Expr::Parameter(at))
     }
 

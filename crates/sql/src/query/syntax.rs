@@ -177,3 +177,10 @@ pub(super) fn check_wildcard(options: &ast::WildcardAdditionalOptions) -> Result
         (opt_alias.is_some(), "an alias for *"),
     ])
 }
+
+pub(super) fn without_parentheses(mut expr: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
+}

@@ -6,7 +6,7 @@ use sqlparser::ast;
 use super::from::{DUPLICATE_ALIAS, rename};
 use super::walk::parts;
 use super::{Relation, Slot};
-use crate::names::{fold, object_name, refuse};
+use crate::names::{fold, refuse, unqualified};
 use crate::planner::Planner;
 
 pub(crate) struct Named {
@@ -40,7 +40,8 @@ impl Planner<'_> {
         &mut self,
         name: &ast::ObjectName,
     ) -> Result<Option<Relation<'static>>> {
-        let name = object_name(name)?;
+        let Ok(name) = unqualified(name) else { return Ok(None) };
+        let name = fold(name)?;
         let Some(at) = self.named.iter().rposition(|named| named.name == name) else {
             return Ok(None);
         };

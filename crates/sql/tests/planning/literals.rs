@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use crate::{plan, plan_with};
 
-const INTEGERS: &[&str] = &["0", "1", "5", "-7", "5000000000", "-9223372036854775808"];
+const INTEGERS: &[&str] = &["0", "1", "5", "-7", "2147483647", "-2147483648"];
 const DECIMALS: &[&str] = &["1.5", "123.456", "-0.000000001", "1e9", "2.0", "0.0"];
 const NUMBERS: &[&str] = &["5", "-5000000000", "1.5", "123.456", "1e300", "1e-300", "NULL", "'7'"];
 const STRINGS: &[&str] = &["''", "'a'", "'%_é'", "'a very long one, longer than the column'"];
@@ -39,6 +39,8 @@ fn statements_that_differ_only_in_literals_have_one_plan() {
         ("SELECT ?, price * ? * #, x + # FROM t ORDER BY x + ?", DECIMALS),
         ("SELECT SUM(x * ?), SUM(x * #) FROM t GROUP BY s HAVING AVG(v) > ?", DECIMALS),
         ("SELECT ? AS k, #, COUNT(*) FROM t GROUP BY k", INTEGERS),
+        ("SELECT s || ?, CONCAT(x, #) FROM t WHERE s LIKE '%' || LOWER(?) || #", &STRINGS[..3]),
+        ("SELECT (price * ?)::text, (x + #)::text FROM t", DECIMALS),
         ("SELECT ROUND(price, ?), ROUND(v, #) FROM t", &["0", "1", "7", "-2"]),
         ("INSERT INTO t (v, s) VALUES (?, 'a'), (#, NULL)", NUMBERS),
     ] {
@@ -50,15 +52,16 @@ fn statements_that_differ_only_in_literals_have_one_plan() {
 fn the_comparison_of_plans_sees_what_is_public() {
     assert!(!looks_alike("SELECT x FROM t LIMIT ?", &["1", "2"]));
     assert!(!looks_alike("SELECT x + ? FROM t", &["1", "1.5"]));
+    assert!(!looks_alike("SELECT x + ? FROM t", &["1", "5000000000"]));
     assert!(!looks_alike("SELECT ?", &["''", &format!("'{}'", "a".repeat(257))]));
 }
 
 #[test]
 fn an_argument_plans_like_a_literal() {
-    let written = plan("SELECT x + 2 FROM t WHERE s = 'it''s' AND price < 1.5 AND v = NULL");
+    let written = plan("SELECT big + 2 FROM t WHERE s = 'it''s' AND price < 1.5 AND v = NULL");
     let arguments = ["it's".into(), 2.into(), Decimal::new(15, 1).into(), Value::Null];
     let given =
-        plan_with("SELECT x + $2 FROM t WHERE s = $1 AND price < $3 AND v = $4", &arguments)
+        plan_with("SELECT big + $2 FROM t WHERE s = $1 AND price < $3 AND v = $4", &arguments)
             .unwrap();
     assert_eq!((written.statement, written.parameters), (given.statement, given.parameters));
 }

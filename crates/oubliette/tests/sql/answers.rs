@@ -1,19 +1,11 @@
 //! SQL gives PostgreSQL's answers, with indexes and without.
 
-#![allow(clippy::unwrap_used)]
+use oubliette::{Date, Decimal, Outcome, Store, Value};
 
-use oubliette::{Date, Decimal, Options, Outcome, Store, Value};
-use tempfile::TempDir;
+use crate::new_store;
 
-const SCRIPT: &str = include_str!("sql.txt");
-const JOINS: &str = include_str!("sql_joins.txt");
-
-fn new_store() -> (TempDir, Store) {
-    let folder = tempfile::tempdir().unwrap();
-    let options = Options::new().home(folder.path().join("home"));
-    let store = options.create(folder.path().join("store")).unwrap();
-    (folder, store)
-}
+const SCRIPT: &str = include_str!("answers.txt");
+const JOINS: &str = include_str!("joins.txt");
 
 /// What a statement gives, in the script's form: a header and rows, an error's code, or nothing.
 fn run(store: &mut Store, sql: &str, parameters: &[Value]) -> Vec<String> {
@@ -93,7 +85,6 @@ fn parameters_stand_for_literals() {
 fn the_stated_differences_from_postgresql_hold() {
     let (_folder, mut store) = new_store();
     for (expression, answer) in [
-        ("2147483647::int + 1", "|2147483648|"),
         ("'é'::varchar(1)", "error 22001"),
         ("1 / 3.0", "|0.3333333333333333|"),
         ("0.1234567891 * 0.1234567891", "|0.015241578774881879|"),

@@ -1,0 +1,172 @@
+//! Operators on text, and values as text. What is done to literals alone is done here and now.
+
+use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Expr, Failure, Function, Result};
+use oubliette_protocol::{SqlState, Type, Value};
+
+use super::literal::{Literal, text_class};
+use super::operators::{no_cast, no_operator};
+use super::term::{Term, Typed};
+use crate::planner::Planner;
+
+/// The first class of patterns. Matching takes time in proportion to the class.
+const SHORT_PATTERN: usize = 32;
+/// A pattern that matches nothing, since UTF-8 never holds this byte.
+const NO_MATCH: [u8; 1] = [0xFD];
+
+/// Whether `term` is text, or can be taken for it.
+pub(super) fn is_text(term: &Term) -> bool {
+    term.kind().is_none_or(Type::is_text)
+}
+
+impl Planner<'_> {
+    /// Any value as a `VARCHAR`.
+    pub(crate) fn text(&mut self, term: Term) -> Result<Typed> {
+        let value = match term {
+            Term::Literal(literal) => {
+                return self.settle(Literal::text(literal.to_text()?)?.into());
+            }
+            Term::Computed(value) => value,
+        };
+        match value.ty {
+            Type::Varchar(_) => Ok(value),
+            Type::Char(width) => Typed::call(Function::Cast(Type::Varchar(width)), vec![value]),
+            Type::Boolean => self.either(value, ["true", "false"]),
+            Type::Real | Type::Double => Err(no_cast(value.ty, Type::Varchar(1))),
+            Type::Numeric { .. } => {
+                let places = self.constant(i32::from(value.shown), Type::Int)?;
+                Typed::call(Function::Format, vec![value, places])
+            }
+            _ => Typed::call(Function::Format, vec![value]),
+        }
+    }
+
+    /// One word for true and one for false.
+    fn either(&mut self, test: Typed, [yes, no]: [&str; 2]) -> Result<Typed> {
+        let ty = Type::Varchar(yes.len().max(no.len()) as u16);
+        let opposite = self.copy(&test.clone().into())?;
+        let opposite = self.settle(opposite)?.negated_if(true)?;
+        let (yes, no) = (self.constant(yes, ty)?, self.constant(no, ty)?);
+        let null = self.convert(Literal::Null.into(), ty)?;
+        Typed::call(Function::Case, vec![test, yes, opposite, no, null])
+    }
+
+    /// As [`text`](Self::text), but a `CHAR` keeps the spaces that fill it.
+    fn filled_text(&mut self, term: Term) -> Result<Typed> {
+        let Some(Type::Char(width)) = term.kind() else { return self.text(term) };
+        let text = self.settle(term)?;
+        let spaces = self.constant(" ".repeat(width.into()), Type::Varchar(width))?;
+        let long = Typed::call(Function::Concat, vec![self.text(text.into())?, spaces])?;
+        let first = self.constant(1, Type::BigInt)?;
+        let count = self.constant(i32::from(width), Type::BigInt)?;
+        Typed::call(Function::Substring, vec![long, first, count])
+    }
+
+    /// `left || right`.
+    pub(super) fn concat(&mut self, left: Term, right: Term) -> Result<Term> {
+        match [left, right] {
+            terms if !terms.iter().any(is_text) => Err(no_operator("||", &terms)),
+            [Term::Literal(left), Term::Literal(right)] => {
+                let both = left.to_text()?.zip(right.to_text()?);
+                Literal::text(both.map(|(left, right)| left + &right)).map(Term::from)
+            }
+            [left, right] => {
+                let operands = vec![self.text(left)?, self.text(right)?];
+                Typed::call(Function::Concat, operands).map(Term::from)
+            }
+        }
+    }
+
+    /// An argument of `CONCAT`: as it is printed, and NULL as nothing.
+    pub(super) fn printed(&mut self, term: Term) -> Result<Term> {
+        let text = match (term.kind(), term) {
+            (Some(Type::Boolean), term) => {
+                let test = self.settle(term)?;
+                self.either(test, ["t", "f"])?
+            }
+            (None | Some(Type::Varchar(_)), Term::Literal(literal)) => {
+                return Literal::text(literal.to_text()?.or(Some(String::new()))).map(Term::from);
+            }
+            (_, term) => self.filled_text(term)?,
+        };
+        let nothing = self.constant("", text.ty)?;
+        Typed::call(Function::Coalesce, vec![text, nothing]).map(Term::from)
+    }
+
+    /// Changes the case of some text, or trims it, by each of `functions` in turn.
+    pub(super) fn edit(&mut self, text: Term, functions: &[Function]) -> Result<Term> {
+        if let Term::Literal(literal) = text {
+            let edit = |text: String, function: &Function| match function {
+                Function::Lower => text.to_ascii_lowercase(),
+                Function::Upper => text.to_ascii_uppercase(),
+                Function::TrimStart => text.trim_start_matches(' ').to_owned(),
+                _ => text.trim_end_matches(' ').to_owned(),
+            };
+            let edited = literal.to_text()?.map(|text| functions.iter().fold(text, edit));
+            return Literal::text(edited).map(Term::from);
+        }
+        let call = |text, function: &Function| Typed::call(*function, vec![text]);
+        functions.iter().try_fold(self.text(text)?, call).map(Term::from)
+    }
+
+    /// `text LIKE pattern`, or `ILIKE` if `any_case`.
+    pub(super) fn like(
+        &mut self,
+        text: Term,
+        pattern: Term,
+        escape: Option<char>,
+        any_case: bool,
+    ) -> Result<Typed> {
+        if !is_text(&text) || !is_text(&pattern) {
+            return Err(no_operator("LIKE", &[text, pattern]));
+        }
+        let Some(pattern) = pattern.into_literal() else {
+            return Err(Failure::unsupported("a LIKE pattern that is not a literal"));
+        };
+        let pattern = pattern.to_text()?.map(|pattern| translate_pattern(&pattern, escape));
+        let (mut text, mut pattern) = (self.filled_text(text)?, pattern.transpose()?);
+        if any_case {
+            text = Typed::call(Function::Lower, vec![text])?;
+            pattern.iter_mut().for_each(|pattern| pattern.make_ascii_lowercase());
+        }
+        // A longer pattern than this needs more bytes than the text has.
+        let longest = 2 * text.ty.payload_width() + 1;
+        let class = match pattern.as_ref().map_or(0, Vec::len).min(longest) {
+            ..=SHORT_PATTERN => SHORT_PATTERN,
+            length => text_class(length)?.payload_width(),
+        };
+        let ty = Type::Varchar(class.min(longest) as u16);
+        let at = match pattern {
+            Some(pattern) if pattern.len() <= longest => {
+                self.parameters.push_payload(&pattern, ty)?
+            }
+            Some(_) => self.parameters.push_payload(&NO_MATCH, ty)?,
+            None => self.parameters.push(&Value::Null, ty)?,
+        };
+        Typed::call(Function::Like, vec![text, Typed { expr: Expr::Parameter(at), ty, shown: 0 }])
+    }
+}
+
+/// Puts a pattern into the form that [`Function::Like`] takes.
+fn translate_pattern(pattern: &str, escape: Option<char>) -> Result<Vec<u8>> {
+    let (mut bytes, mut characters) = (Vec::new(), pattern.chars());
+    while let Some(mut character) = characters.next() {
+        match character {
+            _ if Some(character) == escape => {
+                character = characters.next().ok_or_else(|| {
+                    let message = "a LIKE pattern must not end with its escape character";
+                    Failure::new(SqlState::INVALID_ESCAPE, message)
+                })?;
+            }
+            '%' | '_' => {
+                let wild = if character == '%' { ANY_TEXT } else { ANY_CHARACTER };
+                if wild != ANY_TEXT || bytes.last() != Some(&ANY_TEXT) {
+                    bytes.push(wild);
+                }
+                continue;
+            }
+            _ => {}
+        }
+        bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
+    }
+    Ok(bytes)
+}

@@ -19,6 +19,10 @@ pub struct Connection {
     /// The budget of trusted memory, such as 96MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Store options", value_parser = size)]
     memory: Option<u64>,
+    /// How many threads share the cipher and I/O work [default: 1]
+    #[arg(long, value_name = "N", help_heading = "Store options")]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
+    threads: Option<u8>,
     /// Write the host's view to this file: one line for each read, write and sync
     #[arg(long, value_name = "FILE", help_heading = "Store options")]
     trace: Option<PathBuf>,
@@ -84,30 +88,39 @@ impl Connection {
         connect: impl FnOnce(Options) -> oubliette::Result<Store>,
         work: impl FnOnce(&mut Store) -> Result<()>,
     ) -> Result<()> {
+        self.with_options(|options, _| {
+            let mut store = connect(options)?;
+            let worked = work(&mut store);
+            let closed = store.close();
+            worked.and(closed.map_err(Failure::from))
+        })
+    }
+
+    /// Gives `work` the options and the store's location.
+    pub fn with_options(&self, work: impl FnOnce(Options, &Path) -> Result<()>) -> Result<()> {
         let mut options = self.options()?;
         let trace =
             self.trace.as_deref().map(|path| Trace::create(path, &self.store)).transpose()?;
         if let Some(trace) = trace.clone() {
             options = options.trace(move |access| trace.record(access));
         }
-        let mut store = connect(options)?;
-        let worked = work(&mut store);
-        let closed = store.close();
-        worked?;
-        closed?;
+        work(options, &self.store)?;
         trace.map_or(Ok(()), |trace| trace.finish())
     }
 
     fn options(&self) -> Result<Options> {
         let served = self.store.to_string_lossy().contains("://");
-        if served && (self.memory.is_some() || self.trace.is_some()) {
-            return Err(Failure::Usage("--memory and --trace are for directory stores".into()));
+        if served && (self.memory.is_some() || self.threads.is_some() || self.trace.is_some()) {
+            return Err(Failure::Usage(
+                "--memory, --threads and --trace are for directory stores".into(),
+            ));
         } else if !served && self.enclave.is_some() {
             return Err(Failure::Usage("--enclave is for a store at oubliette://HOST:PORT".into()));
         }
         let mut options =
             Options::new().allow_simulated(self.allow_simulated).allow_debug(self.allow_debug);
         options = self.memory.into_iter().fold(options, Options::memory);
+        options = self.threads.into_iter().map(usize::from).fold(options, Options::threads);
         options = self.fingerprint.into_iter().fold(options, Options::fingerprint);
         options = self.enclave.into_iter().fold(options, Options::enclave);
         options = self.collateral.iter().fold(options, Options::collateral);

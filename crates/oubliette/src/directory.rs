@@ -1,18 +1,21 @@
 //! The file of a store in a directory, with its key and pin.
 
+mod upkeep;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use oubliette_device::{self as device, Device, FileDevice, Traced};
 use oubliette_engine::{Identity, check_pin};
-use oubliette_pager::{Key, Pager, StoreId};
+use oubliette_pager::{Key, Pager, StoreId, opens};
 use oubliette_primitives::Random;
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::error::{bad_argument, file_failure};
 use crate::toolkit::system_random;
-use crate::trust::{Home, Pin, create_folder, wait_for};
+use crate::trust::{Home, Keys, Pin, create_folder, wait_for};
 use crate::{Fingerprint, HostAccess, Options};
 
 /// The one file in a store's directory.
@@ -46,16 +49,18 @@ impl Directory {
             let identity = Identity::generate(&mut random);
             let (id, key) = (identity.fingerprint(), Key::generate(&mut random));
             let fingerprint = Fingerprint(id.0);
-            let (budget, wait) = (budget(&options), options.wait);
+            let (budget, wait, threads) = (budget(&options), options.wait, options.threads);
             let device = observed(device, options);
             // The key first: there must never be a store without one.
-            home.keep_key(fingerprint, &key)?;
+            let mut keys = home.keys(fingerprint)?;
+            keys.add(&key)?;
             let pager = Pager::create(device, id, &key, budget, &mut random)?;
+            pager.set_threads(threads)?;
             let filled = fill(&pager, &identity, &mut random)?;
             let mut pin = home.pin(fingerprint, wait)?;
             pin.adopt(pager.position())?;
             home.remember_place(&place(&folder), fingerprint)?;
-            Ok((Self { pager, pin, fingerprint, key_file: home.key_file(fingerprint) }, filled))
+            Ok((Self { pager, pin, fingerprint, key_file: keys.file() }, filled))
         };
         steps().inspect_err(|_| _ = fs::remove_file(&file))
     }
@@ -64,30 +69,50 @@ impl Directory {
         let home = Home::find(options.home.take())?;
         let folder = locate(path, &home)?;
         let (budget, wait, named) = (budget(&options), options.wait, options.fingerprint);
-        let device = wait_for(wait, || match FileDevice::open(folder.join(FILE)) {
-            Ok(device) => Ok(Some(device)),
-            Err(device::Error::InUse) => Ok(None),
-            Err(device::Error::Io(error)) if error.kind() == ErrorKind::NotFound => {
-                Err(missing(path, path.is_dir() && home.store_at(&place(&folder))?.is_some()))
-            }
-            Err(error) => Err(file_failure(path, error)),
-        })?;
-        let mut device = observed(device, options);
+        let threads = options.threads;
+        let mut device = observed(lock(path, &folder, &home, wait)?, options);
 
         let StoreId(id) = oubliette_pager::identify(&mut *device)?;
         let fingerprint = Fingerprint(id);
         home.check_place(&place(&folder), fingerprint, named)?;
-        let pager = Pager::open(device, &home.key(fingerprint)?, budget, random)?;
+        let mut keys = home.keys(fingerprint)?;
+        let key = fitting(&keys, &mut *device, StoreId(id))?;
+        let pager = Pager::open(device, &key, budget, random)?;
+        pager.set_threads(threads)?;
         let mut pin = home.pin(fingerprint, wait)?;
         if let Some(pinned) = pin.position()?
             && pinned != pager.position()
         {
-            check_pin(&pager, &pinned.to_bytes().into())?;
+            check_pin(&pager, &pinned.to_bytes().into())
+                .map_err(|failure| home.explain_pin(fingerprint, failure))?;
         }
+        keys.confirm(&key)?;
         pin.adopt(pager.position())?;
         home.remember_place(&place(&folder), fingerprint)?;
-        Ok(Self { pager, pin, fingerprint, key_file: home.key_file(fingerprint) })
+        Ok(Self { pager, pin, fingerprint, key_file: keys.file() })
     }
+}
+
+/// The store's file, once no other process has it.
+fn lock(path: &Path, folder: &Path, home: &Home, wait: Duration) -> Result<FileDevice> {
+    wait_for(wait, || match FileDevice::open(folder.join(FILE)) {
+        Ok(device) => Ok(Some(device)),
+        Err(device::Error::InUse) => Ok(None),
+        Err(device::Error::Io(error)) if error.kind() == ErrorKind::NotFound => {
+            Err(missing(path, path.is_dir() && home.store_at(&place(folder))?.is_some()))
+        }
+        Err(error) => Err(file_failure(path, error)),
+    })
+}
+
+/// The newest key that opens the store, and is not retired.
+fn fitting(keys: &Keys, device: &mut dyn Device, id: StoreId) -> Result<Key> {
+    for key in keys.current()? {
+        if opens(device, id, key)? {
+            return Ok(key.clone());
+        }
+    }
+    Err(keys.misfit())
 }
 
 /// The absolute form of `path`, unless the home folder lies inside it.

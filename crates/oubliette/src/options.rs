@@ -14,6 +14,7 @@ use crate::{Fingerprint, Measurement, PlatformFlaw, Result, Store};
 pub struct Options {
     pub(crate) home: Option<PathBuf>,
     pub(crate) memory: u64,
+    pub(crate) threads: usize,
     pub(crate) wait: Duration,
     pub(crate) observer: Option<Box<dyn FnMut(HostAccess) + Send>>,
     pub(crate) user: Option<Login>,
@@ -27,6 +28,7 @@ impl Default for Options {
         Self {
             home: None,
             memory: 1 << 30,
+            threads: 1,
             wait: Duration::from_secs(5),
             observer: None,
             user: None,
@@ -54,6 +56,13 @@ impl Options {
     #[must_use]
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: bytes, ..self }
+    }
+
+    /// How many threads, from 1 to 64, share the cipher, blend and I/O work of a directory store.
+    /// By default there is one. More help with large blocks, and with stores beyond the budget.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 
     /// How long to wait for a directory store that another process is using. By default it is
@@ -152,7 +161,7 @@ impl Options {
     }
 
     /// The enclave's address, or `None` for a directory. Fails if an option cannot be honoured there.
-    fn address(&self, location: &Path) -> Result<Option<Address>> {
+    pub(crate) fn address(&self, location: &Path) -> Result<Option<Address>> {
         match Address::of(location)? {
             Some(_) if self.observer.is_some() => {
                 Err(bad_argument("only a directory store can be traced").into())

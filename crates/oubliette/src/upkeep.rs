@@ -1,1 +1,138 @@
 //! Verifying, backing up, restoring and rekeying.
+
+mod file;
+
+use std::path::{Path, PathBuf};
+
+use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::{Failure, upkeep};
+
+pub(crate) use file::Backup;
+
+use crate::directory::Directory;
+use crate::link::unexpected_reply;
+use crate::remote::Remote;
+use crate::trust::{Home, Keys};
+use crate::{Fingerprint, Options, Result, Store};
+use file::Draft;
+
+/// Where a store's key is, after a restore or a change of key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeyFile {
+    /// The store.
+    pub fingerprint: Fingerprint,
+    /// The one file that must be kept. It opens the store, and every backup made so far.
+    pub path: PathBuf,
+}
+
+impl Store {
+    /// Reads every page of the last commit from the disk, checks it, and gives the number of bytes.
+    /// An enclave serves others meanwhile.
+    ///
+    /// Fails as [`Untrusted`](crate::ErrorKind::Untrusted) at any damage, and as
+    /// [`Denied`](crate::ErrorKind::Denied) for anyone but the owner.
+    ///
+    /// # Leakage
+    /// That the store was checked.
+    pub fn verify(&mut self) -> Result<u64> {
+        Ok(self.pass(upkeep::Request::Verify, |_| Ok(()))?)
+    }
+
+    /// Writes an encrypted, authenticated copy of the last commit to `file`, and gives its size. An
+    /// enclave serves others meanwhile, and none of their later changes is in it.
+    ///
+    /// `file` appears only once it is whole, checked and durable. It may replace an earlier backup,
+    /// and no other file that has anything in it. This fails as [`verify`](Self::verify) does.
+    ///
+    /// # Leakage
+    /// That a backup was made. The file shows the fingerprint, and the number and sizes of pages.
+    pub fn backup(&mut self, file: impl AsRef<Path>) -> Result<u64> {
+        let key_file = self.key_file().ok_or_else(owner_only)?;
+        let keys = Keys::read(key_file.parent().unwrap_or(&key_file))?;
+        let mut draft = Draft::new(file.as_ref(), self.fingerprint(), keys)?;
+        self.pass(upkeep::Request::Backup, |bytes| draft.push(bytes))?;
+        Ok(draft.finish()?)
+    }
+
+    fn pass(
+        &mut self,
+        mut request: upkeep::Request,
+        mut receive: impl FnMut(&[u8]) -> Result<(), Failure>,
+    ) -> Result<u64, Failure> {
+        loop {
+            let Reply::Upkeep(upkeep::Reply::Step { bytes, done, finished, .. }) =
+                self.link.call(Request::Upkeep(request))?
+            else {
+                return Err(unexpected_reply());
+            };
+            // The engine would else keep that commit's room until the next request.
+            receive(&bytes).inspect_err(|_| _ = self.link.call(Request::Cancel))?;
+            if finished {
+                return Ok(done);
+            }
+            request = upkeep::Request::Continue;
+        }
+    }
+}
+
+impl Options {
+    /// Makes the store that `backup` holds: in a new or empty directory, in an unowned enclave, or
+    /// in place of that same store, sound or damaged. Its key comes from the home folder or from
+    /// `key_file`, which is then copied there.
+    ///
+    /// The pin moves to the restored store, so this home refuses every other copy from then on.
+    /// Every ORAM gets fresh positions before its next use.
+    ///
+    /// The whole backup is checked before anything is touched. One that is damaged or cut short, or
+    /// that no key opens, is [`Untrusted`](crate::ErrorKind::Untrusted). A crash leaves the old
+    /// store or the new one, and the restore can then be run again.
+    ///
+    /// # Leakage
+    /// That a restore was made, and what the backup shows.
+    pub fn restore(
+        mut self,
+        location: impl AsRef<Path>,
+        backup: impl AsRef<Path>,
+        key_file: Option<&Path>,
+    ) -> Result<KeyFile> {
+        let (address, home) = (self.address(location.as_ref())?, self.owners_home()?);
+        let mut backup = Backup::check(backup.as_ref(), &home, key_file)?;
+        let fingerprint = backup.fingerprint;
+        if let Some(named) = self.fingerprint.filter(|named| *named != fingerprint) {
+            return Err(Failure::untrusted(format!("this is no backup of store {named}")).into());
+        }
+        match address {
+            Some(address) => Remote::restore(&address, self, &home, &mut backup)?,
+            None => Directory::restore(location.as_ref(), self, &home, &mut backup)?,
+        }
+        Ok(KeyFile { fingerprint, path: backup.keys.file() })
+    }
+
+    /// Encrypts the whole store again under a new key, and erases what the old one opened. The
+    /// fingerprint, the users and their pins stay, and every ORAM gets fresh positions before its
+    /// next use. The store needs room for a second copy of itself, and serves nobody meanwhile.
+    ///
+    /// It fails as [`open`](Self::open) does. After a failure or a crash at any point, the store
+    /// opens with all its data, under one key or the other.
+    ///
+    /// # Leakage
+    /// That the key was changed.
+    pub fn rekey(mut self, location: impl AsRef<Path>) -> Result<KeyFile> {
+        let (address, home) = (self.address(location.as_ref())?, self.owners_home()?);
+        let options = self.home(home.path());
+        let fingerprint = match address {
+            Some(address) => Remote::rekey(&address, options)?,
+            None => Directory::rekey(location.as_ref(), options, &home)?,
+        };
+        Ok(KeyFile { fingerprint, path: home.keys(fingerprint)?.file() })
+    }
+
+    fn owners_home(&mut self) -> Result<Home, Failure> {
+        if self.user.is_some() { Err(owner_only()) } else { Home::find(self.home.take()) }
+    }
+}
+
+fn owner_only() -> Failure {
+    Failure::denied("permission denied: only the store's owner may do this")
+}

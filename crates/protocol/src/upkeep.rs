@@ -2,10 +2,64 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What a client asks.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Request {}
+use crate::channel::StoreKey;
+use crate::message::{Cells, Commit};
 
-/// What the engine answers.
+/// What the owner asks of the engine. Each gets a [`Reply::Step`].
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {}
+pub enum Request {
+    /// Starts to check the last commit.
+    Verify,
+    /// Starts to check the last commit, and to make a backup of it.
+    Backup,
+    /// Takes the next step. Any other request gives up.
+    Continue,
+}
+
+/// What the holder of a store's key asks of an enclave. It needs no session, since the store may
+/// not open.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Call {
+    /// Encrypts the store again.
+    Rekey {
+        /// The present key.
+        former: StoreKey,
+        /// The key from now on.
+        new: StoreKey,
+    },
+    /// Closes the store, if there is one, and gets ready to replace it.
+    BeginRestore {
+        /// The store that was backed up. The enclave must hold that one, or none.
+        fingerprint: [u8; 32],
+        /// The key of the store that is there.
+        former: StoreKey,
+        /// The key that the backup was made under.
+        backup: StoreKey,
+        /// The key from now on.
+        new: StoreKey,
+    },
+    /// The next bytes of the backup, at most [`CHUNK_BYTES`](crate::message::CHUNK_BYTES).
+    Restore(Cells),
+    /// Replaces the store. The reply is [`Reply::Restored`].
+    FinishRestore,
+}
+
+/// What the engine or the enclave answers.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// There is nothing to tell.
+    Done,
+    /// Some more of the store is sound.
+    Step {
+        /// The next bytes of a backup, which are encrypted.
+        bytes: Cells,
+        /// How many bytes of the store have been checked.
+        done: u64,
+        /// How many there are.
+        total: u64,
+        /// Whether this was the last step.
+        finished: bool,
+    },
+    /// The restored store is durable, at this commit.
+    Restored(Commit),
+}

@@ -1,17 +1,26 @@
 //! The store's key, and opening the store with it.
 
+mod upkeep;
+
 use oubliette_device::Device;
 use oubliette_engine::{Engine, Identity, check_pin};
-use oubliette_pager::{Key, Pager, StoreId};
+use oubliette_pager::{Key, Pager, StoreId, opens};
 use oubliette_primitives::Random;
 use oubliette_protocol::channel::{Standing, StoreKey};
 use oubliette_protocol::message::Commit;
 use oubliette_protocol::{Failure, Result, SqlState};
 use zeroize::Zeroizing;
 
-use crate::platform::Platform;
+pub(super) use upkeep::Upheaval;
 
-/// Once it has served a store, it serves no other and no older copy of that one.
+use crate::platform::Platform;
+use upkeep::Restoring;
+
+/// The thread whose turn it is, and one that shares its batches.
+const THREADS: usize = 2;
+
+/// Once it has served a store, it serves no other, and no older copy of that one unless the holder
+/// of its key restores one.
 pub(super) struct Keeper {
     platform: Platform,
     budget: usize,
@@ -24,13 +33,33 @@ enum State {
     Waiting,
     Open(Box<OpenStore>),
     /// The store stopped after this commit, and must be opened again.
-    Closed(StoreKey, Commit),
+    Closed(Keys, Commit),
+    Restoring(Box<Restoring>),
 }
 
 pub(super) struct OpenStore {
     pub engine: Engine,
     pub pager: Pager,
     pub key: StoreKey,
+    id: StoreId,
+}
+
+/// What is sealed. The fingerprint goes with the keys, to tell another store from a damaged one.
+#[derive(Clone)]
+struct Keys {
+    id: StoreId,
+    /// The newest first. There are several while a change of key may or may not have been made.
+    all: Vec<Key>,
+}
+
+impl OpenStore {
+    fn keys(&self) -> Keys {
+        Keys { id: self.id, all: vec![for_pages(&self.key)] }
+    }
+
+    fn last_commit(&self) -> Commit {
+        self.pager.position().to_bytes().into()
+    }
 }
 
 impl Keeper {
@@ -55,15 +84,19 @@ impl Keeper {
 
     /// The store, which is opened again if it had stopped.
     pub fn open(&mut self) -> Result<&mut OpenStore> {
-        if let State::Closed(key, last) = &self.state {
-            let (key, last) = (key.clone(), last.clone());
-            let store = self.load(self.device()?, key)?;
+        if let State::Closed(keys, last) = &self.state {
+            let (keys, last) = (keys.clone(), last.clone());
+            let store = self.load(self.device()?, &keys)?;
             // Clients stay signed in, on the strength of pins that were checked before.
             check_pin(&store.pager, &last)?;
-            self.state = State::Open(store);
+            self.serve(store, &keys);
         }
         match &mut self.state {
             State::Open(store) => Ok(store),
+            State::Restoring(_) => {
+                Err(Failure::new(SqlState::OBJECT_IN_USE, "the store is being restored")
+                    .with_help("try again when its owner has finished"))
+            }
             _ => Err(Failure::new(SqlState::UNDEFINED_OBJECT, "the enclave has no open store")),
         }
     }
@@ -71,7 +104,7 @@ impl Keeper {
     /// Drops all that was not committed. Nothing else may hold the pager.
     pub fn close(&mut self) {
         if let State::Open(store) = &self.state {
-            self.state = State::Closed(store.key.clone(), store.pager.position().to_bytes().into());
+            self.state = State::Closed(store.keys(), store.last_commit());
         }
     }
 
@@ -80,26 +113,29 @@ impl Keeper {
         if !matches!(self.standing(), Standing::Unowned) {
             return Err(Failure::denied("the enclave already holds a store"));
         }
-        let (id, pages) = (identity.fingerprint(), Key::from_bytes(&key.0));
+        let (id, pages) = (identity.fingerprint(), for_pages(&key));
         let mut steps = || {
             let pager = Pager::create(self.device()?, id, &pages, self.budget, &mut self.random)?;
+            pager.set_threads(THREADS)?;
             let engine = Engine::create(pager.clone(), identity, &mut self.random)?;
-            self.seal(id, &key)?;
+            self.seal(&Keys { id, all: vec![pages.clone()] })?;
             Ok((engine, pager))
         };
         let (engine, pager) = steps().inspect_err(|_: &Failure| {
             // Half a store could be neither opened nor claimed.
             let _ = self.device().map(|mut device| device.truncate(0));
         })?;
-        self.state = State::Open(Box::new(OpenStore { engine, pager, key }));
+        self.state = State::Open(Box::new(OpenStore { engine, pager, key, id }));
         Ok(())
     }
 
     /// Seals `key` if it opens a store that is locked.
     pub fn unlock(&mut self, key: StoreKey) -> Result<()> {
         if let State::Waiting = self.state {
-            let store = self.load(self.device()?, key)?;
-            self.seal(store.engine.identity().fingerprint(), &store.key)?;
+            let mut device = self.device()?;
+            let id = oubliette_pager::identify(&mut *device)?;
+            let store = self.load(device, &Keys { id, all: vec![for_pages(&key)] })?;
+            self.seal(&store.keys())?;
             self.state = State::Open(store);
         }
         Ok(())
@@ -107,38 +143,79 @@ impl Keeper {
 
     /// Finds out what the host has, and opens the store if its key is sealed there.
     fn look(&mut self) -> Result<Standing> {
-        let sealed = self.platform.unseal().map_err(host_failure)?;
+        let sealed = self.unseal()?;
         let mut device = self.device()?;
         if device.size().map_err(host_failure)? == 0 {
             return match sealed {
                 None => Ok(Standing::Unowned),
                 Some(_) => Err(Failure::untrusted("the store is gone, and its sealed key is not")
                     .with_help(
-                        "bring the store back; or, to start anew, delete the file `sealed`",
+                        "bring the store back, or restore a backup; or, to start anew, delete the \
+                         file `sealed`",
                     )),
             };
         }
-        let StoreId(label) = oubliette_pager::identify(&mut *device)?;
-        let key = sealed.as_ref().and_then(|sealed| sealed.strip_prefix(&label)?.first_chunk());
-        let Some(key) = key else { return Ok(Standing::Locked(label)) };
-        self.state = State::Open(self.load(device, (*key).into())?);
+        let id = oubliette_pager::identify(&mut *device)?;
+        let Some(keys) = sealed.filter(|keys| keys.id == id) else {
+            return Ok(Standing::Locked(id.0));
+        };
+        let store = self.load(device, &keys)?;
+        self.serve(store, &keys);
         Ok(Standing::Serving)
     }
 
-    fn load(&mut self, device: Box<dyn Device>, key: StoreKey) -> Result<Box<OpenStore>> {
-        let pager = Pager::open(device, &Key::from_bytes(&key.0), self.budget, &mut self.random)?;
-        let engine = Engine::open(pager.clone(), &mut self.random)?;
-        Ok(Box::new(OpenStore { engine, pager, key }))
+    /// Opens the store with the newest key that fits.
+    fn load(&mut self, mut device: Box<dyn Device>, keys: &Keys) -> Result<Box<OpenStore>> {
+        for key in &keys.all {
+            if opens(&mut *device, keys.id, key)? {
+                let pager = Pager::open(device, key, self.budget, &mut self.random)?;
+                return self.start(pager, keys.id, key);
+            }
+        }
+        Err(Failure::untrusted("the key is not this store's, or the store has been changed")
+            .with_help(
+                "restore a backup; or, if the store got a new key elsewhere, delete the file \
+                 `sealed` and run `oubliette unlock`",
+            ))
     }
 
-    /// The fingerprint goes with the key, to tell another store from a damaged one.
-    fn seal(&self, id: StoreId, key: &StoreKey) -> Result<()> {
-        self.platform.seal(&Zeroizing::new([&id.0[..], &key.0[..]].concat())).map_err(host_failure)
+    fn start(&mut self, pager: Pager, id: StoreId, key: &Key) -> Result<Box<OpenStore>> {
+        pager.set_threads(THREADS)?;
+        let engine = Engine::open(pager.clone(), &mut self.random)?;
+        Ok(Box::new(OpenStore { engine, pager, key: (*key.as_bytes()).into(), id }))
+    }
+
+    /// Serves a store that one of the `sealed` keys has opened, and forgets the others.
+    fn serve(&mut self, store: Box<OpenStore>, sealed: &Keys) {
+        if sealed.all.len() > 1 {
+            // The host can keep the old blob anyway, and the next start tries again.
+            let _ = self.seal(&store.keys());
+        }
+        self.state = State::Open(store);
+    }
+
+    fn seal(&self, Keys { id, all }: &Keys) -> Result<()> {
+        let mut secret = Zeroizing::new(Vec::with_capacity(32 * (1 + all.len())));
+        secret.extend(id.0.iter().chain(all.iter().flat_map(Key::as_bytes)));
+        self.platform.seal(&secret).map_err(host_failure)
+    }
+
+    fn unseal(&self) -> Result<Option<Keys>> {
+        let secret = self.platform.unseal().map_err(host_failure)?.unwrap_or_default();
+        let keys = |(id, keys): (&[u8; 32], &[[u8; 32]])| Keys {
+            id: StoreId(*id),
+            all: keys.iter().map(Key::from_bytes).collect(),
+        };
+        Ok(secret.as_chunks().0.split_first().map(keys))
     }
 
     fn device(&self) -> Result<Box<dyn Device>> {
         self.platform.device().map_err(host_failure)
     }
+}
+
+fn for_pages(key: &StoreKey) -> Key {
+    Key::from_bytes(&key.0)
 }
 
 fn host_failure(cause: impl std::fmt::Display) -> Failure {

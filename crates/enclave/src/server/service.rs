@@ -6,15 +6,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use oubliette_engine::{Held, Identity, NoPin, Session, SessionId, check_pin};
 use oubliette_protocol::channel::{Answer, Call, Channel, Encoded, Standing};
 use oubliette_protocol::message::Reply;
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_protocol::{Failure, Result, SqlState, upkeep};
 
-use super::keeper::Keeper;
+use super::keeper::{Keeper, Upheaval};
 use crate::platform::{Platform, log};
 
 /// The store, and the session of each connection that has signed in.
 pub(super) struct Service {
     keeper: Keeper,
     sessions: BTreeMap<SessionId, Session>,
+    /// Who has yet to collect a reply, and that reply if it has had to outlast its engine.
+    uncollected: BTreeMap<SessionId, Option<Result<Reply>>>,
 }
 
 /// The connection on which a call came.
@@ -26,7 +28,8 @@ pub(super) struct Caller<'a> {
 
 impl Service {
     pub fn new(platform: Platform, budget: usize) -> Result<Self> {
-        Ok(Self { keeper: Keeper::new(platform, budget)?, sessions: BTreeMap::new() })
+        let (sessions, uncollected) = <_>::default();
+        Ok(Self { keeper: Keeper::new(platform, budget)?, sessions, uncollected })
     }
 
     /// The state of the store, and its identity if it is open.
@@ -36,7 +39,7 @@ impl Service {
     }
 
     pub fn is_signed_in(&self, number: SessionId) -> bool {
-        self.sessions.contains_key(&number)
+        self.sessions.contains_key(&number) || self.keeper.is_restoring_for(number)
     }
 
     /// Fails if the connection has no use for a long call.
@@ -46,6 +49,7 @@ impl Service {
 
     /// Ends the connection's session, and rolls back its transaction.
     pub fn sign_out(&mut self, number: SessionId) {
+        self.keeper.abandon_restore(number);
         if let Some(session) = self.sessions.remove(&number)
             && self.keeper.if_open().is_some()
         {
@@ -58,13 +62,37 @@ impl Service {
     /// is decoded here, so that only one at a time takes the memory for that.
     pub fn answer(&mut self, caller: Caller<'_>, call: Encoded) -> Option<Answer> {
         let reply = self.guarded(|service| service.carry_out(caller, call.decode()?));
+        if let Ok(None) = reply {
+            self.uncollected.insert(caller.number, None);
+        }
         Some(self.answer_with(caller.number, reply.transpose()?))
     }
 
     pub fn collect(&mut self, number: SessionId) -> Answer {
-        let reply =
-            self.guarded(|service| service.keeper.open()?.engine.collect(number, &mut NoPin));
+        let reply = self.take_reply(number);
         self.answer_with(number, reply)
+    }
+
+    fn take_reply(&mut self, number: SessionId) -> Result<Reply> {
+        self.uncollected.remove(&number).flatten().unwrap_or_else(|| {
+            self.guarded(|service| service.keeper.open()?.engine.collect(number, &mut NoPin))
+        })
+    }
+
+    /// Replaces the engine, once the accesses that came earlier have been served.
+    fn upkeep(&mut self, caller: SessionId, call: upkeep::Call) -> Result<Reply> {
+        let upheaval = self.keeper.authorise(caller, &call)?;
+        for number in self.uncollected.keys().copied().collect::<Vec<_>>() {
+            let reply = self.take_reply(number);
+            self.uncollected.insert(number, Some(reply));
+        }
+        if upheaval == Upheaval::Restore {
+            self.sessions.clear();
+        }
+        let others = self.sessions.iter_mut().filter(|(number, _)| **number != caller);
+        others.for_each(|(_, session)| session.expire_if_owner());
+        self.close();
+        self.keeper.upkeep(caller, call).map(Reply::Upkeep)
     }
 
     fn answer_with(&self, number: SessionId, reply: Result<Reply>) -> Answer {
@@ -112,6 +140,7 @@ impl Service {
             (Call::Request(request), Some(session)) => {
                 return self.keeper.open()?.engine.submit(session, request, &mut NoPin);
             }
+            (Call::Upkeep(call), _) => return self.upkeep(caller.number, call).map(Some),
             _ => return Err(out_of_turn()),
         }
         Ok(Some(Reply::Done))

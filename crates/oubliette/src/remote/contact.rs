@@ -16,6 +16,8 @@ pub(super) enum Purpose {
     Create,
     /// Like `Open`, but a measurement in the options may replace the pinned one.
     Unlock,
+    /// Like `Unlock`, but the enclave may hold anything, for the caller to judge.
+    Restore,
 }
 
 /// A connection to the expected code, on an acceptable platform.
@@ -30,12 +32,15 @@ pub(super) struct Contact {
 #[derive(Clone, Copy)]
 pub(super) enum Holding {
     Nothing,
+    /// A store that does not open.
+    Wreck,
     Locked(Fingerprint),
     Proved(Fingerprint),
 }
 
 impl Contact {
-    /// The enclave holds nothing if, and only if, the purpose is to create a store.
+    /// The enclave holds nothing if the purpose is to create a store, and a store if it is to
+    /// open or unlock one.
     pub fn make(
         address: &Address,
         options: &Options,
@@ -55,10 +60,12 @@ impl Contact {
             Standing::Unowned | Standing::Failed(_) => None,
         };
         let known = options.fingerprint.or(home.store_at(place.as_bytes())?);
-        if let Some(offered) = offered.filter(|_| purpose != Purpose::Create) {
+        if let Some(offered) =
+            offered.filter(|_| matches!(purpose, Purpose::Open | Purpose::Unlock))
+        {
             home.check_place(place.as_bytes(), offered, options.fingerprint)?;
             // The true image may serve any store, one of the host's own included.
-            if known.is_none() && !home.key_file(offered).exists() {
+            if known.is_none() && home.keys(offered)?.is_empty() {
                 return Err(Failure::untrusted(format!("the store at {place} is not known here"))
                     .with_help(
                         "ask its owner for the fingerprint, and pass it with --fingerprint",
@@ -69,8 +76,9 @@ impl Contact {
         check_measurement(measurement, options.enclave, pinned, purpose)?;
 
         let holding = match (introduction.standing, purpose) {
+            (Standing::Failed(_), Purpose::Restore) => Holding::Wreck,
             (Standing::Failed(failure), _) => return Err(failure),
-            (Standing::Unowned, Purpose::Create) => Holding::Nothing,
+            (Standing::Unowned, Purpose::Create | Purpose::Restore) => Holding::Nothing,
             (Standing::Unowned, _) => return Err(no_store(&place, known)),
             (_, Purpose::Create) => {
                 let message = format!("{place} already holds a store");

@@ -3,6 +3,7 @@
 mod attestation;
 mod connection;
 mod contact;
+mod upkeep;
 
 use std::cmp::max_by_key;
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use oubliette_engine::{Identity, behind_pin};
 use oubliette_pager::{Key, Position};
 use oubliette_protocol::channel::{Call, StoreKey};
 use oubliette_protocol::message::{Commit, Credentials, Reply, Request, UserName};
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_protocol::{Failure, FailureKind, Result, SqlState};
 
 pub use attestation::PlatformFlaw;
 pub(crate) use attestation::Policy;
@@ -20,7 +21,7 @@ pub(crate) use connection::Address;
 
 use crate::link::{Link, unexpected_reply};
 use crate::toolkit::system_random;
-use crate::trust::{Home, Pin};
+use crate::trust::{Home, Keys, Pin};
 use crate::users::Login;
 use crate::{Fingerprint, Options, Protection};
 use connection::Connection;
@@ -49,7 +50,7 @@ impl Remote {
         let (identity, key) = (Identity::generate(&mut random), Key::generate(&mut random));
         let fingerprint = Fingerprint(identity.fingerprint().0);
         // The key first: there must never be a store without one.
-        home.keep_key(fingerprint, &key)?;
+        home.keys(fingerprint)?.add(&key)?;
         let claim = Call::Claim { key: in_transit(&key), identity: (*identity.0).into() };
         contact.connection.exchange(claim)?.reply?;
         let options = options.fingerprint(fingerprint).enclave(contact.measurement);
@@ -63,35 +64,60 @@ impl Remote {
 
     pub fn unlock(address: &Address, mut options: Options) -> Result<Self> {
         let home = Home::find(options.home.take())?;
-        let mut contact = Contact::make(address, &options, &home, Purpose::Unlock)?;
+        let dial = || Contact::make(address, &options, &home, Purpose::Unlock);
+        let contact = dial()?;
         if let Holding::Locked(fingerprint) = contact.holding {
             if options.user.is_some() {
                 return Err(Failure::denied("only the store's owner can unlock it"));
             }
             // A locked enclave cannot prove the store. The key opens no other, though, and only
             // attested code gets it.
-            contact.connection.exchange(Call::Unlock(in_transit(&home.key(fingerprint)?)))?.reply?;
+            let hand_over = |mut contact: Contact, key: &Key| {
+                contact.connection.exchange(Call::Unlock(in_transit(key)))?.reply
+            };
+            try_keys(&home.keys(fingerprint)?, contact, dial, FailureKind::Untrusted, hand_over)?;
+        } else {
+            drop(contact);
         }
-        drop(contact);
         Self::join(address, &options, home, Purpose::Unlock)
     }
 
-    /// Connects, pins what was proved, and signs in.
+    /// Connects, and signs in as the user or the owner.
     fn join(address: &Address, options: &Options, home: Home, purpose: Purpose) -> Result<Self> {
-        let Contact { connection, measurement, protection, holding } =
-            Contact::make(address, options, &home, purpose)?;
-        let Holding::Proved(fingerprint) = holding else {
+        let dial = || Contact::make(address, options, &home, purpose);
+        let contact = dial()?;
+        let Holding::Proved(fingerprint) = contact.holding else {
             return Err(Failure::new(SqlState(*b"55000"), "the enclave lacks the store's key")
                 .with_help("the store's owner must run `oubliette unlock`"));
         };
-        let credentials = match &options.user {
-            Some(login) => login.credentials(fingerprint)?,
-            None => {
-                Login::take_as_long(fingerprint)?;
-                let proof = connection.channel.owner_proof(&in_transit(&home.key(fingerprint)?));
-                Credentials { name: UserName::default(), proof }
+        let sign_in = |contact: Contact, credentials| {
+            if !matches!(contact.holding, Holding::Proved(proved) if proved == fingerprint) {
+                return Err(Failure::untrusted(format!("store {fingerprint} has left {address}")));
             }
+            Self::sign_in(address, options, home.clone(), contact, fingerprint, credentials)
         };
+        if let Some(login) = &options.user {
+            return sign_in(contact, login.credentials(fingerprint)?);
+        }
+        Login::take_as_long(fingerprint)?;
+        let mut keys = home.keys(fingerprint)?;
+        let (remote, key) = try_keys(&keys, contact, dial, FailureKind::Denied, |contact, key| {
+            let proof = contact.connection.channel.owner_proof(&in_transit(key));
+            Ok((sign_in(contact, Credentials { name: UserName::default(), proof })?, key.clone()))
+        })?;
+        keys.confirm(&key)?;
+        Ok(remote)
+    }
+
+    /// Pins what was proved, and signs in.
+    fn sign_in(
+        address: &Address,
+        options: &Options,
+        home: Home,
+        Contact { connection, measurement, protection, .. }: Contact,
+        fingerprint: Fingerprint,
+        credentials: Credentials,
+    ) -> Result<Self> {
         let vouched = {
             let mut pin = home.pin(fingerprint, options.wait)?;
             pin.vouch_for_nothing()?;
@@ -103,7 +129,8 @@ impl Remote {
         let mut remote =
             Self { connection, address, policy, home, fingerprint, protection, vouched };
         let pin = vouched.map(|position| position.to_bytes().into()).unwrap_or_default();
-        remote.ask(Call::SignIn { credentials, pin })?;
+        let signed_in = remote.ask(Call::SignIn { credentials, pin });
+        signed_in.map_err(|failure| remote.home.explain_pin(fingerprint, failure))?;
         Ok(remote)
     }
 
@@ -207,8 +234,31 @@ impl Link for Remote {
     }
 
     fn key_file(&self) -> Option<PathBuf> {
-        Some(self.home.key_file(self.fingerprint)).filter(|file| file.exists())
+        self.home
+            .keys(self.fingerprint)
+            .ok()
+            .filter(|keys| !keys.is_empty())
+            .map(|keys| keys.file())
     }
+}
+
+/// Makes an `attempt` with each key that the store may have, until one does not meet a `refusal`.
+/// There are several only after a change of key that was cut short. A refusal ends the connection.
+fn try_keys<T>(
+    keys: &Keys,
+    first: Contact,
+    dial: impl Fn() -> Result<Contact>,
+    refusal: FailureKind,
+    attempt: impl Fn(Contact, &Key) -> Result<T>,
+) -> Result<T> {
+    let mut first = Some(first);
+    for key in keys.current()? {
+        match attempt(first.take().map_or_else(&dial, Ok)?, key) {
+            Err(failure) if failure.kind == refusal => {}
+            outcome => return outcome,
+        }
+    }
+    Err(keys.misfit())
 }
 
 fn in_transit(key: &Key) -> StoreKey {

@@ -59,7 +59,7 @@ pub(crate) fn create_folder(folder: &Path) -> io::Result<()> {
     sync_folder(parent)
 }
 
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     // Windows cannot open a folder as a file, and journals names by itself.
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

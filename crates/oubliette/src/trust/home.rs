@@ -2,22 +2,24 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use oubliette_pager::{Key, Position};
+use oubliette_engine::behind_pin;
+use oubliette_pager::Position;
 use oubliette_protocol::{Failure, Result};
 use sha2::{Digest, Sha256};
-use zeroize::Zeroizing;
 
-use super::{Fingerprint, Measurement, Pin, files};
+use super::{Fingerprint, Keys, Measurement, Pin, files};
 use crate::error::{bad_argument, file_failure};
 
 /// The client's trusted folder.
 ///
 /// | File | Holds |
 /// |---|---|
-/// | `stores/FINGERPRINT/key` | The store's key, in hexadecimal |
+/// | `stores/FINGERPRINT/key`, `key.2` and so on | The store's [`Keys`], in hexadecimal |
+/// | `stores/FINGERPRINT/in-use` | A hash of the key that the store was last seen to have |
 /// | `stores/FINGERPRINT/pin` | What was last seen of the store |
 /// | `stores/FINGERPRINT/enclave` | The measurement of the enclave that serves it |
 /// | `places/HASH` | The fingerprint of the store at the location with that hash |
+#[derive(Clone)]
 pub(crate) struct Home(PathBuf);
 
 impl Home {
@@ -37,24 +39,21 @@ impl Home {
         &self.0
     }
 
-    pub fn key_file(&self, store: Fingerprint) -> PathBuf {
-        self.folder_of(store).join("key")
+    pub fn keys(&self, store: Fingerprint) -> Result<Keys> {
+        Keys::read(&self.folder_of(store))
     }
 
-    /// Keeps the key of a new store. A key is never overwritten.
-    pub fn keep_key(&self, store: Fingerprint, key: &Key) -> Result<()> {
-        files::create(&self.key_file(store), &Zeroizing::new(hex::encode(key.as_bytes())))
-    }
-
-    pub fn key(&self, store: Fingerprint) -> Result<Key> {
-        let file = self.key_file(store);
-        let text = files::read(&file)?.ok_or_else(|| {
-            Failure::untrusted(format!("there is no key for this store at {}", file.display()))
-                .with_help("set OUBLIETTE_HOME to the folder that was used to create it")
-        })?;
-        let mut key = Zeroizing::new([0; 32]);
-        hex::decode_to_slice(text.trim(), &mut *key).map_err(|_| damaged(&file))?;
-        Ok(Key::from_bytes(&key))
+    /// Adds the way out of a restore to the failure of a store that does not descend from its pin.
+    pub fn explain_pin(&self, store: Fingerprint, failure: Failure) -> Failure {
+        if failure != behind_pin() {
+            return failure;
+        }
+        let (help, pin) =
+            (failure.help.clone().unwrap_or_default(), Pin::file(&self.folder_of(store)));
+        failure.with_help(format!(
+            "{help}; only if its owner has restored a backup on purpose, delete {}",
+            pin.display()
+        ))
     }
 
     /// The store's pin, for this process alone until it is dropped.

@@ -2,13 +2,15 @@
 
 mod files;
 mod home;
+mod keys;
 mod pin;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use files::{create_folder, wait_for};
+pub(crate) use files::{create_folder, sync_folder, wait_for};
 pub(crate) use home::Home;
+pub(crate) use keys::Keys;
 pub(crate) use pin::Pin;
 
 use crate::Error;

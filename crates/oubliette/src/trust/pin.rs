@@ -51,6 +51,10 @@ impl Saved {
 }
 
 impl Pin {
+    pub(super) fn file(folder: &Path) -> PathBuf {
+        folder.join(FILE)
+    }
+
     /// The file is only ever replaced whole, so reading it needs no lock.
     pub(super) fn peek(folder: &Path) -> Result<Option<Position>> {
         let file = folder.join(FILE);

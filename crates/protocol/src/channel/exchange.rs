@@ -66,6 +66,8 @@ pub enum Call {
     CheckPin(Commit),
     /// Asks something of the engine.
     Request(Request),
+    /// Changes the key, or restores a backup. It needs no [`SignIn`](Self::SignIn).
+    Upkeep(crate::upkeep::Call),
 }
 
 /// What the enclave sends for each [`Call`].

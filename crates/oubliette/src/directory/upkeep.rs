@@ -1,0 +1,89 @@
+//! Restoring a store in a directory, and changing its key.
+
+use std::fs;
+use std::path::Path;
+
+use oubliette_device::{Device, FileDevice};
+use oubliette_pager::{Key, Restore, RestoreKeys, StoreId};
+use oubliette_primitives::Error;
+use oubliette_protocol::Result;
+
+use super::{Directory, FILE, budget, check_empty, locate, lock, observed, place};
+use crate::error::file_failure;
+use crate::toolkit::system_random;
+use crate::trust::{Home, Keys, create_folder};
+use crate::upkeep::Backup;
+use crate::{Fingerprint, Options};
+
+/// Where a runner keeps an enclave's sealed key.
+const SEALED: &str = "sealed";
+
+impl Directory {
+    pub fn rekey(path: &Path, options: Options, home: &Home) -> Result<Fingerprint> {
+        let mut random = system_random()?;
+        let Self { pager, mut pin, fingerprint, .. } = Self::open(path, options, &mut random)?;
+        let (mut keys, key) = (home.keys(fingerprint)?, Key::generate(&mut random));
+        // Whoever has the old key and a copy of the store knows where every block lies.
+        pin.vouch_for_nothing()?;
+        keys.add(&key)?;
+        pager.rekey(&key)?;
+        confirm(&mut keys, &key, path)?;
+        pin.rewrite(pager.position())?;
+        Ok(fingerprint)
+    }
+
+    pub fn restore(path: &Path, options: Options, home: &Home, backup: &mut Backup) -> Result<()> {
+        let (folder, store) = (locate(path, home)?, backup.fingerprint);
+        let expected = options.fingerprint.or(home.store_at(&place(&folder))?) == Some(store);
+        let file = folder.join(FILE);
+        let is_new = !file.exists();
+        let mut device = if is_new {
+            create_folder(&folder).map_err(|error| file_failure(path, error))?;
+            if !expected {
+                check_empty(path)?;
+            }
+            FileDevice::create(&file).map_err(|error| file_failure(&file, error))?
+        } else {
+            lock(path, &folder, home, options.wait)?
+        };
+        if device.size().map_err(|error| file_failure(&file, error))? > 0 {
+            match oubliette_pager::identify(&mut device) {
+                Ok(StoreId(found)) if found == store.0 => {}
+                Ok(_) => return Err(backup.misplaced(path.display(), "another store")),
+                Err(Error::Untrusted(_)) if expected => {}
+                Err(Error::Untrusted(_)) => {
+                    return Err(backup.misplaced(path.display(), "a file that names no store"));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+
+        let (budget, wait, random) = (budget(&options), options.wait, &mut system_random()?);
+        let steps = || {
+            let mut pin = home.pin(store, wait)?;
+            backup.keys.save()?;
+            let new = backup.keys.newest()?.clone();
+            let keys = RestoreKeys { backup: &backup.key, new: &new, former: backup.keys.all() };
+            let device = observed(device, options);
+            let mut restore = Restore::begin(device, StoreId(store.0), keys, budget, random)?;
+            backup.stream(|bytes| Ok(restore.push(bytes)?))?;
+            let pager = restore.finish()?;
+            confirm(&mut backup.keys, &new, path)?;
+            pin.rewrite(pager.position())?;
+            home.remember_place(&place(&folder), store)
+        };
+        steps().inspect_err(|_| {
+            if is_new && file.metadata().is_ok_and(|found| found.len() == 0) {
+                let _ = fs::remove_file(&file);
+            }
+        })
+    }
+}
+
+fn confirm(keys: &mut Keys, key: &Key, path: &Path) -> Result<()> {
+    if keys.confirm(key)? {
+        // An enclave would take the store for damaged, and without this it asks to be unlocked.
+        let _ = fs::remove_file(path.join(SEALED));
+    }
+    Ok(())
+}

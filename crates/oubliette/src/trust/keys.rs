@@ -1,0 +1,177 @@
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::{fs, iter};
+
+use oubliette_pager::Key;
+use oubliette_protocol::{Failure, Result};
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+use super::files;
+use super::home::damaged;
+use crate::error::file_failure;
+
+const FIRST_FILE: &str = "key";
+const IN_USE: &str = "in-use";
+
+/// Every key that a store has had, as far as a home folder knows.
+///
+/// The files `key`, `key.2`, `key.3` and so on are never changed. Each lists all the keys so far,
+/// one a line and the oldest first, so the last file is the only one that anyone must keep.
+///
+/// A key is written before the store gets it, so the store may have any from the one that was last
+/// seen in use. Those before that are retired: they open backups, and are no longer trusted with the
+/// store, since whoever stole one could forge it.
+pub(crate) struct Keys {
+    folder: PathBuf,
+    all: Vec<Key>,
+    /// How many of them are in files.
+    saved: usize,
+    /// The number of the last file, or zero.
+    last_file: u32,
+    in_use: Option<Zeroizing<String>>,
+}
+
+impl Keys {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let mut numbers = file_numbers(folder).map_err(|error| file_failure(folder, error))?;
+        numbers.sort_unstable();
+        let in_use = files::read(&folder.join(IN_USE))?;
+        let mut keys =
+            Self { folder: folder.into(), all: Vec::new(), saved: 0, last_file: 0, in_use };
+        for number in numbers {
+            keys.last_file = number;
+            keys.learn(&keys.file())?;
+        }
+        keys.saved = keys.all.len();
+        Ok(keys)
+    }
+
+    /// The file that holds them all, or where the first belongs.
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(file_name(self.last_file))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// Every key, the oldest first.
+    pub fn all(&self) -> &[Key] {
+        &self.all
+    }
+
+    pub fn newest(&self) -> Result<&Key> {
+        self.all.last().ok_or_else(|| self.missing())
+    }
+
+    /// The keys that the store may have now, the newest first. There is at least one.
+    pub fn current(&self) -> Result<impl Iterator<Item = &Key>> {
+        self.newest()?;
+        let first = self.place_in_use().ok_or_else(|| {
+            let folder = self.folder.display();
+            Failure::untrusted(format!("the store's newest key is gone from {folder}"))
+                .with_help("put back the key file that the last `oubliette rekey` made")
+        })?;
+        Ok(self.all[first..].iter().rev())
+    }
+
+    /// Adds the keys of a file, for now only in memory.
+    pub fn learn(&mut self, file: &Path) -> Result<()> {
+        let text = files::read(file)?.ok_or_else(|| file_failure(file, "there is no such file"))?;
+        let mut lines = text.split_whitespace();
+        for line in iter::once(lines.next().unwrap_or_default()).chain(lines) {
+            let mut bytes = Zeroizing::new([0; 32]);
+            hex::decode_to_slice(line, &mut *bytes).map_err(|_| damaged(file))?;
+            self.push(Key::from_bytes(&bytes));
+        }
+        Ok(())
+    }
+
+    /// Adds a key, durably.
+    pub fn add(&mut self, key: &Key) -> Result<()> {
+        self.push(key.clone());
+        self.save()
+    }
+
+    /// Writes a new file, if some key is in none.
+    pub fn save(&mut self) -> Result<()> {
+        if self.saved < self.all.len() {
+            let mut text = Zeroizing::new(String::with_capacity(65 * self.all.len()));
+            for (key, line) in self.all.iter().zip(0..) {
+                text.push_str(if line > 0 { "\n" } else { "" });
+                text.push_str(&Zeroizing::new(hex::encode(key.as_bytes())));
+            }
+            let number = self.last_file.saturating_add(1);
+            files::create(&self.folder.join(file_name(number)), &text)?;
+            (self.saved, self.last_file) = (self.all.len(), number);
+        }
+        Ok(())
+    }
+
+    /// Notes that the store was seen to have `key`, which retires those before it. Says whether
+    /// that is news.
+    pub fn confirm(&mut self, key: &Key) -> Result<bool> {
+        let known = self.place_in_use().and_then(|place| self.all.get(place));
+        if known.is_some_and(|known| known.is(key)) {
+            return Ok(false);
+        }
+        files::replace(&self.folder.join(IN_USE), &name(key))?;
+        self.in_use = Some(name(key).into());
+        Ok(true)
+    }
+
+    /// The failure of a store that none of the current keys opens.
+    pub fn misfit(&self) -> Failure {
+        Failure::untrusted("the key is not this store's, or the store has been changed").with_help(
+            format!(
+                "if it got a new key elsewhere, copy that key file to {}; if it is damaged or an \
+                 older copy, bring back its newest copy or restore a backup",
+                self.folder.join(file_name(self.last_file.saturating_add(1))).display()
+            ),
+        )
+    }
+
+    fn missing(&self) -> Failure {
+        Failure::untrusted(format!("there is no key for this store at {}", self.file().display()))
+            .with_help(
+                "copy its key file there, or set OUBLIETTE_HOME to the folder that was used to \
+                 create it",
+            )
+    }
+
+    fn place_in_use(&self) -> Option<usize> {
+        let Some(in_use) = &self.in_use else { return Some(0) };
+        self.all.iter().position(|key| name(key) == in_use.trim())
+    }
+
+    fn push(&mut self, key: Key) {
+        if !self.all.iter().any(|known| known.is(&key)) {
+            self.all.push(key);
+        }
+    }
+}
+
+fn name(key: &Key) -> String {
+    hex::encode(
+        Sha256::new_with_prefix("oubliette key name").chain_update(key.as_bytes()).finalize(),
+    )
+}
+
+fn file_name(number: u32) -> String {
+    if number > 1 { format!("{FIRST_FILE}.{number}") } else { FIRST_FILE.into() }
+}
+
+fn file_numbers(folder: &Path) -> std::io::Result<Vec<u32>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut numbers = Vec::new();
+    for entry in entries {
+        let name = entry?.file_name();
+        let number = Path::new(&name).extension().and_then(|end| end.to_str()?.parse().ok());
+        numbers.extend(Some(number.unwrap_or(1)).filter(|number| name == *file_name(*number)));
+    }
+    Ok(numbers)
+}

@@ -33,6 +33,9 @@ fn use_every_operation<S: Space>(tree: &mut BTree<S>, byte: u8) {
     tree.range(Included(&key), Excluded(&high)).unwrap();
     tree.range_padded(Excluded(&key), Included(&high), 6).unwrap();
     tree.remove_entry(&key, &value).unwrap();
+    tree.first(&high, &mut secret(0, KEY + VALUE)).unwrap();
+    tree.rekey(&high, &key, &value).unwrap();
+    tree.scan(&[1..4, 9..VALUE]).unwrap();
     tree.remove_if(maybe, &key).unwrap();
     tree.remove(&high).unwrap();
     tree.get(&high, &mut value).unwrap();

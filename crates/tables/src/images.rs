@@ -5,7 +5,7 @@
 
 use oubliette_operators::{Batch, Layout, Needed, Stream, Vector, Want, collect, for_each_batch};
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
-use oubliette_protocol::{ABSENT_ROW, Type, row_width};
+use oubliette_protocol::{Type, row_width};
 
 /// True for a free slot, and otherwise NULL, so that a slot in use takes no writing.
 pub(crate) const FREE: Type = Type::Boolean;
@@ -77,22 +77,6 @@ impl<S: Space> Images<S> {
             set_free(image, !live);
             set_position(image, Choice::TRUE, Secret::new(first + at));
         })
-    }
-
-    /// Rows of plain cells as the first slots, of which those with an [`ABSENT_ROW`] are free.
-    pub(crate) fn of_marked(types: &[Type], mut marked: Rows<S>) -> Result<Self> {
-        let types = [types, &TAIL].concat();
-        let mut rows = Rows::scratch(marked.space(), row_width(&types), marked.len())?;
-        let (mut image, nulls) = (Buffer::zeroed(rows.width())?, Buffer::zeroed(marked.width())?);
-        marked.scan(|at, row| {
-            let absent = row[0].at_least(ABSENT_ROW);
-            image[..row.len()].copy_from_slice(row);
-            image[..row.len()].assign_if(absent, &nulls);
-            set_free(&mut image, absent);
-            set_position(&mut image, Choice::TRUE, Secret::new(at));
-            rows.write(at, &image)
-        })?;
-        Ok(Self { rows, types })
     }
 
     /// Every row of a stream of images. The dead ones become void.

@@ -105,6 +105,11 @@ pub(crate) fn positions<S: Persistent>(entries: &mut Rows<S>, key_len: usize) ->
     Ok(positions)
 }
 
+/// The longest range that is fetched from an index of so many `rows`, rather than scanned for.
+pub(crate) fn most_fetched(rows: u64) -> u64 {
+    FEW_ROWS.max(rows / SCANNED_PER_FETCHED)
+}
+
 /// Fails unless an index on `column` can hold `rows` rows of the table.
 pub(crate) fn check_fits(schema: &TableSchema, column: usize, rows: u64) -> Result<(), Failure> {
     let layout = entry_layout(&schema.types(), column);
@@ -188,9 +193,7 @@ impl<S: Persistent> Forest<S> {
         let tree = self.tree(index, custody)?;
         let (low, high) = (Included(keys.low()), Included(keys.high()));
         let count = tree.count(low, high)?.declassify("the row count of a result");
-        (count <= FEW_ROWS.max(rows / SCANNED_PER_FETCHED))
-            .then(|| tree.range(low, high))
-            .transpose()
+        (count <= most_fetched(rows)).then(|| tree.range(low, high)).transpose()
     }
 
     /// The positions of the first `len` free slots. Any past the last free slot mean nothing.

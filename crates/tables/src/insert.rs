@@ -112,12 +112,18 @@ impl Table {
         if added.is_sparse() {
             new.keep_first(new.len().min(self.slots()))?;
         }
-        if self.is_quicker_to_build(new.len(), 2) {
+        let rebuilds = self.is_quicker_to_build(new.len(), 2);
+        if rebuilds {
             self.unpack(schema, storage)?;
         }
-        let mut positions = match &self.flat {
-            Some(flat) => flat.free_slots(storage.space, new.len())?,
-            None => storage.forest.free_slots(&self.indexes[0], new.len(), storage.custody)?,
+        // A padded table has no other insert, so it is spared the sweep wherever an index can help.
+        let sweeps = rebuilds || schema.pad.is_none() || self.indexes.is_empty();
+        let (mut positions, order) = match self.flat.as_ref().filter(|_| sweeps) {
+            Some(flat) => (flat.free_slots(storage.space, new.len())?, Order::Ascending),
+            None => {
+                let index = &self.indexes[0];
+                (storage.forest.free_slots(index, new.len(), storage.custody)?, Order::Any)
+            }
         };
         let mut word = [Byte::new(0); size_of::<u64>()];
         new.rows.update(|at, image| {
@@ -126,7 +132,7 @@ impl Table {
             Ok(())
         })?;
         let (old, columns) = (new.freed()?, whole_slot(schema));
-        let mut edit = Edit { old, new, columns, order: Order::Ascending };
+        let mut edit = Edit { old, new, columns, order };
         self.revise(schema, &mut edit, self.size.plus(tally), storage)
     }
 }

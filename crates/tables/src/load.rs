@@ -1,14 +1,13 @@
 //! Rows on their way into a table.
 
 use oubliette_operators::{BoxStream, Layout, Needed, normalise};
-use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows, Secret};
+use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::{
     ABSENT_ROW, Column, Failure, SqlState, TableSchema, Type, row_width, table_of_index,
 };
 
 use crate::catalog::Catalog;
 use crate::defaults::Defaults;
-use crate::images::Images;
 use crate::size::Tally;
 
 /// An import under way. Its rows wait in scratch memory, so dropping it changes nothing.
@@ -61,7 +60,7 @@ impl<S: Persistent> Load<S> {
 }
 
 /// Whole rows of any bytes from a client, as normal cells with their defaults. If they are `padded`,
-/// filler keeps its mark.
+/// filler is all zeros but for its mark.
 pub(crate) fn admit(
     types: &[Type],
     defaults: &Defaults,
@@ -72,8 +71,10 @@ pub(crate) fn admit(
     defaults.fill_rows(&mut rows);
     normalise(types, &mut rows);
     if padded {
-        for (first, given) in rows.iter_mut().zip(given).step_by(row_width(types)) {
-            given.equals(ABSENT_ROW).assign(first, *given);
+        let mut filler = Buffer::zeroed(row_width(types))?;
+        filler[0] = Byte::new(ABSENT_ROW);
+        for (row, given) in rows.chunks_exact_mut(filler.len()).zip(given.chunks(filler.len())) {
+            row.assign_if(given[0].equals(ABSENT_ROW), &filler);
         }
     }
     Ok(rows)
@@ -81,7 +82,6 @@ pub(crate) fn admit(
 
 /// Rows for a table, of which the live ones are to be added.
 pub(crate) struct Added<'a> {
-    /// Each begins with the table's columns.
     pub rows: BoxStream<'a>,
     pub tally: Tally,
 }
@@ -90,16 +90,19 @@ impl<'a> Added<'a> {
     /// Rows of cells of these types, with filler among them if they are `padded`.
     pub(crate) fn new<S: Persistent + 'a>(
         types: &[Type],
-        rows: Rows<S>,
+        mut rows: Rows<S>,
         padded: bool,
     ) -> Result<Self> {
-        let tally = Tally { bound: rows.len(), exact: !padded, count: Secret::new(rows.len()) };
+        let layout = Layout::plain(types, &Needed::all(types.len()));
+        let mut tally = Tally { bound: rows.len(), exact: !padded, count: Secret::new(rows.len()) };
         if !padded {
-            let layout = Layout::plain(types, &Needed::all(types.len()));
             return Ok(Self { rows: Box::new(layout.stream(rows)), tally });
         }
-        let mut images = Images::of_marked(types, rows)?;
-        Ok(Self { tally: Tally { count: images.count()?, ..tally }, rows: Box::new(images) })
+        rows.scan(|_, row| {
+            tally.count -= row[0].at_least(ABSENT_ROW).to_word::<u64>();
+            Ok(())
+        })?;
+        Ok(Self { rows: Box::new(layout.stream(rows).sparse()), tally })
     }
 }
 

@@ -11,14 +11,14 @@ use std::hint::black_box;
 
 use database::{Database, visits};
 use oubliette_primitives::Stop;
-use oubliette_protocol::Failure;
+use oubliette_protocol::{Failure, InsertMethod, Settings};
 use oubliette_tables::Outcome;
 use oubliette_testkit::Recorder;
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 
 /// Checks the execution alone: planning happens at the user, who may branch on anything.
 fn run(database: &mut Database, sql: &str) -> Result<Outcome<Recorder>, Failure> {
-    let planned = oubliette_sql::plan(sql, &database.tables.schemas(), &[]).unwrap();
+    let planned = database.plan(sql).unwrap();
     assert_oblivious(|| database.execute(&planned.statement, &planned.parameters))
 }
 
@@ -71,6 +71,42 @@ fn changes_and_their_checks_are_oblivious() {
         ("DELETE FROM t WHERE ward = 3 AND id > 40", true),
     ] {
         assert_eq!(run(&mut database, sql).is_ok(), succeeds, "{sql}");
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn storage_methods_padding_and_rollbacks_are_oblivious() {
+    let (reuse, padded) = (Some(InsertMethod::Reuse), Some(10));
+    for options in ["storage = 'flat'", "storage = 'indexed'", "storage = 'both'", "pad = 1100"] {
+        let create = format!("CREATE TABLE t (id INT PRIMARY KEY, n VARCHAR(9)) WITH ({options})");
+        let mut database = Database::new(&create);
+        let schema = database.tables.schemas().remove(0);
+        assert_oblivious(|| database.load(&schema, (0..700).map(|id| format!("{id},n")))).unwrap();
+        let mut database = database.restart(Stop::Clean, 2);
+        let many = ["DELETE FROM t WHERE id > 100", "INSERT INTO t SELECT id + 200, n FROM t"];
+        for more in [&[][..], &many] {
+            database.tables.begin();
+            for (sql, insert, pad) in [
+                ("UPDATE t SET n = 'x' WHERE id = 3", None, None),
+                ("DELETE FROM t WHERE id = 4", None, None),
+                ("INSERT INTO t VALUES (-1, 'x')", reuse, None),
+                ("DELETE FROM t WHERE id = 5", None, padded),
+                ("INSERT INTO t SELECT -id, n FROM t WHERE id = 6", None, padded),
+            ]
+            .into_iter()
+            .chain(more.iter().map(|&sql| (sql, None, None)))
+            {
+                database.settings = Settings { insert, pad, ..Settings::default() };
+                assert!(run(&mut database, sql).is_ok(), "{sql} with {options}");
+            }
+            assert_oblivious(|| database.tables.rollback(&mut database.ledger)).unwrap();
+        }
+        database.settings.pad = padded;
+        assert!(run(&mut database, "UPDATE t SET n = 'y' WHERE id < 11").is_err());
+        database.settings.pad = None;
+        assert!(run(&mut database, "DELETE FROM t WHERE id > 9").is_ok());
+        assert_oblivious(|| (database.tables.status(), database.tables.save().unwrap()));
     }
 }
 

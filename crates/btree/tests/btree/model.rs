@@ -18,7 +18,9 @@ enum Op {
     Remove(bool, u16),
     RemoveEntry(u16, usize),
     Replace(u16, u16),
+    Rekey(u16, u16),
     Get(u16),
+    Scan,
     Find(u16, usize),
     Range(Bound<u16>, Bound<u16>),
     Padded(Bound<u16>, Bound<u16>, u64),
@@ -87,6 +89,31 @@ impl<S: Space> Pair<S> {
                     self.model[place] = [key, value].concat();
                 }
             }
+            Op::Rekey(old, key) => {
+                let [old, key] = [old, key].map(|key| padded(key, key_len));
+                let mut entry = Buffer::zeroed(key_len + value_len).unwrap();
+                self.tree.first(as_secret(&old), &mut entry).unwrap();
+                let found = self.tree.rekey(as_secret(&old), as_secret(&key), &entry[key_len..]);
+                assert_eq!(found.unwrap().declassify(TEST), first(&old).is_some());
+                if let Some(place) = first(&old) {
+                    let was = self.model.remove(place);
+                    assert_eq!(entry.declassify(TEST), was);
+                    let place = self.model.partition_point(|entry| entry[..key_len] <= *key);
+                    self.model.insert(place, [&key, &was[key_len..]].concat());
+                }
+            }
+            Op::Scan => {
+                let parts = [value_len / 2..value_len, 0..value_len.min(1)];
+                let mut scanned = plain(self.tree.scan(&parts).unwrap());
+                assert!(scanned.is_sorted_by_key(|entry| &entry[..key_len]));
+                let mut expected = Vec::from_iter(self.model.iter().map(|entry| {
+                    let (key, value) = entry.split_at(key_len);
+                    [key, &value[parts[0].clone()], &value[parts[1].clone()]].concat()
+                }));
+                scanned.sort();
+                expected.sort();
+                assert_eq!(scanned, expected);
+            }
             Op::Get(key) => {
                 let key = padded(key, key_len);
                 let mut value = Buffer::classify(&vec![9; value_len]).unwrap();
@@ -123,6 +150,7 @@ impl<S: Space> Pair<S> {
 
     fn check_all(&mut self) {
         self.apply(&Op::Range(Unbounded, Unbounded));
+        self.apply(&Op::Scan);
     }
 }
 
@@ -138,6 +166,7 @@ fn op(keys: u16) -> impl Strategy<Value = Op> {
         6 => (mostly, key.clone()).prop_map(|(when, key)| Op::Remove(when, key)),
         2 => (key.clone(), 0..9_usize).prop_map(|(key, nth)| Op::RemoveEntry(key, nth)),
         1 => (key.clone(), any::<u16>()).prop_map(|(key, value)| Op::Replace(key, value)),
+        2 => (key.clone(), key.clone()).prop_map(|(old, key)| Op::Rekey(old, key)),
         2 => key.clone().prop_map(Op::Get),
         3 => (key, 1..9_usize).prop_map(|(key, len)| Op::Find(key, len)),
         1 => (bound.clone(), bound.clone()).prop_map(|(low, high)| Op::Range(low, high)),

@@ -63,6 +63,76 @@ fn a_change_does_not_show_whether_it_took_effect() {
     assert!(remove(Choice::TRUE, 4) == remove(Choice::FALSE, 4));
 }
 
+/// The ORAM of each path in turn, counted from the first that is touched, and how often in a row.
+fn visits(trace: &[Access]) -> Vec<(usize, usize)> {
+    let paths = trace.iter().filter(|access| access.kind == Kind::Lend);
+    let (paths, mut orams) = (Vec::from_iter(paths.map(|path| path.memory)), Vec::new());
+    let runs = paths.chunk_by(|a, b| a == b).map(|run| {
+        let known = orams.iter().position(|oram| *oram == run[0]);
+        orams.extend(known.is_none().then_some(run[0]));
+        (known.unwrap_or(orams.len() - 1), run.len())
+    });
+    runs.collect()
+}
+
+#[test]
+fn a_change_holds_its_nodes_and_writes_each_back_once_on_the_way_up() {
+    let (space, mut tree) = large_tree(2);
+    let mut visits_of = |work: &dyn Fn(&mut BTree<Recorder>)| {
+        space.take();
+        work(&mut tree);
+        visits(&space.take())
+    };
+    // Taking a node shows one path, and putting one back evicts along two. Each level puts back
+    // the node and its neighbour, which a removal must first take.
+    let (take, put) = (1, 2);
+    assert_eq!(
+        visits_of(&|tree| tree.insert(&key(7), &value()).unwrap()),
+        [(0, take), (1, take + 2 * put), (0, 2 * put)]
+    );
+    assert_eq!(
+        visits_of(&|tree| _ = tree.remove(&key(7)).unwrap()),
+        [(0, take), (1, 2 * take + 2 * put), (0, take + 2 * put)]
+    );
+    assert_eq!(
+        visits_of(&|tree| _ = tree.replace(&key(7), &value()).unwrap()),
+        [(0, take + put), (1, take + put)],
+        "the control: a descent writes each node back before it reads the next"
+    );
+}
+
+#[test]
+fn a_scan_takes_no_path_and_is_the_same_wherever_the_nodes_lie() {
+    let [a, b] = [2, 3].map(|seed| {
+        let (space, mut tree) = large_tree(seed);
+        tree.rekey(&key(seed as u16), &key(1000 * seed as u16), &value()).unwrap();
+        space.take();
+        tree.scan(&[0..3, 7..9]).unwrap();
+        space.take()
+    });
+    assert!(a == b && a.len() > 10);
+    let (space, mut tree) = large_tree(2);
+    space.take();
+    tree.get(&key(0), &mut value()).unwrap();
+    let leaves = space.take().last().unwrap().memory;
+    tree.scan(&[]).unwrap();
+    let of_leaves = Vec::from_iter(space.take().into_iter().filter(|each| each.memory == leaves));
+    assert!(of_leaves.len() > 1 && of_leaves.iter().all(|access| access.kind == Kind::Read));
+    assert!(of_leaves.is_sorted_by(|a, b| a.starts[0] + a.len <= b.starts[0]));
+}
+
+#[test]
+fn rekeying_hides_whether_there_was_an_entry_even_as_the_tree_rebuilds() {
+    let life = |first: u16| {
+        shape(&trace(|tree| {
+            for i in 0..300 {
+                tree.rekey(&key(first + 2 * i), &key(2001), &value()).unwrap();
+            }
+        }))
+    };
+    assert!(life(0) == life(1));
+}
+
 #[test]
 fn a_range_shows_only_its_length() {
     let range = |low: u16, len: u16| {

@@ -17,17 +17,46 @@ fn trace(database: &mut Database, sql: &str) -> (Vec<Access>, bool) {
 fn alike(database: &mut Database, sql: &str, fillings: [&str; 2]) -> bool {
     let indexed = !database.tables.schemas()[0].indexes.is_empty();
     let [a, b] = fillings.map(|filling| {
-        let (mut trace, failed) = trace(database, &sql.replace('?', filling));
-        let paths = trace.iter_mut().filter(|access| indexed && !is_copy(access));
-        paths.for_each(|path| path.starts.fill(0));
-        (trace, failed)
+        let (trace, failed) = trace(database, &sql.replace('?', filling));
+        (if indexed { without_paths(trace) } else { trace }, failed)
     });
     a == b
 }
 
-fn is_copy(access: &Access) -> bool {
+pub fn is_copy(access: &Access) -> bool {
     matches!(access.kind, Kind::Read | Kind::Write)
 }
+
+/// The trace, but for which paths of an ORAM it takes.
+pub fn without_paths(mut trace: Vec<Access>) -> Vec<Access> {
+    trace.iter_mut().filter(|access| !is_copy(access)).for_each(|path| path.starts.fill(0));
+    trace
+}
+
+/// What the host sees of `work`.
+pub fn seen<T>(database: &mut Database, work: impl FnOnce(&mut Database) -> T) -> Vec<Access> {
+    database.space.take();
+    work(database);
+    database.space.take()
+}
+
+/// The bytes that are copied to or from memories.
+pub fn copied(trace: &[Access]) -> u64 {
+    trace.iter().filter(|access| is_copy(access)).map(|access| access.len).sum()
+}
+
+/// A table `t` of an `id` of this type and a `note`, in which `id` counts from 0.
+pub fn notes(id: &str, options: &str, rows: u64) -> Database {
+    let options = if options.is_empty() { String::new() } else { format!("WITH ({options})") };
+    let mut database =
+        Database::new(&format!("CREATE TABLE t (id {id}, note VARCHAR(20)) {options}"));
+    let schema = database.tables.schemas().remove(0);
+    database.load(&schema, (0..rows).map(|id| format!("{id},n{id}"))).unwrap();
+    database
+}
+
+pub const KEY: &str = "INT PRIMARY KEY";
+pub const STORAGES: [&str; 3] = ["storage = 'flat'", "storage = 'indexed'", "storage = 'both'"];
 
 #[test]
 fn changes_of_equally_many_rows_give_the_same_trace() {

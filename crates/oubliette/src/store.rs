@@ -135,6 +135,7 @@ impl Store {
                 Err(failure) => return Err(failure.into()),
             };
             planned.statement.settings = self.settings;
+            planned.statement.pad_rows(&mut planned.parameters, &self.catalog.tables);
             let request = request(self, &mut planned)?;
             match self.link.call(request)? {
                 Reply::Stale => _ = self.refresh_catalog()?,

@@ -149,7 +149,6 @@ impl<S: Persistent> Forest<S> {
         Self { space: space.clone(), random, open: BTreeMap::new() }
     }
 
-    #[allow(dead_code)]
     pub(crate) fn random(&mut self) -> &mut Random {
         &mut self.random
     }

@@ -18,7 +18,6 @@ mod catalog;
 mod census;
 mod constraints;
 mod defaults;
-#[allow(dead_code)]
 mod describe;
 mod flat;
 mod images;

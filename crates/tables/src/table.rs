@@ -67,7 +67,6 @@ impl Table {
     }
 
     /// Whether a scan may give dead rows.
-    #[allow(dead_code)]
     pub(crate) fn is_sparse(&self) -> bool {
         if self.flat.is_some() { self.size.is_sparse() } else { !self.size.exact }
     }

@@ -116,6 +116,8 @@ const BY_KEY: [&str; 4] = [
 
 /// The bytes that each of [`BY_KEY`] copies, which leaves out the paths of ORAMs.
 fn costs(mut database: Database) -> [u64; 4] {
+    // The first insertion after a build may widen a small upper level of the tree.
+    database.rows("INSERT INTO t VALUES (-3, 'x')");
     BY_KEY.map(|sql| copied(&seen(&mut database, |database| database.rows(sql))))
 }
 

@@ -1,63 +1,196 @@
 //! The `import` command.
 
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
-use oubliette::{Import, Progress, Store};
+use oubliette::{DateOrder, DecimalMark, FileFormat, Import, Imported, Progress};
 
 use crate::connection::Connection;
-use crate::failure::{Result, tell};
+use crate::failure::{Failure, Result, tell};
 use crate::output::{counted, printable};
 use crate::status;
 
+const EXAMPLES: &str = "\
+Example:
+  oubliette import clinic visits.csv --index patient_id
+  gunzip < labs.csv.gz | oubliette import clinic - --table labs --date-order dmy";
+
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add the rows of a CSV file to a table, creating it if need be
-    #[command(after_help = "Example:\n  oubliette import clinic visits.csv --index patient_id")]
+    /// Add the rows of a CSV or JSON Lines file to a table, creating it if need be
+    #[command(after_help = EXAMPLES)]
     Import {
         #[command(flatten)]
         store: Connection,
         #[command(flatten)]
-        import: Arguments,
+        import: Box<Arguments>,
     },
 }
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A CSV file with a header row
-    pub file: PathBuf,
+    /// The file, or - for standard input
+    file: PathBuf,
     /// The table [default: named after the file]
     #[arg(long, value_name = "NAME")]
-    pub table: Option<String>,
+    table: Option<String>,
     /// Build an index on this column; may be repeated
     #[arg(long, value_name = "COLUMN")]
-    pub index: Vec<String>,
-    /// Check the file and show its columns, but change nothing
+    index: Vec<String>,
+    /// Check the file and show what was inferred, but change nothing
     #[arg(long)]
-    pub dry_run: bool,
+    dry_run: bool,
+    #[command(flatten)]
+    format: Flags,
+}
+
+#[derive(Args)]
+#[group(skip)]
+#[command(next_help_heading = "Where the file does not settle it")]
+struct Flags {
+    /// The encoding, such as utf-8, utf-16, windows-1252, latin2 or shift_jis
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// What separates fields: one character, or comma, semicolon, tab, pipe or space
+    #[arg(long, value_name = "CHARACTER", value_parser = delimiter)]
+    delimiter: Option<char>,
+    /// The number of lines above the header
+    #[arg(long, value_name = "LINES")]
+    skip: Option<u64>,
+    /// The number of rows to leave out at the end, such as totals
+    #[arg(long, value_name = "ROWS")]
+    skip_last: Option<u64>,
+    /// The number of rows that name the columns; 0 if there is no header
+    #[arg(long, value_name = "ROWS")]
+    header_rows: Option<u8>,
+    /// Whether a row without values is a row of NULLs
+    #[arg(long, value_enum, value_name = "FATE")]
+    empty_rows: Option<EmptyRows>,
+    /// The decimal mark
+    #[arg(long, value_enum, value_name = "MARK")]
+    decimal: Option<Mark>,
+    /// The order of day, month and year in a date such as 03/04/20
+    #[arg(long, value_enum, value_name = "ORDER")]
+    date_order: Option<Order>,
+    /// The earliest year that two digits can mean [default: 1969]
+    #[arg(long, value_name = "YEAR")]
+    first_year: Option<u16>,
+    /// A word that is NULL in every column, in place of the usual ones; may be repeated; '' for none
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    null: Vec<String>,
+    /// Make this column of a new table text, whatever it looks like; may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    text: Vec<String>,
+    /// Drop the spaces around text that has no quotes
+    #[arg(long)]
+    trim: bool,
+    /// Read "12", "NA" and "" as if they had no quotes
+    #[arg(long)]
+    ignore_quotes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum EmptyRows {
+    Keep,
+    Skip,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mark {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Order {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+fn delimiter(text: &str) -> std::result::Result<char, &'static str> {
+    Ok(match text {
+        "comma" => ',',
+        "semicolon" => ';',
+        "tab" | "\\t" => '\t',
+        "pipe" => '|',
+        "space" => ' ',
+        _ => text.parse().or(Err("give one character, or comma, semicolon, tab, pipe or space"))?,
+    })
+}
+
+impl From<Flags> for FileFormat {
+    fn from(flags: Flags) -> Self {
+        let mut format = Self::default();
+        format.encoding = flags.encoding;
+        format.delimiter = flags.delimiter;
+        format.skip = flags.skip;
+        format.skip_last = flags.skip_last.unwrap_or(0);
+        format.header_rows = flags.header_rows;
+        format.keep_empty_rows = flags.empty_rows.map(|fate| fate == EmptyRows::Keep);
+        format.decimal = flags.decimal.map(|mark| match mark {
+            Mark::Point => DecimalMark::Point,
+            Mark::Comma => DecimalMark::Comma,
+        });
+        format.date_order = flags.date_order.map(|order| match order {
+            Order::Dmy => DateOrder::DayFirst,
+            Order::Mdy => DateOrder::MonthFirst,
+            Order::Ymd => DateOrder::YearFirst,
+        });
+        format.first_year = flags.first_year;
+        format.nulls = Some(flags.null).filter(|words| !words.is_empty());
+        format.text_columns = flags.text;
+        format.trim = flags.trim;
+        format.ignore_quotes = flags.ignore_quotes;
+        format
+    }
 }
 
 pub fn run(Command::Import { store, import }: Command) -> Result<()> {
-    store.open(|store| load(store, import))
+    let Arguments { file, table, index, dry_run, format } = *import;
+    let bar = ProgressBar::no_length().with_style(style("reading {wide_bar} {percent}%"));
+    let import = match (file == Path::new("-"), &table) {
+        (false, _) => Import::new(file),
+        (true, Some(_)) => read_standard_input()?,
+        (true, None) => {
+            return Err(Failure::Usage("name the table for standard input with --table".into()));
+        }
+    };
+    let import = table.into_iter().fold(import, Import::table);
+    let import = index.into_iter().fold(import, Import::index).format(format.into());
+    store.open(|store| {
+        let imported = store.import(import.dry_run(dry_run).progress(|done| show(&bar, done)));
+        bar.finish_and_clear();
+        report(&imported?, dry_run)
+    })
 }
 
-fn load(store: &mut Store, arguments: Arguments) -> Result<()> {
-    let Arguments { file, table, index, dry_run } = arguments;
-    let bar = ProgressBar::no_length().with_style(style("reading {wide_bar} {percent}%"));
-    let import = Import::new(file).dry_run(dry_run).progress(|progress| show(&bar, progress));
-    let import = table.into_iter().fold(import, Import::table);
-    let imported = store.import(index.into_iter().fold(import, Import::index));
+/// This comes before the store is opened, since what writes to the pipe may hold the same store.
+fn read_standard_input<'a>() -> Result<Import<'a>> {
+    let bar = match io::stdin().is_terminal() {
+        true => ProgressBar::hidden(),
+        false => ProgressBar::no_length().with_style(style("{spinner} reading {bytes}")),
+    };
+    let import = Import::from_stream("standard input", bar.wrap_read(io::stdin().lock()));
     bar.finish_and_clear();
+    Ok(import?)
+}
 
-    let imported = imported?;
+fn report(imported: &Imported, dry_run: bool) -> Result<()> {
+    for note in &imported.notes {
+        tell(format_args!("note: {}", printable(note)));
+    }
     let verb = if dry_run { "Would import" } else { "Imported" };
     let (rows, new) = (counted(imported.rows, "row"), if imported.created { "new " } else { "" });
     tell(format_args!("{verb} {rows} into the {new}table {}.", printable(&imported.table)));
     if dry_run {
+        tell(format_args!("The file is {}.", imported.format));
         status::columns(&mut io::stdout().lock(), &imported.columns)?;
     }
     Ok(())

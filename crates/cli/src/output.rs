@@ -27,10 +27,10 @@ pub enum Format {
 
 impl Format {
     pub fn write(self, out: &mut impl Write, rows: Rows<'_>) -> Result<()> {
-        let (columns, count) = (rows.columns(), rows.remaining());
+        let columns = rows.columns();
         let rows = rows.map(|row| interrupt::check().and_then(|()| Ok(row?)));
         match self {
-            Self::Table => table(out, &columns, count, rows),
+            Self::Table => table(out, &columns, rows),
             Self::Csv => csv(out, &columns, rows),
             Self::Json => json(out, &columns, rows),
         }
@@ -39,11 +39,16 @@ impl Format {
 
 /// `text` with its control characters escaped, so that data cannot drive the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if !text.contains(is_control) {
         return text.into();
     }
-    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    let escape = |c: char| if is_control(c) { c.escape_debug().to_string() } else { c.into() };
     text.chars().map(escape).collect::<String>().into()
+}
+
+/// Control characters, and those that break a line or make the rest of it run backwards.
+fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `count` and `noun`, in the plural where need be.
@@ -54,12 +59,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 /// A value in a table: its text, and whether it stands to the right.
 type Cell = (String, bool);
 
-fn table(
-    out: &mut impl Write,
-    columns: &[Column],
-    count: u64,
-    rows: impl Iterator<Item = Row>,
-) -> Result<()> {
+fn table(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>) -> Result<()> {
     let cell = |value: Value| match value {
         Value::Null => (String::new(), false),
         Value::Text(text) => (printable(&text).into_owned(), false),
@@ -79,8 +79,10 @@ fn table(
 
     line(out, &header, &widths)?;
     writeln!(out, "{}", widths.iter().map(|w| "-".repeat(w + 2)).collect::<Vec<_>>().join("+"))?;
+    let mut count = 0;
     for row in measured.into_iter().map(Ok).chain(rows) {
         line(out, &row?, &widths)?;
+        count += 1;
     }
     Ok(writeln!(out, "({})\n", counted(count, "row"))?)
 }

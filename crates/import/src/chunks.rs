@@ -1,9 +1,13 @@
-//! Records to rows of cells.
+//! The second pass: records to rows of cells.
 
 use oubliette_protocol::message::CHUNK_BYTES;
-use oubliette_protocol::{Column, Failure, Result, SqlState, Type, encode_text};
+use oubliette_protocol::{Failure, Numeral, Result, SqlState, Type, Value, encode_text, quote};
 
+use crate::fields::Field;
+use crate::plan::Reading;
 use crate::records::Records;
+use crate::spelling::{Words, Written, respell, trim};
+use crate::{Plan, Source, malformed};
 
 /// Some whole rows, back to back.
 #[non_exhaustive]
@@ -18,75 +22,130 @@ pub struct Chunk {
 
 /// The rows of a file, in chunks whose sizes depend on the row count and width alone. It ends
 /// after a failure.
-pub struct Chunks {
-    records: Records,
-    /// Each of the table's columns, and its field in the file.
-    cells: Vec<(Column, Option<usize>)>,
-    failed: bool,
+pub struct Chunks<'a> {
+    records: Records<'a>,
+    plan: &'a Plan,
+    remaining: u64,
+    scratch: String,
 }
 
-impl Chunks {
-    pub(crate) fn new(records: Records, columns: &[Column]) -> Result<Self> {
-        let mut cells: Vec<_> = columns.iter().map(|column| (column.clone(), None)).collect();
-        for (field, name) in records.names.iter().enumerate() {
-            let exact = columns.iter().position(|column| column.name == *name);
-            let at = exact
-                .or_else(|| columns.iter().position(|column| column.name.to_lowercase() == *name));
-            let Some(at) = at else {
-                let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-                let failure =
-                    Failure::new(SqlState::UNDEFINED_COLUMN, "the table has no such column")
-                        .with_help(format!("its columns are {:.400}", names.join(", ")));
-                return Err(records.at_field(field, failure));
-            };
-            cells[at].1 = Some(field);
-        }
-        Ok(Self { records, cells, failed: false })
+impl<'a> Chunks<'a> {
+    pub(crate) fn new(source: &'a Source, plan: &'a Plan) -> Result<Self> {
+        let mut records = Records::open(source, plan.encoding, &plan.format)?;
+        records.read_header(&plan.format)?;
+        Ok(Self { records, plan, remaining: plan.rows, scratch: String::new() })
     }
 
-    fn read(&mut self) -> Result<Option<Chunk>> {
-        let width: usize = self.cells.iter().map(|(column, _)| column.ty.cell_width()).sum();
-        let most = (CHUNK_BYTES / width).max(1);
-        let (mut bytes, mut rows) = (Vec::with_capacity(most * width), 0);
-        while rows < most && self.records.advance()? {
-            let record = self.records.record()?;
-            for &(ref column @ Column { ty, .. }, field) in &self.cells {
-                let text = field.and_then(|field| record.get(field));
-                match (field, text) {
-                    (Some(field), Some(text))
-                        if !text.is_empty() || matches!(ty, Type::Varchar(_)) =>
-                    {
-                        encode_text(&text, ty, &mut bytes).map_err(|failure| {
-                            self.records.at_field(field, with_way_out(failure))
-                        })?;
-                    }
-                    (None, _) => column.encode_default(&mut bytes),
-                    _ => bytes.resize(bytes.len() + ty.cell_width(), 0),
-                }
+    fn read(&mut self) -> Result<Chunk> {
+        let Self { records, plan, remaining, scratch } = self;
+        let changed = |name| malformed("the file changed while it was being read").at(name);
+        let width: usize = plan.columns.iter().map(|column| column.ty.cell_width()).sum();
+        let rows = (*remaining).min((CHUNK_BYTES / width.max(1)).max(1) as u64) as usize;
+        let mut bytes = Vec::with_capacity(rows * width);
+        for _ in 0..rows {
+            if !records.advance()? {
+                return Err(changed(records.window.name));
             }
-            rows += 1;
+            records.check_length()?;
+            for (column, reading) in plan.columns.iter().zip(&plan.readings) {
+                let Some(reading) = reading else {
+                    column.encode_default(&mut bytes);
+                    continue;
+                };
+                let (field, ty) = (records.field(reading.field), column.ty);
+                let encoded = if !is_null(field, ty, reading, plan) {
+                    encode(field.text, ty, reading, plan, scratch, &mut bytes)
+                } else if column.not_null {
+                    let message = "the value is missing, but the column is NOT NULL";
+                    Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
+                } else {
+                    Value::Null.encode(ty, &mut bytes)
+                };
+                encoded
+                    .map_err(|failure| records.at_field(reading.field, with_way_out(failure)))?;
+            }
         }
-        Ok((rows > 0).then(|| Chunk { bytes, rows, position: self.records.position() }))
+        *remaining -= rows as u64;
+        if *remaining == 0 && plan.format.skip_last == 0 && records.advance()? {
+            return Err(changed(records.window.name));
+        }
+        Ok(Chunk { bytes, rows, position: records.window.bytes_read })
     }
 }
 
-impl Iterator for Chunks {
+impl Iterator for Chunks<'_> {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Result<Chunk>> {
-        if self.failed {
-            return None;
+        (self.remaining > 0).then(|| self.read().inspect_err(|_| self.remaining = 0))
+    }
+}
+
+#[inline]
+fn is_null(Field { text, is_quoted }: Field<'_>, ty: Type, reading: &Reading, plan: &Plan) -> bool {
+    let nulls = reading.nulls[usize::from(is_quoted)];
+    match trim(text) {
+        "" if text.is_empty() && (!is_quoted || reading.quoted_empty_is_null) => true,
+        "" => !crate::is_text(ty),
+        word => {
+            nulls != Words::NONE && plan.missing.find(word).is_some_and(|word| nulls.meets(word))
         }
-        self.read().inspect_err(|_| self.failed = true).transpose()
+    }
+}
+
+#[inline]
+fn encode(
+    text: &str,
+    ty: Type,
+    reading: &Reading,
+    plan: &Plan,
+    scratch: &mut String,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let invalid =
+        || Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)));
+    match ty {
+        Type::Date | Type::Timestamp => {
+            let time = Written::read(trim(text))
+                .and_then(|it| it.time(reading.order, plan.format.first_year));
+            match (time, ty) {
+                (Some(time), Type::Timestamp) => Value::from(time).encode(ty, out),
+                (Some(time), _) if time.is_midnight() => Value::from(time.date()).encode(ty, out),
+                _ => Err(Failure::new(SqlState::INVALID_DATETIME, invalid().message)),
+            }
+        }
+        _ if ty.is_integer()
+            && let Ok(integer) = text.parse::<i64>() =>
+        {
+            Value::Integer(integer).encode(ty, out)
+        }
+        _ if ty.is_number() => match respell(trim(text), reading.mark, scratch) {
+            // Spreadsheets and data frames write 12.0 and 1.2E+01 for twelve.
+            Some(number) if ty.is_integer() => {
+                match Numeral::parse(number).map(|it| it.at_scale(0)) {
+                    Some(near) if near.floor == near.ceiling => {
+                        encode_text(&near.floor.to_string(), ty, out)
+                    }
+                    _ => Err(invalid()),
+                }
+            }
+            Some(number) => encode_text(number, ty, out),
+            None if trim(text).eq_ignore_ascii_case("NaN") => encode_text(trim(text), ty, out),
+            None => Err(invalid()),
+        },
+        Type::Boolean => encode_text(trim(text), ty, out),
+        _ => encode_text(text, ty, out),
     }
 }
 
 fn with_way_out(failure: Failure) -> Failure {
     match failure.state {
-        _ if failure.help.is_some() => failure,
         SqlState::STRING_TOO_LONG | SqlState::NUMBER_OUT_OF_RANGE => {
             failure.with_help("import into a new table, or one with a wider column")
         }
-        _ => failure.with_help("correct the value, or import into a new table"),
+        SqlState::NOT_NULL_VIOLATION => failure.with_help("give the row a value"),
+        _ => {
+            failure.with_help("correct the value, name it with --null, or import into a new table")
+        }
     }
 }

@@ -1,55 +1,76 @@
-//! CSV files to typed rows. Internal to Oubliette: depend on `oubliette` instead.
+//! Files to typed rows, and rows to CSV. Internal to Oubliette: depend on `oubliette` instead.
 //!
-//! A [`Source`] is read in streaming passes, each in bounded memory: [`Source::infer`] finds the
-//! columns of a new table, and [`Source::rows`] encodes the rows for a table, new or old.
+//! A [`Source`] is read twice, each time in bounded memory. [`Source::survey`] finds how the file
+//! is written and what each column holds, and [`Source::rows`] encodes the rows by that [`Plan`].
+//! A [`Writer`] writes CSV that reads back as it was.
 //!
 //! # Leakage
 //! This crate runs at the user, and branches freely on the file. The host later learns the row
 //! count and the types, so inferred widths are rounded up.
 
 mod chunks;
-mod header;
-mod infer;
+mod delimited;
+mod fields;
+mod format;
+mod json;
+mod layout;
+mod names;
+mod notes;
+mod plan;
 mod records;
+mod spelling;
+mod spool;
+mod survey;
+mod tally;
+mod window;
+mod writer;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::io::{Read, Seek};
+use std::path::Path;
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{Column, Failure, Result, SqlState};
 
 pub use chunks::{Chunk, Chunks};
-use records::Records;
+pub use format::{DateOrder, DecimalMark, Format};
+pub use plan::Plan;
+use spool::Spool;
+pub use writer::Writer;
 
-/// A file of comma-separated UTF-8, whose first row names its columns.
-#[derive(Debug)]
+/// Delimited text or JSON objects, in a form that can be read more than once.
 pub struct Source {
-    path: PathBuf,
+    /// What messages call it.
+    name: String,
+    bytes: Bytes,
     size: u64,
 }
 
-/// What a whole file holds.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Inferred {
-    /// Columns that hold every value in the file.
-    pub columns: Vec<Column>,
-    /// The count of rows, without the header.
-    pub rows: u64,
+enum Bytes {
+    File(File),
+    Spool(Box<Spool>),
 }
 
 impl Source {
-    /// Opens the file. Fails if it cannot be read twice, or its header is malformed.
+    /// Opens a file. A pipe or a device is read to its end, as by [`Source::spool`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let metadata = path.metadata().map_err(|error| unreadable(path, error))?;
-        if !metadata.is_file() {
-            return Err(unreadable(path, "it is not a regular file"));
+        let name = path.as_ref().display().to_string();
+        let mut file = File::open(path).map_err(|error| unreadable(&name, error))?;
+        match file.metadata().map_err(|error| unreadable(&name, error))? {
+            metadata if metadata.is_file() => {
+                Ok(Self { name, bytes: Bytes::File(file), size: metadata.len() })
+            }
+            _ => Self::spool(&name, &mut file),
         }
-        let source = Self { path: path.to_owned(), size: metadata.len() };
-        source.records()?;
-        Ok(source)
+    }
+
+    /// Reads `stream` to its end, and keeps it encrypted under a key that only this value has.
+    ///
+    /// Fails if the stream does, or the temporary folder has no room.
+    pub fn spool(name: &str, stream: &mut dyn Read) -> Result<Self> {
+        let spool = Spool::fill(name, stream)?;
+        Ok(Self { name: name.to_owned(), size: spool.len(), bytes: Bytes::Spool(Box::new(spool)) })
     }
 
     /// The bytes in the file, which is where progress ends.
@@ -57,27 +78,34 @@ impl Source {
         self.size
     }
 
-    /// Reads the whole file to find its columns, and tells `progress` the bytes read so far.
+    /// Reads the whole file, and works out how to make it rows of `table`, or of a new table.
+    /// Tells `progress` the bytes read so far.
     ///
-    /// Fails, with a line and column, if the file is malformed or a value is over the limits.
-    pub fn infer(&self, progress: &mut dyn FnMut(u64)) -> Result<Inferred> {
-        infer::infer(self.records()?, progress)
+    /// Fails, with a line and column, if the file is malformed or ambiguous, a value is over the
+    /// limits, or the file has a column that `table` lacks.
+    pub fn survey(
+        &mut self,
+        format: &Format,
+        table: Option<&[Column]>,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Plan> {
+        format.check()?;
+        Plan::new(survey::survey(self, format, progress)?, table)
     }
 
-    /// Starts to read the file as rows of `columns`, which it matches by name. A column that the
-    /// file lacks takes its default.
-    ///
-    /// Fails if the file has a column that `columns` lacks. A chunk fails, with a line and column,
-    /// if the file is malformed or a value does not fit.
-    pub fn rows(&self, columns: &[Column]) -> Result<Chunks> {
-        Chunks::new(self.records()?, columns)
+    /// Starts to read the file as rows of the plan's columns. A column that the file lacks takes
+    /// its default. A chunk fails, with a line and column, if a value does not fit.
+    pub fn rows<'a>(&'a mut self, plan: &'a Plan) -> Result<Chunks<'a>> {
+        Chunks::new(self, plan)
     }
 
-    fn records(&self) -> Result<Records> {
-        let file = File::open(&self.path).map_err(|error| unreadable(&self.path, error))?;
-        let mut records = Records::new(Box::new(file), &self.path)?;
-        header::read(&mut records)?;
-        Ok(records)
+    /// The bytes from the start. All readers share one position, so only the latest may be used.
+    fn reader(&self) -> Result<Box<dyn Read + '_>> {
+        let reader = match &self.bytes {
+            Bytes::File(file) => (&*file).rewind().map(|()| Box::new(file) as Box<dyn Read>),
+            Bytes::Spool(spool) => spool.reader().map(|reader| Box::new(reader) as Box<dyn Read>),
+        };
+        reader.map_err(|error| unreadable(&self.name, error))
     }
 }
 
@@ -95,10 +123,15 @@ pub fn table_name(path: &Path) -> Result<String> {
         .with_help("name the table with --table"))
 }
 
-fn unreadable(path: &Path, cause: impl Display) -> Failure {
-    Failure::new(SqlState::IO_ERROR, format!("cannot read {}: {cause}", path.display()))
+fn unreadable(name: &str, cause: impl Display) -> Failure {
+    Failure::new(SqlState::IO_ERROR, format!("cannot read {name}: {cause}"))
 }
 
 fn malformed(message: impl Into<String>) -> Failure {
     Failure::new(SqlState::BAD_FILE_FORMAT, message)
+}
+
+fn is_text(ty: oubliette_protocol::Type) -> bool {
+    use oubliette_protocol::Type::{Boolean, Date, Timestamp};
+    !ty.is_number() && !matches!(ty, Boolean | Date | Timestamp)
 }

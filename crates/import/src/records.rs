@@ -1,264 +1,268 @@
-//! A strict reader of CSV records.
-//!
-//! The `csv` crate will not do here: it reads `""` and an empty field alike, where one is a string
-//! and the other NULL, and it takes a quote that is never closed as a field.
+//! The rows of a file, as fields of text under named columns.
 
-use std::borrow::Cow;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use encoding_rs::Encoding;
+use oubliette_protocol::limits::MAX_COLUMNS;
+use oubliette_protocol::{Failure, Result};
 
-use oubliette_protocol::{Failure, Result, SqlState};
+use crate::delimited::Dialect;
+use crate::fields::{Field, Fields, Stop};
+use crate::json::{Objects, starts_like_json};
+use crate::layout::Layout;
+use crate::names::Names;
+use crate::notes::{Notes, counted};
+use crate::window::{Beyond, Window};
+use crate::writer::name_needs_quotes;
+use crate::{Format, Source, malformed};
 
-use crate::{header, malformed, unreadable};
-
-/// The bytes read at a time.
-const BLOCK: usize = 256 << 10;
 /// Longer than the text of any row that fits a table.
 const MAX_RECORD: usize = 1 << 20;
 
-/// The records of a file, one at a time.
-pub(crate) struct Records {
-    input: Box<dyn Read + Send>,
-    path: PathBuf,
-    /// The names of the columns, once the header is read. Every later record has as many fields.
-    pub(crate) names: Vec<String>,
-    /// A stretch of the file, in which the current record is `start..end`, with its line end.
-    window: Vec<u8>,
+/// The rows of a file, one at a time.
+pub(crate) struct Records<'a> {
+    pub(crate) window: Window<'a>,
+    syntax: Syntax,
+    pub(crate) header: Header,
+    /// The current record in the window, with its line end.
     start: usize,
     end: usize,
-    fields: Vec<Span>,
-    /// The bytes and the lines before the window.
-    bytes_before: u64,
-    lines_before: u64,
-    at_end: bool,
+    fields: Fields,
+    keep_empty_rows: Option<bool>,
+    /// Whether the last row that had values ended in LF alone.
+    after_line_feed: bool,
+    /// The rows without values that were kept, and those that had delimiters but were left out.
+    pub(crate) empty_rows: [u64; 2],
 }
 
-/// A field's place in its record, without its quotes.
-#[derive(Clone, Copy)]
-struct Span {
-    start: usize,
-    end: usize,
-    quoted: bool,
+enum Syntax {
+    Delimited(Dialect),
+    Json(Objects),
 }
 
-/// The fields of one record.
-pub(crate) struct Record<'a> {
-    text: &'a str,
-    fields: &'a [Span],
+/// What the top of a file says. In JSON, names are added as their keys appear.
+#[derive(Default)]
+pub(crate) struct Header {
+    pub(crate) names: Names,
+    /// `None` in JSON.
+    pub(crate) delimiter: Option<u8>,
+    pub(crate) line: u64,
+    /// The fields up to the last that has a name, which every row must have.
+    named: usize,
+    /// The names that are in quotes though they need none, and whether all names are in quotes.
+    pub(crate) quoted: Vec<usize>,
+    pub(crate) is_all_quoted: bool,
+    pub(crate) notes: Notes,
 }
 
-/// Why a record could not be cut into fields.
-enum Stop {
-    /// The window ends inside the record, and the file may go on.
-    NeedsMore,
-    /// The quote at this offset is not closed within the window.
-    OpenQuote(usize),
-    /// The byte at this offset follows a closing quote.
-    AfterQuote(usize),
-}
-
-impl Records {
-    pub(crate) fn new(input: Box<dyn Read + Send>, path: &Path) -> Result<Self> {
-        let mut records = Self {
-            input,
-            path: path.to_owned(),
-            names: Vec::new(),
-            window: Vec::new(),
+impl<'a> Records<'a> {
+    /// Starts at the top of the file, where the header has yet to be read.
+    pub(crate) fn open(
+        source: &'a Source,
+        encoding: &'static Encoding,
+        format: &Format,
+    ) -> Result<Self> {
+        Ok(Self {
+            window: Window::open(source, encoding)?,
+            syntax: Syntax::Json(Objects::default()),
+            header: Header::default(),
             start: 0,
             end: 0,
-            fields: Vec::new(),
-            bytes_before: 0,
-            lines_before: 0,
-            at_end: false,
-        };
-        records.refill()?;
-        match records.window[..] {
-            [0xEF, 0xBB, 0xBF, ..] => records.end = 3,
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
-                let failure = malformed("the file is in UTF-16").with_help("save it as UTF-8");
-                return Err(records.in_file(failure));
-            }
-            _ => {}
+            fields: Fields::default(),
+            keep_empty_rows: format.keep_empty_rows,
+            after_line_feed: false,
+            empty_rows: [0; 2],
+        })
+    }
+
+    /// Reads up to the first row of data.
+    pub(crate) fn read_header(&mut self, format: &Format) -> Result<()> {
+        self.skip_lines(format.skip.unwrap_or(0))?;
+        let mut delimiter = format.delimiter.map(|delimiter| delimiter as u8);
+        let (text, name) = (&self.window.text[self.end..], self.window.name.to_lowercase());
+        if delimiter.is_none()
+            && (starts_like_json(text) || [".jsonl", ".ndjson"].iter().any(|it| name.ends_with(it)))
+        {
+            return Ok(());
         }
-        Ok(records)
+        // Excel's way to name the delimiter.
+        if let [b's', b'e', b'p', b'=', named @ (b'\t' | b' ' | b'#'..=b'~'), b'\r' | b'\n', ..] =
+            *text.as_bytes()
+        {
+            delimiter = delimiter.or(Some(named));
+            self.skip_lines(1)?;
+        }
+        let is_all = self.window.beyond == Beyond::End;
+        let layout = Layout::find(&self.window.text[self.end..], is_all, delimiter, format);
+        self.end += layout.start;
+        self.syntax = Syntax::Delimited(layout.dialect);
+        self.header.delimiter = Some(layout.dialect.delimiter);
+        self.header.line = self.window.line(self.end);
+        layout.explain(self.header.line, &mut self.header.notes);
+        self.read_names(format.header_rows.unwrap_or(1))
     }
 
-    /// The bytes of the file up to the end of the current record.
-    pub(crate) fn position(&self) -> u64 {
-        self.bytes_before + self.end as u64
+    fn skip_lines(&mut self, count: u64) -> Result<()> {
+        for _ in 0..count {
+            loop {
+                let rest = &self.window.text.as_bytes()[self.end..];
+                let at = memchr::memchr2(b'\r', b'\n', rest).unwrap_or(rest.len());
+                self.end += at;
+                match rest[at..] {
+                    [] | [b'\r'] if self.window.beyond == Beyond::More => self.slide(self.end)?,
+                    [] => return Ok(()),
+                    ref rest => break self.end += 1 + usize::from(rest.starts_with(b"\r\n")),
+                }
+            }
+        }
+        // The layout is found from what the window holds.
+        if count > 0 && self.window.beyond == Beyond::More { self.slide(self.end) } else { Ok(()) }
     }
 
-    /// Moves to the next record, if there is one. A blank line is a record only in a file of one
-    /// column, where it stands for NULL.
+    /// Reads so many rows as names. Without any, the first row tells only how many there are.
+    fn read_names(&mut self, rows: u8) -> Result<()> {
+        let mut names: Vec<String> = Vec::new();
+        for _ in 0..rows.max(1) {
+            if !self.cut()? || rows == 1 && self.is_empty() {
+                let failure =
+                    malformed("the file is empty").with_help("its first row must name the columns");
+                return Err(failure.at(self.window.name));
+            }
+            names.resize(names.len().max(self.fields.len()), String::new());
+            for (at, name) in names.iter_mut().enumerate().filter(|_| rows > 0) {
+                let part = self.field(at).text;
+                name.extend([if name.is_empty() || part.is_empty() { "" } else { "\n" }, part]);
+            }
+        }
+        self.header.named =
+            names.iter().rposition(|it| !it.trim().is_empty()).map_or(0, |at| at + 1);
+        // A spreadsheet may write a delimiter for each of its thousands of columns.
+        names.truncate(self.header.named.max(MAX_COLUMNS));
+        for (at, name) in names.iter().enumerate() {
+            self.header.names.push(name).map_err(|failure| self.at_field(at, failure))?;
+        }
+        if rows == 0 {
+            (self.end, self.header.named) = (self.start, names.len());
+            return Ok(());
+        }
+        let is_quoted = |at: &usize| self.field(*at).is_quoted;
+        let quoted =
+            (0..names.len()).filter(is_quoted).filter(|&at| !name_needs_quotes(&names[at]));
+        let quoted: Vec<_> = quoted.collect();
+        self.header.is_all_quoted =
+            !quoted.is_empty() && (0..self.header.named).all(|at| is_quoted(&at));
+        self.header.quoted = quoted;
+        self.after_line_feed = !self.text().ends_with("\r\n");
+        Ok(())
+    }
+
+    /// Moves to the next row, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
+        while self.cut()? {
+            let ends_in_crlf = self.text().ends_with("\r\n");
+            if self.header.delimiter.is_none() || !self.is_empty() {
+                self.after_line_feed = !ends_in_crlf;
+                return Ok(true);
+            }
+            let columns = self.header.names.len();
+            let is_whole = self.fields.len() >= self.header.named;
+            // This is how `Writer` tells a row of NULLs from a spreadsheet's empty row.
+            let is_marked = self.after_line_feed && ends_in_crlf;
+            if is_whole && self.keep_empty_rows.unwrap_or(columns == 1 || is_marked) {
+                self.empty_rows[0] += u64::from(!self.field(0).is_quoted);
+                return Ok(true);
+            }
+            self.empty_rows[1] += u64::from(self.fields.len() > 1);
+        }
+        Ok(false)
+    }
+
+    fn is_empty(&self) -> bool {
+        (0..self.fields.len()).map(|at| self.field(at)).all(|field| match field.is_quoted {
+            true => self.header.is_all_quoted && field.text.is_empty(),
+            false => field.text.trim_ascii().is_empty(),
+        })
+    }
+
+    /// Moves to the next record, be it empty or not.
+    fn cut(&mut self) -> Result<bool> {
         loop {
             self.start = self.end;
-            let rest = &self.window[self.start..];
-            if rest.is_empty() && self.at_end {
-                return Ok(false);
-            }
-            match cut(rest, self.at_end, &mut self.fields) {
+            let (rest, beyond) = (&self.window.text[self.start..], self.window.beyond);
+            let (fields, is_all) = (&mut self.fields, beyond == Beyond::End);
+            let cut = match &mut self.syntax {
+                Syntax::Delimited(_) if rest.is_empty() && is_all => Ok(None),
+                Syntax::Delimited(dialect) => dialect.cut(rest, is_all, fields).map(Some),
+                Syntax::Json(objects) => objects.cut(rest, is_all, fields, &mut self.header.names),
+            };
+            match cut {
                 Ok(length) => {
-                    self.end += length;
-                    if !matches!(rest[0], b'\n' | b'\r') || self.names.len() == 1 {
-                        return Ok(true);
-                    }
+                    self.end += length.unwrap_or(0);
+                    return Ok(length.is_some());
                 }
-                Err(Stop::NeedsMore | Stop::OpenQuote(_))
-                    if !self.at_end && rest.len() < MAX_RECORD =>
-                {
-                    self.refill()?;
+                Err(_) if beyond == Beyond::More && rest.len() < MAX_RECORD => {
+                    self.slide(self.start)?;
                 }
-                Err(stop) => return Err(self.explain(stop)),
+                Err(Stop { offset, field, failure, is_unfinished }) => {
+                    return Err(match self.window.obstacle().filter(|_| is_unfinished) {
+                        Some(obstacle) => self.at(rest.len(), field, obstacle),
+                        None => self.at(offset, field, *failure),
+                    });
+                }
             }
         }
     }
 
-    /// The current record. Fails unless it is UTF-8 without NUL, and as long as the header.
-    pub(crate) fn record(&self) -> Result<Record<'_>> {
-        let bytes = &self.window[self.start..self.end];
-        let at_byte = |at: usize, message: &str| {
-            let failure = Failure::new(SqlState::INVALID_CHARACTER, message);
-            let field = self.fields.partition_point(|field| field.end <= at);
-            self.at(at, field, failure.with_help("save the file as CSV, in UTF-8"))
+    fn slide(&mut self, done: usize) -> Result<()> {
+        (self.start, self.end) = (0, 0);
+        self.window.slide(done)
+    }
+
+    /// Fails unless the current row has a field for each name, and no value beyond them.
+    pub(crate) fn check_length(&self) -> Result<()> {
+        let (found, wanted) = (self.fields.len(), self.header.names.len());
+        let is_unused = |at| self.field(at).text.trim_ascii().is_empty();
+        if found >= self.header.named && (wanted..found).all(is_unused) {
+            return Ok(());
+        }
+        let help = match found < wanted {
+            true => "give it a field for each column, or leave out a footer with --skip-last",
+            false => "quote any field that holds the delimiter, or name another with --delimiter",
         };
-        let text = str::from_utf8(bytes)
-            .map_err(|error| at_byte(error.valid_up_to(), "the text is not valid UTF-8"))?;
-        if let Some(at) = text.find('\0') {
-            return Err(at_byte(at, "the text holds a NUL byte"));
-        }
-        let (found, wanted) = (self.fields.len(), self.names.len());
-        if wanted > 0 && found != wanted {
-            let plural = if found == 1 { "" } else { "s" };
-            let failure = malformed(format!(
-                "the row has {found} field{plural}, but the header has {wanted}"
-            ))
-            .with_help("give each row a field for each column, and quote any that holds a comma");
-            return Err(self.at(0, found.min(wanted), failure));
-        }
-        Ok(Record { text, fields: &self.fields })
+        let fields = counted(found as u64, "field");
+        let failure = malformed(format!("the row has {fields}, but the header has {wanted}"));
+        Err(self.at(0, found.min(wanted), failure.with_help(help)))
     }
 
-    /// Places `failure` at a field of the current record.
+    fn text(&self) -> &str {
+        &self.window.text[self.start..self.end]
+    }
+
+    /// A field of the current row. One that it lacks is empty.
+    #[inline]
+    pub(crate) fn field(&self, field: usize) -> Field<'_> {
+        self.fields.get(self.text(), field)
+    }
+
+    /// The line on which a field of the current row starts. This counts lines, so it is slow.
+    pub(crate) fn line(&self, field: usize) -> u64 {
+        self.window.line(self.start + self.fields.offset(field))
+    }
+
+    /// Places `failure` at a field of the current row.
     pub(crate) fn at_field(&self, field: usize, failure: Failure) -> Failure {
-        self.at(self.fields.get(field).map_or(0, |field| field.start), field, failure)
-    }
-
-    /// Places `failure` in the file as a whole.
-    pub(crate) fn in_file(&self, failure: Failure) -> Failure {
-        failure.at(self.path.display())
+        self.at(self.fields.offset(field), field, failure)
     }
 
     fn at(&self, offset: usize, field: usize, failure: Failure) -> Failure {
-        let line = 1 + self.lines_before + count_lines(&self.window[..self.start + offset]);
-        let column = self
-            .names
-            .get(field)
-            .map_or_else(|| (field + 1).to_string(), |name| format!("{name:?}"));
-        failure.at(format_args!("{}, line {line}, column {column}", self.path.display()))
-    }
-
-    fn explain(&self, stop: Stop) -> Failure {
-        const QUOTING: &str = "inside a quoted field, write each quote twice";
-        let (offset, failure) = match stop {
-            Stop::NeedsMore => {
-                (0, malformed(format!("the row is longer than {} MiB", MAX_RECORD >> 20)))
-            }
-            Stop::OpenQuote(at) => (at, malformed("a quote is never closed").with_help(QUOTING)),
-            Stop::AfterQuote(at) => {
-                let delimiter = header::other_delimiter(&self.window[self.start + at..][..1]);
-                (
-                    at,
-                    delimiter.unwrap_or_else(|| {
-                        malformed("text follows a closing quote").with_help(QUOTING)
-                    }),
-                )
-            }
-        };
-        self.at(offset, self.fields.len(), failure)
-    }
-
-    /// Drops the records that are done from the window, and reads on.
-    fn refill(&mut self) -> Result<()> {
-        self.bytes_before += self.start as u64;
-        self.lines_before += count_lines(&self.window[..self.start]);
-        self.window.drain(..self.start);
-        (self.start, self.end) = (0, 0);
-        self.window.reserve(BLOCK);
-        let read = self.input.by_ref().take(BLOCK as u64).read_to_end(&mut self.window);
-        self.at_end = read.map_err(|error| unreadable(&self.path, error))? < BLOCK;
-        Ok(())
+        self.header.place(self.window.name, self.window.line(self.start + offset), field, failure)
     }
 }
 
-impl<'a> Record<'a> {
-    pub(crate) fn len(&self) -> usize {
-        self.fields.len()
+impl Header {
+    pub(crate) fn place(&self, file: &str, line: u64, field: usize, failure: Failure) -> Failure {
+        failure.at(match self.names.folded.get(field) {
+            Some(name) => format!("{file}, line {line}, column {name:?}"),
+            None if field == Stop::NO_FIELD => format!("{file}, line {line}"),
+            None => format!("{file}, line {line}, column {}", field + 1),
+        })
     }
-
-    /// The text of a field, or `None` if it is empty and has no quotes.
-    pub(crate) fn get(&self, field: usize) -> Option<Cow<'a, str>> {
-        let Span { start, end, quoted } = self.fields[field];
-        match &self.text[start..end] {
-            "" if !quoted => None,
-            text if quoted && text.contains('"') => Some(text.replace("\"\"", "\"").into()),
-            text => Some(text.into()),
-        }
-    }
-
-    pub(crate) fn is_quoted(&self, field: usize) -> bool {
-        self.fields[field].quoted
-    }
-}
-
-/// Finds the fields of the record that `bytes` starts with, and gives its length.
-fn cut(bytes: &[u8], at_end: bool, fields: &mut Vec<Span>) -> Result<usize, Stop> {
-    fields.clear();
-    let mut at = 0;
-    loop {
-        let quoted = bytes.get(at) == Some(&b'"');
-        let start = at + usize::from(quoted);
-        let end = match quoted {
-            true => closing_quote(bytes, start).ok_or(Stop::OpenQuote(at))?,
-            false => {
-                at + bytes[at..]
-                    .iter()
-                    .take_while(|byte| !matches!(byte, b',' | b'\n' | b'\r'))
-                    .count()
-            }
-        };
-        at = end + usize::from(quoted);
-        let line_end = match bytes[at..] {
-            [b',', ..] => None,
-            [] | [b'\r'] if !at_end => return Err(Stop::NeedsMore),
-            [] => Some(0),
-            [b'\r', b'\n', ..] => Some(2),
-            [b'\r' | b'\n', ..] => Some(1),
-            _ => return Err(Stop::AfterQuote(at)),
-        };
-        fields.push(Span { start, end, quoted });
-        match line_end {
-            Some(length) => return Ok(at + length),
-            None => at += 1,
-        }
-    }
-}
-
-fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        at += bytes[at..].iter().position(|&byte| byte == b'"')?;
-        if bytes.get(at + 1) != Some(&b'"') {
-            return Some(at);
-        }
-        at += 2;
-    }
-}
-
-/// Counts LF, CR LF and CR alike.
-fn count_lines(bytes: &[u8]) -> u64 {
-    let ends =
-        |before: u8, byte: u8| u32::from((byte == b'\r') | ((byte == b'\n') & (before != b'\r')));
-    let Some((&first, rest)) = bytes.split_first() else { return 0 };
-    let later: u32 = bytes.iter().zip(rest).map(|(&before, &byte)| ends(before, byte)).sum();
-    (ends(0, first) + later).into()
 }

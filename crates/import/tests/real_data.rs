@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use oubliette_import::Source;
+use oubliette_import::{Format, Source};
 use oubliette_protocol::{decode_row, row_width};
 use serde_json::{Map, Value};
 
@@ -18,11 +18,12 @@ fn the_csv_spectrum_files_hold_their_values() {
         if path.extension().is_none_or(|extension| extension != "csv") {
             continue;
         }
-        let source = Source::open(&path).unwrap();
-        let columns = source.infer(&mut |_| {}).unwrap().columns;
+        let mut source = Source::open(&path).unwrap();
+        let plan = source.survey(&Format::default(), None, &mut |_| {}).unwrap();
+        let columns = &plan.columns;
         let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
         let bytes: Vec<_> =
-            source.rows(&columns).unwrap().flat_map(|chunk| chunk.unwrap().bytes).collect();
+            source.rows(&plan).unwrap().flat_map(|chunk| chunk.unwrap().bytes).collect();
         let object = |row: &[u8]| -> Map<_, _> {
             let values =
                 decode_row(&types, row).unwrap().into_iter().map(|value| value.to_string().into());

@@ -1,1 +1,83 @@
 //! Tables as CSV.
+
+use std::io::{self, Write};
+
+use oubliette_import::Writer;
+use oubliette_protocol::{Failure, SqlState, TableSchema, find_table};
+
+use crate::link::unexpected_reply;
+use crate::{Error, Outcome, Result, Store};
+
+/// A table to write as CSV, with [`Store::export`].
+#[derive(Clone, Debug)]
+pub struct Export {
+    table: String,
+    escape_formulas: bool,
+}
+
+impl Export {
+    /// An export of `table`. Unless a table has exactly this name, it is folded to lower case.
+    pub fn new(table: impl Into<String>) -> Self {
+        Self { table: table.into(), escape_formulas: false }
+    }
+
+    /// Whether to put an apostrophe before each text that a spreadsheet would run as a formula.
+    /// An import keeps those apostrophes.
+    #[must_use]
+    pub fn escape_formulas(self, escape_formulas: bool) -> Self {
+        Self { escape_formulas, ..self }
+    }
+}
+
+impl Store {
+    /// Writes a table to `out` as CSV in UTF-8, and gives the number of rows. NULL is an empty field,
+    /// and the empty string is `""`. [`import`](Self::import) reads the same values back.
+    ///
+    /// Fails if there is no such table, the user may not read it, or `out` fails. Some rows may
+    /// have been written by then.
+    ///
+    /// # Leakage
+    /// That the whole table is read.
+    pub fn export(&mut self, export: &Export, out: &mut dyn Write) -> Result<u64> {
+        let schema = self.schema_to_export(&export.table)?;
+        let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
+        let query = format!("SELECT {} FROM {}", names.join(", "), quoted(&schema.name));
+        let Outcome::Rows(rows) = self.execute(query.as_str(), &[])? else {
+            return Err(unexpected_reply().into());
+        };
+        let (mut writer, mut count) =
+            (Writer::new(out, &schema.columns, export.escape_formulas), 0);
+        for row in rows {
+            writer.row(&row?).map_err(unwritable)?;
+            count += 1;
+        }
+        writer.finish().map_err(unwritable)?;
+        Ok(count)
+    }
+
+    /// The `CREATE TABLE` statement for a table's columns and their exact types, which CSV cannot
+    /// carry. It has no constraints, defaults or indexes. Fails if there is no such table.
+    ///
+    /// # Leakage
+    /// That the catalog is read.
+    pub fn export_schema(&mut self, export: &Export) -> Result<String> {
+        let schema = self.schema_to_export(&export.table)?;
+        let columns = schema.columns.iter().map(|it| format!("  {} {}", quoted(&it.name), it.ty));
+        let columns = columns.collect::<Vec<_>>().join(",\n");
+        Ok(format!("CREATE TABLE {} (\n{columns}\n);", quoted(&schema.name)))
+    }
+
+    fn schema_to_export(&mut self, name: &str) -> Result<TableSchema> {
+        self.refresh_catalog()?;
+        let find = |name: &str| find_table(&self.catalog.tables, name);
+        Ok(find(name).or_else(|failure| find(&name.to_lowercase()).or(Err(failure)))?.clone())
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn unwritable(error: io::Error) -> Error {
+    Failure::new(SqlState::IO_ERROR, format!("cannot write the output: {error}")).into()
+}

@@ -1,15 +1,20 @@
+use std::io::Read;
 use std::path::PathBuf;
 
 use oubliette_import::Source;
+pub use oubliette_import::{DateOrder, DecimalMark, Format as FileFormat};
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 
 use crate::link::unexpected_reply;
 use crate::{Column, Result, Store};
 
-/// A CSV file to bring into a table, with [`Store::import`].
+/// A file of delimited text or JSON objects to bring into a table, with [`Store::import`].
 pub struct Import<'a> {
     file: PathBuf,
+    /// The file, if it is already open.
+    source: Option<Source>,
+    format: FileFormat,
     table: Option<String>,
     indexes: Vec<String>,
     dry_run: bool,
@@ -20,7 +25,7 @@ pub struct Import<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Progress {
-    /// The file is being read. A new table takes two passes over it, and both count.
+    /// The file is being read. That takes two passes over it, and both count.
     #[non_exhaustive]
     Reading {
         /// The bytes read so far.
@@ -44,13 +49,42 @@ pub struct Imported {
     pub columns: Vec<Column>,
     /// The number of rows in the file.
     pub rows: u64,
+    /// How the file is written, in words: its encoding, delimiter and so on.
+    pub format: String,
+    /// Each choice in reading the file that could have gone otherwise. It names the command's flag
+    /// that settles it, for which [`FileFormat`] has a field.
+    pub notes: Vec<String>,
 }
 
 impl<'a> Import<'a> {
     /// An import of `file` into the table that is named after it.
     pub fn new(file: impl Into<PathBuf>) -> Self {
-        let observer = Box::new(|_| ());
-        Self { file: file.into(), table: None, indexes: Vec::new(), dry_run: false, observer }
+        Self {
+            file: file.into(),
+            source: None,
+            format: FileFormat::default(),
+            table: None,
+            indexes: Vec::new(),
+            dry_run: false,
+            observer: Box::new(|_| ()),
+        }
+    }
+
+    /// An import of all that `stream` gives, as if it were a file called `name`. The stream is read
+    /// now, and kept in the temporary folder, encrypted under a key that is never stored.
+    ///
+    /// Fails if the stream does, or that folder has no room.
+    ///
+    /// # Leakage
+    /// Whoever sees the temporary folder learns the stream's length, rounded down to 256 KiB.
+    pub fn from_stream(name: &str, mut stream: impl Read) -> Result<Self> {
+        Ok(Self { source: Some(Source::spool(name, &mut stream)?), ..Self::new(name) })
+    }
+
+    /// Says how the file is written, where its content does not.
+    #[must_use]
+    pub fn format(self, format: FileFormat) -> Self {
+        Self { format, ..self }
     }
 
     /// Names the table. Unless a table has exactly this name, it is folded to lower case.
@@ -80,11 +114,11 @@ impl<'a> Import<'a> {
 }
 
 impl Store {
-    /// Appends the rows of a CSV file to a table. If there is no such table, it is created with
-    /// types inferred from the whole file.
+    /// Appends the rows of a file to a table, whose columns it matches by name. If there is no such
+    /// table, it is created with types inferred from the whole file.
     ///
-    /// A file that is malformed or does not fit the table is an error that names the line and the
-    /// column, and nothing is imported.
+    /// A file that is malformed, is ambiguous or does not fit the table is an error that names the
+    /// line and the column, and nothing is imported.
     ///
     /// # Leakage
     /// The number of rows, the columns' types and widths, and which are indexed. Widths are rounded
@@ -116,16 +150,15 @@ impl Store {
             Some(name) => name.to_lowercase(),
             None => oubliette_import::table_name(&import.file)?,
         };
-        let source = Source::open(&import.file)?;
-        let created = find(&name).is_none();
-        let first_pass = if created { source.size() } else { 0 };
-        let total = first_pass + source.size();
-        let mut report = |done| (import.observer)(Progress::Reading { done, total });
+        let mut source = import.source.take().map_or_else(|| Source::open(&import.file), Ok)?;
+        let (existing, size) = (find(&name), source.size());
+        let mut report = |done| (import.observer)(Progress::Reading { done, total: 2 * size });
 
-        let mut schema = match find(&name) {
-            Some(schema) => schema.clone(),
-            None => TableSchema::new(&name, source.infer(&mut report)?.columns),
-        };
+        let columns = existing.map(|schema| &schema.columns[..]);
+        let plan = source.survey(&import.format, columns, &mut report)?;
+        let created = existing.is_none();
+        let mut schema =
+            existing.cloned().unwrap_or_else(|| TableSchema::new(&name, plan.columns.clone()));
         for column in &import.indexes {
             add_index(&mut schema, column, tables)?;
         }
@@ -136,14 +169,20 @@ impl Store {
             false => self.link.call(request).map(drop),
         };
         send(Request::BeginLoad(schema.clone()))?;
-        let mut rows = 0;
-        for chunk in source.rows(&schema.columns)? {
+        for chunk in source.rows(&plan)? {
             let chunk = chunk?;
-            rows += chunk.rows as u64;
-            report(first_pass + chunk.position);
+            report(size + chunk.position);
             send(Request::Load(chunk.bytes.into()))?;
         }
-        Ok(Imported { table: name, created, columns: Column::all(&schema.columns), rows })
+        let (columns, rows) = (Column::all(&schema.columns), plan.rows);
+        Ok(Imported {
+            table: name,
+            created,
+            columns,
+            rows,
+            format: plan.summary,
+            notes: plan.notes,
+        })
     }
 }
 

@@ -1,11 +1,12 @@
-//! The clinic files import whole, and queries over them agree with the `sqlite3` command.
+//! The clinic files import whole, and queries over them agree with the `sqlite3` command. Files as
+//! people saved them hold what the `csv` crate reads in them.
 
 #![allow(clippy::unwrap_used)]
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use oubliette::{Column, Import, Options, Outcome, Store, Value};
+use oubliette::{Column, Export, Import, Options, Outcome, Store, Value};
 
 /// Each file, and the columns to index in it.
 const FILES: [(&str, &[&str]); 7] = [
@@ -61,8 +62,11 @@ SELECT visit_concept_id, COUNT(preceding_visit_occurrence_id) FROM visit_occurre
 ";
 
 fn file(name: &str) -> PathBuf {
-    let root = PathBuf::from(std::env::var_os("OUBLIETTE_TEST_DATA").unwrap());
-    root.join(format!("clinic/{name}.csv"))
+    data(&format!("clinic/{name}.csv"))
+}
+
+fn data(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("OUBLIETTE_TEST_DATA").unwrap()).join(path)
 }
 
 /// The rows that SQLite prints for some commands. NULL is an empty field.
@@ -150,4 +154,57 @@ fn flat_tables_agree_with_sqlite() {
 #[ignore = "needs $OUBLIETTE_TEST_DATA and sqlite3"]
 fn indexed_tables_agree_with_sqlite() {
     check_against_sqlite(true);
+}
+
+/// Each file, its rows, its word for NULL, and the first letter of each column's type.
+const SAVED: [(&str, usize, &str, &str); 6] = [
+    ("csv-real/StarWars.csv", 1187, "", "BVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVV"),
+    ("csv-real/avengers.csv", 173, "", "VVBVVVVBBVVVVVVVVVVVV"),
+    ("csv-real/congress-terms.csv", 18_635, "", "BVVVVVVDVVVDD"),
+    ("csv-real/movies.csv", 1794, "#N/A", "BVVVVVBBBVBBBBB"),
+    ("csv-real/nasdaq_data.csv", 3209, "n/a", "VVDDBVVVVB"),
+    ("clinical-notes/MTS-Dialog-TrainingSet.csv", 1201, "", "BVVV"),
+];
+
+/// The rows as the `csv` crate reads them, from UTF-8 or else from Windows-1252.
+fn read_with_csv(path: &Path) -> Vec<csv::StringRecord> {
+    let decode = |byte: &u8| match byte {
+        0x8C => 'Œ',
+        0x80..0xA0 => panic!("{byte:#X} differs from Latin-1 too"),
+        _ => char::from(*byte),
+    };
+    let text = String::from_utf8(std::fs::read(path).unwrap())
+        .unwrap_or_else(|error| error.as_bytes().iter().map(decode).collect());
+    csv::Reader::from_reader(text.as_bytes()).records().map(Result::unwrap).collect()
+}
+
+#[test]
+#[ignore = "needs $OUBLIETTE_TEST_DATA"]
+fn files_as_people_saved_them_keep_every_value_in_and_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options::new().home(folder.path().join("home"));
+    let mut store = options.create(folder.path().join("store")).unwrap();
+    for (name, count, null, types) in SAVED {
+        let imported = store.import(Import::new(data(name)).table("first")).unwrap();
+        let letters: String = imported.columns.iter().map(|it| &it.sql_type[..1]).collect();
+        let rows = store.query("SELECT * FROM first", &[]).unwrap();
+        let expected = read_with_csv(&data(name));
+        assert_eq!((&*letters, rows.len(), expected.len()), (types, count, count), "{name}");
+        for (value, field) in rows.iter().flatten().zip(expected.iter().flatten()) {
+            match value {
+                _ if field.is_empty() || field == null => assert_eq!(*value, Value::Null, "{name}"),
+                Value::Double(number) => assert_eq!(Ok(*number), field.parse(), "{name}"),
+                _ => assert_eq!(value.to_string(), field, "{name}"),
+            }
+        }
+
+        let mut exported = Vec::new();
+        store.export(&Export::new("first"), &mut exported).unwrap();
+        let again = store.import(Import::from_stream("second", &exported[..]).unwrap()).unwrap();
+        assert_eq!(again.columns, imported.columns, "{name}");
+        assert!(store.query("SELECT * FROM second", &[]).unwrap() == rows, "{name}");
+        for table in ["first", "second"] {
+            store.execute(format!("DROP TABLE {table}").as_str(), &[]).unwrap();
+        }
+    }
 }

@@ -1,1 +1,71 @@
+//! Files go in and come out through the command.
 
+use std::process::Stdio;
+
+use crate::harness::{Desk, Ran, visits};
+
+const TYPES: &str = "CREATE TABLE t (b BOOLEAN, i INT, n NUMERIC(9,2), r REAL, d DOUBLE PRECISION, \
+    day DATE, at TIMESTAMP, s VARCHAR(9), c CHAR(4)); INSERT INTO t VALUES \
+    (true, -1, 1.50, 0.1, 'NaN', '0001-01-01', '2020-03-04 05:06:07.5', '12', 'NA'), \
+    (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL), \
+    (false, 2, 0, 2, '-Infinity', '9999-12-31', '2020-03-04', '', 'a,\n')";
+
+#[test]
+fn an_export_imports_as_the_same_table() {
+    let desk = Desk::new();
+    desk.csv(TYPES);
+    let exported = desk.ok(&["export", "store", "T"]);
+    desk.write("t.csv", &exported);
+    desk.ok(&["import", "store", "t.csv", "--table", "inferred"]);
+    assert_eq!(desk.ok(&["export", "store", "inferred"]), exported);
+
+    let schema = desk.ok(&["export", "store", "t", "--schema"]);
+    desk.csv(&format!("DROP TABLE t; {schema}"));
+    assert_eq!(desk.ok(&["export", "store", "t"]), "b,i,n,r,d,day,at,s,c\n");
+    desk.ok(&["import", "store", "t.csv"]);
+    assert_eq!(desk.ok(&["export", "store", "t"]), exported);
+    assert_eq!(desk.csv("SELECT COUNT(*), COUNT(s), SUM(n) FROM t"), "count,count,sum\n3,2,1.50\n");
+    desk.refuses(&["export", "store", "absent"], 1, "\"absent\" does not exist");
+}
+
+#[test]
+fn an_export_pipes_into_an_import_on_the_same_store() {
+    let desk = Desk::new();
+    desk.write("visits.csv", &visits(20_000));
+    desk.ok(&["import", "store", "visits.csv"]);
+    let mut export = desk.command(&["export", "store", "visits"]).spawn().unwrap();
+    let mut import = desk.command(&["import", "store", "-", "--table", "copy", "--memory", "1MiB"]);
+    let ran = Ran::from(import.stdin(Stdio::from(export.stdout.take().unwrap())).output().unwrap());
+    assert!(export.wait().unwrap().success() && ran.status == Some(0), "{ran:?}");
+    assert!(desk.ok(&["export", "store", "copy"]) == visits(20_000).to_lowercase());
+    desk.refuses(&["import", "store", "-"], 2, "--table");
+}
+
+#[test]
+fn an_ambiguous_file_is_refused_until_its_flags_are_given() {
+    let desk = Desk::new();
+    desk.write("a.csv", "Report\n\nday;dose;land\n03/04/2020;1.234;NA\n");
+    desk.refuses(
+        &["import", "store", "a.csv"],
+        1,
+        "line 4, column \"day\": \"03/04/2020\" is ambiguous",
+    );
+    desk.refuses(&["import", "store", "a.csv", "--date-order", "dmy"], 1, "--decimal comma");
+    let flags = ["import", "store", "a.csv", "--date-order", "dmy", "--decimal", "comma"];
+    let dry = desk.run(&[&flags[..], &["--dry-run"]].concat());
+    assert!(dry.out.contains("DATE") && dry.err.contains("semicolons, from line 3"), "{dry:?}");
+    let ran = desk.run(&flags);
+    assert!(ran.err.contains("note: column \"land\": \"NA\" is kept"), "{ran:?}");
+    assert_eq!(desk.csv("SELECT * FROM a"), "day,dose,land\n2020-04-03,1234,NA\n");
+}
+
+#[test]
+fn data_drives_neither_a_terminal_nor_a_spreadsheet() {
+    let desk = Desk::new();
+    let text = "\x1b[2Ja\n=1\x1b]0;x\x07\u{9b}\u{202e}\n";
+    let ran = desk.feed(&["import", "store", "-", "--table", "t"], text);
+    assert_eq!(ran.status, Some(0), "{ran:?}");
+    let table = desk.ok(&["sql", "store", "SELECT * FROM t"]);
+    assert!(table.contains(r"=1\u{1b}]0;x\u{7}\u{9b}\u{202e}"), "{table:?}");
+    assert!(desk.ok(&["export", "store", "t", "--escape-formulas"]).contains("\n'=1"));
+}

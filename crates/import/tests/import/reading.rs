@@ -1,52 +1,13 @@
-//! Files come through with the right types and values, or are refused with a line and column.
-
-#![allow(clippy::unwrap_used)]
+//! Types, names, and the places of faults.
 
 use std::path::Path;
 
-use oubliette_import::{Source, table_name};
-use oubliette_protocol::{Column, Result, Type, Value, decode_row, row_width};
+use oubliette_import::{Format, Source, table_name};
+use oubliette_protocol::{Column, Type, Value};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 
-type Table = (Vec<Column>, Vec<Vec<Value>>);
-
-fn read(path: &Path, existing: Option<&[Column]>) -> Result<Table> {
-    let source = Source::open(path)?;
-    let mut done = 0;
-    let (columns, count) = match existing {
-        Some(columns) => (columns.to_vec(), None),
-        None => source
-            .infer(&mut |bytes| done = bytes)
-            .map(|found| (found.columns, Some(found.rows)))?,
-    };
-    let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
-    let mut rows = Vec::new();
-    for chunk in source.rows(&columns)? {
-        let chunk = chunk?;
-        assert_eq!(chunk.bytes.len(), chunk.rows * row_width(&types));
-        rows.extend(
-            chunk.bytes.chunks(row_width(&types)).map(|row| decode_row(&types, row).unwrap()),
-        );
-    }
-    assert!(count.is_none_or(|count| count == rows.len() as u64 && done == source.size()));
-    Ok((columns, rows))
-}
-
-fn import_into(bytes: impl AsRef<[u8]>, existing: Option<&[Column]>) -> Result<Table> {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("f.csv");
-    std::fs::write(&path, bytes).unwrap();
-    read(&path, existing)
-}
-
-fn import(bytes: impl AsRef<[u8]>) -> Result<Table> {
-    import_into(bytes, None)
-}
-
-fn refusal(result: Result<Table>) -> String {
-    result.unwrap_err().message.split_once("f.csv").unwrap().1.to_owned()
-}
+use crate::{Table, append, import, refusal};
 
 #[test]
 fn a_column_gets_the_narrowest_type_that_loses_nothing() {
@@ -56,40 +17,49 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
         ("1 2.50 -.5 1e300 0.30000000000000004 0.10000000000000001", Type::Double),
         ("9223372036854775808", Type::numeric(38, 0)),
         ("9007199254740993 0.125", Type::numeric(38, 4)),
-        ("0.1234567890123456789", Type::numeric(38, 32)),
+        ("0.1234567890123456789", Type::numeric(38, 19)),
+        ("0.1234567890123456789 1", Type::numeric(38, 32)),
+        ("1.50 20.25", Type::numeric(38, 2)),
+        ("1.0 2.5", Type::Double),
+        ("1 NaN -Infinity -0", Type::Double),
+        ("1.2.10 1.3.11", text),
+        ("192.168.100.200 192.168.100.201", text),
+        ("Sep-63", text),
+        ("2020-03-01T10:00:00.1234567", Type::Varchar(32)),
         ("1e999", text),
         ("1e-999", text),
         ("1 007", text),
         ("+4420 12", text),
         ("TRUE false t f", Type::Boolean),
-        ("f f", text),
+        ("f f", Type::Boolean),
         ("T F", text),
         ("1 true", text),
         ("2020-02-29", Type::Date),
         ("2020-02-29 2020-03-01T10:00:00.5", Type::Timestamp),
         ("2021-02-29", text),
-        ("2020-1-2", text),
+        ("2020-1-2", Type::Date),
         ("2020-02-29 1", text),
-        ("2020-03-01T10:00:00Z", Type::Varchar(32)),
+        ("2020-03-01T10:00:00Z", Type::Timestamp),
         ("\"\"", text),
         ("ééééééééé", Type::Varchar(32)),
     ] {
-        let (columns, _) = import(format!("A\n{}", values.replace(' ', "\n"))).unwrap();
+        let Table { columns, .. } = import(format!("A\n{}", values.replace(' ', "\n"))).unwrap();
         assert_eq!(columns, [Column::new("a", ty)], "{values}");
     }
 }
 
 #[test]
 fn the_last_row_of_a_long_file_still_decides_the_type() {
-    let (columns, rows) = import(format!("a,b\r\n{}x,2\r\n", "1,2\r\n".repeat(200_000))).unwrap();
+    let Table { columns, rows, .. } =
+        import(format!("a,b\r\n{}x,2\r\n", "1,2\r\n".repeat(200_000))).unwrap();
     assert_eq!((columns[0].ty, rows.len()), (Type::Varchar(16), 200_001));
 }
 
 #[test]
 fn empty_is_null_and_empty_quotes_are_a_string() {
-    let (_, rows) = import("s,n\n,1\n\n\"\",\"\"\n\n").unwrap();
+    let Table { rows, .. } = import("s,n\n,1\n\n\"\",\"\"\n\n").unwrap();
     assert_eq!(rows, [[Value::Null, 1.into()], ["".into(), Value::Null]]);
-    let (_, rows) = import("n\n1\n\n2\n").unwrap();
+    let Table { rows, .. } = import("n\n1\n\n2\n").unwrap();
     assert_eq!(rows, [[1.into()], [Value::Null], [2.into()]]);
 }
 
@@ -101,7 +71,13 @@ fn a_malformed_file_is_refused_with_its_place() {
     for (bytes, expected) in [
         (&b""[..], ": the file is empty"),
         (b"\xEF\xBB\xBF\n", ": the file is empty"),
-        (b"\xFF\xFEa\0", ": the file is in UTF-16"),
+        (b"PK\x03\x04\x14\0", ": the file is a workbook or an archive"),
+        (
+            b"{\"a\":1}\n{\"a\":x}\n",
+            ", line 2, column \"a\": expected a valid value, but found \"x}\"",
+        ),
+        (b"{\"a\":1,\"a\":2}", ", line 1, column \"a\": the object has this key twice"),
+        (b"[{\"a\":1},\n", ", line 2: expected an object or ], but found the end of the file"),
         (
             b"a,b\n\"1\n\",2\n3\n",
             ", line 4, column \"b\": the row has 1 field, but the header has 2",
@@ -111,12 +87,8 @@ fn a_malformed_file_is_refused_with_its_place() {
         (b"a,b\n1,\"x\n2,y\n", ", line 2, column \"b\": a quote is never closed"),
         (open.as_bytes(), ", line 2, column \"b\": a quote is never closed"),
         (b"a,b\n\"x\"y,1\n", ", line 2, column \"a\": text follows a closing quote"),
-        (b"a,b\n1,caf\xE9\n", ", line 2, column \"b\": the text is not valid UTF-8"),
+        (b"a,b\n\xC3\xA9,caf\xE9\n", ", line 2, column \"b\": the text is not valid UTF-8"),
         (b"a,b\nx\0,1\n", ", line 2, column \"a\": the text holds a NUL byte"),
-        (b"a, ,c\n", ", line 1, column 2: the column has no name"),
-        (b"a,b,A\n", ", line 1, column 3: the name \"a\" is also that of column 1"),
-        (b"a;b\n1,5;2\n", ", line 1, column 1: the fields seem to be separated by semicolons"),
-        (b"\"a\"\t\"b\"\n", ", line 1, column 1: the fields seem to be separated by tabs"),
         (
             wide.as_bytes(),
             ", line 2, column \"a\": 40000 bytes are over the limit of 32768 for text",
@@ -133,9 +105,16 @@ fn an_existing_table_is_matched_by_name_and_never_cuts_a_value() {
         Column::new("note", Type::Date),
         Column::new("Ward", Type::Varchar(3)),
     ];
-    let append = |text: &str| import_into(text, Some(&table));
-    assert_eq!(append("WARD,id\n007,1\n").unwrap().1, [[1.into(), Value::Null, "007".into()]]);
+    let append = |text: &str| append(text, &table);
+    assert_eq!(append("WARD,id\n007,1\n").unwrap().rows, [[1.into(), Value::Null, "007".into()]]);
+    let respelled = append("id;note\n12,0;25.12.2020\nn/a;4 Mar 2021 00:00\n").unwrap();
+    assert_eq!(respelled.shown(), "12|2020-12-25|_ / _|2021-03-04|_");
     for (text, expected) in [
+        ("id\n1.234\n", ", line 2, column \"id\": \"1.234\" is not a valid SMALLINT"),
+        (
+            "note\n13/1/2020\n1/13/2020\n",
+            ", line 3, column \"note\": \"1/13/2020\" is not a valid DATE",
+        ),
         ("ward\nabc\nabcd\n", ", line 3, column \"ward\": 4 bytes do not fit VARCHAR(3)"),
         ("id\n40000\n", ", line 2, column \"id\": \"40000\" is out of range for SMALLINT"),
         ("id\n1.5\n", ", line 2, column \"id\": \"1.5\" is not a valid SMALLINT"),
@@ -146,13 +125,47 @@ fn an_existing_table_is_matched_by_name_and_never_cuts_a_value() {
 }
 
 #[test]
+fn every_column_gets_a_name_of_its_own() {
+    let long = "é".repeat(40);
+    let table = import(format!("A,,a ,\"Two\r\nlines\",{long},{long},\n1,2,3,4,5,6,\n")).unwrap();
+    let cut = [long[..62].to_owned(), format!("{}_2", &long[..60])];
+    assert_eq!(table.names(), ["a", "column_2", "a_2", "two lines", &cut[0], &cut[1]]);
+    assert_eq!(table.shown(), "1|2|3|4|5|6");
+}
+
+#[test]
+fn json_keeps_its_types_and_every_digit() {
+    let text = r#"{"Id": 123456789012345678901, "zip": "10001", "x": NaN}
+        {"tags": [1, {"a": "}"}], "zip": "\u00310", "x": 1.234, "id2": null}"#;
+    let table = import(text).unwrap();
+    assert_eq!(table.names(), ["id", "zip", "x", "tags", "id2"]);
+    assert_eq!(
+        table.shown(),
+        r#"123456789012345678901|'10001'|NaN|_|_ / _|'10'|1.234|'[1, {"a": "}"}]'|_"#
+    );
+}
+
+#[test]
+fn a_file_that_changes_between_the_passes_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for changed in ["a\n1\n", "a\n1\n2\n3\n"] {
+        std::fs::write(&file, "a\n1\n2\n").unwrap();
+        let mut source = Source::open(&file).unwrap();
+        let plan = source.survey(&Format::default(), None, &mut |_| ()).unwrap();
+        std::fs::write(&file, changed).unwrap();
+        let failure = source.rows(&plan).unwrap().find_map(Result::err).unwrap();
+        assert!(failure.message.contains("changed while"), "{failure}");
+    }
+}
+
+#[test]
 fn a_table_is_named_after_its_file() {
     assert_eq!(table_name(Path::new("in/Lab results-2.CSV")).unwrap(), "lab_results_2");
     assert!(table_name(Path::new("..")).is_err());
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(3000))]
 
     #[test]
     fn any_text_survives_quoting_and_any_line_end(
@@ -165,13 +178,17 @@ proptest! {
         let mut lines = vec![format!("{mark}a,b")];
         lines.extend(rows.iter().map(|[a, b]| format!("{},{}", quoted(a), quoted(b))));
         lines.extend(ends_with_line_end.then(String::new));
-        let expected: Vec<_> = rows.into_iter().map(|row| row.map(Value::from)).collect();
-        prop_assert_eq!(import(lines.join(line_end)).unwrap().1, expected);
+        let rows = rows.into_iter().filter(|row| *row != [None, None]);
+        let expected: Vec<_> = rows.map(|row| row.map(Value::from)).collect();
+        prop_assert_eq!(import(lines.join(line_end)).unwrap().rows, expected);
     }
 
     #[test]
-    fn a_file_that_infers_also_encodes(body in "([-0-9.e,\"\n\rtf]|2020-01-01|9999999999){0,12}") {
-        if let Err(failure) = import(format!("a\n{body}")) {
+    fn a_file_that_infers_also_encodes(
+        head in prop::sample::select(&["", "a\n", "a,b\n", "a;b\n", "a\tb\n", "{\"a\":"][..]),
+        body in "([-+0-9.e,;/ \t\"\n\rtf{}é\u{2212}]|2020-01-01|3/4/20|,000|NaN|inf|NA|9999999999){0,12}",
+    ) {
+        if let Err(failure) = import(format!("{head}{body}")) {
             prop_assert_eq!(failure.state.as_str(), "22P04", "{}", failure);
         }
     }
@@ -183,7 +200,16 @@ fn a_record_may_straddle_a_read_at_any_byte() {
     let row = format!("{},x\r\n", "x".repeat(1020));
     for shift in 0..=tail.len() {
         let last = format!("{},x\r\n", "x".repeat(1015 - shift));
-        let (_, rows) = import(format!("a,b\r\n{}{last}{tail}", row.repeat(255))).unwrap();
+        let Table { rows, .. } = import(format!("a,b\r\n{}{last}{tail}", row.repeat(255))).unwrap();
         assert_eq!(rows[256..], [["é\"\r\n".into(), "y".into()], ["z".into(), Value::Null]]);
+    }
+}
+
+#[test]
+fn an_object_may_straddle_a_read_at_any_byte() {
+    let tail = "{\"a\":\"\\u00e9é\",\"b\":-12.5e1}\r\n{\"b\":null}";
+    for shift in 0..=tail.len() {
+        let filler = " ".repeat((256 << 10) - 2 - shift);
+        assert_eq!(import(format!("{{}}{filler}{tail}")).unwrap().shown(), "_|_ / 'éé'|-125 / _|_");
     }
 }

@@ -1,0 +1,94 @@
+//! The ways in which people write values.
+
+mod missing;
+mod number;
+mod time;
+
+pub(crate) use missing::{Missing, Words};
+pub(crate) use number::{Kind, Shape, respell};
+pub(crate) use time::{Hints, Written};
+
+use crate::{DateOrder, DecimalMark, Format};
+
+/// The two ways to read a number, and the two to read a date, in the order of [`Readings`].
+pub(crate) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
+pub(crate) const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
+
+pub(crate) const DEFAULT_FIRST_YEAR: u16 = 1969;
+
+/// What a text looks like.
+pub(crate) enum Spelling {
+    Boolean,
+    Number(Readings<Shape>),
+    Time(Readings<Hints>),
+    Other,
+}
+
+/// What each of two conventions makes of a text. At least one can read it.
+pub(crate) struct Readings<T> {
+    pub(crate) by: [Option<T>; 2],
+    /// Whether both read it, and as different values.
+    pub(crate) differ: bool,
+}
+
+/// Reads texts under the conventions that a format leaves open.
+#[derive(Default)]
+pub(crate) struct Spellings {
+    decimal: Option<DecimalMark>,
+    date_order: Option<DateOrder>,
+    first_year: Option<u16>,
+    scratch: String,
+}
+
+impl Spellings {
+    pub(crate) fn new(format: &Format) -> Self {
+        let Format { decimal, date_order, first_year, .. } = *format;
+        Self { decimal, date_order, first_year, scratch: String::new() }
+    }
+
+    /// What `text` looks like, without the spaces around it.
+    pub(crate) fn read(&mut self, text: &str) -> Spelling {
+        let text = trim(text);
+        if let Some(shape) = Shape::of_short_integer(text) {
+            Spelling::Number(Readings { by: [Some(shape); 2], differ: false })
+        } else if let Some(readings) = self.number(text) {
+            Spelling::Number(readings)
+        } else if let Some(readings) = self.time(text) {
+            Spelling::Time(readings)
+        } else if matches!(text, "t" | "f")
+            || ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        {
+            Spelling::Boolean
+        } else {
+            Spelling::Other
+        }
+    }
+
+    fn number(&mut self, text: &str) -> Option<Readings<Shape>> {
+        let mut read = |mark| Shape::of(text, mark, &mut self.scratch);
+        let by = self.decimal.map(&mut read).map_or_else(|| MARKS.map(read), |shape| [shape; 2]);
+        let differ = matches!(by, [Some(point), Some(comma)] if point.scale != comma.scale);
+        by.iter().any(Option::is_some).then_some(Readings { by, differ })
+    }
+
+    fn time(&self, text: &str) -> Option<Readings<Hints>> {
+        let written = Written::read(text)?;
+        let read = |order| written.time(order, self.first_year);
+        let times = match self.date_order {
+            None if written.hints.has_open_order => ORDERS.map(read),
+            order => [read(order.unwrap_or(DateOrder::DayFirst)); 2],
+        };
+        let differ = matches!(times, [Some(one), Some(other)] if one != other);
+        let by = times.map(|time| time.map(|_| written.hints));
+        by.iter().any(Option::is_some).then_some(Readings { by, differ })
+    }
+}
+
+/// `text` without white space around it. Few values have any, so that is checked first.
+#[inline]
+pub(crate) fn trim(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}

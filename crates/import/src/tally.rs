@@ -1,0 +1,146 @@
+//! What the values of one column have been so far.
+
+use oubliette_protocol::quote;
+
+use crate::spelling::{Hints, Readings, Shape, Spelling, Words};
+
+/// After so many words, a column in which they are the most is text, and is no longer looked into.
+const ENOUGH_WORDS: u64 = 32;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// The lengths in bytes of all values, and of those that are not missing.
+    pub(crate) longest: usize,
+    lengths: Option<(usize, usize)>,
+    pub(crate) booleans: Seen,
+    pub(crate) numbers: Seen,
+    pub(crate) times: Seen,
+    pub(crate) words: Seen,
+    pub(crate) number: Evidence<Shape>,
+    pub(crate) time: Evidence<Hints>,
+    /// Whether a truth value other than `f` was seen, which might be just a letter.
+    pub(crate) has_clear_boolean: bool,
+    /// The words for a missing value that were seen without quotes, and in quotes.
+    pub(crate) missing: [Words; 2],
+    /// Likewise, whether a field was empty.
+    pub(crate) has_empty: [bool; 2],
+    /// Whether some text without quotes had spaces around it.
+    pub(crate) has_padding: bool,
+    /// Whether a value that looks like no text was seen without quotes, and in needless ones.
+    pub(crate) has_bare_value: bool,
+    pub(crate) has_quoted_value: bool,
+}
+
+/// How many values of a sort were seen, and the first.
+#[derive(Default)]
+pub(crate) struct Seen {
+    pub(crate) count: u64,
+    pub(crate) first: Option<Example>,
+}
+
+/// A value and its place, for a message.
+pub(crate) struct Example {
+    pub(crate) text: String,
+    pub(crate) line: u64,
+    pub(crate) is_in_first_row: bool,
+}
+
+/// What the values say for and against each of two conventions.
+#[derive(Default)]
+pub(crate) struct Evidence<T> {
+    /// All that each could read, joined.
+    pub(crate) by: [Option<T>; 2],
+    /// The first value that each could not read.
+    pub(crate) against: [Option<Example>; 2],
+    /// The first value that they read differently.
+    pub(crate) open: Option<Example>,
+}
+
+impl Tally {
+    pub(crate) fn is_surely_text(&self) -> bool {
+        self.words.count >= ENOUGH_WORDS && self.words.count > self.typed()
+    }
+
+    pub(crate) fn typed(&self) -> u64 {
+        self.booleans.count + self.numbers.count + self.times.count
+    }
+
+    /// The length of the values that are not missing, if all have the same.
+    pub(crate) fn fixed_length(&self) -> Option<usize> {
+        self.lengths.filter(|(least, most)| least == most).map(|(length, _)| length)
+    }
+
+    #[inline]
+    pub(crate) fn measure(&mut self, length: usize) {
+        let (least, most) = self.lengths.unwrap_or((length, length));
+        self.lengths = Some((least.min(length), most.max(length)));
+    }
+
+    #[inline]
+    pub(crate) fn admit(&mut self, text: &str, spelling: Spelling, example: &dyn Fn() -> Example) {
+        let seen = match spelling {
+            Spelling::Boolean => {
+                self.has_clear_boolean |= text != "f";
+                &mut self.booleans
+            }
+            Spelling::Number(readings) => {
+                self.number.admit(readings, Shape::join, example);
+                &mut self.numbers
+            }
+            Spelling::Time(readings) => {
+                self.time.admit(readings, Hints::join, example);
+                &mut self.times
+            }
+            Spelling::Other => &mut self.words,
+        };
+        seen.count += 1;
+        seen.first.get_or_insert_with(example);
+    }
+}
+
+impl<T: Copy> Evidence<T> {
+    #[inline]
+    fn admit(
+        &mut self,
+        read: Readings<T>,
+        join: impl Fn(T, T) -> T,
+        example: &dyn Fn() -> Example,
+    ) {
+        for way in 0..2 {
+            match read.by[way] {
+                _ if self.against[way].is_some() => {}
+                Some(new) => self.by[way] = Some(self.by[way].map_or(new, |old| join(old, new))),
+                None => self.against[way] = Some(example()),
+            }
+        }
+        if read.differ {
+            self.open.get_or_insert_with(example);
+        }
+    }
+
+    /// The one convention that reads every value, if just one does.
+    pub(crate) fn only_way(&self) -> Option<usize> {
+        match &self.against {
+            [None, Some(_)] => Some(0),
+            [Some(_), None] => Some(1),
+            _ => None,
+        }
+    }
+
+    /// Two values that no convention reads both of.
+    pub(crate) fn conflict(&self) -> Option<[&Example; 2]> {
+        Some([self.against[0].as_ref()?, self.against[1].as_ref()?])
+    }
+}
+
+impl Example {
+    pub(crate) fn new(text: &str, line: u64, is_in_first_row: bool) -> Self {
+        Self { text: quote(text), line, is_in_first_row }
+    }
+}
+
+impl std::fmt::Display for Example {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} on line {}", self.text, self.line)
+    }
+}

@@ -1,0 +1,181 @@
+//! Where a value could be read in two ways, the file settles it or the user is told how to.
+
+use oubliette_import::{DateOrder, DecimalMark, Format};
+use oubliette_protocol::{Column, Type};
+
+use crate::{append, import, read};
+
+#[test]
+fn what_a_file_settles_is_read_without_a_word() {
+    for (text, rows) in [
+        ("d\n03/04/2020\n13/04/2020\n", "2020-04-03 / 2020-04-13"),
+        ("d,e\n03/04/2020,4/13/2020 1:05 PM\n", "2020-03-04|2020-04-13 13:05:00"),
+        ("d\n01/01/2020\n", "2020-01-01"),
+        ("d\n\"March 4th, 2020\"\n05MAR2020\n2020/3/6\n", "2020-03-04 / 2020-03-05 / 2020-03-06"),
+        ("n,m\n\"1,234\",0.5\n", "1234|0.5"),
+        ("n\n\"1,234\"\n\"12,34,567\"\n", "1234 / 1234567"),
+        ("n;m\n1.234;\u{2212}0,5\n", "1234|-0.5"),
+        ("n;m\n1'234.5;1 234\n", "1234.5|1234"),
+        ("n\n1,5\n2\n", "1.5 / 2"),
+        ("zip,phone\n01234,555 123 456\n", "'01234'|'555 123 456'"),
+        ("#,name\n1,x\n", "1|'x'"),
+        ("a\tb\n\"No,\" she said\t1\n", "'\"No,\" she said'|1"),
+        ("\"a\",\"b\"\n\"NA\",1\n\"x\",2\n", "'NA'|1 / 'x'|2"),
+    ] {
+        let table = import(text).unwrap();
+        assert_eq!((table.shown().as_str(), &table.notes[..]), (rows, &[][..]), "{text}");
+    }
+}
+
+type Setting = fn(&mut Format);
+
+fn with(setting: Setting, text: impl AsRef<[u8]>) -> String {
+    let mut format = Format::default();
+    setting(&mut format);
+    read(text, &format, None).unwrap().shown()
+}
+
+#[test]
+fn what_nothing_settles_is_refused_with_the_flag_that_does() {
+    let cases: [(_, _, Setting, _); 5] = [
+        (
+            "d\n03/04/2020\n",
+            "--date-order",
+            |it| it.date_order = Some(DateOrder::DayFirst),
+            "2020-04-03",
+        ),
+        (
+            "d\n03/04/05\n",
+            "--date-order",
+            |it| it.date_order = Some(DateOrder::YearFirst),
+            "2003-04-05",
+        ),
+        ("d\n03-04-2020\n", "--text", |it| it.text_columns = vec!["D".into()], "'03-04-2020'"),
+        ("n\n\"1,234\"\n", "--decimal", |it| it.decimal = Some(DecimalMark::Point), "1234"),
+        ("n;m\n1.234;1\n", "--decimal", |it| it.decimal = Some(DecimalMark::Comma), "1234|1"),
+    ];
+    for (text, flag, setting, rows) in cases {
+        let failure = import(text).unwrap_err();
+        assert!(
+            failure.message.contains("line 2") && failure.message.contains("ambiguous"),
+            "{failure}"
+        );
+        assert!(failure.help.unwrap().contains(flag), "{text}");
+        assert_eq!(with(setting, text), rows);
+    }
+    assert!(append("d\n03/04/2020\n", &[Column::new("d", Type::Date)]).is_err());
+    assert_eq!(append("n\n\"1,234\"\n", &[Column::new("n", Type::Int)]).unwrap().shown(), "1234");
+}
+
+#[test]
+fn a_likely_reading_is_noted_with_the_flag_that_changes_it() {
+    let na: Setting = |it| it.nulls = Some(vec!["NA".into()]);
+    let no_nulls: Setting = |it| it.nulls = Some(vec![String::new()]);
+    let as_text: Setting = |it| it.text_columns = vec!["a".into()];
+    let cases: [(&[u8], _, _, Setting, _); 19] = [
+        (
+            b"a\n1.234\n",
+            "1.234",
+            "--decimal comma",
+            |it| it.decimal = Some(DecimalMark::Comma),
+            "1234",
+        ),
+        (b"a\n\"1,2\"\n", "1.2", "--text", as_text, "'1,2'"),
+        (
+            b"a\n03.04.2020\n",
+            "2020-04-03",
+            "--date-order",
+            |it| it.date_order = Some(DateOrder::MonthFirst),
+            "2020-03-04",
+        ),
+        (
+            b"a\n4-Mar-55\n",
+            "2055-03-04",
+            "--first-year",
+            |it| it.first_year = Some(1930),
+            "1955-03-04",
+        ),
+        (
+            b"a\n2020-01-01T01:00+02:00\n",
+            "2019-12-31 23:00:00",
+            "--text",
+            as_text,
+            "'2020-01-01T01:00+02:00'",
+        ),
+        (b"a,n\nNA,NA\nDE,1\n", "'NA'|_ / 'DE'|1", "--null 'NA'", na, "_|_ / 'DE'|1"),
+        (b"a\nNA\nSmith\n", "'NA' / 'Smith'", "--null 'NA'", na, "_ / 'Smith'"),
+        (
+            b"a,n\nn/a,n/a\nSmith,1\n",
+            "_|_ / 'Smith'|1",
+            "--null ''",
+            no_nulls,
+            "'n/a'|'n/a' / 'Smith'|'1'",
+        ),
+        (
+            b"a\nNaN\n1\n",
+            "NaN / 1",
+            "--null 'NaN'",
+            |it| it.nulls = Some(vec!["NaN".into()]),
+            "_ / 1",
+        ),
+        (
+            b"a\n1\n2\nlost\n",
+            "'1' / '2' / 'lost'",
+            "--null",
+            |it| it.nulls = Some(vec!["lost".into()]),
+            "1 / 2 / _",
+        ),
+        (b"a\n\"1\"\n", "'1'", "--ignore-quotes", |it| it.ignore_quotes = true, "1"),
+        (b"\"a\",\"b\"\n\"\",\"x\"\n", "_|'x'", "--null ''", no_nulls, "''|'x'"),
+        (b"a\n x\n", "' x'", "--trim", |it| it.trim = true, "'x'"),
+        (
+            b"a\n\xB9\n",
+            "'\u{B9}'",
+            "--encoding",
+            |it| it.encoding = Some("latin2".into()),
+            "'\u{161}'",
+        ),
+        (
+            b"a,b\n1,2\n,\n",
+            "1|2",
+            "--empty-rows keep",
+            |it| it.keep_empty_rows = Some(true),
+            "1|2 / _|_",
+        ),
+        (
+            b"a,b\nx,2\nTotal,2\n",
+            "'x'|2 / 'Total'|2",
+            "--skip-last",
+            |it| it.skip_last = 1,
+            "'x'|2",
+        ),
+        (
+            b"a,,\nx,y,z\n1,2,3\n",
+            "1|2|3",
+            "--skip",
+            |it| it.skip = Some(0),
+            "'x'|'y'|'z' / '1'|'2'|'3'",
+        ),
+        (
+            b"a\nkg\n1\n2\n",
+            "'kg' / '1' / '2'",
+            "--header-rows 2",
+            |it| it.header_rows = Some(2),
+            "1 / 2",
+        ),
+        (b"x,1\ny,2\n", "'y'|2", "--header-rows 0", |it| it.header_rows = Some(0), "'x'|1 / 'y'|2"),
+    ];
+    for (text, likely, flag, setting, otherwise) in cases {
+        let table = import(text).unwrap();
+        assert_eq!(table.shown(), likely);
+        assert!(table.notes.iter().any(|note| note.contains(flag)), "{table:?}");
+        assert_eq!(with(setting, text), otherwise);
+    }
+}
+
+#[test]
+fn the_last_row_of_a_long_file_still_settles_the_encoding_and_the_order() {
+    let text = [b"a,d\n", &b"x,03/04/2020\n".repeat(30_000)[..], b"\xE9,03/13/2020\n"].concat();
+    let shown = import(text).unwrap().shown();
+    assert!(shown.starts_with("'x'|2020-03-04") && shown.ends_with("'é'|2020-03-13"));
+}

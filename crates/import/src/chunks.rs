@@ -1,7 +1,9 @@
 //! The second pass: records to rows of cells.
 
 use oubliette_protocol::message::CHUNK_BYTES;
-use oubliette_protocol::{Failure, Numeral, Result, SqlState, Type, Value, encode_text, quote};
+use oubliette_protocol::{
+    ABSENT_ROW, Failure, Numeral, Result, SqlState, Type, Value, encode_text, quote,
+};
 
 use crate::fields::Field;
 use crate::plan::Reading;
@@ -25,7 +27,9 @@ pub struct Chunk {
 pub struct Chunks<'a> {
     records: Records<'a>,
     plan: &'a Plan,
+    /// The rows of the file that are still to come, and the filler that follows them.
     remaining: u64,
+    filler: u64,
     scratch: String,
 }
 
@@ -33,16 +37,23 @@ impl<'a> Chunks<'a> {
     pub(crate) fn new(source: &'a Source, plan: &'a Plan) -> Result<Self> {
         let mut records = Records::open(source, plan.encoding, &plan.format)?;
         records.read_header(&plan.format)?;
-        Ok(Self { records, plan, remaining: plan.rows, scratch: String::new() })
+        Ok(Self { records, plan, remaining: plan.rows, filler: 0, scratch: String::new() })
+    }
+
+    /// Follows the file's rows with absent ones, up to `rows` in all.
+    #[must_use]
+    pub fn padded_to(self, rows: u64) -> Self {
+        Self { filler: rows.saturating_sub(self.remaining), ..self }
     }
 
     fn read(&mut self) -> Result<Chunk> {
-        let Self { records, plan, remaining, scratch } = self;
+        let Self { records, plan, remaining, filler, scratch } = self;
         let changed = |name| malformed("the file changed while it was being read").at(name);
         let width: usize = plan.columns.iter().map(|column| column.ty.cell_width()).sum();
-        let rows = (*remaining).min((CHUNK_BYTES / width.max(1)).max(1) as u64) as usize;
+        let rows = (*remaining + *filler).min((CHUNK_BYTES / width.max(1)).max(1) as u64) as usize;
+        let present = (*remaining).min(rows as u64);
         let mut bytes = Vec::with_capacity(rows * width);
-        for _ in 0..rows {
+        for _ in 0..present {
             if !records.advance()? {
                 return Err(changed(records.window.name));
             }
@@ -65,7 +76,12 @@ impl<'a> Chunks<'a> {
                     .map_err(|failure| records.at_field(reading.field, with_way_out(failure)))?;
             }
         }
-        *remaining -= rows as u64;
+        *remaining -= present;
+        for _ in present..rows as u64 {
+            bytes.push(ABSENT_ROW);
+            bytes.resize(bytes.len() + width - 1, 0);
+            *filler -= 1;
+        }
         if *remaining == 0 && plan.format.skip_last == 0 && records.advance()? {
             return Err(changed(records.window.name));
         }
@@ -77,7 +93,8 @@ impl Iterator for Chunks<'_> {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Result<Chunk>> {
-        (self.remaining > 0).then(|| self.read().inspect_err(|_| self.remaining = 0))
+        let is_left = self.remaining + self.filler > 0;
+        is_left.then(|| self.read().inspect_err(|_| (self.remaining, self.filler) = (0, 0)))
     }
 }
 
@@ -86,7 +103,7 @@ fn is_null(Field { text, is_quoted }: Field<'_>, ty: Type, reading: &Reading, pl
     let nulls = reading.nulls[usize::from(is_quoted)];
     match trim(text) {
         "" if text.is_empty() && (!is_quoted || reading.quoted_empty_is_null) => true,
-        "" => !crate::is_text(ty),
+        "" => !ty.is_text(),
         word => {
             nulls != Words::NONE && plan.missing.find(word).is_some_and(|word| nulls.meets(word))
         }

@@ -40,6 +40,8 @@ struct Row {
     is_comment: bool,
     /// Whether a space follows each delimiter.
     is_spaced: bool,
+    /// Whether a field without quotes has one, as when a quoted field is cut in the wrong places.
+    has_stray_quote: bool,
 }
 
 /// The first rows, as one delimiter cuts them.
@@ -61,7 +63,8 @@ impl Layout {
         samples.sort_by_key(Sample::merit);
         let best = samples.pop().unwrap_or_else(|| take(lone_column_delimiter(text)));
         let header = best.rows.get(best.header);
-        let rival = samples.pop().filter(|it| it.is_regular() && it.header == best.header);
+        let rival =
+            samples.pop().filter(|it| it.is_regular() && it.is_tidy() && it.header == best.header);
         Self {
             dialect: Dialect {
                 delimiter: best.delimiter,
@@ -149,10 +152,14 @@ impl Sample {
         !self.is_malformed && self.fits().all(|fits| fits)
     }
 
+    fn is_tidy(&self) -> bool {
+        !self.rows.iter().any(|row| row.has_stray_quote)
+    }
+
     fn merit(&self) -> impl Ord + use<> {
         let regular = self.is_regular().then_some(Reverse(self.header));
         let fitting = self.fits().filter(|fits| *fits).count();
-        (regular, self.fits().next(), fitting, Reverse(self.header), self.width())
+        (regular, self.fits().next(), self.is_tidy(), fitting, Reverse(self.header), self.width())
     }
 }
 
@@ -201,6 +208,9 @@ impl Row {
             starts_typed: filled.first().is_some_and(|(_, value)| is_typed(value)),
             is_distinct: filled.iter().map(|it| it.1).collect::<HashSet<_>>().len() == filled.len(),
             is_comment: text.starts_with('#'),
+            has_stray_quote: (0..fields.len())
+                .map(|at| fields.get(text, at))
+                .any(|field| !field.is_quoted && field.text.contains('"')),
             is_spaced: delimiter != b' '
                 && fields.len() > 1
                 && (1..fields.len()).all(spaces_before),

@@ -130,8 +130,3 @@ fn unreadable(name: &str, cause: impl Display) -> Failure {
 fn malformed(message: impl Into<String>) -> Failure {
     Failure::new(SqlState::BAD_FILE_FORMAT, message)
 }
-
-fn is_text(ty: oubliette_protocol::Type) -> bool {
-    use oubliette_protocol::Type::{Boolean, Date, Timestamp};
-    !ty.is_number() && !matches!(ty, Boolean | Date | Timestamp)
-}

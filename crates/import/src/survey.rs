@@ -186,9 +186,11 @@ impl Survey {
         };
         if is_telling {
             tally.has_quoted_value |= looks_like_value && (is_json || !text.contains(','));
-            self.quotes_by_habit = !is_json
-                && (records.header.is_all_quoted || !looks_like_value)
-                && !needs_quotes(text);
+            let header = &records.header;
+            let quotes_everything =
+                header.is_all_quoted && header.quoted.binary_search(&field).is_ok();
+            self.quotes_by_habit =
+                !is_json && (quotes_everything || !looks_like_value) && !needs_quotes(text);
         }
         Ok(())
     }

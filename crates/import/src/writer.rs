@@ -44,10 +44,7 @@ impl<'a> Writer<'a> {
     /// If `guards_formulas`, an apostrophe goes before each text that a spreadsheet would run.
     pub fn new(out: &'a mut dyn Write, columns: &[Column], guards_formulas: bool) -> Self {
         let start = |column: &Column| {
-            (
-                column.name.clone(),
-                if crate::is_text(column.ty) { Shown::Nothing } else { Shown::Enough },
-            )
+            (column.name.clone(), if column.ty.is_text() { Shown::Nothing } else { Shown::Enough })
         };
         let header = Some(columns.iter().map(start).collect());
         Self { out, guards_formulas, header, held: Vec::new(), looks: Looks::new() }

@@ -122,7 +122,8 @@ impl Store {
     ///
     /// # Leakage
     /// The number of rows, the columns' types and widths, and which are indexed. Widths are rounded
-    /// up, so they do not show the longest value.
+    /// up, so they do not show the longest value. For a padded table, its padded size stands in for
+    /// the number of rows.
     pub fn import(&mut self, mut import: Import<'_>) -> Result<Imported> {
         let mut imported = self.stage(&mut import).map_err(|failure| {
             // Frees the staged rows now; any other request would too.
@@ -169,7 +170,7 @@ impl Store {
             false => self.link.call(request).map(drop),
         };
         send(Request::BeginLoad(schema.clone()))?;
-        for chunk in source.rows(&plan)? {
+        for chunk in source.rows(&plan)?.padded_to(schema.pad.unwrap_or(0)) {
             let chunk = chunk?;
             report(size + chunk.position);
             send(Request::Load(chunk.bytes.into()))?;
@@ -194,10 +195,10 @@ fn add_index(schema: &mut TableSchema, name: &str, tables: &[TableSchema]) -> Re
         return Err(Failure::new(SqlState::UNDEFINED_COLUMN, message)
             .with_help(format!("the columns are {}", names.join(", "))));
     };
-    if schema.index_on(column).is_none() {
+    if schema.index_on(column).is_none_or(|index| index.implied) {
         let taken = [tables, std::slice::from_ref(schema)].concat();
         let index = schema.index_name(&schema.columns[column].name, &taken);
-        schema.indexes.push(Index::new(index, column));
+        schema.add_index(Index::new(index, column));
     }
     Ok(())
 }

@@ -67,5 +67,5 @@ fn data_drives_neither_a_terminal_nor_a_spreadsheet() {
     assert_eq!(ran.status, Some(0), "{ran:?}");
     let table = desk.ok(&["sql", "store", "SELECT * FROM t"]);
     assert!(table.contains(r"=1\u{1b}]0;x\u{7}\u{9b}\u{202e}"), "{table:?}");
-    assert!(desk.ok(&["export", "store", "t", "--escape-formulas"]).contains("\n'=1"));
+    assert!(desk.ok(&["export", "store", "t", "--escape-formulas"]).contains("\n\"'=1"));
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use oubliette_import::{Format, Source, table_name};
-use oubliette_protocol::{Column, Type, Value};
+use oubliette_protocol::{ABSENT_ROW, Column, Type, Value};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 
@@ -155,6 +155,21 @@ fn a_file_that_changes_between_the_passes_is_refused() {
         std::fs::write(&file, changed).unwrap();
         let failure = source.rows(&plan).unwrap().find_map(Result::err).unwrap();
         assert!(failure.message.contains("changed while"), "{failure}");
+    }
+}
+
+#[test]
+fn padded_chunks_do_not_show_how_many_rows_the_file_has() {
+    for count in [0, 1, 30_000] {
+        let text = format!("a\n{}", "1\n".repeat(count));
+        let mut source = Source::spool("f.csv", &mut text.as_bytes()).unwrap();
+        let table = [Column::new("a", Type::BigInt)];
+        let plan = source.survey(&Format::default(), Some(&table), &mut |_| ()).unwrap();
+        let chunks = source.rows(&plan).unwrap().padded_to(40_000);
+        let chunks: Vec<_> = chunks.map(|chunk| chunk.unwrap().bytes).collect();
+        assert_eq!(chunks.iter().map(|it| it.len() / 9).collect::<Vec<_>>(), [29_127, 10_873]);
+        let absent = chunks.concat().chunks(9).filter(|row| row[0] == ABSENT_ROW).count();
+        assert_eq!(absent, 40_000 - count);
     }
 }
 

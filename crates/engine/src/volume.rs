@@ -1,54 +1,105 @@
+//! Requests about volumes: who may make each, and which of them commit.
+
 use oubliette_pager::Pager;
-use oubliette_primitives::MemoryId;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_protocol::Result;
-use oubliette_protocol::volume::*;
+use oubliette_primitives::{Buffer, Custody, MemoryId};
+use oubliette_protocol::volume::{Answer, Reply, Request, Shape};
+use oubliette_protocol::{Failure, Halt, Result, SqlState};
+use oubliette_volume::{Call, Load, Loaded};
 
 use crate::caller::{Caller, Handled};
+use crate::users::require_owner;
 
-/// What a session keeps between two requests about volumes. Any other request drops it.
-pub(crate) enum Transfer {}
+/// The volume that a session is creating. Any other request drops it.
+pub(crate) type Transfer = Box<Load<Pager>>;
 
-pub(crate) struct Volumes;
+pub(crate) struct Volumes {
+    volumes: oubliette_volume::Volumes<Pager>,
+    broken: bool,
+}
 
 impl Volumes {
     /// Those that were saved under `id`, or none. No ORAM is opened before it is used.
-    pub fn open(_pager: &Pager, _id: Option<MemoryId>, _rng: &mut impl CryptoRng) -> Result<Self> {
-        Ok(Self)
+    pub fn open(pager: &Pager, id: Option<MemoryId>, rng: &mut impl CryptoRng) -> Result<Self> {
+        Ok(Self { volumes: oubliette_volume::Volumes::open(pager, id, rng)?, broken: false })
     }
 
     /// The name to open them by. Writes nothing if nothing has changed.
     pub fn save(&mut self) -> Result<Option<MemoryId>> {
-        Ok(None)
+        Ok(self.volumes.save()?)
     }
 
     /// Whether a failure has left things half done.
     pub fn is_broken(&self) -> bool {
-        false
+        self.broken
     }
 
     pub fn shapes(&self) -> Vec<Shape> {
-        Vec::new()
+        self.volumes.shapes()
     }
 
     pub fn handle(
         &mut self,
         request: Request,
-        _transfer: Option<Transfer>,
-        _caller: Caller<'_>,
+        transfer: Option<Transfer>,
+        caller: Caller<'_>,
     ) -> Result<Handled<Reply, Transfer>> {
-        match request {}
+        self.dispatch(request, transfer, caller).map_err(|halt| self.failure(halt))
     }
 
     /// Carries out accesses in order, each for the user of that number. The engine then commits.
     pub fn serve(
         &mut self,
-        batch: Vec<(oubliette_primitives::Secret<u64>, Access)>,
-        _custody: &mut dyn crate::Custody,
+        batch: Vec<Call>,
+        custody: &mut dyn Custody,
     ) -> Result<Vec<Result<Answer>>> {
-        Ok(batch
-            .iter()
-            .map(|_| Err(oubliette_protocol::Failure::unsupported("a volume")))
-            .collect())
+        self.volumes.serve(&batch, custody).map_err(|error| self.failure(error.into()))
+    }
+
+    fn dispatch(
+        &mut self,
+        request: Request,
+        transfer: Option<Transfer>,
+        Caller { user, users, custody, .. }: Caller<'_>,
+    ) -> Result<Handled<Reply, Transfer>, Halt> {
+        if !matches!(request, Request::Refresh(_)) {
+            require_owner(user)?;
+        }
+        let (reply, transfer) = match (request, transfer) {
+            (Request::Create(shape), _) => (Reply::Done, Some(self.volumes.begin_load(shape)?)),
+            (Request::Load(blocks), Some(mut load)) => {
+                load.push(&Buffer::classify(&blocks)?)?;
+                (Reply::Done, Some(load))
+            }
+            (Request::Finish, Some(load)) => match self.volumes.continue_load(load, custody)? {
+                Loaded::Wholly => (Reply::Done, None),
+                Loaded::Partly(load, reply) => (reply, Some(load)),
+            },
+            (Request::Load(_) | Request::Finish, None) => {
+                let message = "no volume is being created";
+                return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message).into());
+            }
+            (Request::Remove(name), _) => {
+                self.volumes.remove(&name, custody)?;
+                (Reply::Done, None)
+            }
+            (Request::Grant(grant), _) => {
+                let grantee = users.id_of(&grant.user)?;
+                (self.volumes.grant(&grant, grantee, users.serials() + 1, custody)?, None)
+            }
+            (Request::Refresh(name), _) => (self.volumes.refresh(&name, custody)?, None),
+        };
+        let commit = reply == Reply::Done && transfer.is_none();
+        Ok(Handled { reply, transfer, commit })
+    }
+
+    fn failure(&mut self, halt: Halt) -> Failure {
+        match halt {
+            Halt::Refused(failure) => failure,
+            Halt::Broken(error) => {
+                self.broken = true;
+                error.into()
+            }
+        }
     }
 }

@@ -1,1 +1,304 @@
 //! Volumes of shared blocks.
+
+use std::io::Read;
+use std::ops::RangeInclusive;
+
+use oubliette_protocol::message::{self, CHUNK_BYTES, Cells};
+use oubliette_protocol::volume::{
+    Access, Answer, Grant, Reply, Request, Shape, Verdict, no_such_volume,
+};
+use oubliette_protocol::{Failure, SqlState};
+
+use crate::link::unexpected_reply;
+use crate::users::padded;
+use crate::{Result, Store};
+
+pub use oubliette_protocol::volume::Permission;
+
+/// The name and size of a volume.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct VolumeStatus {
+    /// The volume's name.
+    pub name: String,
+    /// The number of blocks.
+    pub blocks: u64,
+    /// The bytes in each.
+    pub block_size: usize,
+}
+
+#[doc(hidden)]
+impl From<Shape> for VolumeStatus {
+    fn from(Shape { name, blocks, block_size }: Shape) -> Self {
+        Self { name, blocks, block_size }
+    }
+}
+
+/// How far a long task on a volume has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum VolumeProgress {
+    /// The data of a new volume is being read.
+    #[non_exhaustive]
+    Reading {
+        /// The bytes so far.
+        bytes: u64,
+    },
+    /// Blocks are being moved to random positions: those of a new volume, or all after a crash.
+    #[non_exhaustive]
+    Placing {
+        /// The steps that have been taken.
+        done: u64,
+        /// The steps in all.
+        total: u64,
+    },
+}
+
+/// Only the owner may create or remove a volume; anyone else is [`Denied`](crate::ErrorKind::Denied).
+impl Store {
+    /// Creates a volume of up to 2^29 `blocks`, each of up to 64 KiB of zeros. That is quick and
+    /// takes next to no room, whatever the size. Fails if the name is taken.
+    ///
+    /// # Leakage
+    /// The name and the sizes.
+    pub fn create_volume(&mut self, name: &str, blocks: u64, block_size: usize) -> Result<()> {
+        self.load_volume(name, blocks, block_size, std::io::empty(), |_| ())
+    }
+
+    /// Like [`create_volume`](Self::create_volume), for a volume that starts with `data` and goes on
+    /// with zeros. Fails, and creates nothing, if `data` cannot be read or does not fit.
+    ///
+    /// # Leakage
+    /// Also how many blocks `data` fills.
+    pub fn load_volume(
+        &mut self,
+        name: &str,
+        blocks: u64,
+        block_size: usize,
+        mut data: impl Read,
+        mut progress: impl FnMut(VolumeProgress),
+    ) -> Result<()> {
+        let shape = Shape { name: name.into(), blocks, block_size };
+        shape.check()?;
+        self.ask(Request::Create(shape.clone()))?;
+        if let Err(error) = self.send_blocks(&shape, &mut data, &mut progress) {
+            // It only frees what was sent, which the next request would do too.
+            let _ = self.link.call(message::Request::Cancel);
+            return Err(error);
+        }
+        self.repeat(&|| Request::Finish, &mut progress)
+    }
+
+    /// Removes a volume, with its blocks and permissions. Fails if there is none of that name.
+    ///
+    /// # Leakage
+    /// The name.
+    pub fn remove_volume(&mut self, name: &str) -> Result<()> {
+        self.ask(Request::Remove(name.into())).map(drop)
+    }
+
+    /// Every volume, sorted by name. Any user may ask.
+    ///
+    /// # Leakage
+    /// That it was called.
+    pub fn volumes(&mut self) -> Result<Vec<VolumeStatus>> {
+        self.refresh_catalog()?;
+        let mut all: Vec<VolumeStatus> =
+            self.catalog.volumes.iter().cloned().map(Into::into).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(all)
+    }
+
+    /// The volume of this name. Fails if there is none.
+    ///
+    /// # Leakage
+    /// That it was called.
+    pub fn volume(&mut self, name: &str) -> Result<Volume<'_>> {
+        self.refresh_catalog()?;
+        let shape = self.catalog.volumes.iter().find(|shape| shape.name == name).cloned();
+        let shape = shape.ok_or_else(|| no_such_volume(name))?;
+        Ok(Volume { store: self, shape, progress: Box::new(|_| ()) })
+    }
+
+    fn send_blocks(
+        &mut self,
+        shape: &Shape,
+        data: &mut dyn Read,
+        progress: &mut dyn FnMut(VolumeProgress),
+    ) -> Result<()> {
+        let (full, mut bytes) = (CHUNK_BYTES / shape.block_size * shape.block_size, 0);
+        loop {
+            let mut chunk = Vec::with_capacity(full);
+            let len = data.take(full as u64).read_to_end(&mut chunk).map_err(|error| {
+                shape
+                    .failure(SqlState::IO_ERROR, format!("cannot read the data: {error}"))
+                    .with_help("nothing was created")
+            })?;
+            if len > 0 {
+                chunk.resize(len.next_multiple_of(shape.block_size), 0);
+                self.ask(Request::Load(chunk.into()))?;
+                bytes += len as u64;
+                progress(VolumeProgress::Reading { bytes });
+            }
+            if len < full {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Makes a request until it is done.
+    fn repeat(
+        &mut self,
+        request: &dyn Fn() -> Request,
+        progress: &mut dyn FnMut(VolumeProgress),
+    ) -> Result<()> {
+        loop {
+            match self.ask(request())? {
+                Reply::Working { done, total } => progress(VolumeProgress::Placing { done, total }),
+                Reply::Done => return Ok(()),
+                Reply::Stale => return Err(unexpected_reply().into()),
+            }
+        }
+    }
+
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        match self.link.call(message::Request::Volume(request))? {
+            message::Reply::Volume(reply) => Ok(reply),
+            _ => Err(unexpected_reply().into()),
+        }
+    }
+}
+
+/// Numbered blocks of one size, which users share as the owner allows.
+///
+/// ```
+/// use oubliette::{ErrorKind, Options, Permission};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let (keys, path) = (folder.path().join("keys"), folder.path().join("store"));
+/// let mut store = Options::new().home(&keys).create(&path)?;
+/// store.add_user("reader", "a password")?;
+/// store.create_volume("scans", 1_000_000, 4096)?;
+/// let mut scans = store.volume("scans")?;
+/// scans.write(7, b"an image")?;
+/// scans.grant("reader", Permission::Read, 0..=99)?;
+/// # drop(scans);
+/// store.close()?;
+///
+/// let mut store = Options::new().home(&keys).user("reader", "a password").open(&path)?;
+/// let mut scans = store.volume("scans")?;
+/// assert!(scans.read(7)?.starts_with(b"an image"));
+/// assert_eq!(scans.write(7, b"a forgery").unwrap_err().kind(), ErrorKind::Denied);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// After a crash, and after each start of an enclave, the first call waits until every block has a
+/// fresh position; [`on_progress`](Self::on_progress) can show that.
+///
+/// # Leakage
+/// For a read or a write, only which volume it is for. Not the user, the block, which of the two it
+/// is, or whether it was allowed, denied or out of range.
+pub struct Volume<'a> {
+    store: &'a mut Store,
+    shape: Shape,
+    progress: Box<dyn FnMut(VolumeProgress) + Send + 'a>,
+}
+
+impl<'a> Volume<'a> {
+    /// Calls `progress` again and again while the blocks get fresh positions.
+    #[must_use]
+    pub fn on_progress(self, progress: impl FnMut(VolumeProgress) + Send + 'a) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// The number of blocks. They count from zero.
+    pub fn blocks(&self) -> u64 {
+        self.shape.blocks
+    }
+
+    /// The bytes in each block.
+    pub fn block_size(&self) -> usize {
+        self.shape.block_size
+    }
+
+    /// The whole of a block.
+    ///
+    /// Fails if there is no such block, and as [`Denied`](crate::ErrorKind::Denied) if the user may
+    /// not read it.
+    pub fn read(&mut self, block: u64) -> Result<Vec<u8>> {
+        Ok(self.access(block, None)?.to_vec())
+    }
+
+    /// Replaces a block with `data`, padded with zeros. The change is durable once this returns.
+    ///
+    /// Fails, and changes nothing, if `data` is larger than a block or there is no such block, and as
+    /// [`Denied`](crate::ErrorKind::Denied) if the user may not write it.
+    pub fn write(&mut self, block: u64, data: &[u8]) -> Result<()> {
+        self.access(block, Some(data)).map(drop)
+    }
+
+    /// Gives `user` just this `permission` on `blocks`, from their next request on.
+    ///
+    /// Fails if there is no such user, or if the range is empty or passes the last block. Anyone but
+    /// the owner is [`Denied`](crate::ErrorKind::Denied).
+    ///
+    /// # Leakage
+    /// That a grant was made on this volume. Not the user, the permission, the range or its size.
+    pub fn grant(
+        &mut self,
+        user: &str,
+        permission: Permission,
+        blocks: RangeInclusive<u64>,
+    ) -> Result<()> {
+        if blocks.is_empty() {
+            let message = format!("the range {}-{} is empty", blocks.start(), blocks.end());
+            let failure = self.shape.failure(SqlState::INVALID_PARAMETER, message);
+            return Err(failure.with_help("the first block must not come after the last").into());
+        } else if *blocks.end() >= self.shape.blocks {
+            return Err(self.out_of_range(*blocks.end()).into());
+        }
+        loop {
+            let grant = Grant::new(&self.shape.name, padded(user)?, permission, blocks.clone());
+            // The engine leaves the name out of its failures, whose length the host sees.
+            let reply = self.store.link.call(message::Request::Volume(Request::Grant(grant)));
+            match reply.map_err(|failure| failure.at(format_args!("grant to {user:?}")))? {
+                message::Reply::Volume(Reply::Done) => return Ok(()),
+                message::Reply::Volume(Reply::Stale) => self.refresh()?,
+                _ => return Err(unexpected_reply().into()),
+            }
+        }
+    }
+
+    fn access(&mut self, block: u64, data: Option<&[u8]>) -> Result<Cells> {
+        let (verdict, found) = loop {
+            let access = Access::new(&self.shape, block, data)?;
+            match self.store.link.call(message::Request::Access(access))? {
+                message::Reply::Answer(Answer::Served { verdict, data }) => break (verdict, data),
+                message::Reply::Answer(Answer::Stale) => self.refresh()?,
+                _ => return Err(unexpected_reply().into()),
+            }
+        };
+        match Verdict::of(&verdict).ok_or_else(unexpected_reply)? {
+            Verdict::Allowed => Ok(found),
+            Verdict::OutOfRange => Err(self.out_of_range(block).into()),
+            Verdict::Denied => {
+                let (verb, name) =
+                    (if data.is_some() { "write" } else { "read" }, &self.shape.name);
+                let message =
+                    format!("permission denied: you may not {verb} block {block} of {name:?}");
+                let help = "the store's owner can allow it with `oubliette volume grant`";
+                Err(Failure::denied(message).with_help(help).into())
+            }
+        }
+    }
+
+    fn refresh(&mut self) -> Result<()> {
+        self.store.repeat(&|| Request::Refresh(self.shape.name.clone()), &mut self.progress)
+    }
+
+    fn out_of_range(&self, block: u64) -> Failure {
+        let help = format!("its blocks are 0 to {}", self.shape.blocks.saturating_sub(1));
+        let message = format!("block {block} is out of range");
+        self.shape.failure(SqlState::NUMBER_OUT_OF_RANGE, message).with_help(help)
+    }
+}

@@ -1,0 +1,55 @@
+//! No branch or address in a volume depends on a user, a block, an operation or a permission.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "volumes/support.rs"]
+mod support;
+
+use oubliette_device::MemoryDevice;
+use oubliette_primitives::{Byte, Stop};
+use oubliette_protocol::volume::{Permission, Verdict};
+use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
+use oubliette_testkit::{Recorder, random};
+use oubliette_volume::{Change, Load};
+
+use support::{OWNER, Rig, new_pager, pattern, shape};
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn loads_grants_accesses_and_refreshes_are_oblivious() {
+    for (size, loaded) in [(24, 127), (4200, 3)] {
+        assert_oblivious(|| {
+            let device = MemoryDevice::new();
+            let mut rig = Rig::create(&new_pager(device.clone()), shape(5000, size), loaded, 1);
+            rig.grant([1, 3], Permission::Read, [0, 99]).unwrap();
+            rig.grant([2, 900], Permission::Write, [2, 3999]).unwrap();
+            let requests = [
+                (OWNER, 0, None, Verdict::Allowed),
+                (OWNER, 5000, Some(&b"new"[..]), Verdict::OutOfRange),
+                (1, 1, None, Verdict::Allowed),
+                (1, 1, Some(b"new"), Verdict::Denied),
+                (2, 3999, Some(b"new"), Verdict::Allowed),
+                (60_000, 1, None, Verdict::Denied),
+            ];
+            let calls = requests.map(|(user, block, data, _)| rig.call(user, block, data));
+            let verdicts = rig.serve(&calls).unwrap().into_iter().map(|(verdict, _)| verdict);
+            assert!(verdicts.eq(requests.map(|request| request.3)));
+            rig.commit().unwrap();
+            let mut rig = rig.restart(device, Stop::Unclean, 2, || ());
+            assert_eq!(rig.access(2, 2, None), (Verdict::Allowed, pattern(2, size)));
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn control_a_branch_on_a_permission_is_caught() {
+    let (space, rng) = (Recorder::default(), &mut random(1));
+    let mut volume = Load::new(&space, shape(8, 1)).unwrap().finish(rng).unwrap();
+    let (user, first, last) = (1.into(), 0.into(), 7.into());
+    volume.grant(Change { user, users: 2, first, last, permission: Byte::new(1) }).unwrap();
+    // The grant is public and lies in the root, so the mark can only have come from the request.
+    let call = Rig::open(&space, None, shape(8, 1), Stop::Clean, 2).call(1, 3, None);
+    let permission = smuggle(&[volume.look_up(&call).unwrap()]);
+    assert_leaks(|| (0..permission[0]).for_each(|step| _ = std::hint::black_box(step)));
+}

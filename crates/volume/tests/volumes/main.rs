@@ -1,0 +1,11 @@
+//! Volumes against a model, under crashes, and as the host sees them.
+
+#![allow(clippy::unwrap_used)]
+
+mod crashes;
+mod leaves;
+mod model;
+mod refusals;
+mod room;
+mod support;
+mod trace;

@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::failure::{Result, tell};
 use crate::output::{counted, printable};
+use crate::volume::describe;
 
 pub fn welcome(store: &mut Store) -> Result<()> {
     writeln!(io::stdout(), "fingerprint: {}", store.fingerprint())?;
@@ -32,6 +33,7 @@ pub fn print(store: &mut Store) -> Result<()> {
     let (stored, live) = (ByteSize(status.stored_bytes), ByteSize(status.live_bytes));
     writeln!(out, "size: {stored} on disk, {live} in use")?;
     writeln!(out, "tables: {}", status.tables.len())?;
+    writeln!(out, "volumes: {}", status.volumes.len())?;
     for table in &status.tables {
         let (name, rows) = (printable(&table.name), counted(table.rows, "row"));
         writeln!(out, "\ntable {name}: {rows} of {} bytes", table.row_width)?;
@@ -41,6 +43,9 @@ pub fn print(store: &mut Store) -> Result<()> {
             let fill = 100.0 * index.entries as f64 / index.capacity.max(1) as f64;
             writeln!(out, "  index {name} on {column}: {fill:.0}% full, grows by itself")?;
         }
+    }
+    for volume in &status.volumes {
+        writeln!(out, "\nvolume {}", describe(volume))?;
     }
     Ok(())
 }

@@ -121,20 +121,22 @@ pub fn run(command: Command) -> Result<()> {
         Command::Grant(Grant { named, grantee, permission, blocks }) => {
             named.open(|volume| volume.grant(&grantee, permission, blocks))
         }
-        Command::List(store) => {
-            store.open(|store| Ok(list(&mut io::stdout().lock(), &store.volumes()?)?))
-        }
+        Command::List(store) => store.open(|store| {
+            let out = &mut io::stdout().lock();
+            Ok(store
+                .volumes()?
+                .iter()
+                .try_for_each(|volume| writeln!(out, "{}", describe(volume)))?)
+        }),
         Command::Remove(Named { store, volume }) => {
             store.open(|store| Ok(store.remove_volume(&volume)?))
         }
     }
 }
 
-/// A line for each volume.
-pub fn list(out: &mut impl Write, volumes: &[VolumeStatus]) -> io::Result<()> {
-    volumes.iter().try_for_each(|VolumeStatus { name, blocks, block_size, .. }| {
-        writeln!(out, "{}: {}", printable(name), extent(*blocks, *block_size))
-    })
+/// A volume's name and size.
+pub fn describe(volume: &VolumeStatus) -> String {
+    format!("{}: {}", printable(&volume.name), extent(volume.blocks, volume.block_size))
 }
 
 fn extent(blocks: u64, block_size: usize) -> String {
@@ -185,19 +187,13 @@ impl Create {
         if about.is_dir() {
             return Err(Failure::file(path, "this is a directory, not a file"));
         }
-        match len {
-            Some(len)
-                if self.block_size > 0 && len.div_ceil(self.block_size as u64) > self.blocks =>
-            {
-                let (room, needed) =
-                    (extent(self.blocks, self.block_size), len.div_ceil(self.block_size as u64));
-                Err(Failure::file(
-                    path,
-                    format!("{len} bytes are larger than {room}; give --blocks {needed} or more"),
-                ))
-            }
-            _ => Ok((file, len)),
+        let needed = len.unwrap_or(0).div_ceil(self.block_size.max(1) as u64);
+        if needed > self.blocks {
+            let room = extent(self.blocks, self.block_size);
+            let cause = format!("the file is larger than {room}; give --blocks {needed} or more");
+            return Err(Failure::file(path, cause));
         }
+        Ok((file, len))
     }
 
     fn load(&self, store: &mut Store, data: Box<dyn Read>, len: Option<u64>) -> Result<()> {

@@ -3,7 +3,7 @@ use std::fmt;
 use oubliette_protocol::message::{self, Catalog};
 
 use crate::link::Link;
-use crate::{Column, Fingerprint, Measurement};
+use crate::{Column, Fingerprint, Measurement, VolumeStatus};
 
 /// The objects and sizes of a store.
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub struct Status {
     pub live_bytes: u64,
     /// Every table.
     pub tables: Vec<TableStatus>,
+    /// Every volume.
+    pub volumes: Vec<VolumeStatus>,
 }
 
 /// The shape and size of a table.
@@ -102,6 +104,7 @@ impl Status {
             stored_bytes: status.stored_bytes,
             live_bytes: status.live_bytes,
             tables: status.tables.into_iter().map(table).collect(),
+            volumes: status.volumes.into_iter().map(Into::into).collect(),
         }
     }
 }

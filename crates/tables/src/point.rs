@@ -1,63 +1,47 @@
-//! Look-ups by a unique key, which keep secret whether there is such a row.
+//! Look-ups in an index that keep secret how many rows they found.
 
-use oubliette_operators::{Batch, BoxStream, KeyRange, Layout, RowStream, Stream, Want};
-use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, SecretBytes};
-use oubliette_protocol::{ABSENT_ROW, Type, row_width};
+use std::ops::Bound::Included;
+
+use oubliette_operators::{BoxStream, Context, KeyRange, Layout, first_live};
+use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows};
 
 use crate::index::Index;
 use crate::table::Storage;
 
-/// One row of the table's `columns`, which is dead unless the index holds the one value of `keys`.
-pub(crate) fn look_up<'a, S: Persistent + 'a>(
-    index: &Index,
-    layout: &Layout,
-    keys: &KeyRange,
-    columns: &[usize],
-    storage: &mut Storage<S>,
-) -> Result<BoxStream<'a>> {
-    let mut entry = Buffer::zeroed(layout.width())?;
-    entry[..keys.low().len()].copy_from_slice(keys.low());
-    let tree = storage.forest.tree(index, storage.custody)?;
-    let found = tree.get(keys.low(), &mut entry[layout.key_len()..])?;
-    let row = layout.stream_of(Rows::copy_of(storage.space, entry.len(), &entry)?, columns);
-    Ok(Box::new(Maybe { row, found }))
+/// Some `columns` of a table, as they are found in an index whose entries have this layout.
+pub(crate) struct Found<'f> {
+    pub index: &'f Index,
+    pub layout: &'f Layout,
+    pub columns: &'f [usize],
 }
 
-/// The only row of `stream` as a result, which is an [`ABSENT_ROW`] if it is dead.
-pub(crate) fn reply<S: Persistent>(space: &S, stream: &mut dyn Stream) -> Result<Rows<S>> {
-    let width = row_width(stream.types());
-    let (mut row, mut absent) = (Buffer::zeroed(width)?, Buffer::zeroed(width)?);
-    absent[0] = Byte::new(ABSENT_ROW);
-    let (batch, mut offset) = (stream.read(0, 1, Want::All)?, 0);
-    for (at, ty) in stream.types().iter().enumerate() {
-        batch.column(at)?.scatter(&mut row, width, offset);
-        offset += ty.cell_width();
-    }
-    row.assign_if(!batch.live[0], &absent);
-    Rows::copy_of(space, width, &row)
-}
-
-struct Maybe<S: Persistent> {
-    row: RowStream<S>,
-    found: Choice,
-}
-
-impl<S: Persistent> Stream for Maybe<S> {
-    fn types(&self) -> &[Type] {
-        self.row.types()
+impl Found<'_> {
+    /// One row, which is dead unless the index holds the one value of `keys`.
+    pub(crate) fn unique<'a, S: Persistent + 'a>(
+        &self,
+        keys: &KeyRange,
+        storage: &mut Storage<S>,
+    ) -> Result<BoxStream<'a>> {
+        let mut entry = Buffer::zeroed(self.layout.width())?;
+        entry[..keys.low().len()].copy_from_slice(keys.low());
+        let tree = storage.forest.tree(self.index, storage.custody)?;
+        let found = tree.get(keys.low(), &mut entry[self.layout.key_len()..])?;
+        let row = Rows::copy_of(storage.space, entry.len(), &entry)?;
+        Ok(first_live(Box::new(self.layout.stream_of(row, self.columns)), found.to_word()))
     }
 
-    fn rows(&self) -> u64 {
-        1
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        let mut batch = self.row.read(first, len, want)?;
-        batch.live.fill(self.found);
-        Ok(batch)
+    /// `rows` rows: those from the key `low` to the key `high`, then dead ones. More than that fail
+    /// the `context`.
+    pub(crate) fn padded<'a, S: Persistent + 'a>(
+        &self,
+        [low, high]: [&[Byte]; 2],
+        rows: u64,
+        context: &Context,
+        storage: &mut Storage<S>,
+    ) -> Result<BoxStream<'a>> {
+        let tree = storage.forest.tree(self.index, storage.custody)?;
+        let (entries, count) = tree.range_padded(Included(low), Included(high), rows)?;
+        context.check_padding(count.greater(rows), "a result", rows);
+        Ok(first_live(Box::new(self.layout.stream_of(entries, self.columns)), count))
     }
 }

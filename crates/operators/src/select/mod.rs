@@ -86,9 +86,20 @@ impl Selection {
             if self.count == Count::Shown && is_slight(sizes) {
                 return Compaction;
             }
-            let methods = [Large, Compaction, Small, Hash, Naive].into_iter();
-            costs::cheapest(methods.filter(|&method| self.allows(method)), sizes, self.reader)
+            let fits = self.count == Count::Shown || sizes.kept == sizes.rows;
+            let large = (fits && self.allows(Large)).then_some(Large);
+            let methods = large.into_iter().chain([Compaction, Small, Hash, Naive]);
+            costs::cheapest(methods, sizes, self.reader)
         })
+    }
+
+    /// The number of rows that come out, dead ones included, if it follows from those that go in.
+    pub fn rows(self, rows: Option<u64>) -> Option<u64> {
+        match self.count {
+            _ if self.forced() == Some(SelectMethod::Large) => rows,
+            Count::Padded(padding) => rows.map(|rows| rows.min(padding)),
+            Count::Shown => None,
+        }
     }
 
     fn allows(self, method: SelectMethod) -> bool {

@@ -6,3 +6,4 @@ mod expressions;
 mod model;
 mod relations;
 mod samples;
+mod traces;

@@ -1,14 +1,256 @@
 //! What a statement would do, and what the host would learn from it.
+//!
+//! The steps are those that would run. Where an operator waits for a count, this asks the function
+//! that will pick it about each count.
 
-use oubliette_protocol::message::Step;
-use oubliette_protocol::{Failure, Result, Statement};
+use oubliette_operators::costs::Sizes;
+use oubliette_operators::{Count, Grouping, Joining, Layout, Reader, Selection, Strategy};
+use oubliette_protocol::{
+    Action, Aggregate, JoinKind, JoinMethod, Result, SelectMethod, Source as Inserted, Statement,
+    StorageMethod, Type, message,
+};
 
+use super::optimizer::{ALL, Optimizer};
+use super::probe::Probe;
+use super::step::{Fetch, Operator, Source, Step};
 use crate::catalog::Catalog;
+use crate::index::most_fetched;
+
+const NOTHING: &str = "nothing more";
+const EXPRESSIONS: &str = "the form of the expressions, and not their literals";
+/// Into how many parts the possible counts are cut, to find where the choice of a select changes.
+const SAMPLES: u64 = 256;
+
+/// What is done, and what the host learns from it.
+type Line = (String, &'static str);
 
 pub(crate) fn explain(
-    _catalog: &Catalog,
-    _working: usize,
-    _statement: &Statement,
-) -> Result<Vec<Step>> {
-    Err(Failure::unsupported("EXPLAIN"))
+    catalog: &Catalog,
+    working: usize,
+    statement: &Statement,
+) -> Result<Vec<message::Step>> {
+    let mut text = Text { catalog, working, parameters: &statement.parameters, lines: Vec::new() };
+    let optimizer = |plan| Optimizer::new(catalog, statement.settings, plan);
+    if let Action::Query { plan, .. } = &statement.action {
+        let (optimizer, mut result) = (optimizer(plan), "Result".to_owned());
+        let step = optimizer.result(plan, Reader::Client)?;
+        if optimizer.is_padded() {
+            result += ", padded";
+        }
+        let learns = "the size of the reply, and whether the statement failed";
+        text.push(0, (result, learns), step.rows);
+        text.tree(1, &step)?;
+        return Ok(text.lines);
+    }
+    let steps = catalog.explain_write(statement).into_iter();
+    if let Action::Insert { source: Inserted::Plans(plans), .. } = &statement.action {
+        text.push(0, ("Rows to insert".into(), NOTHING), None);
+        for plan in plans {
+            text.tree(1, &optimizer(plan).result(plan, Reader::Product)?)?;
+        }
+    }
+    text.lines.extend(steps.map(|[action, learns]| message::Step { action, learns }));
+    Ok(text.lines)
+}
+
+struct Text<'a> {
+    catalog: &'a Catalog,
+    /// The bytes of buffers that an operator may hold.
+    working: usize,
+    parameters: &'a [Type],
+    lines: Vec<message::Step>,
+}
+
+impl Text<'_> {
+    fn tree(&mut self, depth: usize, step: &Step) -> Result<()> {
+        self.line(depth, step)?;
+        step.inputs.iter().try_for_each(|input| self.tree(depth + 1, input))
+    }
+
+    fn push(&mut self, depth: usize, (action, learns): Line, rows: Option<u64>) {
+        let rows = rows.map(|rows| format!(" [{}]", counted(rows, "row"))).unwrap_or_default();
+        let action = format!("{}{action}{rows}", "  ".repeat(depth));
+        self.lines.push(message::Step { action, learns: learns.into() });
+    }
+
+    #[inline(never)]
+    fn line(&mut self, depth: usize, step: &Step) -> Result<()> {
+        let line = match &step.operator {
+            Operator::OneRow => ("Values".into(), NOTHING),
+            Operator::Scan(source) => {
+                let storage = self.catalog.schemas[source.table].storage();
+                self.scan(step, *source, (storage == StorageMethod::Indexed).then_some(0))
+            }
+            Operator::InKeyOrder(source, index) => self.scan(step, *source, Some(*index)),
+            Operator::LookUp(source, probe, fetch) => self.look_up(*source, probe, *fetch),
+            Operator::Filter(conditions) => {
+                let learns =
+                    "the form of the conditions, and not their literals or which rows pass";
+                let conditions = counted(conditions.len() as u64, "condition");
+                self.push(depth, (format!("Filter by {conditions}"), learns), None);
+                return Ok(());
+            }
+            Operator::Project(columns) => {
+                let columns = counted(step.needed.among(columns).count() as u64, "column");
+                self.push(depth, (format!("Compute {columns}"), EXPRESSIONS), None);
+                return Ok(());
+            }
+            Operator::Select(selection) => self.select(step, *selection)?,
+            Operator::Aggregate([], ..) => {
+                ("Aggregate".into(), "the functions, and not how many rows they take in")
+            }
+            Operator::Aggregate(_, aggregates, grouping) => {
+                self.group(step, aggregates, *grouping)?
+            }
+            Operator::Sort(_, wanted) => {
+                let kept = (*wanted < ALL).then(|| format!(", keeping the first {wanted}"));
+                let learns = "the columns to sort by, and not the order of the rows";
+                (format!("Sort{}", kept.unwrap_or_default()), learns)
+            }
+            Operator::Limit(offset, count) => {
+                let count = count.map_or("all".into(), |count| count.to_string());
+                (format!("Limit {count}, offset {offset}"), "both numbers")
+            }
+            Operator::Join(keys, kind, joining) => join(keys.is_empty(), kind, *joining),
+            Operator::Union => ("Union all".into(), NOTHING),
+            Operator::Member(_) => {
+                ("IN (subquery), by a sort of both".into(), "nothing of which rows are members")
+            }
+            Operator::Let(_) => {
+                let action = "Subquery as a value, then the step that uses it";
+                (action.into(), "nothing of the value, or of whether there is one")
+            }
+        };
+        self.push(depth, line, step.rows);
+        Ok(())
+    }
+
+    fn scan(&self, step: &Step, Source { table, columns }: Source, index: Option<usize>) -> Line {
+        let schema = &self.catalog.schemas[table];
+        let names = step.needed.among(columns).map(|&at| &*schema.columns[at].name);
+        let what = format!("{} ({})", schema.name, Vec::from_iter(names).join(", "));
+        let action = match index {
+            Some(index) => format!("Linear scan of index {} on {what}", schema.indexes[index].name),
+            None => format!("Scan {what}"),
+        };
+        match self.catalog.tables[table].size.exact {
+            true => (action, "the table, its number of rows, and these columns"),
+            false => (action, "the table, its padded size, and these columns"),
+        }
+    }
+
+    fn look_up(&self, source: Source, probe: &Probe, fetch: Fetch) -> Line {
+        let schema = &self.catalog.schemas[source.table];
+        let index = format!("index {} on {}", schema.indexes[probe.index].name, schema.name);
+        let what = if probe.ranges[0].single { "one value" } else { "a range" };
+        match fetch {
+            Fetch::Unique => (
+                format!("Look up one key in unique {index}"),
+                "the index, and not the key or whether it exists",
+            ),
+            Fetch::Equal => (
+                format!("Look up {what} in {index}"),
+                "the index and how many rows have the value, and not the value",
+            ),
+            Fetch::RangeOrScan(scanned) => (
+                format!(
+                    "Look up {what} in {index}, or scan if over {} rows",
+                    most_fetched(scanned)
+                ),
+                "the index and how many rows are in the range, and not its bounds",
+            ),
+            Fetch::Padded(_) => (
+                format!("Look up {what} in {index}, padded"),
+                "the index, and not which rows or how many",
+            ),
+        }
+    }
+
+    fn types(&self, step: &Step) -> Result<Vec<Type>> {
+        step.plan.check(&self.catalog.schemas, self.parameters)
+    }
+
+    fn select(&self, step: &Step, selection: Selection) -> Result<Line> {
+        let width = Layout::plain(&self.types(step)?, &step.needed).width();
+        let method =
+            |rows, kept| selection.method(Sizes { rows, kept, width, working: self.working });
+        let how = match (selection.forced(), step.inputs[0].rows, selection.count) {
+            (Some(method), ..) => format!("{method} (forced)"),
+            (None, Some(rows), Count::Padded(padding)) => {
+                method(rows, padding.min(rows)).to_string()
+            }
+            (None, Some(rows), Count::Shown) => rule(rows, &|kept| method(rows, kept)),
+            (None, None, _) => "the cheapest for the counts".into(),
+        };
+        let learns = match (selection.forced(), selection.count) {
+            (Some(SelectMethod::Continuous), Count::Shown) => {
+                "how many rows are selected, and that they are adjacent"
+            }
+            (Some(SelectMethod::Continuous), _) => "that the selected rows are adjacent",
+            (Some(SelectMethod::Large), _) | (_, Count::Padded(_)) => {
+                "nothing of which rows are selected, or how many"
+            }
+            (_, Count::Shown) => "how many rows are selected, and not which",
+        };
+        Ok((format!("Select: {how}"), learns))
+    }
+
+    fn group(&self, step: &Step, aggregates: &[Aggregate], grouping: Grouping) -> Result<Line> {
+        let types = self.types(step)?;
+        let by_size = |rows| grouping.strategy(aggregates, &types, rows, self.working);
+        let how = match grouping.forced(aggregates).or(step.inputs[0].rows.map(by_size)) {
+            Some(Strategy::Low) => "low cardinality".into(),
+            Some(Strategy::High) => "high cardinality".into(),
+            Some(Strategy::LowUpTo(most)) => {
+                format!("low cardinality up to {most} groups, else high")
+            }
+            None => "low cardinality if the groups are few for the rows, else high".into(),
+        };
+        let learns = match grouping.count {
+            Count::Shown => "the number of groups, and not their keys or sizes",
+            Count::Padded(_) => "nothing of the groups or their number",
+        };
+        Ok((format!("Group: {how}"), learns))
+    }
+}
+
+fn join(is_product: bool, kind: &JoinKind, joining: Joining) -> Line {
+    let kind = if *kind == JoinKind::Inner { "Join" } else { "Left join" };
+    let how = match joining.method {
+        _ if is_product => return (format!("{kind}: every row with every other"), NOTHING),
+        JoinMethod::Flat => "flat, by a sort of both sides",
+        JoinMethod::Merge => "merge of two indexes",
+    };
+    let learns = match joining.count {
+        Count::Shown => "the number of pairs, and not which rows pair up",
+        Count::Padded(_) => "nothing of which rows pair up, or how many",
+    };
+    (format!("{kind}: {how}"), learns)
+}
+
+/// Which method each count of selected rows up to `rows` leads to.
+fn rule(rows: u64, method: &dyn Fn(u64) -> SelectMethod) -> String {
+    let powers = (0..rows.max(1).ilog2()).map(|bit| 1 << bit);
+    let steps = (1..=SAMPLES).map(|part| rows.div_ceil(SAMPLES).saturating_mul(part).min(rows));
+    let mut samples = Vec::from_iter(powers.chain(steps));
+    samples.sort_unstable();
+    // No rows take no work, whatever the method.
+    let (mut text, mut low) = (String::new(), 1);
+    for sample in samples {
+        while method(low) != method(sample) {
+            let mut high = sample;
+            while low + 1 < high {
+                let middle = low.midpoint(high);
+                if method(middle) == method(low) { low = middle } else { high = middle }
+            }
+            text += &format!("{} up to {low} rows, ", method(low));
+            low = high;
+        }
+        low = sample;
+    }
+    format!("{text}{}{}", if text.is_empty() { "" } else { "else " }, method(rows))
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,7 +1,7 @@
 //! Random tables, against nested loops.
 
 use oubliette_primitives::rand_core::Rng;
-use oubliette_protocol::{Date, Timestamp};
+use oubliette_protocol::{Date, JoinMethod, SelectMethod, Settings, Timestamp};
 use oubliette_testkit::random;
 
 use crate::database::Database;
@@ -11,13 +11,23 @@ type Cell = Option<i64>;
 type Row = [Cell; 2];
 type Test = fn(Row, Row) -> bool;
 
-/// Tables `a` and `b`. The last seeds give tables that take many batches and outgrow the budget.
+/// Tables `a` and `b`, in each kind of storage and under all kinds of settings. The last seeds give
+/// tables that take many batches and outgrow the budget.
 fn samples() -> impl Iterator<Item = (Database, [Vec<Row>; 2])> {
     (0..42).map(|seed| {
         let mut rng = random(seed);
         let mut below = |end: u64| rng.next_u64() % end;
-        let mut database =
-            Database::new("CREATE TABLE a (k INT, v BIGINT); CREATE TABLE b (k BIGINT, v INT)");
+        let mut with = || match below(if seed < 40 { 4 } else { 1 }) {
+            1 => "WITH (storage = 'indexed')",
+            2 if seed % 8 == 3 => "WITH (pad = 30)",
+            _ => "",
+        };
+        let mut database = Database::new(&format!(
+            "CREATE TABLE a (k INT, v BIGINT) {}; CREATE INDEX ON a (k);
+            CREATE TABLE b (k BIGINT, v INT) {}; CREATE INDEX ON b (k)",
+            with(),
+            with()
+        ));
         let keys = if seed < 40 { 1 + below(8) } else { 150 };
         let tables = [0, 1].map(|table| {
             let len = if seed < 40 {
@@ -31,8 +41,21 @@ fn samples() -> impl Iterator<Item = (Database, [Vec<Row>; 2])> {
             database.load(&schema, rows.iter().map(|row| text(row))).unwrap();
             rows
         });
+        database.settings = settings(seed);
         (database, tables)
     })
+}
+
+fn settings(seed: u64) -> Settings {
+    use SelectMethod::{Compaction, Hash, Large, Naive, Small};
+    let selects = [None, Some(Naive), Some(Small), Some(Large), Some(Hash), Some(Compaction), None];
+    Settings {
+        select: selects[seed as usize % 7].filter(|_| seed < 40),
+        join: [None, Some(JoinMethod::Merge), Some(JoinMethod::Flat)][seed as usize % 3],
+        // No two small tables give more pairs than this.
+        pad: (seed < 40 && seed % 4 == 3).then_some(28 * 28),
+        ..Settings::default()
+    }
 }
 
 fn text(row: &[Cell]) -> String {

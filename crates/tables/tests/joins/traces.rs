@@ -1,5 +1,8 @@
+use std::collections::BTreeSet;
+
 use oubliette_primitives::Stop;
-use oubliette_testkit::Access;
+use oubliette_protocol::JoinMethod;
+use oubliette_testkit::{Access, Kind};
 
 use crate::database::Database;
 
@@ -18,6 +21,16 @@ const EQUALLY_MANY_PAIRS: [Keys; 4] = [
 
 /// What the host sees of a statement, in a fresh process.
 fn trace(keys: Keys, sql: &str) -> Vec<Access> {
+    trace_in(&mut tables(keys), sql)
+}
+
+fn trace_in(database: &mut Database, sql: &str) -> Vec<Access> {
+    let mut process = database.restart(Stop::Clean, 2);
+    process.rows(sql);
+    process.space.take()
+}
+
+fn tables(keys: Keys) -> Database {
     let mut database = Database::new(
         "CREATE TABLE a (id INT, k INT, day DATE); CREATE TABLE b (id INT, k INT, day DATE)",
     );
@@ -25,9 +38,7 @@ fn trace(keys: Keys, sql: &str) -> Vec<Access> {
         let key = |id| key(id).map(|key| key.to_string()).unwrap_or_default();
         database.load(schema, (0..ROWS).map(|id| format!("{id},{},2020-01-31", key(id)))).unwrap();
     }
-    let mut process = database.restart(Stop::Clean, 2);
-    process.rows(sql);
-    process.space.take()
+    database
 }
 
 fn alike(keys: &[Keys], sql: &str) -> bool {
@@ -39,6 +50,32 @@ fn alike(keys: &[Keys], sql: &str) -> bool {
 fn joins_with_equally_many_pairs_give_the_same_trace() {
     assert!(alike(&EQUALLY_MANY_PAIRS, "SELECT * FROM a JOIN b USING (k)"));
     assert!(alike(&EQUALLY_MANY_PAIRS, "SELECT * FROM a, b WHERE a.id < 30 AND b.id < 200"));
+}
+
+#[test]
+fn a_merge_join_reads_only_the_indexes_and_shows_only_the_number_of_pairs() {
+    let sql = "SELECT a.id, b.day FROM a JOIN b USING (k)";
+    let traces = EQUALLY_MANY_PAIRS.map(|keys| {
+        let mut database = tables(keys);
+        database.rows("CREATE INDEX ON a (k)");
+        database.rows("CREATE INDEX ON b (k)");
+        [JoinMethod::Merge, JoinMethod::Flat].map(|method| {
+            database.settings.join = Some(method);
+            trace_in(&mut database, sql)
+        })
+    });
+    assert!(traces.iter().all(|each| *each == traces[0]));
+
+    // Scratch memory is sized before it is used, and what is stored is not.
+    let [merge, flat] = traces[0].each_ref().map(|trace| {
+        let of = |sized: bool| {
+            let accesses = trace.iter().filter(|access| (access.kind == Kind::Resize) == sized);
+            BTreeSet::from_iter(accesses.map(|access| access.memory))
+        };
+        &of(false) - &of(true)
+    });
+    assert!(!merge.is_empty() && !flat.is_empty(), "{merge:?} {flat:?}");
+    assert!(merge.is_disjoint(&flat), "{merge:?} {flat:?}");
 }
 
 #[test]

@@ -1,0 +1,135 @@
+//! From steps to a chain of operators.
+
+use oubliette_operators::{
+    BoxStream, Joining, KeyRange, Layout, Selection, Side, aggregate, assign, filter, join, limit,
+    member, one_row, project, select, sort, union,
+};
+use oubliette_primitives::{Persistent, Result};
+use oubliette_protocol::{Expr, JoinKind};
+
+use super::Query;
+use super::probe::Probe;
+use super::step::{Fetch, Operator, Source, Step};
+use crate::index::entry_layout;
+use crate::point;
+use crate::table::Storage;
+
+impl<'a, S: Persistent> Query<'a, '_, S> {
+    pub(super) fn stream(&mut self, step: &Step<'a>) -> Result<BoxStream<'a>> {
+        let (space, context, Step { needed, inputs, .. }) =
+            (self.storage.space, self.context, step);
+        match &step.operator {
+            Operator::OneRow => Ok(one_row()),
+            Operator::Scan(Source { table, columns }) => {
+                self.catalog.scan(*table, columns, needed, self.storage)
+            }
+            Operator::InKeyOrder(Source { table, columns }, index) => {
+                self.catalog.in_key_order(*table, *index, columns, needed, self.storage)
+            }
+            Operator::LookUp(source, probe, fetch) => self.look_up(step, *source, probe, *fetch),
+            Operator::Filter(conditions) => {
+                filter(context, self.stream(&inputs[0])?, conditions.clone())
+            }
+            Operator::Project(columns) => {
+                project(context, self.stream(&inputs[0])?, *columns, needed)
+            }
+            Operator::Select(selection) => self.select(step, *selection),
+            Operator::Aggregate(keys, aggregates, grouping) => {
+                aggregate(space, context, self.stream(&inputs[0])?, keys, aggregates, *grouping)
+            }
+            Operator::Sort(keys, wanted) => {
+                sort(space, self.stream(&inputs[0])?, keys, *wanted, needed)
+            }
+            Operator::Limit(offset, count) => {
+                limit(space, self.stream(&inputs[0])?, *offset, *count, needed)
+            }
+            Operator::Join(keys, kind, joining) => self.join(step, keys, kind, *joining),
+            Operator::Union => {
+                union(space, &mut inputs.iter().map(|part| self.stream(part)), needed)
+            }
+            Operator::Member(value) => self.member(step, value),
+            Operator::Let(parameter) => {
+                assign(space, context, *parameter, &mut *self.stream(&inputs[0])?)?;
+                self.stream(&inputs[1])
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn select(&mut self, step: &Step<'a>, selection: Selection) -> Result<BoxStream<'a>> {
+        let input = self.stream(&step.inputs[0])?;
+        self.gather(input, step, selection)
+    }
+
+    /// Apart from [`select`](Self::select), whose frame stays on the stack while its input runs.
+    #[inline(never)]
+    fn gather(
+        &mut self,
+        mut input: BoxStream<'a>,
+        step: &Step<'a>,
+        selection: Selection,
+    ) -> Result<BoxStream<'a>> {
+        let layout = Layout::plain(input.types(), &step.needed);
+        let Storage { space, forest, .. } = self.storage;
+        let rows = select(*space, forest.random(), self.context, &mut *input, &layout, selection)?;
+        Ok(Box::new(rows.into_stream(layout)))
+    }
+
+    #[inline(never)]
+    fn join(
+        &mut self,
+        Step { needed, inputs, .. }: &Step<'a>,
+        keys: &'a [[Expr; 2]],
+        kind: &JoinKind,
+        joining: Joining,
+    ) -> Result<BoxStream<'a>> {
+        let [of_left, of_right] = needed.clone().split(inputs[0].plan.width());
+        let (left_keys, right_keys) = keys.iter().map(|[left, right]| (left, right)).unzip();
+        let left = Side { rows: self.stream(&inputs[0])?, keys: left_keys, needed: of_left };
+        let right = Side { rows: self.stream(&inputs[1])?, keys: right_keys, needed: of_right };
+        join(self.storage.space, self.context, [left, right], kind, joining)
+    }
+
+    #[inline(never)]
+    fn member(&mut self, step: &Step<'a>, value: &'a Expr) -> Result<BoxStream<'a>> {
+        let [needed, _] = step.needed.clone().split(step.inputs[0].plan.width());
+        let input = Side { rows: self.stream(&step.inputs[0])?, keys: vec![value], needed };
+        member(self.storage.space, self.context, input, self.stream(&step.inputs[1])?)
+    }
+
+    #[inline(never)]
+    fn look_up(
+        &mut self,
+        step: &Step<'a>,
+        Source { table, columns }: Source,
+        probe: &Probe<'a>,
+        fetch: Fetch,
+    ) -> Result<BoxStream<'a>> {
+        let (schema, context) = (&self.catalog.schemas[table], self.context);
+        let index = &self.catalog.tables[table].indexes[probe.index];
+        let layout = entry_layout(&schema.types(), schema.indexes[probe.index].column);
+        let mut keys = KeyRange::new(context, probe.ranges[0])?;
+        for range in &probe.ranges[1..] {
+            keys.narrow(&KeyRange::new(context, *range)?);
+        }
+        let found = point::Found { index, layout: &layout, columns };
+        let Storage { forest, custody, .. } = self.storage;
+        let entries = match fetch {
+            Fetch::Unique => return found.unique(&keys, self.storage),
+            Fetch::Padded(rows) => {
+                let high = if probe.ranges[0].single { keys.low() } else { keys.high() };
+                return found.padded([keys.low(), high], rows, context, self.storage);
+            }
+            Fetch::Equal => Some(forest.find(index, &keys, *custody)?),
+            Fetch::RangeOrScan(scanned) => forest.range(index, &keys, scanned, *custody)?,
+        };
+        match entries {
+            Some(entries) => Ok(Box::new(layout.stream_of(entries, columns))),
+            None => {
+                let read = step.needed.clone().and_inputs(probe.conditions.iter().copied());
+                let rows = self.catalog.scan(table, columns, &read, self.storage)?;
+                filter(context, rows, probe.conditions.clone())
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Programs that are timed as whole processes.
+
+use std::env::{self, consts::EXE_SUFFIX};
+use std::path::{self, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use crate::{Result, cargo, timed};
+
+/// The exit status of `timeout`, once it has killed its command.
+const KILLED: i32 = 128 + 9;
+
+/// The `oubliette` command that `OUBLIETTE_BINARY` names, or else a fresh build.
+pub fn find_command() -> Result<PathBuf> {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    match (env::var_os("OUBLIETTE_BINARY"), BUILT.get()) {
+        (Some(path), _) => Ok(path::absolute(path)?),
+        (None, Some(built)) => Ok(built.clone()),
+        (None, None) => build_command().map(|built| BUILT.get_or_init(|| built).clone()),
+    }
+}
+
+fn build_command() -> Result<PathBuf> {
+    let oubliette = env::current_exe()?.with_file_name(format!("oubliette{EXE_SUFFIX}"));
+    let target = oubliette.ancestors().nth(2).ok_or("this program is not in a target folder")?;
+    let build = ["build", "--release", "-p", "oubliette-cli", "--target-dir"];
+    if !cargo().args(build).arg(target).status()?.success() {
+        return Err("the oubliette command did not build".into());
+    }
+    Ok(oubliette)
+}
+
+/// The time that `command` took. Fails unless it succeeded.
+pub fn run(command: &mut Command) -> Result<Duration> {
+    try_run(command)?
+        .ok_or_else(|| format!("{} was killed", command.get_program().display()).into())
+}
+
+/// The time that `command` took, unless it was killed.
+pub fn try_run(command: &mut Command) -> Result<Option<Duration>> {
+    let program = command.get_program().display().to_string();
+    let cannot_start = |error| format!("cannot run {program}: {error}; is it installed?").into();
+    let (output, time) = timed(|| command.output().map_err(cannot_start))?;
+    match output.status.code() {
+        Some(0) => Ok(Some(time)),
+        Some(KILLED) => Ok(None),
+        _ => {
+            let message = String::from_utf8_lossy(&output.stderr);
+            Err(format!("{program} failed ({}): {message}", output.status).into())
+        }
+    }
+}

@@ -160,6 +160,7 @@ fn with_way_out(failure: Failure) -> Failure {
         SqlState::STRING_TOO_LONG | SqlState::NUMBER_OUT_OF_RANGE => {
             failure.with_help("import into a new table, or one with a wider column")
         }
+        SqlState::INVALID_CHARACTER => failure.with_help("remove it"),
         SqlState::NOT_NULL_VIOLATION => failure.with_help("give the row a value"),
         _ => {
             failure.with_help("correct the value, name it with --null, or import into a new table")

@@ -16,6 +16,8 @@ pub(crate) struct Dialect {
     pub(crate) trim: bool,
 }
 
+/// Twice the columns of a spreadsheet, which may write a delimiter for each.
+const MOST_FIELDS: usize = 1 << 15;
 const QUOTING: &str = "inside a quoted field, write each quote twice";
 
 impl Dialect {
@@ -26,6 +28,9 @@ impl Dialect {
         fields.clear();
         loop {
             let field = fields.len();
+            if field == MOST_FIELDS {
+                return Err(Stop::wrong(at, field, malformed("the row has too many fields")));
+            }
             if self.trim {
                 at = self.after_spaces(bytes, at);
             }

@@ -34,6 +34,8 @@ struct Row {
     extent: usize,
     /// The fields that are a number, a date or a truth value.
     typed: usize,
+    /// Those of them that are a year or a date, which may well name a column.
+    periods: usize,
     starts_typed: bool,
     is_distinct: bool,
     /// Whether it starts with `#`.
@@ -183,11 +185,14 @@ fn header_below_titles(rows: &[Row]) -> Option<usize> {
     let all_lone = titles.iter().all(|row| row.filled <= 1 || is_comment(row));
     let all_comments = titles.iter().all(|row| row.filled == 0 || is_comment(row));
     let only_names = header.typed == 0 && header.is_distinct && header.filled == header.extent;
+    let could_be_names = header.typed == header.periods || titles[0].fields < header.fields;
     let values_below = below.iter().any(|row| row.typed > 0);
     // Dropping a header, and naming the columns after a row of data, would lose that row.
     let is_sure = !header.starts_typed
         && (all_comments
-            || all_lone && (has_gap || header.filled > 2 && titles[0].extent == 1)
+            || all_lone
+                && could_be_names
+                && (has_gap || header.filled > 2 && titles[0].extent == 1)
             || only_names && (has_gap || values_below));
     is_sure.then_some(at)
 }
@@ -195,17 +200,23 @@ fn header_below_titles(rows: &[Row]) -> Option<usize> {
 impl Row {
     fn new(text: &str, start: usize, delimiter: u8, fields: &Fields) -> Self {
         let mut spellings = Spellings::default();
-        let mut is_typed = |text: &str| !matches!(spellings.read(text), Spelling::Other);
         let values = (0..fields.len()).map(|at| (at, fields.get(text, at).text.trim()));
         let filled: Vec<_> = values.filter(|(_, value)| !value.is_empty()).collect();
+        let looks: Vec<_> =
+            filled.iter().map(|(_, value)| (*value, spellings.read(value))).collect();
+        let is_typed = |(_, look): &(&str, Spelling)| !matches!(look, Spelling::Other);
+        let is_period = |(value, look): &&(&str, Spelling)| {
+            matches!(look, Spelling::Time(_)) || matches!(value.parse(), Ok(1800..2200_u16))
+        };
         let spaces_before = |at| text[..fields.offset(at)].trim_end_matches('"').ends_with(' ');
         Self {
             start,
             fields: fields.len(),
             filled: filled.len(),
             extent: filled.last().map_or(0, |(at, _)| at + 1),
-            typed: filled.iter().filter(|(_, value)| is_typed(value)).count(),
-            starts_typed: filled.first().is_some_and(|(_, value)| is_typed(value)),
+            typed: looks.iter().filter(|look| is_typed(look)).count(),
+            periods: looks.iter().filter(is_period).count(),
+            starts_typed: looks.first().is_some_and(is_typed),
             is_distinct: filled.iter().map(|it| it.1).collect::<HashSet<_>>().len() == filled.len(),
             is_comment: text.starts_with('#'),
             has_stray_quote: (0..fields.len())

@@ -6,6 +6,8 @@ use crate::spelling::{Hints, Readings, Shape, Spelling, Words};
 
 /// After so many words, a column in which they are the most is text, and is no longer looked into.
 const ENOUGH_WORDS: u64 = 32;
+/// More of an example than a message shows.
+const KEPT_BYTES: usize = 80;
 
 #[derive(Default)]
 pub(crate) struct Tally {
@@ -135,12 +137,16 @@ impl<T: Copy> Evidence<T> {
 
 impl Example {
     pub(crate) fn new(text: &str, line: u64, is_in_first_row: bool) -> Self {
-        Self { text: quote(text), line, is_in_first_row }
+        Self {
+            text: text[..text.floor_char_boundary(KEPT_BYTES)].to_owned(),
+            line,
+            is_in_first_row,
+        }
     }
 }
 
 impl std::fmt::Display for Example {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} on line {}", self.text, self.line)
+        write!(f, "{} on line {}", quote(&self.text), self.line)
     }
 }

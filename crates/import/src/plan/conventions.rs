@@ -3,7 +3,7 @@
 //! A column's own values decide first, and then the file's other columns. Where neither does, the
 //! custom of such files is followed and noted, and where there is no custom the file is refused.
 
-use oubliette_protocol::{Failure, Result};
+use oubliette_protocol::{Failure, Result, quote};
 
 use super::{Planner, Sort, Target};
 use crate::malformed;
@@ -102,7 +102,7 @@ impl Planner {
     }
 
     fn ambiguous(&self, target: &Target, example: &Example, question: &str) -> Failure {
-        let failure = malformed(format!("{} is ambiguous: it {question}", example.text));
+        let failure = malformed(format!("{} is ambiguous: it {question}", quote(&example.text)));
         self.survey.header.place(&self.survey.name, example.line, target.field, failure)
     }
 }

@@ -160,7 +160,8 @@ impl Planner {
         }
         let names = &header.names;
         for &field in fields.iter().filter(|&&field| names.is_changed(field)) {
-            let note = "named so because the name in the file is blank, repeated or too long";
+            let note = "named so because the name in the file is blank, repeated or too long; \
+                        if the names go on in the next row, pass --header-rows 2";
             self.notes.on_column(&names.folded[field], note);
         }
         let mut spellings = Spellings::default();

@@ -4,7 +4,7 @@ use oubliette_protocol::Type;
 use oubliette_protocol::limits::MAX_PRECISION;
 
 use super::{Planner, Sort, Target};
-use crate::spelling::{DEFAULT_FIRST_YEAR, Kind, Shape};
+use crate::spelling::{DEFAULT_FIRST_YEAR, Kind, Shape, Spelling, Spellings};
 use crate::tally::Tally;
 
 const LEAST_TEXT_WIDTH: usize = 16;
@@ -12,6 +12,8 @@ const LEAST_TEXT_WIDTH: usize = 16;
 const TIGHT_STEP: usize = 1024;
 /// The length of `123 456 789`.
 const LEAST_GROUPED_CODE: usize = 11;
+/// A spreadsheet counts days from 1900.
+const DAY_NUMBER_DIGITS: u16 = 5;
 
 impl Planner {
     /// What a new column holds.
@@ -50,7 +52,12 @@ impl Planner {
             return (if has_nan { Sort::Number } else { Sort::Text }, None);
         }
         match (sort, &others.first) {
-            (Sort::Text, _) => (Sort::Text, None),
+            (Sort::Text, _) => match most.first.as_ref().filter(|first| has_unit(&first.text)) {
+                Some(first) => text(format!(
+                    "read as text, since {first} has a unit; remove units to get numbers"
+                )),
+                None => (Sort::Text, None),
+            },
             (Sort::Boolean, Some(_)) if !tally.has_clear_boolean => (Sort::Text, None),
             (_, Some(odd))
                 if odd.is_in_first_row
@@ -60,7 +67,7 @@ impl Planner {
             {
                 text(format!(
                     "read as text, only because of line {}; if that is part of the header, \
-                 pass --header-rows 2, and if it stands for no value, name it with --null",
+                     pass --header-rows 2, and if it stands for no value, name it with --null",
                     odd.line
                 ))
             }
@@ -89,7 +96,8 @@ impl Planner {
         let hints = tally.time.by[target.way].unwrap_or_default();
         let has_nan = (tally.missing[0] | tally.missing[1]).meets(survey.missing.not_a_number());
         let mut notes = Vec::new();
-        if target.ty.is_none() {
+        let is_new = target.ty.is_none();
+        if is_new {
             target.ty = match target.sort {
                 Sort::Boolean => Some(Type::Boolean),
                 Sort::Number => number_type(shape, has_nan),
@@ -123,11 +131,31 @@ impl Planner {
                 DEFAULT_FIRST_YEAR + 99
             ));
         }
+        if is_new
+            && target.sort == Sort::Number
+            && shape.whole == DAY_NUMBER_DIGITS
+            && names_a_date(&survey.header.names.folded[field])
+        {
+            notes.push(
+                "read as numbers; if they are a spreadsheet's days, save them as dates".into(),
+            );
+        }
         if target.sort == Sort::Text && tally.has_padding {
             notes.push("spaces around text are kept; --trim drops them".to_owned());
         }
         notes.into_iter().for_each(|note| self.note(field, note));
     }
+}
+
+/// Whether `text` is an amount with the sign of a currency, or of a percentage.
+fn has_unit(text: &str) -> bool {
+    let amount = text.replace(['$', '€', '£', '¥', '%'], "");
+    matches!(Spellings::default().read(&amount), Spelling::Number(_))
+}
+
+fn names_a_date(name: &str) -> bool {
+    let mut words = name.split(|character: char| !character.is_alphabetic());
+    words.any(|word| ["date", "datetime", "datum", "day", "dob"].contains(&word))
 }
 
 /// Whether the numbers are names of things: `007`, `+4420`, `555 123 456` or `192.168.100.200`.

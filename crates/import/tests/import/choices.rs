@@ -174,6 +174,35 @@ fn a_likely_reading_is_noted_with_the_flag_that_changes_it() {
 }
 
 #[test]
+fn a_title_is_told_from_a_header_with_blank_names() {
+    for (text, names, rows) in [
+        ("name,,\nBob,1,2\n", ["name", "column_2", "column_3"], "'Bob'|1|2"),
+        ("Sales,,\nname,2019,2020\nBob,1,2\n", ["name", "2019", "2020"], "'Bob'|1|2"),
+        ("From:;x\nOn:;1.2.2020\n\na;b;c\n1;2;3\n", ["a", "b", "c"], "1|2|3"),
+        ("sep=:\na:b:c\n1:2:3\n", ["a", "b", "c"], "1|2|3"),
+        (",,,\n,a,b,c\n,1,2,3\n", ["a", "b", "c"], "1|2|3"),
+    ] {
+        let table = import(text).unwrap();
+        assert_eq!((table.names(), table.shown().as_str()), (names.to_vec(), rows));
+    }
+}
+
+#[test]
+fn a_column_that_is_not_what_it_seems_is_noted() {
+    for (text, cause) in [
+        ("a\n$5.50\n", "has a unit"),
+        ("a\n1.5\n2\n(3.5)\n", "\"(3.5)\" on line 4 is not a number"),
+        ("visit_date\n43894\n", "spreadsheet's days"),
+        ("a\n13/1/2020\n1/13/2020\n", "different orders"),
+    ] {
+        let notes = import(text).unwrap().notes;
+        assert!(notes.iter().any(|note| note.contains(cause)), "{notes:?}");
+    }
+    let rounded = append("a\n1.25\n", &[Column::new("a", Type::numeric(3, 1))]).unwrap();
+    assert!(rounded.shown() == "1.3" && rounded.notes[0].contains("rounded"), "{rounded:?}");
+}
+
+#[test]
 fn the_last_row_of_a_long_file_still_settles_the_encoding_and_the_order() {
     let text = [b"a,d\n", &b"x,03/04/2020\n".repeat(30_000)[..], b"\xE9,03/13/2020\n"].concat();
     let shown = import(text).unwrap().shown();

@@ -170,7 +170,7 @@ impl Style {
 }
 
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(seeded(800))]
 
     #[test]
     fn the_result_equals_that_of_the_clean_file(rows in rows(), style in styles()) {

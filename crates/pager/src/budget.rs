@@ -32,7 +32,7 @@ impl Budget {
 
     /// The most bytes in one call on the device, unless a single page is larger.
     pub fn batch(&self) -> usize {
-        (self.total / 32).min(512 << 10)
+        (self.total / 32).min(1 << 20)
     }
 
     /// Small, since a scan reads ahead in each of its columns.

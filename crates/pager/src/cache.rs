@@ -148,10 +148,20 @@ impl Cache {
 
     /// Forgets a frame that has left its tree.
     pub fn remove(&mut self, frame: Box<Frame>) {
+        let page = self.extract(frame);
+        self.recycle(page);
+    }
+
+    /// As [`remove`](Self::remove), but gives the frame's page.
+    pub fn extract(&mut self, frame: Box<Frame>) -> Page {
         self.discount(&frame);
-        if !frame.page.is_absent() {
-            self.spare_bytes += frame.page.len();
-            self.spare.push_back(frame.page);
+        frame.page
+    }
+
+    pub fn recycle(&mut self, page: Page) {
+        if !page.is_absent() {
+            self.spare_bytes += page.len();
+            self.spare.push_back(page);
         }
         while self.spare_bytes > self.spare_limit {
             self.spare_bytes -= self.spare.pop_front().map_or(0, |page| page.len());

@@ -1,12 +1,12 @@
 //! The threads that help with one request's cipher, blend and I/O work.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
-use oubliette_primitives::Task;
 use oubliette_primitives::tasks::Board;
+use oubliette_primitives::{Error, Result, Task};
 
 /// The most threads that a pager uses.
 pub const MAX_THREADS: usize = 64;
@@ -14,6 +14,9 @@ pub const MAX_THREADS: usize = 64;
 /// How often an idle thread looks again before it gives up its core. Waking a thread is costly,
 /// most of all in an enclave, so this outlasts the gaps within one access.
 const SPINS: u32 = 20_000;
+
+/// Fewer bytes than this are sealed or opened sooner than a helper can join in.
+const WORTH_SHARING: usize = 48 << 10;
 
 /// The caller's thread, and its helpers. The default has none.
 #[derive(Default)]
@@ -49,6 +52,35 @@ impl Crew {
         let wake = || self.helpers.iter().take(wanted).for_each(|helper| helper.thread().unpark());
         let mut spins = 0;
         self.shared.board.run(tasks, wake, || idle(&mut spins, thread::yield_now));
+    }
+
+    /// Runs `io`, if there is any, beside jobs that cover so many `bytes`.
+    pub fn run(
+        &self,
+        io: Option<impl FnOnce() -> Result<()> + Send>,
+        jobs: Vec<impl FnOnce() -> Result<()> + Send>,
+        bytes: usize,
+    ) -> Result<()> {
+        if self.helpers.is_empty() || bytes < WORTH_SHARING {
+            io.map_or(Ok(()), |io| io())?;
+            return jobs.into_iter().try_for_each(|job| job());
+        }
+        let failure = OnceLock::new();
+        let mut io = io.map(|io| once(io, &failure));
+        let mut jobs: Vec<_> = jobs.into_iter().map(|job| once(job, &failure)).collect();
+        let io = io.iter_mut().map(|io| io as Task);
+        self.spread(&mut io.chain(jobs.iter_mut().map(|job| job as Task)).collect::<Vec<_>>());
+        failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// A task that runs `job`, and notes its failure unless another came first.
+fn once(job: impl FnOnce() -> Result<()> + Send, failure: &OnceLock<Error>) -> impl FnMut() + Send {
+    let mut job = Some(job);
+    move || {
+        if let Some(Err(error)) = job.take().map(|job| job()) {
+            failure.get_or_init(|| error);
+        }
     }
 }
 

@@ -111,6 +111,13 @@ impl Segments {
         self.all.iter().any(|segment| segment.holds > 0)
     }
 
+    /// Whether no commit and no snapshot needs the segment, and the cleaner is not emptying it.
+    pub fn may_overwrite(&self, offset: u64) -> bool {
+        let is_open =
+            |segment: &Segment| !segment.pinned && segment.holds == 0 && !segment.condemned;
+        self.all.get(index(offset)).is_some_and(is_open)
+    }
+
     pub fn is_free(&self, offset: u64) -> bool {
         self.all.get(index(offset)).is_none_or(Segment::is_free)
     }

@@ -8,7 +8,7 @@ use oubliette_primitives::{Error, Result};
 
 use crate::cache::Standing;
 use crate::link::{Fields, Link};
-use crate::log::Log;
+use crate::log::{Change, Log};
 use crate::page::Page;
 use crate::segments::Lifetime;
 
@@ -206,9 +206,17 @@ impl Slot {
             let plain = &frame.page[..shape.used(at.index)];
             return log.replace(&mut self.link, plain, shape.lifetime);
         }
-        for (child, index) in frame.children.iter_mut().zip(at.index << DIGIT_BITS..) {
-            child.flush(Address { level: at.level - 1, index }, shape, log)?;
+        let mut changes = Vec::new();
+        for (digit, child) in frame.children.iter_mut().enumerate() {
+            if at.level > 1 {
+                child.flush(at.child(digit), shape, log)?;
+            } else if let Some(leaf) = child.frame.as_mut().filter(|leaf| leaf.dirty) {
+                leaf.dirty = false;
+                let plain = &leaf.page[..shape.used(at.child(digit).index)];
+                changes.push(Change { link: &mut child.link, plain, lifetime: shape.lifetime });
+            }
         }
+        log.replace_all(&mut changes)?;
         frame.write_node(&mut self.link, shape.lifetime, log)
     }
 }

@@ -3,9 +3,11 @@
 use oubliette_primitives::{Result, memcheck};
 
 use super::{Store, TreeId};
-use crate::cache::Cache;
+use crate::cache::{Cache, Ticket};
 use crate::link::Link;
-use crate::tree::{Address, Frame, NODE_LEN, Tree};
+use crate::log::Change;
+use crate::page::Page;
+use crate::tree::{Address, Frame, NODE_LEN, Shape, Tree};
 
 /// So many pages at the start of a memory, and just behind a sweep, are always kept.
 const SWEEP_MARGIN: u64 = 16;
@@ -84,17 +86,29 @@ impl Store {
                         addresses.push(at);
                     }
                     _ => {
-                        let frame = build(tree, at, cache, blank)?;
+                        let frame = match level {
+                            0 => leaf(tree, zeroed(cache.allocate(tree.shape.room(at.index)))),
+                            _ => Frame::node(&[]),
+                        };
                         install(tree, id, at, frame, cache);
                     }
                 }
             }
-            log.fetch(&links, &mut |log, i, record| {
-                let open = |plain: &mut [u8]| log.open(links[i], record, plain);
-                let frame = build(tree, addresses[i], cache, open)?;
-                install(tree, id, addresses[i], frame, cache);
-                Ok(())
-            })?;
+            if level > 0 {
+                log.fetch(&links, &mut |log, i, record| {
+                    let mut plain = [0; NODE_LEN];
+                    log.open(links[i], record, &mut plain)?;
+                    install(tree, id, addresses[i], Frame::node(&plain), cache);
+                    Ok(())
+                })?;
+            } else {
+                let allocate = |at: &Address| cache.allocate(tree.shape.room(at.index));
+                let mut pages: Vec<Page> = addresses.iter().map(allocate).collect();
+                log.load(&links, &mut pages)?;
+                for (at, page) in addresses.iter().zip(pages) {
+                    install(tree, id, *at, leaf(tree, page), cache);
+                }
+            }
             addresses.clear();
             links.clear();
         }
@@ -102,9 +116,16 @@ impl Store {
     }
 
     /// Evicts until `wanted` more bytes fit the budget, or nothing more can go.
-    pub fn make_room(&mut self, wanted: usize) -> Result<()> {
+    pub fn make_room(&mut self, mut wanted: usize) -> Result<()> {
         let limit = self.budget.cache();
-        let mut spared = 0;
+        if self.cache.bytes() + wanted <= limit {
+            return Ok(());
+        }
+        if self.log.crew.threads() > 1 {
+            // One page at a time would leave the helpers nothing to do.
+            wanted = wanted.max(self.budget.batch() / 2);
+        }
+        let (mut leaving, mut leaving_bytes, mut spared) = (Vec::new(), 0, 0);
         while self.cache.bytes() + wanted > limit {
             let Some(ticket) = self.cache.next(limit, spared) else { break };
             let Some(tree) = self.trees.get(ticket.tree) else { continue };
@@ -117,38 +138,62 @@ impl Store {
                 spared += 1;
                 continue;
             }
-            slot.flush(ticket.at, shape, &mut self.log)?;
-            if let Some(frame) = slot.frame.take() {
+            spared = 0;
+            if frame.dirty && ticket.at.level > 0 {
+                // Its pages may be among those that are leaving, and have no links yet.
+                self.write_out(&mut leaving)?;
+                let Some(slot) = self.trees[ticket.tree].slot(ticket.at) else { continue };
+                slot.flush(ticket.at, shape, &mut self.log)?;
+                slot.frame.take().into_iter().for_each(|node| self.cache.remove(node));
+            } else if let Some(frame) = slot.frame.take_if(|frame| frame.dirty) {
+                let page = self.cache.extract(frame);
+                leaving_bytes += page.len();
+                leaving.push(Leaving { ticket, shape, link: slot.link, page });
+            } else if let Some(frame) = slot.frame.take() {
                 self.cache.remove(frame);
             }
-            spared = 0;
+            if leaving_bytes >= self.budget.batch() {
+                self.write_out(&mut leaving)?;
+                leaving_bytes = 0;
+            }
+        }
+        self.write_out(&mut leaving)
+    }
+
+    fn write_out(&mut self, leaving: &mut Vec<Leaving>) -> Result<()> {
+        let changes = leaving.iter_mut().map(|Leaving { ticket, shape, link, page }| Change {
+            link,
+            plain: &page[..shape.used(ticket.at.index)],
+            lifetime: shape.lifetime,
+        });
+        self.log.replace_all(&mut changes.collect::<Vec<_>>())?;
+        for Leaving { ticket, link, page, .. } in leaving.drain(..) {
+            let slot = self.trees[ticket.tree].slot(ticket.at);
+            slot.expect("a dirty page's node is dirty, and so leaves after it").link = link;
+            self.cache.recycle(page);
         }
         Ok(())
     }
 }
 
-fn build(
-    tree: &Tree,
-    at: Address,
-    cache: &mut Cache,
-    fill: impl FnOnce(&mut [u8]) -> Result<()>,
-) -> Result<Box<Frame>> {
-    if at.level > 0 {
-        let mut plain = [0; NODE_LEN];
-        fill(&mut plain)?;
-        return Ok(Frame::node(&plain));
-    }
-    let mut page = cache.allocate(tree.shape.room(at.index));
-    fill(&mut page)?;
+/// A changed page that has left the cache, and is yet to be written.
+struct Leaving {
+    ticket: Ticket,
+    shape: Shape,
+    link: Link,
+    page: Page,
+}
+
+fn leaf(tree: &Tree, mut page: Page) -> Box<Frame> {
     if tree.secret {
         memcheck::classify(&mut *page);
     }
-    Ok(Frame::leaf(page))
+    Frame::leaf(page)
 }
 
-fn blank(plain: &mut [u8]) -> Result<()> {
-    plain.fill(0);
-    Ok(())
+fn zeroed(mut page: Page) -> Page {
+    page.fill(0);
+    page
 }
 
 fn install(tree: &mut Tree, id: TreeId, at: Address, mut frame: Box<Frame>, cache: &mut Cache) {

@@ -19,6 +19,7 @@ proptest! {
         drop(create(&device, MIB));
         for _ in 0..4 {
             let pager = open(&device, dice.pick(&[MIN_BUDGET, MIB, 16 * MIB])).unwrap();
+            pager.set_threads(dice.pick(&[1, 1, 2])).unwrap();
             assert!(holds(&pager, &committed, &workload.contents));
             workload.restart(&committed);
             for _ in 0..6 {

@@ -145,3 +145,31 @@ fn pages_that_are_only_inspected_are_not_written_again() {
     pager.commit().unwrap();
     assert_eq!(trace.bytes().1, 0);
 }
+
+#[test]
+fn large_pages_that_no_commit_needs_are_rewritten_in_place() {
+    const LARGE: usize = 48 * KIB;
+    for threads in [1, 2] {
+        let device = MemoryDevice::new();
+        let pager = create(&device, 4 * MIB);
+        pager.set_threads(threads).unwrap();
+        let mut memory = filled(&pager, 210 * LARGE, LARGE);
+        pager.set_root(pager.id(&memory)).and_then(|()| pager.commit()).unwrap();
+        let committed = device.to_vec();
+        let (mut dice, mut model) = (Dice::new(0), vec![1; 210 * LARGE]);
+        for round in 0..150 {
+            let starts: Vec<_> = (0..10).map(|i| (21 * i + dice.below(21)) * LARGE).collect();
+            starts.iter().for_each(|start| model[*start] = round);
+            let starts: Vec<_> = starts.into_iter().map(|start| start as u64).collect();
+            let mark = |pages: &mut [&mut [_]]| {
+                pages.iter_mut().for_each(|page| page[0] = as_secret(&[round])[0]);
+            };
+            memory.lend(&starts, LARGE, mark).unwrap();
+        }
+        let crashed = device.to_vec();
+        assert!(crashed.len() < 2 * committed.len() + 2 * MIB, "{}", crashed.len());
+        assert!(crashed.starts_with(&committed));
+        pager.commit().unwrap();
+        assert!(load(&open(&device, MIB).unwrap()).unwrap() == model);
+    }
+}

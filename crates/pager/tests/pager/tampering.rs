@@ -158,3 +158,15 @@ fn relabel(image: &mut [u8], at: usize, bytes: &[u8]) {
     let checksum = Sha256::digest(&image[..52]);
     image[52..84].copy_from_slice(&checksum);
 }
+
+#[test]
+fn a_forgery_is_caught_on_whichever_thread_opens_it() {
+    let victim = Victim::new(MIB);
+    for page in 0..16 {
+        let mut image = victim.image.clone();
+        image[victim.older.len() + 70_000 + page * 13 * RECORD] ^= 1;
+        let pager = open(&MemoryDevice::from(image), 16 * MIB).unwrap();
+        pager.set_threads(2).unwrap();
+        assert!(matches!(load(&pager), Err(Error::Untrusted(_))), "{page}");
+    }
+}

@@ -1,0 +1,104 @@
+//! Where a session's statements go: to the store, the catalog or the settings.
+
+use oubliette::{Outcome, Prepared, Store, Type, Value};
+
+use super::catalog::Catalog;
+use super::command::{Command, Kind};
+use super::fault::Result;
+use super::results::{Field, Table};
+use super::settings::Settings;
+use super::values::{ANY_TEXT, Oid};
+
+pub struct Database {
+    pub store: Store,
+    pub settings: Settings,
+    catalog: Catalog,
+}
+
+pub enum Answer<'a> {
+    Rows(Table<'a>),
+    Changed(u64),
+}
+
+/// What a statement takes and gives.
+pub struct Shape {
+    pub parameters: Vec<Oid>,
+    pub fields: Option<Vec<Field>>,
+    pub prepared: Option<Prepared>,
+}
+
+/// The values of a statement's parameters, and what fixes their types, if anything does.
+#[derive(Clone, Copy)]
+pub struct Arguments<'a> {
+    pub prepared: Option<&'a Prepared>,
+    pub values: &'a [Value],
+}
+
+impl Arguments<'_> {
+    pub const NONE: Self = Self { prepared: None, values: &[] };
+}
+
+impl Database {
+    pub fn new(store: Store, settings: Settings) -> Self {
+        Self { store, settings, catalog: Catalog::default() }
+    }
+
+    /// The shape of a statement whose first parameters are of the `declared` types.
+    pub fn shape(&mut self, command: &Command, declared: &[Oid]) -> Result<Shape> {
+        let types: Vec<_> = declared.iter().map(|oid| oid.parameter_type()).collect();
+        let bare = |fields| Ok(Shape { parameters: declared.to_vec(), fields, prepared: None });
+        let prepared = match &command.kind {
+            Kind::Query | Kind::Change | Kind::Report => {
+                self.store.prepare_typed(&command.text, &types)?
+            }
+            Kind::Catalog => self.prepare_on_catalog(command, &types)?.1,
+            Kind::Show(name) => return bare(Some(setting(name))),
+            _ => return bare(None),
+        };
+        let oid = |(at, inferred): (usize, &Type)| {
+            let declared = declared.get(at).copied().filter(|oid| !oid.is_open());
+            declared.unwrap_or(Oid::of_parameter(*inferred))
+        };
+        let parameters = prepared.parameters().iter().enumerate().map(oid).collect();
+        let fields = Some(Field::all(prepared.columns())).filter(|fields| !fields.is_empty());
+        Ok(Shape { parameters, fields, prepared: Some(prepared) })
+    }
+
+    pub fn run(&mut self, command: &Command, arguments: Arguments<'_>) -> Result<Answer<'_>> {
+        let Arguments { prepared, values } = arguments;
+        let outcome = match (&command.kind, prepared) {
+            (Kind::Show(name), _) => {
+                let rows = Box::new([Ok(vec![self.settings.get(name).into()])].into_iter());
+                return Ok(Answer::Rows(Table { fields: setting(name), rows }));
+            }
+            (Kind::Catalog, _) => {
+                let types = prepared.iter().flat_map(|prepared| prepared.parameters());
+                let types: Vec<_> = types.copied().map(Some).collect();
+                let (store, prepared) = self.prepare_on_catalog(command, &types)?;
+                store.run(&prepared, values)?
+            }
+            (_, Some(prepared)) => self.store.run(prepared, values)?,
+            (_, None) => self.store.execute(&command.text, values)?,
+        };
+        Ok(match outcome {
+            Outcome::Rows(rows) => {
+                let fields = Field::all(&rows.columns());
+                Answer::Rows(Table { fields, rows: Box::new(rows.map(|row| Ok(row?))) })
+            }
+            Outcome::Changed(count) => Answer::Changed(count),
+            _ => Answer::Changed(0),
+        })
+    }
+
+    fn prepare_on_catalog(
+        &mut self,
+        command: &Command,
+        types: &[Option<Type>],
+    ) -> Result<(&mut Store, Prepared)> {
+        self.catalog.prepare(&command.text, types, self.store.tables()?, &self.settings)
+    }
+}
+
+fn setting(name: &str) -> Vec<Field> {
+    vec![Field { name: name.into(), ty: ANY_TEXT }]
+}

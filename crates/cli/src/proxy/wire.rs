@@ -1,0 +1,161 @@
+//! Whole messages to and from a client.
+
+use std::io::{ErrorKind, Read, Write};
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+use oubliette_protocol::{Failure, SqlState};
+use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
+use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
+use pgwire::messages::{DecodeContext, ProtocolVersion};
+pub use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
+
+use super::clients::Client;
+use super::fault::{CANCELLED, Fault, Result};
+
+const SIGN_IN_TIME: Duration = Duration::from_secs(10);
+const LONGEST_GREETING: usize = 10_000;
+const LONGEST_MESSAGE: usize = 64 << 20;
+/// How much is read at once, and how much is gathered before it is written.
+const CHUNK: usize = 64 << 10;
+
+pub struct Wire<'a> {
+    client: &'a Client,
+    input: BytesMut,
+    output: BytesMut,
+    context: DecodeContext,
+    peeked: Option<Received>,
+    /// When the client must have signed in, until it has.
+    deadline: Option<Instant>,
+}
+
+pub struct Received {
+    pub request: Request,
+    /// Whether its SQL is not UTF-8. The decoder puts U+FFFD for such bytes, and says nothing.
+    pub garbled: bool,
+}
+
+impl<'a> Wire<'a> {
+    pub fn new(client: &'a Client) -> Self {
+        let (input, output) = Default::default();
+        let context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
+        let deadline = Some(Instant::now() + SIGN_IN_TIME);
+        Self { client, input, output, context, peeked: None, deadline }
+    }
+
+    /// Lifts the limits on a stranger.
+    pub fn trust(&mut self) -> Result<()> {
+        self.deadline = None;
+        Ok(self.client.stream.set_read_timeout(None)?)
+    }
+
+    pub fn receive(&mut self) -> Result<Received> {
+        self.peeked.take().map_or_else(|| self.decode(), Ok)
+    }
+
+    /// The request that [`receive`](Self::receive) will give next.
+    pub fn peek(&mut self) -> Result<&Request> {
+        let next = self.receive()?;
+        Ok(&self.peeked.insert(next).request)
+    }
+
+    fn decode(&mut self) -> Result<Received> {
+        // Messages before the start-up have no type byte.
+        let start = usize::from(!self.context.awaiting_frontend_startup);
+        self.fill(start + 4)?;
+        let length = self.input[start..start + 4].iter().fold(0, |n, &b| n << 8 | usize::from(b));
+        let most = if self.deadline.is_some() { LONGEST_GREETING } else { LONGEST_MESSAGE };
+        if !(4..=most).contains(&length) {
+            return Err(Fault::violation(format!("a message has 4 to {most} bytes, not {length}")));
+        }
+        self.fill(start + length)?;
+        let mut frame = self.input.split_to(start + length);
+        let mut strings = frame[start + 4..].split(|&byte| byte == 0);
+        let sql = if frame[0] == b'P' { strings.nth(1) } else { strings.next() };
+        let garbled =
+            matches!(frame[0], b'P' | b'Q') && str::from_utf8(sql.unwrap_or(&[])).is_err();
+
+        // Only a request for encryption is as short as this.
+        self.context.awaiting_frontend_ssl = start == 0 && length == 8;
+        let request = Request::decode(&mut frame, &self.context)
+            .map_err(|error| Fault::violation(format!("malformed message: {error}")))?
+            .ok_or_else(|| Fault::violation("malformed message: it ends early"))?;
+        self.context.awaiting_frontend_startup &= !matches!(request, Request::Startup(_));
+        Ok(Received { request, garbled })
+    }
+
+    fn fill(&mut self, length: usize) -> Result<()> {
+        while self.input.len() < length {
+            self.flush()?;
+            if let Some(deadline) = self.deadline {
+                let left = deadline.checked_duration_since(Instant::now()).ok_or(Fault::Gone)?;
+                self.client.stream.set_read_timeout(Some(left))?;
+            }
+            let held = self.input.len();
+            self.input.resize(held + CHUNK, 0);
+            let read = (&self.client.stream).read(&mut self.input[held..]);
+            self.input.truncate(held + read.as_ref().map_or(0, |count| *count));
+            match read {
+                Ok(1..) => {}
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                _ => return Err(Fault::Gone),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn send(&mut self, reply: Reply) -> Result<()> {
+        let start = self.output.len();
+        if let Err(error) = reply.encode(&mut self.output) {
+            self.output.truncate(start);
+            return Err(Fault::new(SqlState::LIMIT_EXCEEDED, error.to_string()));
+        }
+        if self.output.len() < CHUNK { Ok(()) } else { self.flush() }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        (&self.client.stream).write_all(&self.output)?;
+        self.output.clear();
+        Ok(())
+    }
+
+    pub fn complete(&mut self, tag: impl Into<String>) -> Result<()> {
+        self.send(Reply::CommandComplete(CommandComplete::new(tag.into())))
+    }
+
+    pub fn ready(&mut self, status: TransactionStatus) -> Result<()> {
+        self.send(Reply::ReadyForQuery(ReadyForQuery::new(status)))?;
+        self.flush()
+    }
+
+    pub fn report(&mut self, severity: &str, failure: &Failure) -> Result<()> {
+        self.send(Reply::ErrorResponse(ErrorResponse::new(fields(severity, failure))))
+    }
+
+    pub fn warn(&mut self, state: SqlState, message: &str) -> Result<()> {
+        let fields = fields("WARNING", &Failure::new(state, message));
+        self.send(Reply::NoticeResponse(NoticeResponse::new(fields)))
+    }
+
+    /// Fails, once, if the client has asked to cancel its statement.
+    pub fn check_cancelled(&self) -> Result<()> {
+        match self.client.cancelled.swap(false, SeqCst) {
+            true => Err(Fault::new(CANCELLED, "the statement was cancelled")),
+            false => Ok(()),
+        }
+    }
+
+    /// Drops a request to cancel that came too late for its statement.
+    pub fn forget_cancel(&self) {
+        self.client.cancelled.store(false, SeqCst);
+    }
+}
+
+fn fields(severity: &str, failure: &Failure) -> Vec<(u8, String)> {
+    let given = [(b'S', severity), (b'V', severity), (b'C', failure.state.as_str())];
+    let said = [(b'M', Some(&*failure.message)), (b'H', failure.help.as_deref())];
+    let said = said.into_iter().filter_map(|(code, text)| Some((code, text?)));
+    // A NUL would end the field.
+    given.into_iter().chain(said).map(|(code, text)| (code, text.replace('\0', "\\0"))).collect()
+}

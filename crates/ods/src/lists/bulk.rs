@@ -4,7 +4,7 @@ use oubliette_primitives::{Buffer, Error, Random, Result, Rows, Secret, SecretBy
 use oubliette_tree_oram::{Eviction, Pointer, TaggedOram};
 
 use super::{LINK, List, Lists, Pool, linked_size};
-use crate::{check_block_size, check_capacity, refuse_if};
+use crate::{check_block_size, check_capacity, check_whole, refuse_if};
 
 const TAG: usize = size_of::<u64>();
 
@@ -51,6 +51,28 @@ impl<S: Space, E: Eviction> Lists<S, E> {
             rows.consume(|rows| link(rows, capacity, Random::new(rng)))?;
         let (oram, record) = (TaggedOram::load(blocks, capacity, rng)?, Record::default());
         Ok((Self { space, oram, capacity, block_size, pool, record, interrupted: false }, handles))
+    }
+
+    /// A row for each slot of the ORAM, which number a few times the capacity: a copy of its block,
+    /// or zeros. Freed blocks are among them. Their order tells where the blocks lie, so it must
+    /// stay secret.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let rows = Rows::copy_of(&Heap, 2, as_secret(b"\x01a\x02b"))?;
+    /// let (mut lists, _) = oubliette_ods::Lists::<_>::load(rows, 10, &mut Random::from_seed([7; 32]))?;
+    /// assert_eq!(lists.slots()?.compact(|block| block[0].is_nonzero())?.declassify("an example"), 2);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// That it was called.
+    pub fn slots(&mut self) -> Result<Rows<S>> {
+        check_whole(self.interrupted)?;
+        self.oram.copy_slots(self.block_size, |used, linked, row| {
+            row.clear();
+            row.assign_if(used, &linked[LINK..][..row.len()]);
+        })
     }
 }
 

@@ -83,6 +83,26 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// The bytes that a stored cursor takes.
+    pub const SIZE: usize = List::SIZE + size_of::<u64>();
+
+    /// The cursor at the start of `bytes`.
+    ///
+    /// # Panics
+    /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
+    pub fn load(bytes: &[Byte]) -> Self {
+        Self { rest: List::load(bytes), promised: bytes.load(List::SIZE) }
+    }
+
+    /// Writes the cursor at the start of `bytes`, so that many can wait in rows for their turn.
+    ///
+    /// # Panics
+    /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
+    pub fn store(self, bytes: &mut [Byte]) {
+        self.rest.store(bytes);
+        bytes.store(List::SIZE, self.promised);
+    }
+
     /// Whether no block is left to visit.
     pub fn is_done(self) -> Choice {
         self.rest.is_empty()

@@ -9,9 +9,9 @@ use oubliette_primitives::{
 };
 use oubliette_tree_oram::CircuitOram;
 
-use super::bucket::Bucket;
+use super::bucket::{Bucket, SLOTS};
 use super::hash::Hash;
-use super::{Map, Shape, both_tables, example_map, stash_buckets};
+use super::{Map, STASH_BUCKETS, Shape, both_tables, example_map, stash_buckets};
 use crate::{check_whole, refuse_if, require};
 
 /// The most entries that sorting puts in a bucket of each table. It leaves none full.
@@ -53,13 +53,50 @@ impl<S: Space> Map<S> {
         key_len: usize,
         rng: &mut impl CryptoRng,
     ) -> Result<Self> {
-        let (shape, mut rows) = entries.consume(|entries| {
-            require(key_len <= entries.width(), "the key is longer than a whole entry")?;
-            let shape = Shape::new(capacity, key_len, entries.width() - key_len)?;
+        Self::sort_in(entries, 0, capacity, key_len, rng)
+    }
+
+    /// As [`build`](Self::build), for a secret number of entries. Each row starts with a byte that
+    /// is zero if the row is only padding, as [`slots`](Self::slots) gives them.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// # let mut rng = Random::from_seed([7; 32]);
+    /// let slots = Rows::copy_of(&Heap, 6, as_secret(b"\0ada00\x01ada36\0ada00"))?;
+    /// let ages = oubliette_ods::Map::load(slots, 100, 3, &mut rng)?;
+    /// assert_eq!(ages.len().declassify("an example"), 1);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// The number of rows, the capacity, the lengths of keys and values, and whether it failed.
+    ///
+    /// # Errors
+    /// As `build`. Padding counts against the capacity here, but takes no room in the map.
+    pub fn load(
+        slots: Rows<S>,
+        capacity: u64,
+        key_len: usize,
+        rng: &mut impl CryptoRng,
+    ) -> Result<Self> {
+        Self::sort_in(slots, 1, capacity, key_len, rng)
+    }
+
+    /// Each row starts with `flags` bytes, which are zero in padding.
+    fn sort_in(
+        entries: Rows<S>,
+        flags: usize,
+        capacity: u64,
+        key_len: usize,
+        rng: &mut impl CryptoRng,
+    ) -> Result<Self> {
+        let (shape, (mut rows, len)) = entries.consume(|entries| {
+            require(key_len <= entries.width() - flags, "the key is longer than a whole entry")?;
+            let shape = Shape::new(capacity, key_len, entries.width() - flags - key_len)?;
             if entries.len() > capacity {
                 return Err(Error::Full);
             }
-            Ok((shape, with_labels(entries)?))
+            Ok((shape, with_labels(entries, flags)?))
         })?;
         let mut random = Random::new(rng);
         let hash = Hash::fresh(shape.buckets(), &mut random)?;
@@ -76,12 +113,15 @@ impl<S: Space> Map<S> {
         refuse_if(left_over.greater(most_left_over(rows.len())), Error::Overflow)?;
         let tables = both_tables([left, right], |buckets| CircuitOram::load(buckets, rng))?;
         let mut map = Self::assemble(rows.space(), shape, tables, hash, random)?;
-        map.len = Secret::new(rows.len()) - left_over;
-        // The padding is entries that have been placed, which an upsert leaves as they are.
+        map.len = len - left_over;
         let upserted = rows.resize(most_left_over(rows.len())).and_then(|()| {
             rows.scan(|_, row| {
                 let (key, value) = row[LABEL..].split_at(key_len);
-                map.upsert(key, value).map(drop)
+                let waits = row.load::<u32>(0).differs(PLACED);
+                map.access(key, |found, held| {
+                    held.assign_if(waits, value);
+                    (found | waits, ())
+                })
             })
         });
         match upserted {
@@ -102,14 +142,37 @@ impl<S: Space> Map<S> {
     /// # Leakage
     /// The number of entries.
     pub fn entries(&mut self) -> Result<Rows<S>> {
+        let mut slots = self.slots()?;
+        let len = slots.compact(|row| row[0].is_nonzero())?;
+        slots.resize(len.declassify("the row count of a result"))?;
+        let mut entries = Rows::scratch(&self.space, self.shape.entry_len, slots.len())?;
+        slots.scan(|i, row| entries.write(i, &row[1..]))?;
+        Ok(entries)
+    }
+
+    /// A row for each slot, which number about twice the capacity: the byte 1 and an entry, or
+    /// all zeros.
+    ///
+    /// ```
+    #[doc = example_map!()]
+    /// assert_eq!(ages.slots()?.compact(|slot| slot[0].is_nonzero())?.declassify("an example"), 1);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// That it was called.
+    pub fn slots(&mut self) -> Result<Rows<S>> {
         check_whole(self.interrupted)?;
         let mut row = Buffer::zeroed(1 + self.shape.entry_len)?;
-        let mut slots = Rows::scratch(&self.space, row.len(), 0)?;
+        let buckets = 2 * self.shape.buckets() + STASH_BUCKETS as u64;
+        let mut slots = Rows::scratch(&self.space, row.len(), buckets * SLOTS as u64)?;
+        let mut written = 0;
         let mut list = |mut bucket: Bucket| {
             bucket.entries().try_for_each(|(used, entry)| {
                 row[0] = used.to_word();
                 row[1..].copy_from_slice(entry);
-                slots.push(&row)
+                written += 1;
+                slots.write(written - 1, &row)
             })
         };
         let mut block = Buffer::zeroed(self.shape.bucket_size())?;
@@ -120,23 +183,22 @@ impl<S: Space> Map<S> {
             }
         }
         stash_buckets(&mut self.stash).try_for_each(list)?;
-
-        let len = slots.compact(|row| row[0].is_nonzero())?;
-        slots.resize(len.declassify("the row count of a result"))?;
-        let mut entries = Rows::scratch(&self.space, self.shape.entry_len, slots.len())?;
-        slots.scan(|i, row| entries.write(i, &row[1..]))?;
-        Ok(entries)
+        Ok(slots)
     }
 }
 
-fn with_labels<S: Space>(entries: &mut Rows<S>) -> Result<Rows<S>> {
-    let mut row = Buffer::zeroed(LABEL + entries.width())?;
+/// The entries behind labels, where padding counts as placed, and how many are real.
+fn with_labels<S: Space>(entries: &mut Rows<S>, flags: usize) -> Result<(Rows<S>, Secret<u64>)> {
+    let (mut row, mut len) = (Buffer::zeroed(LABEL + entries.width() - flags)?, Secret::new(0));
     let mut rows = Rows::scratch(entries.space(), row.len(), entries.len())?;
     entries.scan(|i, entry| {
-        row[LABEL..].copy_from_slice(entry);
+        let real = Choice::new(flags == 0) | entry[0].is_nonzero();
+        len += real.to_word::<u64>();
+        row.store(0, Secret::new(PLACED).only_if(!real));
+        row[LABEL..].copy_from_slice(&entry[flags..]);
         rows.write(i, &row)
     })?;
-    Ok(rows)
+    Ok((rows, len))
 }
 
 /// Labels each entry that is yet to be placed with its bucket in `table`, high byte first.
@@ -152,7 +214,7 @@ fn check_distinct<S: Space>(sorted: &mut Rows<S>, key_len: usize) -> Result<()> 
     let (mut previous, mut repeats) = (Buffer::zeroed(key_len)?, Choice::FALSE);
     sorted.scan(|i, row| {
         let key = &row[LABEL..][..key_len];
-        repeats |= Choice::new(i > 0) & key.equals(&previous);
+        repeats |= Choice::new(i > 0) & row.load::<u32>(0).differs(PLACED) & key.equals(&previous);
         previous.copy_from_slice(key);
         Ok(())
     })?;

@@ -1,42 +1,117 @@
+//! Requests about documents: their rows in, and their answers out, in chunks.
+
 use oubliette_pager::Pager;
-use oubliette_primitives::MemoryId;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_protocol::Result;
-use oubliette_protocol::documents::*;
+use oubliette_primitives::{Buffer, Byte, MemoryId, SecretBytes};
+use oubliette_protocol::documents::{Action, Batch, Reply, Request, Shape, Status};
+use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_search::{Answer, Upload};
 
 use crate::caller::{Caller, Handled};
+use crate::users::require_owner;
 
 /// What a session keeps between two requests about documents. Any other request drops it.
-pub(crate) enum Transfer {}
+pub(crate) enum Transfer {
+    In(Box<Upload<Pager>>),
+    Out(Box<Answer<Pager>>),
+}
 
-pub(crate) struct Documents;
+pub(crate) struct Documents(Box<oubliette_search::Documents<Pager>>);
 
 impl Documents {
     /// Those that were saved under `id`, or none. No ORAM is opened before it is used.
-    pub fn open(_pager: &Pager, _id: Option<MemoryId>, _rng: &mut impl CryptoRng) -> Result<Self> {
-        Ok(Self)
+    pub fn open(pager: &Pager, id: Option<MemoryId>, rng: &mut impl CryptoRng) -> Result<Self> {
+        Ok(Self(Box::new(oubliette_search::Documents::open(pager, id, rng)?)))
     }
 
     /// The name to open them by. Writes nothing if nothing has changed.
     pub fn save(&mut self) -> Result<Option<MemoryId>> {
-        Ok(None)
+        self.0.save()
     }
 
     /// Whether a failure has left things half done.
     pub fn is_broken(&self) -> bool {
-        false
+        self.0.is_broken()
     }
 
     pub fn status(&self) -> Option<Status> {
-        None
+        self.0.status()
     }
 
     pub fn handle(
         &mut self,
         request: Request,
-        _transfer: Option<Transfer>,
-        _caller: Caller<'_>,
+        transfer: Option<Transfer>,
+        Caller { user, users, custody }: Caller<'_>,
     ) -> Result<Handled<Reply, Transfer>> {
-        match request {}
+        let (reply, transfer, commit) = match (request, transfer) {
+            (Request::Layout, _) => (Reply::Layout(self.0.layout()), None, false),
+            (Request::Configure(layout), _) => {
+                require_owner(user)?;
+                self.0.configure(layout, custody)?;
+                (Reply::Done, None, true)
+            }
+            (Request::Upload(rows), transfer) => {
+                (Reply::Done, Some(Transfer::In(self.receive(transfer, &rows)?)), false)
+            }
+            (Request::Run { shape, order, rows }, transfer) => {
+                let upload = *self.receive(transfer, &rows)?;
+                let answer = self.0.run(user, shape, &order, upload, custody)?;
+                // A padded search commits as an update would, and so does a refused update.
+                let reads =
+                    matches!(shape, Shape::Plain(Action::Search | Action::Fetch | Action::Get));
+                return self.begin_answer(answer, !reads);
+            }
+            (Request::Grant { user: grantee, permission, order, rows }, transfer) => {
+                require_owner(user)?;
+                let grant = (users.id_of(&grantee)?, Buffer::classify(&*permission.0)?[0]);
+                let (upload, all) = (*self.receive(transfer, &rows)?, Vec::from_iter(users.ids()));
+                let answer = self.0.grant(grant, &order, upload, &all, custody)?;
+                return self.begin_answer(answer, true);
+            }
+            (Request::Fetch, Some(Transfer::Out(mut answer))) => {
+                (Reply::Chunk(release(&answer.take_chunk()?).into()), rest_of(answer), false)
+            }
+            (Request::Fetch, _) => return Err(nothing_under_way()),
+        };
+        Ok(Handled { reply, transfer, commit })
     }
+
+    fn receive(&self, earlier: Option<Transfer>, rows: &Batch) -> Result<Box<Upload<Pager>>> {
+        let mut upload = match (rows.continues, earlier) {
+            (false, _) => Box::new(self.0.upload()?),
+            (true, Some(Transfer::In(upload))) => upload,
+            (true, _) => return Err(nothing_under_way()),
+        };
+        upload.push(rows)?;
+        Ok(upload)
+    }
+
+    fn begin_answer(
+        &self,
+        mut answer: Answer<Pager>,
+        commit: bool,
+    ) -> Result<Handled<Reply, Transfer>> {
+        let (verdict, [entries, blocks]) = (release(&answer.verdict()), answer.remaining());
+        let reply = Reply::Answer {
+            verdict: std::array::from_fn(|i| verdict[i]).into(),
+            entries,
+            blocks,
+            block_size: self.0.layout().document_block,
+            first: release(&answer.take_chunk()?).into(),
+        };
+        Ok(Handled { reply, transfer: rest_of(Box::new(answer)), commit })
+    }
+}
+
+fn rest_of(answer: Box<Answer<Pager>>) -> Option<Transfer> {
+    (answer.remaining() != [0, 0]).then_some(Transfer::Out(answer))
+}
+
+fn release(bytes: &[Byte]) -> Vec<u8> {
+    bytes.declassify("a result, on its way to the user who asked")
+}
+
+fn nothing_under_way() -> Failure {
+    Failure::new(SqlState::PROTOCOL_VIOLATION, "no such upload or answer is under way")
 }

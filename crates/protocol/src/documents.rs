@@ -1,15 +1,231 @@
 //! Requests about documents, and their replies.
+//!
+//! A request is three tables of fixed-width rows, which the client has padded, and an [`Order`]
+//! that says in secret what to do and how many of the rows are real. Numbers are little-endian.
+//!
+//! | Rows | Fields |
+//! |---|---|
+//! | Blocks | 1 if it starts a document, else 0; the bytes |
+//! | Keywords to add | The keyword's hash; the place of its document among the names (`u32`) |
+//! | Keywords to search | The keyword's hash; the keyword to try next if a document has this one, and if it has not (`u16` each; [`ACCEPT`] or [`REJECT`] ends the trial) |
+//! | Names | The name's hash; the document's size (`u64`); the name, padded with zeros |
+//!
+//! An answer is entries and then their documents' blocks, in the same order. Both start with
+//! their padding. An entry is 1 unless it is padding (`u32`), the number of its blocks (`u32`), the
+//! size (`u64`) and the name.
 
 use serde::{Deserialize, Serialize};
 
+use crate::message::{Cells, Opaque, UserName};
+use crate::{Failure, Result, SqlState};
+
+/// The most bytes in a document's name.
+pub const MAX_NAME: usize = 1024;
+/// The most keywords in a query.
+pub const MAX_TERMS: usize = 256;
+/// The largest padded size.
+pub const MAX_PAD: u32 = 1 << 16;
+
+/// The bytes of a keyword's hash.
+pub const KEYWORD_HASH: usize = 12;
+/// The bytes in a row of keywords.
+pub const KEYWORD_ROW: usize = KEYWORD_HASH + 4;
+/// The bytes of a name's hash.
+pub const NAME_HASH: usize = 16;
+/// Where the name starts in a row of names.
+pub const NAME_AT: usize = NAME_HASH + 8;
+/// The bytes in a row of names.
+pub const NAME_ROW: usize = NAME_AT + MAX_NAME;
+/// Where the name starts in an entry.
+pub const ENTRY_NAME_AT: usize = 16;
+/// The bytes in an entry.
+pub const ENTRY_ROW: usize = ENTRY_NAME_AT + MAX_NAME;
+
+/// Ends the trial of a document, which matches.
+pub const ACCEPT: u16 = u16::MAX;
+/// Ends the trial of a document, which does not match.
+pub const REJECT: u16 = u16::MAX - 1;
+
 /// What a client asks.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {}
+pub enum Request {
+    /// Asks for [`Reply::Layout`].
+    Layout,
+    /// Chooses the layout, before any document is added. The reply is [`Reply::Done`].
+    Configure(Layout),
+    /// Sends some rows of the next request. The reply is [`Reply::Done`].
+    Upload(Batch),
+    /// Searches, reads or changes, all or nothing. The reply is [`Reply::Answer`].
+    Run {
+        /// What the host may know of the request.
+        shape: Shape,
+        /// The rest.
+        order: Order,
+        /// The last of the rows.
+        rows: Batch,
+    },
+    /// Sets a user's permission on the named documents. The reply is [`Reply::Answer`].
+    Grant {
+        /// To whom.
+        user: UserName,
+        /// 0 for none, 1 to read, 2 to write.
+        permission: Opaque<1>,
+        /// Only its count of names matters.
+        order: Order,
+        /// The last of the names.
+        rows: Batch,
+    },
+    /// Asks for the next [`Reply::Chunk`] of the last answer.
+    Fetch,
+}
 
 /// What the engine answers.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {}
+pub enum Reply {
+    /// There is nothing to tell.
+    Done,
+    /// The layout.
+    Layout(Layout),
+    /// The start of an answer. Whether the request was refused is a secret within it.
+    Answer {
+        /// A [`Verdict`], then the place of the name that it concerns (`u32`).
+        verdict: Opaque<5>,
+        /// The number of entries.
+        entries: u64,
+        /// The number of blocks.
+        blocks: u64,
+        /// The bytes in a block.
+        block_size: u32,
+        /// The first chunk.
+        first: Cells,
+    },
+    /// More of an answer.
+    Chunk(Cells),
+}
 
-/// The public sizes of the documents.
+/// Whole rows of each kind, which follow those that were sent before.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    /// Whether earlier batches belong to this request. If not, they are dropped.
+    pub continues: bool,
+    /// Rows of blocks.
+    pub blocks: Cells,
+    /// Rows of keywords.
+    pub keywords: Cells,
+    /// Rows of names.
+    pub names: Cells,
+}
+
+/// The kind of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(u8)]
+pub enum Action {
+    /// Gives the names of the documents that match.
+    Search,
+    /// Gives those documents too.
+    Fetch,
+    /// Gives the document of one name.
+    Get,
+    /// Adds or replaces documents.
+    Add,
+    /// Removes documents.
+    Remove,
+}
+
+/// What the host may know of a request, beside the number of its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// Its kind.
+    Plain(Action),
+    /// Only this size. It has so many rows of each kind, and [`padded_keywords`] keywords.
+    Padded(u32),
+}
+
+/// The rows of keywords in a padded request: a small size still has room for a query or a note.
+pub fn padded_keywords(pad: u32) -> u32 {
+    pad.max(64)
+}
+
+/// An [`Action`], and then how many blocks, keywords and names are real (`u32` each).
+pub type Order = Opaque<13>;
+
+/// How a request ended. Unless it is done, it changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Verdict {
+    /// It was carried out.
+    Done,
+    /// The owner named a document that does not exist.
+    Missing,
+    /// A user named a document that does not exist, or that they may not change.
+    Denied,
+    /// A name came twice, or the blocks do not make one document for each name.
+    Malformed,
+    /// The keywords have more index blocks than the padded size.
+    TooManyIndexBlocks,
+    /// There are more results than the padded size.
+    TooManyResults,
+    /// The results have more blocks than the padded size.
+    TooManyBlocks,
+}
+
+/// The scheme of the ORAMs that hold documents and their index.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum OramScheme {
+    /// Circuit ORAM, the faster and the smaller.
+    #[default]
+    Circuit,
+    /// Path ORAM.
+    Path,
+}
+
+/// How a store keeps its documents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Layout {
+    /// Circuit ORAM by default.
+    pub scheme: OramScheme,
+    /// The bytes in a block of the index: a power of two from 32 to 4,096. By default 512.
+    pub index_block: u32,
+    /// The bytes in a block of a document: from 32 to 32,768. By default 3,072.
+    pub document_block: u32,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self { scheme: OramScheme::Circuit, index_block: 512, document_block: 3 << 10 }
+    }
+}
+
+impl Layout {
+    #[doc(hidden)]
+    pub fn check(self) -> Result<Self> {
+        let rule =
+            if !self.index_block.is_power_of_two() || !(32..=4096).contains(&self.index_block) {
+                "an index block is a power of two from 32 to 4,096 bytes"
+            } else if !(32..=32 << 10).contains(&self.document_block) {
+                "a document block is from 32 to 32,768 bytes"
+            } else {
+                return Ok(self);
+            };
+        Err(Failure::new(SqlState::INVALID_PARAMETER, rule))
+    }
+}
+
+/// The sizes of the documents.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Status {}
+pub struct Status {
+    /// How they are kept.
+    pub layout: Layout,
+    /// How many there are (`u64`), which the host does not know.
+    pub count: Opaque<8>,
+    /// The host's bound on the blocks of documents in use.
+    pub blocks: u64,
+    /// How many blocks fit before the store next grows.
+    pub block_capacity: u64,
+    /// The host's bound on the distinct keywords.
+    pub keywords: u64,
+    /// How many keywords fit before the store next grows.
+    pub keyword_capacity: u64,
+}

@@ -1,1 +1,66 @@
+//! Documents behind the server, and what the wire shows of them.
 
+use std::io;
+
+use oubliette::{Documents, Permission};
+
+use crate::harness::{Host, Person};
+use crate::relay::{Relay, contains};
+
+type Request = fn(&mut Documents) -> bool;
+
+#[test]
+fn padded_requests_have_the_same_messages_and_all_commit() {
+    let (host, owner) = (Host::new(), Person::new());
+    let relay = Relay::watching(&host.url);
+    let mut store = owner.options().create(&relay.url).unwrap();
+    let long = "nightingale ".repeat(30_000);
+    store.documents().add("song", long.as_bytes()).unwrap();
+    store.documents().add("note", &b"lark"[..]).unwrap();
+    assert!(store.documents().get("song").unwrap() == long.as_bytes());
+    assert!(
+        relay.take().iter().all(|seen| seen.len() > long.len() && !contains(seen, "nightingale"))
+    );
+
+    let requests: [Request; 7] = [
+        |documents| documents.search("lark").unwrap() == ["note"],
+        |documents| documents.fetch("NOT lark", |_| Ok(io::sink())).unwrap() == ["song"],
+        |documents| documents.get("note").unwrap() == b"lark",
+        |documents| documents.get("absent").is_err(),
+        |documents| documents.add("new", &b"a wren and a robin"[..]).is_ok(),
+        |documents| documents.remove(&["new"]).is_ok(),
+        |documents| documents.remove(&["new"]).is_err(),
+    ];
+    let mut seen = |pad: Option<u32>| {
+        requests.map(|request| {
+            let steps = host.disk.steps();
+            assert!(request(&mut store.documents().pad(pad)));
+            (relay.take().map(|bytes| bytes.len()), host.disk.steps() > steps)
+        })
+    };
+    let (padded, plain) = (seen(Some(128)), seen(None));
+    assert!(padded.iter().all(|each| *each == padded[0] && each.1), "{padded:?}");
+    assert_eq!((plain[2], plain[5]), (plain[3], plain[6]), "a refusal does not show");
+    assert_ne!(plain[0], plain[4], "the control: without padding, the kind shows");
+}
+
+#[test]
+fn grants_look_alike_on_the_wire_and_bind_open_connections() {
+    let (host, owner, ada) = (Host::new(), Person::new(), Person::new());
+    let relay = Relay::watching(&host.url);
+    let mut store = owner.options().create(&relay.url).unwrap();
+    ["ada", "bartholomew"].iter().for_each(|user| store.add_user(user, "secret").unwrap());
+    ["a", "longer name"].iter().for_each(|name| store.documents().add(name, &b"lark"[..]).unwrap());
+    let options = ada.options().user("ada", "secret").fingerprint(store.fingerprint());
+    let mut ada = options.open(&host.url).unwrap();
+
+    relay.take();
+    let mut grant = |user, permission, name| {
+        store.documents().grant(user, permission, &[name]).unwrap();
+        (ada.documents().search("lark").unwrap().len(), relay.take().map(|bytes| bytes.len()))
+    };
+    let (visible, wire) = grant("ada", Permission::Read, "a");
+    assert_eq!(visible, 1);
+    assert_eq!(grant("bartholomew", Permission::Write, "longer name"), (1, wire));
+    assert_eq!(grant("ada", Permission::None, "a"), (0, wire));
+}

@@ -1,0 +1,93 @@
+//! `docs add`: finding the files, and sending them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use oubliette::Documents;
+
+use crate::failure::{Failure, Result, tell};
+use crate::output::{counted, printable};
+
+/// The path and the size of the file for each name.
+pub type Files = BTreeMap<String, (PathBuf, u64)>;
+
+/// The files at and under `paths`. Inside a folder, links are followed only to files.
+pub fn list(paths: &[PathBuf]) -> Result<Files> {
+    let (mut files, mut folders) = (Files::new(), Vec::new());
+    for path in paths {
+        let found = fs::metadata(path).map_err(|error| Failure::file(path, error))?;
+        if found.is_dir() {
+            folders.push((path.clone(), String::new()));
+        } else {
+            let name = text(path, path.file_name().unwrap_or_default())?;
+            include(&mut files, name.into(), path, found.len())?;
+        }
+    }
+    while let Some((folder, prefix)) = folders.pop() {
+        let unreadable = |error| Failure::file(&folder, error);
+        for entry in fs::read_dir(&folder).map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let path = entry.path();
+            let name = prefix.clone() + text(&path, &entry.file_name())?;
+            let kind = entry.file_type().map_err(unreadable)?;
+            match fs::metadata(&path) {
+                _ if kind.is_dir() => folders.push((path, name + "/")),
+                Ok(found) if found.is_file() => include(&mut files, name, &path, found.len())?,
+                Err(error) if kind.is_file() => return Err(Failure::file(&path, error)),
+                _ => {
+                    let path = path.display().to_string();
+                    tell(format_args!("Skipped {}: not a file or a folder.", printable(&path)));
+                }
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn text<'a>(path: &Path, name: &'a OsStr) -> Result<&'a str> {
+    name.to_str().ok_or_else(|| Failure::file(path, "the name is not UTF-8; rename the file"))
+}
+
+fn include(files: &mut Files, name: String, path: &Path, size: u64) -> Result<()> {
+    match files.insert(name.clone(), (path.into(), size)) {
+        Some((other, _)) if other != path => {
+            let other = other.display();
+            let cause = format!("{other} would also be named {name:?}; add a folder above both");
+            Err(Failure::file(path, cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn send(mut documents: Documents, files: &Files) -> Result<()> {
+    let bar = ProgressBar::new(files.values().map(|(_, size)| size).sum());
+    let sent = send_with(&bar, &mut documents, files);
+    bar.finish_and_clear();
+    sent.map(|()| tell(format_args!("Added {}.", counted(files.len() as u64, "document"))))
+}
+
+fn send_with(bar: &ProgressBar, documents: &mut Documents, files: &Files) -> Result<()> {
+    bar.set_style(style("reading {wide_bar} {percent}%"));
+    let mut addition = documents.begin_addition()?;
+    for (name, (path, _)) in files {
+        let unreadable = |error| Failure::file(path, error);
+        let file = File::open(path).map_err(unreadable)?;
+        // A file that grows as it is read, as the store's own would, must still end. A pipe has no size.
+        let size = Some(file.metadata().map_err(unreadable)?.len()).filter(|size| *size > 0);
+        addition.add(name, bar.wrap_read(file.take(size.unwrap_or(u64::MAX))))?;
+    }
+    if !bar.is_hidden() {
+        bar.set_style(style("{spinner} indexing and saving ({elapsed})"));
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    Ok(addition.commit()?)
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}

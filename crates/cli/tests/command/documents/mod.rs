@@ -1,0 +1,68 @@
+//! The `docs` commands.
+
+mod tour;
+
+use std::io::Write;
+
+use self::tour::{tour, with_notes};
+use crate::harness::Ran;
+
+#[test]
+fn documents_are_added_searched_fetched_replaced_and_removed() {
+    let desk = with_notes();
+    desk.ok(&["docs", "configure", "store", "--oram", "path", "--document-block", "256"]);
+    tour(&desk, &["store"]);
+    assert!(
+        desk.ok(&["status", "store"]).contains("documents: 4 in Path ORAM, with blocks of 256")
+    );
+}
+
+#[test]
+fn mistakes_with_documents_get_their_cause_and_status() {
+    let desk = with_notes();
+    assert_eq!(desk.ok(&["docs", "search", "store", "NOT fever"]), "");
+    desk.ok(&["docs", "add", "store", "notes"]);
+    desk.write("empty", "another");
+    let refuses = |command, rest: &[&str], status, cause| {
+        desk.refuses(&[&["docs", command, "store"], rest].concat(), status, cause);
+    };
+    refuses("add", &["nowhere"], 1, "nowhere");
+    refuses("add", &["notes", "empty"], 1, "would also be named \"empty\"");
+    refuses("get", &["absent"], 1, "no document named \"absent\"");
+    refuses("remove", &["empty", "absent"], 1, "no document named \"absent\"");
+    refuses("search", &["fever AND"], 1, "missing after AND");
+    refuses("search", &["café", "--pad", "2"], 1, "results outgrow");
+    refuses("search", &["café", "--pad", "0"], 2, "--pad");
+    refuses("search", &["café", "--fetch", "empty"], 1, "empty");
+    refuses("grant", &["eve", "read", "empty"], 1, "no such user");
+    refuses("grant", &["eve", "all", "empty"], 2, "all");
+
+    let with_password = |arguments: &[&str]| -> Ran {
+        let mut command = desk.command(arguments);
+        command.env("OUBLIETTE_NEW_PASSWORD", "secret").env("OUBLIETTE_PASSWORD", "secret");
+        command.output().unwrap().into()
+    };
+    with_password(&["user", "add", "store", "ada"]);
+    desk.ok(&["docs", "grant", "store", "ada", "read", "empty"]);
+    assert_eq!(
+        with_password(&["docs", "search", "store", "NOT x", "--user", "ada"]).out,
+        "empty\n"
+    );
+    assert_eq!(with_password(&["docs", "add", "store", "empty", "--user", "ada"]).status, Some(4));
+}
+
+#[test]
+#[cfg(unix)]
+fn an_add_that_is_killed_leaves_every_document_as_it_was() {
+    let desk = with_notes();
+    desk.ok(&["docs", "add", "store", "notes"]);
+    desk.write("empty", "replaced");
+    let add = ["docs", "add", "store", "empty", "/dev/stdin", "--memory", "4MiB"];
+    let mut child = desk.command(&add).spawn().unwrap();
+    // A pipe holds little, so by the end of this most of it has been sent and has spilled.
+    child.stdin.as_mut().unwrap().write_all(&b"\xff\0".repeat(7 << 20)).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(desk.ok(&["docs", "search", "store", "NOT replaced"]).lines().count(), 5);
+    assert_eq!(desk.ok(&["docs", "get", "store", "empty"]), "");
+}

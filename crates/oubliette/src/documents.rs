@@ -1,1 +1,0 @@
-//! Documents, and searching them.

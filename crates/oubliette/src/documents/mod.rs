@@ -1,0 +1,267 @@
+//! Documents, and searching them.
+
+mod add;
+mod folder;
+mod query;
+mod receive;
+mod send;
+mod text;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use oubliette_protocol::documents::{self, Action, MAX_NAME, MAX_PAD, Request};
+use oubliette_protocol::{Failure, SqlState};
+
+pub use self::add::Addition;
+use self::receive::Incoming;
+use self::send::{Outgoing, call};
+use crate::error::bad_argument;
+use crate::link::Link;
+use crate::users::padded;
+use crate::{Permission, Result, Store};
+pub use oubliette_protocol::documents::{Layout as DocumentLayout, OramScheme};
+
+impl Store {
+    /// The store's documents.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (keys, notes) = (folder.path().join("keys"), folder.path().join("notes"));
+    /// # let mut store = oubliette::Options::new().home(keys).create(notes)?;
+    /// let mut documents = store.documents();
+    /// documents.add("monday.txt", "Fever, and a dry cough".as_bytes())?;
+    /// documents.add("friday.txt", "No fever".as_bytes())?;
+    /// assert_eq!(documents.search("fever NOT cough")?, ["friday.txt"]);
+    /// assert_eq!(documents.get("friday.txt")?, b"No fever");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn documents(&mut self) -> Documents<'_> {
+        Documents { link: &mut *self.link, pad: None }
+    }
+}
+
+/// The documents of a [`Store`]: any bytes under a name, with the keywords of texts indexed.
+///
+/// Each change is all or nothing, and is durable once it returns. To a user, a document that they
+/// may not read does not exist.
+///
+/// # Leakage
+/// The kind of each request, and its totals of keywords, index blocks, documents and their blocks,
+/// each rounded up to a power of two. How full the store is, rounded, at each sweep. Not keywords,
+/// names or contents, one keyword's share of the work, whether a request repeats, or whether it was
+/// refused.
+pub struct Documents<'a> {
+    link: &'a mut dyn Link,
+    pad: Option<u32>,
+}
+
+/// The sizes of a store's documents.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DocumentStatus {
+    /// How they are kept.
+    pub layout: DocumentLayout,
+    /// How many there are. The host knows only a rounded bound.
+    pub count: u64,
+    /// The host's bound on the blocks that they take.
+    pub blocks: u64,
+    /// How many blocks fit before the store next grows.
+    pub block_capacity: u64,
+    /// The host's bound on their distinct keywords.
+    pub keywords: u64,
+    /// How many keywords fit before the index next grows.
+    pub keyword_capacity: u64,
+}
+
+#[doc(hidden)]
+impl From<documents::Status> for DocumentStatus {
+    fn from(status: documents::Status) -> Self {
+        let documents::Status { layout, count, blocks, block_capacity, keywords, keyword_capacity } =
+            status;
+        let count = u64::from_le_bytes(*count.0);
+        Self { layout, count, blocks, block_capacity, keywords, keyword_capacity }
+    }
+}
+
+impl Documents<'_> {
+    /// Pads every search, read, addition and removal to `size`, from 1 to 65,536, or to none.
+    ///
+    /// The size bounds a request's documents, their blocks, its index blocks and its keywords,
+    /// though 64 keywords always fit. A request that outgrows it fails, and is never cut short.
+    ///
+    /// # Leakage
+    /// Of such a request the host learns this size alone, and not its kind.
+    #[must_use]
+    pub fn pad(self, size: impl Into<Option<u32>>) -> Self {
+        Self { pad: size.into(), ..self }
+    }
+
+    /// Chooses how documents are kept. Fails for all but the owner, for block sizes out of bounds,
+    /// and once a document has been added or a padded request made.
+    ///
+    /// # Leakage
+    /// The layout.
+    pub fn configure(&mut self, layout: DocumentLayout) -> Result<()> {
+        Ok(call(self.link, Request::Configure(layout)).map(drop)?)
+    }
+
+    /// Adds or replaces one document. See [`Addition`], which is far quicker for many.
+    pub fn add(&mut self, name: &str, contents: impl io::Read) -> Result<()> {
+        let mut addition = self.begin_addition()?;
+        addition.add(name, contents)?;
+        addition.commit()
+    }
+
+    /// Starts to add or replace many documents at once.
+    pub fn begin_addition(&mut self) -> Result<Addition<'_>> {
+        Ok(Addition::new(self.request(true)?))
+    }
+
+    /// Removes documents, and the grants on them. Fails, and removes none, if one does not exist or
+    /// the user may not change it. To a user these two are the same [denial](crate::ErrorKind::Denied).
+    ///
+    /// # Leakage
+    /// The number of names, rounded.
+    pub fn remove(&mut self, names: &[impl AsRef<str>]) -> Result<()> {
+        let (names, mut request) = (distinct(names), self.request(false)?);
+        if names.is_empty() && request.is_plain() {
+            return Ok(());
+        }
+        request.names(names.iter().map(|name| (*name, 0)))?;
+        Ok(request.run(Action::Remove)?.accepted(&names).map(drop)?)
+    }
+
+    /// Sets what `user` may do with documents. A grant outlasts replacement. Fails, and changes
+    /// nothing, for all but the owner, or if the user or one of the documents does not exist.
+    ///
+    /// # Leakage
+    /// That a grant was made, whether the user exists, and the number of names, rounded. Padding
+    /// does not apply.
+    pub fn grant(
+        &mut self,
+        user: &str,
+        permission: Permission,
+        names: &[impl AsRef<str>],
+    ) -> Result<()> {
+        let (names, mut request) = (distinct(names), Outgoing::new(self.link, None, false)?);
+        if names.is_empty() {
+            return Ok(());
+        }
+        request.names(names.iter().map(|name| (*name, 0)))?;
+        // The engine leaves the name out of its failures, whose length the host sees.
+        let answer = request.grant(padded(user)?, permission as u8).map_err(|failure| {
+            let unknown = failure.state == SqlState::UNDEFINED_OBJECT;
+            if unknown { failure.at(format_args!("user {user:?}")) } else { failure }
+        })?;
+        Ok(answer.accepted(&names).map(drop)?)
+    }
+
+    /// The bytes of a document. Fails if there is none that the user may read.
+    ///
+    /// # Leakage
+    /// The number of its blocks, rounded. A missing document looks like one of a single block.
+    pub fn get(&mut self, name: &str) -> Result<Vec<u8>> {
+        let mut contents = Vec::new();
+        self.get_into(name, &mut contents).map(|()| contents)
+    }
+
+    /// As [`get`](Self::get), but writes the bytes to `out` as they come, and fails if that does.
+    pub fn get_into(&mut self, name: &str, mut out: impl Write) -> Result<()> {
+        let mut request = self.request(false)?;
+        request.names([(name, 0)])?;
+        let mut answer = request.run(Action::Get)?.accepted(&[name])?;
+        let entry = answer.entries()?.pop().ok_or_else(|| no_such_document(name))?;
+        Ok(answer.copy(&entry, &mut out)?.map_err(|error| unwritable(name, &error))?)
+    }
+
+    /// The names of the documents that match `query` and that the user may read, sorted.
+    ///
+    /// A query is up to 256 keywords with `NOT`, `AND` and `OR`, which bind in that order, and
+    /// parentheses. Side by side means `AND`. Fails if it cannot be parsed.
+    ///
+    /// # Leakage
+    /// The totals of keywords, of their index blocks and of results, rounded. The index blocks
+    /// count documents that were removed or that the user may not read. A query that a document
+    /// with none of its keywords would match has one more keyword, which every document has.
+    pub fn search(&mut self, query: &str) -> Result<Vec<String>> {
+        let entries = self.ask(query, Action::Search)?.entries()?;
+        Ok(sorted(entries.into_iter().map(|entry| entry.name).collect()))
+    }
+
+    /// As [`search`](Self::search), and also writes each document to what `open` gives for its
+    /// name, in no particular order. If that fails for some, the others are still written, and then
+    /// this fails. A name can hold anything: to write files, use [`fetch_into`](Self::fetch_into).
+    ///
+    /// # Leakage
+    /// As `search`, and the total of the documents' blocks, rounded.
+    pub fn fetch<W: Write>(
+        &mut self,
+        query: &str,
+        mut open: impl FnMut(&str) -> io::Result<W>,
+    ) -> Result<Vec<String>> {
+        let mut answer = self.ask(query, Action::Fetch)?;
+        let (mut names, mut faults) = (Vec::new(), Vec::new());
+        for entry in answer.entries()? {
+            let written = match open(&entry.name) {
+                Ok(mut out) => answer.copy(&entry, &mut out)?,
+                Err(error) => answer.copy(&entry, &mut io::sink())?.and(Err(error)),
+            };
+            faults.extend(written.err().map(|error| unwritable(&entry.name, &error)));
+            names.push(entry.name);
+        }
+        let help =
+            format!("{} of the {} documents were written", names.len() - faults.len(), names.len());
+        faults.pop().map_or_else(|| Ok(sorted(names)), |fault| Err(fault.with_help(help).into()))
+    }
+
+    /// As [`fetch`](Self::fetch), into files under `folder`, which is created if need be.
+    ///
+    /// Nothing is written outside it. A document fails if its name is absolute, has a part that is
+    /// empty, `.` or `..`, or leads through a link. A file or link in a document's place is replaced.
+    pub fn fetch_into(&mut self, query: &str, folder: impl AsRef<Path>) -> Result<Vec<String>> {
+        query::compile(query)?;
+        let folder = folder::Folder::create(folder.as_ref())?;
+        self.fetch(query, |name| folder.file(name))
+    }
+
+    fn ask(&mut self, query: &str, action: Action) -> Result<Incoming<'_>, Failure> {
+        let (terms, mut request) = (query::compile(query)?, self.request(false)?);
+        request.keywords(terms)?;
+        request.run(action)?.accepted(&[])
+    }
+
+    fn request(&mut self, has_blocks: bool) -> Result<Outgoing<'_>, Failure> {
+        if self.pad.is_some_and(|size| !(1..=MAX_PAD).contains(&size)) {
+            return Err(bad_argument(format!("a padded size is from 1 to {MAX_PAD}")));
+        }
+        Outgoing::new(self.link, self.pad, has_blocks)
+    }
+}
+
+fn check_name(name: &str) -> Result<(), Failure> {
+    if name.is_empty() || name.len() > MAX_NAME || name.contains('\0') {
+        let rule = format!("a document's name has 1 to {MAX_NAME} bytes, and none of them is zero");
+        return Err(Failure::new(SqlState::INVALID_NAME, rule).at(format_args!("{name:?}")));
+    }
+    Ok(())
+}
+
+fn distinct(names: &[impl AsRef<str>]) -> Vec<&str> {
+    let mut names = sorted(names.iter().map(AsRef::as_ref).collect());
+    names.dedup();
+    names
+}
+
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort_unstable();
+    items
+}
+
+fn no_such_document(name: &str) -> Failure {
+    Failure::new(SqlState::UNDEFINED_OBJECT, format!("there is no document named {name:?}"))
+}
+
+fn unwritable(name: &str, error: &io::Error) -> Failure {
+    Failure::new(SqlState::IO_ERROR, format!("cannot write {name:?}: {error}"))
+}

@@ -1,0 +1,176 @@
+//! The rows of a request, padded and cut into batches. The messages depend on the padded counts
+//! alone: blocks come first, then keywords, then names, each with its padding.
+
+use std::collections::VecDeque;
+
+use oubliette_protocol::documents::{
+    Action, Batch, KEYWORD_ROW, NAME_AT, NAME_HASH, NAME_ROW, Order, Reply, Request, Shape,
+    padded_keywords,
+};
+use oubliette_protocol::message::{self, CHUNK_BYTES, UserName};
+use oubliette_protocol::{Failure, Result, SqlState};
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+use super::check_name;
+use super::receive::Incoming;
+use crate::link::{Link, unexpected_reply};
+
+/// Batches are held back and sent in a rush, so that their pace does not show where the padding
+/// starts. A padded request is held whole, and any other up to so many batches.
+const MOST_HELD: usize = 32;
+
+#[derive(Clone, Copy)]
+enum Part {
+    Blocks,
+    Keywords,
+    Names,
+}
+
+pub(super) struct Outgoing<'a> {
+    link: &'a mut dyn Link,
+    pad: Option<u32>,
+    widths: [usize; 3],
+    real: [u32; 3],
+    /// The parts before this one are complete, padding and all.
+    part: usize,
+    batch: [Zeroizing<Vec<u8>>; 3],
+    held: VecDeque<Batch>,
+    continues: bool,
+}
+
+pub(super) fn call(link: &mut dyn Link, request: Request) -> Result<Reply> {
+    match link.call(message::Request::Documents(request))? {
+        message::Reply::Documents(reply) => Ok(reply),
+        _ => Err(unexpected_reply()),
+    }
+}
+
+impl<'a> Outgoing<'a> {
+    pub fn new(link: &'a mut dyn Link, pad: Option<u32>, has_blocks: bool) -> Result<Self> {
+        let mut widths = [0, KEYWORD_ROW, NAME_ROW];
+        if has_blocks || pad.is_some() {
+            let Reply::Layout(layout) = call(link, Request::Layout)? else {
+                return Err(unexpected_reply());
+            };
+            widths[0] = 1 + layout.check()?.document_block as usize;
+        }
+        let (batch, held) = Default::default();
+        Ok(Self { link, pad, widths, real: [0; 3], part: 0, batch, held, continues: false })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.pad.is_none()
+    }
+
+    pub fn block_size(&self) -> usize {
+        self.widths[0] - 1
+    }
+
+    pub fn block(&mut self, starts_document: bool, bytes: &[u8]) -> Result<()> {
+        self.push(Part::Blocks, &[&[starts_document.into()], bytes])
+    }
+
+    pub fn keywords(&mut self, rows: impl IntoIterator<Item = [u8; KEYWORD_ROW]>) -> Result<()> {
+        let mut rows = rows.into_iter();
+        while let Some(row) = rows.next() {
+            if self.limit(Part::Keywords as usize) == Some(self.real[Part::Keywords as usize]) {
+                let needed = self.real[Part::Keywords as usize] as usize + 1 + rows.count();
+                return Err(outgrown(&format!("the request's {needed} keywords")));
+            }
+            self.push(Part::Keywords, &[&row])?;
+        }
+        Ok(())
+    }
+
+    /// Adds names, each with its document's size.
+    pub fn names<'n>(&mut self, names: impl IntoIterator<Item = (&'n str, u64)>) -> Result<()> {
+        names.into_iter().try_for_each(|(name, size)| {
+            check_name(name)?;
+            let mut head = [0; NAME_AT];
+            head[..NAME_HASH].copy_from_slice(&Sha256::digest(name)[..NAME_HASH]);
+            head[NAME_HASH..].copy_from_slice(&size.to_le_bytes());
+            self.push(Part::Names, &[&head, name.as_bytes()])
+        })
+    }
+
+    pub fn run(mut self, action: Action) -> Result<Incoming<'a>> {
+        let shape = self.pad.map_or(Shape::Plain(action), Shape::Padded);
+        let (order, rows) = self.finish(action)?;
+        Incoming::new(self.link, Request::Run { shape, order, rows }, self.pad.is_some())
+    }
+
+    pub fn grant(mut self, user: UserName, permission: u8) -> Result<Incoming<'a>> {
+        let ((order, rows), permission) = (self.finish(Action::Get)?, [permission].into());
+        Incoming::new(self.link, Request::Grant { user, permission, order, rows }, false)
+    }
+
+    /// Sends all but the last batch.
+    fn finish(&mut self, action: Action) -> Result<(Order, Batch)> {
+        self.complete_before(3)?;
+        self.send_held()?;
+        let mut order = Order::default();
+        order.0[0] = action as u8;
+        order.0[1..].copy_from_slice(self.real.map(u32::to_le_bytes).as_flattened());
+        Ok((order, self.take_batch()))
+    }
+
+    fn limit(&self, part: usize) -> Option<u32> {
+        self.pad.map(|pad| if part == Part::Keywords as usize { padded_keywords(pad) } else { pad })
+    }
+
+    fn push(&mut self, part: Part, fields: &[&[u8]]) -> Result<()> {
+        let part = part as usize;
+        self.complete_before(part)?;
+        if self.limit(part) == Some(self.real[part]) {
+            return Err(outgrown(if part == 0 { "the documents' blocks" } else { "the names" }));
+        }
+        // The engine refuses a request long before a count could wrap.
+        self.real[part] += 1;
+        self.write(part, fields)
+    }
+
+    fn complete_before(&mut self, part: usize) -> Result<()> {
+        while self.part < part {
+            let real = self.real[self.part];
+            let rounded = if real == 0 { 0 } else { real.next_power_of_two() };
+            for _ in real..self.limit(self.part).unwrap_or(rounded) {
+                self.write(self.part, &[])?;
+            }
+            self.part += 1;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, part: usize, fields: &[&[u8]]) -> Result<()> {
+        if self.batch.iter().map(|rows| rows.len()).sum::<usize>() + self.widths[part] > CHUNK_BYTES
+        {
+            let batch = self.take_batch();
+            self.held.push_back(batch);
+            if self.is_plain() && self.held.len() >= MOST_HELD {
+                self.send_held()?;
+            }
+        }
+        let rows = &mut self.batch[part];
+        let end = rows.len() + self.widths[part];
+        fields.iter().for_each(|field| rows.extend_from_slice(field));
+        rows.resize(end, 0);
+        Ok(())
+    }
+
+    fn take_batch(&mut self) -> Batch {
+        let [blocks, keywords, names] =
+            self.batch.each_mut().map(|rows| std::mem::take(&mut **rows).into());
+        Batch { continues: std::mem::replace(&mut self.continues, true), blocks, keywords, names }
+    }
+
+    fn send_held(&mut self) -> Result<()> {
+        self.held.drain(..).try_for_each(|batch| call(self.link, Request::Upload(batch)).map(drop))
+    }
+}
+
+/// Says that `what` do not fit the padded size.
+pub(super) fn outgrown(what: &str) -> Failure {
+    Failure::new(SqlState::LIMIT_EXCEEDED, format!("{what} outgrow the padded size"))
+        .with_help("nothing was changed or cut short; pad to a larger size")
+}

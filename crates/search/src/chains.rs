@@ -1,0 +1,134 @@
+//! Linked lists that grow by themselves, under either scheme.
+
+use oubliette_ods::{Cursor, List, Lists, Piece};
+use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, Stored};
+use oubliette_tree_oram::{Circuit, Path};
+
+use crate::context::{Context, Saved, Schemed, either, under};
+use crate::gauge::{Gauge, LEAST_CAPACITY, Need};
+use crate::passes::{Reader, derive, generate};
+
+pub(crate) struct Chains<S: Persistent> {
+    lists: Schemed<Lists<S, Circuit>, Lists<S, Path>>,
+    gauge: Gauge,
+    /// Whether the host knows that they are empty.
+    unused: bool,
+}
+
+impl<S: Persistent> Chains<S> {
+    pub fn new(cx: &mut Context<S>, block_size: usize) -> Result<Self> {
+        let lists =
+            under!(cx.layout, Lists::new(&cx.space, LEAST_CAPACITY, block_size, &mut cx.random)?);
+        Ok(Self { lists, gauge: Gauge::default(), unused: true })
+    }
+
+    /// The lists that [`append`](Self::append) would make of `pieces`, and its result.
+    pub fn load(
+        cx: &mut Context<S>,
+        pieces: Rows<S>,
+        (gauge, capacity): (Gauge, u64),
+    ) -> Result<(Self, Rows<S>)> {
+        let handles;
+        let lists = under!(cx.layout, {
+            let lists;
+            (lists, handles) = Lists::load(pieces, capacity, &mut cx.random)?;
+            lists
+        });
+        Ok((Self { lists, gauge, unused: false }, finished(handles)?))
+    }
+
+    pub fn open(cx: &mut Context<S>, saved: &mut Saved) -> Result<Self> {
+        let (lists, bound) = (under!(cx.layout, saved.open(cx)?), saved.number()?);
+        Ok(Self { lists, gauge: Gauge { bound }, unused: bound == 0 })
+    }
+
+    pub fn save(&mut self, numbers: &mut Vec<u64>) -> Result<()> {
+        numbers.extend([either!(&mut self.lists, lists => lists.save())?.0, self.gauge.bound]);
+        Ok(())
+    }
+
+    pub fn destroy(self) -> Result<()> {
+        either!(self.lists, lists => lists.destroy())
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.unused
+    }
+
+    pub fn bound(&self) -> u64 {
+        self.gauge.bound
+    }
+
+    pub fn capacity(&self) -> u64 {
+        either!(&self.lists, lists => lists.capacity())
+    }
+
+    pub fn block_size(&self) -> usize {
+        either!(&self.lists, lists => lists.block_size())
+    }
+
+    /// Makes room for so many more blocks.
+    pub fn reserve(&mut self, cx: &mut Context<S>, need: Need) -> Result<()> {
+        let used = either!(&self.lists, lists => lists.used());
+        let Some(capacity) = self.gauge.take(need, used, self.capacity()) else { return Ok(()) };
+        if !self.unused {
+            return either!(&mut self.lists, lists => lists.grow(capacity));
+        }
+        let size = self.block_size();
+        let larger = under!(cx.layout, Lists::new(&cx.space, capacity, size, &mut cx.random)?);
+        either!(std::mem::replace(&mut self.lists, larger), lists => lists.destroy())
+    }
+
+    /// Makes lists of `pieces`, as [`Lists::load`] reads them, in room that has been reserved.
+    /// Gives the handle of each list in order, and then empty ones.
+    pub fn append(&mut self, cx: &mut Context<S>, mut pieces: Rows<S>) -> Result<Rows<S>> {
+        // A load costs as much as pushing a good part of the capacity.
+        if self.unused && (self.capacity() / 4..=self.capacity()).contains(&pieces.len()) {
+            let (loaded, handles) = Self::load(cx, pieces, (self.gauge, self.capacity()))?;
+            return std::mem::replace(self, loaded).destroy().map(|()| handles);
+        }
+        let mut list = List::default();
+        finished(derive(&mut pieces, List::SIZE, |_, piece, handle| {
+            (!piece[0].equals(Piece::More as u8)).assign(&mut list, List::default());
+            self.push(piece[0].differs(Piece::Padding as u8), &mut list, &piece[1..])?;
+            list.store(handle);
+            Ok(())
+        })?)
+    }
+
+    pub fn push(&mut self, when: Choice, list: &mut List, block: &[Byte]) -> Result<()> {
+        self.unused = false;
+        either!(&mut self.lists, lists => lists.push(when, list, block))
+    }
+
+    pub fn clear(&mut self, when: Choice, mut list: List) -> Result<()> {
+        either!(&mut self.lists, lists => lists.clear(when, &mut list))
+    }
+
+    pub fn start(&mut self, list: &mut List, blocks: Secret<u32>) -> Cursor {
+        either!(&mut self.lists, lists => lists.start(list, blocks))
+    }
+
+    pub fn step(&mut self, cursor: &mut Cursor, work: &mut dyn FnMut(&mut [Byte])) -> Result<()> {
+        either!(&mut self.lists, lists => lists.step(cursor, |_, block| work(block)))
+    }
+
+    /// As [`Lists::slots`].
+    pub fn slots(&mut self) -> Result<Rows<S>> {
+        either!(&mut self.lists, lists => lists.slots())
+    }
+}
+
+/// Of the handles that each list had after each of its pieces, the last.
+fn finished<S: Persistent>(mut handles: Rows<S>) -> Result<Rows<S>> {
+    let (space, len) = (handles.space().clone(), handles.len());
+    let mut reader = Reader::new(&mut handles)?;
+    let mut following = List::load(reader.next()?);
+    let mut last = generate(&space, List::SIZE, len, |_, row| {
+        let list = std::mem::replace(&mut following, List::load(reader.next()?));
+        following.len().greater(1).select(List::default(), list).store(row);
+        Ok(())
+    })?;
+    last.compact(|row| !List::load(row).is_empty())?;
+    Ok(last)
+}

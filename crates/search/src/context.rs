@@ -1,0 +1,58 @@
+//! What every structure is made and opened with.
+
+use oubliette_primitives::{Error, MemoryId, Persistent, Random, Result, Stop, Stored};
+use oubliette_protocol::documents::Layout;
+
+pub(crate) const DAMAGED: Error = Error::Invalid("the record of the documents is damaged");
+
+pub(crate) struct Context<S> {
+    pub space: S,
+    pub layout: Layout,
+    pub random: Random,
+}
+
+/// The public numbers that the structures saved, to be read in the same order.
+pub(crate) struct Saved<'a> {
+    pub numbers: &'a [u64],
+    pub stop: Stop,
+}
+
+impl Saved<'_> {
+    pub fn number(&mut self) -> Result<u64> {
+        self.numbers.split_off_first().copied().ok_or(DAMAGED)
+    }
+
+    pub fn open<S: Persistent, T: Stored<S>>(&mut self, cx: &mut Context<S>) -> Result<T> {
+        T::open(&cx.space, MemoryId(self.number()?), self.stop, &mut cx.random)
+    }
+}
+
+/// A structure under whichever scheme the layout names.
+pub(crate) enum Schemed<C, P> {
+    Circuit(C),
+    Path(P),
+}
+
+/// Makes a [`Schemed`] from an expression that suits both schemes.
+macro_rules! under {
+    ($layout:expr, $make:expr) => {
+        match $layout.scheme {
+            oubliette_protocol::documents::OramScheme::Path => {
+                $crate::context::Schemed::Path($make)
+            }
+            _ => $crate::context::Schemed::Circuit($make),
+        }
+    };
+}
+pub(crate) use under;
+
+/// Uses what a [`Schemed`] holds.
+macro_rules! either {
+    ($schemed:expr, $inner:ident => $work:expr) => {
+        match $schemed {
+            $crate::context::Schemed::Circuit($inner) => $work,
+            $crate::context::Schemed::Path($inner) => $work,
+        }
+    };
+}
+pub(crate) use either;

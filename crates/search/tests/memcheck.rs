@@ -1,0 +1,47 @@
+//! No branch or address depends on a request, on who makes it, or on what is stored.
+#![allow(clippy::unwrap_used)]
+
+#[path = "search/client.rs"]
+mod client;
+
+use oubliette_protocol::documents::OramScheme;
+use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
+
+use client::{ADA, Ask, Shelf, every_kind};
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn requests_of_every_kind_are_oblivious_with_and_without_padding() {
+    assert_oblivious(|| {
+        let mut shelf = Shelf::new(OramScheme::Circuit, 1);
+        for (ask, ..) in every_kind() {
+            shelf.run(&ask);
+            shelf.run(&ask.padded(4));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn sweeps_growth_and_recovery_are_oblivious() {
+    assert_oblivious(|| {
+        let mut shelf = Shelf::new(OramScheme::Circuit, 2);
+        shelf.run(&Ask::add([(0, 800, (0..600).collect())]));
+        shelf.grant(ADA, 1, &[0; 600]);
+        shelf.recover(3);
+        assert_eq!(shelf.run(&Ask::fetch(&[599], true).by(ADA)).1, [0]);
+    });
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn a_branch_on_a_verdict_is_caught() {
+    let mut shelf = Shelf::new(OramScheme::Path, 4);
+    let answer =
+        assert_oblivious(|| shelf.send(0, Ask::fetch(&[1], true).padded(2).encode()).unwrap());
+    assert_leaks(|| {
+        if smuggle(&answer.verdict())[0] == 0 {
+            println!("done");
+        }
+    });
+}

@@ -1,0 +1,6 @@
+//! What documents show the host, and requests that no honest client sends.
+#![allow(clippy::unwrap_used)]
+
+mod client;
+mod hostile;
+mod traces;

@@ -1,0 +1,146 @@
+use std::collections::BTreeMap;
+
+use oubliette_primitives::{MemoryId, Stop};
+use oubliette_protocol::documents::{Action, OramScheme};
+use oubliette_search::Documents;
+use oubliette_testkit::statistics::look_random;
+use oubliette_testkit::{Access, Kind, random};
+
+use crate::client::{ADA, Ask, Shelf, every_kind};
+
+/// The trace of `work` on a new shelf.
+fn trace(
+    scheme: OramScheme,
+    seed: u64,
+    work: impl FnOnce(&mut Shelf),
+) -> Vec<(MemoryId, Kind, usize, u64)> {
+    let mut shelf = Shelf::new(scheme, seed);
+    shelf.space.take();
+    work(&mut shelf);
+    Vec::from_iter(shelf.space.take().iter().map(Access::shape))
+}
+
+/// Checks that all of `asks` look alike, and that `unlike`, of another rounded size, does not.
+#[track_caller]
+fn assert_alike(asks: &[Ask], unlike: Ask) {
+    let of = |seed, ask: &Ask| trace(OramScheme::Circuit, seed, |shelf| _ = shelf.run(ask));
+    let first = of(0, &asks[0]);
+    for (seed, ask) in (0..).zip(asks).skip(1) {
+        assert!(of(seed, ask) == first, "request {seed} stands out");
+    }
+    assert!(of(0, &unlike) != first, "the control");
+}
+
+#[test]
+fn searches_of_the_same_rounded_size_look_alike() {
+    let one = |keyword| Ask::fetch(&[keyword], true);
+    assert_alike(&[one(100), one(139), one(999), one(100).by(ADA), one(101).by(ADA)], one(3));
+    // Twenty documents, and eighteen.
+    assert_alike(&[one(1), one(2)], one(3));
+    // The same totals, shared out differently and under other operators.
+    let shares = [Ask::fetch(&[1, 100, 102], false), Ask::fetch(&[999, 998, 101, 2], false)];
+    assert_alike(&shares, Ask::fetch(&[1, 100], false));
+    let operators = [Ask::fetch(&[3, 3], false), Ask::fetch(&[3, 3], true)];
+    assert_alike(&operators, Ask::fetch(&[3, 100], true));
+}
+
+#[test]
+fn a_forbidden_document_looks_like_a_missing_one() {
+    let get = |name| Ask::naming(Action::Get, &[name]);
+    assert_alike(&[get(3), get(99), get(3).by(ADA), get(1).by(ADA)], get(3).padded(1));
+    let remove = |names| Ask::naming(Action::Remove, names);
+    assert_alike(&[remove(&[3]), remove(&[99]), remove(&[3]).by(ADA)], remove(&[3, 4]));
+}
+
+#[test]
+fn additions_of_the_same_rounded_size_look_alike() {
+    // Few keywords are inserted one by one, and many are sorted in.
+    for count in [20, 600] {
+        let keywords = |first: u32, count: u32| Vec::from_iter(first..first + count);
+        let new = Ask::add([(60, 1, keywords(1000, count)), (61, 2, vec![])]);
+        let replacing =
+            Ask::add([(1, 2, keywords(0, count / 2)), (2, 2, keywords(0, count / 2 + 9))]);
+        assert_alike(
+            &[new.clone(), replacing, new.by(ADA)],
+            Ask::add([(1, 4, keywords(0, count))]),
+        );
+    }
+}
+
+#[test]
+fn grants_look_alike() {
+    let of = |seed, user, level, names: &[u32]| {
+        trace(OramScheme::Circuit, seed, |shelf| shelf.grant(user, level, names))
+    };
+    let first = of(0, ADA, 1, &[2, 3, 4]);
+    assert!(of(1, 9, 2, &[9, 8, 7, 6]) == first && of(2, ADA, 0, &[1, 2, 99]) == first);
+    assert!(of(0, ADA, 1, &[2, 3]) != first, "the control");
+}
+
+#[test]
+fn with_padding_searches_and_updates_look_alike() {
+    let of = |scheme, seed: usize| {
+        let (ask, verdict, results) = every_kind().swap_remove(seed);
+        trace(scheme, seed as u64, |shelf| {
+            let (ruled, names) = shelf.run(&ask.padded(4));
+            assert_eq!((ruled, names.len()), (verdict as u8, results), "request {seed}");
+        })
+    };
+    let first = of(OramScheme::Circuit, 0);
+    assert!((1..every_kind().len()).all(|seed| of(OramScheme::Circuit, seed) == first));
+    assert!(of(OramScheme::Path, 0) == of(OramScheme::Path, 7));
+}
+
+#[test]
+fn with_padding_growth_and_sweeps_do_not_tell_a_search_from_an_update() {
+    let of =
+        |seed, ask: Ask| trace(OramScheme::Circuit, seed, |shelf| _ = shelf.run(&ask.padded(1100)));
+    let large = Ask::add((0..1000).map(|n| (n, 1, vec![5000 + n])));
+    assert!(of(0, Ask::fetch(&[100], true)) == of(1, large));
+}
+
+/// For each tree, the leaf of every path that was read to find a block.
+fn leaves(trace: Vec<Access>) -> BTreeMap<MemoryId, Vec<u64>> {
+    let mut trees = BTreeMap::<_, Vec<_>>::new();
+    // An access fetches three paths at once: the block's, and then two that follow a schedule.
+    for Access { memory, starts, len, .. } in trace.into_iter().filter(|a| a.kind == Kind::Prefetch)
+    {
+        trees.entry(memory).or_default().push(starts[starts.len() / 3 - 1] / len % 64);
+    }
+    trees
+}
+
+#[test]
+fn the_same_search_again_and_again_looks_the_same_and_shows_fresh_leaves() {
+    let search = Ask::fetch(&[3, 107], false);
+    let twice = |seed, second: &Ask| {
+        trace(OramScheme::Circuit, seed, |shelf| _ = [&search, second].map(|ask| shelf.run(ask)))
+    };
+    assert!(twice(0, &search) == twice(1, &Ask::fetch(&[109, 3], false)));
+
+    let mut shelf = Shelf::new(OramScheme::Circuit, 2);
+    shelf.recover(3);
+    shelf.run(&search);
+    shelf.space.take();
+    (0..400).for_each(|_| assert_eq!(shelf.run(&search).1.len(), 11));
+    let trees = leaves(shelf.space.take());
+    // Bodies, names, cards, index blocks, and two each for keywords and for grants.
+    assert_eq!(trees.len(), 8);
+    assert!(trees.values().all(|leaves| look_random(leaves, 64)));
+
+    // The control: a store that goes back to the same positions before each search.
+    let (id, mut replayed) = (shelf.documents.save().unwrap(), Vec::new());
+    for seed in 0..40 {
+        let space = shelf.space.snapshot();
+        let documents = Documents::open(&space, id, &mut random(seed)).unwrap();
+        let mut copy = Shelf { space, documents, stop: Stop::Clean };
+        copy.run(&search);
+        replayed.extend(copy.space.take());
+    }
+    assert!(
+        !leaves(replayed)
+            .values()
+            .filter(|leaves| leaves.len() >= 640)
+            .all(|leaves| look_random(leaves, 64))
+    );
+}

@@ -1,3 +1,57 @@
-//! Documents beside SQLite FTS5 and the cipher.
+//! Documents beside SQLite FTS5 and the cipher, and then the reports that POSUP gives. Fails if an
+//! answer is wrong or a ratio misses its target. `--quick` tries it all on far less data.
 
-fn main() {}
+mod accesses;
+mod corpus;
+mod generated;
+
+use std::env;
+use std::process::ExitCode;
+
+use oubliette_benches::{Result, conclude, readable};
+
+use generated::Generated;
+
+/// The generated documents, which have 256 keywords each.
+const DOCUMENTS: usize = 1 << 16;
+
+fn main() -> ExitCode {
+    conclude(compare)
+}
+
+fn compare() -> Result<bool> {
+    let scale = match &*Vec::from_iter(env::args().skip(1)) {
+        [] => 1,
+        [quick] if quick == "--quick" => 16,
+        _ => return Err("the only option is --quick".into()),
+    };
+    let corpus = corpus::index()?;
+    let mut tenth = Generated::new(DOCUMENTS / scale / 10)?;
+    let mut whole = Generated::new(DOCUMENTS / scale)?;
+    let [of_tenth, of_whole, floor] = generated::rare_searches(&mut tenth, &mut whole)?;
+    drop(tenth);
+
+    println!("{:<44} {:>10} {:>10} {:>7}  target", "", "oubliette", "beside", "ratio");
+    let mebibytes = |bytes: f64| format!("{:.0} MiB", bytes / f64::from(1 << 20));
+    let met = [
+        row("indexing the corpus, beside FTS5", corpus.seconds, readable, 10.0),
+        row("size on disk, beside the corpus", corpus.bytes, mebibytes, 12.0),
+        row("rare search and fetch, beside the cipher", [of_whole, floor], readable, 0.01),
+        row("that search, beside a tenth of the data", [of_whole, of_tenth], readable, 2.0),
+    ];
+    println!("\nadding the corpus again, which replaces it: {}", readable(corpus.again));
+    println!("indexing {} generated documents: {}", DOCUMENTS / scale, readable(whole.built));
+    whole.report_searches()?;
+    whole.report_updates()?;
+    whole.report_small_budget()?;
+    accesses::report((1 << 14) / scale as u64)?;
+    Ok(met.into_iter().all(|met| met))
+}
+
+fn row(name: &str, [ours, theirs]: [f64; 2], show: fn(f64) -> String, most: f64) -> bool {
+    let (ratio, [ours, theirs]) = (ours / theirs, [ours, theirs].map(show));
+    let verdict = if ratio <= most { "met" } else { "MISSED" };
+    let digits = if most < 1.0 { 4 } else { 2 };
+    println!("{name:<44} {ours:>10} {theirs:>10} {ratio:>7.digits$}  at most {most}: {verdict}");
+    ratio <= most
+}

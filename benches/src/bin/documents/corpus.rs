@@ -1,0 +1,95 @@
+//! Indexing the Linux kernel's documentation, from its files to a closed store.
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use oubliette::{Options, Store};
+use oubliette_benches::{Result, check, timed};
+
+const ARCHIVE: &str = "corpus/linux-doc-6.1.tar.gz";
+const ROUNDS: usize = 3;
+
+/// FTS5 keeps the texts too. Like Oubliette, it is to tell `e` from `é`.
+const FTS5: &str = "
+    CREATE VIRTUAL TABLE texts USING fts5(name UNINDEXED, body, tokenize = 'unicode61 remove_diacritics 0');
+    INSERT INTO texts SELECT name, CAST(data AS TEXT) FROM fsdir('.') WHERE mode & 0x8000;";
+const QUERY: &str = "spinlock AND (interrupt OR preempt) NOT mutex";
+
+pub struct Indexed {
+    /// Oubliette's, and SQLite's.
+    pub seconds: [f64; 2],
+    /// The store's, and the corpus's.
+    pub bytes: [f64; 2],
+    /// The seconds to add it all a second time.
+    pub again: f64,
+}
+
+pub fn index() -> Result<Indexed> {
+    let data = env::var_os("OUBLIETTE_TEST_DATA")
+        .ok_or(format!("set OUBLIETTE_TEST_DATA to the folder that holds {ARCHIVE}"))?;
+    let (texts, work) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    run(Command::new("tar")
+        .arg("-xzf")
+        .arg(Path::new(&data).join(ARCHIVE))
+        .arg("-C")
+        .arg(texts.path()))?;
+    let options = || Options::new().home(work.path().join("home"));
+    let sqlite = |round: usize, sql: &str| {
+        let file = work.path().join(format!("{round}.db"));
+        run(Command::new("sqlite3").current_dir(&texts).arg(file).arg(sql))
+    };
+
+    let mut times = [Vec::new(), Vec::new()];
+    for round in 0..ROUNDS {
+        let store = options().create(work.path().join(round.to_string()))?;
+        times[0].push(timed(|| add(store, texts.path()))?.1);
+        times[1].push(timed(|| sqlite(round, FTS5))?.1);
+    }
+    let seconds = times.map(|mut times| {
+        times.sort();
+        times[ROUNDS / 2].as_secs_f64()
+    });
+    let path = work.path().join("0");
+    let bytes = [size(&path)?, size(texts.path())?];
+
+    let mut store = options().open(&path)?;
+    let found = store.documents().search(QUERY)?;
+    let expected = sqlite(0, &format!("SELECT substr(name, 3) FROM texts('{QUERY}') ORDER BY 1"))?;
+    check(!found.is_empty() && expected.lines().eq(&found), "a search of the corpus")?;
+    let again = timed(|| add(store, texts.path()))?.1.as_secs_f64();
+    Ok(Indexed { seconds, bytes, again })
+}
+
+fn add(mut store: Store, folder: &Path) -> Result<()> {
+    let mut documents = store.documents();
+    let mut addition = documents.begin_addition()?;
+    for path in files(folder)? {
+        addition.add(&path.strip_prefix(folder)?.to_string_lossy(), File::open(&path)?)?;
+    }
+    addition.commit()?;
+    Ok(store.close()?)
+}
+
+fn files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut all = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        all.extend(if path.is_dir() { files(&path)? } else { vec![path] });
+    }
+    Ok(all)
+}
+
+fn size(folder: &Path) -> Result<f64> {
+    files(folder)?.iter().map(|path| Ok(path.metadata()?.len() as f64)).sum()
+}
+
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().map_err(|error| format!("cannot run {program}: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}

@@ -3,16 +3,20 @@
 //!
 //! Each is generic over the scheme, and runs for a number of steps that its public sizes fix. A step
 //! that has nothing to do makes its accesses all the same, and changes nothing.
+//!
+//! [`share_a_volume`] is of another kind: several users of one store, through an enclave.
 
 mod binary_search;
 mod breadth_first;
 mod gale_shapley;
 mod scrypt;
+mod shared_volume;
 
 pub use binary_search::SortedArray;
 pub use breadth_first::{UNREACHED, distances};
 pub use gale_shapley::stable_matching;
 pub use scrypt::scrypt;
+pub use shared_volume::share_a_volume;
 
 use oubliette_toolkit::rand_core::CryptoRng;
 use oubliette_toolkit::{Byte, Choice, Error, Heap, Result, Rows, Scheme, Secret, SecretBytes};

@@ -3,8 +3,15 @@
 #![allow(clippy::unwrap_used)]
 
 use std::collections::VecDeque;
+use std::net::TcpListener;
 
-use oubliette_examples::{Number, SortedArray, UNREACHED, distances, scrypt, stable_matching};
+use oubliette::Options;
+use oubliette_device::MemoryDevice;
+use oubliette_enclave::platform::Platform;
+use oubliette_enclave::server::{Limits, Server};
+use oubliette_examples::{
+    Number, SortedArray, UNREACHED, distances, scrypt, share_a_volume, stable_matching,
+};
 use oubliette_testkit::{TEST, random, seeded};
 use oubliette_toolkit::{CircuitOram, Heap, Linear, PathOram, SecretBytes, SqrtOram, as_secret};
 use proptest::collection::{btree_map, vec};
@@ -132,4 +139,28 @@ fn scrypt_gives_the_published_keys() {
 fn the_embedding_example_prints_what_it_stored() {
     let output = std::process::Command::new(env!("CARGO_BIN_EXE_embedding")).output().unwrap();
     assert_eq!(output.stdout, b"52000\n");
+}
+
+#[test]
+fn each_user_of_the_shared_volume_can_do_just_what_was_granted() {
+    let platform = Platform::stand_in(MemoryDevice::new()).unwrap();
+    let server = Server::start(platform, Limits::default()).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("oubliette://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || server.serve(&listener));
+
+    let (homes, stand_in) = (tempfile::tempdir().unwrap(), "0".repeat(64).parse().unwrap());
+    let options = |name: &str| {
+        Options::new().home(homes.path().join(name)).enclave(stand_in).allow_simulated(true)
+    };
+    let expected = [
+        "the doctor writes: done",
+        "the nurse writes: denied",
+        "the visitor writes: denied",
+        "the doctor reads: seen by the doctor",
+        "the nurse reads: seen by the doctor",
+        "the visitor reads: denied",
+        "the nurse reads after a revocation: denied",
+    ];
+    assert_eq!(share_a_volume(&url, options).unwrap(), expected);
 }

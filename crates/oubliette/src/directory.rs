@@ -80,7 +80,7 @@ impl Directory {
         let pager = Pager::open(device, &key, budget, random)?;
         pager.set_threads(threads)?;
         let mut pin = home.pin(fingerprint, wait)?;
-        if let Some(pinned) = pin.position()?
+        if let Some(pinned) = pin.position()
             && pinned != pager.position()
         {
             check_pin(&pager, &pinned.to_bytes().into())

@@ -123,7 +123,7 @@ impl Remote {
             pin.vouch_for_nothing()?;
             home.remember_measurement(fingerprint, measurement)?;
             home.remember_place(address.to_string().as_bytes(), fingerprint)?;
-            pin.position()?
+            pin.position()
         };
         let (address, policy) = (address.clone(), options.policy.clone());
         let mut remote =
@@ -183,7 +183,7 @@ impl Remote {
     ) -> Result<()> {
         loop {
             let mut pin = self.home.pin(self.fingerprint, PIN_PATIENCE)?;
-            let later = match pin.position()? {
+            let later = match pin.position() {
                 Some(pinned) if pinned.shares_writer(&newest) => {
                     max_by_key(pinned, newest, Position::generation)
                 }

@@ -79,6 +79,8 @@ pub(crate) fn wait_for<T>(
             return Err(Failure::new(SqlState::OBJECT_IN_USE, message)
                 .with_help("try again when that process has finished"));
         }
-        std::thread::sleep(Duration::from_millis(10));
+        // Most holders of a pin need one sync, and many connections may be waiting for it.
+        let pause = start.elapsed() / 2;
+        std::thread::sleep(pause.clamp(Duration::from_micros(500), Duration::from_millis(10)));
     }
 }

@@ -4,6 +4,7 @@ mod files;
 mod home;
 mod keys;
 mod pin;
+mod pin_file;
 
 use std::fmt;
 use std::str::FromStr;

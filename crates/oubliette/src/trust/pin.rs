@@ -7,10 +7,9 @@ use oubliette_engine::Custody;
 use oubliette_pager::Position;
 use oubliette_primitives::{Error, Stop};
 use oubliette_protocol::Result;
-use serde::{Deserialize, Serialize};
 
 use super::files;
-use super::home::damaged;
+use super::pin_file::Saved;
 use crate::error::file_failure;
 
 const FILE: &str = "pin";
@@ -28,37 +27,14 @@ pub(crate) struct Pin {
     _lock: File,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Saved {
-    #[serde(with = "hex")]
-    position: Vec<u8>,
-    clean: BTreeSet<u64>,
-}
-
-impl Saved {
-    fn new(position: Position, clean: BTreeSet<u64>) -> Self {
-        Self { position: position.to_bytes().to_vec(), clean }
-    }
-
-    fn read(file: &Path) -> Result<Option<Self>> {
-        let parse = |text: &str| serde_json::from_str(text).map_err(|_| damaged(file));
-        files::read(file)?.map(|text| parse(&text)).transpose()
-    }
-
-    fn position(&self, file: &Path) -> Result<Position> {
-        self.position.as_slice().try_into().map(Position::from_bytes).map_err(|_| damaged(file))
-    }
-}
-
 impl Pin {
     pub(super) fn file(folder: &Path) -> PathBuf {
         folder.join(FILE)
     }
 
-    /// The file is only ever replaced whole, so reading it needs no lock.
+    /// A write in progress leaves the commit before it, so reading needs no lock.
     pub(super) fn peek(folder: &Path) -> Result<Option<Position>> {
-        let file = folder.join(FILE);
-        Saved::read(&file)?.map(|saved| saved.position(&file)).transpose()
+        Ok(Saved::read(&Self::file(folder))?.map(|saved| saved.position))
     }
 
     pub(super) fn lock(folder: &Path, patience: Duration) -> Result<Self> {
@@ -71,20 +47,20 @@ impl Pin {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(file_failure(&path, error)),
         })?;
-        let file = folder.join(FILE);
+        let file = Self::file(folder);
         let saved = Saved::read(&file)?;
         Ok(Self { file, saved, checked_out: BTreeSet::new(), _lock: lock })
     }
 
     /// The pinned commit, unless this client has never seen the store.
-    pub fn position(&self) -> Result<Option<Position>> {
-        self.saved.as_ref().map(|saved| saved.position(&self.file)).transpose()
+    pub fn position(&self) -> Option<Position> {
+        self.saved.as_ref().map(|saved| saved.position)
     }
 
     /// Pins a commit that was found in the store. If it is not the pinned one, then someone has
     /// used the store unseen, and no ORAM can be vouched for.
     pub fn adopt(&mut self, position: Position) -> Result<()> {
-        if self.position()? == Some(position) {
+        if self.position() == Some(position) {
             return Ok(());
         }
         self.save(position, BTreeSet::new())
@@ -92,12 +68,12 @@ impl Pin {
 
     /// Pins a commit with an empty list, and takes as long whether or not that is a change.
     pub fn rewrite(&mut self, position: Position) -> Result<()> {
-        self.write(Saved::new(position, BTreeSet::new()))
+        self.write(position, BTreeSet::new())
     }
 
     /// Empties the list, before the store is used where its ORAMs cannot be kept track of.
     pub fn vouch_for_nothing(&mut self) -> Result<()> {
-        self.position()?.map_or(Ok(()), |position| self.save(position, BTreeSet::new()))
+        self.position().map_or(Ok(()), |position| self.save(position, BTreeSet::new()))
     }
 
     /// Pins a commit that this process made.
@@ -116,14 +92,17 @@ impl Pin {
     }
 
     fn save(&mut self, position: Position, clean: BTreeSet<u64>) -> Result<()> {
-        let new = Saved::new(position, clean);
-        if self.saved.as_ref() == Some(&new) { Ok(()) } else { self.write(new) }
+        match self.saved.as_mut().filter(|saved| saved.clean == clean) {
+            Some(saved) if saved.position == position => Ok(()),
+            Some(saved) if saved.position.generation() < position.generation() => {
+                saved.move_on(&self.file, position)
+            }
+            _ => self.write(position, clean),
+        }
     }
 
-    fn write(&mut self, new: Saved) -> Result<()> {
-        let text = serde_json::to_string(&new).map_err(|e| file_failure(&self.file, e))?;
-        files::replace(&self.file, &text)?;
-        self.saved = Some(new);
+    fn write(&mut self, position: Position, clean: BTreeSet<u64>) -> Result<()> {
+        self.saved = Some(Saved::write(&self.file, position, clean)?);
         Ok(())
     }
 }
@@ -133,7 +112,7 @@ impl Custody for Pin {
         let mut clean = self.clean();
         let vouched = clean.remove(&oram);
         let unsaved = |failure: oubliette_protocol::Failure| Error::Storage(failure.message);
-        if let Some(position) = self.position().map_err(unsaved)? {
+        if let Some(position) = self.position() {
             self.save(position, clean).map_err(unsaved)?;
         }
         self.checked_out.insert(oram);

@@ -47,6 +47,7 @@ fn signing_in_writes_the_pin_even_if_it_is_current() {
 
     let (host, owner) = (Host::new(), Person::new());
     let pin = owner.create(&host).key_file().unwrap().with_file_name("pin");
+    owner.open(&host);
     let (held, text) = (std::fs::File::open(&pin).unwrap(), std::fs::read(&pin).unwrap());
     owner.open(&host);
     assert_eq!(std::fs::read(&pin).unwrap(), text);

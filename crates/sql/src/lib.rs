@@ -94,7 +94,6 @@ pub fn plan<'a>(
 }
 
 /// What can be told of a statement before it has its arguments.
-#[derive(Default)]
 #[non_exhaustive]
 pub struct Description {
     /// The types of `$1`, `$2` and so on, whose sizes mean nothing. Pass them to [`Text::prepared`].
@@ -113,7 +112,21 @@ pub fn describe<'a>(
     tables: &[TableSchema],
     declared: &[Option<Type>],
 ) -> Result<Description> {
-    let (text, mut open) = (text.into(), Arguments::open(declared));
+    let text = text.into();
+    let Some(steering) = control(text)? else { return describe_plan(text, tables, declared) };
+    let parameters = match steering {
+        Control::Explain(text) => describe_plan(text, tables, declared)?.parameters,
+        _ => Arguments::open(declared).types(),
+    };
+    Ok(Description { parameters, columns: Planned::of_texts(&steering.headings(), &[])?.0.columns })
+}
+
+fn describe_plan(
+    text: Text<'_>,
+    tables: &[TableSchema],
+    declared: &[Option<Type>],
+) -> Result<Description> {
+    let mut open = Arguments::open(declared);
     if !parse::with_statement(text, |statement| Ok(planner::takes_arguments(statement)))? {
         return Ok(Description { parameters: open.types(), columns: Vec::new() });
     }

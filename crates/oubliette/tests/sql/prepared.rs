@@ -36,6 +36,11 @@ fn parameters_take_the_types_of_what_they_meet() {
         ("INSERT INTO t (m, d) VALUES ($1, $2)", &[Numeric, Date], &[]),
         ("UPDATE t SET d = $1 WHERE n = $2", &[Date, Int], &[]),
         ("DELETE FROM t WHERE m > $1", &[Numeric], &[]),
+        ("EXPLAIN SELECT s FROM t WHERE d = $1", &[Date], &[Varchar, Varchar]),
+        ("BEGIN", &[], &[]),
+        ("SET pad = 10", &[], &[]),
+        ("SHOW pad", &[], &[Varchar]),
+        ("ROLLBACK", &[], &[]),
     ] {
         let prepared = store.prepare(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
         let described = Vec::from_iter(prepared.columns().iter().map(|column| column.ty));

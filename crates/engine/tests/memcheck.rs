@@ -1,4 +1,4 @@
-//! Signing in, managing users and checking a pin take no branch and no address from a secret.
+//! Signing in, managing users, grants and checking a pin take no branch and no address from a secret.
 
 #![allow(clippy::unwrap_used)]
 
@@ -6,7 +6,8 @@ use oubliette_device::MemoryDevice;
 use oubliette_engine::{Engine, Identity, NoPin, Session, SessionId, check_pin};
 use oubliette_pager::{Key, Pager};
 use oubliette_primitives::memcheck;
-use oubliette_protocol::message::{Commit, Credentials, Opaque, Request};
+use oubliette_protocol::message::{Catalog, Commit, Credentials, Opaque, Reply, Request};
+use oubliette_protocol::{Grant, Privileges};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious};
 use oubliette_testkit::random;
 
@@ -77,6 +78,46 @@ fn managing_users_does_not_show_whom() {
         let run = || engine.handle(&mut Session::owner(), request, &mut NoPin).is_ok();
         assert_eq!(assert_oblivious(run), works);
     }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn grants_and_their_checks_do_not_show_whom_or_what() {
+    let (_, mut engine, _) = store();
+    let mut run = |name: u8, request: &dyn Fn(&Catalog) -> Request| {
+        let owner = secret([0; 32]);
+        let mut session =
+            engine.sign_in(SessionId::fresh(), &user(name, name), Some(&owner)).unwrap();
+        let Ok(Reply::Catalog(catalog)) = engine.handle(&mut session, Request::Catalog, &mut NoPin)
+        else {
+            panic!("there is no catalog")
+        };
+        let request = request(&catalog);
+        assert_oblivious(|| engine.handle(&mut session, request, &mut NoPin).is_ok())
+    };
+    let sql = |text: &'static str| {
+        move |catalog: &Catalog| {
+            let planned = oubliette_sql::plan(text, &catalog.tables, &[]).unwrap();
+            let (statement, parameters) = (planned.statement, planned.parameters.into());
+            Request::Execute { catalog: catalog.version, statement, parameters }
+        }
+    };
+    let grant = |Privileges(what), table: &'static str, to: u8| {
+        move |_: &Catalog| {
+            let tables = vec![secret(*Opaque::padded(table).unwrap().0)];
+            Request::Grant(Grant {
+                users: vec![user(to, 0).name],
+                tables,
+                change: secret([what, 0]),
+            })
+        }
+    };
+    assert!(run(0, &grant(Privileges::CREATE, "", 2)));
+    assert!(run(2, &sql("CREATE TABLE t (n INT)")));
+    assert!(!run(3, &grant(Privileges::SELECT, "t", 3)));
+    assert!(run(2, &grant(Privileges::SELECT, "t", 3)));
+    assert!(run(3, &sql("SELECT n FROM t")));
+    assert!(!run(4, &sql("SELECT n FROM t")));
 }
 
 #[test]

@@ -5,11 +5,13 @@
 mod bare;
 mod channel;
 mod documents;
+mod grants;
 mod harness;
 mod limits;
 mod ownership;
 mod pins;
 mod relay;
+mod transactions;
 mod upkeep;
 mod users;
 mod volume;

@@ -1,0 +1,113 @@
+use std::thread;
+use std::time::Duration;
+
+use oubliette::ErrorKind::{Denied, Failed};
+use oubliette::{Store, TransactionState};
+use oubliette_enclave::server::Limits;
+
+use crate::grants::run;
+use crate::harness::{Host, Person, assert_count, assert_refused, insert};
+
+/// Runs `test` with the owner's session and another, behind a server and then in a directory.
+fn on_both(test: impl Fn(Store, Store)) {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut local = owner.wary().create(owner.path("store")).unwrap();
+    run(&mut local, "CREATE TABLE t (n BIGINT, word VARCHAR(16)); CREATE INDEX ON t (n)");
+    for mut store in [owner.create(&host), local] {
+        store.add_user("ada", "secret").unwrap();
+        run(&mut store, "GRANT ALL ON t TO ada");
+        let ada = store.sign_in("ada", "secret").unwrap();
+        test(store, ada);
+    }
+}
+
+#[test]
+fn a_rollback_undoes_rows_tables_grants_and_settings() {
+    on_both(|mut store, mut ada| {
+        insert(&mut store, 1).unwrap();
+        run(&mut store, "BEGIN; INSERT INTO t VALUES (2, 'b'); REVOKE ALL ON t FROM ada");
+        assert_count(&mut store, 2);
+        run(&mut store, "DROP TABLE t; CREATE TABLE u (n INT); SET pad = 9; ROLLBACK");
+        assert_count(&mut ada, 1);
+        assert_refused(store.query("SELECT * FROM u", &[]), Failed, "does not exist");
+        assert_eq!(store.query("SHOW pad", &[]).unwrap(), [["off".into()]]);
+    });
+}
+
+#[test]
+fn others_wait_from_the_first_write_and_see_all_or_nothing() {
+    on_both(|mut store, mut ada| {
+        run(&mut store, "BEGIN; SELECT * FROM t");
+        insert(&mut ada, 1).unwrap();
+        insert(&mut store, 2).unwrap();
+        let mut late = store.sign_in("ada", "secret").unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| assert_count(&mut late, 3));
+            thread::sleep(Duration::from_millis(30));
+            insert(&mut store, 3).unwrap();
+            run(&mut store, "COMMIT");
+        });
+    });
+}
+
+#[test]
+fn a_session_that_leaves_is_rolled_back() {
+    on_both(|mut store, mut ada| {
+        run(&mut ada, "START TRANSACTION; INSERT INTO t VALUES (1, 'a')");
+        drop(ada);
+        assert_count(&mut store, 0);
+    });
+}
+
+#[test]
+fn a_failed_statement_fails_its_transaction_and_frees_the_store() {
+    on_both(|mut store, mut ada| {
+        for mistake in ["SELEKT", "SELECT n / 0 FROM t"] {
+            run(&mut store, "BEGIN; INSERT INTO t VALUES (1, 'a')");
+            store.query(mistake, &[]).unwrap_err();
+            assert_eq!(store.transaction_state(), TransactionState::Failed);
+            assert_count(&mut ada, 0);
+            assert_eq!(insert(&mut store, 2).unwrap_err().code(), "25P02");
+            assert_refused(store.query("COMMIT", &[]), Failed, "rolled back");
+            assert_count(&mut store, 0);
+        }
+        run(&mut store, "BEGIN READ ONLY");
+        assert_eq!(insert(&mut store, 2).unwrap_err().code(), "25006");
+        run(&mut store, "ROLLBACK; BEGIN");
+        assert_refused(store.add_user("bob", "x"), Failed, "only tables");
+        run(&mut ada, "BEGIN");
+        assert_refused(ada.query("DROP TABLE t", &[]), Denied, "ownership");
+    });
+}
+
+#[test]
+fn an_idle_transaction_is_aborted_for_one_who_waits() {
+    let mut limits = Limits::default();
+    limits.idle_transaction = Duration::from_millis(20);
+    let (host, owner) = (Host::with(Vec::new(), limits), Person::new());
+    let (mut idle, mut other) = (owner.create(&host), owner.open(&host));
+    for (begin, next) in [
+        ("BEGIN; INSERT INTO t VALUES (1, 'a')", "COMMIT"),
+        ("BEGIN ISOLATION LEVEL SERIALIZABLE", "INSERT INTO t VALUES (2, 'b')"),
+    ] {
+        run(&mut idle, begin);
+        assert_count(&mut other, 0);
+        assert_refused(idle.query(next, &[]), Failed, "sat idle");
+        run(&mut idle, "ROLLBACK");
+        assert_count(&mut idle, 0);
+    }
+}
+
+#[test]
+fn only_a_committed_transaction_reaches_the_disk() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    run(&mut store, "BEGIN; INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b'); END");
+    run(&mut store, "BEGIN; INSERT INTO t VALUES (3, 'c'); CREATE TABLE u (n INT)");
+    let mut image = Vec::new();
+    host.disk.tamper(|bytes| image.clone_from(bytes));
+    let moved = Host::over(image);
+    let mut found = owner.options().unlock(&moved.url).unwrap();
+    assert_count(&mut found, 2);
+    assert_eq!(found.status().unwrap().tables.len(), 1);
+}

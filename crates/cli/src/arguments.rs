@@ -44,13 +44,13 @@ pub enum Command {
         sql: Sql,
     },
     /// Add, fetch, search and share documents
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oubliette docs search clinic asthma")]
     Docs(documents::Command),
     /// Create, read, write and share volumes of blocks
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oubliette volume read clinic scans 7")]
     Volume(volume::Command),
     /// Add, remove and list a store's users, as its owner
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oubliette user add clinic alice")]
     User(UserCommand),
     #[command(flatten)]
     Proxy(proxy::Command),

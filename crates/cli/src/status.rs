@@ -38,10 +38,14 @@ pub fn print(store: &mut Store) -> Result<()> {
         let (name, rows) = (printable(&table.name), counted(table.rows, "row"));
         writeln!(out, "\ntable {name}: {rows} of {} bytes", table.row_width)?;
         columns(out, &table.columns)?;
+        let padding = table.pad.map(|rows| format!(", padded to {}", counted(rows, "row")));
+        writeln!(out, "  storage: {}{}", table.storage, padding.unwrap_or_default())?;
         for index in &table.indexes {
             let (name, column) = (printable(&index.name), printable(&index.column));
-            let fill = 100.0 * index.entries as f64 / index.capacity.max(1) as f64;
-            writeln!(out, "  index {name} on {column}: {fill:.0}% full, grows by itself")?;
+            let capacity = table.pad.unwrap_or(index.capacity);
+            let fill = 100.0 * index.entries as f64 / capacity.max(1) as f64;
+            let growth = if table.pad.is_some() { "" } else { ", grows by itself" };
+            writeln!(out, "  index {name} on {column}: {fill:.0}% full{growth}")?;
         }
     }
     for volume in &status.volumes {

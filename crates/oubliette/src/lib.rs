@@ -52,7 +52,7 @@ pub use oubliette_sql::{Text as Statement, is_complete, split as statements};
 pub use prepared::*;
 pub use remote::PlatformFlaw;
 pub use rows::*;
-pub use status::{IndexStatus, Protection, Status, TableStatus};
+pub use status::{IndexStatus, Protection, Status, StorageMethod, TableStatus};
 pub use store::Store;
 pub use trust::{Fingerprint, Measurement};
 pub use upkeep::*;

@@ -1,5 +1,6 @@
 use std::fmt;
 
+pub use oubliette_protocol::StorageMethod;
 use oubliette_protocol::message::{self, Catalog};
 
 use crate::link::Link;
@@ -37,6 +38,10 @@ pub struct TableStatus {
     pub rows: u64,
     /// The bytes in a row.
     pub row_width: u64,
+    /// Where it keeps its rows.
+    pub storage: StorageMethod,
+    /// The number of rows that it is padded to, if it is.
+    pub pad: Option<u64>,
     /// Its indexes.
     pub indexes: Vec<IndexStatus>,
 }
@@ -95,7 +100,9 @@ impl Status {
             let schema = catalog.tables.iter().find(|schema| schema.name == name);
             let columns = schema.map(|schema| Column::all(&schema.columns)).unwrap_or_default();
             let indexes = indexes.into_iter().map(index).collect();
-            TableStatus { name, columns, rows, row_width, indexes }
+            let storage = schema.map_or(StorageMethod::Flat, |schema| schema.storage());
+            let pad = schema.and_then(|schema| schema.pad);
+            TableStatus { name, columns, rows, row_width, storage, pad, indexes }
         };
         Self {
             fingerprint: link.fingerprint(),

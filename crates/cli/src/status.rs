@@ -48,6 +48,9 @@ pub fn print(store: &mut Store) -> Result<()> {
             writeln!(out, "  index {name} on {column}: {fill:.0}% full{growth}")?;
         }
     }
+    if let Some(documents) = &status.documents {
+        crate::documents::status(out, documents)?;
+    }
     for volume in &status.volumes {
         writeln!(out, "\nvolume {}", describe(volume))?;
     }

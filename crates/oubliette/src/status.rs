@@ -4,7 +4,7 @@ pub use oubliette_protocol::StorageMethod;
 use oubliette_protocol::message::{self, Catalog};
 
 use crate::link::Link;
-use crate::{Column, Fingerprint, Measurement, VolumeStatus};
+use crate::{Column, DocumentStatus, Fingerprint, Measurement, VolumeStatus};
 
 /// The objects and sizes of a store.
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub struct Status {
     pub live_bytes: u64,
     /// Every table.
     pub tables: Vec<TableStatus>,
+    /// The documents, once any request has been made about them.
+    pub documents: Option<DocumentStatus>,
     /// Every volume.
     pub volumes: Vec<VolumeStatus>,
 }
@@ -111,6 +113,7 @@ impl Status {
             stored_bytes: status.stored_bytes,
             live_bytes: status.live_bytes,
             tables: status.tables.into_iter().map(table).collect(),
+            documents: status.documents.map(Into::into),
             volumes: status.volumes.into_iter().map(Into::into).collect(),
         }
     }

@@ -60,6 +60,6 @@ pub use volume::*;
 
 /// Compiles the samples in the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/toolkit.md")]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/toolkit.md")]
 struct Manual;

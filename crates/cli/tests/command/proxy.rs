@@ -248,6 +248,25 @@ fn portals_stop_at_their_limits_and_go_on() {
 }
 
 #[test]
+fn reports_can_be_prepared() {
+    let (_proxy, mut alice) = with_table();
+    let mut run = |sql, values: &[&[u8]]| {
+        alice.batch(&[
+            parse("", sql, &[]),
+            describe(b'S', ""),
+            bind("", "", 0, values),
+            execute("", 0),
+        ])
+    };
+    assert_eq!(run("SHOW pad", &[]), "takes []; [pad:1043]; off; SHOW; idle");
+    let plan = run("EXPLAIN SELECT name FROM t WHERE id = $1", &[b"1"]);
+    assert!(
+        plan.starts_with("takes [23]; [plan:1043 ") && plan.ends_with("; EXPLAIN; idle"),
+        "{plan}"
+    );
+}
+
+#[test]
 fn copy_loads_all_rows_or_none_and_gives_them_back() {
     let (_proxy, mut alice) = with_table();
     let mut copy = |options: &str, data: &str| {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use oubliette_protocol::{
-    Action, Constraint, Expr, Failure, Plan, Privileges, Rule, Source, TableSchema, table_of_index,
+    Action, Constraint, Expr, Failure, Plan, Privileges, Rule, Source, Subqueries, TableSchema,
+    table_of_index,
 };
 
 /// The name under which [`Privileges::CREATE`] is held. No table has it.
@@ -25,12 +26,12 @@ impl Needs {
                     plans.iter().for_each(|plan| needs.read(plan));
                 }
             }
-            Action::Update { table, assignments, condition } => {
+            Action::Update { table, assignments, condition, subqueries } => {
                 let values = assignments.iter().map(|(_, value)| value);
-                needs.revise(table, Privileges::UPDATE, values.chain(condition));
+                needs.revise(table, Privileges::UPDATE, values.chain(condition), subqueries);
             }
-            Action::Delete { table, condition } => {
-                needs.revise(table, Privileges::DELETE, condition);
+            Action::Delete { table, condition, subqueries } => {
+                needs.revise(table, Privileges::DELETE, condition, subqueries);
             }
             Action::CreateTable { schema, .. } => needs.create(schema),
             Action::AddConstraint { table, constraint, .. } => {
@@ -113,9 +114,11 @@ impl Needs {
         table: &str,
         how: Privileges,
         uses: impl IntoIterator<Item = &'a Expr>,
+        subqueries: &'a Subqueries,
     ) {
         self.add(table, how);
-        if uses.into_iter().any(reads_a_column) {
+        subqueries.plans().for_each(|plan| self.read(plan));
+        if uses.into_iter().chain(subqueries.exprs()).any(reads_a_column) {
             self.add(table, Privileges::SELECT);
         }
     }

@@ -17,6 +17,7 @@ mod plan;
 mod schema;
 mod settings;
 mod statement;
+mod subqueries;
 mod types;
 mod value;
 
@@ -35,5 +36,6 @@ pub use plan::*;
 pub use schema::*;
 pub use settings::*;
 pub use statement::*;
+pub use subqueries::Subqueries;
 pub use types::*;
 pub use value::*;

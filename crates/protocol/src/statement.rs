@@ -4,7 +4,7 @@ use crate::bounded::Budget;
 use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use crate::schema::{check_name, has_index};
 use crate::{Column, Constraint, Expr, Failure, Index, Plan, Result, Scope, SqlState, TableSchema};
-use crate::{Settings, Type, find_table, row_width, table_of_index};
+use crate::{Settings, Subqueries, Type, find_table, row_width, table_of_index};
 
 /// As the presence byte of a cell that goes straight into a column that has a default, asks for
 /// that default. Such a cell is one of an inserted or imported row, or a parameter that is the
@@ -58,6 +58,8 @@ pub enum Action {
         assignments: Vec<(usize, Expr)>,
         /// A `BOOLEAN` that is true of the rows to change, or `None` for all.
         condition: Option<Expr>,
+        /// What it needs of other rows.
+        subqueries: Subqueries,
     },
     /// Removes some rows.
     Delete {
@@ -65,6 +67,8 @@ pub enum Action {
         table: String,
         /// A `BOOLEAN` that is true of the rows to remove, or `None` for all.
         condition: Option<Expr>,
+        /// What it needs of other rows.
+        subqueries: Subqueries,
     },
     /// Makes an empty table. The parameters are the defaults of those columns that have one.
     CreateTable {
@@ -221,11 +225,11 @@ impl Statement {
             Action::Insert { table, source } => {
                 self.check_insert(&find_table(tables, table)?.types(), source, tables)?;
             }
-            Action::Update { table, assignments, condition } => {
-                self.check_change(find_table(tables, table)?, assignments, condition.as_ref())?;
+            Action::Update { table, assignments, condition, subqueries } => {
+                self.check_change(table, assignments, condition.as_ref(), subqueries, tables)?;
             }
-            Action::Delete { table, condition } => {
-                self.check_change(find_table(tables, table)?, &[], condition.as_ref())?;
+            Action::Delete { table, condition, subqueries } => {
+                self.check_change(table, &[], condition.as_ref(), subqueries, tables)?;
             }
             Action::CreateTable { schema, .. } => {
                 let defaults = schema.columns.iter().filter(|column| column.has_default);
@@ -247,11 +251,15 @@ impl Statement {
 
     fn check_change(
         &self,
-        table: &TableSchema,
+        table: &str,
         assignments: &[(usize, Expr)],
         condition: Option<&Expr>,
+        subqueries: &Subqueries,
+        tables: &[TableSchema],
     ) -> Result<()> {
-        let scope = Scope { columns: &table.types(), parameters: &self.parameters };
+        let columns = &find_table(tables, table)?.types();
+        let scope = Scope { columns, parameters: &self.parameters };
+        subqueries.check(scope, tables)?;
         let mut budget = Budget::default();
         let mut unassigned = Vec::from_iter(scope.columns.iter().copied().map(Some));
         for (column, value) in assignments {

@@ -48,7 +48,8 @@ impl<'a> Planner<'a> {
             }
         }
         let condition = self.changed_rows(&slots, selection.as_ref())?;
-        Ok(Action::Update { table: table.name.clone(), assignments, condition })
+        let subqueries = Default::default();
+        Ok(Action::Update { table: table.name.clone(), assignments, condition, subqueries })
     }
 
     pub(crate) fn delete(&mut self, delete: &ast::Delete) -> Result<Action> {
@@ -79,7 +80,7 @@ impl<'a> Planner<'a> {
         };
         let (table, slots) = self.changed_table(target)?;
         let condition = self.changed_rows(&slots, selection.as_ref())?;
-        Ok(Action::Delete { table: table.name.clone(), condition })
+        Ok(Action::Delete { table: table.name.clone(), condition, subqueries: Default::default() })
     }
 
     fn changed_table<'q>(

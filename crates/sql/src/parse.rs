@@ -69,13 +69,13 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
 /// Names a statement by its opening keywords, unless it may be of a kind that can be planned.
 fn other_kind(tokens: &[TokenWithSpan]) -> Option<String> {
     use Keyword::{ALTER, CREATE, DELETE, DROP, INDEX, INSERT, NoKeyword, OR, SELECT, TABLE};
-    use Keyword::{UNIQUE, UPDATE, WITH};
+    use Keyword::{UNIQUE, UPDATE, VALUES, WITH};
     let keyword = |at: usize| match tokens.get(at).map(|token| &token.token) {
         Some(Token::Word(word)) => Some(word.keyword),
         _ => None,
     };
     let words = match (keyword(0)?, keyword(1).unwrap_or(NoKeyword)) {
-        (SELECT | WITH | INSERT | UPDATE | DELETE, _)
+        (SELECT | VALUES | WITH | INSERT | UPDATE | DELETE, _)
         | (CREATE | DROP, TABLE | INDEX)
         | (CREATE, UNIQUE)
         | (ALTER, TABLE) => return None,

@@ -31,7 +31,7 @@ impl Catalog {
             Action::Update { table, condition, .. } => {
                 of(table).map(|write| write.change(condition.as_ref(), false))
             }
-            Action::Delete { table, condition } => {
+            Action::Delete { table, condition, .. } => {
                 of(table).map(|write| write.change(condition.as_ref(), true))
             }
             _ => None,

@@ -31,6 +31,7 @@ mod revise;
 mod scan;
 mod size;
 mod streams;
+mod subqueries;
 mod sweep;
 mod table;
 mod tables;

@@ -7,6 +7,7 @@ use oubliette_protocol::{Expr, Function, Range, SqlState, TableSchema};
 use crate::images::{Images, Order};
 use crate::scan::images_of_entries;
 use crate::size::Tally;
+use crate::subqueries::Sets;
 use crate::table::{Storage, Table};
 use crate::verdict::Verdict;
 
@@ -73,14 +74,16 @@ impl<'a> Search<'a> {
     pub(crate) fn run<S: Persistent + 'a>(
         self,
         (schema, table): (&TableSchema, &Table),
-        context: &'a Context,
+        (context, sets): (&'a Context, Sets<'a>),
         storage: &mut Storage<S>,
     ) -> Result<Found<S>> {
         let (candidates, in_slot_order) = match self.look_up((schema, table), context, storage)? {
             Some(found) => (found, false),
             None => (table.images(schema, storage)?, table.flat.is_some()),
         };
-        let mut rows = filter(context, candidates, self.conditions)?;
+        let rows = filter(context, candidates, self.conditions)?;
+        let (in_slot_order, columns) = (in_slot_order && sets.keeps_order(), sets.columns(&rows));
+        let mut rows = sets.test((storage.space, context), rows, &columns)?;
         let (images, count) = Images::hold(storage.space, &mut *rows, self.pad)?;
         let all_held = images.len() == rows.rows();
         let order = match (in_slot_order, all_held) {

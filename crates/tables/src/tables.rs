@@ -162,13 +162,13 @@ impl<S: Persistent> Tables<S> {
                 Action::Insert { table, source } => {
                     Writer::of(table, settings, catalog, storage)?.insert(source, given)?
                 }
-                Action::Update { table, assignments, condition } => {
+                Action::Update { table, assignments, condition, subqueries } => {
                     let mut writer = Writer::of(table, settings, catalog, storage)?;
-                    writer.update(assignments, condition.as_ref(), given)?
+                    writer.update(assignments, (condition.as_ref(), subqueries), given)?
                 }
-                Action::Delete { table, condition } => {
+                Action::Delete { table, condition, subqueries } => {
                     let mut writer = Writer::of(table, settings, catalog, storage)?;
-                    writer.delete(condition.as_ref(), given)?
+                    writer.delete((condition.as_ref(), subqueries), given)?
                 }
                 action => define(catalog, action, parameters, storage).map(|()| Secret::new(0))?,
             };

@@ -2,7 +2,7 @@
 
 use oubliette_operators::{Context, Needed, Stream, project};
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
-use oubliette_protocol::{Expr, Halt, Plan, Settings, Source, SqlState, Type};
+use oubliette_protocol::{Expr, Halt, Plan, Settings, Source, SqlState, Subqueries, Type};
 
 use crate::catalog::{Catalog, DAMAGED};
 use crate::constraints::{Change, Checker};
@@ -13,11 +13,15 @@ use crate::query::Query;
 use crate::revise::{Edit, mark_alone};
 use crate::size::Size;
 use crate::streams::Lent;
+use crate::subqueries::Sets;
 use crate::table::Storage;
 use crate::verdict::Verdict;
 
 /// The types of a statement's parameters, and their cells.
 pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);
+
+/// Which rows a statement changes.
+pub(crate) type Condition<'a> = (Option<&'a Expr>, &'a Subqueries);
 
 /// Changes the rows of one table. Each operation gives the number of rows that it changed.
 pub(crate) struct Writer<'a, 's, S: Persistent> {
@@ -102,15 +106,15 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
     pub(crate) fn update(
         &mut self,
         assignments: &[(usize, Expr)],
-        condition: Option<&Expr>,
+        condition: Condition,
         given: Given,
     ) -> Result<Secret<u64>, Halt> {
         let space = self.storage.space;
         let values = assignments.iter().map(|(column, value)| (*column, value));
         let parameters =
             self.catalog.defaults(self.table, space)?.fill_parameters(given, values)?;
-        let context = &Context::new(given.0, &parameters)?;
-        let mut found = self.find(context, condition, false)?;
+        let context = &Context::new(given.0, &parameters)?.with_settings(self.settings);
+        let mut found = self.find(context, given.0, condition, false)?;
 
         let width = found.images.types().len();
         let mut values = Vec::from_iter((0..width).map(Expr::Column));
@@ -131,11 +135,11 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
 
     pub(crate) fn delete(
         &mut self,
-        condition: Option<&Expr>,
+        condition: Condition,
         given: Given,
     ) -> Result<Secret<u64>, Halt> {
-        let context = &Context::new(given.0, given.1)?;
-        let found = self.find(context, condition, true)?;
+        let context = &Context::new(given.0, given.1)?.with_settings(self.settings);
+        let found = self.find(context, given.0, condition, true)?;
         let mut verdict = Verdict::after(context);
         found.check_padding(&mut verdict);
         let Found { images: mut old, tally, order, .. } = found;
@@ -153,12 +157,17 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
     fn find(
         &mut self,
         context: &Context,
-        condition: Option<&Expr>,
+        parameters: &[Type],
+        (condition, subqueries): Condition,
         frees: bool,
     ) -> Result<Found<S>> {
         let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
-        let search = Search::plan(schema, condition, self.settings.pad, frees);
-        search.run((schema, table), context, self.storage)
+        let query = Query { catalog: self.catalog, context, storage: self.storage };
+        let sets = Sets::compute(subqueries, parameters, query)?;
+        // How many rows match would tell of the padded table that a subquery read.
+        let pad = self.settings.pad.or(schema.pad).or(sets.padded.then(|| table.slots().max(1)));
+        let search = Search::plan(schema, condition, pad, frees);
+        search.run((schema, table), (context, sets), self.storage)
     }
 
     fn check(&mut self, mut verdict: Verdict, mut change: Change) -> Result<(), Halt> {

@@ -113,11 +113,7 @@ impl<'a> Planner<'a> {
     {
         match body {
             SetExpr::Select(select) => self.select(select, order, targets),
-            SetExpr::Query(inner) if order.is_empty() => self.query(inner, targets),
-            SetExpr::Query(inner) => {
-                let rows = self.query(inner, targets)?;
-                self.sort_by_output(rows, order)
-            }
+            SetExpr::Query(inner) => self.query(inner, targets),
             SetExpr::SetOperation { .. } => {
                 let rows = self.set_operation(body)?;
                 self.sort_by_output(rows, order)

@@ -7,11 +7,13 @@
 
 use std::collections::BTreeMap;
 
-use oubliette_protocol::{Action, Result, Source, SqlState, Type};
+use oubliette_protocol::{
+    Action, Result, Source, SqlState, Subqueries as OfChange, Type, find_table,
+};
 use oubliette_protocol::{Aggregate, AggregateFunction, Comparison, Expr, Failure, Function, Plan};
 use sqlparser::ast;
 
-use super::walk::parts;
+use super::walk::{conjuncts, parts};
 use super::{Relation, Slot, prune, resolve};
 use crate::expr::{Binder, Literal, Meeting, Typed, common_kind, no_operator};
 use crate::names::place;
@@ -143,9 +145,45 @@ impl Planner<'_> {
                     }
                 }
             }
-            _ => return Err(Failure::unsupported("a subquery in UPDATE or DELETE")),
+            Action::Update { assignments, .. }
+                if assignments.iter().any(|(_, value)| self.subqueries.tests_members(value)) =>
+            {
+                return Err(Failure::unsupported("IN (subquery) in SET"));
+            }
+            Action::Update { table, condition, subqueries, .. }
+            | Action::Delete { table, condition, subqueries } => {
+                *subqueries = self.subqueries_of_change(table, condition)?;
+            }
+            _ => return Err(Failure::unsupported("a subquery in this statement")),
         }
         Ok(action)
+    }
+
+    /// Takes out of `condition` the parts that test members.
+    fn subqueries_of_change(
+        &mut self,
+        table: &str,
+        condition: &mut Option<Expr>,
+    ) -> Result<OfChange> {
+        let parts = condition.take().into_iter().flat_map(conjuncts);
+        let (mut conditions, early): (Vec<_>, Vec<_>) =
+            parts.partition(|each| self.subqueries.tests_members(each));
+        if !early.is_empty() {
+            *condition = Some(self.simplify_filter(Expr::Call(Function::And, early)));
+        }
+        let columns = (0..find_table(self.tables, table)?.columns.len()).collect();
+        let scan = Plan::Scan { table: table.into(), columns };
+        let (mut plan, mut members) = (self.test_members(scan, &mut conditions)?, Vec::new());
+        while let Plan::Member { input, value, set } = plan {
+            members.insert(0, (value, prune(*set, 1)));
+            plan = *input;
+        }
+        let first = self.subqueries.values.first().map(|(at, _)| Expr::Parameter(*at));
+        let values = first.map(|first| {
+            let input = Box::new(self.subqueries.close(Vec::new(), Plan::OneRow));
+            prune(Plan::Project { input, columns: vec![first] }, 1)
+        });
+        Ok(OfChange { values, members, conditions })
     }
 
     fn value_of(&mut self, plan: Plan, ty: Type) -> Result<Expr> {

@@ -68,6 +68,12 @@ impl<'q> Query<'q> {
                 quantity.as_ref().map_or(Limit::One, Limit::Rows)
             }
         };
+        // PostgreSQL applies these before any LIMIT inside the parentheses.
+        let is_parenthesised = matches!(**body, ast::SetExpr::Query(_));
+        refuse(&[
+            (is_parenthesised && !order.is_empty(), "ORDER BY after a query in parentheses"),
+            (is_parenthesised && offset.is_some(), "OFFSET after a query in parentheses"),
+        ])?;
         let with = with.as_ref().map_or(&[][..], |with| &with.cte_tables);
         Ok(Self { with, body, order, limit, offset })
     }

@@ -49,6 +49,13 @@ pub(crate) fn explain(
             text.tree(1, &optimizer(plan).result(plan, Reader::Product)?)?;
         }
     }
+    if let Action::Update { subqueries, .. } | Action::Delete { subqueries, .. } = &statement.action
+    {
+        for plan in subqueries.plans() {
+            text.push(0, ("Subquery".into(), "nothing of which rows are members"), None);
+            text.tree(1, &optimizer(plan).result(plan, Reader::Product)?)?;
+        }
+    }
     text.lines.extend(steps.map(|[action, learns]| message::Step { action, learns }));
     Ok(text.lines)
 }

@@ -23,8 +23,8 @@ fn updates_and_deletes_give_the_rows_worked_out_by_hand() {
         ("UPDATE p SET b = DEFAULT", "3", "2,,z 10,,x 30,,"),
         ("DELETE FROM p WHERE b = 1", "0", "2,,z 10,,x 30,,"),
         ("DELETE FROM p WHERE s <> 'x'", "1", "10,,x 30,,"),
-        ("DELETE FROM p WHERE a IN (SELECT 1)", "0A000", "10,,x 30,,"),
-        ("UPDATE p SET a = (SELECT 1)", "0A000", "10,,x 30,,"),
+        ("DELETE FROM p WHERE a IN (SELECT 1)", "0", "10,,x 30,,"),
+        ("UPDATE p SET b = (SELECT 1) WHERE a IN (SELECT 30)", "1", "10,,x 30,1,"),
         ("DELETE FROM p", "2", ""),
         ("UPDATE p SET a = 1", "0", ""),
     ] {

@@ -5,6 +5,7 @@ use oubliette::{Date, Decimal, Outcome, Store, Value};
 use crate::new_store;
 
 const SCRIPT: &str = include_str!("answers.txt");
+const DIALECT: &str = include_str!("dialect.txt");
 const JOINS: &str = include_str!("joins.txt");
 
 /// What a statement gives, in the script's form: a header and rows, an error's code, or nothing.
@@ -65,6 +66,31 @@ fn answers_over_several_tables_are_those_of_postgresql() {
 }
 
 #[test]
+fn char_casts_and_subqueries_in_writes_are_those_of_postgresql() {
+    let indexes = ["CREATE INDEX ON t (c)".to_owned()];
+    let wrong = [differences(DIALECT, &[]), differences(DIALECT, &indexes)].concat();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn a_subquery_in_a_write_needs_the_right_to_read() {
+    let (_folder, mut store) = new_store();
+    store.add_user("ann", "a password").unwrap();
+    for sql in ["CREATE TABLE t (n INT)", "CREATE TABLE u (n INT)", "GRANT ALL ON t TO ann"] {
+        store.execute(sql, &[]).unwrap();
+    }
+    let mut ann = store.sign_in("ann", "a password").unwrap();
+    for sql in [
+        "INSERT INTO t VALUES ((SELECT MAX(n) FROM u))",
+        "UPDATE t SET n = (SELECT MAX(n) FROM u)",
+        "DELETE FROM t WHERE n IN (SELECT n FROM u)",
+    ] {
+        assert_eq!(run(&mut ann, sql, &[]), ["error 42501"], "{sql}");
+        assert!(run(&mut ann, &sql.replace("FROM u", "FROM t"), &[]).is_empty(), "{sql}");
+    }
+}
+
+#[test]
 fn a_wrong_answer_in_a_script_is_noticed() {
     assert_eq!(differences("> SELECT 1 AS a\n|a|\n|2|\n\n> SELECT 1 / 0\n", &[]).len(), 2);
 }
@@ -89,6 +115,8 @@ fn the_stated_differences_from_postgresql_hold() {
         ("1 / 3.0", "|0.3333333333333333|"),
         ("0.1234567891 * 0.1234567891", "|0.015241578774881879|"),
         ("COALESCE(0, 1.25)", "|0.00|"),
+        ("COALESCE('a'::char(3), 'b')", "|a|"),
+        ("'a'::char(3) = 'a '::text", "|t|"),
         ("ROUND(2.345::float8, 2)", "|2.35|"),
         ("DATE '2020-01-01 10:00'", "error 22007"),
     ] {

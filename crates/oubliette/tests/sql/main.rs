@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod answers;
+mod golden;
 mod prepared;
 
 use oubliette::{Options, Store};

@@ -1,37 +1,35 @@
 //! The TPC-H queries that have no correlated subquery agree with PostgreSQL.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use oubliette::{Import, Options, Outcome, Store, Value};
-use tempfile::TempDir;
+use oubliette::{Import, Outcome, Store, Value};
 use tpchgen::q_and_a::queries;
+
+use crate::new_store;
+use crate::server::Postgres;
 
 const SCALE: f64 = 0.01;
 
 const SCHEMA: &str = "
-CREATE TABLE region (r_regionkey INT, r_name VARCHAR(25), r_comment VARCHAR(152));
-CREATE TABLE nation (n_nationkey INT, n_name VARCHAR(25), n_regionkey INT, n_comment VARCHAR(152));
-CREATE TABLE part (p_partkey INT, p_name VARCHAR(55), p_mfgr VARCHAR(25), p_brand VARCHAR(10),
-  p_type VARCHAR(25), p_size INT, p_container VARCHAR(10), p_retailprice NUMERIC(15,2),
+CREATE TABLE region (r_regionkey INT, r_name CHAR(25), r_comment VARCHAR(152));
+CREATE TABLE nation (n_nationkey INT, n_name CHAR(25), n_regionkey INT, n_comment VARCHAR(152));
+CREATE TABLE part (p_partkey INT, p_name VARCHAR(55), p_mfgr CHAR(25), p_brand CHAR(10),
+  p_type VARCHAR(25), p_size INT, p_container CHAR(10), p_retailprice NUMERIC(15,2),
   p_comment VARCHAR(23));
-CREATE TABLE supplier (s_suppkey INT, s_name VARCHAR(25), s_address VARCHAR(40), s_nationkey INT,
-  s_phone VARCHAR(15), s_acctbal NUMERIC(15,2), s_comment VARCHAR(101));
+CREATE TABLE supplier (s_suppkey INT, s_name CHAR(25), s_address VARCHAR(40), s_nationkey INT,
+  s_phone CHAR(15), s_acctbal NUMERIC(15,2), s_comment VARCHAR(101));
 CREATE TABLE partsupp (ps_partkey INT, ps_suppkey INT, ps_availqty INT, ps_supplycost NUMERIC(15,2),
   ps_comment VARCHAR(199));
 CREATE TABLE customer (c_custkey INT, c_name VARCHAR(25), c_address VARCHAR(40), c_nationkey INT,
-  c_phone VARCHAR(15), c_acctbal NUMERIC(15,2), c_mktsegment VARCHAR(10), c_comment VARCHAR(117));
-CREATE TABLE orders (o_orderkey INT, o_custkey INT, o_orderstatus VARCHAR(1),
-  o_totalprice NUMERIC(15,2), o_orderdate DATE, o_orderpriority VARCHAR(15), o_clerk VARCHAR(15),
+  c_phone CHAR(15), c_acctbal NUMERIC(15,2), c_mktsegment CHAR(10), c_comment VARCHAR(117));
+CREATE TABLE orders (o_orderkey INT, o_custkey INT, o_orderstatus CHAR(1),
+  o_totalprice NUMERIC(15,2), o_orderdate DATE, o_orderpriority CHAR(15), o_clerk CHAR(15),
   o_shippriority INT, o_comment VARCHAR(79));
 CREATE TABLE lineitem (l_orderkey INT, l_partkey INT, l_suppkey INT, l_linenumber INT,
   l_quantity NUMERIC(15,2), l_extendedprice NUMERIC(15,2), l_discount NUMERIC(15,2),
-  l_tax NUMERIC(15,2), l_returnflag VARCHAR(1), l_linestatus VARCHAR(1), l_shipdate DATE,
-  l_commitdate DATE, l_receiptdate DATE, l_shipinstruct VARCHAR(25), l_shipmode VARCHAR(10),
+  l_tax NUMERIC(15,2), l_returnflag CHAR(1), l_linestatus CHAR(1), l_shipdate DATE,
+  l_commitdate DATE, l_receiptdate DATE, l_shipinstruct CHAR(25), l_shipmode CHAR(10),
   l_comment VARCHAR(44))";
 
 /// The number of each query, and its substitution parameters.
@@ -53,62 +51,6 @@ const QUERIES: [(i32, &str); 16] = [
     (18, "280"),
     (19, "Brand#12,Brand#23,Brand#34,1,10,20"),
 ];
-
-/// A server of its own, which listens only on a socket in a private folder.
-struct Postgres {
-    folder: TempDir,
-    programs: PathBuf,
-    /// The server refuses to run as root.
-    is_root: bool,
-}
-
-impl Postgres {
-    fn start() -> Self {
-        let versions = fs::read_dir("/usr/lib/postgresql").expect("install Debian's postgresql");
-        let programs = versions.map(|version| version.unwrap().path().join("bin")).max().unwrap();
-        let folder = tempfile::tempdir().unwrap();
-        let is_root = folder.path().metadata().unwrap().uid() == 0;
-        output(Command::new("chmod").arg("700").arg(folder.path()));
-        if is_root {
-            output(Command::new("chown").arg("postgres").arg(folder.path()));
-        }
-        let server = Self { folder, programs, is_root };
-        output(server.tool("initdb").args(["-NUtest", "-Atrust", "-EUTF8", "--locale=C"]));
-        let socket = server.folder.path().display();
-        let options = format!("-k '{socket}' -p 5432 -c listen_addresses= -c fsync=off");
-        output(server.tool("pg_ctl").args(["-w", "-l", "log", "-o", &options, "start"]));
-        server
-    }
-
-    fn tool(&self, name: &str) -> Command {
-        let mut command = Command::new(if self.is_root { "runuser" } else { "env" });
-        if self.is_root {
-            command.args(["-u", "postgres", "--"]);
-        }
-        command.arg(self.programs.join(name)).args(["-D", "data"]).current_dir(self.folder.path());
-        command
-    }
-
-    /// The rows that `sql` gives, with `|` between their values.
-    fn run(&self, sql: &str) -> Vec<String> {
-        let mut psql = Command::new(self.programs.join("psql"));
-        psql.env_clear().arg("-h").arg(self.folder.path());
-        psql.args(["-p5432", "-Utest", "-dpostgres", "-XqAt", "-c", sql]);
-        output(&mut psql).lines().map(str::to_owned).collect()
-    }
-}
-
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        _ = self.tool("pg_ctl").args(["-m", "immediate", "stop"]).output();
-    }
-}
-
-fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
 
 fn load(store: &mut Store, server: &Postgres, folder: &Path) {
     use tpchgen::{csv::*, generators::*};
@@ -180,9 +122,7 @@ fn control_a_wrong_digit_is_noticed() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn tpc_h_queries_agree_with_postgresql() {
-    let (server, folder) = (Postgres::start(), tempfile::tempdir().unwrap());
-    let options = Options::new().home(folder.path().join("home"));
-    let mut store = options.create(folder.path().join("store")).unwrap();
+    let (server, (folder, mut store)) = (Postgres::start(), new_store());
     load(&mut store, &server, folder.path());
     for (number, parameters) in QUERIES {
         let sql = query(number, parameters);

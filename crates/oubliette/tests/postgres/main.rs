@@ -1,0 +1,21 @@
+//! Answers agree with those of a PostgreSQL that each test starts.
+
+#![allow(clippy::unwrap_used)]
+
+mod chinook;
+mod compare;
+mod differential;
+mod generate;
+mod oblidb;
+mod server;
+mod tpch;
+
+use oubliette::{Options, Store};
+use tempfile::TempDir;
+
+fn new_store() -> (TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options::new().home(folder.path().join("home"));
+    let store = options.create(folder.path().join("store")).unwrap();
+    (folder, store)
+}

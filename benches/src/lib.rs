@@ -8,6 +8,7 @@ pub mod cases;
 pub mod dictionary;
 pub mod items;
 pub mod kernels;
+pub mod process;
 #[cfg(feature = "peers")]
 mod rostl;
 pub mod stored;

@@ -5,7 +5,7 @@ use oubliette_protocol::{
 };
 
 use crate::catalog::Catalog;
-use crate::matching::{Access, Search};
+use crate::matching::Search;
 use crate::table::Table;
 
 const NOTHING: &str = "nothing more";
@@ -79,16 +79,18 @@ impl Write<'_> {
         let (name, storage) = (&self.schema.name, self.schema.storage());
         let search = Search::plan(self.schema, condition, self.settings.pad, frees);
         let index = |at: usize| &self.schema.indexes[at].name;
-        let find = match search.access {
-            Access::Key(at, _) => {
-                step(format!("Look up one key in index {}", index(at)), "that the index is used")
-            }
-            Access::Index(at, range) => {
-                let otherwise = if range.single { "" } else { ", or scan if it holds many rows" };
-                let does = format!("Read a range of index {}{otherwise}", index(at));
+        let find = match &search.probe {
+            Some(probe) if probe.is_unique => step(
+                format!("Look up one key in index {}", index(probe.index)),
+                "that the index is used",
+            ),
+            Some(probe) => {
+                let otherwise =
+                    if probe.ranges[0].single { "" } else { ", or scan if it holds many rows" };
+                let does = format!("Read a range of index {}{otherwise}", index(probe.index));
                 step(does, "the number of rows in the range")
             }
-            Access::Scan => {
+            None => {
                 let indexed = storage == StorageMethod::Indexed;
                 let does = format!("{} {name}", if indexed { "Linear scan of" } else { "Scan" });
                 step(does, format!("its size: {} slots", self.table.slots()))
@@ -99,9 +101,9 @@ impl Write<'_> {
             None => step("Hold the rows that match", "their number"),
         };
         let what = if frees { "Mark their slots as free" } else { "Rewrite the assigned columns" };
-        let when = match search.access {
-            Access::Scan => "by a sweep",
-            _ => "in a sweep before the next scan",
+        let when = match search.probe {
+            None => "by a sweep",
+            Some(_) => "in a sweep before the next scan",
         };
         let flat =
             (storage != StorageMethod::Indexed).then(|| step(format!("{what}, {when}"), NOTHING));

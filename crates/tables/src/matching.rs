@@ -2,9 +2,10 @@
 
 use oubliette_operators::{BoxStream, Context, KeyRange, filter};
 use oubliette_primitives::{Buffer, Persistent, Result, Rows, Secret};
-use oubliette_protocol::{Expr, Function, Range, SqlState, TableSchema};
+use oubliette_protocol::{Expr, SqlState, TableSchema};
 
 use crate::images::{Images, Order};
+use crate::query::{Probe, conjuncts};
 use crate::scan::images_of_entries;
 use crate::size::Tally;
 use crate::subqueries::Sets;
@@ -14,19 +15,10 @@ use crate::verdict::Verdict;
 /// How to find the rows that meet a condition. It follows from the plan and the schema.
 pub(crate) struct Search<'a> {
     conditions: Vec<&'a Expr>,
-    pub access: Access,
+    /// The conditions that an index serves, unless the table is scanned.
+    pub probe: Option<Probe<'a>>,
     /// The number of rows to hold, if the true number is to stay secret.
     pub pad: Option<u64>,
-}
-
-/// Where the rows come from. Each index is given by its position in the schema.
-#[derive(Clone, Copy)]
-pub(crate) enum Access {
-    /// One descent, for the one value of a unique key.
-    Key(usize, Range),
-    /// The entries of one value, or those of a range unless they are too many.
-    Index(usize, Range),
-    Scan,
 }
 
 /// The slots whose rows meet a condition.
@@ -47,28 +39,16 @@ impl<'a> Search<'a> {
         pad: Option<u64>,
         frees: bool,
     ) -> Self {
-        let conditions = match condition {
-            Some(Expr::Call(Function::And, operands)) => operands.iter().collect(),
-            _ => Vec::from_iter(condition),
-        };
-        let bounds = Vec::from_iter(conditions.iter().filter_map(|condition| bound(condition)));
-        let is_fixed = |column| bounds.iter().any(|&(at, range)| at == column && range.single);
-        let one_at_most = schema.keys().any(|key| key.columns.iter().copied().all(is_fixed));
+        let conditions = condition.map(conjuncts).unwrap_or_default();
+        let is_fixed = |column: &usize| conditions.iter().any(|each| fixes(each, *column));
+        let one_at_most = schema.keys().any(|key| key.columns.iter().all(is_fixed));
         let pad = pad.or(schema.pad).map(|pad| if one_at_most { pad.min(1) } else { pad });
 
-        // As in a query: beside other conditions, the count of a range would show where it lies.
-        let accesses = bounds.iter().filter_map(|&(column, range)| {
-            let index = schema.indexes.iter().position(|index| index.column == column)?;
-            if range.single && schema.key_on(&[column]).is_some() {
-                return Some(Access::Key(index, range));
-            }
-            let may_show_count = pad.is_none() && (range.single || conditions.len() == 1);
-            may_show_count.then_some(Access::Index(index, range))
-        });
-        let access = accesses.min_by_key(|access| !matches!(access, Access::Key(..)));
-        let access = access.unwrap_or(Access::Scan);
-        let pad = pad.or((matches!(access, Access::Key(..)) && !frees).then_some(1));
-        Self { conditions, access, pad }
+        // Any look-up but that of a unique key shows how many rows it finds.
+        let probe = Probe::find(schema, &Vec::from_iter(0..schema.columns.len()), &conditions);
+        let probe = probe.filter(|probe| probe.is_unique || pad.is_none());
+        let hides_key = !frees && probe.as_ref().is_some_and(|probe| probe.is_unique);
+        Self { conditions, probe, pad: pad.or(hides_key.then_some(1)) }
     }
 
     pub(crate) fn run<S: Persistent + 'a>(
@@ -101,18 +81,21 @@ impl<'a> Search<'a> {
         context: &Context,
         Storage { space, forest, custody, .. }: &mut Storage<S>,
     ) -> Result<Option<BoxStream<'a>>> {
-        let (Access::Key(at, range) | Access::Index(at, range)) = self.access else {
+        let Some(Probe { index: at, ref ranges, is_unique, .. }) = self.probe else {
             return Ok(None);
         };
-        let (index, keys) = (&table.indexes[at], KeyRange::new(context, range)?);
-        if let Access::Key(..) = self.access {
+        let (index, mut keys) = (&table.indexes[at], KeyRange::new(context, ranges[0])?);
+        for range in &ranges[1..] {
+            keys.narrow(&KeyRange::new(context, *range)?);
+        }
+        if is_unique {
             let tree = forest.tree(index, *custody)?;
             let mut entry = Buffer::zeroed(tree.key_len() + tree.value_len())?;
             let found = tree.first(keys.low(), &mut entry)?.to_word();
             let entries = Rows::copy_of(*space, entry.len(), &entry)?;
             return images_of_entries(schema, at, entries, found).map(Some);
         }
-        let entries = match range.single {
+        let entries = match ranges[0].single {
             true => Some(forest.find(index, &keys, *custody)?),
             false => forest.range(index, &keys, table.rows(), *custody)?,
         };
@@ -124,11 +107,10 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The column and the range of a condition that keeps one within the other.
-fn bound(condition: &Expr) -> Option<(usize, Range)> {
-    let Expr::Within { value, ranges } = condition else { return None };
-    let (Expr::Column(column), &[range]) = (&**value, &ranges[..]) else { return None };
-    Some((*column, range))
+/// Whether `condition` allows `column` only one value.
+fn fixes(condition: &Expr, column: usize) -> bool {
+    let Expr::Within { value, ranges } = condition else { return false };
+    **value == Expr::Column(column) && matches!(ranges[..], [range] if range.single)
 }
 
 impl<S: Persistent> Found<S> {

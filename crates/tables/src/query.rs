@@ -17,6 +17,7 @@ use crate::catalog::Catalog;
 use crate::table::Storage;
 pub(crate) use explain::explain;
 use optimizer::Optimizer;
+pub(crate) use probe::{Probe, conjuncts};
 use step::{Operator, Step};
 
 pub(crate) struct Query<'a, 's, S: Persistent> {

@@ -5,7 +5,9 @@ use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Random, Result, Rows, Secret};
 use oubliette_protocol::message::Step;
-use oubliette_protocol::{Action, Column, Failure, Halt, Settings, Statement, TableSchema};
+use oubliette_protocol::{
+    Action, Column, Failure, Halt, Settings, Statement, TableSchema, find_table,
+};
 
 use crate::catalog::Catalog;
 use crate::constraints::Checker;
@@ -16,7 +18,7 @@ use crate::query::Query;
 use crate::table::Storage;
 use crate::transaction::Transaction;
 use crate::verdict::Verdict;
-use crate::write::Writer;
+use crate::write::{Writer, for_source};
 use crate::{Custody, IndexStatus, Load, TableStatus};
 
 /// Every table of a store.
@@ -179,7 +181,12 @@ impl<S: Persistent> Tables<S> {
     /// What each step of `statement` does, and what the host learns from it. Nothing is read.
     pub fn explain(&self, statement: &Statement) -> Result<Vec<Step>, Failure> {
         statement.check(&self.catalog.schemas)?;
-        crate::query::explain(&self.catalog, self.space.working_bytes(), statement)
+        let mut statement = statement.clone();
+        if let Action::Insert { table, .. } = &statement.action {
+            statement.settings =
+                for_source(statement.settings, find_table(&self.catalog.schemas, table)?);
+        }
+        crate::query::explain(&self.catalog, self.space.working_bytes(), &statement)
     }
 
     /// Starts a transaction, unless one is open. Nothing may be saved until it ends.

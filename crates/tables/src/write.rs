@@ -2,7 +2,9 @@
 
 use oubliette_operators::{Context, Needed, Stream, project};
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
-use oubliette_protocol::{Expr, Halt, Plan, Settings, Source, SqlState, Subqueries, Type};
+use oubliette_protocol::{
+    Expr, Halt, Plan, Settings, Source, SqlState, Subqueries, TableSchema, Type,
+};
 
 use crate::catalog::{Catalog, DAMAGED};
 use crate::constraints::{Change, Checker};
@@ -22,6 +24,12 @@ pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);
 
 /// Which rows a statement changes.
 pub(crate) type Condition<'a> = (Option<&'a Expr>, &'a Subqueries);
+
+/// The settings under which rows are computed for `table`. If it is padded, their number would tell
+/// of its own.
+pub(crate) fn for_source(settings: Settings, table: &TableSchema) -> Settings {
+    Settings { pad: settings.pad.or(table.pad), ..settings }
+}
 
 /// Changes the rows of one table. Each operation gives the number of rows that it changed.
 pub(crate) struct Writer<'a, 's, S: Persistent> {
@@ -60,7 +68,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
             Plan::Project { columns, .. } => columns.iter().enumerate(),
             _ => [].iter().enumerate(),
         });
-        let settings = Settings { pad: self.settings.pad.or(schema.pad), ..self.settings };
+        let settings = for_source(self.settings, schema);
         let parameters = defaults.fill_parameters(given, values)?;
         let context = &Context::new(given.0, &parameters)?.with_settings(settings);
         let mut padded = false;

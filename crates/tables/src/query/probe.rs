@@ -3,7 +3,7 @@
 use oubliette_protocol::{Expr, Function, Plan, Range, TableSchema, Type};
 
 /// Conditions on one indexed column.
-pub(super) struct Probe<'a> {
+pub(crate) struct Probe<'a> {
     pub conditions: Vec<&'a Expr>,
     /// The conditions that are left to test.
     pub rest: Vec<&'a Expr>,
@@ -19,7 +19,7 @@ impl<'a> Probe<'a> {
     /// nothing but bounds on one indexed column. Beside other conditions, the count of a range
     /// would show where its bounds fall among the rows. A list of values is left to a scan too,
     /// since looking up each would show how many rows each has.
-    pub(super) fn find(
+    pub(crate) fn find(
         schema: &TableSchema,
         columns: &[usize],
         conditions: &[&'a Expr],
@@ -50,7 +50,7 @@ impl<'a> Probe<'a> {
 }
 
 /// The operands of an `AND`, or the one condition.
-pub(super) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
+pub(crate) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
     match condition {
         Expr::Call(Function::And, operands) => operands.iter().collect(),
         _ => vec![condition],

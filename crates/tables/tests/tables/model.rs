@@ -86,6 +86,7 @@ impl Run {
         let condition = match self.below(3) {
             0 => format!("id + 0 BETWEEN {low} AND {high}"),
             _ if low == high => format!("id = {low}"),
+            1 => format!("id >= {low} AND id <= {high}"),
             _ => format!("id BETWEEN {low} AND {high}"),
         };
         (low..=high, condition)

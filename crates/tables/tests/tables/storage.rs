@@ -162,3 +162,24 @@ fn an_update_by_a_unique_key_hides_whether_it_exists() {
     assert!(update(KEY, 7) == update(KEY, -1));
     assert!(update("INT", 7) != update("INT", -1), "the control: a plain index shows the count");
 }
+
+#[test]
+fn a_write_is_explained_by_the_steps_that_it_takes() {
+    let by_key = "UPDATE t SET note = 'x' WHERE id = 7";
+    let insert = "INSERT INTO t VALUES (-1, 'x')";
+    for (options, sql, said, unsaid) in [
+        ("", by_key, "Look up one key in index t_pkey", "their number"),
+        ("", "DELETE FROM t WHERE id > 1 AND id < 5", "Read a range of index t_pkey", "Scan"),
+        ("storage = 'flat'", by_key, "by a sweep", "index"),
+        ("storage = 'indexed'", "DELETE FROM t", "Linear scan of t", "sweep"),
+        ("", insert, "Fast insert into t", "padded"),
+        ("pad = 50", insert, "reusing free slots", "Fast"),
+        ("pad = 50", "DELETE FROM t WHERE id < 5", "padded to 50", "their number"),
+    ] {
+        let database = notes(KEY, options, 20);
+        let steps = database.tables.explain(&database.plan(sql).unwrap().statement).unwrap();
+        let text =
+            String::from_iter(steps.iter().map(|it| format!("{}: {}\n", it.action, it.learns)));
+        assert!(text.contains(said) && !text.contains(unsaid), "{sql} with {options}:\n{text}");
+    }
+}

@@ -68,6 +68,7 @@ fn changes_and_their_checks_are_oblivious() {
         ("UPDATE t SET note = UPPER(note) WHERE ward = 2", true),
         ("DELETE FROM t WHERE id IN (100, 699)", true),
         ("DELETE FROM t WHERE id = 1", false),
+        ("DELETE FROM t WHERE id IN (SELECT id + 600 FROM u WHERE id < 5)", true),
         ("DELETE FROM t WHERE ward = 3 AND id > 40", true),
     ] {
         assert_eq!(run(&mut database, sql).is_ok(), succeeds, "{sql}");

@@ -101,6 +101,7 @@ fn checks_show_neither_the_row_nor_the_constraint_that_failed() {
         ("INSERT INTO u VALUES (?)", ["NULL, 7", "1, -1"]),
         ("UPDATE t SET id = 9000 / ward WHERE id = ?", ["500", "1"]),
         ("UPDATE t SET id = id + ? WHERE ward = 1", ["1", "5000"]),
+        ("DELETE FROM t WHERE id IN (SELECT id + ? FROM u)", ["100", "1900"]),
         ("DELETE FROM t WHERE id = ?", ["0", "99"]),
         ("DELETE FROM t WHERE id = ?", ["100", "1999"]),
     ] {

@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use oubliette_device::{FileDevice, MemoryDevice};
-use oubliette_pager::{Key, MIN_BUDGET, Pager, StoreId};
+use oubliette_pager::{Key, MIN_BUDGET, Pager, Restore, RestoreKeys, StoreId};
 use oubliette_primitives::{Buffer, Memory, Persistent, Space, as_secret};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 use oubliette_testkit::{TEST, random};
@@ -42,6 +42,19 @@ fn secrets_pass_through_a_file_unseen() {
         memory.resize(70_001).unwrap();
         pager.commit().unwrap();
         pager.verify().unwrap();
+
+        let new = Key::from_bytes(&[2; 32]);
+        let keys = RestoreKeys { backup: &key, new: &key, former: &[] };
+        let mut restore =
+            Restore::begin(MemoryDevice::new(), ID, keys, MIN_BUDGET, &mut random).unwrap();
+        let (mut backup, mut finished) = (pager.begin_backup().unwrap(), false);
+        while !finished {
+            let step = backup.advance().unwrap();
+            restore.push(&step.bytes).unwrap();
+            finished = step.finished;
+        }
+        let pager = restore.finish().unwrap();
+        pager.rekey(&new).unwrap();
         assert!(pager.descends_from(&pin).unwrap().declassify(TEST));
     });
 }

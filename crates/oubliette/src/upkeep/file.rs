@@ -36,7 +36,7 @@ impl Draft {
         let folder = path.parent().unwrap_or(&path).to_owned();
         let file =
             tempfile::Builder::new().prefix("backup-").suffix(".partial").tempfile_in(&folder);
-        let file = file.map_err(|error| file_failure(&folder, error.kind()))?;
+        let file = file.map_err(|error| file_failure(&path, error))?;
         Ok(Self { path, folder, file, store: StoreId(store.0), keys, reader: None })
     }
 

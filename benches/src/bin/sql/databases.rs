@@ -1,16 +1,17 @@
 //! The two databases, each driven as a whole process.
 
-use std::env::{self, consts::EXE_SUFFIX};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use oubliette_benches::{Result, cargo, generator, timed};
+use oubliette_benches::process::{find_command, run, try_run};
+use oubliette_benches::{Result, generator};
 use tempfile::TempDir;
 
-use crate::jobs::Table;
+use crate::tables::Table;
 
 const STORE: &str = "store";
 const SQLITE_FILE: &str = "sqlite.db";
@@ -27,16 +28,16 @@ pub struct Databases {
     oubliette: PathBuf,
 }
 
+/// What one process printed, as CSV, and the time from its start to its exit.
+pub type Answer = (String, Duration);
+
 impl Databases {
-    /// Makes an empty store, with the command that `OUBLIETTE_BINARY` names or else a fresh build.
-    pub fn create() -> Result<Self> {
-        run(Command::new("sqlite3").arg("--version").stdout(Stdio::null()))?;
-        let oubliette = match env::var_os("OUBLIETTE_BINARY") {
-            Some(path) => path::absolute(path)?,
-            None => build_command()?,
-        };
-        let databases = Self { folder: tempfile::tempdir()?, oubliette };
-        run(databases.command(Side::Oubliette).args(["init", STORE]))?;
+    /// Generates `tables` and imports them into both. The `oubliette` command is the one that
+    /// `OUBLIETTE_BINARY` names, or else a fresh build.
+    pub fn holding(tables: &[Table]) -> Result<Self> {
+        let databases = Self { folder: tempfile::tempdir()?, oubliette: find_command()? };
+        run(databases.command(Side::Oubliette, &[]).args(["init", STORE]))?;
+        tables.iter().try_for_each(|table| databases.import(table))?;
         Ok(databases)
     }
 
@@ -44,47 +45,72 @@ impl Databases {
         self.folder.path().join(name)
     }
 
-    fn command(&self, side: Side) -> Command {
-        let mut command = Command::new(match side {
-            Side::Oubliette => &self.oubliette,
-            Side::Sqlite => Path::new("sqlite3"),
+    /// The command of one side, run by `wrapper` unless that is empty.
+    fn command(&self, side: Side, wrapper: &[&str]) -> Command {
+        let mut words: Vec<OsString> = wrapper.iter().map(OsString::from).collect();
+        words.push(match side {
+            Side::Oubliette => self.oubliette.clone().into(),
+            Side::Sqlite => "sqlite3".into(),
         });
-        command.current_dir(&self.folder).env("OUBLIETTE_HOME", self.path("home"));
+        let mut command = Command::new(words.remove(0));
+        command.args(words).current_dir(&self.folder).env("OUBLIETTE_HOME", self.path("home"));
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command
     }
 
-    /// Generates `table`, and gives the time that each side took to import and index it.
-    pub fn import(&self, table: &Table) -> Result<[Duration; 2]> {
+    fn import(&self, table: &Table) -> Result<()> {
         let (name, file) = (table.name, format!("{}.csv", table.name));
         write_csv(table, &self.path(&file))?;
-        let columns: Vec<_> =
-            table.columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
-        let create = format!("CREATE TABLE {name} ({});", columns.join(", "));
-        self.execute(Side::Oubliette, &create)?;
-        self.execute(Side::Sqlite, &create)?;
-
-        let (mut ours, mut theirs) = (self.command(Side::Oubliette), self.command(Side::Sqlite));
+        let create = format!("CREATE TABLE {name} ({})", table.columns.join(", "));
+        self.execute(Side::Oubliette, &format!("{create} {};", table.options))?;
+        let mut ours = self.command(Side::Oubliette, &[]);
+        let mut theirs = self.command(Side::Sqlite, &[]);
         ours.args(["import", STORE, &file]);
-        theirs.args(["-bail", SQLITE_FILE, &format!(".import --csv --skip 1 {file} {name}")]);
+        let import = format!(".import --csv --skip 1 {file} {name}");
+        theirs.args(["-bail", SQLITE_FILE, &create, &import]);
         for column in table.indexed {
             ours.args(["--index", column]);
             theirs.arg(format!("CREATE INDEX {name}_{column} ON {name} ({column})"));
         }
-        Ok([run(&mut ours)?, run(&mut theirs)?])
+        run(&mut ours)?;
+        run(&mut theirs)?;
+        Ok(fs::remove_file(self.path(&file))?)
     }
 
-    /// What one process printed for `script`, as CSV, and the time from its start to its exit.
-    pub fn execute(&self, side: Side, script: &str) -> Result<(String, Duration)> {
-        let (input, output) = (self.path("script.sql"), self.path("output.csv"));
+    pub fn execute(&self, side: Side, script: &str) -> Result<Answer> {
+        let time = run(&mut self.script(side, &[], script)?)?;
+        Ok((self.output()?, time))
+    }
+
+    /// Oubliette's answer, unless it takes longer than `limit`.
+    pub fn execute_within(&self, limit: Duration, script: &str) -> Result<Option<Answer>> {
+        let wrapper = ["timeout", "--foreground", "-sKILL", &limit.as_secs_f64().to_string()];
+        let time = try_run(&mut self.script(Side::Oubliette, &wrapper, script)?)?;
+        time.map(|time| Ok((self.output()?, time))).transpose()
+    }
+
+    /// Oubliette's answer under a budget of `memory`, and its peak of resident bytes.
+    pub fn execute_in(&self, memory: &str, script: &str) -> Result<(Answer, u64)> {
+        let mut command = self.script(Side::Oubliette, &["time", "-f%M", "-opeak"], script)?;
+        let time = run(command.args(["--memory", memory]))?;
+        let kibibytes: u64 = fs::read_to_string(self.path("peak"))?.trim().parse()?;
+        Ok(((self.output()?, time), kibibytes << 10))
+    }
+
+    fn script(&self, side: Side, wrapper: &[&str], script: &str) -> Result<Command> {
+        let input = self.path("script.sql");
         fs::write(&input, script)?;
-        let mut command = self.command(side);
+        let mut command = self.command(side, wrapper);
         command.args(match side {
             Side::Oubliette => ["sql", STORE, "--format", "csv"],
             Side::Sqlite => ["-bail", "-csv", "-header", SQLITE_FILE],
         });
-        let time = run(command.stdin(File::open(input)?).stdout(File::create(&output)?))?;
-        Ok((fs::read_to_string(output)?, time))
+        command.stdin(File::open(input)?).stdout(File::create(self.path("output.csv"))?);
+        Ok(command)
+    }
+
+    fn output(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.path("output.csv"))?)
     }
 
     /// The length of each side's files.
@@ -94,33 +120,12 @@ impl Databases {
     }
 }
 
-fn build_command() -> Result<PathBuf> {
-    let oubliette = env::current_exe()?.with_file_name(format!("oubliette{EXE_SUFFIX}"));
-    let target = oubliette.ancestors().nth(2).ok_or("this program is not in a target folder")?;
-    let build = ["build", "--release", "-p", "oubliette-cli", "--target-dir"];
-    if !cargo().args(build).arg(target).status()?.success() {
-        return Err("the oubliette command did not build".into());
-    }
-    Ok(oubliette)
-}
-
 fn write_csv(table: &Table, path: &Path) -> Result<()> {
     let (mut file, mut random) = (BufWriter::new(File::create(path)?), generator(1));
-    let names: Vec<_> = table.columns.iter().map(|(name, _)| *name).collect();
+    let names: Vec<_> = table.columns.iter().filter_map(|each| each.split(' ').next()).collect();
     writeln!(file, "{}", names.join(","))?;
     for number in 0..table.rows {
         writeln!(file, "{}", (table.row)(number, &mut random))?;
     }
     Ok(file.flush()?)
-}
-
-fn run(command: &mut Command) -> Result<Duration> {
-    let program = command.get_program().display().to_string();
-    let cannot_start = |error| format!("cannot run {program}: {error}; is it installed?").into();
-    let (output, time) = timed(|| command.output().map_err(cannot_start))?;
-    if !output.status.success() {
-        let message = String::from_utf8_lossy(&output.stderr);
-        return Err(format!("{program} failed ({}): {message}", output.status).into());
-    }
-    Ok(time)
 }

@@ -82,6 +82,10 @@ pub enum Field {
     Day,
     /// 0 for Sunday to 6 for Saturday.
     DayOfWeek,
+    /// 1 for Monday to 7 for Sunday.
+    IsoDayOfWeek,
+    /// 1 to 53. A week starts on Monday, and belongs to the year of its Thursday.
+    Week,
     /// 1 to 366.
     DayOfYear,
     /// 0 to 23. Of a `TIMESTAMP` only.
@@ -178,7 +182,7 @@ pub enum Function {
     Format,
     /// A `DATE` or `TIMESTAMP` gives an `INT`.
     Extract(Field),
-    /// A `TIMESTAMP` gives the start of its year, quarter, month, day, hour or minute.
+    /// A `TIMESTAMP` gives the start of its year, quarter, month, week, day, hour or minute.
     Truncate(Field),
     /// (`TIMESTAMP`, months `BIGINT`, microseconds `BIGINT`) gives a `TIMESTAMP`: so many months
     /// on, at the last day of the month if that is too short, and then so many microseconds on.
@@ -218,7 +222,8 @@ impl Function {
                 Some(Varchar(a.saturating_add(b).min(MAX_TEXT_WIDTH)))
             }
             (Self::Format, _) => printed_width(operands).map(Varchar),
-            (Self::Truncate(Field::DayOfWeek | Field::DayOfYear | Field::Microseconds), _) => None,
+            (Self::Truncate(Field::DayOfWeek | Field::IsoDayOfWeek), _)
+            | (Self::Truncate(Field::DayOfYear | Field::Microseconds), _) => None,
             (Self::Truncate(_), [Timestamp]) => Some(Timestamp),
             (Self::Extract(Field::Hour | Field::Minute | Field::Microseconds), [Date]) => None,
             (Self::Extract(_), [Date | Timestamp]) => Some(Int),

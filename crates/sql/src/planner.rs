@@ -6,7 +6,7 @@ use sqlparser::ast;
 
 use crate::arguments::Arguments;
 use crate::parameters::Parameters;
-use crate::query::{Named, Subqueries};
+use crate::query::{Named, Subqueries, write_under};
 use crate::{Planned, Text, parse};
 
 /// The most joins and subqueries in a statement.
@@ -55,6 +55,9 @@ impl Planner<'_> {
     fn statement(mut self, statement: &ast::Statement) -> Result<Planned> {
         let mut shown_scales = Vec::new();
         let action = match statement {
+            ast::Statement::Query(query) if let Some((queries, write)) = write_under(query)? => {
+                self.write_with(queries, write)?
+            }
             ast::Statement::Query(query) => {
                 let relation = self.query(query, &[])?;
                 shown_scales = relation.slots.iter().map(|slot| slot.shown).collect();

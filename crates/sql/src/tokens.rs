@@ -57,7 +57,8 @@ fn push_word(
         return Ok(());
     }
     // These two may name a column.
-    let starts_interval = matches!(next, Some(Token::SingleQuotedString(_) | Token::LParen));
+    let starts_interval = matches!(next, Some(Token::SingleQuotedString(_) | Token::LParen))
+        || tokens.last().is_some_and(|before| before.token == Token::DoubleColon);
     if word.keyword == Keyword::TOP || (word.keyword == Keyword::INTERVAL && !starts_interval) {
         word.keyword = Keyword::NoKeyword;
     }

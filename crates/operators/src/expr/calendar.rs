@@ -92,6 +92,7 @@ impl Kernel<'_> {
                 Field::Year => start(Secret::new(1)),
                 Field::Quarter => start(month - div_rem::<3>(month - 1).1),
                 Field::Month => start(month),
+                Field::Week => monday(div::<DAY>(timestamp)) * DAY as i64,
                 Field::Hour => timestamp - div_rem::<HOUR>(timestamp).1,
                 Field::Minute => timestamp - div_rem::<MINUTE>(timestamp).1,
                 _ => timestamp - div_rem::<DAY>(timestamp).1,
@@ -110,6 +111,8 @@ impl Kernel<'_> {
                 Field::DayOfYear => Civil::new(day).day_of_year,
                 // 1970-01-01 was a Thursday.
                 Field::DayOfWeek => div_rem::<7>(day + 4).1,
+                Field::IsoDayOfWeek => day - monday(day) + 1,
+                Field::Week => div::<7>(Civil::new(monday(day) + 3).day_of_year + 6),
                 Field::Hour => div::<HOUR>(time),
                 Field::Minute => div::<MINUTE>(div_rem::<HOUR>(time).1),
                 Field::Microseconds => div_rem::<MINUTE>(time).1,
@@ -117,6 +120,12 @@ impl Kernel<'_> {
             part.cast::<i32>()
         })
     }
+}
+
+/// The Monday on or before `day`.
+#[inline]
+fn monday(day: Number) -> Number {
+    day - div_rem::<7>(day + 3).1
 }
 
 /// The first day of a month, which is counted from March of the year 0.

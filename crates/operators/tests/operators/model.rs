@@ -112,6 +112,11 @@ fn extract(field: Field, value: &Value) -> i64 {
         Field::Month => month.into(),
         Field::Day => day.into(),
         Field::DayOfWeek => since(2023, 1, 1).rem_euclid(7),
+        Field::IsoDayOfWeek => since(2024, 1, 1).rem_euclid(7) + 1,
+        Field::Week => {
+            let thursday = date.days() + 4 - extract(Field::IsoDayOfWeek, value) as i32;
+            (extract(Field::DayOfYear, &Date::from_days(thursday).into()) - 1) / 7 + 1
+        }
         Field::DayOfYear => since(year, 1, 1) + 1,
         Field::Hour => micros / 3_600_000_000,
         Field::Minute => micros / 60_000_000 % 60,
@@ -126,6 +131,10 @@ fn truncate(field: Field, time: Timestamp) -> Option<Timestamp> {
         Field::Year => Date::new(year, 1, 1).map(Timestamp::from),
         Field::Quarter => Date::new(year, month - (month - 1) % 3, 1).map(Timestamp::from),
         Field::Month => Date::new(year, month, 1).map(Timestamp::from),
+        Field::Week => {
+            let weekday = extract(Field::IsoDayOfWeek, &time.into()) as i32;
+            Date::from_days(time.date().days() + 1 - weekday).map(Timestamp::from)
+        }
         Field::Day => Some(time.date().into()),
         Field::Hour => down_to(3_600_000_000),
         _ => down_to(60_000_000),

@@ -36,11 +36,12 @@ pub fn calls() -> Vec<(Function, Vec<Type>)> {
     use Field::{Day, DayOfWeek, DayOfYear, Hour, Microseconds, Minute, Month, Quarter, Year};
     use Function::*;
     let fields = [Year, Quarter, Month, Day, DayOfWeek, DayOfYear, Hour, Minute, Microseconds];
+    let fields = fields.into_iter().chain([Field::Week, Field::IsoDayOfWeek]);
     let functions = [Add, Subtract, Multiply, Divide, Remainder, Negate, Abs, Round, And, Or, Not]
         .into_iter()
         .chain([IsNull, Case, Coalesce, Length, Lower, Upper, Substring])
         .chain([Concat, TrimStart, TrimEnd, Format])
-        .chain(fields.map(Truncate))
+        .chain(fields.clone().map(Truncate))
         .chain([Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual].map(Compare))
         .chain(fields.map(Extract))
         .chain(TYPES.map(Cast));

@@ -1,7 +1,7 @@
 //! Calls of functions.
 
 use oubliette_protocol::limits::MAX_PRECISION;
-use oubliette_protocol::{AggregateFunction, Comparison, Decimal, Failure, Field};
+use oubliette_protocol::{AggregateFunction, Comparison, Date, Decimal, Failure, Field};
 use oubliette_protocol::{Function, Result, SqlState, Type, quote};
 use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, TrimWhereField};
 
@@ -215,6 +215,9 @@ impl Binder<'_, '_> {
     /// `EXTRACT`, which gives a `NUMERIC`, as in PostgreSQL.
     pub(super) fn extract(&mut self, unit: &str, from: Term) -> Result<Typed> {
         let unit = unit.trim_matches('\'').to_ascii_uppercase();
+        if unit == "EPOCH" && matches!(from.kind(), Some(Type::Date | Type::Timestamp)) {
+            return self.epoch(from);
+        }
         let message = format!("{unit} cannot be extracted from {}", from.family());
         let unknown = || Failure::unsupported(format!("EXTRACT of {unit:.40}"));
         let field = field(&unit).ok_or_else(unknown)?;
@@ -226,6 +229,26 @@ impl Binder<'_, '_> {
         }
         let millionth = self.planner.constant(Decimal::new(1, 6), Type::numeric(0, 6))?;
         Typed::call(Function::Multiply, vec![part, millionth])
+    }
+
+    /// The seconds since the start of 1970.
+    fn epoch(&mut self, from: Term) -> Result<Typed> {
+        let has_time = from.kind() == Some(Type::Timestamp);
+        let (day, start) = (self.planner.copy(&from)?, Date::from_days(0));
+        let day = self.planner.convert(day, Type::Date)?;
+        let days =
+            Typed::call(Function::Subtract, vec![day, self.planner.constant(start, Type::Date)?])?;
+        let mut total = self.planner.convert(days.into(), Type::numeric(10, 0))?;
+        for (unit, count) in [("HOUR", 24), ("MINUTE", 60), ("SECOND", 60)] {
+            let count = self.planner.constant(count, Type::numeric(2, 0))?;
+            total = Typed::call(Function::Multiply, vec![total, count])?;
+            if has_time {
+                let from = self.planner.copy(&from)?;
+                let part = self.extract(unit, from)?;
+                total = self.planner.arithmetic(Function::Add, "+", total.into(), part.into())?;
+            }
+        }
+        Ok(total)
     }
 
     fn truncate(&mut self, unit: &str, from: Term) -> Result<Typed> {
@@ -245,6 +268,8 @@ fn field(unit: &str) -> Option<Field> {
         "quarter" => Field::Quarter,
         "month" | "months" => Field::Month,
         "day" | "days" => Field::Day,
+        "week" | "weeks" => Field::Week,
+        "isodow" => Field::IsoDayOfWeek,
         "dow" => Field::DayOfWeek,
         "doy" => Field::DayOfYear,
         "hour" | "hours" => Field::Hour,

@@ -5,26 +5,25 @@ use oubliette_protocol::{
 };
 use sqlparser::ast::{self, BinaryOperator};
 
-use super::{Literal, Term, Typed};
+use super::{Binder, Literal, Term, Typed};
 use crate::names::refuse;
-use crate::planner::Planner;
+use crate::query::without_parentheses;
 
 /// Microseconds.
 const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 
-/// Each unit, in months and microseconds. Without time zones, every day is as long as any other.
-const UNITS: [(&str, i64, i64); 10] = [
-    ("year", 12, 0),
-    ("month", 1, 0),
-    ("mon", 1, 0),
-    ("week", 0, 7 * DAY),
-    ("day", 0, DAY),
-    ("hour", 0, 3600 * SECOND),
-    ("minute", 0, 60 * SECOND),
-    ("second", 0, SECOND),
-    ("millisecond", 0, 1000),
-    ("microsecond", 0, 1),
+/// Each unit's names, months and microseconds. Without time zones, all days are equally long.
+const UNITS: [(&[&str], i64, i64); 9] = [
+    (&["year", "years", "yr", "yrs", "y"], 12, 0),
+    (&["month", "months", "mon", "mons"], 1, 0),
+    (&["week", "weeks", "w"], 0, 7 * DAY),
+    (&["day", "days", "d"], 0, DAY),
+    (&["hour", "hours", "hr", "hrs", "h"], 0, 3600 * SECOND),
+    (&["minute", "minutes", "min", "mins", "m"], 0, 60 * SECOND),
+    (&["second", "seconds", "sec", "secs", "s"], 0, SECOND),
+    (&["millisecond", "milliseconds", "ms"], 0, 1000),
+    (&["microsecond", "microseconds", "us"], 0, 1),
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -33,99 +32,163 @@ struct Interval {
     micros: i64,
 }
 
-/// The moment and the interval, if this adds an interval to something or subtracts one.
-pub(super) fn operands<'e>(
-    left: &'e ast::Expr,
-    operator: &BinaryOperator,
-    right: &'e ast::Expr,
-) -> Option<(&'e ast::Expr, &'e ast::Interval)> {
-    match (left, operator, right) {
-        (moment, BinaryOperator::Plus | BinaryOperator::Minus, ast::Expr::Interval(interval))
-        | (ast::Expr::Interval(interval), BinaryOperator::Plus, moment) => Some((moment, interval)),
-        _ => None,
+/// The operands of `moment + times * interval`, or of the same with a minus.
+pub(super) struct Shift<'e> {
+    moment: &'e ast::Expr,
+    interval: &'e ast::Expr,
+    times: Option<&'e ast::Expr>,
+    subtract: bool,
+}
+
+impl<'e> Shift<'e> {
+    /// The parts, if this adds an interval to something or subtracts one.
+    pub(super) fn of(
+        left: &'e ast::Expr,
+        op: &BinaryOperator,
+        right: &'e ast::Expr,
+    ) -> Option<Self> {
+        let subtract = matches!(op, BinaryOperator::Minus);
+        let shift = |moment, other| {
+            multiple(other).map(|(interval, times)| Self { moment, interval, times, subtract })
+        };
+        match op {
+            BinaryOperator::Plus => shift(left, right).or_else(|| shift(right, left)),
+            BinaryOperator::Minus => shift(left, right),
+            _ => None,
+        }
     }
 }
 
-impl Planner<'_> {
-    /// A literal stays one, so that an index can serve a comparison with it. Otherwise both parts
+/// The interval that `expr` is, or is a multiple of.
+fn multiple(expr: &ast::Expr) -> Option<(&ast::Expr, Option<&ast::Expr>)> {
+    use ast::Expr::{BinaryOp, Cast, Interval};
+    let is_interval = |expr: &&ast::Expr| {
+        matches!(expr, Interval(_) | Cast { data_type: ast::DataType::Interval { .. }, .. })
+    };
+    let plain = |expr| Some(without_parentheses(expr)).filter(is_interval);
+    match without_parentheses(expr) {
+        BinaryOp { left, op: BinaryOperator::Multiply, right } => [(left, right), (right, left)]
+            .into_iter()
+            .find_map(|(interval, times)| Some((plain(interval)?, Some(&**times)))),
+        other => Some((plain(other)?, None)),
+    }
+}
+
+impl Binder<'_, '_> {
+    /// Literals stay one, so that an index can serve a comparison with it. Otherwise both parts
     /// of the interval become parameters, so that the plan does not show its unit.
-    pub(super) fn add_interval(
-        &mut self,
-        moment: Term,
-        interval: &ast::Interval,
-        subtract: bool,
-    ) -> Result<Term> {
+    pub(super) fn shift(&mut self, shift: Shift<'_>) -> Result<Term> {
+        let moment = self.bind(shift.moment)?;
         if !matches!(moment.kind(), Some(Type::Date | Type::Timestamp)) {
-            let symbol = if subtract { '-' } else { '+' };
+            let symbol = if shift.subtract { '-' } else { '+' };
             let message = format!("there is no operator {} {symbol} INTERVAL", moment.family());
             let failure = Failure::new(SqlState::UNDEFINED_FUNCTION, message);
             return Err(failure.with_help("cast the other side to DATE or TIMESTAMP"));
         }
-        let interval = Interval::read(interval, if subtract { -1 } else { 1 })?;
-        if let Term::Literal(literal) = &moment {
-            let value = match literal.cast(Type::Timestamp)? {
-                Value::Timestamp(time) => interval.after(time).ok_or_else(out_of_range)?.into(),
-                null => null,
-            };
-            return Ok(Literal::Constant(value, Type::Timestamp).into());
+        let interval = Interval::read(&spelling(shift.interval)?)?;
+        let interval = interval.times(if shift.subtract { -1 } else { 1 })?;
+        let times = shift.times.map(|times| self.bind(times)).transpose()?;
+        let is_whole = times.as_ref().and_then(Term::kind).is_none_or(Type::is_integer);
+        refuse(&[(!is_whole, "an INTERVAL times anything but an integer")])?;
+        match (moment, times) {
+            (Term::Literal(moment), None) => interval.fold(&moment, &Literal::number("1")?),
+            (Term::Literal(moment), Some(Term::Literal(times))) => interval.fold(&moment, &times),
+            (moment, times) => {
+                let mut operands = vec![self.planner.convert(moment, Type::Timestamp)?];
+                for part in [interval.months, interval.micros] {
+                    let mut part = self.planner.constant(part, Type::BigInt)?;
+                    if let Some(times) = &times {
+                        let times = self.planner.copy(times)?;
+                        let times = self.planner.convert(times, Type::BigInt)?;
+                        part = Typed::call(Function::Multiply, vec![part, times])?;
+                    }
+                    operands.push(part);
+                }
+                Typed::call(Function::AddInterval, operands).map(Term::from)
+            }
         }
-        let mut operands = vec![self.convert(moment, Type::Timestamp)?];
-        for part in [interval.months, interval.micros] {
-            operands.push(self.constant(part, Type::BigInt)?);
-        }
-        Typed::call(Function::AddInterval, operands).map(Term::from)
     }
 }
 
-impl Interval {
-    /// Reads `'1 year 2 days'` or `'3' MONTH`, and multiplies it by `sign`.
-    fn read(syntax: &ast::Interval, sign: i64) -> Result<Self> {
-        let ast::Interval {
+/// The counts and units of `INTERVAL '1 day'`, `INTERVAL '1' DAY` or `'1 day'::interval`.
+fn spelling(interval: &ast::Expr) -> Result<String> {
+    let (value, unit) = match interval {
+        ast::Expr::Interval(ast::Interval {
             value,
             leading_field,
-            leading_precision,
-            last_field,
-            fractional_seconds_precision,
-        } = syntax;
-        refuse(&[
-            (last_field.is_some(), "TO in an INTERVAL"),
-            (
-                leading_precision.or(*fractional_seconds_precision).is_some(),
-                "an INTERVAL's precision",
-            ),
-        ])?;
-        let ast::Expr::Value(ast::ValueWithSpan {
+            leading_precision: None,
+            last_field: None,
+            fractional_seconds_precision: None,
+        }) => (value, leading_field.as_ref().map(ToString::to_string).unwrap_or_default()),
+        ast::Expr::Cast {
+            kind: ast::CastKind::Cast | ast::CastKind::DoubleColon,
+            expr,
+            data_type: ast::DataType::Interval { fields: None, precision: None },
+            format: None,
+        } => (expr, String::new()),
+        _ => return Err(Failure::unsupported("TO or a precision in an INTERVAL")),
+    };
+    match &**value {
+        ast::Expr::Value(ast::ValueWithSpan {
             value: ast::Value::SingleQuotedString(text),
             ..
-        }) = &**value
-        else {
-            return Err(Failure::unsupported("an INTERVAL that is not a quoted string"));
-        };
-        let field = leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
-        let text = format!("{text} {field}").trim().to_ascii_lowercase();
+        }) => Ok(format!("{text} {unit}").trim().to_ascii_lowercase()),
+        _ => Err(Failure::unsupported("an INTERVAL that is not a quoted string")
+            .with_help("multiply one that is, as in $1 * INTERVAL '1 day'")),
+    }
+}
+
+/// The counts and units in `text`, each as a word.
+fn words(text: &str) -> Vec<&str> {
+    let parts = text.split_ascii_whitespace().flat_map(|word| {
+        let unit = word.find(|letter: char| letter.is_ascii_alphabetic()).unwrap_or(word.len());
+        <[&str; 2]>::from(word.split_at(unit))
+    });
+    parts.filter(|word| !word.is_empty()).collect()
+}
+
+impl Interval {
+    fn read(text: &str) -> Result<Self> {
         let unreadable = || {
-            Failure::unsupported(format!("the INTERVAL {}", quote(&text)))
+            Failure::unsupported(format!("the INTERVAL {}", quote(text)))
                 .with_help("write whole numbers, each with its own unit, as in '1 year 2 days'")
         };
-        let words: Vec<_> = text.split_ascii_whitespace().collect();
+        let words = words(text);
         let (pairs @ [_, ..], []) = words.as_chunks() else { return Err(unreadable()) };
         let (mut total, mut seen) = (Self::default(), Vec::new());
         for [count, unit] in pairs {
-            let unit = unit.strip_suffix('s').unwrap_or(unit);
-            let &(_, months, micros) =
-                UNITS.iter().find(|(name, ..)| *name == unit).ok_or_else(unreadable)?;
-            if seen.contains(&(months, micros)) {
+            let &(names, months, micros) =
+                UNITS.iter().find(|(names, ..)| names.contains(unit)).ok_or_else(unreadable)?;
+            if seen.contains(&names) {
                 return Err(unreadable());
             }
-            seen.push((months, micros));
-            let count: i64 = count.parse().map_err(|_| unreadable())?;
-            let add = |sum: i64, size: i64| {
-                let more = count.checked_mul(sign * size);
-                more.and_then(|more| sum.checked_add(more)).ok_or_else(out_of_range)
-            };
-            total = Self { months: add(total.months, months)?, micros: add(total.micros, micros)? };
+            seen.push(names);
+            let more = Self { months, micros }.times(count.parse().map_err(|_| unreadable())?)?;
+            total = Self::new(
+                total.months.checked_add(more.months),
+                total.micros.checked_add(more.micros),
+            )?;
         }
         Ok(total)
+    }
+
+    fn new(months: Option<i64>, micros: Option<i64>) -> Result<Self> {
+        months.zip(micros).map(|(months, micros)| Self { months, micros }).ok_or_else(out_of_range)
+    }
+
+    fn times(self, count: i64) -> Result<Self> {
+        Self::new(self.months.checked_mul(count), self.micros.checked_mul(count))
+    }
+
+    /// The literal that lies so many `times` this long after `moment`.
+    fn fold(self, moment: &Literal, times: &Literal) -> Result<Term> {
+        let value = match (moment.cast(Type::Timestamp)?, times.cast(Type::BigInt)?) {
+            (Value::Timestamp(time), Value::Integer(times)) => {
+                self.times(times)?.after(time).ok_or_else(out_of_range)?.into()
+            }
+            _ => Value::Null,
+        };
+        Ok(Literal::Constant(value, Type::Timestamp).into())
     }
 
     /// What [`Function::AddInterval`] gives.

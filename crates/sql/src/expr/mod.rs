@@ -89,11 +89,8 @@ impl<'b, 'a> Binder<'b, 'a> {
                 self.planner.cast(term, Declared::read(data_type)?)
             }
             E::UnaryOp { op, expr } => self.unary(op, expr),
-            E::BinaryOp { left, op, right } => match interval::operands(left, op, right) {
-                Some((moment, interval)) => {
-                    let moment = self.bind(moment)?;
-                    self.planner.add_interval(moment, interval, *op == BinaryOperator::Minus)
-                }
+            E::BinaryOp { left, op, right } => match interval::Shift::of(left, op, right) {
+                Some(shift) => self.shift(shift),
                 None if matches!(op, BinaryOperator::StringConcat) => {
                     let (left, right) = (self.bind(left)?, self.bind(right)?);
                     self.planner.concat(left, right)

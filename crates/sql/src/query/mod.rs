@@ -21,7 +21,8 @@ pub(crate) use from::resolve;
 pub(crate) use prune::prune;
 pub(crate) use subquery::Subqueries;
 use syntax::Query;
-pub(crate) use with::Named;
+pub(crate) use syntax::without_parentheses;
+pub(crate) use with::{Named, write_under};
 
 use crate::expr::{Binder, Literal};
 use crate::planner::Planner;

@@ -184,7 +184,7 @@ pub(super) fn check_wildcard(options: &ast::WildcardAdditionalOptions) -> Result
     ])
 }
 
-pub(super) fn without_parentheses(mut expr: &ast::Expr) -> &ast::Expr {
+pub(crate) fn without_parentheses(mut expr: &ast::Expr) -> &ast::Expr {
     while let ast::Expr::Nested(inner) = expr {
         expr = inner;
     }

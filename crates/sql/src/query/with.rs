@@ -1,9 +1,10 @@
 //! `WITH`. A named query is planned once, and its plan is copied to each place that uses it.
 
-use oubliette_protocol::{Failure, Result, quote};
+use oubliette_protocol::{Action, Failure, Result, quote};
 use sqlparser::ast;
 
 use super::from::{DUPLICATE_ALIAS, rename};
+use super::syntax::{Limit, Query};
 use super::walk::parts;
 use super::{Relation, Slot};
 use crate::names::{fold, refuse, unqualified};
@@ -14,7 +15,37 @@ pub(crate) struct Named {
     relation: Relation<'static>,
 }
 
+/// The queries and the write of `WITH ... INSERT`, `UPDATE` or `DELETE`, if `query` is such.
+pub(crate) fn write_under(query: &ast::Query) -> Result<Option<(&[ast::Cte], &ast::Statement)>> {
+    use ast::SetExpr::{Delete, Insert, Update};
+    Ok(match Query::read(query)? {
+        Query {
+            with,
+            body: Insert(write) | Update(write) | Delete(write),
+            order: [],
+            limit: Limit::All,
+            offset: None,
+        } => Some((with, write)),
+        _ => None,
+    })
+}
+
 impl Planner<'_> {
+    pub(crate) fn write_with(
+        &mut self,
+        queries: &[ast::Cte],
+        write: &ast::Statement,
+    ) -> Result<Action> {
+        self.name_queries(queries)?;
+        // The table that is changed would have to stay in sight behind it.
+        let hides = |named: &Named| self.tables.iter().any(|table| table.name == named.name);
+        refuse(&[(
+            self.named.iter().any(hides),
+            "before a write, a query in WITH with a table's name",
+        )])?;
+        self.write_with_subqueries(write)
+    }
+
     /// Brings each of `queries` into scope in turn.
     pub(super) fn name_queries(&mut self, queries: &[ast::Cte]) -> Result<()> {
         let outer = self.named.len();

@@ -57,7 +57,8 @@ fn forms(kind: Kind) -> &'static [&'static str] {
             "$N + $N", "$N - $I", "$N * #N", "$I * 1.25", "$N % 1.5", "ROUND($N)", "ROUND($N, 1)",
             "ROUND($N / 7, 3)", "FLOOR($N)", "CEIL($N)", "ABS($N)", "$I::numeric", "$N::numeric(20,1)",
             "$F::numeric(20,2)", "EXTRACT(YEAR FROM $D)", "EXTRACT(DOW FROM $D)",
-            "EXTRACT(SECOND FROM $M)", "EXTRACT(HOUR FROM $M)", "$N::text::numeric(20,2)",
+            "EXTRACT(SECOND FROM $M)", "EXTRACT(HOUR FROM $M)", "EXTRACT(WEEK FROM $D)",
+            "EXTRACT(ISODOW FROM $M)", "$N::text::numeric(20,2)",
         ],
         Float => &[
             "$F + $F", "$F - $I", "$F * 0.5", "$F / 4", "ROUND($F)", "FLOOR($F)", "CEILING($F)",
@@ -67,7 +68,7 @@ fn forms(kind: Kind) -> &'static [&'static str] {
         Moment => &[
             "$D + INTERVAL '1 month'", "$M - INTERVAL '1 year 2 days'", "$M + INTERVAL '90' MINUTE",
             "$D::timestamp", "DATE_TRUNC('month', $M)", "DATE_TRUNC('hour', $M)",
-            "$M::text::timestamp",
+            "$M::text::timestamp", "DATE_TRUNC('week', $M)", "$D - $I % 9 * '1mon 2 hrs'::interval",
         ],
         Text => &[
             "$T || $T", "$T || $I", "$C || #T", "LOWER($T)", "UPPER($C)", "SUBSTR($T, ($I % 4)::int)",

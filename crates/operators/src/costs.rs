@@ -11,21 +11,21 @@ use crate::Reader;
 use crate::select::small_mesh;
 
 /// Packing a word into fresh scratch memory.
-const COPY: f64 = 5.0;
+const COPY: f64 = 6.5;
 /// Taking a word through one layer of a compaction.
-const ROUTE: f64 = 0.4;
+const ROUTE: f64 = 0.45;
 /// The same in the buffer of the Small select, with its share of the packing.
-const SIFT: f64 = 0.5;
+const SIFT: f64 = 0.45;
 /// Taking a word through one layer of a sort.
-const COMPARE: f64 = 0.25;
+const COMPARE: f64 = 0.145;
 /// Blending a word into the two buckets of the Hash select.
 const BLEND: f64 = 15.0;
 /// Taking a word through one level of an ORAM.
-const ACCESS: f64 = 8.0;
+const ACCESS: f64 = 2.9;
 /// Comparing a word of a row's key with that of one group.
-const PROBE: f64 = 0.7;
+const PROBE: f64 = 1.35;
 /// Offering a row to one aggregate of one group.
-const FOLD: f64 = 2.0;
+const FOLD: f64 = 5.8;
 /// Sending a word to the client. This alone is not measured: it stands for a link of 1 Gbit/s.
 const SEND: f64 = 64.0;
 
@@ -92,7 +92,7 @@ pub fn sort(rows: u64, width: usize) -> f64 {
 
 /// The time that it takes to merge two sorted runs that have `rows` rows in all.
 pub fn merge(rows: u64, width: usize) -> f64 {
-    cells(rows, width) * layers(rows) * COMPARE
+    rows as f64 * width.div_ceil(8) as f64 * layers(rows) * COMPARE
 }
 
 /// The time that it takes to compact `rows` rows of `width` bytes.

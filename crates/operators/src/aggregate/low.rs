@@ -101,13 +101,13 @@ impl<'a, 'k, S: Space> Rounds<'a, 'k, S> {
         let Keyed { rows, layout, prefixes, .. } = self.input;
         let mut table = Table::new(slots, layout, prefixes[0])?;
         let (width, mut packed, mut owners) = (rows.width(), Buffer::default(), Buffer::default());
-        for (first, len) in runs(rows.space(), rows.len(), width) {
+        for (first, len) in runs(rows.space(), rows.len(), width + size_of::<Search>()) {
             // The last word of a key may reach past its row.
             packed.resize(len * width + WORD)?;
             owners.resize(len)?;
             rows.read(first, &mut packed[..len * width])?;
             self.owners.read(first, &mut owners)?;
-            table.admit_all(&packed, width, &mut owners);
+            table.admit(&packed, width, &mut owners);
             self.owners.write(first, &owners)?;
         }
         Ok(table)
@@ -181,40 +181,82 @@ impl Table {
         Ok(Self { rows, stride, slots, masks, found: Secret::new(0), overflowed: Choice::FALSE })
     }
 
-    fn admit_all(&mut self, rows: &[Byte], width: usize, owners: &mut [Byte]) {
-        // A short key stays in registers, if the compiler knows its length.
-        match self.masks.len() {
-            1 => self.admit_by(1, rows, width, owners),
-            2 => self.admit_by(2, rows, width, owners),
-            3 => self.admit_by(3, rows, width, owners),
-            words => self.admit_by(words, rows, width, owners),
-        }
-    }
-
-    #[inline(always)]
-    fn admit_by(&mut self, words: usize, rows: &[Byte], width: usize, owners: &mut [Byte]) {
-        let (masks, mut found) = (&self.masks[..words], self.found);
-        for (at, owner) in owners.iter_mut().enumerate() {
-            let row = &rows[at * width..][..words * WORD];
-            // Each row is copied to the first free slot, so it equals that one if no earlier one.
-            let mut group = Secret::new(self.slots);
-            for (number, slot) in self.rows.chunks_exact_mut(self.stride).enumerate().rev() {
-                let (slot, is_free) = (&mut slot[..words * WORD], found.equals(number as u64));
-                let mut difference = Secret::new(0_u64);
-                for (word, mask) in masks.iter().enumerate() {
-                    let new = row.load::<u64>(word * WORD);
-                    let held = is_free.select(new, slot.load(word * WORD));
-                    slot.store(word * WORD, held);
-                    difference |= (held ^ new) & *mask;
-                }
-                difference.is_zero().assign(&mut group, Secret::new(number as u64));
-            }
-            let (waiting, fits) = (owner.is_zero() & Layout::is_live(row), group.less(self.slots));
-            found += (waiting & fits & group.equals(found)).to_word::<u64>();
-            self.overflowed |= waiting & !fits;
-            let placed = fits.select((group + 1).cast(), Byte::new(WAITING));
-            *owner = waiting.select(placed, Byte::new(DONE));
+    /// Gives each waiting row its group, which is a new one if need be and there is room.
+    fn admit(&mut self, rows: &[Byte], width: usize, owners: &mut [Byte]) {
+        let waiting = owners.iter().zip(rows.chunks_exact(width));
+        let waiting = waiting.map(|(owner, row)| owner.equals(WAITING) & Layout::is_live(row));
+        let waiting = Vec::from_iter(waiting);
+        let start = |&is_open| Search { is_open, passed: Secret::new(0) };
+        let mut searches = Vec::from_iter(waiting.iter().map(start));
+        let (batch, mut found) = (Run { rows, width, masks: &self.masks }, Secret::new(0));
+        for (number, slot) in (0_u64..).zip(self.rows.chunks_exact_mut(self.stride)) {
+            let (slot, used) = (&mut slot[..self.masks.len() * WORD], self.found.greater(number));
+            let used = match self.masks.len() {
+                1 => batch.claim_by::<WORD>(slot, used, &mut searches),
+                2 => batch.claim_by::<{ 2 * WORD }>(slot, used, &mut searches),
+                3 => batch.claim_by::<{ 3 * WORD }>(slot, used, &mut searches),
+                _ => batch.claim(slot, used, &mut searches),
+            };
+            found += used.to_word::<u64>();
         }
         self.found = found;
+        for ((owner, waiting), search) in owners.iter_mut().zip(waiting).zip(searches) {
+            self.overflowed |= search.is_open;
+            let placed = search.is_open.select(Byte::new(WAITING), (search.passed + 1).cast());
+            *owner = waiting.select(placed, Byte::new(DONE));
+        }
+    }
+}
+
+/// One row's way through the table.
+struct Search {
+    /// Whether it has yet to find its group.
+    is_open: Choice,
+    /// The slots that it has found to hold other groups.
+    passed: Secret<u64>,
+}
+
+/// A batch of rows, with the masks of their keys.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    rows: &'a [Byte],
+    width: usize,
+    masks: &'a [u64],
+}
+
+impl Run<'_> {
+    /// As [`claim`](Self::claim), with the slot in registers.
+    #[inline(never)]
+    fn claim_by<const LEN: usize>(
+        self,
+        slot: &mut [Byte],
+        used: Choice,
+        searches: &mut [Search],
+    ) -> Choice {
+        let mut held: [Byte; LEN] = std::array::from_fn(|at| slot[at]);
+        let used = self.claim(&mut held, used, searches);
+        slot.copy_from_slice(&held);
+        used
+    }
+
+    /// Ends the searches of the rows that have the key in `slot`. Unless that is `used`, it first
+    /// takes the key of the first row that is searching. Tells whether it is used now.
+    #[inline(always)]
+    fn claim(self, slot: &mut [Byte], mut used: Choice, searches: &mut [Search]) -> Choice {
+        let masks = &self.masks[..slot.len() / WORD];
+        for (at, search) in searches.iter_mut().enumerate() {
+            let (row, mut difference) =
+                (&self.rows[at * self.width..][..slot.len()], Secret::new(0));
+            for (word, mask) in masks.iter().enumerate() {
+                let new = row.load::<u64>(word * WORD);
+                let held = used.select(slot.load(word * WORD), new);
+                slot.store(word * WORD, held);
+                difference |= (held ^ new) & *mask;
+            }
+            used |= search.is_open;
+            search.is_open &= difference.is_nonzero();
+            search.passed += search.is_open.to_word::<u64>();
+        }
+        used
     }
 }

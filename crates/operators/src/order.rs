@@ -15,6 +15,7 @@ const LEAST_SIEVE: u64 = 256;
 ///
 /// # Leakage
 /// The number of rows, dead ones included, and `wanted`.
+#[inline(never)]
 pub fn sort<'a, S: Space + 'a>(
     space: &S,
     mut input: BoxStream<'_>,
@@ -44,6 +45,7 @@ pub fn sort<'a, S: Space + 'a>(
 ///
 /// # Leakage
 /// Both numbers, and the number of rows, dead ones included.
+#[inline(never)]
 pub fn limit<'a, S: Space + 'a>(
     space: &S,
     mut input: BoxStream<'a>,

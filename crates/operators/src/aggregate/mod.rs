@@ -74,6 +74,7 @@ impl Grouping {
 ///
 /// # Leakage
 /// The number of rows, dead ones included, and that of groups if it is [shown](Count::Shown).
+#[inline(never)]
 pub fn aggregate<'a, S: Space + 'a>(
     space: &S,
     context: &'a Context,

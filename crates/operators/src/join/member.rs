@@ -15,6 +15,7 @@ use crate::{Batch, BoxStream, Context, Needed, Stream, Vector, Want};
 ///
 /// # Leakage
 /// The number of rows of each, dead ones included.
+#[inline(never)]
 pub fn member<'a, S: Space + 'a>(
     space: &S,
     context: &'a Context,

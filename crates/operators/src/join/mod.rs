@@ -50,6 +50,8 @@ pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u
 /// The number of rows on each side, dead ones included, and the number of pairs if it is
 /// [shown](Count::Shown). In a left join, a row whose key meets no other counts as a pair, and
 /// which rows those are stays secret.
+// Inlined, its locals would take stack at each level of a deep plan.
+#[inline(never)]
 pub fn join<'a, S: Space + 'a>(
     space: &S,
     context: &'a Context,

@@ -114,6 +114,9 @@ impl Text<'_> {
                 let learns = "the columns to sort by, and not the order of the rows";
                 (format!("Sort{}", kept.unwrap_or_default()), learns)
             }
+            Operator::Only => {
+                ("Keep the one row of a unique key".into(), "nothing of whether the key exists")
+            }
             Operator::Limit(offset, count) => {
                 let count = count.map_or("all".into(), |count| count.to_string());
                 (format!("Limit {count}, offset {offset}"), "both numbers")

@@ -5,16 +5,13 @@
 //! where the rows are those of the result, and every other step keeps as many rows as it could
 //! give at most.
 
-use oubliette_operators::{
-    Count, Grouping, Joining, Needed, Reader, Selection, Strategy, costs, padded_pairs,
-};
-use oubliette_primitives::{Error, Result};
-use oubliette_protocol::limits::MAX_JOIN_ROWS;
-use oubliette_protocol::{
-    Aggregate, Expr, JoinKind, JoinMethod, Plan, Settings, SortKey, StorageMethod,
-};
+mod joins;
 
-use super::probe::{Probe, conjuncts, filtered_scan, index_by};
+use oubliette_operators::{Count, Grouping, Needed, Reader, Selection, Strategy};
+use oubliette_primitives::{Error, Result};
+use oubliette_protocol::{Aggregate, Expr, Plan, Settings, SortKey, StorageMethod};
+
+use super::probe::{Probe, conjuncts, filtered_scan, fixes_key};
 use super::step::{Fetch, Operator, Source, Step};
 use crate::catalog::Catalog;
 use crate::index::most_fetched;
@@ -137,7 +134,11 @@ impl<'c> Optimizer<'c> {
         let (schema, table) =
             (&self.catalog.schemas[source.table], &self.catalog.tables[source.table]);
         let read = demand.needed.clone().and_inputs(conditions.iter().copied());
-        if let Some((probe, fetch)) = self.look_up(source, &conditions, demand.is_result) {
+        let is_one = fixes_key(schema, source.columns, &conditions);
+        // An index on a part of the key would show how many rows share that part.
+        if let Some((probe, fetch)) = self.look_up(source, &conditions, demand.is_result)
+            && (probe.is_unique || !is_one)
+        {
             let (rows, is_sparse) = match fetch {
                 Fetch::Unique => (Some(1), true),
                 Fetch::Padded(rows) => (Some(rows), true),
@@ -151,7 +152,14 @@ impl<'c> Optimizer<'c> {
         let is_flat = schema.storage() != StorageMethod::Indexed;
         let rows = if is_flat { table.slots() } else { table.rows() };
         let scan = leaf(plan, read, Operator::Scan(source), Some(rows), table.is_sparse());
-        Ok(filtered(scan, conditions, demand.needed))
+        let found = filtered(scan, conditions, demand.needed.clone());
+        if !is_one {
+            return Ok(found);
+        }
+        Ok(Step {
+            rows: Some(rows.min(1)),
+            ..Step::over(found, plan, demand.needed, Operator::Only)
+        })
     }
 
     fn source<'a>(&self, plan: &'a Plan) -> Option<(Source<'a>, Vec<&'a Expr>)> {
@@ -211,7 +219,11 @@ impl<'c> Optimizer<'c> {
         let method = self.settings.grouping;
         let is_low =
             Grouping { method, count: Count::Shown }.forced(aggregates) == Some(Strategy::Low);
-        let count = self.count(demand.is_result || is_low);
+        let count = match self.count(demand.is_result || is_low) {
+            // The groups of one row would show whether it is there.
+            Count::Shown if input.rows.is_some_and(|rows| rows <= 1) => Count::Padded(1),
+            count => count,
+        };
         let (rows, is_sparse) = match count {
             _ if keys.is_empty() => (Some(1), false),
             Count::Padded(padding) => (input.rows.map(|rows| rows.min(padding)), true),
@@ -254,94 +266,6 @@ impl<'c> Optimizer<'c> {
         let input = self.step(input, Demand { wanted, ..Demand::all(needed.clone()) })?;
         let rows = input.rows.map(|rows| rows.min(wanted).saturating_sub(offset));
         Ok(Step { rows, ..Step::over(input, plan, needed, Operator::Limit(offset, count)) })
-    }
-
-    #[inline(never)]
-    fn join<'a>(
-        &self,
-        plan: &'a Plan,
-        sides: [&'a Plan; 2],
-        keys: &'a [[Expr; 2]],
-        kind: &'a JoinKind,
-        Demand { needed, .. }: Demand,
-    ) -> Result<Step<'a>> {
-        let condition = if let JoinKind::Left(on) = kind { on.as_ref() } else { None };
-        let passed = needed.and_inputs(condition);
-        let [left, right] = passed.clone().split(sides[0].width());
-        let read =
-            [(0, left), (1, right)].map(|(at, it)| it.and_inputs(keys.iter().map(|k| &k[at])));
-        let (mut method, mut inputs) = (JoinMethod::Merge, self.in_key_order(sides, keys, &read));
-        if inputs.is_empty() {
-            method = JoinMethod::Flat;
-            for (side, read) in sides.into_iter().zip(read) {
-                inputs.push(self.step(side, Demand::all(read))?);
-            }
-        }
-        let joining = Joining { method, count: self.pairs.map_or(Count::Shown, Count::Padded) };
-        let operator = Operator::Join(keys, kind, joining);
-        let step = Step { inputs, ..leaf(plan, passed, operator, None, condition.is_some()) };
-        Ok(self.paired(step, keys.is_empty(), kind))
-    }
-
-    /// A join with its selects, and its number of pairs.
-    #[inline(never)]
-    fn paired<'a>(&self, mut join: Step<'a>, is_product: bool, kind: &JoinKind) -> Step<'a> {
-        let sizes = |inputs: &[Step]| Some([inputs[0].rows?, inputs[1].rows?]);
-        let product = |inputs: &[Step]| sizes(inputs).map(|rows| padded_pairs(rows, kind, ALL));
-        // A product too large to form is made of sides that must fit the padding, as results do.
-        let must_fit = is_product && product(&join.inputs).is_none_or(|all| all > MAX_JOIN_ROWS);
-        let reader = if is_product { Reader::Product } else { Reader::Sort };
-        let gathered = |side: Step<'a>| {
-            let must_fit = must_fit && side.is_sparse;
-            self.gathered(side, reader, must_fit)
-        };
-        join.inputs = join.inputs.into_iter().map(gathered).collect();
-        if is_product {
-            join.rows = product(&join.inputs);
-            join.is_sparse |= join.inputs.iter().any(|side| side.is_sparse);
-        } else if let Some(padding) = self.pairs {
-            join.rows = sizes(&join.inputs).map(|rows| padded_pairs(rows, kind, padding));
-            join.is_sparse = true;
-        }
-        join
-    }
-
-    /// The sides of a join as scans of their indexes, if a merge is possible, and is forced or
-    /// cheaper. Otherwise nothing.
-    #[inline(never)]
-    fn in_key_order<'a>(
-        &self,
-        sides: [&'a Plan; 2],
-        keys: &'a [[Expr; 2]],
-        read: &[Needed; 2],
-    ) -> Vec<Step<'a>> {
-        let ([key], false) = (keys, self.settings.join == Some(JoinMethod::Flat)) else {
-            return Vec::new();
-        };
-        let (mut steps, mut rows, mut widest, mut to_order) = (Vec::new(), [0; 2], 0, 0.0);
-        for (at, plan) in sides.into_iter().enumerate() {
-            let Some((source, conditions)) = self.source(plan) else { return Vec::new() };
-            let (schema, table) =
-                (&self.catalog.schemas[source.table], &self.catalog.tables[source.table]);
-            let Some(index) = index_by(schema, source.columns, &key[at]) else { return Vec::new() };
-            let scanned = read[at].clone().and_inputs(conditions.iter().copied());
-            let width = scanned.among(source.columns).map(|&at| schema.columns[at].ty.cell_width());
-            let width = width.sum();
-            (rows[at], widest) = (table.rows(), widest.max(width));
-            if self.look_up(source, &conditions, false).is_some() {
-                to_order = f64::INFINITY;
-            } else if schema.storage() != StorageMethod::Indexed {
-                // Without flat storage, every scan pays for this.
-                to_order += costs::compaction(2 * rows[at], width) + costs::sort(rows[at], width);
-            }
-            let operator = Operator::InKeyOrder(source, index);
-            let scan = leaf(plan, scanned, operator, Some(rows[at]), !table.size.exact);
-            steps.push(filtered(scan, conditions, read[at].clone()));
-        }
-        let (longer, shorter) = (rows[0].max(rows[1]), rows[0].min(rows[1]));
-        let merging = to_order + costs::merge(longer.next_power_of_two() + shorter, widest);
-        let is_cheaper = merging < costs::sort(longer + shorter, widest);
-        if is_cheaper || self.settings.join.is_some() { steps } else { Vec::new() }
     }
 
     #[inline(never)]

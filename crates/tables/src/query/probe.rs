@@ -25,9 +25,8 @@ impl<'a> Probe<'a> {
         conditions: &[&'a Expr],
     ) -> Option<Self> {
         let served = conditions.iter().enumerate().filter_map(|(at, expr)| {
-            let Expr::Within { value, ranges } = expr else { return None };
-            let (Expr::Column(column), &[range]) = (&**value, &ranges[..]) else { return None };
-            Some((at, index_on(schema, columns[*column])?, range))
+            let (column, range) = bounded(expr)?;
+            Some((at, index_on(schema, columns[column])?, range))
         });
         let (equalities, bounds): (Vec<_>, Vec<_>) = served.partition(|(.., range)| range.single);
         let is_key = |index: usize| schema.key_on(&[schema.indexes[index].column]).is_some();
@@ -47,6 +46,20 @@ impl<'a> Probe<'a> {
             is_unique: false,
         })
     }
+}
+
+/// The column that `condition` keeps within one range, and that range.
+fn bounded(condition: &Expr) -> Option<(usize, Range)> {
+    let Expr::Within { value, ranges } = condition else { return None };
+    let (Expr::Column(column), &[range]) = (&**value, &ranges[..]) else { return None };
+    Some((*column, range))
+}
+
+/// Whether the conditions give one value to each column of a unique key.
+pub(super) fn fixes_key(schema: &TableSchema, columns: &[usize], conditions: &[&Expr]) -> bool {
+    let equalities = conditions.iter().filter_map(|each| bounded(each)).filter(|it| it.1.single);
+    let fixed = Vec::from_iter(equalities.map(|(column, _)| columns[column]));
+    schema.keys().any(|key| key.columns.iter().all(|column| fixed.contains(column)))
 }
 
 /// The operands of an `AND`, or the one condition.

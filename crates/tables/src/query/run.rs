@@ -40,6 +40,7 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
             Operator::Sort(keys, wanted) => {
                 sort(space, self.stream(&inputs[0])?, keys, *wanted, needed)
             }
+            Operator::Only => limit(space, self.stream(&inputs[0])?, 0, Some(1), needed),
             Operator::Limit(offset, count) => {
                 limit(space, self.stream(&inputs[0])?, *offset, *count, needed)
             }

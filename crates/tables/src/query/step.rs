@@ -31,6 +31,8 @@ pub(super) enum Operator<'a> {
     Aggregate(&'a [Expr], &'a [Aggregate], Grouping),
     /// By these keys, of which only so many of the first rows are read.
     Sort(&'a [SortKey], u64),
+    /// The one row that a unique key allows, which may be dead.
+    Only,
     Limit(u64, Option<u64>),
     Join(&'a [[Expr; 2]], &'a JoinKind, Joining),
     Union,

@@ -161,3 +161,31 @@ fn no_query_shows_the_true_size_of_a_padded_table() {
         assert!(a == b && b == c, "{sql}");
     }
 }
+
+#[test]
+fn no_query_of_one_table_by_a_unique_key_shows_whether_the_key_exists() {
+    for (key, storage, condition) in [
+        ("id", "both", "id = ?"),
+        ("id", "flat", "id = ?"),
+        ("ward, id", "both", "ward = 7 AND id = ?"),
+        ("id, ward", "both", "ward = 7 AND id = ?"),
+    ] {
+        let mut database = Database::new(&format!(
+            "CREATE TABLE t (id INT, ward INT, PRIMARY KEY ({key})) WITH (storage = '{storage}')"
+        ));
+        let schema = database.tables.schemas().remove(0);
+        database.load(&schema, (0..300).map(|id| format!("{id},{}", id % 10))).unwrap();
+        for sql in [
+            "SELECT ward FROM t WHERE !",
+            "SELECT ward FROM t WHERE ! LIMIT 5",
+            "SELECT ward FROM t WHERE ! ORDER BY id DESC",
+            "SELECT DISTINCT ward FROM t WHERE !",
+            "SELECT ward FROM t WHERE ! GROUP BY ward HAVING COUNT(DISTINCT id) = 1 ORDER BY 1",
+        ] {
+            let sql = sql.replace('!', condition);
+            assert!(alike(&mut database, &sql, ["7", "297", "307"]), "{key}, {storage}: {sql}");
+            assert_eq!(database.rows(&sql.replace('?', "297")), ["7"], "{sql}");
+            assert!(database.rows(&sql.replace('?', "307")).is_empty(), "{sql}");
+        }
+    }
+}

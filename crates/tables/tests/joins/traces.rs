@@ -26,6 +26,7 @@ fn trace(keys: Keys, sql: &str) -> Vec<Access> {
 
 fn trace_in(database: &mut Database, sql: &str) -> Vec<Access> {
     let mut process = database.restart(Stop::Clean, 2);
+    process.space.take();
     process.rows(sql);
     process.space.take()
 }
@@ -74,7 +75,7 @@ fn a_merge_join_reads_only_the_indexes_and_shows_only_the_number_of_pairs() {
         };
         &of(false) - &of(true)
     });
-    assert!(!merge.is_empty() && !flat.is_empty(), "{merge:?} {flat:?}");
+    assert!(!merge.is_empty() && flat.len() == 4, "{merge:?} {flat:?}");
     assert!(merge.is_disjoint(&flat), "{merge:?} {flat:?}");
 }
 

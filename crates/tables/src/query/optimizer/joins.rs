@@ -1,0 +1,100 @@
+//! Choosing between the flat join and the merge join, and sizing either.
+
+use oubliette_operators::{Count, Joining, Needed, Reader, costs, padded_pairs};
+use oubliette_primitives::Result;
+use oubliette_protocol::limits::MAX_JOIN_ROWS;
+use oubliette_protocol::{Expr, JoinKind, JoinMethod, Plan, StorageMethod};
+
+use super::{ALL, Demand, Optimizer, filtered, leaf};
+use crate::query::probe::index_by;
+use crate::query::step::{Operator, Step};
+
+impl Optimizer<'_> {
+    #[inline(never)]
+    pub(super) fn join<'a>(
+        &self,
+        plan: &'a Plan,
+        sides: [&'a Plan; 2],
+        keys: &'a [[Expr; 2]],
+        kind: &'a JoinKind,
+        Demand { needed, .. }: Demand,
+    ) -> Result<Step<'a>> {
+        let condition = if let JoinKind::Left(on) = kind { on.as_ref() } else { None };
+        let passed = needed.and_inputs(condition);
+        let [left, right] = passed.clone().split(sides[0].width());
+        let read =
+            [(0, left), (1, right)].map(|(at, it)| it.and_inputs(keys.iter().map(|k| &k[at])));
+        let (mut method, mut inputs) = (JoinMethod::Merge, self.in_key_order(sides, keys, &read));
+        if inputs.is_empty() {
+            method = JoinMethod::Flat;
+            for (side, read) in sides.into_iter().zip(read) {
+                inputs.push(self.step(side, Demand::all(read))?);
+            }
+        }
+        let joining = Joining { method, count: self.pairs.map_or(Count::Shown, Count::Padded) };
+        let operator = Operator::Join(keys, kind, joining);
+        let step = Step { inputs, ..leaf(plan, passed, operator, None, condition.is_some()) };
+        Ok(self.paired(step, keys.is_empty(), kind))
+    }
+
+    /// A join with its selects, and its number of pairs.
+    #[inline(never)]
+    fn paired<'a>(&self, mut join: Step<'a>, is_product: bool, kind: &JoinKind) -> Step<'a> {
+        let sizes = |inputs: &[Step]| Some([inputs[0].rows?, inputs[1].rows?]);
+        let product = |inputs: &[Step]| sizes(inputs).map(|rows| padded_pairs(rows, kind, ALL));
+        // A product too large to form is made of sides that must fit the padding, as results do.
+        let must_fit = is_product && product(&join.inputs).is_none_or(|all| all > MAX_JOIN_ROWS);
+        let reader = if is_product { Reader::Product } else { Reader::Sort };
+        let gathered = |side: Step<'a>| {
+            let must_fit = must_fit && side.is_sparse;
+            self.gathered(side, reader, must_fit)
+        };
+        join.inputs = join.inputs.into_iter().map(gathered).collect();
+        if is_product {
+            join.rows = product(&join.inputs);
+            join.is_sparse |= join.inputs.iter().any(|side| side.is_sparse);
+        } else if let Some(padding) = self.pairs {
+            join.rows = sizes(&join.inputs).map(|rows| padded_pairs(rows, kind, padding));
+            join.is_sparse = true;
+        }
+        join
+    }
+
+    /// The sides of a join as scans of their indexes, if a merge is possible, and is forced or
+    /// cheaper. Otherwise nothing.
+    #[inline(never)]
+    fn in_key_order<'a>(
+        &self,
+        sides: [&'a Plan; 2],
+        keys: &'a [[Expr; 2]],
+        read: &[Needed; 2],
+    ) -> Vec<Step<'a>> {
+        let ([key], false) = (keys, self.settings.join == Some(JoinMethod::Flat)) else {
+            return Vec::new();
+        };
+        let (mut steps, mut rows, mut widest, mut to_order) = (Vec::new(), [0; 2], 0, 0.0);
+        for (at, plan) in sides.into_iter().enumerate() {
+            let Some((source, conditions)) = self.source(plan) else { return Vec::new() };
+            let (schema, table) =
+                (&self.catalog.schemas[source.table], &self.catalog.tables[source.table]);
+            let Some(index) = index_by(schema, source.columns, &key[at]) else { return Vec::new() };
+            let scanned = read[at].clone().and_inputs(conditions.iter().copied());
+            let width = scanned.among(source.columns).map(|&at| schema.columns[at].ty.cell_width());
+            let width = width.sum();
+            (rows[at], widest) = (table.rows(), widest.max(width));
+            if self.look_up(source, &conditions, false).is_some() {
+                to_order = f64::INFINITY;
+            } else if schema.storage() != StorageMethod::Indexed {
+                // Without flat storage, every scan pays for this.
+                to_order += costs::compaction(2 * rows[at], width) + costs::sort(rows[at], width);
+            }
+            let operator = Operator::InKeyOrder(source, index);
+            let scan = leaf(plan, scanned, operator, Some(rows[at]), !table.size.exact);
+            steps.push(filtered(scan, conditions, read[at].clone()));
+        }
+        let (longer, shorter) = (rows[0].max(rows[1]), rows[0].min(rows[1]));
+        let merging = to_order + costs::merge(longer.next_power_of_two() + shorter, widest);
+        let is_cheaper = merging < costs::sort(longer + shorter, widest);
+        if is_cheaper || self.settings.join.is_some() { steps } else { Vec::new() }
+    }
+}

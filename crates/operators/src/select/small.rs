@@ -10,10 +10,19 @@ use crate::{Layout, Stream};
 
 /// The fewest rows that are compacted at a time.
 const LEAST_BUFFER: u64 = 512;
+/// The bytes of rows and their tags that a compaction routes in one pass. More are repacked twice.
+const ONE_PASS_BYTES: usize = 768 << 10;
 
 /// The buffer with which `kept` rows are selected.
 pub(crate) fn mesh(kept: u64, width: usize, working: usize) -> Mesh {
-    Mesh::new(kept, LEAST_BUFFER, width, working)
+    let mesh = Mesh::new(kept, LEAST_BUFFER, width, working);
+    let one_pass = (ONE_PASS_BYTES / (width.next_multiple_of(8) + 16)) as u64;
+    let one_pass = one_pass - one_pass % LEAST_BUFFER;
+    if one_pass > 2 * mesh.kept {
+        Mesh { capacity: mesh.capacity.min(one_pass), ..mesh }
+    } else {
+        mesh
+    }
 }
 
 pub(super) fn select<S: Space>(

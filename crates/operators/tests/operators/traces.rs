@@ -140,6 +140,20 @@ fn the_small_select_scans_once_for_each_buffer_and_never_reads_its_result() {
 }
 
 #[test]
+fn the_small_select_is_right_with_a_buffer_that_is_cut_to_the_cache() {
+    let (types, context) =
+        ([Type::Boolean, Type::BigInt, Type::Varchar(480)], context(&[], Vec::new()));
+    let row = |at: i64| vec![Value::Boolean(at % 10 == 0), Value::from(at), Value::Null];
+    let rows = stream(&Heap, &types, &encode(&types, &Vec::from_iter((0..6000).map(row))));
+    let (mut rows, layout) =
+        (filter(&context, rows, vec![&LIVE]).unwrap(), Layout::plain(&types, &Needed::all(3)));
+    let selection = Selection { method: Some(Small), count: Count::Shown, reader: Reader::Client };
+    let selected = select(&Heap, &mut random(1), &context, &mut *rows, &layout, selection);
+    let cells = selected.unwrap().rows.to_buffer().unwrap();
+    assert_eq!(decode(&types, &cells), Vec::from_iter((0..6000).step_by(10).map(row)));
+}
+
+#[test]
 fn the_large_select_copies_the_input_once_and_does_nothing_else() {
     let (trace, copy) = (run_of(Large, 0..2900), MemoryId(2));
     assert_eq!(bytes(&trace, copy, Kind::Write), ROWS * WIDTH);

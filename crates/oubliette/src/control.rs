@@ -45,12 +45,20 @@ impl Store {
     }
 
     /// Pads the results of later statements to `rows` rows, or stops padding them, as `SET pad`
-    /// does. A result that outgrows its padding is an error.
+    /// does, but so that `RESET` comes back to it. A result that outgrows its padding is an error.
     ///
     /// # Leakage
     /// The host then learns the padded sizes, and no true row count of a result.
     pub fn pad_results(&mut self, rows: Option<u64>) -> Result<()> {
-        Ok(self.settings.set("pad", rows.map(|rows| rows.to_string()).as_deref())?)
+        self.settings.set("pad", rows.map(|rows| rows.to_string()).as_deref())?;
+        self.default_settings.pad = self.settings.pad;
+        Ok(())
+    }
+
+    /// Makes the present settings those that `RESET` comes back to.
+    #[doc(hidden)]
+    pub fn keep_settings(&mut self) {
+        self.default_settings = self.settings;
     }
 
     /// Rolls back an open transaction, as a failed statement does.
@@ -92,8 +100,11 @@ impl Store {
             Control::Commit => self.end_transaction(Request::Commit)?,
             Control::Rollback => self.end_transaction(Request::Rollback)?,
             Control::Grant { change, objects, users } => self.grant(*change, objects, users)?,
-            Control::Set(name, value) => self.settings.set(name, value.as_deref())?,
-            Control::ResetAll => self.settings = Settings::default(),
+            Control::Set(name, Some(value)) => self.settings.set(name, Some(value))?,
+            Control::Set(name, None) => {
+                self.settings.set(name, Some(&self.default_settings.get(name)?))?;
+            }
+            Control::ResetAll => self.settings = self.default_settings,
             Control::Show(name) => rows.push(vec![self.settings.get(name)?]),
             &Control::Explain(text) => {
                 let explain = |store: &Self, planned: &mut Planned| {
@@ -116,13 +127,11 @@ impl Store {
         })
     }
 
-    /// As in PostgreSQL, it does nothing inside a transaction.
+    /// Inside a transaction, it makes that one as strict as it asks.
     fn begin(&mut self, exclusive: bool, read_only: bool) -> Result<()> {
-        if self.transaction.is_none() {
-            self.link.call(Request::Begin { exclusive })?;
-            let settings_before = self.settings;
-            self.transaction = Some(Transaction { failed: false, read_only, settings_before });
-        }
+        self.link.call(Request::Begin { exclusive })?;
+        let new = Transaction { failed: false, read_only, settings_before: self.settings };
+        self.transaction.get_or_insert(new).read_only |= read_only;
         Ok(())
     }
 

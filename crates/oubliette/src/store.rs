@@ -27,6 +27,8 @@ pub struct Store {
     /// The last that was fetched, which is empty before the first.
     pub(crate) catalog: Catalog,
     pub(crate) settings: Settings,
+    /// What `RESET` comes back to.
+    pub(crate) default_settings: Settings,
     pub(crate) transaction: Option<Transaction>,
     closed: bool,
 }
@@ -63,8 +65,8 @@ impl Store {
     }
 
     pub(crate) fn over(link: Box<dyn Link>) -> Result<Self> {
-        let (catalog, settings) = Default::default();
-        Ok(Self { link, catalog, settings, transaction: None, closed: false })
+        let (catalog, settings, default_settings) = Default::default();
+        Ok(Self { link, catalog, settings, default_settings, transaction: None, closed: false })
     }
 
     /// Starts another session on the same store, as this user. Sessions may run on different

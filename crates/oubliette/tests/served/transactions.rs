@@ -35,6 +35,17 @@ fn a_rollback_undoes_rows_tables_grants_and_settings() {
 }
 
 #[test]
+fn a_reset_keeps_the_padding_that_a_session_started_with() {
+    let mut store = Store::in_memory().unwrap();
+    store.pad_results(Some(5)).unwrap();
+    for reset in ["RESET ALL", "RESET pad", "SET pad TO DEFAULT"] {
+        run(&mut store, &format!("SET pad = 9; SET select = 'hash'; RESET select; {reset}"));
+        assert_eq!(store.query("SHOW pad", &[]).unwrap(), [["5".into()]]);
+        assert_eq!(store.query("SHOW select", &[]).unwrap(), [["auto".into()]]);
+    }
+}
+
+#[test]
 fn others_wait_from_the_first_write_and_see_all_or_nothing() {
     on_both(|mut store, mut ada| {
         run(&mut store, "BEGIN; SELECT * FROM t");
@@ -71,7 +82,7 @@ fn a_failed_statement_fails_its_transaction_and_frees_the_store() {
             assert_refused(store.query("COMMIT", &[]), Failed, "rolled back");
             assert_count(&mut store, 0);
         }
-        run(&mut store, "BEGIN READ ONLY");
+        run(&mut store, "BEGIN; BEGIN READ ONLY");
         assert_eq!(insert(&mut store, 2).unwrap_err().code(), "25006");
         run(&mut store, "ROLLBACK; BEGIN");
         assert_refused(store.add_user("bob", "x"), Failed, "only tables");
@@ -88,7 +99,7 @@ fn an_idle_transaction_is_aborted_for_one_who_waits() {
     let (mut idle, mut other) = (owner.create(&host), owner.open(&host));
     for (begin, next) in [
         ("BEGIN; INSERT INTO t VALUES (1, 'a')", "COMMIT"),
-        ("BEGIN ISOLATION LEVEL SERIALIZABLE", "INSERT INTO t VALUES (2, 'b')"),
+        ("BEGIN; BEGIN ISOLATION LEVEL SERIALIZABLE", "INSERT INTO t VALUES (2, 'b')"),
     ] {
         run(&mut idle, begin);
         assert_count(&mut other, 0);

@@ -1,10 +1,15 @@
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use clap::{Args, Parser, Subcommand};
 
 use crate::connection::Connection;
 use crate::output::Format;
 use crate::{completions, documents, export, import, proxy, upkeep, volume};
+
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    format!("{} ({} path)", env!("CARGO_PKG_VERSION"), oubliette::toolkit::vector_path())
+});
 
 const AFTER_HELP: &str = "\
 Keys and freshness pins live in $OUBLIETTE_HOME, by default in your configuration folder.
@@ -14,7 +19,7 @@ trusted; 4 not permitted or wrong password.";
 
 /// Keeps data on an untrusted machine, and answers queries without showing it which data was touched
 #[derive(Parser)]
-#[command(name = "oubliette", version, after_help = AFTER_HELP)]
+#[command(name = "oubliette", version = VERSION.as_str(), after_help = AFTER_HELP)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,

@@ -32,7 +32,7 @@ pub struct Session {
 
 /// Data on its way in or out.
 pub(crate) enum Transfer {
-    In(Load<Pager>, TableSchema),
+    In(Box<Load<Pager>>, TableSchema),
     Out(Cursor),
     Documents(documents::Transfer),
     Volume(volume::Transfer),

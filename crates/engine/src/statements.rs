@@ -38,7 +38,8 @@ impl Engine {
             }
             (Request::BeginLoad(schema), _) => {
                 self.allow(user, &Needs::of_load(&schema, &self.schemas))?;
-                session.transfer = Some(Transfer::In(self.tables.begin_load(&schema)?, schema));
+                let load = Box::new(self.tables.begin_load(&schema)?);
+                session.transfer = Some(Transfer::In(load, schema));
                 Reply::Done
             }
             (Request::Load(rows), Some(Transfer::In(mut load, schema))) => {
@@ -49,7 +50,7 @@ impl Engine {
             (Request::FinishLoad, Some(Transfer::In(load, schema))) => {
                 self.allow(user, &Needs::of_load(&schema, &self.schemas))?;
                 self.before_write(session)?;
-                let count = self.tables.finish_load(load, custody);
+                let count = self.tables.finish_load(*load, custody);
                 self.follow_catalog(user)?;
                 Reply::Changed(count?)
             }

@@ -47,6 +47,7 @@ pub mod state;
 pub mod tasks;
 pub mod waksman;
 
+pub use arch::vector_path;
 pub use buffer::Buffer;
 pub use bytes::{Byte, SecretBytes, as_secret, as_secret_mut};
 pub use choice::{Choice, Select};

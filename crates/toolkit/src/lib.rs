@@ -27,7 +27,7 @@ pub use oubliette_primitives::linear::Linear;
 pub use oubliette_primitives::{
     Buffer, Byte, Choice, Error, Heap, MAX_BLOCK_SIZE, Memory, MemoryId, Oram, Persistent, Random,
     Result, Rows, Scheme, Secret, SecretBytes, Select, Space, Stop, Stored, Word, arithmetic,
-    as_secret, as_secret_mut, rand_core, waksman,
+    as_secret, as_secret_mut, rand_core, vector_path, waksman,
 };
 pub use oubliette_sqrt_oram::SqrtOram;
 pub use oubliette_tree_oram::{

@@ -55,8 +55,12 @@ impl<'a> Outgoing<'a> {
             };
             widths[0] = 1 + layout.check()?.document_block as usize;
         }
+        Ok(Self::empty(link, pad, widths))
+    }
+
+    fn empty(link: &'a mut dyn Link, pad: Option<u32>, widths: [usize; 3]) -> Self {
         let (batch, held) = Default::default();
-        Ok(Self { link, pad, widths, real: [0; 3], part: 0, batch, held, continues: false })
+        Self { link, pad, widths, real: [0; 3], part: 0, batch, held, continues: false }
     }
 
     pub fn is_plain(&self) -> bool {
@@ -76,7 +80,7 @@ impl<'a> Outgoing<'a> {
         while let Some(row) = rows.next() {
             if self.limit(Part::Keywords as usize) == Some(self.real[Part::Keywords as usize]) {
                 let needed = self.real[Part::Keywords as usize] as usize + 1 + rows.count();
-                return Err(outgrown(&format!("the request's {needed} keywords")));
+                return Err(self.give_up(&format!("the request's {needed} keywords")));
             }
             self.push(Part::Keywords, &[&row])?;
         }
@@ -115,6 +119,13 @@ impl<'a> Outgoing<'a> {
         Ok((order, self.take_batch()))
     }
 
+    /// Says that `what` outgrow the padding. An empty search goes in the request's place, since
+    /// only a change is ever given up here, and its absence would show that.
+    fn give_up(&mut self, what: &str) -> Failure {
+        let decoy = Outgoing::empty(self.link, self.pad, self.widths).run(Action::Search);
+        decoy.err().unwrap_or_else(|| outgrown(what))
+    }
+
     fn limit(&self, part: usize) -> Option<u32> {
         self.pad.map(|pad| if part == Part::Keywords as usize { padded_keywords(pad) } else { pad })
     }
@@ -123,7 +134,7 @@ impl<'a> Outgoing<'a> {
         let part = part as usize;
         self.complete_before(part)?;
         if self.limit(part) == Some(self.real[part]) {
-            return Err(outgrown(if part == 0 { "the documents' blocks" } else { "the names" }));
+            return Err(self.give_up(if part == 0 { "the documents' blocks" } else { "the names" }));
         }
         // The engine refuses a request long before a count could wrap.
         self.real[part] += 1;

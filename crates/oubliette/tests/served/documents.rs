@@ -22,7 +22,7 @@ fn padded_requests_have_the_same_messages_and_all_commit() {
         relay.take().iter().all(|seen| seen.len() > long.len() && !contains(seen, "nightingale"))
     );
 
-    let requests: [Request; 7] = [
+    let requests: [Request; 8] = [
         |documents| documents.search("lark").unwrap() == ["note"],
         |documents| documents.fetch("NOT lark", |_| Ok(io::sink())).unwrap() == ["song"],
         |documents| documents.get("note").unwrap() == b"lark",
@@ -30,6 +30,7 @@ fn padded_requests_have_the_same_messages_and_all_commit() {
         |documents| documents.add("new", &b"a wren and a robin"[..]).is_ok(),
         |documents| documents.remove(&["new"]).is_ok(),
         |documents| documents.remove(&["new"]).is_err(),
+        |documents| documents.remove(&Vec::from_iter((0..129).map(|i| i.to_string()))).is_err(),
     ];
     let mut seen = |pad: Option<u32>| {
         requests.map(|request| {

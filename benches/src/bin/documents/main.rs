@@ -1,5 +1,6 @@
 //! Documents beside SQLite FTS5 and the cipher, and then the reports that POSUP gives. Fails if an
-//! answer is wrong or a ratio misses its target. `--quick` tries it all on far less data.
+//! answer is wrong or a ratio misses its target. `--quick` tries it all on far less data, for
+//! which the targets are not meant.
 
 mod accesses;
 mod corpus;
@@ -45,7 +46,7 @@ fn compare() -> Result<bool> {
     whole.report_updates()?;
     whole.report_small_budget()?;
     accesses::report((1 << 14) / scale as u64)?;
-    Ok(met.into_iter().all(|met| met))
+    Ok(scale > 1 || met.into_iter().all(|met| met))
 }
 
 fn row(name: &str, [ours, theirs]: [f64; 2], show: fn(f64) -> String, most: f64) -> bool {

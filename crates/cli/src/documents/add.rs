@@ -7,10 +7,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use oubliette::Documents;
 
 use crate::failure::{Failure, Result, tell};
+use crate::import::style;
 use crate::output::{counted, printable};
 
 /// The path and the size of the file for each name.
@@ -86,8 +87,4 @@ fn send_with(bar: &ProgressBar, documents: &mut Documents, files: &Files) -> Res
         bar.enable_steady_tick(Duration::from_millis(100));
     }
     Ok(addition.commit()?)
-}
-
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }

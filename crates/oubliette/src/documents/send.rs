@@ -134,7 +134,8 @@ impl<'a> Outgoing<'a> {
         let part = part as usize;
         self.complete_before(part)?;
         if self.limit(part) == Some(self.real[part]) {
-            return Err(self.give_up(if part == 0 { "the documents' blocks" } else { "the names" }));
+            let what = if part == 0 { "the documents' blocks" } else { "the names" };
+            return Err(self.give_up(what));
         }
         // The engine refuses a request long before a count could wrap.
         self.real[part] += 1;

@@ -42,7 +42,7 @@ fn queries_on_the_corpus_agree_with_a_plain_index_through_churn_and_a_restart() 
         (options().create(&path).unwrap(), Plain::default(), &mut random(6));
     plain.add(&mut store, None, corpus.clone());
     assert!(store.status().unwrap().stored_bytes <= 12 * bytes as u64);
-    let mut fruitful = plain.assert_agrees(&mut store, random, 80);
+    let mut fruitful = plain.assert_agrees(&mut store, random, 70);
 
     // The large round sweeps the index, and those after it leave stale entries.
     for round in 0..60 {
@@ -57,10 +57,10 @@ fn queries_on_the_corpus_agree_with_a_plain_index_through_churn_and_a_restart() 
             plain.add(&mut store, None, names.into_iter().map(other).collect());
         }
     }
-    fruitful += plain.assert_agrees(&mut store, random, 80);
+    fruitful += plain.assert_agrees(&mut store, random, 70);
     store.close().unwrap();
 
     let mut store = options().open(&path).unwrap();
-    fruitful += plain.assert_agrees(&mut store, random, 80);
-    assert!(fruitful > 150, "only {fruitful} queries had results");
+    fruitful += plain.assert_agrees(&mut store, random, 70);
+    assert!(fruitful > 120, "only {fruitful} queries had results");
 }

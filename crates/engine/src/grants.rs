@@ -135,7 +135,7 @@ impl Grants {
         })?;
         require(user.is_zero() | (owns_all & Choice::new(!tables.is_empty())), || {
             Failure::denied(
-                "permission denied: only a table's creator or the store's owner may share it",
+                "permission denied: only the store's owner, or a table's creator, may grant this",
             )
         })?;
         Ok(named_rows)

@@ -77,6 +77,9 @@ impl Engine {
     }
 
     pub(crate) fn begin(&mut self, session: &mut Session, exclusive: bool) -> Result<Routed> {
+        if exclusive {
+            self.root.grants().check_any(session.user())?;
+        }
         if session.stage == Stage::Outside {
             session.stage = Stage::Reading;
         }

@@ -101,13 +101,7 @@ pub fn control(text: Text<'_>) -> Result<Option<Control<'_>>> {
         return Ok(None);
     };
     if opener == "EXPLAIN" {
-        let (option, _) = rest.first_word();
-        let is_option =
-            ["ANALYZE", "ANALYSE", "VERBOSE"].iter().any(|w| w.eq_ignore_ascii_case(option));
-        return match is_option {
-            true => Err(Failure::unsupported(format!("EXPLAIN {}", option.to_uppercase()))),
-            false => Ok(Some(Control::Explain(rest))),
-        };
+        return explain(rest).map(Some);
     }
     let mut tokens = tokenize(text)?;
     let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
@@ -127,6 +121,19 @@ pub fn control(text: Text<'_>) -> Result<Option<Control<'_>>> {
         Ok(Some(control))
     } else {
         Err(words.expected("the end of the statement"))
+    }
+}
+
+fn explain(statement: Text<'_>) -> Result<Control<'_>> {
+    const OPTIONS: [&str; 9] = [
+        "ANALYSE", "ANALYZE", "BUFFERS", "COSTS", "FORMAT", "SETTINGS", "SUMMARY", "TIMING",
+        "VERBOSE",
+    ];
+    let (first, rest) = statement.first_word();
+    let word = if first == "(" { rest.first_word().0 } else { first };
+    match OPTIONS.iter().chain(&OPENERS).find(|known| known.eq_ignore_ascii_case(word)) {
+        Some(known) => Err(Failure::unsupported(format!("EXPLAIN {known}"))),
+        None => Ok(Control::Explain(statement)),
     }
 }
 

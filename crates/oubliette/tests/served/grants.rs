@@ -115,7 +115,7 @@ fn grants_last_and_never_pass_to_a_new_user() {
 }
 
 #[test]
-fn what_a_grant_cannot_do_is_refused_by_name() {
+fn what_a_grant_or_an_explain_cannot_do_is_refused_by_name() {
     let mut store = Store::in_memory().unwrap();
     run(&mut store, "CREATE TABLE t (n INT)");
     for (statement, words) in [
@@ -125,6 +125,8 @@ fn what_a_grant_cannot_do_is_refused_by_name() {
         ("GRANT TRUNCATE ON t TO ada", "TRUNCATE is not supported"),
         ("GRANT CREATE ON t TO ada", "no privilege on a table"),
         ("GRANT SELECT ON nowhere TO ada", "does not exist"),
+        ("EXPLAIN (analyze) SELECT 1", "EXPLAIN ANALYZE is not supported"),
+        ("EXPLAIN BEGIN", "EXPLAIN BEGIN is not supported"),
         ("GRANT SELECT ON t FROM ada", "expected TO"),
     ] {
         assert_refused(store.query(statement, &[]), Failed, words);

@@ -15,6 +15,7 @@ fn a_new_user_signs_in_and_may_do_nothing() {
         ada.query("SELECT 1 FROM t", &[]).map(drop),
         ada.query("CREATE TABLE u (n BIGINT)", &[]).map(drop),
         ada.import(Import::new(owner.path("t.csv"))).map(drop),
+        ada.query("BEGIN ISOLATION LEVEL SERIALIZABLE", &[]).map(drop),
         ada.status().map(drop),
         ada.users().map(drop),
         ada.add_user("bob", "x"),

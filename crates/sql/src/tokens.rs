@@ -1,11 +1,12 @@
 //! Text to tokens, mended where the tokenizer and parser read them otherwise than PostgreSQL.
 
-use oubliette_protocol::Result;
+use oubliette_protocol::{Failure, Result};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
 
 use crate::Text;
+use crate::names::place;
 use crate::parse::syntax_error;
 
 /// The tokens other than blanks and comments, placed within the whole script.
@@ -55,6 +56,18 @@ fn push_word(
         tokens
             .extend(["IS", "NULL"].map(|word| TokenWithSpan::new(Token::make_keyword(word), span)));
         return Ok(());
+    }
+    // The parser knows neither word, and would take it for a column or a function.
+    let is_between = |before: &TokenWithSpan| matches!(&before.token, Token::Word(it) if it.keyword == Keyword::BETWEEN);
+    if word.quote_style.is_none() && tokens.last().is_some_and(is_between) {
+        if word.value.eq_ignore_ascii_case("symmetric") {
+            let failure = Failure::unsupported("BETWEEN SYMMETRIC")
+                .with_help("write BETWEEN LEAST(a, b) AND GREATEST(a, b)");
+            return Err(place(failure, span.start));
+        }
+        if word.value.eq_ignore_ascii_case("asymmetric") {
+            return Ok(());
+        }
     }
     // These two may name a column.
     let starts_interval = matches!(next, Some(Token::SingleQuotedString(_) | Token::LParen))

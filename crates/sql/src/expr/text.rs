@@ -8,8 +8,6 @@ use super::operators::{no_cast, no_operator};
 use super::term::{Term, Typed};
 use crate::planner::Planner;
 
-/// The first class of patterns. Matching takes time in proportion to the class.
-const SHORT_PATTERN: usize = 32;
 /// A pattern that matches nothing, since UTF-8 never holds this byte.
 const NO_MATCH: [u8; 1] = [0xFD];
 
@@ -130,11 +128,8 @@ impl Planner<'_> {
         }
         // A longer pattern than this needs more bytes than the text has.
         let longest = 2 * text.ty.payload_width() + 1;
-        let class = match pattern.as_ref().map_or(0, Vec::len).min(longest) {
-            ..=SHORT_PATTERN => SHORT_PATTERN,
-            length => text_class(length)?.payload_width(),
-        };
-        let ty = Type::Varchar(class.min(longest) as u16);
+        let class = text_class(pattern.as_ref().map_or(0, Vec::len).min(longest))?;
+        let ty = Type::Varchar(class.payload_width().min(longest) as u16);
         let at = match pattern {
             Some(pattern) if pattern.len() <= longest => {
                 self.parameters.push_payload(&pattern, ty)?

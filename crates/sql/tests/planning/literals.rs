@@ -49,6 +49,19 @@ fn statements_that_differ_only_in_literals_have_one_plan() {
 }
 
 #[test]
+fn a_pattern_shows_no_more_of_its_length_than_any_string() {
+    let [short, long, longer] = [1, 256, 257].map(|length| format!("'{}'", "a".repeat(length)));
+    let template = "SELECT x FROM t WHERE s::varchar(300) LIKE ?";
+    assert!(looks_alike(template, &[&short, &long, "NULL"]));
+    assert!(!looks_alike(template, &[&long, &longer]), "the control: the next class shows");
+}
+
+#[test]
+fn between_asymmetric_is_plain_between() {
+    assert!(looks_alike("SELECT x FROM t WHERE x BETWEEN ? -1 AND 2", &["", "ASYMMETRIC"]));
+}
+
+#[test]
 fn the_comparison_of_plans_sees_what_is_public() {
     assert!(!looks_alike("SELECT x FROM t LIMIT ?", &["1", "2"]));
     assert!(!looks_alike("SELECT x + ? FROM t", &["1", "1.5"]));

@@ -67,6 +67,8 @@ fn what_is_not_supported_is_refused_by_name() {
         ("SELECT day + v * INTERVAL '1 day' FROM t", "INTERVAL times"),
         ("WITH t AS (SELECT 1 AS x) DELETE FROM t WHERE x = 1", "a table's name"),
         ("WITH w AS (DELETE FROM t) SELECT 1", "changes data"),
+        ("SELECT x BETWEEN SYMMETRIC 2 AND 1 FROM t", "BETWEEN SYMMETRIC"),
+        ("SELECT x not between symmetric -2 AND 1 FROM t", "BETWEEN SYMMETRIC"),
         ("SELECT s LIKE s FROM t", "LIKE pattern"),
         ("SELECT s COLLATE \"C\" FROM t", "COLLATE"),
         ("SELECT v::text FROM t", "cast from DOUBLE PRECISION to VARCHAR"),

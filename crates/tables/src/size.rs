@@ -18,6 +18,8 @@ pub(crate) struct Size {
     pub exact: bool,
     /// The bound when it was last exact, or was last tightened.
     settled: u64,
+    /// The greatest padding with which rows were added.
+    widest: u64,
     /// The number of rows.
     #[serde(skip)]
     pub count: Secret<u64>,
@@ -35,7 +37,8 @@ impl Size {
     /// The size of a table without rows.
     pub(crate) fn empty(pad: Option<u64>) -> Self {
         let slots = pad.unwrap_or(0);
-        Self { slots, bound: slots, exact: pad.is_none(), settled: slots, count: Secret::new(0) }
+        let count = Secret::new(0);
+        Self { slots, bound: slots, exact: pad.is_none(), settled: slots, widest: 0, count }
     }
 
     /// The slots that the host knows to be free.
@@ -57,7 +60,8 @@ impl Size {
         let (bound, exact) =
             ((self.bound + added.bound).min(self.slots), self.exact && added.exact);
         let settled = if exact { bound } else { self.settled };
-        Self { bound, exact, settled, count: self.count + added.count, ..self }
+        let widest = if added.exact { self.widest } else { self.widest.max(added.bound) };
+        Self { bound, exact, settled, widest, count: self.count + added.count, ..self }
     }
 
     /// The size once `removed` have freed their slots.
@@ -78,13 +82,15 @@ impl Size {
 
     /// Padded inserts raise the bound by their padding, and padded deletes never lower it. So that
     /// the table does not grow without end, a bound that has doubled comes down to a power of two.
-    /// That of a padded table never moves.
+    /// One insert's padding is never enough for that, and the bound never falls below it. That of a
+    /// padded table never moves.
     pub(crate) fn tightened(self) -> Self {
-        if self.bound <= 2 * self.settled + LEAST_GROWTH {
+        if self.bound <= 2 * (self.settled + self.widest) + LEAST_GROWTH {
             return self;
         }
         let mut rounded = Secret::new(self.bound);
-        for power in (LEAST_GROWTH.ilog2()..=self.bound.ilog2()).rev().map(|bit| 1 << bit) {
+        let least = self.widest.max(LEAST_GROWTH).next_power_of_two();
+        for power in (least.ilog2()..=self.bound.ilog2()).rev().map(|bit| 1 << bit) {
             self.count.at_most(power).assign(&mut rounded, Secret::new(power));
         }
         let bound = rounded.declassify("a table's row count, rounded up to a power of two");

@@ -113,3 +113,27 @@ fn a_padded_statement_hides_how_many_rows_it_changes_in_any_table() {
         assert!(trace(None, 9) != trace(None, 10), "the control: without padding it shows");
     }
 }
+
+/// What the host sees once a padded table with so many `rows` has been copied `times` into one that
+/// has no padding, and `held` rows of its own.
+fn after_copies(held: u64, rows: u64, times: u64) -> Vec<Access> {
+    let mut database = notes("INT", "pad = 3000", rows);
+    database.rows("CREATE TABLE z (id INT)");
+    let schema = database.tables.schemas().into_iter().find(|schema| schema.name == "z").unwrap();
+    database.load(&schema, (0..held).map(|id| id.to_string())).unwrap();
+    seen(&mut database, |database| {
+        (0..times).for_each(|_| _ = database.rows("INSERT INTO z SELECT id FROM t"));
+        database.rows("INSERT INTO z VALUES (0)");
+        let count = held + rows * times + 1;
+        assert_eq!(database.rows("SELECT COUNT(*) FROM z"), [count.to_string()]);
+    })
+}
+
+#[test]
+fn a_padded_insert_shows_no_more_than_its_padding_at_later_writes() {
+    for held in [0, 1500] {
+        assert!(after_copies(held, 3, 1) == after_copies(held, 2900, 1), "{held}");
+    }
+    assert!(after_copies(0, 3, 4) == after_copies(0, 1000, 4), "both fit one padding");
+    assert!(after_copies(0, 3, 4) != after_copies(0, 2900, 4), "the control: more shows, rounded");
+}

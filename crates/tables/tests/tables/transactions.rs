@@ -1,8 +1,11 @@
-use oubliette_primitives::Stop;
-use oubliette_testkit::Kind;
+use oubliette_device::MemoryDevice;
+use oubliette_pager::{Key, Pager, StoreId};
+use oubliette_primitives::{Buffer, SecretBytes, Stop};
+use oubliette_tables::{Outcome, Tables};
+use oubliette_testkit::{Kind, TEST, random};
 
 use crate::changes::outcome_of;
-use crate::database::Database;
+use crate::database::{Database, Ledger};
 use crate::write_traces::{KEY, STORAGES, copied, notes, seen, without_paths};
 
 fn roll_back(database: &mut Database) {
@@ -107,4 +110,57 @@ fn a_rollback_shows_no_oram_path_again() {
 #[test]
 fn control_a_rollback_that_restores_the_old_blocks_is_caught() {
     assert_eq!(repeated_paths(|_, saved| saved), 50);
+}
+
+const SMALL_BUDGET: usize = 512 << 10;
+
+/// Runs `sql` in a pager's memory, and gives the cells of its rows.
+fn cells(tables: &mut Tables<Pager>, ledger: &mut Ledger, sql: &str) -> Vec<u8> {
+    let planned = oubliette_sql::plan(sql, &tables.schemas(), &[]).unwrap();
+    let parameters = Buffer::classify(&planned.parameters).unwrap();
+    match tables.execute(&planned.statement, &parameters, ledger).unwrap() {
+        Outcome::Rows { mut rows, .. } => rows.to_buffer().unwrap().declassify(TEST),
+        Outcome::Changed(_) => Vec::new(),
+    }
+}
+
+#[test]
+fn a_journal_larger_than_the_budget_spills_and_still_rolls_back() {
+    for storage in STORAGES {
+        let (device, rng) = (MemoryDevice::new(), &mut random(1));
+        let key = Key::generate(rng);
+        let pager =
+            Pager::create(device.clone(), StoreId([7; 32]), &key, SMALL_BUDGET, rng).unwrap();
+        let tables = &mut Tables::new(&pager, rng);
+        let ledger = &mut Ledger { stop: Some(Stop::Clean), checked_out: Vec::new() };
+        let rows = Vec::from_iter((0..200).map(|id| format!("({id}, 'n{id}')"))).join(", ");
+        cells(tables, ledger, &format!("CREATE TABLE t (id {KEY}, note TEXT) WITH ({storage})"));
+        cells(tables, ledger, &format!("INSERT INTO t VALUES {rows}"));
+        let growth = |tables: &mut Tables<Pager>, ledger: &mut Ledger| {
+            let before = device.to_vec().len();
+            for _ in 0..30 {
+                cells(tables, ledger, "UPDATE t SET id = id + 1, note = note || 'x'");
+            }
+            device.to_vec().len().saturating_sub(before)
+        };
+        let state = |tables: &mut Tables<Pager>, ledger: &mut Ledger| {
+            ["SELECT * FROM t ORDER BY id", "SELECT note FROM t WHERE id = 100"]
+                .map(|sql| cells(tables, ledger, sql))
+        };
+        // The table itself may not fit, so the device first grows to hold that.
+        growth(tables, ledger);
+        let (unjournalled, before) = (growth(tables, ledger), state(tables, ledger));
+
+        tables.begin();
+        let journalled = growth(tables, ledger);
+        cells(tables, ledger, "DELETE FROM t WHERE id % 3 = 0");
+        let spilled = journalled.saturating_sub(unjournalled);
+        assert!(
+            spilled > 2 * SMALL_BUDGET,
+            "{storage}: {journalled} bytes, {unjournalled} without"
+        );
+        assert!(state(tables, ledger) != before);
+        tables.rollback(ledger).unwrap();
+        assert!(state(tables, ledger) == before, "{storage}");
+    }
 }

@@ -5,7 +5,7 @@ use oubliette_protocol::{
 };
 
 use crate::catalog::Catalog;
-use crate::matching::Search;
+use crate::matching::{Search, padding};
 use crate::table::Table;
 
 const NOTHING: &str = "nothing more";
@@ -19,12 +19,12 @@ fn step(does: impl Into<String>, shows: impl Into<String>) -> Step {
 
 impl Catalog {
     /// The steps of a checked statement that is not a query, without those of any plan that it
-    /// takes rows from. Nothing is read.
-    pub(crate) fn explain_write(&self, statement: &Statement) -> Vec<Step> {
+    /// takes rows from, which may be `padded`. Nothing is read.
+    pub(crate) fn explain_write(&self, statement: &Statement, padded: bool) -> Vec<Step> {
         let of = |name: &str| {
             let at = self.position(name)?;
             let (schema, table) = (&self.schemas[at], &self.tables[at]);
-            Some(Write { catalog: self, schema, table, settings: statement.settings })
+            Some(Write { catalog: self, schema, table, settings: statement.settings, padded })
         };
         let steps = match &statement.action {
             Action::Insert { table, source } => of(table).map(|write| write.insert(source)),
@@ -46,6 +46,8 @@ struct Write<'a> {
     schema: &'a TableSchema,
     table: &'a Table,
     settings: Settings,
+    /// Whether a plan that it takes rows from runs in padding mode.
+    padded: bool,
 }
 
 impl Write<'_> {
@@ -67,8 +69,7 @@ impl Write<'_> {
             Ok(None) => format!("Insert into {name}: fast or reusing free slots, by the row count"),
             Err(Failure { message, .. }) => return vec![step(format!("Fail: {message}"), NOTHING)],
         };
-        let padded = self.settings.pad.is_some() && matches!(source, Source::Plans(_));
-        let shows = match self.schema.pad.is_some() || padded {
+        let shows = match self.schema.pad.is_some() || self.padded {
             true => "the padded number of rows",
             false => "the number of rows",
         };
@@ -77,7 +78,8 @@ impl Write<'_> {
 
     fn change(&self, condition: Option<&Expr>, frees: bool) -> Vec<Step> {
         let (name, storage) = (&self.schema.name, self.schema.storage());
-        let search = Search::plan(self.schema, condition, self.settings.pad, frees);
+        let pad = padding(self.settings, (self.schema, self.table), self.padded);
+        let search = Search::plan(self.schema, condition, pad, frees);
         let index = |at: usize| &self.schema.indexes[at].name;
         let find = match &search.probe {
             Some(probe) if probe.is_unique => step(

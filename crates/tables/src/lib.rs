@@ -36,6 +36,7 @@ mod sweep;
 mod table;
 mod tables;
 mod transaction;
+mod unique;
 mod verdict;
 mod write;
 

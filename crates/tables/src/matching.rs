@@ -2,7 +2,7 @@
 
 use oubliette_operators::{BoxStream, Context, KeyRange, filter};
 use oubliette_primitives::{Buffer, Persistent, Result, Rows, Secret};
-use oubliette_protocol::{Expr, SqlState, TableSchema};
+use oubliette_protocol::{Expr, Settings, SqlState, TableSchema};
 
 use crate::images::{Images, Order};
 use crate::query::{Probe, conjuncts};
@@ -10,6 +10,7 @@ use crate::scan::images_of_entries;
 use crate::size::Tally;
 use crate::subqueries::Sets;
 use crate::table::{Storage, Table};
+use crate::unique::fixes_key;
 use crate::verdict::Verdict;
 
 /// How to find the rows that meet a condition. It follows from the plan and the schema.
@@ -30,8 +31,17 @@ pub(crate) struct Found<S: Persistent> {
     may_overflow: bool,
 }
 
+/// The padding of a change. If its subqueries are `padded`, how many rows match would tell of them.
+pub(crate) fn padding(
+    settings: Settings,
+    (schema, table): (&TableSchema, &Table),
+    padded: bool,
+) -> Option<u64> {
+    settings.pad.or(schema.pad).or(padded.then(|| table.slots().max(1)))
+}
+
 impl<'a> Search<'a> {
-    /// Plans a statement whose own padding is `pad`. Unless it `frees` slots, the table's size will
+    /// Plans a statement whose [`padding`] is `pad`. Unless it `frees` slots, the table's size will
     /// not tell whether a unique key was there, so neither does the search.
     pub(crate) fn plan(
         schema: &TableSchema,
@@ -40,15 +50,16 @@ impl<'a> Search<'a> {
         frees: bool,
     ) -> Self {
         let conditions = condition.map(conjuncts).unwrap_or_default();
-        let is_fixed = |column: &usize| conditions.iter().any(|each| fixes(each, *column));
-        let one_at_most = schema.keys().any(|key| key.columns.iter().all(is_fixed));
-        let pad = pad.or(schema.pad).map(|pad| if one_at_most { pad.min(1) } else { pad });
-
+        let columns = Vec::from_iter(0..schema.columns.len());
+        let pad = match (pad, fixes_key(schema, &columns, &conditions)) {
+            (Some(pad), true) => Some(pad.min(1)),
+            (None, true) if !frees => Some(1),
+            (pad, _) => pad,
+        };
         // Any look-up but that of a unique key shows how many rows it finds.
-        let probe = Probe::find(schema, &Vec::from_iter(0..schema.columns.len()), &conditions);
+        let probe = Probe::find(schema, &columns, &conditions);
         let probe = probe.filter(|probe| probe.is_unique || pad.is_none());
-        let hides_key = !frees && probe.as_ref().is_some_and(|probe| probe.is_unique);
-        Self { conditions, probe, pad: pad.or(hides_key.then_some(1)) }
+        Self { conditions, probe, pad }
     }
 
     pub(crate) fn run<S: Persistent + 'a>(
@@ -105,12 +116,6 @@ impl<'a> Search<'a> {
         };
         entries.map(images).transpose()
     }
-}
-
-/// Whether `condition` allows `column` only one value.
-fn fixes(condition: &Expr, column: usize) -> bool {
-    let Expr::Within { value, ranges } = condition else { return false };
-    **value == Expr::Column(column) && matches!(ranges[..], [range] if range.single)
 }
 
 impl<S: Persistent> Found<S> {

@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, DAMAGED};
 use crate::constraints::{Change, Checker};
 use crate::images::{self, Images};
 use crate::load::{Added, admit};
-use crate::matching::{Found, Search};
+use crate::matching::{Found, Search, padding};
 use crate::query::Query;
 use crate::revise::{Edit, mark_alone};
 use crate::size::Size;
@@ -172,8 +172,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
         let query = Query { catalog: self.catalog, context, storage: self.storage };
         let sets = Sets::compute(subqueries, parameters, query)?;
-        // How many rows match would tell of the padded table that a subquery read.
-        let pad = self.settings.pad.or(schema.pad).or(sets.padded.then(|| table.slots().max(1)));
+        let pad = padding(self.settings, (schema, table), sets.padded);
         let search = Search::plan(schema, condition, pad, frees);
         search.run((schema, table), (context, sets), self.storage)
     }

@@ -42,20 +42,23 @@ pub(crate) fn explain(
         text.tree(1, &step)?;
         return Ok(text.lines);
     }
-    let steps = catalog.explain_write(statement).into_iter();
+    let mut padded = false;
     if let Action::Insert { source: Inserted::Plans(plans), .. } = &statement.action {
         text.push(0, ("Rows to insert".into(), NOTHING), None);
         for plan in plans {
+            padded |= optimizer(plan).is_padded();
             text.tree(1, &optimizer(plan).result(plan, Reader::Product)?)?;
         }
     }
     if let Action::Update { subqueries, .. } | Action::Delete { subqueries, .. } = &statement.action
     {
         for plan in subqueries.plans() {
+            padded |= optimizer(plan).is_padded();
             text.push(0, ("Subquery".into(), "nothing of which rows are members"), None);
             text.tree(1, &optimizer(plan).result(plan, Reader::Product)?)?;
         }
     }
+    let steps = catalog.explain_write(statement, padded).into_iter();
     text.lines.extend(steps.map(|[action, learns]| message::Step { action, learns }));
     Ok(text.lines)
 }

@@ -11,10 +11,11 @@ use oubliette_operators::{Count, Grouping, Needed, Reader, Selection, Strategy};
 use oubliette_primitives::{Error, Result};
 use oubliette_protocol::{Aggregate, Expr, Plan, Settings, SortKey, StorageMethod};
 
-use super::probe::{Probe, conjuncts, filtered_scan, fixes_key};
+use super::probe::{Probe, conjuncts, filtered_scan};
 use super::step::{Fetch, Operator, Source, Step};
 use crate::catalog::Catalog;
 use crate::index::most_fetched;
+use crate::unique::fixes_key;
 
 /// As many rows as there are.
 pub(super) const ALL: u64 = u64::MAX;

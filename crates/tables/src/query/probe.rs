@@ -55,13 +55,6 @@ fn bounded(condition: &Expr) -> Option<(usize, Range)> {
     Some((*column, range))
 }
 
-/// Whether the conditions give one value to each column of a unique key.
-pub(super) fn fixes_key(schema: &TableSchema, columns: &[usize], conditions: &[&Expr]) -> bool {
-    let equalities = conditions.iter().filter_map(|each| bounded(each)).filter(|it| it.1.single);
-    let fixed = Vec::from_iter(equalities.map(|(column, _)| columns[column]));
-    schema.keys().any(|key| key.columns.iter().all(|column| fixed.contains(column)))
-}
-
 /// The operands of an `AND`, or the one condition.
 pub(crate) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
     match condition {

@@ -175,8 +175,13 @@ fn a_write_is_explained_by_the_steps_that_it_takes() {
         ("", insert, "Fast insert into t", "padded"),
         ("pad = 50", insert, "reusing free slots", "Fast"),
         ("pad = 50", "DELETE FROM t WHERE id < 5", "padded to 50", "their number"),
+        ("storage = 'flat'", by_key, "padded to 1", "their number"),
+        ("", "INSERT INTO t (id) SELECT id FROM p", "slot: the padded number", "slot: the number"),
+        ("", "INSERT INTO t (id) SELECT -id FROM t", "slot: the number", "padded"),
+        ("", "DELETE FROM t WHERE id IN (SELECT id FROM p)", "padded to 20", "match: their"),
     ] {
-        let database = notes(KEY, options, 20);
+        let mut database = notes(KEY, options, 20);
+        database.rows("CREATE TABLE p (id INT) WITH (pad = 9)");
         let steps = database.tables.explain(&database.plan(sql).unwrap().statement).unwrap();
         let text =
             String::from_iter(steps.iter().map(|it| format!("{}: {}\n", it.action, it.learns)));

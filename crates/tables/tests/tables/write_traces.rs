@@ -127,3 +127,51 @@ fn a_small_insert_checks_its_key_without_reading_the_table() {
     let read: u64 = trace.iter().filter(|each| each.kind == Kind::Read).map(|each| each.len).sum();
     assert!(read < 2000, "{read} bytes were read");
 }
+
+#[test]
+fn a_whole_key_hides_whether_it_exists_however_it_is_stored_or_computed() {
+    for (id, storage) in [
+        (KEY, STORAGES[0]),
+        (KEY, STORAGES[1]),
+        (KEY, STORAGES[2]),
+        ("INT, UNIQUE (id, note)", STORAGES[0]),
+        ("INT, UNIQUE (id, note)", STORAGES[2]),
+    ] {
+        let mut database = notes(id, storage, 300);
+        for condition in [
+            "id = ? AND note = 'n7'",
+            "id = ? + 0 AND note = 'n7'",
+            "? * 1::bigint = id AND note = LOWER('N' || (3 + 4))",
+            "id = ? * 1.0 AND note = 'n7'",
+            "id = (SELECT MIN(id) + ? FROM t) AND note = 'n7'",
+        ] {
+            for (sql, hit, miss) in
+                [("SELECT id FROM t", "7", ""), ("UPDATE t SET note = 'n7'", "1", "0")]
+            {
+                let sql = format!("{sql} WHERE {condition}");
+                assert!(alike(&mut database, &sql, ["7", "-1"]), "{id}, {storage}: {sql}");
+                let answers = ["7", "-1"].map(|key| database.rows(&sql.replace('?', key)).concat());
+                assert_eq!(answers, [hit, miss], "{id}, {storage}: {sql}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_equality_that_several_keys_can_meet_finds_them_all() {
+    for (ty, keys, condition) in [
+        ("INT", "(1), (2)", "id = id + 0"),
+        ("INT", "(1), (2)", "id::boolean = (1 < 2)"),
+        ("NUMERIC(3,1)", "(1.1), (1.2)", "id::int = 1"),
+        ("BIGINT", "(9007199254740992), (9007199254740993)", "id = 9007199254740992::float8 + 0"),
+        ("VARCHAR(3)", "('a'), ('a ')", "id = 'a'::char(3)"),
+        ("TIMESTAMP", "('2020-01-01 01:00'), ('2020-01-01 02:00')", "id::date = '2020-01-01'"),
+    ] {
+        let mut database = Database::new(&format!(
+            "CREATE TABLE t (id {ty} PRIMARY KEY); INSERT INTO t VALUES {keys}"
+        ));
+        let rows = database.rows(&format!("SELECT id FROM t WHERE {condition}"));
+        assert_eq!(rows.len(), 2, "{condition}");
+        assert_eq!(database.rows(&format!("UPDATE t SET id = id WHERE {condition}")), ["2"]);
+    }
+}

@@ -1,11 +1,12 @@
 //! The options that every command on a store takes, and opening and closing that store.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use oubliette::{Fingerprint, HostAccess, Measurement, Options, PlatformFlaw, Store};
 
@@ -24,7 +25,7 @@ pub struct Connection {
     #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
     threads: Option<u8>,
     /// Write the host's view to this file: one line for each read, write and sync
-    #[arg(long, value_name = "FILE", help_heading = "Store options")]
+    #[arg(long, value_name = "FILE", help_heading = "Store options", value_parser = named_file())]
     trace: Option<PathBuf>,
     /// Act as this user, with the password from $OUBLIETTE_PASSWORD or a prompt [default: the owner]
     #[arg(long, value_name = "NAME", help_heading = "Store options")]
@@ -64,6 +65,16 @@ enum Flaw {
 fn size(text: &str) -> std::result::Result<u64, &'static str> {
     let bytes = text.parse().ok().map(|ByteSize(bytes)| bytes).filter(|bytes| *bytes >= 256 << 10);
     bytes.ok_or("expected a size of at least 256KiB, such as 96MiB or 2GiB")
+}
+
+/// For a file that no standard stream can stand in for.
+pub fn named_file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path == Path::new("-") {
+        true => {
+            Err("this must be a file, not a standard stream; write ./- for a file of that name")
+        }
+        false => Ok(path),
+    })
 }
 
 impl Connection {
@@ -152,7 +163,12 @@ impl Trace {
         {
             return Err(Failure::file(&path, "a trace must not overwrite a file of the store"));
         }
-        let file = File::create(path).map_err(|error| Failure::file(path, error))?;
+        let failed = |error| Failure::file(path, error);
+        if !is_replaceable(path).map_err(failed)? {
+            let cause = "a trace may overwrite only an earlier trace; choose another name";
+            return Err(Failure::file(path, cause));
+        }
+        let file = File::create(path).map_err(failed)?;
         Ok(Self { path: path.to_owned(), file: Arc::new(Mutex::new(Ok(BufWriter::new(file)))) })
     }
 
@@ -173,4 +189,21 @@ impl Trace {
     fn file(&self) -> MutexGuard<'_, io::Result<BufWriter<File>>> {
         self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether there is no file to lose, or only a trace. A slip must not cost a key or a backup.
+fn is_replaceable(path: &Path) -> io::Result<bool> {
+    const LONGEST_LINE: u64 = 64;
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path)?.take(LONGEST_LINE).read_to_end(&mut start)?;
+    }
+    let is_number = |word: &str| word.parse::<u64>().is_ok();
+    Ok(String::from_utf8_lossy(&start).lines().next().is_none_or(|line| {
+        match line.split(' ').collect::<Vec<_>>()[..] {
+            ["sync"] => true,
+            ["read" | "write", offset, length] => is_number(offset) && is_number(length),
+            _ => false,
+        }
+    }))
 }

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use clap::Subcommand;
 use indicatif::ProgressBar;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, named_file};
 use crate::failure::{Result, tell};
 
 #[derive(Subcommand)]
@@ -20,7 +20,8 @@ pub enum Command {
     Backup {
         #[command(flatten)]
         store: Connection,
-        /// The file to write; it may replace an earlier backup, and nothing else
+        /// The file to write; it may replace an earlier backup of this store, and nothing else
+        #[arg(value_parser = named_file())]
         file: PathBuf,
     },
     /// Make a store from its backup: in a new place, or in place of that same store
@@ -29,6 +30,7 @@ pub enum Command {
         #[command(flatten)]
         store: Connection,
         /// The backup
+        #[arg(value_parser = named_file())]
         file: PathBuf,
         /// The store's key file, on a machine whose home folder lacks it
         #[arg(long, value_name = "FILE")]

@@ -42,8 +42,9 @@ impl Store {
     /// Writes an encrypted, authenticated copy of the last commit to `file`, and gives its size. An
     /// enclave serves others meanwhile, and none of their later changes is in it.
     ///
-    /// `file` appears only once it is whole, checked and durable. It may replace an earlier backup,
-    /// and no other file that has anything in it. This fails as [`verify`](Self::verify) does.
+    /// `file` appears only once it is whole, checked and durable. It may replace an earlier backup
+    /// of this store, and no other file that has anything in it. This fails as
+    /// [`verify`](Self::verify) does.
     ///
     /// # Leakage
     /// That a backup was made. The file shows the fingerprint, and the number and sizes of pages.
@@ -79,7 +80,7 @@ impl Store {
 impl Options {
     /// Makes the store that `backup` holds: in a new or empty directory, in an unowned enclave, or
     /// in place of that same store, sound or damaged. Its key comes from the home folder or from
-    /// `key_file`, which is then copied there.
+    /// `key_file`, which is then copied there. A file that has no key of this store is refused.
     ///
     /// The pin moves to the restored store, so this home refuses every other copy from then on.
     /// Every ORAM gets fresh positions before its next use.

@@ -41,3 +41,56 @@ fn damage_ends_with_status_three_and_a_restore_mends_it() {
     desk.ok(&["verify", "store", "--threads", "2"]);
     assert_eq!(desk.csv(COUNT), "count\n1\n");
 }
+
+#[test]
+fn a_trace_replaces_only_a_trace() {
+    let desk = Desk::with_visits(20);
+    let key = named(&desk, &["backup", "store", "backup"], "needs the key file ");
+    desk.write("list", "read the manual\n");
+    desk.write("blank", "\nsync\n");
+    for precious in [&key, "backup", "visits.csv", "list", "blank"] {
+        let before = desk.read(precious);
+        desk.refuses(&["sql", "store", COUNT, "--trace", precious], 1, "only an earlier trace");
+        assert!(desk.read(precious) == before, "{precious}");
+    }
+    desk.write("trace", "");
+    let first = desk.trace("SELECT 1");
+    assert!(!first.is_empty() && desk.trace("SELECT 1") == first);
+}
+
+#[test]
+fn a_dash_is_not_taken_for_the_name_of_a_file() {
+    let desk = Desk::new();
+    desk.refuses(&["backup", "store", "-"], 2, "standard stream");
+    desk.refuses(&["restore", "store", "-"], 2, "standard stream");
+    desk.refuses(&["status", "store", "--trace", "-"], 2, "standard stream");
+    assert!(!desk.path("-").exists());
+}
+
+#[test]
+fn a_backup_does_not_replace_that_of_another_store() {
+    let desk = Desk::new();
+    desk.ok(&["init", "other"]);
+    desk.ok(&["backup", "store", "backup"]);
+    let before = desk.read("backup");
+    desk.refuses(&["backup", "other", "backup"], 1, "is a backup of another store");
+    assert!(desk.read("backup") == before);
+    desk.ok(&["backup", "store", "backup"]);
+}
+
+#[test]
+fn a_restore_adopts_no_key_of_another_store() {
+    let desk = Desk::with_visits(20);
+    desk.ok(&["init", "other"]);
+    let foreign = named(&desk, &["backup", "other", "other.backup"], "needs the key file ");
+    let first = named(&desk, &["backup", "store", "backup"], "needs the key file ");
+    let before = desk.read("store/store");
+    desk.refuses(&["restore", "store", "backup", "--key", &foreign], 3, "no key of this store");
+    assert!(desk.read("store/store") == before && !desk.path(&format!("{first}.2")).exists());
+
+    // An older file of the same store does not open this backup, but adds nothing either.
+    let newest = named(&desk, &["rekey", "store"], "It is in ");
+    desk.ok(&["backup", "store", "backup"]);
+    assert_eq!(named(&desk, &["restore", "store", "backup", "--key", &first], "key is "), newest);
+    assert_eq!(desk.csv(COUNT), "count\n1\n");
+}

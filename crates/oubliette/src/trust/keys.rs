@@ -41,7 +41,7 @@ impl Keys {
             Self { folder: folder.into(), all: Vec::new(), saved: 0, last_file: 0, in_use };
         for number in numbers {
             keys.last_file = number;
-            keys.learn(&keys.file())?;
+            keys.learn(&Self::listed_in(&keys.file())?);
         }
         keys.saved = keys.all.len();
         Ok(keys)
@@ -76,16 +76,25 @@ impl Keys {
         Ok(self.all[first..].iter().rev())
     }
 
-    /// Adds the keys of a file, for now only in memory.
-    pub fn learn(&mut self, file: &Path) -> Result<()> {
+    /// The keys of one file, the oldest first.
+    pub fn listed_in(file: &Path) -> Result<Vec<Key>> {
         let text = files::read(file)?.ok_or_else(|| file_failure(file, "there is no such file"))?;
         let mut lines = text.split_whitespace();
-        for line in iter::once(lines.next().unwrap_or_default()).chain(lines) {
+        let key = |line| {
             let mut bytes = Zeroizing::new([0; 32]);
             hex::decode_to_slice(line, &mut *bytes).map_err(|_| damaged(file))?;
-            self.push(Key::from_bytes(&bytes));
-        }
-        Ok(())
+            Ok(Key::from_bytes(&bytes))
+        };
+        iter::once(lines.next().unwrap_or_default()).chain(lines).map(key).collect()
+    }
+
+    pub fn has(&self, key: &Key) -> bool {
+        self.all.iter().any(|known| known.is(key))
+    }
+
+    /// Adds keys, for now only in memory.
+    pub fn learn(&mut self, keys: &[Key]) {
+        keys.iter().for_each(|key| self.push(key.clone()));
     }
 
     /// Adds a key, durably.
@@ -146,7 +155,7 @@ impl Keys {
     }
 
     fn push(&mut self, key: Key) {
-        if !self.all.iter().any(|known| known.is(&key)) {
+        if !self.has(&key) {
             self.all.push(key);
         }
     }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use oubliette_pager::{BACKUP_HEAD_LEN, BACKUP_MAGIC, BackupReader, Key, StoreId, identify_backup};
+use oubliette_pager::{BACKUP_HEAD_LEN, BackupReader, Key, StoreId, identify_backup};
 use oubliette_protocol::message::CHUNK_BYTES;
 use oubliette_protocol::{Failure, Result};
 use tempfile::NamedTempFile;
@@ -27,8 +27,8 @@ pub(super) struct Draft {
 impl Draft {
     pub fn new(path: &Path, store: Fingerprint, keys: Keys) -> Result<Self> {
         let failed = |error| file_failure(path, error);
-        if !is_replaceable(path).map_err(failed)? {
-            return Err(bad_argument(format!("{} exists, and is not a backup", path.display()))
+        if let Some(other) = in_the_way(path, store).map_err(failed)? {
+            return Err(bad_argument(format!("{} exists, and is {other}", path.display()))
                 .with_help("nothing was written; choose another name"));
         }
         // A link is followed, so that what it names is replaced and it stays a link.
@@ -65,13 +65,18 @@ impl Draft {
     }
 }
 
-/// Whether nothing is there, or an empty file, or a backup. A slip must not cost a key or a store.
-fn is_replaceable(path: &Path) -> io::Result<bool> {
-    match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
-        Ok(found) if !found.is_file() => Ok(false),
-        _ => Ok(BACKUP_MAGIC.starts_with(&read_some(&File::open(path)?, BACKUP_MAGIC.len())?)),
-    }
+/// What is at `path`, unless that is nothing, an empty file or a backup of `store`. A slip must not
+/// cost a key, a store or the only backup of another.
+fn in_the_way(path: &Path, store: Fingerprint) -> io::Result<Option<&'static str>> {
+    let head = match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Ok(found) if !found.is_file() => return Ok(Some("not a backup")),
+        _ => read_some(&File::open(path)?, BACKUP_HEAD_LEN)?,
+    };
+    Ok(match identify_backup(&head) {
+        Ok(StoreId(found)) => (found != store.0).then_some("a backup of another store"),
+        Err(_) => (!head.is_empty()).then_some("not a backup of this store"),
+    })
 }
 
 /// The key that opens the backup with this start.
@@ -107,7 +112,9 @@ impl Backup {
         let store = identify_backup(&head).map_err(|error| refused(error.into()))?;
         let fingerprint = Fingerprint(store.0);
         let mut keys = home.keys(fingerprint)?;
-        key_file.map_or(Ok(()), |file| keys.learn(file))?;
+        let offered = key_file.map(Keys::listed_in).transpose()?.unwrap_or_default();
+        let is_known = offered.iter().any(|key| keys.has(key));
+        keys.learn(&offered);
         keys.newest().map_err(|failure| {
             failure.with_help("pass the store's key file with --key, or copy it there")
         })?;
@@ -116,6 +123,13 @@ impl Backup {
                 .at(path.display())
                 .with_help("nothing was changed; pass the store's newest key file with --key")
         })?;
+        // The store is about to be encrypted under the last of them.
+        if let Some(file) = key_file.filter(|_| !is_known && !offered.iter().any(|it| it.is(&key)))
+        {
+            return Err(Failure::untrusted("the file holds no key of this store")
+                .at(file.display())
+                .with_help("nothing was changed; leave out --key, since the key is already here"));
+        }
 
         let mut reader = BackupReader::new(store, &key);
         let backup = Self { path: path.into(), file, fingerprint, key, keys };

@@ -40,6 +40,7 @@ impl<'w, 'c> Session<'w, 'c> {
                 self.database.store.execute(&statement, &[])?;
             }
         }
+        self.database.store.keep_settings();
         self.database.settings.settle();
         self.database.settings.report(self.wire)
     }

@@ -114,7 +114,12 @@ impl Settings {
                 if !value.eq_ignore_ascii_case(setting.initial) && !value.split(',').any(same) {
                     let Setting { name, initial, .. } = setting;
                     let failure = Failure::unsupported(format_args!("{name} = {}", quote(value)));
-                    return Err(failure.with_help(format!("{name} is always {initial}")).into());
+                    let help = match *name {
+                        _ if name.ends_with("isolation") => "use BEGIN ISOLATION LEVEL".into(),
+                        "default_transaction_read_only" => "use BEGIN READ ONLY".into(),
+                        _ => format!("{name} is always {initial}"),
+                    };
+                    return Err(failure.with_help(help).into());
                 }
             }
         }

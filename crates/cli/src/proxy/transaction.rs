@@ -12,13 +12,15 @@ use super::words::{Words, is};
 
 const MOST_SAVEPOINTS: usize = 10_000;
 
+#[derive(Clone, Copy, Default)]
+pub struct Modes {
+    /// The isolation level, if that is above the default.
+    isolation: Option<&'static str>,
+    read_only: bool,
+}
+
 pub enum Control {
-    Begin {
-        /// Whether it names no mode at all.
-        plain: bool,
-        /// Its isolation level, if that is above the default.
-        isolation: Option<&'static str>,
-    },
+    Begin(Modes),
     Commit,
     Rollback,
     Savepoint(String),
@@ -41,7 +43,9 @@ impl Control {
                     words.rest().any(|word| level.split(' ').take(1).all(|it| is(word, it)))
                 };
                 let isolation = ["serializable", "repeatable read"].into_iter().find(names);
-                return Ok(Some(Self::Begin { plain: words.peek().is_none(), isolation }));
+                let access = words.rest().filter(|word| is(word, "only") || is(word, "write"));
+                let read_only = access.last().is_some_and(|word| is(word, "only"));
+                return Ok(Some(Self::Begin(Modes { isolation, read_only })));
             }
             "savepoint" => Self::Savepoint(words.name()?),
             "release" => Self::Release(savepoint(words)?),
@@ -71,9 +75,7 @@ enum Block {
 #[derive(Default)]
 pub struct Transaction {
     block: Block,
-    /// The statement that opened the block.
-    opening: String,
-    isolation: Option<&'static str>,
+    modes: Modes,
     /// How many statements in the block have done what a rollback undoes.
     writes: u64,
     /// Each savepoint's name, and the count of writes before it.
@@ -90,7 +92,7 @@ impl Transaction {
     }
 
     pub fn isolation(&self) -> Option<&'static str> {
-        self.isolation
+        self.modes.isolation
     }
 
     /// Fails if the block has failed, unless `control` leads out of that.
@@ -107,7 +109,11 @@ impl Transaction {
 
     /// Opens a block that lasts until [`finish`](Self::finish), unless one is open.
     pub fn imply(&mut self, store: &mut Store) -> Result<()> {
-        if self.block == Block::None { self.open(store, "BEGIN", Block::Implicit) } else { Ok(()) }
+        if self.block == Block::None {
+            store.execute("BEGIN", &[])?;
+            *self = Self { block: Block::Implicit, ..Self::default() };
+        }
+        Ok(())
     }
 
     pub fn note_write(&mut self) {
@@ -140,18 +146,12 @@ impl Transaction {
             wire.warn(NO_TRANSACTION, "there is no transaction in progress")?;
         }
         match (control, self.block) {
-            (Control::Begin { isolation, .. }, Block::None) => {
-                self.open(store, &command.text, Block::Explicit)?;
-                // Such a transaction holds the store from its start, as if it had written.
-                (self.isolation, self.writes) = (*isolation, isolation.is_some().into());
-            }
-            (Control::Begin { plain: true, .. }, Block::Implicit) => self.block = Block::Explicit,
-            (Control::Begin { .. }, Block::Implicit) => {
-                let message = "a transaction's modes must be set before its first write";
-                return Err(Fault::new(SqlState::IN_TRANSACTION, message));
-            }
-            (Control::Begin { .. }, _) => {
-                wire.warn(SqlState::IN_TRANSACTION, "there is already a transaction in progress")?;
+            (Control::Begin(modes), block) => {
+                if block == Block::Explicit {
+                    let message = "there is already a transaction in progress";
+                    wire.warn(SqlState::IN_TRANSACTION, message)?;
+                }
+                self.begin(&command.text, *modes, store)?;
             }
             (Control::Commit, Block::None) => {}
             (Control::Commit, Block::Implicit | Block::Explicit) => self.commit(store)?,
@@ -175,9 +175,22 @@ impl Transaction {
         wire.complete(&command.tag)
     }
 
-    fn open(&mut self, store: &mut Store, opening: &str, block: Block) -> Result<()> {
-        store.execute(opening, &[])?;
-        *self = Self { block, opening: opening.into(), ..Self::default() };
+    /// Opens an explicit block, or adds `modes` to the block that is open.
+    fn begin(&mut self, statement: &str, modes: Modes, store: &mut Store) -> Result<()> {
+        if self.block == Block::None {
+            *self = Self::default();
+        }
+        let takes_store = modes.isolation.is_some() && self.modes.isolation.is_none();
+        if takes_store && !self.savepoints.is_empty() {
+            let message = "the isolation level must be set before any savepoint";
+            return Err(Fault::new(SqlState::IN_TRANSACTION, message));
+        }
+        store.execute(statement, &[])?;
+        self.block = Block::Explicit;
+        self.modes.isolation = modes.isolation.or(self.modes.isolation);
+        self.modes.read_only |= modes.read_only;
+        // It holds the store from now on, as if it had written.
+        self.writes += u64::from(takes_store);
         Ok(())
     }
 
@@ -199,7 +212,7 @@ impl Transaction {
         let writes = self.savepoints[savepoint].1;
         if writes == 0 {
             undo(store)?;
-            store.execute(&self.opening, &[])?;
+            store.execute(if self.modes.read_only { "BEGIN READ ONLY" } else { "BEGIN" }, &[])?;
         } else if writes != self.writes || store.transaction_state() != TransactionState::Open {
             let failure = Failure::unsupported("rolling back to a savepoint between two writes");
             return Err(failure.with_help("roll back the whole transaction").into());

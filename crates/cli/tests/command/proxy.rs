@@ -1,6 +1,7 @@
 //! The proxy, message by message. `.ci/clients` tries it with real clients.
 
 mod client;
+mod padding;
 
 use std::io::{Read, Write};
 use std::net::Shutdown;
@@ -118,10 +119,6 @@ fn drivers_settings_are_kept_or_refused() {
     );
     let latin = [("user", "alice"), ("client_encoding", "LATIN1")];
     assert_eq!(proxy.connect().sign_in(&latin, PASSWORD), "FATAL 0A000; closed");
-    let padded = [("user", "alice"), ("options", "-c pad=64")];
-    let mut alice = proxy.connect();
-    assert_eq!(alice.sign_in(&padded, PASSWORD), "idle");
-    assert_eq!(alice.query("SHOW pad"), "[pad:1043]; 64; SHOW; idle");
 }
 
 #[test]
@@ -166,6 +163,35 @@ fn transactions_are_all_or_nothing_and_report_their_state() {
     assert_eq!(heard, "INSERT 0 1; ERROR 23505; idle");
     assert_eq!(alice.batch(&[insert(b"10"), insert(b"11")]), "INSERT 0 1; INSERT 0 1; idle");
     assert_eq!(ids(&mut alice), "4 6 10 11");
+}
+
+#[test]
+fn a_second_begin_adds_its_modes() {
+    let (_proxy, mut alice) = with_table();
+    let (insert, level) = ("INSERT INTO t VALUES (1)", "SHOW transaction_isolation");
+    let warned = "BEGIN; WARNING 25001; BEGIN; transaction";
+    converse(
+        &mut alice,
+        &[
+            ("BEGIN; BEGIN READ ONLY", warned),
+            ("SAVEPOINT a", "SAVEPOINT; transaction"),
+            (insert, "ERROR 25006; error"),
+            ("ROLLBACK TO a", "ROLLBACK; transaction"),
+            (insert, "ERROR 25006; error"),
+            ("ROLLBACK", "ROLLBACK; idle"),
+            ("BEGIN; BEGIN ISOLATION LEVEL SERIALIZABLE", warned),
+            ("BEGIN", "WARNING 25001; BEGIN; transaction"),
+            (level, "[transaction_isolation:1043]; serializable; SHOW; transaction"),
+            ("COMMIT; BEGIN; SAVEPOINT a", "COMMIT; BEGIN; SAVEPOINT; transaction"),
+            ("BEGIN ISOLATION LEVEL SERIALIZABLE", "WARNING 25001; ERROR 25001; error"),
+            ("ROLLBACK", "ROLLBACK; idle"),
+            ("INSERT INTO t VALUES (2); BEGIN READ ONLY", "INSERT 0 1; BEGIN; transaction"),
+            (insert, "ERROR 25006; error"),
+            ("ROLLBACK", "ROLLBACK; idle"),
+            (level, "[transaction_isolation:1043]; read committed; SHOW; idle"),
+        ],
+    );
+    assert_eq!(ids(&mut alice), "");
 }
 
 #[test]

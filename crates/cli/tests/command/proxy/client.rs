@@ -25,14 +25,21 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(options: &[&str]) -> Self {
         let desk = Desk::new();
         for user in ["alice", "bob"] {
             let mut add = desk.command(&["user", "add", "store", user]);
             assert!(add.env("OUBLIETTE_NEW_PASSWORD", PASSWORD).status().unwrap().success());
         }
         desk.csv("GRANT CREATE ON SCHEMA public TO alice");
-        let mut child =
-            desk.command(&["proxy", "store", "--listen", "127.0.0.1:0"]).spawn().unwrap();
+        let mut child = desk
+            .command(&["proxy", "store", "--listen", "127.0.0.1:0"])
+            .args(options)
+            .spawn()
+            .unwrap();
         let (mut log, mut said) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         log.read_line(&mut said).unwrap();
         let address = said.strip_prefix("listening on ").expect(&said).trim().to_owned();

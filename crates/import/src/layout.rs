@@ -7,7 +7,7 @@ use crate::Format;
 use crate::delimited::Dialect;
 use crate::fields::Fields;
 use crate::notes::{Notes, counted};
-use crate::spelling::{Spelling, Spellings};
+use crate::spelling::{Spelling, Spellings, is_truth_letter};
 
 /// The delimiters that are looked for. Of two that fit equally well, the later is taken, since it
 /// is the rarer in text.
@@ -204,7 +204,9 @@ impl Row {
         let filled: Vec<_> = values.filter(|(_, value)| !value.is_empty()).collect();
         let looks: Vec<_> =
             filled.iter().map(|(_, value)| (*value, spellings.read(value))).collect();
-        let is_typed = |(_, look): &(&str, Spelling)| !matches!(look, Spelling::Other);
+        let is_typed = |(value, look): &(&str, Spelling)| {
+            !matches!(look, Spelling::Other) && !is_truth_letter(value)
+        };
         let is_period = |(value, look): &&(&str, Spelling)| {
             matches!(look, Spelling::Time(_)) || matches!(value.parse(), Ok(1800..2200_u16))
         };

@@ -9,6 +9,14 @@ use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 use crate::link::unexpected_reply;
 use crate::{Column, Result, Store};
 
+/// How the engine turns down rows that are each well formed.
+const REFUSALS: [SqlState; 4] = [
+    SqlState::NOT_NULL_VIOLATION,
+    SqlState::UNIQUE_VIOLATION,
+    SqlState::FOREIGN_KEY_VIOLATION,
+    SqlState::LIMIT_EXCEEDED,
+];
+
 /// A file of delimited text or JSON objects to bring into a table, with [`Store::import`].
 pub struct Import<'a> {
     file: PathBuf,
@@ -100,7 +108,8 @@ impl<'a> Import<'a> {
         self
     }
 
-    /// Whether only to read and check the file, and leave the store alone.
+    /// Whether only to read and check the file, and leave the store alone. The table's keys and
+    /// the room in its padding are then not checked.
     #[must_use]
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
@@ -118,7 +127,8 @@ impl Store {
     /// table, it is created with types inferred from the whole file.
     ///
     /// A file that is malformed, is ambiguous or does not fit the table is an error that names the
-    /// line and the column, and nothing is imported.
+    /// line and the column, and nothing is imported. A row that breaks a key is found by the engine,
+    /// which names the key but no line.
     ///
     /// # Leakage
     /// The number of rows, the columns' types and widths, and which are indexed. Widths are rounded
@@ -128,12 +138,19 @@ impl Store {
         let mut imported = self.stage(&mut import).map_err(|failure| {
             // Frees the staged rows now; any other request would too.
             let _ = self.link.call(Request::Cancel);
-            let way_out = failure.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
-            failure.with_help(format!("nothing was imported{way_out}"))
+            nothing_imported(failure)
         })?;
         if !import.dry_run {
             (import.observer)(Progress::Finishing);
-            let Reply::Changed(rows) = self.link.call(Request::FinishLoad)? else {
+            let finished = self.link.call(Request::FinishLoad).map_err(|failure| {
+                let failure = failure.narrowed();
+                // After any other failure, such as a lost connection, it may have been committed.
+                match REFUSALS.contains(&failure.state) {
+                    true => nothing_imported(failure.at(import.file.display())),
+                    false => failure,
+                }
+            });
+            let Reply::Changed(rows) = finished? else {
                 return Err(unexpected_reply().into());
             };
             imported.rows = rows;
@@ -175,16 +192,20 @@ impl Store {
             report(size + chunk.position);
             send(Request::Load(chunk.bytes.into()))?;
         }
-        let (columns, rows) = (Column::all(&schema.columns), plan.rows);
-        Ok(Imported {
-            table: name,
-            created,
-            columns,
-            rows,
-            format: plan.summary,
-            notes: plan.notes,
-        })
+        let (columns, rows, mut notes) = (Column::all(&schema.columns), plan.rows, plan.notes);
+        if import.dry_run && !schema.constraints.is_empty() {
+            notes.push("a dry run does not check the table's keys".into());
+        }
+        if import.dry_run && schema.pad.is_some() {
+            notes.push("a dry run does not check that the rows fit the table's padding".into());
+        }
+        Ok(Imported { table: name, created, columns, rows, format: plan.summary, notes })
     }
+}
+
+fn nothing_imported(failure: Failure) -> Failure {
+    let way_out = failure.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+    failure.with_help(format!("nothing was imported{way_out}"))
 }
 
 fn add_index(schema: &mut TableSchema, name: &str, tables: &[TableSchema]) -> Result<(), Failure> {

@@ -69,3 +69,57 @@ fn data_drives_neither_a_terminal_nor_a_spreadsheet() {
     assert!(table.contains(r"=1\u{1b}]0;x\u{7}\u{9b}\u{202e}"), "{table:?}");
     assert!(desk.ok(&["export", "store", "t", "--escape-formulas"]).contains("\n\"'=1"));
 }
+
+#[test]
+fn a_broken_key_names_the_file_and_a_dry_run_owns_up_to_missing_it() {
+    let desk = Desk::new();
+    desk.csv("CREATE TABLE k (id INT PRIMARY KEY); CREATE TABLE r (id INT REFERENCES k)");
+    desk.write("rows.csv", "id\n1\n2\n1\n");
+    for table in ["k", "r"] {
+        let dry = desk.run(&["import", "store", "rows.csv", "--table", table, "--dry-run"]);
+        assert!(dry.err.contains("does not check the table's keys"), "{dry:?}");
+        for words in ["error: rows.csv", "help: nothing was imported"] {
+            desk.refuses(&["import", "store", "rows.csv", "--table", table], 1, words);
+        }
+        assert_eq!(desk.csv(&format!("SELECT COUNT(*) FROM {table}")), "count\n0\n");
+    }
+}
+
+/// A desk whose table, made with `options`, has had `rows` rows imported, and the host's view of it.
+fn traced_import(options: &str, rows: usize) -> (Desk, Vec<u8>) {
+    let desk = Desk::new();
+    let columns = "id INT PRIMARY KEY, ward VARCHAR(16), pulse REAL, admitted DATE";
+    desk.csv(&format!("CREATE TABLE visits ({columns}) WITH ({options})"));
+    desk.write("visits.csv", &visits(rows));
+    desk.ok(&["import", "store", "visits.csv", "--trace", "trace"]);
+    let trace = desk.read("trace");
+    (desk, trace)
+}
+
+#[test]
+fn an_import_into_a_padded_table_keeps_its_rows_and_hides_their_number() {
+    let plain = [3, 2000].map(|rows| traced_import("storage = 'flat'", rows).1);
+    assert!(plain[0] != plain[1], "without padding, the number shows");
+    for options in ["storage = 'flat', pad = 2000", "pad = 2000"] {
+        let traces = [0, 3, 2000].map(|rows| {
+            let (desk, trace) = traced_import(options, rows);
+            assert!(desk.csv("SELECT * FROM visits ORDER BY id") == visits(rows).to_lowercase());
+            trace
+        });
+        assert!(traces.iter().all(|trace| *trace == traces[0]), "{options}");
+    }
+}
+
+#[test]
+fn an_import_that_outgrows_the_padding_changes_nothing() {
+    let (desk, _) = traced_import("pad = 40", 30);
+    for rows in [11, 41] {
+        let ids: String = (100..100 + rows).map(|id| format!("{id}\n")).collect();
+        desk.write("visits.csv", &format!("id\n{ids}"));
+        desk.refuses(&["import", "store", "visits.csv"], 1, "nothing was imported");
+    }
+    desk.write("visits.csv", "id\n100\n");
+    let ran = desk.run(&["import", "store", "visits.csv"]);
+    assert!(ran.err.contains("Imported 1 row "), "{ran:?}");
+    assert_eq!(desk.csv("SELECT COUNT(*), MAX(id) FROM visits"), "count,max\n31,100\n");
+}

@@ -10,8 +10,9 @@ use oubliette_protocol::{Column, Failure, Result, SqlState, TableSchema, Type, q
 
 use crate::layout::delimiter_name;
 use crate::notes::Notes;
-use crate::spelling::{MARKS, Missing, ORDERS, Spelling, Spellings, Words};
+use crate::spelling::{MARKS, Missing, ORDERS, Spelling, Spellings, Words, is_truth_letter};
 use crate::survey::Survey;
+use crate::tally::Tally;
 use crate::{DateOrder, DecimalMark, Format, malformed};
 
 /// How a file becomes rows of a table.
@@ -154,20 +155,26 @@ impl Planner {
     }
 
     fn note_names(&mut self, fields: &[usize]) {
-        let Survey { header, format, .. } = &self.survey;
+        let Survey { header, format, tallies, .. } = &self.survey;
         if format.header_rows == Some(0) {
             return;
         }
         let names = &header.names;
         for &field in fields.iter().filter(|&&field| names.is_changed(field)) {
-            let note = "named so because the name in the file is blank, repeated or too long; \
-                        if the names go on in the next row, pass --header-rows 2";
+            let mut note =
+                "named so because the name in the file is blank, repeated or too long".to_owned();
+            if header.delimiter.is_some() {
+                note += "; if the names go on in the next row, pass --header-rows 2";
+            }
             self.notes.on_column(&names.folded[field], note);
         }
         let mut spellings = Spellings::default();
-        let is_value = |it: &&String| !matches!(spellings.read(it), Spelling::Other);
-        if let (None, Some(_), Some(name)) =
-            (format.header_rows, header.delimiter, names.written.iter().find(is_value))
+        let is_value = |(name, tally): &(&String, &Tally)| match is_truth_letter(name.trim()) {
+            true => tally.booleans.count > 0,
+            false => !matches!(spellings.read(name), Spelling::Other),
+        };
+        if let (None, Some(_), Some((name, _))) =
+            (format.header_rows, header.delimiter, names.written.iter().zip(tallies).find(is_value))
         {
             self.notes.on_file(format!(
                 "line {} is read as the header, though {} looks like a value; \

@@ -6,6 +6,7 @@ use oubliette_protocol::limits::MAX_PRECISION;
 use super::{Planner, Sort, Target};
 use crate::spelling::{DEFAULT_FIRST_YEAR, Kind, Shape, Spelling, Spellings};
 use crate::tally::Tally;
+use crate::writer::name_needs_quotes;
 
 const LEAST_TEXT_WIDTH: usize = 16;
 /// What widths are multiples of, where powers of two would make a row too wide.
@@ -20,17 +21,26 @@ impl Planner {
     pub(super) fn sort(&mut self, field: usize) -> Sort {
         let (sort, note) = self.sort_of_values(&self.survey.tallies[field]);
         let (survey, tally) = (&self.survey, &self.survey.tallies[field]);
-        let is_marked = !survey.quotes_by_habit
+        let is_all_quoted = !survey.quotes_by_habit
             && !tally.has_bare_value
-            && (tally.has_quoted_value || survey.header.quoted.contains(&field))
             && !tally.missing[0].meets(survey.missing.not_a_number());
-        if is_marked {
+        if is_all_quoted && (tally.has_quoted_value || survey.header.quoted.contains(&field)) {
             if sort != Sort::Text {
                 let note = "read as text, since the values are in quotes; \
                             --ignore-quotes reads them as if they were not";
                 self.note(field, note);
             }
             return Sort::Text;
+        }
+        // An export marks such text by quotes around the name, which this name has anyway.
+        if is_all_quoted
+            && sort != Sort::Text
+            && survey.header.delimiter.is_some()
+            && name_needs_quotes(&survey.header.names.written[field])
+        {
+            let note = "not read as text, though every value is in quotes; \
+                        --text keeps a column as text";
+            self.note(field, note);
         }
         note.into_iter().for_each(|note| self.note(field, note));
         sort
@@ -118,6 +128,20 @@ impl Planner {
                 notes.push("some times are rounded to the microsecond".to_owned());
             }
             _ => {}
+        }
+        if target.sort == Sort::Number && holds_codes(tally) {
+            notes.push(
+                "values that look like codes, as 007 does, are stored as the table's numbers; \
+                 a text column keeps them as written"
+                    .into(),
+            );
+        }
+        if target.sort == Sort::Number && shape.has_bare_exponent {
+            notes.push(
+                "values are read as numbers in which 12E3 is 12000; \
+                 --text keeps a new column as written"
+                    .into(),
+            );
         }
         if target.sort == Sort::Time && hints.has_zone {
             notes.push(

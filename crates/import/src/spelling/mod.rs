@@ -55,7 +55,7 @@ impl Spellings {
             Spelling::Number(readings)
         } else if let Some(readings) = self.time(text) {
             Spelling::Time(readings)
-        } else if matches!(text, "t" | "f")
+        } else if is_truth_letter(text)
             || ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
         {
             Spelling::Boolean
@@ -82,6 +82,11 @@ impl Spellings {
         let by = times.map(|time| time.map(|_| written.hints));
         by.iter().any(Option::is_some).then_some(Readings { by, differ })
     }
+}
+
+/// Whether `text` is a truth value that is as likely to be the name of a column.
+pub(crate) fn is_truth_letter(text: &str) -> bool {
+    matches!(text, "t" | "f")
 }
 
 /// `text` without white space around it. Few values have any, so that is checked first.

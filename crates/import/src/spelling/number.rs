@@ -32,6 +32,8 @@ pub(crate) struct Shape {
     pub(crate) needed_scale: u16,
     pub(crate) has_final_zero: bool,
     pub(crate) has_exponent: bool,
+    /// Whether it has an `E` among mere digits, like `12E3`, as many codes do.
+    pub(crate) has_bare_exponent: bool,
     pub(crate) is_infinite: bool,
     /// Whether it starts as no quantity does, like `007` or `+4420`.
     pub(crate) is_code: bool,
@@ -77,6 +79,8 @@ impl Shape {
             needed_scale: scale.saturating_sub(zeros.try_into().unwrap_or(u16::MAX)),
             has_final_zero: zeros > 0,
             has_exponent: !parts.exponent.is_empty(),
+            has_bare_exponent: parts.fraction.is_none()
+                && matches!(parts.exponent.as_bytes(), [_, b'0'..=b'9', ..]),
             is_infinite: false,
             is_code: matches!(parts.whole.as_bytes(), [b'0', _, ..])
                 || is_integer && parts.sign == "+",
@@ -98,6 +102,7 @@ impl Shape {
             needed_scale: self.needed_scale.max(other.needed_scale),
             has_final_zero: self.has_final_zero | other.has_final_zero,
             has_exponent: self.has_exponent | other.has_exponent,
+            has_bare_exponent: self.has_bare_exponent | other.has_bare_exponent,
             is_infinite: self.is_infinite | other.is_infinite,
             is_code: self.is_code | other.is_code,
             has_gaps: self.has_gaps | other.has_gaps,

@@ -19,6 +19,8 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("n\n1,5\n2\n", "1.5 / 2"),
         ("zip,phone\n01234,555 123 456\n", "'01234'|'555 123 456'"),
         ("#,name\n1,x\n", "1|'x'"),
+        ("t,f\n1,2\n", "1|2"),
+        ("n\n1e+3\n2.5E3\n1e-1\n", "1000 / 2500 / 0.1"),
         ("a\tb\n\"No,\" she said\t1\n", "'\"No,\" she said'|1"),
         ("\"a\",\"b\"\n\"NA\",1\n\"x\",2\n", "'NA'|1 / 'x'|2"),
     ] {
@@ -72,7 +74,16 @@ fn a_likely_reading_is_noted_with_the_flag_that_changes_it() {
     let na: Setting = |it| it.nulls = Some(vec!["NA".into()]);
     let no_nulls: Setting = |it| it.nulls = Some(vec![String::new()]);
     let as_text: Setting = |it| it.text_columns = vec!["a".into()];
-    let cases: [(&[u8], _, _, Setting, _); 19] = [
+    let cases: [(&[u8], _, _, Setting, _); 22] = [
+        (b"a\n12E3\n1234\n", "12000 / 1234", "--text", as_text, "'12E3' / '1234'"),
+        (b"t\nf\n", "f", "--header-rows 0", |it| it.header_rows = Some(0), "t / f"),
+        (
+            b"\"{a\"\n\"March 4, 2020\"\n",
+            "2020-03-04",
+            "--text",
+            |it| it.text_columns = vec!["{a".into()],
+            "'March 4, 2020'",
+        ),
         (
             b"a\n1.234\n",
             "1.234",
@@ -179,6 +190,7 @@ fn a_title_is_told_from_a_header_with_blank_names() {
         ("name,,\nBob,1,2\n", ["name", "column_2", "column_3"], "'Bob'|1|2"),
         ("Sales,,\nname,2019,2020\nBob,1,2\n", ["name", "2019", "2020"], "'Bob'|1|2"),
         ("From:;x\nOn:;1.2.2020\n\na;b;c\n1;2;3\n", ["a", "b", "c"], "1|2|3"),
+        ("Run 7\n\nt,x,f\n1,2,3\n", ["t", "x", "f"], "1|2|3"),
         ("sep=:\na:b:c\n1:2:3\n", ["a", "b", "c"], "1|2|3"),
         (",,,\n,a,b,c\n,1,2,3\n", ["a", "b", "c"], "1|2|3"),
     ] {
@@ -200,6 +212,17 @@ fn a_column_that_is_not_what_it_seems_is_noted() {
     }
     let rounded = append("a\n1.25\n", &[Column::new("a", Type::numeric(3, 1))]).unwrap();
     assert!(rounded.shown() == "1.3" && rounded.notes[0].contains("rounded"), "{rounded:?}");
+    for (code, number) in [("007", "7"), ("+4420", "4420"), ("555 123 456", "555123456")] {
+        let table = append(format!("a\n{code}\n"), &[Column::new("a", Type::BigInt)]).unwrap();
+        assert!(table.shown() == number && table.notes[0].contains("like codes"), "{table:?}");
+    }
+}
+
+#[test]
+fn keys_that_clash_are_noted_without_advice_on_headers() {
+    let table = import(r#"{"a":1,"A":2}"#).unwrap();
+    assert_eq!(table.names(), ["a", "a_2"]);
+    assert!(table.notes[0].ends_with("repeated or too long"), "{table:?}");
 }
 
 #[test]

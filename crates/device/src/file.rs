@@ -2,18 +2,22 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use crate::write_back::WriteBack;
 use crate::{Device, Error, Result};
 
 /// One file, locked against other openers until it is dropped.
 #[derive(Debug)]
-pub struct FileDevice(File);
+pub struct FileDevice {
+    file: File,
+    write_back: WriteBack,
+}
 
 impl FileDevice {
     /// Makes an empty file whose name survives a power cut. Fails if there is one already.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let device = Self::lock(options().create_new(true).open(path)?)?;
-        device.0.sync_all()?;
+        device.file.sync_all()?;
         // Windows cannot open a directory as a file, and journals names by itself.
         if cfg!(unix) {
             let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
@@ -29,7 +33,7 @@ impl FileDevice {
 
     fn lock(file: File) -> Result<Self> {
         match file.try_lock() {
-            Ok(()) => Ok(Self(file)),
+            Ok(()) => Ok(Self { file, write_back: WriteBack::default() }),
             Err(TryLockError::WouldBlock) => Err(Error::InUse),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
@@ -45,7 +49,7 @@ fn options() -> OpenOptions {
 impl Device for FileDevice {
     fn read(&mut self, batch: &mut [(u64, &mut [u8])]) -> Result<()> {
         batch.iter_mut().try_for_each(|(offset, into)| {
-            read_at(&self.0, *offset, into).map_err(|error| match error.kind() {
+            read_at(&self.file, *offset, into).map_err(|error| match error.kind() {
                 ErrorKind::UnexpectedEof | ErrorKind::InvalidInput => Error::PastEnd,
                 _ => error.into(),
             })
@@ -53,19 +57,22 @@ impl Device for FileDevice {
     }
 
     fn write(&mut self, batch: &[(u64, &[u8])]) -> Result<()> {
-        Ok(batch.iter().try_for_each(|(offset, from)| write_at(&self.0, *offset, from))?)
+        batch.iter().try_for_each(|(offset, from)| write_at(&self.file, *offset, from))?;
+        self.write_back.wrote(&self.file, batch.iter().map(|(_, from)| from.len() as u64).sum());
+        Ok(())
     }
 
     fn sync(&mut self) -> Result<()> {
-        Ok(self.0.sync_data()?)
+        self.write_back.finish()?;
+        Ok(self.file.sync_data()?)
     }
 
     fn size(&mut self) -> Result<u64> {
-        Ok(self.0.metadata()?.len())
+        Ok(self.file.metadata()?.len())
     }
 
     fn truncate(&mut self, size: u64) -> Result<()> {
-        Ok(self.0.set_len(size)?)
+        Ok(self.file.set_len(size)?)
     }
 }
 

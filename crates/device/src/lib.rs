@@ -10,6 +10,8 @@
 mod file;
 mod memory;
 mod traced;
+#[cfg(any(unix, windows))]
+mod write_back;
 
 pub mod remote;
 pub mod simulation;

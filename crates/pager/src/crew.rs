@@ -14,6 +14,8 @@ pub const MAX_THREADS: usize = 64;
 /// How often an idle thread looks again before it gives up its core. Waking a thread is costly,
 /// most of all in an enclave, so this outlasts the gaps within one access.
 const SPINS: u32 = 20_000;
+/// Meanwhile it offers its core this often. On a busy machine, the thread that it waits for may need it.
+const SPINS_PER_OFFER: u32 = 256;
 
 /// Fewer bytes than this are sealed or opened sooner than a helper can join in.
 const WORTH_SHARING: usize = 48 << 10;
@@ -98,12 +100,11 @@ impl Shared {
 }
 
 fn idle(spins: &mut u32, rest: fn()) {
-    if *spins < SPINS {
-        *spins += 1;
-        std::hint::spin_loop();
-    } else {
-        rest();
+    if *spins == SPINS {
+        return rest();
     }
+    *spins += 1;
+    if spins.is_multiple_of(SPINS_PER_OFFER) { thread::yield_now() } else { std::hint::spin_loop() }
 }
 
 impl Drop for Crew {

@@ -19,7 +19,6 @@ fn a_full_house_is_linearizable_loses_nothing_to_a_kill_and_starves_nobody() {
     let mut owner = host.open(&desk).unwrap();
     crowd::prepare(&mut owner);
     let (store, code) = (owner.fingerprint(), measurement(&image()).parse().unwrap());
-    drop(owner);
 
     let join = |client: usize| {
         let options =
@@ -37,6 +36,9 @@ fn a_full_house_is_linearizable_loses_nothing_to_a_kill_and_starves_nobody() {
             |first| scope.spawn(move || (first..CLIENTS).step_by(4).map(join).collect::<Vec<_>>());
         [0, 1, 2, 3].map(quarter).into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
+
+    assert_eq!(owner.volumes().unwrap().len(), 1, "the owner has a seat beside all the clients");
+    drop(owner);
 
     let mut restarted = None;
     let kill = || restarted = Some(host.restart(&desk, &image(), || ()));

@@ -33,7 +33,8 @@ pub struct Limits {
 }
 
 const IMAGE: Limits = Limits {
-    connections: 256,
+    // For 256 clients, and some to spare, so that the owner can still come in and revoke.
+    connections: 264,
     engine_bytes: 96 << 20,
     long_call_bytes: 2 * MAX_MESSAGE_BYTES,
     long_reply_bytes: MAX_MESSAGE_BYTES,

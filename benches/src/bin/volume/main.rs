@@ -67,29 +67,33 @@ fn run() -> Result<bool> {
         mib(scale.bytes),
         mib(scale.budget as u64)
     );
+    // First, and kept to the end: freeing a file can slow the disk for a while.
+    let probe = tempfile::tempfile()?;
+    let bandwidth = served::disk_bandwidth(&probe, scale.bytes / 2)?;
+
+    println!("{:<40} {:>10} {:>10} {:>6}  target", "", "measured", "beside", "ratio");
+    let rate = |rate: f64| format!("{rate:.0}/s");
     let (volume, load) = Direct::load(scale.blocks(), scale.budget)?;
     let mut volume = volume.reopen(scale.budget, Stop::Unclean)?;
     let [refresh, longest_step] = volume.refresh()?.map(|time| time.as_secs_f64());
+    let load = load.as_secs_f64();
+    let mut met = row("Fresh positions; the bulk load", [refresh, load], readable, AtMost(2.0));
+
     scale.warm(&mut volume)?;
     let (mut volume, [request, floor, one_thread, two_threads]) = time_requests(volume, scale)?;
+    met &= row("One request; the cipher floor", [request, floor], readable, AtMost(3.0));
+    met &= row("Two threads; one", [1.0 / two_threads, 1.0 / one_thread], rate, AtLeast(1.3));
+    // These take seconds, and then the volume can make room for the server's.
     let breakdown = volume.breakdown(REQUESTS)?;
     let by_levels = against_levels(volume, scale)?;
 
-    let bandwidth = served::disk_bandwidth(scale.bytes / 2)?;
     let (levels, cached) = scale.levels();
     // The least that a request must write: its two evictions, below the cached levels.
     let by_disk = bandwidth / (2 * (levels - cached) as usize * BUCKET_BYTES) as f64;
     let allowed = by_disk.min(1.0 / request);
     let clients = served::throughput(scale.blocks(), scale.budget, scale.time)?;
+    met &= row("256 clients; one caller or the disk", [clients, allowed], rate, AtLeast(0.5));
 
-    let rate = |rate: f64| format!("{rate:.0}/s");
-    println!("{:<40} {:>10} {:>10} {:>6}  target", "", "measured", "beside", "ratio");
-    let met = [
-        row("One request; the cipher floor", [request, floor], readable, AtMost(3.0)),
-        row("Two threads; one", [1.0 / two_threads, 1.0 / one_thread], rate, AtLeast(1.3)),
-        row("256 clients; one caller or the disk", [clients, allowed], rate, AtLeast(0.5)),
-        row("Fresh positions; the bulk load", [refresh, load.as_secs_f64()], readable, AtMost(2.0)),
-    ];
     println!("\nOne caller with no commits gets {}.", rate(1.0 / request));
     println!("The disk writes {:.0} MB/s, which allows {}.", bandwidth / 1e6, rate(by_disk));
     println!("The longest wait for a report of progress was {}.", readable(longest_step));
@@ -100,7 +104,7 @@ fn run() -> Result<bool> {
         println!("{budget:>10} {:>13} {:>10}", format!("{held} of {levels}"), readable(request));
     }
     against_size(scale, breakdown)?;
-    Ok(met.into_iter().all(|met| met))
+    Ok(met)
 }
 
 /// The seconds of a lone request, of the cipher floor, and of a request in a batch on one thread and

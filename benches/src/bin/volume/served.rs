@@ -1,5 +1,6 @@
 //! Many clients of the enclave's server, which runs natively here, and the disk that it writes to.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
 use std::path::Path;
@@ -19,8 +20,8 @@ use crate::direct::{BLOCK_SIZE, block_of};
 pub const CLIENTS: u64 = 256;
 
 /// The bytes a second of writing a file of `bytes` from start to end, and syncing it.
-pub fn disk_bandwidth(bytes: u64) -> Result<f64> {
-    let (mut file, piece) = (tempfile::tempfile()?, block_of(0).repeat(40));
+pub fn disk_bandwidth(mut file: &File, bytes: u64) -> Result<f64> {
+    let piece = block_of(0).repeat(40);
     let pieces = bytes.div_ceil(piece.len() as u64);
     let ((), time) = timed(|| {
         (0..pieces).try_for_each(|_| file.write_all(&piece))?;
@@ -56,6 +57,11 @@ pub fn throughput(blocks: u64, budget: usize, time: Duration) -> Result<f64> {
     };
     let mut clients = (0..CLIENTS).map(join).collect::<oubliette::Result<Vec<_>>>()?;
 
+    crowd(&mut clients, time)
+}
+
+/// The answers a second that `clients` get while all of them work.
+fn crowd(clients: &mut [Store], time: Duration) -> Result<f64> {
     let ready = Barrier::new(clients.len() + 1);
     let (answered, taken) = thread::scope(|scope| {
         let ready = &ready;
@@ -78,10 +84,10 @@ pub fn throughput(blocks: u64, budget: usize, time: Duration) -> Result<f64> {
     Ok(answered as f64 / taken.as_secs_f64())
 }
 
-/// Starts a server over a new file, with a seat for each client and for the owner.
+/// Starts a server over a new file.
 fn start(file: &Path, budget: usize) -> Result<String> {
     let mut limits = Limits::default();
-    (limits.engine_bytes, limits.connections) = (budget, CLIENTS as usize + 2);
+    limits.engine_bytes = budget;
     let server = Server::start(Platform::stand_in(FileDevice::create(file)?)?, limits)?;
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let url = format!("oubliette://{}", listener.local_addr()?);

@@ -63,7 +63,7 @@ impl<S: Persistent> Load<S> {
             self.relocation = Some(Relocation::start_load(&mut self.tags, size, random)?);
         }
         let Some(relocation) = &mut self.relocation else { return Ok(None) };
-        Ok(relocation.continue_load(&mut self.blocks)?.then(|| relocation.progress()))
+        relocation.continue_load(&mut self.blocks)
     }
 
     /// Takes all the steps that are left.

@@ -18,7 +18,7 @@ fn data_larger_than_the_budget_is_loaded_with_progress() {
     store.load_volume("v", 1000, 5000, &data[..], |progress| seen.push(progress)).unwrap();
     assert!(matches!(seen[0], VolumeProgress::Reading { .. }));
     assert!(
-        matches!(seen[seen.len() - 1], VolumeProgress::Placing { done, total, .. } if done < total)
+        matches!(seen[seen.len() - 1], VolumeProgress::Placing { done, total, .. } if done == total)
     );
 
     let mut volume = store.volume("v").unwrap();

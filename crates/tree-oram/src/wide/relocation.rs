@@ -58,12 +58,13 @@ impl<S: Space> Relocation<S> {
         Self::new(shape, block_size, epoch, labels, tags.len())
     }
 
-    /// Takes the next step of a bulk load of `blocks`, and tells whether there was one. These steps
-    /// use scratch memory only, so the load may be dropped after any of them.
-    pub fn continue_load(&mut self, blocks: &mut S::Memory) -> Result<bool> {
+    /// Takes the next step of a bulk load of `blocks`, and gives how many have been taken and how
+    /// many there are, or `None` if all have. These steps use scratch memory only, so the load may be
+    /// dropped after any of them.
+    pub fn continue_load(&mut self, blocks: &mut S::Memory) -> Result<Option<(u64, u64)>> {
         let [cuts, routes, _] = self.phases();
-        let more = self.steps_done < cuts + routes;
-        if more { self.step(blocks, 0) } else { Ok(false) }
+        let stepped = self.steps_done < cuts + routes && self.step(blocks, 0)?;
+        Ok(stepped.then_some((self.steps_done, cuts + routes)))
     }
 
     /// Takes all the steps that are left of a bulk load of `blocks`.
@@ -135,7 +136,7 @@ impl<S: Space> Relocation<S> {
                 Some(target) => target,
                 None => create_blocks(self.slots.space(), &self.shape, self.block_size)?,
             };
-            let rows = self.strips.tile(step - cuts - routes, self.shape.slots());
+            let rows = self.strips.tile(cuts + routes + joins - 1 - step, self.shape.slots());
             self.strips.join(rows, self.target.insert(target), STASH)?;
         } else {
             return Ok(false);

@@ -2,6 +2,8 @@
 //!
 //! A network over whole blocks would pass over storage dozens of times, since few of them fit the
 //! budget. Cutting, rearranging and joining take one pass each.
+//!
+//! The pieces of a tile lie side by side, so that its room can be given back once it is joined.
 
 use core::ops::Range;
 
@@ -23,8 +25,6 @@ pub(super) struct Strips<S: Space> {
     pub width: usize,
     /// The blocks in a tile.
     tile: u64,
-    /// The rows that each strip has room for: whole tiles.
-    rows: u64,
 }
 
 impl<S: Space> Strips<S> {
@@ -41,7 +41,7 @@ impl<S: Space> Strips<S> {
         let tile = rows.min(tile as u64);
         let rows = rows.next_multiple_of(tile);
         let memory = space.scratch(rows * block_size.next_multiple_of(width) as u64)?;
-        Ok(Self { memory, block_size, width, tile, rows })
+        Ok(Self { memory, block_size, width, tile })
     }
 
     pub fn count(&self) -> u64 {
@@ -73,6 +73,7 @@ impl<S: Space> Strips<S> {
     }
 
     /// Puts the blocks of `rows` together again. Row zero is block `first` of `into`.
+    /// Their tile and all later ones are gone afterwards.
     pub fn join(&mut self, rows: Range<u64>, into: &mut S::Memory, first: u64) -> Result<()> {
         let (mut blocks, mut piece) = self.buffers(&rows)?;
         for strip in 0..self.count() {
@@ -82,19 +83,34 @@ impl<S: Space> Strips<S> {
                 block[part.clone()].copy_from_slice(&row[..part.len()]);
             }
         }
+        self.memory.resize(rows.start * self.count() * self.width as u64)?;
         into.write((first + rows.start) * self.block_size as u64, &blocks)
     }
 
     pub fn read(&mut self, strip: u64, row: u64, into: &mut [Byte]) -> Result<()> {
-        self.memory.read(self.start(strip, row), into)
+        let mut pieces = self.pieces(strip, row, into.len());
+        pieces.try_for_each(|(start, part)| self.memory.read(start, &mut into[part]))
     }
 
     pub fn write(&mut self, strip: u64, row: u64, from: &[Byte]) -> Result<()> {
-        self.memory.write(self.start(strip, row), from)
+        let mut pieces = self.pieces(strip, row, from.len());
+        pieces.try_for_each(|(start, part)| self.memory.write(start, &from[part]))
     }
 
-    fn start(&self, strip: u64, row: u64) -> u64 {
-        (strip * self.rows + row) * self.width as u64
+    /// For `len` bytes of a strip from `row` on: where each tile's share lies, and which bytes it is.
+    fn pieces(
+        &self,
+        strip: u64,
+        row: u64,
+        len: usize,
+    ) -> impl Iterator<Item = (u64, Range<usize>)> + use<S> {
+        let (tile, width, count) = (self.tile, self.width as u64, self.count());
+        let end = row + len as u64 / width;
+        (row / tile..end.div_ceil(tile)).map(move |number| {
+            let (first, after) = (row.max(number * tile), end.min((number + 1) * tile));
+            let start = ((number * count + strip) * tile + first % tile) * width;
+            (start, ((first - row) * width) as usize..((after - row) * width) as usize)
+        })
     }
 
     fn part(&self, strip: u64) -> Range<usize> {

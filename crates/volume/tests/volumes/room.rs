@@ -45,6 +45,16 @@ fn room_follows_the_number_of_requests_and_not_their_blocks() {
 }
 
 #[test]
+fn a_load_takes_room_for_less_than_two_copies_of_its_tree() {
+    let mut rig = Rig::create(&new_pager(MemoryDevice::new()), shape(512, 16 << 10), 512, 1);
+    let (live, file) = (live_bytes(&mut rig), rig.space.usage().unwrap().file_bytes);
+    assert!(file < live * 7 / 4, "{file} bytes for {live}");
+    for block in [0, 255, 511] {
+        assert_eq!(rig.access(OWNER, block, None).1, pattern(block, 16 << 10));
+    }
+}
+
+#[test]
 fn grants_of_everything_to_users_among_16384_take_little_room() {
     const BLOCKS: u64 = 1 << 25;
     let mut rig = Rig::create(&new_pager(MemoryDevice::new()), shape(BLOCKS, 8), 0, 1);

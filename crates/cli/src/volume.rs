@@ -188,7 +188,8 @@ impl Create {
             return Err(Failure::file(path, "this is a directory, not a file"));
         }
         let needed = len.unwrap_or(0).div_ceil(self.block_size.max(1) as u64);
-        if needed > self.blocks {
+        // The store refuses a size that no block can have, and more blocks would not mend that.
+        if needed > self.blocks && (1..=MAX_BLOCK_SIZE).contains(&self.block_size) {
             let room = extent(self.blocks, self.block_size);
             let cause = format!("the file is larger than {room}; give --blocks {needed} or more");
             return Err(Failure::file(path, cause));
@@ -202,6 +203,9 @@ impl Create {
         Ok(store.load_volume(&self.named.volume, self.blocks, self.block_size, data, progress)?)
     }
 }
+
+/// What follows the last report of progress.
+const SAVING: &str = "saving the volume";
 
 /// Shows progress as a bar on a terminal, and elsewhere as a line for each quarter of the placing.
 struct Meter {
@@ -232,7 +236,11 @@ impl Meter {
                     tell(format_args!("{}: {}%", self.placing, 25 * (quarters - 1)));
                     self.quarters_told = quarters;
                 }
-                (self.placing.into(), done, Some(total))
+                if bar.is_hidden() && done == total {
+                    tell(SAVING);
+                }
+                let task = if done == total { SAVING } else { self.placing };
+                (task.into(), done, Some(total))
             }
             _ => return,
         };

@@ -14,7 +14,7 @@ pub fn from_device(error: oubliette_device::Error) -> Error {
         PastEnd => truncated(),
         Full => Error::Storage(
             "the disk is full; nothing committed was lost: make room and open the store again \
-             (an index that was in use may need room for a second copy of itself)"
+             (a load, or an index or volume that was in use, may need room for a second copy)"
                 .into(),
         ),
         other => Error::Storage(format!("the storage failed: {other}")),

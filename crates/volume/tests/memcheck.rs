@@ -17,10 +17,11 @@ use support::{OWNER, Rig, new_pager, pattern, shape};
 #[test]
 #[ignore = "needs Valgrind"]
 fn loads_grants_accesses_and_refreshes_are_oblivious() {
-    for (size, loaded) in [(24, 127), (4200, 3)] {
+    for (size, loaded, threads) in [(24, 127, 1), (4200, 3, 2)] {
         assert_oblivious(|| {
             let device = MemoryDevice::new();
             let mut rig = Rig::create(&new_pager(device.clone()), shape(5000, size), loaded, 1);
+            rig.space.set_threads(threads).unwrap();
             rig.grant([1, 3], Permission::Read, [0, 99]).unwrap();
             rig.grant([2, 900], Permission::Write, [2, 3999]).unwrap();
             let requests = [

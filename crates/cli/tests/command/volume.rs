@@ -73,6 +73,7 @@ fn a_mistake_gets_a_clear_error_and_changes_nothing() {
         ("create store v --blocks 1 --block-size 1", "", 1, "already exists"),
         ("create store w --blocks 0 --block-size 1", "", 1, "blocks, not 0"),
         ("create store w --blocks 1 --block-size 65537", "", 1, "64 KiB"),
+        ("create store w --blocks 1 --block-size 0 --from data", "", 1, "64 KiB"),
         ("create store w --blocks 2 --block-size 4 --from data", "", 1, "--blocks 3 or more"),
         (
             "create store w --blocks 2 --block-size 4 --from -",

@@ -17,7 +17,7 @@
 //! # Leakage
 //! The kind of a request, and its totals of keywords, index blocks, results and document blocks,
 //! each rounded up to a power of two; or the padded size alone. Rounded occupancy at each sweep.
-//! Not the user, nor whether the request was refused.
+//! Not the user, nor, but for what a sweep shows, whether the request was refused.
 
 mod answer;
 mod chains;

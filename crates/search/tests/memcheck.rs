@@ -35,8 +35,13 @@ fn sweeps_growth_and_recovery_are_oblivious() {
 
 #[test]
 #[ignore = "needs Valgrind"]
-fn a_branch_on_a_verdict_is_caught() {
-    let mut shelf = Shelf::new(OramScheme::Path, 4);
+fn path_oram_is_oblivious_and_a_branch_on_a_verdict_is_caught() {
+    let mut shelf = assert_oblivious(|| {
+        let mut shelf = Shelf::new(OramScheme::Path, 4);
+        shelf.run(&Ask::add([(0, 2, (0..600).collect())]));
+        shelf.recover(5);
+        shelf
+    });
     let answer =
         assert_oblivious(|| shelf.send(0, Ask::fetch(&[1], true).padded(2).encode()).unwrap());
     assert_leaks(|| {

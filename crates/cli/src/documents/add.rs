@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use oubliette::Documents;
+use oubliette::Bundle;
 
+use super::Target;
 use crate::failure::{Failure, Result, tell};
 use crate::import::style;
 use crate::output::{counted, printable};
@@ -65,26 +66,44 @@ fn include(files: &mut Files, name: String, path: &Path, size: u64) -> Result<()
     }
 }
 
-pub fn send(mut documents: Documents, files: &Files) -> Result<()> {
+pub fn send(target: &Target, files: &Files) -> Result<()> {
     let bar = ProgressBar::new(files.values().map(|(_, size)| size).sum());
-    let sent = send_with(&bar, &mut documents, files);
+    let sent = send_with(&bar, target, files);
     bar.finish_and_clear();
     sent.map(|()| tell(format_args!("Added {}.", counted(files.len() as u64, "document"))))
 }
 
-fn send_with(bar: &ProgressBar, documents: &mut Documents, files: &Files) -> Result<()> {
+fn send_with(bar: &ProgressBar, target: &Target, files: &Files) -> Result<()> {
+    if target.pad.is_some() {
+        // Before connecting, or the pause would tell this from a search.
+        let mut bundle = Bundle::default();
+        read(bar, files, |name, file| bundle.add(name, file))?;
+        return target.open(|mut documents| Ok(documents.add_bundle(bundle)?));
+    }
+    target.open(|mut documents| {
+        let mut addition = documents.begin_addition()?;
+        read(bar, files, |name, file| addition.add(name, file))?;
+        Ok(addition.commit()?)
+    })
+}
+
+/// Gives each file to `add`, and leaves the bar spinning for the work that follows.
+fn read(
+    bar: &ProgressBar,
+    files: &Files,
+    mut add: impl FnMut(&str, &mut dyn Read) -> oubliette::Result<()>,
+) -> Result<()> {
     bar.set_style(style("reading {wide_bar} {percent}%"));
-    let mut addition = documents.begin_addition()?;
     for (name, (path, _)) in files {
         let unreadable = |error| Failure::file(path, error);
         let file = File::open(path).map_err(unreadable)?;
         // A file that grows as it is read, as the store's own would, must still end. A pipe has no size.
         let size = Some(file.metadata().map_err(unreadable)?.len()).filter(|size| *size > 0);
-        addition.add(name, bar.wrap_read(file.take(size.unwrap_or(u64::MAX))))?;
+        add(name, &mut bar.wrap_read(file.take(size.unwrap_or(u64::MAX))))?;
     }
     if !bar.is_hidden() {
         bar.set_style(style("{spinner} indexing and saving ({elapsed})"));
         bar.enable_steady_tick(Duration::from_millis(100));
     }
-    Ok(addition.commit()?)
+    Ok(())
 }

@@ -1,8 +1,9 @@
 //! The `docs` commands.
 
 mod add;
+mod read;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum, value_parser};
@@ -11,7 +12,7 @@ use oubliette_protocol::documents::MAX_PAD;
 
 use crate::connection::Connection;
 use crate::failure::{Result, tell};
-use crate::output::{counted, printable};
+use crate::output::counted;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -102,30 +103,23 @@ pub enum Scheme {
 }
 
 impl Target {
-    fn open(self, work: impl FnOnce(Documents) -> Result<()>) -> Result<()> {
-        self.store.open(|store| work(store.documents().pad(self.pad)))
+    /// What `work` gives, once the store is closed again.
+    fn open<T: Default>(&self, work: impl FnOnce(Documents) -> Result<T>) -> Result<T> {
+        let mut outcome = T::default();
+        self.store
+            .open(|store| work(store.documents().pad(self.pad)).map(|done| outcome = done))?;
+        Ok(outcome)
     }
 }
 
 pub fn run(command: Command) -> Result<()> {
     match command {
-        Command::Add { target, paths } => {
-            let files = add::list(&paths)?;
-            target.open(|documents| add::send(documents, &files))
-        }
+        Command::Add { target, paths } => add::send(&target, &add::list(&paths)?),
         Command::Remove { target, names } => {
             target.open(|mut documents| Ok(documents.remove(&names)?))
         }
-        Command::Get { target, name } => target.open(|documents| get(documents, &name)),
-        Command::Search { target, query, fetch } => target.open(|mut documents| {
-            let names = match fetch {
-                Some(folder) => documents.fetch_into(&query, folder)?,
-                None => documents.search(&query)?,
-            };
-            let mut out = BufWriter::new(io::stdout().lock());
-            names.iter().try_for_each(|name| writeln!(out, "{}", printable(name)))?;
-            Ok(out.flush()?)
-        }),
+        Command::Get { target, name } => read::get(&target, &name),
+        Command::Search { target, query, fetch } => read::search(&target, &query, fetch.as_deref()),
         Command::Grant { store, grantee, permission, names } => {
             store.open(|store| Ok(store.documents().grant(&grantee, permission, &names)?))
         }
@@ -155,36 +149,4 @@ fn describe(DocumentLayout { scheme, index_block, document_block, .. }: Document
     format!(
         "{scheme:?} ORAM, with blocks of {document_block} bytes and index blocks of {index_block}"
     )
-}
-
-fn get(mut documents: Documents, name: &str) -> Result<()> {
-    let mut out =
-        Watched { out: BufWriter::with_capacity(64 << 10, io::stdout().lock()), fault: None };
-    let got = documents.get_into(name, &mut out);
-    out.fault.map_or(Ok(()), Err)?;
-    Ok(got?)
-}
-
-/// Keeps the error of a writer, so that a reader that has gone can be told from a failure.
-struct Watched<W> {
-    out: W,
-    fault: Option<io::Error>,
-}
-
-impl<W> Watched<W> {
-    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
-        result.map_err(|error| self.fault.insert(error).kind().into())
-    }
-}
-
-impl<W: Write> Write for Watched<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.out.write_all(bytes);
-        self.note(written).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let flushed = self.out.flush();
-        self.note(flushed)
-    }
 }

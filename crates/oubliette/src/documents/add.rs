@@ -4,43 +4,43 @@ use std::io::Read;
 use oubliette_protocol::documents::{Action, KEYWORD_HASH, KEYWORD_ROW};
 use oubliette_protocol::{Failure, SqlState};
 
-use super::check_name;
 use super::send::Outgoing;
 use super::text::{Scanner, Vocabulary};
+use super::{Documents, check_name};
 use crate::Result;
 use crate::error::bad_argument;
 
 /// About how much of a document is read at a time. Its encoding is judged by as much.
 const WINDOW: usize = 4 << 20;
+/// What the largest padded request holds, in the largest blocks.
+const MOST_HELD: u64 = 2 << 30;
 
 /// Documents on their way in. None is added or replaced until [`commit`](Self::commit).
 ///
 /// Text in UTF-8, in UTF-16 with a byte order mark or in Windows-1252 is indexed. Other bytes are
-/// only kept. Contents are sent as they are read; the names and the keywords wait in memory.
+/// only kept. Without padding, contents are sent as they are read, and only the names and the
+/// keywords wait in memory. With it, nothing is sent before the commit.
 ///
 /// # Leakage
 /// The totals of documents, of their blocks and of each one's distinct keywords, rounded.
 #[must_use = "nothing is added until it is committed"]
 pub struct Addition<'a> {
-    /// Gone after a failure in the middle of a document.
-    request: Option<Outgoing<'a>>,
-    documents: Vec<Document>,
-    names: HashSet<String>,
-    vocabulary: Vocabulary,
-    window: Vec<u8>,
+    bundle: Bundle,
+    way: Way<'a>,
 }
 
-struct Document {
-    name: String,
-    size: u64,
-    /// Places in the vocabulary.
-    keywords: Vec<u32>,
+enum Way<'a> {
+    Streamed(Box<Outgoing<'a>>),
+    Held(Documents<'a>),
 }
 
 impl<'a> Addition<'a> {
-    pub(super) fn new(request: Outgoing<'a>) -> Self {
-        let (documents, names, vocabulary, window) = Default::default();
-        Self { request: Some(request), documents, names, vocabulary, window }
+    pub(super) fn new(documents: Documents<'a>) -> Result<Self> {
+        let way = match documents.pad {
+            None => Way::Streamed(Box::new(Outgoing::new(documents.link, None, true)?)),
+            Some(_) => Way::Held(documents),
+        };
+        Ok(Self { bundle: Bundle::default(), way })
     }
 
     /// Reads `contents` to its end, as the document `name`.
@@ -48,20 +48,60 @@ impl<'a> Addition<'a> {
     /// Fails for a name that is empty, is over 1,024 bytes, has a zero byte or came before. After
     /// any other failure, such as one to read, the whole addition is void.
     pub fn add(&mut self, name: &str, mut contents: impl Read) -> Result<()> {
-        Ok(self.read(name, &mut contents)?)
+        let request =
+            if let Way::Streamed(request) = &mut self.way { Some(&mut **request) } else { None };
+        Ok(self.bundle.read(name, &mut contents, request)?)
     }
 
     /// Adds all the documents, or none. Fails as [denied](crate::ErrorKind::Denied) unless the user
     /// is the owner, or may write a document of each name.
     pub fn commit(self) -> Result<()> {
-        let Self { request, documents, vocabulary, .. } = self;
-        let mut request = request.ok_or_else(void)?;
+        match self.way {
+            Way::Streamed(request) => self.bundle.send(*request),
+            Way::Held(mut documents) => documents.add_bundle(self.bundle),
+        }
+    }
+}
+
+/// Documents that have been read into memory, for [`Documents::add_bundle`]. Filled before a store
+/// is opened, it keeps the time that reading takes from the host.
+#[derive(Default)]
+pub struct Bundle {
+    documents: Vec<Document>,
+    names: HashSet<String>,
+    vocabulary: Vocabulary,
+    window: Vec<u8>,
+    held: u64,
+    /// Whether a document failed halfway.
+    void: bool,
+}
+
+struct Document {
+    name: String,
+    size: u64,
+    /// Places in the vocabulary.
+    keywords: Vec<u32>,
+    /// Its bytes, unless they have been sent.
+    contents: Option<Vec<u8>>,
+}
+
+impl Bundle {
+    /// As [`Addition::add`]. It also fails once the bundle holds over 2 GiB.
+    pub fn add(&mut self, name: &str, mut contents: impl Read) -> Result<()> {
+        Ok(self.read(name, &mut contents, None)?)
+    }
+
+    pub(super) fn send(self, mut request: Outgoing) -> Result<()> {
+        self.check_whole()?;
+        let Self { documents, vocabulary, .. } = self;
         if documents.is_empty() && request.is_plain() {
             return Ok(());
         }
-        let hashes = vocabulary.into_hashes();
+        for contents in documents.iter().flat_map(|document| &document.contents) {
+            send_blocks(&mut request, true, contents)?;
+        }
+        let hashes = &vocabulary.into_hashes();
         request.keywords((0_u32..).zip(&documents).flat_map(|(place, document)| {
-            let hashes = &hashes;
             document.keywords.iter().map(move |keyword| {
                 let mut row = [0; KEYWORD_ROW];
                 row[..KEYWORD_HASH].copy_from_slice(&hashes[*keyword as usize]);
@@ -75,39 +115,64 @@ impl<'a> Addition<'a> {
         Ok(request.run(Action::Add)?.accepted(&names).map(drop)?)
     }
 
-    fn read(&mut self, name: &str, contents: &mut dyn Read) -> Result<(), Failure> {
+    /// Sends the bytes as they come if there is a `request`, and else holds them.
+    fn read(
+        &mut self,
+        name: &str,
+        contents: &mut dyn Read,
+        mut request: Option<&mut Outgoing>,
+    ) -> Result<(), Failure> {
+        self.check_whole()?;
         check_name(name)?;
         if !self.names.insert(name.into()) {
             return Err(bad_argument(format!("two documents are named {name:?}")));
         }
-        let mut request = self.request.take().ok_or_else(void)?;
-        let (block_size, mut size) = (request.block_size(), 0);
-        let full = WINDOW.next_multiple_of(block_size);
-        let mut scanner = Scanner::new(&mut self.vocabulary);
+        self.void = true;
+        let full =
+            WINDOW.next_multiple_of(request.as_ref().map_or(1, |request| request.block_size()));
+        let (mut scanner, mut size, mut held) = (Scanner::new(&mut self.vocabulary), 0, Vec::new());
         loop {
             self.window.clear();
             contents.take(full as u64).read_to_end(&mut self.window).map_err(|error| {
                 Failure::new(SqlState::IO_ERROR, format!("cannot read {name:?}: {error}"))
             })?;
-            for block in self.window.chunks(block_size) {
-                request.block(size == 0, block)?;
-                size += block.len() as u64;
+            match &mut request {
+                Some(request) => send_blocks(request, size == 0, &self.window)?,
+                None => held.extend_from_slice(&self.window),
             }
+            if self.held + held.len() as u64 > MOST_HELD {
+                let message = "over 2 GiB of documents cannot be held, or padded";
+                return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
+            }
+            size += self.window.len() as u64;
             let last = self.window.len() < full;
             scanner.scan(&self.window, last);
             if last {
                 break;
             }
         }
-        if size == 0 {
-            request.block(true, &[])?;
+        self.held += held.len() as u64;
+        let (keywords, contents) = (scanner.finish(), request.is_none().then_some(held));
+        self.documents.push(Document { name: name.into(), size, keywords, contents });
+        self.void = false;
+        Ok(())
+    }
+
+    fn check_whole(&self) -> Result<(), Failure> {
+        if self.void {
+            let failure = bad_argument("an earlier document of this addition failed");
+            return Err(failure.with_help("nothing was added"));
         }
-        self.documents.push(Document { name: name.into(), size, keywords: scanner.finish() });
-        self.request = Some(request);
         Ok(())
     }
 }
 
-fn void() -> Failure {
-    bad_argument("an earlier document of this addition failed").with_help("nothing was added")
+/// Sends `bytes`, which are the `first` of their document or follow whole blocks of it. An empty
+/// document takes one block.
+fn send_blocks(request: &mut Outgoing, first: bool, bytes: &[u8]) -> Result<(), Failure> {
+    if first && bytes.is_empty() {
+        return request.block(true, &[]);
+    }
+    let mut blocks = bytes.chunks(request.block_size()).enumerate();
+    blocks.try_for_each(|(i, block)| request.block(first && i == 0, block))
 }

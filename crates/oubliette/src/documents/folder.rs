@@ -4,19 +4,23 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
-use oubliette_protocol::Result;
-
+use crate::Result;
 use crate::error::file_failure;
 
-pub(super) struct Folder(PathBuf);
+/// A folder for fetched documents, outside which nothing is written.
+pub struct DocumentFolder(PathBuf);
 
-impl Folder {
-    pub fn create(path: &Path) -> Result<Self> {
+impl DocumentFolder {
+    /// The folder at `path`, which is created if need be. Fails if that cannot be done.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         fs::create_dir_all(path).map_err(|error| file_failure(path, error))?;
         Ok(Self(path.into()))
     }
 
-    /// A new file for the document `name`. No link is followed on the way, or written through.
+    /// A new file for the document `name`, in place of any file or link that stood there.
+    ///
+    /// Fails if the name is absolute, has a part that is empty, `.` or `..`, or leads through a link.
     pub fn file(&self, name: &str) -> io::Result<BufWriter<File>> {
         let is_plain =
             |part: &str| Path::new(part).components().eq([Component::Normal(part.as_ref())]);

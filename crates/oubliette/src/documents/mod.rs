@@ -13,7 +13,8 @@ use std::path::Path;
 use oubliette_protocol::documents::{self, Action, MAX_NAME, MAX_PAD, Request};
 use oubliette_protocol::{Failure, SqlState};
 
-pub use self::add::Addition;
+pub use self::add::{Addition, Bundle};
+pub use self::folder::DocumentFolder;
 use self::receive::Incoming;
 use self::send::{Outgoing, call};
 use crate::error::bad_argument;
@@ -49,8 +50,8 @@ impl Store {
 /// # Leakage
 /// The kind of each request, and its totals of keywords, index blocks, documents and their blocks,
 /// each rounded up to a power of two. How full the store is, rounded, at each sweep. Not keywords,
-/// names or contents, one keyword's share of the work, whether a request repeats, or whether it was
-/// refused.
+/// names or contents, one keyword's share of the work, whether a request repeats, or, but for what
+/// a sweep shows, whether it was refused.
 pub struct Documents<'a> {
     link: &'a mut dyn Link,
     pad: Option<u32>,
@@ -115,7 +116,12 @@ impl Documents<'_> {
 
     /// Starts to add or replace many documents at once.
     pub fn begin_addition(&mut self) -> Result<Addition<'_>> {
-        Ok(Addition::new(self.request(true)?))
+        Addition::new(Documents { link: self.link, pad: self.pad })
+    }
+
+    /// Adds or replaces documents that were read beforehand, as [`Addition::commit`] does.
+    pub fn add_bundle(&mut self, bundle: Bundle) -> Result<()> {
+        bundle.send(self.request(true)?)
     }
 
     /// Removes documents, and the grants on them. Fails, and removes none, if one does not exist or
@@ -217,12 +223,22 @@ impl Documents<'_> {
 
     /// As [`fetch`](Self::fetch), into files under `folder`, which is created if need be.
     ///
-    /// Nothing is written outside it. A document fails if its name is absolute, has a part that is
-    /// empty, `.` or `..`, or leads through a link. A file or link in a document's place is replaced.
+    /// Nothing is written outside it: see [`DocumentFolder::file`].
     pub fn fetch_into(&mut self, query: &str, folder: impl AsRef<Path>) -> Result<Vec<String>> {
         query::compile(query)?;
-        let folder = folder::Folder::create(folder.as_ref())?;
+        let folder = DocumentFolder::create(folder)?;
         self.fetch(query, |name| folder.file(name))
+    }
+
+    /// As [`fetch`](Self::fetch), into memory: each name with its bytes, sorted by name.
+    pub fn fetch_all(&mut self, query: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let (mut answer, mut documents) = (self.ask(query, Action::Fetch)?, Vec::new());
+        for entry in answer.entries()? {
+            let mut bytes = Vec::new();
+            answer.copy(&entry, &mut bytes)?.map_err(|error| unwritable(&entry.name, &error))?;
+            documents.push((entry.name, bytes));
+        }
+        Ok(sorted(documents))
     }
 
     fn ask(&mut self, query: &str, action: Action) -> Result<Incoming<'_>, Failure> {

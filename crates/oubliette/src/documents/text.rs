@@ -164,7 +164,7 @@ fn likelier(bytes: &[u8]) -> &'static Encoding {
         sound += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
         stray += chunk.invalid().len();
     }
-    if sound > 4 * stray { UTF_8 } else { WINDOWS_1252 }
+    if sound >= stray { UTF_8 } else { WINDOWS_1252 }
 }
 
 #[cfg(test)]
@@ -221,6 +221,7 @@ mod tests {
     #[test]
     fn a_stray_byte_spoils_no_other_word() {
         assert_keywords(&[&["да нет ".as_bytes(), b"\xff"].concat()], &["да", "нет"]);
+        assert_keywords(&[b"n\xc3\xa9e \xff"], &["ne\u{301}e"]);
     }
 
     #[test]

@@ -65,3 +65,36 @@ fn grants_look_alike_on_the_wire_and_bind_open_connections() {
     assert_eq!(grant("bartholomew", Permission::Write, "longer name"), (1, wire));
     assert_eq!(grant("ada", Permission::None, "a"), (0, wire));
 }
+
+#[test]
+fn a_power_cut_during_an_addition_or_its_sweep_leaves_all_of_it_or_none() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.options().create(&host.url).unwrap();
+    let mut layout = oubliette::DocumentLayout::default();
+    (layout.index_block, layout.document_block) = (32, 64);
+    store.documents().configure(layout).unwrap();
+    // So many keywords that the index is swept.
+    let text = |version: u64| (0..300).map(|i| format!("v{version} w{i} ")).collect::<String>();
+    let replace = |store: &mut oubliette::Store, version| {
+        let mut bundle = oubliette::Bundle::default();
+        ["a", "b"].iter().for_each(|name| bundle.add(name, text(version).as_bytes()).unwrap());
+        store.documents().add_bundle(bundle).is_ok()
+    };
+    assert!(replace(&mut store, 0));
+    let (mut kept, mut cuts) = (0, 0);
+    for (version, steps) in (1..).zip((0..).map(|i| i * i)) {
+        host.disk.crash_after(steps);
+        let done = replace(&mut store, version);
+        host.disk.power_cut();
+        let found = store.documents().fetch_all(&format!("v{kept} OR v{version}")).unwrap();
+        if done || found[0].1 != text(kept).as_bytes() {
+            kept = version;
+        }
+        assert!(found == ["a", "b"].map(|name| (name.into(), text(kept).into())), "{steps} steps");
+        if done {
+            break;
+        }
+        cuts += 1;
+    }
+    assert!(cuts > 1, "{cuts}");
+}

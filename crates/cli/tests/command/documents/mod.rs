@@ -37,6 +37,12 @@ fn mistakes_with_documents_get_their_cause_and_status() {
     refuses("grant", &["eve", "read", "empty"], 1, "no such user");
     refuses("grant", &["eve", "all", "empty"], 2, "all");
 
+    desk.write("ward 7", "a file in a folder's place");
+    let ran = desk.run(&["docs", "search", "store", "café", "--fetch", "."]);
+    assert_eq!((ran.status, ran.out.lines().count()), (Some(1), 3));
+    assert_eq!(ran.err.matches("cannot write \"ward 7/").count(), 2, "{ran:?}");
+    assert_eq!(desk.read("utf8.txt"), desk.read("notes/utf8.txt"));
+
     let with_password = |arguments: &[&str]| -> Ran {
         let mut command = desk.command(arguments);
         command.env("OUBLIETTE_NEW_PASSWORD", "secret").env("OUBLIETTE_PASSWORD", "secret");

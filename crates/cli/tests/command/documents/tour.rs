@@ -30,7 +30,7 @@ pub fn tour(desk: &Desk, store: &[&str]) {
         docs("search", &["fever (NOT no OR nothing)", "--pad", "8"]),
         "ward 7/windows.txt\n"
     );
-    for name in docs("search", &["NOT cough", "--fetch", "out"]).lines() {
+    for name in docs("search", &["NOT cough", "--fetch", "out", "--pad", "4"]).lines() {
         assert_eq!(desk.read(&format!("out/{name}")), desk.read(&format!("notes/{name}")));
     }
     assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 3);
@@ -41,5 +41,5 @@ pub fn tour(desk: &Desk, store: &[&str]) {
     docs("add", &["notes/utf8.txt", "notes/ward 7/windows.txt", "--pad", "8"]);
     docs("remove", &["ward 7/windows.txt", "empty"]);
     assert_eq!(docs("search", &["cough OR recovered"]), "utf8.txt\nwindows.txt\n");
-    assert_eq!(docs("get", &["utf8.txt"]), "recovered");
+    assert_eq!(docs("get", &["utf8.txt", "--pad", "1"]), "recovered");
 }

@@ -55,6 +55,17 @@ fn any_bytes_come_back_exactly_within_a_small_budget() {
 }
 
 #[test]
+#[ignore = "takes half a minute, and over a gigabyte of disk"]
+fn a_document_of_100_mb_comes_back_exactly_within_96_mib() {
+    let (shelf, store) = Shelf::new();
+    drop(store);
+    let mut store = shelf.open(|options| options.memory(96 << 20));
+    let bytes = Vec::from_iter((0..25_000_000_u32).flat_map(u32::to_le_bytes));
+    store.documents().add("large", &*bytes).unwrap();
+    assert!(store.documents().get("large").unwrap() == bytes);
+}
+
+#[test]
 fn a_bad_query_says_what_is_wrong() {
     let (_shelf, mut store) = Shelf::new();
     for (query, words) in [

@@ -12,7 +12,7 @@ use crate::tree::MAX_PAGE;
 use crate::{Key, StoreId};
 
 /// What every backup starts with.
-pub const BACKUP_MAGIC: &[u8; 16] = b"oubliette backup";
+const BACKUP_MAGIC: &[u8; 16] = b"oubliette backup";
 /// So much of the start of a backup tells its store, and whether a key opens it.
 pub const BACKUP_HEAD_LEN: usize = PREAMBLE_LEN + FRAME_LEN + 1 + Run::LEN + 20;
 

@@ -51,7 +51,7 @@ mod snapshot;
 mod store;
 mod tree;
 
-pub use backup::{BACKUP_HEAD_LEN, BACKUP_MAGIC, BackupReader, identify_backup};
+pub use backup::{BACKUP_HEAD_LEN, BackupReader, identify_backup};
 pub use budget::{DEFAULT_BUDGET, MIN_BUDGET};
 pub use cipher::Key;
 pub use crew::MAX_THREADS;

@@ -27,7 +27,9 @@ fn the_largest_empty_volume_is_small_and_so_is_its_refresh() {
 #[test]
 fn room_follows_the_number_of_requests_and_not_their_blocks() {
     const REQUESTS: u64 = 300;
-    let used = |request: fn(u64) -> (u64, u64, Option<&'static [u8]>)| {
+    /// The user, the block, and the data of a write.
+    type Request = (u64, u64, Option<&'static [u8]>);
+    let used = |request: fn(u64) -> Request| {
         let device = MemoryDevice::new();
         let mut rig = Rig::create(&new_pager(device.clone()), shape(MAX_BLOCKS, 4096), 0, 1);
         for (user, block, data) in (0..REQUESTS).map(request) {

@@ -56,7 +56,7 @@ fn control_wrong_answers_and_many_refusals_are_caught() {
         let tally = run(&server, 0..1, |step| Step { ours: step.ours.replace(from, to), ..step });
         verdict(&tally).unwrap_err()
     };
-    assert!(with(" <= ", " < ").contains(", and row "));
+    assert!(with("MAX(", "MIN(").contains(", and row "));
     assert!(with("ROLLBACK", "COMMIT").contains("gave "));
     assert!(with("COUNT(", "STDDEV(").starts_with("too little was checked"));
 }

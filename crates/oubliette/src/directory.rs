@@ -14,7 +14,6 @@ use oubliette_primitives::Random;
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::error::{bad_argument, file_failure};
-use crate::toolkit::system_random;
 use crate::trust::{Home, Keys, Pin, create_folder, wait_for};
 use crate::{Fingerprint, HostAccess, Options};
 
@@ -45,7 +44,8 @@ impl Directory {
         let device = FileDevice::create(&file).map_err(|error| file_failure(&file, error))?;
 
         let steps = || {
-            let mut random = system_random()?;
+            let machine = options.machine.clone();
+            let mut random = machine.random()?;
             let identity = Identity::generate(&mut random);
             let (id, key) = (identity.fingerprint(), Key::generate(&mut random));
             let fingerprint = Fingerprint(id.0);
@@ -56,6 +56,7 @@ impl Directory {
             keys.add(&key)?;
             let pager = Pager::create(device, id, &key, budget, &mut random)?;
             pager.set_threads(threads)?;
+            machine.opened(&pager);
             let filled = fill(&pager, &identity, &mut random)?;
             let mut pin = home.pin(fingerprint, wait)?;
             pin.adopt(pager.position())?;
@@ -69,7 +70,7 @@ impl Directory {
         let home = Home::find(options.home.take())?;
         let folder = locate(path, &home)?;
         let (budget, wait, named) = (budget(&options), options.wait, options.fingerprint);
-        let threads = options.threads;
+        let (threads, machine) = (options.threads, options.machine.clone());
         let mut device = observed(lock(path, &folder, &home, wait)?, options);
 
         let StoreId(id) = oubliette_pager::identify(&mut *device)?;
@@ -79,6 +80,7 @@ impl Directory {
         let key = fitting(&keys, &mut *device, StoreId(id))?;
         let pager = Pager::open(device, &key, budget, random)?;
         pager.set_threads(threads)?;
+        machine.opened(&pager);
         let mut pin = home.pin(fingerprint, wait)?;
         if let Some(pinned) = pin.position()
             && pinned != pager.position()
@@ -171,9 +173,10 @@ fn budget(options: &Options) -> usize {
     usize::try_from(options.memory).unwrap_or(usize::MAX)
 }
 
-fn observed(device: FileDevice, options: Options) -> Box<dyn Device> {
+fn observed(file: FileDevice, options: Options) -> Box<dyn Device> {
+    let device = options.machine.disk(file);
     match options.observer {
-        None => Box::new(device),
+        None => device,
         Some(mut observer) => Box::new(Traced::new(device, move |operation| {
             HostAccess::of(operation).into_iter().for_each(&mut observer);
         })),

@@ -27,6 +27,7 @@ mod export;
 mod import;
 mod link;
 mod local;
+mod machine;
 mod options;
 mod prepared;
 mod remote;

@@ -48,7 +48,7 @@ impl Local {
     }
 
     pub fn open(path: &Path, mut options: Options) -> Result<Self> {
-        let (mut random, user) = (system_random()?, options.user.take());
+        let (mut random, user) = (options.machine.random()?, options.user.take());
         let directory = Directory::open(path, options, &mut random)?;
         let engine = Engine::open(directory.pager.clone(), &mut random)?;
         let session = match user {

@@ -1,11 +1,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use oubliette_device::Operation;
 
 use crate::error::bad_argument;
 use crate::local::Local;
+use crate::machine::{Machine, Real};
 use crate::remote::{Address, Policy, Remote};
 use crate::users::Login;
 use crate::{Fingerprint, Measurement, PlatformFlaw, Result, Store};
@@ -21,6 +23,7 @@ pub struct Options {
     pub(crate) fingerprint: Option<Fingerprint>,
     pub(crate) enclave: Option<Measurement>,
     pub(crate) policy: Policy,
+    pub(crate) machine: Arc<dyn Machine>,
 }
 
 impl Default for Options {
@@ -35,6 +38,7 @@ impl Default for Options {
             fingerprint: None,
             enclave: None,
             policy: Policy::default(),
+            machine: Arc::new(Real),
         }
     }
 }

@@ -1,8 +1,10 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use oubliette_device::Device;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_primitives::{Choice, Error, MemoryId, Persistent, Random, Result, Space, Task};
+use oubliette_primitives::{
+    Choice, Error, MemoryId, Persistent, Random, Result, Secret, Space, Task,
+};
 
 use crate::budget::Budget;
 use crate::crew::{Crew, MAX_THREADS};
@@ -22,7 +24,10 @@ struct Shared {
     store: Mutex<Store>,
     budget: Arc<Budget>,
     crew: Mutex<Arc<Crew>>,
+    witness: OnceLock<Box<Witness>>,
 }
+
+type Witness = dyn Fn(Secret<u32>, Secret<u32>) + Send + Sync;
 
 impl Drop for Shared {
     fn drop(&mut self) {
@@ -173,12 +178,18 @@ impl Pager {
         self.crew().threads()
     }
 
+    /// Passes on all that [`Space::witness`] hears. Only the first listener counts.
+    pub fn watch(&self, listener: impl Fn(Secret<u32>, Secret<u32>) + Send + Sync + 'static) {
+        self.0.witness.get_or_init(|| Box::new(listener));
+    }
+
     fn crew(&self) -> Arc<Crew> {
         self.0.crew.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub(crate) fn over(store: Store, budget: Arc<Budget>) -> Self {
-        Self(Arc::new(Shared { store: Mutex::new(store), budget, crew: Mutex::default() }))
+        let (crew, witness) = Default::default();
+        Self(Arc::new(Shared { store: Mutex::new(store), budget, crew, witness }))
     }
 
     pub(crate) fn budget(&self) -> &Budget {
@@ -223,6 +234,13 @@ impl Space for Pager {
 
     fn spread(&self, tasks: &mut [Task]) {
         self.crew().spread(tasks);
+    }
+
+    #[inline]
+    fn witness(&self, block: Secret<u32>, leaf: Secret<u32>) {
+        if let Some(listener) = self.0.witness.get() {
+            listener(block, leaf);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 use arrayvec::ArrayVec;
 
-use crate::{Byte, Error, Result, Task};
+use crate::{Byte, Error, Result, Secret, Task};
 
 /// The most windows that [`Memory::lend`] gives out at once.
 pub const MAX_WINDOWS: usize = 40;
@@ -102,6 +102,12 @@ pub trait Space: Clone {
     fn spread(&self, tasks: &mut [Task]) {
         tasks.iter_mut().for_each(|task| task());
     }
+
+    /// Hears of each path that a tree ORAM is about to show: the block's number, and all the random
+    /// bits of its leaf. Tests listen for one that comes twice. Internal: no stability is promised.
+    #[doc(hidden)]
+    #[inline]
+    fn witness(&self, _block: Secret<u32>, _leaf: Secret<u32>) {}
 }
 
 /// A space whose memories can be found again, after a restart too.

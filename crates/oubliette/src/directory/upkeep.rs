@@ -10,7 +10,6 @@ use oubliette_protocol::Result;
 
 use super::{Directory, FILE, budget, check_empty, locate, lock, observed, place};
 use crate::error::file_failure;
-use crate::toolkit::system_random;
 use crate::trust::{Home, Keys, create_folder};
 use crate::upkeep::Backup;
 use crate::{Fingerprint, Options};
@@ -20,7 +19,7 @@ const SEALED: &str = "sealed";
 
 impl Directory {
     pub fn rekey(path: &Path, options: Options, home: &Home) -> Result<Fingerprint> {
-        let mut random = system_random()?;
+        let mut random = options.machine.random()?;
         let Self { pager, mut pin, fingerprint, .. } = Self::open(path, options, &mut random)?;
         let (mut keys, key) = (home.keys(fingerprint)?, Key::generate(&mut random));
         // Whoever has the old key and a copy of the store knows where every block lies.
@@ -37,17 +36,20 @@ impl Directory {
         let expected = options.fingerprint.or(home.store_at(&place(&folder))?) == Some(store);
         let file = folder.join(FILE);
         let is_new = !file.exists();
-        let mut device = if is_new {
+        let (budget, wait) = (budget(&options), options.wait);
+        let random = &mut options.machine.random()?;
+        let device = if is_new {
             create_folder(&folder).map_err(|error| file_failure(path, error))?;
             if !expected {
                 check_empty(path)?;
             }
             FileDevice::create(&file).map_err(|error| file_failure(&file, error))?
         } else {
-            lock(path, &folder, home, options.wait)?
+            lock(path, &folder, home, wait)?
         };
+        let mut device = observed(device, options);
         if device.size().map_err(|error| file_failure(&file, error))? > 0 {
-            match oubliette_pager::identify(&mut device) {
+            match oubliette_pager::identify(&mut *device) {
                 Ok(StoreId(found)) if found == store.0 => {}
                 Ok(_) => return Err(backup.misplaced(path.display(), "another store")),
                 Err(Error::Untrusted(_)) if expected => {}
@@ -58,13 +60,11 @@ impl Directory {
             }
         }
 
-        let (budget, wait, random) = (budget(&options), options.wait, &mut system_random()?);
         let steps = || {
             let mut pin = home.pin(store, wait)?;
             backup.keys.save()?;
             let new = backup.keys.newest()?.clone();
             let keys = RestoreKeys { backup: &backup.key, new: &new, former: backup.keys.all() };
-            let device = observed(device, options);
             let mut restore = Restore::begin(device, StoreId(store.0), keys, budget, random)?;
             backup.stream(|bytes| Ok(restore.push(bytes)?))?;
             let pager = restore.finish()?;

@@ -137,8 +137,11 @@ impl<S: Space> Tree<S> {
     fn begin_visit(&mut self, wanted: Label, decoy: Secret<u32>) -> Result<u32> {
         self.check()?;
         self.saved.current = false;
-        let leaf = wanted.leaf().is_live().select(wanted.leaf().0, decoy) & self.shape.leaf_mask();
-        Ok(leaf.declassify("uniformly random, and shown only once"))
+        let leaf = wanted.leaf().is_live().select(wanted.leaf().0, decoy);
+        if self.shape.levels > 0 {
+            self.space.witness(wanted.id(), leaf);
+        }
+        Ok((leaf & self.shape.leaf_mask()).declassify("uniformly random, and shown only once"))
     }
 
     fn evict_and_search(&mut self, wanted: Label, leaf: u32) -> Result<()> {

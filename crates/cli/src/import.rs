@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
-use oubliette::{DateOrder, DecimalMark, FileFormat, Import, Imported, Progress};
+use oubliette::{DateOrder, DecimalMark, FileFormat, Import, ImportProgress, Imported};
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result, tell};
@@ -165,7 +165,7 @@ pub fn run(Command::Import { store, import }: Command) -> Result<()> {
     let import = table.into_iter().fold(import, Import::table);
     let import = index.into_iter().fold(import, Import::index).format(format.into());
     store.open(|store| {
-        let imported = store.import(import.dry_run(dry_run).progress(|done| show(&bar, done)));
+        let imported = store.import(import.dry_run(dry_run).on_progress(|done| show(&bar, done)));
         bar.finish_and_clear();
         report(&imported?, dry_run)
     })
@@ -196,8 +196,8 @@ fn report(imported: &Imported, dry_run: bool) -> Result<()> {
     Ok(())
 }
 
-fn show(bar: &ProgressBar, progress: Progress) {
-    if let Progress::Reading { done, total, .. } = progress {
+fn show(bar: &ProgressBar, progress: ImportProgress) {
+    if let ImportProgress::Reading { done, total, .. } = progress {
         bar.set_length(total);
         bar.set_position(done);
     } else if !bar.is_hidden() {

@@ -5,8 +5,9 @@ use oubliette_protocol::{Failure, Result, SqlState, quote};
 
 use crate::spelling::Missing;
 
-/// How a file is written. Whatever is left unset is found from the file itself.
-#[derive(Clone, Debug, Default)]
+/// How a file is written. Whatever is left unset is found from the file itself. Start from the
+/// default, and change its fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Format {
     /// The encoding, by a name that the web uses, such as `utf-16`, `latin2` or `shift_jis`.
@@ -39,6 +40,7 @@ pub struct Format {
 
 /// What stands before the fraction of a number. The other mark then separates thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DecimalMark {
     /// As in 1,234.5.
     Point,

@@ -55,15 +55,8 @@ impl Store {
         Ok(())
     }
 
-    /// Makes the present settings those that `RESET` comes back to.
-    #[doc(hidden)]
-    pub fn keep_settings(&mut self) {
-        self.default_settings = self.settings;
-    }
-
     /// Rolls back an open transaction, as a failed statement does.
-    #[doc(hidden)]
-    pub fn fail_transaction(&mut self) {
+    pub(crate) fn fail_transaction(&mut self) {
         if let Some(transaction) = self.transaction.as_mut().filter(|open| !open.failed) {
             transaction.failed = true;
             // If this fails, the engine has stopped or lost the session, and has undone it too.

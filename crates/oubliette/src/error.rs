@@ -8,10 +8,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. It displays as the cause and its place; [`help`](Self::help) has the way out.
 #[derive(Clone, Debug)]
-pub struct Error(Failure);
+pub struct Error(pub(crate) Failure);
 
 /// What an [`Error`] means for the caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The request could not be carried out.
@@ -51,15 +51,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-#[doc(hidden)]
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        Self(failure.narrowed())
-    }
-}
-
-impl From<oubliette_primitives::Error> for Error {
-    fn from(error: oubliette_primitives::Error) -> Self {
+impl From<crate::toolkit::Error> for Error {
+    fn from(error: crate::toolkit::Error) -> Self {
         Self(error.into())
     }
 }

@@ -38,7 +38,7 @@ impl Store {
     ///
     /// # Leakage
     /// That the whole table is read.
-    pub fn export(&mut self, export: &Export, out: &mut dyn Write) -> Result<u64> {
+    pub fn export(&mut self, export: &Export, mut out: impl Write) -> Result<u64> {
         let schema = self.schema_to_export(&export.table)?;
         let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
         let query = format!("SELECT {} FROM {}", names.join(", "), quoted(&schema.name));
@@ -46,7 +46,7 @@ impl Store {
             return Err(unexpected_reply().into());
         };
         let (mut writer, mut count) =
-            (Writer::new(out, &schema.columns, export.escape_formulas), 0);
+            (Writer::new(&mut out, &schema.columns, export.escape_formulas), 0);
         for row in rows {
             writer.row(&row?).map_err(unwritable)?;
             count += 1;

@@ -1,13 +1,15 @@
+//! Files into tables.
+
+use std::fmt;
 use std::io::Read;
 use std::path::PathBuf;
 
 use oubliette_import::Source;
-pub use oubliette_import::{DateOrder, DecimalMark, Format as FileFormat};
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 
 use crate::link::unexpected_reply;
-use crate::{Column, Result, Store};
+use crate::{Column, FileFormat, Result, Store};
 
 /// How the engine turns down rows that are each well formed.
 const REFUSALS: [SqlState; 4] = [
@@ -26,13 +28,25 @@ pub struct Import<'a> {
     table: Option<String>,
     indexes: Vec<String>,
     dry_run: bool,
-    observer: Box<dyn FnMut(Progress) + 'a>,
+    observer: Box<dyn FnMut(ImportProgress) + Send + 'a>,
+}
+
+impl fmt::Debug for Import<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Import")
+            .field("file", &self.file)
+            .field("format", &self.format)
+            .field("table", &self.table)
+            .field("indexes", &self.indexes)
+            .field("dry_run", &self.dry_run)
+            .finish_non_exhaustive()
+    }
 }
 
 /// How far an import has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Progress {
+pub enum ImportProgress {
     /// The file is being read. That takes two passes over it, and both count.
     #[non_exhaustive]
     Reading {
@@ -46,7 +60,7 @@ pub enum Progress {
 }
 
 /// What an import did, or what a dry run would have done.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Imported {
     /// The table's name.
@@ -117,7 +131,7 @@ impl<'a> Import<'a> {
 
     /// Calls `observer` from time to time.
     #[must_use]
-    pub fn progress(self, observer: impl FnMut(Progress) + 'a) -> Self {
+    pub fn on_progress(self, observer: impl FnMut(ImportProgress) + Send + 'a) -> Self {
         Self { observer: Box::new(observer), ..self }
     }
 }
@@ -141,7 +155,7 @@ impl Store {
             nothing_imported(failure)
         })?;
         if !import.dry_run {
-            (import.observer)(Progress::Finishing);
+            (import.observer)(ImportProgress::Finishing);
             let finished = self.link.call(Request::FinishLoad).map_err(|failure| {
                 let failure = failure.narrowed();
                 // After any other failure, such as a lost connection, it may have been committed.
@@ -170,7 +184,8 @@ impl Store {
         };
         let mut source = import.source.take().map_or_else(|| Source::open(&import.file), Ok)?;
         let (existing, size) = (find(&name), source.size());
-        let mut report = |done| (import.observer)(Progress::Reading { done, total: 2 * size });
+        let mut report =
+            |done| (import.observer)(ImportProgress::Reading { done, total: 2 * size });
 
         let columns = existing.map(|schema| &schema.columns[..]);
         let plan = source.survey(&import.format, columns, &mut report)?;

@@ -17,7 +17,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Start at [`Store`]. The oblivious algorithms and structures under it are in [`toolkit`].
+//! | To | Start at |
+//! |---|---|
+//! | Create or open a store | [`Store`], [`Options`] |
+//! | Run SQL | [`Store::query`], [`Store::execute`], [`Store::prepare`] |
+//! | Move files into and out of tables | [`Import`], [`Export`] |
+//! | Keep and search documents | [`Documents`] |
+//! | Share blocks among users | [`Volume`], [`Store::add_user`] |
+//! | Look after a store | [`Store::verify`], [`Store::backup`], [`Options::restore`], [`Options::rekey`] |
+//! | Use the oblivious algorithms and structures on their own | [`toolkit`] |
+//!
+//! All that is documented here keeps working in later versions. The wording of messages, and of
+//! `Debug` output, may change: match on [`Error::kind`] and [`Error::code`].
+
+#![warn(missing_debug_implementations, unnameable_types)]
+#![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
 mod control;
 mod directory;
@@ -29,9 +43,12 @@ mod link;
 mod local;
 mod machine;
 mod options;
+mod pages;
+mod permission;
 mod prepared;
 mod remote;
 mod rows;
+mod statement;
 mod status;
 mod store;
 mod trust;
@@ -40,24 +57,30 @@ mod users;
 mod vault;
 mod volume;
 
+#[doc(hidden)]
+pub mod internal;
 pub mod toolkit;
 
 pub use control::TransactionState;
-pub use documents::*;
+pub use documents::{
+    Addition, Bundle, DocumentFolder, DocumentLayout, DocumentStatus, Documents, OramScheme,
+};
 pub use error::{Error, ErrorKind, Result};
-pub use export::*;
-pub use import::*;
+pub use export::Export;
+pub use import::{Import, ImportProgress, Imported};
 pub use options::{HostAccess, Options};
+pub use oubliette_import::{DateOrder, DecimalMark, Format as FileFormat};
 pub use oubliette_protocol::{Date, Decimal, Timestamp, Value};
-pub use oubliette_sql::{Text as Statement, is_complete, split as statements};
-pub use prepared::*;
+pub use permission::Permission;
+pub use prepared::Prepared;
 pub use remote::PlatformFlaw;
-pub use rows::*;
+pub use rows::{Column, Outcome, Rows, Type};
+pub use statement::{Statement, Statements, is_complete, statements};
 pub use status::{IndexStatus, Protection, Status, StorageMethod, TableStatus};
 pub use store::Store;
 pub use trust::{Fingerprint, Measurement};
-pub use upkeep::*;
-pub use volume::*;
+pub use upkeep::KeyFile;
+pub use volume::{Volume, VolumeProgress, VolumeStatus};
 
 /// Compiles the samples in the manual.
 #[cfg(doctest)]

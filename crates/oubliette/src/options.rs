@@ -43,6 +43,21 @@ impl Default for Options {
     }
 }
 
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("home", &self.home)
+            .field("memory", &self.memory)
+            .field("threads", &self.threads)
+            .field("wait", &self.wait)
+            .field("user", &self.user.as_ref().map(|login| &login.name))
+            .field("fingerprint", &self.fingerprint)
+            .field("enclave", &self.enclave)
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Options {
     /// The defaults, which each method states.
     pub fn new() -> Self {

@@ -1,6 +1,7 @@
 //! Statements that are run many times.
 
 use oubliette_protocol::{Failure, SqlState};
+use oubliette_sql::Text;
 
 use crate::{Column, Outcome, Result, Statement, Store, Type, Value};
 
@@ -63,7 +64,7 @@ impl Store {
         statement: impl Into<Statement<'a>>,
         types: &[Option<Type>],
     ) -> Result<Prepared> {
-        let text = statement.into();
+        let Statement(text) = statement.into();
         let declared: Vec<_> = types.iter().map(|ty| ty.map(Type::sized)).collect();
         self.refresh_catalog()?;
         let description = oubliette_sql::describe(text, &self.catalog.tables, &declared)?;
@@ -71,7 +72,7 @@ impl Store {
         let declared = |at: usize| types.get(at).copied().flatten();
         Ok(Prepared {
             sql: text.as_str().to_owned(),
-            parameters: parameters.map(|(at, ty)| declared(at).unwrap_or(ty.into())).collect(),
+            parameters: parameters.map(|(at, ty)| declared(at).unwrap_or(Type::of(ty))).collect(),
             columns: Column::all(&description.columns),
         })
     }
@@ -87,7 +88,8 @@ impl Store {
     /// result no longer has the prepared columns.
     pub fn run(&mut self, prepared: &Prepared, values: &[Value]) -> Result<Outcome<'_>> {
         let types: Vec<_> = prepared.parameters.iter().map(|ty| ty.sized()).collect();
-        let outcome = self.execute(Statement::from(&prepared.sql).prepared(&types), values)?;
+        let outcome =
+            self.execute(Statement(Text::from(&prepared.sql).prepared(&types)), values)?;
         let shape = |column: &Column| (column.name.clone(), column.ty);
         if let Outcome::Rows(rows) = &outcome
             && !rows.columns().iter().map(shape).eq(prepared.columns.iter().map(shape))

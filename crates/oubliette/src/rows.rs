@@ -1,3 +1,7 @@
+//! The results of statements.
+
+use std::fmt;
+
 use oubliette_protocol::message::{Cells, Reply, Request};
 use oubliette_protocol::{ABSENT_ROW, Type as SizedType};
 use oubliette_sql::Planned;
@@ -6,6 +10,7 @@ use crate::link::{Link, unexpected_reply};
 use crate::{Result, Value};
 
 /// What a statement gave.
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum Outcome<'a> {
     /// The result of a query.
@@ -42,9 +47,8 @@ pub enum Type {
     Varchar,
 }
 
-#[doc(hidden)]
-impl From<SizedType> for Type {
-    fn from(ty: SizedType) -> Self {
+impl Type {
+    pub(crate) fn of(ty: SizedType) -> Self {
         match ty {
             SizedType::Boolean => Self::Boolean,
             SizedType::SmallInt => Self::SmallInt,
@@ -59,9 +63,7 @@ impl From<SizedType> for Type {
             SizedType::Varchar(_) => Self::Varchar,
         }
     }
-}
 
-impl Type {
     /// The type at a size that means nothing.
     pub(crate) fn sized(self) -> SizedType {
         match self {
@@ -97,7 +99,7 @@ impl Column {
         let describe = |column: &oubliette_protocol::Column| Self {
             name: column.name.clone(),
             sql_type: column.ty.to_string(),
-            ty: column.ty.into(),
+            ty: Type::of(column.ty),
         };
         columns.iter().map(describe).collect()
     }
@@ -114,6 +116,15 @@ pub struct Rows<'a> {
     remaining: u64,
     chunk: Cells,
     offset: usize,
+}
+
+impl fmt::Debug for Rows<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows")
+            .field("columns", &self.columns())
+            .field("remaining", &self.remaining)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Rows<'a> {

@@ -1,13 +1,13 @@
 use std::fmt;
 
-pub use oubliette_protocol::StorageMethod;
 use oubliette_protocol::message::{self, Catalog};
+use oubliette_protocol::{StorageMethod as Storage, TableSchema};
 
 use crate::link::Link;
 use crate::{Column, DocumentStatus, Fingerprint, Measurement, VolumeStatus};
 
 /// The objects and sizes of a store.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
     /// The store's identity.
@@ -29,7 +29,7 @@ pub struct Status {
 }
 
 /// The shape and size of a table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TableStatus {
     /// The table's name.
@@ -48,8 +48,41 @@ pub struct TableStatus {
     pub indexes: Vec<IndexStatus>,
 }
 
+/// Where a table keeps its rows. It displays as its name in `WITH (storage = ...)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StorageMethod {
+    /// In columns, which are scanned.
+    Flat,
+    /// In its indexes alone.
+    Indexed,
+    /// In columns and in its indexes.
+    Both,
+}
+
+impl StorageMethod {
+    fn of(schema: &TableSchema) -> Self {
+        match schema.storage() {
+            Storage::Flat => Self::Flat,
+            Storage::Indexed => Self::Indexed,
+            Storage::Both => Self::Both,
+        }
+    }
+}
+
+impl fmt::Display for StorageMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flat => Storage::Flat,
+            Self::Indexed => Storage::Indexed,
+            Self::Both => Storage::Both,
+        }
+        .fmt(f)
+    }
+}
+
 /// The size of an index.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IndexStatus {
     /// The index's name.
@@ -102,7 +135,7 @@ impl Status {
             let schema = catalog.tables.iter().find(|schema| schema.name == name);
             let columns = schema.map(|schema| Column::all(&schema.columns)).unwrap_or_default();
             let indexes = indexes.into_iter().map(index).collect();
-            let storage = schema.map_or(StorageMethod::Flat, |schema| schema.storage());
+            let storage = schema.map_or(StorageMethod::Flat, StorageMethod::of);
             let pad = schema.and_then(|schema| schema.pad);
             TableStatus { name, columns, rows, row_width, storage, pad, indexes }
         };
@@ -113,8 +146,8 @@ impl Status {
             stored_bytes: status.stored_bytes,
             live_bytes: status.live_bytes,
             tables: status.tables.into_iter().map(table).collect(),
-            documents: status.documents.map(Into::into),
-            volumes: status.volumes.into_iter().map(Into::into).collect(),
+            documents: status.documents.map(DocumentStatus::of),
+            volumes: status.volumes.into_iter().map(VolumeStatus::of).collect(),
         }
     }
 }

@@ -1,8 +1,9 @@
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
-use oubliette_protocol::{Action, Failure, Settings, TableSchema};
-use oubliette_sql::Planned;
+use oubliette_protocol::{Action, Failure, Settings};
+use oubliette_sql::{Planned, Text};
 
 use crate::control::Transaction;
 use crate::link::{Link, unexpected_reply};
@@ -33,6 +34,16 @@ pub struct Store {
     closed: bool,
 }
 
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store")
+            .field("fingerprint", &self.fingerprint())
+            .field("protection", &self.link.protection())
+            .field("transaction", &self.transaction_state())
+            .finish_non_exhaustive()
+    }
+}
+
 /// An [`Outcome`] that does not yet borrow the store.
 pub(crate) enum Answered {
     /// The means to read the rows, their number, and their first chunk.
@@ -58,8 +69,11 @@ impl Store {
         Options::new().open(location)
     }
 
-    /// A store in memory, under a key that is kept nowhere.
-    #[doc(hidden)]
+    /// Makes a store in this process's memory, as for a test. It needs no home folder, cannot be
+    /// backed up, and is gone with its last session. Fails if the system gives no randomness.
+    ///
+    /// # Leakage
+    /// None: it has no host.
     pub fn in_memory() -> Result<Self> {
         Self::over(Box::new(Local::in_memory()?))
     }
@@ -91,7 +105,7 @@ impl Store {
         statement: impl Into<Statement<'a>>,
         parameters: &[Value],
     ) -> Result<Outcome<'_>> {
-        let answered = self.answer(statement.into(), parameters);
+        let answered = self.answer(statement.into().0, parameters);
         Ok(match answered.inspect_err(|_| self.fail_transaction())? {
             Answered::Changed(count) => Outcome::Changed(count),
             Answered::Rows(planned, count, first) => {
@@ -100,7 +114,7 @@ impl Store {
         })
     }
 
-    fn answer(&mut self, text: Statement<'_>, parameters: &[Value]) -> Result<Answered> {
+    fn answer(&mut self, text: Text<'_>, parameters: &[Value]) -> Result<Answered> {
         if let Some(control) = oubliette_sql::control(text)? {
             return self.steer(control, parameters);
         }
@@ -123,7 +137,7 @@ impl Store {
     /// Plans `text` and sends the `request` that is made of it, again if the catalog has changed.
     pub(crate) fn plan_and_send(
         &mut self,
-        text: Statement<'_>,
+        text: Text<'_>,
         parameters: &[Value],
         request: impl Fn(&Self, &mut Planned) -> Result<Request, Failure>,
     ) -> Result<(Planned, Reply)> {
@@ -167,13 +181,6 @@ impl Store {
             return Err(unexpected_reply().into());
         };
         Ok(Status::new(status, &self.catalog, &*self.link))
-    }
-
-    /// The schema of each table.
-    #[doc(hidden)]
-    pub fn tables(&mut self) -> Result<&[TableSchema]> {
-        self.refresh_catalog()?;
-        Ok(&self.catalog.tables)
     }
 
     /// The store's identity.

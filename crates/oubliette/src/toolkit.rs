@@ -4,7 +4,8 @@
 
 pub use oubliette_toolkit::*;
 
-pub use crate::vault::{Pages, Vault};
+pub use crate::pages::{Pages, PagesMemory};
+pub use crate::vault::Vault;
 
 /// A generator seeded by the operating system, or [`Error::Storage`] if it has no randomness.
 ///

@@ -49,7 +49,9 @@ impl Store {
     /// # Leakage
     /// That a backup was made. The file shows the fingerprint, and the number and sizes of pages.
     pub fn backup(&mut self, file: impl AsRef<Path>) -> Result<u64> {
-        let key_file = self.key_file().ok_or_else(owner_only)?;
+        let key_file = self.key_file().ok_or_else(|| {
+            owner_only().with_help("a backup needs the store's key file in the home folder")
+        })?;
         let keys = Keys::read(key_file.parent().unwrap_or(&key_file))?;
         let mut draft = Draft::new(file.as_ref(), self.fingerprint(), keys)?;
         self.pass(upkeep::Request::Backup, |bytes| draft.push(bytes))?;

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
@@ -8,12 +9,8 @@ use oubliette_protocol::Failure;
 
 use crate::directory::Directory;
 use crate::error::bad_argument;
-use crate::toolkit::system_random;
+use crate::toolkit::{Pages, system_random};
 use crate::{Options, Result};
-
-/// The encrypted, authenticated [`Space`](crate::toolkit::Space) in which a [`Vault`] keeps its
-/// structure. Only its traits are promised to stay.
-pub type Pages = Pager;
 
 /// The number by which a vault's pin knows its one structure.
 const STRUCTURE: u64 = 0;
@@ -50,16 +47,18 @@ pub struct Vault<T> {
 }
 
 impl<T: Stored<Pages>> Vault<T> {
-    /// Makes a vault in a new or empty directory, around the structure that `build` gives.
+    /// Makes a vault in a new or empty directory, around the structure that `build` gives. It
+    /// fails as that and [`Store::create`](crate::Store::create) do, and for a URL or a user.
     pub fn create(
         path: impl AsRef<Path>,
         options: Options,
         build: impl FnOnce(&Pages, &mut Random) -> crate::toolkit::Result<T>,
     ) -> Result<Self> {
+        check_options(path.as_ref(), &options)?;
         let (mut directory, structure) =
-            Directory::create(path.as_ref(), options, |pages, _, rng| {
-                let mut structure = build(pages, rng)?;
-                commit(&mut structure, pages).map(|()| structure)
+            Directory::create(path.as_ref(), options, |pager, _, rng| {
+                let mut structure = build(&Pages(pager.clone()), rng)?;
+                commit(&mut structure, pager).map(|()| structure)
             })?;
         directory.pin.check_out(STRUCTURE)?;
         Ok(Self { structure, directory })
@@ -68,11 +67,12 @@ impl<T: Stored<Pages>> Vault<T> {
     /// Opens a vault. It fails as [`Store::open`](crate::Store::open) does, and if the vault holds
     /// another kind of structure.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self> {
+        check_options(path.as_ref(), &options)?;
         let mut random = system_random()?;
         let mut directory = Directory::open(path.as_ref(), options, &mut random)?;
         let root = directory.pager.root().ok_or_else(|| bad_argument("the vault is empty"))?;
         let stop = directory.pin.check_out(STRUCTURE)?;
-        let structure = T::open(&directory.pager, root, stop, &mut random)?;
+        let structure = T::open(&Pages(directory.pager.clone()), root, stop, &mut random)?;
         Ok(Self { structure, directory })
     }
 
@@ -89,9 +89,25 @@ impl<T: Stored<Pages>> Vault<T> {
     }
 }
 
-fn commit(structure: &mut impl Stored<Pages>, pages: &Pages) -> Result<(), Failure> {
-    pages.set_root(structure.save()?)?;
-    Ok(pages.commit()?)
+/// A password that went unchecked would look like protection.
+fn check_options(path: &Path, options: &Options) -> Result<()> {
+    if options.address(path)?.is_some() || options.user.is_some() {
+        return Err(bad_argument("a vault is in a directory, and has no users").into());
+    }
+    Ok(())
+}
+
+fn commit(structure: &mut impl Stored<Pages>, pager: &Pager) -> Result<(), Failure> {
+    pager.set_root(structure.save()?)?;
+    Ok(pager.commit()?)
+}
+
+impl<T> fmt::Debug for Vault<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Vault")
+            .field("fingerprint", &self.directory.fingerprint)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<T> Deref for Vault<T> {

@@ -1,5 +1,6 @@
 //! Volumes of shared blocks.
 
+use std::fmt;
 use std::io::Read;
 use std::ops::RangeInclusive;
 
@@ -11,9 +12,7 @@ use oubliette_protocol::{Failure, SqlState};
 
 use crate::link::unexpected_reply;
 use crate::users::padded;
-use crate::{Result, Store};
-
-pub use oubliette_protocol::volume::Permission;
+use crate::{Permission, Result, Store};
 
 /// The name and size of a volume.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,9 +26,8 @@ pub struct VolumeStatus {
     pub block_size: usize,
 }
 
-#[doc(hidden)]
-impl From<Shape> for VolumeStatus {
-    fn from(Shape { name, blocks, block_size }: Shape) -> Self {
+impl VolumeStatus {
+    pub(crate) fn of(Shape { name, blocks, block_size }: Shape) -> Self {
         Self { name, blocks, block_size }
     }
 }
@@ -104,7 +102,7 @@ impl Store {
     pub fn volumes(&mut self) -> Result<Vec<VolumeStatus>> {
         self.refresh_catalog()?;
         let mut all: Vec<VolumeStatus> =
-            self.catalog.volumes.iter().cloned().map(Into::into).collect();
+            self.catalog.volumes.iter().cloned().map(VolumeStatus::of).collect();
         all.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(all)
     }
@@ -204,6 +202,16 @@ pub struct Volume<'a> {
     progress: Box<dyn FnMut(VolumeProgress) + Send + 'a>,
 }
 
+impl fmt::Debug for Volume<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Volume")
+            .field("name", &self.shape.name)
+            .field("blocks", &self.blocks())
+            .field("block_size", &self.block_size())
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> Volume<'a> {
     /// Calls `progress` again and again while the blocks get fresh positions.
     #[must_use]
@@ -258,7 +266,12 @@ impl<'a> Volume<'a> {
             return Err(self.out_of_range(*blocks.end()).into());
         }
         loop {
-            let grant = Grant::new(&self.shape.name, padded(user)?, permission, blocks.clone());
+            let grant = Grant::new(
+                &self.shape.name,
+                padded(user)?,
+                permission.in_transit(),
+                blocks.clone(),
+            );
             // The engine leaves the name out of its failures, whose length the host sees.
             let reply = self.store.link.call(message::Request::Volume(Request::Grant(grant)));
             match reply.map_err(|failure| failure.at(format_args!("grant to {user:?}")))? {

@@ -40,6 +40,9 @@ use arguments::Arguments;
 pub use control::{Control, Objects, control};
 pub use script::{Statements, Text, is_complete, split};
 
+/// The most bytes in the text of a statement.
+pub const MAX_STATEMENT_BYTES: usize = 32 << 20;
+
 /// A statement that is ready for the engine.
 #[non_exhaustive]
 pub struct Planned {

@@ -36,7 +36,6 @@ impl<'a> Text<'a> {
     }
 
     /// The same text, with the types that [`describe`](crate::describe) gave its parameters.
-    #[doc(hidden)]
     #[must_use]
     pub fn prepared(self, types: &'a [Type]) -> Self {
         Self { types, ..self }

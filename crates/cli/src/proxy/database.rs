@@ -95,7 +95,8 @@ impl Database {
         command: &Command,
         types: &[Option<Type>],
     ) -> Result<(&mut Store, Prepared)> {
-        self.catalog.prepare(&command.text, types, self.store.tables()?, &self.settings)
+        let tables = oubliette::internal::tables(&mut self.store)?;
+        self.catalog.prepare(&command.text, types, tables, &self.settings)
     }
 }
 

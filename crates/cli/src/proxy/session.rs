@@ -40,7 +40,7 @@ impl<'w, 'c> Session<'w, 'c> {
                 self.database.store.execute(&statement, &[])?;
             }
         }
-        self.database.store.keep_settings();
+        oubliette::internal::keep_settings(&mut self.database.store);
         self.database.settings.settle();
         self.database.settings.report(self.wire)
     }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use bytes::{BufMut, BytesMut};
+use oubliette::internal::type_of;
 use oubliette::{Date, Decimal, Timestamp, Value};
 use oubliette_protocol::limits::{MAX_PRECISION, MAX_TEXT_WIDTH};
 use oubliette_protocol::{Failure, Result, SqlState, Type};
@@ -82,11 +83,11 @@ impl Oid {
 
     /// The type of a parameter that is declared with this OID, unless the store is to infer it.
     pub fn parameter_type(self) -> Option<oubliette::Type> {
-        self.ty().map(Into::into)
+        self.ty().map(type_of)
     }
 
     pub fn of_parameter(ty: oubliette::Type) -> Self {
-        TYPES.iter().find(|known| ty == known.ty.into()).unwrap_or(&TYPES[0]).oid
+        TYPES.iter().find(|known| ty == type_of(known.ty)).unwrap_or(&TYPES[0]).oid
     }
 
     pub fn ty(self) -> Option<Type> {

@@ -1,4 +1,5 @@
 use std::collections::HashSet;
+use std::fmt;
 use std::io::Read;
 
 use oubliette_protocol::documents::{Action, KEYWORD_HASH, KEYWORD_ROW};
@@ -32,6 +33,14 @@ pub struct Addition<'a> {
 enum Way<'a> {
     Streamed(Box<Outgoing<'a>>),
     Held(Documents<'a>),
+}
+
+impl fmt::Debug for Addition<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Addition")
+            .field("documents", &self.bundle.documents.len())
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Addition<'a> {
@@ -85,7 +94,18 @@ struct Document {
     contents: Option<Vec<u8>>,
 }
 
+impl fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bundle").field("documents", &self.documents.len()).finish_non_exhaustive()
+    }
+}
+
 impl Bundle {
+    /// A bundle of no documents.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// As [`Addition::add`]. It also fails once the bundle holds over 2 GiB.
     pub fn add(&mut self, name: &str, mut contents: impl Read) -> Result<()> {
         Ok(self.read(name, &mut contents, None)?)

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::error::file_failure;
 
 /// A folder for fetched documents, outside which nothing is written.
+#[derive(Clone, Debug)]
 pub struct DocumentFolder(PathBuf);
 
 impl DocumentFolder {

@@ -2,26 +2,28 @@
 
 mod add;
 mod folder;
+mod layout;
 mod query;
 mod receive;
 mod send;
 mod text;
 
+use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use oubliette_protocol::documents::{self, Action, MAX_NAME, MAX_PAD, Request};
+use oubliette_protocol::documents::{Action, MAX_NAME, MAX_PAD, Request};
 use oubliette_protocol::{Failure, SqlState};
 
 pub use self::add::{Addition, Bundle};
 pub use self::folder::DocumentFolder;
+pub use self::layout::{DocumentLayout, DocumentStatus, OramScheme};
 use self::receive::Incoming;
 use self::send::{Outgoing, call};
 use crate::error::bad_argument;
 use crate::link::Link;
 use crate::users::padded;
 use crate::{Permission, Result, Store};
-pub use oubliette_protocol::documents::{Layout as DocumentLayout, OramScheme};
 
 impl Store {
     /// The store's documents.
@@ -57,31 +59,9 @@ pub struct Documents<'a> {
     pad: Option<u32>,
 }
 
-/// The sizes of a store's documents.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DocumentStatus {
-    /// How they are kept.
-    pub layout: DocumentLayout,
-    /// How many there are. The host knows only a rounded bound.
-    pub count: u64,
-    /// The host's bound on the blocks that they take.
-    pub blocks: u64,
-    /// How many blocks fit before the store next grows.
-    pub block_capacity: u64,
-    /// The host's bound on their distinct keywords.
-    pub keywords: u64,
-    /// How many keywords fit before the index next grows.
-    pub keyword_capacity: u64,
-}
-
-#[doc(hidden)]
-impl From<documents::Status> for DocumentStatus {
-    fn from(status: documents::Status) -> Self {
-        let documents::Status { layout, count, blocks, block_capacity, keywords, keyword_capacity } =
-            status;
-        let count = u64::from_le_bytes(*count.0);
-        Self { layout, count, blocks, block_capacity, keywords, keyword_capacity }
+impl fmt::Debug for Documents<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Documents").field("pad", &self.pad).finish_non_exhaustive()
     }
 }
 
@@ -104,7 +84,7 @@ impl Documents<'_> {
     /// # Leakage
     /// The layout.
     pub fn configure(&mut self, layout: DocumentLayout) -> Result<()> {
-        Ok(call(self.link, Request::Configure(layout)).map(drop)?)
+        Ok(call(self.link, Request::Configure(layout.in_transit())).map(drop)?)
     }
 
     /// Adds or replaces one document. See [`Addition`], which is far quicker for many.
@@ -156,7 +136,7 @@ impl Documents<'_> {
         }
         request.names(names.iter().map(|name| (*name, 0)))?;
         // The engine leaves the name out of its failures, whose length the host sees.
-        let answer = request.grant(padded(user)?, permission as u8).map_err(|failure| {
+        let answer = request.grant(padded(user)?, permission).map_err(|failure| {
             let unknown = failure.state == SqlState::UNDEFINED_OBJECT;
             if unknown { failure.at(format_args!("user {user:?}")) } else { failure }
         })?;

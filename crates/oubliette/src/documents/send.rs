@@ -14,6 +14,7 @@ use zeroize::Zeroizing;
 
 use super::check_name;
 use super::receive::Incoming;
+use crate::Permission;
 use crate::link::{Link, unexpected_reply};
 
 /// Batches are held back and sent in a rush, so that their pace does not show where the padding
@@ -104,8 +105,9 @@ impl<'a> Outgoing<'a> {
         Incoming::new(self.link, Request::Run { shape, order, rows }, self.pad.is_some())
     }
 
-    pub fn grant(mut self, user: UserName, permission: u8) -> Result<Incoming<'a>> {
-        let ((order, rows), permission) = (self.finish(Action::Get)?, [permission].into());
+    pub fn grant(mut self, user: UserName, permission: Permission) -> Result<Incoming<'a>> {
+        let (order, rows) = self.finish(Action::Get)?;
+        let permission = [permission.in_transit() as u8].into();
         Incoming::new(self.link, Request::Grant { user, permission, order, rows }, false)
     }
 

@@ -72,7 +72,8 @@ impl Transfer {
         match &self.direction {
             Direction::Out { query } => self.send(query, database, wire),
             Direction::In { table, columns } => {
-                let table = &find_table(database.store.tables()?, table)?.clone();
+                let tables = oubliette::internal::tables(&mut database.store)?;
+                let table = &find_table(tables, table)?.clone();
                 let columns = resolve(table, columns)?;
                 transaction.imply(&mut database.store)?;
                 transaction.note_write();

@@ -31,7 +31,7 @@ pub enum PlatformFlaw {
 }
 
 /// What a client accepts beyond a production enclave on a platform that is up to date.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
     pub simulated: bool,
     pub debug: bool,

@@ -1,6 +1,6 @@
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
@@ -31,6 +31,13 @@ impl Desk {
         desk
     }
 
+    /// A desk with copies of these files and folders of `folder`, and nothing else.
+    pub fn copy_of(folder: &Path, names: &[&str]) -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        names.iter().for_each(|name| copy_all(&folder.join(name), &desk.path(name)));
+        desk
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -45,8 +52,7 @@ impl Desk {
 
     /// Copies a store's directory over another.
     pub fn copy(&self, from: &str, to: &str) {
-        fs::create_dir_all(self.path(to)).unwrap();
-        fs::copy(self.path(from).join("store"), self.path(to).join("store")).unwrap();
+        copy_all(&self.path(from), &self.path(to));
     }
 
     /// `program`, set to run at this desk.
@@ -104,6 +110,16 @@ impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self { status: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+pub fn copy_all(from: &Path, to: &Path) {
+    if !from.is_dir() {
+        return fs::copy(from, to).map(drop).unwrap();
+    }
+    fs::create_dir_all(to).unwrap();
+    for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {
+        copy_all(&from.join(&name), &to.join(&name));
     }
 }
 

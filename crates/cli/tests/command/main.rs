@@ -7,6 +7,8 @@ mod everyday;
 mod files;
 mod harness;
 mod help;
+#[cfg(unix)]
+mod kills;
 mod mistakes;
 mod proxy;
 mod secrecy;

@@ -5,6 +5,7 @@
 mod documents;
 mod everyday;
 mod files;
+mod fixture;
 mod harness;
 mod help;
 #[cfg(unix)]

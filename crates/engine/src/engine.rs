@@ -107,7 +107,7 @@ impl Engine {
 
     /// Whether a failure has stopped the engine or its pager, so that the store must be reopened.
     pub fn is_broken(&self) -> bool {
-        self.broken || self.pager.usage().is_err()
+        self.check_usable().is_err()
     }
 
     /// Carries out one request. `custody` hears of each ORAM before it is first used.
@@ -176,6 +176,8 @@ impl Engine {
     }
 
     fn check_usable(&self) -> Result<()> {
+        // First, so that a forgery is reported as one, even if it was met where nothing can fail.
+        self.pager.check()?;
         if self.broken {
             let failure = Failure::new(SqlState::IO_ERROR, "the store stopped at an earlier error");
             return Err(failure.with_help("open it again; every acknowledged change is kept"));

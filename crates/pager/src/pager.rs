@@ -126,6 +126,11 @@ impl Pager {
         self.with(|store| store.descends_from(*position))
     }
 
+    /// Gives the failure that has stopped the pager, if one has. It does not use the device.
+    pub fn check(&self) -> Result<()> {
+        self.unpoisoned()?.check()
+    }
+
     /// How much room the store takes. Changes that are still in the cache do not count.
     pub fn usage(&self) -> Result<Usage> {
         self.with(Store::usage)
@@ -202,8 +207,15 @@ impl Pager {
 
     #[inline]
     pub(crate) fn with<R>(&self, operation: impl FnOnce(&mut Store) -> Result<R>) -> Result<R> {
-        let broken = |_| Error::Storage("the store broke down; open it again".into());
-        self.0.store.lock().map_err(broken)?.guard(operation)
+        self.unpoisoned()?.guard(operation)
+    }
+
+    #[inline]
+    fn unpoisoned(&self) -> Result<MutexGuard<'_, Store>> {
+        self.0
+            .store
+            .lock()
+            .map_err(|_| Error::Storage("the store broke down; open it again".into()))
     }
 
     /// For what is safe even after a failure.

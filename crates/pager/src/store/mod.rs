@@ -129,9 +129,7 @@ impl Store {
     /// Runs one public operation. One that fails halfway leaves a state that must not be used.
     #[inline]
     pub fn guard<R>(&mut self, operation: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        if let Some(failure) = &self.failure {
-            return Err(failure.clone());
-        }
+        self.check()?;
         let result = operation(self).and_then(|result| {
             if self.log.is_due_for_cleaning() {
                 self.clean(false)?;
@@ -142,6 +140,11 @@ impl Store {
             self.failure = Some(failure.clone());
         }
         result
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
     }
 
     pub fn create_scratch(&mut self, len: u64) -> Result<Handle> {

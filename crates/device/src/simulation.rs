@@ -15,8 +15,9 @@ pub struct SimulatedDevice(Arc<Mutex<Disk>>);
 #[derive(Default)]
 struct Disk {
     visible: Image,
-    durable: Image,
     unsynced: Vec<Change>,
+    /// Applied from last to first, these bring back the image of the last sync.
+    undo: Vec<Change>,
     steps: u64,
     crash_at: Option<u64>,
     crashed: bool,
@@ -84,8 +85,7 @@ impl SimulatedDevice {
     pub fn tamper(&self, change: impl FnOnce(&mut Vec<u8>)) {
         let mut disk = self.disk();
         change(&mut disk.visible.0);
-        disk.durable = disk.visible.clone();
-        disk.unsynced.clear();
+        disk.settle();
     }
 
     fn disk(&self) -> MutexGuard<'_, Disk> {
@@ -109,11 +109,10 @@ impl Device for SimulatedDevice {
         let mut disk = self.disk();
         disk.step()?;
         disk.alive()?;
-        if disk.ignores_sync {
-            return Ok(());
+        if !disk.ignores_sync {
+            disk.settle();
         }
-        let changes = std::mem::take(&mut disk.unsynced);
-        changes.iter().try_for_each(|change| change.apply(&mut disk.durable))
+        Ok(())
     }
 
     fn size(&mut self) -> Result<u64> {
@@ -158,9 +157,22 @@ impl Disk {
     }
 
     fn change(&mut self, change: Change) -> Result<()> {
+        let size = self.visible.size();
+        let (start, end) = match &change {
+            Change::Write(offset, bytes) => (*offset, offset.saturating_add(bytes.len() as u64)),
+            Change::Truncate(new_size) => (*new_size, size),
+        };
+        let (start, end) = (start.min(size), end.min(size));
+        let lost = self.visible.0[start as usize..end as usize].to_vec();
         change.apply(&mut self.visible)?;
+        self.undo.extend([Change::Write(start, lost), Change::Truncate(size)]);
         self.unsynced.push(change);
         Ok(())
+    }
+
+    fn settle(&mut self) {
+        self.unsynced.clear();
+        self.undo.clear();
     }
 
     fn write(&mut self, offset: u64, from: &[u8]) -> Result<()> {
@@ -177,6 +189,9 @@ impl Disk {
     }
 
     fn power_cut(&mut self) {
+        while let Some(undo) = self.undo.pop() {
+            undo.apply(&mut self.visible).expect("the image once had these bytes");
+        }
         let mut changes = std::mem::take(&mut self.unsynced);
         while !changes.is_empty() {
             let change = changes.swap_remove(self.dice.below(changes.len() as u64) as usize);
@@ -184,10 +199,9 @@ impl Disk {
             let _ = match (self.dice.below(3), change) {
                 (0, _) => Ok(()),
                 (1, Change::Write(offset, bytes)) => self.tear(offset, &bytes),
-                (_, change) => change.apply(&mut self.durable),
+                (_, change) => change.apply(&mut self.visible),
             };
         }
-        self.visible = self.durable.clone();
     }
 
     /// Each sector is written, left alone, or filled with noise, beyond the write's own ends too.
@@ -196,10 +210,10 @@ impl Disk {
             let within = offset % SECTOR;
             let (piece, rest) = bytes.split_at(bytes.len().min((SECTOR - within) as usize));
             match self.dice.below(3) {
-                0 => self.durable.write(offset, piece)?,
+                0 => self.visible.write(offset, piece)?,
                 1 => {
                     let noise: Vec<u8> = (0..SECTOR).map(|_| self.dice.below(256) as u8).collect();
-                    self.durable.write(offset - within, &noise)?;
+                    self.visible.write(offset - within, &noise)?;
                 }
                 _ => {}
             }

@@ -48,6 +48,8 @@ mod permission;
 mod prepared;
 mod remote;
 mod rows;
+#[cfg(test)]
+mod simulation;
 mod statement;
 mod status;
 mod store;

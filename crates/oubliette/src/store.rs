@@ -31,7 +31,7 @@ pub struct Store {
     /// What `RESET` comes back to.
     pub(crate) default_settings: Settings,
     pub(crate) transaction: Option<Transaction>,
-    closed: bool,
+    pub(crate) closed: bool,
 }
 
 impl fmt::Debug for Store {

@@ -1,0 +1,150 @@
+//! The machine under a simulated store: a disk that fails, and a host that watches.
+
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use oubliette_device::simulation::SimulatedDevice;
+use oubliette_device::{self as device, Device, FileDevice};
+use oubliette_pager::Pager;
+use oubliette_primitives::Random;
+use oubliette_testkit::TEST;
+
+use super::seen::Seen;
+use crate::machine::Machine;
+
+/// Where the two headers lie.
+pub const HEADERS: Range<u64> = 4096..3 * 4096;
+
+/// A clone is another handle to it.
+#[derive(Clone)]
+pub struct Host(Arc<Mutex<State>>);
+
+pub struct State {
+    pub disk: SimulatedDevice,
+    random: Random,
+    /// The process is being killed, so that nothing more of it reaches the disk.
+    pub deaf: bool,
+    /// The disk works again straight after its next failure.
+    pub recovers: bool,
+    /// The disk has failed, or was full, in this life of the process.
+    pub failed: bool,
+    pub header_writes: u64,
+    /// All that was read or written.
+    pub touched: Vec<Range<u64>>,
+    /// The writes that are yet to be looked through, joined where one continues another.
+    stretches: Vec<Vec<u8>>,
+    stretch_ending_at: HashMap<u64, usize>,
+    /// Each disk that the host has made up.
+    pub forgeries: Vec<Vec<u8>>,
+    pub seen: Seen,
+    earlier: Arc<Seen>,
+    pub showed_a_path_again: bool,
+}
+
+impl Host {
+    pub fn new(disk: SimulatedDevice, random: Random, earlier: Arc<Seen>) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            disk,
+            random,
+            deaf: false,
+            recovers: false,
+            failed: false,
+            header_writes: 0,
+            touched: Vec::new(),
+            stretches: Vec::new(),
+            stretch_ending_at: HashMap::new(),
+            forgeries: Vec::new(),
+            seen: Seen::default(),
+            earlier,
+            showed_a_path_again: false,
+        })))
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// Panics if what was written since the last call reuses a nonce.
+    pub fn check_nonces(&mut self) {
+        self.stretch_ending_at.clear();
+        for stretch in self.stretches.drain(..) {
+            self.seen.note_records(&stretch, &self.earlier, &self.forgeries);
+        }
+    }
+
+    fn note_write(&mut self, offset: u64, bytes: &[u8]) {
+        let end = offset + bytes.len() as u64;
+        self.touched.push(offset..end);
+        self.header_writes += u64::from(HEADERS.contains(&offset));
+        let stretch = self.stretch_ending_at.remove(&offset).unwrap_or_else(|| {
+            self.stretches.push(Vec::new());
+            self.stretches.len() - 1
+        });
+        self.stretches[stretch].extend_from_slice(bytes);
+        self.stretch_ending_at.insert(end, stretch);
+    }
+
+    fn call<T>(&mut self, call: impl FnOnce(&mut Self) -> device::Result<T>) -> device::Result<T> {
+        if self.deaf {
+            return Err(io::Error::other("the process was killed").into());
+        }
+        let outcome = call(self);
+        self.failed |= self.disk.has_crashed() || matches!(outcome, Err(device::Error::Full));
+        if self.recovers && self.disk.has_crashed() {
+            self.disk.restart();
+        }
+        outcome
+    }
+}
+
+impl Machine for Host {
+    fn random(&self) -> oubliette_protocol::Result<Random> {
+        Ok(Random::new(&mut self.state().random))
+    }
+
+    fn disk(&self, _: FileDevice) -> Box<dyn Device> {
+        Box::new(self.clone())
+    }
+
+    fn opened(&self, pager: &Pager) {
+        let host = self.clone();
+        pager.watch(move |block, leaf| {
+            let (path, state) =
+                ((block.declassify(TEST), leaf.declassify(TEST)), &mut *host.state());
+            state.showed_a_path_again |=
+                !state.seen.paths.insert(path) || state.earlier.paths.contains(&path);
+        });
+    }
+}
+
+impl Device for Host {
+    fn read(&mut self, batch: &mut [(u64, &mut [u8])]) -> device::Result<()> {
+        self.state().call(|state| {
+            state.touched.extend(batch.iter().map(|(at, into)| *at..at + into.len() as u64));
+            state.disk.read(batch)
+        })
+    }
+
+    fn write(&mut self, batch: &[(u64, &[u8])]) -> device::Result<()> {
+        self.state().call(|state| {
+            batch.iter().for_each(|(offset, bytes)| state.note_write(*offset, bytes));
+            state.disk.write(batch)
+        })
+    }
+
+    fn sync(&mut self) -> device::Result<()> {
+        self.state().call(|state| state.disk.sync())
+    }
+
+    fn size(&mut self) -> device::Result<u64> {
+        self.state().call(|state| state.disk.size())
+    }
+
+    fn truncate(&mut self, size: u64) -> device::Result<()> {
+        self.state().call(|state| state.disk.truncate(size))
+    }
+}

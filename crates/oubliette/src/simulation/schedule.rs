@@ -1,0 +1,285 @@
+//! One or two lives of a process that each meet a fault, and a last one that must find all well.
+
+use std::collections::BTreeMap;
+
+use oubliette_device::Device;
+
+use super::dice::{Dice, Purpose};
+use super::history::History;
+use super::lies::Lie;
+use super::model::Model;
+use super::user::User;
+use super::workload::Kind;
+use crate::{Error, ErrorKind, Result};
+
+/// How often each thing happened.
+pub type Tally = BTreeMap<String, u64>;
+
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    pub seed: u64,
+    /// In place of the seed's first life: one action, of the kind that the seed names, and a clean
+    /// stop, which crash at this write, sync or truncation.
+    pub crash_at: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    /// After so many more steps of the disk, or else before the stop.
+    Crash(u64),
+    /// One step fails, and the process lives.
+    Hiccup(u64),
+    /// The disk has room for so many more bytes.
+    Full(u64),
+    Lie(Lie),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    Open,
+    /// A check straight after opening, which must find any lie that matters.
+    Verify,
+    Survey,
+    Act(Kind),
+    Strike(Fault),
+    Close,
+}
+
+/// What the host can go back to, as long as no commit has built on its lie.
+struct Truth {
+    image: Vec<u8>,
+    header_writes: u64,
+    possible: Vec<Model>,
+    /// The lie is a whole store, which is as good as the truth if it opens.
+    is_whole_store: bool,
+}
+
+pub struct Run<'a> {
+    history: &'a History,
+    pub user: User<'a>,
+    /// The disk at the last clean stop, if that is later than the history's.
+    last_stop: Option<Vec<u8>>,
+    truth: Option<Truth>,
+    pub tally: Tally,
+    /// Whether the first life came to its end with no failure of the disk.
+    pub was_spared: bool,
+}
+
+impl Schedule {
+    /// Panics if a promise is broken.
+    pub fn run(self, history: &History) -> Run<'_> {
+        let run = self.run_with(history, Purpose::Keys);
+        // Two of a schedule's leaves agree by chance about once in 10,000, but not under new keys too.
+        if run.user.host.state().showed_a_path_again {
+            let again = self.run_with(history, Purpose::OtherKeys);
+            assert!(!again.user.host.state().showed_a_path_again, "a path was shown again");
+        }
+        run
+    }
+
+    fn run_with(self, history: &History, keys: Purpose) -> Run<'_> {
+        let user =
+            history.resume(Dice::new(Purpose::Schedule, self.seed), Dice::new(keys, self.seed));
+        let (last_stop, truth, tally, was_spared) = Default::default();
+        let mut run = Run { history, user, last_stop, truth, tally, was_spared };
+        if let Some(step) = self.crash_at {
+            let kind = Kind::ALL[self.seed as usize % Kind::ALL.len()];
+            run.live(&[
+                Stage::Strike(Fault::Crash(step)),
+                Stage::Open,
+                Stage::Act(kind),
+                Stage::Close,
+            ]);
+        } else {
+            run.live_badly(&[Stage::Open]);
+            if run.user.dice.one_in(4) {
+                run.live_badly(&[Stage::Open, Stage::Survey]);
+            }
+        }
+        run.live_well();
+        let state = run.user.host.state();
+        let seen = [("nonces", state.seen.records.len()), ("paths", state.seen.paths.len())];
+        drop(state);
+        run.tally.extend(seen.map(|(what, count)| (format!("{what} compared"), count as u64)));
+        run
+    }
+}
+
+impl Run<'_> {
+    fn live_badly(&mut self, start: &[Stage]) {
+        let dice = &mut self.user.dice;
+        let mut stages = start.to_vec();
+        stages.extend((0..=dice.below(4)).map(|_| Stage::Act(Kind::draw(dice))));
+        let fault = match dice.below(10) {
+            0..4 => Fault::Crash(dice.scaled(5)),
+            4 => Fault::Hiccup(dice.scaled(4)),
+            5 => Fault::Full(dice.scaled(17)),
+            _ => Fault::Lie(dice.pick(Lie::ALL)),
+        };
+        stages.insert(dice.below(stages.len() as u64) as usize, Stage::Strike(fault));
+        if !matches!(fault, Fault::Crash(_)) || dice.one_in(2) {
+            stages.push(Stage::Close);
+        }
+        self.live(&stages);
+    }
+
+    /// The store must hold what it should and take more, unless the host has damaged it for good.
+    fn live_well(&mut self) {
+        let write = self.user.dice.pick([Kind::Insert, Kind::AddDocuments, Kind::WriteBlock]);
+        let mut stages = vec![Stage::Open, Stage::Survey, Stage::Act(write), Stage::Close];
+        if self.user.dice.one_in(4) {
+            stages.insert(1, Stage::Verify);
+        }
+        let mut ended_well = self.live(&stages);
+        if !ended_well && self.truth.is_none() {
+            ended_well = self.live(&stages);
+        }
+        self.count(if ended_well { "stores whole at the end" } else { "stores refused for good" });
+    }
+
+    /// One life of the process, and what the host does after it. Tells whether it met no error.
+    fn live(&mut self, stages: &[Stage]) -> bool {
+        let (mut fault, mut outcome) = (None, Ok(()));
+        for stage in stages {
+            if let Stage::Strike(strike) = stage {
+                fault = Some(*strike);
+            }
+            outcome = self.enter(*stage).inspect_err(|error| self.judge(error, *stage));
+            if outcome.is_err() || self.user.host.state().failed {
+                break;
+            }
+        }
+        let failed = self.user.host.state().failed;
+        self.was_spared |= fault.is_some() && !failed;
+        match fault {
+            Some(Fault::Crash(_)) if failed => self.count("crashes at a write or sync"),
+            Some(Fault::Hiccup(_)) if failed => self.count("passing I/O errors"),
+            Some(Fault::Full(_)) if failed => self.count("full disks"),
+            _ => {}
+        }
+        if matches!(fault, Some(Fault::Crash(_))) || self.user.dice.one_in(2) {
+            self.user.kill();
+        } else {
+            // The store has stopped at its error, or else has nothing to lose here.
+            let _ = self.user.close().inspect_err(|error| {
+                assert!(outcome.is_err() || failed, "closing failed for no cause: {error}");
+            });
+        }
+        self.clear_up(fault.is_some(), outcome.as_ref().err());
+        outcome.is_ok()
+    }
+
+    fn enter(&mut self, stage: Stage) -> Result<()> {
+        match stage {
+            Stage::Open => {
+                self.user.open()?;
+                self.truth.take_if(|truth| truth.is_whole_store);
+            }
+            Stage::Verify => {
+                self.user.store().verify()?;
+                self.truth = None;
+            }
+            Stage::Survey => {
+                let was_in_doubt = self.user.possible.len() > 1;
+                match self.user.survey()? {
+                    true => self.count("unacknowledged writes found whole"),
+                    false if was_in_doubt => self.count("unacknowledged actions found absent"),
+                    false => {}
+                }
+            }
+            Stage::Act(kind) => {
+                self.user.act(kind)?;
+                if kind == Kind::Reopen && self.truth.is_none() {
+                    self.last_stop = Some(self.user.host.state().disk.snapshot());
+                }
+            }
+            Stage::Strike(fault) => self.strike(fault),
+            Stage::Close => self.user.close()?,
+        }
+        Ok(())
+    }
+
+    fn strike(&mut self, fault: Fault) {
+        let mut disk = self.user.host.state().disk.clone();
+        match fault {
+            Fault::Crash(steps) => disk.crash_after(steps),
+            Fault::Hiccup(steps) => {
+                disk.crash_after(steps);
+                self.user.host.state().recovers = true;
+            }
+            Fault::Full(room) => {
+                let size = disk.size().unwrap();
+                disk.set_capacity(Some(size + room));
+            }
+            Fault::Lie(lie) => {
+                let history = self.history;
+                let older = self.user.dice.any(history.older.iter().chain([&history.image]));
+                self.lie(lie, older.unwrap());
+            }
+        }
+    }
+
+    fn lie(&mut self, lie: Lie, older: &[u8]) {
+        let is_whole_store = matches!(lie, Lie::ReplayStore) && !self.user.is_open();
+        let state = &mut *self.user.host.state();
+        let truth = self.truth.get_or_insert_with(|| Truth {
+            image: state.disk.snapshot(),
+            header_writes: state.header_writes,
+            possible: self.user.possible.clone(),
+            is_whole_store,
+        });
+        truth.is_whole_store &= is_whole_store;
+        let busy = [&self.history.busy[..], &state.touched[..]].concat();
+        state.disk.tamper(|image| lie.tell(image, older, &busy, &mut self.user.dice));
+        if !matches!(lie, Lie::ReplayStore | Lie::Truncate) {
+            state.forgeries.push(state.disk.snapshot());
+        }
+        *self.tally.entry(format!("lies: {lie:?}")).or_default() += 1;
+    }
+
+    /// An error needs a cause, and must blame the host if and only if it lied.
+    fn judge(&self, error: &Error, stage: Stage) {
+        let has_cause = match error.kind() {
+            ErrorKind::Untrusted => self.truth.is_some(),
+            _ => self.user.host.state().failed,
+        };
+        assert!(has_cause, "{stage:?} failed for no cause: {error}");
+    }
+
+    /// Mends the disk for the next life, but may first cut its power or drop its writes.
+    fn clear_up(&mut self, was_faulty: bool, error: Option<&Error>) {
+        let disk = {
+            let mut state = self.user.host.state();
+            state.check_nonces();
+            (state.failed, state.recovers) = (false, false);
+            state.disk.clone()
+        };
+        disk.restart();
+        disk.set_capacity(None);
+        if error.is_some_and(|error| error.kind() == ErrorKind::Untrusted) {
+            self.count("lies refused");
+            let header_writes = self.user.host.state().header_writes;
+            if let Some(truth) = self.truth.take_if(|truth| truth.header_writes == header_writes) {
+                disk.tamper(|image| *image = truth.image);
+                self.user.possible = truth.possible;
+            }
+        } else if was_faulty {
+            match self.user.dice.below(5) {
+                0 => {}
+                1 => {
+                    let last_stop = self.last_stop.clone();
+                    self.lie(Lie::ReplayStore, last_stop.as_ref().unwrap_or(&self.history.image));
+                    self.count("returns to the last clean stop");
+                }
+                _ => {
+                    disk.power_cut();
+                    self.count("power cuts");
+                }
+            }
+        }
+    }
+
+    fn count(&mut self, what: &str) {
+        *self.tally.entry(what.into()).or_default() += 1;
+    }
+}

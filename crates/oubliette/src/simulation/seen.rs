@@ -1,0 +1,51 @@
+//! What the host has been shown, of which nothing may come twice.
+
+use std::collections::{HashMap, HashSet};
+
+/// A record starts with a salt and a number, of which this many bytes are not the number's zeros.
+const NONCE: usize = 18;
+
+#[derive(Default)]
+pub struct Seen {
+    /// The ciphertext that followed each nonce.
+    pub records: HashMap<[u8; 16], Vec<u8>>,
+    /// Each block's number, with the 31 random bits of the leaf at which it was sought.
+    pub paths: HashSet<(u32, u32)>,
+}
+
+impl Seen {
+    /// Notes the records in a stretch of written bytes, and panics if a nonce is here or in
+    /// `earlier` with other ciphertext. The cleaner may copy a record, even one of `forgeries`.
+    ///
+    /// It needs no key and no help from the pager. A number below 65,536 ends in two zero bytes,
+    /// so the stretch is cut at those. A cut elsewhere only splits a record and its copies alike.
+    pub fn note_records(&mut self, stretch: &[u8], earlier: &Self, forgeries: &[Vec<u8>]) {
+        let pieces = pieces(stretch);
+        for pair in pieces.windows(2) {
+            let Some(nonce) = pair[0].last_chunk() else { continue };
+            let text = &pair[1][..pair[1].len().saturating_sub(NONCE)];
+            let Some(first) = self.records.get(nonce).or(earlier.records.get(nonce)) else {
+                self.records.insert(*nonce, text.to_vec());
+                continue;
+            };
+            let shared = &text[..text.len().min(first.len())];
+            let is_in = |image: &Vec<u8>| memchr::memmem::find(image, shared).is_some();
+            assert!(
+                first.starts_with(shared) || forgeries.iter().any(is_in),
+                "a key and nonce were used twice"
+            );
+        }
+    }
+}
+
+/// What lies between the runs of two or more zeros.
+fn pieces(mut bytes: &[u8]) -> Vec<&[u8]> {
+    let (mut pieces, zeros) = (Vec::new(), memchr::memmem::Finder::new(&[0, 0]));
+    while let Some(at) = zeros.find(bytes) {
+        pieces.push(&bytes[..at]);
+        bytes = &bytes[at..];
+        bytes = &bytes[bytes.iter().position(|byte| *byte != 0).unwrap_or(bytes.len())..];
+    }
+    pieces.push(bytes);
+    pieces
+}

@@ -198,6 +198,20 @@ pub struct IndexStatus {
 #[derive(Clone, Default)]
 pub struct Cells(Zeroizing<Vec<u8>>);
 
+impl Cells {
+    /// The bytes, to which `more` can then be added in place. A vector that grew by itself would
+    /// leave its old copy unwiped.
+    #[inline]
+    pub fn with_room(&mut self, more: usize) -> &mut Vec<u8> {
+        if self.0.capacity() - self.0.len() < more {
+            let mut larger = Vec::with_capacity((self.len() + more).max(2 * self.len()));
+            larger.extend_from_slice(self);
+            *self = larger.into();
+        }
+        &mut self.0
+    }
+}
+
 impl From<Vec<u8>> for Cells {
     fn from(bytes: Vec<u8>) -> Self {
         Self(Zeroizing::new(bytes))

@@ -49,16 +49,16 @@ pub(crate) fn of_column(
     ast::ColumnOptionDef { name, option }: &ast::ColumnOptionDef,
 ) -> Option<TableConstraint> {
     let (name, columns) = (name.clone(), vec![column.clone().into()]);
-    Some(match option.clone() {
+    Some(match option {
         ast::ColumnOption::PrimaryKey(key) => {
-            TableConstraint::PrimaryKey(ast::PrimaryKeyConstraint { name, columns, ..key })
+            TableConstraint::PrimaryKey(ast::PrimaryKeyConstraint { name, columns, ..key.clone() })
         }
         ast::ColumnOption::Unique(key) => {
-            TableConstraint::Unique(ast::UniqueConstraint { name, columns, ..key })
+            TableConstraint::Unique(ast::UniqueConstraint { name, columns, ..key.clone() })
         }
         ast::ColumnOption::ForeignKey(key) => {
             let columns = vec![column.clone()];
-            TableConstraint::ForeignKey(ast::ForeignKeyConstraint { name, columns, ..key })
+            TableConstraint::ForeignKey(ast::ForeignKeyConstraint { name, columns, ..key.clone() })
         }
         _ => return None,
     })

@@ -27,6 +27,7 @@ impl Planner<'_> {
     }
 
     fn create_table(&mut self, create: &ast::CreateTable) -> Result<Action> {
+        refuse(&[(create.query.is_some(), "CREATE TABLE AS")])?;
         let mut schema = TableSchema::new(object_name(&create.name)?, Vec::new());
         let mut constraints = Vec::new();
         for definition in &create.columns {
@@ -36,17 +37,17 @@ impl Planner<'_> {
                 .columns
                 .push(column.map_err(|failure| failure.at(format_args!("column {name:?}")))?);
         }
-        refuse_table_options(create)?;
         if let ast::CreateTableOptions::With(options) = &create.table_options {
             options.iter().try_for_each(|option| read_option(option, &mut schema))?;
         }
-        constraints.extend(create.constraints.iter().cloned());
+        let mut constraints = Vec::from_iter(constraints.iter().chain(&create.constraints));
         // A foreign key may refer to a key of its own table that is written after it.
         constraints.sort_by_key(|each| matches!(each, TableConstraint::ForeignKey(_)));
-        for each in &constraints {
+        for each in constraints {
             self.charge(schema.constraints.len())?;
             schema.constraints.push(constraint::read(each, &schema, self.tables)?);
         }
+        refuse_table_options(create)?;
         Ok(Action::CreateTable { schema, if_not_exists: create.if_not_exists })
     }
 
@@ -124,8 +125,9 @@ fn option_text(value: &ast::Expr) -> String {
     .unwrap_or_else(|| value.to_string())
 }
 
+/// This copies the columns, constraints and options, by a recursion that nothing checks. So it
+/// comes after they have been read, which shows that they are shallow.
 fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
-    refuse(&[(create.query.is_some(), "CREATE TABLE AS")])?;
     // The tree has some sixty other fields, so compare it with one that has none of them set.
     let options = match &create.table_options {
         with @ ast::CreateTableOptions::With(_) => with.clone(),

@@ -1,6 +1,7 @@
 //! `INSERT`.
 
 use oubliette_protocol::limits::MAX_PARAMETER_BYTES;
+use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Action, Column, Expr, Failure, Plan, Result, Source, SqlState};
 use oubliette_protocol::{DEFAULT_CELL, TableSchema, Value};
 use sqlparser::ast;
@@ -63,16 +64,18 @@ impl Planner<'_> {
 
     fn insert_rows(&mut self, target: &Target<'_>, rows: Vec<Vec<Given>>) -> Result<Source> {
         let count = rows.len();
-        if count.saturating_mul(target.table.row_width()) > MAX_PARAMETER_BYTES {
+        let bytes = count.saturating_mul(target.table.row_width());
+        if bytes > MAX_PARAMETER_BYTES {
             return Err(Failure::too_many_values());
         }
         let computes = rows.iter().flatten().any(|term| matches!(term, Some(Term::Computed(_))));
-        let (mut plans, mut cells) = (Vec::new(), Vec::new());
+        let (mut plans, mut cells) = (Vec::new(), Cells::default());
+        let out = cells.with_room(if computes { 0 } else { bytes });
         for (at, row) in rows.into_iter().enumerate() {
             let row = target.arrange(row)?;
             let done = match computes {
                 true => self.project(Plan::OneRow, row).map(|plan| plans.push(plan)),
-                false => row.into_iter().try_for_each(|(term, to)| encode(term, to, &mut cells)),
+                false => row.into_iter().try_for_each(|(term, to)| encode(term, to, out)),
             };
             done.map_err(|failure| match count {
                 1 => failure,
@@ -105,11 +108,11 @@ impl Planner<'_> {
 
     /// The expression that stores `given` in `column`.
     pub(crate) fn store(&mut self, given: Given, column: &Column) -> Result<Expr> {
-        let (start, default) = (self.parameters.cells.len(), given.is_none());
+        let default = given.is_none();
         let term = given.unwrap_or(Term::Literal(Literal::Null));
         let expr = self.assign(term, column.ty).map_err(|failure| in_column(failure, column))?;
-        if default && column.has_default {
-            self.parameters.cells[start] = DEFAULT_CELL;
+        if let (Expr::Parameter(at), true) = (&expr, default && column.has_default) {
+            self.parameters.cell_mut(*at)[0] = DEFAULT_CELL;
         }
         Ok(expr)
     }

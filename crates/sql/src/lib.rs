@@ -25,6 +25,7 @@ mod control;
 mod define;
 mod expr;
 mod insert;
+mod limits;
 mod names;
 mod parameters;
 mod parse;
@@ -38,17 +39,15 @@ use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, 
 
 use arguments::Arguments;
 pub use control::{Control, Objects, control};
+pub use limits::MAX_STATEMENT_BYTES;
 pub use script::{Statements, Text, is_complete, split};
-
-/// The most bytes in the text of a statement.
-pub const MAX_STATEMENT_BYTES: usize = 32 << 20;
 
 /// A statement that is ready for the engine.
 #[non_exhaustive]
 pub struct Planned {
     /// The public part.
     pub statement: Statement,
-    /// The secret part: the cells of the statement's parameters.
+    /// The secret part: the cells of the statement's parameters. Whoever takes them wipes them.
     pub parameters: Vec<u8>,
     /// The columns of the result. Only a query has any.
     pub columns: Vec<Column>,

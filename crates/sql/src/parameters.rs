@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use oubliette_protocol::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
+use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Expr, Failure, Range, Result, Type, Value};
 
 /// The parameters so far. Equal values are never shared, since sharing would show in the plan.
 #[derive(Default)]
 pub(crate) struct Parameters {
     pub(crate) types: Vec<Type>,
-    pub(crate) cells: Vec<u8>,
+    pub(crate) cells: Cells,
     starts: Vec<usize>,
     /// Those that stand for a subquery, and whose cells say nothing of their values.
     computed: BTreeSet<usize>,
@@ -25,7 +26,7 @@ impl Parameters {
         if start + ty.cell_width() > MAX_PARAMETER_BYTES {
             return Err(Failure::too_many_values());
         }
-        value.encode(ty, &mut self.cells)?;
+        value.encode(ty, self.cells.with_room(ty.cell_width()))?;
         self.starts.push(start);
         self.types.push(ty);
         Ok(self.types.len() - 1)
@@ -34,7 +35,7 @@ impl Parameters {
     /// Adds a parameter that is not NULL, from a payload that is cut or padded with zeros to fit.
     pub(crate) fn push_payload(&mut self, payload: &[u8], ty: Type) -> Result<usize> {
         let at = self.push(&Value::Null, ty)?;
-        let cell = &mut self.cells[self.starts[at]..];
+        let cell = self.cell_mut(at);
         let length = payload.len().min(ty.payload_width());
         cell[0] = 1;
         cell[1..=length].copy_from_slice(&payload[..length]);
@@ -52,10 +53,15 @@ impl Parameters {
         &self.cells[self.starts[at]..][..self.types[at].cell_width()]
     }
 
+    pub(crate) fn cell_mut(&mut self, at: usize) -> &mut [u8] {
+        &mut self.cells.with_room(0)[self.starts[at]..][..self.types[at].cell_width()]
+    }
+
     /// Gives parameter `to` the value of `from`, which has the same type.
     pub(crate) fn copy(&mut self, from: usize, to: usize) {
         let start = self.starts[from];
-        self.cells.copy_within(start..start + self.types[to].cell_width(), self.starts[to]);
+        let source = start..start + self.types[to].cell_width();
+        self.cells.with_room(0).copy_within(source, self.starts[to]);
     }
 
     /// Whether two expressions are the same, down to the values of their parameters.

@@ -9,15 +9,9 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use crate::Text;
+use crate::limits::stack_for;
 use crate::names::place;
 use crate::tokens::tokenize;
-
-/// The stack for planning a tree of [`MAX_DEPTH`] levels, in an unoptimised build.
-const BASE_STACK: usize = 1 << 20;
-/// The parser reads `a + b + c + ...` in a loop, into a tree as deep as the chain is long, and
-/// dropping that tree recurses. Each link takes at least one operator or keyword.
-const STACK_PER_LINK: usize = 256;
-const MAX_LINKS: usize = 1 << 20;
 
 /// Parses one statement, and lends its tree to `then` on a stack that is deep enough for it.
 pub(crate) fn with_statement<T>(
@@ -25,17 +19,8 @@ pub(crate) fn with_statement<T>(
     then: impl FnOnce(&ast::Statement) -> Result<T>,
 ) -> Result<T> {
     let tokens = tokenize(text)?;
-    let links = tokens.iter().filter(|token| may_link(&token.token)).count();
-    if links > MAX_LINKS {
-        return Err(Failure::too_complex());
-    }
-    let stack = BASE_STACK + links * STACK_PER_LINK;
+    let stack = stack_for(&tokens)?;
     stacker::maybe_grow(stack, stack, || then(&parse(tokens)?))
-}
-
-fn may_link(token: &Token) -> bool {
-    use Token::{Comma, LParen, Number, RParen, SingleQuotedString};
-    !matches!(token, Comma | LParen | RParen | Number(..) | SingleQuotedString(_))
 }
 
 fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {

@@ -5,12 +5,15 @@ use oubliette_protocol::{Action, Failure, Result, Statement, TableSchema};
 use sqlparser::ast;
 
 use crate::arguments::Arguments;
+use crate::limits::MAX_STEPS;
 use crate::parameters::Parameters;
 use crate::query::{Named, Subqueries, write_under};
 use crate::{Planned, Text, parse};
 
-/// The most joins and subqueries in a statement.
-const MAX_STEPS: usize = 256;
+/// The most names that may be compared, or bytes copied, beyond what the text's length accounts for.
+const MAX_EFFORT: usize = 1 << 26;
+/// The effort of bringing a column into scope.
+const SLOT_EFFORT: usize = 64;
 
 pub(crate) struct Planner<'a> {
     pub(crate) tables: &'a [TableSchema],
@@ -21,6 +24,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) arguments: &'a mut Arguments,
     depth: usize,
     nodes: usize,
+    effort: usize,
 }
 
 pub(crate) fn plan(
@@ -37,6 +41,7 @@ pub(crate) fn plan(
         arguments,
         depth: 0,
         nodes: 0,
+        effort: 0,
     };
     parse::with_statement(text, |statement| planner.statement(statement)).map_err(|failure| {
         match text.line() == 1 || failure.message.starts_with("line ") {
@@ -67,11 +72,12 @@ impl Planner<'_> {
             other => self.write_with_subqueries(other)?,
         };
         self.arguments.check_all_used()?;
-        let Parameters { types, cells, .. } = self.parameters;
+        let Parameters { types, mut cells, .. } = self.parameters;
         let statement = Statement { action, parameters: types, settings: Default::default() };
         let columns = statement.check(self.tables)?;
         let types = columns.iter().map(|column| column.ty).collect();
-        Ok(Planned { statement, parameters: cells, columns, types, shown_scales })
+        let parameters = std::mem::take(cells.with_room(0));
+        Ok(Planned { statement, parameters, columns, types, shown_scales })
     }
 
     /// Goes one level down the syntax tree. A failure ends the planning, so only success needs
@@ -95,5 +101,16 @@ impl Planner<'_> {
     pub(crate) fn charge(&mut self, nodes: usize) -> Result<()> {
         self.nodes += nodes;
         if self.nodes > MAX_NODES { Err(Failure::too_complex()) } else { Ok(()) }
+    }
+
+    /// Counts work that grows faster than the text, though it may leave nothing in the plan.
+    pub(crate) fn spend(&mut self, effort: usize) -> Result<()> {
+        self.effort = self.effort.saturating_add(effort);
+        if self.effort > MAX_EFFORT { Err(Failure::too_complex()) } else { Ok(()) }
+    }
+
+    /// Counts the making of so many slots.
+    pub(crate) fn spend_on_slots(&mut self, slots: usize) -> Result<()> {
+        self.spend(slots * SLOT_EFFORT)
     }
 }

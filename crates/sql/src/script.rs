@@ -35,6 +35,11 @@ impl<'a> Text<'a> {
         (&self.take(end).text[start..], self)
     }
 
+    /// Whether it has over `most` words, numbers, strings, signs, comments and spaces.
+    pub(crate) fn has_more_tokens_than(self, most: usize) -> bool {
+        pieces(self.text).nth(most).is_some()
+    }
+
     /// The same text, with the types that [`describe`](crate::describe) gave its parameters.
     #[must_use]
     pub fn prepared(self, types: &'a [Type]) -> Self {
@@ -134,7 +139,10 @@ fn pieces(text: &str) -> impl Iterator<Item = (usize, Piece)> {
             [b'e' | b'E', b'\'', ..] => (Piece::Code, escaped_length(rest.as_bytes())),
             [b'$', ..] => (Piece::Code, dollar_length(rest)),
             [first, ..] if first.is_ascii_whitespace() => (Piece::Blank, Some(1)),
-            [first, ..] if in_word(*first) && !first.is_ascii_digit() => {
+            [b'0'..=b'9', ..] => {
+                (Piece::Code, rest.bytes().position(|byte| !byte.is_ascii_digit()))
+            }
+            [first, ..] if in_word(*first) => {
                 (Piece::Code, rest.bytes().position(|byte| !in_word(byte) && byte != b'$'))
             }
             _ => (Piece::Code, Some(1)),

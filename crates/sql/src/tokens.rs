@@ -6,11 +6,13 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
 
 use crate::Text;
+use crate::limits::check_length;
 use crate::names::place;
 use crate::parse::syntax_error;
 
 /// The tokens other than blanks and comments, placed within the whole script.
 pub(crate) fn tokenize(text: Text<'_>) -> Result<Vec<TokenWithSpan>> {
+    check_length(text)?;
     let shift = |at: Location| Location {
         line: at.line + text.line() - 1,
         column: if at.line == 1 { at.column + text.column() - 1 } else { at.column },

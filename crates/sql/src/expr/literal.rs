@@ -97,6 +97,15 @@ impl Literal {
         Ok(Self::Constant(text.into(), ty))
     }
 
+    /// The bytes of text that a copy of the literal takes.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Integer(text) | Self::Decimal(text) | Self::String(text) => text.len(),
+            Self::Constant(value, _) => value.as_str().map_or(0, str::len),
+            Self::Null | Self::Open(_) => 0,
+        }
+    }
+
     /// What a cast to `TEXT` gives.
     pub(crate) fn to_text(&self) -> Result<Option<String>> {
         Ok(self.cast(Type::Varchar(MAX_TEXT_WIDTH))?.as_str().map(str::to_owned))

@@ -167,7 +167,8 @@ impl<'b, 'a> Binder<'b, 'a> {
         test?.negated_if(negated)
     }
 
-    fn column(&self, names: &[ast::Ident]) -> Result<Term> {
+    fn column(&mut self, names: &[ast::Ident]) -> Result<Term> {
+        self.planner.spend(self.slots.len())?;
         let at = resolve(self.slots, names)
             .map_err(|failure| self.planner.subqueries.explain(failure, names))?;
         Ok(Typed::column(at, &self.slots[at]).into())
@@ -187,7 +188,11 @@ impl<'b, 'a> Binder<'b, 'a> {
             }
             // It is a `CHAR`, whose last spaces do not count.
             V::NationalStringLiteral(text) => Literal::string(text.trim_end_matches(' '))?,
-            V::Placeholder(name) => self.planner.arguments.get(name)?,
+            V::Placeholder(name) => {
+                let argument = self.planner.arguments.get(name)?;
+                self.planner.spend(argument.bytes())?;
+                argument
+            }
             other => return Err(unsupported("the literal", other)),
         }))
     }

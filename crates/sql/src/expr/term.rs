@@ -228,10 +228,10 @@ impl Planner<'_> {
 
     /// A copy of `term`, for syntax that uses one operand twice.
     pub(crate) fn copy(&mut self, term: &Term) -> Result<Term> {
-        self.charge(match term {
-            Term::Computed(typed) => size(&typed.expr),
-            Term::Literal(_) => 1,
-        })?;
+        match term {
+            Term::Computed(typed) => self.charge(size(&typed.expr))?,
+            Term::Literal(literal) => self.charge(1).and(self.spend(literal.bytes()))?,
+        }
         Ok(term.clone())
     }
 }

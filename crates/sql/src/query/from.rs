@@ -63,6 +63,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Sources<'q>> {
         self.charge_step()?;
         let split = left.slots.len();
+        self.spend(split + right.slots.len())?;
         let mut slots = side_by_side(left.slots, right.slots)?;
         let conditions = match constraint {
             JoinConstraint::None => Vec::new(),
@@ -75,6 +76,7 @@ impl<'a> Planner<'a> {
             }
             JoinConstraint::UsingAlias(..) => return Err(Failure::unsupported("USING ... AS")),
             JoinConstraint::Natural => {
+                self.spend(split * (slots.len() - split))?;
                 let names = shared_names(&slots[..split], &slots[split..]);
                 self.using(&mut slots, split, &names, kept)?
             }
@@ -90,6 +92,7 @@ impl<'a> Planner<'a> {
         names: &[ast::Ident],
         kept: Kept,
     ) -> Result<Vec<Expr>> {
+        self.spend(names.len() * slots.len())?;
         slots.iter_mut().for_each(|slot| slot.rank = slot.rank.map(|rank| rank + names.len()));
         let mut conditions = Vec::new();
         for (rank, name) in names.iter().enumerate() {
@@ -157,6 +160,7 @@ impl<'a> Planner<'a> {
             }
             other => return Err(unsupported("in FROM,", other)),
         };
+        self.spend_on_slots(relation.slots.len())?;
         if let Some(alias) = alias {
             rename(&mut relation.slots, alias)?;
         }

@@ -20,7 +20,7 @@ pub(super) fn add_dependents(keys: &mut Vec<Expr>, slots: &[Slot<'_>], expr: &mu
     });
 }
 
-/// The output of a [`Plan::Aggregate`] over `slots`.
+/// The output of a [`Plan::Aggregate`](oubliette_protocol::Plan::Aggregate) over `slots`.
 pub(super) struct Groups<'g> {
     pub(super) slots: &'g [Slot<'g>],
     pub(super) keys: &'g [Expr],

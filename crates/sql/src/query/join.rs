@@ -10,6 +10,8 @@ use super::walk::{conjuncts, pick, reads_only, renumbered};
 use crate::planner::Planner;
 
 const EQUAL: Function = Function::Compare(Comparison::Equal);
+/// How many equalities of one arm of an OR are looked for in the others.
+const MOST_SHARED: usize = 64;
 
 /// Those combinations of one row from each factor that meet every condition. Columns are numbered
 /// through the factors in the order in which they were written.
@@ -97,6 +99,7 @@ impl Planner<'_> {
         }
         let (mut plan, mut placed) = (None, 0);
         while !factors.is_empty() {
+            self.spend(factors.len() * conditions.len())?;
             let is_placed = |at: usize| places[at].is_some();
             let tied = factors.iter().position(|(columns, _)| {
                 let is_new = |at| columns.contains(&at);
@@ -220,7 +223,7 @@ fn add_shared_equalities(conditions: &mut Vec<Expr>) {
         let Expr::Call(Function::Or, arms) = condition else { continue };
         let equalities = arms.iter().take(1).flat_map(parts).filter(|part| is_plain_equality(part));
         let in_all = |part: &&Expr| arms.iter().all(|arm| parts(arm).contains(part));
-        shared.extend(equalities.filter(in_all).cloned());
+        shared.extend(equalities.take(MOST_SHARED).filter(in_all).cloned());
     }
     conditions.extend(shared);
 }

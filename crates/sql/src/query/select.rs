@@ -46,6 +46,7 @@ impl<'a> Planner<'a> {
         for item in items {
             output.add(&mut binder, &slots, item, targets)?;
         }
+        binder.planner.spend_on_slots(output.slots.len())?;
         let mut having = having.map(|having| binder.condition(having, "HAVING")).transpose()?;
         let order = order.iter().map(|key| output.sort_key(&mut binder, key));
         let order = order.collect::<Result<Vec<_>>>()?;
@@ -78,6 +79,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Relation<'q>> {
         let output = Output { exprs: (0..slots.len()).map(Expr::Column).collect(), slots };
         let mut binder = Binder::new(self, &output.slots, "ORDER BY");
+        binder.planner.spend(order.len() * output.slots.len())?;
         let keys = order.iter().map(|key| {
             let (expr, descending, nulls_first) = syntax::sort_key(key)?;
             let Some(column) = output.reference(&binder, expr, "ORDER BY")? else {
@@ -188,6 +190,7 @@ impl<'q> Output<'q> {
     }
 
     fn sort_key(&mut self, binder: &mut Binder<'_, '_>, key: &ast::OrderByExpr) -> Result<SortKey> {
+        binder.planner.spend(self.exprs.len())?;
         let (expr, descending, nulls_first) = syntax::sort_key(key)?;
         let column = match self.reference(binder, expr, "ORDER BY")? {
             Some(column) => column,
@@ -206,6 +209,7 @@ impl<'q> Output<'q> {
     fn group_keys(&self, binder: &mut Binder<'_, '_>, group: &[ast::Expr]) -> Result<Vec<Expr>> {
         let mut keys = Vec::new();
         for expr in group {
+            binder.planner.spend(binder.slots.len() + self.exprs.len() + keys.len())?;
             let is_input = matches!(without_parentheses(expr), ast::Expr::Identifier(ident)
                 if fold(ident).is_ok_and(|name| binder.slots.iter().any(|slot| slot.name == name)));
             let selected = if is_input { None } else { self.reference(binder, expr, "GROUP BY")? };
@@ -249,7 +253,7 @@ impl<'q> Output<'q> {
     }
 }
 
-fn push_column(columns: &mut Vec<Expr>, expr: Expr) -> Result<usize> {
+pub(super) fn push_column(columns: &mut Vec<Expr>, expr: Expr) -> Result<usize> {
     if columns.len() == MAX_COLUMNS {
         let message = format!("a query may have at most {MAX_COLUMNS} columns");
         return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));

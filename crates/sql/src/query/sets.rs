@@ -4,6 +4,7 @@ use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Failure, Function, 
 use oubliette_protocol::{SqlState, Type};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
+use super::select::push_column;
 use super::walk::pick;
 use super::{Relation, Slot};
 use crate::expr::{Binder, Term, Typed};
@@ -86,7 +87,7 @@ impl<'a> Planner<'a> {
                 let term = Binder::new(self, &[], "VALUES").bind(expr)?;
                 let untyped = term.untyped();
                 let Typed { expr, ty, shown } = self.settle(term)?;
-                columns.push(expr);
+                push_column(&mut columns, expr)?;
                 let name = format!("column{number}").into();
                 slots.push(Slot { untyped, ..Slot::new(name, ty, shown) });
             }

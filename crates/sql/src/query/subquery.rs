@@ -118,6 +118,7 @@ impl Binder<'_, '_> {
 
     fn subquery(&mut self, query: &ast::Query) -> Result<(Plan, Vec<Typed>)> {
         self.planner.charge_step()?;
+        self.planner.spend(self.slots.len())?;
         self.planner.subqueries.outer.push(self.slots.iter().map(Slot::to_static).collect());
         let Relation { plan, slots } = self.planner.query(query, &[])?;
         self.planner.subqueries.outer.pop();

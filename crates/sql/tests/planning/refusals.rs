@@ -2,9 +2,9 @@ use oubliette_protocol::{Failure, SqlState};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 
-use crate::{plan, plan_with};
+use crate::plan_with;
 
-fn failure(sql: &str) -> Failure {
+pub fn failure(sql: &str) -> Failure {
     plan_with(sql, &[]).err().unwrap_or_else(|| panic!("{sql:.200} was accepted"))
 }
 
@@ -123,49 +123,6 @@ fn an_error_names_the_cause_the_place_and_a_near_name() {
         assert_eq!((&*failure.message, failure.help.as_deref()), (message, help));
     }
     assert!(plan_with("SELECT $1", &[1.into(), 2.into()]).is_err());
-}
-
-#[test]
-fn deep_or_long_statements_do_not_overflow_a_small_stack() {
-    let nested = |open: &str, core: &str, close: &str, depth: usize| {
-        format!("SELECT {}{core}{} FROM t", open.repeat(depth), close.repeat(depth))
-    };
-    let check = move || {
-        plan(&nested("", "flag", " OR x = 1", 5_000));
-        plan(&nested("ABS(", "x", ")", 90));
-        plan(&nested("* FROM (SELECT ", "x FROM t", ") u", 30).replace("u FROM t", "u"));
-        for sql in [
-            nested("(", "x", ")", 10_000),
-            nested("- ", "x", "", 10_000),
-            nested("NOT ", "flag", "", 10_000),
-            nested("CASE WHEN flag THEN ", "x", " END", 1_000),
-            nested("* FROM (SELECT ", "1", ") u", 10_000),
-            nested("", "x", " + 1", 50_000),
-            nested("", "x", "::int", 50_000),
-            nested("", "x", " IS NULL", 50_000),
-            nested("", "1, 2", " UNION SELECT 1, 2", 20_000),
-            nested("", "1 FROM t", " LEFT JOIN (SELECT 1) ON true", 20_000),
-            nested("", "1 FROM t", " LEFT JOIN (SELECT 1) ON true", 250),
-            nested("", "1 FROM t", " RIGHT JOIN (SELECT 1) ON true", 250),
-            nested("", "1, 2", " EXCEPT SELECT 1, 2 UNION SELECT 1, 2", 10_000),
-            nested("", "CONCAT(s", ", s", 20_000).replace(" FROM", ") FROM"),
-            nested("", "GREATEST(x", ", x", 20_000).replace(" FROM", ") FROM"),
-            nested("FLOOR(", "v", ")", 40),
-            nested("", "flag", " OR 1 IN (SELECT 1)", 120),
-            (0..40).fold("WITH w0 AS (SELECT 1)".to_owned(), |sql, at| {
-                format!("{sql}, w{} AS (SELECT 1 FROM w{at} a, w{at} b)", at + 1)
-            }) + " SELECT 1",
-            nested("", "x", " + 1", 50_000) + " )",
-            nested("TRIM(", &"x + ".repeat(20_000), "1)", 1),
-            nested("(", "flag", " BETWEEN false AND true)", 40),
-            nested("NULLIF(", "x", ", 1)", 40),
-            format!("SELECT x::int{}", "[]".repeat(20_000)),
-            format!("CREATE TABLE u (a INT) PARTITION BY {}1", "a + ".repeat(20_000)),
-        ] {
-            assert!(failure(&sql).message.len() < 300);
-        }
-    };
-    std::thread::Builder::new().stack_size(64 << 10).spawn(check).unwrap().join().unwrap();
 }
 
 fn expression() -> impl Strategy<Value = String> {

@@ -1,6 +1,6 @@
 //! The second pass: records to rows of cells.
 
-use oubliette_protocol::message::CHUNK_BYTES;
+use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_protocol::{
     ABSENT_ROW, Failure, Numeral, Result, SqlState, Type, Value, encode_text, quote,
 };
@@ -15,7 +15,7 @@ use crate::{Plan, Source, malformed};
 #[non_exhaustive]
 pub struct Chunk {
     /// The rows' cells.
-    pub bytes: Vec<u8>,
+    pub bytes: Cells,
     /// The count of rows, which is at least one.
     pub rows: usize,
     /// The bytes of the file that have been read so far.
@@ -52,7 +52,8 @@ impl<'a> Chunks<'a> {
         let width: usize = plan.columns.iter().map(|column| column.ty.cell_width()).sum();
         let rows = (*remaining + *filler).min((CHUNK_BYTES / width.max(1)).max(1) as u64) as usize;
         let present = (*remaining).min(rows as u64);
-        let mut bytes = Vec::with_capacity(rows * width);
+        let mut cells = Cells::default();
+        let bytes = cells.with_room(rows * width);
         for _ in 0..present {
             if !records.advance()? {
                 return Err(changed(records.window.name));
@@ -60,17 +61,17 @@ impl<'a> Chunks<'a> {
             records.check_length()?;
             for (column, reading) in plan.columns.iter().zip(&plan.readings) {
                 let Some(reading) = reading else {
-                    column.encode_default(&mut bytes);
+                    column.encode_default(bytes);
                     continue;
                 };
                 let (field, ty) = (records.field(reading.field), column.ty);
                 let encoded = if !is_null(field, ty, reading, plan) {
-                    encode(field.text, ty, reading, plan, scratch, &mut bytes)
+                    encode(field.text, ty, reading, plan, scratch, bytes)
                 } else if column.not_null {
                     let message = "the value is missing, but the column is NOT NULL";
                     Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
                 } else {
-                    Value::Null.encode(ty, &mut bytes)
+                    Value::Null.encode(ty, bytes)
                 };
                 encoded
                     .map_err(|failure| records.at_field(reading.field, with_way_out(failure)))?;
@@ -85,7 +86,7 @@ impl<'a> Chunks<'a> {
         if *remaining == 0 && plan.format.skip_last == 0 && records.advance()? {
             return Err(changed(records.window.name));
         }
-        Ok(Chunk { bytes, rows, position: records.window.bytes_read })
+        Ok(Chunk { bytes: cells, rows, position: records.window.bytes_read })
     }
 }
 

@@ -29,7 +29,8 @@ impl Dialect {
         loop {
             let field = fields.len();
             if field == MOST_FIELDS {
-                return Err(Stop::wrong(at, field, malformed("the row has too many fields")));
+                let failure = malformed(format!("the row has over {MOST_FIELDS} fields"));
+                return Err(Stop::wrong(at, field, failure));
             }
             if self.trim {
                 at = self.after_spaces(bytes, at);
@@ -41,7 +42,7 @@ impl Dialect {
             match bytes[at..] {
                 [byte, ..] if byte == self.delimiter => at += 1,
                 [] | [b'\r'] if !is_all => {
-                    return Err(Stop::unfinished(at, field, malformed("the row is too long")));
+                    return Err(Stop::unfinished(at, field, malformed("the row does not end")));
                 }
                 [] => return Ok(at),
                 [b'\r', b'\n', ..] => return Ok(at + 2),

@@ -49,7 +49,7 @@ pub struct Source {
 
 enum Bytes {
     File(File),
-    Spool(Box<Spool>),
+    Spool(Spool),
 }
 
 impl Source {
@@ -67,10 +67,10 @@ impl Source {
 
     /// Reads `stream` to its end, and keeps it encrypted under a key that only this value has.
     ///
-    /// Fails if the stream does, or the temporary folder has no room.
+    /// Fails if the stream does, a row of it never ends, or the temporary folder has no room.
     pub fn spool(name: &str, stream: &mut dyn Read) -> Result<Self> {
         let spool = Spool::fill(name, stream)?;
-        Ok(Self { name: name.to_owned(), size: spool.len(), bytes: Bytes::Spool(Box::new(spool)) })
+        Ok(Self { name: name.to_owned(), size: spool.len(), bytes: Bytes::Spool(spool) })
     }
 
     /// The bytes in the file, which is where progress ends.

@@ -10,12 +10,9 @@ use crate::json::{Objects, starts_like_json};
 use crate::layout::Layout;
 use crate::names::Names;
 use crate::notes::{Notes, counted};
-use crate::window::{Beyond, Window};
+use crate::window::{Beyond, MAX_RECORD, Window, overlong};
 use crate::writer::name_needs_quotes;
 use crate::{Format, Source, malformed};
-
-/// Longer than the text of any row that fits a table.
-const MAX_RECORD: usize = 1 << 20;
 
 /// The rows of a file, one at a time.
 pub(crate) struct Records<'a> {
@@ -204,6 +201,9 @@ impl<'a> Records<'a> {
                 Err(Stop { offset, field, failure, is_unfinished }) => {
                     return Err(match self.window.obstacle().filter(|_| is_unfinished) {
                         Some(obstacle) => self.at(rest.len(), field, obstacle),
+                        None if is_unfinished && !is_all => {
+                            self.at(offset, field, overlong(*failure))
+                        }
                         None => self.at(offset, field, *failure),
                     });
                 }

@@ -8,18 +8,22 @@ use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
 use oubliette_protocol::{Failure, Result, SqlState};
 use zeroize::Zeroizing;
 
-use crate::unreadable;
+use crate::window::{MAX_RECORD, overlong};
+use crate::{malformed, unreadable};
 
 const BLOCK: usize = 256 << 10;
 const TAG: usize = 16;
+/// More bytes than a row takes in any encoding.
+const ENDLESS: usize = 4 * MAX_RECORD;
 
 /// Whole blocks lie sealed in a file without a name. The rest stays in memory, so a short stream
 /// needs no file, and the file shows a length only to the block.
 pub(crate) struct Spool {
-    cipher: Aes256Gcm,
+    /// Boxed, so that a move leaves no copy of its key.
+    cipher: Box<Aes256Gcm>,
     file: Option<File>,
     blocks: u64,
-    rest: Vec<u8>,
+    rest: Zeroizing<Vec<u8>>,
 }
 
 impl Spool {
@@ -30,12 +34,19 @@ impl Spool {
         };
         let mut key = Zeroizing::new([0; 32]);
         getrandom::fill(&mut *key).map_err(|error| unreadable(name, error))?;
-        let cipher = Aes256Gcm::new((&*key).into());
-        let mut spool = Self { cipher, file: None, blocks: 0, rest: Vec::with_capacity(BLOCK) };
+        let (cipher, rest) = (Aes256Gcm::new((&*key).into()), Vec::with_capacity(BLOCK).into());
+        let mut spool = Self { cipher: Box::new(cipher), file: None, blocks: 0, rest };
+        let mut unended = 0;
         loop {
             let read = (&mut *stream).take(BLOCK as u64).read_to_end(&mut spool.rest);
             if read.map_err(|error| unreadable(name, error))? < BLOCK {
                 return Ok(spool);
+            }
+            // A stream that is no table must not fill the disk before it is refused.
+            let has_end = memchr::memchr3(b'\n', b'\r', b'}', &spool.rest).is_some();
+            unended = if has_end { 0 } else { unended + BLOCK };
+            if unended >= ENDLESS {
+                return Err(overlong(malformed("a row does not end")).at(name));
             }
             spool.seal_rest().map_err(no_room)?;
         }
@@ -62,34 +73,40 @@ impl Spool {
 
     pub(crate) fn reader(&self) -> io::Result<impl Read> {
         self.file.as_ref().map_or(Ok(()), |mut file| file.rewind())?;
-        Ok(Blocks { spool: self, next: 0, block: io::Cursor::default() }.chain(&self.rest[..]))
+        Ok(Blocks { spool: self, next: 0, block: Zeroizing::default(), read: 0 }
+            .chain(&self.rest[..]))
     }
 }
 
 struct Blocks<'a> {
     spool: &'a Spool,
     next: u64,
-    block: io::Cursor<Vec<u8>>,
+    block: Zeroizing<Vec<u8>>,
+    /// How much of it has been read.
+    read: usize,
 }
 
 impl Read for Blocks<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.block.position() == self.block.get_ref().len() as u64
+        if self.read == self.block.len()
             && self.next < self.spool.blocks
             && let Some(mut file) = self.spool.file.as_ref()
         {
-            let (mut block, mut tag) = (std::mem::take(&mut self.block).into_inner(), [0; TAG]);
-            block.resize(BLOCK, 0);
-            file.read_exact(&mut block)?;
+            let mut tag = [0; TAG];
+            self.block.resize(BLOCK, 0);
+            // After a failure, nothing of the block may be read.
+            self.read = BLOCK;
+            file.read_exact(&mut self.block)?;
             file.read_exact(&mut tag)?;
             let (cipher, nonce) = (&self.spool.cipher, nonce(self.next));
             cipher
-                .decrypt_inout_detached(&nonce, &[], block.as_mut_slice().into(), &tag.into())
+                .decrypt_inout_detached(&nonce, &[], self.block.as_mut_slice().into(), &tag.into())
                 .map_err(|_| io::Error::other("its temporary copy was changed"))?;
-            self.block = io::Cursor::new(block);
-            self.next += 1;
+            (self.read, self.next) = (0, self.next + 1);
         }
-        self.block.read(out)
+        let count = (&self.block[self.read..]).read(out)?;
+        self.read += count;
+        Ok(count)
     }
 }
 

@@ -4,19 +4,25 @@ use std::io::Read;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_16BE, UTF_16LE};
 use oubliette_protocol::{Failure, Result, SqlState};
+use zeroize::Zeroizing;
 
 use crate::{Source, malformed, unreadable};
 
 /// The bytes read at a time.
 const BLOCK: usize = 256 << 10;
+/// Longer than the text of any row that fits a table.
+pub(crate) const MAX_RECORD: usize = 1 << 20;
+/// The most bytes of UTF-8 that a byte of a file becomes, with some to spare for the decoder.
+const GROWTH: usize = 4;
 
 /// A stretch of a file, as text.
 pub(crate) struct Window<'a> {
     pub(crate) name: &'a str,
     input: Box<dyn Read + 'a>,
     decoder: Decoder,
-    block: Vec<u8>,
-    pub(crate) text: String,
+    /// Neither of these outgrows its first capacity, so no copy of it goes unwiped.
+    block: Zeroizing<Vec<u8>>,
+    pub(crate) text: Zeroizing<String>,
     pub(crate) beyond: Beyond,
     pub(crate) bytes_read: u64,
     lines_before: u64,
@@ -34,12 +40,14 @@ pub(crate) enum Beyond {
 impl<'a> Window<'a> {
     /// The start of `source`. A byte order mark overrules `encoding`, and is dropped.
     pub(crate) fn open(source: &'a Source, encoding: &'static Encoding) -> Result<Self> {
+        let room =
+            |most: usize| source.size.saturating_add(GROWTH as u64).min(most as u64) as usize;
         let mut window = Self {
             name: &source.name,
             input: source.reader()?,
             decoder: encoding.new_decoder(),
-            block: Vec::with_capacity(BLOCK),
-            text: String::new(),
+            block: Vec::with_capacity(room(BLOCK)).into(),
+            text: String::with_capacity(GROWTH * room(BLOCK + MAX_RECORD / GROWTH)).into(),
             beyond: Beyond::More,
             bytes_read: 0,
             lines_before: 0,
@@ -100,9 +108,15 @@ impl<'a> Window<'a> {
     }
 }
 
+/// Says of a row that has yet to end that no more of it is read.
+pub(crate) fn overlong(mut failure: Failure) -> Failure {
+    failure.message += &format!(", within the {} MiB that a row may take", MAX_RECORD >> 20);
+    failure
+}
+
 /// The encoding that the first bytes show, if they do. Fails for well-known files that are no text.
 pub(crate) fn evident_encoding(source: &Source) -> Result<Option<&'static Encoding>> {
-    let mut start = Vec::new();
+    let mut start = Zeroizing::new(Vec::with_capacity(256));
     let read = source.reader()?.take(256).read_to_end(&mut start);
     read.map_err(|error| unreadable(&source.name, error))?;
     let refuse = |what, help: &str| {
@@ -128,7 +142,7 @@ pub(crate) fn evident_encoding(source: &Source) -> Result<Option<&'static Encodi
 
 /// Whether most of what is not ASCII is UTF-8, so that no other encoding would read it rightly.
 pub(crate) fn is_mostly_utf8(source: &Source) -> Result<bool> {
-    let (mut input, mut block) = (source.reader()?, Vec::with_capacity(BLOCK));
+    let (mut input, mut block) = (source.reader()?, Zeroizing::new(Vec::with_capacity(BLOCK)));
     let (mut valid, mut invalid) = (0, 0);
     loop {
         block.clear();

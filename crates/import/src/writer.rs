@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use oubliette_protocol::{Column, Value};
+use zeroize::Zeroizing;
 
 use crate::Format;
 use crate::layout::DELIMITERS;
@@ -21,7 +22,7 @@ pub struct Writer<'a> {
     guards_formulas: bool,
     /// Each column's name, and what its values have shown, until the header is written.
     header: Option<Vec<(String, Shown)>>,
-    held: Vec<u8>,
+    held: Zeroizing<Vec<u8>>,
     looks: Looks,
 }
 
@@ -47,7 +48,9 @@ impl<'a> Writer<'a> {
             (column.name.clone(), if column.ty.is_text() { Shown::Nothing } else { Shown::Enough })
         };
         let header = Some(columns.iter().map(start).collect());
-        Self { out, guards_formulas, header, held: Vec::new(), looks: Looks::new() }
+        // With room for one more row, it never grows and leaves a copy.
+        let held = Vec::with_capacity(2 * MOST_HELD).into();
+        Self { out, guards_formulas, header, held, looks: Looks::new() }
     }
 
     /// Writes a row that has a value for each column. Fails as the output does.

@@ -23,7 +23,7 @@ fn the_csv_spectrum_files_hold_their_values() {
         let columns = &plan.columns;
         let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
         let bytes: Vec<_> =
-            source.rows(&plan).unwrap().flat_map(|chunk| chunk.unwrap().bytes).collect();
+            source.rows(&plan).unwrap().flat_map(|chunk| chunk.unwrap().bytes.to_vec()).collect();
         let object = |row: &[u8]| -> Map<_, _> {
             let values =
                 decode_row(&types, row).unwrap().into_iter().map(|value| value.to_string().into());

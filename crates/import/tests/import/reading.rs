@@ -85,7 +85,10 @@ fn a_malformed_file_is_refused_with_its_place() {
         (b"a,b\r1,2,3\r", ", line 2, column 3: the row has 3 fields, but the header has 2"),
         (late.as_bytes(), ", line 200002, column \"b\": the row has 1 field, but the header has 2"),
         (b"a,b\n1,\"x\n2,y\n", ", line 2, column \"b\": a quote is never closed"),
-        (open.as_bytes(), ", line 2, column \"b\": a quote is never closed"),
+        (
+            open.as_bytes(),
+            ", line 2, column \"b\": a quote is never closed, within the 1 MiB that a row may take",
+        ),
         (b"a,b\n\"x\"y,1\n", ", line 2, column \"a\": text follows a closing quote"),
         (b"a,b\n\xC3\xA9,caf\xE9\n", ", line 2, column \"b\": the text is not valid UTF-8"),
         (b"a,b\nx\0,1\n", ", line 2, column \"a\": the text holds a NUL byte"),
@@ -166,7 +169,7 @@ fn padded_chunks_do_not_show_how_many_rows_the_file_has() {
         let table = [Column::new("a", Type::BigInt)];
         let plan = source.survey(&Format::default(), Some(&table), &mut |_| ()).unwrap();
         let chunks = source.rows(&plan).unwrap().padded_to(40_000);
-        let chunks: Vec<_> = chunks.map(|chunk| chunk.unwrap().bytes).collect();
+        let chunks: Vec<_> = chunks.map(|chunk| chunk.unwrap().bytes.to_vec()).collect();
         assert_eq!(chunks.iter().map(|it| it.len() / 9).collect::<Vec<_>>(), [29_127, 10_873]);
         let absent = chunks.concat().chunks(9).filter(|row| row[0] == ABSENT_ROW).count();
         assert_eq!(absent, 40_000 - count);
@@ -227,4 +230,17 @@ fn an_object_may_straddle_a_read_at_any_byte() {
         let filler = " ".repeat((256 << 10) - 2 - shift);
         assert_eq!(import(format!("{{}}{filler}{tail}")).unwrap().shown(), "_|_ / 'éé'|-125 / _|_");
     }
+}
+
+#[test]
+fn a_row_that_never_ends_is_refused_with_the_limit() {
+    let long = "x".repeat(2 << 20);
+    for text in [format!("a\n{long}"), format!("a\n\"{long}\""), format!("{{\"a\": \"{long}\"}}")] {
+        let message = crate::read(text, &Default::default(), None).unwrap_err().message;
+        assert!(message.ends_with(", within the 1 MiB that a row may take"), "{message}");
+    }
+    let endless = oubliette_import::Source::spool("pipe", &mut std::io::repeat(0)).err().unwrap();
+    assert_eq!(endless.message, "pipe: a row does not end, within the 1 MiB that a row may take");
+    let one_line = format!("[{}]", format!("{{\"a\": \"{}\"}},", &long[..9000]).repeat(500));
+    assert!(oubliette_import::Source::spool("pipe", &mut one_line.as_bytes()).is_ok());
 }

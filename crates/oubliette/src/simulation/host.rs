@@ -36,7 +36,7 @@ pub struct State {
     /// The writes that are yet to be looked through, joined where one continues another.
     stretches: Vec<Vec<u8>>,
     stretch_ending_at: HashMap<u64, usize>,
-    /// Each disk that the host has made up.
+    /// Each disk that the host has made up, unless it was a whole store.
     pub forgeries: Vec<Vec<u8>>,
     pub seen: Seen,
     earlier: Arc<Seen>,

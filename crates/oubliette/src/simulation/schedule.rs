@@ -231,7 +231,7 @@ impl Run<'_> {
         truth.is_whole_store &= is_whole_store;
         let busy = [&self.history.busy[..], &state.touched[..]].concat();
         state.disk.tamper(|image| lie.tell(image, older, &busy, &mut self.user.dice));
-        if !matches!(lie, Lie::ReplayStore | Lie::Truncate) {
+        if !is_whole_store {
             state.forgeries.push(state.disk.snapshot());
         }
         *self.tally.entry(format!("lies: {lie:?}")).or_default() += 1;

@@ -15,7 +15,8 @@ pub struct Seen {
 
 impl Seen {
     /// Notes the records in a stretch of written bytes, and panics if a nonce is here or in
-    /// `earlier` with other ciphertext. The cleaner may copy a record, even one of `forgeries`.
+    /// `earlier` with other ciphertext. The cleaner copies records unread, so a nonce that stands in
+    /// one of `forgeries` may come back with whatever the host put after it.
     ///
     /// It needs no key and no help from the pager. A number below 65,536 ends in two zero bytes,
     /// so the stretch is cut at those. A cut elsewhere only splits a record and its copies alike.
@@ -28,12 +29,9 @@ impl Seen {
                 self.records.insert(*nonce, text.to_vec());
                 continue;
             };
-            let shared = &text[..text.len().min(first.len())];
-            let is_in = |image: &Vec<u8>| memchr::memmem::find(image, shared).is_some();
-            assert!(
-                first.starts_with(shared) || forgeries.iter().any(is_in),
-                "a key and nonce were used twice"
-            );
+            let is_copy = first.starts_with(text) || text.starts_with(first);
+            let is_in = |image: &Vec<u8>| memchr::memmem::find(image, nonce).is_some();
+            assert!(is_copy || forgeries.iter().any(is_in), "a key and nonce were used twice");
         }
     }
 }

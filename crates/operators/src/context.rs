@@ -3,8 +3,8 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use oubliette_primitives::{Buffer, Byte, Choice, Error, Result, Secret};
-use oubliette_protocol::{Failure, Settings, SqlState, Type, row_width};
+use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
+use oubliette_protocol::{Failure, Settings, SqlState, Type, require_none, row_width};
 
 use crate::{UNCHECKED, Vector, normalise};
 
@@ -27,12 +27,9 @@ const CAUSES: [(SqlState, &str); 7] = [
     (SqlState::DATETIME_OUT_OF_RANGE, "a date is out of range"),
     (SqlState::STRING_TOO_LONG, "a value is too long for its type"),
     (SqlState::SUBSTRING_ERROR, "a substring has a negative length"),
-    (SqlState(*b"21000"), "a subquery that stands for one value gave several rows"),
+    (SqlState::CARDINALITY_VIOLATION, "a subquery that stands for one value gave several rows"),
     (SqlState::INVALID_TEXT, "a text is not a valid value of the type that it is cast to"),
 ];
-
-/// The class of all the causes.
-const DATA_EXCEPTION: SqlState = SqlState(*b"22000");
 
 /// The secret parameters of a statement, and the secret note of whether a value has failed it.
 pub struct Context {
@@ -141,29 +138,8 @@ impl Context {
     /// result outgrew its padding, or a continuous select met rows that lie apart.
     pub fn finish(&self) -> Result<(), Failure> {
         let causes = self.causes();
-        let (failed, failure) = any_of(&causes);
-        if !failed.declassify("whether a request failed") {
-            return Ok(());
-        }
-        if causes.len() == 1 {
-            return Err(failure);
-        }
-        let mut first = Secret::new(0_u32);
-        for (at, (held, _)) in causes.iter().enumerate().rev() {
-            held.assign(&mut first, Secret::new(at as u32));
-        }
-        let first = first.declassify("a result, on its way to the user who asked");
-        let possible = causes.into_iter().map(|(_, cause)| (cause.state, cause.message));
-        Err(failure.caused_by_one_of(possible.collect(), first.to_le_bytes()))
-    }
-
-    /// Whether [`finish`](Self::finish) would fail, in secret, and with what. The message is empty
-    /// if nothing could have.
-    ///
-    /// # Leakage
-    /// None.
-    pub fn verdict(&self) -> (Choice, Failure) {
-        any_of(&self.causes())
+        let summary = any_of(&causes).1;
+        require_none(causes, summary)
     }
 
     /// Each way in which the statement could have failed, and in secret whether it did. The faults
@@ -191,5 +167,5 @@ fn any_of(causes: &[(Choice, Failure)]) -> (Choice, Failure) {
     }
     let failed = causes.iter().fold(Choice::FALSE, |any, (held, _)| any | *held);
     let messages = Vec::from_iter(causes.iter().map(|(_, cause)| &*cause.message));
-    (failed, Failure::new(DATA_EXCEPTION, messages.join(", or ")))
+    (failed, Failure::new(SqlState::DATA_EXCEPTION, messages.join(", or ")))
 }

@@ -1,11 +1,11 @@
-//! Marking rows and computing columns.
+//! Marking rows as dead.
 
 use oubliette_primitives::{Result, Secret};
-use oubliette_protocol::{Expr, Type};
+use oubliette_protocol::Expr;
 
 use crate::expr::{Kernel, measure};
 use crate::scalar::is_true;
-use crate::{Batch, BoxStream, Context, Needed, Stream, Want};
+use crate::{Batch, BoxStream, Context, Shape, Stream, Want};
 
 /// The rows of `input`, dead unless every condition is true. Later conditions can fail only on
 /// rows that the earlier ones leave alive.
@@ -20,9 +20,9 @@ pub fn filter<'a>(
     if conditions.is_empty() {
         return Ok(input);
     }
-    let mut footprint = 0;
+    let (types, mut footprint) = (input.types(), 0);
     for condition in &conditions {
-        footprint = footprint.max(measure(context, input.types(), condition)?.1);
+        footprint = footprint.max(measure(context, types, condition)?.1);
     }
     Ok(Box::new(Filter { context, input, conditions, footprint }))
 }
@@ -35,20 +35,9 @@ struct Filter<'a> {
 }
 
 impl Stream for Filter<'_> {
-    fn types(&self) -> &[Type] {
-        self.input.types()
-    }
-
-    fn rows(&self) -> u64 {
-        self.input.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint() + self.footprint
+    fn shape(&self) -> Shape<'_> {
+        let input = self.input.shape();
+        Shape { is_sparse: true, footprint: input.footprint + self.footprint, ..input }
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
@@ -73,66 +62,6 @@ impl Stream for Filter<'_> {
     }
 }
 
-/// The needed ones of `columns`, computed from each row of `input`.
-///
-/// # Leakage
-/// None.
-pub fn project<'a>(
-    context: &'a Context,
-    input: BoxStream<'a>,
-    columns: impl IntoIterator<Item = &'a Expr>,
-    needed: &Needed,
-) -> Result<BoxStream<'a>> {
-    let (mut types, mut exprs, mut footprint) = (Vec::new(), Vec::new(), 0);
-    for (at, expr) in columns.into_iter().enumerate() {
-        let (ty, bytes) = measure(context, input.types(), expr)?;
-        types.push(ty);
-        exprs.push(needed.contains(at).then_some(expr));
-        // A column that is only passed on takes room once it is packed.
-        footprint += if needed.contains(at) { bytes.max(ty.cell_width()) } else { 0 };
-    }
-    Ok(Box::new(Project { context, input, types, exprs, footprint }))
-}
-
-struct Project<'a> {
-    context: &'a Context,
-    input: BoxStream<'a>,
-    types: Vec<Type>,
-    exprs: Vec<Option<&'a Expr>>,
-    footprint: usize,
-}
-
-impl Stream for Project<'_> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.input.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.input.is_sparse()
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint() + self.footprint
-    }
-
-    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        let exprs = (0..).zip(&self.exprs).map(|(at, expr)| expr.filter(|_| want.includes(at)));
-        let batch = if let Want::Only(_) = want {
-            let needed = Needed::default().and_inputs(exprs.clone().flatten());
-            self.input.read(first, len, Want::Only(&needed))?
-        } else {
-            self.input.read(first, len, want)?
-        };
-        let kernel = Kernel::new(self.context, &batch.live);
-        let columns = exprs.map(|expr| expr.map(|expr| kernel.evaluate(expr, &batch)).transpose());
-        Ok(Batch { columns: columns.collect::<Result<_>>()?, live: batch.live })
-    }
-}
-
 /// The rows of `input`, which has no dead ones, of which only the first `count` are live.
 ///
 /// # Leakage
@@ -147,20 +76,8 @@ struct FirstLive<'a> {
 }
 
 impl Stream for FirstLive<'_> {
-    fn types(&self) -> &[Type] {
-        self.input.types()
-    }
-
-    fn rows(&self) -> u64 {
-        self.input.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint()
+    fn shape(&self) -> Shape<'_> {
+        Shape { is_sparse: true, ..self.input.shape() }
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {

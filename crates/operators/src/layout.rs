@@ -7,7 +7,7 @@ use oubliette_protocol::{ABSENT_ROW, SortKey, Type};
 
 use crate::key::Key;
 use crate::stream::for_each_batch;
-use crate::{Batch, Needed, Stream, Vector, Want};
+use crate::{Batch, Needed, Shape, Stream, Vector, Want};
 
 /// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
 /// is free, and live rows need no cleaning afterwards.
@@ -81,20 +81,15 @@ impl Layout {
         self.width
     }
 
-    /// Every row of `stream`, numbered from `first_number`. Dead rows are marked, and sort last.
+    /// Every row of `stream`. Dead rows are marked, and sort last.
     ///
     /// # Leakage
     /// The number of rows, dead ones included.
-    pub fn pack<S: Space>(
-        &self,
-        space: &S,
-        stream: &mut dyn Stream,
-        first_number: u64,
-    ) -> Result<Rows<S>> {
+    pub fn pack<S: Space>(&self, space: &S, stream: &mut dyn Stream) -> Result<Rows<S>> {
         let mut rows = Rows::scratch(space, self.width, stream.rows())?;
         let mut packed = Buffer::default();
         for_each_batch(space, stream, &mut |first, batch| {
-            self.pack_batch(&batch, first_number + first, &mut packed)?;
+            self.pack_batch(&batch, first, &mut packed)?;
             rows.write(first, &packed)
         })?;
         Ok(rows)
@@ -209,21 +204,10 @@ impl<S: Space> RowStream<S> {
 }
 
 impl<S: Space> Stream for RowStream<S> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.rows.len()
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.is_sparse
-    }
-
-    fn footprint(&self) -> usize {
+    fn shape(&self) -> Shape<'_> {
         let held = self.types.iter().zip(&self.places).filter(|(_, place)| place.is_some());
-        self.rows.width() + held.map(|(ty, _)| ty.cell_width()).sum::<usize>()
+        let footprint = self.rows.width() + held.map(|(ty, _)| ty.cell_width()).sum::<usize>();
+        Shape { types: &self.types, rows: self.rows.len(), is_sparse: self.is_sparse, footprint }
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {

@@ -1,11 +1,11 @@
 //! `ORDER BY`, `LIMIT` and `OFFSET`.
 
 use oubliette_primitives::{Heap, Result, Rows, Space};
-use oubliette_protocol::{SortKey, Type};
+use oubliette_protocol::SortKey;
 
 use crate::select::first;
 use crate::sieve::{Mesh, Sieve};
-use crate::{Batch, BoxStream, Layout, Needed, Stream, Want};
+use crate::{Batch, BoxStream, Layout, Needed, Shape, Stream, Want};
 
 /// The fewest rows that a sieve sorts at a time.
 const LEAST_SIEVE: u64 = 256;
@@ -33,7 +33,7 @@ pub fn sort<'a, S: Space + 'a>(
         layout.each_packed(space, &mut *input, &mut |_, rows| sieve.pour(rows))?;
         rows = Rows::copy_of(space, width, &sieve.finish()?.to_buffer()?)?;
     } else {
-        rows = layout.pack(space, &mut *input, 0)?;
+        rows = layout.pack(space, &mut *input)?;
         drop(input);
         rows.sort(layout.key_len())?;
         rows.resize(wanted.min(rows.len()))?;
@@ -69,20 +69,8 @@ struct Window<'a> {
 }
 
 impl Stream for Window<'_> {
-    fn types(&self) -> &[Type] {
-        self.input.types()
-    }
-
-    fn rows(&self) -> u64 {
-        self.rows
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.input.is_sparse()
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint()
+    fn shape(&self) -> Shape<'_> {
+        Shape { rows: self.rows, ..self.input.shape() }
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {

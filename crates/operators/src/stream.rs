@@ -20,7 +20,7 @@ pub struct Batch {
 
 impl Batch {
     /// `len` live rows.
-    pub fn new(columns: Vec<Option<Vector>>, len: usize) -> Self {
+    pub(crate) fn new(columns: Vec<Option<Vector>>, len: usize) -> Self {
         Self { columns, live: vec![Choice::TRUE; len] }
     }
 
@@ -56,26 +56,51 @@ impl Want<'_> {
     }
 }
 
+/// What is public about a [`Stream`].
+#[derive(Clone, Copy)]
+pub struct Shape<'a> {
+    /// The types of the columns.
+    pub types: &'a [Type],
+    /// The number of rows, dead ones included.
+    pub rows: u64,
+    /// Whether some rows may be dead.
+    pub is_sparse: bool,
+    /// A bound on the bytes that each row of a batch takes while it is read.
+    pub footprint: usize,
+}
+
 /// A public number of rows, which can be read any number of times.
 pub trait Stream {
-    /// The types of the columns.
-    fn types(&self) -> &[Type];
-
-    /// The number of rows, dead ones included.
-    fn rows(&self) -> u64;
-
-    /// Whether some rows may be dead.
-    fn is_sparse(&self) -> bool {
-        false
-    }
-
-    /// A bound on the bytes that each row of a batch takes while it is read.
-    fn footprint(&self) -> usize {
-        row_width(self.types())
-    }
+    /// What is public about the rows.
+    fn shape(&self) -> Shape<'_>;
 
     /// `len` rows from row `first` on: at least one, and none past the end.
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch>;
+
+    /// [`Shape::types`].
+    fn types(&self) -> &[Type] {
+        self.shape().types
+    }
+
+    /// [`Shape::rows`].
+    fn rows(&self) -> u64 {
+        self.shape().rows
+    }
+
+    /// [`Shape::is_sparse`].
+    fn is_sparse(&self) -> bool {
+        self.shape().is_sparse
+    }
+}
+
+impl<T: Stream> Stream for &mut T {
+    fn shape(&self) -> Shape<'_> {
+        T::shape(self)
+    }
+
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        T::read(self, first, len, want)
+    }
 }
 
 /// Any [`Stream`].
@@ -101,7 +126,8 @@ pub(crate) fn batches<S: Space>(
     space: &S,
     stream: &dyn Stream,
 ) -> impl Iterator<Item = (u64, usize)> + use<S> {
-    runs(space, stream.rows(), stream.footprint())
+    let Shape { rows, footprint, .. } = stream.shape();
+    runs(space, rows, footprint)
 }
 
 /// The first row and the length of each batch of `rows` rows, which take `footprint` bytes each.
@@ -136,12 +162,8 @@ impl OneRow {
 }
 
 impl Stream for OneRow {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        1
+    fn shape(&self) -> Shape<'_> {
+        Shape { types: &self.types, rows: 1, is_sparse: false, footprint: row_width(&self.types) }
     }
 
     fn read(&mut self, _first: u64, len: usize, _: Want) -> Result<Batch> {

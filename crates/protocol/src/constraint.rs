@@ -87,7 +87,7 @@ impl TableSchema {
     }
 
     /// A new table with all that its constraints imply. Fails as [`constrain`](Self::constrain).
-    pub fn completed(&self, tables: &[Self]) -> Result<Self> {
+    pub(crate) fn completed(&self, tables: &[Self]) -> Result<Self> {
         let mut whole = Self { constraints: Vec::new(), ..self.clone() };
         whole.indexes.retain(|index| !index.implied);
         let foreign_keys = self.constraints.iter().filter(|constraint| !constraint.is_key());
@@ -103,7 +103,7 @@ impl TableSchema {
     ///
     /// Fails, and changes nothing, if its name is taken, its columns are not distinct columns of
     /// this table, it is a second primary key, or it refers to anything but a key of its types.
-    pub fn constrain(&mut self, constraint: &Constraint, tables: &[Self]) -> Result<()> {
+    pub(crate) fn constrain(&mut self, constraint: &Constraint, tables: &[Self]) -> Result<()> {
         let Constraint { name, columns, rule } = constraint;
         check_name("constraint", name)?;
         self.check_key_columns(columns)?;
@@ -178,7 +178,7 @@ impl TableSchema {
     }
 
     /// The table after `DROP INDEX`. Fails if a constraint needs what would go.
-    pub fn without_index(&self, name: &str, tables: &[Self]) -> Result<Self> {
+    pub(crate) fn without_index(&self, name: &str, tables: &[Self]) -> Result<Self> {
         if self.keys().any(|key| key.name == name && key.rule != Rule::UniqueIndex) {
             let message = format!("index {name:?} belongs to a constraint");
             let help = format!("use ALTER TABLE {:?} DROP CONSTRAINT {name:?}", self.name);
@@ -198,7 +198,7 @@ impl TableSchema {
     }
 
     /// The table after `DROP CONSTRAINT`. Fails if there is none, or a foreign key needs it.
-    pub fn without_constraint(&self, name: &str, tables: &[Self]) -> Result<Self> {
+    pub(crate) fn without_constraint(&self, name: &str, tables: &[Self]) -> Result<Self> {
         let constraint = self.constraint(name).ok_or_else(|| {
             let message = format!("table {:?} has no constraint {name:?}", self.name);
             Failure::new(SqlState::UNDEFINED_OBJECT, message)

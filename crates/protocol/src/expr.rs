@@ -288,6 +288,16 @@ impl Expr {
         self.check_within(scope, &mut Budget::default())
     }
 
+    /// Whether the value depends on the row.
+    pub fn reads_a_column(&self) -> bool {
+        match self {
+            Self::Column(_) => true,
+            Self::Parameter(_) => false,
+            Self::Within { value, .. } => value.reads_a_column(),
+            Self::Call(_, operands) => operands.iter().any(Self::reads_a_column),
+        }
+    }
+
     pub(crate) fn check_within(&self, scope: Scope<'_>, budget: &mut Budget) -> Result<Type> {
         let pick = |types: &[Type], at: usize| {
             types.get(at).copied().ok_or_else(|| Failure::malformed("no such column or parameter"))

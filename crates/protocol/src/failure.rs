@@ -1,6 +1,6 @@
 use std::fmt;
 
-use oubliette_primitives::{Choice, Error};
+use oubliette_primitives::{Choice, Error, Secret};
 use serde::{Deserialize, Serialize};
 
 /// The result of a request, or of preparing one.
@@ -34,6 +34,8 @@ macro_rules! states {
 states! {
     PROTOCOL_VIOLATION = b"08P01",
     FEATURE_NOT_SUPPORTED = b"0A000",
+    CARDINALITY_VIOLATION = b"21000",
+    DATA_EXCEPTION = b"22000",
     STRING_TOO_LONG = b"22001",
     NUMBER_OUT_OF_RANGE = b"22003",
     INVALID_DATETIME = b"22007",
@@ -77,6 +79,7 @@ states! {
     OUT_OF_MEMORY = b"53200",
     LIMIT_EXCEEDED = b"54000",
     TOO_COMPLEX = b"54001",
+    NOT_IN_PREREQUISITE_STATE = b"55000",
     OBJECT_IN_USE = b"55006",
     IO_ERROR = b"58030",
     INTERNAL_ERROR = b"XX000",
@@ -232,4 +235,25 @@ impl From<Error> for Halt {
 /// Whether it failed.
 pub fn require(condition: Choice, failure: impl FnOnce() -> Failure) -> Result<()> {
     if condition.declassify("whether a request failed") { Ok(()) } else { Err(failure()) }
+}
+
+/// Fails if any of `causes` held. Of several, it gives `summary` with a list of them all, so that
+/// its size is public, and leaves it to the client to [pick](Failure::narrowed) the first that held.
+///
+/// # Leakage
+/// Whether it failed.
+pub fn require_none(mut causes: Vec<(Choice, Failure)>, summary: Failure) -> Result<()> {
+    let (mut failed, mut first) = (Choice::FALSE, Secret::new(0_u32));
+    for (at, (held, _)) in causes.iter().enumerate().rev() {
+        held.assign(&mut first, Secret::new(at as u32));
+        failed |= *held;
+    }
+    require(!failed, || {
+        if causes.len() == 1 {
+            return causes.remove(0).1;
+        }
+        let first = first.declassify("a result, on its way to the user who asked");
+        let possible = causes.into_iter().map(|(_, cause)| (cause.state, cause.message));
+        summary.caused_by_one_of(possible.collect(), first.to_le_bytes())
+    })
 }

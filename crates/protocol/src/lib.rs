@@ -30,7 +30,7 @@ pub mod volume;
 
 pub use constraint::{Constraint, Reference, Rule};
 pub use expr::*;
-pub use failure::{Failure, FailureKind, Halt, Result, SqlState, require};
+pub use failure::{Failure, FailureKind, Halt, Result, SqlState, require, require_none};
 pub use grant::{Grant, MAX_GRANT_NAMES, Privileges};
 pub use plan::*;
 pub use schema::*;

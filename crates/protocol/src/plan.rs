@@ -315,7 +315,11 @@ impl Plan {
     }
 }
 
-fn check_condition(condition: &Expr, scope: Scope<'_>, budget: &mut Budget) -> Result<()> {
+pub(crate) fn check_condition(
+    condition: &Expr,
+    scope: Scope<'_>,
+    budget: &mut Budget,
+) -> Result<()> {
     match condition.check_within(scope, budget)? {
         Type::Boolean => Ok(()),
         _ => Err(Failure::malformed("a condition is not a BOOLEAN")),

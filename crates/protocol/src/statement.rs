@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bounded::Budget;
 use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
+use crate::plan::check_condition;
 use crate::schema::{check_name, has_index};
 use crate::{Column, Constraint, Expr, Failure, Index, Plan, Result, Scope, SqlState, TableSchema};
 use crate::{Settings, Subqueries, Type, find_table, row_width, table_of_index};
@@ -268,10 +269,7 @@ impl Statement {
                 return Err(Failure::malformed("an assignment does not suit its column"));
             }
         }
-        match condition.map(|condition| condition.check_within(scope, &mut budget)).transpose()? {
-            None | Some(Type::Boolean) => Ok(()),
-            Some(_) => Err(Failure::malformed("a condition is not a BOOLEAN")),
-        }
+        condition.map_or(Ok(()), |condition| check_condition(condition, scope, &mut budget))
     }
 
     fn check_parameters(&self) -> Result<()> {

@@ -135,7 +135,7 @@ impl<S: Persistent> Census<S> {
         let key = |&column| SortKey { column, descending: false, nulls_first: true };
         let keys = Vec::from_iter(columns.iter().map(key));
         let layout = Layout::keyed(rows.types(), &Needed::default(), &keys, WEIGHTS_LEN);
-        layout.pack(self.records.space(), rows, 0)
+        layout.pack(self.records.space(), rows)
     }
 
     fn add(

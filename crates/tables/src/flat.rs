@@ -4,7 +4,7 @@
 //! Writing to a secret position takes a sweep. So a few changes wait in a backlog, and are all made
 //! in one sweep before the next scan. That happens at public times, and shows only their number.
 
-use oubliette_operators::{Batch, Needed, Stream, Vector, Want, for_each_batch};
+use oubliette_operators::{Batch, Needed, Shape, Stream, Vector, Want, for_each_batch};
 use oubliette_primitives::{
     Buffer, Byte, Choice, MemoryId, Persistent, Result, Rows, Secret, SecretBytes,
 };
@@ -246,20 +246,9 @@ pub(crate) struct Scan<S: Persistent> {
 }
 
 impl<S: Persistent> Stream for Scan<S> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.rows
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.marks.is_some()
-    }
-
-    fn footprint(&self) -> usize {
-        self.columns.iter().chain([&self.marks]).flatten().map(Rows::width).sum()
+    fn shape(&self) -> Shape<'_> {
+        let footprint = self.columns.iter().chain([&self.marks]).flatten().map(Rows::width).sum();
+        Shape { types: &self.types, rows: self.rows, is_sparse: self.marks.is_some(), footprint }
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {

@@ -3,7 +3,9 @@
 //! An image is a row's cells, then whether the slot is free, then the slot's position. One whose
 //! position is NULL is *void*: it stands for no slot, and hides how many of the others there are.
 
-use oubliette_operators::{Batch, Layout, Needed, Stream, Vector, Want, collect, for_each_batch};
+use oubliette_operators::{
+    Batch, Layout, Needed, Shape, Stream, Vector, Want, collect, for_each_batch,
+};
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Type, row_width};
 
@@ -205,20 +207,9 @@ pub(crate) fn columns_of(rows: &[Byte], types: &[Type], want: Want) -> Result<Ve
 }
 
 impl<S: Space> Stream for Images<S> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.len()
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn footprint(&self) -> usize {
-        2 * self.rows.width()
+    fn shape(&self) -> Shape<'_> {
+        let footprint = 2 * self.rows.width();
+        Shape { types: &self.types, rows: self.len(), is_sparse: true, footprint }
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {

@@ -81,7 +81,7 @@ fn place(entry: &mut [Byte], key_len: usize, position: Secret<u64>, blank: &mut 
 /// The entry of each of `images`. That of a void one matches none in the tree.
 pub(crate) fn entries<S: Persistent>(layout: &Layout, images: &mut Images<S>) -> Result<Rows<S>> {
     let space = images.rows.space().clone();
-    let mut entries = layout.pack(&space, images, 0)?;
+    let mut entries = layout.pack(&space, images)?;
     let mut image = Buffer::zeroed(images.rows.width())?;
     let mut blank = Buffer::zeroed(layout.width())?;
     entries.update(|at, entry| {
@@ -248,7 +248,7 @@ impl<S: Persistent> Forest<S> {
             custody.check_out(index.oram)?;
         }
         self.destroy(index)?;
-        let mut entries = layout.pack(&self.space, table, 0)?;
+        let mut entries = layout.pack(&self.space, table)?;
         if table.is_sparse() {
             let mut blank = Buffer::zeroed(layout.width())?;
             entries.update(|at, entry| {

@@ -1,6 +1,6 @@
 //! Finding the rows that an `UPDATE` or a `DELETE` changes.
 
-use oubliette_operators::{BoxStream, Context, KeyRange, filter};
+use oubliette_operators::{BoxStream, Context, filter};
 use oubliette_primitives::{Buffer, Persistent, Result, Rows, Secret};
 use oubliette_protocol::{Expr, Settings, SqlState, TableSchema};
 
@@ -92,21 +92,16 @@ impl<'a> Search<'a> {
         context: &Context,
         Storage { space, forest, custody, .. }: &mut Storage<S>,
     ) -> Result<Option<BoxStream<'a>>> {
-        let Some(Probe { index: at, ref ranges, is_unique, .. }) = self.probe else {
-            return Ok(None);
-        };
-        let (index, mut keys) = (&table.indexes[at], KeyRange::new(context, ranges[0])?);
-        for range in &ranges[1..] {
-            keys.narrow(&KeyRange::new(context, *range)?);
-        }
-        if is_unique {
+        let Some(probe) = &self.probe else { return Ok(None) };
+        let (at, index, keys) = (probe.index, &table.indexes[probe.index], probe.keys(context)?);
+        if probe.is_unique {
             let tree = forest.tree(index, *custody)?;
             let mut entry = Buffer::zeroed(tree.key_len() + tree.value_len())?;
             let found = tree.first(keys.low(), &mut entry)?.to_word();
             let entries = Rows::copy_of(*space, entry.len(), &entry)?;
             return images_of_entries(schema, at, entries, found).map(Some);
         }
-        let entries = match ranges[0].single {
+        let entries = match probe.ranges[0].single {
             true => Some(forest.find(index, &keys, *custody)?),
             false => forest.range(index, &keys, table.rows(), *custody)?,
         };

@@ -8,14 +8,14 @@ use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows};
 use crate::index::Index;
 use crate::table::Storage;
 
-/// Some `columns` of a table, as they are found in an index whose entries have this layout.
-pub(crate) struct Found<'f> {
+/// Takes some `columns` of a table from an index whose entries have this layout.
+pub(crate) struct Fetcher<'f> {
     pub index: &'f Index,
     pub layout: &'f Layout,
     pub columns: &'f [usize],
 }
 
-impl Found<'_> {
+impl Fetcher<'_> {
     /// One row, which is dead unless the index holds the one value of `keys`.
     pub(crate) fn unique<'a, S: Persistent + 'a>(
         &self,

@@ -6,7 +6,7 @@ use oubliette_protocol::TableSchema;
 
 use crate::catalog::Catalog;
 use crate::index::{entry_layout, positions};
-use crate::streams::Placed;
+use crate::placed::Placed;
 use crate::table::{Storage, Table};
 
 impl Catalog {

@@ -25,19 +25,10 @@ fn fixed_by(condition: &Expr) -> Option<&Expr> {
             Some(value)
         }
         Expr::Call(Function::Compare(Comparison::Equal), operands) => match &operands[..] {
-            [value, other] | [other, value] if reads_no_column(other) => Some(value),
+            [value, other] | [other, value] if !other.reads_a_column() => Some(value),
             _ => None,
         },
         _ => None,
-    }
-}
-
-fn reads_no_column(expr: &Expr) -> bool {
-    match expr {
-        Expr::Column(_) => false,
-        Expr::Parameter(_) => true,
-        Expr::Within { value, .. } => reads_no_column(value),
-        Expr::Call(_, operands) => operands.iter().all(reads_no_column),
     }
 }
 

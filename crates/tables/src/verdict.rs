@@ -1,45 +1,26 @@
 //! Whether a change may go ahead, with the reason kept secret if it may not.
 
 use oubliette_operators::Context;
-use oubliette_primitives::{Choice, Secret};
-use oubliette_protocol::{Failure, SqlState};
+use oubliette_primitives::Choice;
+use oubliette_protocol::{Failure, SqlState, require_none};
 
-/// The checks so far, and the first that failed.
+/// The checks so far, and in secret whether each failed.
 #[derive(Default)]
-pub(crate) struct Verdict {
-    causes: Vec<(SqlState, String)>,
-    failed: Choice,
-    first: Secret<u32>,
-}
+pub(crate) struct Verdict(Vec<(Choice, Failure)>);
 
 impl Verdict {
     /// Starts from the faults of the values that `context` has computed.
     pub(crate) fn after(context: &Context) -> Self {
-        let mut verdict = Self::default();
-        for (failed, Failure { state, message, .. }) in context.causes() {
-            verdict.note(failed, state, message);
-        }
-        verdict
+        Self(context.causes())
     }
 
     pub(crate) fn note(&mut self, failed: Choice, state: SqlState, message: String) {
-        (failed & !self.failed).assign(&mut self.first, Secret::new(self.causes.len() as u32));
-        self.failed |= failed;
-        self.causes.push((state, message));
+        self.0.push((failed, Failure::new(state, message)));
     }
 
-    /// Shows whether a check failed. The failure lists every check, so that its size is public, and
-    /// leaves it to the client to pick the one.
+    /// Shows whether a check failed, and not which.
     pub(crate) fn finish(self) -> Result<(), Failure> {
-        if !self.failed.declassify("whether a request failed") {
-            return Ok(());
-        }
-        if let [(state, message)] = &self.causes[..] {
-            return Err(Failure::new(*state, message));
-        }
-        let first = self.first.declassify("a result, on its way to the user who asked");
         let message = "a value is invalid, or a row breaks a constraint";
-        Err(Failure::new(SqlState::INTEGRITY_VIOLATION, message)
-            .caused_by_one_of(self.causes, first.to_le_bytes()))
+        require_none(self.0, Failure::new(SqlState::INTEGRITY_VIOLATION, message))
     }
 }

@@ -14,7 +14,6 @@ use crate::matching::{Found, Search, padding};
 use crate::query::Query;
 use crate::revise::{Edit, mark_alone};
 use crate::size::Size;
-use crate::streams::Lent;
 use crate::subqueries::Sets;
 use crate::table::Storage;
 use crate::verdict::Verdict;
@@ -127,7 +126,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let width = found.images.types().len();
         let mut values = Vec::from_iter((0..width).map(Expr::Column));
         assignments.iter().for_each(|(column, value)| values[*column] = value.clone());
-        let old = Box::new(Lent(&mut found.images));
+        let old = Box::new(&mut found.images);
         let mut new =
             Images::pack(space, &mut *project(context, old, &values, &Needed::all(width))?)?;
 

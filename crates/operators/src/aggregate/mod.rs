@@ -13,7 +13,9 @@ use oubliette_primitives::{Result, Space};
 use oubliette_protocol::{Aggregate, AggregateFunction, Expr, GroupingMethod, Type, row_width};
 
 use crate::expr::Kernel;
-use crate::{Batch, BoxStream, Context, Count, Needed, Stream, UNCHECKED, Want, costs, project};
+use crate::{
+    Batch, BoxStream, Context, Count, Needed, Shape, Stream, UNCHECKED, Want, costs, project,
+};
 use fold::{Fold, Rule};
 use pass::Pass;
 
@@ -174,20 +176,10 @@ struct Results<'a> {
 }
 
 impl Stream for Results<'_> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.parts[0].rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.parts[0].is_sparse()
-    }
-
-    fn footprint(&self) -> usize {
-        self.parts.iter().map(|part| part.footprint()).sum::<usize>() + row_width(&self.types)
+    fn shape(&self) -> Shape<'_> {
+        let parts: usize = self.parts.iter().map(|part| part.shape().footprint).sum();
+        let footprint = parts + row_width(&self.types);
+        Shape { types: &self.types, footprint, ..self.parts[0].shape() }
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {

@@ -7,7 +7,7 @@ use oubliette_protocol::{Expr, JoinMethod, Type};
 
 use super::merge::{Cells, Input, Merged, Side, Step, is_live_left};
 use crate::scalar::put;
-use crate::{Batch, BoxStream, Context, Needed, Stream, Vector, Want};
+use crate::{Batch, BoxStream, Context, Needed, Shape, Stream, Vector, Want};
 
 /// The live rows of `input`, in some order, each with one more column: whether its one key is
 /// among the live rows of `set`, which has one column. That is NULL if the key is, or if it is not
@@ -51,20 +51,9 @@ struct Tested<S: Space> {
 }
 
 impl<S: Space> Stream for Tested<S> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.rows.len()
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn footprint(&self) -> usize {
-        self.rows.width()
+    fn shape(&self) -> Shape<'_> {
+        let (rows, footprint) = (self.rows.len(), self.rows.width());
+        Shape { types: &self.types, rows, is_sparse: true, footprint }
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {

@@ -77,7 +77,7 @@ impl<'a> Input<'a> {
         finish: &mut dyn FnMut(&Batch, &mut [Byte]) -> Result<()>,
     ) -> Result<()> {
         let (width, mut packed) = (into.width(), Buffer::default());
-        let footprint = self.rows.footprint() + width + spare;
+        let footprint = self.rows.shape().footprint + width + spare;
         for (first, len) in runs(into.space(), self.rows.rows(), footprint) {
             let batch = self.rows.read(first, len, Want::All)?;
             packed.resize(len * width)?;

@@ -10,7 +10,7 @@ use super::merge::{Cells, Input};
 use crate::expr::{Kernel, measure};
 use crate::scalar::{clear_unless, is_true};
 use crate::stream::runs;
-use crate::{Batch, Context, Stream, Want};
+use crate::{Batch, Context, Shape, Stream, Want};
 
 /// The bits of a verdict: whether the pair is a row of the result, and has its right cells there.
 const LIVE: u32 = 0;
@@ -74,7 +74,8 @@ impl<S: Space> Pairs<S> {
         let mut verdicts = Rows::scratch(space, 1, self.len)?;
         let spare = condition.map(|each| measure(context, &self.types, each)).transpose()?;
         let mut any_matched = Choice::FALSE;
-        for (first, len) in runs(space, self.len, self.footprint() + spare.map_or(0, |it| it.1)) {
+        let footprint = self.shape().footprint + spare.map_or(0, |it| it.1);
+        for (first, len) in runs(space, self.len, footprint) {
             let [left, right] = self.fetch(first, len)?.map(Rc::new);
             let mut batch = self.batch(&left, &right, self.live(&left, &right, false));
             if let Some(condition) = condition {
@@ -155,20 +156,10 @@ fn hold<S: Space>(
 }
 
 impl<S: Space> Stream for Pairs<S> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.len
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.has_dead || self.verdicts.is_some()
-    }
-
-    fn footprint(&self) -> usize {
-        self.left.width() + self.right.width()
+    fn shape(&self) -> Shape<'_> {
+        let is_sparse = self.has_dead || self.verdicts.is_some();
+        let footprint = self.left.width() + self.right.width();
+        Shape { types: &self.types, rows: self.len, is_sparse, footprint }
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {

@@ -7,8 +7,6 @@ use oubliette_protocol::{Failure, SqlState};
 use crate::stream::runs;
 use crate::{Context, Layout, Stream};
 
-const NOT_IN_PREREQUISITE_STATE: SqlState = SqlState(*b"55000");
-
 pub(super) fn select<S: Space>(
     space: &S,
     context: &Context,
@@ -43,7 +41,8 @@ pub(super) fn select<S: Space>(
     })?;
     let message =
         "the continuous select needs rows that are adjacent: reset the setting \"select\"";
-    context.fail_if(run.count.greater(1), Failure::new(NOT_IN_PREREQUISITE_STATE, message));
+    context
+        .fail_if(run.count.greater(1), Failure::new(SqlState::NOT_IN_PREREQUISITE_STATE, message));
     unroll(ring, run.start)
 }
 

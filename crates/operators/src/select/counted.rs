@@ -1,10 +1,9 @@
 //! The scan that counts the live rows, before a select is picked.
 
 use oubliette_primitives::{Byte, Choice, Result, Rows, Secret, Space};
-use oubliette_protocol::Type;
 
 use crate::stream::batches;
-use crate::{Batch, Needed, Stream, Want};
+use crate::{Batch, Needed, Shape, Stream, Want};
 
 /// A stream whose conditions have been tested, and need not be again.
 pub(super) struct Counted<'a, S: Space> {
@@ -27,20 +26,8 @@ impl<'a, S: Space> Counted<'a, S> {
 }
 
 impl<S: Space> Stream for Counted<'_, S> {
-    fn types(&self) -> &[Type] {
-        self.input.types()
-    }
-
-    fn rows(&self) -> u64 {
-        self.input.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        true
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint()
+    fn shape(&self) -> Shape<'_> {
+        Shape { is_sparse: true, ..self.input.shape() }
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {

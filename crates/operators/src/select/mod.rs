@@ -68,11 +68,6 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The cheapest way to no more than `rows` rows, whose count stays secret.
-    pub fn padded(rows: u64) -> Self {
-        Self { method: None, count: Count::Padded(rows), reader: Reader::Product }
-    }
-
     /// The method, if it is the same whatever the sizes.
     pub fn forced(self) -> Option<SelectMethod> {
         self.method.filter(|&method| self.allows(method))
@@ -125,7 +120,7 @@ impl<S: Space> Selected<S> {
     /// # Leakage
     /// The number of rows, dead ones included.
     pub fn all(space: &S, stream: &mut dyn Stream, layout: &Layout) -> Result<Self> {
-        Ok(Self { rows: layout.pack(space, stream, 0)?, is_sparse: stream.is_sparse() })
+        Ok(Self { rows: layout.pack(space, stream)?, is_sparse: stream.is_sparse() })
     }
 
     /// The rows as a stream, given their layout.
@@ -236,7 +231,7 @@ fn compact<S: Space>(
     layout: &Layout,
     kept: u64,
 ) -> Result<Rows<S>> {
-    let mut rows = layout.pack(space, stream, 0)?;
+    let mut rows = layout.pack(space, stream)?;
     rows.compact(Layout::is_live)?;
     rows.resize(kept)?;
     Ok(rows)

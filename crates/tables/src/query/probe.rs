@@ -1,5 +1,7 @@
 //! Finding the conditions that an index can serve.
 
+use oubliette_operators::{Context, KeyRange};
+use oubliette_primitives::Result;
 use oubliette_protocol::{Expr, Function, Plan, Range, TableSchema, Type};
 
 /// Conditions on one indexed column.
@@ -45,6 +47,15 @@ impl<'a> Probe<'a> {
             ranges,
             is_unique: false,
         })
+    }
+
+    /// The keys that lie in all the ranges.
+    pub(crate) fn keys(&self, context: &Context) -> Result<KeyRange> {
+        let mut keys = KeyRange::new(context, self.ranges[0])?;
+        for range in &self.ranges[1..] {
+            keys.narrow(&KeyRange::new(context, *range)?);
+        }
+        Ok(keys)
     }
 }
 

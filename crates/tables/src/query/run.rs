@@ -1,8 +1,8 @@
 //! From steps to a chain of operators.
 
 use oubliette_operators::{
-    BoxStream, Joining, KeyRange, Layout, Selection, Side, aggregate, assign, filter, join, limit,
-    member, one_row, project, select, sort, union,
+    BoxStream, Joining, Layout, Selection, Side, aggregate, assign, filter, join, limit, member,
+    one_row, project, select, sort, union,
 };
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{Expr, JoinKind};
@@ -11,7 +11,7 @@ use super::Query;
 use super::probe::Probe;
 use super::step::{Fetch, Operator, Source, Step};
 use crate::index::entry_layout;
-use crate::point;
+use crate::point::Fetcher;
 use crate::table::Storage;
 
 impl<'a, S: Persistent> Query<'a, '_, S> {
@@ -109,17 +109,14 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         let (schema, context) = (&self.catalog.schemas[table], self.context);
         let index = &self.catalog.tables[table].indexes[probe.index];
         let layout = entry_layout(&schema.types(), schema.indexes[probe.index].column);
-        let mut keys = KeyRange::new(context, probe.ranges[0])?;
-        for range in &probe.ranges[1..] {
-            keys.narrow(&KeyRange::new(context, *range)?);
-        }
-        let found = point::Found { index, layout: &layout, columns };
+        let keys = probe.keys(context)?;
+        let fetcher = Fetcher { index, layout: &layout, columns };
         let Storage { forest, custody, .. } = self.storage;
         let entries = match fetch {
-            Fetch::Unique => return found.unique(&keys, self.storage),
+            Fetch::Unique => return fetcher.unique(&keys, self.storage),
             Fetch::Padded(rows) => {
                 let high = if probe.ranges[0].single { keys.low() } else { keys.high() };
-                return found.padded([keys.low(), high], rows, context, self.storage);
+                return fetcher.padded([keys.low(), high], rows, context, self.storage);
             }
             Fetch::Equal => Some(forest.find(index, &keys, *custody)?),
             Fetch::RangeOrScan(scanned) => forest.range(index, &keys, scanned, *custody)?,

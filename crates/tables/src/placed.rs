@@ -1,6 +1,6 @@
-//! Streams that wrap others.
+//! Rows, with the positions of their slots.
 
-use oubliette_operators::{Batch, BoxStream, Stream, Want};
+use oubliette_operators::{Batch, BoxStream, Shape, Stream, Want};
 use oubliette_primitives::{Buffer, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::Type;
 
@@ -21,20 +21,9 @@ impl<'a, S: Space> Placed<'a, S> {
 }
 
 impl<S: Space> Stream for Placed<'_, S> {
-    fn types(&self) -> &[Type] {
-        &self.types
-    }
-
-    fn rows(&self) -> u64 {
-        self.input.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.input.is_sparse()
-    }
-
-    fn footprint(&self) -> usize {
-        self.input.footprint() + 3 * TAIL_LEN
+    fn shape(&self) -> Shape<'_> {
+        let input = self.input.shape();
+        Shape { types: &self.types, footprint: input.footprint + 3 * TAIL_LEN, ..input }
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
@@ -56,30 +45,5 @@ impl<S: Space> Stream for Placed<'_, S> {
         }
         batch.columns.extend(columns_of(&tails, &TAIL, Want::All)?);
         Ok(batch)
-    }
-}
-
-/// A stream that its owner gets back.
-pub(crate) struct Lent<'a>(pub &'a mut dyn Stream);
-
-impl Stream for Lent<'_> {
-    fn types(&self) -> &[Type] {
-        self.0.types()
-    }
-
-    fn rows(&self) -> u64 {
-        self.0.rows()
-    }
-
-    fn is_sparse(&self) -> bool {
-        self.0.is_sparse()
-    }
-
-    fn footprint(&self) -> usize {
-        self.0.footprint()
-    }
-
-    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        self.0.read(first, len, want)
     }
 }

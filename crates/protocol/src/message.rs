@@ -1,6 +1,14 @@
 //! The requests that a client makes of the engine, and the engine's replies.
 //!
 //! Rows travel in chunks of about [`CHUNK_BYTES`], so neither side holds a whole import or result.
+//!
+//! # Compatibility
+//! Bincode writes fields in order and variants by their positions, with no names. That holds for
+//! every type that a message can contain, and the stored catalog shares those of [`TableSchema`].
+//! So an enum may gain variants at its end only, and a struct or a variant never gains a field: add
+//! a new request, with a reply of its own. An older client then never meets what it cannot read,
+//! unless a table uses something new, and an older engine refuses a new request as malformed. Any
+//! other change takes a new version in the channel's greeting, which older clients refuse by number.
 
 use std::fmt;
 

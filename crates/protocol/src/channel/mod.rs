@@ -15,6 +15,8 @@
 
 mod codec;
 mod exchange;
+#[cfg(test)]
+mod frozen;
 mod handshake;
 #[cfg(test)]
 mod tests;

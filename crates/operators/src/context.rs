@@ -4,7 +4,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
-use oubliette_protocol::{Failure, Settings, SqlState, Type, require_none, row_width};
+use oubliette_protocol::limits::{HELD_PER_STORED, MAX_HELD_BYTES};
+use oubliette_protocol::{Failure, Halt, Settings, SqlState, Type, require_none, row_width};
 
 use crate::{UNCHECKED, Vector, normalise};
 
@@ -41,7 +42,9 @@ pub struct Context {
     failed: Cell<Choice>,
     /// The ways in which a count of rows could have failed the statement, and whether each did.
     checks: RefCell<Vec<(Choice, Failure)>>,
-    /// A failure whose cause is public.
+    /// The most bytes that a step may hold.
+    allowance: Cell<u64>,
+    /// Why the work was stopped, if that follows from public sizes.
     refusal: OnceCell<Failure>,
     /// One bit for each fault that an evaluated function can raise, whether or not it did.
     risks: Cell<u8>,
@@ -71,6 +74,7 @@ impl Context {
             assigned: vec![OnceCell::new(); types.len()],
             settings: Settings::default(),
             checks: RefCell::default(),
+            allowance: Cell::new(MAX_HELD_BYTES),
             refusal: OnceCell::new(),
             failed: Cell::default(),
             risks: Cell::new(0),
@@ -98,9 +102,37 @@ impl Context {
         self.assigned[at].get_or_init(|| value);
     }
 
-    /// Fails the statement for a reason that follows from public sizes.
-    pub(crate) fn refuse(&self, failure: Failure) {
-        self.refusal.get_or_init(|| failure);
+    /// Makes room for work on a table of so many `bytes`.
+    pub fn allow_for(&self, bytes: u64) {
+        let whole_gibs = bytes.saturating_mul(HELD_PER_STORED).checked_next_multiple_of(1 << 30);
+        self.allowance.set(self.allowance.get().max(whole_gibs.unwrap_or(u64::MAX)));
+    }
+
+    /// Lets `what` hold so many `rows` of `width` bytes. Both numbers are public.
+    ///
+    /// # Errors
+    /// If they are over the limit. [`halt`](Self::halt) then gives the reason.
+    pub fn admit(&self, what: &str, rows: u64, width: usize) -> Result<()> {
+        if rows.saturating_mul(width as u64) <= self.allowance.get() {
+            return Ok(());
+        }
+        let gibs = self.allowance.get() >> 30;
+        let message =
+            format!("{what} of {rows} rows of {width} bytes is over the limit of {gibs} GiB");
+        Err(self.refuse(message, "filter first, or use fewer or narrower columns"))
+    }
+
+    /// An error that stops the work, which is over a limit.
+    pub(crate) fn refuse(&self, message: String, help: &str) -> Error {
+        self.refusal
+            .get_or_init(|| Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help(help));
+        Error::Invalid("the statement is over a limit")
+    }
+
+    /// What an `error` of the operators means. A refusal comes between their steps, and so leaves
+    /// nothing half done.
+    pub fn halt(&self, error: Error) -> Halt {
+        self.refusal.get().cloned().map_or(Halt::Broken(error), Halt::Refused)
     }
 
     /// Fails the statement, in secret, if `failed` is true.
@@ -134,8 +166,8 @@ impl Context {
     /// the [`causes`](Self::causes), and leaves it to the client to pick the first that held.
     ///
     /// # Errors
-    /// If a live row divided by zero or gave a value that does not fit, a join was too large, a
-    /// result outgrew its padding, or a continuous select met rows that lie apart.
+    /// If a live row divided by zero or gave a value that does not fit, a result outgrew its
+    /// padding, or a select could not place its rows.
     pub fn finish(&self) -> Result<(), Failure> {
         let causes = self.causes();
         let summary = any_of(&causes).1;
@@ -148,9 +180,6 @@ impl Context {
     /// # Leakage
     /// None.
     pub fn causes(&self) -> Vec<(Choice, Failure)> {
-        if let Some(refusal) = self.refusal.get() {
-            return vec![(Choice::TRUE, refusal.clone())];
-        }
         let risks = (0..).zip(CAUSES).filter(|(bit, _)| self.risks.get() >> bit & 1 == 1);
         let faults =
             risks.map(|(_, (state, message))| (self.failed.get(), Failure::new(state, message)));

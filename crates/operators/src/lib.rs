@@ -12,7 +12,8 @@
 //! that is shown. No branch and no address depends on anything else.
 //!
 //! # Errors
-//! Only those of memory, until [`Context::finish`].
+//! Those of memory, and a refusal to pair up or hold too many rows, which [`Context::halt`] tells
+//! apart. All else waits for [`Context::finish`].
 
 mod aggregate;
 mod context;
@@ -35,7 +36,7 @@ mod vector;
 pub use aggregate::{Grouping, Strategy, aggregate};
 pub use context::Context;
 pub use filter::{filter, first_live};
-pub use join::{Joining, Side, join, member, padded_pairs};
+pub use join::{Joining, Side, admit_pairs, join, member, padded_pairs};
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
 pub use order::{limit, sort};

@@ -3,9 +3,9 @@
 use oubliette_primitives::{Heap, Result, Rows, Space};
 use oubliette_protocol::SortKey;
 
-use crate::select::first;
+use crate::select::{admit, first};
 use crate::sieve::{Mesh, Sieve};
-use crate::{Batch, BoxStream, Layout, Needed, Shape, Stream, Want};
+use crate::{Batch, BoxStream, Context, Layout, Needed, Shape, Stream, Want};
 
 /// The fewest rows that a sieve sorts at a time.
 const LEAST_SIEVE: u64 = 256;
@@ -18,6 +18,7 @@ const LEAST_SIEVE: u64 = 256;
 #[inline(never)]
 pub fn sort<'a, S: Space + 'a>(
     space: &S,
+    context: &Context,
     mut input: BoxStream<'_>,
     keys: &[SortKey],
     wanted: u64,
@@ -33,6 +34,7 @@ pub fn sort<'a, S: Space + 'a>(
         layout.each_packed(space, &mut *input, &mut |_, rows| sieve.pour(rows))?;
         rows = Rows::copy_of(space, width, &sieve.finish()?.to_buffer()?)?;
     } else {
+        context.admit("a sort", input.rows(), width)?;
         rows = layout.pack(space, &mut *input)?;
         drop(input);
         rows.sort(layout.key_len())?;
@@ -48,6 +50,7 @@ pub fn sort<'a, S: Space + 'a>(
 #[inline(never)]
 pub fn limit<'a, S: Space + 'a>(
     space: &S,
+    context: &Context,
     mut input: BoxStream<'a>,
     offset: u64,
     count: Option<u64>,
@@ -56,7 +59,8 @@ pub fn limit<'a, S: Space + 'a>(
     let end = offset.saturating_add(count.unwrap_or(u64::MAX)).min(input.rows());
     if input.is_sparse() && (offset > 0 || end < input.rows()) {
         let layout = Layout::plain(input.types(), needed);
-        let rows = first(space, &mut *input, &layout, end)?;
+        let rows =
+            first(space, &mut *input, &layout, end, |method, sizes| admit(context, method, sizes))?;
         input = Box::new(layout.stream(rows).sparse());
     }
     Ok(Box::new(Window { input, offset, rows: end.saturating_sub(offset) }))

@@ -2,7 +2,7 @@
 
 use oubliette_primitives::{Result, Rows, Space};
 
-use crate::{BoxStream, Layout, Needed, UNCHECKED};
+use crate::{BoxStream, Context, Layout, Needed, UNCHECKED};
 
 /// The rows of each of `inputs` in turn. There is at least one, and all have the same types.
 ///
@@ -10,6 +10,7 @@ use crate::{BoxStream, Layout, Needed, UNCHECKED};
 /// The number of rows of each, dead ones included.
 pub fn union<'a, S: Space + 'a>(
     space: &S,
+    context: &Context,
     inputs: &mut dyn Iterator<Item = Result<BoxStream<'a>>>,
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
@@ -19,6 +20,7 @@ pub fn union<'a, S: Space + 'a>(
     for input in std::iter::once(Ok(first)).chain(inputs) {
         let (mut input, start) = (input?, rows.len());
         is_sparse |= input.is_sparse();
+        context.admit("a union", start + input.rows(), layout.width())?;
         rows.resize(start + input.rows())?;
         layout.each_packed(space, &mut *input, &mut |first, run| rows.write(start + first, run))?;
     }

@@ -75,10 +75,16 @@ fn sorts_and_limits_are_oblivious() {
             nulls_first: descending,
         });
         run(&[Type::Boolean, ty, ty], |context, rows| {
-            let sorted =
-                sort(&Heap, filter(context, rows, vec![&live]).unwrap(), &keys, u64::MAX, &all);
+            let sorted = sort(
+                &Heap,
+                context,
+                filter(context, rows, vec![&live]).unwrap(),
+                &keys,
+                u64::MAX,
+                &all,
+            );
             let sparse = filter(context, sorted.unwrap(), vec![&live]).unwrap();
-            drain(&Heap, limit(&Heap, sparse, 1, Some(2), &all).unwrap())
+            drain(&Heap, limit(&Heap, context, sparse, 1, Some(2), &all).unwrap())
         });
     }
 }

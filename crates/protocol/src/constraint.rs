@@ -2,13 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::{MAX_CONSTRAINTS, MAX_KEY_COLUMNS};
 use crate::schema::{check_name, has_index};
-use crate::{Failure, Index, Result, SqlState, StorageMethod, TableSchema, find_table};
-
-/// The most constraints on one table.
-const MAX_CONSTRAINTS: usize = 256;
-/// The most columns in one constraint.
-const MAX_KEY_COLUMNS: usize = 32;
+use crate::{Failure, Index, Result, SqlState, StorageMethod, TableSchema, find_table, quote};
 
 /// A rule over some columns of a table. A row with a NULL in any of them is exempt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +105,7 @@ impl TableSchema {
         self.check_key_columns(columns)?;
         if self.constraints.len() == MAX_CONSTRAINTS {
             let message = format!("a table has at most {MAX_CONSTRAINTS} constraints");
-            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
         }
         if *rule == Rule::PrimaryKey && self.primary_key().is_some() {
             let message = format!("table {:?} cannot have two primary keys", self.name);
@@ -200,7 +196,7 @@ impl TableSchema {
     /// The table after `DROP CONSTRAINT`. Fails if there is none, or a foreign key needs it.
     pub(crate) fn without_constraint(&self, name: &str, tables: &[Self]) -> Result<Self> {
         let constraint = self.constraint(name).ok_or_else(|| {
-            let message = format!("table {:?} has no constraint {name:?}", self.name);
+            let message = format!("table {:?} has no constraint {}", self.name, quote(name));
             Failure::new(SqlState::UNDEFINED_OBJECT, message)
         })?;
         if constraint.is_key() {

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::{Budget, nested, nested_list};
-use crate::limits::{MAX_PRECISION, MAX_TEXT_WIDTH};
+use crate::limits::{MAX_PATTERN_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
 use crate::{Failure, Result, SqlState, Type};
 
 /// In a pattern for [`Function::Like`], matches any run of characters. UTF-8 never holds it.
@@ -314,15 +314,26 @@ impl Expr {
                 }
                 Ok(Type::Boolean)
             }
-            Self::Call(Function::Like, operands)
-                if !matches!(operands[..], [_, Self::Parameter(_)]) =>
-            {
-                Err(Failure::malformed("a pattern is not a parameter"))
-            }
+
             Self::Call(function, operands) => {
                 let types = operands.iter().map(|operand| operand.check_within(scope, budget));
-                function.result(&types.collect::<Result<Vec<_>>>()?)
+                let types = types.collect::<Result<Vec<_>>>()?;
+                if *function == Function::Like {
+                    check_pattern(operands, &types)?;
+                }
+                function.result(&types)
             }
         })
     }
+}
+
+fn check_pattern(operands: &[Expr], types: &[Type]) -> Result<()> {
+    let ([_, Expr::Parameter(_)], [_, pattern]) = (operands, types) else {
+        return Err(Failure::malformed("a pattern is not a parameter"));
+    };
+    if pattern.payload_width() > MAX_PATTERN_WIDTH {
+        let message = format!("a LIKE pattern is over the limit of {MAX_PATTERN_WIDTH} bytes");
+        return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("shorten it"));
+    }
+    Ok(())
 }

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::message::{Opaque, UserName};
 
-/// The most users, and the most tables, in one [`Grant`].
-pub const MAX_GRANT_NAMES: usize = 1_024;
-
 /// A set of things that a user may do with a table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Privileges(pub u8);

@@ -255,9 +255,6 @@ impl Plan {
         budget: &mut Budget,
     ) -> Result<Vec<Type>> {
         let scope = Scope { columns: &input, parameters };
-        let mut check_all = |exprs: &[Expr]| -> Result<Vec<Type>> {
-            exprs.iter().map(|expr| expr.check_within(scope, budget)).collect()
-        };
         match self {
             Self::OneRow | Self::Limit { .. } => Ok(input),
             Self::Scan { table, columns } => {
@@ -268,13 +265,9 @@ impl Plan {
             Self::Filter { condition, .. } => {
                 check_condition(condition, scope, budget).map(|()| input)
             }
-            Self::Project { columns, .. } => check_all(columns),
+            Self::Project { columns, .. } => check_all(columns, scope, budget),
             Self::Aggregate { keys, aggregates, .. } => {
-                let mut output = check_all(keys)?;
-                for aggregate in aggregates {
-                    output.push(aggregate.check_within(scope, budget)?);
-                }
-                Ok(output)
+                check_grouping(keys, aggregates, scope, budget)
             }
             Self::Sort { keys, .. } => {
                 let types = keys.iter().map(|key| input.get(key.column).copied());
@@ -313,6 +306,33 @@ impl Plan {
             }
         }
     }
+}
+
+fn check_all(exprs: &[Expr], scope: Scope<'_>, budget: &mut Budget) -> Result<Vec<Type>> {
+    exprs.iter().map(|expr| expr.check_within(scope, budget)).collect()
+}
+
+fn check_grouping(
+    keys: &[Expr],
+    aggregates: &[Aggregate],
+    scope: Scope<'_>,
+    budget: &mut Budget,
+) -> Result<Vec<Type>> {
+    let mut output = check_all(keys, scope, budget)?;
+    let mut taken_in = output.clone();
+    for aggregate in aggregates {
+        output.push(aggregate.check_within(scope, budget)?);
+    }
+    check_row(&output)?;
+    // The keys and the distinct arguments make a row too, however narrow the results are.
+    let mut known = Vec::from_iter(keys);
+    for argument in aggregates.iter().filter_map(|aggregate| aggregate.argument.as_ref()) {
+        if !known.contains(&argument) {
+            known.push(argument);
+            taken_in.push(argument.check(scope)?);
+        }
+    }
+    check_row(&taken_in).map(|()| output)
 }
 
 pub(crate) fn check_condition(

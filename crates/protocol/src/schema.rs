@@ -2,14 +2,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::limits::MAX_NAME_LENGTH;
+use crate::limits::{MAX_NAME_LENGTH, MAX_PADDED_BYTES, MAX_TABLE_PAD};
 use crate::types::check_row;
 use crate::{Constraint, DEFAULT_CELL, Failure, Result, SqlState, Type, quote};
-
-/// The most rows to which a table can be padded.
-const MAX_PAD: u64 = 1 << 28;
-/// The most bytes that those rows can take.
-const MAX_PADDED_BYTES: u64 = 1 << 40;
 
 /// A column of a table or of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -212,7 +207,7 @@ impl TableSchema {
                 return Err(Failure::malformed("an index is repeated or has no column"));
             }
         }
-        let most = MAX_PAD.min(MAX_PADDED_BYTES / self.row_width() as u64);
+        let most = MAX_TABLE_PAD.min(MAX_PADDED_BYTES / self.row_width() as u64);
         if self.pad.is_some_and(|rows| !(1..=most).contains(&rows)) {
             let message = format!("the pad of table {:?} must be 1 to {most} rows", self.name);
             return Err(Failure::new(SqlState::INVALID_PARAMETER, message));
@@ -224,7 +219,7 @@ impl TableSchema {
 /// The table of this name, or a failure that says there is none.
 pub fn find_table<'a>(tables: &'a [TableSchema], name: &str) -> Result<&'a TableSchema> {
     tables.iter().find(|table| table.name == name).ok_or_else(|| {
-        Failure::new(SqlState::UNDEFINED_TABLE, format!("table {name:?} does not exist"))
+        Failure::new(SqlState::UNDEFINED_TABLE, format!("table {} does not exist", quote(name)))
     })
 }
 

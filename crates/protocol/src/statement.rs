@@ -5,7 +5,7 @@ use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use crate::plan::check_condition;
 use crate::schema::{check_name, has_index};
 use crate::{Column, Constraint, Expr, Failure, Index, Plan, Result, Scope, SqlState, TableSchema};
-use crate::{Settings, Subqueries, Type, find_table, row_width, table_of_index};
+use crate::{Settings, Subqueries, Type, find_table, quote, row_width, table_of_index};
 
 /// As the presence byte of a cell that goes straight into a column that has a default, asks for
 /// that default. Such a cell is one of an inserted or imported row, or a parameter that is the
@@ -122,6 +122,18 @@ pub enum Action {
 }
 
 impl Action {
+    /// The plans whose rows it reads.
+    pub fn plans(&self) -> Vec<&Plan> {
+        match self {
+            Self::Query { plan, .. } => vec![plan],
+            Self::Insert { source: Source::Plans(plans), .. } => plans.iter().collect(),
+            Self::Update { subqueries, .. } | Self::Delete { subqueries, .. } => {
+                subqueries.plans().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// The schema that the action gives to the table that it creates or alters, if it does either.
     ///
     /// Fails if it breaks a rule for schemas, names what does not exist, or creates what does,
@@ -146,7 +158,7 @@ impl Action {
                 Some(table) => table.without_index(name, tables).map(Some),
                 None if *if_exists => Ok(None),
                 None => {
-                    let message = format!("index {name:?} does not exist");
+                    let message = format!("index {} does not exist", quote(name));
                     Err(Failure::new(SqlState::UNDEFINED_OBJECT, message))
                 }
             },
@@ -221,6 +233,9 @@ impl Statement {
     /// or creates what does, unless `IF [NOT] EXISTS` excuses that.
     pub fn check(&self, tables: &[TableSchema]) -> Result<Vec<Column>> {
         self.check_parameters()?;
+        if self.settings.pad == Some(0) {
+            return Err(Failure::malformed("a padding of no rows"));
+        }
         match &self.action {
             Action::Query { plan, names } => return self.check_query(plan, names, tables),
             Action::Insert { table, source } => {

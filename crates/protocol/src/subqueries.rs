@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::Budget;
+use crate::limits::MAX_MEMBERS;
 use crate::types::check_row;
-use crate::{Expr, Failure, Plan, Result, Scope, TableSchema, Type};
-
-/// The most sets in one change. The engine holds them all at once.
-const MAX_MEMBERS: usize = 32;
+use crate::{Expr, Failure, Plan, Result, Scope, SqlState, TableSchema, Type};
 
 /// What a change needs of other rows. All of it is computed before anything changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +31,12 @@ impl Subqueries {
 
     /// Fails unless they keep the rules, for a table whose row is that of `scope`.
     pub(crate) fn check(&self, scope: Scope<'_>, tables: &[TableSchema]) -> Result<()> {
+        if self.members.len() > MAX_MEMBERS {
+            let message =
+                format!("an UPDATE or DELETE has at most {MAX_MEMBERS} tests of IN (query)");
+            return Err(Failure::new(SqlState::TOO_COMPLEX, message)
+                .with_help("join the queries by UNION, or split the statement"));
+        }
         let (parameters, budget) = (scope.parameters, &mut Budget::default());
         let types =
             self.plans().map(|plan| match plan.check_within(tables, parameters, budget)?[..] {
@@ -40,9 +44,7 @@ impl Subqueries {
                 _ => Err(Failure::malformed("a subquery does not have one column")),
             });
         let sets = types.collect::<Result<Vec<_>>>()?.split_off(self.values.iter().len());
-        if sets.len() > MAX_MEMBERS {
-            return Err(Failure::too_complex());
-        }
+
         let mut columns = scope.columns.to_vec();
         for (at, expr) in self.exprs().enumerate() {
             let ty = expr.check_within(Scope { columns: &columns, parameters }, budget)?;

@@ -6,19 +6,21 @@ use oubliette_primitives::state::Record;
 use oubliette_primitives::{
     Buffer, Byte, Error, MemoryId, Persistent, Result, SecretBytes, as_secret,
 };
+use oubliette_protocol::limits::{
+    MAX_INDEXES, MAX_STORE_COLUMNS, MAX_STORE_CONSTRAINTS, MAX_TABLES,
+};
 use oubliette_protocol::{Failure, SqlState, TableSchema};
 use serde::{Deserialize, Serialize};
 
 use crate::defaults::Defaults;
-use crate::index::{Index, check_fits};
+use crate::index::{Forest, Index, check_fits};
 use crate::table::{Storage, Table};
 
+/// Names the layout of [`Catalog`] and all that it holds, which bincode writes by position. Stores
+/// depend on it: an enum may gain variants at its end, and any other change takes a new kind and a
+/// new format version, with this layout still read.
 const KIND: &[u8; 8] = b"tables03";
-/// The catalog is held in trusted memory, so it must have a bound.
-const MAX_TABLES: usize = 4096;
-/// With these, and an index on every column, the catalog still fits in one message.
-const MAX_STORE_COLUMNS: usize = 65_536;
-const MAX_STORE_CONSTRAINTS: usize = 8_192;
+
 const COUNT_LEN: usize = size_of::<u64>();
 
 pub(crate) const DAMAGED: Error = Error::Invalid("the catalog of tables is damaged");
@@ -67,14 +69,39 @@ impl Catalog {
         self.schemas.iter().position(|schema| schema.name == table)
     }
 
+    /// The bytes in a table's slots.
+    pub(crate) fn bytes(&self, table: usize) -> u64 {
+        self.tables[table].slots().saturating_mul(self.schemas[table].row_width() as u64)
+    }
+
     pub(crate) fn defaults<S: Persistent>(&self, table: usize, space: &S) -> Result<Defaults> {
         Defaults::open(space, &self.schemas[table], self.tables[table].defaults)
+    }
+
+    /// Closes every index, if too many are open.
+    pub(crate) fn make_room<S: Persistent>(&mut self, forest: &mut Forest<S>) -> Result<()> {
+        if forest.is_crowded() {
+            for index in self.tables.iter_mut().flat_map(|table| &mut table.indexes) {
+                self.changed |= forest.close(index)?;
+            }
+        }
+        Ok(())
     }
 
     /// A table whose rows are about to change.
     pub(crate) fn change(&mut self, table: usize) -> (&TableSchema, &mut Table) {
         self.changed = true;
         (&self.schemas[table], &mut self.tables[table])
+    }
+
+    /// Lowers the public bound on a table's rows, [if that is due](crate::size::Size::tightened).
+    pub(crate) fn tighten<S: Persistent>(&mut self, at: usize, storage: &Storage<S>) {
+        let table = &mut self.tables[at];
+        if storage.may_move_rows(table) {
+            let size = table.size.tightened();
+            self.changed |= size.bound != table.size.bound;
+            table.size = size;
+        }
     }
 
     /// Gives back a table's free slots, if they are many.
@@ -100,6 +127,12 @@ impl Catalog {
         };
         self.check_total(schema, "columns", MAX_STORE_COLUMNS, |table| table.columns.len())?;
         self.check_total(schema, "constraints", MAX_STORE_CONSTRAINTS, |t| t.constraints.len())?;
+        if schema.indexes.len() > MAX_INDEXES {
+            let message = format!("a table has at most {MAX_INDEXES} indexes");
+            let help =
+                "drop one; each key of one column has an index, unless the storage is 'flat'";
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help(help));
+        }
         let slots = schema.pad.unwrap_or(rows + added);
         schema.indexes.iter().try_for_each(|index| check_fits(schema, index.column, slots))
     }

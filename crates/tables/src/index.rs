@@ -6,8 +6,8 @@
 //! A tree shows its number of entries whenever it is built. So a free slot has an entry too, under
 //! a key that sorts after every value's, and that number is always the table's public size.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 
 use oubliette_btree::{BTree, MAX_ENTRIES, MAX_KEY_LEN, MAX_VALUE_LEN};
@@ -32,6 +32,12 @@ const VOID_MARKER: u8 = 0xff;
 const SCANNED_PER_FETCHED: u64 = 64;
 /// A range of so few rows is always fetched.
 const FEW_ROWS: u64 = 16;
+
+/// An open tree keeps some dozens of entries in trusted memory. Once one entry of each takes more
+/// than this, the trees are closed.
+const OPEN_ENTRY_BYTES: usize = 256 << 10;
+/// Narrower entries count as this wide, since they are kept in whole nodes.
+const LEAST_ENTRY_BYTES: usize = 1 << 10;
 
 /// What the catalog keeps of an index.
 #[derive(Serialize, Deserialize)]
@@ -136,6 +142,8 @@ pub(crate) struct Forest<S: Persistent> {
     space: S,
     random: Random,
     open: BTreeMap<u64, Open<S>>,
+    /// Those that it has since saved and closed, and so can vouch for itself.
+    closed: BTreeSet<u64>,
 }
 
 struct Open<S: Persistent> {
@@ -146,7 +154,7 @@ struct Open<S: Persistent> {
 
 impl<S: Persistent> Forest<S> {
     pub(crate) fn new(space: &S, random: Random) -> Self {
-        Self { space: space.clone(), random, open: BTreeMap::new() }
+        Self { space: space.clone(), random, open: BTreeMap::new(), closed: BTreeSet::new() }
     }
 
     pub(crate) fn random(&mut self) -> &mut Random {
@@ -161,7 +169,10 @@ impl<S: Persistent> Forest<S> {
         let open = match self.open.entry(index.oram) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(place) => {
-                let stop = custody.check_out(index.oram)?;
+                let stop = match self.closed.remove(&index.oram) {
+                    true => Stop::Clean,
+                    false => custody.check_out(index.oram)?,
+                };
                 let id = index.saved.ok_or(DAMAGED)?;
                 let tree = BTree::open(&self.space, MemoryId(id), stop, &mut self.random)?;
                 place.insert(Open { tree, dirty: true })
@@ -244,7 +255,7 @@ impl<S: Persistent> Forest<S> {
         table: &mut dyn Stream,
         custody: &mut dyn Custody,
     ) -> Result<()> {
-        if !self.open.contains_key(&index.oram) {
+        if !self.open.contains_key(&index.oram) && !self.closed.contains(&index.oram) {
             custody.check_out(index.oram)?;
         }
         self.destroy(index)?;
@@ -264,6 +275,7 @@ impl<S: Persistent> Forest<S> {
 
     /// Frees the tree, if there is one.
     pub(crate) fn destroy(&mut self, index: &mut Index) -> Result<()> {
+        self.closed.remove(&index.oram);
         match (self.open.remove(&index.oram), index.saved.take()) {
             (Some(open), _) => open.tree.destroy(),
             (None, Some(saved)) => self.peek(saved)?.destroy(),
@@ -279,5 +291,20 @@ impl<S: Persistent> Forest<S> {
         let id = open.tree.save()?.0;
         open.dirty = false;
         Ok(index.saved.replace(id) != Some(id))
+    }
+
+    /// Whether the open trees take too much trusted memory.
+    pub(crate) fn is_crowded(&self) -> bool {
+        let entries = self.open.values().map(|open| open.tree.key_len() + open.tree.value_len());
+        entries.map(|len| len.max(LEAST_ENTRY_BYTES)).sum::<usize>() > OPEN_ENTRY_BYTES
+    }
+
+    /// As [`save`](Self::save), and then gives up the tree's trusted memory until its next use.
+    pub(crate) fn close(&mut self, index: &mut Index) -> Result<bool> {
+        let renamed = self.save(index)?;
+        if self.open.remove(&index.oram).is_some() {
+            self.closed.insert(index.oram);
+        }
+        Ok(renamed)
     }
 }

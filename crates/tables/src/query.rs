@@ -17,6 +17,7 @@ use crate::catalog::Catalog;
 use crate::table::Storage;
 pub(crate) use explain::explain;
 use optimizer::Optimizer;
+pub(crate) use optimizer::is_padded;
 pub(crate) use probe::{Probe, conjuncts};
 use step::{Operator, Step};
 
@@ -27,10 +28,9 @@ pub(crate) struct Query<'a, 's, S: Persistent> {
 }
 
 impl<'a, S: Persistent> Query<'a, '_, S> {
-    /// Whether `plan` runs in padding mode: it does if the settings say so, or if it reads a padded
-    /// table.
+    /// Whether `plan` [runs in padding mode](is_padded).
     pub(crate) fn is_padded(&self, plan: &Plan) -> bool {
-        Optimizer::new(self.catalog, self.context.settings(), plan).is_padded()
+        is_padded(self.catalog, self.context.settings(), plan)
     }
 
     /// The rows of `plan`, which has columns of these types, to be stored. If it
@@ -50,7 +50,7 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
     fn hold(&mut self, step: &Step<'a>, types: &[Type]) -> Result<Selected<S>> {
         let (space, layout) = (self.storage.space, Layout::plain(types, &step.needed));
         let Operator::Select(selection) = step.operator else {
-            return Selected::all(space, &mut *self.stream(step)?, &layout);
+            return Selected::all(space, self.context, &mut *self.stream(step)?, &layout);
         };
         let input = &mut *self.stream(&step.inputs[0])?;
         select(space, self.storage.forest.random(), self.context, input, &layout, selection)

@@ -80,10 +80,13 @@ impl Size {
         Self { bound: self.slots, exact: false, ..self }
     }
 
-    /// Padded inserts raise the bound by their padding, and padded deletes never lower it. So that
-    /// the table does not grow without end, a bound that has doubled comes down to a power of two.
-    /// One insert's padding is never enough for that, and the bound never falls below it. That of a
-    /// padded table never moves.
+    /// Padded inserts raise the bound by their padding, and padded deletes never lower it. This brings
+    /// a bound that has doubled down to a power of two. One insert's padding is never enough for
+    /// that, and the bound never falls below it. That of a padded table never moves.
+    ///
+    /// # Leakage
+    /// The row count, rounded. So it is only for a statement without padding, which may show the
+    /// row counts of its tables.
     pub(crate) fn tightened(self) -> Self {
         if self.bound <= 2 * (self.settled + self.widest) + LEAST_GROWTH {
             return self;

@@ -141,19 +141,14 @@ impl Table {
         Ok(())
     }
 
-    /// Gives back the free slots if they are many, and tells whether anything changed.
+    /// Gives back the free slots if the host knows of many, and tells whether it did.
     pub(crate) fn tidy<S: Persistent>(
         &mut self,
         schema: &TableSchema,
         storage: &mut Storage<S>,
     ) -> Result<bool> {
-        if !storage.may_move_rows(self) {
+        if !storage.may_move_rows(self) || !self.size.is_worth_compacting() {
             return Ok(false);
-        }
-        let before = self.size.bound;
-        self.size = self.size.tightened();
-        if !self.size.is_worth_compacting() {
-            return Ok(self.size.bound != before);
         }
         self.unpack(schema, storage)?;
         self.rebuild(schema, storage).map(|()| true)

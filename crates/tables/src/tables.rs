@@ -39,7 +39,7 @@ pub enum Outcome<S: Persistent> {
     Rows {
         /// The names and types of the columns.
         columns: Vec<Column>,
-        /// The cells of each row, in scratch memory. A lone row may be an
+        /// The cells of each row, in scratch memory. Any may be an
         /// [`ABSENT_ROW`](oubliette_protocol::ABSENT_ROW).
         rows: Rows<S>,
     },
@@ -138,8 +138,8 @@ impl<S: Persistent> Tables<S> {
     /// The statement, the row count of each input and intermediate result, and whether it failed.
     ///
     /// # Errors
-    /// If the statement does not suit the catalog, a value or a constraint fails it, or the tables are or become
-    /// [broken](Self::is_broken).
+    /// If the statement does not suit the catalog or is over a limit, a value or a constraint fails
+    /// it, or the tables are or become [broken](Self::is_broken).
     pub fn execute(
         &mut self,
         statement: &Statement,
@@ -152,24 +152,27 @@ impl<S: Persistent> Tables<S> {
                 return Err(load::wrong_length().into());
             }
             let (given, settings) = ((&statement.parameters[..], parameters), statement.settings);
+            let plans = statement.action.plans();
             let changed = match &statement.action {
                 Action::Query { plan, .. } => {
                     let context =
                         &Context::new(&statement.parameters, parameters)?.with_settings(settings);
                     let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
-                    let rows = Query { catalog, context, storage }.result(plan, &types)?;
+                    let rows = Query { catalog, context, storage }.result(plan, &types);
+                    let rows = rows.map_err(|error| context.halt(error))?;
                     context.finish()?;
                     return Ok(Outcome::Rows { columns, rows });
                 }
                 Action::Insert { table, source } => {
-                    Writer::of(table, settings, catalog, storage)?.insert(source, given)?
+                    Writer::of(table, (settings, &plans), catalog, storage)?
+                        .insert(source, given)?
                 }
                 Action::Update { table, assignments, condition, subqueries } => {
-                    let mut writer = Writer::of(table, settings, catalog, storage)?;
+                    let mut writer = Writer::of(table, (settings, &plans), catalog, storage)?;
                     writer.update(assignments, (condition.as_ref(), subqueries), given)?
                 }
                 Action::Delete { table, condition, subqueries } => {
-                    let mut writer = Writer::of(table, settings, catalog, storage)?;
+                    let mut writer = Writer::of(table, (settings, &plans), catalog, storage)?;
                     writer.delete((condition.as_ref(), subqueries), given)?
                 }
                 action => define(catalog, action, parameters, storage).map(|()| Secret::new(0))?,
@@ -262,7 +265,8 @@ impl<S: Persistent> Tables<S> {
                 Some(at) => at,
                 None => catalog.create_table(&schema, &[], storage.space)?,
             };
-            let mut writer = Writer::of(&schema.name, Settings::default(), catalog, storage)?;
+            let mut writer =
+                Writer::of(&schema.name, (Settings::default(), &[]), catalog, storage)?;
             let count = writer.add(added, Verdict::default())?;
             catalog.reshape(table, whole, storage)?;
             Ok(for_the_user(count))
@@ -277,12 +281,13 @@ impl<S: Persistent> Tables<S> {
         self.broken.clone().map_or(Ok(()), Err)?;
         let (space, forest, transaction) =
             (&self.space, &mut self.forest, self.transaction.as_mut());
-        work(&mut self.catalog, &mut Storage { space, forest, custody, transaction }).map_err(
-            |halt| match halt {
-                Halt::Refused(failure) => failure,
-                Halt::Broken(error) => self.broken.insert(error).clone().into(),
-            },
-        )
+        let outcome = self.catalog.make_room(forest).map_err(Halt::Broken).and_then(|()| {
+            work(&mut self.catalog, &mut Storage { space, forest, custody, transaction })
+        });
+        outcome.map_err(|halt| match halt {
+            Halt::Refused(failure) => failure,
+            Halt::Broken(error) => self.broken.insert(error).clone().into(),
+        })
     }
 }
 

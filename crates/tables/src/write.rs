@@ -11,7 +11,7 @@ use crate::constraints::{Change, Checker};
 use crate::images::{self, Images};
 use crate::load::{Added, admit};
 use crate::matching::{Found, Search, padding};
-use crate::query::Query;
+use crate::query::{Query, is_padded};
 use crate::revise::{Edit, mark_alone};
 use crate::size::Size;
 use crate::subqueries::Sets;
@@ -39,13 +39,17 @@ pub(crate) struct Writer<'a, 's, S: Persistent> {
 }
 
 impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
+    /// For a statement with these `settings`, which reads the rows of `plans`.
     pub(crate) fn of(
         name: &str,
-        settings: Settings,
+        (settings, plans): (Settings, &[&Plan]),
         catalog: &'a mut Catalog,
         storage: &'a mut Storage<'s, S>,
     ) -> Result<Self> {
         let table = catalog.position(name).ok_or(DAMAGED)?;
+        if settings.pad.is_none() && !plans.iter().any(|plan| is_padded(catalog, settings, plan)) {
+            catalog.tighten(table, storage);
+        }
         // Rows stay put once a transaction has changed their table, so this is its only chance.
         catalog.tidy(table, storage)?;
         Ok(Self { catalog, storage, table, settings })
@@ -75,7 +79,10 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
             let (catalog, storage) = (&*self.catalog, &mut *self.storage);
             let mut query = Query { catalog, context, storage };
             padded |= query.is_padded(plan);
-            let mut more = query.rows(plan, &types)?;
+            let more = query.rows(plan, &types).and_then(|more| {
+                context.admit("a result", rows.len() + more.len(), more.width()).map(|()| more)
+            });
+            let mut more = more.map_err(|error| context.halt(error))?;
             if rows.is_empty() {
                 rows = more;
             } else {
@@ -167,13 +174,17 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         parameters: &[Type],
         (condition, subqueries): Condition,
         frees: bool,
-    ) -> Result<Found<S>> {
+    ) -> Result<Found<S>, Halt> {
+        context.allow_for(self.catalog.bytes(self.table));
         let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
         let query = Query { catalog: self.catalog, context, storage: self.storage };
-        let sets = Sets::compute(subqueries, parameters, query)?;
+        let sets =
+            Sets::compute(subqueries, parameters, query).map_err(|error| context.halt(error))?;
         let pad = padding(self.settings, (schema, table), sets.padded);
         let search = Search::plan(schema, condition, pad, frees);
-        search.run((schema, table), (context, sets), self.storage)
+        search
+            .run((schema, table), (context, sets), self.storage)
+            .map_err(|error| context.halt(error))
     }
 
     fn check(&mut self, mut verdict: Verdict, mut change: Change) -> Result<(), Halt> {

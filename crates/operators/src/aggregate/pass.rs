@@ -73,6 +73,7 @@ impl Pass {
         let prefixes = [row_width(&types[..keys]), layout.key_len() - number_len];
         let types = types[..keys].iter().copied().chain(self.folds.iter().map(|fold| fold.ty));
         let types = types.collect();
+        context.admit("a grouping", input.rows(), layout.width())?;
         let rows = layout.pack(space, input)?;
         Ok(Keyed { context, folds: &self.folds, rows, layout, keys, prefixes, types })
     }

@@ -72,17 +72,6 @@ impl<S: Space> Copies<S> {
         Ok(Self { left, right, total: placer.left_end })
     }
 
-    /// The bytes that a pair takes.
-    pub(super) fn pair_width(&self) -> usize {
-        self.left.width() + self.right.width()
-    }
-
-    /// Leaves no pairs.
-    pub(super) fn discard(&mut self) -> Result<()> {
-        self.left.resize(0)?;
-        self.right.resize(0)
-    }
-
     /// The left row and the right row of each pair, and padding after them up to `len` pairs. The
     /// pairs of one left row are adjacent. If there are more than `len`, all are padding.
     pub(super) fn align(self, len: u64) -> Result<[Rows<S>; 2]> {

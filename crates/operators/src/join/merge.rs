@@ -123,6 +123,7 @@ impl<S: Space> Merged<S> {
         // A merge wants a first run whose length is a power of two. Rows of zeros are dead and least.
         let filler =
             if method == JoinMethod::Merge { longer.next_power_of_two() - longer } else { 0 };
+        context.admit("a join", longer + shorter, width)?;
         let mut rows = Rows::scratch(space, width, filler + longer + shorter)?;
         let mut any_right = Choice::FALSE;
         for ((mut side, role), base) in sides.into_iter().zip([filler, filler + longer]) {

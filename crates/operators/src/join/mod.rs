@@ -11,11 +11,11 @@ mod merge;
 mod pairs;
 
 use oubliette_primitives::{Result, Space};
-use oubliette_protocol::limits::{MAX_JOIN_BYTES, MAX_JOIN_ROWS};
-use oubliette_protocol::{Failure, JoinKind, JoinMethod, SqlState};
+use oubliette_protocol::limits::MAX_JOIN_ROWS;
+use oubliette_protocol::{JoinKind, JoinMethod};
 
 use crate::{BoxStream, Context, Count};
-use align::Copies;
+use align::{Copies, LEFT_HEAD, RIGHT_HEAD};
 pub use member::member;
 pub use merge::Side;
 use merge::{Input, Merged};
@@ -44,7 +44,7 @@ pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u
 /// Each pair of live rows whose keys are equal and not NULL: the left columns, then the right. The
 /// columns that the condition of a left join reads must be among those needed.
 ///
-/// A join over its padding, [`MAX_JOIN_ROWS`] or [`MAX_JOIN_BYTES`] fails the `context`.
+/// A join over its padding fails the `context`. One over a limit is refused before any pair is made.
 ///
 /// # Leakage
 /// The number of rows on each side, dead ones included, and the number of pairs if it is
@@ -63,11 +63,7 @@ pub fn join<'a, S: Space + 'a>(
     let mut lacks_nulls = false;
     let mut pairs = if left.keys.is_empty() {
         lacks_nulls = right.rows.is_sparse();
-        let mut pairs = Pairs::product(space, [&mut left, &mut right], *kind != JoinKind::Inner)?;
-        if !admit(context, pairs.len, 0) {
-            pairs.len = 0;
-        }
-        pairs
+        Pairs::product(space, context, [&mut left, &mut right], *kind != JoinKind::Inner)?
     } else {
         on_keys(space, context, [left, right], kind, joining)?
     };
@@ -92,31 +88,31 @@ fn on_keys<S: Space>(
         Count::Shown => None,
         Count::Padded(padding) => Some(padded_pairs(rows, kind, padding)),
     };
-    let merged = Merged::new(space, context, sides, method)?;
     let widths = cells.each_ref().map(|cells| cells.width);
-    let mut copies = Copies::count(merged, widths, outer, padded.unwrap_or(u64::MAX))?;
-    let mut len = padded.unwrap_or_else(|| copies.total.declassify("the row count of a result"));
-    if padded.is_some() {
-        context.check_padding(copies.total.greater(len), "a join", len);
-    }
-    if !admit(context, len, copies.pair_width()) {
-        copies.discard()?;
-        len = 0;
+    let admit = |pairs| {
+        admit_pairs(context, pairs)?;
+        context.admit("a join", pairs, LEFT_HEAD + widths[0] + RIGHT_HEAD + widths[1])
+    };
+    padded.map_or(Ok(()), admit)?;
+    let merged = Merged::new(space, context, sides, method)?;
+    let copies = Copies::count(merged, widths, outer, padded.unwrap_or(u64::MAX))?;
+    let len = padded.unwrap_or_else(|| copies.total.declassify("the row count of a result"));
+    match padded {
+        Some(_) => context.check_padding(copies.total.greater(len), "a join", len),
+        None => admit(len)?,
     }
     Ok(Pairs::aligned(copies.align(len)?, cells, outer, padded.is_some()))
 }
 
-/// Whether so many pairs, each held in `width` bytes, are within the limits. If not, the statement
-/// is refused.
-fn admit(context: &Context, pairs: u64, width: usize) -> bool {
-    let excess = if pairs > MAX_JOIN_ROWS {
-        format!("{pairs} rows is over the limit of {MAX_JOIN_ROWS}")
-    } else if pairs * width as u64 > MAX_JOIN_BYTES {
-        format!("{pairs} rows of {width} bytes is over the limit of {} GiB", MAX_JOIN_BYTES >> 30)
-    } else {
-        return true;
-    };
-    let failure = Failure::new(SqlState::LIMIT_EXCEEDED, format!("a join of {excess}"));
-    context.refuse(failure.with_help("join on an equality that fewer rows share, or filter first"));
-    false
+/// Lets a join make so many `pairs`, a number that is public.
+///
+/// # Errors
+/// If they are over [`MAX_JOIN_ROWS`]. [`Context::halt`] then gives the reason.
+pub fn admit_pairs(context: &Context, pairs: u64) -> Result<()> {
+    if pairs <= MAX_JOIN_ROWS {
+        return Ok(());
+    }
+    let message = format!("a join of {pairs} rows is over the limit of {MAX_JOIN_ROWS}");
+    Err(context
+        .refuse(message, "join on an equality that fewer rows share, filter first, or pad less"))
 }

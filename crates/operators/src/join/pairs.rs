@@ -5,6 +5,7 @@ use std::rc::Rc;
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Expr, Type};
 
+use super::admit_pairs;
 use super::align::{END, LEFT_HEAD, RIGHT_HEAD, START, STRIDE};
 use super::merge::{Cells, Input};
 use crate::expr::{Kernel, measure};
@@ -21,7 +22,7 @@ pub(super) struct Pairs<S: Space> {
     right: Rows<S>,
     /// Whether each left row pairs with every right row, and not only with the one beside it.
     is_product: bool,
-    pub len: u64,
+    len: u64,
     /// Whether a pair may be padding, or hold a dead row.
     has_dead: bool,
     /// Whether a left row counts without a right one.
@@ -45,19 +46,26 @@ impl<S: Space> Pairs<S> {
 
     /// Every left row with every right row or, if `outer` and there is none, with a row of NULLs.
     /// An outer product with dead right rows must then be [tested](Self::test).
-    pub(super) fn product(space: &S, [left, right]: [&mut Input; 2], outer: bool) -> Result<Self> {
+    pub(super) fn product(
+        space: &S,
+        context: &Context,
+        [left, right]: [&mut Input; 2],
+        outer: bool,
+    ) -> Result<Self> {
         let partners = right.rows.rows().max(outer.into());
+        let len = left.rows.rows().saturating_mul(partners);
+        admit_pairs(context, len)?;
         let mut end = 0_u32;
-        let lefts = hold(space, left, LEFT_HEAD, &mut |row, live| {
+        let lefts = hold(space, context, left, LEFT_HEAD, &mut |row, live| {
             end = end.wrapping_add(partners as u32);
             row.store(START, live.to_word::<u32>());
             row.store(END, Secret::new(end));
         })?;
-        let mut rights = hold(space, right, RIGHT_HEAD, &mut |row, live| {
+        let mut rights = hold(space, context, right, RIGHT_HEAD, &mut |row, live| {
             row.store(STRIDE, live.to_word::<u32>());
         })?;
         rights.resize(partners)?;
-        let len = lefts.len().saturating_mul(partners);
+
         let cells = [left.cells.clone(), right.cells.clone()];
         let has_dead = left.rows.is_sparse() || right.rows.is_sparse();
         Ok(Self { is_product: true, len, ..Self::aligned([lefts, rights], cells, outer, has_dead) })
@@ -142,11 +150,13 @@ impl<S: Space> Pairs<S> {
 /// The cells of each row of `input`, after a head of `head` bytes that `write` fills.
 fn hold<S: Space>(
     space: &S,
+    context: &Context,
     input: &mut Input,
     head: usize,
     write: &mut dyn FnMut(&mut [Byte], Choice),
 ) -> Result<Rows<S>> {
     let width = head + input.cells.width;
+    context.admit("a join", input.rows.rows(), width)?;
     let mut rows = Rows::scratch(space, width, input.rows.rows())?;
     input.write((&mut rows, 0), (head, 0), &mut |batch, packed| {
         packed.chunks_exact_mut(width).zip(&batch.live).for_each(|(row, live)| write(row, *live));

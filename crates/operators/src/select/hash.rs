@@ -3,15 +3,17 @@
 //!
 //! The buckets are drawn afresh for each row, so no input can be made to overflow them. With a
 //! bucket for each live row and two choices, the share of buckets that hold `k` rows falls doubly
-//! exponentially in `k` (Azar, Broder, Karlin and Upfal). If a row does find both full, the input
-//! is compacted instead.
+//! exponentially in `k` (Azar, Broder, Karlin and Upfal). In the limit of many buckets, about
+//! 10^-57 of them would need a sixth slot. If a row does find both full, the statement fails, as at
+//! the overflow of a stash: to fall back on another select would show the host more than that.
 
 use oubliette_primitives::{
     Buffer, Byte, Choice, Random, Result, Rows, Secret, SecretBytes, Space,
 };
+use oubliette_protocol::{Failure, SqlState};
 
 use crate::stream::runs;
-use crate::{Layout, Stream};
+use crate::{Context, Layout, Stream};
 
 const SLOTS: usize = 5;
 /// The fewest buckets for each choice. Among fewer, many rows could well draw the same two.
@@ -22,17 +24,19 @@ const HEAD: usize = size_of::<u64>();
 pub(super) fn select<S: Space>(
     space: &S,
     random: &mut Random,
+    context: &Context,
     stream: &mut dyn Stream,
     layout: &Layout,
     kept: u64,
 ) -> Result<Rows<S>> {
     let buckets = kept.div_ceil(2).max(LEAST_BUCKETS);
-    select_among(space, random, stream, layout, kept, buckets)
+    select_among(space, random, context, stream, layout, kept, buckets)
 }
 
 fn select_among<S: Space>(
     space: &S,
     random: &mut Random,
+    context: &Context,
     stream: &mut dyn Stream,
     layout: &Layout,
     kept: u64,
@@ -59,10 +63,8 @@ fn select_among<S: Space>(
             table.write(b, other)
         })
     })?;
-    if overflowed.declassify("whether random buckets overflowed, which all but never happens") {
-        drop(table);
-        return super::compact(space, stream, layout, kept);
-    }
+    let message = "the random buckets of the hash select overflowed: run the statement again";
+    context.fail_if(overflowed, Failure::new(SqlState::INSUFFICIENT_RESOURCES, message));
     in_order(Rows::over(space, table.into_memory(), slot_len)?, kept)
 }
 
@@ -117,13 +119,16 @@ mod tests {
     use crate::Needed;
 
     #[test]
-    fn buckets_that_overflow_drop_no_row() {
+    fn buckets_that_overflow_fail_the_statement_and_drop_no_row_unnoticed() {
         let layout = || Layout::plain(&[Type::SmallInt], &Needed::all(1));
         for len in [10, 11, 200] {
             let cells = Vec::from_iter((0..len).flat_map(|value| [1, value, 0]));
             let mut rows = layout().stream(Rows::copy_of(&Heap, 3, as_secret(&cells)).unwrap());
-            let kept = select_among(&Heap, &mut random(1), &mut rows, &layout(), len.into(), 1);
-            assert_eq!(kept.unwrap().to_buffer().unwrap().declassify(TEST), cells);
+            let context = Context::new(&[], &[]).unwrap();
+            let kept =
+                select_among(&Heap, &mut random(1), &context, &mut rows, &layout(), len.into(), 1);
+            let is_whole = kept.unwrap().to_buffer().unwrap().declassify(TEST) == cells;
+            assert_eq!((is_whole, context.finish().is_ok()), (len == 10, len == 10));
         }
     }
 }

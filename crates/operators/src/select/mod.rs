@@ -119,7 +119,20 @@ impl<S: Space> Selected<S> {
     ///
     /// # Leakage
     /// The number of rows, dead ones included.
-    pub fn all(space: &S, stream: &mut dyn Stream, layout: &Layout) -> Result<Self> {
+    ///
+    /// # Errors
+    /// If the `context` does not [admit](Context::admit) so many.
+    pub fn all(
+        space: &S,
+        context: &Context,
+        stream: &mut dyn Stream,
+        layout: &Layout,
+    ) -> Result<Self> {
+        context.admit("a result", stream.rows(), layout.width())?;
+        Self::copy(space, stream, layout)
+    }
+
+    fn copy(space: &S, stream: &mut dyn Stream, layout: &Layout) -> Result<Self> {
         Ok(Self { rows: layout.pack(space, stream)?, is_sparse: stream.is_sparse() })
     }
 
@@ -178,7 +191,7 @@ pub fn select<S: Space>(
     let (all, forced) = (sizes(space, stream, layout, stream.rows()), selection.forced());
     let keeps_all = forced == Some(SelectMethod::Large) || !stream.is_sparse();
     match selection.count {
-        Count::Shown if keeps_all => return Selected::all(space, stream, layout),
+        Count::Shown if keeps_all => return Selected::all(space, context, stream, layout),
         Count::Shown if forced.is_none() && is_slight(all) => {
             return Ok(Selected { rows: collect(space, stream, layout)?, is_sparse: false });
         }
@@ -186,40 +199,54 @@ pub fn select<S: Space>(
     }
     let stream = &mut Counted::new(space, stream)?;
     let kept = selection.count.settle(context, stream.live, all.rows);
-    let rows = match selection.method(Sizes { kept, ..all }) {
-        SelectMethod::Large => return Selected::all(space, stream, layout),
+    let method = selection.method(Sizes { kept, ..all });
+    admit(context, method, Sizes { kept, ..all })?;
+    let rows = match method {
+        SelectMethod::Large => return Selected::copy(space, stream, layout),
         _ if kept == 0 => Rows::scratch(space, layout.width(), 0)?,
         SelectMethod::Naive => naive::select(space, random, stream, layout, kept)?,
         SelectMethod::Continuous => continuous::select(space, context, stream, layout, kept)?,
         SelectMethod::Small => small::select(space, stream, layout, kept)?,
-        SelectMethod::Hash => hash::select(space, random, stream, layout, kept)?,
+        SelectMethod::Hash => hash::select(space, random, context, stream, layout, kept)?,
         SelectMethod::Compaction => compact(space, stream, layout, kept)?,
     };
     Ok(Selected { rows, is_sparse: selection.count != Count::Shown })
 }
 
-/// The live rows of `stream`, in order, and no others, whatever the settings.
+/// The live rows of `stream`, in order, and no others, whatever the settings. No limit applies: it
+/// is for the rows of one table.
 ///
 /// # Leakage
 /// The number of rows, and how many of them are live.
 pub fn collect<S: Space>(space: &S, stream: &mut dyn Stream, layout: &Layout) -> Result<Rows<S>> {
     if !stream.is_sparse() || is_slight(sizes(space, stream, layout, 0)) {
-        return Selected::all(space, stream, layout)?.into_dense();
+        return Selected::copy(space, stream, layout)?.into_dense();
     }
     let stream = &mut Counted::new(space, stream)?;
     let live = stream.live.declassify("the row count of a result");
-    first(space, stream, layout, live)
+    first(space, stream, layout, live, |_, _| Ok(()))
+}
+
+/// Fails unless the `context` admits the rows that `method` would hold.
+pub(crate) fn admit(context: &Context, method: SelectMethod, sizes: Sizes) -> Result<()> {
+    let copies_all = matches!(method, SelectMethod::Large | SelectMethod::Compaction);
+    context.admit("a result", if copies_all { sizes.rows } else { sizes.kept }, sizes.width)
 }
 
 /// `kept` of the rows of `stream`, which has at least so many: the first live ones, then dead ones.
+/// `admit` may refuse the method that is picked.
 pub(crate) fn first<S: Space>(
     space: &S,
     stream: &mut dyn Stream,
     layout: &Layout,
     kept: u64,
+    admit: impl FnOnce(SelectMethod, Sizes) -> Result<()>,
 ) -> Result<Rows<S>> {
     let methods = [SelectMethod::Compaction, SelectMethod::Small].into_iter();
-    match costs::cheapest(methods, sizes(space, stream, layout, kept), Reader::Product) {
+    let sizes = sizes(space, stream, layout, kept);
+    let method = costs::cheapest(methods, sizes, Reader::Product);
+    admit(method, sizes)?;
+    match method {
         SelectMethod::Small => small::select(space, stream, layout, kept),
         _ => compact(space, stream, layout, kept),
     }

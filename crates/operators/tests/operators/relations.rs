@@ -150,9 +150,10 @@ proptest! {
         let (mut stream, all) = (sample.input(), Needed::all(5));
         if !keys.is_empty() {
             let wanted = count.map_or(u64::MAX, |count| count.saturating_add(offset));
-            stream = sort(&sample.space, stream, &keys, wanted, &all).unwrap();
+            stream = sort(&sample.space, &sample.context, stream, &keys, wanted, &all).unwrap();
         }
-        let results = sample.results(limit(&sample.space, stream, offset, count, &all).unwrap());
+        let window = limit(&sample.space, &sample.context, stream, offset, count, &all);
+        let results = sample.results(window.unwrap());
 
         let mut rows = sample.live_rows();
         rows.sort_by(|a, b| by_keys(&keys, a, b));

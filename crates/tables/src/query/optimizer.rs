@@ -331,6 +331,11 @@ fn filtered<'a>(input: Step<'a>, conditions: Vec<&'a Expr>, needed: Needed) -> S
     Step { is_sparse: true, ..Step::over(input, plan, needed, Operator::Filter(conditions)) }
 }
 
+/// Whether `plan` runs in padding mode: it does if the settings say so, or if it reads a padded table.
+pub(crate) fn is_padded(catalog: &Catalog, settings: Settings, plan: &Plan) -> bool {
+    Optimizer::new(catalog, settings, plan).is_padded()
+}
+
 /// The greatest padding among the tables that `plan` reads.
 fn widest_padding(catalog: &Catalog, plan: &Plan) -> Option<u64> {
     let of = |plan: &Plan| widest_padding(catalog, plan);

@@ -1,8 +1,8 @@
 //! From steps to a chain of operators.
 
 use oubliette_operators::{
-    BoxStream, Joining, Layout, Selection, Side, aggregate, assign, filter, join, limit, member,
-    one_row, project, select, sort, union,
+    BoxStream, Joining, Layout, Selection, Side, admit_pairs, aggregate, assign, filter, join,
+    limit, member, one_row, project, select, sort, union,
 };
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{Expr, JoinKind};
@@ -21,9 +21,11 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         match &step.operator {
             Operator::OneRow => Ok(one_row()),
             Operator::Scan(Source { table, columns }) => {
+                self.allow_for(*table);
                 self.catalog.scan(*table, columns, needed, self.storage)
             }
             Operator::InKeyOrder(Source { table, columns }, index) => {
+                self.allow_for(*table);
                 self.catalog.in_key_order(*table, *index, columns, needed, self.storage)
             }
             Operator::LookUp(source, probe, fetch) => self.look_up(step, *source, probe, *fetch),
@@ -38,15 +40,15 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
                 aggregate(space, context, self.stream(&inputs[0])?, keys, aggregates, *grouping)
             }
             Operator::Sort(keys, wanted) => {
-                sort(space, self.stream(&inputs[0])?, keys, *wanted, needed)
+                sort(space, context, self.stream(&inputs[0])?, keys, *wanted, needed)
             }
-            Operator::Only => limit(space, self.stream(&inputs[0])?, 0, Some(1), needed),
+            Operator::Only => limit(space, context, self.stream(&inputs[0])?, 0, Some(1), needed),
             Operator::Limit(offset, count) => {
-                limit(space, self.stream(&inputs[0])?, *offset, *count, needed)
+                limit(space, context, self.stream(&inputs[0])?, *offset, *count, needed)
             }
             Operator::Join(keys, kind, joining) => self.join(step, keys, kind, *joining),
             Operator::Union => {
-                union(space, &mut inputs.iter().map(|part| self.stream(part)), needed)
+                union(space, context, &mut inputs.iter().map(|part| self.stream(part)), needed)
             }
             Operator::Member(value) => self.member(step, value),
             Operator::Let(parameter) => {
@@ -54,6 +56,11 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
                 self.stream(&inputs[1])
             }
         }
+    }
+
+    #[inline(never)]
+    fn allow_for(&self, table: usize) {
+        self.context.allow_for(self.catalog.bytes(table));
     }
 
     #[inline(never)]
@@ -79,11 +86,13 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
     #[inline(never)]
     fn join(
         &mut self,
-        Step { needed, inputs, .. }: &Step<'a>,
+        Step { needed, inputs, rows, .. }: &Step<'a>,
         keys: &'a [[Expr; 2]],
         kind: &JoinKind,
         joining: Joining,
     ) -> Result<BoxStream<'a>> {
+        // Where the pairs are known in advance, a chain of joins is refused before its first.
+        admit_pairs(self.context, rows.unwrap_or(0))?;
         let [of_left, of_right] = needed.clone().split(inputs[0].plan.width());
         let (left_keys, right_keys) = keys.iter().map(|[left, right]| (left, right)).unzip();
         let left = Side { rows: self.stream(&inputs[0])?, keys: left_keys, needed: of_left };
@@ -106,6 +115,7 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         probe: &Probe<'a>,
         fetch: Fetch,
     ) -> Result<BoxStream<'a>> {
+        self.allow_for(table);
         let (schema, context) = (&self.catalog.schemas[table], self.context);
         let index = &self.catalog.tables[table].indexes[probe.index];
         let layout = entry_layout(&schema.types(), schema.indexes[probe.index].column);

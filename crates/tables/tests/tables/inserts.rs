@@ -77,6 +77,12 @@ fn a_table_under_steady_churn_stops_growing() {
             let gone = (round + 1) * step;
             database.rows(&format!("INSERT INTO t SELECT id + 100, note FROM t WHERE id < {gone}"));
             database.rows(&format!("DELETE FROM t WHERE id < {gone}"));
+            if pad.is_some() {
+                // Only a write without padding may show that a table has room to give back.
+                database.settings.pad = None;
+                database.rows("UPDATE t SET id = id WHERE id = -1");
+                database.settings.pad = pad;
+            }
             database.tables.commit().unwrap();
             database.space.take();
             database.space.held_bytes()

@@ -8,6 +8,7 @@ mod constraints;
 mod database;
 mod inserts;
 mod keeping;
+mod limits;
 mod model;
 mod padding;
 mod refusals;

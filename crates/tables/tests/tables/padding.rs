@@ -137,3 +137,19 @@ fn a_padded_insert_shows_no_more_than_its_padding_at_later_writes() {
     assert!(after_copies(0, 3, 4) == after_copies(0, 1000, 4), "both fit one padding");
     assert!(after_copies(0, 3, 4) != after_copies(0, 2900, 4), "the control: more shows, rounded");
 }
+
+#[test]
+fn padded_writes_show_no_row_count_however_many_they_are() {
+    for pad in [None, Some(3000)] {
+        let trace = |rows| {
+            let mut database = notes("INT", "pad = 3000", rows);
+            database.rows("CREATE TABLE z (id INT)");
+            database.settings.pad = pad;
+            seen(&mut database, |database| {
+                (0..6).for_each(|_| _ = database.rows("INSERT INTO z SELECT id FROM t"));
+                database.rows("DELETE FROM z WHERE id IN (SELECT id FROM t WHERE id < 2)");
+            })
+        };
+        assert!(trace(3) == trace(2900), "{pad:?}");
+    }
+}

@@ -3,13 +3,9 @@
 use oubliette_protocol::{
     Action, Column, Failure, Plan, Privileges, Result, SqlState, Statement, Type, encode_text,
 };
-use sqlparser::ast::Ident;
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+use sqlparser::tokenizer::Token;
 
-use crate::names::{fold, place};
-use crate::parse::syntax_error;
-use crate::tokens::tokenize;
-use crate::{Planned, Text};
+use crate::{Planned, Text, Words};
 
 const OPENERS: [&str; 12] = [
     "ABORT", "BEGIN", "COMMIT", "END", "EXPLAIN", "GRANT", "RESET", "REVOKE", "ROLLBACK", "SET",
@@ -103,10 +99,8 @@ pub fn control(text: Text<'_>) -> Result<Option<Control<'_>>> {
     if opener == "EXPLAIN" {
         return explain(rest).map(Some);
     }
-    let mut tokens = tokenize(text)?;
-    let end = tokens.last().map_or(Location::empty(), |last| last.span.end);
-    while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
-    let mut words = Words { rest: tokens.get(1..).unwrap_or_default(), end };
+    let mut words = Words::new(text)?;
+    words.token();
     let control = match opener {
         "BEGIN" | "START" => words.begin(opener == "START"),
         "COMMIT" | "END" => words.end(Control::Commit),
@@ -117,11 +111,7 @@ pub fn control(text: Text<'_>) -> Result<Option<Control<'_>>> {
         "RESET" => words.name().map(|name| Control::Set(name, None)),
         _ => words.name().map(Control::Show),
     }?;
-    if words.rest.is_empty() {
-        Ok(Some(control))
-    } else {
-        Err(words.expected("the end of the statement"))
-    }
+    words.finish().map(|()| Some(control))
 }
 
 fn explain(statement: Text<'_>) -> Result<Control<'_>> {
@@ -137,13 +127,7 @@ fn explain(statement: Text<'_>) -> Result<Control<'_>> {
     }
 }
 
-/// The tokens that are yet to be read.
-struct Words<'a> {
-    rest: &'a [TokenWithSpan],
-    end: Location,
-}
-
-impl Words<'_> {
+impl Words {
     fn begin(&mut self, spelled_out: bool) -> Result<Control<'static>> {
         if spelled_out {
             self.expect("TRANSACTION")?;
@@ -151,7 +135,7 @@ impl Words<'_> {
             _ = self.take("TRANSACTION") || self.take("WORK");
         }
         let (mut exclusive, mut read_only) = (false, false);
-        while !self.rest.is_empty() {
+        while self.peek().is_some() {
             if self.take("ISOLATION LEVEL") {
                 exclusive = self.take("SERIALIZABLE") || self.take("REPEATABLE READ");
                 if !(exclusive || self.take("READ COMMITTED") || self.take("READ UNCOMMITTED")) {
@@ -229,7 +213,7 @@ impl Words<'_> {
     }
 
     fn table(&mut self) -> Result<String> {
-        if self.rest.get(1).is_some_and(|next| next.token == Token::Period) {
+        if self.rest().nth(1) == Some(&Token::Period) {
             self.schema()?;
             self.take(".");
         }
@@ -246,64 +230,12 @@ impl Words<'_> {
         if self.take("DEFAULT") {
             return Ok(Control::Set(name, None));
         }
-        let value = match self.rest.first().map(|first| &first.token) {
+        let value = match self.peek() {
             Some(Token::SingleQuotedString(text) | Token::Number(text, _)) => text.clone(),
             Some(Token::Word(word)) => word.value.clone(),
             _ => return Err(self.expected("a value")),
         };
-        self.rest = &self.rest[1..];
+        self.token();
         Ok(Control::Set(name, Some(value.to_lowercase())))
-    }
-
-    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.take(",") {
-            items.push(item(self)?);
-        }
-        Ok(items)
-    }
-
-    fn name(&mut self) -> Result<String> {
-        let [TokenWithSpan { token: Token::Word(word), span }, rest @ ..] = self.rest else {
-            return Err(self.expected("a name"));
-        };
-        self.rest = rest;
-        let ident = Ident { value: word.value.clone(), quote_style: word.quote_style, span: *span };
-        Ok(fold(&ident)?.into())
-    }
-
-    /// Takes the words of `phrase` if they come next, without quotes.
-    fn take(&mut self, phrase: &str) -> bool {
-        let mut rest = self.rest.iter();
-        let is_next = phrase.split(' ').all(|word| {
-            rest.next().is_some_and(|next| next.token.to_string().eq_ignore_ascii_case(word))
-        });
-        if is_next {
-            self.rest = rest.as_slice();
-        }
-        is_next
-    }
-
-    fn expect(&mut self, phrase: &str) -> Result<()> {
-        if self.take(phrase) { Ok(()) } else { Err(self.expected(phrase)) }
-    }
-
-    /// Refuses the feature whose phrase comes next.
-    fn refuse(&mut self, features: &[(&str, &str)]) -> Result<()> {
-        let at = self.place();
-        match features.iter().find(|(phrase, _)| self.take(phrase)) {
-            Some((_, feature)) => Err(place(Failure::unsupported(feature), at)),
-            None => Ok(()),
-        }
-    }
-
-    fn expected(&self, what: &str) -> Failure {
-        let found = self.rest.first().map(|first| first.token.to_string());
-        let found = found.as_deref().unwrap_or("the end of the statement");
-        syntax_error(&format!("expected {what}, found {found}"), self.place())
-    }
-
-    fn place(&self) -> Location {
-        self.rest.first().map_or(self.end, |first| first.span.start)
     }
 }

@@ -34,6 +34,7 @@ mod query;
 mod script;
 mod tokens;
 mod types;
+mod words;
 
 use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, Value};
 
@@ -41,6 +42,7 @@ use arguments::Arguments;
 pub use control::{Control, Objects, control};
 pub use limits::MAX_STATEMENT_BYTES;
 pub use script::{Statements, Text, is_complete, split};
+pub use words::{Words, spells};
 
 /// A statement that is ready for the engine.
 #[non_exhaustive]

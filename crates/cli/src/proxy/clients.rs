@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// The most clients that are signed in at once.
 pub const MOST_SESSIONS: usize = 100;
 /// The most connections, with those that have yet to sign in.
-const MOST_CONNECTIONS: usize = 2 * MOST_SESSIONS;
+pub const MOST_CONNECTIONS: usize = 2 * MOST_SESSIONS;
 
 pub struct Client {
     pub stream: TcpStream,
@@ -30,18 +30,18 @@ pub struct Seat<'a> {
 }
 
 impl Clients {
-    /// Seats a new client, or hangs up on it if there is no room.
-    pub fn admit(&self, stream: TcpStream) -> io::Result<Option<Seat<'_>>> {
+    /// Seats a new client, or gives it back if there is no room.
+    pub fn admit(&self, stream: TcpStream) -> io::Result<Result<Seat<'_>, Client>> {
         stream.set_nodelay(true)?;
         let key = getrandom::u32().map_err(|error| io::Error::other(error.to_string()))?;
+        let (cancelled, signed_in) = Default::default();
+        let client = Client { stream, key: key.cast_signed(), cancelled, signed_in };
         let mut all = self.all();
         let free = (1..).take(MOST_CONNECTIONS).find(|number| !all.contains_key(number));
-        Ok(free.map(|number| {
-            let (cancelled, signed_in) = Default::default();
-            let client = Arc::new(Client { stream, key: key.cast_signed(), cancelled, signed_in });
-            all.insert(number, client.clone());
-            Seat { clients: self, client, number }
-        }))
+        let Some(number) = free else { return Ok(Err(client)) };
+        let client = Arc::new(client);
+        all.insert(number, client.clone());
+        Ok(Ok(Seat { clients: self, client, number }))
     }
 
     pub fn cancel(&self, number: i32, key: i32) {

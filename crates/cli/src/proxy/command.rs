@@ -1,15 +1,14 @@
 //! What a statement is, and so who answers it.
 
 use oubliette_protocol::Failure;
+use oubliette_sql::{Words, spells};
+use sqlparser::tokenizer::Token;
 
 use super::copy::Transfer;
 use super::fault::Result;
+use super::literals::value;
 use super::transaction::Control;
-use super::words::{Words, is, nesting};
 use super::{catalog, settings};
-
-/// Enough of a statement's start to see its first keywords.
-const OPENING_BYTES: usize = 256;
 
 pub struct Command {
     pub text: String,
@@ -45,11 +44,10 @@ pub enum Kind {
 impl Command {
     /// Reads one statement, as [`oubliette::statements`] cuts them.
     pub fn read(text: &str) -> Result<Self> {
-        let mut words = Words::new(&text[..text.floor_char_boundary(OPENING_BYTES)]);
         // Long statements are mostly inserts, and their values are read once, by the store.
-        if text.len() > OPENING_BYTES && !words.sees("insert") {
-            words = Words::new(text);
-        }
+        let first = text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or(text);
+        let mut words =
+            Words::new(if first.eq_ignore_ascii_case("insert") { first } else { text })?;
         let tag = tag(&words);
         let kind = match tag.as_str() {
             _ if text.is_empty() => Kind::Empty,
@@ -57,7 +55,7 @@ impl Command {
             "SELECT" => Kind::Query,
             "INSERT" | "UPDATE" | "DELETE" => Kind::Change,
             "EXPLAIN" => Kind::Report,
-            "COPY" => Kind::Copy(Transfer::read(&mut words)?),
+            "COPY" => Kind::Copy(Transfer::read(&mut words, text)?),
             "SHOW" | "SET" | "RESET" => setting(&mut words)?,
             "DEALLOCATE" => deallocate(&mut words)?,
             "DISCARD ALL" => Kind::Discard,
@@ -80,7 +78,7 @@ impl Command {
     }
 }
 
-fn tag(words: &Words<'_>) -> String {
+fn tag(words: &Words) -> String {
     let mut spelt = words.rest().map(|token| token.to_string().to_ascii_uppercase());
     let first = spelt.next().unwrap_or_default();
     match first.as_str() {
@@ -90,7 +88,7 @@ fn tag(words: &Words<'_>) -> String {
             let verb = words.rest().find_map(|token| {
                 depth += nesting(token);
                 let mut verbs = ["SELECT", "INSERT", "UPDATE", "DELETE"].into_iter();
-                verbs.find(|verb| depth == 0 && is(token, verb))
+                verbs.find(|verb| depth == 0 && spells(token, verb))
             });
             verb.unwrap_or("SELECT").into()
         }
@@ -104,12 +102,17 @@ fn tag(words: &Words<'_>) -> String {
     }
 }
 
-fn setting(words: &mut Words<'_>) -> Result<Kind> {
-    if words.eat("reset all") {
-        return words.finish().map(|()| Kind::ResetAll);
+/// What `token` adds to the depth of parentheses.
+pub fn nesting(token: &Token) -> i32 {
+    i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen)
+}
+
+fn setting(words: &mut Words) -> Result<Kind> {
+    if words.take("reset all") {
+        return Ok(words.finish().map(|()| Kind::ResetAll)?);
     }
     let verb = words.name()?;
-    let local = verb == "set" && !words.eat("session") && words.eat("local");
+    let local = verb == "set" && !words.take("session") && words.take("local");
     let spelt_out = [
         ("time zone", "TimeZone"),
         ("names", "client_encoding"),
@@ -117,7 +120,7 @@ fn setting(words: &mut Words<'_>) -> Result<Kind> {
         ("transaction isolation level", "transaction_isolation"),
         ("characteristics as transaction isolation level", "default_transaction_isolation"),
     ];
-    let known = match spelt_out.into_iter().find(|(phrase, _)| words.eat(phrase)) {
+    let known = match spelt_out.into_iter().find(|(phrase, _)| words.take(phrase)) {
         Some((_, name)) => Some(name),
         None => words.name().ok().and_then(|name| settings::known(&name)),
     };
@@ -128,23 +131,23 @@ fn setting(words: &mut Words<'_>) -> Result<Kind> {
         ("reset", Some(name)) => Kind::Set(name, None),
         (_, Some(name)) if local => Err(Failure::unsupported(format_args!("SET LOCAL {name}")))?,
         (_, Some(name)) => {
-            let _ = words.eat("to") || words.eat("=");
-            if words.eat("default") {
+            let _ = words.take("to") || words.take("=");
+            if words.take("default") {
                 Kind::Set(name, None)
             } else if name.ends_with("isolation") {
-                let level: Vec<String> = std::iter::from_fn(|| words.value().ok()).collect();
+                let level: Vec<String> = std::iter::from_fn(|| value(words).ok()).collect();
                 Kind::Set(name, Some(level.join(" ")))
             } else {
-                Kind::Set(name, Some(words.list(Words::value)?.join(", ")))
+                Kind::Set(name, Some(words.list(value)?.join(", ")))
             }
         }
     };
-    words.finish().map(|()| kind)
+    Ok(words.finish().map(|()| kind)?)
 }
 
-fn deallocate(words: &mut Words<'_>) -> Result<Kind> {
+fn deallocate(words: &mut Words) -> Result<Kind> {
     words.expect("deallocate")?;
-    words.eat("prepare");
-    let name = if words.eat("all") { None } else { Some(words.name()?) };
-    words.finish().map(|()| Kind::Deallocate(name))
+    words.take("prepare");
+    let name = if words.take("all") { None } else { Some(words.name()?) };
+    Ok(words.finish().map(|()| Kind::Deallocate(name))?)
 }

@@ -20,6 +20,8 @@ use super::values::{self, Oid};
 use super::wire::{Reply, Request, Wire};
 
 const MOST_STATEMENTS: usize = 10_000;
+/// Of the names and texts of all of them.
+const MOST_STATEMENT_BYTES: usize = 64 << 20;
 const MOST_PORTALS: usize = 64;
 /// The most that is kept of a result that the client has left half read, to do something else.
 const MOST_HELD_BYTES: usize = 64 << 20;
@@ -79,6 +81,10 @@ impl Named {
     }
 }
 
+fn size(name: &Name, text: &str) -> usize {
+    name.as_ref().map_or(0, String::len) + text.len()
+}
+
 fn no_portal(name: &Name) -> Fault {
     refusal(UNDEFINED_PORTAL, "portal", name, "does not exist")
 }
@@ -94,6 +100,9 @@ fn too_many(what: &str, most: usize) -> Fault {
 impl Session<'_, '_> {
     pub fn parse(&mut self, Parse { name, query, type_oids, .. }: Parse) -> Result<()> {
         let statements = &mut self.named.statements;
+        let kept =
+            || statements.iter().map(|(name, it)| size(name, &it.command.text)).sum::<usize>();
+        let is_full = name.is_some() && kept() + size(&name, &query) > MOST_STATEMENT_BYTES;
         if name.is_none() {
             statements.remove(&name);
         } else if statements.contains_key(&name) {
@@ -105,6 +114,8 @@ impl Session<'_, '_> {
             ));
         } else if statements.len() >= MOST_STATEMENTS {
             return Err(too_many("prepared statements", MOST_STATEMENTS));
+        } else if is_full {
+            return Err(too_many("MiB of prepared statements", MOST_STATEMENT_BYTES >> 20));
         }
         let mut texts = oubliette::statements(&query);
         let command = Command::read(texts.next().map_or("", |text| text.as_str()))?;

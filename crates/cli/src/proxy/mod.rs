@@ -11,6 +11,7 @@ mod copy;
 mod database;
 mod extended;
 mod fault;
+mod literals;
 mod results;
 mod session;
 mod settings;
@@ -18,7 +19,6 @@ mod startup;
 mod transaction;
 mod values;
 mod wire;
-mod words;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -34,8 +34,8 @@ use signal_hook::flag;
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result, tell};
-use clients::Clients;
-use fault::Fault;
+use clients::{Clients, MOST_CONNECTIONS};
+use fault::{Fault, TOO_MANY_CLIENTS};
 use wire::Wire;
 
 /// How often the main thread looks for a signal, and the pause after a failure to accept.
@@ -115,10 +115,17 @@ fn stop_signal() -> io::Result<Arc<AtomicBool>> {
 impl Proxy<'_> {
     fn accept<'scope>(&'scope self, listener: &TcpListener, scope: &'scope Scope<'scope, '_>) {
         for stream in listener.incoming().take_while(|_| !self.stopping.load(SeqCst)) {
-            let started = stream.and_then(|stream| {
-                let Some(seat) = self.clients.admit(stream)? else { return Ok(()) };
-                let thread = thread::Builder::new().stack_size(STACK);
-                thread.spawn_scoped(scope, move || self.serve(&seat)).map(drop)
+            let started = stream.and_then(|stream| match self.clients.admit(stream)? {
+                Ok(seat) => {
+                    let thread = thread::Builder::new().stack_size(STACK);
+                    thread.spawn_scoped(scope, move || self.serve(&seat)).map(drop)
+                }
+                Err(client) => {
+                    let message = format!("the proxy already has {MOST_CONNECTIONS} connections");
+                    let failure = oubliette_protocol::Failure::new(TOO_MANY_CLIENTS, message);
+                    Wire::new(&client).dismiss(&failure);
+                    Ok(())
+                }
             });
             if let Err(error) = started {
                 tell(format_args!("warning: cannot accept a client: {error}"));
@@ -131,8 +138,7 @@ impl Proxy<'_> {
         let mut wire = Wire::new(seat.client());
         let served = startup::greet(&mut wire, seat, self).and_then(|session| session.serve());
         if let Err(Fault::Refused(failure) | Fault::Fatal(failure)) = served {
-            // The client may have gone already.
-            let _ = wire.report("FATAL", &failure).and_then(|()| wire.flush());
+            wire.dismiss(&failure);
         }
     }
 }

@@ -8,11 +8,11 @@ use super::command::{Command, Kind};
 use super::database::{Answer, Arguments, Database};
 use super::extended::Named;
 use super::fault::{Fault, Result};
+use super::literals::{identifier, literal};
 use super::results::{self, Formats, Table};
 use super::settings::{self, Settings};
 use super::transaction::{self, Transaction};
 use super::wire::{Received, Reply, Request, Wire};
-use super::words::{identifier, literal};
 
 pub struct Session<'w, 'c> {
     pub wire: &'w mut Wire<'c>,

@@ -8,7 +8,8 @@ use oubliette_protocol::{Failure, quote};
 use pgwire::messages::SslNegotiationMetaMessage::{PostgresGss, PostgresSsl};
 use pgwire::messages::response::SslResponse;
 use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion};
-use pgwire::messages::startup::{SecretKey, Startup};
+use pgwire::messages::startup::{PasswordMessageFamily, SecretKey, Startup};
+use zeroize::Zeroize;
 
 use super::Proxy;
 use super::clients::{MOST_SESSIONS, Seat};
@@ -71,13 +72,19 @@ fn startup(wire: &mut Wire<'_>, proxy: &Proxy<'_>) -> Result<Startup> {
 /// The password is asked for as it is, since the store checks it by Argon2, which SCRAM cannot.
 fn sign_in(wire: &mut Wire<'_>, proxy: &Proxy<'_>, user: &str) -> Result<Store> {
     wire.send(Reply::Authentication(Authentication::CleartextPassword))?;
-    let password = match wire.receive()?.request {
-        Request::PasswordMessageFamily(message) => message.into_password().ok(),
-        _ => None,
+    let Request::PasswordMessageFamily(PasswordMessageFamily::Raw(mut body)) =
+        wire.receive()?.request
+    else {
+        return Err(Fault::violation("expected a password"));
     };
-    let password = password.ok_or_else(|| Fault::violation("expected a password"))?.password;
-    let store = proxy.store.lock().unwrap_or_else(PoisonError::into_inner);
-    store.sign_in(user, &password).map_err(|error| match error.kind() {
+    let signed_in = {
+        let password = body[..].split(|byte| *byte == 0).next().map(str::from_utf8);
+        let store = proxy.store.lock().unwrap_or_else(PoisonError::into_inner);
+        // No user has the empty password, or one that is not UTF-8.
+        store.sign_in(user, password.and_then(Result::ok).unwrap_or_default())
+    };
+    body.zeroize();
+    signed_in.map_err(|error| match error.kind() {
         ErrorKind::Denied => {
             let message = format!("password authentication failed for user {}", quote(user));
             let help = "sign in as a user that the owner made with `oubliette user add`";

@@ -1,14 +1,15 @@
 //! PostgreSQL's transaction blocks, over the store's transactions.
 
 use oubliette::{Store, TransactionState};
+use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{Failure, SqlState, quote};
+use oubliette_sql::{Words, spells};
 use pgwire::messages::response::TransactionStatus;
 
 use super::command::Command;
 use super::fault::{Fault, Result};
 use super::fault::{NO_TRANSACTION, UNDEFINED_SAVEPOINT};
 use super::wire::Wire;
-use super::words::{Words, is};
 
 const MOST_SAVEPOINTS: usize = 10_000;
 
@@ -30,34 +31,35 @@ pub enum Control {
 
 impl Control {
     /// Reads a statement, if it is one of these.
-    pub fn read(words: &mut Words<'_>) -> Result<Option<Self>> {
+    pub fn read(words: &mut Words) -> Result<Option<Self>> {
         let Ok(verb) = words.name() else { return Ok(None) };
-        let _ = verb == "savepoint" || words.eat("transaction") || words.eat("work");
-        let savepoint = |words: &mut Words<'_>| {
-            words.eat("savepoint");
+        let _ = verb == "savepoint" || words.take("transaction") || words.take("work");
+        let savepoint = |words: &mut Words| {
+            words.take("savepoint");
             words.name()
         };
         let control = match verb.as_str() {
             "begin" | "start" => {
                 let names = |level: &&str| {
-                    words.rest().any(|word| level.split(' ').take(1).all(|it| is(word, it)))
+                    words.rest().any(|word| level.split(' ').take(1).all(|it| spells(word, it)))
                 };
                 let isolation = ["serializable", "repeatable read"].into_iter().find(names);
-                let access = words.rest().filter(|word| is(word, "only") || is(word, "write"));
-                let read_only = access.last().is_some_and(|word| is(word, "only"));
+                let access =
+                    words.rest().filter(|word| spells(word, "only") || spells(word, "write"));
+                let read_only = access.last().is_some_and(|word| spells(word, "only"));
                 return Ok(Some(Self::Begin(Modes { isolation, read_only })));
             }
             "savepoint" => Self::Savepoint(words.name()?),
             "release" => Self::Release(savepoint(words)?),
-            "rollback" if words.eat("to") => Self::RollbackTo(savepoint(words)?),
+            "rollback" if words.take("to") => Self::RollbackTo(savepoint(words)?),
             "commit" | "end" => Self::Commit,
             "rollback" | "abort" => Self::Rollback,
             _ => return Ok(None),
         };
-        if !words.eat("and no chain") && words.sees("and chain") {
+        if !words.take("and no chain") && words.sees("and chain") {
             return Err(Failure::unsupported("AND CHAIN").into());
         }
-        words.finish().map(|()| Some(control))
+        Ok(words.finish().map(|()| Some(control))?)
     }
 }
 
@@ -166,6 +168,10 @@ impl Transaction {
             }
             (Control::Savepoint(_), _) if self.savepoints.len() == MOST_SAVEPOINTS => {
                 let message = format!("a transaction has at most {MOST_SAVEPOINTS} savepoints");
+                return Err(Fault::new(SqlState::LIMIT_EXCEEDED, message));
+            }
+            (Control::Savepoint(name), _) if name.len() > MAX_NAME_LENGTH => {
+                let message = format!("a savepoint's name has at most {MAX_NAME_LENGTH} bytes");
                 return Err(Fault::new(SqlState::LIMIT_EXCEEDED, message));
             }
             (Control::Savepoint(name), _) => self.savepoints.push((name.clone(), self.writes)),

@@ -10,6 +10,7 @@ use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse}
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::{DecodeContext, ProtocolVersion};
 pub use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
+use zeroize::Zeroize;
 
 use super::clients::Client;
 use super::fault::{CANCELLED, Fault, Result};
@@ -38,7 +39,7 @@ pub struct Received {
 
 impl<'a> Wire<'a> {
     pub fn new(client: &'a Client) -> Self {
-        let (input, output) = Default::default();
+        let (input, output) = (BytesMut::with_capacity(CHUNK), BytesMut::new());
         let context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         let deadline = Some(Instant::now() + SIGN_IN_TIME);
         Self { client, input, output, context, peeked: None, deadline }
@@ -93,7 +94,9 @@ impl<'a> Wire<'a> {
                 self.client.stream.set_read_timeout(Some(left))?;
             }
             let held = self.input.len();
-            self.input.resize(held + CHUNK, 0);
+            // All that a stranger may send fits the first chunk. Growing would copy its password.
+            let room = if self.deadline.is_some() { self.input.capacity() } else { held + CHUNK };
+            self.input.resize(room, 0);
             let read = (&self.client.stream).read(&mut self.input[held..]);
             self.input.truncate(held + read.as_ref().map_or(0, |count| *count));
             match read {
@@ -133,6 +136,11 @@ impl<'a> Wire<'a> {
         self.send(Reply::ErrorResponse(ErrorResponse::new(fields(severity, failure))))
     }
 
+    /// Tells the client why it is to be disconnected, unless it has gone already.
+    pub fn dismiss(&mut self, failure: &Failure) {
+        let _ = self.report("FATAL", failure).and_then(|()| self.flush());
+    }
+
     pub fn warn(&mut self, state: SqlState, message: &str) -> Result<()> {
         let fields = fields("WARNING", &Failure::new(state, message));
         self.send(Reply::NoticeResponse(NoticeResponse::new(fields)))
@@ -149,6 +157,13 @@ impl<'a> Wire<'a> {
     /// Drops a request to cancel that came too late for its statement.
     pub fn forget_cancel(&self) {
         self.client.cancelled.store(false, SeqCst);
+    }
+}
+
+impl Drop for Wire<'_> {
+    /// A client that was refused early may have sent its password ahead.
+    fn drop(&mut self) {
+        self.input.zeroize();
     }
 }
 

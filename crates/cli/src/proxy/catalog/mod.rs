@@ -11,12 +11,12 @@ mod standard;
 
 use oubliette::{Prepared, Store, Type, Value};
 use oubliette_protocol::{Failure, TableSchema};
+use oubliette_sql::{Words, spells};
 use sqlparser::tokenizer::Token;
 
 use super::batch::Batch;
 use super::fault::{Fault, Result};
 use super::settings::Settings;
-use super::words::{Words, is};
 use model::{Model, Oids};
 
 const SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
@@ -45,9 +45,10 @@ pub struct Catalog {
 }
 
 /// Whether a query reads the catalog, or reads no table and asks about the session.
-pub fn is_meant(words: &Words<'_>) -> bool {
+pub fn is_meant(words: &Words) -> bool {
     let tokens: Vec<&Token> = words.rest().filter(|token| **token != Token::LParen).collect();
-    let follows_from = |at: &usize| is(tokens[at - 1], "from") || is(tokens[at - 1], "join");
+    let follows_from =
+        |at: &usize| spells(tokens[at - 1], "from") || spells(tokens[at - 1], "join");
     let sources: Vec<usize> = (1..tokens.len()).filter(follows_from).collect();
     let is_one_of = |token: &Token, names: &[&str]| names.iter().any(|name| is_name(token, name));
     let in_catalog = |&at: &usize| match tokens.get(at + 1) {
@@ -61,7 +62,7 @@ pub fn is_meant(words: &Words<'_>) -> bool {
 }
 
 fn is_name(token: &Token, name: &str) -> bool {
-    is(token, name) || matches!(token, Token::Word(word) if word.value == name)
+    spells(token, name) || matches!(token, Token::Word(word) if word.value == name)
 }
 
 impl Catalog {

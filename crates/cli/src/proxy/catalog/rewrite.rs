@@ -8,13 +8,15 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use oubliette_protocol::{Failure, SqlState, quote};
+use oubliette_sql::Words;
 use regex_lite::{Captures, Regex, RegexBuilder};
 use sqlparser::tokenizer::Token;
 
 use super::model::{Model, SCHEMAS, spelt};
+use crate::proxy::command::nesting;
 use crate::proxy::fault::{Fault, Result};
+use crate::proxy::literals::{identifier, literal, string};
 use crate::proxy::settings::SERVER_VERSION;
-use crate::proxy::words::{self, Words, identifier, literal, nesting};
 
 const LONGEST_QUERY: usize = 16 << 10;
 
@@ -89,7 +91,7 @@ pub fn query(text: &str, model: &Model<'_>) -> Result<String> {
         let message = format!("a query of the catalog has at most {LONGEST_QUERY} bytes");
         return Err(Fault::new(SqlState::TOO_COMPLEX, message));
     }
-    let (mut sql, mut lifted) = respell(Words::new(text), model)?;
+    let (mut sql, mut lifted) = respell(Words::new(text)?, model)?;
     for (pattern, with) in COMPILED.iter() {
         sql = pattern.replace_all(&sql, *with).into_owned();
     }
@@ -114,14 +116,14 @@ fn lift(lifted: &mut Vec<Lifted>, item: Lifted) -> String {
     format!("#{}", lifted.len() - 1)
 }
 
-fn respell(mut words: Words<'_>, model: &Model<'_>) -> Result<(String, Vec<Lifted>)> {
+fn respell(mut words: Words, model: &Model<'_>) -> Result<(String, Vec<Lifted>)> {
     let (mut sql, mut lifted) = (String::new(), Vec::new());
     let (mut depth, mut in_list) = (0, true);
-    while let Some(token) = words.take() {
+    while let Some(token) = words.token() {
         depth += nesting(&token);
-        let piece = match (&token, words::string(&token)) {
+        let piece = match (&token, string(&token)) {
             (_, Some(name))
-                if words.eat(":: regclass") || words.eat(":: pg_catalog . regclass") =>
+                if words.take(":: regclass") || words.take(":: pg_catalog . regclass") =>
             {
                 relation_number(name, model)?.to_string()
             }
@@ -131,7 +133,7 @@ fn respell(mut words: Words<'_>, model: &Model<'_>) -> Result<(String, Vec<Lifte
                 let name =
                     if quoted { word.value.clone() } else { word.value.to_ascii_lowercase() };
                 in_list &= depth > 0 || quoted || name != "from";
-                if super::SCHEMAS.contains(&&*name) && words.eat(".") {
+                if super::SCHEMAS.contains(&&*name) && words.take(".") {
                     continue;
                 } else if quoted {
                     lift(&mut lifted, Lifted::Name(name))
@@ -157,8 +159,8 @@ fn respell(mut words: Words<'_>, model: &Model<'_>) -> Result<(String, Vec<Lifte
 
 /// The name and number of the table or index that `spelling` names in SQL.
 fn relation<'a>(spelling: &str, model: &'a Model<'_>) -> Option<(&'a str, i64)> {
-    let mut words = Words::new(spelling);
-    words.eat("public .");
+    let mut words = Words::new(spelling).ok()?;
+    words.take("public .");
     let wanted = words.name().ok().filter(|_| words.peek().is_none())?;
     model.relations().find(|(name, _)| *name == wanted)
 }
@@ -173,29 +175,29 @@ fn relation_number(name: &str, model: &Model<'_>) -> Result<i64> {
 /// If `name` starts a call of one of the [`SESSION_FUNCTIONS`], reads the rest and gives its value.
 fn session_value(
     name: &str,
-    words: &mut Words<'_>,
+    words: &mut Words,
     model: &Model<'_>,
     lifted: &mut Vec<Lifted>,
 ) -> Result<Option<String>> {
     let settings = model.settings;
     let text = match name {
-        "version" if words.eat("( )") => format!("PostgreSQL {SERVER_VERSION}"),
-        "pg_backend_pid" if words.eat("( )") => {
+        "version" if words.take("( )") => format!("PostgreSQL {SERVER_VERSION}"),
+        "pg_backend_pid" if words.take("( )") => {
             return Ok(Some(format!("{}::int", settings.process)));
         }
-        "current_database" if words.eat("( )") => settings.database.clone(),
+        "current_database" if words.take("( )") => settings.database.clone(),
         "current_catalog" => settings.database.clone(),
         "current_user" | "current_role" | "session_user" => settings.user.clone(),
         "current_schema" => {
-            words.eat("( )");
+            words.take("( )");
             "public".into()
         }
-        "current_setting" if words.eat("(") => {
+        "current_setting" if words.take("(") => {
             let setting = string_argument(name, words)?;
             let unknown = || Failure::unsupported(format!("current_setting({})", quote(&setting)));
             settings.get(&setting).ok_or_else(|| unknown().with_help("use SHOW"))?.into()
         }
-        "to_regclass" if words.eat("(") => {
+        "to_regclass" if words.take("(") => {
             let found = relation(&string_argument(name, words)?, model);
             let Some((name, _)) = found else { return Ok(Some("null".into())) };
             spelt(name)
@@ -206,9 +208,9 @@ fn session_value(
 }
 
 /// Reads the rest of a call of `function`, whose argument must be a literal.
-fn string_argument(function: &str, words: &mut Words<'_>) -> Result<String> {
-    match words.take().as_ref().and_then(words::string) {
-        Some(text) if words.eat(")") => Ok(text.into()),
+fn string_argument(function: &str, words: &mut Words) -> Result<String> {
+    match words.token().as_ref().and_then(string) {
+        Some(text) if words.take(")") => Ok(text.into()),
         _ => Err(Failure::unsupported(format!("{function} of anything but one literal")).into()),
     }
 }

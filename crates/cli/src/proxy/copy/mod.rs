@@ -5,15 +5,17 @@ mod style;
 mod write;
 
 use oubliette_protocol::{Column, Failure, SqlState, TableSchema, find_table, quote};
+use oubliette_sql::Words;
 use pgwire::messages::copy::{CopyDone, CopyInResponse, CopyOutResponse};
+use sqlparser::tokenizer::Location;
 
 use super::batch::Batch;
-use super::command::{Command, Kind};
+use super::command::{Command, Kind, nesting};
 use super::database::{Answer, Arguments, Database};
 use super::fault::{Fault, Result};
+use super::literals::identifier;
 use super::transaction::Transaction;
 use super::wire::{Reply, Wire};
-use super::words::{Words, identifier};
 use read::Reader;
 use style::{Layout, Style};
 
@@ -34,20 +36,21 @@ enum Direction {
 }
 
 impl Transfer {
-    pub fn read(words: &mut Words<'_>) -> Result<Self> {
+    /// Reads the `words` of `text`.
+    pub fn read(words: &mut Words, text: &str) -> Result<Self> {
         words.expect("copy")?;
         let direction = if words.sees("(") {
-            let query = words.parenthesised()?.into();
+            let query = parenthesised(words, text)?.into();
             words.expect("to")?;
             Direction::Out { query }
         } else {
-            words.eat("public .");
+            words.take("public .");
             let (table, mut columns) = (words.name()?, Vec::new());
-            if words.eat("(") {
+            if words.take("(") {
                 columns = words.list(Words::name)?;
                 words.expect(")")?;
             }
-            if words.eat("to") {
+            if words.take("to") {
                 let list = if columns.is_empty() { "*".into() } else { list(&columns) };
                 Direction::Out { query: format!("SELECT {list} FROM {}", identifier(&table)) }
             } else {
@@ -55,7 +58,7 @@ impl Transfer {
                 Direction::In { table, columns }
             }
         };
-        if !words.eat("stdin") && !words.eat("stdout") {
+        if !words.take("stdin") && !words.take("stdout") {
             let failure = Failure::unsupported("COPY with a file or program of the server");
             return Err(failure.with_help("use STDIN or STDOUT, as psql's \\copy does").into());
         }
@@ -122,6 +125,24 @@ impl Transfer {
         let binary = self.style.layout == Layout::Binary;
         (binary.into(), columns as i16, vec![binary.into(); columns])
     }
+}
+
+/// Takes the next `(` and all up to its partner, and gives the text between them.
+fn parenthesised<'a>(words: &mut Words, text: &'a str) -> Result<&'a str> {
+    words.expect("(")?;
+    let (start, mut end, mut depth) = (words.place(), words.place(), 1);
+    while depth > 0 {
+        end = words.place();
+        depth += nesting(&words.token().ok_or_else(|| words.expected(")"))?);
+    }
+    Ok(text.get(offset(text, start)..offset(text, end)).unwrap_or_default())
+}
+
+fn offset(text: &str, Location { line, column }: Location) -> usize {
+    let lines = text.split_inclusive('\n').take(line.saturating_sub(1) as usize);
+    let start = lines.map(str::len).sum();
+    let before = text[start..].chars().take(column.saturating_sub(1) as usize);
+    start + before.map(char::len_utf8).sum::<usize>()
 }
 
 fn list(names: &[String]) -> String {

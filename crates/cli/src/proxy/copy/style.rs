@@ -2,9 +2,10 @@
 
 use oubliette::Value;
 use oubliette_protocol::{Failure, SqlState, Type, quote};
+use oubliette_sql::Words;
 
 use crate::proxy::fault::{Fault, Result};
-use crate::proxy::words::Words;
+use crate::proxy::literals::value;
 
 /// What binary data starts with, before a word of flags and the length of an extension.
 pub const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
@@ -32,16 +33,16 @@ pub struct Style {
 
 impl Style {
     /// Reads the rest of the statement: a list in parentheses, or the older run of keywords.
-    pub fn read(words: &mut Words<'_>) -> Result<Self> {
+    pub fn read(words: &mut Words) -> Result<Self> {
         let (mut layout, mut header, mut null) = (Layout::Text, false, None);
         let (mut delimiter, mut quote_mark, mut escape) = (None, None, None);
-        words.eat("with");
-        let listed = words.eat("(");
+        words.take("with");
+        let listed = words.take("(");
         while words.peek().is_some() && !words.sees(")") {
             let mut option = words.name()?;
-            words.eat("as");
+            words.take("as");
             if option == "format" {
-                option = words.value()?.to_ascii_lowercase();
+                option = value(words)?.to_ascii_lowercase();
             }
             match option.as_str() {
                 "text" => layout = Layout::Text,
@@ -49,13 +50,13 @@ impl Style {
                 "binary" => layout = Layout::Binary,
                 "header" if !listed || words.sees(",") || words.sees(")") => header = true,
                 "header" if words.sees("match") => Err(Failure::unsupported("HEADER MATCH"))?,
-                "header" => header = Value::parse(&words.value()?, Type::Boolean)? == true.into(),
+                "header" => header = Value::parse(&value(words)?, Type::Boolean)? == true.into(),
                 "delimiter" => delimiter = Some(byte(words, "DELIMITER")?),
                 "quote" => quote_mark = Some(byte(words, "QUOTE")?),
                 "escape" => escape = Some(byte(words, "ESCAPE")?),
-                "null" => null = Some(words.value()?),
+                "null" => null = Some(value(words)?),
                 "encoding" => {
-                    let encoding = words.value()?;
+                    let encoding = value(words)?;
                     if !encoding.replace('-', "").eq_ignore_ascii_case("utf8") {
                         let failure =
                             Failure::unsupported(format!("ENCODING {}", quote(&encoding)));
@@ -64,7 +65,7 @@ impl Style {
                 }
                 other => Err(Failure::unsupported(format!("COPY with {}", quote(other))))?,
             }
-            words.eat(",");
+            words.take(",");
         }
         if listed {
             words.expect(")")?;
@@ -92,8 +93,8 @@ impl Style {
     }
 }
 
-fn byte(words: &mut Words<'_>, option: &str) -> Result<u8> {
-    match words.value()?.as_bytes() {
+fn byte(words: &mut Words, option: &str) -> Result<u8> {
+    match value(words)?.as_bytes() {
         [byte] if !b"\r\n".contains(byte) => Ok(*byte),
         _ => {
             let message = format!("{option} must be one ASCII character, and not a line end");

@@ -1,17 +1,15 @@
 //! The options that every command on a store takes, and opening and closing that store.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use oubliette::{Fingerprint, HostAccess, Measurement, Options, PlatformFlaw, Store};
+use oubliette::{Fingerprint, Measurement, Options, PlatformFlaw, Store};
 
 use crate::failure::{Failure, Result};
 use crate::password;
+use crate::trace::Trace;
 
 #[derive(Args)]
 pub struct Connection {
@@ -85,7 +83,8 @@ impl Connection {
         self.with(|options| options.create(&self.store), work)
     }
 
-    pub fn open(&self, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
+    /// What `work` gives, once the store is closed again.
+    pub fn open<T>(&self, work: impl FnOnce(&mut Store) -> Result<T>) -> Result<T> {
         self.with(|options| options.open(&self.store), work)
     }
 
@@ -94,29 +93,29 @@ impl Connection {
     }
 
     /// Closes the store even if `work` fails, so that a mistyped statement is still a clean stop.
-    fn with(
+    fn with<T>(
         &self,
         connect: impl FnOnce(Options) -> oubliette::Result<Store>,
-        work: impl FnOnce(&mut Store) -> Result<()>,
-    ) -> Result<()> {
+        work: impl FnOnce(&mut Store) -> Result<T>,
+    ) -> Result<T> {
         self.with_options(|options, _| {
             let mut store = connect(options)?;
             let worked = work(&mut store);
             let closed = store.close();
-            worked.and(closed.map_err(Failure::from))
+            worked.and_then(|done| Ok(closed.map(|()| done)?))
         })
     }
 
     /// Gives `work` the options and the store's location.
-    pub fn with_options(&self, work: impl FnOnce(Options, &Path) -> Result<()>) -> Result<()> {
+    pub fn with_options<T>(&self, work: impl FnOnce(Options, &Path) -> Result<T>) -> Result<T> {
         let mut options = self.options()?;
         let trace =
             self.trace.as_deref().map(|path| Trace::create(path, &self.store)).transpose()?;
         if let Some(trace) = trace.clone() {
             options = options.trace(move |access| trace.record(access));
         }
-        work(options, &self.store)?;
-        trace.map_or(Ok(()), |trace| trace.finish())
+        let done = work(options, &self.store)?;
+        trace.map_or(Ok(()), |trace| trace.finish()).map(|()| done)
     }
 
     fn options(&self) -> Result<Options> {
@@ -143,67 +142,8 @@ impl Connection {
             });
         }
         Ok(match &self.user {
-            Some(name) => options.user(name, password::current(name)?),
+            Some(name) => options.user(name, password::current(name)?.as_str()),
             None => options,
         })
     }
-}
-
-/// A trace file. Its first error waits for the end, since the store cannot be told of it.
-#[derive(Clone)]
-struct Trace {
-    path: PathBuf,
-    file: Arc<Mutex<io::Result<BufWriter<File>>>>,
-}
-
-impl Trace {
-    fn create(path: &Path, store: &Path) -> Result<Self> {
-        if let (Ok(path), Ok(store)) = (path.canonicalize(), store.canonicalize())
-            && path.starts_with(store)
-        {
-            return Err(Failure::file(&path, "a trace must not overwrite a file of the store"));
-        }
-        let failed = |error| Failure::file(path, error);
-        if !is_replaceable(path).map_err(failed)? {
-            let cause = "a trace may overwrite only an earlier trace; choose another name";
-            return Err(Failure::file(path, cause));
-        }
-        let file = File::create(path).map_err(failed)?;
-        Ok(Self { path: path.to_owned(), file: Arc::new(Mutex::new(Ok(BufWriter::new(file)))) })
-    }
-
-    fn record(&self, access: HostAccess) {
-        let mut file = self.file();
-        if let Ok(Err(error)) = file.as_mut().map(|file| writeln!(file, "{access}")) {
-            *file = Err(error);
-        }
-    }
-
-    fn finish(&self) -> Result<()> {
-        match &mut *self.file() {
-            Ok(file) => file.flush().map_err(|error| Failure::file(&self.path, error)),
-            Err(error) => Err(Failure::file(&self.path, error)),
-        }
-    }
-
-    fn file(&self) -> MutexGuard<'_, io::Result<BufWriter<File>>> {
-        self.file.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Whether there is no file to lose, or only a trace. A slip must not cost a key or a backup.
-fn is_replaceable(path: &Path) -> io::Result<bool> {
-    const LONGEST_LINE: u64 = 64;
-    let mut start = Vec::new();
-    if path.is_file() {
-        File::open(path)?.take(LONGEST_LINE).read_to_end(&mut start)?;
-    }
-    let is_number = |word: &str| word.parse::<u64>().is_ok();
-    Ok(String::from_utf8_lossy(&start).lines().next().is_none_or(|line| {
-        match line.split(' ').collect::<Vec<_>>()[..] {
-            ["sync"] => true,
-            ["read" | "write", offset, length] => is_number(offset) && is_number(length),
-            _ => false,
-        }
-    }))
 }

@@ -7,6 +7,7 @@ use oubliette::Export;
 
 use crate::connection::Connection;
 use crate::failure::Result;
+use crate::output;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -32,27 +33,6 @@ pub fn run(Command::Export { store, table, escape_formulas, schema }: Command) -
         if schema {
             return Ok(writeln!(io::stdout(), "{}", store.export_schema(&export)?)?);
         }
-        let mut out = Watched { out: io::stdout().lock(), is_unread: false };
-        match store.export(&export, &mut out) {
-            Err(_) if out.is_unread => Err(io::Error::from(io::ErrorKind::BrokenPipe).into()),
-            exported => Ok(exported.map(drop)?),
-        }
+        output::stream(|out| Ok(store.export(&export, out).map(drop)?))
     })
-}
-
-/// Standard output, and whether its reader has gone, which calls for no message.
-struct Watched {
-    out: io::StdoutLock<'static>,
-    is_unread: bool,
-}
-
-impl Write for Watched {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.out.write(bytes);
-        written.inspect_err(|error| self.is_unread = error.kind() == io::ErrorKind::BrokenPipe)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
 }

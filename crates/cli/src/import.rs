@@ -2,16 +2,15 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use oubliette::{DateOrder, DecimalMark, FileFormat, Import, ImportProgress, Imported};
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result, tell};
 use crate::output::{counted, printable};
-use crate::status;
+use crate::{progress, status};
 
 const EXAMPLES: &str = "\
 Example:
@@ -154,7 +153,7 @@ impl From<Flags> for FileFormat {
 
 pub fn run(Command::Import { store, import }: Command) -> Result<()> {
     let Arguments { file, table, index, dry_run, format } = *import;
-    let bar = ProgressBar::no_length().with_style(style("reading {wide_bar} {percent}%"));
+    let bar = progress::reading();
     let import = match (file == Path::new("-"), &table) {
         (false, _) => Import::new(file),
         (true, Some(_)) => read_standard_input()?,
@@ -175,7 +174,7 @@ pub fn run(Command::Import { store, import }: Command) -> Result<()> {
 fn read_standard_input<'a>() -> Result<Import<'a>> {
     let bar = match io::stdin().is_terminal() {
         true => ProgressBar::hidden(),
-        false => ProgressBar::no_length().with_style(style("{spinner} reading {bytes}")),
+        false => progress::bar("{spinner} reading {bytes}"),
     };
     let import = Import::from_stream("standard input", bar.wrap_read(io::stdin().lock()));
     bar.finish_and_clear();
@@ -200,12 +199,7 @@ fn show(bar: &ProgressBar, progress: ImportProgress) {
     if let ImportProgress::Reading { done, total, .. } = progress {
         bar.set_length(total);
         bar.set_position(done);
-    } else if !bar.is_hidden() {
-        bar.set_style(style("{spinner} indexing and saving ({elapsed})"));
-        bar.enable_steady_tick(Duration::from_millis(100));
+    } else {
+        progress::saving(bar);
     }
-}
-
-pub(crate) fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }

@@ -1,7 +1,7 @@
-//! Results as an aligned table, CSV or JSON.
+//! Standard output, and results as an aligned table, CSV or JSON.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 
 use clap::ValueEnum;
 use oubliette::{Column, Rows, Value};
@@ -34,6 +34,39 @@ impl Format {
             Self::Csv => csv(out, &columns, rows),
             Self::Json => json(out, &columns, rows),
         }
+    }
+}
+
+/// Lends standard output to `work`. If writing fails, that is the failure, whatever the library has
+/// made of it: a reader that has gone calls for no message.
+pub fn stream(work: impl FnOnce(&mut Watched) -> Result<()>) -> Result<()> {
+    let out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut watched = Watched { out, fault: None };
+    let worked = work(&mut watched).and_then(|()| Ok(watched.flush()?));
+    watched.fault.map_or(worked, |fault| Err(fault.into()))
+}
+
+/// Standard output, which keeps its error.
+pub struct Watched {
+    out: BufWriter<StdoutLock<'static>>,
+    fault: Option<io::Error>,
+}
+
+impl Watched {
+    fn note(&mut self, result: io::Result<()>) -> io::Result<()> {
+        result.map_err(|error| self.fault.insert(error).kind().into())
+    }
+}
+
+impl Write for Watched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write_all(bytes);
+        self.note(written).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let flushed = self.out.flush();
+        self.note(flushed)
     }
 }
 

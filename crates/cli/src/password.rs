@@ -3,16 +3,20 @@
 use std::env::{self, VarError};
 use std::io::{self, IsTerminal};
 
+use zeroize::Zeroizing;
+
 use crate::failure::{Failure, Result};
 use crate::output::printable;
 
+type Password = Zeroizing<String>;
+
 /// The password that `user` signs in with.
-pub fn current(user: &str) -> Result<String> {
+pub fn current(user: &str) -> Result<Password> {
     given_or("OUBLIETTE_PASSWORD", || ask(&format!("Password for {}: ", printable(user))))
 }
 
 /// The password that `user` is to get.
-pub fn new(user: &str) -> Result<String> {
+pub fn new(user: &str) -> Result<Password> {
     given_or("OUBLIETTE_NEW_PASSWORD", || {
         let password = ask(&format!("New password for {}: ", printable(user)))?;
         if ask("Once more: ")? != password {
@@ -22,9 +26,9 @@ pub fn new(user: &str) -> Result<String> {
     })
 }
 
-fn given_or(variable: &str, prompt: impl FnOnce() -> Result<String>) -> Result<String> {
+fn given_or(variable: &str, prompt: impl FnOnce() -> Result<Password>) -> Result<Password> {
     match env::var(variable) {
-        Ok(password) => Ok(password),
+        Ok(password) => Ok(password.into()),
         Err(VarError::NotUnicode(_)) => Err(Failure::Usage(format!("{variable} is not UTF-8"))),
         Err(VarError::NotPresent) if io::stdin().is_terminal() || io::stderr().is_terminal() => {
             prompt()
@@ -35,7 +39,8 @@ fn given_or(variable: &str, prompt: impl FnOnce() -> Result<String>) -> Result<S
     }
 }
 
-fn ask(prompt: &str) -> Result<String> {
+fn ask(prompt: &str) -> Result<Password> {
     rpassword::prompt_password(prompt)
+        .map(Password::new)
         .map_err(|error| Failure::Local(format!("cannot read a password: {error}")))
 }

@@ -1,8 +1,7 @@
 //! The `sql` command.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::time::Instant;
 
 use oubliette::{Outcome, Store, TransactionState};
@@ -10,12 +9,13 @@ use oubliette::{Outcome, Store, TransactionState};
 use crate::arguments::Sql;
 use crate::failure::{Failure, Result, tell};
 use crate::output::{Format, counted};
+use crate::script::Script;
 use crate::{interrupt, shell};
 
 /// Where the statements come from.
 pub enum Input {
     Argument(String),
-    Stream(Box<dyn Read>, PathBuf),
+    Stream(Script),
     Terminal,
 }
 
@@ -25,10 +25,10 @@ impl Input {
             (Some(script), _) => Self::Argument(script.clone()),
             (None, Some(path)) => {
                 let file = File::open(path).map_err(|error| Failure::file(path, error))?;
-                Self::Stream(Box::new(file), path.clone())
+                Self::Stream(Script::new(file, path.clone()))
             }
             (None, None) if io::stdin().is_terminal() => Self::Terminal,
-            (None, None) => Self::Stream(Box::new(io::stdin()), "standard input".into()),
+            (None, None) => Self::Stream(Script::new(io::stdin(), "standard input".into())),
         })
     }
 }
@@ -39,7 +39,7 @@ pub fn run(store: &mut Store, input: Input, sql: &Sql) -> Result<()> {
     let mut runner = Runner { store, out, format: sql.format, timing: sql.timing };
     let ran = match input {
         Input::Argument(script) => runner.script(&script, 1),
-        Input::Stream(reader, name) => runner.stream(reader, name),
+        Input::Stream(script) => runner.stream(script),
         Input::Terminal => shell::run(&mut runner),
     };
     let flushed = runner.flush();
@@ -85,34 +85,15 @@ impl<W: Write> Runner<'_, W> {
     }
 
     /// Runs statements as they arrive, so that a program can hold a dialogue over pipes.
-    fn stream(&mut self, reader: impl Read, name: PathBuf) -> Result<()> {
-        let mut reader = BufReader::with_capacity(1 << 16, reader);
-        let (mut pending, mut first_line, mut lines, mut checked) = (String::new(), 1, 0, 0);
-        loop {
-            let start = pending.len();
-            let read = reader.read_line(&mut pending).map_err(|error| {
-                Failure::file(&name, format_args!("line {}: {error}", lines + 1))
-            })?;
-            if lines == 0 && pending.starts_with('\u{feff}') {
-                pending.remove(0);
-            }
-            lines += 1;
-            let may_wait = !reader.buffer().contains(&b'\n');
-            // Checking a long statement at each of its lines would take quadratic time.
-            let due = may_wait || pending[start..].contains(';') && pending.len() >= 2 * checked;
-            if read == 0 || due && oubliette::is_complete(&pending) {
-                self.script(&pending, first_line)?;
-                pending.clear();
-                (first_line, checked) = (lines + 1, 0);
-            } else if due {
-                checked = pending.len();
-            }
-            if read == 0 {
-                return Ok(());
-            } else if may_wait {
+    fn stream(&mut self, mut script: Script) -> Result<()> {
+        while !script.has_ended() {
+            let (due, first_line) = script.read()?;
+            self.script(&due, first_line)?;
+            if script.may_wait() {
                 self.flush()?;
             }
         }
+        Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {

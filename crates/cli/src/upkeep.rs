@@ -1,14 +1,13 @@
 //! The `verify`, `backup`, `restore` and `rekey` commands.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Subcommand;
-use indicatif::ProgressBar;
 
 use crate::connection::{Connection, named_file};
 use crate::failure::{Result, tell};
+use crate::progress::with_spinner;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -74,14 +73,4 @@ pub fn run(command: Command) -> Result<()> {
             Ok(())
         }),
     }
-}
-
-fn with_spinner<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
-    let spinner = ProgressBar::new_spinner().with_message(doing);
-    if !spinner.is_hidden() {
-        spinner.enable_steady_tick(Duration::from_millis(100));
-    }
-    let outcome = work();
-    spinner.finish_and_clear();
-    outcome
 }

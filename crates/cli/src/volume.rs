@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use oubliette::toolkit::MAX_BLOCK_SIZE;
 use oubliette::{Permission, Store, Volume, VolumeProgress, VolumeStatus};
+use zeroize::Zeroizing;
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result, tell};
 use crate::output::{counted, printable};
+use crate::progress::bar;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -107,8 +109,7 @@ pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Create(create) => create.run(),
         Command::Read(Block { named, block }) => {
-            let mut data = Vec::new();
-            named.open(|volume| volume.read(block).map(|found| data = found))?;
+            let data = named.open(|volume| volume.read(block).map(Zeroizing::new))?;
             // Only once the store is closed, so that a slow reader neither holds it nor shows the
             // host that this was a read.
             let mut out = io::stdout().lock();
@@ -145,18 +146,18 @@ fn extent(blocks: u64, block_size: usize) -> String {
 }
 
 /// Standard input, or enough of it to tell that it fits no block.
-fn block_from_input() -> Result<Vec<u8>> {
+fn block_from_input() -> Result<Zeroizing<Vec<u8>>> {
     if io::stdin().is_terminal() {
         tell("Reading the block from the terminal; end it with Ctrl-D.");
     }
-    let mut data = Vec::with_capacity(MAX_BLOCK_SIZE + 1);
+    let mut data = Zeroizing::new(Vec::with_capacity(MAX_BLOCK_SIZE + 1));
     let read = io::stdin().take(MAX_BLOCK_SIZE as u64 + 1).read_to_end(&mut data);
     read.map(|_| data)
         .map_err(|error| Failure::Local(format!("cannot read standard input: {error}")))
 }
 
 impl Named {
-    fn open(&self, work: impl FnOnce(&mut Volume) -> oubliette::Result<()>) -> Result<()> {
+    fn open<T>(&self, work: impl FnOnce(&mut Volume) -> oubliette::Result<T>) -> Result<T> {
         self.store.open(|store| {
             let mut meter = Meter::new("giving the blocks fresh positions", None);
             let mut volume =
@@ -221,11 +222,7 @@ impl Meter {
     }
 
     fn show(&mut self, progress: VolumeProgress) {
-        let bar = self.bar.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% ({elapsed})");
-            ProgressBar::no_length()
-                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        });
+        let bar = self.bar.get_or_insert_with(|| bar("{msg} {wide_bar} {percent}% ({elapsed})"));
         let (task, done, total) = match progress {
             VolumeProgress::Reading { bytes, .. } => {
                 (format!("reading {}", ByteSize(bytes)), bytes, self.bytes_to_read)

@@ -5,15 +5,17 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use indicatif::ProgressBar;
 use oubliette::Bundle;
+use oubliette::internal::MAX_DOCUMENT_BYTES;
 
 use super::Target;
 use crate::failure::{Failure, Result, tell};
-use crate::import::style;
 use crate::output::{counted, printable};
+use crate::progress;
+
+const LARGEST_BLOCK: u64 = 32 << 10;
 
 /// The path and the size of the file for each name.
 pub type Files = BTreeMap<String, (PathBuf, u64)>;
@@ -56,6 +58,11 @@ fn text<'a>(path: &Path, name: &'a OsStr) -> Result<&'a str> {
 }
 
 fn include(files: &mut Files, name: String, path: &Path, size: u64) -> Result<()> {
+    if size > MAX_DOCUMENT_BYTES {
+        let most = MAX_DOCUMENT_BYTES >> 30;
+        let cause = format!("{size} bytes are over the limit of {most} GiB for a document");
+        return Err(Failure::file(path, cause));
+    }
     match files.insert(name.clone(), (path.into(), size)) {
         Some((other, _)) if other != path => {
             let other = other.display();
@@ -67,17 +74,20 @@ fn include(files: &mut Files, name: String, path: &Path, size: u64) -> Result<()
 }
 
 pub fn send(target: &Target, files: &Files) -> Result<()> {
-    let bar = ProgressBar::new(files.values().map(|(_, size)| size).sum());
+    let bar = progress::reading();
+    bar.set_length(files.values().map(|(_, size)| size).sum());
     let sent = send_with(&bar, target, files);
     bar.finish_and_clear();
     sent.map(|()| tell(format_args!("Added {}.", counted(files.len() as u64, "document"))))
 }
 
 fn send_with(bar: &ProgressBar, target: &Target, files: &Files) -> Result<()> {
-    if target.pad.is_some() {
+    if let Some(pad) = target.pad {
+        // So much outgrows the padding whatever the blocks, and the store then refuses it.
+        let enough = u64::from(pad) * LARGEST_BLOCK + 1;
         // Before connecting, or the pause would tell this from a search.
-        let mut bundle = Bundle::default();
-        read(bar, files, |name, file| bundle.add(name, file))?;
+        let mut bundle = Bundle::new();
+        read(bar, files, |name, file| bundle.add(name, file.take(enough)))?;
         return target.open(|mut documents| Ok(documents.add_bundle(bundle)?));
     }
     target.open(|mut documents| {
@@ -93,7 +103,6 @@ fn read(
     files: &Files,
     mut add: impl FnMut(&str, &mut dyn Read) -> oubliette::Result<()>,
 ) -> Result<()> {
-    bar.set_style(style("reading {wide_bar} {percent}%"));
     for (name, (path, _)) in files {
         let unreadable = |error| Failure::file(path, error);
         let file = File::open(path).map_err(unreadable)?;
@@ -101,9 +110,6 @@ fn read(
         let size = Some(file.metadata().map_err(unreadable)?.len()).filter(|size| *size > 0);
         add(name, &mut bar.wrap_read(file.take(size.unwrap_or(u64::MAX))))?;
     }
-    if !bar.is_hidden() {
-        bar.set_style(style("{spinner} indexing and saving ({elapsed})"));
-        bar.enable_steady_tick(Duration::from_millis(100));
-    }
+    progress::saving(bar);
     Ok(())
 }

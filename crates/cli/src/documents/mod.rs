@@ -103,12 +103,8 @@ pub enum Scheme {
 }
 
 impl Target {
-    /// What `work` gives, once the store is closed again.
-    fn open<T: Default>(&self, work: impl FnOnce(Documents) -> Result<T>) -> Result<T> {
-        let mut outcome = T::default();
-        self.store
-            .open(|store| work(store.documents().pad(self.pad)).map(|done| outcome = done))?;
-        Ok(outcome)
+    fn open<T>(&self, work: impl FnOnce(Documents) -> Result<T>) -> Result<T> {
+        self.store.open(|store| work(store.documents().pad(self.pad)))
     }
 }
 

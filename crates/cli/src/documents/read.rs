@@ -5,21 +5,18 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use oubliette::DocumentFolder;
+use zeroize::Zeroizing;
 
 use super::Target;
 use crate::failure::{Failure, Result, tell};
-use crate::output::{counted, printable};
+use crate::output::{self, counted, printable};
 
 pub fn get(target: &Target, name: &str) -> Result<()> {
-    let mut out =
-        Watched { out: BufWriter::with_capacity(64 << 10, io::stdout().lock()), fault: None };
     if target.pad.is_some() {
-        let bytes = target.open(|mut documents| Ok(documents.get(name)?))?;
-        return Ok(out.out.write_all(&bytes).and_then(|()| out.out.flush())?);
+        let bytes = Zeroizing::new(target.open(|mut documents| Ok(documents.get(name)?))?);
+        return output::stream(|out| Ok(out.write_all(&bytes)?));
     }
-    let got = target.open(|mut documents| Ok(documents.get_into(name, &mut out)?));
-    out.fault.map_or(Ok(()), Err)?;
-    got
+    output::stream(|out| target.open(|mut documents| Ok(documents.get_into(name, out)?)))
 }
 
 pub fn search(target: &Target, query: &str, folder: Option<&Path>) -> Result<()> {
@@ -63,28 +60,4 @@ fn fetch(
         written.map_err(|error| Failure::file(name.as_ref(), error)).map(|()| name)
     };
     target.open(|mut documents| Ok(documents.fetch_all(query)?))?.into_iter().map(write).collect()
-}
-
-/// Keeps the error of a writer, so that a reader that has gone can be told from a failure.
-struct Watched<W> {
-    out: W,
-    fault: Option<io::Error>,
-}
-
-impl<W> Watched<W> {
-    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
-        result.map_err(|error| self.fault.insert(error).kind().into())
-    }
-}
-
-impl<W: Write> Write for Watched<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.out.write_all(bytes);
-        self.note(written).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let flushed = self.out.flush();
-        self.note(flushed)
-    }
 }

@@ -1,4 +1,4 @@
-//! Shell completions. That each example in the help parses is tested beside them, in `src`.
+//! Shell completions. That each example in the help parses is tested in `src/arguments.rs`.
 
 use crate::harness::Desk;
 

@@ -14,10 +14,12 @@ mod rostl;
 pub mod stored;
 
 mod command;
+mod report;
 mod timing;
 
-pub use command::{Filters, cargo, conclude, workspace};
-pub use timing::{Workload, alternate, readable, timed};
+pub use command::{Filters, arguments, cargo, conclude, is_quick, only_quick, workspace};
+pub use report::{mebibytes, readable, verdict};
+pub use timing::{Workload, alternate, median, timed};
 
 use oubliette_primitives::Random;
 

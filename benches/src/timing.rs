@@ -63,20 +63,10 @@ pub fn alternate(sides: &mut [(&mut Workload, u64)], rounds: usize) -> Result<Ve
     Ok(samples.into_iter().map(median).collect())
 }
 
-fn median(mut samples: Vec<f64>) -> f64 {
+/// The middle one of some samples.
+pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
-}
-
-/// `seconds` to three digits, in the unit that suits it.
-pub fn readable(seconds: f64) -> String {
-    let (value, unit) = [(1.0, "s"), (1e3, "ms"), (1e6, "µs")]
-        .map(|(scale, unit)| (seconds * scale, unit))
-        .into_iter()
-        .find(|(value, _)| *value >= 0.9995)
-        .unwrap_or((seconds * 1e9, "ns"));
-    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
-    format!("{value:.decimals$} {unit}")
 }
 
 #[cfg(test)]

@@ -8,7 +8,9 @@ use std::process::{ExitCode, exit};
 use oubliette_benches::array::{Array, Ours, Size};
 use oubliette_benches::cases::{self, Case};
 use oubliette_benches::items::Rearrangement::{Compact, Shuffle, Sort};
-use oubliette_benches::{Filters, Result, alternate, cargo, conclude, readable};
+use oubliette_benches::{
+    Filters, Result, alternate, cargo, conclude, is_quick, mebibytes, readable, verdict,
+};
 use oubliette_primitives::Heap;
 use oubliette_tree_oram::CircuitOram;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
@@ -59,6 +61,9 @@ fn compare() -> Result<bool> {
     let rows = rows();
     let names: Vec<_> = rows.iter().map(|row| row.case.name.as_str()).chain([MEMORY]).collect();
     let filters = Filters::among(&names)?;
+    if is_quick() {
+        return Err("there is no quick form of this program; name fewer rows instead".into());
+    }
     if env::var_os(NATIVE).is_none() {
         exit(run_native_build()?);
     }
@@ -116,7 +121,6 @@ fn weigh() -> Result<bool> {
     let change = region.change();
     let held = (change.bytes_allocated - change.bytes_deallocated) as f64;
     let payload = size.capacity as f64 * size.block as f64;
-    let mebibytes = |bytes| format!("{:.0} MiB", bytes / f64::from(1 << 20));
     Ok(report(MEMORY, "payload", [held, payload], mebibytes, Target::AtMost(3.0)))
 }
 
@@ -136,7 +140,7 @@ fn report(
             (ours / other, ours / other <= most, format!("at most {most} times as much"))
         }
     };
-    let ([ours, other], verdict) = (costs.map(show), if met { "met" } else { "MISSED" });
+    let ([ours, other], verdict) = (costs.map(show), verdict(met));
     println!("{name:<18} {ours:>10} {other:>10} {rival:<15} {ratio:>6.2}  {goal:<27} {verdict}");
     met
 }

@@ -1,7 +1,6 @@
 //! Times `oubliette import` beside SQLite's `.import`, each as a whole process that makes a new table.
 //! Fails if the tables differ or a ratio misses its target. `--quick` takes a twentieth of the rows.
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +10,8 @@ use std::time::Duration;
 
 use oubliette_benches::process::{find_command, run};
 use oubliette_benches::{
-    Result, Workload, alternate, check, conclude, generator, readable, scramble,
+    Result, Workload, alternate, check, conclude, generator, only_quick, readable, scramble,
+    verdict,
 };
 use oubliette_primitives::Random;
 use oubliette_primitives::rand_core::Rng;
@@ -45,11 +45,7 @@ fn main() -> ExitCode {
 }
 
 fn compare() -> Result<bool> {
-    let rows = match &env::args_os().skip(1).collect::<Vec<_>>()[..] {
-        [] => ROWS,
-        [flag] if flag == "--quick" => ROWS / 20,
-        _ => return Err("the only argument is --quick".into()),
-    };
+    let rows = if only_quick()? { ROWS / 20 } else { ROWS };
     let (oubliette, mut met) = (find_command()?, true);
     let title = format!("Import of {rows} rows");
     println!("{title:<36} {:>10} {:>10} {:>6}  target", "oubliette", "sqlite3", "ratio");
@@ -64,7 +60,7 @@ fn compare() -> Result<bool> {
         check(desk.tables_agree(rows)?, shape.name)?;
 
         let (ratio, [ours, theirs]) = (times[0] / times[1], [times[0], times[1]].map(readable));
-        let verdict = if ratio <= TARGET { "met" } else { "MISSED" };
+        let verdict = verdict(ratio <= TARGET);
         println!(
             "{:<36} {ours:>10} {theirs:>10} {ratio:>6.2}  at most {TARGET}: {verdict}",
             shape.name

@@ -8,7 +8,7 @@ use oubliette_pager::{Key, Pager, StoreId};
 use oubliette_primitives::{Byte, Heap, Oram, Rows, Scheme, Secret, SecretBytes, Space};
 use oubliette_tree_oram::{Circuit, Eviction, Path, TreeOram};
 
-use crate::generated::median;
+use crate::generated::median_of;
 
 const BUDGET: usize = 2 << 20;
 const ACCESSES: u64 = 100;
@@ -58,7 +58,7 @@ fn list<S: Space, E: Eviction>(space: &S, capacity: u64, size: usize) -> Result<
     // A load writes every bucket, so an access moves as many bytes as in a full tree.
     let (mut lists, mut handles) = Lists::<S, E>::load(rows, capacity, &mut generator(2))?;
     let mut list = List::load(&handles.to_buffer()?[(ACCESSES as usize - 1) * List::SIZE..]);
-    median(3, || {
+    median_of(3, || {
         let mut sum = Secret::<u64>::new(0);
         let visit = |_, block: &mut [Byte]| sum += block[size - 1].cast::<u64>();
         let time = timed(|| Ok(lists.for_each(&mut list, ACCESSES as u32, visit)?))?.1;
@@ -75,7 +75,7 @@ fn map<S: Space, E: Eviction>(space: &S, cards: u64) -> Result<f64> {
         Ok(())
     })?;
     let mut oram = TreeOram::<S, E>::load(rows, &mut generator(2))?;
-    median(3, || {
+    median_of(3, || {
         let mut read = |i: u64| {
             let found = oram.access(Secret::new(i), |card| card.load::<u64>(0))?;
             check(found.declassify(GENERATED) == i, "the position map")

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use oubliette::{Options, Store};
-use oubliette_benches::{Result, check, timed};
+use oubliette_benches::{Result, check, median, timed};
 
 const ARCHIVE: &str = "corpus/linux-doc-6.1.tar.gz";
-const ROUNDS: usize = 3;
 
 /// FTS5 keeps the texts too. Like Oubliette, it is to tell `e` from `é`.
 const FTS5: &str = "
@@ -26,7 +25,7 @@ pub struct Indexed {
     pub again: f64,
 }
 
-pub fn index() -> Result<Indexed> {
+pub fn index(rounds: usize) -> Result<Indexed> {
     let data = env::var_os("OUBLIETTE_TEST_DATA")
         .ok_or(format!("set OUBLIETTE_TEST_DATA to the folder that holds {ARCHIVE}"))?;
     let (texts, work) = (tempfile::tempdir()?, tempfile::tempdir()?);
@@ -42,15 +41,12 @@ pub fn index() -> Result<Indexed> {
     };
 
     let mut times = [Vec::new(), Vec::new()];
-    for round in 0..ROUNDS {
+    for round in 0..rounds {
         let store = options().create(work.path().join(round.to_string()))?;
-        times[0].push(timed(|| add(store, texts.path()))?.1);
-        times[1].push(timed(|| sqlite(round, FTS5))?.1);
+        times[0].push(timed(|| add(store, texts.path()))?.1.as_secs_f64());
+        times[1].push(timed(|| sqlite(round, FTS5))?.1.as_secs_f64());
     }
-    let seconds = times.map(|mut times| {
-        times.sort();
-        times[ROUNDS / 2].as_secs_f64()
-    });
+    let seconds = times.map(median);
     let path = work.path().join("0");
     let bytes = [size(&path)?, size(texts.path())?];
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
 use oubliette::{Options, Store};
-use oubliette_benches::{Result, check, generator, readable, scramble, timed};
+use oubliette_benches::{Result, check, generator, median, readable, scramble, timed};
 use oubliette_primitives::rand_core::Rng;
 use tempfile::TempDir;
 
@@ -79,7 +79,7 @@ impl Generated {
             let (rank, &count) = within.max_by_key(|(_, count)| **count).ok_or("no keyword")?;
             let (query, mut documents) = (format!("w{rank}"), self.store.documents());
             let [names, fetched] = [false, true].map(|fetch| {
-                median(3, || {
+                median_of(3, || {
                     let (found, time) = timed(|| match fetch {
                         true => Ok(documents.fetch(&query, |_| Ok(io::sink()))?),
                         false => Ok(documents.search(&query)?),
@@ -96,7 +96,7 @@ impl Generated {
         println!("\n{:>8} {:>10}", "keywords", "replacing");
         let mut random = generator(3);
         for keywords in [4, 16, 64, 256, 1024, 4096] {
-            let seconds = median(3, || {
+            let seconds = median_of(3, || {
                 // The one that every document has makes up the count.
                 let first = random.next_u32() as usize % (VOCABULARY / 2);
                 let text: String = (1..keywords).map(|i| format!("w{} ", first + i)).collect();
@@ -116,7 +116,7 @@ impl Generated {
         let store =
             options(&self.folder).memory(96 << 20).open(self.folder.path().join("store"))?;
         let mut reopened = Self { store, ..self };
-        let seconds = median(3, || reopened.rare_search())?;
+        let seconds = median_of(3, || reopened.rare_search())?;
         println!("\nrare search and fetch within 96 MiB: {}", readable(seconds));
         Ok(())
     }
@@ -131,7 +131,7 @@ pub fn rare_searches(tenth: &mut Generated, whole: &mut Generated) -> Result<[f6
         samples[1].push(whole.rare_search()?);
         samples[2].push(decryption(whole.count * (SIZE + 4 * KEYWORDS))?);
     }
-    Ok(samples.map(middle))
+    Ok(samples.map(median))
 }
 
 /// The seconds to decrypt so many bytes, in pages of 4 KiB that are in the processor's cache.
@@ -151,13 +151,8 @@ fn decryption(bytes: usize) -> Result<f64> {
     Ok(total.as_secs_f64())
 }
 
-pub fn median(rounds: usize, mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
-    (0..rounds).map(|_| run()).collect::<Result<_>>().map(middle)
-}
-
-fn middle(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
+pub fn median_of(rounds: usize, mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
+    (0..rounds).map(|_| run()).collect::<Result<_>>().map(median)
 }
 
 fn options(folder: &TempDir) -> Options {

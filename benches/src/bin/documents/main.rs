@@ -6,10 +6,9 @@ mod accesses;
 mod corpus;
 mod generated;
 
-use std::env;
 use std::process::ExitCode;
 
-use oubliette_benches::{Result, conclude, readable};
+use oubliette_benches::{Result, conclude, mebibytes, only_quick, readable, verdict};
 
 use generated::Generated;
 
@@ -21,19 +20,14 @@ fn main() -> ExitCode {
 }
 
 fn compare() -> Result<bool> {
-    let scale = match &*Vec::from_iter(env::args().skip(1)) {
-        [] => 1,
-        [quick] if quick == "--quick" => 16,
-        _ => return Err("the only option is --quick".into()),
-    };
-    let corpus = corpus::index()?;
+    let (scale, rounds) = if only_quick()? { (64, 1) } else { (1, 3) };
+    let corpus = corpus::index(rounds)?;
     let mut tenth = Generated::new(DOCUMENTS / scale / 10)?;
     let mut whole = Generated::new(DOCUMENTS / scale)?;
     let [of_tenth, of_whole, floor] = generated::rare_searches(&mut tenth, &mut whole)?;
     drop(tenth);
 
     println!("{:<44} {:>10} {:>10} {:>7}  target", "", "oubliette", "beside", "ratio");
-    let mebibytes = |bytes: f64| format!("{:.0} MiB", bytes / f64::from(1 << 20));
     let met = [
         row("indexing the corpus, beside FTS5", corpus.seconds, readable, 10.0),
         row("size on disk, beside the corpus", corpus.bytes, mebibytes, 12.0),
@@ -46,12 +40,12 @@ fn compare() -> Result<bool> {
     whole.report_updates()?;
     whole.report_small_budget()?;
     accesses::report((1 << 14) / scale as u64)?;
-    Ok(scale > 1 || met.into_iter().all(|met| met))
+    Ok(met.into_iter().all(|met| met))
 }
 
 fn row(name: &str, [ours, theirs]: [f64; 2], show: fn(f64) -> String, most: f64) -> bool {
     let (ratio, [ours, theirs]) = (ours / theirs, [ours, theirs].map(show));
-    let verdict = if ratio <= most { "met" } else { "MISSED" };
+    let verdict = verdict(ratio <= most);
     let digits = if most < 1.0 { 4 } else { 2 };
     println!("{name:<44} {ours:>10} {theirs:>10} {ratio:>7.digits$}  at most {most}: {verdict}");
     ratio <= most

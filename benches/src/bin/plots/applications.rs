@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use oubliette_benches::array::SCHEMES;
 use oubliette_benches::{
-    GENERATED, Result, Workload, alternate, check, generator, readable, timed,
+    GENERATED, Result, Workload, alternate, check, generator, is_quick, readable, timed,
 };
 use oubliette_examples::{Number, SortedArray, UNREACHED, distances, scrypt, stable_matching};
 use oubliette_primitives::linear::Linear;
@@ -24,7 +24,7 @@ pub fn print() -> Result<()> {
         rows::<CircuitOram<Heap>>(),
         rows::<SqrtOram<Heap>>(),
     ];
-    for row in 0..columns[0].len() {
+    for row in 0..if is_quick() { 1 } else { columns[0].len() } {
         let name = columns[0][row].0;
         let mut sides = columns.each_mut().map(|column| (&mut column[row].1, 1));
         let cells: Vec<_> = alternate(&mut sides, 3)?.into_iter().map(readable).collect();

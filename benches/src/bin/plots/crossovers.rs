@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use oubliette_benches::array::{CIRCUIT, Contender, LINEAR, PATH, SQUARE_ROOT, Size};
-use oubliette_benches::{Result, alternate};
+use oubliette_benches::{Result, alternate, is_quick};
 
 const OTHERS: [Contender; 3] = [LINEAR, PATH, SQUARE_ROOT];
 /// A smaller lead than this is within the noise, and counts as none.
@@ -15,7 +15,7 @@ const ROUNDS: usize = 9;
 pub fn print() -> Result<()> {
     let heads = OTHERS.map(|scheme| format!("{} leads up to", scheme.name));
     println!("| Block | {} |\n|---|{}", heads.join(" | "), "---|".repeat(heads.len()));
-    for block in (3..=12).map(|log| 1 << log) {
+    for block in (3..=if is_quick() { 3 } else { 12 }).map(|log| 1 << log) {
         let mut cells = vec![format!("{block} B")];
         for scheme in OTHERS {
             cells.push(last_lead(scheme, block)?.map_or("never".into(), |last| last.to_string()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use oubliette_benches::array::{Contender, SCHEMES, Size};
 use oubliette_benches::cases::bytes;
-use oubliette_benches::{Result, Workload, alternate, readable, workspace};
+use oubliette_benches::{Result, Workload, alternate, is_quick, readable, workspace};
 
 use crate::svg::{Plot, Series};
 
@@ -28,20 +28,22 @@ pub fn load() -> Result<()> {
 
 fn draw(name: &str, title: &str, measure: Measure) -> Result<()> {
     let folder = workspace().join("docs/plots");
-    fs::create_dir_all(&folder)?;
     for (block, top) in BLOCKS {
         let title = format!("{title}, blocks of {block} bytes");
         let mut series = SCHEMES.map(|scheme| Series { name: scheme.name, points: Vec::new() });
         println!("\n| {title} | {} |", SCHEMES.map(|scheme| scheme.name).join(" | "));
         println!("|---|{}", "---|".repeat(SCHEMES.len()));
-        for log in (4..=top).step_by(2) {
+        for log in (4..=if is_quick() { 6 } else { top }).step_by(2) {
             let times = times(Size::power(log, block), measure)?;
             let cells: Vec<_> = times.iter().copied().map(readable).collect();
             println!("| 2^{log} | {} |", cells.join(" | "));
             series.iter_mut().zip(times).for_each(|(series, time)| series.points.push((log, time)));
         }
-        let path = folder.join(format!("{name}-{}.svg", bytes(block)));
-        fs::write(path, Plot { title: &title, series: &series }.to_string())?;
+        if !is_quick() {
+            fs::create_dir_all(&folder)?;
+            let path = folder.join(format!("{name}-{}.svg", bytes(block)));
+            fs::write(path, Plot { title: &title, series: &series }.to_string())?;
+        }
     }
     Ok(())
 }

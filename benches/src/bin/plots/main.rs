@@ -1,5 +1,6 @@
 //! Measures the four ORAM schemes against one another, in plain memory. Draws `docs/plots/`, and
-//! prints the rest as Markdown. Arguments pick parts by name.
+//! prints the rest as Markdown. Arguments pick parts by name. `--quick` tries the smallest sizes,
+//! and draws nothing.
 
 mod applications;
 mod crossovers;

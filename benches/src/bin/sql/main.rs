@@ -8,10 +8,9 @@ mod tables;
 mod targets;
 mod writes;
 
-use std::env;
 use std::process::ExitCode;
 
-use oubliette_benches::{Result, conclude};
+use oubliette_benches::{Result, arguments, conclude, is_quick};
 
 use tables::Scale;
 
@@ -37,14 +36,13 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<bool> {
-    let arguments = env::args_os().skip(1).map(|argument| argument.display().to_string());
-    let (quick, wanted): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument == "--quick");
+    let wanted = arguments();
     let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
         let names = names.join(", ");
         return Err(format!("there is no part {unknown:?}\nhelp: name any of {names}").into());
     }
-    let (scale, mut met) = (if quick.is_empty() { Scale::FULL } else { Scale::QUICK }, true);
+    let (scale, mut met) = (if is_quick() { Scale::QUICK } else { Scale::FULL }, true);
     measure::print_heading("Targets", ["measured", "against"]);
     for (name, part) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {

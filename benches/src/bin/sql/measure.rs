@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use oubliette_benches::{Result, Workload, alternate, check, readable};
+use oubliette_benches::{Result, Workload, alternate, check, readable, verdict};
 
 use crate::databases::{Databases, Side};
 
@@ -70,14 +70,6 @@ pub fn print_heading(title: &str, [first, second]: [&str; 2]) {
 
 pub fn row(name: &str, [first, second]: [f64; 2], show: fn(f64) -> String) -> String {
     format!("{name:<52} {:>10} {:>10} {:>7.2}", show(first), show(second), first / second)
-}
-
-pub fn mebibytes(bytes: f64) -> String {
-    format!("{:.0} MiB", bytes / f64::from(1 << 20))
-}
-
-pub fn verdict(met: bool) -> &'static str {
-    if met { "met" } else { "MISSED" }
 }
 
 /// Prints two times, and tells whether the first is at `most` so many times the second.

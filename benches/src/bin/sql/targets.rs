@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use oubliette_benches::{Result, generator, readable};
+use oubliette_benches::{Result, generator, mebibytes, readable, verdict};
 
 use crate::databases::{Databases, Side};
-use crate::measure::{Job, judge, mebibytes, race, row, verdict};
+use crate::measure::{Job, judge, race, row};
 use crate::tables::{self, RANKINGS, Scale, Table, VISITS};
 
 /// The first three queries of the Big Data Benchmark, as the ObliDB paper runs them.

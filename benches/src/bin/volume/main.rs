@@ -1,5 +1,5 @@
 //! Times a volume of 24 KiB blocks beside the cipher floor and the disk, and fails if an answer is
-//! wrong or a ratio misses its target. `--quick` runs a sixteenth of the size, to try the program.
+//! wrong or a ratio misses its target. `--quick` runs a 64th of the size, to try the program.
 
 mod direct;
 mod served;
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use oubliette_benches::array::Size;
 use oubliette_benches::stored::cipher_floor;
-use oubliette_benches::{Result, Workload, alternate, conclude, readable};
+use oubliette_benches::{Result, Workload, alternate, conclude, only_quick, readable, verdict};
 use oubliette_primitives::Stop;
 
 use Target::{AtLeast, AtMost};
@@ -33,7 +33,7 @@ struct Scale {
 }
 
 const FULL: Scale = Scale { bytes: 2 << 30, budget: 96 << 20, time: Duration::from_secs(10) };
-const QUICK: Scale = Scale { bytes: 128 << 20, budget: 24 << 20, time: Duration::from_secs(2) };
+const QUICK: Scale = Scale { bytes: 32 << 20, budget: 24 << 20, time: Duration::from_millis(500) };
 
 impl Scale {
     fn blocks(self) -> u64 {
@@ -57,11 +57,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<bool> {
-    let scale = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        [] => FULL,
-        [quick] if quick == "--quick" => QUICK,
-        _ => return Err("the only option is --quick".into()),
-    };
+    let scale = if only_quick()? { QUICK } else { FULL };
     println!(
         "{} in blocks of 24 KiB, with a budget of {}\n",
         mib(scale.bytes),
@@ -167,7 +163,7 @@ fn row(name: &str, [ours, beside]: [f64; 2], show: impl Fn(f64) -> String, targe
         AtMost(most) => (format!("at most {most}"), ratio <= most),
         AtLeast(least) => (format!("at least {least}"), ratio >= least),
     };
-    let verdict = if met { "met" } else { "MISSED" };
+    let verdict = verdict(met);
     println!(
         "{name:<40} {:>10} {:>10} {ratio:>6.2}  {target}: {verdict}",
         show(ours),
@@ -177,5 +173,5 @@ fn row(name: &str, [ours, beside]: [f64; 2], show: impl Fn(f64) -> String, targe
 }
 
 fn mib(bytes: u64) -> String {
-    format!("{} MiB", bytes >> 20)
+    format!("{} MiB", bytes as f64 / f64::from(1 << 20))
 }

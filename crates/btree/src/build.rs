@@ -5,13 +5,12 @@ use core::ops::Bound::Unbounded;
 
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Buffer, Random, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Random, Result, Rows, Secret, SecretBytes, Space, require};
 use oubliette_tree_oram::{Pointer, TaggedOram};
 
 use crate::BTree;
 use crate::node::{Count, Format, Node};
 use crate::plan::{Plan, check_lengths};
-use crate::tree::require;
 
 const TAG: usize = size_of::<u64>();
 
@@ -21,7 +20,8 @@ impl<S: Space> BTree<S> {
     /// ```
     /// # use oubliette_primitives::{Heap, Random};
     /// # let mut rng = Random::from_seed([7; 32]);
-    /// let tree = oubliette_btree::BTree::new(&Heap, 8, 100, &mut rng)?;
+    /// # use oubliette_btree::BTree;
+    /// let tree = BTree::new(&Heap, 8, 100, &mut rng)?;
     /// assert!(tree.is_empty());
     /// # Ok::<(), oubliette_primitives::Error>(())
     /// ```
@@ -30,8 +30,8 @@ impl<S: Space> BTree<S> {
     /// The two lengths.
     ///
     /// # Errors
-    /// [`Error::Invalid`](oubliette_primitives::Error::Invalid) for an empty key, or a length past
-    /// [`MAX_KEY_LEN`](crate::MAX_KEY_LEN) or [`MAX_VALUE_LEN`](crate::MAX_VALUE_LEN).
+    /// [`Error::Invalid`](oubliette_primitives::Error::Invalid) unless a key is 1 byte to 4 KiB
+    /// long, and a value at most 56 KiB.
     pub fn new(
         space: &S,
         key_len: usize,
@@ -50,7 +50,8 @@ impl<S: Space> BTree<S> {
     /// # let mut rng = Random::from_seed([7; 32]);
     /// let mut entries = Rows::scratch(&Heap, 5, 0)?;
     /// entries.push(as_secret(b"eve31ada36max52"))?;
-    /// assert_eq!(oubliette_btree::BTree::build(entries, 3, &mut rng)?.len(), 3);
+    /// # use oubliette_btree::BTree;
+    /// assert_eq!(BTree::build(entries, 3, &mut rng)?.len(), 3);
     /// # Ok::<(), oubliette_primitives::Error>(())
     /// ```
     ///
@@ -140,7 +141,7 @@ fn pack<S: Space>(
     let mut summaries = Rows::scratch(slots.space(), summary.len(), nodes)?;
     for id in 0..nodes {
         let [first, end] = [id, id + 1].map(|id| id * slots.len() / nodes);
-        let home = Pointer { id: Secret::new(id as u32), tag: random.word() };
+        let home = Pointer::new(Secret::new(id as u32), random.word());
         block.clear();
         block.store(0, home.tag);
         let mut node = Node::new(format, &mut block[TAG..]);

@@ -1,13 +1,15 @@
 //! Insertion and removal. Each does its worst-case work on every level.
 
-use alloc::vec::Vec;
 use core::ops::Bound::Included;
 
-use oubliette_primitives::{Buffer, Byte, Choice, Error, Result, Secret, SecretBytes, Space};
+use arrayvec::ArrayVec;
+use oubliette_primitives::{
+    Buffer, Byte, Choice, Error, Result, Secret, SecretBytes, Space, require,
+};
 use oubliette_tree_oram::Pointer;
 
 use crate::node::{Count, Format, Node};
-use crate::tree::require;
+use crate::plan::MAX_HEIGHT;
 use crate::walk::{Goal, Walk};
 use crate::{BTree, MAX_ENTRIES, example_tree};
 
@@ -117,6 +119,7 @@ impl<S: Space> BTree<S> {
     /// # Leakage
     /// As a removal and an insertion. The tree never rebuilds itself between the two, so that
     /// cannot show whether there was an entry.
+    #[doc(hidden)]
     pub fn rekey(&mut self, old: &[Byte], key: &[Byte], value: &[Byte]) -> Result<Choice> {
         self.check_prefix(old)?;
         self.check_entry(key, value)?;
@@ -159,7 +162,7 @@ impl<S: Space> BTree<S> {
             node.insert(grows, place, &mut carry);
             grows = node.split(&mut right);
             let id = Secret::new(self.plan.unused_id());
-            let right_home = Pointer { id, tag: self.random.word() };
+            let right_home = Pointer::new(id, self.random.word());
             oram.put(Choice::TRUE, home, node.block())?;
             oram.put(grows, right_home, right.block())?;
 
@@ -194,7 +197,7 @@ impl<S: Space> BTree<S> {
             let looks_left = short & own_place.is_nonzero();
             let neighbour = parent.pointer(looks_left.select(own_place - 1, own_place + 1));
             oram.take(short, neighbour, other.block())?;
-            let mut other_home = Pointer { tag: self.random.word(), ..neighbour };
+            let mut other_home = neighbour.with_tag(self.random.word());
 
             // From here on `node` is the left one of the two.
             node.swap_if(looks_left, &mut other);
@@ -217,13 +220,13 @@ impl<S: Space> BTree<S> {
 
     /// Takes the nodes on the way to `goal` out of their ORAMs.
     fn take_path<'a>(&mut self, goal: Goal<'a>) -> Result<(Path, Walk<'a>)> {
-        let mut path = Path { root: self.plan.root(), steps: Vec::with_capacity(self.height()) };
+        let mut path = Path { root: self.plan.root(), steps: ArrayVec::new() };
         let mut walk = Walk::new(goal);
         for (oram, &format) in self.levels.iter_mut().zip(&self.plan.formats).rev() {
             let tag = self.random.word();
             let at = walk.follow(&mut path.last(&mut self.root), tag);
             let bytes = Buffer::zeroed(2 * (format.block_size() + format.slot_len))?;
-            path.steps.push(Step { format, bytes, home: Pointer { tag, ..at }, place: walk.place });
+            path.steps.push(Step { format, bytes, home: at.with_tag(tag), place: walk.place });
             oram.take(Choice::TRUE, at, path.last(&mut self.root).block())?;
         }
         walk.arrive(&mut path.last(&mut self.root), |_, _| ());
@@ -234,7 +237,8 @@ impl<S: Space> BTree<S> {
 /// The nodes that a change holds in trusted memory, from the top down.
 struct Path {
     root: Format,
-    steps: Vec<Step>,
+    /// Not on the heap, where freed memory would still tell the way to the key.
+    steps: ArrayVec<Step, MAX_HEIGHT>,
 }
 
 impl Path {

@@ -1,5 +1,7 @@
 //! An oblivious B+ tree: ordered look-ups, ranges and changes that hide their keys.
 //!
+//! Internal: any version may change it. Depend on `oubliette-toolkit`, which has the stable part.
+//!
 //! ```
 //! use std::ops::Bound::{Included, Unbounded};
 //!

@@ -1,9 +1,8 @@
 //! Operations that take one descent and leave the tree's shape alone.
 
-use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space, require};
 
 use crate::node::Node;
-use crate::tree::require;
 use crate::walk::{Goal, Walk};
 use crate::{BTree, example_tree};
 

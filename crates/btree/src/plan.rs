@@ -120,10 +120,10 @@ impl Plan {
 
 pub(crate) fn check_lengths(key_len: usize, value_len: usize) -> Result<()> {
     if !(1..=MAX_KEY_LEN).contains(&key_len) {
-        return Err(Error::Invalid("an index key must be 1 to 4,096 bytes long"));
+        return Err(Error::Invalid("a key must be 1 to 4,096 bytes long"));
     }
     if value_len > MAX_VALUE_LEN {
-        return Err(Error::Invalid("a value in an index must be at most 57,344 bytes long"));
+        return Err(Error::Invalid("a value must be at most 57,344 bytes long"));
     }
     Ok(())
 }

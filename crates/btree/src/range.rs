@@ -174,7 +174,7 @@ impl Run {
                 row[MARK..].assign_if(real, slot);
             } else {
                 let (at, new_tag) = (format.pointer(slot), random.word());
-                format.set_pointer(slot, Pointer { tag: real.select(new_tag, at.tag), ..at });
+                format.set_pointer(slot, at.with_tag(real.select(new_tag, at.tag)));
                 Visit { real, at, new_tag, rank }.store(row);
             }
             rank = next;

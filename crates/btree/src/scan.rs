@@ -2,10 +2,9 @@
 
 use core::ops::Range;
 
-use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space, require};
 
 use crate::node::{Format, Node};
-use crate::tree::require;
 use crate::{BTree, example_tree};
 
 /// The byte at the start of a row that is zero if the row is in use, so that such rows sort first.
@@ -25,6 +24,7 @@ impl<S: Space> BTree<S> {
     ///
     /// # Leakage
     /// The tree's public size, the parts, and the number of entries.
+    #[doc(hidden)]
     pub fn scan(&mut self, parts: &[Range<usize>]) -> Result<Rows<S>> {
         let within = |part: &Range<usize>| part.start <= part.end && part.end <= self.value_len();
         require(parts.iter().all(within), "a part lies outside the tree's values")?;

@@ -5,14 +5,13 @@ use alloc::vec::Vec;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
-    Buffer, Byte, MemoryId, Persistent, Random, Result, SecretBytes, Stop, Stored,
+    Buffer, Byte, MemoryId, Persistent, Random, Result, SecretBytes, Stop, Stored, require,
 };
 use oubliette_tree_oram::TaggedOram;
 
 use crate::BTree;
 use crate::node::Format;
 use crate::plan::{MAX_HEIGHT, Plan, check_lengths};
-use crate::tree::require;
 
 const KIND: &[u8; 8] = b"btree 01";
 /// Five counts, then a width and a name for each level; a width of zero ends them.

@@ -1,7 +1,7 @@
 use alloc::vec::Vec;
 
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Buffer, Byte, Error, Random, Result, Space};
+use oubliette_primitives::{Buffer, Byte, Error, Random, Result, Space, require};
 use oubliette_tree_oram::TaggedOram;
 
 use crate::node::{Count, Format};
@@ -21,7 +21,7 @@ use crate::plan::Plan;
 ///
 /// # Errors
 /// [`Error::Invalid`] for a key or a value of the wrong length, and [`Error::Full`] past
-/// [`MAX_ENTRIES`](crate::MAX_ENTRIES); neither changes anything. If an access fails, the tree
+/// 2^28 entries; neither changes anything. If an access fails, the tree
 /// refuses further work: reopen it with [`Stop::Unclean`](oubliette_primitives::Stop::Unclean).
 pub struct BTree<S: Space> {
     pub(crate) space: S,
@@ -54,21 +54,29 @@ impl<S: Space> BTree<S> {
     }
 
     /// The most entries that the tree can come to hold before it next rebuilds itself.
+    #[doc(hidden)]
     pub fn capacity(&self) -> u64 {
         self.plan.capacity()
     }
 
     /// The bytes in each key.
+    ///
+    /// # Leakage
+    /// None.
     pub fn key_len(&self) -> usize {
         self.leaf().key_len
     }
 
     /// The bytes in each value.
+    ///
+    /// # Leakage
+    /// None.
     pub fn value_len(&self) -> usize {
         self.leaf().slot_len - self.key_len()
     }
 
     /// The ORAM accesses in one descent.
+    #[doc(hidden)]
     pub fn height(&self) -> usize {
         self.levels.len()
     }
@@ -92,8 +100,4 @@ impl<S: Space> BTree<S> {
     pub(crate) fn check_value(&self, value: &[Byte]) -> Result<()> {
         require(value.len() == self.value_len(), "the value is not as long as the tree's values")
     }
-}
-
-pub(crate) fn require(holds: bool, otherwise: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Invalid(otherwise)) }
 }

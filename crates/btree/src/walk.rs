@@ -50,7 +50,7 @@ impl<'a> Walk<'a> {
             let pointer = format.pointer(slot);
             just_chosen.assign(&mut child, pointer);
             let tag = just_chosen.select(tag, pointer.tag);
-            format.set_pointer(slot, Pointer { tag, ..pointer });
+            format.set_pointer(slot, pointer.with_tag(tag));
         }
         child
     }

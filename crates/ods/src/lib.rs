@@ -1,5 +1,7 @@
 //! Oblivious data structures: many linked [`Lists`] in one ORAM, a [`Queue`] and a hash [`Map`].
 //!
+//! Internal: any version may change it. Depend on `oubliette-toolkit`, which has the stable part.
+//!
 //! ```
 //! use oubliette_ods::Map;
 //! use oubliette_primitives::{Buffer, Heap, Random, SecretBytes, as_secret};
@@ -31,15 +33,10 @@ mod queue;
 
 pub use lists::{Cursor, List, Lists, Piece};
 pub use map::Map;
-use oubliette_primitives::{Byte, Choice, Error, Result};
-pub use oubliette_tree_oram::MAX_CAPACITY;
+use oubliette_primitives::{Choice, Error, Result, require};
 pub use queue::Queue;
 
 const DAMAGED: &str = "the record of the structure is damaged";
-
-fn require(holds: bool, otherwise: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Invalid(otherwise)) }
-}
 
 /// Refuses a structure in which a caller's closure has panicked.
 fn check_whole(interrupted: bool) -> Result<()> {
@@ -53,15 +50,7 @@ fn refuse_if(fails: Choice, error: Error) -> Result<()> {
     if fails.declassify("whether a request failed") { Err(error) } else { Ok(()) }
 }
 
-fn check_capacity(capacity: u64) -> Result<()> {
-    require(capacity <= MAX_CAPACITY, "the capacity must be at most 536,870,912")
-}
-
-fn check_block(block: &[Byte], block_size: usize) -> Result<()> {
-    require(block.len() == block_size, "the buffer is not one block long")
-}
-
 /// Leaves room in an ORAM's block for a link.
-fn check_block_size(block_size: usize) -> Result<()> {
+fn check_linked_size(block_size: usize) -> Result<()> {
     require((1..=63 << 10).contains(&block_size), "a block must be 1 to 64,512 bytes long")
 }

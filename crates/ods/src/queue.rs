@@ -2,11 +2,11 @@ use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
     Buffer, Byte, Choice, Error, MemoryId, Persistent, Result, Secret, SecretBytes, Space, Stop,
-    Stored,
+    Stored, check_block, require,
 };
 use oubliette_tree_oram::{Pointer, TaggedOram};
 
-use crate::{DAMAGED, check_block, check_block_size, check_capacity, refuse_if, require};
+use crate::{DAMAGED, check_linked_size, refuse_if};
 
 /// Each block starts with the position tag of the one behind it, chosen before that one comes.
 const TAG: usize = size_of::<u64>();
@@ -18,7 +18,8 @@ macro_rules! example_queue {
     () => {
         "# use oubliette_primitives::*;
 # let mut rng = Random::from_seed([7; 32]);
-let mut queue = oubliette_ods::Queue::new(&Heap, 2, 3, &mut rng)?;
+# use oubliette_ods::Queue;
+let mut queue = Queue::new(&Heap, 2, 3, &mut rng)?;
 queue.push(Choice::TRUE, as_secret(b\"one\"))?;"
     };
 }
@@ -26,9 +27,8 @@ queue.push(Choice::TRUE, as_secret(b\"one\"))?;"
 /// A first-in, first-out queue of equal blocks, at one ORAM access an operation.
 ///
 /// ```
-/// use oubliette_ods::Queue;
-/// use oubliette_primitives::{Buffer, Choice, Heap, Random, SecretBytes, as_secret};
-///
+/// # use oubliette_ods::Queue;
+/// # use oubliette_primitives::{Buffer, Choice, Heap, Random, SecretBytes, as_secret};
 /// # let mut rng = Random::from_seed([7; 32]);
 /// let mut queue = Queue::new(&Heap, 2, 3, &mut rng)?;
 /// queue.push(Choice::TRUE, as_secret(b"one"))?;
@@ -76,7 +76,7 @@ impl<S: Space> Queue<S> {
     /// The capacity and the block size.
     ///
     /// # Errors
-    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY), or unless a block is 1 byte
+    /// [`Error::Invalid`] past [`MAX_CAPACITY`](oubliette_tree_oram::MAX_CAPACITY), or unless a block is 1 byte
     /// to 63 KiB long.
     pub fn new(
         space: &S,
@@ -84,31 +84,42 @@ impl<S: Space> Queue<S> {
         block_size: usize,
         rng: &mut impl CryptoRng,
     ) -> Result<Self> {
-        check_capacity(capacity)?;
-        check_block_size(block_size)?;
+        check_linked_size(block_size)?;
         let block = Buffer::zeroed(TAG + block_size)?;
         let mut oram = TaggedOram::new(space, capacity, block.len(), rng)?;
-        let front = Pointer { id: Secret::new(0), tag: oram.fresh_tag() };
+        let front = Pointer::new(Secret::new(0), oram.fresh_tag());
         let (space, len, record) = (space.clone(), Secret::new(0), Record::default());
         Ok(Self { space, oram, capacity, front, back: front, len, block, record })
     }
 
     /// The most blocks that fit.
+    ///
+    /// # Leakage
+    /// None.
     pub fn capacity(&self) -> u64 {
         self.capacity
     }
 
     /// The bytes in each block.
+    ///
+    /// # Leakage
+    /// None.
     pub fn block_size(&self) -> usize {
         self.block.len() - TAG
     }
 
     /// The number of blocks that wait.
+    ///
+    /// # Leakage
+    /// None.
     pub fn len(&self) -> Secret<u64> {
         self.len
     }
 
     /// Whether no block waits.
+    ///
+    /// # Leakage
+    /// None.
     pub fn is_empty(&self) -> Choice {
         self.len.is_zero()
     }
@@ -174,21 +185,16 @@ impl<S: Space> Queue<S> {
     /// That capacity.
     ///
     /// # Errors
-    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY).
+    /// [`Error::Invalid`] past [`MAX_CAPACITY`](oubliette_tree_oram::MAX_CAPACITY).
     pub fn grow(&mut self, capacity: u64) -> Result<()> {
-        check_capacity(capacity)?;
-        if capacity > self.capacity {
-            self.oram.grow(capacity)?;
-            self.capacity = capacity;
-        }
-        Ok(())
+        self.oram.grow(capacity).map(|()| self.capacity = self.capacity.max(capacity))
     }
 }
 
 fn advance(when: Choice, end: &mut Pointer, tag: Secret<u64>) {
     // Ids wrap, but only after more blocks than can wait at once.
     let id = (end.id + 1) & (u32::MAX >> 1);
-    when.assign(end, Pointer { id, tag });
+    when.assign(end, Pointer::new(id, tag));
 }
 
 impl<S: Persistent> Stored<S> for Queue<S> {

@@ -9,11 +9,10 @@ use crate::{Byte, Error, Result, as_secret, memcheck};
 
 const CACHE_LINE: usize = 64;
 
-/// Owned secret bytes, aligned to a cache line and wiped when dropped.
+/// Owned secret bytes, which are wiped when it is dropped, shrinks or moves to grow.
 ///
 /// ```
-/// use oubliette_primitives::{Buffer, Secret, SecretBytes};
-///
+/// # use oubliette_primitives::{Buffer, Secret, SecretBytes};
 /// let mut buffer = Buffer::zeroed(8)?;
 /// buffer.store(4, Secret::new(7_u32));
 /// assert_eq!(buffer.declassify("an example"), [0, 0, 0, 0, 7, 0, 0, 0]);
@@ -30,6 +29,9 @@ pub struct Buffer {
 
 impl Buffer {
     /// `len` zero bytes, or [`Error::OutOfMemory`].
+    ///
+    /// # Leakage
+    /// The length.
     pub fn zeroed(len: usize) -> Result<Self> {
         // Aligned by hand: asked for a large alignment, allocators write the zeros eagerly.
         let size = len.checked_add(CACHE_LINE).ok_or(Error::OutOfMemory)?;
@@ -47,6 +49,9 @@ impl Buffer {
     }
 
     /// A copy of `bytes`, or [`Error::OutOfMemory`].
+    ///
+    /// # Leakage
+    /// The length.
     pub fn copy_of(bytes: &[Byte]) -> Result<Self> {
         let mut buffer = Self::zeroed(bytes.len())?;
         buffer.copy_from_slice(bytes);
@@ -54,6 +59,9 @@ impl Buffer {
     }
 
     /// A copy of bytes that the host must not learn, marked so for Valgrind's memcheck.
+    ///
+    /// # Leakage
+    /// The length.
     pub fn classify(bytes: &[u8]) -> Result<Self> {
         let mut buffer = Self::copy_of(as_secret(bytes))?;
         memcheck::classify(&mut *buffer);
@@ -61,6 +69,9 @@ impl Buffer {
     }
 
     /// Cuts the buffer to `len` bytes or extends it with zeros, or gives [`Error::OutOfMemory`].
+    ///
+    /// # Leakage
+    /// The old length and the new.
     pub fn resize(&mut self, len: usize) -> Result<()> {
         if len < self.len() {
             wipe(&mut self[len..]);

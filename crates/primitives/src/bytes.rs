@@ -5,17 +5,26 @@ use alloc::vec::Vec;
 use crate::{Choice, Secret, Word, arch, memcheck};
 
 /// One secret byte. Slices of them have the methods of [`SecretBytes`].
+///
+/// # Leakage
+/// None.
 pub type Byte = Secret<u8>;
 
 /// Views plain bytes as secret ones.
+///
+/// # Leakage
+/// The length.
 #[inline(always)]
 pub fn as_secret(bytes: &[u8]) -> &[Byte] {
     // SAFETY: `Byte` is a transparent wrapper around `u8`.
     unsafe { core::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
 }
 
-/// Views plain bytes as secret ones. The owner of the plain bytes answers for what it then does
-/// with them: this is for buffers and ciphers, and no way around `declassify`.
+/// Views plain bytes as secret ones that can be written, to hand secrets to a cipher or a hash.
+///
+/// # Leakage
+/// Whatever the owner of the plain bytes then does with them, which no type checks. Memcheck still
+/// takes them for secret. To make a secret public, use `declassify`.
 #[inline(always)]
 pub fn as_secret_mut(bytes: &mut [u8]) -> &mut [Byte] {
     // SAFETY: `Byte` is a transparent wrapper around `u8`.
@@ -34,11 +43,10 @@ pub(crate) fn raw_mut(bytes: &mut [Byte]) -> &mut [u8] {
     unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) }
 }
 
-/// Oblivious operations on a slice of secret bytes.
+/// Oblivious operations on a slice of secret bytes. It is sealed.
 ///
 /// ```
-/// use oubliette_primitives::{Buffer, SecretBytes, as_secret};
-///
+/// # use oubliette_primitives::{Buffer, SecretBytes, as_secret};
 /// let mut best = Buffer::classify(b"pear")?;
 /// let other = as_secret(b"plum");
 /// let later = best.less(other);
@@ -54,20 +62,44 @@ pub(crate) fn raw_mut(bytes: &mut [Byte]) -> &mut [u8] {
 /// As slices do: where an offset lies past the end, or two slices differ in length.
 pub trait SecretBytes: sealed::Slice {
     /// The little-endian number at `offset`.
+    ///
+    /// # Leakage
+    /// The offset.
     fn load<T: Word>(&self, offset: usize) -> Secret<T>;
     /// Writes a little-endian number at `offset`.
+    ///
+    /// # Leakage
+    /// The offset.
     fn store<T: Word>(&mut self, offset: usize, value: Secret<T>);
     /// Becomes a copy of `other` if `choice` is true.
+    ///
+    /// # Leakage
+    /// The length.
     fn assign_if(&mut self, choice: Choice, other: &Self);
     /// Trades contents with `other` if `choice` is true.
+    ///
+    /// # Leakage
+    /// The length.
     fn swap_if(&mut self, choice: Choice, other: &mut Self);
     /// Whether the two hold the same bytes.
+    ///
+    /// # Leakage
+    /// The length.
     fn equals(&self, other: &Self) -> Choice;
     /// Whether this comes before `other`, byte by byte.
+    ///
+    /// # Leakage
+    /// The length.
     fn less(&self, other: &Self) -> Choice;
     /// Sets every byte to zero.
+    ///
+    /// # Leakage
+    /// The length.
     fn clear(&mut self);
-    /// A public copy of the bytes. `reason` says why the host may learn them.
+    /// A public copy of the bytes, which nothing wipes. `reason` says why the host may learn them.
+    ///
+    /// # Leakage
+    /// The bytes.
     fn declassify(&self, reason: &'static str) -> Vec<u8>;
 }
 

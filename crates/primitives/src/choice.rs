@@ -5,8 +5,7 @@ use crate::{Secret, Word, arch, memcheck};
 /// A secret truth value. It selects and swaps, but cannot be branched on.
 ///
 /// ```
-/// use oubliette_primitives::Secret;
-///
+/// # use oubliette_primitives::Secret;
 /// let (mut low, mut high) = (Secret::new(9_u8), Secret::new(2_u8));
 /// low.greater(high).swap(&mut low, &mut high);
 /// assert_eq!(low.declassify("an example"), 2);
@@ -25,36 +24,54 @@ impl Choice {
     pub const FALSE: Self = Self(0);
 
     /// Hides a truth value.
+    ///
+    /// # Leakage
+    /// None, though the compiler may branch wherever the caller computes a `bool`.
     #[inline]
     pub fn new(value: bool) -> Self {
         Self(arch::below(0, u64::from(value)))
     }
 
     /// `yes` if this is true, and else `no`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn select<T: Select>(self, yes: T, no: T) -> T {
         T::select(self, yes, no)
     }
 
     /// Sets `target` to `value` if this is true.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn assign<T: Select>(self, target: &mut T, value: T) {
         *target = self.select(value, *target);
     }
 
     /// Exchanges `a` and `b` if this is true.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn swap<T: Select>(self, a: &mut T, b: &mut T) {
         (*a, *b) = (self.select(*b, *a), self.select(*a, *b));
     }
 
     /// One if this is true, and else zero.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn to_word<T: Word>(self) -> Secret<T> {
         Secret::new(self.0 & 1).cast()
     }
 
     /// Makes the value public. `reason` says why the host may learn it.
+    ///
+    /// # Leakage
+    /// The value.
     #[inline]
     pub fn declassify(mut self, reason: &'static str) -> bool {
         memcheck::declassify(&mut self.0, reason);
@@ -63,6 +80,9 @@ impl Choice {
 }
 
 /// A value that a [`Choice`] can pick without a branch.
+///
+/// # Leakage
+/// None, if an implementation only selects among its parts.
 pub trait Select: Copy {
     /// `yes` if `choice` is true, and else `no`.
     ///
@@ -122,6 +142,8 @@ impl Not for Choice {
         Self(!self.0)
     }
 }
+
+impl zeroize::DefaultIsZeroes for Choice {}
 
 impl From<subtle::Choice> for Choice {
     fn from(choice: subtle::Choice) -> Self {

@@ -1,9 +1,15 @@
 use alloc::string::String;
 
 /// The result of an operation on oblivious memory.
+///
+/// # Leakage
+/// None but the failure itself.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
 /// Why an operation on oblivious memory failed. No variant carries a secret.
+///
+/// # Leakage
+/// None but the failure itself.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -3,11 +3,17 @@ use arrayvec::ArrayVec;
 use crate::bytes::raw;
 use crate::{Buffer, Byte, Error, MAX_WINDOWS, Memory, Result, Space, arch, check_windows};
 
-/// Plain memory: nothing is encrypted, checked or kept.
+/// Plain memory, as a [`Space`]: nothing is encrypted, checked or kept, and what is freed is wiped.
+///
+/// # Leakage
+/// The length of each memory, and every address that is used in it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Heap;
 
 /// A [`Memory`] on the [`Heap`].
+///
+/// # Leakage
+/// The length of each memory, and every address that is used in it.
 #[derive(Default)]
 pub struct HeapMemory(Buffer);
 

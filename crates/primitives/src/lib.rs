@@ -1,5 +1,7 @@
 //! Building blocks for code whose branches and addresses do not depend on its data.
 //!
+//! Internal: any version may change it. Depend on `oubliette-toolkit`, which has the stable part.
+//!
 //! Data lives in [`Secret`] values and slices of [`Byte`]. Comparing two gives a [`Choice`], which
 //! can select and swap but cannot be branched on. The one way out is `declassify(reason)`.
 //!
@@ -26,39 +28,39 @@ extern crate std;
 mod arch;
 mod buffer;
 mod bytes;
+mod check;
 mod choice;
+mod custody;
 mod error;
 mod heap;
 mod memory;
 mod oram;
 mod random;
+mod rows;
 mod secret;
+mod wiped;
 
 pub mod arithmetic;
 pub mod linear;
-#[doc(hidden)]
 pub mod memcheck;
-#[doc(hidden)]
 pub mod path;
-pub mod rows;
-#[doc(hidden)]
 pub mod state;
-#[doc(hidden)]
 pub mod tasks;
 pub mod waksman;
 
 pub use arch::vector_path;
 pub use buffer::Buffer;
 pub use bytes::{Byte, SecretBytes, as_secret, as_secret_mut};
+pub use check::{check_block, check_block_size, check_index, require};
 pub use choice::{Choice, Select};
+pub use custody::{Custody, DOCUMENT_ORAMS, VOLUME_ORAMS};
 pub use error::{Error, Result};
 pub use heap::{Heap, HeapMemory};
 pub use memory::{MAX_WINDOWS, Memory, MemoryId, Persistent, Space, check_windows};
-#[doc(hidden)]
-pub use oram::{Custody, DOCUMENT_ORAMS, VOLUME_ORAMS};
-pub use oram::{MAX_BLOCK_SIZE, Oram, Scheme, Stop, Stored, check_index};
+pub use oram::{MAX_BLOCK_SIZE, Oram, Scheme, Stop, Stored};
 pub use rand_core;
 pub use random::Random;
 pub use rows::Rows;
 pub use secret::{Secret, Word};
 pub use tasks::Task;
+pub use wiped::Wiped;

@@ -4,8 +4,8 @@ use rand_core::CryptoRng;
 
 use crate::state::Record;
 use crate::{
-    Buffer, Byte, Error, MAX_BLOCK_SIZE, MemoryId, Oram, Persistent, Result, Rows, Scheme, Secret,
-    Space, Stop, Stored, check_index,
+    Buffer, Byte, MemoryId, Oram, Persistent, Result, Rows, Scheme, Secret, Space, Stop, Stored,
+    check_block_size, check_index,
 };
 
 const KIND: &[u8; 8] = b"linear 1";
@@ -14,9 +14,8 @@ const KIND: &[u8; 8] = b"linear 1";
 /// randomness and no room beyond the blocks.
 ///
 /// ```
-/// use oubliette_primitives::linear::Linear;
-/// use oubliette_primitives::{Heap, Oram, Random, Scheme, Secret, SecretBytes};
-///
+/// # use oubliette_primitives::linear::Linear;
+/// # use oubliette_primitives::{Heap, Oram, Random, Scheme, Secret, SecretBytes};
 /// let mut counters = Linear::new(&Heap, 10, 4, &mut Random::from_seed([7; 32]))?;
 /// let index = Secret::classify(3);
 /// counters.access(index, |block| block.store(0, block.load::<u32>(0) + 5))?;
@@ -42,9 +41,7 @@ impl<S: Space> Linear<S> {
 }
 
 fn block_buffer(block_size: usize) -> Result<Buffer> {
-    if !(1..=MAX_BLOCK_SIZE).contains(&block_size) {
-        return Err(Error::Invalid("a block must hold from 1 byte to 64 KiB"));
-    }
+    check_block_size(block_size)?;
     Buffer::zeroed(block_size)
 }
 

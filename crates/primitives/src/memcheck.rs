@@ -1,4 +1,4 @@
-//! Tells Valgrind's memcheck which bytes are secret. Internal: no stability is promised.
+//! Tells Valgrind's memcheck which bytes are secret.
 //!
 //! Secrets are marked as undefined memory, so memcheck reports each branch and address that depends
 //! on one. Outside Valgrind a mark is a few instructions that do nothing. They are always compiled

@@ -1,6 +1,6 @@
 use rand_core::CryptoRng;
 
-use crate::{Byte, Error, MemoryId, Persistent, Result, Rows, Secret, Space};
+use crate::{Byte, MemoryId, Persistent, Result, Rows, Secret, Space, check_block};
 
 /// The largest block that an [`Oram`] holds.
 pub const MAX_BLOCK_SIZE: usize = 64 << 10;
@@ -28,9 +28,9 @@ let mut oram = Linear::load(Rows::copy_of(&space, 4, as_secret(b\"pearplumlime\"
 /// The capacity, the block size, the number of accesses, and whether an index was out of range.
 ///
 /// # Errors
-/// [`Error::OutOfRange`] for an index that is not below the capacity, and [`Error::Invalid`] for a
-/// buffer that is not one block long; neither changes anything. After any other error the ORAM
-/// must be dropped, and reopened with [`Stop::Unclean`].
+/// [`OutOfRange`](crate::Error::OutOfRange) for an index that is not below the capacity, and
+/// [`Invalid`](crate::Error::Invalid) for a buffer that is not one block long; neither changes
+/// anything. After any other error the ORAM must be dropped, and reopened with [`Stop::Unclean`].
 pub trait Oram {
     /// The number of blocks.
     ///
@@ -39,6 +39,9 @@ pub trait Oram {
     /// assert_eq!(oram.capacity(), 3);
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// None.
     fn capacity(&self) -> u64;
 
     /// The bytes in each block.
@@ -48,6 +51,9 @@ pub trait Oram {
     /// assert_eq!(oram.block_size(), 4);
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// None.
     fn block_size(&self) -> usize;
 
     /// Calls `work` once, on the block at `index`. Whatever `work` leaks is leaked.
@@ -58,6 +64,9 @@ pub trait Oram {
     /// assert_eq!(initial.declassify("an example"), b'l');
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// That there was an access, whether the index was in range, and whatever `work` leaks.
     fn access<R>(&mut self, index: Secret<u64>, work: impl FnOnce(&mut [Byte]) -> R) -> Result<R>;
 
     /// Copies out the block at `index`.
@@ -69,8 +78,11 @@ pub trait Oram {
     /// assert_eq!(word.declassify("an example"), b"plum");
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// As [`access`](Self::access). A host that sees branches also sees that this method was called.
     fn read(&mut self, index: Secret<u64>, into: &mut [Byte]) -> Result<()> {
-        check_block(self.block_size(), into)?;
+        check_block(into, self.block_size())?;
         self.access(index, |block| into.copy_from_slice(block))
     }
 
@@ -82,8 +94,11 @@ pub trait Oram {
     /// assert_eq!(oram.write(Secret::classify(3), as_secret(b"kiwi")), Err(Error::OutOfRange));
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// As [`access`](Self::access). A host that sees branches also sees that this method was called.
     fn write(&mut self, index: Secret<u64>, from: &[Byte]) -> Result<()> {
-        check_block(self.block_size(), from)?;
+        check_block(from, self.block_size())?;
         self.access(index, |block| block.copy_from_slice(from))
     }
 }
@@ -104,7 +119,7 @@ pub trait Oram {
 /// The capacity and the block size.
 ///
 /// # Errors
-/// [`Error::Invalid`] for a block size of zero or above [`MAX_BLOCK_SIZE`].
+/// [`Invalid`](crate::Error::Invalid) for a block size of zero or above [`MAX_BLOCK_SIZE`].
 pub trait Scheme<S: Space>: Oram + Sized {
     /// An ORAM of `capacity` blocks of zeros. `rng` seeds its own generator.
     ///
@@ -115,6 +130,9 @@ pub trait Scheme<S: Space>: Oram + Sized {
     /// assert_eq!((oram.capacity(), oram.block_size()), (100, 8));
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// The capacity and the block size.
     fn new(space: &S, capacity: u64, block_size: usize, rng: &mut impl CryptoRng) -> Result<Self>;
 
     /// An ORAM with one block for each row, in the rows' space. Far quicker than writing each.
@@ -125,11 +143,18 @@ pub trait Scheme<S: Space>: Oram + Sized {
     /// assert_eq!((oram.capacity(), oram.block_size()), (3, 4));
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// The number and width of the rows.
     fn load(blocks: Rows<S>, rng: &mut impl CryptoRng) -> Result<Self>;
 }
 
 /// How the last use of a stored structure ended.
+///
+/// # Leakage
+/// Which it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Stop {
     /// Something that the host cannot change vouches that no access followed the saved state.
     Clean,
@@ -137,22 +162,6 @@ pub enum Stop {
     /// host would be shown the same path twice.
     Unclean,
 }
-
-/// Keeps the record, out of the host's reach, of which ORAMs are in use.
-#[doc(hidden)]
-pub trait Custody {
-    /// Notes durably that the ORAM of this number is about to be used, and tells how its last use
-    /// ended. No two ORAMs of a store ever have the same number: those of indexes count from zero,
-    /// and the others from [`DOCUMENT_ORAMS`] and [`VOLUME_ORAMS`].
-    fn check_out(&mut self, oram: u64) -> Result<Stop>;
-}
-
-/// The first number of an ORAM that holds documents or their index.
-#[doc(hidden)]
-pub const DOCUMENT_ORAMS: u64 = 1 << 48;
-/// The first number of an ORAM that holds a volume.
-#[doc(hidden)]
-pub const VOLUME_ORAMS: u64 = 2 << 48;
 
 /// A structure that outlives the process in a [`Persistent`] space.
 ///
@@ -170,6 +179,10 @@ pub const VOLUME_ORAMS: u64 = 2 << 48;
 ///
 /// # Leakage
 /// The structure's public sizes.
+///
+/// # Errors
+/// [`Invalid`](crate::Error::Invalid) for a name under which no such structure was saved, and those
+/// of the space.
 pub trait Stored<S: Persistent>: Sized {
     /// Writes down the state that is held in trusted memory, and gives the name to open it by,
     /// which may differ from the last. Reads change that state too: save before each commit.
@@ -179,6 +192,9 @@ pub trait Stored<S: Persistent>: Sized {
     /// let id = oram.save()?; // Keep this name in the same commit.
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// That it was called.
     fn save(&mut self) -> Result<MemoryId>;
 
     /// Opens what was saved under `id`. `rng` seeds its generator, whose state is never stored.
@@ -191,6 +207,10 @@ pub trait Stored<S: Persistent>: Sized {
     /// assert_eq!(Linear::open(&space, id, Stop::Unclean, &mut rng)?.capacity(), 3);
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Leakage
+    /// The name and the kind of stop. If [`Stop::Clean`] is claimed falsely, later accesses show
+    /// which of them repeat those that were lost.
     fn open(space: &S, id: MemoryId, stop: Stop, rng: &mut impl CryptoRng) -> Result<Self>;
 
     /// Frees all that the structure holds in its space.
@@ -202,52 +222,8 @@ pub trait Stored<S: Persistent>: Sized {
     /// assert!(Linear::open(&space, id, Stop::Clean, &mut rng).is_err());
     /// # Ok::<(), Error>(())
     /// ```
-    fn destroy(self) -> Result<()>;
-}
-
-impl<S: Space> Rows<S> {
-    /// Gives the rows to `work`, and then frees them, whether or not it failed. Lasting rows that
-    /// are only dropped stay in their space for good.
-    ///
-    /// ```
-    /// # use oubliette_primitives::*;
-    /// let rows = Rows::create(&Heap, 4, 3)?;
-    /// assert_eq!(rows.consume(Rows::to_buffer)?.len(), 12);
-    /// # Ok::<(), Error>(())
-    /// ```
     ///
     /// # Leakage
-    /// Whatever `work` leaks.
-    ///
-    /// # Errors
-    /// Those of `work` and of the space.
-    pub fn consume<R>(mut self, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        let outcome = work(&mut self);
-        self.free().and(outcome)
-    }
-}
-
-/// Refuses an index that is not below `capacity`.
-///
-/// ```
-/// # use oubliette_primitives::*;
-/// check_index(Secret::classify(9), 10)?;
-/// assert_eq!(check_index(Secret::classify(10), 10), Err(Error::OutOfRange));
-/// # Ok::<(), Error>(())
-/// ```
-///
-/// # Leakage
-/// Whether it is refused. A caller that must hide that too clamps the index first.
-#[inline]
-pub fn check_index(index: Secret<u64>, capacity: u64) -> Result<()> {
-    let valid = index.less(capacity).declassify("whether a request failed");
-    if valid { Ok(()) } else { Err(Error::OutOfRange) }
-}
-
-fn check_block(size: usize, buffer: &[Byte]) -> Result<()> {
-    if buffer.len() == size {
-        Ok(())
-    } else {
-        Err(Error::Invalid("the buffer is not one block long"))
-    }
+    /// That it was called.
+    fn destroy(self) -> Result<()>;
 }

@@ -4,39 +4,51 @@ use chacha20::ChaCha12Rng;
 use rand_core::{CryptoRng, Rng, SeedableRng, TryCryptoRng, TryRng};
 
 use crate::bytes::raw_mut;
-use crate::{Byte, Secret, memcheck};
+use crate::{Byte, Secret, Wiped, memcheck};
 
-/// A ChaCha12 generator of secrets. It also seeds other generators, as a [`CryptoRng`].
+/// A generator of secrets, whose state is wiped when it is dropped. It also seeds other generators,
+/// as a [`CryptoRng`]. It is ChaCha12 today, and what a seed gives may change between versions.
 ///
 /// ```
-/// use oubliette_primitives::Random;
-///
+/// # use oubliette_primitives::Random;
 /// let mut random = Random::from_seed([7; 32]);
 /// assert!(random.below(6).declassify("an example") < 6);
 /// ```
 ///
 /// # Leakage
 /// How much is drawn.
-pub struct Random(ChaCha12Rng);
+pub struct Random(Wiped<ChaCha12Rng>);
 
 impl Random {
     /// A generator seeded from another.
+    ///
+    /// # Leakage
+    /// None.
     pub fn new(rng: &mut impl CryptoRng) -> Self {
-        Self(ChaCha12Rng::from_rng(rng))
+        Self(Wiped::new(ChaCha12Rng::from_rng(rng)))
     }
 
     /// A generator with the given seed, which must be secret and never used again.
+    ///
+    /// # Leakage
+    /// None.
     pub fn from_seed(seed: [u8; 32]) -> Self {
-        Self(ChaCha12Rng::from_seed(seed))
+        Self(Wiped::new(ChaCha12Rng::from_seed(seed)))
     }
 
     /// A uniform word.
+    ///
+    /// # Leakage
+    /// None.
     #[inline]
     pub fn word(&mut self) -> Secret<u64> {
         Secret::classify(self.0.next_u64())
     }
 
     /// A number below `bound`, within 2^-64 of uniform; zero if `bound` is.
+    ///
+    /// # Leakage
+    /// None.
     #[inline]
     pub fn below(&mut self, bound: impl Into<Secret<u64>>) -> Secret<u64> {
         let bound = bound.into().cast::<u128>();
@@ -45,6 +57,9 @@ impl Random {
     }
 
     /// Fills `bytes` uniformly.
+    ///
+    /// # Leakage
+    /// The length.
     #[inline]
     pub fn fill(&mut self, bytes: &mut [Byte]) {
         self.0.fill_bytes(raw_mut(bytes));

@@ -8,10 +8,10 @@ use crate::{Choice, Select, arch, memcheck};
 /// A number that cannot be compared with `==`, used as an index, divided by hardware or printed.
 ///
 /// Arithmetic wraps. The right-hand side of an operator or comparison may be a plain number.
+/// It is `Copy`, and so is not wiped when dropped, but it implements [`zeroize::Zeroize`].
 ///
 /// ```
-/// use oubliette_primitives::Secret;
-///
+/// # use oubliette_primitives::Secret;
 /// let age = Secret::classify(41_u32);
 /// let adults = age.at_least(18).to_word::<u32>() + 2;
 /// assert_eq!(adults.declassify("an example"), 3);
@@ -33,7 +33,10 @@ use crate::{Choice, Select, arch, memcheck};
 #[repr(transparent)]
 pub struct Secret<T>(pub(crate) T);
 
-/// The integer types that a [`Secret`] can compute with.
+/// The integer types that a [`Secret`] can compute with. It is sealed.
+///
+/// # Leakage
+/// None.
 pub trait Word: sealed::Integer {}
 
 mod sealed {
@@ -65,12 +68,18 @@ words!(u8 u16 u32 u64 u128 i8 i16 i32 i64 i128);
 
 impl<T: Copy> Secret<T> {
     /// Wraps a constant, or any other value that the host may already know.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub const fn new(value: T) -> Self {
         Self(value)
     }
 
     /// Wraps a value that the host must not learn, and marks it so for Valgrind's memcheck.
+    ///
+    /// # Leakage
+    /// None.
     #[inline]
     pub fn classify(mut value: T) -> Self {
         memcheck::classify(&mut value);
@@ -78,6 +87,9 @@ impl<T: Copy> Secret<T> {
     }
 
     /// Makes the value public. `reason` says why the host may learn it.
+    ///
+    /// # Leakage
+    /// The value.
     #[inline]
     pub fn declassify(mut self, reason: &'static str) -> T {
         memcheck::declassify(&mut self.0, reason);
@@ -89,12 +101,18 @@ impl<T: Word> Secret<T> {
     const WIDE: bool = size_of::<T>() > 8;
 
     /// Converts as `as` does.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn cast<U: Word>(self) -> Secret<U> {
         Secret(U::narrow(self.0.widen()))
     }
 
     /// Whether this is zero.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn is_zero(self) -> Choice {
         let [low, high] = self.limbs();
@@ -102,30 +120,45 @@ impl<T: Word> Secret<T> {
     }
 
     /// Whether this is not zero.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn is_nonzero(self) -> Choice {
         !self.is_zero()
     }
 
     /// Whether the bit at a public `position` is set.
+    ///
+    /// # Leakage
+    /// The position.
     #[inline(always)]
     pub fn bit(self, position: u32) -> Choice {
         ((self >> position).cast::<u64>() & 1).is_nonzero()
     }
 
     /// `self == other`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn equals(self, other: impl Into<Self>) -> Choice {
         (self ^ other.into()).is_zero()
     }
 
     /// `self != other`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn differs(self, other: impl Into<Self>) -> Choice {
         !self.equals(other)
     }
 
     /// `self < other`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn less(self, other: impl Into<Self>) -> Choice {
         let sign = u64::from(T::SIGNED) << 63;
@@ -138,24 +171,36 @@ impl<T: Word> Secret<T> {
     }
 
     /// `self > other`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn greater(self, other: impl Into<Self>) -> Choice {
         other.into().less(self)
     }
 
     /// `self <= other`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn at_most(self, other: impl Into<Self>) -> Choice {
         !self.greater(other)
     }
 
     /// `self >= other`.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn at_least(self, other: impl Into<Self>) -> Choice {
         !self.less(other)
     }
 
     /// The lesser of the two.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn min(self, other: impl Into<Self>) -> Self {
         let other = other.into();
@@ -163,6 +208,9 @@ impl<T: Word> Secret<T> {
     }
 
     /// The greater of the two.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn max(self, other: impl Into<Self>) -> Self {
         let other = other.into();
@@ -170,12 +218,18 @@ impl<T: Word> Secret<T> {
     }
 
     /// This if `choice` is true, and else zero.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn only_if(self, choice: Choice) -> Self {
         choice.select(self, Self::default())
     }
 
     /// Reverses the order of the bytes.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn swap_bytes(self) -> Self {
         Self(T::narrow(self.0.widen().swap_bytes() >> (128 - 8 * size_of::<T>())))
@@ -187,6 +241,8 @@ impl<T: Word> Secret<T> {
         [wide as u64, (wide >> 64) as u64]
     }
 }
+
+impl<T: Copy + Default> zeroize::DefaultIsZeroes for Secret<T> {}
 
 impl<T: Word> From<T> for Secret<T> {
     #[inline(always)]

@@ -1,10 +1,13 @@
-//! The record in which a stored structure keeps its state. Internal: no stability is promised.
+//! The record in which a stored structure keeps its state.
 //!
-//! A record is an eight-byte kind, then the public numbers, then the secret bytes.
+//! A record is an eight-byte kind, then the public numbers, then the secret bytes. The last
+//! byte of the kind is its version.
 
 use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, SecretBytes, as_secret};
 
 const WRONG_KIND: Error = Error::Invalid("that memory holds another kind of structure");
+const OTHER_VERSION: &str =
+    "the store holds a structure of another version; open it with a newer Oubliette";
 
 /// The place of one structure's record. It takes no room until it is first saved.
 #[derive(Default)]
@@ -44,18 +47,27 @@ impl Record {
     ) -> Result<(Self, [u64; N], Buffer)> {
         let mut memory = space.open(id)?;
         let mut head = Buffer::zeroed(8 + 8 * N)?;
-        let rest = memory.len().checked_sub(head.len() as u64).ok_or(WRONG_KIND)?;
-        if Self::kind(space, id)? != *kind {
+        // Another version may have fewer numbers.
+        let present = memory.len().min(head.len() as u64) as usize;
+        memory.read(0, &mut head[..present])?;
+        // Under a wrong name these bytes may be anything, so only the verdicts are made public.
+        let differs = |len: usize| {
+            !head[..len].equals(as_secret(&kind[..len])).declassify("whether a request failed")
+        };
+        if differs(7) {
             return Err(WRONG_KIND);
         }
-        memory.read(0, &mut head)?;
+        if differs(8) {
+            return Err(Error::Storage(OTHER_VERSION.into()));
+        }
+        let rest = memory.len().checked_sub(head.len() as u64).ok_or(WRONG_KIND)?;
         let mut secret = Buffer::zeroed(usize::try_from(rest).map_err(|_| Error::OutOfMemory)?)?;
         memory.read(head.len() as u64, &mut secret)?;
         let public = core::array::from_fn(|i| public_word(&head[8 + 8 * i..]));
         Ok((Self(Some(id)), public, secret))
     }
 
-    /// The kind of the record of that name.
+    /// The kind of the record of that name, which must be a record: its first bytes are made public.
     pub fn kind<S: Persistent>(space: &S, id: MemoryId) -> Result<[u8; 8]> {
         let mut kind = [Byte::new(0); 8];
         match space.open(id)?.read(0, &mut kind) {

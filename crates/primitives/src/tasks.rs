@@ -1,5 +1,4 @@
-//! Borrowed tasks, which threads that are already running may share. Internal: no stability is
-//! promised.
+//! Borrowed tasks, which threads that are already running may share.
 //!
 //! # Leakage
 //! How many tasks there are, and which thread runs each.

@@ -7,6 +7,8 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use zeroize::Zeroizing;
+
 use crate::rows::{Counting, Order, depth};
 use crate::{Error, Result, Rows, Secret, Space};
 
@@ -14,7 +16,8 @@ use crate::{Error, Result, Rows, Secret, Space};
 /// of two.
 ///
 /// ```
-/// assert_eq!([4, 5, 8].map(oubliette_primitives::waksman::switches), [5, 8, 17]);
+/// # use oubliette_primitives::waksman;
+/// assert_eq!([4, 5, 8].map(waksman::switches), [5, 8, 17]);
 /// ```
 ///
 /// # Leakage
@@ -31,18 +34,20 @@ pub fn switches(len: u64) -> u128 {
 /// permutation that it may learn. For a permutation that nobody knows, use [`Rows::shuffle`].
 ///
 /// ```
-/// use oubliette_primitives::waksman::Permutation;
-/// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
-///
+/// # use oubliette_primitives::waksman::Permutation;
+/// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
 /// let permutation = Permutation::new(&[2, 0, 4, 1, 3])?;
 /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"caebd"))?;
 /// permutation.apply(&mut rows)?;
 /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"abcde");
 /// # Ok::<(), oubliette_primitives::Error>(())
 /// ```
+///
+/// # Leakage
+/// The whole permutation while the switches are set, and afterwards only its length.
 pub struct Permutation {
     /// For the row that enters each half at each place: the layers at which it crosses, as bits.
-    halves: [Vec<Secret<u64>>; 2],
+    halves: [Zeroizing<Vec<Secret<u64>>>; 2],
 }
 
 impl Permutation {
@@ -70,8 +75,8 @@ impl Permutation {
                 ));
             }
         }
-        let mut halves = [vec![Secret::new(0); len], vec![Secret::new(0); len]];
-        for (middle, row) in rows_in_the_middle(destinations).into_iter().enumerate() {
+        let mut halves = [(); 2].map(|()| Zeroizing::new(vec![Secret::new(0); len]));
+        for (middle, &(row, _)) in rows_in_the_middle(destinations).iter().enumerate() {
             halves[0][row] = Secret::classify((row ^ middle) as u64);
             halves[1][middle] = Secret::classify((middle ^ destinations[row]) as u64);
         }
@@ -104,28 +109,30 @@ impl Permutation {
     }
 }
 
+/// By the place where it enters the networks that are still to be set: a row, and its exit.
+type Entering = Zeroizing<Vec<(usize, usize)>>;
+
 /// Which row passes through each place between the two halves of the network.
-fn rows_in_the_middle(destinations: &[usize]) -> Vec<usize> {
-    // By the place where it enters the networks that are still to be set: a row, and its exit.
-    let mut rows: Vec<(usize, usize)> = destinations.iter().copied().enumerate().collect();
+fn rows_in_the_middle(destinations: &[usize]) -> Entering {
+    let mut rows = Entering::new(destinations.iter().copied().enumerate().collect());
     for bit in (0..depth(rows.len() as u64)).map(|layer| 1 << layer) {
         let mut inner = rows.clone();
-        for (entry, side) in sides(&rows, bit).into_iter().enumerate() {
+        for (entry, &side) in sides(&rows, bit).iter().enumerate() {
             let (row, exit) = rows[entry];
             let moved = |place: usize| if side == Some(true) { place | bit } else { place & !bit };
             inner[moved(entry)] = (row, moved(exit));
         }
         rows = inner;
     }
-    rows.into_iter().map(|(row, _)| row).collect()
+    rows
 }
 
 /// Whether the row at each entry takes the odd half. Two rows that share a switch, on the way in
 /// or out, must part; so one choice settles a whole chain of them.
-fn sides(rows: &[(usize, usize)], bit: usize) -> Vec<Option<bool>> {
-    let mut entries = vec![0; rows.len()];
+fn sides(rows: &[(usize, usize)], bit: usize) -> Zeroizing<Vec<Option<bool>>> {
+    let mut entries = Zeroizing::new(vec![0; rows.len()]);
     rows.iter().enumerate().for_each(|(entry, (_, exit))| entries[*exit] = entry);
-    let mut sides = vec![None; rows.len()];
+    let mut sides = Zeroizing::new(vec![None; rows.len()]);
     // The last exit of each network has no switch, so its chain is settled first.
     for exit in (0..rows.len()).rev() {
         let (side, mut next) = (exit & bit != 0, Some(entries[exit]));
@@ -152,7 +159,7 @@ mod tests {
             for _ in 0..100 {
                 (0..len).for_each(|i| order.swap(i, random.below(i as u64 + 1).0 as usize));
                 for (half, tags) in Permutation::new(&order).unwrap().halves.iter().enumerate() {
-                    for (place, tag) in (0..).zip(tags) {
+                    for (place, tag) in (0..).zip(tags.iter()) {
                         for bit in (0..5).map(|layer| 1 << layer).filter(|bit| tag.0 & bit != 0) {
                             let passed = if half == 0 { bit - 1 } else { !(bit - 1) };
                             set.insert((half, bit, (place ^ (tag.0 & passed)) | bit));

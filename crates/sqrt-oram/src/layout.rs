@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use oubliette_primitives::{Error, MAX_BLOCK_SIZE, Result, Rows, Space, waksman};
+use oubliette_primitives::{Error, Result, Rows, Space, check_block_size, waksman};
 
 /// The bytes in an index or a position.
 pub const WORD: usize = 8;
@@ -22,9 +22,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(capacity: u64, block_size: usize) -> Result<Self> {
-        if !(1..=MAX_BLOCK_SIZE).contains(&block_size) {
-            return Err(Error::Invalid("a block must hold from 1 byte to 64 KiB"));
-        }
+        check_block_size(block_size)?;
         let period = waksman::switches(capacity).saturating_sub(1).isqrt() as u64 + 1;
         Ok(Self { capacity, block_size, period })
     }

@@ -1,6 +1,8 @@
 //! Square-Root ORAM, after Zahur, Wang, Raykova, Gascón, Doerner, Evans and Katz, "Revisiting
 //! Square-Root ORAM" (2016).
 //!
+//! Internal: any version may change it. Depend on `oubliette-toolkit`, which has the stable part.
+//!
 //! The blocks lie in a secret, uniformly random order. An access fetches one block that has not
 //! been fetched since they were shuffled, and keeps it in a stash that every access scans. If the
 //! wanted block is in the stash already, some other real block is fetched, so there are no dummies.
@@ -40,9 +42,8 @@ const INTERRUPTED: Error =
 /// One access in each [period](Self::period) pays for a shuffle of all the blocks.
 ///
 /// ```
-/// use oubliette_primitives::{Heap, Oram, Random, Rows, Scheme, Secret, SecretBytes, as_secret};
-/// use oubliette_sqrt_oram::SqrtOram;
-///
+/// # use oubliette_primitives::{Heap, Oram, Random, Rows, Scheme, Secret, SecretBytes, as_secret};
+/// # use oubliette_sqrt_oram::SqrtOram;
 /// let words = Rows::copy_of(&Heap, 4, as_secret(b"pearplumlimekiwi"))?;
 /// let mut oram = SqrtOram::load(words, &mut Random::from_seed([7; 32]))?;
 /// oram.write(Secret::classify(1), as_secret(b"date"))?;
@@ -75,9 +76,9 @@ impl<S: Space> SqrtOram<S> {
     /// switches in a Waksman network for the blocks, rounded up.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Random, Scheme};
-    ///
-    /// let oram = oubliette_sqrt_oram::SqrtOram::new(&Heap, 1024, 8, &mut Random::from_seed([7; 32]))?;
+    /// # use oubliette_primitives::{Heap, Random, Scheme};
+    /// # use oubliette_sqrt_oram::SqrtOram;
+    /// let oram = SqrtOram::new(&Heap, 1024, 8, &mut Random::from_seed([7; 32]))?;
     /// assert_eq!(oram.period(), 97);
     /// # Ok::<(), oubliette_primitives::Error>(())
     /// ```

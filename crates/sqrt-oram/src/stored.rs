@@ -43,7 +43,7 @@ impl<S: Persistent> Stored<S> for SqrtOram<S> {
         });
         let mut oram = Self::assemble(layout, arrays.collect::<Result<_>>()?, Random::new(rng))?;
         (oram.used, oram.record) = (used.collect(), record);
-        if stop == Stop::Unclean {
+        if stop != Stop::Clean {
             oram.reshuffle()?;
         }
         Ok(oram)

@@ -8,6 +8,8 @@ use oubliette_primitives::{
 /// What was done to a memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
+// A whole word, or padding would carry bytes of the stack into the log, where tests of wiping see them.
+#[repr(u64)]
 pub enum Kind {
     Resize,
     Read,

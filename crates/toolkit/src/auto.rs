@@ -21,10 +21,6 @@ use crate::{
 /// That of any [`Oram`]. The choice follows from the capacity and the block size.
 pub struct AutoOram<S: Space>(Chosen<S>);
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "an ORAM is seldom moved, and a box costs each access"
-)]
 enum Chosen<S: Space> {
     Linear(Linear<S>),
     Circuit(CircuitOram<S>),
@@ -50,6 +46,9 @@ fn scan_is_quicker(capacity: u64, block_size: usize) -> bool {
 
 impl<S: Space> AutoOram<S> {
     /// The name of the scheme that was chosen.
+    ///
+    /// # Leakage
+    /// None: it follows from the capacity and the block size.
     pub fn scheme(&self) -> &'static str {
         match self.0 {
             Chosen::Linear(_) => "linear scan",

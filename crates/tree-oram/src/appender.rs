@@ -12,9 +12,10 @@ pub(crate) struct Appender<S: Space> {
 
 impl<S: Space> Appender<S> {
     pub fn new(space: &S, width: usize, len: u64) -> Result<Self> {
+        let rows = Rows::scratch(space, width, len)?;
         let batch =
             Buffer::zeroed(((BATCH_BYTES / width) as u64).min(len).max(1) as usize * width)?;
-        Ok(Self { rows: Rows::scratch(space, width, len)?, written: 0, batch, filled: 0 })
+        Ok(Self { rows, written: 0, batch, filled: 0 })
     }
 
     /// The next row, which may hold the bytes of an earlier one.

@@ -1,19 +1,31 @@
 //! The two schemes, which differ only in how blocks get from the stash back into the tree.
 
-/// How a tree ORAM evicts: [`Circuit`] or [`Path`].
+/// How a tree ORAM evicts: [`Circuit`] or [`Path`]. It is sealed.
+///
+/// # Leakage
+/// Which scheme is used.
 pub trait Eviction: Sealed {}
 
 /// Circuit ORAM (Wang, Chan and Shi): two blocks a bucket. Each access searches one path, and
 /// evicts along two more in a single pass each.
+///
+/// # Leakage
+/// Which scheme is used.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Circuit;
 
 /// Path ORAM (Stefanov and others): four blocks a bucket. Each access touches a single path, which
 /// it refills by an oblivious sort.
+///
+/// # Leakage
+/// Which scheme is used.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Path;
 
 pub trait Sealed {
+    #[doc(hidden)]
     const RULES: Rules;
 }
 

@@ -1,6 +1,8 @@
 //! Circuit ORAM and Path ORAM, in plain memory or in a store, with no branch or address that
 //! depends on a secret.
 //!
+//! Internal: any version may change it. Depend on `oubliette-toolkit`, which has the stable part.
+//!
 //! [`CircuitOram`] and [`PathOram`] are arrays of blocks. Circuit ORAM is the faster and smaller.
 //!
 //! ```
@@ -30,6 +32,7 @@ extern crate alloc;
 extern crate std;
 
 mod appender;
+mod epoch;
 mod eviction;
 mod occupancy;
 #[cfg(test)]
@@ -41,7 +44,6 @@ mod recursive;
 mod shape;
 mod tagged;
 mod tree;
-#[doc(hidden)]
 pub mod wide;
 
 pub use eviction::{Circuit, Eviction, Path};

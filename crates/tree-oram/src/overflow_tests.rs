@@ -64,7 +64,7 @@ fn too_many_tagged_blocks_are_an_error_in_every_later_call() {
         let mut oram = TaggedOram::<_>::new(&Heap, capacity, 1, &mut random(3)).unwrap();
         let mut block = [Byte::new(0)];
         let filled = (0..1000).try_for_each(|id| {
-            let at = Pointer { id: Secret::new(id), tag: oram.fresh_tag() };
+            let at = Pointer::new(Secret::new(id), oram.fresh_tag());
             oram.put(Choice::TRUE, at, &block)
         });
         assert_eq!(filled, Err(Error::Overflow));

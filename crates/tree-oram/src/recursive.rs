@@ -8,12 +8,12 @@ use oubliette_primitives::path::{Label, Leaf, stride, swap_leaf};
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::{
     Buffer, Byte, Error, MemoryId, Oram, Persistent, Random, Result, Rows, Scheme, Secret,
-    SecretBytes, Space, Stop, Stored, check_index,
+    SecretBytes, Space, Stop, Stored, Wiped, check_block_size, check_index,
 };
 
 use crate::appender::Appender;
 use crate::eviction::Rules;
-use crate::shape::{Shape, check_block_size};
+use crate::shape::Shape;
 use crate::tree::{Cargo, Tree, Visit};
 use crate::{Circuit, Eviction, Path};
 
@@ -29,18 +29,23 @@ const MAP_BLOCK_BYTES: usize = LEAF_BYTES << FAN_OUT_BITS;
 const TABLE_LEAVES: u64 = 1 << 12;
 
 /// Circuit ORAM: the fastest scheme for all but small arrays. See [`TreeOram`].
+///
+/// # Leakage
+/// That of any [`Oram`].
 pub type CircuitOram<S> = TreeOram<S, Circuit>;
 
 /// Path ORAM: touches fewer buckets than Circuit ORAM, and computes far more. See [`TreeOram`].
+///
+/// # Leakage
+/// That of any [`Oram`].
 pub type PathOram<S> = TreeOram<S, Path>;
 
 /// An array of up to [`MAX_CAPACITY`](crate::MAX_CAPACITY) blocks in a tree, with a recursive
 /// position map. It is used through [`Scheme`], [`Oram`] and [`Stored`].
 ///
 /// ```
-/// use oubliette_primitives::{Heap, Oram, Random, Rows, Scheme, Secret, as_secret};
-/// use oubliette_tree_oram::PathOram;
-///
+/// # use oubliette_primitives::{Heap, Oram, Random, Rows, Scheme, Secret, as_secret};
+/// # use oubliette_tree_oram::PathOram;
 /// # let mut rng = Random::from_seed([7; 32]);
 /// let mut oram = PathOram::load(Rows::copy_of(&Heap, 1, as_secret(b"oubliette"))?, &mut rng)?;
 /// let letter = oram.access(Secret::new(2), |block| block[0])?;
@@ -57,7 +62,7 @@ pub type PathOram<S> = TreeOram<S, Path>;
 pub struct TreeOram<S: Space, E: Eviction> {
     /// The data, and then the position map of each tree before. A leaf of zero marks a block that
     /// has never been used, which is in no tree and reads as zeros.
-    trees: Vec<Tree<S>>,
+    trees: Vec<Wiped<Tree<S>>>,
     /// The leaves of the last tree.
     table: Buffer,
     random: Random,
@@ -91,7 +96,7 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
     }
 
     fn add_empty(&mut self, space: &S, shape: Shape) -> Result<()> {
-        self.trees.push(Tree::new(space, shape)?);
+        self.trees.push(Wiped::new(Tree::new(space, shape)?));
         match map_shape(&shape)? {
             Some(map) => self.add_empty(space, map),
             None => Buffer::zeroed(table_bytes(&shape)).map(|table| self.table = table),
@@ -109,7 +114,7 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
             })?;
             Ok((cargo, leaves))
         })?;
-        self.trees.push(Tree::load(shape, cargo)?);
+        self.trees.push(Wiped::new(Tree::load(shape, cargo)?));
         self.add_map(&shape, leaves.finish()?)
     }
 
@@ -136,7 +141,7 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
             entry.store(4, leaf.0.only_if(live));
             Ok(Label::new(old.id(), leaf))
         })?;
-        self.trees.push(Tree::load(shape, cargo)?);
+        self.trees.push(Wiped::new(Tree::load(shape, cargo)?));
 
         let mut entries = entries.finish()?;
         entries.sort(size_of::<u32>())?;
@@ -165,7 +170,7 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
     }
 
     fn check(&self) -> Result<()> {
-        self.trees.iter().try_for_each(Tree::check)
+        self.trees.iter().try_for_each(|tree| tree.check())
     }
 
     /// Frees all that the ORAM holds, in a space of any kind.
@@ -173,7 +178,8 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
     /// ```
     /// # use oubliette_primitives::*;
     /// # let mut rng = Random::from_seed([7; 32]);
-    /// oubliette_tree_oram::CircuitOram::new(&Heap, 100, 8, &mut rng)?.free()?;
+    /// # use oubliette_tree_oram::CircuitOram;
+    /// CircuitOram::new(&Heap, 100, 8, &mut rng)?.free()?;
     /// # Ok::<(), Error>(())
     /// ```
     ///
@@ -183,7 +189,7 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
     /// # Errors
     /// Only those of the space.
     pub fn free(self) -> Result<()> {
-        self.trees.into_iter().try_for_each(Tree::free)
+        self.trees.into_iter().map(Wiped::into_inner).try_for_each(Tree::free)
     }
 }
 
@@ -233,7 +239,7 @@ impl<S: Persistent, E: Eviction> Stored<S> for TreeOram<S, E> {
         const MISMATCH: Error = Error::Invalid("the saved position map does not fit its ORAM");
         let (data, mut next, mut table) = Tree::open(space, id, DATA_KIND, E::RULES)?;
         let mut shape = *data.shape();
-        let mut trees = alloc::vec![data];
+        let mut trees = alloc::vec![Wiped::new(data)];
         while let Some(expected) = map_shape(&shape)? {
             let map;
             (map, next, table) = Tree::open(space, next, MAP_KIND, E::RULES)?;
@@ -241,16 +247,17 @@ impl<S: Persistent, E: Eviction> Stored<S> for TreeOram<S, E> {
             if (shape.capacity, shape.block_size) != (expected.capacity, expected.block_size) {
                 return Err(MISMATCH);
             }
-            trees.push(map);
+            trees.push(Wiped::new(map));
         }
         if table.len() != table_bytes(&shape) {
             return Err(MISMATCH);
         }
         let mut oram = Self { trees, table, random: Random::new(rng), eviction: PhantomData };
-        if stop == Stop::Unclean {
+        if stop != Stop::Clean {
             let moved = Self::build(Random::new(rng), |new| new.add_moved(&mut oram.trees[0]))?;
             oram.table = moved.table;
-            oram.trees.iter_mut().zip(moved.trees).try_for_each(|(old, new)| old.replace(new))?;
+            let successors = moved.trees.into_iter().map(Wiped::into_inner);
+            oram.trees.iter_mut().zip(successors).try_for_each(|(old, new)| old.replace(new))?;
             // Otherwise the records would name buckets that have been freed.
             oram.save()?;
         }

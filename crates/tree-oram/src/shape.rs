@@ -4,7 +4,7 @@
 //! it. So successive evictions touch neighbouring buckets, which share cache lines and pages.
 
 use oubliette_primitives::path::{HEADER, MAX_LEVELS, stride};
-use oubliette_primitives::{Error, MAX_BLOCK_SIZE, Result};
+use oubliette_primitives::{Error, Result};
 
 use crate::eviction::Rules;
 
@@ -27,18 +27,10 @@ pub(crate) struct Shape {
     pub bucket_bytes: usize,
 }
 
-pub(crate) fn check_block_size(block_size: usize) -> Result<()> {
-    if (1..=MAX_BLOCK_SIZE).contains(&block_size) {
-        Ok(())
-    } else {
-        Err(Error::Invalid("the block size must be between 1 byte and 64 KiB"))
-    }
-}
-
 impl Shape {
     pub fn new(rules: Rules, capacity: u64, block_size: usize) -> Result<Self> {
         if capacity > MAX_CAPACITY {
-            return Err(Error::Invalid("a tree ORAM holds at most 2^29 blocks"));
+            return Err(Error::Invalid("the capacity must be at most 536,870,912 blocks"));
         }
         let stash_slots = rules.stash.min(capacity as usize);
         let leaves = (capacity.next_power_of_two() / 2).max(2);

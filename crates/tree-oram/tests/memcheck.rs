@@ -45,7 +45,7 @@ fn the_tagged_form_is_oblivious() {
 fn control_a_branch_on_what_a_secret_pointer_found_is_caught() {
     // The block is public, so its mark can only have come from the pointer, through the kernels.
     let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut random(3)).unwrap();
-    let at = Pointer { id: Secret::classify(1), tag: oram.fresh_tag() };
+    let at = Pointer::new(Secret::classify(1), oram.fresh_tag());
     let mut block = [Byte::new(5)];
     oram.put(Choice::TRUE, at, &block).unwrap();
     oram.take(Choice::TRUE, at, &mut block).unwrap();

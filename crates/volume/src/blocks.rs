@@ -32,7 +32,7 @@ impl<S: Persistent> Blocks<S> {
 
     /// Finds a `block` that the volume has.
     pub fn locate(&mut self, block: Secret<u64>) -> Result<Position> {
-        let new = Pointer { id: block.cast(), tag: fresh_tag(&mut self.random) };
+        let new = Pointer::new(block.cast(), fresh_tag(&mut self.random));
         let mut at = new;
         self.positions.plant(block, &mut self.random, &mut |node| {
             if node.shift == 0 {

@@ -142,7 +142,7 @@ impl<S: Persistent> Trie<S> {
         self.extent.keys = keys.max(old.keys);
         self.nodes.grow(self.extent.capacity())?;
         for _ in old.height()..self.extent.height() {
-            let at = Pointer { id: self.made, tag: fresh_tag(random) };
+            let at = Pointer::new(self.made, fresh_tag(random));
             self.nodes.put(Choice::TRUE, at, &self.root)?;
             self.made += 1;
             self.root.clear();
@@ -190,10 +190,10 @@ impl<S: Persistent> Trie<S> {
             }
             let old = node.pointer();
             let exists = old.tag.is_nonzero();
-            let at = Pointer { id: exists.select(old.id, self.made), tag: old.tag };
+            let at = Pointer::new(exists.select(old.id, self.made), old.tag);
             self.made += (adding & !exists).to_word::<u32>();
             let new_tag = fresh_tag(random).only_if(exists | adding);
-            node.set_pointer(Pointer { id: at.id, tag: new_tag });
+            node.set_pointer(Pointer::new(at.id, new_tag));
             Link { exists, at, new_tag }
         };
         let height = self.extent.height();
@@ -253,7 +253,7 @@ fn point<S: Persistent>(
     tags.read(first, &mut room[..count * TAG])?;
     let entries = node.chunks_exact_mut(Pointer::SIZE).zip(room.chunks_exact(TAG));
     for (id, (entry, tag)) in (first_id + first..).zip(entries) {
-        Pointer { id: Secret::new(id as u32), tag: tag.load(0) }.store(entry);
+        Pointer::new(Secret::new(id as u32), tag.load(0)).store(entry);
     }
     Ok(())
 }

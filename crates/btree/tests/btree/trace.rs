@@ -222,7 +222,7 @@ fn a_node_that_keeps_its_tag_is_caught() {
     let runs = [1, 2, 3, 4, 5, 6].map(|seed| {
         let space = Recorder::default();
         let mut oram: TaggedOram<_> = TaggedOram::new(&space, 4000, 8, &mut random(seed)).unwrap();
-        let at = Pointer { id: Secret::new(0), tag: oram.fresh_tag() };
+        let at = Pointer::new(Secret::new(0), oram.fresh_tag());
         let keep = |_: &mut [_]| (Choice::TRUE, ());
         record(&space, 1000, || oram.access(Choice::TRUE, at, at.tag, keep).unwrap())
     });

@@ -4,12 +4,16 @@ use oubliette_primitives::{Buffer, Error, Random, Result, Rows, Secret, SecretBy
 use oubliette_tree_oram::{Eviction, Pointer, TaggedOram};
 
 use super::{LINK, List, Lists, Pool, linked_size};
-use crate::{check_block_size, check_capacity, check_whole, refuse_if};
+use crate::{check_linked_size, check_whole, refuse_if};
 
 const TAG: usize = size_of::<u64>();
 
 /// The first byte of a row for [`Lists::load`]: what becomes of its block.
+///
+/// # Leakage
+/// None, since a load takes it as a secret byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 #[repr(u8)]
 pub enum Piece {
     /// Nothing: the row only hides how many real ones there are.
@@ -26,7 +30,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// the last row of each list, and drop the others. The rows are freed.
     ///
     /// ```
-    /// use oubliette_ods::{List, Lists};
+    /// # use oubliette_ods::{List, Lists};
     /// # use oubliette_primitives::*;
     /// # let mut rng = Random::from_seed([7; 32]);
     ///
@@ -60,13 +64,15 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// ```
     /// # use oubliette_primitives::*;
     /// let rows = Rows::copy_of(&Heap, 2, as_secret(b"\x01a\x02b"))?;
-    /// let (mut lists, _) = oubliette_ods::Lists::<_>::load(rows, 10, &mut Random::from_seed([7; 32]))?;
+    /// # use oubliette_ods::Lists;
+    /// let (mut lists, _) = Lists::<_>::load(rows, 10, &mut Random::from_seed([7; 32]))?;
     /// assert_eq!(lists.slots()?.compact(|block| block[0].is_nonzero())?.declassify("an example"), 2);
     /// # Ok::<(), Error>(())
     /// ```
     ///
     /// # Leakage
     /// That it was called.
+    #[doc(hidden)]
     pub fn slots(&mut self) -> Result<Rows<S>> {
         check_whole(self.interrupted)?;
         self.oram.copy_slots(self.block_size, |used, linked, row| {
@@ -83,8 +89,7 @@ fn link<S: Space>(
     mut random: Random,
 ) -> Result<(Rows<S>, Rows<S>, Pool)> {
     let (space, block_size) = (rows.space().clone(), rows.width() - 1);
-    check_capacity(capacity)?;
-    check_block_size(block_size)?;
+    check_linked_size(block_size)?;
     if rows.len() > capacity {
         return Err(Error::Full);
     }
@@ -99,7 +104,7 @@ fn link<S: Space>(
         worst = worst.max(row[0]);
         row[0].equals(Piece::New as u8).assign(&mut latest, List::default());
         let behind = pads.select(padding, latest);
-        let head = Pointer { id: Secret::new(id as u32), tag: random.word() };
+        let head = Pointer::new(Secret::new(id as u32), random.word());
         let list = List { head, len: behind.len + 1 };
         pads.assign(&mut padding, list);
         (!pads).assign(&mut latest, list);

@@ -12,9 +12,8 @@ use oubliette_tree_oram::Pointer;
 /// blocks, and later pushes may fail. It never reads or changes a block of another list.
 ///
 /// ```
-/// use oubliette_ods::List;
-/// use oubliette_primitives::Byte;
-///
+/// # use oubliette_ods::List;
+/// # use oubliette_primitives::Byte;
 /// let mut bytes = [Byte::new(0); List::SIZE];
 /// List::default().store(&mut bytes);
 /// assert!(List::load(&bytes).is_empty().declassify("an example"));
@@ -34,6 +33,9 @@ impl List {
 
     /// The handle at the start of `bytes`.
     ///
+    /// # Leakage
+    /// None.
+    ///
     /// # Panics
     /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
     pub fn load(bytes: &[Byte]) -> Self {
@@ -41,6 +43,9 @@ impl List {
     }
 
     /// Writes the handle at the start of `bytes`.
+    ///
+    /// # Leakage
+    /// None.
     ///
     /// # Panics
     /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
@@ -50,11 +55,17 @@ impl List {
     }
 
     /// The number of blocks.
+    ///
+    /// # Leakage
+    /// None.
     pub fn len(self) -> Secret<u32> {
         self.len
     }
 
     /// Whether there are no blocks.
+    ///
+    /// # Leakage
+    /// None.
     pub fn is_empty(self) -> Choice {
         self.len.is_zero()
     }
@@ -88,6 +99,9 @@ impl Cursor {
 
     /// The cursor at the start of `bytes`.
     ///
+    /// # Leakage
+    /// None.
+    ///
     /// # Panics
     /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
     pub fn load(bytes: &[Byte]) -> Self {
@@ -95,6 +109,9 @@ impl Cursor {
     }
 
     /// Writes the cursor at the start of `bytes`, so that many can wait in rows for their turn.
+    ///
+    /// # Leakage
+    /// None.
     ///
     /// # Panics
     /// If `bytes` is shorter than [`SIZE`](Self::SIZE).
@@ -104,6 +121,9 @@ impl Cursor {
     }
 
     /// Whether no block is left to visit.
+    ///
+    /// # Leakage
+    /// None.
     pub fn is_done(self) -> Choice {
         self.rest.is_empty()
     }

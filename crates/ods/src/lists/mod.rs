@@ -4,12 +4,12 @@ mod stored;
 
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Byte, Choice, Error, Result, Secret, SecretBytes, Space};
+use oubliette_primitives::{Byte, Choice, Error, Result, Secret, SecretBytes, Space, check_block};
 use oubliette_tree_oram::{Circuit, Eviction, Pointer, TaggedOram};
 
 pub use self::bulk::Piece;
 pub use self::handle::{Cursor, List};
-use crate::{check_block, check_block_size, check_capacity, check_whole, refuse_if};
+use crate::{check_linked_size, check_whole, refuse_if};
 
 /// Each block starts with a pointer to the next.
 const LINK: usize = Pointer::SIZE;
@@ -78,7 +78,8 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// ```
     /// # use oubliette_primitives::*;
     /// # let mut rng = Random::from_seed([7; 32]);
-    /// let mut lists = oubliette_ods::Lists::<_>::new(&Heap, 10, 512, &mut rng)?;
+    /// # use oubliette_ods::Lists;
+    /// let mut lists = Lists::<_>::new(&Heap, 10, 512, &mut rng)?;
     /// lists.grow(1000)?;
     /// assert_eq!((lists.capacity(), lists.used().declassify("an example")), (1000, 0));
     /// # Ok::<(), Error>(())
@@ -88,7 +89,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// The capacity and the block size.
     ///
     /// # Errors
-    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY), or unless a block is 1 byte
+    /// [`Error::Invalid`] past [`MAX_CAPACITY`](oubliette_tree_oram::MAX_CAPACITY), or unless a block is 1 byte
     /// to 63 KiB long.
     pub fn new(
         space: &S,
@@ -96,24 +97,32 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         block_size: usize,
         rng: &mut impl CryptoRng,
     ) -> Result<Self> {
-        check_capacity(capacity)?;
-        check_block_size(block_size)?;
+        check_linked_size(block_size)?;
         let oram = TaggedOram::new(space, capacity, linked_size(block_size), rng)?;
         let (space, pool, record) = (space.clone(), Pool::default(), Record::default());
         Ok(Self { space, oram, capacity, block_size, pool, record, interrupted: false })
     }
 
     /// The most blocks in all lists together.
+    ///
+    /// # Leakage
+    /// None.
     pub fn capacity(&self) -> u64 {
         self.capacity
     }
 
     /// The bytes in each block.
+    ///
+    /// # Leakage
+    /// None.
     pub fn block_size(&self) -> usize {
         self.block_size
     }
 
     /// The blocks in all lists together.
+    ///
+    /// # Leakage
+    /// None.
     pub fn used(&self) -> Secret<u64> {
         self.pool.used.cast()
     }
@@ -131,14 +140,9 @@ impl<S: Space, E: Eviction> Lists<S, E> {
     /// That capacity.
     ///
     /// # Errors
-    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY).
+    /// [`Error::Invalid`] past [`MAX_CAPACITY`](oubliette_tree_oram::MAX_CAPACITY).
     pub fn grow(&mut self, capacity: u64) -> Result<()> {
-        check_capacity(capacity)?;
-        if capacity > self.capacity {
-            self.oram.grow(capacity)?;
-            self.capacity = capacity;
-        }
-        Ok(())
+        self.oram.grow(capacity).map(|()| self.capacity = self.capacity.max(capacity))
     }
 
     /// Puts `block` at the front of `list` if `when` is true, or gives [`Error::Full`].
@@ -160,9 +164,9 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         let source = from_pile.select(pool.pile, pool.open);
         let reuses = when & !source.is_empty();
         let id = reuses.select(source.head.id, pool.untouched);
-        let head = Pointer { id, tag: oram.fresh_tag() };
+        let head = Pointer::new(id, oram.fresh_tag());
 
-        oram.access_checked(reuses, Pointer { id, ..source.head }, head.tag, |linked| {
+        oram.access_checked(reuses, Pointer::new(id, source.head.tag), head.tag, |linked| {
             let (link, data) = linked.split_at_mut(LINK);
             reuses.assign(&mut pool.open, List { head: Pointer::load(link), len: source.len - 1 });
             (reuses & from_pile).assign(&mut pool.pile, List::load(data));
@@ -285,7 +289,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
             let (link, data) = linked.split_at_mut(LINK);
             let rest = List { head: Pointer::load(link), len: (cursor.rest.len - 1).only_if(real) };
             let tag = rest.is_empty().select(rest.head.tag, promised);
-            Pointer { tag, ..rest.head }.store(link);
+            rest.head.with_tag(tag).store(link);
             *cursor = Cursor { rest, promised };
             (real, work(real, &mut data[..self.block_size]))
         });
@@ -299,7 +303,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         let Self { oram, pool, .. } = self;
         // A length that cannot be right goes the way of a stale tag, so that one flag covers both.
         let tag = freed.len.greater(pool.used).select(oram.fresh_tag(), freed.head.tag);
-        let head = Pointer { tag, ..freed.head };
+        let head = freed.head.with_tag(tag);
         let (real, tag) = (!freed.is_empty(), oram.fresh_tag());
         let next = oram.access_checked(real, head, tag, |linked| {
             let (link, data) = linked.split_at_mut(LINK);
@@ -308,7 +312,7 @@ impl<S: Space, E: Eviction> Lists<S, E> {
             pool.pile.store(data);
             (real, Pointer::load(link))
         })?;
-        real.assign(&mut pool.pile, List { head: Pointer { tag, ..freed.head }, ..freed });
+        real.assign(&mut pool.pile, List { head: freed.head.with_tag(tag), ..freed });
         pool.used -= freed.len;
         Ok(next)
     }

@@ -2,11 +2,13 @@
 
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Byte, MemoryId, Persistent, Result, SecretBytes, Stop, Stored};
+use oubliette_primitives::{
+    Byte, MemoryId, Persistent, Result, SecretBytes, Stop, Stored, require,
+};
 use oubliette_tree_oram::{Eviction, TaggedOram};
 
 use super::{List, Lists, Pool};
-use crate::{DAMAGED, check_whole, require};
+use crate::{DAMAGED, check_whole};
 
 const KIND: &[u8; 8] = b"lists 01";
 const PILE: usize = List::SIZE;

@@ -6,13 +6,14 @@
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::{
     Buffer, Byte, Choice, Error, Oram, Random, Result, Rows, Scheme, Secret, SecretBytes, Space,
+    require,
 };
 use oubliette_tree_oram::CircuitOram;
 
 use super::bucket::{Bucket, SLOTS};
 use super::hash::Hash;
 use super::{Map, STASH_BUCKETS, Shape, both_tables, example_map, stash_buckets};
-use crate::{check_whole, refuse_if, require};
+use crate::{check_whole, refuse_if};
 
 /// The most entries that sorting puts in a bucket of each table. It leaves none full.
 pub(super) const QUOTAS: [u32; 2] = [5, 6];
@@ -36,7 +37,8 @@ impl<S: Space> Map<S> {
     /// # use oubliette_primitives::*;
     /// # let mut rng = Random::from_seed([7; 32]);
     /// let entries = Rows::copy_of(&Heap, 5, as_secret(b"eve31ada36max52"))?;
-    /// let ages = oubliette_ods::Map::build(entries, 100, 3, &mut rng)?;
+    /// # use oubliette_ods::Map;
+    /// let ages = Map::build(entries, 100, 3, &mut rng)?;
     /// assert_eq!(ages.len().declassify("an example"), 3);
     /// # Ok::<(), Error>(())
     /// ```
@@ -63,7 +65,8 @@ impl<S: Space> Map<S> {
     /// # use oubliette_primitives::*;
     /// # let mut rng = Random::from_seed([7; 32]);
     /// let slots = Rows::copy_of(&Heap, 6, as_secret(b"\0ada00\x01ada36\0ada00"))?;
-    /// let ages = oubliette_ods::Map::load(slots, 100, 3, &mut rng)?;
+    /// # use oubliette_ods::Map;
+    /// let ages = Map::load(slots, 100, 3, &mut rng)?;
     /// assert_eq!(ages.len().declassify("an example"), 1);
     /// # Ok::<(), Error>(())
     /// ```
@@ -73,6 +76,7 @@ impl<S: Space> Map<S> {
     ///
     /// # Errors
     /// As `build`. Padding counts against the capacity here, but takes no room in the map.
+    #[doc(hidden)]
     pub fn load(
         slots: Rows<S>,
         capacity: u64,
@@ -134,7 +138,7 @@ impl<S: Space> Map<S> {
     ///
     /// ```
     #[doc = example_map!()]
-    /// let larger = oubliette_ods::Map::build(ages.entries()?, 20, 3, &mut rng)?;
+    /// let larger = Map::build(ages.entries()?, 20, 3, &mut rng)?;
     /// assert_eq!(larger.len().declassify("an example"), 1);
     /// # Ok::<(), Error>(())
     /// ```
@@ -161,6 +165,7 @@ impl<S: Space> Map<S> {
     ///
     /// # Leakage
     /// That it was called.
+    #[doc(hidden)]
     pub fn slots(&mut self) -> Result<Rows<S>> {
         check_whole(self.interrupted)?;
         let mut row = Buffer::zeroed(1 + self.shape.entry_len)?;

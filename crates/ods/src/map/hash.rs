@@ -1,6 +1,8 @@
 use aes::Aes128Enc;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
-use oubliette_primitives::{Buffer, Byte, Random, Result, Secret, SecretBytes, as_secret_mut};
+use oubliette_primitives::{
+    Buffer, Byte, Random, Result, Secret, SecretBytes, Wiped, as_secret_mut,
+};
 
 pub(super) const SEED: usize = 16;
 const BLOCK: usize = 16;
@@ -9,7 +11,7 @@ const BLOCK: usize = 16;
 /// function because all keys of one map are equally long.
 pub(super) struct Hash {
     seed: Buffer,
-    cipher: Aes128Enc,
+    cipher: Wiped<Aes128Enc>,
     /// The buckets in each table.
     pub buckets: u64,
 }
@@ -24,7 +26,7 @@ impl Hash {
     pub fn with_seed(buckets: u64, seed: Buffer) -> Self {
         let mut key = zeroize::Zeroizing::new([0; SEED]);
         as_secret_mut(&mut *key).copy_from_slice(&seed);
-        Self { cipher: Aes128Enc::new((&*key).into()), seed, buckets }
+        Self { cipher: Wiped::new(Aes128Enc::new((&*key).into())), seed, buckets }
     }
 
     pub fn seed(&self) -> &[Byte] {

@@ -6,13 +6,13 @@ mod stored;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
-    Buffer, Byte, Choice, Error, Oram, Random, Result, Scheme, Secret, SecretBytes, Space,
+    Buffer, Byte, Choice, Error, Oram, Random, Result, Scheme, Secret, SecretBytes, Space, require,
 };
-use oubliette_tree_oram::CircuitOram;
+use oubliette_tree_oram::{CircuitOram, MAX_CAPACITY};
 
 use self::bucket::{Bucket, SLOTS};
 use self::hash::Hash;
-use crate::{check_capacity, check_whole, refuse_if, require};
+use crate::{check_whole, refuse_if};
 
 /// The entries of a full map, for each pair of buckets.
 const ENTRIES_PER_PAIR: u64 = 8;
@@ -26,7 +26,8 @@ macro_rules! example_map {
     () => {
         "# use oubliette_primitives::*;
 # let mut rng = Random::from_seed([7; 32]);
-let mut ages = oubliette_ods::Map::new(&Heap, 10, 3, 1, &mut rng)?;
+# use oubliette_ods::Map;
+let mut ages = Map::new(&Heap, 10, 3, 1, &mut rng)?;
 ages.upsert(as_secret(b\"ada\"), as_secret(&[36]))?;"
     };
 }
@@ -84,7 +85,7 @@ struct Shape {
 
 impl Shape {
     fn new(capacity: u64, key_len: usize, value_len: usize) -> Result<Self> {
-        check_capacity(capacity)?;
+        require(capacity <= MAX_CAPACITY, "the capacity must be at most 536,870,912 entries")?;
         let entry_len = key_len.saturating_add(value_len);
         require(key_len > 0, "a key must be at least one byte long")?;
         require(entry_len <= MAX_ENTRY_LEN, "a key and its value must fit in 8,192 bytes")?;
@@ -113,7 +114,7 @@ impl<S: Space> Map<S> {
     /// The capacity and the two lengths.
     ///
     /// # Errors
-    /// [`Error::Invalid`] past [`MAX_CAPACITY`](crate::MAX_CAPACITY), for an empty key, or if a key
+    /// [`Error::Invalid`] past [`MAX_CAPACITY`], for an empty key, or if a key
     /// and a value together pass 8 KiB.
     pub fn new(
         space: &S,
@@ -152,26 +153,41 @@ impl<S: Space> Map<S> {
     }
 
     /// The most entries that fit.
+    ///
+    /// # Leakage
+    /// None.
     pub fn capacity(&self) -> u64 {
         self.shape.capacity
     }
 
     /// The bytes in each key.
+    ///
+    /// # Leakage
+    /// None.
     pub fn key_len(&self) -> usize {
         self.shape.key_len
     }
 
     /// The bytes in each value.
+    ///
+    /// # Leakage
+    /// None.
     pub fn value_len(&self) -> usize {
         self.shape.entry_len - self.shape.key_len
     }
 
     /// The number of entries.
+    ///
+    /// # Leakage
+    /// None.
     pub fn len(&self) -> Secret<u64> {
         self.len
     }
 
     /// Whether there are no entries.
+    ///
+    /// # Leakage
+    /// None.
     pub fn is_empty(&self) -> Choice {
         self.len.is_zero()
     }

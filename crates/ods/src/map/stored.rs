@@ -3,13 +3,13 @@
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
-    Buffer, Byte, MemoryId, Persistent, Random, Result, SecretBytes, Stop, Stored,
+    Buffer, Byte, MemoryId, Persistent, Random, Result, SecretBytes, Stop, Stored, require,
 };
 use oubliette_tree_oram::CircuitOram;
 
 use super::hash::{Hash, SEED};
 use super::{Map, STASH_BUCKETS, Shape};
-use crate::{DAMAGED, check_whole, require};
+use crate::{DAMAGED, check_whole};
 
 const KIND: &[u8; 8] = b"map   01";
 const LEN: usize = size_of::<u64>();

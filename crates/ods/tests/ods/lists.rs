@@ -1,8 +1,9 @@
-use oubliette_ods::{Cursor, List, Lists, MAX_CAPACITY, Piece};
+use oubliette_ods::{Cursor, List, Lists, Piece};
 use oubliette_primitives::{
     Buffer, Byte, Choice, Error, Heap, Rows, Secret, SecretBytes, Space, Stored, as_secret,
 };
 use oubliette_testkit::{Recorder, TEST, random, seeded};
+use oubliette_tree_oram::MAX_CAPACITY;
 use oubliette_tree_oram::{Circuit, Eviction, Path};
 use proptest::collection::vec;
 use proptest::prelude::*;

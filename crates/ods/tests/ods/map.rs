@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use oubliette_ods::{MAX_CAPACITY, Map};
+use oubliette_ods::Map;
 use oubliette_primitives::{Buffer, Error, Heap, Rows, SecretBytes, Space, Stored, as_secret};
 use oubliette_testkit::{Recorder, TEST, random, seeded};
+use oubliette_tree_oram::MAX_CAPACITY;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -1,8 +1,9 @@
 use std::collections::VecDeque;
 
-use oubliette_ods::{MAX_CAPACITY, Queue};
+use oubliette_ods::Queue;
 use oubliette_primitives::{Buffer, Choice, Error, Heap, SecretBytes, Space, Stored, as_secret};
 use oubliette_testkit::{Recorder, TEST, random, seeded};
+use oubliette_tree_oram::MAX_CAPACITY;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

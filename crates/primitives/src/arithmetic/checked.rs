@@ -3,31 +3,42 @@ use crate::{Choice, Secret, Word};
 /// Arithmetic that also tells, in secret, whether the result wrapped.
 ///
 /// ```
-/// use oubliette_primitives::Secret;
-///
+/// # use oubliette_primitives::Secret;
 /// let (sum, wrapped) = Secret::new(200_u8).overflowing_add(100);
 /// assert_eq!((sum.declassify("an example"), wrapped.declassify("an example")), (44, true));
 /// ```
 impl<T: Word> Secret<T> {
     /// Whether this is below zero.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn is_negative(self) -> Choice {
         if T::SIGNED { self.less(Self::default()) } else { Choice::FALSE }
     }
 
     /// The negation if `choice` is true, and else this.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn negate_if(self, choice: Choice) -> Self {
         choice.select(-self, self)
     }
 
     /// The distance from zero.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn magnitude(self) -> Secret<u128> {
         self.cast::<u128>().negate_if(self.is_negative())
     }
 
     /// Converts as `as` does, and tells whether that changed the value.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn overflowing_cast<U: Word>(self) -> (Secret<U>, Choice) {
         let cast = self.cast::<U>();
@@ -35,6 +46,9 @@ impl<T: Word> Secret<T> {
     }
 
     /// The sum, and whether it wrapped.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn overflowing_add(self, other: impl Into<Self>) -> (Self, Choice) {
         let other = other.into();
@@ -43,6 +57,9 @@ impl<T: Word> Secret<T> {
     }
 
     /// The difference, and whether it wrapped.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn overflowing_sub(self, other: impl Into<Self>) -> (Self, Choice) {
         let other = other.into();
@@ -51,6 +68,9 @@ impl<T: Word> Secret<T> {
     }
 
     /// The product, and whether it wrapped.
+    ///
+    /// # Leakage
+    /// None.
     #[inline(always)]
     pub fn overflowing_mul(self, other: impl Into<Self>) -> (Self, Choice) {
         let other = other.into();

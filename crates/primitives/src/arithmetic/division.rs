@@ -7,8 +7,7 @@ impl<T: Word> Secret<T> {
     /// them. A divisor of zero gives numbers that mean nothing.
     ///
     /// ```
-    /// use oubliette_primitives::Secret;
-    ///
+    /// # use oubliette_primitives::Secret;
     /// let (quotient, remainder) = Secret::new(-7_i32).div_rem(Secret::new(2));
     /// assert_eq!([quotient, remainder].map(|part| part.declassify("an example")), [-3, -1]);
     /// ```
@@ -39,8 +38,7 @@ impl Secret<u128> {
     /// whether they mean nothing: the quotient does not fit, or the divisor is zero.
     ///
     /// ```
-    /// use oubliette_primitives::Secret;
-    ///
+    /// # use oubliette_primitives::Secret;
     /// let large = Secret::new(u128::MAX);
     /// let (quotient, _, _) = large.mul_div(Secret::new(6), large);
     /// assert_eq!(quotient.declassify("an example"), 6);
@@ -48,6 +46,7 @@ impl Secret<u128> {
     ///
     /// # Leakage
     /// None.
+    #[doc(hidden)]
     pub fn mul_div(self, factor: Self, divisor: Self) -> (Self, Self, Choice) {
         let (low, high) = self.widening_mul(factor);
         let (quotient, remainder) = long_division(high, low, divisor, u128::BITS);
@@ -77,8 +76,7 @@ fn long_division<T: Word>(
 /// [`div_rem`](Secret::div_rem).
 ///
 /// ```
-/// use oubliette_primitives::{Secret, arithmetic::Divisor};
-///
+/// # use oubliette_primitives::{Secret, arithmetic::Divisor};
 /// const WEEK: Divisor = Divisor::new(7).unwrap();
 /// let (weeks, days) = WEEK.div_rem_euclid(Secret::new(-1_i32));
 /// assert_eq!([weeks, days].map(|part| part.declassify("an example")), [-1, 6]);
@@ -94,6 +92,9 @@ pub struct Divisor {
 
 impl Divisor {
     /// Prepares `divisor`, unless it is zero.
+    ///
+    /// # Leakage
+    /// The divisor.
     pub const fn new(divisor: u128) -> Option<Self> {
         match NonZeroU128::new(divisor) {
             Some(divisor) => Some(Self { divisor, reciprocal: u128::MAX / divisor.get() }),
@@ -102,12 +103,18 @@ impl Divisor {
     }
 
     /// The divisor.
+    ///
+    /// # Leakage
+    /// The divisor.
     pub const fn get(self) -> u128 {
         self.divisor.get()
     }
 
     /// The quotient, rounded down, and the remainder, which is never negative. The remainder wraps
     /// if the divisor is beyond the range of `T`.
+    ///
+    /// # Leakage
+    /// The divisor.
     #[inline(always)]
     pub fn div_rem_euclid<T: Word>(self, dividend: Secret<T>) -> (Secret<T>, Secret<T>) {
         // The complement of a negative number's quotient is the quotient of its complement.

@@ -1,4 +1,4 @@
-//! Vector kernels for the paths of tree ORAMs. Internal: no stability is promised.
+//! Vector kernels for the paths of tree ORAMs.
 //!
 //! A *path* is a slice of buckets, from the top of the tree down. A *bucket* is [`HEADER`] bytes of
 //! [`Label`]s, then its blocks, each padded to its [`stride`]. The tree has no root bucket, since

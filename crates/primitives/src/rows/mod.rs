@@ -1,9 +1,4 @@
 //! Arrays of equal rows, and the oblivious algorithms that rearrange them.
-//!
-//! Sorting, compaction, expansion and shuffling are all networks of switches whose wiring depends
-//! only on the number of rows. For `n` rows, compaction and expansion take about `n log n / 2`
-//! swaps, and sorting and shuffling `n log² n / 4`. A swap costs in proportion to the width, in
-//! words of eight bytes. Where the processor has AVX2, four swaps are made at once.
 
 // From the top down: `network` cuts the rows into tiles that fit the budget, `tile` cuts the layers
 // into passes that fit the caches, and `pass` sweeps a `circuit` that fits the registers.
@@ -21,6 +16,7 @@ mod pick;
 mod route;
 mod shuffle;
 mod sort;
+mod sweep;
 mod tile;
 
 pub(crate) use network::Counting;
@@ -29,13 +25,15 @@ pub(crate) use tile::depth;
 
 use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, Space};
 
-/// How many bytes a sweep handles at a time.
-const SWEEP_BYTES: usize = 64 << 10;
-
 /// Rows of one public width, back to back in a [`Memory`] of the space `S`.
 ///
 /// However many rows there are, an operation holds no more than [`Space::working_bytes`] of buffers,
 /// or room for about twenty rows if that is more.
+///
+/// Sorting, compaction, expansion and shuffling are all networks of switches whose wiring depends
+/// only on the number of rows. For `n` rows, compaction and expansion take about `n log n / 2`
+/// swaps, and sorting and shuffling `n log² n / 4`. A swap costs in proportion to the width, in
+/// words of eight bytes. Where the processor has AVX2, four swaps are made at once.
 ///
 /// ```
 /// # use oubliette_primitives::*;
@@ -139,16 +137,46 @@ impl<S: Space> Rows<S> {
     }
 
     /// Undoes [`over`](Self::over).
+    ///
+    /// # Leakage
+    /// None.
     pub fn into_memory(self) -> S::Memory {
         self.memory
     }
 
     /// Gives what [`create`](Self::create) took back to the space.
+    ///
+    /// # Leakage
+    /// That it was called.
     pub fn free(self) -> Result<()> {
         self.space.free(self.memory)
     }
 
+    /// Gives the rows to `work`, and then frees them, whether or not it failed. Lasting rows that
+    /// are only dropped stay in their space for good.
+    ///
+    /// ```
+    /// # use oubliette_primitives::*;
+    /// let rows = Rows::create(&Heap, 4, 3)?;
+    /// assert_eq!(rows.consume(Rows::to_buffer)?.len(), 12);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// Whatever `work` leaks.
+    ///
+    /// # Errors
+    /// Those of `work` and of the space.
+    #[doc(hidden)]
+    pub fn consume<R>(mut self, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let outcome = work(&mut self);
+        self.free().and(outcome)
+    }
+
     /// The name of rows made by [`create`](Self::create).
+    ///
+    /// # Leakage
+    /// None.
     pub fn id(&self) -> MemoryId
     where
         S: Persistent,
@@ -157,21 +185,33 @@ impl<S: Space> Rows<S> {
     }
 
     /// The space that holds the rows.
+    ///
+    /// # Leakage
+    /// None.
     pub fn space(&self) -> &S {
         &self.space
     }
 
     /// The bytes in each row.
+    ///
+    /// # Leakage
+    /// None.
     pub fn width(&self) -> usize {
         self.width
     }
 
     /// The number of rows.
+    ///
+    /// # Leakage
+    /// None.
     pub fn len(&self) -> u64 {
         self.len
     }
 
     /// Whether there are no rows.
+    ///
+    /// # Leakage
+    /// None.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -280,79 +320,6 @@ impl<S: Space> Rows<S> {
         let first = self.len;
         self.resize(first + self.count(rows)?)?;
         self.write(first, rows)
-    }
-
-    /// Shows `visit` each row in turn, with its number.
-    ///
-    /// ```
-    /// # use oubliette_primitives::*;
-    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
-    /// let mut greatest = Byte::new(0);
-    /// rows.scan(|_, row| Ok(greatest = greatest.max(row[0])))?;
-    /// assert_eq!(greatest.declassify("an example"), b'b');
-    /// # Ok::<(), Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// Whatever `visit` leaks.
-    ///
-    /// # Errors
-    /// The first that `visit` gives, which ends the sweep.
-    pub fn scan(&mut self, mut visit: impl FnMut(u64, &[Byte]) -> Result<()>) -> Result<()> {
-        self.each_row(false, |number, row| visit(number, row))
-    }
-
-    /// Lets `visit` change each row in turn.
-    ///
-    /// ```
-    /// # use oubliette_primitives::*;
-    /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabb"))?;
-    /// rows.update(|number, row| Ok(row[1] = Byte::new(b'0' + number as u8)))?;
-    /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"a0b1");
-    /// # Ok::<(), Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// Whatever `visit` leaks. Every row is written, changed or not.
-    ///
-    /// # Errors
-    /// The first that `visit` gives, which ends the sweep. Earlier rows may have been changed.
-    pub fn update(&mut self, visit: impl FnMut(u64, &mut [Byte]) -> Result<()>) -> Result<()> {
-        self.each_row(true, visit)
-    }
-
-    fn each_row(
-        &mut self,
-        write: bool,
-        mut visit: impl FnMut(u64, &mut [Byte]) -> Result<()>,
-    ) -> Result<()> {
-        let width = self.width;
-        self.sweep(write, |first, rows| {
-            (first..).zip(rows.chunks_exact_mut(width)).try_for_each(|(i, row)| visit(i, row))
-        })
-    }
-
-    /// Shows `each` all the rows, many at a time, with the number of the first.
-    fn sweep(
-        &mut self,
-        write: bool,
-        mut each: impl FnMut(u64, &mut [Byte]) -> Result<()>,
-    ) -> Result<()> {
-        let width = self.width;
-        if let Some(all) = self.memory.contiguous() {
-            return each(0, all);
-        }
-        let step = (SWEEP_BYTES.min(self.space.working_bytes() / 4) / width).max(1);
-        let mut buffer = Buffer::zeroed(self.len.min(step as u64) as usize * width)?;
-        for first in (0..self.len).step_by(step) {
-            let rows = &mut buffer[..(self.len - first).min(step as u64) as usize * width];
-            self.read(first, rows)?;
-            each(first, rows)?;
-            if write {
-                self.write(first, rows)?;
-            }
-        }
-        Ok(())
     }
 
     fn count(&self, rows: &[Byte]) -> Result<u64> {

@@ -12,8 +12,7 @@ impl<S: Space> Rows<S> {
     /// Copies out the row at a secret `index`. An index past the end leaves `into` as it is.
     ///
     /// ```
-    /// use oubliette_primitives::{Buffer, Heap, Rows, Secret, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Buffer, Heap, Rows, Secret, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabbcc"))?;
     /// let mut row = Buffer::zeroed(2)?;
     /// rows.select(Secret::classify(1), &mut row)?;
@@ -37,8 +36,7 @@ impl<S: Space> Rows<S> {
     /// Overwrites the row at a secret `index`. An index past the end changes nothing.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Rows, Secret, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Heap, Rows, Secret, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"aabbcc"))?;
     /// rows.assign(Secret::classify(1), as_secret(b"xy"))?;
     /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"aaxycc");

@@ -19,8 +19,7 @@ impl<S: Space> Rows<S> {
     /// behind them in some order. `keep` is called once for each row, from the first to the last.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b".a..bc."))?;
     /// let kept = rows.compact(|row| row[0].differs(b'.'))?;
     /// assert_eq!(kept.declassify("an example"), 3);
@@ -47,8 +46,7 @@ impl<S: Space> Rows<S> {
     /// each row, from the first to the last, and says whether it is real and where it goes.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"145...."))?;
     /// rows.expand(|row| (row[0].differs(b'.'), (row[0] - b'0').cast()))?;
     /// assert_eq!(rows.to_buffer()?.declassify("an example"), b".1..45.");

@@ -14,8 +14,7 @@ impl<S: Space> Rows<S> {
     /// Puts the rows in a uniformly random order, but for a bias of less than 2^-58 for each row.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Random, Rows, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Heap, Random, Rows, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"abcdefgh"))?;
     /// rows.shuffle(&mut Random::from_seed([7; 32]))?;
     /// let mut letters = rows.to_buffer()?.declassify("an example");

@@ -11,8 +11,7 @@ impl<S: Space> Rows<S> {
     /// network. Rows with equal keys may end up in any order.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"c1a2b3"))?;
     /// rows.sort(1)?;
     /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"a2b3c1");
@@ -45,8 +44,7 @@ impl<S: Space> Rows<S> {
     /// first run's length must be the greatest power of two below the number of rows.
     ///
     /// ```
-    /// use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
-    ///
+    /// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"acegikmobdn"))?;
     /// rows.merge(1)?;
     /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"abcdegikmno");
@@ -58,6 +56,7 @@ impl<S: Space> Rows<S> {
     ///
     /// # Errors
     /// [`Error::Invalid`] if the key is longer than a row.
+    #[doc(hidden)]
     pub fn merge(&mut self, key_len: usize) -> Result<()> {
         if self.len <= 1 << NEAR_LAYERS || !(1..=self.width).contains(&key_len) {
             return self.sort(key_len);

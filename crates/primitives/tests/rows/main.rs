@@ -8,4 +8,5 @@ mod budget;
 mod faulty;
 mod model;
 mod oram;
+mod record;
 mod trace;

@@ -11,7 +11,7 @@ use oubliette_primitives::{Byte, Choice, Error, Memory, Result, Secret, Space};
 use crate::eviction::Method;
 use crate::shape::Shape;
 pub(crate) use load::{Cargo, NOWHERE};
-pub(crate) use moves::Moves;
+pub(crate) use moves::{Moves, Slots};
 use refill::Refill;
 use stored::Saved;
 

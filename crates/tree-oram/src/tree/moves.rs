@@ -1,23 +1,45 @@
 //! An access that also tells what moved, so that blocks which lie elsewhere can follow their labels.
 
-use alloc::vec::Vec;
-
 use oubliette_primitives::path::{Label, MAX_LEVELS, Stash};
 use oubliette_primitives::{Byte, Choice, Memory, Result, Secret, SecretBytes, Space};
 
 use super::Tree;
-use crate::eviction::Method;
+use crate::Circuit;
+use crate::eviction::{Method, Sealed};
 
 const SLOTS: usize = Method::Circuit.bucket_slots();
 
-/// What one access of Circuit ORAM did, in order. Each list has an entry for each slot.
+/// A secret set of the slots of a stash or of a path.
+#[derive(Clone, Copy)]
+pub(crate) struct Slots(Secret<u128>);
+
+const _: () = assert!(Circuit::RULES.stash <= 128 && MAX_LEVELS * SLOTS <= 128);
+
+impl Slots {
+    /// The slots, counted from zero, that are marked.
+    fn marked(marks: impl Iterator<Item = Choice>) -> Self {
+        let bits = marks.zip(0..).map(|(mark, slot)| mark.to_word::<u128>() << slot);
+        Self(bits.fold(Secret::new(0), |set, bit| set | bit))
+    }
+
+    #[inline]
+    pub fn has(self, slot: usize) -> Choice {
+        self.0.bit(slot as u32)
+    }
+
+    fn without(self, others: Self) -> Self {
+        Self(self.0 & !others.0)
+    }
+}
+
+/// What one access of Circuit ORAM did, in order.
 pub(crate) struct Moves {
     /// Whether the block that was sought was still in the hand.
     pub in_hand: Choice,
     /// The slot of the stash into which the hand was put away.
-    pub stored: Vec<Choice>,
+    pub stored: Slots,
     /// The slot of the stash that had the block.
-    pub found: Vec<Choice>,
+    pub found: Slots,
     pub evictions: [Eviction; 2],
     /// The slot on the path that had the block.
     pub search: Pass,
@@ -25,7 +47,7 @@ pub(crate) struct Moves {
 
 pub(crate) struct Eviction {
     /// The slot of the stash whose block set out down the path.
-    pub picked: Vec<Choice>,
+    pub picked: Slots,
     /// The slots that traded contents with the block in transit.
     pub trades: Pass,
 }
@@ -33,7 +55,7 @@ pub(crate) struct Eviction {
 /// Some of the slots on the path to a leaf, from the top down.
 pub(crate) struct Pass {
     pub leaf: u32,
-    pub slots: Vec<Choice>,
+    pub slots: Slots,
 }
 
 impl<S: Space> Tree<S> {
@@ -56,7 +78,7 @@ impl<S: Space> Tree<S> {
         let before = self.live_in_stash();
         self.sweep(wanted, Some((schedule, levels)))?;
         let after = self.live_in_stash();
-        let (stored, found) = (only_in(&after, &before), only_in(&before, &after));
+        let (stored, found) = (after.without(before), before.without(after));
 
         let even = self.tell_eviction(schedule, &paths[levels..][..levels])?;
         let odd = self.tell_eviction(schedule + 1, &paths[2 * levels..])?;
@@ -70,7 +92,7 @@ impl<S: Space> Tree<S> {
     fn tell_eviction(&mut self, leaf: u32, path: &[u64]) -> Result<Eviction> {
         let before = self.live_in_stash();
         let trades = self.tell_pass(leaf, path, |stash, path| stash.evict(path, leaf))?;
-        Ok(Eviction { picked: only_in(&before, &self.live_in_stash()), trades })
+        Ok(Eviction { picked: before.without(self.live_in_stash()), trades })
     }
 
     /// No two blocks have the same label, so a slot's label changes just when its block does.
@@ -81,22 +103,20 @@ impl<S: Space> Tree<S> {
         pass: impl FnOnce(&mut Stash, &mut [&mut [Byte]]),
     ) -> Result<Pass> {
         self.buckets.lend(path, self.shape.bucket_bytes, |path| {
-            let before: Vec<_> = labels(path).collect();
+            let mut before = [Secret::new(0); MAX_LEVELS * SLOTS];
+            before.iter_mut().zip(labels(path)).for_each(|(old, label)| *old = label);
             pass(&mut self.stash, path);
-            let slots = labels(path).zip(before).map(|(new, old)| new.differs(old)).collect();
+            let slots = Slots::marked(labels(path).zip(before).map(|(new, old)| new.differs(old)));
             Pass { leaf, slots }
         })
     }
 
-    fn live_in_stash(&self) -> Vec<Choice> {
-        (0..self.shape.stash_slots).map(|slot| self.stash.label(slot).leaf().is_live()).collect()
+    fn live_in_stash(&self) -> Slots {
+        let slots = 0..self.shape.stash_slots;
+        Slots::marked(slots.map(|slot| self.stash.label(slot).leaf().is_live()))
     }
 }
 
 fn labels<'a>(path: &'a [&mut [Byte]]) -> impl Iterator<Item = Secret<u64>> + 'a {
     path.iter().flat_map(|bucket| (0..SLOTS).map(|slot| bucket.load(slot * Label::SIZE)))
-}
-
-fn only_in(these: &[Choice], those: &[Choice]) -> Vec<Choice> {
-    these.iter().zip(those).map(|(this, that)| *this & !*that).collect()
 }

@@ -2,10 +2,10 @@
 
 use alloc::vec::Vec;
 
-use oubliette_primitives::{Buffer, Byte, Choice, SecretBytes, Task};
+use oubliette_primitives::{Buffer, Byte, SecretBytes, Task};
 
 use super::{HAND, STASH};
-use crate::tree::Moves;
+use crate::tree::{Moves, Slots};
 
 /// A column of the blocks in transit, with that of one slot, fits the first-level cache.
 const COLUMN_BYTES: usize = 4096;
@@ -31,10 +31,10 @@ pub(super) fn sweep(
             let hand = &*front[HAND as usize];
             found.assign_if(moves.in_hand, hand);
             for (slot, block) in stash.iter_mut().enumerate() {
-                block.assign_if(moves.stored[slot], hand);
-                found.assign_if(moves.found[slot], block);
-                even.assign_if(moves.evictions[0].picked[slot], block);
-                odd.assign_if(moves.evictions[1].picked[slot], block);
+                block.assign_if(moves.stored.has(slot), hand);
+                found.assign_if(moves.found.has(slot), block);
+                even.assign_if(moves.evictions[0].picked.has(slot), block);
+                odd.assign_if(moves.evictions[1].picked.has(slot), block);
             }
         }
     });
@@ -42,26 +42,25 @@ pub(super) fn sweep(
 }
 
 /// Carries `block` down a path, and trades it at each slot that `trades` marks.
-pub(super) fn evict(
-    spread: Spread,
-    trades: &[Choice],
-    path: &mut [&mut [Byte]],
-    block: &mut [Byte],
-) {
+pub(super) fn evict(spread: Spread, trades: Slots, path: &mut [&mut [Byte]], block: &mut [Byte]) {
     let parts = columns(path, block.len()).into_iter().zip(block.chunks_mut(COLUMN_BYTES));
     let tasks = parts.map(|(mut slots, held)| {
-        move || slots.iter_mut().zip(trades).for_each(|(slot, trade)| held.swap_if(*trade, slot))
+        move || {
+            for (slot, block) in slots.iter_mut().enumerate() {
+                held.swap_if(trades.has(slot), block);
+            }
+        }
     });
     run(spread, None, tasks);
 }
 
 /// Copies the slot of a path that `hits` marks, if any, into `found`.
-pub(super) fn search(spread: Spread, hits: &[Choice], path: &[&[Byte]], found: &mut [Byte]) {
+pub(super) fn search(spread: Spread, hits: Slots, path: &[&[Byte]], found: &mut [Byte]) {
     let size = found.len();
     let tasks = found.chunks_mut(COLUMN_BYTES).enumerate().map(|(column, found)| {
         move || {
-            for (block, hit) in path.iter().flat_map(|bucket| bucket.chunks(size)).zip(hits) {
-                found.assign_if(*hit, &block[column * COLUMN_BYTES..][..found.len()]);
+            for (slot, block) in path.iter().flat_map(|bucket| bucket.chunks(size)).enumerate() {
+                found.assign_if(hits.has(slot), &block[column * COLUMN_BYTES..][..found.len()]);
             }
         }
     });

@@ -1,4 +1,4 @@
-//! Circuit ORAM for wide blocks in a store. Internal: no stability is promised.
+//! Circuit ORAM for wide blocks in a store.
 //!
 //! The labels lie in a tree of their own, which settles what is to move. The blocks then follow,
 //! a column at a time and on several threads. Taking a block out changes only its label, so the
@@ -14,12 +14,12 @@ use oubliette_primitives::path::Label;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::{
     Buffer, Byte, Choice, Error, Memory, MemoryId, Persistent, Random, Result, Secret, SecretBytes,
-    Space, Task,
+    Space, Task, Wiped, check_block_size,
 };
 
+use crate::epoch::Epoch;
 use crate::eviction::Sealed;
-use crate::pointer::Epoch;
-use crate::shape::{Shape, check_block_size};
+use crate::shape::Shape;
 use crate::tree::{Moves, Tree};
 use crate::{Circuit, Pointer};
 pub use relocation::Relocation;
@@ -32,7 +32,7 @@ const TAG: usize = size_of::<u64>();
 const HAND: u64 = 1;
 const STASH: u64 = 2;
 const TREE: u64 = STASH + Circuit::RULES.stash as u64;
-const BUCKET_SLOTS: u64 = 2;
+const BUCKET_SLOTS: u64 = Circuit::RULES.method.bucket_slots() as u64;
 
 /// As a [`TaggedOram`](crate::TaggedOram), with the same duties for its caller, whose blocks are
 /// never removed.
@@ -44,7 +44,7 @@ const BUCKET_SLOTS: u64 = 2;
 /// After a failure, every call gives that error again: reopen what was last saved, and
 /// [relocate](Self::start_relocation) its blocks.
 pub struct WideOram<S: Space> {
-    labels: Tree<S>,
+    labels: Wiped<Tree<S>>,
     blocks: S::Memory,
     block_size: usize,
     epoch: Epoch,
@@ -72,7 +72,7 @@ impl<S: Space> WideOram<S> {
         let (shape, mut random) = (label_shape(0)?, Random::new(rng));
         let (epoch, labels) = (Epoch::draw(&mut random)?, Tree::new(space, shape)?);
         let blocks = create_blocks(space, &shape, block_size)?;
-        Ok(Self { labels, blocks, block_size, epoch, random })
+        Ok(Self { labels: Wiped::new(labels), blocks, block_size, epoch, random })
     }
 
     /// Makes room for at least `capacity` blocks, by adding empty levels. No block moves.
@@ -100,7 +100,7 @@ impl<S: Space> WideOram<S> {
         let wanted = present.select(self.epoch.label(at), Label::default());
         let moves = self.labels.visit_and_tell(wanted, self.random.word().cast())?;
         self.labels.hand().store(0, new_tag);
-        self.labels.hold(self.epoch.label(Pointer { id: at.id, tag: new_tag }));
+        self.labels.hold(self.epoch.label(Pointer::new(at.id, new_tag)));
         let held = self.follow(&moves, meanwhile).and_then(|mut block| {
             work(&mut block);
             self.blocks.write(HAND * self.block_size as u64, &block)
@@ -132,11 +132,11 @@ impl<S: Space> WideOram<S> {
             [even, odd].iter().zip(&mut picked).zip(paths.chunks(levels))
         {
             self.blocks.lend(path, bucket_bytes, |path| {
-                blend::evict(spread, &eviction.trades.slots, path, block);
+                blend::evict(spread, eviction.trades.slots, path, block);
             })?;
         }
         self.blocks.inspect(&paths[2 * levels..], bucket_bytes, |path| {
-            blend::search(spread, &moves.search.slots, path, &mut found);
+            blend::search(spread, moves.search.slots, path, &mut found);
         })?;
         Ok(found)
     }
@@ -160,12 +160,12 @@ impl<S: Persistent> WideOram<S> {
             return Err(Error::Invalid("the saved labels do not fit their blocks"));
         }
         let (epoch, random) = (Epoch::with_key(key)?, Random::new(rng));
-        Ok(Self { labels, blocks, block_size, epoch, random })
+        Ok(Self { labels: Wiped::new(labels), blocks, block_size, epoch, random })
     }
 
     /// Frees all that the ORAM holds in its space.
     pub fn destroy(self) -> Result<()> {
         self.labels.space().free(self.blocks)?;
-        self.labels.free()
+        Wiped::into_inner(self.labels).free()
     }
 }

@@ -8,14 +8,14 @@ use core::ops::Range;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::{
     Buffer, Byte, Choice, Error, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes,
-    Space,
+    Space, Wiped, check_block_size,
 };
 
 use super::strips::Strips;
 use super::{HAND, STASH, TAG, WideOram, block_slots, create_blocks, label_shape};
 use crate::Pointer;
-use crate::pointer::Epoch;
-use crate::shape::{Shape, check_block_size};
+use crate::epoch::Epoch;
+use crate::shape::Shape;
 use crate::tree::{Cargo, NOWHERE, Tree, check_overflow};
 
 /// A row of a strip is its big-endian slot, then a word that is zero for padding, then its bytes.
@@ -53,7 +53,7 @@ impl<S: Space> Relocation<S> {
         let (shape, epoch) = (label_shape(tags.len())?, Epoch::draw(random)?);
         let labels = Cargo::pack(tags, TAG, |id, tag, block| {
             block.copy_from_slice(tag);
-            Ok(epoch.label(Pointer { id: Secret::new(id as u32), tag: tag.load(0) }))
+            Ok(epoch.label(Pointer::new(Secret::new(id as u32), tag.load(0))))
         })?;
         Self::new(shape, block_size, epoch, labels, tags.len())
     }
@@ -76,7 +76,13 @@ impl<S: Space> Relocation<S> {
         while self.step(blocks, 0)? {}
         let block_size = self.block_size;
         let (labels, blocks, epoch) = self.finish()?;
-        Ok(WideOram { labels, blocks, block_size, epoch, random: Random::new(rng) })
+        Ok(WideOram {
+            labels: Wiped::new(labels),
+            blocks,
+            block_size,
+            epoch,
+            random: Random::new(rng),
+        })
     }
 
     /// The steps that have been taken, and how many there are in all.
@@ -204,7 +210,7 @@ impl<S: Space> WideOram<S> {
     pub fn start_relocation(&mut self, most_live: u64) -> Result<Relocation<S>> {
         let epoch = Epoch::draw(&mut self.random)?;
         let mut labels = self.labels.copy_all()?;
-        labels.relabel(|old, tag| Ok(epoch.label(Pointer { id: old.id(), tag: tag.load(0) })))?;
+        labels.relabel(|old, tag| Ok(epoch.label(Pointer::new(old.id(), tag.load(0)))))?;
         Relocation::new(*self.labels.shape(), self.block_size, epoch, labels, most_live)
     }
 

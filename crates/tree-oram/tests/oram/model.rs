@@ -48,7 +48,7 @@ impl Model {
         let old = self.blocks.remove(&id);
         let present = Secret::classify(u8::from(old.is_some())).is_nonzero();
         let (tag, block) = old.unwrap_or((Secret::new(0), vec![0; self.size]));
-        (present, Pointer { id: Secret::classify(id), tag }, block)
+        (present, Pointer::new(Secret::classify(id), tag), block)
     }
 
     /// Notes a new block, most of the time, and gives whether it did.
@@ -83,7 +83,7 @@ impl Model {
             assert_eq!(block.declassify(TEST), expected);
         }
         for &id in ids {
-            let at = Pointer { id: Secret::classify(id), tag: oram.fresh_tag() };
+            let at = Pointer::new(Secret::classify(id), oram.fresh_tag());
             let (keep, block) = self.insert(id, at.tag);
             oram.put(keep, at, &block).unwrap();
         }

@@ -72,12 +72,12 @@ fn equal_calls_give_traces_of_equal_shape<E: Eviction>() {
 fn only_the_exact_pointer_finds_a_block() {
     for capacity in [4, 500] {
         let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, capacity, 1, &mut random(3)).unwrap();
-        let at = Pointer { id: Secret::new(u32::MAX - 1), tag: oram.fresh_tag() };
+        let at = Pointer::new(Secret::new(u32::MAX - 1), oram.fresh_tag());
         oram.put(Choice::TRUE, at, as_secret(b"x")).unwrap();
         for (present, at, expected) in [
             (Choice::FALSE, at, 0),
-            (Choice::TRUE, Pointer { id: Secret::new(0), ..at }, 0),
-            (Choice::TRUE, Pointer { tag: at.tag + 1, ..at }, 0),
+            (Choice::TRUE, Pointer::new(Secret::new(0), at.tag), 0),
+            (Choice::TRUE, at.with_tag(at.tag + 1), 0),
             (Choice::TRUE, at, b'x'),
             (Choice::TRUE, at, 0),
         ] {
@@ -120,7 +120,7 @@ fn bad_input_is_refused_and_changes_nothing() {
 fn control_the_model_notices_a_stray_block() {
     let mut model = Model::new(1, 5);
     let mut oram = model.load::<_, Circuit>(&Heap, 100, 200);
-    let stray = Pointer { id: Secret::new(100), tag: oram.fresh_tag() };
+    let stray = Pointer::new(Secret::new(100), oram.fresh_tag());
     oram.put(Choice::TRUE, stray, as_secret(b"x")).unwrap();
     model.verify(oram);
 }

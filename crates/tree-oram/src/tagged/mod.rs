@@ -1,20 +1,22 @@
 //! A tree ORAM whose caller remembers where each block is.
 
+mod bulk;
+mod stored;
+
 use core::marker::PhantomData;
 
 use oubliette_primitives::path::Label;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::{
-    Byte, Choice, Error, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Space,
-    Stop, Stored,
+    Byte, Choice, Error, Random, Result, Secret, SecretBytes, Space, Wiped, check_block,
+    check_block_size,
 };
 
-use crate::pointer::Epoch;
-use crate::shape::{Shape, check_block_size};
-use crate::tree::{Cargo, Tree, Visit};
+use crate::epoch::Epoch;
+use crate::shape::Shape;
+use crate::tree::{Tree, Visit};
 use crate::{Circuit, Eviction, Pointer};
 
-const KIND: &[u8; 8] = b"tagtree1";
 /// Each block is followed by its tag, from which a new epoch derives its new leaf.
 const TAG: usize = size_of::<u64>();
 
@@ -27,6 +29,7 @@ macro_rules! example_oram {
 # let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;"
     };
 }
+use example_oram;
 
 /// A tree ORAM without a position map, for structures that keep a [`Pointer`] to each block.
 ///
@@ -37,12 +40,11 @@ macro_rules! example_oram {
 /// A removed block cannot be read again, but its bytes stay in an empty slot until that is reused.
 ///
 /// ```
-/// use oubliette_primitives::{Choice, Heap, Random, Secret, SecretBytes, as_secret};
-/// use oubliette_tree_oram::{Pointer, TaggedOram};
-///
+/// # use oubliette_primitives::{Choice, Heap, Random, Secret, SecretBytes, as_secret};
+/// # use oubliette_tree_oram::{Pointer, TaggedOram};
 /// # let mut rng = Random::from_seed([7; 32]);
 /// let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 1000, 4, &mut rng)?;
-/// let mut at = Pointer { id: Secret::new(7), tag: oram.fresh_tag() };
+/// let mut at = Pointer::new(Secret::new(7), oram.fresh_tag());
 /// oram.put(Choice::TRUE, at, as_secret(b"node"))?;
 ///
 /// let tag = oram.fresh_tag();
@@ -63,9 +65,10 @@ macro_rules! example_oram {
 ///
 /// # Errors
 /// [`Error::Invalid`] changes nothing. After [`Error::Overflow`], or a failure of the space during
-/// an access, every call gives that error again: reopen what was last saved, with [`Stop::Unclean`].
+/// an access, every call gives that error again: reopen what was last saved, with
+/// [`Stop::Unclean`](oubliette_primitives::Stop::Unclean).
 pub struct TaggedOram<S: Space, E: Eviction = Circuit> {
-    tree: Tree<S>,
+    tree: Wiped<Tree<S>>,
     epoch: Epoch,
     random: Random,
     eviction: PhantomData<E>,
@@ -98,48 +101,11 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         let mut random = Random::new(rng);
         let epoch = Epoch::draw(&mut random)?;
         let tree = Tree::new(space, Self::shape(capacity, block_size)?)?;
-        Ok(Self { tree, epoch, random, eviction: PhantomData })
+        Ok(Self::assemble(tree, epoch, random))
     }
 
-    /// An ORAM that holds `blocks`, which are freed. Each row is a little-endian, eight-byte tag
-    /// that the caller drew uniformly, then the block. Row `i` gets the id `i`.
-    ///
-    /// ```
-    /// # use oubliette_primitives::{Choice, Heap, Random, Rows, Secret, SecretBytes};
-    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
-    /// # let mut rng = Random::from_seed([7; 32]);
-    /// let (mut row, tag) = ([Secret::new(5); 9], rng.word());
-    /// row.store(0, tag);
-    /// let mut oram: TaggedOram<_> = TaggedOram::load(Rows::copy_of(&Heap, 9, &row)?, 100, &mut rng)?;
-    ///
-    /// let mut block = [Secret::new(0)];
-    /// oram.take(Choice::TRUE, Pointer { id: Secret::new(0), tag }, &mut block)?;
-    /// assert_eq!(block.declassify("an example"), [5]);
-    /// # Ok::<(), oubliette_primitives::Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// The capacity, and the number and width of the rows.
-    ///
-    /// # Errors
-    /// As [`new`](Self::new), and [`Error::Invalid`] if there are more rows than `capacity`.
-    pub fn load(blocks: Rows<S>, capacity: u64, rng: &mut impl CryptoRng) -> Result<Self> {
-        let mut random = Random::new(rng);
-        let (shape, epoch, cargo) = blocks.consume(|blocks| {
-            if blocks.len() > capacity {
-                return Err(Error::Invalid("there are more blocks than the capacity"));
-            }
-            let size = blocks.width().saturating_sub(TAG);
-            let shape = Self::shape(capacity, size)?;
-            let epoch = Epoch::draw(&mut random)?;
-            let cargo = Cargo::pack(blocks, size + TAG, |id, row, block| {
-                block[..size].copy_from_slice(&row[TAG..]);
-                block[size..].copy_from_slice(&row[..TAG]);
-                Ok(epoch.label(Pointer { id: Secret::new(id as u32), tag: row.load(0) }))
-            })?;
-            Ok((shape, epoch, cargo))
-        })?;
-        Ok(Self { tree: Tree::load(shape, cargo)?, epoch, random, eviction: PhantomData })
+    fn assemble(tree: Tree<S>, epoch: Epoch, random: Random) -> Self {
+        Self { tree: Wiped::new(tree), epoch, random, eviction: PhantomData }
     }
 
     fn shape(capacity: u64, block_size: usize) -> Result<Shape> {
@@ -148,11 +114,17 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     }
 
     /// The most blocks that may be live, which may be more than was asked for.
+    ///
+    /// # Leakage
+    /// None.
     pub fn capacity(&self) -> u64 {
         self.tree.shape().capacity
     }
 
     /// The bytes in each block.
+    ///
+    /// # Leakage
+    /// None.
     pub fn block_size(&self) -> usize {
         self.tree.shape().block_size - TAG
     }
@@ -206,7 +178,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         work: impl FnOnce(&mut [Byte]) -> (Choice, R),
     ) -> Result<R> {
         self.visit(Visit::Access, present, at)?;
-        Ok(self.work_on_hand(present, Pointer { id: at.id, tag: new_tag }, work))
+        Ok(self.work_on_hand(present, Pointer::new(at.id, new_tag), work))
     }
 
     /// As [`access`](Self::access), for a pointer that may be stale: if `present`, there must be a
@@ -214,7 +186,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     ///
     /// ```
     #[doc = example_oram!()]
-    /// let (at, tag) = (Pointer { id: Secret::new(0), tag: oram.fresh_tag() }, oram.fresh_tag());
+    /// let (at, tag) = (Pointer::new(Secret::new(0), oram.fresh_tag()), oram.fresh_tag());
     /// oram.put(Choice::TRUE, at, as_secret(b"x"))?;
     /// oram.access_checked(Choice::TRUE, at, tag, |_| (Choice::TRUE, ()))?;
     /// assert!(oram.access_checked(Choice::TRUE, at, rng.word(), |_| (Choice::TRUE, ())).is_err());
@@ -228,6 +200,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// # Errors
     /// [`Error::Invalid`] if there is no such block, and those of the [type](Self#errors). `work`
     /// is not called then.
+    #[doc(hidden)]
     pub fn access_checked<R>(
         &mut self,
         present: Choice,
@@ -242,10 +215,10 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         let stale = present & (tag.is_zero() | tag.differs(at.tag));
         if stale.declassify("whether a request failed") {
             // Tags share leaves, so an old one can bring up a block that is now another's.
-            self.hold(tag.is_nonzero(), Pointer { id: at.id, tag });
+            self.hold(tag.is_nonzero(), Pointer::new(at.id, tag));
             return Err(Error::Invalid("the handle is stale: use only its latest copy"));
         }
-        Ok(self.work_on_hand(present, Pointer { id: at.id, tag: new_tag }, work))
+        Ok(self.work_on_hand(present, Pointer::new(at.id, new_tag), work))
     }
 
     /// If `present`, moves the block at `at` out of the ORAM and into `into`. Otherwise, or if
@@ -265,7 +238,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// # Errors
     /// [`Error::Invalid`] unless `into` is one block long, and those of the [type](Self#errors).
     pub fn take(&mut self, present: Choice, at: Pointer, into: &mut [Byte]) -> Result<()> {
-        self.check_length(into)?;
+        check_block(into, self.block_size())?;
         self.visit(Visit::Take, present, at)?;
         into.copy_from_slice(self.block());
         Ok(())
@@ -275,7 +248,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     ///
     /// ```
     #[doc = example_oram!()]
-    /// let at = Pointer { id: Secret::new(0), tag: oram.fresh_tag() };
+    /// let at = Pointer::new(Secret::new(0), oram.fresh_tag());
     /// oram.put(Choice::TRUE, at, as_secret(b"x"))?;
     /// # Ok::<(), Error>(())
     /// ```
@@ -286,120 +259,18 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// # Errors
     /// [`Error::Invalid`] unless `from` is one block long, and those of the [type](Self#errors).
     pub fn put(&mut self, keep: Choice, at: Pointer, from: &[Byte]) -> Result<()> {
-        self.check_length(from)?;
+        check_block(from, self.block_size())?;
         self.tree.visit(Visit::Put, Label::default(), self.random.word().cast())?;
         self.block().copy_from_slice(from);
         self.hold(keep, at);
         Ok(())
     }
 
-    /// Makes room for at least `capacity` blocks. Every pointer stays valid. Circuit ORAM just
-    /// adds empty levels to its tree; for Path ORAM this costs as much as loading the blocks anew.
-    ///
-    /// ```
-    #[doc = example_oram!()]
-    /// oram.grow(2 * oram.capacity())?;
-    /// assert_eq!(oram.capacity(), 256);
-    /// # Ok::<(), Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// The capacity.
-    ///
-    /// # Errors
-    /// As [`new`](Self::new). If memory runs out, the ORAM is left as it was.
-    pub fn grow(&mut self, capacity: u64) -> Result<()> {
-        if capacity <= self.capacity() {
-            return self.tree.check();
-        }
-        let shape = Self::shape(capacity, self.block_size())?;
-        if self.tree.can_deepen() { self.tree.deepen(shape) } else { self.rebuild(shape) }
-    }
-
-    /// Gives every block a fresh position, as opening with [`Stop::Unclean`] does. Every pointer
-    /// stays valid. A stored ORAM must be saved before the next commit.
-    ///
-    /// ```
-    #[doc = example_oram!()]
-    /// oram.refresh()?;
-    /// # Ok::<(), Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// That it was called.
-    ///
-    /// # Errors
-    /// Those of the [type](Self#errors).
-    pub fn refresh(&mut self) -> Result<()> {
-        self.rebuild(*self.tree.shape())
-    }
-
-    /// A row of `width` bytes for each slot, which `copy` fills in from whether the slot is in use
-    /// and from its block, which is stale if not. No block moves. The order of the rows tells where
-    /// the blocks lie, so sort them before anyone sees it.
-    ///
-    /// ```
-    #[doc = example_oram!()]
-    /// oram.put(Choice::TRUE, Pointer { id: Secret::new(0), tag: rng.word() }, as_secret(b"x"))?;
-    /// let mut slots = oram.copy_slots(1, |live, block, row| row[0] = block[0].only_if(live))?;
-    /// assert_eq!(slots.compact(|row| row[0].equals(b'x'))?.declassify("an example"), 1);
-    /// # Ok::<(), Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// That it was called, and `width`.
-    ///
-    /// # Errors
-    /// Those of the [type](Self#errors).
-    pub fn copy_slots(
-        &mut self,
-        width: usize,
-        mut copy: impl FnMut(Choice, &[Byte], &mut [Byte]),
-    ) -> Result<Rows<S>> {
-        let size = self.block_size();
-        let copy = |label: Label, block: &[Byte], row: &mut [Byte]| {
-            copy(label.leaf().is_live(), &block[..size], row);
-        };
-        self.tree.copy_slots(width, copy)
-    }
-
-    /// Frees the ORAM, and gives a row for each of its slots, which number a few times its
-    /// capacity: the byte 1, the [`Pointer`] and the block; or all zeros for an empty slot.
-    ///
-    /// ```
-    /// # use oubliette_primitives::{Choice, Heap, Random, Secret, as_secret};
-    /// # use oubliette_tree_oram::{Pointer, TaggedOram};
-    /// # let mut rng = Random::from_seed([7; 32]);
-    /// let mut oram: TaggedOram<_> = TaggedOram::new(&Heap, 100, 1, &mut rng)?;
-    /// oram.put(Choice::TRUE, Pointer { id: Secret::new(0), tag: rng.word() }, as_secret(b"x"))?;
-    /// let live = oram.drain()?.compact(|row| row[0].is_nonzero())?;
-    /// assert_eq!(live.declassify("an example"), 1);
-    /// # Ok::<(), oubliette_primitives::Error>(())
-    /// ```
-    ///
-    /// # Leakage
-    /// That it was called.
-    ///
-    /// # Errors
-    /// Those of the [type](Self#errors).
-    pub fn drain(mut self) -> Result<Rows<S>> {
-        let size = self.block_size();
-        let rows = self.tree.copy_slots(1 + Pointer::SIZE + size, |label, block, row| {
-            let live = label.leaf().is_live();
-            let pointer = Pointer { id: label.id(), tag: block.load(size) };
-            row.clear();
-            row[0] = live.to_word();
-            live.select(pointer, Pointer::default()).store(&mut row[1..]);
-            row[1 + Pointer::SIZE..].assign_if(live, &block[..size]);
-        })?;
-        self.free().and(Ok(rows))
-    }
-
     /// Frees all that the ORAM holds in its space, its saved state included.
     ///
     /// ```
     #[doc = example_oram!()]
-    /// oram.put(Choice::TRUE, Pointer { id: Secret::new(0), tag: rng.word() }, as_secret(b"x"))?;
+    /// oram.put(Choice::TRUE, Pointer::new(Secret::new(0), rng.word()), as_secret(b"x"))?;
     /// oram.free()?;
     /// # Ok::<(), Error>(())
     /// ```
@@ -410,7 +281,7 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     /// # Errors
     /// Only those of the space.
     pub fn free(self) -> Result<()> {
-        self.tree.free()
+        Wiped::into_inner(self.tree).free()
     }
 
     fn visit(&mut self, visit: Visit, present: Choice, at: Pointer) -> Result<()> {
@@ -442,49 +313,5 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         self.tree.hand().store(size, at.tag);
         self.tree.hold(keep.select(label, Label::default()));
         label
-    }
-
-    fn check_length(&self, block: &[Byte]) -> Result<()> {
-        if block.len() == self.block_size() {
-            Ok(())
-        } else {
-            Err(Error::Invalid("the buffer is not one block long"))
-        }
-    }
-
-    /// Moves every block into a new tree, under a new key.
-    fn rebuild(&mut self, shape: Shape) -> Result<()> {
-        let (epoch, size) = (Epoch::draw(&mut self.random)?, self.block_size());
-        let mut cargo = self.tree.unload()?;
-        cargo.relabel(|old, block| {
-            Ok(epoch.label(Pointer { id: old.id(), tag: block.load(size) }))
-        })?;
-        let successor = Tree::load(shape, cargo)?;
-        self.epoch = epoch;
-        self.tree.replace(successor)
-    }
-}
-
-/// The name that [`save`](Stored::save) gives stays the same, through growth and recovery too.
-impl<S: Persistent, E: Eviction> Stored<S> for TaggedOram<S, E> {
-    fn save(&mut self) -> Result<MemoryId> {
-        self.tree.save(KIND, MemoryId(0), self.epoch.key())
-    }
-
-    fn open(space: &S, id: MemoryId, stop: Stop, rng: &mut impl CryptoRng) -> Result<Self> {
-        let (tree, _, key) = Tree::open(space, id, KIND, E::RULES)?;
-        check_block_size(tree.shape().block_size.saturating_sub(TAG))?;
-        let (epoch, random) = (Epoch::with_key(key)?, Random::new(rng));
-        let mut oram = Self { tree, epoch, random, eviction: PhantomData };
-        if stop == Stop::Unclean {
-            oram.refresh()?;
-            // Otherwise the record would name buckets that have been freed.
-            oram.save()?;
-        }
-        Ok(oram)
-    }
-
-    fn destroy(self) -> Result<()> {
-        self.free()
     }
 }

@@ -1,7 +1,5 @@
 //! The chosen scheme passes the checks of every scheme, and every scheme works on the pager.
 
-#![allow(clippy::unwrap_used)]
-
 use oubliette_device::MemoryDevice;
 use oubliette_pager::{Key, MIN_BUDGET, Pager, StoreId};
 use oubliette_testkit::{TEST, random};

@@ -1,0 +1,7 @@
+//! The toolkit as its users see it.
+
+#![allow(clippy::unwrap_used)]
+
+mod api;
+mod schemes;
+mod wiping;

@@ -106,6 +106,10 @@ impl Server {
             let limit = if claim.is_some() { MAX_TRANSFER + MAX_LIST } else { MAX_BLOB };
             let message = match wire::receive(stream, limit) {
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
+                Err(error) if error.kind() == ErrorKind::Unsupported => {
+                    // The header of any reply tells the enclave which version this is.
+                    return wire::send(stream, wire::FAILED, 0, &[]).and(Err(error));
+                }
                 other => other?,
             };
             let request = Request::from_code(message.code).ok_or_else(wire::malformed)?;

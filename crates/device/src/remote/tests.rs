@@ -190,3 +190,19 @@ fn malformed_requests_change_nothing() {
     assert!(done.eq([false, true, false, false, false, false, false]));
     assert_eq!(shared.0.to_vec(), []);
 }
+
+#[test]
+fn each_end_tells_a_later_version_from_nonsense() {
+    let marked = |mark: &[u8; 7]| {
+        let mut script = Script::new(&[(Request::Open as u8, 0, &[])]);
+        script.0.get_mut()[..7].copy_from_slice(mark);
+        script
+    };
+    let refusal = |mark| Connection::new(marked(mark)).load_sealed().unwrap_err().to_string();
+    assert!(refusal(b"oublk02").contains("version 02 of the block protocol, and this one 01"));
+    assert!(refusal(b"HTTP/1.").contains("not in the block protocol"));
+
+    let mut enclave = marked(b"oublk02");
+    assert_eq!(server().0.serve(&mut enclave).unwrap_err().kind(), io::ErrorKind::Unsupported);
+    assert!(enclave.1.starts_with(b"oublk01\x04"));
+}

@@ -1,11 +1,13 @@
-//! A message is a header of three little-endian words, then a payload: the protocol's mark with a
-//! code in its last byte, a value, and the payload's length.
+//! A message is a header of three little-endian words, then a payload: the protocol's mark and
+//! version with a code in the last byte, a value, and the payload's length. Every version must
+//! start with that mark.
 
 use std::io::{self, ErrorKind, Read, Write};
 
 use crate::Error;
 
-const MARK: [u8; 7] = *b"oublk01";
+const MARK: [u8; 5] = *b"oublk";
+const VERSION: [u8; 2] = *b"01";
 const HEADER: usize = 24;
 
 /// The most bytes of a host's explanation.
@@ -46,7 +48,8 @@ pub const DONE: u8 = 0;
 const IN_USE: u8 = 1;
 const FULL: u8 = 2;
 const PAST_END: u8 = 3;
-const FAILED: u8 = 4;
+/// The code of a reply whose payload says what went wrong.
+pub const FAILED: u8 = 4;
 
 /// The code and the payload that report `error`.
 pub fn encode_error(error: &Error) -> (u8, Vec<u8>) {
@@ -83,6 +86,7 @@ pub fn send(stream: &mut dyn Write, code: u8, value: u64, parts: &[&[u8]]) -> io
     let len: usize = parts.iter().map(|part| part.len()).sum();
     let mut bytes = Vec::with_capacity(HEADER + len);
     bytes.extend(MARK);
+    bytes.extend(VERSION);
     bytes.push(code);
     bytes.extend(value.to_le_bytes());
     bytes.extend((len as u64).to_le_bytes());
@@ -90,12 +94,16 @@ pub fn send(stream: &mut dyn Write, code: u8, value: u64, parts: &[&[u8]]) -> io
     stream.write_all(&bytes)
 }
 
-/// Receives a message whose payload has at most `limit` bytes.
+/// Receives a message whose payload has at most `limit` bytes. One of another version gives
+/// [`ErrorKind::Unsupported`].
 pub fn receive(stream: &mut dyn Read, limit: usize) -> io::Result<Message> {
     let mut header = [[0; 8]; 3];
     stream.read_exact(header.as_flattened_mut())?;
-    let [[mark @ .., code], value, len] = header;
+    let [[mark @ .., tens, ones, code], value, len] = header;
     let len = u64::from_le_bytes(len);
+    if mark == MARK && [tens, ones] != VERSION {
+        return Err(other_version([tens, ones]));
+    }
     if mark != MARK || len > limit as u64 {
         return Err(malformed());
     }
@@ -117,5 +125,14 @@ pub fn decode_pairs(bytes: &[u8]) -> io::Result<impl Iterator<Item = (u64, u64)>
 }
 
 pub fn malformed() -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, "a message is not in this version's block protocol")
+    io::Error::new(ErrorKind::InvalidData, "a message is not in the block protocol")
+}
+
+fn other_version(theirs: [u8; 2]) -> io::Error {
+    let (theirs, ours) = (theirs.escape_ascii(), VERSION.escape_ascii());
+    let message = format!(
+        "the other end speaks version {theirs} of the block protocol, and this one {ours}; \
+         use a runner and an image of the same release"
+    );
+    io::Error::new(ErrorKind::Unsupported, message)
 }

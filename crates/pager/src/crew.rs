@@ -20,6 +20,9 @@ const SPINS_PER_OFFER: u32 = 256;
 /// Fewer bytes than this are sealed or opened sooner than a helper can join in.
 const WORTH_SHARING: usize = 48 << 10;
 
+/// More than a task uses. The cipher leaves keys and plaintext there, and stacks are reused.
+const TASK_STACK_BYTES: usize = 64 << 10;
+
 /// The caller's thread, and its helpers. The default has none.
 #[derive(Default)]
 pub struct Crew {
@@ -39,7 +42,11 @@ impl Crew {
         let shared = Arc::<Shared>::default();
         let hire = |_| {
             let shared = shared.clone();
-            thread::Builder::new().spawn(move || shared.help()).ok()
+            let work = move || {
+                shared.help();
+                zeroize::zeroize_stack::<TASK_STACK_BYTES>();
+            };
+            thread::Builder::new().spawn(work).ok()
         };
         Self { helpers: (1..threads.min(MAX_THREADS)).map_while(hire).collect(), shared }
     }
@@ -87,6 +94,7 @@ fn once(job: impl FnOnce() -> Result<()> + Send, failure: &OnceLock<Error>) -> i
 }
 
 impl Shared {
+    #[inline(never)]
     fn help(&self) {
         let mut spins = 0;
         while !self.dismissed.load(Relaxed) {

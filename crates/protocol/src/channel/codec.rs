@@ -45,6 +45,11 @@ impl Encoded {
         Ok(Self(bytes))
     }
 
+    /// The number of bytes.
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
     /// Decodes the message, or fails if it is malformed or over a limit.
     pub fn decode<M: Message>(self) -> Result<M> {
         let mut fields = Fields { rest: &self.0, allowed: M::MAX_FIELDS };

@@ -3,6 +3,7 @@
 use sha2::{Digest, Sha256};
 use snow::{Builder, HandshakeState};
 
+use super::wiping::Wiping;
 use super::{Broken, Channel};
 
 pub(super) const VERSION: u16 = 1;
@@ -42,7 +43,7 @@ pub fn fingerprint(public_key: &[u8]) -> [u8; 32] {
 }
 
 fn builder<'a>() -> Result<Builder<'a>, snow::Error> {
-    Builder::new(PATTERN.parse()?).prologue(&GREETING)
+    Builder::with_resolver(PATTERN.parse()?, Box::new(Wiping)).prologue(&GREETING)
 }
 
 /// A client that is waiting for the enclave's step.

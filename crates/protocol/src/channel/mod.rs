@@ -21,6 +21,7 @@ mod handshake;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod wiping;
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -89,9 +90,9 @@ impl From<Broken> for Failure {
         match broken {
             Broken::Tampered => Self::untrusted(broken.to_string()),
             Broken::Busy => failure(SqlState(*b"53300")).with_help("try again later"),
-            Broken::Foreign | Broken::Version(_) | Broken::TooLong => {
-                failure(SqlState::PROTOCOL_VIOLATION)
-            }
+            Broken::Version(_) => failure(SqlState::PROTOCOL_VIOLATION)
+                .with_help("use the release of Oubliette that the enclave was built from"),
+            Broken::Foreign | Broken::TooLong => failure(SqlState::PROTOCOL_VIOLATION),
             Broken::Io(_) | Broken::Exhausted | Broken::Ended => failure(SqlState(*b"08006")),
         }
     }

@@ -2,12 +2,13 @@
 
 use oubliette_pager::Pager;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_primitives::{Buffer, Byte, MemoryId, SecretBytes};
+use oubliette_primitives::{Buffer, MemoryId};
 use oubliette_protocol::documents::{Action, Batch, Reply, Request, Shape, Status};
 use oubliette_protocol::{Failure, Result, SqlState};
 use oubliette_search::{Answer, Upload};
 
 use crate::caller::{Caller, Handled};
+use crate::session::release;
 use crate::users::require_owner;
 
 /// What a session keeps between two requests about documents. Any other request drops it.
@@ -70,7 +71,7 @@ impl Documents {
                 return self.begin_answer(answer, true);
             }
             (Request::Fetch, Some(Transfer::Out(mut answer))) => {
-                (Reply::Chunk(release(&answer.take_chunk()?).into()), rest_of(answer), false)
+                (Reply::Chunk(release(&answer.take_chunk()?)), rest_of(answer), false)
             }
             (Request::Fetch, _) => return Err(nothing_under_way()),
         };
@@ -98,7 +99,7 @@ impl Documents {
             entries,
             blocks,
             block_size: self.0.layout().document_block,
-            first: release(&answer.take_chunk()?).into(),
+            first: release(&answer.take_chunk()?),
         };
         Ok(Handled { reply, transfer: rest_of(Box::new(answer)), commit })
     }
@@ -106,10 +107,6 @@ impl Documents {
 
 fn rest_of(answer: Box<Answer<Pager>>) -> Option<Transfer> {
     (answer.remaining() != [0, 0]).then_some(Transfer::Out(answer))
-}
-
-fn release(bytes: &[Byte]) -> Vec<u8> {
-    bytes.declassify("a result, on its way to the user who asked")
 }
 
 fn nothing_under_way() -> Failure {

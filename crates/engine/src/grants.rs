@@ -2,7 +2,7 @@
 //!
 //! # Leakage
 //! The tables that a statement needs, and whether it was allowed. Of a grant, only the lengths of
-//! its lists and whether it failed: it rewrites every cell.
+//! its lists and whether it failed, and not why: it rewrites every cell.
 
 use oubliette_primitives::{Buffer, Byte, Choice, Secret, SecretBytes, as_secret};
 use oubliette_protocol::message::Opaque;
@@ -11,7 +11,8 @@ use oubliette_protocol::{
 };
 
 use crate::needs::{Needs, SCHEMA};
-use crate::users::Users;
+use crate::session::release;
+use crate::users::{Users, no_such_user};
 
 /// The most cells, which all stay in memory.
 const MAX_CELLS: usize = 8 << 20;
@@ -23,6 +24,14 @@ pub(crate) struct Grants {
     /// Users whose numbers are not below this have nothing yet.
     width: usize,
     cells: Buffer,
+}
+
+/// The tables of a grant.
+struct Named {
+    /// Whether each row is among them.
+    rows: Vec<Choice>,
+    all_exist: Choice,
+    may_share: Choice,
 }
 
 impl Grants {
@@ -91,13 +100,20 @@ impl Grants {
                 format!("a grant names at most {MAX_GRANT_NAMES} users, and as many tables");
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
         }
-        let named_rows = self.find(user, &grant.tables)?;
         let width = fitting_width(self.names.len(), users)?;
-        let mut named_users = vec![Choice::FALSE; width];
+        let Named { rows: named_rows, all_exist, may_share } = self.find(user, &grant.tables)?;
+        let (mut named_users, mut all_known) = (vec![Choice::FALSE; width], Choice::TRUE);
         for name in &grant.users {
-            let id = users.id_of(name)?;
+            let id = users.find(name)?;
+            all_known &= id.is_nonzero();
             (0..).zip(&mut named_users).for_each(|(each, named)| *named |= id.equals(each));
         }
+        // The users come last, so that only one who may grant can learn who exists.
+        require_all([
+            (all_exist, no_such_table()),
+            (may_share, not_shareable()),
+            (all_known, no_such_user()),
+        ])?;
 
         self.rearrange(self.names.clone(), width)?;
         let change = Buffer::classify(&*grant.change.0)?;
@@ -112,8 +128,7 @@ impl Grants {
         Ok(())
     }
 
-    /// Whether each row is among `tables`. Fails unless they all exist, and `user` may share them.
-    fn find(&self, user: Secret<u64>, tables: &[Opaque<64>]) -> Result<Vec<Choice>> {
+    fn find(&self, user: Secret<u64>, tables: &[Opaque<64>]) -> Result<Named> {
         let tables: Vec<_> =
             tables.iter().map(|name| Buffer::classify(&*name.0)).collect::<Result<_, _>>()?;
         let (mut found, mut owns_all) = (vec![Choice::FALSE; tables.len()], Choice::TRUE);
@@ -130,15 +145,11 @@ impl Grants {
             owns_all &= !named | owns;
             named_rows.push(named);
         }
-        require(found.into_iter().fold(Choice::TRUE, |all, each| all & each), || {
-            Failure::new(SqlState::UNDEFINED_TABLE, "a table of the grant does not exist")
-        })?;
-        require(user.is_zero() | (owns_all & Choice::new(!tables.is_empty())), || {
-            Failure::denied(
-                "permission denied: only the store's owner, or a table's creator, may grant this",
-            )
-        })?;
-        Ok(named_rows)
+        Ok(Named {
+            rows: named_rows,
+            all_exist: found.into_iter().fold(Choice::TRUE, |all, each| all & each),
+            may_share: user.is_zero() | (owns_all & Choice::new(!tables.is_empty())),
+        })
     }
 
     fn rearrange(&mut self, names: Vec<String>, width: usize) -> Result<()> {
@@ -172,4 +183,28 @@ fn fitting_width(rows: usize, users: &Users) -> Result<usize> {
         return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop some tables"));
     }
     Ok(width)
+}
+
+/// Fails unless every check holds. Only the client learns which was the first that did not.
+fn require_all<const N: usize>(checks: [(Choice, Failure); N]) -> Result<()> {
+    let (mut first, mut all) = (Byte::new(0), Choice::TRUE);
+    for (holds, _) in &checks {
+        all &= *holds;
+        first += all.to_word::<u8>();
+    }
+    require(all, || {
+        let causes = checks.map(|(_, failure)| (failure.state, failure.message));
+        Failure::new(SqlState::INVALID_PARAMETER, "the grant was refused")
+            .caused_by_one_of(causes.into(), [release(&[first])[0], 0, 0, 0])
+    })
+}
+
+fn no_such_table() -> Failure {
+    Failure::new(SqlState::UNDEFINED_TABLE, "a table of the grant does not exist")
+}
+
+fn not_shareable() -> Failure {
+    Failure::denied(
+        "permission denied: only the store's owner, or a table's creator, may grant this",
+    )
 }

@@ -5,7 +5,9 @@
 //! served one. It treats every request as hostile.
 //!
 //! # Leakage
-//! The kind and size of each request and reply, and what `oubliette-tables` leaks in running it.
+//! The kind and size of each request and reply, and what the tables, the documents or the volumes
+//! leak in running it. Of a request that only the owner may make, whether it is the owner's; of
+//! any, whether its session has been signed out.
 
 mod batch;
 mod caller;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{
     Action, Constraint, Expr, Failure, Plan, Privileges, Rule, Source, Subqueries, TableSchema,
     table_of_index,
@@ -9,6 +10,9 @@ use oubliette_protocol::{
 
 /// The name under which [`Privileges::CREATE`] is held. No table has it.
 pub(crate) const SCHEMA: &str = "";
+
+/// The most tables that a refusal names.
+const MAX_LISTED: usize = 16;
 
 /// What is needed on each table.
 #[derive(Default)]
@@ -72,11 +76,12 @@ impl Needs {
 
     /// It lists all that is needed, since which part is lacking would tell users apart.
     pub fn refusal(&self) -> Failure {
-        let each = self.iter().map(|(table, needed)| match table {
+        let each = self.iter().take(MAX_LISTED).map(|(table, needed)| match table {
             SCHEMA => format!("{needed} on schema public"),
             _ => format!("{needed} on table {table:?}"),
         });
-        let list = each.collect::<Vec<_>>().join(", ");
+        let more = (self.0.len() > MAX_LISTED).then(|| "and more".into());
+        let list = each.chain(more).collect::<Vec<_>>().join(", ");
         Failure::denied(format!("permission denied: this needs {list}")).with_help(
             if self.creates() {
                 "the store's owner can run GRANT CREATE ON SCHEMA public TO name"
@@ -87,7 +92,9 @@ impl Needs {
     }
 
     fn add(&mut self, table: &str, more: Privileges) {
-        let needed = self.0.entry(table.into()).or_default();
+        // The request is unchecked, so a name may fill it. One that is cut still names no table.
+        let name = table.chars().take(MAX_NAME_LENGTH + 1).collect();
+        let needed = self.0.entry(name).or_default();
         *needed = *needed | more;
     }
 

@@ -9,6 +9,7 @@ use crate::Identity;
 use crate::grants::Grants;
 use crate::users::Users;
 
+/// The last byte is the version of this record, and of the users and the grants in it.
 const KIND: &[u8; 8] = b"engine\0\0";
 const IDENTITY_LEN: usize = 32;
 
@@ -42,7 +43,8 @@ impl Root {
     ) -> Result<(Self, T)> {
         let no_store = || Failure::new(SqlState::UNDEFINED_OBJECT, "this is not a store of tables");
         let id = pager.root().ok_or_else(no_store)?;
-        if Record::kind(pager, id)? != *KIND {
+        // Opening the record tells another version of it.
+        if Record::kind(pager, id)?[..7] != KIND[..7] {
             return Err(no_store());
         }
         let (record, [users_len, parts @ ..], secrets) = Record::open::<_, 4>(pager, id, KIND)?;

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use oubliette_pager::Pager;
-use oubliette_primitives::{Buffer, Result, Rows, Secret, SecretBytes};
+use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::TableSchema;
 use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_tables::Load;
@@ -85,6 +85,11 @@ impl Session {
         if sent + count < rows.len() {
             self.transfer = Some(Transfer::Out(Cursor { rows, sent: sent + count }));
         }
-        Ok(chunk.declassify("a result, on its way to the user who asked").into())
+        Ok(release(&chunk))
     }
+}
+
+/// Lets secret bytes into a reply. Nothing may look at them afterwards.
+pub(crate) fn release(bytes: &[Byte]) -> Cells {
+    bytes.declassify("a result, on its way to the user who asked").into()
 }

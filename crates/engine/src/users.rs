@@ -11,6 +11,8 @@ use oubliette_protocol::message::{Credentials, Proof, UserName};
 use oubliette_protocol::{Failure, Result, SqlState, require};
 use sha2::{Digest, Sha256};
 
+use crate::session::release;
+
 /// The most users of a store, beside its owner.
 const MAX_USERS: usize = 65_536;
 
@@ -88,11 +90,17 @@ impl Users {
 
     /// The number of the user of this name. Fails if there is none.
     pub fn id_of(&self, name: &UserName) -> Result<Secret<u64>> {
+        let id = self.find(name)?;
+        require(id.is_nonzero(), no_such_user).map(|()| id)
+    }
+
+    /// The number of the user of this name, or zero if there is none.
+    pub fn find(&self, name: &UserName) -> Result<Secret<u64>> {
         let (name, mut id) = (Buffer::classify(&*name.0)?, Secret::<u64>::default());
         for slot in self.slots() {
             slot[..VERIFIER].equals(&name).assign(&mut id, slot.load(ID));
         }
-        require(!id.is_zero(), no_such_user).map(|()| id)
+        Ok(id)
     }
 
     pub fn add(&mut self, credentials: &Credentials) -> Result<()> {
@@ -103,7 +111,7 @@ impl Users {
         let mut new = slot(credentials)?;
         let name = &new[..VERIFIER];
         let taken = self.has(name) | name.equals(as_secret(&[0; VERIFIER]));
-        require(!taken, || Failure::new(SqlState(*b"42710"), "that user already exists"))?;
+        require(!taken, || Failure::new(SqlState::DUPLICATE_OBJECT, "that user already exists"))?;
         let end = self.0.len();
         self.0.resize(end + SLOT)?;
         let serial = self.next_serial();
@@ -138,7 +146,7 @@ impl Users {
 
     pub fn names(&self) -> Vec<UserName> {
         let name = |slot: &[Byte]| {
-            let bytes = slot[..VERIFIER].declassify("a result, on its way to the user who asked");
+            let bytes = release(&slot[..VERIFIER]);
             std::array::from_fn(|i| bytes[i]).into()
         };
         self.slots().map(name).collect()
@@ -178,7 +186,7 @@ pub(crate) fn require_owner(user: Secret<u64>) -> Result<()> {
     })
 }
 
-fn no_such_user() -> Failure {
+pub(crate) fn no_such_user() -> Failure {
     Failure::new(SqlState::UNDEFINED_OBJECT, "there is no such user")
 }
 

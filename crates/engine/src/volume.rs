@@ -60,7 +60,7 @@ impl Volumes {
         &mut self,
         request: Request,
         transfer: Option<Transfer>,
-        Caller { user, users, custody, .. }: Caller<'_>,
+        Caller { user, users, custody }: Caller<'_>,
     ) -> Result<Handled<Reply, Transfer>, Halt> {
         if !matches!(request, Request::Refresh(_)) {
             require_owner(user)?;

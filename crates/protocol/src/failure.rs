@@ -149,6 +149,9 @@ impl Failure {
             && let Some(cause) = causes.possible.get(u32::from_le_bytes(causes.actual) as usize)
         {
             (self.state, self.message) = cause.clone();
+            if self.state == SqlState::INSUFFICIENT_PRIVILEGE {
+                self.kind = FailureKind::Denied;
+            }
         }
         self
     }

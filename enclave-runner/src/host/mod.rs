@@ -3,6 +3,7 @@
 mod aesm;
 mod arguments;
 mod directory;
+mod doorway;
 mod entry;
 mod launch;
 mod router;

@@ -11,11 +11,16 @@ use enclave_runner::stream_router::{AsyncListener, AsyncStream, OsStreamRouter, 
 use oubliette_device::remote::Server;
 use socket2::{SockRef, TcpKeepalive};
 
+use super::doorway::Doorway;
+
 /// The made-up address at which the enclave finds the server in this process.
 pub const STORAGE: &str = "oubliette-storage:1";
 
 /// The silence after which a client's machine is asked whether it is still there.
 const KEEPALIVE: Duration = Duration::from_secs(60);
+
+/// How long a client may take over its handshake, and again over signing in.
+const SIGN_IN_PATIENCE: Duration = Duration::from_secs(30);
 
 type Pending<'a, T> = Pin<Box<dyn Future<Output = io::Result<T>> + Send + 'a>>;
 
@@ -87,7 +92,7 @@ impl AsyncListener for Clients {
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         describe(local, stream.local_addr()?);
         describe(peer, address);
-        Poll::Ready(Ok(Box::new(stream)))
+        Poll::Ready(Ok(Box::new(Doorway::new(stream, SIGN_IN_PATIENCE))))
     }
 }
 

@@ -29,7 +29,7 @@ use sgx_isa::{Report, Targetinfo};
 use zeroize::Zeroizing;
 
 /// The bytes in the image's heap. It cannot grow, and running out aborts the enclave.
-pub const HEAP_BYTES: usize = 384 << 20;
+pub const HEAP_BYTES: usize = 432 << 20;
 
 /// The bytes in each of the image's stacks, whatever size a thread asks for.
 pub const STACK_BYTES: usize = 256 << 10;
@@ -154,6 +154,20 @@ impl Platform {
 pub fn log(line: impl std::fmt::Display) {
     let mut stderr = io::stderr().lock();
     let _ = stderr.write_all(format!("{line}\n").as_bytes()).and_then(|()| stderr.flush());
+}
+
+/// Has each panic log its place alone, since its message could hold any value.
+pub fn hush_panics() {
+    std::panic::set_hook(Box::new(|panic| match panic.location() {
+        Some(place) => log(format_args!("internal error at {place}")),
+        None => log("internal error"),
+    }));
+}
+
+/// Wipes what earlier calls left on this thread's stack, which a later thread will get as it is.
+/// The caller must be near the top of it.
+pub(crate) fn wipe_stack() {
+    zeroize::zeroize_stack::<{ STACK_BYTES / 8 * 7 }>();
 }
 
 fn own_report() -> Report {

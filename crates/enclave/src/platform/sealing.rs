@@ -7,6 +7,8 @@ use zeroize::Zeroizing;
 
 use super::{own_report, processor};
 
+/// Ends with the version. Another release has another measurement and so another key: to this one
+/// its blob is no blob, and the store is locked until its owner hands the key over.
 const MARK: &[u8; 8] = b"oubseal1";
 const HEADER: usize = 8 + 16 + 2 + 32;
 

@@ -11,11 +11,24 @@ impl Platform {
     /// A platform for tests, whose host is a thread that serves `device` and keeps the sealed blob
     /// in memory. It listens on a free local port. A clone is the same machine after a restart.
     pub fn stand_in(device: impl Device + 'static) -> io::Result<Self> {
+        Self::stand_in_with(device, InMemory::default())
+    }
+
+    /// Like [`stand_in`](Self::stand_in), with other `services` in place of that memory.
+    pub fn stand_in_with(
+        device: impl Device + 'static,
+        services: impl Services + 'static,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let storage = listener.local_addr()?.to_string();
-        let server = Server::new(Box::new(device), Box::<InMemory>::default(), None);
+        let server = Server::new(Box::new(device), Box::new(services), None);
         std::thread::Builder::new().spawn(move || server.listen(&listener))?;
         Ok(Self { listen: "127.0.0.1:0".into(), storage })
+    }
+
+    /// The address of the host's storage, for an enclave in another process.
+    pub fn storage(&self) -> &str {
+        &self.storage
     }
 }
 

@@ -11,7 +11,7 @@ use oubliette_protocol::channel::{
 use oubliette_protocol::{Failure, SqlState};
 
 use super::Server;
-use super::limits::{ANONYMOUS_CALL_BYTES, Share, listed_bytes, share_for};
+use super::limits::{ANONYMOUS_CALL_BYTES, Share, share_for};
 use super::service::{Caller, Service};
 use crate::platform::{self, STACK_BYTES};
 
@@ -21,7 +21,9 @@ pub(super) fn thread() -> thread::Builder {
     thread::Builder::new().stack_size(4 * STACK_BYTES)
 }
 
-/// Serves a connection until the client leaves or breaks the protocol.
+/// Serves a connection until the client leaves or breaks the protocol. It is never inlined, so
+/// that the caller can wipe its frame.
+#[inline(never)]
 pub(super) fn run(server: &Server, stream: &TcpStream) {
     let _ = stream.set_nodelay(true);
     let Ok(mut connection) = Connection::greet(server, stream) else { return };
@@ -97,12 +99,18 @@ impl<'a> Connection<'a> {
         signed_in: &mut bool,
     ) -> Result<Sealed<'a>, Broken> {
         let (queue, is_first) = (&self.server.service, !*signed_in);
+        if is_first {
+            self.server.guesses.await_attempt();
+        }
         let work = |service: &mut Service| {
             let answer = service.answer(Caller { number, channel: &self.channel }, call);
             *signed_in = service.is_signed_in(number);
             answer.map(|answer| self.seal_answer(answer))
         };
         let sealed = if is_first { queue.aside(work) } else { queue.in_turn(number, work) };
+        if is_first && *signed_in {
+            self.server.guesses.refund();
+        }
         sealed.unwrap_or_else(|| queue.aside(|service| self.seal_answer(service.collect(number))))
     }
 
@@ -117,10 +125,10 @@ impl<'a> Connection<'a> {
 
     /// It is called within the turn, so that only one answer at a time is held without room.
     fn seal_answer(&mut self, answer: Answer) -> Result<Sealed<'a>, Broken> {
-        let share = share_for(answer.reply.as_ref().map_or(0, listed_bytes));
         let mut room = None;
         let encoded = Encoded::new(&answer)
             .and_then(|encoded| {
+                let share = share_for(encoded.size());
                 room = Some(self.server.long_replies.take(share).ok_or_else(no_room_for_reply)?);
                 Ok(encoded)
             })

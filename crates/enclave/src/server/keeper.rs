@@ -121,10 +121,7 @@ impl Keeper {
             self.seal(&Keys { id, all: vec![pages.clone()] })?;
             Ok((engine, pager))
         };
-        let (engine, pager) = steps().inspect_err(|_: &Failure| {
-            // Half a store could be neither opened nor claimed.
-            let _ = self.device().map(|mut device| device.truncate(0));
-        })?;
+        let (engine, pager) = steps().inspect_err(|_: &Failure| self.disown())?;
         self.state = State::Open(Box::new(OpenStore { engine, pager, key, id }));
         Ok(())
     }
@@ -139,6 +136,15 @@ impl Keeper {
             self.state = State::Open(store);
         }
         Ok(())
+    }
+
+    /// Takes back an unfinished first store, and its key. Either would keep others from claiming
+    /// the enclave, and a seal that was reported to have failed may have been kept.
+    fn disown(&self) {
+        if self.device().is_ok_and(|mut device| device.truncate(0).is_ok()) {
+            // If the key stays sealed, its holder can still restore.
+            let _ = self.platform.seal(&[]);
+        }
     }
 
     /// Finds out what the host has, and opens the store if its key is sealed there.

@@ -1,19 +1,24 @@
+//! How the enclave's threads and memory are shared out.
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use oubliette_engine::IDLE_TRANSACTION;
 use oubliette_protocol::channel::MAX_MESSAGE_BYTES;
-use oubliette_protocol::message::{CHUNK_BYTES, Reply};
+use oubliette_protocol::message::CHUNK_BYTES;
 
 use crate::platform::{HEAP_BYTES, THREADS};
 
 /// The longest call before signing in.
 pub(super) const ANONYMOUS_CALL_BYTES: usize = 256;
 /// The longest call or reply that always has room: any chunk of an import is shorter.
-pub(super) const SHORT_CALL_BYTES: usize = CHUNK_BYTES + (65 << 10);
+const SHORT_CALL_BYTES: usize = CHUNK_BYTES + (65 << 10);
 /// What the one call that is running may take once it is decoded: its plan, copies of its values,
 /// and its reply until that is sealed.
 const DECODED_CALL_BYTES: usize = 100 << 20;
+/// What the engine keeps outside its budget, at most: the users, three copies of the grants on
+/// tables, and the state of each volume.
+const RESIDENT_BYTES: usize = 64 << 20;
 
 /// How a server divides the enclave's threads and memory. Neither can grow.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +35,10 @@ pub struct Limits {
     pub long_reply_bytes: usize,
     /// How long a transaction may sit idle while others wait for it, by the host's clock.
     pub idle_transaction: Duration,
+    /// How many attempts to sign in may fail in a row before later ones have to wait.
+    pub free_guesses: u32,
+    /// The time between two attempts from then on, by the host's clock.
+    pub guess_interval: Duration,
 }
 
 const IMAGE: Limits = Limits {
@@ -39,14 +48,18 @@ const IMAGE: Limits = Limits {
     long_call_bytes: 2 * MAX_MESSAGE_BYTES,
     long_reply_bytes: MAX_MESSAGE_BYTES,
     idle_transaction: IDLE_TRANSACTION,
+    // An attempt counts as a guess until it has succeeded, and all clients may come at once.
+    free_guesses: 300,
+    guess_interval: Duration::from_millis(100),
 };
 
 const _: () = {
-    assert!(IMAGE.connections < THREADS);
+    assert!(IMAGE.connections < THREADS && IMAGE.connections < IMAGE.free_guesses as usize);
     // A connection holds a short call or a chunk of a result, and a record of the channel.
     let connections = IMAGE.connections * (SHORT_CALL_BYTES + (80 << 10));
     let long = IMAGE.long_call_bytes + IMAGE.long_reply_bytes;
-    assert!(IMAGE.engine_bytes + long + connections + DECODED_CALL_BYTES < HEAP_BYTES);
+    let engine = IMAGE.engine_bytes + RESIDENT_BYTES + DECODED_CALL_BYTES;
+    assert!(engine + long + connections < HEAP_BYTES);
 };
 
 impl Default for Limits {
@@ -59,28 +72,6 @@ impl Default for Limits {
 /// The share of a pool that a message of this size needs.
 pub(super) fn share_for(bytes: usize) -> usize {
     if bytes > SHORT_CALL_BYTES { bytes.min(MAX_MESSAGE_BYTES) } else { 0 }
-}
-
-/// At least the size of the list in `reply`, if it has one that grows with the store.
-pub(super) fn listed_bytes(reply: &Reply) -> usize {
-    /// A name, and the few numbers that go with it.
-    const ENTRY: usize = 96;
-    /// Two names, and two lists of columns.
-    const CONSTRAINT: usize = 704;
-    match reply {
-        Reply::Catalog(catalog) => (catalog.tables.iter())
-            .map(|table| {
-                (1 + table.columns.len() + table.indexes.len()) * ENTRY
-                    + table.constraints.len() * CONSTRAINT
-            })
-            .sum(),
-        Reply::Status(status) => {
-            status.tables.iter().map(|table| (1 + 2 * table.indexes.len()) * ENTRY).sum()
-        }
-        Reply::Users(names) => names.len() * ENTRY,
-        Reply::Steps(steps) => steps.iter().map(|s| s.action.len() + s.learns.len()).sum(),
-        _ => 0,
-    }
 }
 
 /// An amount that threads take shares of.

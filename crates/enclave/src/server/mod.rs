@@ -1,12 +1,14 @@
 //! The server: a thread for each connection, and one store at which they take turns.
 //!
 //! A thread never touches its socket during its turn, so a client that stalls holds up no other's
-//! turn. It does keep its seat, and its share of the room for long messages.
+//! turn. It does keep its seat, and its share of the room for long messages: an enclave can
+//! neither time a socket out nor close one that a thread is reading, so that is the runner's job.
 //!
 //! # Leakage
 //! When each call arrives, on which connection, its kind and size, and what the engine leaks.
 
 mod connection;
+mod guesses;
 mod keeper;
 mod limits;
 mod service;
@@ -22,7 +24,8 @@ use oubliette_protocol::channel::{BUSY, Standing};
 
 pub use limits::Limits;
 
-use crate::platform::{Platform, log};
+use crate::platform::{Platform, log, wipe_stack};
+use guesses::Guesses;
 use limits::Pool;
 use service::Service;
 
@@ -36,6 +39,7 @@ pub struct Server {
     connections: Pool,
     long_calls: Pool,
     long_replies: Pool,
+    guesses: Guesses,
 }
 
 impl Server {
@@ -57,11 +61,14 @@ impl Server {
             connections: Pool::new(limits.connections),
             long_calls: Pool::new(limits.long_call_bytes),
             long_replies: Pool::new(limits.long_reply_bytes),
+            guesses: Guesses::new(limits.free_guesses, limits.guess_interval),
         })
     }
 
     /// Serves the connections that come to `listener`.
     pub fn serve(&self, listener: &TcpListener) -> ! {
+        // Starting may have opened the store.
+        wipe_stack();
         thread::scope(|scope| {
             loop {
                 let Ok((stream, _)) = listener.accept() else {
@@ -75,6 +82,7 @@ impl Server {
                 // If no thread is to be had, the stream is dropped and so closed.
                 let _ = connection::thread().spawn_scoped(scope, move || {
                     connection::run(self, &stream);
+                    wipe_stack();
                     // First, so that a client that sees the close finds the seat free.
                     drop(seat);
                 });

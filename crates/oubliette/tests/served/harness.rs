@@ -26,7 +26,12 @@ impl Host {
     pub fn with(bytes: Vec<u8>, limits: Limits) -> Self {
         let disk = SimulatedDevice::new(1);
         disk.tamper(|image| *image = bytes);
-        let server = Server::start(Platform::stand_in(disk.clone()).unwrap(), limits).unwrap();
+        Self::start(Platform::stand_in(disk.clone()).unwrap(), disk, limits)
+    }
+
+    /// Starts an enclave on a machine that has this disk, and may have run one before.
+    pub fn start(platform: Platform, disk: SimulatedDevice, limits: Limits) -> Self {
+        let server = Server::start(platform, limits).unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("oubliette://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || server.serve(&listener));

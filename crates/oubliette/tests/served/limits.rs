@@ -1,10 +1,13 @@
 use std::io::{Read, Write};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use oubliette::ErrorKind::Failed;
 use oubliette::Store;
 use oubliette_enclave::server::Limits;
 use oubliette_protocol::channel::{Call, GREETING};
-use oubliette_protocol::message::{Credentials, Request};
+use oubliette_protocol::message::{Credentials, Reply, Request};
+use oubliette_protocol::{Action, Plan, Statement};
 
 use crate::bare::{Bare, key_of};
 use crate::harness::{Host, Person, assert_count, assert_refused, insert};
@@ -142,4 +145,43 @@ fn stalled_clients_hold_nobody_up() {
     halfway.stream.write_all(&call[30..]).unwrap();
     halfway.answer().unwrap().reply.unwrap();
     assert!((0..300).all(|_| deaf.answer().unwrap().reply.is_ok()));
+}
+
+#[test]
+fn guesses_on_many_connections_are_taken_one_by_one_and_lock_nobody_out() {
+    const INTERVAL: Duration = Duration::from_millis(50);
+    let host = host_with(|limits| (limits.free_guesses, limits.guess_interval) = (2, INTERVAL));
+    let key = key_of(&Person::new().create(&host));
+    let guessers = [(); 12].map(|()| Bare::connect(&host.url));
+    let start = Instant::now();
+    thread::scope(|scope| {
+        for mut guesser in guessers {
+            scope.spawn(move || guesser.sign_in(&[0; 32].into()).unwrap().reply.unwrap_err());
+        }
+    });
+    assert!(start.elapsed() >= 10 * INTERVAL);
+    Bare::connect(&host.url).sign_in(&key).unwrap().reply.unwrap();
+}
+
+#[test]
+fn a_refusal_stays_short_whatever_tables_a_plan_names() {
+    let (host, owner) = (Host::new(), Person::new());
+    let key = key_of(&owner.create(&host));
+    let [mut admin, mut user] = [(); 2].map(|()| Bare::connect(&host.url));
+    let credentials = Credentials { name: [b'a'; 64].into(), proof: [1; 32].into() };
+    admin.sign_in(&key).unwrap().reply.unwrap();
+    admin.call(&Call::Request(Request::AddUser(credentials.clone()))).unwrap().reply.unwrap();
+    user.call(&Call::SignIn { credentials, pin: Default::default() }).unwrap().reply.unwrap();
+
+    let mut ask = |request| user.call(&Call::Request(request)).unwrap().reply;
+    let Ok(Reply::Catalog(catalog)) = ask(Request::Catalog) else { panic!("no catalog") };
+    for (tables, width) in [(1, 300_000), (5000, 20)] {
+        let scan =
+            |n| Plan::Scan { table: format!("{n}{}", "\x01".repeat(width)), columns: vec![] };
+        let action =
+            Action::Query { plan: Plan::Union((0..tables).map(scan).collect()), names: vec![] };
+        let statement = Statement { action, parameters: vec![], settings: Default::default() };
+        let refusal = ask(Request::Explain { catalog: catalog.version, statement }).unwrap_err();
+        assert!(refusal.message.starts_with("permission denied") && refusal.message.len() < 4096);
+    }
 }

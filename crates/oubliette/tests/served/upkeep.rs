@@ -1,12 +1,11 @@
 //! Backups, restores and changes of key, through an enclave.
 
 use std::fs;
-use std::net::TcpListener;
 
 use oubliette::ErrorKind::{Denied, Failed, Untrusted};
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::Platform;
-use oubliette_enclave::server::{Limits, Server};
+use oubliette_enclave::server::Limits;
 use oubliette_protocol::channel::{Call, StoreKey};
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{FailureKind, upkeep};
@@ -153,27 +152,19 @@ fn a_rekey_keeps_users_and_their_pins_and_shuts_the_old_key_out() {
     assert_count(&mut owner.options().unlock(Host::over(host.disk.snapshot()).url).unwrap(), 1);
 }
 
-/// Starts an enclave on a machine that may have run one before.
-fn start(platform: &Platform, disk: &SimulatedDevice) -> Host {
-    let server = Server::start(platform.clone(), Limits::default()).unwrap();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("oubliette://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || server.serve(&listener));
-    Host { url, disk: disk.clone() }
-}
-
 #[test]
 fn a_rekey_that_is_cut_short_anywhere_needs_no_owner_to_restart() {
     for step in 0.. {
         let (disk, owner) = (SimulatedDevice::new(step), Person::new());
         let platform = Platform::stand_in(disk.clone()).unwrap();
-        let host = start(&platform, &disk);
+        let start = || Host::start(platform.clone(), disk.clone(), Limits::default());
+        let host = start();
         insert(&mut owner.create(&host), 1).unwrap();
         disk.crash_after(step);
         let done = owner.options().rekey(&host.url).is_ok();
         disk.power_cut();
         // One that failed has let go of the disk, so another enclave can take its place.
-        let host = if done || step % 2 == 0 { host } else { start(&platform, &disk) };
+        let host = if done || step % 2 == 0 { host } else { start() };
         let mut store = owner.open(&host);
         assert_count(&mut store, 1);
         store.verify().unwrap();

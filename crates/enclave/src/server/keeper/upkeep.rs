@@ -190,12 +190,7 @@ impl Keeper {
         match before {
             Before::Served(last) => self.state = State::Closed(sealed, last),
             Before::Unopened => {}
-            Before::Unowned => {
-                if self.device().is_ok_and(|mut device| device.truncate(0).is_ok()) {
-                    // If the key stays sealed, its holder can still restore.
-                    let _ = self.platform.seal(&[]);
-                }
-            }
+            Before::Unowned => self.disown(),
         }
     }
 }

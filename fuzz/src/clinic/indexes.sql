@@ -1,0 +1,6 @@
+CREATE INDEX ON t (k);
+CREATE INDEX ON t (price);
+CREATE INDEX ON t (s);
+CREATE INDEX ON u (k);
+CREATE INDEX ON u (v);
+CREATE INDEX ON p (n);

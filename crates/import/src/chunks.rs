@@ -2,7 +2,7 @@
 
 use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_protocol::{
-    ABSENT_ROW, Failure, Numeral, Result, SqlState, Type, Value, encode_text, quote,
+    ABSENT_ROW, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, encode_text, quote,
 };
 
 use crate::fields::Field;

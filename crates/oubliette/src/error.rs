@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::Path;
 
-use oubliette_protocol::{Failure, FailureKind, SqlState};
+use oubliette_protocol::{Failure, FailureKind, ParseValueError, SqlState};
 
 /// The result of a call on a store.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -53,6 +53,12 @@ impl std::error::Error for Error {}
 
 impl From<crate::toolkit::Error> for Error {
     fn from(error: crate::toolkit::Error) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<ParseValueError> for Error {
+    fn from(error: ParseValueError) -> Self {
         Self(error.into())
     }
 }

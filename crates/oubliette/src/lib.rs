@@ -72,7 +72,7 @@ pub use export::Export;
 pub use import::{Import, ImportProgress, Imported};
 pub use options::{HostAccess, Options};
 pub use oubliette_import::{DateOrder, DecimalMark, Format as FileFormat};
-pub use oubliette_protocol::{Date, Decimal, Timestamp, Value};
+pub use oubliette_protocol::{Date, Decimal, ParseValueError, Timestamp, Value};
 pub use permission::Permission;
 pub use prepared::Prepared;
 pub use remote::PlatformFlaw;

@@ -2,7 +2,7 @@
 
 use oubliette_protocol::limits::MAX_PARAMETER_BYTES;
 use oubliette_protocol::message::Cells;
-use oubliette_protocol::{Action, Column, Expr, Failure, Plan, Result, Source, SqlState};
+use oubliette_protocol::{Action, Column, Expr, Failure, Plan, Result, Source, SqlState, ValueExt};
 use oubliette_protocol::{DEFAULT_CELL, TableSchema, Value};
 use sqlparser::ast;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use oubliette_protocol::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use oubliette_protocol::message::Cells;
-use oubliette_protocol::{Expr, Failure, Range, Result, Type, Value};
+use oubliette_protocol::{Expr, Failure, Range, Result, Type, Value, ValueExt};
 
 /// The parameters so far. Equal values are never shared, since sharing would show in the plan.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use bytes::{BufMut, BytesMut};
 use oubliette::internal::type_of;
 use oubliette::{Date, Decimal, Timestamp, Value};
 use oubliette_protocol::limits::{MAX_PRECISION, MAX_TEXT_WIDTH};
-use oubliette_protocol::{Failure, Result, SqlState, Type};
+use oubliette_protocol::{Failure, Result, SqlState, Type, ValueExt};
 
 use super::fault::INVALID_BINARY;
 
@@ -132,7 +132,7 @@ pub fn parameter(bytes: &[u8], format: Format, oid: Oid, utc: bool) -> Result<Va
     match (format, oid.ty()) {
         (Format::Text, _) if oid == Oid::ZONED => zoned(text(bytes)?),
         (Format::Text, Some(Type::Numeric { .. })) => {
-            text(bytes)?.trim().parse().map(Value::Numeric)
+            Ok(Value::Numeric(text(bytes)?.trim().parse()?))
         }
         (Format::Text, Some(Type::Char(_) | Type::Varchar(_))) => Ok(text(bytes)?.into()),
         (Format::Text, Some(ty)) => Value::parse(text(bytes)?, ty),
@@ -235,7 +235,7 @@ fn read_numeric(bytes: &[u8]) -> Result<Decimal> {
     let kept = usize::try_from(whole_digits + i32::from(scale)).unwrap_or(0);
     numeral.truncate(kept);
     numeral.push_str(&"0".repeat(kept - numeral.len()));
-    format!("{}0{numeral}e-{scale}", if sign == NEGATIVE { "-" } else { "" }).parse()
+    Ok(format!("{}0{numeral}e-{scale}", if sign == NEGATIVE { "-" } else { "" }).parse()?)
 }
 
 fn write_numeric(number: Decimal, out: &mut BytesMut) {

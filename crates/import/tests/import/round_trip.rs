@@ -1,7 +1,7 @@
 //! What the writer writes is read back as it was, into the same table or a new one.
 
 use oubliette_import::Writer;
-use oubliette_protocol::{Column, Date, Decimal, Timestamp, Type, Value};
+use oubliette_protocol::{Column, Date, Decimal, Timestamp, Type, Value, ValueExt};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 use proptest::sample::select;

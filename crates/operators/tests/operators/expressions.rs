@@ -4,7 +4,7 @@ use oubliette_primitives::{Buffer, Heap, as_secret};
 use oubliette_protocol::Value::{Boolean, Integer, Null, Text};
 use oubliette_protocol::{
     ANY_CHARACTER, ANY_TEXT, Comparison, Date, Expr, Failure, Field, Function, Range, SqlState,
-    Type, Value, row_width,
+    Type, Value, ValueExt, row_width,
 };
 
 use crate::model;

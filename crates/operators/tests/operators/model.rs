@@ -7,7 +7,7 @@ use oubliette_primitives::{Buffer, SecretBytes};
 use oubliette_protocol::Value::{Boolean, Double, Integer, Null, Numeric, Real, Text};
 use oubliette_protocol::{
     AggregateFunction, Comparison, Date, Decimal, Field, Function, Timestamp, Type, Value,
-    decode_row, row_width,
+    ValueExt, decode_row, row_width,
 };
 use oubliette_testkit::TEST;
 

@@ -4,7 +4,9 @@ use oubliette_operators::{BoxStream, Context, Layout, Needed};
 use oubliette_primitives::rand_core::Rng;
 use oubliette_primitives::{Buffer, Random, Rows, Space};
 use oubliette_protocol::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
-use oubliette_protocol::{Date, Decimal, Field, Function, Timestamp, Type, Value, row_width};
+use oubliette_protocol::{
+    Date, Decimal, Field, Function, Timestamp, Type, Value, ValueExt, row_width,
+};
 
 const fn numeric(precision: u8, scale: u8) -> Type {
     Type::Numeric { precision, scale }

@@ -19,9 +19,9 @@ use oubliette::{
     Addition, Bundle, Column, Date, DateOrder, Decimal, DecimalMark, DocumentFolder,
     DocumentLayout, DocumentStatus, Documents, Error, ErrorKind, Export, FileFormat, Fingerprint,
     HostAccess, Import, ImportProgress, Imported, IndexStatus, KeyFile, Measurement, Options,
-    OramScheme, Outcome, Permission, PlatformFlaw, Prepared, Protection, Result, Rows, Statement,
-    Statements, Status, StorageMethod, Store, TableStatus, Timestamp, TransactionState, Type,
-    Value, Volume, VolumeProgress, VolumeStatus,
+    OramScheme, Outcome, ParseValueError, Permission, PlatformFlaw, Prepared, Protection, Result,
+    Rows, Statement, Statements, Status, StorageMethod, Store, TableStatus, Timestamp,
+    TransactionState, Type, Value, Volume, VolumeProgress, VolumeStatus,
 };
 
 /// Each function has this signature.
@@ -192,6 +192,7 @@ fn values() {
         Decimal::new => fn(i128, u8) -> Option<Decimal>;
         Decimal::units => fn(Decimal) -> i128;
         Decimal::scale => fn(Decimal) -> u8;
+        Decimal::trim => fn(Decimal, u8) -> Decimal;
         Date::new => fn(u32, u32, u32) -> Option<Date>;
         Date::from_days => fn(i32) -> Option<Date>;
         Date::days => fn(Date) -> i32;
@@ -199,6 +200,7 @@ fn values() {
         Timestamp::from_micros => fn(i64) -> Option<Timestamp>;
         Timestamp::micros => fn(Timestamp) -> i64;
         Timestamp::date => fn(Timestamp) -> Date;
+        Timestamp::is_midnight => fn(Timestamp) -> bool;
     }
     variants!(Value: Null);
     let _: ([Date; 2], [Timestamp; 2]) = ([Date::MIN, Date::MAX], [Timestamp::MIN, Timestamp::MAX]);
@@ -207,6 +209,8 @@ fn values() {
     bounds!(bool, i16, i32, u32, i64, f32, f64, String, &str, Option<i64>: Into<Value>);
     bounds!(Decimal, Date, Timestamp: Copy + Debug + Display + Eq + Hash + Into<Value>);
     bounds!(Decimal, Date, Timestamp: FromStr<Err: std::error::Error + Into<Error>>);
+    bounds!(Decimal, Date, Timestamp: FromStr<Err = ParseValueError>);
+    bounds!(ParseValueError: Clone + Eq + std::error::Error + Send + Sync);
     bounds!(Date, Timestamp: Ord + Into<Timestamp>);
 }
 

@@ -1,22 +1,12 @@
 //! Values to cells, and back.
 
 use super::convert::{filled, stored_text, unfilled};
-use super::{Date, Decimal, Timestamp, Value};
+use super::{Date, Decimal, Timestamp, Value, ValueExt};
 use crate::{Failure, Result, SqlState, Type};
 
 impl Value {
-    /// Appends the value to `out` as a cell of `ty`, converting it by [`Value::cast`].
-    ///
-    /// Fails as that does, and then appends nothing.
-    pub fn encode(&self, ty: Type, out: &mut Vec<u8>) -> Result<()> {
-        match self {
-            Self::Text(text) => encode_text(text, ty, out),
-            _ => self.cast(ty).map(|value| value.put(ty, out)),
-        }
-    }
-
     /// Appends a value that is known to be of `ty`.
-    fn put(&self, ty: Type, out: &mut Vec<u8>) {
+    pub(super) fn put(&self, ty: Type, out: &mut Vec<u8>) {
         match self {
             Self::Null => out.resize(out.len() + ty.cell_width(), 0),
             Self::Boolean(value) => put(&[u8::from(*value)], ty, out),
@@ -30,20 +20,7 @@ impl Value {
         }
     }
 
-    /// Reads a cell of `ty`. Fails if it has the wrong length, or holds no value of that type.
-    pub fn decode(ty: Type, cell: &[u8]) -> Result<Self> {
-        let value = match cell {
-            _ if cell.len() != ty.cell_width() => None,
-            [0, ..] => Some(Self::Null),
-            [1, payload @ ..] => Self::from_payload(ty, payload),
-            _ => None,
-        };
-        value.ok_or_else(|| {
-            Failure::new(SqlState::DATA_CORRUPTED, format!("a cell holds no valid {ty}"))
-        })
-    }
-
-    fn from_payload(ty: Type, payload: &[u8]) -> Option<Self> {
+    pub(super) fn from_payload(ty: Type, payload: &[u8]) -> Option<Self> {
         macro_rules! read {
             ($number:ty) => {
                 <$number>::from_le_bytes(payload.try_into().ok()?)
@@ -66,7 +43,7 @@ impl Value {
     }
 }
 
-/// Appends `text` to `out` as a cell of `ty`. Reads and fails as [`Value::parse`] does.
+/// Appends `text` to `out` as a cell of `ty`. Reads and fails as [`ValueExt::parse`] does.
 pub fn encode_text(text: &str, ty: Type, out: &mut Vec<u8>) -> Result<()> {
     match ty.is_text() {
         true => stored_text(text, ty).map(|text| put(text.as_bytes(), ty, out)),
@@ -74,7 +51,7 @@ pub fn encode_text(text: &str, ty: Type, out: &mut Vec<u8>) -> Result<()> {
     }
 }
 
-/// Reads a row of these types. Fails as [`Value::decode`] does, or if bytes are left over.
+/// Reads a row of these types. Fails as [`ValueExt::decode`] does, or if bytes are left over.
 pub fn decode_row(types: &[Type], mut row: &[u8]) -> Result<Vec<Value>> {
     let mut values = Vec::with_capacity(types.len());
     for &ty in types {

@@ -3,15 +3,34 @@
 use std::num::IntErrorKind;
 use std::str::FromStr;
 
-use super::{Decimal, Numeral, Timestamp, Value};
+use super::{Decimal, Numeral, Timestamp, Value, encode_text};
 use crate::{Failure, Result, SqlState, Type};
 
-impl Value {
+/// A [`Value`] with a [`Type`]. These are no methods of its own, since `Value` is public API, and
+/// types and failures are not.
+pub trait ValueExt {
     /// Reads `text` as a value of `ty`, as PostgreSQL reads a quoted literal.
     ///
     /// Spaces around anything but text are ignored, and a `NUMERIC` is rounded to its scale.
     /// Fails if the text is not of that type, or the value does not fit it.
-    pub fn parse(text: &str, ty: Type) -> Result<Self> {
+    fn parse(text: &str, ty: Type) -> Result<Value>;
+
+    /// Converts the value to `ty`, as SQL's `CAST` does. Text is read by [`parse`](Self::parse).
+    ///
+    /// Fails if there is no such cast, or the value does not fit: text is never cut.
+    fn cast(&self, ty: Type) -> Result<Value>;
+
+    /// Appends the value to `out` as a cell of `ty`, converting it by [`cast`](Self::cast).
+    ///
+    /// Fails as that does, and then appends nothing.
+    fn encode(&self, ty: Type, out: &mut Vec<u8>) -> Result<()>;
+
+    /// Reads a cell of `ty`. Fails if it has the wrong length, or holds no value of that type.
+    fn decode(ty: Type, cell: &[u8]) -> Result<Value>;
+}
+
+impl ValueExt for Value {
+    fn parse(text: &str, ty: Type) -> Result<Self> {
         let word = text.trim_ascii();
         match ty {
             Type::Varchar(_) | Type::Char(_) => stored_text(text, ty).map(|text| filled(text, ty)),
@@ -28,15 +47,12 @@ impl Value {
             Type::Numeric { .. } => exact(word, ty),
             Type::Real => parse_float(word, ty).map(Self::Real),
             Type::Double => parse_float(word, ty).map(Self::Double),
-            Type::Date => word.parse().map(Self::Date),
-            Type::Timestamp => word.parse().map(Self::Timestamp),
+            Type::Date => Ok(Self::Date(word.parse()?)),
+            Type::Timestamp => Ok(Self::Timestamp(word.parse()?)),
         }
     }
 
-    /// Converts the value to `ty`, as SQL's `CAST` does. Text is read by [`Value::parse`].
-    ///
-    /// Fails if there is no such cast, or the value does not fit: text is never cut.
-    pub fn cast(&self, ty: Type) -> Result<Self> {
+    fn cast(&self, ty: Type) -> Result<Self> {
         let rounds = ty.digits().is_some();
         match (self, ty) {
             (Self::Text(text), _) => Self::parse(text, ty),
@@ -71,6 +87,25 @@ impl Value {
                 Err(Failure::new(SqlState::CANNOT_CAST, message))
             }
         }
+    }
+
+    fn encode(&self, ty: Type, out: &mut Vec<u8>) -> Result<()> {
+        match self {
+            Self::Text(text) => encode_text(text, ty, out),
+            _ => self.cast(ty).map(|value| value.put(ty, out)),
+        }
+    }
+
+    fn decode(ty: Type, cell: &[u8]) -> Result<Self> {
+        let value = match cell {
+            _ if cell.len() != ty.cell_width() => None,
+            [0, ..] => Some(Self::Null),
+            [1, payload @ ..] => Self::from_payload(ty, payload),
+            _ => None,
+        };
+        value.ok_or_else(|| {
+            Failure::new(SqlState::DATA_CORRUPTED, format!("a cell holds no valid {ty}"))
+        })
     }
 }
 

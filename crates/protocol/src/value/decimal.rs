@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::quote;
+use super::{ParseValueError, quote};
 use crate::limits::MAX_PRECISION;
 use crate::{Failure, Result, SqlState};
 
@@ -44,17 +44,18 @@ impl Decimal {
 }
 
 impl FromStr for Decimal {
-    type Err = Failure;
+    type Err = ParseValueError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseValueError> {
         let numeral = Numeral::parse(text).ok_or_else(|| {
-            Failure::new(SqlState::INVALID_TEXT, format!("{} is not a number", quote(text)))
+            let message = format!("{} is not a number", quote(text));
+            ParseValueError(Failure::new(SqlState::INVALID_TEXT, message))
         })?;
         let scale = u8::try_from(numeral.scale()).unwrap_or(u8::MAX);
         Self::new(numeral.at_scale(scale).nearest, scale).ok_or_else(|| {
             let text = quote(text);
             let message = format!("{text} has more than {MAX_PRECISION} digits");
-            Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message)
+            ParseValueError(Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message))
         })
     }
 }

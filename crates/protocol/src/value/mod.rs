@@ -8,9 +8,30 @@ mod time;
 use std::fmt;
 
 pub use cell::{decode_row, encode_text};
-pub use convert::quote;
+pub use convert::{ValueExt, quote};
 pub use decimal::{Decimal, Numeral, Rounded};
 pub use time::{Date, Timestamp};
+
+use crate::Failure;
+
+/// Why a text is not a [`Date`], a [`Timestamp`] or a [`Decimal`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseValueError(Failure);
+
+impl fmt::Display for ParseValueError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for ParseValueError {}
+
+#[doc(hidden)]
+impl From<ParseValueError> for Failure {
+    fn from(error: ParseValueError) -> Self {
+        error.0
+    }
+}
 
 /// One SQL value, in the clear. It displays as PostgreSQL prints it, and NULL as nothing.
 ///

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::convert::quote;
+use super::{ParseValueError, quote};
 use crate::{Failure, Result, SqlState};
 
 const SECOND: i64 = 1_000_000;
@@ -163,26 +163,27 @@ impl<'a> Cursor<'a> {
 }
 
 impl FromStr for Date {
-    type Err = Failure;
+    type Err = ParseValueError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseValueError> {
         let state = match Timestamp::read(text) {
             Ok(time) if time.is_midnight() => return Ok(time.date()),
             Ok(_) => SqlState::INVALID_DATETIME,
             Err(state) => state,
         };
-        Err(Failure::new(state, format!("{} is not a valid DATE", quote(text)))
-            .with_help("write a date as YYYY-MM-DD"))
+        let failure = Failure::new(state, format!("{} is not a valid DATE", quote(text)));
+        Err(ParseValueError(failure.with_help("write a date as YYYY-MM-DD")))
     }
 }
 
 impl FromStr for Timestamp {
-    type Err = Failure;
+    type Err = ParseValueError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseValueError> {
         Self::read(text).map_err(|state| {
-            Failure::new(state, format!("{} is not a valid TIMESTAMP", quote(text)))
-                .with_help("write a timestamp as YYYY-MM-DD HH:MM:SS, with no time zone")
+            let failure = Failure::new(state, format!("{} is not a valid TIMESTAMP", quote(text)));
+            let help = "write a timestamp as YYYY-MM-DD HH:MM:SS, with no time zone";
+            ParseValueError(failure.with_help(help))
         })
     }
 }

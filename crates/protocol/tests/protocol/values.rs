@@ -1,4 +1,6 @@
-use oubliette_protocol::{Date, Decimal, Numeral, SqlState, Timestamp, Type, Value, decode_row};
+use oubliette_protocol::{
+    Date, Decimal, Numeral, SqlState, Timestamp, Type, Value, ValueExt, decode_row,
+};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 

@@ -1,7 +1,9 @@
 //! Values that are known at the client, before they have a width.
 
 use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
-use oubliette_protocol::{Decimal, Failure, Numeral, Result, SqlState, Type, Value, quote};
+use oubliette_protocol::{
+    Decimal, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, quote,
+};
 
 use crate::arguments::Inferred;
 

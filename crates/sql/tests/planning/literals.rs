@@ -1,6 +1,6 @@
 use std::cmp::Ordering;
 
-use oubliette_protocol::{Action, Decimal, Expr, Plan, Type, Value};
+use oubliette_protocol::{Action, Decimal, Expr, Plan, Type, Value, ValueExt};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 use oubliette::Value;
-use oubliette_protocol::{Column, Failure, SqlState};
+use oubliette_protocol::{Column, Failure, SqlState, ValueExt};
 
 use super::style::{END_MARK, ESCAPES, Layout, SIGNATURE, Style};
 use crate::proxy::fault::{CANCELLED, Fault, Result};

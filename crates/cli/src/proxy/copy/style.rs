@@ -1,7 +1,7 @@
 //! The options of `COPY`.
 
 use oubliette::Value;
-use oubliette_protocol::{Failure, SqlState, Type, quote};
+use oubliette_protocol::{Failure, SqlState, Type, ValueExt, quote};
 use oubliette_sql::Words;
 
 use crate::proxy::fault::{Fault, Result};

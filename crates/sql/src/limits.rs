@@ -15,6 +15,8 @@ const MAX_TOKENS: usize = 1 << 20;
 const MAX_INSERT_TOKENS: usize = 4 * MAX_TOKENS;
 /// The most joins and subqueries in a statement.
 pub(crate) const MAX_STEPS: usize = 256;
+/// A few levels more than can be planned, for the statement and the query around an expression.
+pub(crate) const MAX_PARSED_DEPTH: usize = MAX_DEPTH + 8;
 
 /// The stack for planning a tree of [`MAX_DEPTH`] levels, in an unoptimised build.
 const BASE_STACK: usize = 1 << 20;
@@ -65,9 +67,28 @@ pub(crate) fn stack_for(tokens: &[TokenWithSpan]) -> Result<usize> {
             _ => links += 1,
         }
     }
-    if deepest > MAX_DEPTH || steps > MAX_STEPS || links > MAX_LINKS {
+    if deepest > MAX_DEPTH
+        || steps > MAX_STEPS
+        || links > MAX_LINKS
+        || words_nest_too_deeply(tokens)
+    {
         return Err(Failure::too_complex());
     }
     let base = if deepest + steps > FREE_LEVELS { DEEP_STACK } else { BASE_STACK };
     Ok(base + links * STACK_PER_LINK)
+}
+
+/// Past its own limit, the parser would take `CASE` or `NOT` for a name, and find a syntax error.
+fn words_nest_too_deeply(tokens: &[TokenWithSpan]) -> bool {
+    let (mut cases, mut nots) = (0_usize, 0);
+    tokens.iter().any(|TokenWithSpan { token, .. }| {
+        let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+        (cases, nots) = match keyword {
+            Keyword::CASE => (cases + 1, 0),
+            Keyword::END => (cases.saturating_sub(1), 0),
+            Keyword::NOT => (cases, nots + 1),
+            _ => (cases, 0),
+        };
+        cases + nots > MAX_DEPTH
+    })
 }

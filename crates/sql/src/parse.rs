@@ -1,6 +1,5 @@
 //! Text to a syntax tree.
 
-use oubliette_protocol::limits::MAX_DEPTH;
 use oubliette_protocol::{Failure, Result, SqlState};
 use sqlparser::ast;
 use sqlparser::dialect::PostgreSqlDialect;
@@ -9,7 +8,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use crate::Text;
-use crate::limits::stack_for;
+use crate::limits::{MAX_PARSED_DEPTH, stack_for};
 use crate::names::place;
 use crate::tokens::tokenize;
 
@@ -30,7 +29,7 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
     };
     let other_kind = other_kind(&tokens);
     let mut parser = Parser::new(&PostgreSqlDialect {})
-        .with_recursion_limit(MAX_DEPTH)
+        .with_recursion_limit(MAX_PARSED_DEPTH)
         .with_tokens_with_locations(tokens);
     let statement = parser.parse_statement().map_err(|error| match error {
         ParserError::RecursionLimitExceeded => Failure::too_complex(),

@@ -44,6 +44,18 @@ fn a_short_statement_cannot_ask_for_endless_planning() {
 }
 
 #[test]
+fn nesting_past_the_limit_is_refused_as_that_and_not_as_bad_syntax() {
+    for (open, close) in
+        [("NOT ", ""), ("CASE WHEN flag THEN ", " END"), ("(", ")"), ("NOT (", ")")]
+    {
+        for depth in [100, 101, 108, 120, 1000] {
+            let sql = format!("SELECT {}flag{} FROM t", open.repeat(depth), close.repeat(depth));
+            assert_eq!(failure(&sql).state, SqlState::TOO_COMPLEX, "{depth} of {open}");
+        }
+    }
+}
+
+#[test]
 fn deep_or_long_statements_do_not_overflow_a_small_stack() {
     let nested = |open: &str, core: &str, close: &str, depth: usize| {
         format!("SELECT {}{core}{} FROM t", open.repeat(depth), close.repeat(depth))

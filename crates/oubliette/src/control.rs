@@ -9,6 +9,9 @@ use crate::store::Answered;
 use crate::users::padded;
 use crate::{Result, Store, Value};
 
+/// The most bytes in a column of `EXPLAIN`, each line of which is as wide as the widest.
+const MOST_EXPLAINED: usize = 64 << 20;
+
 /// Where a store stands between `BEGIN` and `COMMIT` or `ROLLBACK`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -100,14 +103,18 @@ impl Store {
             Control::ResetAll => self.settings = self.default_settings,
             Control::Show(name) => rows.push(vec![self.settings.get(name)?]),
             &Control::Explain(text) => {
-                let explain = |store: &Self, planned: &mut Planned| {
-                    let catalog = store.catalog.version;
-                    Ok(Request::Explain { catalog, statement: planned.statement.clone() })
+                let explain = |store: &Self, statement, _| {
+                    Ok(Request::Explain { catalog: store.catalog.version, statement })
                 };
                 let (_, Reply::Steps(steps)) = self.plan_and_send(text, parameters, explain)?
                 else {
                     return Err(unexpected_reply().into());
                 };
+                let widest =
+                    steps.iter().map(|step| step.action.len().max(step.learns.len())).max();
+                if steps.len().saturating_mul(widest.unwrap_or(0)) > MOST_EXPLAINED {
+                    return Err(Failure::too_complex().into());
+                }
                 rows.extend(steps.into_iter().map(|step| vec![step.action, step.learns]));
             }
         }

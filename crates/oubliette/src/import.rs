@@ -95,7 +95,7 @@ impl<'a> Import<'a> {
     /// An import of all that `stream` gives, as if it were a file called `name`. The stream is read
     /// now, and kept in the temporary folder, encrypted under a key that is never stored.
     ///
-    /// Fails if the stream does, or that folder has no room.
+    /// Fails if the stream does, a row of it never ends, or that folder has no room.
     ///
     /// # Leakage
     /// Whoever sees the temporary folder learns the stream's length, rounded down to 256 KiB.
@@ -142,14 +142,23 @@ impl Store {
     ///
     /// A file that is malformed, is ambiguous or does not fit the table is an error that names the
     /// line and the column, and nothing is imported. A row that breaks a key is found by the engine,
-    /// which names the key but no line.
+    /// which names the key but no line. In a transaction, an import counts as a statement.
     ///
     /// # Leakage
     /// The number of rows, the columns' types and widths, and which are indexed. Widths are rounded
     /// up, so they do not show the longest value. For a padded table, its padded size stands in for
     /// the number of rows.
     pub fn import(&mut self, mut import: Import<'_>) -> Result<Imported> {
-        let mut imported = self.stage(&mut import).map_err(|failure| {
+        let imported = self.load(&mut import);
+        if imported.is_err() && !import.dry_run {
+            self.fail_transaction();
+        }
+        imported
+    }
+
+    fn load(&mut self, import: &mut Import<'_>) -> Result<Imported> {
+        self.check_transaction(!import.dry_run)?;
+        let mut imported = self.stage(import).map_err(|failure| {
             // Frees the staged rows now; any other request would too.
             let _ = self.link.call(Request::Cancel);
             nothing_imported(failure)
@@ -205,7 +214,7 @@ impl Store {
         for chunk in source.rows(&plan)?.padded_to(schema.pad.unwrap_or(0)) {
             let chunk = chunk?;
             report(size + chunk.position);
-            send(Request::Load(chunk.bytes.into()))?;
+            send(Request::Load(chunk.bytes))?;
         }
         let (columns, rows, mut notes) = (Column::all(&schema.columns), plan.rows, plan.notes);
         if import.dry_run && !schema.constraints.is_empty() {

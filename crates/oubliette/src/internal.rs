@@ -4,10 +4,8 @@
 use oubliette_protocol::{Failure, TableSchema};
 pub use oubliette_sql::MAX_STATEMENT_BYTES;
 
+pub use crate::documents::MAX_DOCUMENT_BYTES;
 use crate::{Error, Result, Store, Type};
-
-/// The most bytes in a document.
-pub const MAX_DOCUMENT_BYTES: u64 = 1 << 30;
 
 /// The schema of each table.
 pub fn tables(store: &mut Store) -> Result<&[TableSchema]> {

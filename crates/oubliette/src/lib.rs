@@ -46,6 +46,7 @@ mod options;
 mod pages;
 mod permission;
 mod prepared;
+mod reading;
 mod remote;
 mod rows;
 #[cfg(test)]

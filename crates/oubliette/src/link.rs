@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use oubliette_protocol::message::{Reply, Request};
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_protocol::message::{Catalog, Reply, Request};
+use oubliette_protocol::{Failure, Result, SqlState, TableSchema, find_table};
 
 use crate::users::Login;
 use crate::{Fingerprint, Protection};
@@ -29,3 +29,24 @@ pub(crate) trait Link: Send {
 pub(crate) fn unexpected_reply() -> Failure {
     Failure::new(SqlState::PROTOCOL_VIOLATION, "the engine's reply does not fit the request")
 }
+
+/// Fails unless `catalog` is one that can be planned against. The one `before` was.
+pub(crate) fn check_catalog(catalog: &Catalog, before: &Catalog) -> Result<()> {
+    let within =
+        |columns: &[usize], table: &TableSchema| columns.iter().all(|&at| at < table.columns.len());
+    let is_sound = |(at, table): (usize, &TableSchema)| {
+        let mut references = table.constraints.iter().filter_map(|each| each.reference());
+        (before.tables.get(at) == Some(table) || table.check().is_ok())
+            && table.constraints.iter().all(|each| within(&each.columns, table))
+            && references.all(|to| {
+                find_table(&catalog.tables, &to.table).map_or(true, |it| within(&to.columns, it))
+            })
+    };
+    let tables_are_sound =
+        catalog.tables == before.tables || catalog.tables.iter().enumerate().all(is_sound);
+    let volumes_are_sound = catalog.volumes.iter().all(|shape| shape.check().is_ok());
+    if tables_are_sound && volumes_are_sound { Ok(()) } else { Err(unexpected_reply()) }
+}
+
+#[cfg(test)]
+mod tests;

@@ -2,11 +2,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
-use oubliette_protocol::{Action, Failure, Settings};
+use oubliette_protocol::{Action, Failure, Settings, Statement as Plan};
 use oubliette_sql::{Planned, Text};
 
 use crate::control::Transaction;
-use crate::link::{Link, unexpected_reply};
+use crate::link::{Link, check_catalog, unexpected_reply};
 use crate::local::Local;
 use crate::users::Login;
 use crate::{Fingerprint, Options, Outcome, Result, Rows, Statement, Status, Value};
@@ -119,10 +119,8 @@ impl Store {
             return self.steer(control, parameters);
         }
         self.check_transaction(false)?;
-        let execute = |store: &Self, planned: &mut Planned| {
-            let statement = planned.statement.clone();
+        let execute = |store: &Self, statement: Plan, parameters| {
             store.check_transaction(!matches!(statement.action, Action::Query { .. }))?;
-            let parameters = std::mem::take(&mut planned.parameters).into();
             Ok(Request::Execute { catalog: store.catalog.version, statement, parameters })
         };
         match self.plan_and_send(text, parameters, execute)? {
@@ -139,7 +137,7 @@ impl Store {
         &mut self,
         text: Text<'_>,
         parameters: &[Value],
-        request: impl Fn(&Self, &mut Planned) -> Result<Request, Failure>,
+        request: impl Fn(&Self, Plan, Cells) -> Result<Request, Failure>,
     ) -> Result<(Planned, Reply)> {
         if self.catalog.version == 0 {
             self.refresh_catalog()?;
@@ -151,8 +149,11 @@ impl Store {
                 Err(failure) => return Err(failure.into()),
             };
             planned.statement.settings = self.settings;
-            planned.statement.pad_rows(&mut planned.parameters, &self.catalog.tables);
-            let request = request(self, &mut planned)?;
+            let mut cells = Cells::from(std::mem::take(&mut planned.parameters));
+            let mut filler = Vec::new();
+            planned.statement.pad_rows(&mut filler, &self.catalog.tables);
+            cells.with_room(filler.len()).append(&mut filler);
+            let request = request(self, planned.statement.clone(), cells)?;
             match self.link.call(request)? {
                 Reply::Stale => _ = self.refresh_catalog()?,
                 reply => return Ok((planned, reply)),
@@ -174,7 +175,10 @@ impl Store {
         }
     }
 
-    /// The store's objects and sizes, for its owner.
+    /// The store's objects and sizes. Anyone but the owner is [`Denied`](crate::ErrorKind::Denied).
+    ///
+    /// # Leakage
+    /// That it was called.
     pub fn status(&mut self) -> Result<Status> {
         self.refresh_catalog()?;
         let Reply::Status(status) = self.link.call(Request::Status)? else {
@@ -207,6 +211,7 @@ impl Store {
         let Reply::Catalog(catalog) = self.link.call(Request::Catalog)? else {
             return Err(unexpected_reply());
         };
+        check_catalog(&catalog, &self.catalog)?;
         Ok(std::mem::replace(&mut self.catalog, catalog).version != self.catalog.version)
     }
 }

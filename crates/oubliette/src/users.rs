@@ -1,11 +1,11 @@
 //! A store's users, and the stretching of their passwords.
 
-use argon2::{Algorithm, Argon2, Params, Version};
+use argon2::{Algorithm, Argon2, Block, Params, Version};
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::message::{Credentials, Proof, Reply, Request, UserName};
 use oubliette_protocol::{Failure, SqlState};
 use sha2::{Digest, Sha256};
-use zeroize::Zeroizing;
+use zeroize::{Zeroize, Zeroizing};
 
 use crate::error::bad_argument;
 use crate::link::unexpected_reply;
@@ -15,6 +15,10 @@ use crate::{Fingerprint, Result, Store};
 const MEMORY_KIB: u32 = 19 << 10;
 const PASSES: u32 = 2;
 const LANES: u32 = 1;
+
+/// Under 32 MiB, glibc keeps each such aligned allocation and never uses it again, so a server
+/// would grow with every sign-in. The part beyond Argon2's is never touched.
+const RESERVED_KIB: usize = 33 << 10;
 
 /// Only the owner may call these; anyone else is [`Denied`](crate::ErrorKind::Denied).
 ///
@@ -107,9 +111,16 @@ fn stretch(store: Fingerprint, name: UserName, password: &str) -> Result<Credent
     let salt = Sha256::new_with_prefix("oubliette password").chain_update(store.0);
     let salt = salt.chain_update(&name.0).finalize();
     let mut proof = Proof::default();
-    Params::new(MEMORY_KIB, PASSES, LANES, None)
-        .map(|params| Argon2::new(Algorithm::Argon2id, Version::V0x13, params))
-        .and_then(|argon2| argon2.hash_password_into(password.as_bytes(), &salt, &mut *proof.0))
+    let mut memory = Vec::with_capacity(RESERVED_KIB);
+    memory.resize(MEMORY_KIB as usize, Block::default());
+    let stretched = Params::new(MEMORY_KIB, PASSES, LANES, None).and_then(|params| {
+        let (argon2, password) =
+            (Argon2::new(Algorithm::Argon2id, Version::V0x13, params), password.as_bytes());
+        argon2.hash_password_into_with_memory(password, &salt, &mut *proof.0, &mut memory)
+    });
+    // The last block gives the proof, and Argon2 does not wipe its memory.
+    memory.iter_mut().zeroize();
+    stretched
         .map_err(|error| bad_argument(format!("the password cannot be stretched: {error}")))?;
     Ok(Credentials { name, proof })
 }

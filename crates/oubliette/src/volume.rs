@@ -126,15 +126,16 @@ impl Store {
     ) -> Result<()> {
         let (full, mut bytes) = (CHUNK_BYTES / shape.block_size * shape.block_size, 0);
         loop {
-            let mut chunk = Vec::with_capacity(full);
-            let len = data.take(full as u64).read_to_end(&mut chunk).map_err(|error| {
+            let mut cells = Cells::default();
+            let chunk = cells.with_room(full);
+            let len = data.take(full as u64).read_to_end(chunk).map_err(|error| {
                 shape
                     .failure(SqlState::IO_ERROR, format!("cannot read the data: {error}"))
                     .with_help("nothing was created")
             })?;
             if len > 0 {
                 chunk.resize(len.next_multiple_of(shape.block_size), 0);
-                self.ask(Request::Load(chunk.into()))?;
+                self.ask(Request::Load(cells))?;
                 bytes += len as u64;
                 progress(VolumeProgress::Reading { bytes });
             }
@@ -292,7 +293,8 @@ impl<'a> Volume<'a> {
             }
         };
         match Verdict::of(&verdict).ok_or_else(unexpected_reply)? {
-            Verdict::Allowed => Ok(found),
+            Verdict::Allowed if found.len() == self.shape.block_size => Ok(found),
+            Verdict::Allowed => Err(unexpected_reply().into()),
             Verdict::OutOfRange => Err(self.out_of_range(block).into()),
             Verdict::Denied => {
                 let (verb, name) =

@@ -1,8 +1,11 @@
+//! Reading documents, and adding them.
+
 use std::collections::HashSet;
 use std::fmt;
 use std::io::Read;
 
 use oubliette_protocol::documents::{Action, KEYWORD_HASH, KEYWORD_ROW};
+use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, SqlState};
 
 use super::send::Outgoing;
@@ -10,7 +13,10 @@ use super::text::{Scanner, Vocabulary};
 use super::{Documents, check_name};
 use crate::Result;
 use crate::error::bad_argument;
+use crate::reading::read_up_to;
 
+/// The most bytes in a document.
+pub const MAX_DOCUMENT_BYTES: u64 = 1 << 30;
 /// About how much of a document is read at a time. Its encoding is judged by as much.
 const WINDOW: usize = 4 << 20;
 /// What the largest padded request holds, in the largest blocks.
@@ -55,7 +61,7 @@ impl<'a> Addition<'a> {
     /// Reads `contents` to its end, as the document `name`.
     ///
     /// Fails for a name that is empty, is over 1,024 bytes, has a zero byte or came before. After
-    /// any other failure, such as one to read, the whole addition is void.
+    /// any other failure, such as one to read or a document of over 1 GiB, the whole addition is void.
     pub fn add(&mut self, name: &str, mut contents: impl Read) -> Result<()> {
         let request =
             if let Way::Streamed(request) = &mut self.way { Some(&mut **request) } else { None };
@@ -79,7 +85,7 @@ pub struct Bundle {
     documents: Vec<Document>,
     names: HashSet<String>,
     vocabulary: Vocabulary,
-    window: Vec<u8>,
+    window: Cells,
     held: u64,
     /// Whether a document failed halfway.
     void: bool,
@@ -91,7 +97,7 @@ struct Document {
     /// Places in the vocabulary.
     keywords: Vec<u32>,
     /// Its bytes, unless they have been sent.
-    contents: Option<Vec<u8>>,
+    contents: Option<Cells>,
 }
 
 impl fmt::Debug for Bundle {
@@ -150,21 +156,19 @@ impl Bundle {
         self.void = true;
         let full =
             WINDOW.next_multiple_of(request.as_ref().map_or(1, |request| request.block_size()));
-        let (mut scanner, mut size, mut held) = (Scanner::new(&mut self.vocabulary), 0, Vec::new());
+        let (mut scanner, mut size, mut held) =
+            (Scanner::new(&mut self.vocabulary), 0, Cells::default());
         loop {
-            self.window.clear();
-            contents.take(full as u64).read_to_end(&mut self.window).map_err(|error| {
+            read_up_to(contents, full, &mut self.window).map_err(|error| {
                 Failure::new(SqlState::IO_ERROR, format!("cannot read {name:?}: {error}"))
             })?;
-            match &mut request {
-                Some(request) => send_blocks(request, size == 0, &self.window)?,
-                None => held.extend_from_slice(&self.window),
-            }
-            if self.held + held.len() as u64 > MOST_HELD {
-                let message = "over 2 GiB of documents cannot be held, or padded";
-                return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
-            }
+            let first = size == 0;
             size += self.window.len() as u64;
+            check_size(name, size, self.held)?;
+            match &mut request {
+                Some(request) => send_blocks(request, first, &self.window)?,
+                None => held.with_room(self.window.len()).extend_from_slice(&self.window),
+            }
             let last = self.window.len() < full;
             scanner.scan(&self.window, last);
             if last {
@@ -185,6 +189,18 @@ impl Bundle {
         }
         Ok(())
     }
+}
+
+/// Fails for a document of this `size`, beside so many bytes that are `held`.
+fn check_size(name: &str, size: u64, held: u64) -> Result<(), Failure> {
+    let message = if size > MAX_DOCUMENT_BYTES {
+        format!("{name:?} is over the limit of {} GiB for a document", MAX_DOCUMENT_BYTES >> 30)
+    } else if held + size > MOST_HELD {
+        format!("over {} GiB of documents cannot be held, or padded", MOST_HELD >> 30)
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("nothing was added"))
 }
 
 /// Sends `bytes`, which are the `first` of their document or follow whole blocks of it. An empty

@@ -15,7 +15,7 @@ use std::path::Path;
 use oubliette_protocol::documents::{Action, MAX_NAME, MAX_PAD, Request};
 use oubliette_protocol::{Failure, SqlState};
 
-pub use self::add::{Addition, Bundle};
+pub use self::add::{Addition, Bundle, MAX_DOCUMENT_BYTES};
 pub use self::folder::DocumentFolder;
 pub use self::layout::{DocumentLayout, DocumentStatus, OramScheme};
 use self::receive::Incoming;
@@ -164,7 +164,7 @@ impl Documents<'_> {
     /// The names of the documents that match `query` and that the user may read, sorted.
     ///
     /// A query is up to 256 keywords with `NOT`, `AND` and `OR`, which bind in that order, and
-    /// parentheses. Side by side means `AND`. Fails if it cannot be parsed.
+    /// parentheses. Side by side means `AND`. Fails if it cannot be parsed, or is over 1 MiB long.
     ///
     /// # Leakage
     /// The totals of keywords, of their index blocks and of results, rounded. The index blocks
@@ -238,7 +238,8 @@ impl Documents<'_> {
 fn check_name(name: &str) -> Result<(), Failure> {
     if name.is_empty() || name.len() > MAX_NAME || name.contains('\0') {
         let rule = format!("a document's name has 1 to {MAX_NAME} bytes, and none of them is zero");
-        return Err(Failure::new(SqlState::INVALID_NAME, rule).at(format_args!("{name:?}")));
+        let start = &name[..name.floor_char_boundary(MAX_NAME + 1)];
+        return Err(Failure::new(SqlState::INVALID_NAME, rule).at(format_args!("{start:?}")));
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use oubliette_protocol::{Failure, Result, SqlState};
 use super::text::{EVERY_DOCUMENT, Hash, Splitter, hash};
 
 const MAX_DEPTH: usize = 256;
+const MAX_BYTES: usize = 1 << 20;
 
 enum Query {
     Keyword(Hash),
@@ -19,6 +20,10 @@ enum Query {
 }
 
 pub(super) fn compile(text: &str) -> Result<Vec<[u8; KEYWORD_ROW]>> {
+    if text.len() > MAX_BYTES {
+        let message = format!("a query is at most {} MiB long", MAX_BYTES >> 20);
+        return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
+    }
     let mut parser = Parser { tokens: tokens(text).into_iter().peekable(), latest: "", depth: 0 };
     let mut query = parser.any()?;
     if parser.tokens.next().is_some() {
@@ -153,7 +158,7 @@ fn word(token: &str) -> Result<Query> {
     // These mean something in other query languages, and ignoring them would give wrong answers.
     if token.contains(['"', '*', '|']) || token.starts_with(['-', '!']) {
         let cause =
-            format!("in {token}: phrases, wildcards and the operators - ! | are not supported");
+            format!("in {token:.80}: phrases, wildcards and the operators - ! | are not supported");
         return Err(syntax(&cause));
     }
     let (mut splitter, mut keywords) = (Splitter::default(), Vec::new());
@@ -161,7 +166,7 @@ fn word(token: &str) -> Result<Query> {
     splitter.split(token, &mut keep);
     splitter.end(&mut keep);
     if keywords.is_empty() {
-        return Err(syntax(&format!("{token} has no letter or digit")));
+        return Err(syntax(&format!("{token:.80} has no letter or digit")));
     }
     Ok(Query::All(keywords))
 }

@@ -32,12 +32,16 @@ pub(super) struct Entry {
 }
 
 impl<'a> Incoming<'a> {
-    /// Makes `request`. With `at_once`, the pace of fetching does not depend on the reader either.
-    pub fn new(link: &'a mut dyn Link, request: Request, at_once: bool) -> Result<Self> {
+    /// Makes `request`. With a `pad`, all is fetched at once, at a pace that does not depend on
+    /// the reader either.
+    pub fn new(link: &'a mut dyn Link, request: Request, pad: Option<u32>) -> Result<Self> {
         let Reply::Answer { verdict, entries, blocks, block_size, first } = call(link, request)?
         else {
             return Err(unexpected_reply());
         };
+        if pad.is_some_and(|pad| entries.max(blocks) > pad.into()) {
+            return Err(unexpected_reply());
+        }
         let total =
             u128::from(entries) * ENTRY_ROW as u128 + u128::from(blocks) * u128::from(block_size);
         let awaited = total.checked_sub(first.len() as u128).and_then(|rest| rest.try_into().ok());
@@ -51,7 +55,7 @@ impl<'a> Incoming<'a> {
             read: 0,
             awaited: awaited.ok_or_else(unexpected_reply)?,
         };
-        while at_once && answer.awaited > 0 {
+        while pad.is_some() && answer.awaited > 0 {
             let chunk = answer.fetch()?;
             answer.chunks.push_back(chunk);
         }

@@ -7,10 +7,9 @@ use oubliette_protocol::documents::{
     Action, Batch, KEYWORD_ROW, NAME_AT, NAME_HASH, NAME_ROW, Order, Reply, Request, Shape,
     padded_keywords,
 };
-use oubliette_protocol::message::{self, CHUNK_BYTES, UserName};
+use oubliette_protocol::message::{self, CHUNK_BYTES, Cells, UserName};
 use oubliette_protocol::{Failure, Result, SqlState};
 use sha2::{Digest, Sha256};
-use zeroize::Zeroizing;
 
 use super::check_name;
 use super::receive::Incoming;
@@ -20,6 +19,8 @@ use crate::link::{Link, unexpected_reply};
 /// Batches are held back and sent in a rush, so that their pace does not show where the padding
 /// starts. A padded request is held whole, and any other up to so many batches.
 const MOST_HELD: usize = 32;
+/// An engine refuses a request long before a count is too large to be rounded up.
+const MOST_ROWS: u32 = 1 << 31;
 
 #[derive(Clone, Copy)]
 enum Part {
@@ -35,7 +36,7 @@ pub(super) struct Outgoing<'a> {
     real: [u32; 3],
     /// The parts before this one are complete, padding and all.
     part: usize,
-    batch: [Zeroizing<Vec<u8>>; 3],
+    batch: [Cells; 3],
     held: VecDeque<Batch>,
     continues: bool,
 }
@@ -102,13 +103,13 @@ impl<'a> Outgoing<'a> {
     pub fn run(mut self, action: Action) -> Result<Incoming<'a>> {
         let shape = self.pad.map_or(Shape::Plain(action), Shape::Padded);
         let (order, rows) = self.finish(action)?;
-        Incoming::new(self.link, Request::Run { shape, order, rows }, self.pad.is_some())
+        Incoming::new(self.link, Request::Run { shape, order, rows }, self.pad)
     }
 
     pub fn grant(mut self, user: UserName, permission: Permission) -> Result<Incoming<'a>> {
         let (order, rows) = self.finish(Action::Get)?;
         let permission = [permission.in_transit() as u8].into();
-        Incoming::new(self.link, Request::Grant { user, permission, order, rows }, false)
+        Incoming::new(self.link, Request::Grant { user, permission, order, rows }, None)
     }
 
     /// Sends all but the last batch.
@@ -139,7 +140,9 @@ impl<'a> Outgoing<'a> {
             let what = if part == 0 { "the documents' blocks" } else { "the names" };
             return Err(self.give_up(what));
         }
-        // The engine refuses a request long before a count could wrap.
+        if self.real[part] == MOST_ROWS {
+            return Err(unexpected_reply());
+        }
         self.real[part] += 1;
         self.write(part, fields)
     }
@@ -165,7 +168,7 @@ impl<'a> Outgoing<'a> {
                 self.send_held()?;
             }
         }
-        let rows = &mut self.batch[part];
+        let rows = self.batch[part].with_room(self.widths[part]);
         let end = rows.len() + self.widths[part];
         fields.iter().for_each(|field| rows.extend_from_slice(field));
         rows.resize(end, 0);
@@ -173,8 +176,7 @@ impl<'a> Outgoing<'a> {
     }
 
     fn take_batch(&mut self) -> Batch {
-        let [blocks, keywords, names] =
-            self.batch.each_mut().map(|rows| std::mem::take(&mut **rows).into());
+        let [blocks, keywords, names] = std::mem::take(&mut self.batch);
         Batch { continues: std::mem::replace(&mut self.continues, true), blocks, keywords, names }
     }
 

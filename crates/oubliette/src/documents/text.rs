@@ -10,6 +10,7 @@ use oubliette_protocol::documents::KEYWORD_HASH;
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
+use zeroize::{Zeroize, Zeroizing};
 
 pub(super) type Hash = [u8; KEYWORD_HASH];
 
@@ -24,7 +25,7 @@ pub(super) fn hash(keyword: &str) -> Hash {
 /// Finds the runs of letters and digits, each with its accents, in text that comes in pieces.
 #[derive(Default)]
 pub(super) struct Splitter {
-    run: String,
+    run: Zeroizing<String>,
 }
 
 impl Splitter {
@@ -44,7 +45,7 @@ impl Splitter {
     pub fn end(&mut self, each: &mut impl FnMut(&str)) {
         if !self.run.is_ascii() {
             let folded = self.run.nfd().default_case_fold().nfkd().default_case_fold().nfkd();
-            each(&folded.collect::<String>());
+            each(&Zeroizing::new(folded.collect::<String>()));
         } else if !self.run.is_empty() {
             each(&self.run);
         }
@@ -62,8 +63,8 @@ pub(super) struct Vocabulary {
 }
 
 impl Vocabulary {
-    pub fn into_hashes(self) -> Vec<Hash> {
-        self.hashes
+    pub fn into_hashes(mut self) -> Zeroizing<Vec<Hash>> {
+        std::mem::take(&mut self.hashes).into()
     }
 
     /// The place of `keyword`, unless the present document has had it.
@@ -75,6 +76,12 @@ impl Vocabulary {
         self.hashes.push(hash(keyword));
         self.known.insert(keyword.into(), (place, self.document));
         Some(place)
+    }
+}
+
+impl Drop for Vocabulary {
+    fn drop(&mut self) {
+        self.known.drain().for_each(|(mut keyword, _)| keyword.zeroize());
     }
 }
 
@@ -111,7 +118,10 @@ impl<'a> Scanner<'a> {
                 }
                 None => self.scan_utf8(window, last),
             },
-            Reading::Utf8(begun) => self.scan_utf8(&[&begun, window].concat(), last),
+            Reading::Utf8(begun) if begun.is_empty() => self.scan_utf8(window, last),
+            Reading::Utf8(begun) => {
+                self.scan_utf8(&Zeroizing::new([&begun, window].concat()), last)
+            }
             Reading::Other(decoder) => self.decode(*decoder, window, last),
             Reading::Binary => Reading::Binary,
         };
@@ -139,7 +149,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn decode(&mut self, mut decoder: Decoder, mut bytes: &[u8], last: bool) -> Reading {
-        let mut text = String::with_capacity(16 << 10);
+        let mut text = Zeroizing::new(String::with_capacity(16 << 10));
         loop {
             let (result, read, _) = decoder.decode_to_string(bytes, &mut text, last);
             self.split(&text);

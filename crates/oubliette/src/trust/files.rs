@@ -1,23 +1,43 @@
 //! Small private files that change atomically and durably.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, Result, SqlState};
 use tempfile::NamedTempFile;
-use zeroize::Zeroizing;
 
 use crate::error::file_failure;
+use crate::reading::read_up_to;
 
-/// The text of a file, or `None` if there is no such file.
-pub(super) fn read(path: &Path) -> Result<Option<Zeroizing<String>>> {
-    match fs::read_to_string(path) {
-        Ok(text) => Ok(Some(Zeroizing::new(text))),
+/// Far more than any file of keys or collateral has.
+const MOST_BYTES: usize = 16 << 20;
+/// What starts a file of any version but the first, which has no mark. The version follows it.
+const VERSION_MARK: &[u8] = b"oubliette home ";
+
+/// The bytes of a file of the home folder, or `None` if there is no such file.
+pub(super) fn read(path: &Path) -> Result<Option<Cells>> {
+    match read_small(path) {
+        Ok(bytes) if bytes.starts_with(VERSION_MARK) => {
+            Err(file_failure(path, "the file is of a later version of the format")
+                .with_help("use a newer Oubliette"))
+        }
+        Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(file_failure(path, error)),
     }
+}
+
+/// The bytes of a file or a pipe. Fails if it does not end in good time.
+pub(crate) fn read_small(path: &Path) -> io::Result<Cells> {
+    let mut bytes = Cells::default();
+    read_up_to(&mut File::open(path)?, MOST_BYTES + 1, &mut bytes)?;
+    if bytes.len() > MOST_BYTES {
+        return Err(io::Error::other(format!("the file is over {} MiB long", MOST_BYTES >> 20)));
+    }
+    Ok(bytes)
 }
 
 /// Writes a file in place of any that is there.

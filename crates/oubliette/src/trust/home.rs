@@ -19,6 +19,8 @@ use crate::error::{bad_argument, file_failure};
 /// | `stores/FINGERPRINT/pin` | What was last seen of the store |
 /// | `stores/FINGERPRINT/enclave` | The measurement of the enclave that serves it |
 /// | `places/HASH` | The fingerprint of the store at the location with that hash |
+///
+/// All are of the first version of their format. See [`files::read`] for how a later one is known.
 #[derive(Clone)]
 pub(crate) struct Home(PathBuf);
 
@@ -119,7 +121,8 @@ impl Home {
 }
 
 fn read_hash<T: FromStr>(file: &Path) -> Result<Option<T>> {
-    files::read(file)?.map(|text| text.parse().map_err(|_| damaged(file))).transpose()
+    let parse = |bytes: &[u8]| str::from_utf8(bytes).ok()?.parse().ok();
+    files::read(file)?.map(|bytes| parse(&bytes).ok_or_else(|| damaged(file))).transpose()
 }
 
 fn write_hash<T: FromStr + ToString + PartialEq>(file: &Path, hash: T) -> Result<()> {

@@ -1,6 +1,6 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::{fs, slice};
 
 use oubliette_pager::Key;
 use oubliette_protocol::{Failure, Result};
@@ -29,14 +29,15 @@ pub(crate) struct Keys {
     saved: usize,
     /// The number of the last file, or zero.
     last_file: u32,
-    in_use: Option<Zeroizing<String>>,
+    /// The [`name`] of the key that was last seen in use.
+    in_use: Option<Vec<u8>>,
 }
 
 impl Keys {
     pub fn read(folder: &Path) -> Result<Self> {
         let mut numbers = file_numbers(folder).map_err(|error| file_failure(folder, error))?;
         numbers.sort_unstable();
-        let in_use = files::read(&folder.join(IN_USE))?;
+        let in_use = files::read(&folder.join(IN_USE))?.map(|name| name.trim_ascii().to_vec());
         let mut keys =
             Self { folder: folder.into(), all: Vec::new(), saved: 0, last_file: 0, in_use };
         for number in numbers {
@@ -79,13 +80,14 @@ impl Keys {
     /// The keys of one file, the oldest first.
     pub fn listed_in(file: &Path) -> Result<Vec<Key>> {
         let text = files::read(file)?.ok_or_else(|| file_failure(file, "there is no such file"))?;
-        let mut lines = text.split_whitespace();
-        let key = |line| {
+        let lines = || text.split(u8::is_ascii_whitespace).filter(|line| !line.is_empty());
+        let mut keys = Vec::with_capacity(lines().count());
+        for line in lines() {
             let mut bytes = Zeroizing::new([0; 32]);
             hex::decode_to_slice(line, &mut *bytes).map_err(|_| damaged(file))?;
-            Ok(Key::from_bytes(&bytes))
-        };
-        iter::once(lines.next().unwrap_or_default()).chain(lines).map(key).collect()
+            keys.push(Key::from_bytes(&bytes));
+        }
+        if keys.is_empty() { Err(damaged(file)) } else { Ok(keys) }
     }
 
     pub fn has(&self, key: &Key) -> bool {
@@ -94,12 +96,12 @@ impl Keys {
 
     /// Adds keys, for now only in memory.
     pub fn learn(&mut self, keys: &[Key]) {
-        keys.iter().for_each(|key| self.push(key.clone()));
+        keys.iter().for_each(|key| self.push(key));
     }
 
     /// Adds a key, durably.
     pub fn add(&mut self, key: &Key) -> Result<()> {
-        self.push(key.clone());
+        self.push(key);
         self.save()
     }
 
@@ -151,12 +153,13 @@ impl Keys {
 
     fn place_in_use(&self) -> Option<usize> {
         let Some(in_use) = &self.in_use else { return Some(0) };
-        self.all.iter().position(|key| name(key) == in_use.trim())
+        self.all.iter().position(|key| name(key).as_bytes() == in_use)
     }
 
-    fn push(&mut self, key: Key) {
-        if !self.has(&key) {
-            self.all.push(key);
+    fn push(&mut self, key: &Key) {
+        if !self.has(key) {
+            // A vector that grew would leave the keys behind, unwiped.
+            self.all = [&self.all, slice::from_ref(key)].concat();
         }
     }
 }

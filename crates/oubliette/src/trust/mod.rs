@@ -9,7 +9,7 @@ mod pin_file;
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use files::{create_folder, sync_folder, wait_for};
+pub(crate) use files::{create_folder, read_small, sync_folder, wait_for};
 pub(crate) use home::Home;
 pub(crate) use keys::Keys;
 pub(crate) use pin::Pin;

@@ -6,6 +6,10 @@ mod api;
 mod declassified;
 mod documents;
 mod freshness;
+mod home;
+mod statements;
 mod upkeep;
 mod volume;
+#[cfg(target_os = "linux")]
+mod wiping;
 mod writing;

@@ -3,7 +3,6 @@
 #[cfg(test)]
 mod tests;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use dcap_qvl::QuoteCollateralV3;
@@ -12,6 +11,7 @@ use oubliette_protocol::channel::Evidence;
 use oubliette_protocol::{Failure, Result};
 
 use crate::error::{bad_argument, file_failure};
+use crate::trust::read_small;
 use crate::{Measurement, Protection};
 
 /// The debug flag, in the first byte of an enclave's attributes.
@@ -74,7 +74,9 @@ impl Policy {
                 (measurement, Protection::SimulatedEnclave(measurement), report.reportdata)
             }
             Evidence::Missing(cause) => {
-                return Err(Failure::untrusted(format!("the enclave got no quote: {cause}")));
+                // Nothing has vouched for these words, and they are bound for a terminal.
+                let cause = cause.replace(char::is_control, " ");
+                return Err(Failure::untrusted(format!("the enclave got no quote: {cause:.300}")));
             }
         };
         if bound != *report_data {
@@ -117,7 +119,7 @@ impl Policy {
             Failure::untrusted("the enclave's quote cannot be checked without Intel's collateral")
                 .with_help("get it from the host's operator, and pass it with --collateral")
         })?;
-        let text = fs::read(file).map_err(|error| file_failure(file, error))?;
+        let text = read_small(file).map_err(|error| file_failure(file, error))?;
         serde_json::from_slice(&text)
             .map_err(|error| bad_argument(format!("not collateral: {error}")).at(file.display()))
     }

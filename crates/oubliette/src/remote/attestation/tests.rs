@@ -1,5 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
+use std::fs;
+
 use oubliette_protocol::FailureKind;
 
 use super::PlatformFlaw::{ConfigurationNeeded, OutOfDate, SwHardeningNeeded};

@@ -80,6 +80,7 @@ fn a_bad_query_says_what_is_wrong() {
         ("\"a b\"", "phrases"),
         ("a -b", "not supported"),
         (&"(".repeat(100_000), "nest at most"),
+        (&"a".repeat((1 << 20) + 1), "at most 1 MiB long"),
         (&"a ".repeat(257), "at most 256 keywords"),
     ] {
         assert_fails(store.documents().search(query), words);

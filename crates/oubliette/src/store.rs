@@ -55,6 +55,11 @@ impl Store {
     /// Makes a store in a new or empty directory, or in the unowned enclave at
     /// `oubliette://HOST:PORT`, and keeps its key in the [home folder](Options::home). Without that
     /// key the data is lost. An enclave's [measurement](Options::enclave) must be given.
+    ///
+    /// Fails, and changes nothing, if something is there already.
+    ///
+    /// # Leakage
+    /// That a store was made, and its fingerprint.
     pub fn create(location: impl AsRef<Path>) -> Result<Self> {
         Options::new().create(location)
     }
@@ -65,6 +70,9 @@ impl Store {
     /// when this client last saw it, stands in another's place, or has no key in the home folder;
     /// and, before any secret is sent, if an enclave is not the one that is pinned or
     /// [named](Options::enclave).
+    ///
+    /// # Leakage
+    /// That the store was opened, and not by whom.
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
         Options::new().open(location)
     }
@@ -87,6 +95,9 @@ impl Store {
     /// threads, and take turns. A directory stays locked until the last of them is closed.
     ///
     /// A wrong name or password is [`Denied`](crate::ErrorKind::Denied).
+    ///
+    /// # Leakage
+    /// That a session began or was refused, and not whose it is.
     pub fn sign_in(&self, user: &str, password: &str) -> Result<Self> {
         let login = Login { name: user.into(), password: password.to_owned().into() };
         Self::over(self.link.sign_in(login)?)
@@ -201,6 +212,9 @@ impl Store {
     ///
     /// Reading an index moves its blocks, and this saves where they went. Without a clean stop no
     /// data is lost, but each index that was used is shuffled afresh before its next use.
+    ///
+    /// # Leakage
+    /// That the session ended.
     pub fn close(mut self) -> Result<()> {
         self.closed = true;
         Ok(self.link.close()?)

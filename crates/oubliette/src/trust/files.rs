@@ -20,17 +20,22 @@ const VERSION_MARK: &[u8] = b"oubliette home ";
 /// The bytes of a file of the home folder, or `None` if there is no such file.
 pub(super) fn read(path: &Path) -> Result<Option<Cells>> {
     match read_small(path) {
-        Ok(bytes) if bytes.starts_with(VERSION_MARK) => {
-            Err(file_failure(path, "the file is of a later version of the format")
-                .with_help("use a newer Oubliette"))
-        }
-        Ok(bytes) => Ok(Some(bytes)),
+        Ok(bytes) => check_version(path, &bytes).map(|()| Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(file_failure(path, error)),
     }
 }
 
-/// The bytes of a file or a pipe. Fails if it does not end in good time.
+/// Fails if a later version of the format wrote these `bytes`.
+pub(super) fn check_version(path: &Path, bytes: &[u8]) -> Result<()> {
+    if bytes.starts_with(VERSION_MARK) {
+        return Err(file_failure(path, "the file is of a later version of the format")
+            .with_help("use a newer Oubliette"));
+    }
+    Ok(())
+}
+
+/// The bytes of a file or a pipe. Fails if there are over [`MOST_BYTES`].
 pub(crate) fn read_small(path: &Path) -> io::Result<Cells> {
     let mut bytes = Cells::default();
     read_up_to(&mut File::open(path)?, MOST_BYTES + 1, &mut bytes)?;

@@ -20,7 +20,7 @@ use crate::error::{bad_argument, file_failure};
 /// | `stores/FINGERPRINT/enclave` | The measurement of the enclave that serves it |
 /// | `places/HASH` | The fingerprint of the store at the location with that hash |
 ///
-/// All are of the first version of their format. See [`files::read`] for how a later one is known.
+/// All are of the first version of their format. [`files::check_version`] knows a later one.
 #[derive(Clone)]
 pub(crate) struct Home(PathBuf);
 

@@ -40,7 +40,10 @@ struct Record {
 impl Saved {
     pub fn read(file: &Path) -> Result<Option<Self>> {
         match fs::read(file) {
-            Ok(bytes) => Self::parse(&bytes).map(Some).ok_or_else(|| damaged(file)),
+            Ok(bytes) => {
+                files::check_version(file, &bytes)?;
+                Self::parse(&bytes).map(Some).ok_or_else(|| damaged(file))
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(file_failure(file, error)),
         }

@@ -11,7 +11,7 @@ fn a_file_of_a_later_version_is_told_from_a_damaged_one() {
     let options = || Options::new().home(&home);
     let key = options().create(&path).unwrap().key_file().unwrap();
     let place = fs::read_dir(home.join("places")).unwrap().next().unwrap().unwrap().path();
-    for file in [key, place] {
+    for file in [key.with_file_name("pin"), key, place] {
         let sound = fs::read(&file).unwrap();
         let open_with = |bytes: &[u8]| {
             fs::write(&file, bytes).unwrap();

@@ -11,7 +11,7 @@ use crate::{Batch, BoxStream, Context, Shape, Stream, Want};
 /// rows that the earlier ones leave alive.
 ///
 /// # Leakage
-/// None: how many rows are left shows only if they are [selected](crate::select).
+/// None: how many rows are left shows only if they are [selected](crate::select()).
 pub fn filter<'a>(
     context: &'a Context,
     input: BoxStream<'a>,

@@ -1,9 +1,9 @@
 //! Oblivious relational operators. Internal to Oubliette: depend on `oubliette` instead.
 //!
-//! Rows flow through a [`Stream`], a [`Batch`] of columns at a time. A [`filter`] only marks rows
-//! as dead, and a [`project`] only adds columns, so a chain of them is one pass. An operator that
+//! Rows flow through a [`Stream`], a [`Batch`] of columns at a time. A [`filter()`] only marks rows
+//! as dead, and a [`project()`] only adds columns, so a chain of them is one pass. An operator that
 //! must hold all its rows packs them by a [`Layout`] into scratch memory, dead ones too: only a
-//! [`select`] drops those. What goes wrong is noted in secret in the statement's [`Context`].
+//! [`select()`] drops those. What goes wrong is noted in secret in the statement's [`Context`].
 //!
 //! Operators take plans that have passed the protocol's type checker, and any bytes as values.
 //!

@@ -9,6 +9,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use oubliette_primitives::{Byte, Choice, Result, Secret, SecretBytes};
 use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Type};
+use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::Kernel;
 use crate::Vector;
@@ -26,7 +27,7 @@ const SPAN: usize = size_of::<u64>();
 impl Kernel<'_> {
     pub(super) fn like(self, text: &Vector, pattern: &Vector) -> Result<Vector> {
         let (cells, pattern, len) = (text.cells(), pattern.cells().at(0), self.live.len());
-        let steps: Vec<_> = pattern[1..].iter().copied().map(Step::new).collect();
+        let steps = Zeroizing::new(Vec::from_iter(pattern[1..].iter().copied().map(Step::new)));
         let (mut carries, mut matched) = (vec![Rows::default(); steps.len()], Rows::default());
         Vector::build(Type::Boolean, len, |row, cell| {
             if row % ROWS == 0 {
@@ -112,6 +113,7 @@ fn transpose(square: &mut [Rows; BITS]) {
 }
 
 /// One byte of a pattern. Each field is the same for all rows.
+#[derive(Clone, Copy, Default)]
 struct Step {
     /// The opposite of each bit of the byte.
     unwanted: [Rows; 8],
@@ -120,6 +122,8 @@ struct Step {
     /// Whether it matches the empty text, as `%` and the pattern's padding do.
     optional: Rows,
 }
+
+impl DefaultIsZeroes for Step {}
 
 impl Step {
     fn new(byte: Byte) -> Self {

@@ -49,7 +49,7 @@ impl Engine {
 
     /// Carries out and commits the accesses that wait. Every other request does this first, so
     /// that all are served in their order of arrival.
-    pub fn settle(&mut self, custody: &mut dyn Custody) -> Result<()> {
+    pub(crate) fn settle(&mut self, custody: &mut dyn Custody) -> Result<()> {
         let (sessions, accesses) = (&mut self.batch.sessions, &mut self.batch.accesses);
         let (sessions, accesses) = (std::mem::take(sessions), std::mem::take(accesses));
         if !sessions.is_empty() {

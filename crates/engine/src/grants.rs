@@ -8,10 +8,10 @@ use oubliette_primitives::{Buffer, Byte, Choice, Secret, SecretBytes, as_secret}
 use oubliette_protocol::message::Opaque;
 use oubliette_protocol::{
     Failure, Grant, MAX_GRANT_NAMES, Privileges, Result, SqlState, TableSchema, require,
+    require_none,
 };
 
 use crate::needs::{Needs, SCHEMA};
-use crate::session::release;
 use crate::users::{Users, no_such_user};
 
 /// The most cells, which all stay in memory.
@@ -109,11 +109,12 @@ impl Grants {
             (0..).zip(&mut named_users).for_each(|(each, named)| *named |= id.equals(each));
         }
         // The users come last, so that only one who may grant can learn who exists.
-        require_all([
-            (all_exist, no_such_table()),
-            (may_share, not_shareable()),
-            (all_known, no_such_user()),
-        ])?;
+        let causes = vec![
+            (!all_exist, no_such_table()),
+            (!may_share, not_shareable()),
+            (!all_known, no_such_user()),
+        ];
+        require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the grant was refused"))?;
 
         self.rearrange(self.names.clone(), width)?;
         let change = Buffer::classify(&*grant.change.0)?;
@@ -183,20 +184,6 @@ fn fitting_width(rows: usize, users: &Users) -> Result<usize> {
         return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop some tables"));
     }
     Ok(width)
-}
-
-/// Fails unless every check holds. Only the client learns which was the first that did not.
-fn require_all<const N: usize>(checks: [(Choice, Failure); N]) -> Result<()> {
-    let (mut first, mut all) = (Byte::new(0), Choice::TRUE);
-    for (holds, _) in &checks {
-        all &= *holds;
-        first += all.to_word::<u8>();
-    }
-    require(all, || {
-        let causes = checks.map(|(_, failure)| (failure.state, failure.message));
-        Failure::new(SqlState::INVALID_PARAMETER, "the grant was refused")
-            .caused_by_one_of(causes.into(), [release(&[first])[0], 0, 0, 0])
-    })
 }
 
 fn no_such_table() -> Failure {

@@ -125,7 +125,7 @@ impl Needs {
     ) {
         self.add(table, how);
         subqueries.plans().for_each(|plan| self.read(plan));
-        if uses.into_iter().chain(subqueries.exprs()).any(reads_a_column) {
+        if uses.into_iter().chain(subqueries.exprs()).any(Expr::reads_a_column) {
             self.add(table, Privileges::SELECT);
         }
     }
@@ -148,14 +148,5 @@ impl Needs {
             }
             Plan::Union(plans) => plans.iter().for_each(|plan| self.read(plan)),
         }
-    }
-}
-
-fn reads_a_column(expr: &Expr) -> bool {
-    match expr {
-        Expr::Column(_) => true,
-        Expr::Parameter(_) => false,
-        Expr::Within { value, .. } => reads_a_column(value),
-        Expr::Call(_, operands) => operands.iter().any(reads_a_column),
     }
 }

@@ -23,6 +23,7 @@ use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::{Platform, hush_panics};
 use oubliette_protocol::channel::Call;
 use oubliette_protocol::message::{Credentials, Request};
+use oubliette_protocol::volume;
 use sha2::Sha256;
 use tempfile::TempDir;
 
@@ -213,6 +214,21 @@ fn no_secret_reaches_the_host_or_stays_in_memory_after_a_change_of_key() {
         let marks = [&marks[..], &[(control, control.into())]].concat();
         assert_eq!(found(&marks, &seen), [control]);
     }
+}
+
+#[test]
+fn memory_that_no_type_wipes_is_wiped_when_it_is_freed() {
+    let watched = Watched::start();
+    let mut store = watched.options().create(&watched.clients.url).unwrap();
+    let mut owner = Bare::connect(&watched.clients.url);
+    owner.sign_in(&key_of(&store)).unwrap().reply.unwrap();
+    // A volume's name is a plain string. The refusal repeats only its start.
+    let name = [&"-".repeat(20_000), VALUE, &"-".repeat(20_000)].concat();
+    let remove = Call::Request(Request::Volume(volume::Request::Remove(name)));
+    assert!(owner.call(&remove).unwrap().reply.is_err());
+    assert!(found(&marks(), &watched.memory()).is_empty());
+    store.create_volume(VALUE, 1, 1).unwrap();
+    assert_eq!(found(&marks(), &watched.memory()), ["value"], "the control: a name that is kept");
 }
 
 #[test]

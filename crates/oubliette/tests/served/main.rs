@@ -16,4 +16,5 @@ mod sealing;
 mod transactions;
 mod upkeep;
 mod users;
+mod versions;
 mod volume;

@@ -43,6 +43,7 @@ mod wiped;
 pub mod arithmetic;
 pub mod linear;
 pub mod memcheck;
+#[doc(hidden)]
 pub mod path;
 pub mod state;
 pub mod tasks;

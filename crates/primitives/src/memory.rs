@@ -145,7 +145,7 @@ pub trait Space: Clone {
     }
 
     /// Hears of each path that a tree ORAM is about to show: the block's number, and all the random
-    /// bits of its leaf. Tests listen for one that comes twice. Internal: no stability is promised.
+    /// bits of its leaf. Tests listen for one that comes twice.
     #[doc(hidden)]
     #[inline]
     fn witness(&self, _block: Secret<u32>, _leaf: Secret<u32>) {}

@@ -8,7 +8,7 @@ use crate::{Choice, Select, arch, memcheck};
 /// A number that cannot be compared with `==`, used as an index, divided by hardware or printed.
 ///
 /// Arithmetic wraps. The right-hand side of an operator or comparison may be a plain number.
-/// It is `Copy`, and so is not wiped when dropped, but it implements [`zeroize::Zeroize`].
+/// It is `Copy`, and so is not wiped when dropped, but it implements `Zeroize`.
 ///
 /// ```
 /// # use oubliette_primitives::Secret;

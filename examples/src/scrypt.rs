@@ -34,13 +34,21 @@ pub fn scrypt<O: Scheme<Heap>>(
 /// One round of PBKDF2, whose branches and addresses depend on lengths alone.
 fn stretch(password: &[Byte], salt: &[Byte], len: usize) -> Result<Buffer> {
     let plain = |secret: &[Byte]| {
-        let mut bytes = Zeroizing::new(vec![0; secret.len()]);
-        as_secret_mut(&mut bytes).copy_from_slice(secret);
-        bytes
+        zeros(secret.len()).map(|mut bytes| {
+            as_secret_mut(&mut bytes).copy_from_slice(secret);
+            bytes
+        })
     };
-    let mut out = Zeroizing::new(vec![0; len]);
-    pbkdf2::pbkdf2_hmac::<Sha256>(&plain(password), &plain(salt), 1, &mut out);
+    let mut out = zeros(len)?;
+    pbkdf2::pbkdf2_hmac::<Sha256>(&plain(password)?, &plain(salt)?, 1, &mut out);
     Buffer::classify(&out)
+}
+
+fn zeros(len: usize) -> Result<Zeroizing<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len).map_err(|_| Error::OutOfMemory)?;
+    bytes.resize(len, 0);
+    Ok(Zeroizing::new(bytes))
 }
 
 fn mix_through_table<O: Scheme<Heap>>(

@@ -108,6 +108,12 @@ fn a_number_that_names_nobody_is_refused_wherever_it_stands() {
     assert!(matching.is_err());
 }
 
+#[test]
+fn scrypt_refuses_a_key_that_no_memory_holds() {
+    let key = scrypt::<Linear<Heap>>(&[], b"", (2, 1, 1), usize::MAX, &mut random(1));
+    assert_eq!(key.err(), Some(oubliette_toolkit::Error::OutOfMemory));
+}
+
 /// The first three vectors of RFC 7914.
 #[test]
 fn scrypt_gives_the_published_keys() {

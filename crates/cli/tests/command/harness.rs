@@ -69,6 +69,17 @@ impl Desk {
         command
     }
 
+    /// The command, which the system stops if it takes over `mib` MiB of memory or 20 seconds of
+    /// processor time, or writes a file of over 128 MiB.
+    #[cfg(target_os = "linux")]
+    pub fn capped(&self, mib: u64, arguments: &[&str]) -> Command {
+        let caps = format!("ulimit -c 0 && ulimit -d {} && ulimit -t 20", mib << 10);
+        let mut command = self.program("sh");
+        command.args(["-c", &format!("{caps} && ulimit -f 262144 && exec \"$@\""), "sh"]);
+        command.arg(env!("CARGO_BIN_EXE_oubliette")).args(arguments);
+        command
+    }
+
     pub fn feed(&self, arguments: &[&str], input: &str) -> Ran {
         let mut child = self.command(arguments).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

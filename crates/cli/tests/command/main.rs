@@ -10,6 +10,8 @@ mod harness;
 mod help;
 #[cfg(unix)]
 mod kills;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mistakes;
 mod proxy;
 mod secrecy;

@@ -1,6 +1,8 @@
 //! The proxy, message by message. `.ci/clients` tries it with real clients.
 
 mod client;
+#[cfg(target_os = "linux")]
+mod limits;
 mod padding;
 
 use std::io::{Read, Write};

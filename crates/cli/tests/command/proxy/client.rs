@@ -14,6 +14,7 @@ use pgwire::messages::{DecodeContext, Message, PgWireBackendMessage as Reply, Pr
 use crate::harness::Desk;
 
 pub const PASSWORD: &str = "correct horse";
+const ARGUMENTS: [&str; 4] = ["proxy", "store", "--listen", "127.0.0.1:0"];
 
 /// A proxy over a store in which `alice` may create tables and `bob` may do nothing.
 pub struct Proxy {
@@ -29,17 +30,22 @@ impl Proxy {
     }
 
     pub fn start_with(options: &[&str]) -> Self {
+        Self::start_by(|desk| desk.command(&[&ARGUMENTS, options].concat()))
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn start_capped(mib: u64) -> Self {
+        Self::start_by(|desk| desk.capped(mib, &ARGUMENTS))
+    }
+
+    fn start_by(command: impl FnOnce(&Desk) -> Command) -> Self {
         let desk = Desk::new();
         for user in ["alice", "bob"] {
             let mut add = desk.command(&["user", "add", "store", user]);
             assert!(add.env("OUBLIETTE_NEW_PASSWORD", PASSWORD).status().unwrap().success());
         }
         desk.csv("GRANT CREATE ON SCHEMA public TO alice");
-        let mut child = desk
-            .command(&["proxy", "store", "--listen", "127.0.0.1:0"])
-            .args(options)
-            .spawn()
-            .unwrap();
+        let mut child = command(&desk).spawn().unwrap();
         let (mut log, mut said) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         log.read_line(&mut said).unwrap();
         let address = said.strip_prefix("listening on ").expect(&said).trim().to_owned();

@@ -124,7 +124,7 @@ fn nesting_has_a_greatest_depth() {
     ] {
         refuses(&desk, &SQL, statement.as_bytes(), "100 deep");
     }
-    refuses(&desk, &SQL, format!("SELECT {}", nested(1_000_000, "1")).as_bytes(), "100 deep");
+    refuses(&desk, &SQL, format!("SELECT {}", nested(1_000_000, "1")).as_bytes(), "1048576 tokens");
 
     let search = |query| ["docs", "search", "store", query];
     let [within, past, far_past] = [256, 257, 60_000].map(|depth| nested(depth, "fever"));

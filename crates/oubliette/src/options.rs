@@ -30,7 +30,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             home: None,
-            memory: 1 << 30,
+            memory: oubliette_pager::DEFAULT_BUDGET as u64,
             threads: 1,
             wait: Duration::from_secs(5),
             observer: None,

@@ -32,13 +32,23 @@ fn arguments(code: &str) -> &str {
     code[..end].strip_prefix('(').unwrap_or(&code[..end])
 }
 
+/// Whether the parent of this module compiles it for tests alone.
+fn is_only_for_tests(module: &Path) -> bool {
+    let declaration = format!("#[cfg(test)]\nmod {};", module.file_stem().unwrap().display());
+    let folder = module.parent().unwrap();
+    [folder.join("lib.rs"), folder.join("mod.rs"), folder.with_extension("rs")]
+        .iter()
+        .any(|parent| fs::read_to_string(parent).is_ok_and(|text| text.contains(&declaration)))
+}
+
 fn collect(folder: &Path, name: &str, found: &mut BTreeSet<Use>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if is_only_for_tests(&path) {
+            continue;
+        }
         if path.is_dir() {
             collect(&path, name, found);
-        } else if path.extension().is_some_and(|e| e == "rs")
-            && !path.to_string_lossy().ends_with("tests.rs")
-        {
+        } else if path.extension().is_some_and(|e| e == "rs") {
             let source = fs::read_to_string(&path).unwrap();
             // The three methods that hand their caller's reason on to memcheck.
             let hands_on = |reason: &String| name == "primitives" && reason.ends_with(", reason");

@@ -53,8 +53,10 @@ pub(crate) fn check_length(text: Text<'_>) -> Result<()> {
 /// The stack on which `tokens` can be parsed, planned and dropped. Fails if they nest too deeply.
 pub(crate) fn stack_for(tokens: &[TokenWithSpan]) -> Result<usize> {
     let (mut depth, mut deepest, mut steps, mut links) = (0_usize, 0, 0, 0);
-    for TokenWithSpan { token, .. } in tokens {
+    for (before, token) in with_previous(tokens) {
         match token {
+            // The sign of a value in a list joins nothing.
+            Token::Minus | Token::Plus if matches!(before, Token::LParen | Token::Comma) => {}
             Token::LParen => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
             Token::RParen => depth = depth.saturating_sub(1),
             Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) => {}
@@ -67,12 +69,12 @@ pub(crate) fn stack_for(tokens: &[TokenWithSpan]) -> Result<usize> {
             _ => links += 1,
         }
     }
-    if deepest > MAX_DEPTH
-        || steps > MAX_STEPS
-        || links > MAX_LINKS
-        || words_nest_too_deeply(tokens)
-    {
+    if deepest > MAX_DEPTH || steps > MAX_STEPS || words_nest_too_deeply(tokens) {
         return Err(Failure::too_complex());
+    }
+    if links > MAX_LINKS {
+        let help = format!("a statement may have {MAX_LINKS} operators and words");
+        return Err(Failure::too_complex().with_help(help));
     }
     let base = if deepest + steps > FREE_LEVELS { DEEP_STACK } else { BASE_STACK };
     Ok(base + links * STACK_PER_LINK)
@@ -81,8 +83,11 @@ pub(crate) fn stack_for(tokens: &[TokenWithSpan]) -> Result<usize> {
 /// Past its own limit, the parser would take `CASE` or `NOT` for a name, and find a syntax error.
 fn words_nest_too_deeply(tokens: &[TokenWithSpan]) -> bool {
     let (mut cases, mut nots) = (0_usize, 0);
-    tokens.iter().any(|TokenWithSpan { token, .. }| {
-        let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+    with_previous(tokens).any(|(before, token)| {
+        let keyword = match token {
+            Token::Word(word) if *before != Token::Period => word.keyword,
+            _ => Keyword::NoKeyword,
+        };
         (cases, nots) = match keyword {
             Keyword::CASE => (cases + 1, 0),
             Keyword::END => (cases.saturating_sub(1), 0),
@@ -91,4 +96,10 @@ fn words_nest_too_deeply(tokens: &[TokenWithSpan]) -> bool {
         };
         cases + nots > MAX_DEPTH
     })
+}
+
+/// Each token, after the one before it.
+fn with_previous(tokens: &[TokenWithSpan]) -> impl Iterator<Item = (&Token, &Token)> {
+    let tokens = tokens.iter().map(|spanned| &spanned.token);
+    [&Token::EOF].into_iter().chain(tokens.clone()).zip(tokens)
 }

@@ -20,7 +20,9 @@ impl Parameters {
     /// Adds `value` as a parameter of `ty`, and gives its position.
     pub(crate) fn push(&mut self, value: &Value, ty: Type) -> Result<usize> {
         if self.types.len() == MAX_NODES {
-            return Err(Failure::too_complex());
+            let help =
+                format!("a plan may have {MAX_NODES} parameters; a compared value takes two");
+            return Err(Failure::too_complex().with_help(help));
         }
         let start = self.cells.len();
         if start + ty.cell_width() > MAX_PARAMETER_BYTES {

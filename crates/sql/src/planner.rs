@@ -106,7 +106,11 @@ impl Planner<'_> {
     /// Counts work that grows faster than the text, though it may leave nothing in the plan.
     pub(crate) fn spend(&mut self, effort: usize) -> Result<()> {
         self.effort = self.effort.saturating_add(effort);
-        if self.effort > MAX_EFFORT { Err(Failure::too_complex()) } else { Ok(()) }
+        if self.effort > MAX_EFFORT {
+            let help = "its tables and select lists may give about a million columns in all";
+            return Err(Failure::too_complex().with_help(help));
+        }
+        Ok(())
     }
 
     /// Counts the making of so many slots.

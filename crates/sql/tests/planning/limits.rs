@@ -44,6 +44,25 @@ fn a_short_statement_cannot_ask_for_endless_planning() {
 }
 
 #[test]
+fn signs_and_qualified_names_are_no_nesting() {
+    plan(&format!("SELECT {}1 FROM (SELECT x AS case FROM t) u", "u.case, ".repeat(120)));
+    // Wrong at its start, so that the parser need not build it.
+    let signs = format!("INSERT INTO t ({}", "-,".repeat(1_100_000));
+    assert_eq!(failure(&signs).state, SqlState::SYNTAX_ERROR);
+}
+
+#[test]
+fn a_refusal_names_the_limit_that_was_passed() {
+    for (sql, limit) in [
+        (format!("SELECT x IN ({}1) FROM t", "1,".repeat(32_768)), "65536 parameters"),
+        (format!("INSERT {}", "x ".repeat(1_100_000)), "operators and words"),
+    ] {
+        let help = failure(&sql).help.unwrap();
+        assert!(help.contains(limit), "{help}");
+    }
+}
+
+#[test]
 fn nesting_past_the_limit_is_refused_as_that_and_not_as_bad_syntax() {
     for (open, close) in
         [("NOT ", ""), ("CASE WHEN flag THEN ", " END"), ("(", ")"), ("NOT (", ")")]

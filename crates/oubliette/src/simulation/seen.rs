@@ -15,8 +15,8 @@ pub struct Seen {
 
 impl Seen {
     /// Notes the records in a stretch of written bytes, and panics if a nonce is here or in
-    /// `earlier` with other ciphertext. The cleaner copies records unread, so a nonce that stands in
-    /// one of `forgeries` may come back with whatever the host put after it.
+    /// `earlier` with other ciphertext. The cleaner copies records unread, so a nonce may come back
+    /// with bytes from one of `forgeries`.
     ///
     /// It needs no key and no help from the pager. A number below 65,536 ends in two zero bytes,
     /// so the stretch is cut at those. A cut elsewhere only splits a record and its copies alike.
@@ -30,10 +30,17 @@ impl Seen {
                 continue;
             };
             let is_copy = first.starts_with(text) || text.starts_with(first);
-            let is_in = |image: &Vec<u8>| memchr::memmem::find(image, nonce).is_some();
-            assert!(is_copy || forgeries.iter().any(is_in), "a key and nonce were used twice");
+            let is_forged = || forgeries.iter().any(|image| comes_from(image, nonce, text));
+            assert!(is_copy || is_forged(), "a key and nonce were used twice");
         }
     }
+}
+
+/// Whether a record was copied out of `image`, perhaps in two parts. No block of fresh ciphertext is
+/// there, but a text of under three blocks may have no block that is whole and unchanged.
+fn comes_from(image: &[u8], nonce: &[u8], text: &[u8]) -> bool {
+    let is_there = |bytes: &[u8]| memchr::memmem::find(image, bytes).is_some();
+    is_there(nonce) && (text.len() < 48 || text.chunks_exact(16).take(8).any(is_there))
 }
 
 /// What lies between the runs of two or more zeros.

@@ -1,6 +1,9 @@
-//! The store of the first release, which every later one must open. See `fixtures/README.md`.
+//! The stores of the first release, which every later one must open. See `fixtures/README.md`.
 
-use std::path::Path;
+mod large;
+mod vaults;
+
+use std::path::{Path, PathBuf};
 
 use crate::harness::{Desk, Ran};
 
@@ -15,8 +18,12 @@ id,truth,small,big,exact,single,twice,day,moment,word,code,prose
 const LETTER: &str = "Dear Ada, the fever has gone, and this letter fills several blocks.";
 const ROUNDS: &str = "round1\nround2\nround3\nround4\nround5\nround6\nround7\nround8\nround9\n";
 
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/format-1")
+}
+
 fn copy(names: &[&str]) -> Desk {
-    Desk::copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/format-1"), names)
+    Desk::copy_of(&folder(), names)
 }
 
 fn run_as(desk: &Desk, user: &str, arguments: &[&str]) -> Ran {

@@ -4,11 +4,12 @@
 //! table, and a user without rights neither changes a table nor sees a secret.
 
 use std::sync::LazyLock;
-use std::thread;
+use std::{env, thread};
 
 use oubliette_primitives::Stop;
 use oubliette_protocol::channel::{Call, Encoded};
 use oubliette_protocol::documents::{self, Action};
+use oubliette_protocol::limits::MAX_DEPTH;
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{
     GroupingMethod, JoinMethod, Privileges, SelectMethod, Settings, TableSchema, upkeep, volume,
@@ -20,6 +21,21 @@ use crate::clinic::{Actor, Clinic, SECRET, STATEMENTS, STRANGER, TABLES, credent
 use crate::script::{self, contains};
 
 const ENCLAVE_STACK: usize = 256 << 10;
+/// Numbers at the edges of each width and limit.
+const EDGES: [u64; 12] = [
+    255,
+    1 << 15,
+    65_535,
+    1 << 16,
+    (1 << 31) - 1,
+    1 << 31,
+    (1 << 32) + 1,
+    1 << 40,
+    1 << 62,
+    (1 << 63) - 1,
+    1 << 63,
+    u64::MAX,
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 enum Step {
@@ -39,7 +55,9 @@ pub fn run(input: &[u8]) -> bool {
     }
     let steps = script::steps(input);
     !steps.is_empty() && {
-        let (clinic, small) = (Clinic::open(), thread::Builder::new().stack_size(ENCLAVE_STACK));
+        // AddressSanitizer, for which `cargo fuzz` sets this, makes each frame much larger.
+        let stack = ENCLAVE_STACK * if env::var_os("ASAN_OPTIONS").is_some() { 16 } else { 1 };
+        let (clinic, small) = (Clinic::open(), thread::Builder::new().stack_size(stack));
         let thread = small.spawn(|| play(clinic, steps)).unwrap();
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
@@ -57,6 +75,21 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let delete = Step::Fitted(Actor::Clerk, sql("DELETE FROM w"));
     seeds.push(script::encode([begin, delete, Step::SignOut(Actor::Clerk)]));
     seeds
+}
+
+/// Makes two changes that libFuzzer seldom does: a small number becomes a huge one, which takes more
+/// bytes, or a few bytes are repeated, which nests a plan or lengthens a run of requests.
+pub fn stretch(input: &[u8], dice: u32) -> Vec<u8> {
+    let (kind, dice) = (dice as usize % 16, dice as usize / 16);
+    let (before, after) = input.split_at(dice % input.len().max(1));
+    let rest = after.get(1..).unwrap_or_default();
+    match EDGES.get(kind) {
+        Some(edge) => [before, &script::encode([edge]), rest].concat(),
+        None => {
+            let len = after.len().min(1 + (dice >> 12) % 8);
+            [before, &after[..len].repeat(1 + (dice >> 16) % 100), after].concat()
+        }
+    }
 }
 
 fn play(mut clinic: Clinic, steps: Vec<Step>) -> bool {
@@ -158,7 +191,7 @@ fn statements() -> Vec<Vec<Request>> {
         let begin = [Request::Begin { exclusive: false }].into_iter();
         scenes.push(begin.chain(changes.map(sql)).chain([end]).collect());
     }
-    scenes.push(vec![sql(&format!("SELECT id{} FROM t", " + id".repeat(40)))]);
+    scenes.push(vec![sql(&format!("SELECT id{} FROM t", " + id".repeat(MAX_DEPTH - 10)))]);
     scenes.push(vec![sql("SELECT t.s::varchar(30000) FROM t, u"), Request::Fetch, Request::Cancel]);
     scenes
 }

@@ -5,7 +5,7 @@ use oubliette_primitives::{Error, MemoryId, Result};
 use sha2::{Digest, Sha256};
 
 use crate::cipher::{Cipher, Key, NONCE_LEN, Salt, Subkeys, Tag};
-use crate::failure::{from_device, untrusted};
+use crate::failure::{from_device, truncated, untrusted};
 use crate::link::{Fields, Link};
 use crate::tree::Descriptor;
 
@@ -152,6 +152,12 @@ impl Header {
             let _ = device.write(&[(place, &[0; SECTOR])]);
             from_device(error)
         })
+    }
+
+    /// Fails if the device is shorter than it was at this commit.
+    pub fn check_size(&self, device: &mut dyn Device) -> Result<()> {
+        let size = device.size().map_err(from_device)?;
+        if size < LOG_START + self.extent.len { Err(truncated()) } else { Ok(()) }
     }
 
     /// Zeroes the other header.

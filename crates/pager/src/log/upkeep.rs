@@ -10,7 +10,7 @@ use crate::link::MAX_OFFSET;
 use crate::segments::{Hold, SEGMENT};
 
 impl Log {
-    /// Fails unless the device has this store's label, and `header` as its latest.
+    /// Fails unless the device would open as this store, with `header` as its latest.
     pub fn check_header(&mut self, header: &Header) -> Result<()> {
         let subkeys = &mut self.cipher.subkeys;
         if header::identify(&mut *self.device)? != subkeys.id()
@@ -18,7 +18,7 @@ impl Log {
         {
             return Err(untrusted("the header of the store has been changed, replayed or lost"));
         }
-        Ok(())
+        header.check_size(&mut *self.device)
     }
 
     pub fn fork_cipher(&mut self) -> Cipher {

@@ -26,8 +26,8 @@ use crate::budget::Budget;
 use crate::cache::Cache;
 use crate::cipher::{Cipher, Salt};
 use crate::crew::Crew;
-use crate::failure::{from_device, truncated};
-use crate::header::{self, Header, LOG_START, Run};
+use crate::failure::from_device;
+use crate::header::{self, Header, Run};
 use crate::log::Log;
 use crate::segments::Lifetime;
 use crate::tree::{Descriptor, Tree};
@@ -80,9 +80,7 @@ impl Store {
         let id = header::identify(&mut *device)?;
         let mut cipher = Cipher::new(key, id, random);
         let header = Header::read(&mut *device, &mut cipher.subkeys)?;
-        if device.size().map_err(from_device)? < LOG_START + header.extent.len {
-            return Err(truncated());
-        }
+        header.check_size(&mut *device)?;
         // The last writer may have died before its header was durable. Nobody may pin that commit,
         // or reuse what it freed, while a power cut could still undo it.
         device.sync().map_err(from_device)?;

@@ -248,3 +248,15 @@ fn verifying_reads_the_device_and_not_the_cache() {
         assert!(matches!(pager.verify(), Err(Error::Untrusted(_))), "{at}");
     }
 }
+
+#[test]
+fn a_store_that_was_cut_short_verifies_only_if_it_would_open() {
+    let (image, _) = used_store(1, 3);
+    for cut in (0..18).map(|bits| 1 << bits).filter(|cut| *cut < image.len()) {
+        let device = disk(0, &image);
+        let pager = open(&device, MIB).unwrap();
+        device.tamper(|bytes| bytes.truncate(image.len() - cut));
+        let opens = open(&disk(0, &device.snapshot()), MIB).is_ok();
+        assert!(opens || matches!(pager.verify(), Err(Error::Untrusted(_))), "{cut}");
+    }
+}

@@ -12,12 +12,12 @@ mod edit;
 mod script;
 
 pub mod blocks;
+pub mod files;
 pub mod frames;
 pub mod home;
-pub mod import;
 pub mod plan;
 pub mod search;
-pub mod sql;
+pub mod statements;
 pub mod store;
 
 use std::path::PathBuf;
@@ -77,5 +77,5 @@ mod tests {
         )*};
     }
 
-    replays!(blocks frames home import plan search sql store);
+    replays!(blocks frames home files plan search statements store);
 }

@@ -6,7 +6,7 @@ use snow::{Builder, HandshakeState};
 use super::wiping::Wiping;
 use super::{Broken, Channel};
 
-pub(super) const VERSION: u16 = 1;
+pub(super) const VERSION: u16 = 2;
 const MAGIC: &[u8; 9] = b"oubliette";
 const PATTERN: &str = "Noise_NX_25519_AESGCM_SHA256";
 const KEY_LEN: usize = 32;

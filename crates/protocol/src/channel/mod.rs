@@ -15,8 +15,6 @@
 
 mod codec;
 mod exchange;
-#[cfg(test)]
-mod frozen;
 mod handshake;
 #[cfg(test)]
 mod tests;

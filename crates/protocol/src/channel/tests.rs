@@ -66,7 +66,7 @@ fn a_report_or_an_owners_proof_fits_one_channel_only() {
 fn a_greeting_tells_version_and_load() {
     let refusal = |greeting: &[u8; 12]| Initiator::new(greeting).err().unwrap();
     assert!(matches!(refusal(&BUSY), Broken::Busy));
-    assert!(matches!(refusal(b"oubliette\0\x02\0"), Broken::Version(2)));
+    assert!(matches!(refusal(b"oubliette\0\x01\0"), Broken::Version(1)));
     assert!(matches!(refusal(b"HTTP/1.1 400"), Broken::Foreign));
 }
 

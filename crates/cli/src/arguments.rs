@@ -74,25 +74,35 @@ pub enum Command {
 pub enum UserCommand {
     /// Add a user; the password comes from $OUBLIETTE_NEW_PASSWORD or a prompt
     #[command(after_help = "Example:\n  oubliette user add clinic alice")]
-    Add(User),
+    Add(Account),
     /// Remove a user, and sign them out
     #[command(after_help = "Example:\n  oubliette user remove clinic alice")]
     Remove(User),
     /// Change a user's password, to $OUBLIETTE_NEW_PASSWORD or at a prompt, and sign them out
     #[command(after_help = "Example:\n  oubliette user passwd clinic alice")]
-    Passwd(User),
+    Passwd(Account),
     /// Print the users' names, one a line
     #[command(after_help = "Example:\n  oubliette user list clinic")]
     List(Connection),
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct User {
     #[command(flatten)]
     pub store: Connection,
     /// The user's name
     #[arg(value_name = "USER")]
     pub name: String,
+}
+
+#[derive(Args)]
+pub struct Account {
+    #[command(flatten)]
+    pub user: User,
+    /// Make a random password and print it; one that you choose needs 12 characters or more
+    #[arg(long)]
+    pub generate: bool,
 }
 
 #[derive(Args)]

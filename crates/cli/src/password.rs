@@ -15,20 +15,24 @@ pub fn current(user: &str) -> Result<Password> {
     given_or("OUBLIETTE_PASSWORD", || ask(&format!("Password for {}: ", printable(user))))
 }
 
-/// The password that `user` is to get.
-pub fn new(user: &str) -> Result<Password> {
+/// The password that `user` is to get, or `None` if one is to be generated.
+pub fn new(user: &str) -> Result<Option<Password>> {
     given_or("OUBLIETTE_NEW_PASSWORD", || {
-        let password = ask(&format!("New password for {}: ", printable(user)))?;
+        let offer = "12 characters or more, or Enter to generate one";
+        let password = ask(&format!("New password for {} ({offer}): ", printable(user)))?;
+        if password.is_empty() {
+            return Ok(None);
+        }
         if ask("Once more: ")? != password {
             return Err(Failure::Local("the two passwords differ; nothing was changed".into()));
         }
-        Ok(password)
+        Ok(Some(password))
     })
 }
 
-fn given_or(variable: &str, prompt: impl FnOnce() -> Result<Password>) -> Result<Password> {
+fn given_or<T: From<Password>>(variable: &str, prompt: impl FnOnce() -> Result<T>) -> Result<T> {
     match env::var(variable) {
-        Ok(password) => Ok(password.into()),
+        Ok(password) => Ok(Password::new(password).into()),
         Err(VarError::NotUnicode(_)) => Err(Failure::Usage(format!("{variable} is not UTF-8"))),
         Err(VarError::NotPresent) if io::stdin().is_terminal() || io::stderr().is_terminal() => {
             prompt()

@@ -2,22 +2,17 @@
 
 use std::io::{self, Write};
 
-use crate::arguments::{User, UserCommand};
-use crate::failure::Result;
+use oubliette::{Store, generate_password};
+
+use crate::arguments::{Account, User, UserCommand};
+use crate::failure::{Result, tell};
 use crate::output::printable;
 use crate::password;
 
-/// A new password is asked for first, so that no store waits on a prompt.
 pub fn run(command: UserCommand) -> Result<()> {
     match command {
-        UserCommand::Add(User { store, name }) => {
-            let password = password::new(&name)?;
-            store.open(|store| Ok(store.add_user(&name, &password)?))
-        }
-        UserCommand::Passwd(User { store, name }) => {
-            let password = password::new(&name)?;
-            store.open(|store| Ok(store.set_password(&name, &password)?))
-        }
+        UserCommand::Add(account) => give_password(account, Store::add_user),
+        UserCommand::Passwd(account) => give_password(account, Store::set_password),
         UserCommand::Remove(User { store, name }) => {
             store.open(|store| Ok(store.remove_user(&name)?))
         }
@@ -26,4 +21,22 @@ pub fn run(command: UserCommand) -> Result<()> {
             Ok(store.users()?.iter().try_for_each(|name| writeln!(out, "{}", printable(name)))?)
         }),
     }
+}
+
+/// The password is asked for first, so that no store waits on a prompt.
+fn give_password(
+    Account { user: User { store, name }, generate }: Account,
+    give: fn(&mut Store, &str, &str) -> oubliette::Result<()>,
+) -> Result<()> {
+    let chosen = if generate { None } else { password::new(&name)? };
+    let is_generated = chosen.is_none();
+    let password = chosen.map_or_else(|| generate_password().map(Into::into), Ok)?;
+    store.open(|store| {
+        give(store, &name, &password)?;
+        if is_generated {
+            tell(format_args!("The password of {}, which is shown only now:", printable(&name)));
+            writeln!(io::stdout(), "{}", *password)?;
+        }
+        Ok(())
+    })
 }

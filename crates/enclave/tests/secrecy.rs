@@ -157,11 +157,11 @@ fn use_every_way(watched: &Watched, store: &mut Store) {
         ]
     };
     assert_eq!(grant_all(store), [false; 3]);
-    store.add_user(USER, "secret").unwrap();
-    assert!(store.add_user(USER, "again").is_err());
+    store.add_user(USER, "a long secret").unwrap();
+    assert!(store.add_user(USER, "again password").is_err());
     assert_eq!((grant_all(store), store.users().unwrap()), ([true; 3], vec![USER.into()]));
     assert!(watched.options().user(USER, "wrong").open(url).is_err());
-    let mut user = watched.options().user(USER, "secret").open(url).unwrap();
+    let mut user = watched.options().user(USER, "a long secret").open(url).unwrap();
     assert_eq!(grant_all(&mut user), [false; 3]);
     assert!(!sql(&mut user, "INSERT INTO t VALUES ($1)"));
     assert!(user.documents().add(NAME, TEXT.as_bytes()).is_err());

@@ -83,6 +83,7 @@ pub use status::{IndexStatus, Protection, Status, StorageMethod, TableStatus};
 pub use store::Store;
 pub use trust::{Fingerprint, Measurement};
 pub use upkeep::KeyFile;
+pub use users::generate_password;
 pub use volume::{Volume, VolumeProgress, VolumeStatus};
 
 /// Compiles the samples in the manual.

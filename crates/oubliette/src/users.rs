@@ -1,6 +1,7 @@
 //! A store's users, and the stretching of their passwords.
 
 use argon2::{Algorithm, Argon2, Block, Params, Version};
+use oubliette_primitives::rand_core::Rng;
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::message::{Credentials, Proof, Reply, Request, UserName};
 use oubliette_protocol::{Failure, SqlState};
@@ -9,6 +10,7 @@ use zeroize::{Zeroize, Zeroizing};
 
 use crate::error::bad_argument;
 use crate::link::unexpected_reply;
+use crate::toolkit::system_random;
 use crate::{Fingerprint, Result, Store};
 
 // Argon2id's costs. Every stored password depends on them.
@@ -20,6 +22,22 @@ const LANES: u32 = 1;
 /// would grow with every sign-in. The part beyond Argon2's is never touched.
 const RESERVED_KIB: usize = 33 << 10;
 
+/// The host can guess without limit, so nothing but its length guards a password.
+const SHORTEST_PASSWORD: usize = 12;
+
+/// A random password of 100 bits, such as `7kq2m-x0d4r-fw9ha-3nbte`. Fails if the system gives no
+/// randomness.
+pub fn generate_password() -> Result<String> {
+    // No two of these look alike, and their number divides 2^32.
+    const SYMBOLS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let mut random = system_random()?;
+    let symbol = |at: usize| match at % 6 {
+        5 => '-',
+        _ => SYMBOLS[random.next_u32() as usize % SYMBOLS.len()].into(),
+    };
+    Ok((0..23).map(symbol).collect())
+}
+
 /// Only the owner may call these; anyone else is [`Denied`](crate::ErrorKind::Denied).
 ///
 /// # Leakage
@@ -28,7 +46,7 @@ impl Store {
     /// Adds a user, who may sign in [as that user](crate::Options::user) and may do what is then granted.
     ///
     /// Fails if the name is taken, or is not 1 to 63 bytes without control characters, or if the
-    /// password is empty.
+    /// password has fewer than 12 characters. [`generate_password`] makes a good one.
     pub fn add_user(&mut self, name: &str, password: &str) -> Result<()> {
         let credentials = self.new_credentials(name, password)?;
         self.change_user(name, Request::AddUser(credentials))
@@ -36,7 +54,7 @@ impl Store {
 
     /// Changes a user's password, which also signs out their open connections.
     ///
-    /// Fails if there is no such user, or if the password is empty.
+    /// Fails if there is no such user, or if the password has fewer than 12 characters.
     pub fn set_password(&mut self, name: &str, password: &str) -> Result<()> {
         let credentials = self.new_credentials(name, password)?;
         self.change_user(name, Request::SetPassword(credentials))
@@ -60,8 +78,11 @@ impl Store {
     }
 
     fn new_credentials(&self, name: &str, password: &str) -> Result<Credentials, Failure> {
-        if password.is_empty() {
-            return Err(bad_argument("a password must not be empty"));
+        if password.chars().count() < SHORTEST_PASSWORD {
+            let rule = format!("a new password has at least {SHORTEST_PASSWORD} characters");
+            return Err(bad_argument(rule).with_help(
+                "nothing was changed; choose a longer one, or pass --generate to have one made",
+            ));
         }
         stretch(self.fingerprint(), padded(name)?, password)
     }
@@ -123,4 +144,18 @@ fn stretch(store: Fingerprint, name: UserName, password: &str) -> Result<Credent
     stretched
         .map_err(|error| bad_argument(format!("the password cannot be stretched: {error}")))?;
     Ok(Credentials { name, proof })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_password_that_a_user_already_has_still_signs_in() -> Result<()> {
+        let mut store = Store::in_memory()?;
+        let credentials = stretch(store.fingerprint(), padded("ada")?, "1")?;
+        store.change_user("ada", Request::AddUser(credentials))?;
+        assert!(store.sign_in("ada", "2").is_err());
+        store.sign_in("ada", "1").map(drop)
+    }
 }

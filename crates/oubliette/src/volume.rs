@@ -176,7 +176,7 @@ impl Store {
 /// # let folder = tempfile::tempdir()?;
 /// # let (keys, path) = (folder.path().join("keys"), folder.path().join("store"));
 /// let mut store = Options::new().home(&keys).create(&path)?;
-/// store.add_user("reader", "a password")?;
+/// store.add_user("reader", "a long password")?;
 /// store.create_volume("scans", 1_000_000, 4096)?;
 /// let mut scans = store.volume("scans")?;
 /// scans.write(7, b"an image")?;
@@ -184,7 +184,7 @@ impl Store {
 /// # drop(scans);
 /// store.close()?;
 ///
-/// let mut store = Options::new().home(&keys).user("reader", "a password").open(&path)?;
+/// let mut store = Options::new().home(&keys).user("reader", "a long password").open(&path)?;
 /// let mut scans = store.volume("scans")?;
 /// assert!(scans.read(7)?.starts_with(b"an image"));
 /// assert_eq!(scans.write(7, b"a forgery").unwrap_err().kind(), ErrorKind::Denied);

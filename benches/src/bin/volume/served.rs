@@ -50,10 +50,10 @@ pub fn throughput(blocks: u64, budget: usize, time: Duration) -> Result<f64> {
         Numbered(0..blocks, io::Cursor::default()),
         |_| (),
     )?;
-    owner.add_user("user", "password")?;
+    owner.add_user("user", "a long password")?;
     owner.volume("v")?.grant("user", Permission::Write, 0..=blocks - 1)?;
     let join = |client| {
-        options(client).fingerprint(owner.fingerprint()).user("user", "password").open(&url)
+        options(client).fingerprint(owner.fingerprint()).user("user", "a long password").open(&url)
     };
     let mut clients = (0..CLIENTS).map(join).collect::<oubliette::Result<Vec<_>>>()?;
 

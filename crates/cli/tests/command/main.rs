@@ -13,6 +13,7 @@ mod kills;
 #[cfg(target_os = "linux")]
 mod limits;
 mod mistakes;
+mod passwords;
 mod proxy;
 mod secrecy;
 mod tampering;

@@ -8,7 +8,7 @@ use crate::harness::{Desk, Ran};
 /// Runs the words of `line`, with the one password that all users have.
 fn run(desk: &Desk, line: &str, input: &str) -> Ran {
     let mut command = desk.command(&line.split(' ').collect::<Vec<_>>());
-    command.env("OUBLIETTE_PASSWORD", "sesame").env("OUBLIETTE_NEW_PASSWORD", "sesame");
+    command.env("OUBLIETTE_PASSWORD", "open, sesame").env("OUBLIETTE_NEW_PASSWORD", "open, sesame");
     let mut child = command.spawn().unwrap();
     // A command that is refused may not read its input.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());

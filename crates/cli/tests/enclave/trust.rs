@@ -21,7 +21,7 @@ fn a_doubtful_enclave_is_refused_before_any_secret_is_sent() {
     let host = Host::start(&image(), &desk.path("served"));
     let relay = Relay::watching(&host.url);
     let refused = |desk: &Desk, command: &str, options: &[&str], cause| {
-        let ran = with_password(desk, &[&[command, &relay.url], options].concat(), "secret");
+        let ran = with_password(desk, &[&[command, &relay.url], options].concat(), "a long secret");
         assert!(ran.status == Some(3) && ran.err.contains(cause), "{options:?}: {ran:?}");
         assert_eq!(relay.take()[0].len(), HELLO_LEN);
     };
@@ -83,7 +83,7 @@ fn an_upgrade_needs_the_owner_and_users_follow_it() {
     let host = Host::init(&desk);
     let (url, fingerprint) =
         (&*host.url.clone(), host.open(&desk).unwrap().fingerprint().to_string());
-    let added = with_password(&desk, &["user", "add", url, "ada", SIMULATED], "secret");
+    let added = with_password(&desk, &["user", "add", url, "ada", SIMULATED], "a long secret");
     assert_eq!(added.status, Some(0), "{added:?}");
     assert_eq!(desk.ok(&["user", "list", url, SIMULATED]), "ada\n");
     let as_ada = |command, options: &[&str], password, status, cause| {
@@ -95,7 +95,7 @@ fn an_upgrade_needs_the_owner_and_users_follow_it() {
     as_ada(
         "status",
         &["--enclave", &old, "--fingerprint", &fingerprint],
-        "secret",
+        "a long secret",
         4,
         "permission",
     );
@@ -104,13 +104,13 @@ fn an_upgrade_needs_the_owner_and_users_follow_it() {
     let (host, new) = (host.restart(&desk, &other, || {}), measurement(&other));
     desk.refuses(&["unlock", url, SIMULATED], 3, &old);
     desk.refuses(&["status", url, SIMULATED, "--enclave", &new], 3, "oubliette unlock");
-    as_ada("unlock", &["--enclave", &new], "secret", 4, "owner");
+    as_ada("unlock", &["--enclave", &new], "a long secret", 4, "owner");
     desk.ok(&["unlock", url, SIMULATED, "--enclave", &new]);
-    as_ada("status", &[], "secret", 3, &old);
-    as_ada("unlock", &["--enclave", &new], "secret", 0, "");
+    as_ada("status", &[], "a long secret", 3, &old);
+    as_ada("unlock", &["--enclave", &new], "a long secret", 0, "");
 
     let host = host.restart(&desk, &other, || {});
-    as_ada("status", &[], "secret", 4, "permission");
+    as_ada("status", &[], "a long secret", 4, "permission");
     let _host =
         host.restart(&desk, &other, || fs::remove_file(desk.path("served/sealed")).unwrap());
     desk.refuses(&["status", url, SIMULATED], 1, "oubliette unlock");
@@ -132,14 +132,14 @@ fn options_that_do_not_fit_the_store_are_wrong_usage() {
 fn the_user_commands_work_on_a_directory() {
     let desk = Desk::new();
     for (arguments, password, status, cause) in [
-        (&["user", "add", "store", "ada"][..], "first", 0, ""),
-        (&["user", "add", "store", "bob"], "first", 0, ""),
-        (&["user", "add", "store", "ada"], "again", 1, "already exists"),
-        (&["user", "passwd", "store", "ada"], "second", 0, ""),
-        (&["sql", "store", "SELECT 1", "--user", "ada"], "first", 4, "wrong"),
-        (&["user", "remove", "store", "bob", "--user", "ada"], "second", 4, "permission"),
+        (&["user", "add", "store", "ada"][..], "first password", 0, ""),
+        (&["user", "add", "store", "bob"], "first password", 0, ""),
+        (&["user", "add", "store", "ada"], "again password", 1, "already exists"),
+        (&["user", "passwd", "store", "ada"], "second password", 0, ""),
+        (&["sql", "store", "SELECT 1", "--user", "ada"], "first password", 4, "wrong"),
+        (&["user", "remove", "store", "bob", "--user", "ada"], "second password", 4, "permission"),
         (&["user", "remove", "store", "bob"], "", 0, ""),
-        (&["status", "store", "--user", "bob"], "first", 4, "wrong"),
+        (&["status", "store", "--user", "bob"], "first password", 4, "wrong"),
     ] {
         let ran = with_password(&desk, arguments, password);
         assert!(ran.status == Some(status) && ran.err.contains(cause), "{arguments:?}: {ran:?}");

@@ -24,7 +24,9 @@ impl Client<'_> {
     fn run(&self, command: &str, rest: &[&str]) -> Ran {
         let words: Vec<_> = command.split(' ').chain([&*self.url, SIMULATED]).collect();
         let mut command = self.desk.command(&[&words[..], rest, &self.options].concat());
-        command.env("OUBLIETTE_PASSWORD", "secret").env("OUBLIETTE_NEW_PASSWORD", "secret");
+        command
+            .env("OUBLIETTE_PASSWORD", "a long secret")
+            .env("OUBLIETTE_NEW_PASSWORD", "a long secret");
         command.output().unwrap().into()
     }
 

@@ -17,12 +17,12 @@ fn a_doubtful_enclave_is_sent_nothing_but_the_hello() {
     refused(owner.wary().allow_simulated(true).create(&relay.url), "measurement is not known");
     refused(owner.options().enclave(hash(1)).create(&relay.url), "not 1111");
 
-    owner.create(&host).add_user("ada", "secret").unwrap();
+    owner.create(&host).add_user("ada", "a long secret").unwrap();
     refused(owner.wary().open(&relay.url), "simulated");
     refused(owner.options().enclave(hash(1)).open(&relay.url), "not 1111");
     refused(owner.options().enclave(hash(1)).unlock(&relay.url), "not 1111");
     refused(owner.options().fingerprint(hash(2)).open(&relay.url), "not store 2222");
-    let ada = || stranger.options().user("ada", "secret");
+    let ada = || stranger.options().user("ada", "a long secret");
     refused(ada().open(&relay.url), "not known here");
     refused(ada().fingerprint(hash(2)).open(&relay.url), "not store 2222");
 }
@@ -31,9 +31,13 @@ fn a_doubtful_enclave_is_sent_nothing_but_the_hello() {
 fn the_enclave_and_the_store_are_pinned_at_first_contact() {
     let (host, owner, user) = (Host::new(), Person::new(), Person::new());
     let mut store = owner.create(&host);
-    store.add_user("ada", "secret").unwrap();
-    user.options().user("ada", "secret").fingerprint(store.fingerprint()).open(&host.url).unwrap();
-    user.wary().allow_simulated(true).user("ada", "secret").open(&host.url).unwrap();
+    store.add_user("ada", "a long secret").unwrap();
+    user.options()
+        .user("ada", "a long secret")
+        .fingerprint(store.fingerprint())
+        .open(&host.url)
+        .unwrap();
+    user.wary().allow_simulated(true).user("ada", "a long secret").open(&host.url).unwrap();
 
     // As if another image had been met before: naming the present one is not enough.
     let pinned = store.key_file().unwrap().with_file_name("enclave");

@@ -50,9 +50,9 @@ fn grants_look_alike_on_the_wire_and_bind_open_connections() {
     let (host, owner, ada) = (Host::new(), Person::new(), Person::new());
     let relay = Relay::watching(&host.url);
     let mut store = owner.options().create(&relay.url).unwrap();
-    ["ada", "bartholomew"].iter().for_each(|user| store.add_user(user, "secret").unwrap());
+    ["ada", "bartholomew"].iter().for_each(|user| store.add_user(user, "a long secret").unwrap());
     ["a", "longer name"].iter().for_each(|name| store.documents().add(name, &b"lark"[..]).unwrap());
-    let options = ada.options().user("ada", "secret").fingerprint(store.fingerprint());
+    let options = ada.options().user("ada", "a long secret").fingerprint(store.fingerprint());
     let mut ada = options.open(&host.url).unwrap();
 
     relay.take();

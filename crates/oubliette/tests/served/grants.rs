@@ -13,8 +13,8 @@ fn three(host: &Host, owner: &Person) -> [Store; 3] {
     let mut store = owner.create(host);
     run(&mut store, "CREATE TABLE hidden (n BIGINT PRIMARY KEY); INSERT INTO t VALUES (1, 'a')");
     let [ada, bob] = ["ada", "bob"].map(|name| {
-        store.add_user(name, "secret").unwrap();
-        store.sign_in(name, "secret").unwrap()
+        store.add_user(name, "a long secret").unwrap();
+        store.sign_in(name, "a long secret").unwrap()
     });
     [store, ada, bob]
 }
@@ -99,18 +99,18 @@ fn grants_last_and_never_pass_to_a_new_user() {
     let owner = Person::new();
     let mut store = owner.wary().create(owner.path("store")).unwrap();
     run(&mut store, "CREATE TABLE gone (n INT); CREATE TABLE t (n INT); CREATE TABLE u (n INT)");
-    ["ada", "bob"].iter().for_each(|name| store.add_user(name, "secret").unwrap());
+    ["ada", "bob"].iter().for_each(|name| store.add_user(name, "a long secret").unwrap());
     run(&mut store, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO ada, bob");
     run(&mut store, "REVOKE ALL ON u FROM ada; DROP TABLE gone");
     store.remove_user("bob").unwrap();
-    store.add_user("bob", "secret").unwrap();
+    store.add_user("bob", "a long secret").unwrap();
     assert_refused(store.query("GRANT ALL ON u TO ada, eve", &[]), Failed, "no such user");
     store.close().unwrap();
 
-    let mut ada = owner.wary().user("ada", "secret").open(owner.path("store")).unwrap();
+    let mut ada = owner.wary().user("ada", "a long secret").open(owner.path("store")).unwrap();
     assert_count(&mut ada, 0);
     assert_refused(ada.query("SELECT * FROM u", &[]), Denied, "SELECT");
-    let mut bob = ada.sign_in("bob", "secret").unwrap();
+    let mut bob = ada.sign_in("bob", "a long secret").unwrap();
     assert_refused(bob.query("SELECT * FROM t", &[]), Denied, "SELECT");
 }
 

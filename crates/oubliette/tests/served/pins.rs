@@ -8,8 +8,8 @@ use crate::harness::{Host, Person, assert_count, assert_refused, insert};
 fn an_older_copy_is_refused_by_all_who_saw_a_newer_one() {
     let (host, owner, user, newcomer) = (Host::new(), Person::new(), Person::new(), Person::new());
     let mut store = owner.create(&host);
-    store.add_user("ada", "secret").unwrap();
-    let ada = |person: &Person| person.options().user("ada", "secret");
+    store.add_user("ada", "a long secret").unwrap();
+    let ada = |person: &Person| person.options().user("ada", "a long secret");
     let (older, fingerprint) = (Host::over(host.disk.snapshot()), store.fingerprint());
     insert(&mut store, 1).unwrap();
     ada(&user).fingerprint(fingerprint).open(&host.url).unwrap();

@@ -10,9 +10,9 @@ use crate::relay::Relay;
 fn a_grant_that_is_refused_for_any_reason_has_one_size_on_the_wire() {
     let (host, owner) = (Host::new(), Person::new());
     let relay = Relay::watching(&host.url);
-    owner.create(&host).add_user("ada", "secret").unwrap();
+    owner.create(&host).add_user("ada", "a long secret").unwrap();
     let mut store = owner.options().open(&relay.url).unwrap();
-    let mut ada = owner.options().user("ada", "secret").open(&relay.url).unwrap();
+    let mut ada = owner.options().user("ada", "a long secret").open(&relay.url).unwrap();
     let wire = |store: &mut Store, grant: &str, kind, words| {
         relay.take();
         assert_refused(store.query(format!("GRANT ALL ON {grant}").as_str(), &[]), kind, words);

@@ -14,9 +14,9 @@ fn on_both(test: impl Fn(Store, Store)) {
     let mut local = owner.wary().create(owner.path("store")).unwrap();
     run(&mut local, "CREATE TABLE t (n BIGINT, word VARCHAR(16)); CREATE INDEX ON t (n)");
     for mut store in [owner.create(&host), local] {
-        store.add_user("ada", "secret").unwrap();
+        store.add_user("ada", "a long secret").unwrap();
         run(&mut store, "GRANT ALL ON t TO ada");
-        let ada = store.sign_in("ada", "secret").unwrap();
+        let ada = store.sign_in("ada", "a long secret").unwrap();
         test(store, ada);
     }
 }
@@ -51,7 +51,7 @@ fn others_wait_from_the_first_write_and_see_all_or_nothing() {
         run(&mut store, "BEGIN; SELECT * FROM t");
         insert(&mut ada, 1).unwrap();
         insert(&mut store, 2).unwrap();
-        let mut late = store.sign_in("ada", "secret").unwrap();
+        let mut late = store.sign_in("ada", "a long secret").unwrap();
         thread::scope(|scope| {
             scope.spawn(|| assert_count(&mut late, 3));
             thread::sleep(Duration::from_millis(30));
@@ -85,7 +85,7 @@ fn a_failed_statement_fails_its_transaction_and_frees_the_store() {
         run(&mut store, "BEGIN; BEGIN READ ONLY");
         assert_eq!(insert(&mut store, 2).unwrap_err().code(), "25006");
         run(&mut store, "ROLLBACK; BEGIN");
-        assert_refused(store.add_user("bob", "x"), Failed, "only tables");
+        assert_refused(store.add_user("bob", "a long secret"), Failed, "only tables");
         run(&mut ada, "BEGIN");
         assert_refused(ada.query("DROP TABLE t", &[]), Denied, "ownership");
     });

@@ -137,9 +137,10 @@ fn a_restore_that_is_given_up_leaves_things_as_they_were() {
 fn a_rekey_keeps_users_and_their_pins_and_shuts_the_old_key_out() {
     let ((host, owner), ada) = (backed_up(), Person::new());
     let mut earlier = owner.open(&host);
-    earlier.add_user("ada", "secret").unwrap();
+    earlier.add_user("ada", "a long secret").unwrap();
     let (fingerprint, old) = (earlier.fingerprint(), key_of(&earlier));
-    let as_ada = || ada.options().user("ada", "secret").fingerprint(fingerprint).open(&host.url);
+    let as_ada =
+        || ada.options().user("ada", "a long secret").fingerprint(fingerprint).open(&host.url);
     let mut user = as_ada().unwrap();
 
     assert_eq!(owner.options().rekey(&host.url).unwrap().fingerprint, fingerprint);

@@ -75,11 +75,11 @@ fn char_casts_and_subqueries_in_writes_are_those_of_postgresql() {
 #[test]
 fn a_subquery_in_a_write_needs_the_right_to_read() {
     let (_folder, mut store) = new_store();
-    store.add_user("ann", "a password").unwrap();
+    store.add_user("ann", "a long password").unwrap();
     for sql in ["CREATE TABLE t (n INT)", "CREATE TABLE u (n INT)", "GRANT ALL ON t TO ann"] {
         store.execute(sql, &[]).unwrap();
     }
-    let mut ann = store.sign_in("ann", "a password").unwrap();
+    let mut ann = store.sign_in("ann", "a long password").unwrap();
     for sql in [
         "INSERT INTO t VALUES ((SELECT MAX(n) FROM u))",
         "UPDATE t SET n = (SELECT MAX(n) FROM u)",

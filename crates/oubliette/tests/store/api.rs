@@ -86,6 +86,7 @@ fn stores() {
         Store::verify => fn(&mut Store) -> Result<u64>;
         Store::backup => fn(&mut Store, Place) -> Result<u64>;
         Store::add_user => fn(&mut Store, &str, &str) -> Result<()>;
+        oubliette::generate_password => fn() -> Result<String>;
         Store::set_password => fn(&mut Store, &str, &str) -> Result<()>;
         Store::remove_user => fn(&mut Store, &str) -> Result<()>;
         Store::users => fn(&mut Store) -> Result<Vec<String>>;

@@ -219,8 +219,8 @@ fn a_rekey_that_stops_after_any_of_its_steps_loses_nothing() {
 #[test]
 fn only_the_owner_may_do_any_of_it() {
     let site = Site::new();
-    site.open().unwrap().add_user("ada", "secret").unwrap();
-    let (ada, store) = (|| site.at("home").user("ada", "secret"), site.path("store"));
+    site.open().unwrap().add_user("ada", "a long secret").unwrap();
+    let (ada, store) = (|| site.at("home").user("ada", "a long secret"), site.path("store"));
     let mut open = ada().open(&store).unwrap();
     assert_refused(open.verify(), Denied, "owner");
     assert_refused(open.backup(site.path("stolen")), Denied, "owner");

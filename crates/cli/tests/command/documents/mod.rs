@@ -45,7 +45,9 @@ fn mistakes_with_documents_get_their_cause_and_status() {
 
     let with_password = |arguments: &[&str]| -> Ran {
         let mut command = desk.command(arguments);
-        command.env("OUBLIETTE_NEW_PASSWORD", "secret").env("OUBLIETTE_PASSWORD", "secret");
+        command
+            .env("OUBLIETTE_NEW_PASSWORD", "a long secret")
+            .env("OUBLIETTE_PASSWORD", "a long secret");
         command.output().unwrap().into()
     };
     with_password(&["user", "add", "store", "ada"]);

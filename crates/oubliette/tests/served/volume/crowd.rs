@@ -8,7 +8,7 @@ use std::time::Duration;
 use oubliette::{ErrorKind, Permission, Store};
 
 pub const USERS: [&str; 2] = ["ann", "bob"];
-pub const PASSWORD: &str = "sesame";
+pub const PASSWORD: &str = "open, sesame";
 const VOLUME: &str = "shared";
 const BLOCKS: u64 = 16;
 const BLOCK_SIZE: usize = 1024;

@@ -8,7 +8,7 @@ use super::{Shelf, add, assert_fails};
 /// Closes the owner's store for `work` by ada, and opens it again.
 fn as_ada(shelf: &Shelf, owner: Store, work: impl FnOnce(&mut Store)) -> Store {
     drop(owner);
-    work(&mut shelf.open(|options| options.user("ada", "secret")));
+    work(&mut shelf.open(|options| options.user("ada", "a long secret")));
     shelf.open(|options| options)
 }
 
@@ -19,7 +19,7 @@ fn assert_sees(store: &mut Store, names: &[&str]) {
 
 fn clinic() -> (Shelf, Store) {
     let (shelf, mut store) = Shelf::new();
-    store.add_user("ada", "secret").unwrap();
+    store.add_user("ada", "a long secret").unwrap();
     add(&mut store, &[("hidden", "fever"), ("read", "fever"), ("write", "fever cough")]);
     store.documents().grant("ada", Read, &["read"]).unwrap();
     store.documents().grant("ada", Write, &["write"]).unwrap();
@@ -84,6 +84,6 @@ fn a_grant_outlasts_replacement_and_sweeps_but_never_passes_on() {
     let mut owner = as_ada(&shelf, owner, |ada| assert_sees(ada, &["n0", "read"]));
 
     owner.remove_user("ada").unwrap();
-    owner.add_user("ada", "secret").unwrap();
+    owner.add_user("ada", "a long secret").unwrap();
     as_ada(&shelf, owner, |ada| assert_sees(ada, &[]));
 }

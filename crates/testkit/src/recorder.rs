@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use oubliette_primitives::{
-    Byte, Error, Heap, HeapMemory, Memory, MemoryId, Persistent, Result, Space,
+    Byte, Error, Heap, HeapMemory, Memory, MemoryId, Persistent, Result, SecretBytes, Space,
 };
 
 /// What was done to a memory.
@@ -76,6 +76,14 @@ impl Recorder {
     /// The bytes in lasting memories that have not been freed.
     pub fn held_bytes(&self) -> u64 {
         self.shared().memories.values().map(|memory| memory.lock().unwrap().len()).sum()
+    }
+
+    /// Whether `marker` stands in some lasting memory.
+    pub fn holds(&self, marker: &[u8]) -> bool {
+        self.shared().memories.values().any(|memory| {
+            let bytes = memory.lock().unwrap().contiguous().unwrap().declassify(crate::TEST);
+            bytes.windows(marker.len()).any(|window| window == marker)
+        })
     }
 
     /// A separate space with a copy of each lasting memory: what a restart would find.

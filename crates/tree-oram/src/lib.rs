@@ -20,6 +20,8 @@
 //! [`TaggedOram`] has no position map. It is for trees and lists, whose nodes hold [`Pointer`]s to
 //! one another, and saves them the map's cost.
 //!
+//! What is saved holds each block once, and nothing of a block that was removed or overwritten.
+//!
 //! # Leakage
 //! The capacity, the block size, and the number and kind of calls. Each access also shows paths of
 //! the tree, which are uniform and independent or follow a fixed schedule.

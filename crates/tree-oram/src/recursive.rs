@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 use oubliette_primitives::path::{Label, Leaf, stride, swap_leaf};
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::{
-    Buffer, Byte, Error, MemoryId, Oram, Persistent, Random, Result, Rows, Scheme, Secret,
+    Buffer, Byte, Choice, Error, MemoryId, Oram, Persistent, Random, Result, Rows, Scheme, Secret,
     SecretBytes, Space, Stop, Stored, Wiped, check_block_size, check_index,
 };
 
@@ -171,6 +171,19 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
 
     fn check(&self) -> Result<()> {
         self.trees.iter().try_for_each(|tree| tree.check())
+    }
+
+    /// Shows `visit` every slot: whether it is in use, and its block, which may be stale if not. No
+    /// block moves. The order tells where the blocks lie, so it must stay secret.
+    ///
+    /// # Leakage
+    /// That it was called, and whatever `visit` leaks.
+    #[doc(hidden)]
+    pub fn scan_slots(&mut self, mut visit: impl FnMut(Choice, &[Byte])) -> Result<()> {
+        self.trees[0].scan(|label, block| {
+            visit(label.leaf().is_live(), block);
+            Ok(())
+        })
     }
 
     /// Frees all that the ORAM holds, in a space of any kind.

@@ -73,6 +73,11 @@ impl<S: Persistent> Blocks<S> {
         Ok(self.relocation.as_ref().map(Relocation::progress))
     }
 
+    /// As [`WideOram::blank_empty_slots`]. A volume that was never used has none to blank.
+    pub fn blank_empty_slots(&mut self) -> Result<()> {
+        if self.positions.most_used() == 0 { Ok(()) } else { self.data.blank_empty_slots() }
+    }
+
     /// The names of the data, of the position map, and of what an unfinished refresh has written.
     pub fn save(&mut self) -> Result<[u64; 3]> {
         let unfinished = self.relocation.as_ref().and_then(Relocation::unfinished);

@@ -5,7 +5,9 @@ use oubliette_primitives::{Error, MemoryId, Persistent, Result, SecretBytes, as_
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::volume::Shape;
 
-const KIND: &[u8; 8] = b"volumes1";
+const KIND: &[u8; 8] = b"volumes2";
+/// The same record, of volumes that may hold overwritten blocks in their empty slots.
+const UNBLANKED: &[u8; 8] = b"volumes1";
 const DAMAGED: Error = Error::Invalid("the list of volumes is damaged");
 
 /// An entry is four little-endian numbers, and then its name, padded with zeros.
@@ -17,6 +19,8 @@ pub(crate) struct Catalog {
     pub entries: Vec<Entry>,
     /// The number of volumes that were ever created.
     pub created: u64,
+    /// Whether the first release made it, and its volumes have not been blanked since.
+    pub unblanked: bool,
     record: Record,
 }
 
@@ -36,15 +40,18 @@ impl Catalog {
             bytes.extend(numbers.into_iter().flat_map(u64::to_le_bytes).chain(shape.name.bytes()));
             bytes.resize(end, 0);
         }
-        self.record.save(space, KIND, &[self.created], &[as_secret(&bytes)])
+        let kind = if self.unblanked { UNBLANKED } else { KIND };
+        self.record.save(space, kind, &[self.created], &[as_secret(&bytes)])
     }
 
     pub fn open<S: Persistent>(space: &S, id: MemoryId) -> Result<Self> {
-        let (record, [created], bytes) = Record::open(space, id, KIND)?;
+        let unblanked = Record::kind(space, id)? == *UNBLANKED;
+        let (record, [created], bytes) =
+            Record::open(space, id, if unblanked { UNBLANKED } else { KIND })?;
         let bytes =
             bytes.declassify("sizes, counters and names of memories, which the host has seen");
         let entries = bytes.as_chunks().0.iter().map(decode).collect::<Result<_>>()?;
-        Ok(Self { entries, created, record })
+        Ok(Self { entries, created, unblanked, record })
     }
 }
 

@@ -133,6 +133,10 @@ impl<S: Persistent> Volume<S> {
         Ok(progress)
     }
 
+    pub(crate) fn blank_empty_slots(&mut self) -> Result<()> {
+        self.blocks.blank_empty_slots()
+    }
+
     /// Writes down the state that is held in trusted memory, and gives the name to open it by, which
     /// never changes. A volume that has been opened must be saved before the next commit.
     pub fn save(&mut self) -> Result<MemoryId> {

@@ -201,9 +201,9 @@ impl<S: Space, E: Eviction> Lists<S, E> {
         Ok(pops)
     }
 
-    /// Frees all of `list` if `when` is true, in one access however long it is. Neither this
-    /// nor a pop erases anything: copies of a block's bytes stay in the ORAM, out of any handle's
-    /// reach, until their slots happen to be overwritten.
+    /// Frees all of `list` if `when` is true, in one access however long it is. That erases only
+    /// its first block: the others keep their bytes, out of any handle's reach, until they are used
+    /// again. To erase them all, [`pop`](Self::pop) each.
     ///
     /// ```
     #[doc = example_lists!()]

@@ -190,6 +190,33 @@ impl<S: Space> Map<S> {
         stash_buckets(&mut self.stash).try_for_each(list)?;
         Ok(slots)
     }
+
+    /// Whether `wanted` holds for some entry. One pass over the map, in which nothing moves.
+    ///
+    /// ```
+    #[doc = example_map!()]
+    /// assert!(ages.any(|entry| entry[3].equals(36))?.declassify("an example"));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Leakage
+    /// That it was called, and whatever `wanted` leaks. It sees the empty slots too.
+    #[doc(hidden)]
+    pub fn any(&mut self, wanted: impl Fn(&[Byte]) -> Choice) -> Result<Choice> {
+        check_whole(self.interrupted)?;
+        let (mut copy, mut found) = (Buffer::zeroed(self.shape.bucket_size())?, Choice::FALSE);
+        let mut search = |live: Choice, mut bucket: Bucket| {
+            bucket.entries().for_each(|(used, entry)| found |= live & used & wanted(entry));
+        };
+        for table in &mut self.tables {
+            table.scan_slots(|live, bucket| {
+                copy.copy_from_slice(bucket);
+                search(live, Bucket::new(&mut copy));
+            })?;
+        }
+        stash_buckets(&mut self.stash).for_each(|bucket| search(Choice::TRUE, bucket));
+        Ok(found)
+    }
 }
 
 /// The entries behind labels, where padding counts as placed, and how many are real.

@@ -52,21 +52,30 @@ pub(super) fn search<V: Vector>(path: &mut [&mut [Byte]], sought: Label, hand: &
     }
 }
 
-/// Copies slots `first` and `first + 1` of each bucket into `hand`, where their masks are set.
+/// Moves slots `first` and `first + 1` of each bucket into `hand`, where their masks are set.
 #[inline(always)]
-fn gather<V: Vector>(path: &[&mut [Byte]], masks: &[[u8; BYTES]], first: usize, hand: &mut [u8]) {
+fn gather<V: Vector>(
+    mut path: &mut [&mut [Byte]],
+    masks: &[[u8; BYTES]],
+    first: usize,
+    hand: &mut [u8],
+) {
     let (stride, start) = (hand.len(), HEADER + first * hand.len());
-    for (level, (bucket, masks)) in path.iter().zip(masks).enumerate() {
-        let mut ahead = Ahead::new(&path[level + 1..], start, stride);
-        let (left, right) = raw(bucket)[start..start + SLOTS * stride].split_at(stride);
-        let [in_left, in_right]: [V; 2] =
-            [splat_lane(masks, 2 * first), splat_lane(masks, 2 * first + 2)];
-        let slots = left.as_chunks().0.iter().zip(right.as_chunks().0);
-        for (held, (left, right)) in hand.as_chunks_mut().0.iter_mut().zip(slots) {
+    for masks in masks {
+        let Some(bucket) = path.split_off_first_mut() else { break };
+        let mut ahead = Ahead::new(path, start, stride);
+        let (left, right) = raw_mut(bucket)[start..start + SLOTS * stride].split_at_mut(stride);
+        let masks: [V; 2] = [splat_lane(masks, 2 * first), splat_lane(masks, 2 * first + 2)];
+        let slots = left.as_chunks_mut().0.iter_mut().zip(right.as_chunks_mut().0);
+        for (hand, (left, right)) in hand.as_chunks_mut().0.iter_mut().zip(slots) {
             ahead.advance();
-            in_right
-                .select(V::load(right), in_left.select(V::load(left), V::load(held)))
-                .store(held);
+            let mut held = V::load(hand);
+            for (mask, slot) in [(masks[0], left), (masks[1], right)] {
+                let old = V::load(slot);
+                mask.select(V::zero(), old).store(slot);
+                held = mask.select(old, held);
+            }
+            held.store(hand);
         }
     }
 }
@@ -97,6 +106,10 @@ pub(super) fn evict<V: Vector>(
             *label = mask.select(held, old).first_pair().to_le_bytes();
             held = mask.select(old, held);
         }
+    }
+    // Otherwise a copy of a block that stays in the stash would take the place of one that moves.
+    for vector in block.as_chunks_mut().0 {
+        taken.select(V::load(vector), V::zero()).store(vector);
     }
     in_transit!(exchange(path, masks; block));
     taken

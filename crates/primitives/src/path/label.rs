@@ -65,6 +65,16 @@ impl Label {
         bytes.store(0, self.0);
     }
 
+    /// Turns the `block` that has this label into zeros, unless the label is live.
+    #[inline]
+    pub fn blank_if_empty(self, block: &mut [Byte]) {
+        static ZEROS: [Byte; 1024] = [Byte::new(0); 1024];
+        let empty = !self.leaf().is_live();
+        for part in block.chunks_mut(ZEROS.len()) {
+            part.assign_if(empty, &ZEROS[..part.len()]);
+        }
+    }
+
     /// What to compare slots with to find this block. If there is none, not even empty slots match.
     #[inline]
     pub(super) fn sought(self) -> Self {

@@ -3,7 +3,7 @@
 //! A *path* is a slice of buckets, from the top of the tree down. A *bucket* is [`HEADER`] bytes of
 //! [`Label`]s, then its blocks, each padded to its [`stride`]. The tree has no root bucket, since
 //! the stash plays that part. Bit `j` of a leaf picks the bucket on level `j`, so a counter visits
-//! paths in reverse-lexicographic order.
+//! paths in reverse-lexicographic order. A block that leaves a bucket leaves zeros there.
 //!
 //! # Leakage
 //! Sizes and the paths given, throughout.

@@ -11,7 +11,8 @@ const TILE: usize = 2 * BYTES;
 /// A fixed number of slots, and the *hand*: the block that was last taken out.
 ///
 /// The hand goes into a slot only at the next [`sweep`](Self::sweep). So one pass over the slots
-/// does that, finds the next block, and picks a block for each of two evictions.
+/// does that, finds the next block, and picks a block for each of two evictions. That leaves stale
+/// copies in empty slots, so [blank](Self::blank_empty_slots) them before they leave trusted memory.
 pub struct Stash {
     /// The label under which the hand is to be kept.
     pub held: Label,
@@ -98,6 +99,18 @@ impl Stash {
         for (tile, from) in block.chunks(TILE).enumerate() {
             let at = self.tile_offset(slot, tile);
             self.blocks[at..][..from.len()].copy_from_slice(from);
+        }
+    }
+
+    /// Turns the blocks of the empty slots into zeros, and the hand too unless it is held.
+    pub fn blank_empty_slots(&mut self) {
+        self.held.blank_if_empty(&mut self.hand);
+        for slot in 0..self.slots {
+            let label = self.label(slot);
+            for (tile, part) in self.hand.chunks(TILE).enumerate() {
+                let at = self.tile_offset(slot, tile);
+                label.blank_if_empty(&mut self.blocks[at..][..part.len()]);
+            }
         }
     }
 

@@ -75,8 +75,9 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
         if self.tree.can_deepen() { self.tree.deepen(shape) } else { self.rebuild(shape) }
     }
 
-    /// Gives every block a fresh position, as opening after an unclean stop does. Every pointer
-    /// stays valid. A stored ORAM must be saved before the next commit.
+    /// Gives every block a fresh position, as opening after an unclean stop does. Either drops the
+    /// stale copies that the first release left in empty slots. Every pointer stays valid. A stored
+    /// ORAM must be saved before the next commit.
     ///
     /// # Leakage
     /// That it was called.

@@ -37,8 +37,6 @@ use example_oram;
 /// look-up, after which the block needs a [fresh](Self::fresh_tag) one: a tag that is used again
 /// shows the same path again. And no more blocks may be live than the capacity.
 ///
-/// A removed block cannot be read again, but its bytes stay in an empty slot until that is reused.
-///
 /// ```
 /// # use oubliette_primitives::{Choice, Heap, Random, Secret, SecretBytes, as_secret};
 /// # use oubliette_tree_oram::{Pointer, TaggedOram};

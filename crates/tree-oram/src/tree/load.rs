@@ -37,7 +37,8 @@ impl<S: Space> Cargo<S> {
         cargo.finish().map(Self)
     }
 
-    /// Gives each live block the label that `relabel` makes. It is called for the padding too.
+    /// Gives each live block the label that `relabel` makes, and blanks the padding, for which it is
+    /// called too.
     pub fn relabel(
         &mut self,
         mut relabel: impl FnMut(Label, &[Byte]) -> Result<Label>,
@@ -46,6 +47,7 @@ impl<S: Space> Cargo<S> {
             let old = Label::load(&row[LABEL..]);
             let new = relabel(old, &row[BLOCK..])?;
             old.leaf().is_live().select(new, Label::default()).store(&mut row[LABEL..]);
+            old.blank_if_empty(&mut row[BLOCK..]);
             Ok(())
         })
     }
@@ -176,21 +178,27 @@ impl<S: Space> Tree<S> {
         Ok(Cargo(rows))
     }
 
-    /// A row of `width` bytes for every slot and the hand, which `copy` fills in. The block of an
-    /// empty slot may be a stale one.
+    /// A row of `width` bytes for each slot of a [scan](Self::scan), which `copy` fills in.
     pub fn copy_slots(
         &mut self,
         width: usize,
         mut copy: impl FnMut(Label, &[Byte], &mut [Byte]),
     ) -> Result<Rows<S>> {
         self.check()?;
+        let mut rows = Appender::new(&self.space, width, self.shape.slots() + 1)?;
+        self.scan(|label, block| rows.next().map(|row| copy(label, block, row)))?;
+        rows.finish()
+    }
+
+    /// Shows `visit` the hand and every slot, in order. The block of an empty one may be stale.
+    pub fn scan(&mut self, mut visit: impl FnMut(Label, &[Byte]) -> Result<()>) -> Result<()> {
+        self.check()?;
         let shape = self.shape;
-        let mut rows = Appender::new(&self.space, width, shape.slots() + 1)?;
-        copy(self.stash.held, self.hand(), rows.next()?);
+        visit(self.stash.held, self.hand())?;
         let mut run = Buffer::zeroed(shape.run_buckets() * shape.bucket_bytes)?;
         for slot in 0..shape.stash_slots {
             self.stash.read(slot, &mut run[..shape.block_size]);
-            copy(self.stash.label(slot), &run[..shape.block_size], rows.next()?);
+            visit(self.stash.label(slot), &run[..shape.block_size])?;
         }
         for (start, buckets) in shape.runs() {
             let run = &mut run[..buckets * shape.bucket_bytes];
@@ -198,11 +206,11 @@ impl<S: Space> Tree<S> {
             for bucket in run.chunks_exact(shape.bucket_bytes) {
                 for slot in 0..shape.bucket_slots() {
                     let block = &bucket[shape.block_offset(slot)..][..shape.block_size];
-                    copy(Label::load(&bucket[slot * Label::SIZE..]), block, rows.next()?);
+                    visit(Label::load(&bucket[slot * Label::SIZE..]), block)?;
                 }
             }
         }
-        rows.finish()
+        Ok(())
     }
 
     /// Gives way to `successor`, which will be saved under the same name. A failure to free the

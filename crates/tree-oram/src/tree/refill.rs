@@ -35,8 +35,11 @@ impl Refill {
                 row[BLOCK..].copy_from_slice(block);
                 Label::load(&path[level][slot * Label::SIZE..])
             } else {
+                // An empty slot of the stash may end up on the path.
+                let label = stash.label(number as usize);
                 stash.read(number as usize, &mut row[BLOCK..]);
-                stash.label(number as usize)
+                label.blank_if_empty(&mut row[BLOCK..]);
+                label
             };
             let live = label.leaf().is_live();
             let reach = label.leaf().shared_levels(leaf.into()) & shape.leaf_mask();

@@ -51,6 +51,7 @@ impl<S: Persistent> Tree<S> {
         ];
         let mut held = [Byte::new(0); Label::SIZE];
         self.stash.held.store(&mut held);
+        self.stash.blank_empty_slots();
         let [hand, labels, blocks] = self.stash.state();
         let secret = [hand, labels, blocks, &held, secret];
         let id = self.saved.record.save(&self.space, kind, &public, &secret)?;

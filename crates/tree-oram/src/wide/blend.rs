@@ -13,7 +13,8 @@ const COLUMN_BYTES: usize = 4096;
 /// [`Space::spread`](oubliette_primitives::Space::spread), so that the passes are compiled once.
 type Spread<'a> = &'a dyn Fn(&mut [Task]);
 
-/// Puts the hand away, and copies out the block that is sought and those that are to be evicted.
+/// Puts the hand away, and takes out the block that is sought and those that are to be evicted.
+/// Each is traded for the zeros that its buffer starts with.
 pub(super) fn sweep(
     spread: Spread,
     moves: &Moves,
@@ -32,9 +33,9 @@ pub(super) fn sweep(
             found.assign_if(moves.in_hand, hand);
             for (slot, block) in stash.iter_mut().enumerate() {
                 block.assign_if(moves.stored.has(slot), hand);
-                found.assign_if(moves.found.has(slot), block);
-                even.assign_if(moves.evictions[0].picked.has(slot), block);
-                odd.assign_if(moves.evictions[1].picked.has(slot), block);
+                found.swap_if(moves.found.has(slot), block);
+                even.swap_if(moves.evictions[0].picked.has(slot), block);
+                odd.swap_if(moves.evictions[1].picked.has(slot), block);
             }
         }
     });
@@ -42,25 +43,12 @@ pub(super) fn sweep(
 }
 
 /// Carries `block` down a path, and trades it at each slot that `trades` marks.
-pub(super) fn evict(spread: Spread, trades: Slots, path: &mut [&mut [Byte]], block: &mut [Byte]) {
+pub(super) fn trade(spread: Spread, trades: Slots, path: &mut [&mut [Byte]], block: &mut [Byte]) {
     let parts = columns(path, block.len()).into_iter().zip(block.chunks_mut(COLUMN_BYTES));
     let tasks = parts.map(|(mut slots, held)| {
         move || {
             for (slot, block) in slots.iter_mut().enumerate() {
                 held.swap_if(trades.has(slot), block);
-            }
-        }
-    });
-    run(spread, None, tasks);
-}
-
-/// Copies the slot of a path that `hits` marks, if any, into `found`.
-pub(super) fn search(spread: Spread, hits: Slots, path: &[&[Byte]], found: &mut [Byte]) {
-    let size = found.len();
-    let tasks = found.chunks_mut(COLUMN_BYTES).enumerate().map(|(column, found)| {
-        move || {
-            for (slot, block) in path.iter().flat_map(|bucket| bucket.chunks(size)).enumerate() {
-                found.assign_if(hits.has(slot), &block[column * COLUMN_BYTES..][..found.len()]);
             }
         }
     });

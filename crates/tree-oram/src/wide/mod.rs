@@ -1,8 +1,8 @@
 //! Circuit ORAM for wide blocks in a store.
 //!
 //! The labels lie in a tree of their own, which settles what is to move. The blocks then follow,
-//! a column at a time and on several threads. Taking a block out changes only its label, so the
-//! path that is searched is never written. The stash is stored too, and so counts against the budget.
+//! a column at a time and on several threads. A block only ever moves by trading places, so
+//! empty slots hold zeros. The stash is stored too, and so counts against the budget.
 
 mod blend;
 mod relocation;
@@ -128,17 +128,24 @@ impl<S: Space> WideOram<S> {
         self.blocks.lend(stash, bucket_bytes, |stash| {
             blend::sweep(spread, moves, stash, &mut found, &mut picked, meanwhile);
         })?;
-        for ((eviction, block), path) in
-            [even, odd].iter().zip(&mut picked).zip(paths.chunks(levels))
-        {
+        let carried = picked.iter_mut().chain([&mut found]);
+        let passes = [&even.trades, &odd.trades, &moves.search].into_iter().zip(carried);
+        for ((pass, block), path) in passes.zip(paths.chunks(levels)) {
             self.blocks.lend(path, bucket_bytes, |path| {
-                blend::evict(spread, eviction.trades.slots, path, block);
+                blend::trade(spread, pass.slots, path, block);
             })?;
         }
-        self.blocks.inspect(&paths[2 * levels..], bucket_bytes, |path| {
-            blend::search(spread, moves.search.slots, path, &mut found);
-        })?;
         Ok(found)
+    }
+
+    /// Blanks the stale copies that the first release left in empty slots. No block moves, and no
+    /// position is shown.
+    pub fn blank_empty_slots(&mut self) -> Result<()> {
+        let (size, mut slots) = (self.block_size, HAND..);
+        self.labels.scan(|label, _| {
+            let start = slots.next().unwrap_or_default() * size as u64;
+            self.blocks.lend(&[start], size, |block| label.blank_if_empty(block[0]))
+        })
     }
 }
 

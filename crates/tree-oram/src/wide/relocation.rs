@@ -174,7 +174,8 @@ impl<S: Space> Relocation<S> {
                 let slot = slot.load::<u32>(4);
                 row.store(0, slot.swap_bytes());
                 row.store(LIVE, slot.differs(NOWHERE).to_word::<u32>());
-                row[KEY..].copy_from_slice(bytes);
+                row[KEY..].clear();
+                row[KEY..].assign_if(slot.differs(NOWHERE), bytes);
             }
             rows.write(first, keyed)?;
         }

@@ -17,6 +17,7 @@ macro_rules! for_both_schemes {
     )*};
 }
 
+mod erasure;
 mod leaves;
 mod mapped;
 mod model;

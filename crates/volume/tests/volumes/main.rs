@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod crashes;
+mod erasure;
 mod leaves;
 mod model;
 mod refusals;

@@ -16,7 +16,8 @@ pub enum Failure {
     Local(String),
     /// The arguments do not go together, or something that must be given was not.
     Usage(String),
-    /// The reader of standard output has gone, as `head` does.
+    /// The reader of standard output has gone, as `head` does. Nothing is said of it, so it is
+    /// only for a command that has nothing left to do but print.
     Unread,
     Interrupted,
 }

@@ -43,7 +43,7 @@ impl Script {
     }
 
     /// Whether the next read may wait for a writer, who may be waiting for results.
-    pub fn may_wait(&self) -> bool {
+    fn may_wait(&self) -> bool {
         !self.reader.buffer().contains(&b'\n')
     }
 

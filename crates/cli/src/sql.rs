@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::time::Instant;
 
-use oubliette::{Outcome, Store, TransactionState};
+use oubliette::{Outcome, Statement, Store, TransactionState};
 
 use crate::arguments::Sql;
 use crate::failure::{Failure, Result, tell};
@@ -36,13 +36,13 @@ impl Input {
 pub fn run(store: &mut Store, input: Input, sql: &Sql) -> Result<()> {
     store.pad_results(sql.pad)?;
     let out = BufWriter::new(io::stdout().lock());
-    let mut runner = Runner { store, out, format: sql.format, timing: sql.timing };
+    let mut runner = Runner::new(store, out, sql.format, sql.timing);
     let ran = match input {
         Input::Argument(script) => runner.script(&script, 1),
         Input::Stream(script) => runner.stream(script),
         Input::Terminal => shell::run(&mut runner),
     };
-    let flushed = runner.flush();
+    let flushed = if runner.is_unread { Err(Failure::Unread) } else { runner.flush() };
     if runner.store.transaction_state() != TransactionState::Idle {
         tell("The transaction was not committed, and is rolled back.");
     }
@@ -53,11 +53,18 @@ pub fn run(store: &mut Store, input: Input, sql: &Sql) -> Result<()> {
 pub struct Runner<'a, W: Write> {
     pub store: &'a mut Store,
     pub out: W,
-    pub format: Format,
-    pub timing: bool,
+    format: Format,
+    timing: bool,
+    /// Whether the reader of `out` has gone. No more statements are run then, since one may delete
+    /// what the lost output was meant to save.
+    is_unread: bool,
 }
 
-impl<W: Write> Runner<'_, W> {
+impl<'a, W: Write> Runner<'a, W> {
+    pub fn new(store: &'a mut Store, out: W, format: Format, timing: bool) -> Self {
+        Self { store, out, format, timing, is_unread: false }
+    }
+
     /// Runs a script that starts on `first_line` of its source, up to its first error.
     pub fn script(&mut self, script: &str, first_line: u64) -> Result<()> {
         interrupt::deferred(|| self.statements(script, first_line))
@@ -66,20 +73,35 @@ impl<W: Write> Runner<'_, W> {
     fn statements(&mut self, script: &str, first_line: u64) -> Result<()> {
         for statement in oubliette::statements(script).from_line(first_line) {
             interrupt::check()?;
-            let start = Instant::now();
-            match self.store.execute(statement, &[])? {
-                Outcome::Rows(rows) => self.format.write(&mut self.out, rows)?,
-                Outcome::Changed(count) if count > 0 && self.format == Format::Table => {
-                    self.flush()?;
-                    tell(format_args!("{} changed", counted(count, "row")));
-                }
-                _ => {}
+            if self.is_unread {
+                return Err(Failure::Local(format!(
+                    "line {}, column {}: standard output was closed, so this statement and those \
+                     after it were not run",
+                    statement.line(),
+                    statement.column()
+                )));
             }
-            if self.timing {
-                let time = start.elapsed();
-                self.flush()?;
-                tell(format_args!("time: {:.3} ms", time.as_secs_f64() * 1e3));
+            match self.statement(statement) {
+                Err(Failure::Unread) => self.is_unread = true,
+                other => other?,
             }
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: Statement<'_>) -> Result<()> {
+        let start = Instant::now();
+        match self.store.execute(statement, &[])? {
+            Outcome::Rows(rows) => self.format.write(&mut self.out, rows)?,
+            Outcome::Changed(count) if count > 0 && self.format == Format::Table => {
+                tell(format_args!("{} changed", counted(count, "row")));
+            }
+            _ => {}
+        }
+        let time = start.elapsed();
+        self.flush()?;
+        if self.timing {
+            tell(format_args!("time: {:.3} ms", time.as_secs_f64() * 1e3));
         }
         Ok(())
     }
@@ -89,9 +111,6 @@ impl<W: Write> Runner<'_, W> {
         while !script.has_ended() {
             let (due, first_line) = script.read()?;
             self.script(&due, first_line)?;
-            if script.may_wait() {
-                self.flush()?;
-            }
         }
         Ok(())
     }

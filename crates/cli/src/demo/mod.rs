@@ -62,7 +62,7 @@ impl Demo<'_> {
             .map_err(|error| Failure::file(&file, error))?;
         let mut store = self.options().create(self.clinic())?;
         store.import(Import::new(file).index("id"))?;
-        let mut runner = Runner { store: &mut store, out, format: Format::Table, timing: false };
+        let mut runner = Runner::new(&mut store, out, Format::Table, false);
         for query in QUERIES {
             writeln!(runner.out, "sql> {query}")?;
             runner.script(query, 1)?;

@@ -1,6 +1,6 @@
 use std::io::{BufRead, BufReader, Write};
 
-use crate::harness::{Desk, visits};
+use crate::harness::{Desk, Ran, visits};
 
 #[test]
 fn imported_rows_answer_queries_in_later_processes() {
@@ -73,6 +73,36 @@ fn a_script_stops_at_its_first_error_and_names_its_line() {
     assert_eq!((ran.status, ran.out.as_str()), (Some(1), "a\n1\nb\n;\n"));
     assert!(ran.err.contains("line 5"), "{ran:?}");
     assert_eq!(desk.csv("SELECT COUNT(*) FROM visits"), "count\n4\n");
+}
+
+#[test]
+fn a_closed_pipe_drops_no_statement_silently() {
+    let desk = Desk::with_visits(3);
+    let unread = |arguments: &[&str]| {
+        let (_, writer) = std::io::pipe().unwrap();
+        Ran::from(desk.command(arguments).stdout(writer).output().unwrap())
+    };
+    let script = "SELECT * FROM visits;\n-- now that they are saved\nDELETE FROM visits;\n";
+    desk.write("both.sql", script);
+    for arguments in [&["sql", "store", script][..], &["sql", "store", "--file", "both.sql"]] {
+        let ran = unread(arguments);
+        assert_eq!(ran.status, Some(1));
+        assert!(ran.err.contains("line 3") && ran.err.contains("were not run"), "{ran:?}");
+    }
+    assert_eq!(desk.csv("SELECT COUNT(*) FROM visits"), "count\n3\n");
+    desk.write("last.sql", "SELECT * FROM visits;\n-- the end\n");
+    assert_eq!(unread(&["sql", "store", "--file", "last.sql"]).err, "");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_script_stops_at_a_result_that_cannot_be_saved() {
+    let desk = Desk::with_visits(3);
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let mut command = desk.command(&["sql", "store", "SELECT * FROM visits; DELETE FROM visits"]);
+    let ran = Ran::from(command.stdout(full).output().unwrap());
+    assert!(ran.status == Some(1) && ran.err.contains("cannot write the output"), "{ran:?}");
+    assert_eq!(desk.csv("SELECT COUNT(*) FROM visits"), "count\n3\n");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! What a statement is, and so who answers it.
 
-use oubliette_protocol::Failure;
+use oubliette_protocol::{Failure, SqlState};
 use oubliette_sql::{Words, spells};
 use sqlparser::tokenizer::Token;
 
 use super::copy::Transfer;
-use super::fault::Result;
-use super::literals::value;
-use super::transaction::Control;
+use super::fault::{Fault, Result};
+use super::literals::{identifier, refuse, value};
+use super::transaction::{Control, LEVELS};
 use super::{catalog, settings};
 
 pub struct Command {
@@ -48,7 +48,7 @@ impl Command {
         let first = text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or(text);
         let mut words =
             Words::new(if first.eq_ignore_ascii_case("insert") { first } else { text })?;
-        let tag = tag(&words);
+        let mut tag = tag(&words);
         let kind = match tag.as_str() {
             _ if text.is_empty() => Kind::Empty,
             "SELECT" if catalog::is_meant(&words) => Kind::Catalog,
@@ -58,14 +58,27 @@ impl Command {
             "COPY" => Kind::Copy(Transfer::read(&mut words, text)?),
             "SHOW" | "SET" | "RESET" => setting(&mut words)?,
             "DEALLOCATE" => deallocate(&mut words)?,
-            "DISCARD ALL" => Kind::Discard,
-            _ => Control::read(&mut words)?.map_or(Kind::Define, Kind::Control),
+            "DISCARD ALL" => {
+                words.expect("discard all").and_then(|()| words.finish()).map(|()| Kind::Discard)?
+            }
+            _ => Control::read(&mut words, text)?.map_or(Kind::Define, Kind::Control),
         };
+        if matches!(kind, Kind::Deallocate(None)) {
+            tag.push_str(" ALL");
+        }
         Ok(Self { text: text.into(), kind, tag })
     }
 
     pub fn gives_rows(&self) -> bool {
         matches!(self.kind, Kind::Query | Kind::Catalog | Kind::Report | Kind::Show(_))
+    }
+
+    /// Whether it may change what is stored.
+    pub fn writes(&self) -> bool {
+        match &self.kind {
+            Kind::Copy(transfer) => transfer.query().is_none(),
+            kind => matches!(kind, Kind::Change | Kind::Define),
+        }
     }
 
     /// The tag for having given or changed `count` rows.
@@ -112,7 +125,10 @@ fn setting(words: &mut Words) -> Result<Kind> {
         return Ok(words.finish().map(|()| Kind::ResetAll)?);
     }
     let verb = words.name()?;
-    let local = verb == "set" && !words.take("session") && words.take("local");
+    let is_set = verb == "set";
+    let local = is_set && words.take("local");
+    let _ = is_set && !words.sees("session authorization") && words.take("session");
+    refuse(words, &verb, &["time zone interval"])?;
     let spelt_out = [
         ("time zone", "TimeZone"),
         ("names", "client_encoding"),
@@ -120,29 +136,56 @@ fn setting(words: &mut Words) -> Result<Kind> {
         ("transaction isolation level", "transaction_isolation"),
         ("characteristics as transaction isolation level", "default_transaction_isolation"),
     ];
-    let known = match spelt_out.into_iter().find(|(phrase, _)| words.take(phrase)) {
-        Some((_, name)) => Some(name),
-        None => words.name().ok().and_then(|name| settings::known(&name)),
+    let spelt_out = spelt_out.into_iter().find(|(phrase, _)| words.take(phrase)).map(|it| it.1);
+    let name = match spelt_out {
+        Some(name) => name.into(),
+        None => setting_name(words, &verb)?,
     };
-    let kind = match (verb.as_str(), known) {
-        ("show", None) => return Ok(Kind::Report),
-        (_, None) => return Ok(Kind::Configure),
-        ("show", Some(name)) => Kind::Show(name),
-        ("reset", Some(name)) => Kind::Set(name, None),
-        (_, Some(name)) if local => Err(Failure::unsupported(format_args!("SET LOCAL {name}")))?,
-        (_, Some(name)) => {
-            let _ = words.take("to") || words.take("=");
-            if words.take("default") {
-                Kind::Set(name, None)
-            } else if name.ends_with("isolation") {
-                let level: Vec<String> = std::iter::from_fn(|| value(words).ok()).collect();
-                Kind::Set(name, Some(level.join(" ")))
-            } else {
-                Kind::Set(name, Some(words.list(value)?.join(", ")))
-            }
+    let values = match spelt_out {
+        _ if !is_set => Vec::new(),
+        Some("TimeZone") if words.take("local") => Vec::new(),
+        Some(name) if name.ends_with("isolation") => {
+            let level = LEVELS.into_iter().find(|level| words.take(level));
+            let level = level.ok_or_else(|| words.expected("an isolation level"))?;
+            refuse(words, "set transaction ...", &[",", "read", "deferrable", "not deferrable"])?;
+            vec![level.into()]
         }
+        None if !words.take("to") && !words.take("=") => Err(words.expected("TO or ="))?,
+        _ if words.take("default") => Vec::new(),
+        _ => words.list(value)?,
     };
-    Ok(words.finish().map(|()| kind)?)
+    words.finish()?;
+    if name.contains('.') {
+        return Err(Failure::unsupported("a setting with a point in its name").into());
+    }
+    Ok(match (verb.as_str(), settings::known(&name)) {
+        ("show", None) => Kind::Report,
+        (_, None) => Kind::Configure,
+        ("show", Some(name)) => Kind::Show(name),
+        (_, Some(name)) if local => Err(Failure::unsupported(format_args!("SET LOCAL {name}")))?,
+        (_, Some(name)) => Kind::Set(name, joined(name, values)?),
+    })
+}
+
+fn setting_name(words: &mut Words, verb: &str) -> Result<String> {
+    refuse(words, verb, &["session authorization", "role", "constraints", "xml option"])?;
+    refuse(words, verb, &["transaction", "characteristics"])?;
+    let mut name = words.name()?;
+    while words.take(".") {
+        name.extend([".", &words.name()?]);
+    }
+    Ok(name)
+}
+
+/// The values that `SET` gives a setting, as one text. None stand for its default.
+fn joined(name: &str, mut values: Vec<String>) -> Result<Option<String>> {
+    if name == "search_path" {
+        let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+        values.iter_mut().filter(|it| !it.chars().all(plain)).for_each(|it| *it = identifier(it));
+    } else if name != "DateStyle" && values.len() > 1 {
+        return Err(Fault::new(SqlState::INVALID_PARAMETER, format!("{name} takes one value")));
+    }
+    Ok((!values.is_empty()).then(|| values.join(", ")))
 }
 
 fn deallocate(words: &mut Words) -> Result<Kind> {

@@ -1,13 +1,15 @@
 //! Where a session's statements go: to the store, the catalog or the settings.
 
 use oubliette::{Outcome, Prepared, Store, Type, Value};
+use oubliette_sql::Text;
 
 use super::catalog::Catalog;
 use super::command::{Command, Kind};
-use super::fault::Result;
+use super::fault::{Fault, Result};
 use super::results::{Field, Table};
 use super::settings::Settings;
 use super::values::{ANY_TEXT, Oid};
+use super::zoned;
 
 pub struct Database {
     pub store: Store,
@@ -43,13 +45,31 @@ impl Database {
         Self { store, settings, catalog: Catalog::default() }
     }
 
+    /// Fails if `command` has a syntax error that reading it did not show. It runs nothing.
+    pub fn check_syntax(&mut self, command: &Command) -> Result<()> {
+        let parse = || Ok(Text::from(&command.text).check_syntax()?);
+        match &command.kind {
+            Kind::Query | Kind::Change | Kind::Define => parse(),
+            Kind::Report if command.tag == "EXPLAIN" => parse(),
+            // Some of psql's queries can be parsed only once they are rewritten.
+            Kind::Catalog if parse().is_err() => only_syntax(self.shape(command, &[])).map(drop),
+            Kind::Copy(transfer) if let Some(query) = transfer.query() => {
+                match only_syntax(Command::read(query))? {
+                    Some(Command { kind: Kind::Copy(_), .. }) | None => Ok(()),
+                    Some(query) => self.check_syntax(&query),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The shape of a statement whose first parameters are of the `declared` types.
     pub fn shape(&mut self, command: &Command, declared: &[Oid]) -> Result<Shape> {
         let types: Vec<_> = declared.iter().map(|oid| oid.parameter_type()).collect();
         let bare = |fields| Ok(Shape { parameters: declared.to_vec(), fields, prepared: None });
         let prepared = match &command.kind {
             Kind::Query | Kind::Change | Kind::Report => {
-                self.store.prepare_typed(&command.text, &types)?
+                zoned::prepare(&mut self.store, &command.text, declared)?
             }
             Kind::Catalog => self.prepare_on_catalog(command, &types)?.1,
             Kind::Show(name) => return bare(Some(setting(name))),
@@ -97,6 +117,14 @@ impl Database {
     ) -> Result<(&mut Store, Prepared)> {
         let tables = oubliette::internal::tables(&mut self.store)?;
         self.catalog.prepare(&command.text, types, tables, &self.settings)
+    }
+}
+
+/// Passes over any refusal but a syntax error.
+pub fn only_syntax<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(refusal @ Fault::Refused(_)) if !refusal.is_syntax_error() => Ok(None),
+        other => other.map(Some),
     }
 }
 

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use oubliette::Value;
+use oubliette::{Prepared, Type, Value};
 use oubliette_protocol::{Failure, SqlState, quote};
 use pgwire::messages::data::{DataRow, ParameterDescription};
 use pgwire::messages::extendedquery::{Bind, BindComplete, Close, CloseComplete, Describe};
 use pgwire::messages::extendedquery::{Execute, Parse, ParseComplete, PortalSuspended};
 use pgwire::messages::response::TransactionStatus;
 
-use super::command::Command;
-use super::database::{Arguments, Shape};
+use super::command::{Command, Kind};
+use super::database::{Answer, Arguments, Database, Shape};
 use super::fault::{DUPLICATE_PORTAL, DUPLICATE_STATEMENT, FINISHED_PORTAL, Fault, Result};
 use super::fault::{UNDEFINED_PORTAL, UNDEFINED_STATEMENT};
 use super::results::{self, Encoded, Formats};
@@ -50,6 +50,32 @@ struct Portal {
     parameters: Vec<Value>,
     formats: Formats,
     progress: Progress,
+    /// How many savepoints its transaction had made when it was bound.
+    savepoints_made: u64,
+}
+
+impl Statement {
+    /// What the store is given for the value of parameter `at`, where it lacks the declared type.
+    fn adapt(&self, at: usize, value: Value) -> Value {
+        let ty = self.prepared().and_then(|prepared| prepared.parameters().get(at));
+        match (self.declared.get(at), value) {
+            (Some(&Oid::ZONED), Value::Timestamp(time)) if ty == Some(&Type::Varchar) => {
+                format!("{time}+00").into()
+            }
+            (Some(&Oid::CHAR), Value::Text(text)) => text.trim_end_matches(' ').into(),
+            (_, value) => value,
+        }
+    }
+
+    fn prepared(&self) -> Option<&Prepared> {
+        self.shape.as_ref().ok()?.prepared.as_ref()
+    }
+}
+
+impl Portal {
+    fn arguments(&self) -> Arguments<'_> {
+        Arguments { prepared: self.statement.prepared(), values: &self.parameters }
+    }
 }
 
 enum Progress {
@@ -71,8 +97,28 @@ impl Named {
         Ok(())
     }
 
-    pub fn close_portals(&mut self) {
-        self.portals.clear();
+    /// Closes the portals that were bound once so many savepoints had been made.
+    pub fn close_portals(&mut self, savepoints_made: u64) {
+        self.portals.retain(|_, portal| portal.savepoints_made < savepoints_made);
+    }
+
+    pub fn close_unnamed(&mut self) {
+        self.statements.remove(&None);
+        self.portals.remove(&None);
+    }
+
+    /// Runs the queries that are bound and not yet started, since none may see a later write.
+    pub fn fetch_bound(&mut self, database: &mut Database) -> Result<()> {
+        for portal in self.portals.values_mut() {
+            let command = &portal.statement.command;
+            if matches!(portal.progress, Progress::Fresh)
+                && matches!(command.kind, Kind::Query | Kind::Catalog)
+                && let Answer::Rows(table) = database.run(command, portal.arguments())?
+            {
+                portal.progress = Progress::Held(hold(table.encode(&portal.formats)?).into_iter());
+            }
+        }
+        Ok(())
     }
 
     fn statement(&self, name: &Name) -> Result<Rc<Statement>> {
@@ -124,6 +170,10 @@ impl Session<'_, '_> {
             return Err(Fault::new(SqlState::SYNTAX_ERROR, message));
         }
         self.admit(&command)?;
+        // Finding the shape of the others parses them.
+        if matches!(command.kind, Kind::Define | Kind::Copy(_)) {
+            self.database.check_syntax(&command)?;
+        }
         let declared: Vec<Oid> = type_oids.into_iter().map(Oid).collect();
         let shape = self.database.shape(&command, &declared);
         let certain =
@@ -158,12 +208,13 @@ impl Session<'_, '_> {
             let oid = types.get(at).copied().unwrap_or(Oid::UNSPECIFIED);
             let value = bytes.as_ref().map(|bytes| values::parameter(bytes, format, oid, utc));
             let place = |failure: Failure| failure.at(format_args!("parameter ${}", at + 1));
-            Ok(value.transpose().map_err(place)?.unwrap_or(Value::Null))
+            Ok(statement.adapt(at, value.transpose().map_err(place)?.unwrap_or(Value::Null)))
         };
         let parameters = bind.parameters.iter().zip(formats).enumerate().map(read);
         let parameters = parameters.collect::<Result<_>>()?;
         let formats = Formats::new(&bind.result_column_format_codes)?;
-        let portal = Portal { statement, parameters, formats, progress: Progress::Fresh };
+        let (progress, savepoints_made) = (Progress::Fresh, self.transaction.savepoints_made());
+        let portal = Portal { statement, parameters, formats, progress, savepoints_made };
         self.named.portals.insert(name, portal);
         self.wire.send(Reply::BindComplete(BindComplete::new()))
     }
@@ -211,12 +262,10 @@ impl Session<'_, '_> {
     }
 
     fn start(&mut self, portal: &Portal, execute: &Execute, describe: bool) -> Result<Progress> {
-        let Statement { command, shape, .. } = &*portal.statement;
+        let command = &portal.statement.command;
         let last = matches!(self.wire.peek()?, Request::Sync(_));
         let in_block = self.transaction.status() == TransactionStatus::Transaction;
-        let prepared = shape.as_ref().ok().and_then(|shape| shape.prepared.as_ref());
-        let arguments = Arguments { prepared, values: &portal.parameters };
-        let Some((table, wire)) = self.run(command, arguments, last)? else {
+        let Some((table, wire)) = self.run(command, portal.arguments(), last)? else {
             return Ok(Progress::Finished);
         };
         if describe {

@@ -19,6 +19,7 @@ mod startup;
 mod transaction;
 mod values;
 mod wire;
+mod zoned;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};

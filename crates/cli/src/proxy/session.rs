@@ -5,7 +5,7 @@ use oubliette_protocol::{Failure, SqlState};
 use pgwire::messages::response::{EmptyQueryResponse, TransactionStatus};
 
 use super::command::{Command, Kind};
-use super::database::{Answer, Arguments, Database};
+use super::database::{Answer, Arguments, Database, only_syntax};
 use super::extended::Named;
 use super::fault::{Fault, Result};
 use super::literals::{identifier, literal};
@@ -74,7 +74,7 @@ impl<'w, 'c> Session<'w, 'c> {
         match work(self) {
             Err(Fault::Refused(failure)) => {
                 self.skipping = true;
-                self.transaction.fail(&mut self.database.store)?;
+                self.transaction.fail(&mut self.database)?;
                 self.wire.report("ERROR", &failure)
             }
             other => other,
@@ -82,11 +82,12 @@ impl<'w, 'c> Session<'w, 'c> {
     }
 
     fn ready(&mut self) -> Result<()> {
-        self.attempt(|session| session.transaction.finish(&mut session.database.store))?;
+        self.attempt(|session| session.transaction.finish(&mut session.database))?;
         self.skipping = false;
         if self.transaction.status() == TransactionStatus::Idle {
-            self.named.close_portals();
+            self.named.close_portals(0);
         }
+        self.database.settings.report(self.wire)?;
         self.wire.ready(self.transaction.status())
     }
 
@@ -107,6 +108,14 @@ impl<'w, 'c> Session<'w, 'c> {
     }
 
     fn script(&mut self, script: &str) -> Result<()> {
+        self.named.close_unnamed();
+        // A syntax error anywhere runs nothing. One in the first statement shows soon enough.
+        for (at, statement) in oubliette::statements(script).enumerate().skip(1) {
+            let checked = only_syntax(Command::read(statement.as_str()))
+                .and_then(|read| read.map_or(Ok(()), |it| self.database.check_syntax(&it)));
+            let place = |failure: Failure| failure.at(format_args!("statement {}", at + 1));
+            checked.map_err(|fault| fault.map(place))?;
+        }
         let mut statements = oubliette::statements(script).peekable();
         if statements.peek().is_none() {
             return self.wire.send(Reply::EmptyQueryResponse(EmptyQueryResponse::new()));
@@ -139,6 +148,18 @@ impl<'w, 'c> Session<'w, 'c> {
         self.wire.check_cancelled()?;
         let Self { wire, database, transaction, named, .. } = self;
         database.settings.isolation = transaction.isolation();
+        let writes = command.writes();
+        if writes {
+            named.fetch_bound(database)?;
+        }
+        if writes || matches!(command.kind, Kind::Query | Kind::Catalog | Kind::Copy(_)) {
+            transaction.note_query();
+        }
+        let can_be_undone = writes || matches!(command.kind, Kind::Configure | Kind::ResetAll);
+        // A lone statement is all or nothing by itself, and reads need no transaction.
+        if can_be_undone && !last {
+            transaction.imply(&mut database.store)?;
+        }
         let mut count = 0;
         match &command.kind {
             Kind::Empty => {
@@ -146,16 +167,13 @@ impl<'w, 'c> Session<'w, 'c> {
                 return Ok(None);
             }
             Kind::Control(control) => {
-                transaction.control(control, command, &mut database.store, wire)?;
+                transaction.control(control, command, database, named, wire)?;
                 return Ok(None);
             }
             Kind::Copy(transfer) => count = transfer.run(database, transaction, wire)?,
-            Kind::Set(name, value) => {
-                database.settings.set(name, value.as_deref())?;
-                database.settings.report(wire)?;
-            }
+            Kind::Set(name, value) => database.settings.set(name, value.as_deref())?,
             Kind::Deallocate(name) => named.deallocate(name.as_deref())?,
-            Kind::Discard if transaction.status() != TransactionStatus::Idle => {
+            Kind::Discard if transaction.has_begun() => {
                 let message = "DISCARD ALL cannot run inside a transaction block";
                 return Err(Failure::new(SqlState::IN_TRANSACTION, message).into());
             }
@@ -163,19 +181,14 @@ impl<'w, 'c> Session<'w, 'c> {
                 database.store.execute("RESET ALL", &[])?;
                 transaction.note_write();
                 database.settings.reset_all();
-                database.settings.report(wire)?;
                 if matches!(command.kind, Kind::Discard) {
+                    transaction.finish(database)?;
                     *named = Named::default();
                 }
             }
-            kind => {
-                let writes = matches!(kind, Kind::Change | Kind::Define);
-                // A lone write is all or nothing by itself, and reads need no transaction.
-                if writes && !last {
-                    transaction.imply(&mut database.store)?;
-                }
+            _ => {
                 let answer = database.run(command, arguments)?;
-                if writes || matches!(kind, Kind::Configure) {
+                if can_be_undone {
                     transaction.note_write();
                 }
                 match answer {

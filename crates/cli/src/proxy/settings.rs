@@ -1,7 +1,9 @@
 //! The settings that PostgreSQL's drivers read and write. All others belong to the store.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{Failure, quote};
 use pgwire::messages::startup::ParameterStatus;
 
@@ -11,6 +13,7 @@ use super::wire::{Reply, Wire};
 /// The PostgreSQL whose catalog and behaviour clients should expect.
 pub const SERVER_VERSION: &str = concat!("15.0 (Oubliette ", env!("CARGO_PKG_VERSION"), ")");
 const LONGEST_VALUE: usize = 1024;
+pub const READ_COMMITTED: &str = "read committed";
 
 struct Setting {
     name: &'static str,
@@ -20,11 +23,14 @@ struct Setting {
     reported: bool,
 }
 
+/// The values that a setting takes. With each, every result is what PostgreSQL would give.
 enum Takes {
-    /// It changes nothing that the proxy does, or is heeded where it does.
-    Anything,
-    /// Its initial value, or what contains one of these, all of which act alike.
-    Only(&'static [&'static str]),
+    /// Only the one that it has.
+    Same,
+    OneOf(&'static [&'static str]),
+    /// What the words describe. Given such a value and the present one, the function spells the new
+    /// one as PostgreSQL would show it.
+    Read(&'static str, fn(&str, &str) -> Option<String>),
 }
 
 const fn reported(name: &'static str, initial: &'static str, takes: Takes) -> Setting {
@@ -35,30 +41,94 @@ const fn quiet(name: &'static str, initial: &'static str, takes: Takes) -> Setti
     Setting { name, initial, takes, reported: false }
 }
 
-const FIXED: Takes = Takes::Only(&[]);
+const INTERVAL_STYLES: Takes =
+    Takes::OneOf(&["postgres", "postgres_verbose", "sql_standard", "iso_8601"]);
+const MESSAGE_LEVELS: Takes = Takes::OneOf(&[
+    "debug5", "debug4", "debug3", "debug2", "debug1", "log", "info", "notice", "warning", "error",
+]);
 const SETTINGS: &[Setting] = &[
-    reported("application_name", "", Takes::Anything),
-    reported("client_encoding", "UTF8", Takes::Only(&["utf-8", "unicode", "sql_ascii"])),
-    reported("DateStyle", "ISO, YMD", Takes::Only(&["iso"])),
-    reported("integer_datetimes", "on", FIXED),
-    reported("IntervalStyle", "postgres", Takes::Anything),
-    reported("is_superuser", "off", FIXED),
-    reported("server_encoding", "UTF8", FIXED),
-    reported("server_version", SERVER_VERSION, FIXED),
-    reported("standard_conforming_strings", "on", Takes::Only(&["true"])),
-    reported("TimeZone", "UTC", Takes::Anything),
-    quiet("bytea_output", "hex", Takes::Anything),
-    quiet("client_min_messages", "notice", Takes::Anything),
-    quiet("default_transaction_isolation", "read committed", FIXED),
-    quiet("default_transaction_read_only", "off", FIXED),
-    quiet("extra_float_digits", "1", Takes::Anything),
-    quiet("lock_timeout", "0", FIXED),
-    quiet("max_identifier_length", "63", FIXED),
-    quiet("search_path", "public", Takes::Only(&["public"])),
-    quiet("server_version_num", "150000", FIXED),
-    quiet("statement_timeout", "0", FIXED),
-    quiet("transaction_isolation", "read committed", FIXED),
+    reported("application_name", "", Takes::Read("any text", application_name)),
+    reported("client_encoding", "UTF8", Takes::Read("UTF8 or SQL_ASCII", encoding)),
+    reported("DateStyle", "ISO, YMD", Takes::Read("ISO, and YMD, DMY or MDY", date_style)),
+    reported("integer_datetimes", "on", Takes::Same),
+    reported("IntervalStyle", "postgres", INTERVAL_STYLES),
+    reported("is_superuser", "off", Takes::Same),
+    reported("server_encoding", "UTF8", Takes::Same),
+    reported("server_version", SERVER_VERSION, Takes::Same),
+    reported("standard_conforming_strings", "on", Takes::Same),
+    reported("TimeZone", "UTC", Takes::Read("the name of a zone, or whole hours", time_zone)),
+    quiet("bytea_output", "hex", Takes::OneOf(&["hex", "escape"])),
+    quiet("client_min_messages", "notice", MESSAGE_LEVELS),
+    quiet("default_transaction_isolation", READ_COMMITTED, Takes::Same),
+    quiet("default_transaction_read_only", "off", Takes::Same),
+    // Below 1, PostgreSQL rounds what it prints.
+    quiet("extra_float_digits", "1", Takes::OneOf(&["1", "2", "3"])),
+    quiet("lock_timeout", "0", Takes::Same),
+    quiet("max_identifier_length", "63", Takes::Same),
+    quiet("search_path", "public", Takes::Read("public, before any schema of the catalog", path)),
+    quiet("server_version_num", "150000", Takes::Same),
+    quiet("statement_timeout", "0", Takes::Same),
+    quiet("transaction_isolation", READ_COMMITTED, Takes::Same),
 ];
+/// Other words for a value.
+const SYNONYMS: [(&str, &str); 3] = [("true", "on"), ("false", "off"), ("debug", "debug2")];
+const NAMES_OF_UTC: [&str; 4] = ["UTC", "Etc/UTC", "GMT", "<+00>-00"];
+
+fn among(known: &[&str], value: &str) -> Option<String> {
+    known.iter().find(|it| it.eq_ignore_ascii_case(value)).map(|it| (*it).into())
+}
+
+fn application_name(value: &str, _: &str) -> Option<String> {
+    let bytes = value[..value.floor_char_boundary(MAX_NAME_LENGTH)].bytes();
+    Some(bytes.map(|byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '?' }).collect())
+}
+
+fn encoding(value: &str, _: &str) -> Option<String> {
+    match &*value.replace(|c: char| !c.is_alphanumeric(), "").to_ascii_lowercase() {
+        "utf8" | "unicode" => Some("UTF8".into()),
+        "sqlascii" => Some("SQL_ASCII".into()),
+        _ => None,
+    }
+}
+
+/// The order decides nothing, since only dates that start with a year of four digits are read.
+fn date_style(value: &str, present: &str) -> Option<String> {
+    let mut orders = value.split(',').map(str::trim).filter(|it| !it.eq_ignore_ascii_case("iso"));
+    let Some(order) = orders.next() else { return Some(present.into()) };
+    let order = match &*order.to_ascii_lowercase() {
+        "ymd" => "YMD",
+        "dmy" | "euro" | "european" => "DMY",
+        "mdy" | "us" | "noneuro" | "noneuropean" => "MDY",
+        _ => return None,
+    };
+    orders.next().is_none().then(|| format!("ISO, {order}"))
+}
+
+/// No name is looked up, since all that depends on the zone is refused outside UTC.
+fn time_zone(value: &str, _: &str) -> Option<String> {
+    match value.parse::<i8>() {
+        Ok(hours @ 0..) => Some(format!("<+{hours:02}>-{hours:02}")),
+        Ok(hours) => Some(format!("<-{0:02}>+{0:02}", hours.unsigned_abs())),
+        Err(_) if value.is_empty() || value.parse::<f64>().is_ok() => None,
+        Err(_) => Some(among(&NAMES_OF_UTC, value).unwrap_or(value.into())),
+    }
+}
+
+/// Schemas that do not exist are passed over, so `public` must be the first that does.
+fn path(value: &str, _: &str) -> Option<String> {
+    let name = |item: &str| match item.trim().strip_prefix('"') {
+        Some(quoted) => quoted.strip_suffix('"').map(String::from),
+        None => Some(item.trim().to_ascii_lowercase()),
+    };
+    let names: Vec<String> = value.split(',').map(name).collect::<Option<_>>()?;
+    let exists =
+        |name: &&String| ["public", "pg_catalog", "information_schema"].contains(&&***name);
+    (names.iter().find(exists)? == "public").then(|| value.into())
+}
+
+/// The settings that a client has changed, at some moment.
+#[derive(Clone, Default)]
+pub struct Changes(Rc<BTreeMap<&'static str, String>>);
 
 pub struct Settings {
     pub user: String,
@@ -67,9 +137,13 @@ pub struct Settings {
     pub process: i32,
     /// That of the present transaction, if it is not the default.
     pub isolation: Option<&'static str>,
-    changed: BTreeMap<&'static str, String>,
+    pub changed: Changes,
+    /// What `changed` was before the present transaction.
+    committed: Changes,
     /// What the client started with, which `RESET` goes back to.
-    at_start: BTreeMap<&'static str, String>,
+    at_start: Changes,
+    /// What the client was last told.
+    told: BTreeMap<&'static str, String>,
 }
 
 /// The name of one of these settings, as PostgreSQL spells it.
@@ -83,73 +157,82 @@ fn find(name: &str) -> Option<&'static Setting> {
 
 impl Settings {
     pub fn new(user: String, database: String, process: i32) -> Self {
-        Self {
-            user,
-            database,
-            process,
-            isolation: None,
-            changed: BTreeMap::new(),
-            at_start: BTreeMap::new(),
-        }
+        let (changed, committed, at_start, told) = Default::default();
+        Self { user, database, process, isolation: None, changed, committed, at_start, told }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
         let setting = find(name)?;
-        let value = self.changed.get(setting.name).or(self.at_start.get(setting.name));
+        let value = self.changed.0.get(setting.name).or(self.at_start.0.get(setting.name));
         let isolation = self.isolation.filter(|_| setting.name == "transaction_isolation");
         Some(isolation.or(value.map(String::as_str)).unwrap_or(setting.initial))
     }
 
     /// Sets a [`known`] setting, or with no value resets it.
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
-        let setting = find(name).ok_or_else(|| Failure::unsupported(quote(name)))?;
-        match (value, &setting.takes) {
-            (None, _) => drop(self.changed.remove(setting.name)),
-            (Some(value), Takes::Anything) => {
-                let kept = &value[..value.floor_char_boundary(LONGEST_VALUE)];
-                self.changed.insert(setting.name, kept.replace('\0', ""));
-            }
-            (Some(value), Takes::Only(alike)) => {
-                let same = |word: &str| alike.iter().any(|it| word.trim().eq_ignore_ascii_case(it));
-                if !value.eq_ignore_ascii_case(setting.initial) && !value.split(',').any(same) {
-                    let Setting { name, initial, .. } = setting;
-                    let failure = Failure::unsupported(format_args!("{name} = {}", quote(value)));
-                    let help = match *name {
-                        _ if name.ends_with("isolation") => "use BEGIN ISOLATION LEVEL".into(),
-                        "default_transaction_read_only" => "use BEGIN READ ONLY".into(),
-                        _ => format!("{name} is always {initial}"),
-                    };
-                    return Err(failure.with_help(help).into());
-                }
-            }
-        }
+        let Setting { name, takes, .. } =
+            find(name).ok_or_else(|| Failure::unsupported(quote(name)))?;
+        let Some(value) = value else {
+            Rc::make_mut(&mut self.changed.0).remove(name);
+            return Ok(());
+        };
+        let present = self.get(name).unwrap_or_default();
+        let synonym = SYNONYMS.iter().find(|(word, _)| word.eq_ignore_ascii_case(value));
+        let word = synonym.map_or(value, |(_, meant)| meant);
+        let (taken, wanted) = match takes {
+            Takes::Same if present.eq_ignore_ascii_case(word) => return Ok(()),
+            Takes::Same => (None, format!("only {present}")),
+            Takes::OneOf(known) => (among(known, word), format!("one of {}", known.join(", "))),
+            Takes::Read(wanted, read) => (read(value, present), (*wanted).into()),
+        };
+        let Some(taken) = taken.filter(|it| it.len() <= LONGEST_VALUE && !it.contains('\0')) else {
+            let help = match *name {
+                _ if name.ends_with("isolation") => "use BEGIN ISOLATION LEVEL".into(),
+                "default_transaction_read_only" => "use BEGIN READ ONLY".into(),
+                _ => format!("{name} takes {wanted}"),
+            };
+            let failure = Failure::unsupported(format_args!("{name} = {}", quote(value)));
+            return Err(failure.with_help(help).into());
+        };
+        Rc::make_mut(&mut self.changed.0).insert(name, taken);
         Ok(())
     }
 
     /// Makes the present values those that `RESET` gives.
     pub fn settle(&mut self) {
-        self.at_start.append(&mut self.changed);
+        self.at_start = std::mem::take(&mut self.changed);
     }
 
     pub fn reset_all(&mut self) {
-        self.changed.clear();
+        self.changed = Changes::default();
+    }
+
+    pub fn commit(&mut self) {
+        self.committed = self.changed.clone();
+    }
+
+    pub fn roll_back(&mut self) {
+        self.changed = self.committed.clone();
     }
 
     pub fn zone_is_utc(&self) -> bool {
-        let zone = self.get("TimeZone").unwrap_or_default();
-        ["UTC", "Etc/UTC", "GMT"].iter().any(|utc| zone.eq_ignore_ascii_case(utc))
+        NAMES_OF_UTC.contains(&self.get("TimeZone").unwrap_or_default())
     }
 
-    /// Tells the client the settings that it keeps track of.
-    pub fn report(&self, wire: &mut Wire<'_>) -> Result<()> {
-        SETTINGS.iter().filter(|setting| setting.reported).try_for_each(
-            |Setting { name, .. }| {
-                let value = self.get(name).unwrap_or_default();
-                wire.send(Reply::ParameterStatus(ParameterStatus::new(
-                    (*name).into(),
-                    value.into(),
-                )))
-            },
-        )
+    pub fn wants_warnings(&self) -> bool {
+        self.get("client_min_messages") != Some("error")
+    }
+
+    /// Tells the client of each change in the settings that it keeps track of.
+    pub fn report(&mut self, wire: &mut Wire<'_>) -> Result<()> {
+        for Setting { name, .. } in SETTINGS.iter().filter(|setting| setting.reported) {
+            let value = self.get(name).unwrap_or_default();
+            if self.told.get(name).is_none_or(|told| told != value) {
+                let status = ParameterStatus::new((*name).into(), value.into());
+                self.told.insert(name, status.value.clone());
+                wire.send(Reply::ParameterStatus(status))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -5,10 +5,11 @@ use std::fmt::Write;
 use bytes::{BufMut, BytesMut};
 use oubliette::internal::type_of;
 use oubliette::{Date, Decimal, Timestamp, Value};
-use oubliette_protocol::limits::{MAX_PRECISION, MAX_TEXT_WIDTH};
+use oubliette_protocol::limits::{MAX_NAME_LENGTH, MAX_PRECISION, MAX_TEXT_WIDTH};
 use oubliette_protocol::{Failure, Result, SqlState, Type, ValueExt};
 
 use super::fault::INVALID_BINARY;
+use super::zoned;
 
 /// From 1970, where the store counts from, to 2000, where PostgreSQL does.
 const EPOCH_DAYS: i32 = 10_957;
@@ -55,8 +56,8 @@ pub const TYPES: &[PgType] = &[
     pg_type(1114, "timestamp", "timestamp without time zone", Type::Timestamp),
     pg_type(Oid::ZONED.0, "timestamptz", "timestamp with time zone", Type::Timestamp),
     pg_type(25, "text", "text", ANY_TEXT),
-    pg_type(1042, "bpchar", "character", Type::Char(MAX_TEXT_WIDTH)),
-    pg_type(19, "name", "name", ANY_TEXT),
+    pg_type(Oid::CHAR.0, "bpchar", "character", Type::Char(MAX_TEXT_WIDTH)),
+    pg_type(Oid::NAME.0, "name", "name", ANY_TEXT),
 ];
 
 impl PgType {
@@ -70,7 +71,9 @@ impl PgType {
 impl Oid {
     pub const UNSPECIFIED: Self = Self(0);
     const UNKNOWN: Self = Self(705);
-    const ZONED: Self = Self(1184);
+    const NAME: Self = Self(19);
+    pub const CHAR: Self = Self(1042);
+    pub const ZONED: Self = Self(1184);
 
     pub fn of(ty: Type) -> Self {
         PgType::of(ty).oid
@@ -130,9 +133,13 @@ pub fn parameter(bytes: &[u8], format: Format, oid: Oid, utc: bool) -> Result<Va
         return Err(failure.with_help("send it without a zone, or SET TimeZone = 'UTC'"));
     }
     match (format, oid.ty()) {
-        (Format::Text, _) if oid == Oid::ZONED => zoned(text(bytes)?),
+        (Format::Text, _) if oid == Oid::ZONED => Ok(zoned::read(text(bytes)?)?.into()),
+        _ if oid == Oid::NAME && bytes.len() > MAX_NAME_LENGTH => {
+            let message = format!("a name has at most {MAX_NAME_LENGTH} bytes");
+            Err(Failure::new(SqlState::STRING_TOO_LONG, message))
+        }
         (Format::Text, Some(Type::Numeric { .. })) => {
-            Ok(Value::Numeric(text(bytes)?.trim().parse()?))
+            Ok(Value::Numeric(text(bytes)?.trim_ascii().parse()?))
         }
         (Format::Text, Some(Type::Char(_) | Type::Varchar(_))) => Ok(text(bytes)?.into()),
         (Format::Text, Some(ty)) => Value::parse(text(bytes)?, ty),
@@ -148,25 +155,7 @@ pub fn text(bytes: &[u8]) -> Result<&str> {
     text.ok_or_else(|| Failure::new(SqlState::INVALID_CHARACTER, "text is UTF-8, without NUL"))
 }
 
-/// Reads a timestamp that may end in `Z` or an offset such as `+05:30`, as the time in UTC.
-fn zoned(text: &str) -> Result<Value> {
-    let text = text.trim().trim_end_matches('Z');
-    let time = text.find(':').unwrap_or(text.len());
-    let sign = text[time..].find(['+', '-']).map_or(text.len(), |at| time + at);
-    let (local, offset) = text.split_at(sign);
-    let local: Timestamp = local.trim_end().parse()?;
-    let parts = offset.get(1..).into_iter().flat_map(|digits| digits.splitn(3, ':'));
-    let seconds = parts.zip([3600, 60, 1]).map(|(part, unit)| {
-        part.parse::<u8>().ok().filter(|count| *count < 60).map(|count| i64::from(count) * unit)
-    });
-    let micros = seconds.sum::<Option<i64>>().map(|seconds| seconds * 1_000_000);
-    let micros =
-        micros.ok_or_else(|| Failure::new(SqlState::INVALID_DATETIME, "bad UTC offset"))?;
-    let utc = local.micros() + if offset.starts_with('-') { micros } else { -micros };
-    Timestamp::from_micros(utc).map(Into::into).ok_or_else(outside_calendar)
-}
-
-fn outside_calendar() -> Failure {
+pub fn outside_calendar() -> Failure {
     Failure::new(SqlState::DATETIME_OUT_OF_RANGE, "a date must lie in the years 1 to 9999")
 }
 

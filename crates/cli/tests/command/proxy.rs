@@ -3,7 +3,9 @@
 mod client;
 #[cfg(target_os = "linux")]
 mod limits;
+mod messages;
 mod padding;
+mod values;
 
 use std::io::{Read, Write};
 use std::net::Shutdown;
@@ -116,7 +118,7 @@ fn drivers_settings_are_kept_or_refused() {
                 "SELECT current_user, pg_catalog.current_database()",
                 "[current_user:1043 current_database:1043]; alice|clinic; SELECT 1; idle",
             ),
-            ("DEALLOCATE ALL; DEALLOCATE absent", "DEALLOCATE; ERROR 26000; idle"),
+            ("DEALLOCATE ALL; DEALLOCATE absent", "DEALLOCATE ALL; ERROR 26000; idle"),
         ],
     );
     let latin = [("user", "alice"), ("client_encoding", "LATIN1")];
@@ -139,8 +141,8 @@ fn transactions_are_all_or_nothing_and_report_their_state() {
             ("INSERT INTO t VALUES (3); BEGIN", "INSERT 0 1; BEGIN; transaction"),
             ("ROLLBACK", "ROLLBACK; idle"),
             (
-                "BEGIN; INSERT INTO t VALUES (4); END; SELEKT",
-                "BEGIN; INSERT 0 1; COMMIT; ERROR 42601; idle",
+                "BEGIN; INSERT INTO t VALUES (4); END; SELECT absent",
+                "BEGIN; INSERT 0 1; COMMIT; ERROR 42703; idle",
             ),
             (
                 "BEGIN; SAVEPOINT a; INSERT INTO t VALUES (5)",
@@ -302,7 +304,7 @@ fn copy_loads_all_rows_or_none_and_gives_them_back() {
         let bytes = data.bytes().flat_map(|byte| encode(CopyData::new(vec![byte].into())));
         alice.say(&[bytes.collect(), encode(CopyDone::new())])
     };
-    assert_eq!(copy("", "1\ta\\tb\\x41\\101\r\n2\t\\N\n\\.\n"), "COPY 2; idle");
+    assert_eq!(copy("", "1\ta\\tb\\x41\\101\r\n2\t\\N\r\n\\.\r\n"), "COPY 2; idle");
     assert_eq!(copy("CSV HEADER", "id,name\n3,\"x,\"\"\ny\"\n4,\"\""), "COPY 2; idle");
     assert_eq!(copy("(FORMAT csv, DELIMITER ';', NULL 'NA')", "5;NA\n6;\"NA\"\n"), "COPY 2; idle");
     assert_eq!(copy("", "7\tfine\nx\tbad\n8\tlate\n"), "ERROR 22P02; idle");
@@ -390,7 +392,7 @@ fn damaged_messages_never_panic_it() {
         if alice.batch(&damaged).ends_with("closed") {
             alice = proxy.alice();
         }
-        assert_eq!(alice.query("DEALLOCATE ALL"), "DEALLOCATE; idle");
+        assert_eq!(alice.query("DEALLOCATE ALL"), "DEALLOCATE ALL; idle");
     }
     alice.stream.write_all(&sync()[..3]).unwrap();
     alice.stream.shutdown(Shutdown::Write).unwrap();

@@ -12,8 +12,8 @@ use sqlparser::tokenizer::Location;
 use super::batch::Batch;
 use super::command::{Command, Kind, nesting};
 use super::database::{Answer, Arguments, Database};
-use super::fault::{Fault, Result};
-use super::literals::identifier;
+use super::fault::{Fault, Result, UNDEFINED_SCHEMA};
+use super::literals::{identifier, refuse, string};
 use super::transaction::Transaction;
 use super::wire::{Reply, Wire};
 use read::Reader;
@@ -39,6 +39,7 @@ impl Transfer {
     /// Reads the `words` of `text`.
     pub fn read(words: &mut Words, text: &str) -> Result<Self> {
         words.expect("copy")?;
+        refuse(words, "copy", &["binary"])?;
         let direction = if words.sees("(") {
             let query = parenthesised(words, text)?.into();
             words.expect("to")?;
@@ -46,7 +47,10 @@ impl Transfer {
         } else {
             words.take("public .");
             let (table, mut columns) = (words.name()?, Vec::new());
-            if words.take("(") {
+            if words.take(".") {
+                let message = format!("schema {} does not exist", quote(&table));
+                return Err(Fault::new(UNDEFINED_SCHEMA, message));
+            } else if words.take("(") {
                 columns = words.list(Words::name)?;
                 words.expect(")")?;
             }
@@ -58,11 +62,18 @@ impl Transfer {
                 Direction::In { table, columns }
             }
         };
-        if !words.take("stdin") && !words.take("stdout") {
+        if words.sees("program") || words.peek().and_then(string).is_some() {
             let failure = Failure::unsupported("COPY with a file or program of the server");
             return Err(failure.with_help("use STDIN or STDOUT, as psql's \\copy does").into());
+        } else if !words.take("stdin") && !words.take("stdout") {
+            return Err(words.expected("STDIN or STDOUT").into());
         }
         Ok(Self { direction, style: Style::read(words)? })
+    }
+
+    /// What gives the rows, unless the client does.
+    pub fn query(&self) -> Option<&str> {
+        if let Direction::Out { query } = &self.direction { Some(query) } else { None }
     }
 
     /// Moves the rows, and tells how many there were.

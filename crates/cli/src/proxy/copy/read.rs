@@ -25,6 +25,8 @@ pub struct Reader<'a, 'c> {
     raw: Vec<u8>,
     /// Its number, from 1, with the header counted.
     line: u64,
+    /// What the first line ended in, and so all must.
+    line_end: Option<Vec<u8>>,
 }
 
 fn malformed(message: impl Into<String>) -> Fault {
@@ -33,7 +35,8 @@ fn malformed(message: impl Into<String>) -> Fault {
 
 impl<'a, 'c> Reader<'a, 'c> {
     pub fn new(wire: &'a mut Wire<'c>, style: &'a Style, columns: &'a [Column]) -> Self {
-        Self { wire, style, columns, chunk: Bytes::new(), done: false, raw: Vec::new(), line: 0 }
+        let (chunk, raw) = Default::default();
+        Self { wire, style, columns, chunk, done: false, raw, line: 0, line_end: None }
     }
 
     /// The next row, or `None` once the client has said that all is sent.
@@ -48,8 +51,11 @@ impl<'a, 'c> Reader<'a, 'c> {
             record = self.record()?;
         }
         let Some(fields) = record else {
-            while self.peek()?.is_some() {
-                self.chunk.clear();
+            // PostgreSQL drops what follows the mark, though that may be rows.
+            while self.take_if(|byte| b"\r\n".contains(&byte))?.is_some() {}
+            if self.peek()?.is_some() {
+                let failure = Failure::new(SqlState::BAD_FILE_FORMAT, "data follows the end mark");
+                return Err(failure.with_help("in CSV, put a value of \\. in quotes").into());
             }
             return Ok(None);
         };
@@ -96,17 +102,38 @@ impl<'a, 'c> Reader<'a, 'c> {
                     start = self.raw.len();
                     if stop != Some(*delimiter) {
                         self.take_if(|byte| stop == Some(b'\r') && byte == b'\n')?;
-                        return Ok(Some(record).filter(|_| self.raw[..end] != *END_MARK));
+                        self.check_line_end(end)?;
+                        let may_be_mark = stop.is_some() || *layout == Layout::Text;
+                        let is_mark = may_be_mark && self.raw[..end] == *END_MARK;
+                        return Ok(Some(record).filter(|_| !is_mark));
                     }
                 }
             }
         }
     }
 
+    /// A line end of another kind than the first may be part of a value, and would cut it in two.
+    fn check_line_end(&mut self, start: usize) -> Result<()> {
+        let found = &self.raw[start..];
+        if found.is_empty()
+            || self.raw[..start] == *END_MARK
+            || self.line_end.get_or_insert_with(|| found.into()) == found
+        {
+            return Ok(());
+        }
+        let failure = Failure::new(SqlState::BAD_FILE_FORMAT, "the line ends unlike the first");
+        Err(failure.with_help("in a value, write \\r and \\n, or in CSV put it in quotes").into())
+    }
+
     /// Reads what follows a backslash.
     fn escaped(&mut self) -> Result<u8> {
         let first = self.take()?.ok_or_else(|| malformed("the data ends in a backslash"))?;
         let (mut code, radix) = match first {
+            b'.' if self.raw != END_MARK
+                || self.peek()?.is_some_and(|it| !b"\r\n".contains(&it)) =>
+            {
+                return Err(malformed("the end mark \\. must be alone on its line"));
+            }
             b'0'..=b'7' => (u32::from(first - b'0'), 8),
             b'x' if self.peek()?.is_some_and(|byte| byte.is_ascii_hexdigit()) => (0, 16),
             _ => return Ok(ESCAPES.iter().find(|it| it.0 == first).map_or(first, |it| it.1)),

@@ -5,7 +5,7 @@ use oubliette_protocol::{Failure, SqlState, Type, ValueExt, quote};
 use oubliette_sql::Words;
 
 use crate::proxy::fault::{Fault, Result};
-use crate::proxy::literals::value;
+use crate::proxy::literals::{refuse, string, value};
 
 /// What binary data starts with, before a word of flags and the length of an extension.
 pub const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
@@ -36,41 +36,43 @@ impl Style {
     pub fn read(words: &mut Words) -> Result<Self> {
         let (mut layout, mut header, mut null) = (Layout::Text, false, None);
         let (mut delimiter, mut quote_mark, mut escape) = (None, None, None);
-        words.take("with");
-        let listed = words.take("(");
-        while words.peek().is_some() && !words.sees(")") {
-            let mut option = words.name()?;
-            words.take("as");
-            if option == "format" {
-                option = value(words)?.to_ascii_lowercase();
+        let options = options(words)?;
+        for (at, (name, value)) in options.iter().enumerate() {
+            let invalid =
+                |fault| Fault::new(SqlState::INVALID_PARAMETER, format!("{name} {fault}"));
+            if options[..at].iter().any(|(earlier, _)| earlier == name) {
+                return Err(invalid("is given twice"));
             }
-            match option.as_str() {
-                "text" => layout = Layout::Text,
-                "csv" => layout = Layout::Csv,
-                "binary" => layout = Layout::Binary,
-                "header" if !listed || words.sees(",") || words.sees(")") => header = true,
-                "header" if words.sees("match") => Err(Failure::unsupported("HEADER MATCH"))?,
-                "header" => header = Value::parse(&value(words)?, Type::Boolean)? == true.into(),
-                "delimiter" => delimiter = Some(byte(words, "DELIMITER")?),
-                "quote" => quote_mark = Some(byte(words, "QUOTE")?),
-                "escape" => escape = Some(byte(words, "ESCAPE")?),
-                "null" => null = Some(value(words)?),
-                "encoding" => {
-                    let encoding = value(words)?;
-                    if !encoding.replace('-', "").eq_ignore_ascii_case("utf8") {
-                        let failure =
-                            Failure::unsupported(format!("ENCODING {}", quote(&encoding)));
-                        return Err(failure.with_help("use `oubliette import`").into());
+            let text = || value.as_deref().ok_or_else(|| invalid("needs a value"));
+            let byte = || match text()?.as_bytes() {
+                [byte] if !b"\r\n".contains(byte) => Ok(Some(*byte)),
+                _ => Err(invalid("must be one ASCII character, and not a line end")),
+            };
+            match name.as_str() {
+                "FORMAT" => {
+                    layout = match &*text()?.to_ascii_lowercase() {
+                        "text" => Layout::Text,
+                        "csv" => Layout::Csv,
+                        "binary" => Layout::Binary,
+                        _ => return Err(invalid("must be text, csv or binary")),
                     }
+                }
+                "HEADER" => match value.as_deref().unwrap_or("true") {
+                    "match" => Err(Failure::unsupported("HEADER MATCH"))?,
+                    truth => header = Value::parse(truth, Type::Boolean)? == true.into(),
+                },
+                "DELIMITER" => delimiter = byte()?,
+                "QUOTE" => quote_mark = byte()?,
+                "ESCAPE" => escape = byte()?,
+                "NULL" => null = Some(text()?.to_owned()),
+                "ENCODING" if text()?.replace('-', "").eq_ignore_ascii_case("utf8") => {}
+                "ENCODING" => {
+                    let failure = Failure::unsupported(format!("ENCODING {}", quote(text()?)));
+                    return Err(failure.with_help("use `oubliette import`").into());
                 }
                 other => Err(Failure::unsupported(format!("COPY with {}", quote(other))))?,
             }
-            words.take(",");
         }
-        if listed {
-            words.expect(")")?;
-        }
-        words.finish()?;
 
         let csv = layout == Layout::Csv;
         let (quoting, plain) =
@@ -93,12 +95,44 @@ impl Style {
     }
 }
 
-fn byte(words: &mut Words, option: &str) -> Result<u8> {
-    match value(words)?.as_bytes() {
-        [byte] if !b"\r\n".contains(byte) => Ok(*byte),
-        _ => {
-            let message = format!("{option} must be one ASCII character, and not a line end");
-            Err(Fault::new(SqlState::INVALID_PARAMETER, message))
+/// An option's name in capitals, and its value.
+type Setting = (String, Option<String>);
+
+fn options(words: &mut Words) -> Result<Vec<Setting>> {
+    refuse(words, "copy with", &["using delimiters", "delimiters"])?;
+    words.take("with");
+    let mut options = Vec::new();
+    if words.take("(") {
+        options = words.list(listed_option)?;
+        words.expect(")")?;
+    } else {
+        while words.peek().is_some() && !words.sees("where") {
+            options.push(keyword_option(words)?);
         }
     }
+    refuse(words, "copy with", &["where"])?;
+    Ok(words.finish().map(|()| options)?)
+}
+
+fn listed_option(words: &mut Words) -> Result<Setting, Failure> {
+    refuse(words, "copy with", &["force_quote", "force_not_null", "force_null"])?;
+    let name = words.name()?.to_ascii_uppercase();
+    // A bare NULL would be read as the text `null`.
+    let is_bare = words.sees(",") || words.sees(")") || words.sees("null");
+    Ok((name, if is_bare { None } else { Some(value(words)?) }))
+}
+
+fn keyword_option(words: &mut Words) -> Result<Setting, Failure> {
+    refuse(words, "copy with", &["force", "freeze"])?;
+    let mut take = |names: &[&str]| names.iter().find(|it| words.take(it)).map(|it| it.to_string());
+    if let Some(format) = take(&["csv", "binary"]) {
+        return Ok(("FORMAT".into(), Some(format)));
+    } else if let Some(name) = take(&["HEADER"]) {
+        return Ok((name, None));
+    }
+    let name = take(&["DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING"]);
+    let name = name.ok_or_else(|| words.expected("an option of COPY"))?;
+    words.take("as");
+    words.peek().and_then(string).ok_or_else(|| words.expected("a string"))?;
+    Ok((name, Some(value(words)?)))
 }

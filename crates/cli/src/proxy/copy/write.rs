@@ -45,7 +45,9 @@ fn line(row: &[Value], style: &Style) -> Vec<u8> {
     for value in row {
         match (value, style.layout) {
             (Value::Null, _) => line.extend(style.null.bytes()),
-            (_, Layout::Csv) => quoted(value.to_string().as_bytes(), style, &mut line),
+            (_, Layout::Csv) => {
+                quoted(value.to_string().as_bytes(), row.len() == 1, style, &mut line)
+            }
             _ => escaped(value.to_string().as_bytes(), style, &mut line),
         }
         line.push(style.delimiter);
@@ -65,9 +67,10 @@ fn escaped(text: &[u8], style: &Style, line: &mut Vec<u8>) {
     }
 }
 
-fn quoted(text: &[u8], style: &Style, line: &mut Vec<u8>) {
+fn quoted(text: &[u8], is_alone: bool, style: &Style, line: &mut Vec<u8>) {
     let special = |byte| [style.delimiter, style.quote, b'\r', b'\n'].contains(byte);
-    if text != style.null.as_bytes() && text != END_MARK && !text.iter().any(special) {
+    if text != style.null.as_bytes() && !(is_alone && text == END_MARK) && !text.iter().any(special)
+    {
         return line.extend(text);
     }
     line.push(style.quote);

@@ -1,5 +1,6 @@
 //! A running proxy, and a client that writes down what it is sent.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, ChildStderr, Command};
@@ -56,7 +57,7 @@ impl Proxy {
         let stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         stream.set_nodelay(true).unwrap();
-        Client { stream, input: BytesMut::new(), key: None }
+        Client { stream, input: BytesMut::new(), key: None, settings: BTreeMap::new() }
     }
 
     pub fn alice(&self) -> Client {
@@ -86,6 +87,8 @@ pub struct Client {
     pub stream: TcpStream,
     input: BytesMut,
     pub key: Option<(i32, SecretKey)>,
+    /// What the proxy has reported unasked.
+    pub settings: BTreeMap<String, String>,
 }
 
 pub fn encode(message: impl Message) -> Vec<u8> {
@@ -114,6 +117,13 @@ pub fn describe(kind: u8, what: &str) -> Vec<u8> {
 
 pub fn execute(portal: &str, rows: i32) -> Vec<u8> {
     encode(Execute::new(name(portal), rows))
+}
+
+/// Parses, binds and executes a statement, with its parameters as text.
+pub fn run(sql: &str, parameters: &[(u32, &str)]) -> Vec<u8> {
+    let (types, values): (Vec<u32>, Vec<&[u8]>) =
+        parameters.iter().map(|(oid, value)| (*oid, value.as_bytes())).unzip();
+    [parse("", sql, &types), bind("", "", 0, &values), execute("", 0)].concat()
 }
 
 pub fn sync() -> Vec<u8> {
@@ -172,6 +182,10 @@ impl Client {
         Some(match reply {
             Reply::BackendKeyData(data) => {
                 self.key = Some((data.pid, data.secret_key));
+                return None;
+            }
+            Reply::ParameterStatus(status) => {
+                self.settings.insert(status.name, status.value);
                 return None;
             }
             Reply::RowDescription(row) => {

@@ -54,7 +54,7 @@ fn a_client_cannot_fill_the_proxys_memory() {
     let mut prepare = |n: usize| alice.batch(&[parse(&"n".repeat((1 << 20) + n), "COMMIT", &[])]);
     assert!((0..63).all(|n| prepare(n) == "idle"));
     assert_eq!(prepare(63), "ERROR 54000; idle");
-    assert_eq!(alice.query("DEALLOCATE ALL"), "DEALLOCATE; idle");
+    assert_eq!(alice.query("DEALLOCATE ALL"), "DEALLOCATE ALL; idle");
     assert_eq!(alice.say(&[b"Q\x7f\xff\xff\xff".into()]), "FATAL 08P01; closed");
     proxy.stop("TERM");
 }

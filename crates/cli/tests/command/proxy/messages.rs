@@ -1,0 +1,144 @@
+//! What a message runs, commits and undoes. The rules are PostgreSQL 15's.
+
+use super::client::{bind, execute, parse, run};
+use super::{converse, ids, with_table};
+
+#[test]
+fn a_syntax_error_anywhere_in_a_message_runs_none_of_it() {
+    let (_proxy, mut alice) = with_table();
+    for mistake in [
+        "SELEC",
+        "SELECT 1 +",
+        "SELECT 'open",
+        "SELECT * FROM t JOIN t u",
+        "SELECT `id` FROM t",
+        "SELECT * FROM pg_class WHERE",
+        "INSERT INTO t VALUES (",
+        "INSERT t VALUES (3)",
+        "DELETE FROM t LIMIT 1",
+        "CREATE TABEL u (a INT)",
+        "CREATE VIEW v AS SELEC",
+        "USE t",
+        "\"commit\"",
+        "BEGIN ISOLATION LEVEL HIGH",
+        "ROLLBACK TO",
+        "GRANT SELECT t",
+        "SET pad",
+        "SET TimeZone 'UTC'",
+        "SHOW a b",
+        "DISCARD ALL NOW",
+        "EXPLAIN SELEC",
+        "EXPLAIN ANALYZE SELEC",
+        "EXPLAIN (COSTS off) SELEC",
+        "COPY t FROM",
+        "COPY (SELEC) TO STDOUT",
+        "COPY t TO STDOUT (FORMAT csv HEADER)",
+    ] {
+        let message = format!("INSERT INTO t VALUES (1); COMMIT; {mistake}");
+        assert_eq!(alice.query(&message), "ERROR 42601; idle", "{mistake}");
+    }
+    converse(
+        &mut alice,
+        &[
+            ("BEGIN; INSERT INTO t VALUES (1)", "BEGIN; INSERT 0 1; transaction"),
+            ("COMMIT; SELEC", "ERROR 42601; error"),
+            ("ROLLBACK; SELEC", "ERROR 42601; error"),
+            ("COMMIT", "ROLLBACK; idle"),
+        ],
+    );
+    let unfinished = [run("INSERT INTO t VALUES (1)", &[]), parse("", "CREATE TABEL u", &[])];
+    assert_eq!(alice.batch(&unfinished), "INSERT 0 1; ERROR 42601; idle");
+    assert_eq!(ids(&mut alice), "");
+}
+
+#[test]
+fn a_statement_that_is_well_formed_fails_only_at_its_turn() {
+    let (_proxy, mut alice) = with_table();
+    for (statement, state) in [
+        ("SELECT * FROM absent", "42P01"),
+        ("INSERT INTO t VALUES (1, 2, 3)", "42601"),
+        ("CREATE VIEW v AS SELECT 1", "0A000"),
+        ("CREATE PUBLICATION p FOR TABLE t", "0A000"),
+        ("REINDEX TABLE t", "0A000"),
+        ("EXPLAIN (ANALYZE, COSTS off) SELECT 1", "0A000"),
+        ("GRANT doctors TO bob", "0A000"),
+        ("SET ROLE bob", "0A000"),
+        ("SET app.user = 1", "0A000"),
+        ("COMMIT PREPARED 'x'", "0A000"),
+        ("COPY other.t TO STDOUT", "3F000"),
+        ("COPY t TO STDOUT (FORMAT csv, FORCE_QUOTE *)", "0A000"),
+        ("DISCARD PLANS", "0A000"),
+    ] {
+        let heard = alice.query(&format!("BEGIN; INSERT INTO t VALUES (1); COMMIT; {statement}"));
+        assert_eq!(heard, format!("BEGIN; INSERT 0 1; COMMIT; ERROR {state}; idle"), "{statement}");
+        assert_eq!(alice.query("DELETE FROM t"), "DELETE 1; idle");
+    }
+    let later = "CREATE TABLE u (a INT); SELECT t.id AS join FROM u NATURAL JOIN t";
+    assert_eq!(alice.query(later), "CREATE TABLE; [join:23]; SELECT 0; idle");
+}
+
+#[test]
+fn a_rollback_undoes_every_setting() {
+    let (_proxy, mut alice) = with_table();
+    for (name, before, value) in [("TimeZone", "UTC", "Asia/Tokyo"), ("pad", "off", "64")] {
+        let set = format!("SET {name} = '{value}'");
+        for (message, kept) in [
+            (format!("{set}; SELECT absent"), before),
+            (format!("{set}; BEGIN; ROLLBACK"), before),
+            (format!("BEGIN; SAVEPOINT a; {set}; ROLLBACK TO a; COMMIT"), before),
+            (format!("BEGIN; {set}; SAVEPOINT a; ROLLBACK TO a; COMMIT"), value),
+            (format!("{set}; COMMIT; RESET ALL; SELECT absent"), value),
+        ] {
+            alice.query("RESET ALL");
+            alice.query(&message);
+            let expected = format!("[{name}:1043]; {kept}; SHOW; idle");
+            assert_eq!(alice.query(&format!("SHOW {name}")), expected, "{message}");
+        }
+    }
+    alice.query("BEGIN; SET TimeZone = 'Asia/Tokyo'");
+    assert_eq!(alice.settings["TimeZone"], "Asia/Tokyo");
+    alice.query("ROLLBACK");
+    assert_eq!(alice.settings["TimeZone"], "UTC");
+}
+
+#[test]
+fn what_must_come_first_in_a_transaction_is_refused_later() {
+    let (_proxy, mut alice) = with_table();
+    converse(
+        &mut alice,
+        &[
+            ("INSERT INTO t VALUES (1); DISCARD ALL", "INSERT 0 1; ERROR 25001; idle"),
+            (
+                "SELECT id FROM t; BEGIN ISOLATION LEVEL SERIALIZABLE",
+                "[id:23]; SELECT 0; ERROR 25001; idle",
+            ),
+            ("BEGIN ISOLATION LEVEL SERIALIZABLE; COMMIT", "BEGIN; COMMIT; idle"),
+        ],
+    );
+}
+
+#[test]
+fn a_portal_ends_with_what_it_was_bound_in() {
+    let (_proxy, mut alice) = with_table();
+    let insert = |portal| [parse("", "INSERT INTO t VALUES (1)", &[]), bind(portal, "", 0, &[])];
+    for (portal, between) in [("p", "ROLLBACK; BEGIN"), ("p", "ROLLBACK TO a"), ("", "SELECT 1")] {
+        alice.query("BEGIN; SAVEPOINT a");
+        alice.batch(&insert(portal));
+        alice.query(between);
+        assert_eq!(alice.batch(&[execute(portal, 0)]), "ERROR 34000; error", "{between}");
+        alice.query("ROLLBACK");
+    }
+    alice.query("BEGIN");
+    alice.batch(&insert("p"));
+    alice.query("SAVEPOINT a; ROLLBACK TO a");
+    assert_eq!(alice.batch(&[execute("p", 0)]), "INSERT 0 1; transaction");
+}
+
+#[test]
+fn a_portal_sees_no_write_that_came_after_it_was_bound() {
+    let (_proxy, mut alice) = with_table();
+    alice.query("BEGIN; INSERT INTO t VALUES (1)");
+    alice.batch(&[parse("", "SELECT id FROM t", &[]), bind("p", "", 0, &[])]);
+    alice.query("INSERT INTO t VALUES (2)");
+    assert_eq!(alice.batch(&[execute("p", 0)]), "1; SELECT 1; transaction");
+}

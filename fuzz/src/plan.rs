@@ -10,7 +10,7 @@ use oubliette_primitives::Stop;
 use oubliette_protocol::channel::{Call, Encoded};
 use oubliette_protocol::documents::{self, Action};
 use oubliette_protocol::limits::MAX_DEPTH;
-use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{
     GroupingMethod, JoinMethod, Privileges, SelectMethod, Settings, TableSchema, upkeep, volume,
 };
@@ -202,13 +202,15 @@ fn other_requests() -> Vec<Vec<Request>> {
         let table = TABLES.iter().find(|table| table.name == "e").unwrap();
         let schema = TableSchema::new(name, table.columns.clone());
         let row = vec![1, 7, 0, 0, 0, 0, 0, 0, 0, 0];
-        vec![Request::BeginLoad(schema), Request::Load(row.into()), Request::FinishLoad]
+        let into = Destination { schema, named: false };
+        vec![Request::BeginLoad(into), Request::Load(row.into()), Request::FinishLoad]
     };
     let upload = documents::Request::Upload(requests::document_rows(Action::Add, 3, "up").1);
     let mut scenes = vec![
         load("e"),
         load("new"),
-        vec![Request::Catalog, Request::Status, Request::ListUsers],
+        vec![Request::Catalog, Request::Status, Request::ListUsers, Request::Owners],
+        vec![Request::SetMaxPad(2), Request::MaxPad],
         vec![Request::SetPassword(clerk()), Request::RemoveUser(clerk().name)],
         vec![Request::RemoveUser(clerk().name), Request::AddUser(clerk())],
         vec![requests::grant(Privileges::SELECT, &["e", "z"])],

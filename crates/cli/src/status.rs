@@ -38,6 +38,8 @@ pub fn print(store: &mut Store) -> Result<()> {
         let (name, rows) = (printable(&table.name), counted(table.rows, "row"));
         writeln!(out, "\ntable {name}: {rows} of {} bytes", table.row_width)?;
         columns(out, &table.columns)?;
+        let owner = table.owner.as_deref().unwrap_or("the store's owner");
+        writeln!(out, "  owner: {}", printable(owner))?;
         let padding = table.pad.map(|rows| format!(", padded to {}", counted(rows, "row")));
         writeln!(out, "  storage: {}{}", table.storage, padding.unwrap_or_default())?;
         for index in &table.indexes {

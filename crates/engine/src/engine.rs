@@ -1,8 +1,8 @@
 use oubliette_pager::{FORMAT_VERSION, Pager};
 use oubliette_primitives::Custody;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_protocol::message::{Catalog, Credentials, Proof, Reply, Request, Status};
-use oubliette_protocol::{Failure, Result, SqlState, TableSchema};
+use oubliette_protocol::message::{Catalog, Credentials, Proof, Reply, Request, Status, UserName};
+use oubliette_protocol::{Failure, Result, SqlState, TableSchema, upkeep};
 use oubliette_tables::Tables;
 
 use crate::batch::Batch;
@@ -143,6 +143,10 @@ impl Engine {
             return Ok(None);
         }
         self.settle(custody)?;
+        if matches!(request, Request::Upkeep(upkeep::Request::Backup)) {
+            require_owner(session.user())?;
+            self.purge(custody)?;
+        }
         let (reply, commit) =
             self.guarded(|engine| engine.route(session, request, transfer, custody))?;
         if commit && self.hold.is_none() {
@@ -161,6 +165,15 @@ impl Engine {
         self.pager.commit()?;
         self.broken = false;
         Ok(())
+    }
+
+    /// Erases every deleted row and replaced value from the tables' memories, and commits. A backup
+    /// does so first, and so must a change of key. No transaction may hold the store.
+    ///
+    /// # Leakage
+    /// The sizes of the tables that have had a delete, an update or a rollback since the last time.
+    pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<()> {
+        if self.guarded(|engine| engine.tables.purge(custody))? { self.commit() } else { Ok(()) }
     }
 
     /// Runs work that may leave the engine broken, as a panic does.
@@ -234,11 +247,18 @@ impl Engine {
         match request {
             Request::AddUser(user) => self.root.users_mut().add(&user),
             Request::SetPassword(user) => self.root.users_mut().set_password(&user),
-            Request::RemoveUser(name) => self.root.users_mut().remove(&name),
+            Request::RemoveUser(name) => self.remove_user(&name),
             Request::ListUsers => return Ok((Reply::Users(self.root.users().names()), false)),
             _ => return Ok((Reply::Status(self.status()?), false)),
         }?;
         Ok((Reply::Changed(1), true))
+    }
+
+    fn remove_user(&mut self, name: &UserName) -> Result<()> {
+        let user = self.root.users().find(name)?;
+        self.root.users_mut().remove(name)?;
+        self.root.grants_mut().0.dispossess(user);
+        Ok(())
     }
 
     fn catalog(&self) -> Catalog {

@@ -4,6 +4,8 @@
 //! The tables that a statement needs, and whether it was allowed. Of a grant, only the lengths of
 //! its lists and whether it failed, and not why: it rewrites every cell.
 
+mod ownership;
+
 use oubliette_primitives::{Buffer, Byte, Choice, Secret, SecretBytes, as_secret};
 use oubliette_protocol::message::Opaque;
 use oubliette_protocol::{
@@ -16,6 +18,8 @@ use crate::users::{Users, no_such_user};
 
 /// The most cells, which all stay in memory.
 const MAX_CELLS: usize = 8 << 20;
+
+const GRANTABLE: u8 = Privileges::ALL.0 | Privileges::CREATE.0;
 
 /// A row for the schema and one for each table, with a cell for each user's number. No number is
 /// given out twice, so a removed user's cells pass to nobody.
@@ -54,12 +58,12 @@ impl Grants {
         self.names[1..].iter().eq(tables.iter().map(|table| &table.name))
     }
 
-    /// Fails unless `user` has all that is needed. The store's owner always has.
-    pub fn check(&self, user: Secret<u64>, needs: &Needs) -> Result<()> {
+    /// Whether `user` has all the privileges that are needed. The store's owner always has.
+    pub fn allows(&self, user: Secret<u64>, needs: &Needs) -> Choice {
         let has_all = needs.iter().fold(Choice::TRUE, |so_far, (name, Privileges(needed))| {
             so_far & (held(self.row(name), user) & needed).equals(needed)
         });
-        require(user.is_zero() | has_all, || needs.refusal())
+        user.is_zero() | has_all
     }
 
     /// Fails unless `user` has anything at all.
@@ -93,7 +97,8 @@ impl Grants {
         Ok(())
     }
 
-    /// Carries out a grant for `user`, who must own the store or each of its tables.
+    /// Carries out a grant for `user`, who must own the store, or else own each of its tables and
+    /// have what is given. A creator whom the store's owner leaves no privilege loses the table.
     pub fn change(&mut self, user: Secret<u64>, grant: &Grant, users: &Users) -> Result<()> {
         if grant.users.len().max(grant.tables.len()) > MAX_GRANT_NAMES {
             let message =
@@ -101,7 +106,10 @@ impl Grants {
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
         }
         let width = fitting_width(self.names.len(), users)?;
-        let Named { rows: named_rows, all_exist, may_share } = self.find(user, &grant.tables)?;
+        let change = Buffer::classify(&*grant.change.0)?;
+        let change @ [give, _] = [change[0] & GRANTABLE, change[1] & GRANTABLE];
+        let Named { rows: named_rows, all_exist, may_share } =
+            self.find(user, give, &grant.tables)?;
         let (mut named_users, mut all_known) = (vec![Choice::FALSE; width], Choice::TRUE);
         for name in &grant.users {
             let id = users.find(name)?;
@@ -117,23 +125,25 @@ impl Grants {
         require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the grant was refused"))?;
 
         self.rearrange(self.names.clone(), width)?;
-        let change = Buffer::classify(&*grant.change.0)?;
-        let grantable = (Privileges::ALL | Privileges::CREATE).0;
-        let (give, take) = (change[0] & grantable, change[1] & grantable);
+        let by_owner = user.is_zero();
         for (row, named_row) in self.rows_mut().zip(named_rows) {
+            let mut stripped = Choice::FALSE;
             for (cell, &named_user) in row.iter_mut().zip(&named_users) {
-                let changed = (*cell | give) & !take;
+                let changed = ownership::changed(*cell, change, by_owner);
                 (named_row & named_user).assign(cell, changed);
+                stripped |= named_user & ownership::is_stripped(changed);
             }
+            ownership::take_over(row, by_owner & named_row & stripped);
         }
         Ok(())
     }
 
-    fn find(&self, user: Secret<u64>, tables: &[Opaque<64>]) -> Result<Named> {
+    fn find(&self, user: Secret<u64>, give: Byte, tables: &[Opaque<64>]) -> Result<Named> {
         let tables: Vec<_> =
             tables.iter().map(|name| Buffer::classify(&*name.0)).collect::<Result<_, _>>()?;
         let (mut found, mut owns_all) = (vec![Choice::FALSE; tables.len()], Choice::TRUE);
         let mut named_rows = Vec::new();
+        let needed = give | Privileges::OWNERSHIP.0;
         for name in &self.names {
             let padded = Opaque::<64>::padded(name).unwrap_or_else(|| [u8::MAX; 64].into());
             let mut named = Choice::FALSE;
@@ -142,7 +152,7 @@ impl Grants {
                 *found |= same;
                 named |= same;
             }
-            let owns = (held(self.row(name), user) & Privileges::OWNERSHIP.0).is_nonzero();
+            let owns = (held(self.row(name), user) & needed).equals(needed);
             owns_all &= !named | owns;
             named_rows.push(named);
         }
@@ -192,6 +202,6 @@ fn no_such_table() -> Failure {
 
 fn not_shareable() -> Failure {
     Failure::denied(
-        "permission denied: only the store's owner, or a table's creator, may grant this",
+        "permission denied: only the store's owner may grant this, or a table's owner who has it",
     )
 }

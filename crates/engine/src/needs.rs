@@ -14,20 +14,27 @@ pub(crate) const SCHEMA: &str = "";
 /// The most tables that a refusal names.
 const MAX_LISTED: usize = 16;
 
-/// What is needed on each table.
+/// The most rows that a user with no grant may make out of no table.
+const MAX_UNGRANTED_ROWS: u64 = 1024;
+
 #[derive(Default)]
-pub(crate) struct Needs(BTreeMap<String, Privileges>);
+pub(crate) struct Needs {
+    /// What is needed on each table.
+    tables: BTreeMap<String, Privileges>,
+    /// The most rows of any step, if each table had one.
+    rows: u64,
+}
 
 impl Needs {
     /// As in PostgreSQL, a write that reads a column needs `SELECT` too.
     pub fn of_action(action: &Action, tables: &[TableSchema]) -> Self {
         let mut needs = Self::default();
         match action {
-            Action::Query { plan, names: _ } => needs.read(plan),
+            Action::Query { plan, names: _ } => _ = needs.read(plan),
             Action::Insert { table, source } => {
                 needs.add(table, Privileges::INSERT);
                 if let Source::Plans(plans) = source {
-                    plans.iter().for_each(|plan| needs.read(plan));
+                    plans.iter().for_each(|plan| _ = needs.read(plan));
                 }
             }
             Action::Update { table, assignments, condition, subqueries } => {
@@ -39,7 +46,8 @@ impl Needs {
             }
             Action::CreateTable { schema, .. } => needs.create(schema),
             Action::AddConstraint { table, constraint, .. } => {
-                needs.add(table, Privileges::OWNERSHIP);
+                // Whether the rows keep a constraint tells of their values.
+                needs.add(table, Privileges::OWNERSHIP | Privileges::SELECT);
                 needs.refer(table, constraint);
             }
             Action::DropTable { name: table, .. }
@@ -67,11 +75,16 @@ impl Needs {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, Privileges)> {
-        self.0.iter().map(|(table, needed)| (table.as_str(), *needed))
+        self.tables.iter().map(|(table, needed)| (table.as_str(), *needed))
     }
 
     pub fn creates(&self) -> bool {
-        self.0.contains_key(SCHEMA)
+        self.tables.contains_key(SCHEMA)
+    }
+
+    /// Whether it is much work that no privilege covers. Joins multiply a short list of values.
+    pub fn is_heavy_and_ungoverned(&self) -> bool {
+        self.tables.is_empty() && self.rows > MAX_UNGRANTED_ROWS
     }
 
     /// It lists all that is needed, since which part is lacking would tell users apart.
@@ -80,13 +93,13 @@ impl Needs {
             SCHEMA => format!("{needed} on schema public"),
             _ => format!("{needed} on table {table:?}"),
         });
-        let more = (self.0.len() > MAX_LISTED).then(|| "and more".into());
+        let more = (self.tables.len() > MAX_LISTED).then(|| "and more".into());
         let list = each.chain(more).collect::<Vec<_>>().join(", ");
         Failure::denied(format!("permission denied: this needs {list}")).with_help(
             if self.creates() {
                 "the store's owner can run GRANT CREATE ON SCHEMA public TO name"
             } else {
-                "a table's creator and the store's owner may do anything with it, and GRANT its use"
+                "the table's owner or the store's can GRANT its use"
             },
         )
     }
@@ -94,7 +107,7 @@ impl Needs {
     fn add(&mut self, table: &str, more: Privileges) {
         // The request is unchecked, so a name may fill it. One that is cut still names no table.
         let name = table.chars().take(MAX_NAME_LENGTH + 1).collect();
-        let needed = self.0.entry(name).or_default();
+        let needed = self.tables.entry(name).or_default();
         *needed = *needed | more;
     }
 
@@ -124,29 +137,39 @@ impl Needs {
         subqueries: &'a Subqueries,
     ) {
         self.add(table, how);
-        subqueries.plans().for_each(|plan| self.read(plan));
+        subqueries.plans().for_each(|plan| _ = self.read(plan));
         if uses.into_iter().chain(subqueries.exprs()).any(Expr::reads_a_column) {
             self.add(table, Privileges::SELECT);
         }
     }
 
-    /// Every field is named, so that a new input to a step cannot go unchecked.
-    fn read(&mut self, plan: &Plan) {
-        match plan {
-            Plan::OneRow => {}
-            Plan::Scan { table, columns: _ } => self.add(table, Privileges::SELECT),
+    /// Gives the most rows of `plan`, if each table had one. Every field is named, so that a new
+    /// input to a step cannot go unchecked.
+    fn read(&mut self, plan: &Plan) -> u64 {
+        let rows = match plan {
+            Plan::OneRow => 1,
+            Plan::Scan { table, columns: _ } => {
+                self.add(table, Privileges::SELECT);
+                1
+            }
             Plan::Filter { input, condition: _ }
             | Plan::Project { input, columns: _ }
             | Plan::Aggregate { input, keys: _, aggregates: _ }
             | Plan::Sort { input, keys: _ }
             | Plan::Limit { input, offset: _, count: _ } => self.read(input),
-            Plan::Join { left: first, right: second, keys: _, kind: _ }
-            | Plan::Member { input: first, set: second, value: _ }
-            | Plan::Let { input: first, value: second, parameter: _ } => {
-                self.read(first);
-                self.read(second);
+            Plan::Join { left, right, keys: _, kind: _ } => {
+                self.read(left).saturating_mul(self.read(right))
             }
-            Plan::Union(plans) => plans.iter().for_each(|plan| self.read(plan)),
-        }
+            Plan::Member { input: first, set: second, value: _ }
+            | Plan::Let { input: first, value: second, parameter: _ } => {
+                self.read(second);
+                self.read(first)
+            }
+            Plan::Union(plans) => {
+                plans.iter().map(|plan| self.read(plan)).fold(0, u64::saturating_add)
+            }
+        };
+        self.rows = self.rows.max(rows);
+        rows
     }
 }

@@ -2,8 +2,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use oubliette_pager::Pager;
 use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes};
-use oubliette_protocol::TableSchema;
-use oubliette_protocol::message::{CHUNK_BYTES, Cells};
+use oubliette_protocol::message::{CHUNK_BYTES, Cells, Destination};
 use oubliette_tables::Load;
 
 use crate::transaction::Stage;
@@ -32,7 +31,7 @@ pub struct Session {
 
 /// Data on its way in or out.
 pub(crate) enum Transfer {
-    In(Box<Load<Pager>>, TableSchema),
+    In(Box<Load<Pager>>, Destination),
     Out(Cursor),
     Documents(documents::Transfer),
     Volume(volume::Transfer),

@@ -1,13 +1,14 @@
 //! Requests about tables: who may make them, and their place in a transaction.
 
 use oubliette_primitives::{Buffer, Custody, Secret};
-use oubliette_protocol::message::{Reply, Request};
-use oubliette_protocol::{Action, Failure, Result, SqlState, Statement};
+use oubliette_protocol::message::{Destination, Reply, Request};
+use oubliette_protocol::{Action, Failure, Result, SqlState, Statement, require, require_none};
 use oubliette_tables::Outcome;
 
 use crate::engine::Routed;
 use crate::needs::Needs;
 use crate::session::Transfer;
+use crate::users::require_owner;
 use crate::{Engine, Session};
 
 impl Engine {
@@ -36,19 +37,20 @@ impl Engine {
             (Request::Fetch, Some(Transfer::Out(cursor))) => {
                 Reply::Chunk(session.continue_result(cursor)?)
             }
-            (Request::BeginLoad(schema), _) => {
-                self.allow(user, &Needs::of_load(&schema, &self.schemas))?;
-                let load = Box::new(self.tables.begin_load(&schema)?);
-                session.transfer = Some(Transfer::In(load, schema));
+            (Request::BeginLoad(into), _) => {
+                self.allow_load(user, &into)?;
+                let load = Box::new(self.tables.begin_load(&into.schema)?);
+                session.transfer = Some(Transfer::In(load, into));
                 Reply::Done
             }
-            (Request::Load(rows), Some(Transfer::In(mut load, schema))) => {
+            (Request::Load(rows), Some(Transfer::In(mut load, into))) => {
                 load.push(&Buffer::classify(&rows)?)?;
-                session.transfer = Some(Transfer::In(load, schema));
+                session.transfer = Some(Transfer::In(load, into));
                 Reply::Done
             }
-            (Request::FinishLoad, Some(Transfer::In(load, schema))) => {
-                self.allow(user, &Needs::of_load(&schema, &self.schemas))?;
+            (Request::FinishLoad, Some(Transfer::In(load, into))) => {
+                // Again, since others may have made the table or changed its grants meanwhile.
+                self.allow_load(user, &into)?;
                 self.before_write(session)?;
                 let count = self.tables.finish_load(*load, custody);
                 self.follow_catalog(user)?;
@@ -60,6 +62,13 @@ impl Engine {
                 changed.change(user, &grant, self.root.users())?;
                 self.before_write(session)?;
                 *self.root.grants_mut().0 = changed;
+                Reply::Changed(0)
+            }
+            (Request::Owners, _) => Reply::Owners(self.root.grants().owners(self.root.users())),
+            (Request::MaxPad, _) => Reply::MaxPad(self.tables.max_pad()),
+            (Request::SetMaxPad(rows), _) => {
+                require_owner(user)?;
+                self.tables.set_max_pad(rows, custody)?;
                 Reply::Changed(0)
             }
             _ => {
@@ -84,7 +93,9 @@ impl Engine {
         if !matches!(action, Query { .. }) {
             self.before_write(session)?;
         }
-        let outcome = self.tables.execute(statement, &Buffer::classify(parameters)?, custody);
+        let parameters = Buffer::classify(parameters)?;
+        let is_owner = session.user().is_zero();
+        let outcome = self.tables.execute_as(is_owner, statement, &parameters, custody);
         if !matches!(action, Query { .. } | Insert { .. } | Update { .. } | Delete { .. }) {
             self.follow_catalog(session.user())?;
         }
@@ -97,11 +108,35 @@ impl Engine {
     }
 
     fn allow(&self, user: Secret<u64>, needs: &Needs) -> Result<()> {
-        self.root.grants().check(user, needs)?;
+        let grants = self.root.grants();
+        require(grants.allows(user, needs), || needs.refusal())?;
+        if needs.is_heavy_and_ungoverned() {
+            grants.check_any(user)?;
+        }
         if needs.creates() {
-            self.root.grants().check_room(self.root.users())?;
+            grants.check_room(self.root.users())?;
         }
         Ok(())
+    }
+
+    /// A table that only happens to have a file's name must not give its owner the file's rows.
+    fn allow_load(&self, user: Secret<u64>, into: &Destination) -> Result<()> {
+        let (name, grants) = (&into.schema.name, self.root.grants());
+        let needs = Needs::of_load(&into.schema, &self.schemas);
+        if into.named || needs.creates() {
+            return self.allow(user, &needs);
+        }
+        // The way out is part of the message, since help does not travel with a secret cause.
+        let unnamed = format!(
+            "table {name:?} belongs to another user, who could read the rows: \
+             name it with --table if you mean it, or name a new table"
+        );
+        let unnamed = Failure::new(SqlState::DUPLICATE_TABLE, unnamed);
+        let causes = vec![
+            (!grants.allows(user, &needs), needs.refusal()),
+            (grants.is_anothers(name, user, self.root.users()), unnamed),
+        ];
+        require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the import was refused"))
     }
 
     /// Takes note of any change to the tables' schemas. New tables belong to `creator`.

@@ -45,7 +45,9 @@ impl Engine {
 
     /// Fails if a transaction stands in the way of `request`.
     pub(crate) fn check_transaction(&self, session: &mut Session, request: &Request) -> Result<()> {
-        use Request::{Access, AddUser, Documents, RemoveUser, SetPassword, Upkeep, Volume};
+        use Request::{
+            Access, AddUser, Documents, RemoveUser, SetMaxPad, SetPassword, Upkeep, Volume,
+        };
         let holds = self.holder() == Some(session.id);
         if self.holder().is_some() && !holds {
             Err(Failure::new(SqlState::OBJECT_IN_USE, "another transaction holds the store"))
@@ -67,6 +69,7 @@ impl Engine {
                     | AddUser(_)
                     | SetPassword(_)
                     | RemoveUser(_)
+                    | SetMaxPad(_)
             )
         {
             Err(Failure::new(SqlState::IN_TRANSACTION, "a transaction covers only tables")
@@ -77,26 +80,26 @@ impl Engine {
     }
 
     pub(crate) fn begin(&mut self, session: &mut Session, exclusive: bool) -> Result<Routed> {
-        if exclusive {
-            self.root.grants().check_any(session.user())?;
-        }
-        if session.stage == Stage::Outside {
+        if exclusive && session.stage != Stage::Holding {
+            self.take_store(session)?;
+        } else if session.stage == Stage::Outside {
             session.stage = Stage::Reading;
-        }
-        if exclusive {
-            self.before_write(session)?;
         }
         Ok((Reply::Done, false))
     }
 
     /// Takes the store, if `session` is in a transaction that has not yet.
     pub(crate) fn before_write(&mut self, session: &mut Session) -> Result<()> {
-        if session.stage == Stage::Reading {
-            let grants_before = self.root.grants().copy()?;
-            self.hold = Some(Hold { session: session.id, grants_before });
-            self.tables.begin();
-            session.stage = Stage::Holding;
-        }
+        if session.stage == Stage::Reading { self.take_store(session) } else { Ok(()) }
+    }
+
+    /// The one way to hold the store, which a user with no grant may not.
+    fn take_store(&mut self, session: &mut Session) -> Result<()> {
+        self.root.grants().check_any(session.user())?;
+        let grants_before = self.root.grants().copy()?;
+        self.hold = Some(Hold { session: session.id, grants_before });
+        self.tables.begin();
+        session.stage = Stage::Holding;
         Ok(())
     }
 

@@ -145,11 +145,16 @@ impl Users {
     }
 
     pub fn names(&self) -> Vec<UserName> {
-        let name = |slot: &[Byte]| {
-            let bytes = release(&slot[..VERIFIER]);
-            std::array::from_fn(|i| bytes[i]).into()
-        };
-        self.slots().map(name).collect()
+        self.slots().map(release_name).collect()
+    }
+
+    /// The name of the user of this number, which is empty if there is none.
+    pub fn name_of(&self, id: Secret<u64>) -> UserName {
+        let mut name = [Byte::new(0); VERIFIER];
+        for slot in self.slots() {
+            name.assign_if(id.equals(slot.load::<u64>(ID)), &slot[..VERIFIER]);
+        }
+        release_name(&name)
     }
 
     fn slots(&self) -> impl ExactSizeIterator<Item = &[Byte]> {
@@ -165,6 +170,11 @@ impl Users {
         self.0.store(0, serial);
         serial
     }
+}
+
+fn release_name(slot: &[Byte]) -> UserName {
+    let bytes = release(&slot[..VERIFIER]);
+    std::array::from_fn(|i| bytes[i]).into()
 }
 
 /// A slot with no numbers yet. It holds the hash of the proof, so that it signs nobody in.

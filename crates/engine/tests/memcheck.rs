@@ -6,7 +6,9 @@ use oubliette_device::MemoryDevice;
 use oubliette_engine::{Engine, Identity, NoPin, Session, SessionId, check_pin};
 use oubliette_pager::{Key, Pager};
 use oubliette_primitives::memcheck;
-use oubliette_protocol::message::{Catalog, Commit, Credentials, Opaque, Reply, Request};
+use oubliette_protocol::message::{
+    Catalog, Commit, Credentials, Destination, Opaque, Reply, Request,
+};
 use oubliette_protocol::{Grant, Privileges};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious};
 use oubliette_testkit::random;
@@ -102,22 +104,28 @@ fn grants_and_their_checks_do_not_show_whom_or_what() {
             Request::Execute { catalog: catalog.version, statement, parameters }
         }
     };
-    let grant = |Privileges(what), table: &'static str, to: u8| {
+    let change = |change: [u8; 2], table: &'static str, to: u8| {
         move |_: &Catalog| {
             let tables = vec![secret(*Opaque::padded(table).unwrap().0)];
-            Request::Grant(Grant {
-                users: vec![user(to, 0).name],
-                tables,
-                change: secret([what, 0]),
-            })
+            Request::Grant(Grant { users: vec![user(to, 0).name], tables, change: secret(change) })
         }
     };
+    let grant = |Privileges(what), table, to| change([what, 0], table, to);
     assert!(run(0, &grant(Privileges::CREATE, "", 2)));
     assert!(run(2, &sql("CREATE TABLE t (n INT)")));
     assert!(!run(3, &grant(Privileges::SELECT, "t", 3)));
     assert!(run(2, &grant(Privileges::SELECT, "t", 3)));
     assert!(run(3, &sql("SELECT n FROM t")));
     assert!(!run(4, &sql("SELECT n FROM t")));
+
+    let load = |catalog: &Catalog| {
+        Request::BeginLoad(Destination { schema: catalog.tables[0].clone(), named: false })
+    };
+    assert!(run(2, &load) && !run(0, &load) && !run(4, &load));
+    assert!(run(4, &|_| Request::Owners));
+    assert!(!run(2, &sql("CREATE TABLE huge (n INT) WITH (pad = 70000)")));
+    assert!(run(0, &change([0, Privileges::ALL.0], "t", 2)));
+    assert!(run(0, &load) && !run(3, &sql("SELECT n FROM t")));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Transactions, grants on tables, and settings.
 
-use oubliette_protocol::message::{Opaque, Reply, Request};
+use std::collections::BTreeMap;
+
+use oubliette_protocol::message::{DEFAULT_MAX_PAD, Opaque, Reply, Request, UserName};
 use oubliette_protocol::{Failure, Grant, Privileges, Settings, SqlState, find_table};
 use oubliette_sql::{Control, Objects, Planned};
 
@@ -11,6 +13,9 @@ use crate::{Result, Store, Value};
 
 /// The most bytes in a column of `EXPLAIN`, each line of which is as wide as the widest.
 const MOST_EXPLAINED: usize = 64 << 20;
+
+/// The one setting that is the store's, and not a session's.
+const MAX_PAD: &str = "max_pad";
 
 /// Where a store stands between `BEGIN` and `COMMIT` or `ROLLBACK`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +101,8 @@ impl Store {
             Control::Commit => self.end_transaction(Request::Commit)?,
             Control::Rollback => self.end_transaction(Request::Rollback)?,
             Control::Grant { change, objects, users } => self.grant(*change, objects, users)?,
+            Control::Set(name, value) if name == MAX_PAD => self.set_max_pad(value.as_deref())?,
+            Control::Show(name) if name == MAX_PAD => rows.push(vec![self.max_pad()?.to_string()]),
             Control::Set(name, Some(value)) => self.settings.set(name, Some(value))?,
             Control::Set(name, None) => {
                 self.settings.set(name, Some(&self.default_settings.get(name)?))?;
@@ -151,6 +158,31 @@ impl Store {
             self.settings = transaction.settings_before;
         }
         Ok(ended?)
+    }
+
+    fn max_pad(&mut self) -> Result<u64> {
+        match self.link.call(Request::MaxPad)? {
+            Reply::MaxPad(rows) => Ok(rows),
+            _ => Err(unexpected_reply().into()),
+        }
+    }
+
+    fn set_max_pad(&mut self, value: Option<&str>) -> Result<()> {
+        let rows = value.map_or(Ok(DEFAULT_MAX_PAD), str::parse).map_err(|_| {
+            let message = format!("the setting {MAX_PAD:?} must be a number of rows");
+            Failure::new(SqlState::INVALID_PARAMETER, message)
+        })?;
+        Ok(self.link.call(Request::SetMaxPad(rows)).map(drop)?)
+    }
+
+    /// The user who owns each table, by its name. Those of the store's owner are left out.
+    pub(crate) fn owners(&mut self) -> Result<BTreeMap<String, String>> {
+        let Reply::Owners(owners) = self.link.call(Request::Owners)? else {
+            return Err(unexpected_reply().into());
+        };
+        let text = |name: UserName| String::from_utf8_lossy(&*name.0).replace('\0', "");
+        let owners = owners.into_iter().map(|(table, owner)| (table, text(owner)));
+        Ok(owners.filter(|(_, owner)| !owner.is_empty()).collect())
     }
 
     fn grant(

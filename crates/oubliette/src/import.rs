@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use oubliette_import::Source;
-use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 
 use crate::link::unexpected_reply;
@@ -210,7 +210,10 @@ impl Store {
             true => Ok(()),
             false => self.link.call(request).map(drop),
         };
-        send(Request::BeginLoad(schema.clone()))?;
+        send(Request::BeginLoad(Destination {
+            schema: schema.clone(),
+            named: import.table.is_some(),
+        }))?;
         for chunk in source.rows(&plan)?.padded_to(schema.pad.unwrap_or(0)) {
             let chunk = chunk?;
             report(size + chunk.position);

@@ -1,6 +1,8 @@
 //! What the `oubliette` command needs beyond the API. Nothing here carries any promise: it may
 //! change or go in any version.
 
+use std::collections::BTreeMap;
+
 use oubliette_protocol::{Failure, TableSchema};
 pub use oubliette_sql::MAX_STATEMENT_BYTES;
 
@@ -11,6 +13,11 @@ use crate::{Error, Result, Store, Type};
 pub fn tables(store: &mut Store) -> Result<&[TableSchema]> {
     store.refresh_catalog()?;
     Ok(&store.catalog.tables)
+}
+
+/// The user who owns each table, by its name. Those of the store's owner are left out.
+pub fn owners(store: &mut Store) -> Result<BTreeMap<String, String>> {
+    store.owners()
 }
 
 /// Makes the present settings those that `RESET` comes back to.

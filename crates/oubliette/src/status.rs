@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 
 use oubliette_protocol::message::{self, Catalog};
@@ -34,6 +35,8 @@ pub struct Status {
 pub struct TableStatus {
     /// The table's name.
     pub name: String,
+    /// The user who owns it, or `None` if the store's owner does.
+    pub owner: Option<String>,
     /// Its columns.
     pub columns: Vec<Column>,
     /// The number of rows.
@@ -126,7 +129,12 @@ impl fmt::Display for Protection {
 }
 
 impl Status {
-    pub(crate) fn new(status: message::Status, catalog: &Catalog, link: &dyn Link) -> Self {
+    pub(crate) fn new(
+        status: message::Status,
+        catalog: &Catalog,
+        mut owners: BTreeMap<String, String>,
+        link: &dyn Link,
+    ) -> Self {
         let index = |index: message::IndexStatus| {
             let message::IndexStatus { name, column, entries, capacity } = index;
             IndexStatus { name, column, entries, capacity }
@@ -137,7 +145,8 @@ impl Status {
             let indexes = indexes.into_iter().map(index).collect();
             let storage = schema.map_or(StorageMethod::Flat, StorageMethod::of);
             let pad = schema.and_then(|schema| schema.pad);
-            TableStatus { name, columns, rows, row_width, storage, pad, indexes }
+            let owner = owners.remove(&name);
+            TableStatus { name, owner, columns, rows, row_width, storage, pad, indexes }
         };
         Self {
             fingerprint: link.fingerprint(),

@@ -192,10 +192,11 @@ impl Store {
     /// That it was called.
     pub fn status(&mut self) -> Result<Status> {
         self.refresh_catalog()?;
+        let owners = self.owners()?;
         let Reply::Status(status) = self.link.call(Request::Status)? else {
             return Err(unexpected_reply().into());
         };
-        Ok(Status::new(status, &self.catalog, &*self.link))
+        Ok(Status::new(status, &self.catalog, owners, &*self.link))
     }
 
     /// The store's identity.

@@ -26,7 +26,8 @@ impl Privileges {
     pub const ALL: Self = Self(31);
     /// Create tables. It is held on the schema, whose name here is empty.
     pub const CREATE: Self = Self(32);
-    /// Alter, index, drop and share it. A table's creator has this, and it cannot be granted.
+    /// Alter, index, drop and share it. A table's creator has this, and it cannot be granted. It ends
+    /// when the store's owner revokes the last of their privileges on the table.
     pub const OWNERSHIP: Self = Self(64);
 
     const NAMES: [&str; 7] =

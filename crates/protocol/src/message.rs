@@ -4,11 +4,9 @@
 //!
 //! # Compatibility
 //! Bincode writes fields in order and variants by their positions, with no names. That holds for
-//! every type that a message can contain, and the stored catalog shares those of [`TableSchema`].
-//! So an enum may gain variants at its end only, and a struct or a variant never gains a field: add
-//! a new request, with a reply of its own. An older client then never meets what it cannot read,
-//! unless a table uses something new, and an older engine refuses a new request as malformed. Any
-//! other change takes a new version in the channel's greeting, which older clients refuse by number.
+//! every type that a message can contain, so a change takes a new version in the channel's
+//! greeting, which older clients refuse by number. The stored catalog shares the types of
+//! [`TableSchema`], which must keep their bytes.
 
 use std::fmt;
 
@@ -20,6 +18,9 @@ use crate::{Column, Grant, Statement, TableSchema, documents, upkeep, volume};
 
 /// The size that a chunk of rows aims for. A chunk always holds at least one row.
 pub const CHUNK_BYTES: usize = 256 << 10;
+
+/// The [`Reply::MaxPad`] of a store whose owner has set none.
+pub const DEFAULT_MAX_PAD: u64 = 65_536;
 
 /// What a client asks of the engine.
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,8 +40,8 @@ pub enum Request {
     },
     /// Asks for the next [`Reply::Chunk`] of the last result. Any other request discards it.
     Fetch,
-    /// Starts an import into this table, which is created and indexed as need be.
-    BeginLoad(TableSchema),
+    /// Starts an import.
+    BeginLoad(Destination),
     /// Adds whole rows to the import. Any request but this and the next discards the import.
     Load(Cells),
     /// Applies the import, all or nothing. The reply is [`Reply::Changed`].
@@ -81,6 +82,22 @@ pub enum Request {
     Access(volume::Access),
     /// Checks, copies or re-encrypts the whole store.
     Upkeep(upkeep::Request),
+    /// Asks for [`Reply::Owners`].
+    Owners,
+    /// Asks for [`Reply::MaxPad`].
+    MaxPad,
+    /// Bounds the rows of padding that a user's statement may store, and gives back the room of any
+    /// beyond that. The reply is [`Reply::Changed`].
+    SetMaxPad(u64),
+}
+
+/// Where an import goes.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Destination {
+    /// The table, which is created and indexed as need be.
+    pub schema: TableSchema,
+    /// Whether the user named it. If not, it must be new, their own or that of the store's owner.
+    pub named: bool,
 }
 
 /// What the engine answers to a request that did not fail.
@@ -119,6 +136,10 @@ pub enum Reply {
     Answer(volume::Answer),
     /// The reply to [`Request::Upkeep`].
     Upkeep(upkeep::Reply),
+    /// The name of each table, and that of its owner.
+    Owners(Vec<(String, UserName)>),
+    /// The most rows of padding that a user's statement may store.
+    MaxPad(u64),
 }
 
 /// One line of an `EXPLAIN`.

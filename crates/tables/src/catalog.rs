@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::defaults::Defaults;
 use crate::index::{Forest, Index, check_fits};
+use crate::purge::Remains;
 use crate::table::{Storage, Table};
 
 /// Names the layout of [`Catalog`] and all that it holds, which bincode writes by position. Stores
@@ -34,6 +35,9 @@ pub(crate) struct Catalog {
     pub tables_made: u64,
     /// How many indexes have ever been made.
     indexes_made: u64,
+    /// The owner's bound on stored padding, if one was set.
+    #[serde(skip)]
+    pub max_pad: Option<u64>,
     /// Whether anything differs from what was last saved.
     #[serde(skip)]
     pub changed: bool,
@@ -41,12 +45,20 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// The record holds the public part, and then each table's number of rows, which may be secret.
+    /// The public part may end in a byte for the [`Remains`] of each table, and then the bound on
+    /// padding. The first release wrote neither, and drops both.
     pub(crate) fn open<S: Persistent>(space: &S, id: MemoryId) -> Result<(Self, Record)> {
         let (record, [public_len], bytes) = Record::open(space, id, KIND)?;
         let (public, counts) = bytes.split_at_checked(public_len as usize).ok_or(DAMAGED)?;
         let public = public.declassify("the schemas and sizes of tables, which plans show");
         let decoded = bincode::serde::decode_from_slice(&public, bincode::config::standard());
-        let mut catalog: Self = decoded.map_err(|_| DAMAGED)?.0;
+        let (mut catalog, len): (Self, _) = decoded.map_err(|_| DAMAGED)?;
+        let (remains, max_pad) =
+            public[len..].split_at_checked(catalog.tables.len()).unwrap_or_default();
+        for (table, &byte) in catalog.tables.iter_mut().zip(remains) {
+            table.remains = Remains::from_byte(byte);
+        }
+        catalog.max_pad = max_pad.try_into().ok().map(u64::from_le_bytes);
         for (table, count) in catalog.tables.iter_mut().zip(counts.chunks_exact(COUNT_LEN)) {
             table.size.count = count.load(0);
         }
@@ -55,7 +67,9 @@ impl Catalog {
 
     pub(crate) fn save<S: Persistent>(&mut self, space: &S, to: &mut Record) -> Result<MemoryId> {
         let public = bincode::serde::encode_to_vec(&*self, bincode::config::standard());
-        let public = public.map_err(|_| DAMAGED)?;
+        let mut public = public.map_err(|_| DAMAGED)?;
+        public.extend(self.tables.iter().map(|table| table.remains as u8));
+        public.extend(self.max_pad.into_iter().flat_map(u64::to_le_bytes));
         let mut counts = Buffer::zeroed(self.tables.len() * COUNT_LEN)?;
         for (table, count) in self.tables.iter().zip(counts.chunks_exact_mut(COUNT_LEN)) {
             count.store(0, table.size.count);

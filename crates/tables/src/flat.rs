@@ -18,6 +18,8 @@ use crate::sweep::{Target, sweep};
 const SLOTS_PER_WAITING: u64 = 8;
 /// Each commit rewrites the backlog's last page, so its pages are small.
 const BACKLOG_PAGE: usize = 4096;
+/// The most bytes of a column that are blanked at a time.
+const BLANK_BYTES: usize = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Flat {
@@ -146,6 +148,34 @@ impl Flat {
         self.behind.iter_mut().zip(changed).for_each(|(behind, changed)| *behind |= changed);
         images::append(&mut backlog, &mut images.rows)?;
         if backlog.len() > room { self.catch_up(space) } else { Ok(()) }
+    }
+
+    /// Empties the backlog, and the cells of the free slots. Unless it is `sparse`, there are none.
+    pub(crate) fn blank<S: Persistent>(&mut self, space: &S, sparse: bool) -> Result<()> {
+        self.catch_up(space)?;
+        if !sparse {
+            return Ok(());
+        }
+        let mut marks = self.marks(space)?;
+        for at in 0..self.table_types().len() {
+            let mut column = self.column(space, at)?;
+            let (width, mark_width) = (column.width(), marks.width());
+            let step = (BLANK_BYTES.min(space.working_bytes() / 4) / width).max(1);
+            let (mut cells, mut free) = (Buffer::default(), Buffer::default());
+            let zeros = Buffer::zeroed(width)?;
+            for first in (0..self.slots).step_by(step) {
+                let len = (self.slots - first).min(step as u64) as usize;
+                cells.resize(len * width)?;
+                free.resize(len * mark_width)?;
+                column.read(first, &mut cells)?;
+                marks.read(first, &mut free)?;
+                for (cell, mark) in cells.chunks_exact_mut(width).zip(free.chunks(mark_width)) {
+                    cell.assign_if(mark[0].is_nonzero(), &zeros);
+                }
+                column.write(first, &cells)?;
+            }
+        }
+        Ok(())
     }
 
     fn catch_up<S: Persistent>(&self, space: &S) -> Result<()> {

@@ -155,7 +155,7 @@ impl<S: Space> Images<S> {
         Ok(count)
     }
 
-    /// The same slots, all free. They keep their cells, since freeing a slot does not erase it.
+    /// The same slots, all free. They keep their cells, since only a purge erases a free slot.
     pub(crate) fn freed(&mut self) -> Result<Self> {
         let mut rows = Rows::scratch(self.rows.space(), self.rows.width(), 0)?;
         append(&mut rows, &mut self.rows)?;

@@ -15,6 +15,7 @@
 //! Padding replaces each such count by its own.
 
 mod catalog;
+mod cells;
 mod census;
 mod constraints;
 mod defaults;
@@ -25,8 +26,10 @@ mod index;
 mod insert;
 mod load;
 mod matching;
+mod padding;
 mod placed;
 mod point;
+mod purge;
 mod query;
 mod revise;
 mod scan;

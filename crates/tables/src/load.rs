@@ -1,12 +1,14 @@
 //! Rows on their way into a table.
 
-use oubliette_operators::{BoxStream, Layout, Needed, normalise};
-use oubliette_primitives::{Buffer, Byte, Persistent, Result, Rows, Secret, SecretBytes};
+use oubliette_operators::{BoxStream, Layout, Needed};
+use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::{
-    ABSENT_ROW, Column, Failure, SqlState, TableSchema, Type, row_width, table_of_index,
+    ABSENT_ROW, Column, Failure, Halt, SqlState, TableSchema, Type, require, row_width,
+    table_of_index,
 };
 
 use crate::catalog::Catalog;
+use crate::cells::{Validator, invalid_cell};
 use crate::defaults::Defaults;
 use crate::size::Tally;
 
@@ -32,22 +34,25 @@ impl<S: Persistent> Load<S> {
         Ok(Self { schema: schema.clone(), types: schema.types(), defaults, padded, rows })
     }
 
-    /// Adds whole rows of cells, which may hold any bytes. For a padded table, a row that starts
+    /// Adds whole rows of cells, from any client. For a padded table, a row that starts
     /// with [`ABSENT_ROW`] is filler.
     ///
     /// # Leakage
-    /// The number of rows, filler included.
+    /// The number of rows, filler included, and whether it failed.
     ///
     /// # Errors
-    /// If the bytes are not a whole number of rows, which adds none; or if memory fails, after
-    /// which the load can only be dropped.
+    /// If the bytes are not a whole number of rows or a cell is not valid, which adds none; or if
+    /// memory fails, after which the load can only be dropped.
     pub fn push(&mut self, rows: &[Byte]) -> Result<(), Failure> {
         if !rows.len().is_multiple_of(self.schema.row_width()) {
             return Err(wrong_length());
         }
         let staged = self.rows.as_mut().map_err(|error| error.clone())?;
-        let pushed = admit(&self.types, &self.defaults, rows, self.padded)
-            .and_then(|rows| staged.push(&rows));
+        let pushed = match admit(&self.types, &self.defaults, rows, self.padded) {
+            Ok(rows) => staged.push(&rows),
+            Err(Halt::Refused(failure)) => return Err(failure),
+            Err(Halt::Broken(error)) => Err(error),
+        };
         Ok(pushed.inspect_err(|error| self.rows = Err(error.clone()))?)
     }
 
@@ -59,24 +64,29 @@ impl<S: Persistent> Load<S> {
     }
 }
 
-/// Whole rows of any bytes from a client, as normal cells with their defaults. If they are `padded`,
-/// filler is all zeros but for its mark.
+/// Whole rows of any bytes from a client, with their defaults, unless a cell is not valid. If they
+/// are `padded`, filler is all zeros but for its mark.
 pub(crate) fn admit(
     types: &[Type],
     defaults: &Defaults,
     given: &[Byte],
     padded: bool,
-) -> Result<Buffer> {
+) -> Result<Buffer, Halt> {
     let mut rows = Buffer::copy_of(given)?;
     defaults.fill_rows(&mut rows);
-    normalise(types, &mut rows);
-    if padded {
-        let mut filler = Buffer::zeroed(row_width(types))?;
-        filler[0] = Byte::new(ABSENT_ROW);
-        for (row, given) in rows.chunks_exact_mut(filler.len()).zip(given.chunks(filler.len())) {
-            row.assign_if(given[0].equals(ABSENT_ROW), &filler);
+    let mut filler = Buffer::zeroed(row_width(types))?;
+    filler[0] = Byte::new(ABSENT_ROW);
+    let (validator, mut all_valid) = (Validator::new(types), Choice::TRUE);
+    for row in rows.chunks_exact_mut(filler.len()) {
+        let mut valid = validator.accepts(row);
+        if padded {
+            let is_filler = row[0].equals(ABSENT_ROW);
+            row.assign_if(is_filler, &filler);
+            valid |= is_filler;
         }
+        all_valid &= valid;
     }
+    require(all_valid, invalid_cell)?;
     Ok(rows)
 }
 

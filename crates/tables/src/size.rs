@@ -91,12 +91,24 @@ impl Size {
         if self.bound <= 2 * (self.settled + self.widest) + LEAST_GROWTH {
             return self;
         }
+        self.within(self.widest)
+    }
+
+    /// The size as if no insert had been padded to more than `max_pad` rows, tightened at once.
+    ///
+    /// # Leakage
+    /// The row count, rounded up to a power of two, and to the greatest padding that is left.
+    pub(crate) fn within(self, max_pad: u64) -> Self {
+        let widest = self.widest.min(max_pad);
+        let least = widest.max(LEAST_GROWTH).next_power_of_two();
+        if self.exact || self.bound <= least {
+            return Self { widest, ..self };
+        }
         let mut rounded = Secret::new(self.bound);
-        let least = self.widest.max(LEAST_GROWTH).next_power_of_two();
         for power in (least.ilog2()..=self.bound.ilog2()).rev().map(|bit| 1 << bit) {
             self.count.at_most(power).assign(&mut rounded, Secret::new(power));
         }
         let bound = rounded.declassify("a table's row count, rounded up to a power of two");
-        Self { bound, settled: bound, ..self }
+        Self { bound, settled: bound, widest, ..self }
     }
 }

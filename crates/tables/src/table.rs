@@ -11,6 +11,7 @@ use crate::defaults::Defaults;
 use crate::flat::Flat;
 use crate::images::{Images, Order};
 use crate::index::{Forest, Index, entry_layout};
+use crate::purge::Remains;
 use crate::revise::whole_slot;
 use crate::size::Size;
 use crate::transaction::Transaction;
@@ -29,6 +30,8 @@ pub(crate) struct Table {
     pub indexes: Vec<Index>,
     /// The name of the memory that holds its defaults, if it has any.
     pub defaults: Option<u64>,
+    #[serde(skip)]
+    pub remains: Remains,
 }
 
 /// What it takes to reach the rows of tables.
@@ -53,7 +56,14 @@ impl Table {
         let (size, mut flat) = (Size::empty(schema.pad), Flat::create(space, &schema.types())?);
         flat.reserve(space, size.slots)?;
         let defaults = Defaults::store(space, defaults)?;
-        Ok(Self { serial, size, flat: Some(flat), indexes: Vec::new(), defaults })
+        Ok(Self {
+            serial,
+            size,
+            flat: Some(flat),
+            indexes: Vec::new(),
+            defaults,
+            remains: Remains::Nowhere,
+        })
     }
 
     /// A public bound on the number of rows, which is that number unless padding hides it.

@@ -3,22 +3,26 @@
 use oubliette_operators::Context;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Byte, Error, MemoryId, Persistent, Random, Result, Rows, Secret};
-use oubliette_protocol::message::Step;
+use oubliette_primitives::{
+    Byte, Choice, Error, MemoryId, Persistent, Random, Result, Rows, Secret,
+};
+use oubliette_protocol::message::{DEFAULT_MAX_PAD, Step};
 use oubliette_protocol::{
-    Action, Column, Failure, Halt, Settings, Statement, TableSchema, find_table,
+    Action, Column, Failure, Halt, Settings, Statement, TableSchema, find_table, require,
 };
 
 use crate::catalog::Catalog;
+use crate::cells::{Validator, invalid_cell};
 use crate::constraints::Checker;
 use crate::defaults::Defaults;
 use crate::index::Forest;
 use crate::load;
+use crate::padding::Allowance;
 use crate::query::Query;
 use crate::table::Storage;
 use crate::transaction::Transaction;
 use crate::verdict::Verdict;
-use crate::write::{Writer, for_source};
+use crate::write::{Given, Writer, for_source};
 use crate::{Custody, IndexStatus, Load, TableStatus};
 
 /// Every table of a store.
@@ -132,7 +136,18 @@ impl<S: Persistent> Tables<S> {
         tables.collect()
     }
 
-    /// Runs a statement from any client, with the secret bytes that go with it.
+    /// [Runs](Self::execute_as) a statement for the store's owner.
+    pub fn execute(
+        &mut self,
+        statement: &Statement,
+        parameters: &[Byte],
+        custody: &mut dyn Custody,
+    ) -> Result<Outcome<S>, Failure> {
+        self.execute_as(Choice::TRUE, statement, parameters, custody)
+    }
+
+    /// Runs a statement from any client, with the secret bytes that go with it. Unless the client
+    /// `is_owner`, it may store no more padding than [`max_pad`](Self::max_pad).
     ///
     /// # Leakage
     /// The statement, the row count of each input and intermediate result, and whether it failed.
@@ -140,12 +155,14 @@ impl<S: Persistent> Tables<S> {
     /// # Errors
     /// If the statement does not suit the catalog or is over a limit, a value or a constraint fails
     /// it, or the tables are or become [broken](Self::is_broken).
-    pub fn execute(
+    pub fn execute_as(
         &mut self,
+        is_owner: Choice,
         statement: &Statement,
         parameters: &[Byte],
         custody: &mut dyn Custody,
     ) -> Result<Outcome<S>, Failure> {
+        let allowance = Allowance { max_pad: self.max_pad(), is_owner };
         self.guarded(custody, |catalog, storage| {
             let columns = statement.check(&catalog.schemas)?;
             if parameters.len() != statement.parameter_bytes() {
@@ -165,7 +182,7 @@ impl<S: Persistent> Tables<S> {
                 }
                 Action::Insert { table, source } => {
                     Writer::of(table, (settings, &plans), catalog, storage)?
-                        .insert(source, given)?
+                        .insert(source, given, allowance)?
                 }
                 Action::Update { table, assignments, condition, subqueries } => {
                     let mut writer = Writer::of(table, (settings, &plans), catalog, storage)?;
@@ -175,7 +192,9 @@ impl<S: Persistent> Tables<S> {
                     let mut writer = Writer::of(table, (settings, &plans), catalog, storage)?;
                     writer.delete((condition.as_ref(), subqueries), given)?
                 }
-                action => define(catalog, action, parameters, storage).map(|()| Secret::new(0))?,
+                action => {
+                    define(catalog, action, given, allowance, storage).map(|()| Secret::new(0))?
+                }
             };
             Ok(Outcome::Changed(for_the_user(changed)))
         })
@@ -190,6 +209,36 @@ impl<S: Persistent> Tables<S> {
                 for_source(statement.settings, find_table(&self.catalog.schemas, table)?);
         }
         crate::query::explain(&self.catalog, self.space.working_bytes(), &statement)
+    }
+
+    /// The most rows of padding that one statement of a user may store.
+    pub fn max_pad(&self) -> u64 {
+        self.catalog.max_pad.unwrap_or(DEFAULT_MAX_PAD)
+    }
+
+    /// Sets [`max_pad`](Self::max_pad), and gives back the room that padded writes have left in the
+    /// tables that have no padding of their own. No transaction may be open.
+    ///
+    /// # Leakage
+    /// The row count of each such table, rounded up to a power of two, and to the lesser of `rows`
+    /// and the greatest padding of an insert into it.
+    ///
+    /// # Errors
+    /// Those of storage, which leave the tables [broken](Self::is_broken).
+    pub fn set_max_pad(&mut self, rows: u64, custody: &mut dyn Custody) -> Result<(), Failure> {
+        self.guarded(custody, |catalog, storage| Ok(catalog.bound_padding(rows, storage)?))
+    }
+
+    /// Erases every deleted row and replaced value, and tells whether any table could hold one. No
+    /// transaction may be open.
+    ///
+    /// # Leakage
+    /// The sizes of the tables that have had a delete, an update or a rollback since the last time.
+    ///
+    /// # Errors
+    /// Those of storage, which leave the tables [broken](Self::is_broken).
+    pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<bool, Failure> {
+        self.guarded(custody, |catalog, storage| Ok(catalog.purge(storage)?))
     }
 
     /// Starts a transaction, unless one is open. Nothing may be saved until it ends.
@@ -299,7 +348,8 @@ fn for_the_user(count: Secret<u64>) -> u64 {
 fn define<S: Persistent>(
     catalog: &mut Catalog,
     action: &Action,
-    defaults: &[Byte],
+    (types, defaults): Given,
+    allowance: Allowance,
     storage: &mut Storage<S>,
 ) -> Result<(), Halt> {
     if let Action::DropTable { name, .. } = action
@@ -316,7 +366,11 @@ fn define<S: Persistent>(
     }
     let at = match catalog.position(&schema.name) {
         Some(at) => at,
-        None => catalog.create_table(&schema, defaults, storage.space)?,
+        None => {
+            allowance.check(schema.pad.unwrap_or(0))?;
+            require(Validator::new(types).accepts(defaults), invalid_cell)?;
+            catalog.create_table(&schema, defaults, storage.space)?
+        }
     };
     Ok(catalog.reshape(at, schema, storage)?)
 }

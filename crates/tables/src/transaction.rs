@@ -124,6 +124,7 @@ impl<S: Persistent> Journal<S> {
         if edits == 0 && appended.is_empty() {
             return Ok(());
         }
+        table.remains.note_change();
         edit.old.reverse()?;
         edit.new.reverse()?;
         let rebuilds = table.is_quicker_to_build(edits, 2)

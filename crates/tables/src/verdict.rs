@@ -4,6 +4,8 @@ use oubliette_operators::Context;
 use oubliette_primitives::Choice;
 use oubliette_protocol::{Failure, SqlState, require_none};
 
+use crate::cells::invalid_cell;
+
 /// The checks so far, and in secret whether each failed.
 #[derive(Default)]
 pub(crate) struct Verdict(Vec<(Choice, Failure)>);
@@ -16,6 +18,11 @@ impl Verdict {
 
     pub(crate) fn note(&mut self, failed: Choice, state: SqlState, message: String) {
         self.0.push((failed, Failure::new(state, message)));
+    }
+
+    /// Notes whether a cell that is to be stored is `invalid`.
+    pub(crate) fn note_cells(&mut self, invalid: Choice) {
+        self.0.push((invalid, invalid_cell()));
     }
 
     /// Shows whether a check failed, and not which.

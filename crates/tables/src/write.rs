@@ -3,14 +3,16 @@
 use oubliette_operators::{Context, Needed, Stream, project};
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
 use oubliette_protocol::{
-    Expr, Halt, Plan, Settings, Source, SqlState, Subqueries, TableSchema, Type,
+    ABSENT_ROW, Expr, Halt, Plan, Settings, Source, SqlState, Subqueries, TableSchema, Type,
 };
 
 use crate::catalog::{Catalog, DAMAGED};
+use crate::cells::Validator;
 use crate::constraints::{Change, Checker};
 use crate::images::{self, Images};
 use crate::load::{Added, admit};
 use crate::matching::{Found, Search, padding};
+use crate::padding::Allowance;
 use crate::query::{Query, is_padded};
 use crate::revise::{Edit, mark_alone};
 use crate::size::Size;
@@ -55,7 +57,12 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         Ok(Self { catalog, storage, table, settings })
     }
 
-    pub(crate) fn insert(&mut self, source: &Source, given: Given) -> Result<Secret<u64>, Halt> {
+    pub(crate) fn insert(
+        &mut self,
+        source: &Source,
+        given: Given,
+        allowance: Allowance,
+    ) -> Result<Secret<u64>, Halt> {
         let (schema, space) = (&self.catalog.schemas[self.table], self.storage.space);
         let (types, defaults) = (schema.types(), self.catalog.defaults(self.table, space)?);
         let mut rows = Rows::scratch(space, schema.row_width(), 0)?;
@@ -89,7 +96,13 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
                 images::append(&mut rows, &mut more)?;
             }
         }
-        self.add(Added::new(&types, rows, padded)?, Verdict::after(context))
+        if padded && schema.pad.is_none() {
+            allowance.check(rows.len())?;
+        }
+        let mut verdict = Verdict::after(context);
+        let is_live = |row: &[Byte]| row[0].less(ABSENT_ROW);
+        verdict.note_cells(Validator::new(&types).refuses_any(&mut rows, is_live)?);
+        self.add(Added::new(&types, rows, padded)?, verdict)
     }
 
     /// Adds the rows, unless they or `verdict` fail.
@@ -140,6 +153,8 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let mut verdict = Verdict::after(context);
         found.check_padding(&mut verdict);
         let columns = Needed::default().and_columns(assignments.iter().map(|(at, _)| *at));
+        let validator = Validator::among(new.types(), &columns);
+        verdict.note_cells(validator.refuses_any(&mut new.rows, |image| !images::is_free(image))?);
         let (removed, added) = (Some(&mut found.images as _), Some(&mut new as _));
         self.check(verdict, Change { table: self.table, removed, added, columns: &columns })?;
         let edit = Edit { old: found.images, new, columns, order: found.order };
@@ -198,6 +213,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
             return Ok(());
         }
         let (schema, table) = self.catalog.change(self.table);
+        table.remains.note_change();
         table.revise(schema, &mut edit, size, self.storage)
     }
 }

@@ -107,8 +107,32 @@ fn storage_methods_padding_and_rollbacks_are_oblivious() {
         assert!(run(&mut database, "UPDATE t SET n = 'y' WHERE id < 11").is_err());
         database.settings.pad = None;
         assert!(run(&mut database, "DELETE FROM t WHERE id > 9").is_ok());
+        assert!(assert_oblivious(|| database.tables.purge(&mut database.ledger)).unwrap());
         assert_oblivious(|| (database.tables.status(), database.tables.save().unwrap()));
     }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn validating_cells_and_bounding_padding_are_oblivious() {
+    let mut database = visits(2000, false);
+    for sql in [
+        "CREATE TABLE v (a VARCHAR(21) DEFAULT 'é', b CHAR(3), c DATE, d TIMESTAMP, e NUMERIC(9,2), f BOOL)",
+        "INSERT INTO v VALUES ('naïve 世界', 'a', '2024-01-01', '2024-01-01 12:00', 1.5, true)",
+        "INSERT INTO v SELECT * FROM v",
+        "UPDATE v SET a = a, b = b, c = c, d = d, e = e, f = f",
+    ] {
+        assert!(run(&mut database, sql).is_ok(), "{sql}");
+    }
+    let mut planned = database.plan("INSERT INTO v (a) VALUES ('x')").unwrap();
+    planned.parameters[1] = 0xff;
+    assert!(
+        assert_oblivious(|| database.execute(&planned.statement, &planned.parameters)).is_err()
+    );
+
+    database.settings.pad = Some(2000);
+    assert!(run(&mut database, "INSERT INTO v (a) SELECT note FROM t WHERE id < 5").is_ok());
+    assert_oblivious(|| database.tables.set_max_pad(1, &mut database.ledger)).unwrap();
 }
 
 #[test]

@@ -209,7 +209,7 @@ pub fn is_cheap(request: &Request) -> bool {
             Action::CreateTable { schema, .. } => is_cheap(schema.pad),
             _ => is_cheap(statement.settings.pad),
         },
-        Request::BeginLoad(schema) => is_cheap(schema.pad),
+        Request::BeginLoad(into) => is_cheap(into.schema.pad),
         Request::Volume(volume::Request::Create(shape)) => is_cheap(Some(shape.blocks)),
         _ => true,
     }

@@ -4,7 +4,9 @@
 
 mod bare;
 mod channel;
+mod creators;
 mod documents;
+mod erasure;
 mod grants;
 mod harness;
 mod limits;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod answers;
+mod cells;
 mod changes;
 mod constraints;
 mod database;
@@ -11,6 +12,7 @@ mod keeping;
 mod limits;
 mod model;
 mod padding;
+mod purge;
 mod refusals;
 mod storage;
 mod traces;

@@ -93,18 +93,6 @@ fn values_of_the_wrong_length_are_refused() {
 }
 
 #[test]
-fn odd_bytes_are_stored_as_proper_cells() {
-    let mut database = Database::new("CREATE TABLE b (f BOOLEAN); CREATE INDEX ON b (f)");
-    let (schema, cells) = (database.tables.schemas().remove(0), [0x80, 7, 0, 7, 1, 1]);
-    database.execute(&Statement::insert_rows(&schema, 3), &cells).unwrap();
-    let mut load = database.tables.begin_load(&schema).unwrap();
-    load.push(&Buffer::classify(&cells).unwrap()).unwrap();
-    database.tables.finish_load(load, &mut database.ledger).unwrap();
-    assert_eq!(database.rows("SELECT COUNT(*) FROM b GROUP BY f ORDER BY f"), ["4", "2"]);
-    assert_eq!(database.rows("SELECT COUNT(*) FROM b WHERE f = true"), ["4"]);
-}
-
-#[test]
 fn an_insert_that_one_value_fails_adds_no_row() {
     let cases = [
         (SqlState::DIVISION_BY_ZERO, "INSERT INTO t (id) SELECT id % id FROM t"),

@@ -1,0 +1,101 @@
+//! Whoever has the key finds no deleted row in a later backup.
+
+use std::fs;
+use std::path::Path;
+
+use memchr::memmem;
+use oubliette::Store;
+use oubliette_device::MemoryDevice;
+use oubliette_pager::{Key, Pager, Restore, RestoreKeys, identify_backup};
+use oubliette_primitives::{Buffer, Memory, MemoryId, SecretBytes};
+use oubliette_testkit::{TEST, random};
+
+use crate::grants::run;
+use crate::harness::{Host, Person};
+
+const BUDGET: usize = 16 << 20;
+
+const HISTORY: &str = "
+    INSERT INTO t VALUES (0, 'reused'), (1, 'stays'), (2, 'deleted'), (3, 'replaced');
+    CREATE TABLE u (word VARCHAR(16)); INSERT INTO u VALUES ('dropped'); DROP TABLE u;
+    DELETE FROM t WHERE n = 0; DELETE FROM t WHERE n = 2;
+    UPDATE t SET word = 'newer' WHERE n = 3;
+    BEGIN; INSERT INTO t VALUES (4, 'undone'); ROLLBACK";
+const WORDS: [&str; 6] = ["stays", "newer", "deleted", "replaced", "dropped", "undone"];
+
+/// Every memory of a small store, decrypted.
+fn plaintext(pager: &Pager) -> Vec<u8> {
+    let names = (0..32).flat_map(|tenant| (1..256).map(move |entry| tenant << 32 | entry));
+    let mut all = Vec::new();
+    for mut memory in names.filter_map(|name| pager.open_memory(MemoryId(name)).ok()) {
+        let mut bytes = Buffer::zeroed(memory.len() as usize).unwrap();
+        memory.read(0, &mut bytes).unwrap();
+        all.extend(bytes.declassify(TEST));
+    }
+    all
+}
+
+fn key(store: &Store) -> Key {
+    let keys = fs::read_to_string(store.key_file().unwrap()).unwrap();
+    let newest = hex::decode(keys.split_whitespace().last().unwrap()).unwrap();
+    Key::from_bytes(&newest.try_into().unwrap())
+}
+
+fn in_file(image: Vec<u8>, key: &Key) -> Vec<u8> {
+    plaintext(&Pager::open(MemoryDevice::from(image), key, BUDGET, &mut random(1)).unwrap())
+}
+
+fn in_backup(store: &mut Store, owner: &Person) -> Vec<u8> {
+    store.backup(owner.path("later")).unwrap();
+    let (bytes, key) = (fs::read(owner.path("later")).unwrap(), &key(store));
+    let (id, keys) =
+        (identify_backup(&bytes).unwrap(), RestoreKeys { backup: key, new: key, former: &[] });
+    let mut copy = Restore::begin(MemoryDevice::new(), id, keys, BUDGET, &mut random(1)).unwrap();
+    copy.push(&bytes).unwrap();
+    plaintext(&copy.finish().unwrap())
+}
+
+fn words_in(plaintext: &[u8]) -> Vec<&'static str> {
+    WORDS.into_iter().filter(|word| memmem::find(plaintext, word.as_bytes()).is_some()).collect()
+}
+
+#[test]
+fn no_later_backup_holds_a_deleted_row() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    run(&mut store, HISTORY);
+    let control = words_in(&in_file(host.disk.snapshot(), &key(&store)));
+    assert!(control.contains(&"deleted"), "{control:?}");
+    assert_eq!(words_in(&in_backup(&mut store, &owner)), WORDS[..2]);
+    assert_eq!(store.query("SELECT word FROM t WHERE n = 3", &[]).unwrap(), [["newer".into()]]);
+}
+
+fn copy_all(from: &Path, to: &Path) {
+    if !from.is_dir() {
+        return fs::copy(from, to).map(drop).unwrap();
+    }
+    fs::create_dir_all(to).unwrap();
+    for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {
+        copy_all(&from.join(&name), &to.join(&name));
+    }
+}
+
+/// Which of `markers` a store of the first release holds, and which a later backup of it does.
+fn before_and_after<const N: usize>(folder: &str, markers: [&[u8]; N]) -> [[bool; N]; 2] {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures").join(folder);
+    let owner = Person::new();
+    ["store", "home"].iter().for_each(|name| copy_all(&fixture.join(name), &owner.path(name)));
+    let mut store = owner.wary().open(owner.path("store")).unwrap();
+    let before = in_file(fs::read(owner.path("store/store")).unwrap(), &key(&store));
+    [before, in_backup(&mut store, &owner)]
+        .map(|plaintext| markers.map(|marker| memmem::find(&plaintext, marker).is_some()))
+}
+
+#[test]
+fn rows_that_the_first_release_deleted_go_too() {
+    // The column of wards starts with that of a deleted visit, and those of two that stay.
+    let in_a_column = [&b"east\0\0\0\0\x01east"[..], b"east\0\0\0\0\x01west"];
+    assert_eq!(before_and_after("format-1", in_a_column), [[true, true], [false, true]]);
+    let in_an_index = [&b"part 2012"[..], b"part 2014"];
+    assert_eq!(before_and_after("format-1/large", in_an_index), [[true, true], [false, true]]);
+}

@@ -32,13 +32,17 @@ pub fn run(input: &[u8]) -> bool {
         let columns = plan.columns.iter().zip(types).map(|(it, ty)| Column::new(&it.name, *ty));
         return import(file, &format, &Vec::from_iter(columns)).is_ok();
     }
-    let rows = rows(&mut source, &plan).expect("each value fits the type that was inferred");
+    let rows = match rows(&mut source, &plan) {
+        Err(failure) if failure.message.contains("is ambiguous") => return false,
+        rows => rows.expect("each value fits the type that was inferred"),
+    };
 
     let mut export = Vec::new();
     let mut writer = Writer::new(&mut export, &plan.columns, false);
     rows.iter().try_for_each(|row| writer.row(row)).and_then(|()| writer.finish()).unwrap();
-    let (again, shown) =
-        (import(&export, &Format::default(), &plan.columns), export.escape_ascii());
+    let mut exact = Format::default();
+    (exact.quotes, exact.drop_apostrophes) = (Some(true), Some(false));
+    let (again, shown) = (import(&export, &exact, &plan.columns), export.escape_ascii());
     // NaN is not equal to itself, but is printed alike.
     assert_eq!(format!("{again:?}"), format!("Ok({rows:?})"), "through {shown}");
     true
@@ -51,7 +55,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "sep=;\r\nTag;Preis;Anteil\r\n31.01.2024;1.234,50;12 %\r\n01.02.2024;(7,25);\r\n",
         "day\tat\tzip\n2020-02-29\t2020-02-29 13:45:30.25\t00123\n\\N\t2020-03-01T00:00:01Z\t9\n",
         "a|b|c\n1/31/24|March 4, 2020|$1,200\n2/1/24|4 Mar 2020|NaN\n",
-        "# by ward\n\nward,n,n,\nNorth,99999999999999999999,3:05 PM,\nTotal,1,,\n",
+        "# by ward\n\nward,n,n,\nNorth,99999999999999999999,3:05 PM,\nSouth,1,,\n",
         "[{\"a\":1,\"b\":\"\\u00e9\\n\",\"c\":[1,{\"d\":null}]},\n{\"b\":\"2020-01-01\",\"a\":1.5e3}]",
         "{\"a\":true,\"é\":\"x\"}\n{\"a\":null,\"z\":-0.0}\n",
     ];
@@ -60,7 +64,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     };
     let encoded = [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), b"n\xe9,n\r\x9c,1\r".into()];
     let files = files.map(Vec::from).into_iter().chain(encoded);
-    let typed = b"+   a,b,c,d,e,f,g,h,i,j,k\nt,1,2,3,4.5,6,7e1,2020-01-31,2020-01-31 10:00,x,y\n";
+    let typed = b"+   a,b,c,d,e,f,g,h,i,j,k\nt,1,2,3,4.5,6,7e+1,2020-01-31,2020-01-31 10:00,x,y\n";
     files.map(|file| [&[b' '; FLAGS], &*file].concat()).chain([typed.into()]).collect()
 }
 
@@ -76,6 +80,11 @@ fn format([flag, value, switches]: [u8; 3]) -> Format {
         6 => format.first_year = Some(u16::from(value) * 39),
         7 => format.nulls = Some(vec![char::from(value).into(), String::new()]),
         8 => format.text_columns = vec![char::from(value).into()],
+        9 => format.quotes = Some(value % 2 == 0),
+        10 => format.escape = Some(value.into()),
+        11 => format.comment = Some(value.into()),
+        12 => format.short_rows = true,
+        13 => format.drop_apostrophes = Some(value % 2 == 0),
         _ => {}
     }
     (format.trim, format.ignore_quotes) = (on(0), on(1));

@@ -6,33 +6,46 @@ use clap::Subcommand;
 use oubliette::Export;
 
 use crate::connection::Connection;
-use crate::failure::Result;
-use crate::output;
+use crate::failure::{Result, tell};
+use crate::output::{self, counted};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print a table as CSV, which `import` reads back as it was
+    /// Print a table as CSV
     #[command(after_help = "Example:\n  oubliette export clinic visits > visits.csv")]
     Export {
         #[command(flatten)]
         store: Connection,
         /// The table
         table: String,
-        /// Put an apostrophe before any text that a spreadsheet would run as a formula
+        /// Write every text exactly, even one that a spreadsheet would run as a formula
         #[arg(long)]
+        raw: bool,
+        /// Put an apostrophe before such a text, as is the default
+        #[arg(long, hide = true, conflicts_with = "raw")]
         escape_formulas: bool,
         /// Print a CREATE TABLE with the exact types of the columns, in place of the rows
-        #[arg(long, conflicts_with = "escape_formulas")]
+        #[arg(long, conflicts_with_all = ["raw", "escape_formulas"])]
         schema: bool,
     },
 }
 
-pub fn run(Command::Export { store, table, escape_formulas, schema }: Command) -> Result<()> {
-    let export = Export::new(table).escape_formulas(escape_formulas);
+pub fn run(Command::Export { store, table, raw, schema, .. }: Command) -> Result<()> {
+    let export = Export::new(table).escape_formulas(!raw);
     store.open(|store| {
         if schema {
             return Ok(writeln!(io::stdout(), "{}", store.export_schema(&export)?)?);
         }
-        output::stream(|out| Ok(store.export(&export, out).map(drop)?))
+        output::stream(|out| {
+            let (_, escaped) = store.export_counted(&export, out)?;
+            if escaped > 0 {
+                tell(format_args!(
+                    "note: escaped {} with an apostrophe, so that no spreadsheet runs a formula; \
+                     --raw writes the exact form",
+                    counted(escaped, "text")
+                ));
+            }
+            Ok(())
+        })
     })
 }

@@ -57,10 +57,22 @@ struct Flags {
     /// What separates fields: one character, or comma, semicolon, tab, pipe or space
     #[arg(long, value_name = "CHARACTER", value_parser = delimiter)]
     delimiter: Option<char>,
+    /// Whether double quotes can enclose a field, or are just text
+    #[arg(long, value_enum, value_name = "QUOTE")]
+    quote: Option<Quote>,
+    /// The character that makes text of the quote or delimiter after it, such as '\'
+    #[arg(long, value_name = "CHARACTER")]
+    escape: Option<char>,
+    /// Leave out the lines that start with this character
+    #[arg(long, value_name = "CHARACTER")]
+    comment: Option<char>,
+    /// Fill a row that lacks its last fields with NULLs
+    #[arg(long)]
+    short_rows: bool,
     /// The number of lines above the header
     #[arg(long, value_name = "LINES")]
     skip: Option<u64>,
-    /// The number of rows to leave out at the end, such as totals
+    /// The number of rows to leave out at the end, such as totals; 0 keeps a total
     #[arg(long, value_name = "ROWS")]
     skip_last: Option<u64>,
     /// The number of rows that name the columns; 0 if there is no header
@@ -75,7 +87,7 @@ struct Flags {
     /// The order of day, month and year in a date such as 03/04/20
     #[arg(long, value_enum, value_name = "ORDER")]
     date_order: Option<Order>,
-    /// The earliest year that two digits can mean [default: 1969]
+    /// The earliest year that two digits can mean
     #[arg(long, value_name = "YEAR")]
     first_year: Option<u16>,
     /// A word that is NULL in every column, in place of the usual ones; may be repeated; '' for none
@@ -84,6 +96,12 @@ struct Flags {
     /// Make this column of a new table text, whatever it looks like; may be repeated
     #[arg(long, value_name = "COLUMN")]
     text: Vec<String>,
+    /// Make this column of a new table numbers, though they look like codes; may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    number: Vec<String>,
+    /// Whether the apostrophe that `export` puts before a formula is part of the text
+    #[arg(long, value_enum, value_name = "FATE")]
+    apostrophes: Option<Apostrophes>,
     /// Drop the spaces around text that has no quotes
     #[arg(long)]
     trim: bool,
@@ -96,6 +114,19 @@ struct Flags {
 enum EmptyRows {
     Keep,
     Skip,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Quote {
+    None,
+    #[value(alias = "\"")]
+    Double,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Apostrophes {
+    Keep,
+    Drop,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -129,8 +160,13 @@ impl From<Flags> for FileFormat {
         let mut format = Self::default();
         format.encoding = flags.encoding;
         format.delimiter = flags.delimiter;
+        format.quotes = flags.quote.map(|quote| quote == Quote::Double);
+        format.escape = flags.escape;
+        format.comment = flags.comment;
+        format.short_rows = flags.short_rows;
         format.skip = flags.skip;
         format.skip_last = flags.skip_last.unwrap_or(0);
+        format.keep_total = flags.skip_last == Some(0);
         format.header_rows = flags.header_rows;
         format.keep_empty_rows = flags.empty_rows.map(|fate| fate == EmptyRows::Keep);
         format.decimal = flags.decimal.map(|mark| match mark {
@@ -145,6 +181,8 @@ impl From<Flags> for FileFormat {
         format.first_year = flags.first_year;
         format.nulls = Some(flags.null).filter(|words| !words.is_empty());
         format.text_columns = flags.text;
+        format.number_columns = flags.number;
+        format.drop_apostrophes = flags.apostrophes.map(|fate| fate == Apostrophes::Drop);
         format.trim = flags.trim;
         format.ignore_quotes = flags.ignore_quotes;
         format
@@ -188,6 +226,7 @@ fn report(imported: &Imported, dry_run: bool) -> Result<()> {
     let verb = if dry_run { "Would import" } else { "Imported" };
     let (rows, new) = (counted(imported.rows, "row"), if imported.created { "new " } else { "" });
     tell(format_args!("{verb} {rows} into the {new}table {}.", printable(&imported.table)));
+    tell(format_args!("Columns: {}", printable(&imported.names.join(", "))));
     if dry_run {
         tell(format_args!("The file is {}.", imported.format));
         status::columns(&mut io::stdout().lock(), &imported.columns)?;

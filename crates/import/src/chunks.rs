@@ -1,5 +1,8 @@
 //! The second pass: records to rows of cells.
 
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
 use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_protocol::{
     ABSENT_ROW, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, encode_text, quote,
@@ -8,8 +11,12 @@ use oubliette_protocol::{
 use crate::fields::Field;
 use crate::plan::Reading;
 use crate::records::Records;
-use crate::spelling::{Words, Written, respell, trim};
-use crate::{Plan, Source, malformed};
+use crate::spelling::{MARKS, ORDERS, Written, now, respell, trim};
+use crate::writer::is_escaped;
+use crate::{DecimalMark, Plan, Source, ambiguous, malformed};
+
+/// More values than a list of codes has.
+const MOST_CODES: usize = 1 << 15;
 
 /// Some whole rows, back to back.
 #[non_exhaustive]
@@ -31,13 +38,15 @@ pub struct Chunks<'a> {
     remaining: u64,
     filler: u64,
     scratch: String,
+    /// For each column, the length of each number as it was first written, by its hash.
+    lengths: Vec<HashMap<u64, usize>>,
 }
 
 impl<'a> Chunks<'a> {
     pub(crate) fn new(source: &'a Source, plan: &'a Plan) -> Result<Self> {
-        let mut records = Records::open(source, plan.encoding, &plan.format)?;
-        records.read_header(&plan.format)?;
-        Ok(Self { records, plan, remaining: plan.rows, filler: 0, scratch: String::new() })
+        let records = Records::open(source, plan.encoding, &plan.format)?;
+        let lengths = vec![HashMap::new(); plan.columns.len()];
+        Ok(Self { records, plan, remaining: plan.rows, filler: 0, scratch: String::new(), lengths })
     }
 
     /// Follows the file's rows with absent ones, up to `rows` in all.
@@ -47,7 +56,7 @@ impl<'a> Chunks<'a> {
     }
 
     fn read(&mut self) -> Result<Chunk> {
-        let Self { records, plan, remaining, filler, scratch } = self;
+        let Self { records, plan, remaining, filler, scratch, lengths } = self;
         let changed = |name| malformed("the file changed while it was being read").at(name);
         let width: usize = plan.columns.iter().map(|column| column.ty.cell_width()).sum();
         let rows = (*remaining + *filler).min((CHUNK_BYTES / width.max(1)).max(1) as u64) as usize;
@@ -59,14 +68,21 @@ impl<'a> Chunks<'a> {
                 return Err(changed(records.window.name));
             }
             records.check_length()?;
-            for (column, reading) in plan.columns.iter().zip(&plan.readings) {
+            for ((column, reading), lengths) in
+                plan.columns.iter().zip(&plan.readings).zip(&mut *lengths)
+            {
                 let Some(reading) = reading else {
                     column.encode_default(bytes);
                     continue;
                 };
                 let (field, ty) = (records.field(reading.field), column.ty);
                 let encoded = if !is_null(field, ty, reading, plan) {
-                    encode(field.text, ty, reading, plan, scratch, bytes)
+                    let may_merge = reading.may_merge && !field.text.contains(['e', 'E']);
+                    let mark = plan.format.decimal.unwrap_or(MARKS[reading.way]);
+                    let checked = may_merge.then(|| check_spelling(field.text, mark, lengths));
+                    checked
+                        .unwrap_or(Ok(()))
+                        .and_then(|()| encode(field.text, ty, reading, plan, scratch, bytes))
                 } else if column.not_null {
                     let message = "the value is missing, but the column is NOT NULL";
                     Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
@@ -105,10 +121,24 @@ fn is_null(Field { text, is_quoted }: Field<'_>, ty: Type, reading: &Reading, pl
     match trim(text) {
         "" if text.is_empty() && (!is_quoted || reading.quoted_empty_is_null) => true,
         "" => !ty.is_text(),
-        word => {
-            nulls != Words::NONE && plan.missing.find(word).is_some_and(|word| nulls.meets(word))
-        }
+        word => nulls != 0 && plan.missing.find(word).is_some_and(|word| nulls & word != 0),
     }
+}
+
+/// Fails if an earlier row has this number with more zeros or fewer, as codes may.
+#[inline]
+fn check_spelling(text: &str, mark: DecimalMark, lengths: &mut HashMap<u64, usize>) -> Result<()> {
+    let (text, mark) = (trim(text), if mark == DecimalMark::Point { '.' } else { ',' });
+    let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
+    let number = lengths.hasher().hash_one((whole, fraction.trim_end_matches('0')));
+    if lengths.len() < MOST_CODES {
+        lengths.entry(number).or_insert(text.len());
+    }
+    if lengths.get(&number).is_some_and(|length| *length != text.len()) {
+        let readings = "a code, or another spelling of a number in an earlier row";
+        return Err(ambiguous(text, readings, "name the column with --text or with --number"));
+    }
+    Ok(())
 }
 
 #[inline]
@@ -124,9 +154,16 @@ fn encode(
         || Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)));
     match ty {
         Type::Date | Type::Timestamp => {
-            let time = Written::read(trim(text))
-                .and_then(|it| it.time(reading.order, plan.format.first_year));
-            match (time, ty) {
+            let (written, first_year) = (Written::read(trim(text)), plan.format.first_year);
+            let order = plan.format.date_order.unwrap_or(ORDERS[reading.way]);
+            let lacks_century = written.as_ref().is_some_and(|it| it.hints.has_short_year);
+            match (written.and_then(|it| it.time(order, first_year)), ty) {
+                (Some(time), _) if lacks_century && first_year.is_none() && time > now() => {
+                    let past = now().date().parts().0 - 99;
+                    let help =
+                        format!("pass --first-year {past} for the past, or --first-year 1969");
+                    Err(ambiguous(text, "in the future or a century earlier", &help))
+                }
                 (Some(time), Type::Timestamp) => Value::from(time).encode(ty, out),
                 (Some(time), _) if time.is_midnight() => Value::from(time.date()).encode(ty, out),
                 _ => Err(Failure::new(SqlState::INVALID_DATETIME, invalid().message)),
@@ -137,21 +174,26 @@ fn encode(
         {
             Value::Integer(integer).encode(ty, out)
         }
-        _ if ty.is_number() => match respell(trim(text), reading.mark, scratch) {
-            // Spreadsheets and data frames write 12.0 and 1.2E+01 for twelve.
-            Some(number) if ty.is_integer() => {
-                match Numeral::parse(number).map(|it| it.at_scale(0)) {
-                    Some(near) if near.floor == near.ceiling => {
-                        encode_text(&near.floor.to_string(), ty, out)
+        _ if ty.is_number() => {
+            match respell(trim(text), plan.format.decimal.unwrap_or(MARKS[reading.way]), scratch) {
+                // Spreadsheets and data frames write 12.0 and 1.2E+01 for twelve.
+                Some(number) if ty.is_integer() => {
+                    match Numeral::parse(number).map(|it| it.at_scale(0)) {
+                        Some(near) if near.floor == near.ceiling => {
+                            encode_text(&near.floor.to_string(), ty, out)
+                        }
+                        _ => Err(invalid()),
                     }
-                    _ => Err(invalid()),
                 }
+                Some(number) => encode_text(number, ty, out),
+                None if trim(text).eq_ignore_ascii_case("NaN") => encode_text(trim(text), ty, out),
+                None => Err(invalid()),
             }
-            Some(number) => encode_text(number, ty, out),
-            None if trim(text).eq_ignore_ascii_case("NaN") => encode_text(trim(text), ty, out),
-            None => Err(invalid()),
-        },
+        }
         Type::Boolean => encode_text(trim(text), ty, out),
+        _ if plan.format.drop_apostrophes == Some(true) && is_escaped(text) => {
+            encode_text(&text[1..], ty, out)
+        }
         _ => encode_text(text, ty, out),
     }
 }
@@ -161,6 +203,7 @@ fn with_way_out(failure: Failure) -> Failure {
         SqlState::STRING_TOO_LONG | SqlState::NUMBER_OUT_OF_RANGE => {
             failure.with_help("import into a new table, or one with a wider column")
         }
+        SqlState::BAD_FILE_FORMAT => failure,
         SqlState::INVALID_CHARACTER => failure.with_help("remove it"),
         SqlState::NOT_NULL_VIOLATION => failure.with_help("give the row a value"),
         _ => {

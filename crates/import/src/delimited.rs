@@ -3,7 +3,7 @@
 //! The `csv` crate will not do here: it reads `""` and an empty field alike, where one is a string
 //! and the other NULL, and it takes a quote that is never closed as a field.
 
-use memchr::{memchr, memchr3};
+use memchr::{memchr, memchr2, memchr3};
 
 use crate::fields::{Fields, Stop};
 use crate::malformed;
@@ -14,15 +14,19 @@ pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
     /// Whether spaces around a field are no part of it.
     pub(crate) trim: bool,
+    pub(crate) quotes: bool,
+    pub(crate) escape: Option<u8>,
+    pub(crate) comment: Option<char>,
 }
 
 /// Twice the columns of a spreadsheet, which may write a delimiter for each.
 const MOST_FIELDS: usize = 1 << 15;
-const QUOTING: &str = "inside a quoted field, write each quote twice";
+const QUOTING: &str = "pass --quote none if quotes are just text, or --escape '\\' if they are \
+                       written \\\"; otherwise write each quote twice inside a quoted field";
 
 impl Dialect {
     /// Finds the fields of the record that `text` starts with, and gives its length. `is_all` says
-    /// that the file ends where `text` does.
+    /// that the file ends where `text` does. A comment has no fields.
     pub(crate) fn cut(self, text: &str, is_all: bool, fields: &mut Fields) -> Result<usize, Stop> {
         let (bytes, mut at) = (text.as_bytes(), 0);
         fields.clear();
@@ -36,7 +40,10 @@ impl Dialect {
                 at = self.after_spaces(bytes, at);
             }
             at = match bytes.get(at) {
-                Some(b'"') => self.quoted(text, at, fields)?,
+                _ if field == 0 && self.comment.is_some_and(|it| text.starts_with(it)) => {
+                    memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())
+                }
+                Some(b'"') if self.quotes => self.quoted(text, at, fields)?,
                 _ => self.bare(text, at, fields),
             };
             match bytes[at..] {
@@ -56,24 +63,21 @@ impl Dialect {
     }
 
     fn bare(self, text: &str, start: usize, fields: &mut Fields) -> usize {
-        let end = self.bare_end(text.as_bytes(), start);
-        let length = match self.trim {
-            true => text[start..end].trim_ascii_end().len(),
-            false => end - start,
-        };
-        fields.push(start..start + length, false);
+        let find = |rest: &[u8]| memchr3(self.delimiter, b'\n', b'\r', rest);
+        let end = self.unescaped(text.as_bytes(), start, find).unwrap_or(text.len());
+        let written = if self.trim { text[start..end].trim_ascii_end() } else { &text[start..end] };
+        fields.push(start..start + written.len(), false);
+        if self.escape.is_some() {
+            self.unescape(written, false, fields);
+        }
         end
-    }
-
-    fn bare_end(self, bytes: &[u8], start: usize) -> usize {
-        memchr3(self.delimiter, b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at)
     }
 
     fn quoted(self, text: &str, opening: usize, fields: &mut Fields) -> Result<usize, Stop> {
         let (bytes, start) = (text.as_bytes(), opening + 1);
         let (mut end, mut has_quotes) = (start, false);
         loop {
-            end += memchr(b'"', &bytes[end..]).ok_or_else(|| {
+            end = self.unescaped(bytes, end, |rest| memchr(b'"', rest)).ok_or_else(|| {
                 let failure = malformed("a quote is never closed").with_help(QUOTING);
                 Stop::unfinished(opening, fields.len(), failure)
             })?;
@@ -82,16 +86,42 @@ impl Dialect {
             }
             (end, has_quotes) = (end + 2, true);
         }
-        let next = self.after_spaces(bytes, end + 1);
-        // Much that writes tabs knows no quoting, so `"No," she said` is just text there.
-        if self.delimiter == b'\t' && self.bare_end(bytes, opening) > next {
-            return Ok(self.bare(text, opening, fields));
-        }
         fields.push(start..end, true);
-        if has_quotes {
-            fields.rewrite(fields.len() - 1, &text[start..end].replace("\"\"", "\""));
+        if has_quotes || self.escape.is_some() {
+            self.unescape(&text[start..end], true, fields);
         }
-        Ok(next)
+        Ok(self.after_spaces(bytes, end + 1))
+    }
+
+    /// The first byte from `start` on that `find` finds, and that is not escaped.
+    #[inline]
+    fn unescaped(
+        self,
+        bytes: &[u8],
+        mut start: usize,
+        find: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Option<usize> {
+        loop {
+            let at = start + find(&bytes[start..])?;
+            let escapes = bytes[start..at].iter().rev().take_while(|it| Some(**it) == self.escape);
+            if escapes.count() % 2 == 0 {
+                return Some(at);
+            }
+            start = at + 1;
+        }
+    }
+
+    /// Gives the last field its value. Before a letter, as in `\N`, the escape character stays.
+    fn unescape(self, written: &str, is_quoted: bool, fields: &mut Fields) {
+        let (mut value, mut rest) = (String::new(), written.chars().peekable());
+        let (escape, delimiter) = (self.escape.map(char::from), char::from(self.delimiter));
+        while let Some(c) = rest.next() {
+            let escapes = Some(c) == escape || is_quoted && c == '"';
+            let next =
+                rest.next_if(|next| escapes && [c, delimiter, '"', '\n', '\r'].contains(next));
+            value.push(next.unwrap_or(c));
+        }
+        fields.rewrite(fields.len() - 1, &value);
     }
 
     fn after_spaces(self, bytes: &[u8], at: usize) -> usize {

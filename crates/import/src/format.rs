@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 use oubliette_protocol::{Failure, Result, SqlState, quote};
 
-use crate::spelling::Missing;
+use crate::spelling::Words;
 
 /// How a file is written. Whatever is left unset is found from the file itself. Start from the
 /// default, and change its fields.
@@ -14,11 +14,21 @@ pub struct Format {
     pub encoding: Option<String>,
     /// The ASCII character between fields.
     pub delimiter: Option<char>,
+    /// Whether `"` can enclose a field. If not, it is a character like any other.
+    pub quotes: Option<bool>,
+    /// The ASCII character that makes text of a quote, a delimiter, a line end or itself.
+    pub escape: Option<char>,
+    /// The character that starts a line which is left out.
+    pub comment: Option<char>,
+    /// Whether a row may lack its last fields, which are then NULL.
+    pub short_rows: bool,
     /// The number of lines above the header.
     pub skip: Option<u64>,
     /// The number of rows to leave out at the end, such as totals.
     pub skip_last: u64,
-    /// The number of rows that name the columns, which is one unless it is set.
+    /// Whether a last row that looks like a total is data, as `--skip-last 0` says.
+    pub keep_total: bool,
+    /// The number of rows that name the columns.
     pub header_rows: Option<u8>,
     /// Whether a row without values is a row of NULLs, rather than left out.
     pub keep_empty_rows: Option<bool>,
@@ -30,12 +40,16 @@ pub struct Format {
     pub decimal: Option<DecimalMark>,
     /// The order of a date that is all numbers, and does not start with a year of four digits.
     pub date_order: Option<DateOrder>,
-    /// The earliest year that two digits can mean, which is 1969 unless it is set.
+    /// The earliest year that two digits can mean.
     pub first_year: Option<u16>,
     /// The texts that stand for NULL in every column, in place of the usual ones.
     pub nulls: Option<Vec<String>>,
     /// The columns of a new table that are text, whatever they look like.
     pub text_columns: Vec<String>,
+    /// The columns of a new table that are numbers, though they look like codes.
+    pub number_columns: Vec<String>,
+    /// Whether to drop the apostrophe that an export puts before a formula.
+    pub drop_apostrophes: Option<bool>,
 }
 
 /// What stands before the fraction of a number. The other mark then separates thousands.
@@ -67,11 +81,14 @@ impl Format {
             Self { delimiter: Some(c), .. } if !separates(*c) => {
                 format!("{c:?} cannot separate fields")
             }
+            Self { escape: Some(c), .. } if !separates(*c) || self.delimiter == Some(*c) => {
+                format!("{c:?} cannot be the escape character")
+            }
             Self { encoding: Some(label), .. } if self.named_encoding().is_none() => {
                 format!("{} is not a known encoding", quote(label))
             }
-            Self { nulls: Some(nulls), .. } if nulls.len() > Missing::MOST => {
-                format!("at most {} texts can stand for NULL", Missing::MOST)
+            Self { nulls: Some(nulls), .. } if nulls.len() > Words::BITS as usize => {
+                format!("at most {} texts can stand for NULL", Words::BITS)
             }
             Self { first_year: Some(year), .. } if !(1..=9900).contains(year) => {
                 "the first year must be between 1 and 9900".to_owned()

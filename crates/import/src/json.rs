@@ -12,12 +12,12 @@ use crate::fields::{Fields, Stop};
 use crate::malformed;
 use crate::names::Names;
 
-/// Whether `text` starts like an object, or an array of them.
+/// Whether `text` starts like an object, or an array.
 pub(crate) fn starts_like_json(text: &str) -> bool {
     let mut marks = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
     matches!(
         (marks.next(), marks.next()),
-        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']'))
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']' | b'[' | b'"'))
     )
 }
 
@@ -136,7 +136,7 @@ impl Cursor<'_> {
         let rest = self.text[self.at..].lines().next();
         let found = rest.map_or("the end of the file".to_owned(), quote);
         let failure = malformed(format!("expected {what}, but found {found}"))
-            .with_help("write one JSON object on each line");
+            .with_help("rows must be JSON objects, one on each line or all in one array");
         Stop { is_unfinished: rest.is_none(), ..self.wrong(failure) }
     }
 

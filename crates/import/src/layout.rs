@@ -3,145 +3,107 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crate::Format;
+use oubliette_protocol::Result;
+
 use crate::delimited::Dialect;
 use crate::fields::Fields;
-use crate::notes::{Notes, counted};
-use crate::spelling::{Spelling, Spellings, is_truth_letter};
+use crate::spelling::{Spelling, Spellings, is_truth_letter, is_year};
+use crate::{Format, malformed};
 
-/// The delimiters that are looked for. Of two that fit equally well, the later is taken, since it
-/// is the rarer in text.
+/// The delimiters that are looked for.
 pub(crate) const DELIMITERS: [u8; 4] = *b",|;\t";
 const SAMPLED_ROWS: usize = 200;
 const MOST_TITLE_ROWS: usize = 40;
 
+/// The first rows, as one delimiter cuts them.
 pub(crate) struct Layout {
     pub(crate) dialect: Dialect,
-    /// The offset of the header, and the number of rows above it that are not empty.
-    pub(crate) start: usize,
-    titles: usize,
-    /// Another delimiter that fits every row that was looked at.
-    rival: Option<u8>,
+    rows: Vec<Row>,
+    header: usize,
+    /// Whether the first row could be the header just as well.
+    pub(crate) is_in_doubt: bool,
+    /// Whether each row starts with a name that the header has no field for, as R writes them.
+    pub(crate) has_row_names: bool,
+    is_malformed: bool,
 }
 
 /// The outline of a record.
-#[derive(Clone, Copy)]
 struct Row {
     start: usize,
     fields: usize,
-    /// The fields that are not empty, and the fields up to the last of those.
+    /// The fields that are not empty.
     filled: usize,
-    extent: usize,
-    /// The fields that are a number, a date or a truth value.
-    typed: usize,
-    /// Those of them that are a year or a date, which may well name a column.
-    periods: usize,
-    starts_typed: bool,
-    is_distinct: bool,
-    /// Whether it starts with `#`.
-    is_comment: bool,
+    /// Whether some field is a number, a date or a truth value.
+    has_values: bool,
+    /// Whether the fields are distinct words, or a word and then years or dates.
+    is_names: bool,
+    is_remark: bool,
+    starts_quoted: bool,
     /// Whether a space follows each delimiter.
     is_spaced: bool,
     /// Whether a field without quotes has one, as when a quoted field is cut in the wrong places.
     has_stray_quote: bool,
 }
 
-/// The first rows, as one delimiter cuts them.
-struct Sample {
-    delimiter: u8,
-    rows: Vec<Row>,
-    header: usize,
-    is_malformed: bool,
-}
-
 impl Layout {
-    pub(crate) fn find(text: &str, is_all: bool, delimiter: Option<u8>, format: &Format) -> Self {
-        let finds_header = format.skip.is_none() && format.header_rows != Some(0);
-        let take = |delimiter| Sample::take(text, is_all, delimiter, finds_header);
-        let mut samples: Vec<_> = match delimiter {
+    /// Fails if two delimiters fit every row that is looked at.
+    pub(crate) fn find(
+        text: &str,
+        is_all: bool,
+        given: Option<u8>,
+        format: &Format,
+    ) -> Result<Self> {
+        let take = |delimiter| Self::take(text, is_all, delimiter, format);
+        let mut layouts: Vec<_> = match given {
             Some(delimiter) => vec![take(delimiter)],
             None => DELIMITERS.map(take).into_iter().filter(|it| it.width() > 1).collect(),
         };
-        samples.sort_by_key(Sample::merit);
-        let best = samples.pop().unwrap_or_else(|| take(lone_column_delimiter(text)));
-        let header = best.rows.get(best.header);
-        let rival =
-            samples.pop().filter(|it| it.is_regular() && it.is_tidy() && it.header == best.header);
-        Self {
-            dialect: Dialect {
-                delimiter: best.delimiter,
-                trim: format.trim || header.is_some_and(|row| row.is_spaced),
-            },
-            start: header.filter(|_| format.header_rows != Some(0)).map_or(0, |row| row.start),
-            titles: best.rows[..best.header].iter().filter(|row| row.filled > 0).count(),
-            rival: rival.map(|sample| sample.delimiter),
-        }
+        layouts.sort_by_key(Self::merit);
+        let best = layouts.pop().unwrap_or_else(|| take(b','));
+        let is_rival = |it: &Self| it.is_regular() && it.is_tidy() && it.header == best.header;
+        let Some(rival) = layouts.pop().filter(is_rival) else { return Ok(best) };
+        let [one, other] = [best, rival].map(|it| delimiter_name(it.dialect.delimiter));
+        Err(malformed(format!("the fields could be separated by {one} or by {other}"))
+            .with_help("name the one that does with --delimiter"))
     }
 
-    /// Notes what could have been otherwise. The header is on `line`.
-    pub(crate) fn explain(&self, line: u64, notes: &mut Notes) {
-        if self.titles > 0 {
-            let titles = counted(self.titles as u64, "row");
-            notes.on_file(format!(
-                "line {line} is read as the header, and {titles} above it left out; \
-                 --skip sets the number of lines above the header"
-            ));
-        }
-        if let Some(rival) = self.rival {
-            let [ours, rival] = [self.dialect.delimiter, rival].map(delimiter_name);
-            notes.on_file(format!(
-                "fields are read as separated by {ours}, though {rival} fit too; \
-                 --delimiter settles it"
-            ));
-        }
-    }
-}
-
-pub(crate) fn delimiter_name(delimiter: u8) -> String {
-    match delimiter {
-        b',' => "commas".to_owned(),
-        b';' => "semicolons".to_owned(),
-        b'\t' => "tabs".to_owned(),
-        other => format!("{:?}", char::from(other)),
-    }
-}
-
-/// A comma, unless the one column holds numbers that have commas of their own.
-fn lone_column_delimiter(text: &str) -> u8 {
-    let mut spellings = Spellings::default();
-    let lines = text.split(['\r', '\n']).skip(1).take(SAMPLED_ROWS);
-    let mut with_commas = lines.filter(|line| line.contains(',')).peekable();
-    let is_number = |line: &str| matches!(spellings.read(line), Spelling::Number(_));
-    if with_commas.peek().is_some() && with_commas.all(is_number) { b';' } else { b',' }
-}
-
-impl Sample {
-    fn take(text: &str, is_all: bool, delimiter: u8, finds_header: bool) -> Self {
-        let mut sample = Self { delimiter, rows: Vec::new(), header: 0, is_malformed: false };
+    fn take(text: &str, is_all: bool, delimiter: u8, format: &Format) -> Self {
+        let (quotes, escape) = (format.quotes != Some(false), format.escape.map(|it| it as u8));
+        let mut dialect =
+            Dialect { delimiter, trim: true, quotes, escape, comment: format.comment };
+        let (mut rows, mut is_malformed) = (Vec::new(), false);
         let (mut start, mut fields) = (0, Fields::default());
-        while start < text.len() && sample.rows.len() < SAMPLED_ROWS {
-            let cut = |trim, fields: &mut Fields| {
-                Dialect { delimiter, trim }.cut(&text[start..], is_all, fields)
-            };
-            match cut(true, &mut fields).or_else(|_| cut(false, &mut fields)) {
-                Ok(length) => {
-                    sample.rows.push(Row::new(&text[start..][..length], start, delimiter, &fields));
-                    start += length;
-                }
-                Err(stop) => {
-                    sample.is_malformed = is_all || !stop.is_unfinished;
-                    break;
-                }
-            }
+        while start < text.len() && rows.len() < SAMPLED_ROWS {
+            let mut cut = |dialect: Dialect| dialect.cut(&text[start..], is_all, &mut fields);
+            let length = cut(dialect).or_else(|_| cut(Dialect { trim: false, ..dialect }));
+            is_malformed |= length.as_ref().is_err_and(|stop| is_all || !stop.is_unfinished);
+            let unquoted = Dialect { quotes: quotes && !is_malformed, ..dialect };
+            let Ok(length) = length.or_else(|_| cut(unquoted)) else { break };
+            let row = Row::new(&text[start..][..length], start, delimiter, &fields);
+            rows.extend((row.filled > 0 || !rows.is_empty() && row.fields > 0).then_some(row));
+            start += length;
         }
-        let first = sample.rows.iter().position(|row| row.filled > 0).unwrap_or(0);
-        let titles = header_below_titles(&sample.rows[first..]).filter(|_| finds_header);
-        sample.header = first + titles.unwrap_or(0);
-        sample
+        let has_row_names = format.header_rows != Some(0)
+            && rows.iter().all(|row| row.starts_quoted)
+            && rows.iter().skip(1).all(|row| row.fields == rows[0].fields + 1)
+            && rows.iter().skip(1).any(|row| row.filled == row.fields);
+        let seeks = format.skip.is_none() && format.header_rows != Some(0) && !has_row_names;
+        let found = seeks.then(|| find_header(text, &rows, format));
+        let (header, is_in_doubt) = found.flatten().unwrap_or((0, false));
+        dialect.trim = format.trim || rows.get(header).is_some_and(|row| row.is_spaced);
+        // Much that writes tabs knows no quoting, and a row such as `"No," she said` shows it.
+        dialect.quotes = format.quotes.unwrap_or(delimiter != b'\t' || !is_malformed);
+        is_malformed &= dialect.quotes;
+        Self { dialect, rows, header, is_in_doubt, has_row_names, is_malformed }
+    }
+
+    /// The offsets of the first row that is not empty, and of the header.
+    pub(crate) fn starts(&self) -> [usize; 2] {
+        [0, self.header].map(|at| self.rows.get(at).map_or(0, |row| row.start))
     }
 
     fn width(&self) -> usize {
-        self.rows.get(self.header).map_or(0, |row| row.fields)
+        self.rows.get(self.header).map_or(0, |row| row.fields + usize::from(self.has_row_names))
     }
 
     /// Whether each row below the header has as many fields.
@@ -165,65 +127,78 @@ impl Sample {
     }
 }
 
-/// The position of the header, if the first rows are titles or remarks above it.
-fn header_below_titles(rows: &[Row]) -> Option<usize> {
-    let fullest = rows.iter().max_by_key(|row| (!row.is_comment, row.filled))?;
-    // A column may well be called `#`, or `# of beds`, so a row that fits the table is no comment.
-    let is_comment =
-        |row: &Row| row.is_comment && (row.filled == 1 || row.fields != fullest.fields);
-    let is_sparse = |row: &Row| is_comment(row) || row.filled <= (fullest.filled / 2).max(1);
-    // Remarks such as `Exported,2024-01-31` may be as full as a narrow table, but end in a gap.
-    let after_gap = (1..rows.len().min(MOST_TITLE_ROWS)).find(|&at| {
-        let is_remark = |row: &Row| is_sparse(row) || row.fields < rows[at].filled;
-        rows[at - 1].filled == 0 && !is_sparse(&rows[at]) && rows[..at].iter().all(is_remark)
-    });
-    let at =
-        after_gap.or_else(|| rows.iter().take(MOST_TITLE_ROWS).position(|it| !is_sparse(it)))?;
-    let (titles, header, below) = (&rows[..at], rows[at], &rows[at + 1..]);
+pub(crate) fn delimiter_name(delimiter: u8) -> String {
+    match delimiter {
+        b',' => "commas".to_owned(),
+        b';' => "semicolons".to_owned(),
+        b'\t' => "tabs".to_owned(),
+        other => format!("{:?}", char::from(other)),
+    }
+}
 
-    let has_gap = titles.last()?.filled == 0;
-    let all_lone = titles.iter().all(|row| row.filled <= 1 || is_comment(row));
-    let all_comments = titles.iter().all(|row| row.filled == 0 || is_comment(row));
-    let only_names = header.typed == 0 && header.is_distinct && header.filled == header.extent;
-    let could_be_names = header.typed == header.periods || titles[0].fields < header.fields;
-    let values_below = below.iter().any(|row| row.typed > 0);
-    // Dropping a header, and naming the columns after a row of data, would lose that row.
-    let is_sure = !header.starts_typed
-        && (all_comments
-            || all_lone
-                && could_be_names
-                && (has_gap || header.filled > 2 && titles[0].extent == 1)
-            || only_names && (has_gap || values_below));
-    is_sure.then_some(at)
+/// A later row than the first that looks like the header, and whether that is in doubt.
+fn find_header(text: &str, rows: &[Row], format: &Format) -> Option<(usize, bool)> {
+    let fullest = rows.iter().max_by_key(|row| (!row.is_remark, row.filled))?;
+    // A column may well be called `#`, or `# of beds`, so a row that fits the table is no title.
+    let is_title = |row: &Row| {
+        row.filled <= (fullest.filled / 2).max(1) || row.is_remark && row.fields != fullest.fields
+    };
+    let ends_in_crlf = |at: usize| text[..rows[at + 1].start].ends_with("\r\n");
+    let mut later = (1..rows.len().min(MOST_TITLE_ROWS)).filter(|&at| !is_title(&rows[at]));
+    later.find_map(|at| {
+        let (above, row, below) = (&rows[..at], &rows[at], &rows[at + 1..]);
+        let next = below.iter().find(|it| it.filled > 0).filter(|it| it.fields == row.fields);
+        let is_over_values = next.is_some() && below.iter().any(|it| it.has_values);
+        let is_after_gap = above[at - 1].filled == 0;
+        let is_narrow = |it: &Row| it.fields < row.filled;
+        let is_names = row.is_names || !row.has_values && above.iter().all(is_narrow);
+        let is_set_off = is_after_gap && above.iter().all(|it| is_title(it) || is_narrow(it));
+        let is_in_doubt = if row.is_remark && next.is_none_or(|it| !it.has_values || it.is_remark) {
+            return None;
+        } else if is_names && is_set_off {
+            false
+        } else if is_names && above.iter().all(is_title) {
+            // A header of two rows may start with the names of groups.
+            (format.header_rows < Some(2) || above.iter().all(is_narrow)).then_some(())?;
+            let is_sure = is_over_values || above.iter().all(|it| it.is_remark);
+            (is_sure || next.is_some()).then_some(!is_sure)?
+        } else {
+            let is_below_remarks = above.iter().all(|it| it.is_remark || is_title(it))
+                && above.iter().any(|it| it.is_remark);
+            // An export marks a row of NULLs by its line end, and quotes the empty string.
+            let is_below_block = is_after_gap
+                && ends_in_crlf(at - 1) == ends_in_crlf(0)
+                && !above[at - 1].starts_quoted
+                && row.filled == fullest.filled
+                && is_over_values;
+            (!row.has_values && (is_below_remarks || is_below_block)).then_some(true)?
+        };
+        Some((at, is_in_doubt))
+    })
 }
 
 impl Row {
     fn new(text: &str, start: usize, delimiter: u8, fields: &Fields) -> Self {
-        let mut spellings = Spellings::default();
-        let values = (0..fields.len()).map(|at| (at, fields.get(text, at).text.trim()));
-        let filled: Vec<_> = values.filter(|(_, value)| !value.is_empty()).collect();
-        let looks: Vec<_> =
-            filled.iter().map(|(_, value)| (*value, spellings.read(value))).collect();
-        let is_typed = |(value, look): &(&str, Spelling)| {
-            !matches!(look, Spelling::Other) && !is_truth_letter(value)
-        };
-        let is_period = |(value, look): &&(&str, Spelling)| {
-            matches!(look, Spelling::Time(_)) || matches!(value.parse(), Ok(1800..2200_u16))
-        };
+        let all = || (0..fields.len()).map(|at| fields.get(text, at));
+        let filled: Vec<_> = all().map(|it| it.text.trim()).filter(|it| !it.is_empty()).collect();
+        let (mut spellings, mut has_values) = (Spellings::default(), false);
+        let mut is_names = filled.iter().collect::<HashSet<_>>().len() == filled.len();
+        for (at, value) in filled.iter().enumerate().filter(|(_, it)| !is_truth_letter(it)) {
+            let look = spellings.read(value);
+            let is_period = at > 0 && (matches!(look, Spelling::Time(_)) || is_year(value));
+            has_values |= !matches!(look, Spelling::Other);
+            is_names &= is_period || matches!(look, Spelling::Other);
+        }
         let spaces_before = |at| text[..fields.offset(at)].trim_end_matches('"').ends_with(' ');
         Self {
             start,
             fields: fields.len(),
             filled: filled.len(),
-            extent: filled.last().map_or(0, |(at, _)| at + 1),
-            typed: looks.iter().filter(|look| is_typed(look)).count(),
-            periods: looks.iter().filter(is_period).count(),
-            starts_typed: looks.first().is_some_and(is_typed),
-            is_distinct: filled.iter().map(|it| it.1).collect::<HashSet<_>>().len() == filled.len(),
-            is_comment: text.starts_with('#'),
-            has_stray_quote: (0..fields.len())
-                .map(|at| fields.get(text, at))
-                .any(|field| !field.is_quoted && field.text.contains('"')),
+            has_values,
+            is_names,
+            is_remark: text.starts_with('#'),
+            starts_quoted: text.trim_start_matches(char::from(delimiter)).starts_with('"'),
+            has_stray_quote: all().any(|field| !field.is_quoted && field.text.contains('"')),
             is_spaced: delimiter != b' '
                 && fields.len() > 1
                 && (1..fields.len()).all(spaces_before),

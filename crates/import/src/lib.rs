@@ -10,6 +10,7 @@
 
 mod chunks;
 mod delimited;
+mod encoding;
 mod fields;
 mod format;
 mod json;
@@ -31,9 +32,10 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
-use oubliette_protocol::{Column, Failure, Result, SqlState};
+use oubliette_protocol::{Column, Failure, Result, SqlState, quote};
 
 pub use chunks::{Chunk, Chunks};
+pub use encoding::encoding_of;
 pub use format::{DateOrder, DecimalMark, Format};
 pub use plan::Plan;
 use spool::Spool;
@@ -90,11 +92,12 @@ impl Source {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Plan> {
         format.check()?;
-        Plan::new(survey::survey(self, format, progress)?, table)
+        Plan::new(survey::Survey::take(self, format, progress)?, table)
     }
 
     /// Starts to read the file as rows of the plan's columns. A column that the file lacks takes
-    /// its default. A chunk fails, with a line and column, if a value does not fit.
+    /// its default. A chunk fails, with a line and column, if a value does not fit or
+    /// is ambiguous.
     pub fn rows<'a>(&'a mut self, plan: &'a Plan) -> Result<Chunks<'a>> {
         Chunks::new(self, plan)
     }
@@ -125,6 +128,11 @@ pub fn table_name(path: &Path) -> Result<String> {
 
 fn unreadable(name: &str, cause: impl Display) -> Failure {
     Failure::new(SqlState::IO_ERROR, format!("cannot read {name}: {cause}"))
+}
+
+/// Refuses a value that could be either of two `readings`. The `help` names the flag for each.
+fn ambiguous(text: &str, readings: &str, help: &str) -> Failure {
+    malformed(format!("{} is ambiguous: it could be {readings}", quote(text))).with_help(help)
 }
 
 fn malformed(message: impl Into<String>) -> Failure {

@@ -46,11 +46,6 @@ impl Names {
         self.written[field].trim().is_empty()
     }
 
-    /// Whether the name had to be made up, shortened or numbered.
-    pub(crate) fn is_changed(&self, field: usize) -> bool {
-        fold(&self.written[field]) != self.folded[field]
-    }
-
     /// The field that a user means by `name`.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         let name = fold(name);

@@ -1,7 +1,5 @@
 //! What a user should know of how a file was read.
 
-use std::fmt::Write;
-
 /// How many columns a note names.
 const NAMED: usize = 4;
 
@@ -25,14 +23,11 @@ impl Notes {
     pub(crate) fn into_lines(self) -> Vec<String> {
         let line = |(note, columns): (String, Vec<String>)| {
             let named: Vec<_> = columns.iter().take(NAMED).map(|it| format!("{it:?}")).collect();
-            let mut list = named.join(", ");
-            if columns.len() > NAMED {
-                let _ = write!(list, " and {} more", columns.len() - NAMED);
-            }
-            match columns.len() {
-                0 => note,
-                1 => format!("column {list}: {note}"),
-                _ => format!("columns {list}: {note}"),
+            match (columns.len(), named.join(", ")) {
+                (0, _) => note,
+                (1, list) => format!("column {list}: {note}"),
+                (..=NAMED, list) => format!("columns {list}: {note}"),
+                (count, list) => format!("columns {list} and {} more: {note}", count - NAMED),
             }
         };
         self.0.into_iter().map(line).collect()

@@ -11,7 +11,7 @@ use crate::layout::Layout;
 use crate::names::Names;
 use crate::notes::{Notes, counted};
 use crate::window::{Beyond, MAX_RECORD, Window, overlong};
-use crate::writer::name_needs_quotes;
+use crate::writer::{escaped_formula, is_escaped, name_needs_quotes};
 use crate::{Format, Source, malformed};
 
 /// The rows of a file, one at a time.
@@ -23,7 +23,7 @@ pub(crate) struct Records<'a> {
     start: usize,
     end: usize,
     fields: Fields,
-    keep_empty_rows: Option<bool>,
+    format: &'a Format,
     /// Whether the last row that had values ended in LF alone.
     after_line_feed: bool,
     /// The rows without values that were kept, and those that had delimiters but were left out.
@@ -42,6 +42,8 @@ pub(crate) struct Header {
     /// `None` in JSON.
     pub(crate) delimiter: Option<u8>,
     pub(crate) line: u64,
+    /// Whether this is JSON that is neither an array nor named as JSON Lines.
+    pub(crate) may_be_wrapper: bool,
     /// The fields up to the last that has a name, which every row must have.
     named: usize,
     /// The names that are in quotes though they need none, and whether all names are in quotes.
@@ -51,33 +53,34 @@ pub(crate) struct Header {
 }
 
 impl<'a> Records<'a> {
-    /// Starts at the top of the file, where the header has yet to be read.
+    /// Reads up to the first row of data.
     pub(crate) fn open(
         source: &'a Source,
         encoding: &'static Encoding,
-        format: &Format,
+        format: &'a Format,
     ) -> Result<Self> {
-        Ok(Self {
+        let mut records = Self {
             window: Window::open(source, encoding)?,
             syntax: Syntax::Json(Objects::default()),
             header: Header::default(),
             start: 0,
             end: 0,
             fields: Fields::default(),
-            keep_empty_rows: format.keep_empty_rows,
+            format,
             after_line_feed: false,
             empty_rows: [0; 2],
-        })
+        };
+        records.read_header(format).map(|()| records)
     }
 
-    /// Reads up to the first row of data.
-    pub(crate) fn read_header(&mut self, format: &Format) -> Result<()> {
+    fn read_header(&mut self, format: &Format) -> Result<()> {
         self.skip_lines(format.skip.unwrap_or(0))?;
         let mut delimiter = format.delimiter.map(|delimiter| delimiter as u8);
-        let (text, name) = (&self.window.text[self.end..], self.window.name.to_lowercase());
-        if delimiter.is_none()
-            && (starts_like_json(text) || [".jsonl", ".ndjson"].iter().any(|it| name.ends_with(it)))
-        {
+        let (text, file) = (&self.window.text[self.end..], self.window.name);
+        let is_named = |ending| file.to_lowercase().ends_with(ending);
+        let is_lines = is_named(".jsonl") || is_named(".ndjson");
+        if delimiter.is_none() && (starts_like_json(text) || is_lines || is_named(".json")) {
+            self.header.may_be_wrapper = !is_lines && text.trim_start().starts_with('{');
             return Ok(());
         }
         // Excel's way to name the delimiter.
@@ -89,12 +92,21 @@ impl<'a> Records<'a> {
         }
         let is_all = self.window.beyond == Beyond::End;
         let layout = Layout::find(&self.window.text[self.end..], is_all, delimiter, format);
-        self.end += layout.start;
+        let layout = layout.map_err(|failure| failure.at(file))?;
+        let [first, line] = layout.starts().map(|start| self.window.line(self.end + start));
+        let skip = format!("--skip {} leaves out the lines above line {line}", line - 1);
+        if layout.is_in_doubt {
+            let failure = malformed(format!("the header could be line {first} or line {line}"));
+            let help = format!("{skip}, --skip 0 none, and --comment '#' those that start with #");
+            return Err(failure.with_help(help).at(file));
+        } else if first < line {
+            let note = format!("line {line} is the header, below a title; --skip 0 keeps that");
+            self.header.notes.on_file(note);
+        }
+        self.end += if format.header_rows == Some(0) { 0 } else { layout.starts()[1] };
         self.syntax = Syntax::Delimited(layout.dialect);
-        self.header.delimiter = Some(layout.dialect.delimiter);
-        self.header.line = self.window.line(self.end);
-        layout.explain(self.header.line, &mut self.header.notes);
-        self.read_names(format.header_rows.unwrap_or(1))
+        (self.header.delimiter, self.header.line) = (Some(layout.dialect.delimiter), line);
+        self.read_names(format.header_rows.unwrap_or(1), layout.has_row_names)
     }
 
     fn skip_lines(&mut self, count: u64) -> Result<()> {
@@ -115,7 +127,7 @@ impl<'a> Records<'a> {
     }
 
     /// Reads so many rows as names. Without any, the first row tells only how many there are.
-    fn read_names(&mut self, rows: u8) -> Result<()> {
+    fn read_names(&mut self, rows: u8, has_row_names: bool) -> Result<()> {
         let mut names: Vec<String> = Vec::new();
         for _ in 0..rows.max(1) {
             if !self.cut()? || rows == 1 && self.is_empty() {
@@ -129,18 +141,24 @@ impl<'a> Records<'a> {
                 name.extend([if name.is_empty() || part.is_empty() { "" } else { "\n" }, part]);
             }
         }
+        names.splice(..0, has_row_names.then(|| "row_names".to_owned()));
         self.header.named =
             names.iter().rposition(|it| !it.trim().is_empty()).map_or(0, |at| at + 1);
         // A spreadsheet may write a delimiter for each of its thousands of columns.
         names.truncate(self.header.named.max(MAX_COLUMNS));
         for (at, name) in names.iter().enumerate() {
-            self.header.names.push(name).map_err(|failure| self.at_field(at, failure))?;
+            let pushed = match self.format.drop_apostrophes {
+                None if is_escaped(name) => Err(escaped_formula(name)),
+                Some(true) if is_escaped(name) => self.header.names.push(&name[1..]),
+                _ => self.header.names.push(name),
+            };
+            pushed.map_err(|failure| self.at_field(at, failure))?;
         }
         if rows == 0 {
             (self.end, self.header.named) = (self.start, names.len());
             return Ok(());
         }
-        let is_quoted = |at: &usize| self.field(*at).is_quoted;
+        let is_quoted = |at: &usize| has_row_names || self.field(*at).is_quoted;
         let quoted =
             (0..names.len()).filter(is_quoted).filter(|&at| !name_needs_quotes(&names[at]));
         let quoted: Vec<_> = quoted.collect();
@@ -163,7 +181,7 @@ impl<'a> Records<'a> {
             let is_whole = self.fields.len() >= self.header.named;
             // This is how `Writer` tells a row of NULLs from a spreadsheet's empty row.
             let is_marked = self.after_line_feed && ends_in_crlf;
-            if is_whole && self.keep_empty_rows.unwrap_or(columns == 1 || is_marked) {
+            if is_whole && self.format.keep_empty_rows.unwrap_or(columns == 1 || is_marked) {
                 self.empty_rows[0] += u64::from(!self.field(0).is_quoted);
                 return Ok(true);
             }
@@ -191,6 +209,9 @@ impl<'a> Records<'a> {
                 Syntax::Json(objects) => objects.cut(rest, is_all, fields, &mut self.header.names),
             };
             match cut {
+                Ok(Some(comment)) if self.fields.len() == 0 && self.header.delimiter.is_some() => {
+                    self.end += comment;
+                }
                 Ok(length) => {
                     self.end += length.unwrap_or(0);
                     return Ok(length.is_some());
@@ -220,19 +241,22 @@ impl<'a> Records<'a> {
     pub(crate) fn check_length(&self) -> Result<()> {
         let (found, wanted) = (self.fields.len(), self.header.names.len());
         let is_unused = |at| self.field(at).text.trim_ascii().is_empty();
-        if found >= self.header.named && (wanted..found).all(is_unused) {
+        if (found >= self.header.named || self.format.short_rows) && (wanted..found).all(is_unused)
+        {
             return Ok(());
         }
         let help = match found < wanted {
-            true => "give it a field for each column, or leave out a footer with --skip-last",
-            false => "quote any field that holds the delimiter, or name another with --delimiter",
+            true => "--short-rows fills it with NULLs, and --skip-last leaves out a footer",
+            false => {
+                "quote a field that holds the delimiter, or see --delimiter, --escape and --skip"
+            }
         };
         let fields = counted(found as u64, "field");
         let failure = malformed(format!("the row has {fields}, but the header has {wanted}"));
         Err(self.at(0, found.min(wanted), failure.with_help(help)))
     }
 
-    fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.window.text[self.start..self.end]
     }
 

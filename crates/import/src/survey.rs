@@ -1,20 +1,19 @@
 //! The first pass, which sees every value and keeps none.
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 use oubliette_protocol::limits::MAX_TEXT_WIDTH;
 use oubliette_protocol::{Failure, Result, SqlState};
 
+use crate::encoding::encoding_of_file;
 use crate::fields::Field;
 use crate::notes::counted;
 use crate::records::{Header, Records};
-use crate::spelling::{Missing, Spelling, Spellings, trim};
+use crate::spelling::{Missing, Spelling, Spellings, is_total, trim};
 use crate::tally::{Example, Tally};
-use crate::window::{Beyond, evident_encoding, is_mostly_utf8};
-use crate::writer::needs_quotes;
-use crate::{Format, Source};
+use crate::writer::{escaped_formula, is_escaped, needs_quotes};
+use crate::{Format, Source, malformed};
 
 const ROWS_PER_REPORT: u64 = 4096;
-const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
 
 /// What a whole file holds.
 pub(crate) struct Survey {
@@ -29,74 +28,50 @@ pub(crate) struct Survey {
     pub(crate) quotes_by_habit: bool,
     /// Whether every field is in quotes, so that the file has no other way to write NULL.
     pub(crate) quotes_all: bool,
+    /// Whether all names and words are in quotes, so that `NA` without them is no text.
+    pub(crate) quotes_text: bool,
     spellings: Spellings,
 }
 
-pub(crate) fn survey(
-    source: &Source,
-    format: &Format,
-    progress: &mut dyn FnMut(u64),
-) -> Result<Survey> {
-    let evident = evident_encoding(source)?;
-    let known = format.named_encoding().or(evident);
-    let mut attempt = |encoding| {
-        let mut last = Beyond::More;
-        (Survey::take(source, encoding, format, &mut last, progress), last)
-    };
-    match attempt(known.unwrap_or(UTF_8)) {
-        (Err(_), Beyond::Undecodable) if known.is_none() && !is_mostly_utf8(source)? => {
-            let mut survey = attempt(WINDOWS_1252).0?;
-            survey.header.notes.on_file(
-                "the file is not UTF-8, and is read as Windows-1252; --encoding names another",
-            );
-            Ok(survey)
-        }
-        (survey, _) => survey,
-    }
-}
-
 impl Survey {
-    /// Sets `last` to what lay beyond the text where the reading stopped.
-    fn take(
+    pub(crate) fn take(
         source: &Source,
-        encoding: &'static Encoding,
         format: &Format,
-        last: &mut Beyond,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Self> {
-        let mut pass = |work: &mut dyn FnMut(&mut Records<'_>) -> Result<()>| {
-            let mut records = Records::open(source, encoding, format)?;
-            let done = records.read_header(format).and_then(|()| work(&mut records));
-            *last = records.window.beyond;
-            done.map(|()| (records.window.encoding(), records.header))
-        };
+        let encoding = format.named_encoding().unwrap_or(encoding_of_file(source)?);
         let mut most = u64::MAX;
         if format.skip_last > 0 {
-            let mut rows = 0_u64;
-            pass(&mut |records| {
-                while records.advance()? {
-                    rows += 1;
-                }
-                Ok(())
-            })?;
+            let (mut records, mut rows) = (Records::open(source, encoding, format)?, 0_u64);
+            while records.advance()? {
+                rows += 1;
+            }
             most = rows.saturating_sub(format.skip_last);
         }
+        let mut records = Records::open(source, encoding, format)?;
+        let Header { delimiter, is_all_quoted, .. } = records.header;
         let mut survey = Self {
             name: source.name.clone(),
             format: format.clone(),
-            encoding,
+            encoding: records.window.encoding(),
             header: Header::default(),
             missing: Missing::new(format),
             tallies: Vec::new(),
             rows: 0,
-            quotes_by_habit: false,
-            quotes_all: false,
+            // Only what `Writer` could have written, and JSON, can mean something by its quotes.
+            quotes_by_habit: format.ignore_quotes || delimiter.is_some_and(|it| it != b','),
+            quotes_all: is_all_quoted,
+            quotes_text: is_all_quoted,
             spellings: Spellings::new(format),
         };
-        let (encoding, header) = pass(&mut |records| survey.read(records, most, progress))?;
+        survey.read(&mut records, most, progress)?;
         progress(source.size);
-        survey.tallies.resize_with(header.names.len(), Tally::default);
-        Ok(Self { encoding, header, ..survey })
+        survey.tallies.resize_with(records.header.names.len(), Tally::default);
+        if format.encoding.is_none() && encoding.output_encoding() != UTF_8 {
+            let note = format!("the file is read as {}; --encoding names another", encoding.name());
+            records.header.notes.on_file(note);
+        }
+        Ok(Self { header: records.header, ..survey })
     }
 
     fn read(
@@ -105,11 +80,8 @@ impl Survey {
         most: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<()> {
-        // Only what `Writer` could have written, and JSON, can mean something by its quotes.
-        self.quotes_by_habit =
-            self.format.ignore_quotes || records.header.delimiter.is_some_and(|it| it != b',');
-        self.quotes_all = records.header.is_all_quoted;
-        let (mut totals, mut last_total) = (0, 0);
+        let (mut total, mut swallower) = (None, None);
+        let mut doubts_quotes = self.format.quotes.is_none() && !self.quotes_all;
         while self.rows < most && records.advance()? {
             records.check_length()?;
             self.tallies.resize_with(records.header.names.len(), Tally::default);
@@ -117,22 +89,43 @@ impl Survey {
                 self.admit(records, field)?;
             }
             self.rows += 1;
-            let label = records.field(0).text.trim_end_matches(':');
-            if TOTALS.iter().any(|total| label.eq_ignore_ascii_case(total)) {
-                (totals, last_total) = (totals + 1_u64, self.rows);
-            }
             if self.rows.is_multiple_of(ROWS_PER_REPORT) {
                 progress(records.window.bytes_read);
             }
+            let Some(delimiter) = records.header.delimiter else { continue };
+            let mut fields = (0..self.tallies.len()).map(|at| records.field(at));
+            if let Some(label) = fields.clone().find(|field| !field.text.is_empty())
+                && is_total(label.text)
+                && (self.quotes_by_habit || !label.is_quoted)
+            {
+                total.get_or_insert_with(|| (self.rows, records.line(0)));
+            }
+            // Quotes are real once a row needs them to fit the header.
+            if doubts_quotes && fields.any(|field| field.is_quoted) {
+                let mut lines = records.text().split(['\r', '\n']).filter(|it| !it.is_empty());
+                let fits =
+                    |line: &str| line.split(char::from(delimiter)).count() == self.tallies.len();
+                doubts_quotes = self.tallies.len() > 1 && lines.clone().all(fits);
+                swallower = swallower.or_else(|| lines.nth(1).map(|_| records.line(0)));
+            }
         }
         self.quotes_all &= self.quotes_by_habit;
-
-        let ([kept, dropped], notes) = (records.empty_rows, &mut records.header.notes);
-        if totals == 1 && last_total == self.rows && self.rows > 1 {
-            notes.on_file(
-                "the last row looks like a total, and is kept; --skip-last 1 leaves it out",
-            );
+        let doubt = |line, message, help: &str| {
+            Err(malformed(message).with_help(help).at(format_args!("{}, line {line}", self.name)))
+        };
+        if let Some(line) = swallower.filter(|_| doubts_quotes) {
+            let help =
+                "pass --quote none if they are rows, or --quote double if they are one value";
+            return doubt(line, "a quote encloses lines that could each be a row", help);
         }
+        if let Some((row @ 2.., line)) = total
+            && (row, self.format.skip_last, self.format.keep_total) == (self.rows, 0, false)
+            && self.tallies.iter().any(|tally| tally.numbers.count > 0)
+        {
+            let help = "pass --skip-last 1 to leave it out, or --skip-last 0 to keep it";
+            return doubt(line, "the last row could be a total", help);
+        }
+        let ([kept, dropped], notes) = (records.empty_rows, &mut records.header.notes);
         for (count, fate, other) in [(kept, "read as NULLs", "skip"), (dropped, "left out", "keep")]
         {
             if count > 0 && self.format.keep_empty_rows.is_none() {
@@ -166,31 +159,37 @@ impl Survey {
 
         let is_json = records.header.delimiter.is_none();
         let is_telling = is_quoted && !self.quotes_by_habit;
+        tally.repeats_name |= text == records.header.names.written[field];
+        if is_escaped(text)
+            && self.format.drop_apostrophes.is_none()
+            && records.header.delimiter == Some(b',')
+            && (!is_telling || needs_quotes(text))
+        {
+            return Err(records.at_field(field, escaped_formula(text)));
+        }
         let looks_like_value = if let Some(word) = self.missing.find(value) {
             tally.missing[usize::from(is_quoted)] |= word;
             !is_json
         } else if tally.is_surely_text() && !is_telling {
-            tally.measure(value.len());
             false
         } else {
-            tally.measure(value.len());
             let spelling = self.spellings.read(value);
             let is_value = !matches!(spelling, Spelling::Other);
             // JSON has no other way to write a date than as a string.
             let could_be_bare = is_value && !(is_json && matches!(spelling, Spelling::Time(_)));
             tally.has_bare_value |= is_value && !is_quoted;
-            tally.admit(value, spelling, &|| {
-                Example::new(value, records.line(field), self.rows == 0)
-            });
+            tally.admit(value, spelling, &|| Example::new(value, records.line(field)));
             could_be_bare
         };
+        self.quotes_text &= is_quoted || looks_like_value;
         if is_telling {
+            let is_marked = looks_like_value || is_total(text) || is_escaped(text);
             tally.has_quoted_value |= looks_like_value && (is_json || !text.contains(','));
             let header = &records.header;
             let quotes_everything =
                 header.is_all_quoted && header.quoted.binary_search(&field).is_ok();
             self.quotes_by_habit =
-                !is_json && (quotes_everything || !looks_like_value) && !needs_quotes(text);
+                !is_json && (quotes_everything || !is_marked) && !needs_quotes(text);
         }
         Ok(())
     }

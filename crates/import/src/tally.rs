@@ -11,9 +11,8 @@ const KEPT_BYTES: usize = 80;
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// The lengths in bytes of all values, and of those that are not missing.
+    /// The length in bytes of the longest value.
     pub(crate) longest: usize,
-    lengths: Option<(usize, usize)>,
     pub(crate) booleans: Seen,
     pub(crate) numbers: Seen,
     pub(crate) times: Seen,
@@ -26,6 +25,8 @@ pub(crate) struct Tally {
     pub(crate) missing: [Words; 2],
     /// Likewise, whether a field was empty.
     pub(crate) has_empty: [bool; 2],
+    /// Whether some value is the same as the name of the column.
+    pub(crate) repeats_name: bool,
     /// Whether some text without quotes had spaces around it.
     pub(crate) has_padding: bool,
     /// Whether a value that looks like no text was seen without quotes, and in needless ones.
@@ -44,7 +45,6 @@ pub(crate) struct Seen {
 pub(crate) struct Example {
     pub(crate) text: String,
     pub(crate) line: u64,
-    pub(crate) is_in_first_row: bool,
 }
 
 /// What the values say for and against each of two conventions.
@@ -65,17 +65,6 @@ impl Tally {
 
     pub(crate) fn typed(&self) -> u64 {
         self.booleans.count + self.numbers.count + self.times.count
-    }
-
-    /// The length of the values that are not missing, if all have the same.
-    pub(crate) fn fixed_length(&self) -> Option<usize> {
-        self.lengths.filter(|(least, most)| least == most).map(|(length, _)| length)
-    }
-
-    #[inline]
-    pub(crate) fn measure(&mut self, length: usize) {
-        let (least, most) = self.lengths.unwrap_or((length, length));
-        self.lengths = Some((least.min(length), most.max(length)));
     }
 
     #[inline]
@@ -136,12 +125,8 @@ impl<T: Copy> Evidence<T> {
 }
 
 impl Example {
-    pub(crate) fn new(text: &str, line: u64, is_in_first_row: bool) -> Self {
-        Self {
-            text: text[..text.floor_char_boundary(KEPT_BYTES)].to_owned(),
-            line,
-            is_in_first_row,
-        }
+    pub(crate) fn new(text: &str, line: u64) -> Self {
+        Self { text: text[..text.floor_char_boundary(KEPT_BYTES)].to_owned(), line }
     }
 }
 

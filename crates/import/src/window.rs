@@ -2,11 +2,11 @@
 
 use std::io::Read;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, DecoderResult, Encoding};
 use oubliette_protocol::{Failure, Result, SqlState};
 use zeroize::Zeroizing;
 
-use crate::{Source, malformed, unreadable};
+use crate::{Source, unreadable};
 
 /// The bytes read at a time.
 const BLOCK: usize = 256 << 10;
@@ -101,7 +101,7 @@ impl<'a> Window<'a> {
             ),
             Beyond::Nul => (
                 "the text holds a NUL byte".to_owned(),
-                "remove it, or name the file's encoding with --encoding",
+                "remove it, or name the file's encoding, as in --encoding utf-16",
             ),
         };
         Some(Failure::new(SqlState::INVALID_CHARACTER, message).with_help(help))
@@ -112,49 +112,6 @@ impl<'a> Window<'a> {
 pub(crate) fn overlong(mut failure: Failure) -> Failure {
     failure.message += &format!(", within the {} MiB that a row may take", MAX_RECORD >> 20);
     failure
-}
-
-/// The encoding that the first bytes show, if they do. Fails for well-known files that are no text.
-pub(crate) fn evident_encoding(source: &Source) -> Result<Option<&'static Encoding>> {
-    let mut start = Zeroizing::new(Vec::with_capacity(256));
-    let read = source.reader()?.take(256).read_to_end(&mut start);
-    read.map_err(|error| unreadable(&source.name, error))?;
-    let refuse = |what, help: &str| {
-        Err(malformed(format!("the file is {what}")).with_help(help).at(&source.name))
-    };
-    match start[..] {
-        [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
-            refuse("a workbook or an archive", "save the sheet as CSV, or unpack the archive")
-        }
-        [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD, ..] | [0xFD, b'7', b'z', ..] => {
-            refuse("compressed", "unpack it into a pipe, and give - as the file")
-        }
-        _ => {
-            // Delimiters, digits and line ends have a zero byte in UTF-16, whatever the language.
-            let zeros = |first| start.iter().skip(first).step_by(2).filter(|b| **b == 0).count();
-            let leads =
-                |side: usize| zeros(side) > (2 * zeros(1 - side)).max(start.len() / 16).max(1);
-            let unmarked = [UTF_16BE, UTF_16LE].into_iter().zip(0..).find(|(_, at)| leads(*at));
-            Ok(Encoding::for_bom(&start).map(|(marked, _)| marked).or(unmarked.map(|(it, _)| it)))
-        }
-    }
-}
-
-/// Whether most of what is not ASCII is UTF-8, so that no other encoding would read it rightly.
-pub(crate) fn is_mostly_utf8(source: &Source) -> Result<bool> {
-    let (mut input, mut block) = (source.reader()?, Zeroizing::new(Vec::with_capacity(BLOCK)));
-    let (mut valid, mut invalid) = (0, 0);
-    loop {
-        block.clear();
-        let read = input.by_ref().take(BLOCK as u64).read_to_end(&mut block);
-        if read.map_err(|error| unreadable(&source.name, error))? == 0 {
-            return Ok(valid >= invalid);
-        }
-        for chunk in block.utf8_chunks() {
-            valid += chunk.valid().chars().filter(|character| !character.is_ascii()).count();
-            invalid += usize::from(!chunk.invalid().is_empty());
-        }
-    }
 }
 
 /// Counts LF, CR LF and CR alike.

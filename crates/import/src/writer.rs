@@ -6,12 +6,12 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use oubliette_protocol::{Column, Value};
+use oubliette_protocol::{Column, Failure, Value};
 use zeroize::Zeroizing;
 
-use crate::Format;
 use crate::layout::DELIMITERS;
-use crate::spelling::{Missing, Spelling, Spellings, trim};
+use crate::spelling::{Missing, Spelling, Spellings, is_total, trim};
+use crate::{Format, ambiguous};
 
 /// The most bytes of rows that wait for the header to be decided.
 const MOST_HELD: usize = 256 << 10;
@@ -23,7 +23,9 @@ pub struct Writer<'a> {
     /// Each column's name, and what its values have shown, until the header is written.
     header: Option<Vec<(String, Shown)>>,
     held: Zeroizing<Vec<u8>>,
-    looks: Looks,
+    spellings: Spellings,
+    missing: Missing,
+    escaped: u64,
 }
 
 /// Whether a reader can tell from a column's values that it is text.
@@ -36,11 +38,6 @@ enum Shown {
     Enough,
 }
 
-struct Looks {
-    spellings: Spellings,
-    missing: Missing,
-}
-
 impl<'a> Writer<'a> {
     /// If `guards_formulas`, an apostrophe goes before each text that a spreadsheet would run.
     pub fn new(out: &'a mut dyn Write, columns: &[Column], guards_formulas: bool) -> Self {
@@ -50,7 +47,8 @@ impl<'a> Writer<'a> {
         let header = Some(columns.iter().map(start).collect());
         // With room for one more row, it never grows and leaves a copy.
         let held = Vec::with_capacity(2 * MOST_HELD).into();
-        Self { out, guards_formulas, header, held, looks: Looks::new() }
+        let (spellings, missing) = (Spellings::default(), Missing::new(&Format::default()));
+        Self { out, guards_formulas, header, held, spellings, missing, escaped: 0 }
     }
 
     /// Writes a row that has a value for each column. Fails as the output does.
@@ -62,8 +60,10 @@ impl<'a> Writer<'a> {
                 continue;
             };
             let text = self.guarded(text);
-            let misleads = self.looks.mislead(&text);
-            put(&mut self.held, &text, misleads || needs_quotes(&text));
+            let misleads = self.misleads(&text);
+            let is_marked =
+                misleads || is_total(&text) || is_escaped(&text) && !self.guards_formulas;
+            put(&mut self.held, &text, is_marked || needs_quotes(&text));
             if let Some((_, shown)) = self.header.as_mut().and_then(|header| header.get_mut(at)) {
                 *shown = (*shown).max(match trim(&text) {
                     "" => Shown::Nothing,
@@ -73,15 +73,17 @@ impl<'a> Writer<'a> {
             }
         }
         // A row of bare commas is otherwise just what a spreadsheet writes for an empty row.
-        let is_all_null = row.len() > 1 && row.iter().all(Value::is_null);
-        self.held.extend_from_slice(if is_all_null { b"\r\n" } else { b"\n" });
+        let is_empty =
+            row.len() > 1 && row.iter().all(|it| it.is_null() || it.as_str() == Some(""));
+        self.held.extend_from_slice(if is_empty { b"\r\n" } else { b"\n" });
         if self.held.len() >= MOST_HELD { self.release(Shown::Nothing) } else { Ok(()) }
     }
 
-    /// Writes what is still held, and flushes the output. Fails as that does.
-    pub fn finish(mut self) -> io::Result<()> {
+    /// Writes what is still held, flushes the output, and gives the number of texts and names that
+    /// got an apostrophe. Fails as the output does.
+    pub fn finish(mut self) -> io::Result<u64> {
         self.release(Shown::Doubt)?;
-        self.out.flush()
+        self.out.flush().map(|()| self.escaped)
     }
 
     /// Writes the rows so far. In the header, quotes go around the name of each text column that
@@ -106,28 +108,38 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn guarded<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        const OPERATORS: [char; 8] =
-            ['=', '+', '-', '@', '\u{FF1D}', '\u{FF0B}', '\u{FF0D}', '\u{FF20}'];
-        let runs =
-            || text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(OPERATORS);
-        if self.guards_formulas && runs() { format!("'{text}").into() } else { text.into() }
-    }
-}
-
-impl Looks {
-    fn new() -> Self {
-        Self { spellings: Spellings::default(), missing: Missing::new(&Format::default()) }
+    fn guarded<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
+        let is_guarded = self.guards_formulas && is_formula(text);
+        self.escaped += u64::from(is_guarded);
+        if is_guarded { format!("'{text}").into() } else { text.into() }
     }
 
     /// Whether `text` could be read as something other than text.
-    fn mislead(&mut self, text: &str) -> bool {
+    fn misleads(&mut self, text: &str) -> bool {
         match self.spellings.read(text) {
             Spelling::Other => self.missing.find(trim(text)).is_some(),
             Spelling::Number(read) => !read.by.iter().flatten().all(|shape| shape.is_code),
             Spelling::Boolean | Spelling::Time(_) => true,
         }
     }
+}
+
+/// Whether a spreadsheet would run `text`, but for any apostrophes before it. Those texts get one
+/// more, so that dropping one gives each text back.
+fn is_formula(text: &str) -> bool {
+    const SIGNS: [char; 8] = ['=', '+', '-', '@', '\u{FF1D}', '\u{FF0B}', '\u{FF0D}', '\u{FF20}'];
+    let text = text.trim_start_matches('\'');
+    text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(SIGNS)
+}
+
+pub(crate) fn is_escaped(text: &str) -> bool {
+    text.starts_with('\'') && is_formula(text)
+}
+
+pub(crate) fn escaped_formula(text: &str) -> Failure {
+    let help =
+        "pass --apostrophes drop if `export` wrote the file without --raw, or --apostrophes keep";
+    ambiguous(text, "as written, or escaped for a spreadsheet", help)
 }
 
 /// Whether `text` would not even be one field, and all of it, without quotes.

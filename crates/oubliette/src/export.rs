@@ -18,11 +18,11 @@ pub struct Export {
 impl Export {
     /// An export of `table`. Unless a table has exactly this name, it is folded to lower case.
     pub fn new(table: impl Into<String>) -> Self {
-        Self { table: table.into(), escape_formulas: false }
+        Self { table: table.into(), escape_formulas: true }
     }
 
-    /// Whether to put an apostrophe before each text that a spreadsheet would run as a formula.
-    /// An import keeps those apostrophes.
+    /// Whether to put an apostrophe before each text that a spreadsheet would run as a formula,
+    /// as is the default. `false` gives the exact form, like the command's `--raw`.
     #[must_use]
     pub fn escape_formulas(self, escape_formulas: bool) -> Self {
         Self { escape_formulas, ..self }
@@ -31,14 +31,24 @@ impl Export {
 
 impl Store {
     /// Writes a table to `out` as CSV in UTF-8, and gives the number of rows. NULL is an empty field,
-    /// and the empty string is `""`. [`import`](Self::import) reads the same values back.
+    /// and the empty string is `""`. [`import`](Self::import) reads the same values back, and
+    /// asks for [`drop_apostrophes`](crate::FileFormat::drop_apostrophes) if a formula was escaped.
     ///
     /// Fails if there is no such table, the user may not read it, or `out` fails. Some rows may
     /// have been written by then.
     ///
     /// # Leakage
     /// That the whole table is read.
-    pub fn export(&mut self, export: &Export, mut out: impl Write) -> Result<u64> {
+    pub fn export(&mut self, export: &Export, out: impl Write) -> Result<u64> {
+        Ok(self.export_counted(export, out)?.0)
+    }
+
+    /// Like [`export`](Self::export), but gives the number of rows and then that of the texts and
+    /// names that got an apostrophe.
+    ///
+    /// # Leakage
+    /// That the whole table is read.
+    pub fn export_counted(&mut self, export: &Export, mut out: impl Write) -> Result<(u64, u64)> {
         let schema = self.schema_to_export(&export.table)?;
         let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
         let query = format!("SELECT {} FROM {}", names.join(", "), quoted(&schema.name));
@@ -51,8 +61,7 @@ impl Store {
             writer.row(&row?).map_err(unwritable)?;
             count += 1;
         }
-        writer.finish().map_err(unwritable)?;
-        Ok(count)
+        Ok((count, writer.finish().map_err(unwritable)?))
     }
 
     /// The `CREATE TABLE` statement for a table's columns and their exact types, which CSV cannot

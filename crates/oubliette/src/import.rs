@@ -69,12 +69,14 @@ pub struct Imported {
     pub created: bool,
     /// The table's columns.
     pub columns: Vec<Column>,
+    /// The names of those that the file fills. The others take their defaults.
+    pub names: Vec<String>,
     /// The number of rows in the file.
     pub rows: u64,
     /// How the file is written, in words: its encoding, delimiter and so on.
     pub format: String,
-    /// Each choice in reading the file that could have gone otherwise. It names the command's flag
-    /// that settles it, for which [`FileFormat`] has a field.
+    /// What a user may not expect of the values, such as a word that became NULL. It names the
+    /// command's flag that changes it, for which [`FileFormat`] has a field.
     pub notes: Vec<String>,
 }
 
@@ -109,7 +111,8 @@ impl<'a> Import<'a> {
         Self { format, ..self }
     }
 
-    /// Names the table. Unless a table has exactly this name, it is folded to lower case.
+    /// Names the table. Unless a table has exactly this name, it is folded to lower case. Only a
+    /// table that is named here may be one that another user owns.
     #[must_use]
     pub fn table(self, name: impl Into<String>) -> Self {
         Self { table: Some(name.into()), ..self }
@@ -122,8 +125,8 @@ impl<'a> Import<'a> {
         self
     }
 
-    /// Whether only to read and check the file, and leave the store alone. The table's keys and
-    /// the room in its padding are then not checked.
+    /// Whether only to read and check the file, and leave the store alone. The table's owner,
+    /// its keys and the room in its padding are then not checked.
     #[must_use]
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
@@ -219,6 +222,7 @@ impl Store {
             report(size + chunk.position);
             send(Request::Load(chunk.bytes))?;
         }
+        let names = plan.names.clone();
         let (columns, rows, mut notes) = (Column::all(&schema.columns), plan.rows, plan.notes);
         if import.dry_run && !schema.constraints.is_empty() {
             notes.push("a dry run does not check the table's keys".into());
@@ -226,7 +230,7 @@ impl Store {
         if import.dry_run && schema.pad.is_some() {
             notes.push("a dry run does not check that the rows fit the table's padding".into());
         }
-        Ok(Imported { table: name, created, columns, rows, format: plan.summary, notes })
+        Ok(Imported { table: name, created, columns, names, rows, format: plan.summary, notes })
     }
 }
 

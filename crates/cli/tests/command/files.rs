@@ -1,5 +1,7 @@
 //! Files go in and come out through the command.
 
+mod readings;
+
 use std::process::Stdio;
 
 use crate::harness::{Desk, Ran, visits};
@@ -67,7 +69,36 @@ fn data_drives_neither_a_terminal_nor_a_spreadsheet() {
     assert_eq!(ran.status, Some(0), "{ran:?}");
     let table = desk.ok(&["sql", "store", "SELECT * FROM t"]);
     assert!(table.contains(r"=1\u{1b}]0;x\u{7}\u{9b}\u{202e}"), "{table:?}");
-    assert!(desk.ok(&["export", "store", "t", "--escape-formulas"]).contains("\n\"'=1"));
+    let exported = desk.ok(&["export", "store", "t"]);
+    assert!(exported.contains("\n\"'=1"), "{exported:?}");
+    assert_eq!(desk.ok(&["export", "store", "t", "--escape-formulas"]), exported);
+}
+
+#[test]
+fn an_export_says_what_it_escaped_and_either_form_imports_as_it_was() {
+    let desk = Desk::new();
+    desk.csv(
+        "CREATE TABLE t (n INT, \"=s\" TEXT); \
+         INSERT INTO t VALUES (-1, '=1+1'), (-2, '-5'), (-3, '''@x'), (-4, '''tis')",
+    );
+    let [escaped, raw] =
+        [&[][..], &["--raw"]].map(|flags| desk.run(&[&["export", "store", "t"], flags].concat()));
+    assert_eq!(escaped.out, "n,'=s\n-1,'=1+1\n-2,'-5\n-3,''@x\n-4,'tis\n");
+    assert!(
+        escaped.err.contains("escaped 4 texts") && escaped.err.contains("--raw"),
+        "{escaped:?}"
+    );
+    assert_eq!(raw.out, "n,=s\n-1,=1+1\n-2,\"-5\"\n-3,\"'@x\"\n-4,'tis\n");
+    assert!(!raw.err.contains("escaped"), "{raw:?}");
+
+    desk.write("escaped.csv", &escaped.out);
+    desk.write("raw.csv", &raw.out);
+    desk.refuses(&["import", "store", "escaped.csv"], 1, "--apostrophes drop");
+    desk.ok(&["import", "store", "escaped.csv", "--apostrophes", "drop"]);
+    desk.ok(&["import", "store", "raw.csv"]);
+    for table in ["escaped", "raw"] {
+        assert_eq!(desk.ok(&["export", "store", table, "--raw"]), raw.out);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! From what a file holds to the columns of its table, and how each is read.
 
 mod conventions;
+mod header;
 mod nulls;
 mod types;
 
@@ -9,22 +10,23 @@ use oubliette_protocol::limits::MAX_ROW_WIDTH;
 use oubliette_protocol::{Column, Failure, Result, SqlState, TableSchema, Type, quote};
 
 use crate::layout::delimiter_name;
-use crate::notes::Notes;
-use crate::spelling::{MARKS, Missing, ORDERS, Spelling, Spellings, Words, is_truth_letter};
+use crate::spelling::{Missing, Words};
 use crate::survey::Survey;
-use crate::tally::Tally;
-use crate::{DateOrder, DecimalMark, Format, malformed};
+use crate::tally::Example;
+use crate::{Format, ambiguous, malformed};
 
 /// How a file becomes rows of a table.
 #[non_exhaustive]
 pub struct Plan {
     /// The table's columns.
     pub columns: Vec<Column>,
+    /// The names of those that the file fills.
+    pub names: Vec<String>,
     /// The count of rows, without the header.
     pub rows: u64,
     /// How the file is written, in words.
     pub summary: String,
-    /// Each choice that could have gone otherwise, with the flag that settles it.
+    /// What a user may not expect of the values, with the flag that changes it.
     pub notes: Vec<String>,
     /// For each column, unless the file lacks it.
     pub(crate) readings: Vec<Option<Reading>>,
@@ -33,71 +35,68 @@ pub struct Plan {
     pub(crate) missing: Missing,
 }
 
-/// How one field becomes a value.
-pub(crate) struct Reading {
-    pub(crate) field: usize,
-    pub(crate) mark: DecimalMark,
-    pub(crate) order: DateOrder,
-    /// The words that are NULL without quotes, and in quotes.
-    pub(crate) nulls: [Words; 2],
-    /// Whether `""` is NULL in text too.
-    pub(crate) quoted_empty_is_null: bool,
-}
-
 /// The sort of value that a field is read as.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Sort {
     Boolean,
     Number,
     Time,
+    #[default]
     Text,
 }
 
-/// A field that goes into the table.
-struct Target {
-    field: usize,
+/// A field that goes into the table, and how it becomes a value.
+#[derive(Default)]
+pub(crate) struct Reading {
+    pub(crate) field: usize,
     sort: Sort,
     /// Known from the start if the table exists.
     ty: Option<Type>,
     /// The position in `MARKS` or `ORDERS` of the convention that it is read by.
-    way: usize,
-}
-
-struct Planner {
-    survey: Survey,
-    notes: Notes,
+    pub(crate) way: usize,
+    /// Whether the table or a flag says what sort it is.
+    is_named: bool,
+    /// The words that are NULL without quotes, and in quotes.
+    pub(crate) nulls: [Words; 2],
+    /// Whether `""` is NULL in text too.
+    pub(crate) quoted_empty_is_null: bool,
+    /// Whether two of its values may be one number, as `250.0` and `250.00` are.
+    pub(crate) may_merge: bool,
 }
 
 impl Plan {
     pub(crate) fn new(mut survey: Survey, table: Option<&[Column]>) -> Result<Self> {
-        let mut planner = Planner { notes: std::mem::take(&mut survey.header.notes), survey };
-        let mut targets = match table {
-            Some(columns) => planner.match_columns(columns)?,
-            None => planner.find_columns()?,
+        let mut readings = match table {
+            Some(columns) => survey.match_columns(columns)?,
+            None => survey.find_columns()?,
         };
-        planner.settle_conventions(&mut targets)?;
-        for target in targets.iter_mut().flatten() {
-            planner.settle_type(target);
-        }
-        let columns = table.map_or_else(|| planner.new_columns(&targets), |it| Ok(it.to_vec()))?;
-        let proven = planner.proven_missing(&targets);
-        let readings = targets.iter().map(|it| Some(planner.reading(it.as_ref()?, proven)));
-        let readings = readings.collect();
-        let summary = planner.summary(&targets);
-        let Survey { rows, format, encoding, missing, .. } = planner.survey;
-        let notes = planner.notes.into_lines();
-        Ok(Self { columns, rows, summary, notes, readings, format, encoding, missing })
+        survey.settle_conventions(&mut readings)?;
+        readings.iter_mut().flatten().try_for_each(|reading| survey.settle_type(reading))?;
+        let columns = table.map_or_else(|| survey.new_columns(&readings), |it| Ok(it.to_vec()))?;
+        let filled = columns.iter().zip(&readings).filter(|(_, reading)| reading.is_some());
+        let names = filled.map(|(column, _)| column.name.clone()).collect();
+        let proven = readings.iter().flatten().fold(0, |all, it| all | survey.among_values(it));
+        readings.iter_mut().flatten().for_each(|reading| survey.settle_nulls(reading, proven));
+        let summary = survey.summary();
+        let Survey { rows, format, encoding, missing, header, .. } = survey;
+        let notes = header.notes.into_lines();
+        Ok(Self { columns, names, rows, summary, notes, readings, format, encoding, missing })
     }
 }
 
-impl Planner {
+impl Survey {
     fn note(&mut self, field: usize, note: impl Into<String>) {
-        self.notes.on_column(&self.survey.header.names.folded[field], note);
+        self.header.notes.on_column(&self.header.names.folded[field], note);
+    }
+
+    fn ambiguous(&self, field: usize, value: &Example, choices: &str, help: &str) -> Failure {
+        let failure = ambiguous(&value.text, choices, help);
+        self.header.place(&self.name, value.line, field, failure)
     }
 
     /// The fields that have a name or a value. The others are a spreadsheet's margins.
     fn used_fields(&self) -> Vec<usize> {
-        let Survey { header, tallies, format, .. } = &self.survey;
+        let Self { header, tallies, format, .. } = self;
         let is_used = |&field: &usize| {
             !header.names.is_blank(field)
                 || tallies[field].longest > 0
@@ -106,8 +105,8 @@ impl Planner {
         (0..tallies.len()).filter(is_used).collect()
     }
 
-    fn match_columns(&self, columns: &[Column]) -> Result<Vec<Option<Target>>> {
-        let Survey { name, header, format, .. } = &self.survey;
+    fn match_columns(&self, columns: &[Column]) -> Result<Vec<Option<Reading>>> {
+        let Self { name, header, format, .. } = self;
         let fields = match format.header_rows {
             Some(0) if header.delimiter.is_some() => {
                 (0..columns.len()).map(|at| (at < header.names.len()).then_some(at)).collect()
@@ -117,122 +116,71 @@ impl Planner {
         if let Some(field) = self.used_fields().into_iter().find(|it| !fields.contains(&Some(*it)))
         {
             let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+            let help =
+                format!("its columns are {:.400}; see also --header-rows 0", names.join(", "));
             let failure = Failure::new(SqlState::UNDEFINED_COLUMN, "the table has no such column")
-                .with_help(format!("its columns are {:.400}", names.join(", ")));
+                .with_help(help);
             return Err(match header.delimiter {
                 Some(_) => header.place(name, header.line, field, failure),
                 None => failure.at(format_args!("{name}, key {:?}", header.names.written[field])),
             });
         }
-        let target = |(field, column): (Option<usize>, &Column)| {
-            Some(Target { field: field?, sort: Sort::of(column.ty), ty: Some(column.ty), way: 0 })
+        let reading = |(field, column): (Option<usize>, &Column)| {
+            let (sort, ty) = (Sort::of(column.ty), Some(column.ty));
+            Some(Reading { field: field?, sort, ty, is_named: true, ..Reading::default() })
         };
-        Ok(fields.into_iter().zip(columns).map(target).collect())
+        Ok(fields.into_iter().zip(columns).map(reading).collect())
     }
 
-    fn find_columns(&mut self) -> Result<Vec<Option<Target>>> {
-        let Survey { name: file, header, format, .. } = &self.survey;
-        let find = |name: &String| {
-            header.names.position(name).ok_or_else(|| {
-                Failure::new(
-                    SqlState::UNDEFINED_COLUMN,
-                    format!("{file} has no column {}", quote(name)),
-                )
-                .with_help(format!("its columns are {:.400}", header.names.folded.join(", ")))
-            })
-        };
-        let text_fields = format.text_columns.iter().map(find).collect::<Result<Vec<_>>>()?;
+    fn find_columns(&mut self) -> Result<Vec<Option<Reading>>> {
+        let Self { name: file, header, format, .. } = &*self;
+        let mut named = vec![None; header.names.len()];
+        let (numbers, texts) = (&format.number_columns, &format.text_columns);
+        for (names, sort) in [(numbers, Sort::Number), (texts, Sort::Text)] {
+            for name in names {
+                let field = header.names.position(name).ok_or_else(|| {
+                    let message = format!("{file} has no column {}", quote(name));
+                    let help = format!("its columns are {:.400}", header.names.folded.join(", "));
+                    Failure::new(SqlState::UNDEFINED_COLUMN, message).with_help(help)
+                })?;
+                named[field] = Some(sort);
+            }
+        }
         let fields = self.used_fields();
         if fields.is_empty() {
             return Err(malformed("the file is empty").at(file));
+        } else if header.delimiter.is_some() && format.header_rows.is_none() {
+            self.check_header()?;
+        } else if header.may_be_wrapper && self.rows == 1 && texts.is_empty() {
+            self.check_wrapper()?;
         }
-        self.note_names(&fields);
-        let mut target = |field| {
-            let sort = if text_fields.contains(&field) { Sort::Text } else { self.sort(field) };
-            Some(Target { field, sort, ty: None, way: 0 })
+        let reading = |field: usize| {
+            let sort = named[field].unwrap_or_else(|| self.sort(field));
+            Some(Reading { field, sort, is_named: named[field].is_some(), ..Reading::default() })
         };
-        Ok(fields.into_iter().map(&mut target).collect())
+        Ok(fields.into_iter().map(reading).collect())
     }
 
-    fn note_names(&mut self, fields: &[usize]) {
-        let Survey { header, format, tallies, .. } = &self.survey;
-        if format.header_rows == Some(0) {
-            return;
-        }
-        let names = &header.names;
-        for &field in fields.iter().filter(|&&field| names.is_changed(field)) {
-            let mut note =
-                "named so because the name in the file is blank, repeated or too long".to_owned();
-            if header.delimiter.is_some() {
-                note += "; if the names go on in the next row, pass --header-rows 2";
-            }
-            self.notes.on_column(&names.folded[field], note);
-        }
-        let mut spellings = Spellings::default();
-        let is_value = |(name, tally): &(&String, &Tally)| match is_truth_letter(name.trim()) {
-            true => tally.booleans.count > 0,
-            false => !matches!(spellings.read(name), Spelling::Other),
-        };
-        if let (None, Some(_), Some((name, _))) =
-            (format.header_rows, header.delimiter, names.written.iter().zip(tallies).find(is_value))
-        {
-            self.notes.on_file(format!(
-                "line {} is read as the header, though {} looks like a value; \
-                 if the file has no header, pass --header-rows 0",
-                header.line,
-                quote(name)
-            ));
-        }
-    }
-
-    fn new_columns(&self, targets: &[Option<Target>]) -> Result<Vec<Column>> {
-        let Survey { name, header, tallies, .. } = &self.survey;
+    fn new_columns(&self, readings: &[Option<Reading>]) -> Result<Vec<Column>> {
+        let Self { name, header, tallies, .. } = self;
         let columns = |is_tight| {
-            let column = |&Target { field, ty, .. }: &Target| {
+            let column = |&Reading { field, ty, .. }: &Reading| {
                 let text = || types::text_type(tallies[field].longest, is_tight);
                 Column::new(&header.names.folded[field], ty.unwrap_or_else(text))
             };
-            TableSchema::new("file", targets.iter().flatten().map(column).collect())
+            TableSchema::new("file", readings.iter().flatten().map(column).collect())
         };
         let schema = columns(columns(false).row_width() > MAX_ROW_WIDTH);
         schema.check().map_err(|failure| failure.at(name))?;
         Ok(schema.columns)
     }
 
-    fn reading(&mut self, target: &Target, proven: Words) -> Reading {
-        let Format { decimal, date_order, .. } = self.survey.format;
-        Reading {
-            field: target.field,
-            mark: decimal.unwrap_or(MARKS[target.way]),
-            order: date_order.unwrap_or(ORDERS[target.way]),
-            nulls: self.nulls(target, proven),
-            quoted_empty_is_null: self.quoted_empty_is_null(target),
-        }
-    }
-
-    fn summary(&self, targets: &[Option<Target>]) -> String {
-        let Survey { header, encoding, tallies, format, .. } = &self.survey;
-        let mut facts = vec![encoding.name().to_owned()];
-        facts.push(header.delimiter.map_or("JSON objects".to_owned(), |delimiter| {
-            format!("separated by {}", delimiter_name(delimiter))
-        }));
-        if header.line > 1 {
-            facts.push(format!("from line {}", header.line));
-        }
-        for &Target { field, sort, way, .. } in targets.iter().flatten() {
-            let has_order = tallies[field].time.by[way].is_some_and(|it| it.has_open_order);
-            let fact = match sort {
-                Sort::Number if way == 1 => "decimal commas",
-                Sort::Time if has_order && format.date_order.is_none() => {
-                    ["days before months", "months before days"][way]
-                }
-                _ => continue,
-            };
-            if !facts.iter().any(|known| known == fact) {
-                facts.push(fact.to_owned());
-            }
-        }
-        facts.join(", ")
+    fn summary(&self) -> String {
+        let Self { header, encoding, .. } = self;
+        let syntax = header.delimiter.map(|it| format!("separated by {}", delimiter_name(it)));
+        let start =
+            if header.line > 1 { format!(", from line {}", header.line) } else { "".into() };
+        format!("{}, {}{start}", encoding.name(), syntax.as_deref().unwrap_or("JSON objects"))
     }
 }
 

@@ -1,46 +1,38 @@
 //! The narrowest types that lose nothing of a file.
 
-use oubliette_protocol::Type;
 use oubliette_protocol::limits::MAX_PRECISION;
+use oubliette_protocol::{Result, Type};
 
-use super::{Planner, Sort, Target};
-use crate::spelling::{DEFAULT_FIRST_YEAR, Kind, Shape, Spelling, Spellings};
+use super::{Reading, Sort};
+use crate::spelling::{Kind, Shape, Spelling, Spellings};
+use crate::survey::Survey;
 use crate::tally::Tally;
 use crate::writer::name_needs_quotes;
 
 const LEAST_TEXT_WIDTH: usize = 16;
 /// What widths are multiples of, where powers of two would make a row too wide.
 const TIGHT_STEP: usize = 1024;
-/// The length of `123 456 789`.
-const LEAST_GROUPED_CODE: usize = 11;
+/// The digits of `123 456 789`.
+const LEAST_GROUPED_CODE: u16 = 9;
 /// A spreadsheet counts days from 1900.
-const DAY_NUMBER_DIGITS: u16 = 5;
+const DAY_DIGITS: u16 = 5;
 
-impl Planner {
+impl Survey {
     /// What a new column holds.
     pub(super) fn sort(&mut self, field: usize) -> Sort {
-        let (sort, note) = self.sort_of_values(&self.survey.tallies[field]);
-        let (survey, tally) = (&self.survey, &self.survey.tallies[field]);
-        let is_all_quoted = !survey.quotes_by_habit
+        let (header, tally) = (&self.header, &self.tallies[field]);
+        let (sort, note) = self.sort_of_values(tally);
+        let is_all_quoted = sort != Sort::Text
+            && !self.quotes_by_habit
             && !tally.has_bare_value
-            && !tally.missing[0].meets(survey.missing.not_a_number());
-        if is_all_quoted && (tally.has_quoted_value || survey.header.quoted.contains(&field)) {
-            if sort != Sort::Text {
-                let note = "read as text, since the values are in quotes; \
-                            --ignore-quotes reads them as if they were not";
-                self.note(field, note);
-            }
+            && tally.missing[0] & self.missing.not_a_number == 0;
+        if is_all_quoted && (tally.has_quoted_value || header.quoted.contains(&field)) {
+            self.note(field, "read as text, since the values are in quotes; see --ignore-quotes");
             return Sort::Text;
         }
         // An export marks such text by quotes around the name, which this name has anyway.
-        if is_all_quoted
-            && sort != Sort::Text
-            && survey.header.delimiter.is_some()
-            && name_needs_quotes(&survey.header.names.written[field])
-        {
-            let note = "not read as text, though every value is in quotes; \
-                        --text keeps a column as text";
-            self.note(field, note);
+        if is_all_quoted && name_needs_quotes(&header.names.written[field]) {
+            self.note(field, "not read as text, though every value is in quotes; see --text");
         }
         note.into_iter().for_each(|note| self.note(field, note));
         sort
@@ -55,119 +47,75 @@ impl Planner {
         ];
         sorts.sort_by_key(|(seen, ..)| seen.count);
         let [.., (others, ..), (most, sort, noun)] = sorts;
-        let text = |note| (Sort::Text, Some(note));
-        if most.count == 0 {
-            let has_nan =
-                (tally.missing[0] | tally.missing[1]).meets(self.survey.missing.not_a_number());
-            return (if has_nan { Sort::Number } else { Sort::Text }, None);
-        }
-        match (sort, &others.first) {
-            (Sort::Text, _) => match most.first.as_ref().filter(|first| has_unit(&first.text)) {
-                Some(first) => text(format!(
-                    "read as text, since {first} has a unit; remove units to get numbers"
-                )),
-                None => (Sort::Text, None),
-            },
-            (Sort::Boolean, Some(_)) if !tally.has_clear_boolean => (Sort::Text, None),
-            (_, Some(odd))
-                if odd.is_in_first_row
-                    && others.count == 1
-                    && most.count > 1
-                    && self.survey.header.delimiter.is_some() =>
-            {
-                text(format!(
-                    "read as text, only because of line {}; if that is part of the header, \
-                     pass --header-rows 2, and if it stands for no value, name it with --null",
-                    odd.line
-                ))
+        let cause = match (sort, &most.first, &others.first) {
+            (_, None, _) if self.has_nan(tally) => return (Sort::Number, None),
+            (Sort::Text, Some(first), _) if has_unit(&first.text) => format!("{first} has a unit"),
+            (Sort::Text, ..) | (_, None, _) => return (Sort::Text, None),
+            // `f` alone may as well be a sex or a grade.
+            (Sort::Boolean, ..) if !tally.has_clear_boolean => return (Sort::Text, None),
+            (.., Some(odd)) if odd.line == self.header.line + 1 && self.header.line > 0 => {
+                format!("line {} is not {noun}; see --header-rows 2 and --null", odd.line)
             }
-            (_, Some(odd)) => text(format!(
-                "read as text, since {odd} is not {noun}; if it stands for no value, name it with --null"
-            )),
-            (Sort::Boolean, None) if !tally.has_clear_boolean => {
-                (sort, Some("\"f\" is read as false; --text keeps a column as text".to_owned()))
+            (.., Some(odd)) => format!("{odd} is not {noun}; --null names words for no value"),
+            _ if let Some([one, other]) = tally.number.conflict() => {
+                format!("{one} and {other} have different decimal marks")
             }
-            (Sort::Number, None) if let Some([one, other]) = tally.number.conflict() => {
-                text(format!("read as text, since {one} and {other} have different decimal marks"))
+            _ if let Some([one, other]) = tally.time.conflict() => {
+                format!("{one} and {other} have day and month in different orders")
             }
-            (Sort::Time, None) if let Some([one, other]) = tally.time.conflict() => text(format!(
-                "read as text, since {one} and {other} have day and month in different orders"
-            )),
-            (Sort::Number, None) if holds_codes(tally) => (Sort::Text, None),
-            _ => (sort, None),
-        }
+            _ => return (if holds_codes(tally) { Sort::Text } else { sort }, None),
+        };
+        (Sort::Text, Some(format!("read as text, since {cause}")))
     }
 
-    /// Gives a new column its type, unless it is text, and notes what an old one's will change.
-    pub(super) fn settle_type(&mut self, target: &mut Target) {
-        let (survey, field) = (&self.survey, target.field);
-        let tally = &survey.tallies[field];
-        let shape = tally.number.by[target.way].unwrap_or_default();
-        let hints = tally.time.by[target.way].unwrap_or_default();
-        let has_nan = (tally.missing[0] | tally.missing[1]).meets(survey.missing.not_a_number());
-        let mut notes = Vec::new();
-        let is_new = target.ty.is_none();
-        if is_new {
-            target.ty = match target.sort {
-                Sort::Boolean => Some(Type::Boolean),
-                Sort::Number => number_type(shape, has_nan),
-                Sort::Time if hints.is_too_fine => None,
-                Sort::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
-                Sort::Text => None,
-            };
-            if target.ty.is_none() && target.sort != Sort::Text {
-                notes.push("read as text, since no other type holds every digit".to_owned());
-                target.sort = Sort::Text;
-            }
-        }
-        match target.ty {
-            Some(ty @ Type::Numeric { scale, .. }) if shape.needed_scale > scale.into() => {
-                notes.push(format!("some values are rounded to fit {ty}"));
-            }
-            Some(Type::Timestamp) if hints.is_too_fine => {
-                notes.push("some times are rounded to the microsecond".to_owned());
-            }
-            _ => {}
-        }
-        if target.sort == Sort::Number && holds_codes(tally) {
-            notes.push(
-                "values that look like codes, as 007 does, are stored as the table's numbers; \
-                 a text column keeps them as written"
-                    .into(),
-            );
-        }
-        if target.sort == Sort::Number && shape.has_bare_exponent {
-            notes.push(
-                "values are read as numbers in which 12E3 is 12000; \
-                 --text keeps a new column as written"
-                    .into(),
-            );
-        }
-        if target.sort == Sort::Time && hints.has_zone {
-            notes.push(
-                "times with a zone are stored in UTC; --text keeps a new column as written".into(),
-            );
-        }
-        if target.sort == Sort::Time && hints.has_short_year && survey.format.first_year.is_none() {
-            notes.push(format!(
-                "years of two digits are read as the last part of a date, and as {DEFAULT_FIRST_YEAR} \
-                 to {}; --date-order and --first-year change that",
-                DEFAULT_FIRST_YEAR + 99
-            ));
-        }
-        if is_new
-            && target.sort == Sort::Number
-            && shape.whole == DAY_NUMBER_DIGITS
-            && names_a_date(&survey.header.names.folded[field])
+    fn has_nan(&self, tally: &Tally) -> bool {
+        (tally.missing[0] | tally.missing[1]) & self.missing.not_a_number != 0
+    }
+
+    /// Gives a new column its type, unless it is text, and notes what the type will change.
+    pub(super) fn settle_type(&mut self, reading: &mut Reading) -> Result<()> {
+        let (field, sort) = (reading.field, reading.sort);
+        let (name, tally) = (&self.header.names.folded[field], &self.tallies[field]);
+        let shape = tally.number.by[reading.way].unwrap_or_default();
+        let hints = tally.time.by[reading.way].unwrap_or_default();
+        if let (Sort::Number, false, Some(first)) = (sort, reading.is_named, &tally.numbers.first)
+            && (shape.has_bare_exponent && shape.scale == 0)
         {
-            notes.push(
-                "read as numbers; if they are a spreadsheet's days, save them as dates".into(),
-            );
+            let help = "the column has values such as 12E3: name it with --text or with --number";
+            return Err(self.ambiguous(field, first, "a code or a number", help));
         }
-        if target.sort == Sort::Text && tally.has_padding {
-            notes.push("spaces around text are kept; --trim drops them".to_owned());
-        }
-        notes.into_iter().for_each(|note| self.note(field, note));
+        reading.ty = reading.ty.or(match sort {
+            Sort::Boolean => Some(Type::Boolean),
+            Sort::Number => number_type(shape, self.has_nan(tally)),
+            Sort::Time if hints.is_too_fine => None,
+            Sort::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
+            Sort::Text => None,
+        });
+        reading.sort = reading.ty.map_or(Sort::Text, Sort::of);
+        let is_inferred = reading.sort == Sort::Number && !reading.is_named;
+        reading.may_merge = is_inferred && shape.least_scale < shape.padded_scale;
+        let note = match reading.ty {
+            None if sort != Sort::Text => "read as text, since no other type holds every digit",
+            Some(Type::Numeric { scale, .. }) if shape.scale > scale.into() => {
+                "values are rounded to the column's scale"
+            }
+            Some(Type::Timestamp) if hints.is_too_fine => "times are rounded to microseconds",
+            _ => match sort {
+                Sort::Number if holds_codes(tally) || shape.has_bare_exponent => {
+                    "values that look like codes, as 007 and 12E3 do, are stored as numbers"
+                }
+                Sort::Number if is_inferred && shape.whole == DAY_DIGITS && names_a_date(name) => {
+                    "read as numbers; if they are a spreadsheet's days, save them as dates"
+                }
+                Sort::Time if hints.has_zone => {
+                    "times with a zone are stored in UTC; --text keeps a new column as written"
+                }
+                Sort::Text if tally.has_padding => "spaces around text are kept; --trim drops them",
+                _ => return Ok(()),
+            },
+        };
+        self.note(field, note);
+        Ok(())
     }
 }
 
@@ -185,7 +133,7 @@ fn names_a_date(name: &str) -> bool {
 /// Whether the numbers are names of things: `007`, `+4420`, `555 123 456` or `192.168.100.200`.
 fn holds_codes(tally: &Tally) -> bool {
     let shape = tally.number.by[tally.number.only_way().unwrap_or(0)].unwrap_or_default();
-    let is_long = tally.fixed_length().is_some_and(|length| length >= LEAST_GROUPED_CODE);
+    let is_long = shape.whole == shape.least_whole && shape.whole >= LEAST_GROUPED_CODE;
     shape.is_code || shape.has_gaps && shape.scale == 0 && is_long
 }
 
@@ -203,9 +151,7 @@ fn number_type(shape: Shape, has_nan: bool) -> Option<Type> {
     match shape.kind {
         Kind::ShortInteger | Kind::LongInteger if is_finite => Some(Type::BigInt),
         // Many languages print a float as 1.0, but 1.50 was written to a fixed number of places.
-        Kind::Double if is_fixed && shape.scale > 1 && shape.has_final_zero => {
-            exact.or(Some(Type::Double))
-        }
+        Kind::Double if is_fixed && shape.padded_scale > 1 => exact.or(Some(Type::Double)),
         Kind::ShortInteger | Kind::Double => Some(Type::Double),
         Kind::LongInteger | Kind::Exact => exact,
     }

@@ -6,15 +6,13 @@ mod time;
 
 pub(crate) use missing::{Missing, Words};
 pub(crate) use number::{Kind, Shape, respell};
-pub(crate) use time::{Hints, Written};
+pub(crate) use time::{Hints, Written, now};
 
 use crate::{DateOrder, DecimalMark, Format};
 
 /// The two ways to read a number, and the two to read a date, in the order of [`Readings`].
 pub(crate) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 pub(crate) const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
-
-pub(crate) const DEFAULT_FIRST_YEAR: u16 = 1969;
 
 /// What a text looks like.
 pub(crate) enum Spelling {
@@ -79,7 +77,8 @@ impl Spellings {
             order => [read(order.unwrap_or(DateOrder::DayFirst)); 2],
         };
         let differ = matches!(times, [Some(one), Some(other)] if one != other);
-        let by = times.map(|time| time.map(|_| written.hints));
+        let has_year_last = written.hints.has_open_order && !written.may_start_with_year();
+        let by = times.map(|time| time.map(|_| Hints { has_year_last, ..written.hints }));
         by.iter().any(Option::is_some).then_some(Readings { by, differ })
     }
 }
@@ -87,6 +86,18 @@ impl Spellings {
 /// Whether `text` is a truth value that is as likely to be the name of a column.
 pub(crate) fn is_truth_letter(text: &str) -> bool {
     matches!(text, "t" | "f")
+}
+
+pub(crate) fn is_year(text: &str) -> bool {
+    matches!(text.parse(), Ok(1800..2200_u16))
+}
+
+/// Whether `text` is what a row of totals starts with.
+pub(crate) fn is_total(text: &str) -> bool {
+    const LABELS: [&str; 8] =
+        ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
+    let text = trim(text).trim_end_matches(':');
+    LABELS.iter().any(|label| text.eq_ignore_ascii_case(label))
 }
 
 /// `text` without white space around it. Few values have any, so that is checked first.

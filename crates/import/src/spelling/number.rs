@@ -24,13 +24,13 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Shape {
     pub(crate) kind: Kind,
-    /// The most digits before the point, and the most and the fewest after it.
+    /// The most and the fewest digits before the point, and after it.
     pub(crate) whole: u16,
+    pub(crate) least_whole: u16,
     pub(crate) scale: u16,
     pub(crate) least_scale: u16,
-    /// The most digits after the point, without the zeros at the end.
-    pub(crate) needed_scale: u16,
-    pub(crate) has_final_zero: bool,
+    /// The most digits after the point, where the last is a zero.
+    pub(crate) padded_scale: u16,
     pub(crate) has_exponent: bool,
     /// Whether it has an `E` among mere digits, like `12E3`, as many codes do.
     pub(crate) has_bare_exponent: bool,
@@ -46,13 +46,14 @@ impl Shape {
     pub(crate) fn of_short_integer(text: &str) -> Option<Self> {
         let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
         let is_plain = text == "0" || matches!(digits, [b'1'..=b'9', ..]);
+        let whole = digits.len() as u16;
         (is_plain && digits.len() <= f64::DIGITS as usize && digits.iter().all(u8::is_ascii_digit))
-            .then(|| Self { whole: digits.len() as u16, ..Self::default() })
+            .then(|| Self { whole, least_whole: whole, ..Self::default() })
     }
 
     pub(crate) fn of(text: &str, mark: DecimalMark, scratch: &mut String) -> Option<Self> {
         let parts = Parts::read(text, mark)?;
-        if parts.is_infinite {
+        if parts.whole.starts_with(['i', 'I']) {
             return Some(Self { kind: Kind::Double, is_infinite: true, ..Self::default() });
         }
         let plain = parts.plain(text, scratch);
@@ -69,15 +70,15 @@ impl Shape {
         };
         let [whole, scale] =
             [numeral.whole_digits(), numeral.scale()].map(|it| it.min(u16::MAX.into()) as u16);
-        let fraction = parts.fraction.unwrap_or_default();
-        let zeros = fraction.bytes().rev().take_while(|digit| *digit == b'0').count();
+        let is_padded =
+            parts.fraction.is_some() && parts.exponent.is_empty() && text.ends_with('0');
         Some(Self {
             kind,
             whole: if parts.whole == "0" && parts.exponent.is_empty() { 0 } else { whole },
             scale,
+            least_whole: whole,
             least_scale: scale,
-            needed_scale: scale.saturating_sub(zeros.try_into().unwrap_or(u16::MAX)),
-            has_final_zero: zeros > 0,
+            padded_scale: if is_padded { scale } else { 0 },
             has_exponent: !parts.exponent.is_empty(),
             has_bare_exponent: parts.fraction.is_none()
                 && matches!(parts.exponent.as_bytes(), [_, b'0'..=b'9', ..]),
@@ -97,10 +98,10 @@ impl Shape {
                 (_, wider) => wider,
             },
             whole: self.whole.max(other.whole),
+            least_whole: self.least_whole.min(other.least_whole),
             scale: self.scale.max(other.scale),
             least_scale: self.least_scale.min(other.least_scale),
-            needed_scale: self.needed_scale.max(other.needed_scale),
-            has_final_zero: self.has_final_zero | other.has_final_zero,
+            padded_scale: self.padded_scale.max(other.padded_scale),
             has_exponent: self.has_exponent | other.has_exponent,
             has_bare_exponent: self.has_bare_exponent | other.has_bare_exponent,
             is_infinite: self.is_infinite | other.is_infinite,
@@ -122,13 +123,12 @@ pub(crate) fn respell<'a>(
 #[derive(Default)]
 struct Parts<'a> {
     sign: &'a str,
-    /// With its separators.
+    /// With its separators, or else the word for infinity.
     whole: &'a str,
     separator: Option<char>,
     fraction: Option<&'a str>,
     /// With its `e`.
     exponent: &'a str,
-    is_infinite: bool,
     /// Whether SQL would write it just so.
     is_plain: bool,
 }
@@ -144,14 +144,7 @@ impl<'a> Parts<'a> {
         let (first, mut rest) = digits(unsigned);
         if first.is_empty() && !rest.starts_with(point) {
             let is_infinite = ["inf", "infinity"].iter().any(|it| rest.eq_ignore_ascii_case(it));
-            let is_plain = sign.is_ascii();
-            return is_infinite.then(|| Self {
-                sign,
-                whole: rest,
-                is_infinite,
-                is_plain,
-                ..Self::default()
-            });
+            return is_infinite.then(|| Self { sign, whole: rest, ..Self::default() });
         }
         let separator = rest.chars().next().filter(|c| *c == thousands || SPACES.contains(c));
         if let Some(separator) = separator {
@@ -168,15 +161,7 @@ impl<'a> Parts<'a> {
             && (fraction != Some("") || !whole.is_empty() && point == '.');
         let is_plain =
             sign.is_ascii() && separator.is_none() && (point == '.' || fraction.is_none());
-        is_number.then_some(Self {
-            sign,
-            whole,
-            separator,
-            fraction,
-            exponent,
-            is_infinite: false,
-            is_plain,
-        })
+        is_number.then_some(Self { sign, whole, separator, fraction, exponent, is_plain })
     }
 
     fn plain(&self, text: &'a str, scratch: &'a mut String) -> &'a str {

@@ -1,25 +1,21 @@
 //! Dates and times, in the usual orders and with English names of months.
 
+use std::time::UNIX_EPOCH;
+
 use oubliette_protocol::{Date, Timestamp};
 
-use super::DEFAULT_FIRST_YEAR;
 use crate::DateOrder;
 
 const SECOND: i64 = 1_000_000;
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+const DEFAULT_FIRST_YEAR: u16 = 1969;
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
+
+/// The time on the clock that is furthest ahead.
+pub(crate) fn now() -> Timestamp {
+    let micros = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
+    Timestamp::from_micros(micros + 14 * 3600 * SECOND).unwrap_or(Timestamp::MAX)
+}
 
 /// A date whose parts are not yet told apart, and the time of day.
 pub(crate) struct Written {
@@ -39,8 +35,8 @@ pub(crate) struct Hints {
     pub(crate) is_too_fine: bool,
     /// Whether day and month are both numbers, before the year.
     pub(crate) has_open_order: bool,
-    /// Whether they are so, and not set apart by points, with which the day always comes first.
-    pub(crate) lacks_custom: bool,
+    /// Whether they are so, and the year cannot be the first part.
+    pub(crate) has_year_last: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -68,7 +64,6 @@ impl Written {
                 };
                 is_date.then_some(())?;
                 (hints.has_open_order, hints.has_short_year) = (a < 4, a < 4 && c < 4);
-                hints.lacks_custom = a < 4 && gap != b".";
             }
             [Number(_, 4), Month(_), Number(_, 1..=2)] => {}
             [Number(_, 1..=2), Month(_), Number(_, digits @ (2 | 4))]
@@ -80,6 +75,12 @@ impl Written {
         hints.has_clock = !rest.0.is_empty();
         let micros = if hints.has_clock { rest.clock(&mut hints)? } else { 0 };
         rest.0.is_empty().then_some(Self { parts, micros, hints })
+    }
+
+    /// Whether it is also a date that has passed if its year comes first, as `24/01/15` is.
+    pub(crate) fn may_start_with_year(&self) -> bool {
+        matches!(self.parts, [Part::Number(_, 2), _, Part::Number(_, 2)])
+            && self.time(DateOrder::YearFirst, None).is_some_and(|time| time <= now())
     }
 
     /// The time, in UTC if it has a zone, or `None` if that order gives no day.
@@ -109,7 +110,7 @@ impl Hints {
             has_short_year: self.has_short_year | other.has_short_year,
             is_too_fine: self.is_too_fine | other.is_too_fine,
             has_open_order: self.has_open_order | other.has_open_order,
-            lacks_custom: self.lacks_custom | other.lacks_custom,
+            has_year_last: self.has_year_last | other.has_year_last,
         }
     }
 }
@@ -147,14 +148,14 @@ impl<'a> Cursor<'a> {
             }
             return Some(Part::Number(value(digits) as u32, digits.len()));
         }
-        let word = self.take(10, u8::is_ascii_alphabetic);
-        let starts = |month: &&str| {
+        let word = Some(self.take(10, u8::is_ascii_alphabetic)).filter(|word| word.len() > 2)?;
+        let starts = |month: &str| {
             month.as_bytes().get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
                 && (word.len() == 3
                     || word.len() == month.len()
                     || word.eq_ignore_ascii_case(b"sept"))
         };
-        MONTHS.iter().position(starts).map(|at| Part::Month(at as u32 + 1))
+        MONTHS.split(' ').position(starts).map(|at| Part::Month(at as u32 + 1))
     }
 
     /// Two digits, of a number below `end`.

@@ -16,10 +16,21 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("n\n\"1,234\"\n\"12,34,567\"\n", "1234 / 1234567"),
         ("n;m\n1.234;\u{2212}0,5\n", "1234|-0.5"),
         ("n;m\n1'234.5;1 234\n", "1234.5|1234"),
-        ("n\n1,5\n2\n", "1.5 / 2"),
         ("zip,phone\n01234,555 123 456\n", "'01234'|'555 123 456'"),
         ("#,name\n1,x\n", "1|'x'"),
         ("t,f\n1,2\n", "1|2"),
+        ("sex\nf\nf\n", "'f' / 'f'"),
+        ("n\n1.234\n", "1.234"),
+        ("n\n3.50\n4\n12.5\n70.0\n4\n", "3.5 / 4 / 12.5 / 70 / 4"),
+        ("d\n3/14/85\n", "1985-03-14"),
+        ("d\n14-Mar-21\n", "2021-03-14"),
+        ("name,2019,2020\nBob,1,2\n", "'Bob'|1|2"),
+        ("col1,col2\nval1,val2\n", "'val1'|'val2'"),
+        ("name,town\nAnn,Rome\n\nBob,Pisa\n", "'Ann'|'Rome' / 'Bob'|'Pisa'"),
+        ("test,n\nSodium,1\nTotal protein,2\n", "'Sodium'|1 / 'Total protein'|2"),
+        ("a,b\n1,\"x\ny,z\"\n2,\"x,y\"\n", "1|'x\ny,z' / 2|'x,y'"),
+        ("a\tb\n\"No\"\t1\n\"No,\" she said\t2\n", "'\"No\"'|1 / '\"No,\" she said'|2"),
+        ("[{\"a\":[{}]}]", "'[{}]'"),
         ("n\n1e+3\n2.5E3\n1e-1\n", "1000 / 2500 / 0.1"),
         ("a\tb\n\"No,\" she said\t1\n", "'\"No,\" she said'|1"),
         ("\"a\",\"b\"\n\"NA\",1\n\"x\",2\n", "'NA'|1 / 'x'|2"),
@@ -70,41 +81,95 @@ fn what_nothing_settles_is_refused_with_the_flag_that_does() {
 }
 
 #[test]
-fn a_likely_reading_is_noted_with_the_flag_that_changes_it() {
+fn no_reading_is_taken_for_being_the_likelier() {
+    let as_text: Setting = |it| it.text_columns = vec!["a".into()];
+    let no_header: Setting = |it| it.header_rows = Some(0);
+    let skip_one: Setting = |it| it.skip = Some(1);
+    let cases: &[(_, _, Setting, _)] = &[
+        ("a\n12E3\n1234\n", "--text", as_text, "'12E3' / '1234'"),
+        ("a\n12E3\n", "--number", |it| it.number_columns = vec!["a".into()], "12000"),
+        ("a;b\n1,1;x\n1,10;y\n", "--text", as_text, "'1,1'|'x' / '1,10'|'y'"),
+        ("a\tb\n1,2\t0.5\n", "--text", as_text, "'1,2'|0.5"),
+        ("a|b\n1.234|x\n", "--decimal", |it| it.decimal = Some(DecimalMark::Comma), "1234|'x'"),
+        (
+            "a\n03.04.2020\n",
+            "--date-order",
+            |it| it.date_order = Some(DateOrder::DayFirst),
+            "2020-04-03",
+        ),
+        ("a\n24-01-15\n", "ymd", |it| it.date_order = Some(DateOrder::YearFirst), "2024-01-15"),
+        ("a\n4-Mar-65\n", "--first-year", |it| it.first_year = Some(1930), "1965-03-04"),
+        ("t\nf\n", "--header-rows 0", no_header, "t / f"),
+        ("x,1\ny,2\n", "--header-rows 0", no_header, "'x'|1 / 'y'|2"),
+        ("Ann,F\nBob,M\nCy,F\n", "--header-rows 0", no_header, "'Ann'|'F' / 'Bob'|'M' / 'Cy'|'F'"),
+        (
+            "Ann,1984,2001\nBob,1990,2010\n",
+            "--header-rows 0",
+            no_header,
+            "'Ann'|1984|2001 / 'Bob'|1990|2010",
+        ),
+        ("Ann,a@example.org\n", "--header-rows 0", no_header, "'Ann'|'a@example.org'"),
+        ("Staff,,\na,b,c\nx,y,z\n", "--skip 1", skip_one, "'x'|'y'|'z'"),
+        ("# from,lab\na,b\nx,y\n", "--skip 1", skip_one, "'x'|'y'"),
+        ("a,b\n1,2\n# \"x\n3,4\n", "--short-rows", |it| it.comment = Some('#'), "1|2 / 3|4"),
+        ("a;b,c\n1;2,3\n", "--delimiter", |it| it.delimiter = Some(','), "'1;2'|3"),
+        ("a,b\n1,\"x\n2,y\"\n", "--quote none", |it| it.quotes = Some(false), "1|'\"x' / 2|'y\"'"),
+        ("a,b\nx\\,y\\\\,\\z\n", "--escape", |it| it.escape = Some('\\'), "'x,y\\'|'\\z'"),
+        ("a,b,c\n,x,2\n,Total:,2\n", "--skip-last 1", |it| it.skip_last = 1, "_|'x'|2"),
+        ("a\n1,5\n2\n", "--delimiter", |it| it.delimiter = Some(';'), "1.5 / 2"),
+        ("a\n'=x\n", "--apostrophes keep", |it| it.drop_apostrophes = Some(false), "''=x'"),
+        ("{\"a\":[1,2]}", "--text", as_text, "'[1,2]'"),
+    ];
+    for &(text, flag, setting, rows) in cases {
+        let failure = import(text).expect_err(text);
+        assert!(failure.help.as_ref().unwrap().contains(flag), "{text}: {failure:?}");
+        assert_eq!(with(setting, text), rows);
+    }
+}
+
+#[test]
+fn a_header_of_two_rows_takes_no_row_of_data() {
+    assert_eq!(
+        with(|it| it.header_rows = Some(2), "Who,,\na,b,c\n1,2,3\n4,5,6\n"),
+        "1|2|3 / 4|5|6"
+    );
+}
+
+#[test]
+fn a_word_among_text_is_null_only_where_the_file_shows_it() {
+    for (text, rows) in [
+        ("allergy,n\nNone,None\nnuts,1\n", "'None'|_ / 'nuts'|1"),
+        ("\"a\",\"n\"\nNA,1\n\"NA\",2\n\"x\",3\n", "_|1 / 'NA'|2 / 'x'|3"),
+    ] {
+        assert_eq!(import(text).unwrap().shown(), rows);
+    }
+}
+
+#[test]
+fn a_legacy_encoding_is_read_as_its_language() {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
+    let western =
+        ["Zoë", "José Niño", "£5", "5 €", "µg", "Hélène", "naïve", "Großmünster São Tomé"];
+    let others =
+        [(WINDOWS_1251, "Иванов Пётр"), (WINDOWS_1250, "Łódź Wałęsa"), (SHIFT_JIS, "山田たろう")];
+    for (encoding, text) in western.map(|it| (WINDOWS_1252, it)).into_iter().chain(others) {
+        let table = import(encoding.encode(&format!("a,b\n1,{text}\n")).0).unwrap();
+        assert_eq!(table.shown(), format!("1|'{text}'"));
+    }
+}
+
+#[test]
+fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
     let na: Setting = |it| it.nulls = Some(vec!["NA".into()]);
     let no_nulls: Setting = |it| it.nulls = Some(vec![String::new()]);
     let as_text: Setting = |it| it.text_columns = vec!["a".into()];
-    let cases: [(&[u8], _, _, Setting, _); 22] = [
-        (b"a\n12E3\n1234\n", "12000 / 1234", "--text", as_text, "'12E3' / '1234'"),
-        (b"t\nf\n", "f", "--header-rows 0", |it| it.header_rows = Some(0), "t / f"),
+    let cases: &[(&[u8], _, _, Setting, _)] = &[
         (
             b"\"{a\"\n\"March 4, 2020\"\n",
             "2020-03-04",
             "--text",
             |it| it.text_columns = vec!["{a".into()],
             "'March 4, 2020'",
-        ),
-        (
-            b"a\n1.234\n",
-            "1.234",
-            "--decimal comma",
-            |it| it.decimal = Some(DecimalMark::Comma),
-            "1234",
-        ),
-        (b"a\n\"1,2\"\n", "1.2", "--text", as_text, "'1,2'"),
-        (
-            b"a\n03.04.2020\n",
-            "2020-04-03",
-            "--date-order",
-            |it| it.date_order = Some(DateOrder::MonthFirst),
-            "2020-03-04",
-        ),
-        (
-            b"a\n4-Mar-55\n",
-            "2055-03-04",
-            "--first-year",
-            |it| it.first_year = Some(1930),
-            "1955-03-04",
         ),
         (
             b"a\n2020-01-01T01:00+02:00\n",
@@ -138,6 +203,13 @@ fn a_likely_reading_is_noted_with_the_flag_that_changes_it() {
         ),
         (b"a\n\"1\"\n", "'1'", "--ignore-quotes", |it| it.ignore_quotes = true, "1"),
         (b"\"a\",\"b\"\n\"\",\"x\"\n", "_|'x'", "--null ''", no_nulls, "''|'x'"),
+        (
+            b"a\nkg\n1\n2\n",
+            "'kg' / '1' / '2'",
+            "--header-rows 2",
+            |it| it.header_rows = Some(2),
+            "1 / 2",
+        ),
         (b"a\n x\n", "' x'", "--trim", |it| it.trim = true, "'x'"),
         (
             b"a\n\xB9\n",
@@ -154,29 +226,14 @@ fn a_likely_reading_is_noted_with_the_flag_that_changes_it() {
             "1|2 / _|_",
         ),
         (
-            b"a,b\nx,2\nTotal,2\n",
-            "'x'|2 / 'Total'|2",
-            "--skip-last",
-            |it| it.skip_last = 1,
-            "'x'|2",
-        ),
-        (
             b"a,,\nx,y,z\n1,2,3\n",
             "1|2|3",
             "--skip",
             |it| it.skip = Some(0),
             "'x'|'y'|'z' / '1'|'2'|'3'",
         ),
-        (
-            b"a\nkg\n1\n2\n",
-            "'kg' / '1' / '2'",
-            "--header-rows 2",
-            |it| it.header_rows = Some(2),
-            "1 / 2",
-        ),
-        (b"x,1\ny,2\n", "'y'|2", "--header-rows 0", |it| it.header_rows = Some(0), "'x'|1 / 'y'|2"),
     ];
-    for (text, likely, flag, setting, otherwise) in cases {
+    for &(text, likely, flag, setting, otherwise) in cases {
         let table = import(text).unwrap();
         assert_eq!(table.shown(), likely);
         assert!(table.notes.iter().any(|note| note.contains(flag)), "{table:?}");
@@ -191,6 +248,7 @@ fn a_title_is_told_from_a_header_with_blank_names() {
         ("Sales,,\nname,2019,2020\nBob,1,2\n", ["name", "2019", "2020"], "'Bob'|1|2"),
         ("From:;x\nOn:;1.2.2020\n\na;b;c\n1;2;3\n", ["a", "b", "c"], "1|2|3"),
         ("Run 7\n\nt,x,f\n1,2,3\n", ["t", "x", "f"], "1|2|3"),
+        ("Run 7\n\na,b,b\n1,2,3\n", ["a", "b", "b_2"], "1|2|3"),
         ("sep=:\na:b:c\n1:2:3\n", ["a", "b", "c"], "1|2|3"),
         (",,,\n,a,b,c\n,1,2,3\n", ["a", "b", "c"], "1|2|3"),
     ] {
@@ -219,10 +277,10 @@ fn a_column_that_is_not_what_it_seems_is_noted() {
 }
 
 #[test]
-fn keys_that_clash_are_noted_without_advice_on_headers() {
+fn keys_that_clash_get_a_column_each() {
     let table = import(r#"{"a":1,"A":2}"#).unwrap();
     assert_eq!(table.names(), ["a", "a_2"]);
-    assert!(table.notes[0].ends_with("repeated or too long"), "{table:?}");
+    assert_eq!(table.shown(), "1|2");
 }
 
 #[test]

@@ -26,12 +26,12 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
         ("192.168.100.200 192.168.100.201", text),
         ("Sep-63", text),
         ("2020-03-01T10:00:00.1234567", Type::Varchar(32)),
-        ("1e999", text),
+        ("1.0e999", text),
         ("1e-999", text),
         ("1 007", text),
         ("+4420 12", text),
         ("TRUE false t f", Type::Boolean),
-        ("f f", Type::Boolean),
+        ("f f", text),
         ("T F", text),
         ("1 true", text),
         ("2020-02-29", Type::Date),
@@ -71,7 +71,7 @@ fn a_malformed_file_is_refused_with_its_place() {
     for (bytes, expected) in [
         (&b""[..], ": the file is empty"),
         (b"\xEF\xBB\xBF\n", ": the file is empty"),
-        (b"PK\x03\x04\x14\0", ": the file is a workbook or an archive"),
+        (b"PK\x03\x04\x14\0", ": the file is an xlsx or ods workbook, or a zip archive"),
         (
             b"{\"a\":1}\n{\"a\":x}\n",
             ", line 2, column \"a\": expected a valid value, but found \"x}\"",
@@ -198,7 +198,9 @@ proptest! {
         lines.extend(ends_with_line_end.then(String::new));
         let rows = rows.into_iter().filter(|row| *row != [None, None]);
         let expected: Vec<_> = rows.map(|row| row.map(Value::from)).collect();
-        prop_assert_eq!(import(lines.join(line_end)).unwrap().rows, expected);
+        let mut format = Format::default();
+        format.quotes = Some(true);
+        prop_assert_eq!(crate::read(lines.join(line_end), &format, None).unwrap().rows, expected);
     }
 
     #[test]

@@ -1,12 +1,12 @@
 //! What the writer writes is read back as it was, into the same table or a new one.
 
-use oubliette_import::Writer;
+use oubliette_import::{Format, Writer};
 use oubliette_protocol::{Column, Date, Decimal, Timestamp, Type, Value, ValueExt};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::{Table, append, import};
+use crate::{Table, import, read};
 
 const AWKWARD: &[&str] = &[
     "",
@@ -52,6 +52,8 @@ const AWKWARD: &[&str] = &[
     "Total",
     "\u{FEFF}",
     "=1+1",
+    "'=1",
+    "'a",
     "é",
     "plain",
     "01,5",
@@ -123,9 +125,10 @@ proptest! {
     #![proptest_config(seeded(3000))]
 
     #[test]
-    fn an_export_imports_as_the_same_table(table in tables()) {
-        let text = export(&table, false);
-        let same = append(&text, &table.columns).unwrap_or_else(|it| panic!("{it}\n{text}"));
+    fn an_export_imports_as_the_same_table(table in tables(), escapes: bool) {
+        let (text, mut format) = (export(&table, escapes), Format::default());
+        format.drop_apostrophes = escapes.then_some(true);
+        let same = read(&text, &format, Some(&table.columns)).unwrap_or_else(|it| panic!("{it}\n{text}"));
         prop_assert_eq!(same.shown(), table.shown(), "{}", text);
 
         // A name that needs its quotes cannot also say by them that `1,234` is text.
@@ -134,11 +137,15 @@ proptest! {
         let mut cells = table.rows.iter().flat_map(|row| row.iter().zip(&table.columns));
         prop_assume!(cells.all(|(value, column)| !has_comma(value) || has_plain_name(column)));
 
-        let mut new = import(&text).unwrap_or_else(|it| panic!("{it}\n{text}"));
+        // A name such as `12` could be a value.
+        format.header_rows = table.names().contains(&"12").then_some(1);
+        let mut new = read(&text, &format, None).unwrap_or_else(|it| panic!("{it}\n{text}"));
         // A new table may have a wider type, in which the same number is printed otherwise.
         for (new, old) in new.rows.iter_mut().flatten().zip(table.rows.iter().flatten()) {
             if let (Value::Real(_), Value::Double(_)) = (old, &*new) {
                 *new = new.cast(Type::Real).unwrap();
+            } else if (old, new.as_str()) == (&Value::from(false), Some("f")) {
+                *new = old.clone();
             }
         }
         prop_assert_eq!((new.names(), new.shown()), (table.names(), table.shown()), "{}", text);

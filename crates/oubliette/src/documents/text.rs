@@ -5,7 +5,8 @@
 use std::collections::HashMap;
 
 use caseless::Caseless;
-use encoding_rs::{CoderResult, Decoder, Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{CoderResult, Decoder, Encoding};
+use oubliette_import::encoding_of;
 use oubliette_protocol::documents::KEYWORD_HASH;
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
@@ -94,10 +95,9 @@ pub(super) struct Scanner<'a> {
 }
 
 enum Reading {
-    Start,
-    /// UTF-8 so far. These bytes began a character at the end of the last window.
-    Utf8(Vec<u8>),
-    Other(Box<Decoder>),
+    /// Nothing but ASCII has been seen.
+    Ascii,
+    Text(Box<Decoder>),
     Binary,
 }
 
@@ -105,24 +105,18 @@ impl<'a> Scanner<'a> {
     pub fn new(vocabulary: &'a mut Vocabulary) -> Self {
         vocabulary.document += 1;
         let keywords = vocabulary.meet(EVERY_DOCUMENT).into_iter().collect();
-        Self { vocabulary, reading: Reading::Start, splitter: Splitter::default(), keywords }
+        Self { vocabulary, reading: Reading::Ascii, splitter: Splitter::default(), keywords }
     }
 
     pub fn scan(&mut self, window: &[u8], last: bool) {
         self.reading = match std::mem::replace(&mut self.reading, Reading::Binary) {
-            Reading::Start => match Encoding::for_bom(window) {
-                // UTF-32 has a mark that starts like that of UTF-16.
-                Some(_) if window.starts_with(b"\xff\xfe\0\0") => Reading::Binary,
-                Some((encoding, _)) => {
-                    self.decode(encoding.new_decoder_with_bom_removal(), window, last)
-                }
-                None => self.scan_utf8(window, last),
-            },
-            Reading::Utf8(begun) if begun.is_empty() => self.scan_utf8(window, last),
-            Reading::Utf8(begun) => {
-                self.scan_utf8(&Zeroizing::new([&begun, window].concat()), last)
+            Reading::Ascii if window.is_ascii() => {
+                self.split(str::from_utf8(window).unwrap_or_default());
+                Reading::Ascii
             }
-            Reading::Other(decoder) => self.decode(*decoder, window, last),
+            Reading::Ascii if is_binary(window) => Reading::Binary,
+            Reading::Ascii => self.decode(encoding_of(window, last).new_decoder(), window, last),
+            Reading::Text(decoder) => self.decode(*decoder, window, last),
             Reading::Binary => Reading::Binary,
         };
     }
@@ -134,27 +128,13 @@ impl<'a> Scanner<'a> {
         self.keywords
     }
 
-    fn scan_utf8(&mut self, window: &[u8], last: bool) -> Reading {
-        let valid = match str::from_utf8(window) {
-            Ok(text) => text.len(),
-            Err(cut) if cut.error_len().is_none() && !last => cut.valid_up_to(),
-            Err(_) if window.contains(&0) => return Reading::Binary,
-            Err(_) => {
-                let decoder = likelier(window).new_decoder_without_bom_handling();
-                return self.decode(decoder, window, last);
-            }
-        };
-        self.split(str::from_utf8(&window[..valid]).unwrap_or_default());
-        Reading::Utf8(window[valid..].into())
-    }
-
     fn decode(&mut self, mut decoder: Decoder, mut bytes: &[u8], last: bool) -> Reading {
         let mut text = Zeroizing::new(String::with_capacity(16 << 10));
         loop {
             let (result, read, _) = decoder.decode_to_string(bytes, &mut text, last);
             self.split(&text);
             if result == CoderResult::InputEmpty {
-                return Reading::Other(Box::new(decoder));
+                return Reading::Text(Box::new(decoder));
             }
             bytes = &bytes[read..];
             text.clear();
@@ -167,14 +147,12 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// The encoding of text that is not quite UTF-8. One stray byte must not spoil all its accents.
-fn likelier(bytes: &[u8]) -> &'static Encoding {
-    let (mut sound, mut stray) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        sound += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        stray += chunk.invalid().len();
-    }
-    if sound >= stray { UTF_8 } else { WINDOWS_1252 }
+/// Whether `bytes` have a zero, and are neither UTF-8 nor marked as UTF-16.
+fn is_binary(bytes: &[u8]) -> bool {
+    let is_broken = || str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some());
+    // UTF-32 has a mark that starts like that of UTF-16.
+    bytes.starts_with(b"\xff\xfe\0\0")
+        || Encoding::for_bom(bytes).is_none() && bytes.contains(&0) && is_broken()
 }
 
 #[cfg(test)]
@@ -225,6 +203,17 @@ mod tests {
             for cut in 4..=bytes.len() {
                 assert_keywords(&[&bytes[..cut], &bytes[cut..]], &["the", "œuvre", "ne\u{301}e"]);
             }
+        }
+    }
+
+    #[test]
+    fn text_in_a_legacy_encoding_has_the_keywords_of_its_language() {
+        for (encoding, text) in [
+            (encoding_rs::WINDOWS_1251, "пациент поступил в отделение утром"),
+            (encoding_rs::KOI8_U, "пациент поступил в отделение утром"),
+            (encoding_rs::EUC_JP, "患者は 今朝 入院した"),
+        ] {
+            assert_keywords(&[&encoding.encode(text).0], &Vec::from_iter(text.split(' ')));
         }
     }
 

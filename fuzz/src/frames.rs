@@ -70,13 +70,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let calls = [
         Call::Claim { key: key(), identity: key() },
         Call::SignIn { credentials: credentials(Actor::Clerk), pin: Opaque::default() },
-        Call::Upkeep(upkeep::Call::Rekey { former: key(), new: key() }),
+        Call::Upkeep(upkeep::Call::Rekey { former: key(), new: key(), predecessors: vec![key()] }),
     ];
     seeds.extend(calls.iter().map(|call| framed(Frame::Call, call)));
     let failed = Standing::Failed(Failure::untrusted("changed").with_help("restore it"));
     seeds.extend([Standing::Locked([1; 32]), failed].map(|standing| {
         let evidence = Evidence::Simulated(vec![1; 8]);
-        framed(Frame::Introduction, &Introduction { evidence, standing })
+        framed(Frame::Introduction, &Introduction { evidence, standing, identities: Vec::new() })
     }));
     let edits = [9, 12, 40, 20].map(Edit::harmless);
     seeds.push(script::encode([Frame::Connection(edits, [0, 70_000])]));

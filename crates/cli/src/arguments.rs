@@ -65,7 +65,13 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  oubliette unlock oubliette://db.example:7700 --enclave HASH"
     )]
-    Unlock(Connection),
+    Unlock {
+        #[command(flatten)]
+        store: Connection,
+        /// Go on although the store is still served at its last address, and give up that copy
+        #[arg(long)]
+        replace: bool,
+    },
     #[command(flatten)]
     Completions(completions::Command),
 }

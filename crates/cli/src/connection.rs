@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use oubliette::{Fingerprint, Measurement, Options, PlatformFlaw, Store};
+use oubliette::{Fingerprint, Identity, Measurement, Options, PlatformFlaw, Store};
 
 use crate::failure::{Failure, Result};
 use crate::password;
@@ -14,7 +14,13 @@ use crate::trace::Trace;
 #[derive(Args)]
 pub struct Connection {
     /// The store's directory, or oubliette://HOST:PORT for one behind an enclave
-    store: PathBuf,
+    pub store: PathBuf,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Args)]
+pub struct Settings {
     /// The budget of trusted memory, such as 96MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Store options", value_parser = size)]
     memory: Option<u64>,
@@ -28,9 +34,15 @@ pub struct Connection {
     /// Act as this user, with the password from $OUBLIETTE_PASSWORD or a prompt [default: the owner]
     #[arg(long, value_name = "NAME", help_heading = "Store options")]
     user: Option<String>,
-    /// The store's identity; all but the owner need it on first contact with an enclave
+    /// The store's name for life; all but the owner need it or --identity on first contact
     #[arg(long, value_name = "HASH", help_heading = "Store options")]
     fingerprint: Option<Fingerprint>,
+    /// The store's identity since its last `rekey`, which shuts out whoever has an older key
+    #[arg(long, value_name = "HASH", help_heading = "Store options")]
+    identity: Option<Identity>,
+    /// Trust the store as it is found if the home folder lacks its pin, though it may be an old copy
+    #[arg(long, help_heading = "Store options")]
+    accept_unpinned: bool,
     /// The enclave's MRENCLAVE; needed on first contact, and pinned from then on
     #[arg(long, value_name = "HASH", help_heading = "Enclave options")]
     enclave: Option<Measurement>,
@@ -42,6 +54,9 @@ pub struct Connection {
         help_heading = "Enclave options"
     )]
     collateral: Option<PathBuf>,
+    /// The least TCB evaluation number of the collateral [default: the newest that is known here]
+    #[arg(long, value_name = "N", help_heading = "Enclave options")]
+    min_tcb_evaluation: Option<u32>,
     /// Accept an SGX platform with these flaws [default: only one that is up to date]
     #[arg(long, value_name = "FLAWS", value_delimiter = ',', help_heading = "Enclave options")]
     allow_platform: Vec<Flaw>,
@@ -77,8 +92,10 @@ pub fn named_file() -> impl TypedValueParser<Value = PathBuf> {
 
 impl Connection {
     pub fn create(&self, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
-        if self.user.is_some() || self.fingerprint.is_some() {
-            return Err(Failure::Usage("a new store has no --user or --fingerprint yet".into()));
+        let Settings { user, fingerprint, identity, .. } = &self.settings;
+        if user.is_some() || fingerprint.is_some() || identity.is_some() {
+            let message = "a new store has no --user, --fingerprint or --identity yet";
+            return Err(Failure::Usage(message.into()));
         }
         self.with(|options| options.create(&self.store), work)
     }
@@ -88,8 +105,8 @@ impl Connection {
         self.with(|options| options.open(&self.store), work)
     }
 
-    pub fn unlock(&self, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
-        self.with(|options| options.unlock(&self.store), work)
+    pub fn unlock(&self, replace: bool, work: impl FnOnce(&mut Store) -> Result<()>) -> Result<()> {
+        self.with(|options| options.replace(replace).unlock(&self.store), work)
     }
 
     /// Closes the store even if `work` fails, so that a mistyped statement is still a clean stop.
@@ -108,18 +125,19 @@ impl Connection {
 
     /// Gives `work` the options and the store's location.
     pub fn with_options<T>(&self, work: impl FnOnce(Options, &Path) -> Result<T>) -> Result<T> {
-        let mut options = self.options()?;
-        let trace =
-            self.trace.as_deref().map(|path| Trace::create(path, &self.store)).transpose()?;
+        let mut options = self.settings.options(self.store.to_string_lossy().contains("://"))?;
+        let trace = self.settings.trace.as_deref();
+        let trace = trace.map(|path| Trace::create(path, &self.store)).transpose()?;
         if let Some(trace) = trace.clone() {
             options = options.trace(move |access| trace.record(access));
         }
         let done = work(options, &self.store)?;
         trace.map_or(Ok(()), |trace| trace.finish()).map(|()| done)
     }
+}
 
-    fn options(&self) -> Result<Options> {
-        let served = self.store.to_string_lossy().contains("://");
+impl Settings {
+    pub fn options(&self, served: bool) -> Result<Options> {
         if served && (self.memory.is_some() || self.threads.is_some() || self.trace.is_some()) {
             return Err(Failure::Usage(
                 "--memory, --threads and --trace are for directory stores".into(),
@@ -129,9 +147,12 @@ impl Connection {
         }
         let mut options =
             Options::new().allow_simulated(self.allow_simulated).allow_debug(self.allow_debug);
+        options = options.accept_unpinned(self.accept_unpinned);
         options = self.memory.into_iter().fold(options, Options::memory);
         options = self.threads.into_iter().map(usize::from).fold(options, Options::threads);
         options = self.fingerprint.into_iter().fold(options, Options::fingerprint);
+        options = self.identity.into_iter().fold(options, Options::identity);
+        options = self.min_tcb_evaluation.into_iter().fold(options, Options::min_tcb_evaluation);
         options = self.enclave.into_iter().fold(options, Options::enclave);
         options = self.collateral.iter().fold(options, Options::collateral);
         for flaw in &self.allow_platform {

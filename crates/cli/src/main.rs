@@ -44,7 +44,7 @@ fn run(command: Command) -> Result<()> {
         Command::Demo => demo::run(),
         Command::Init(store) => store.create(status::welcome),
         Command::Status(store) => store.open(status::print),
-        Command::Unlock(store) => store.unlock(status::unlocked),
+        Command::Unlock { store, replace } => store.unlock(replace, status::unlocked),
         Command::User(command) => users::run(command),
         Command::Import(command) => import::run(command),
         Command::Export(command) => export::run(command),

@@ -5,15 +5,30 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::Subcommand;
 
-use crate::connection::{Connection, named_file};
+use crate::connection::{Connection, Settings, named_file};
 use crate::failure::{Result, tell};
 use crate::progress::with_spinner;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Read every page of a store from its disk, and check it
-    #[command(after_help = "Example:\n  oubliette verify clinic")]
-    Verify(Connection),
+    /// Read and check every page of a store, or of a backup
+    #[command(
+        after_help = "Examples:\n  oubliette verify clinic\n  oubliette verify --backup clinic.backup"
+    )]
+    Verify {
+        /// The store's directory, or oubliette://HOST:PORT for one behind an enclave
+        #[arg(required_unless_present = "backup")]
+        store: Option<PathBuf>,
+        /// Check this backup in place of a store, and change nothing
+        #[arg(long, value_name = "FILE", value_parser = named_file())]
+        #[arg(conflicts_with_all = ["store", "trace", "user"])]
+        backup: Option<PathBuf>,
+        /// The key file for the backup, on a machine whose home folder lacks it
+        #[arg(long, value_name = "FILE", conflicts_with = "store")]
+        key: Option<PathBuf>,
+        #[command(flatten)]
+        settings: Settings,
+    },
     /// Write an encrypted copy of a store to a file, while it goes on serving
     #[command(after_help = "Example:\n  oubliette backup clinic clinic.backup")]
     Backup {
@@ -34,19 +49,34 @@ pub enum Command {
         /// The store's key file, on a machine whose home folder lacks it
         #[arg(long, value_name = "FILE")]
         key: Option<PathBuf>,
+        /// Give up changes that the backup lacks, and any copy of the store at another place
+        #[arg(long)]
+        replace: bool,
     },
-    /// Encrypt a whole store again under a new key
+    /// Encrypt a whole store again under a new key, which gives it a new identity
     #[command(after_help = "Example:\n  oubliette rekey clinic")]
     Rekey(Connection),
 }
 
 pub fn run(command: Command) -> Result<()> {
     match command {
-        Command::Verify(store) => store.open(|store| {
-            let checked = ByteSize(with_spinner("checking", || store.verify())?);
-            tell(format_args!("The store is sound: all {checked} in use were read and checked."));
+        Command::Verify { backup: Some(file), key, settings, .. } => {
+            let options = settings.options(false)?;
+            let found = with_spinner("checking", || options.verify_backup(file, key.as_deref()))?;
+            let (size, store) = (ByteSize(found.bytes), found.fingerprint);
+            tell(format_args!("The backup of store {store} is sound: all {size} were checked."));
+            if found.is_behind {
+                tell("It lacks changes that this home folder has seen.");
+            }
             Ok(())
-        }),
+        }
+        Command::Verify { store, settings, .. } => {
+            Connection { store: store.unwrap_or_default(), settings }.open(|store| {
+                let size = ByteSize(with_spinner("checking", || store.verify())?);
+                tell(format_args!("The store is sound: all {size} in use were read and checked."));
+                Ok(())
+            })
+        }
         Command::Backup { store, file } => store.open(|store| {
             let size = ByteSize(with_spinner("backing up", || store.backup(&file))?);
             tell(format_args!("Wrote {size} to {}", file.display()));
@@ -56,13 +86,15 @@ pub fn run(command: Command) -> Result<()> {
             }
             Ok(())
         }),
-        Command::Restore { store, file, key } => store.with_options(|options, location| {
+        Command::Restore { store, file, key, replace } => store.with_options(|options, location| {
+            let options = options.replace(replace);
             let kept =
                 with_spinner("restoring", || options.restore(location, file, key.as_deref()))?;
             let (store, key) = (kept.fingerprint, kept.path.display());
             tell(format_args!("Restored store {store}. Its key is {key}"));
             tell("The pin has moved: this home folder now refuses every other copy of the store.");
-            tell("Users who saw later changes refuse this one, until they delete their own pins.");
+            tell("Its users, passwords and grants are the backup's: repeat any change made since.");
+            tell("Users who saw later changes refuse it, and are told how to accept it.");
             Ok(())
         }),
         Command::Rekey(store) => store.with_options(|options, location| {
@@ -70,6 +102,8 @@ pub fn run(command: Command) -> Result<()> {
             tell(format_args!("The store has a new key. It is in {}", kept.path.display()));
             tell("Keep a copy of that file somewhere safe: losing it loses the data.");
             tell("It opens earlier backups too. Earlier key files open only those, not the store.");
+            tell(format_args!("The store's identity is now {}", kept.identity));
+            tell("If the old key may be stolen, have every user pass that once with --identity.");
             Ok(())
         }),
     }

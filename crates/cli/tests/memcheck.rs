@@ -50,7 +50,8 @@ fn spilling_and_recovery_are_oblivious() {
         std::fs::remove_file(pin.unwrap().path().join("pin")).unwrap();
     }
     let sql = "SELECT ward FROM visits WHERE id = 4242";
-    let answer = checked(&desk, &["sql", "store", sql, "--format", "csv", "--memory", "4MiB"], 0);
+    let arguments = ["sql", "store", sql, "--format=csv", "--memory=4MiB", "--accept-unpinned"];
+    let answer = checked(&desk, &arguments, 0);
     assert_eq!(answer, "ward\nneurology\n");
 }
 

@@ -196,7 +196,7 @@ fn no_secret_reaches_the_host_or_stays_in_memory_after_a_change_of_key() {
     assert!(store.query("DELETE FROM t WHERE word = $1", &[VALUE.into()]).is_err());
     watched.disk.restart();
     drop(store);
-    watched.options().restore(url, watched.home.path().join("backup"), None).unwrap();
+    watched.options().replace(true).restore(url, watched.home.path().join("backup"), None).unwrap();
     watched.options().rekey(url).unwrap();
 
     // The threads of the last connections may not have ended yet.

@@ -1,11 +1,14 @@
-use oubliette_pager::StoreId;
+use oubliette_pager::{Key, StoreId};
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_protocol::channel;
+use sha2::{Digest, Sha256};
 use x25519_dalek::{PublicKey, StaticSecret};
 use zeroize::Zeroizing;
 
-/// The private X25519 key that names a store for life. It is kept inside the store, so only
-/// someone who can open the store can prove its fingerprint.
+/// A private X25519 key by which an enclave proves which store it serves.
+///
+/// The first names the store for life, and is kept inside it. Each of the store's keys gives
+/// [another](Self::under), which nobody who has only earlier keys and copies can prove.
 pub struct Identity(pub Zeroizing<[u8; 32]>);
 
 impl Identity {
@@ -14,6 +17,12 @@ impl Identity {
         let mut secret = Zeroizing::new([0; 32]);
         rng.fill_bytes(&mut *secret);
         Self(secret)
+    }
+
+    /// The identity of a store while it has `key`. It tells nothing of that key.
+    pub fn under(key: &Key) -> Self {
+        let hash = Sha256::new_with_prefix("oubliette identity under the key");
+        Self(Zeroizing::new(hash.chain_update(key.as_bytes()).finalize().into()))
     }
 
     /// The hash of the public key.

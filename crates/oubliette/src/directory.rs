@@ -8,14 +8,14 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use oubliette_device::{self as device, Device, FileDevice, Traced};
-use oubliette_engine::{Identity, check_pin};
+use oubliette_engine::{Identity as FirstIdentity, check_pin};
 use oubliette_pager::{Key, Pager, StoreId, opens};
 use oubliette_primitives::Random;
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::error::{bad_argument, file_failure};
 use crate::trust::{Home, Keys, Pin, create_folder, wait_for};
-use crate::{Fingerprint, HostAccess, Options};
+use crate::{Fingerprint, HostAccess, Identity, Options};
 
 /// The one file in a store's directory.
 const FILE: &str = "store";
@@ -25,6 +25,7 @@ pub(crate) struct Directory {
     pub pager: Pager,
     pub pin: Pin,
     pub fingerprint: Fingerprint,
+    pub identity: Identity,
     pub key_file: PathBuf,
 }
 
@@ -34,7 +35,7 @@ impl Directory {
     pub fn create<T>(
         path: &Path,
         mut options: Options,
-        fill: impl FnOnce(&Pager, &Identity, &mut Random) -> Result<T>,
+        fill: impl FnOnce(&Pager, &FirstIdentity, &mut Random) -> Result<T>,
     ) -> Result<(Self, T)> {
         let home = Home::find(options.home.take())?;
         let folder = locate(path, &home)?;
@@ -46,22 +47,22 @@ impl Directory {
         let steps = || {
             let machine = options.machine.clone();
             let mut random = machine.random()?;
-            let identity = Identity::generate(&mut random);
+            let identity = FirstIdentity::generate(&mut random);
             let (id, key) = (identity.fingerprint(), Key::generate(&mut random));
             let fingerprint = Fingerprint(id.0);
             let (budget, wait, threads) = (budget(&options), options.wait, options.threads);
-            let device = observed(device, options);
+            let device = observed(device, &mut options);
             // The key first: there must never be a store without one.
-            let mut keys = home.keys(fingerprint)?;
-            keys.add(&key)?;
+            let keys = home.adopt_new(fingerprint, &key, wait)?;
             let pager = Pager::create(device, id, &key, budget, &mut random)?;
             pager.set_threads(threads)?;
             machine.opened(&pager);
             let filled = fill(&pager, &identity, &mut random)?;
             let mut pin = home.pin(fingerprint, wait)?;
             pin.adopt(pager.position())?;
-            home.remember_place(&place(&folder), fingerprint)?;
-            Ok((Self { pager, pin, fingerprint, key_file: keys.file() }, filled))
+            home.remember_use(&place(&folder), fingerprint)?;
+            let identity = Identity::under(&key);
+            Ok((Self { pager, pin, fingerprint, identity, key_file: keys.file() }, filled))
         };
         steps().inspect_err(|_| _ = fs::remove_file(&file))
     }
@@ -71,17 +72,18 @@ impl Directory {
         let folder = locate(path, &home)?;
         let (budget, wait, named) = (budget(&options), options.wait, options.fingerprint);
         let (threads, machine) = (options.threads, options.machine.clone());
-        let mut device = observed(lock(path, &folder, &home, wait)?, options);
+        let mut device = observed(lock(path, &folder, &home, wait)?, &mut options);
 
         let StoreId(id) = oubliette_pager::identify(&mut *device)?;
         let fingerprint = Fingerprint(id);
         home.check_place(&place(&folder), fingerprint, named)?;
         let mut keys = home.keys(fingerprint)?;
-        let key = fitting(&keys, &mut *device, StoreId(id))?;
+        let key = fitting(&keys, &mut *device, StoreId(id), options.accept_unpinned)?;
+        keys.check_identity(&key, options.identity)?;
         let pager = Pager::open(device, &key, budget, random)?;
         pager.set_threads(threads)?;
         machine.opened(&pager);
-        let mut pin = home.pin(fingerprint, wait)?;
+        let mut pin = home.required_pin(fingerprint, &options)?;
         if let Some(pinned) = pin.position()
             && pinned != pager.position()
         {
@@ -90,8 +92,8 @@ impl Directory {
         }
         keys.confirm(&key)?;
         pin.adopt(pager.position())?;
-        home.remember_place(&place(&folder), fingerprint)?;
-        Ok(Self { pager, pin, fingerprint, key_file: keys.file() })
+        home.remember_use(&place(&folder), fingerprint)?;
+        Ok(Self { pager, pin, fingerprint, identity: Identity::under(&key), key_file: keys.file() })
     }
 }
 
@@ -108,8 +110,13 @@ fn lock(path: &Path, folder: &Path, home: &Home, wait: Duration) -> Result<FileD
 }
 
 /// The newest key that opens the store, and is not retired.
-fn fitting(keys: &Keys, device: &mut dyn Device, id: StoreId) -> Result<Key> {
-    for key in keys.current()? {
+fn fitting(
+    keys: &Keys,
+    device: &mut dyn Device,
+    id: StoreId,
+    accept_unpinned: bool,
+) -> Result<Key> {
+    for key in keys.current(accept_unpinned)? {
         if opens(device, id, key)? {
             return Ok(key.clone());
         }
@@ -173,9 +180,9 @@ fn budget(options: &Options) -> usize {
     usize::try_from(options.memory).unwrap_or(usize::MAX)
 }
 
-fn observed(file: FileDevice, options: Options) -> Box<dyn Device> {
+fn observed(file: FileDevice, options: &mut Options) -> Box<dyn Device> {
     let device = options.machine.disk(file);
-    match options.observer {
+    match options.observer.take() {
         None => device,
         Some(mut observer) => Box::new(Traced::new(device, move |operation| {
             HostAccess::of(operation).into_iter().for_each(&mut observer);

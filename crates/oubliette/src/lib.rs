@@ -81,8 +81,8 @@ pub use rows::{Column, Outcome, Rows, Type};
 pub use statement::{Statement, Statements, is_complete, statements};
 pub use status::{IndexStatus, Protection, Status, StorageMethod, TableStatus};
 pub use store::Store;
-pub use trust::{Fingerprint, Measurement};
-pub use upkeep::KeyFile;
+pub use trust::{Fingerprint, Identity, Measurement};
+pub use upkeep::{CheckedBackup, KeyFile};
 pub use users::generate_password;
 pub use volume::{Volume, VolumeProgress, VolumeStatus};
 

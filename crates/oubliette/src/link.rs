@@ -4,7 +4,7 @@ use oubliette_protocol::message::{Catalog, Reply, Request};
 use oubliette_protocol::{Failure, Result, SqlState, TableSchema, find_table};
 
 use crate::users::Login;
-use crate::{Fingerprint, Protection};
+use crate::{Fingerprint, Identity, Protection};
 
 /// The way to an engine, wherever it runs. A link keeps the store's pin up to date.
 pub(crate) trait Link: Send {
@@ -18,6 +18,8 @@ pub(crate) trait Link: Send {
     fn close(&mut self) -> Result<()>;
 
     fn fingerprint(&self) -> Fingerprint;
+
+    fn identity(&self) -> Identity;
 
     fn protection(&self) -> Protection;
 

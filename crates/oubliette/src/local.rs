@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use oubliette_device::MemoryDevice;
-use oubliette_engine::{
-    Custody, Engine, Held, IDLE_TRANSACTION, Identity, NoPin, Queue, Session, SessionId,
-};
+use oubliette_engine::{Custody, Engine, Held, IDLE_TRANSACTION, NoPin, Queue, Session, SessionId};
 use oubliette_pager::{Key, Pager, Position};
 use oubliette_protocol::Result;
 use oubliette_protocol::message::{Reply, Request};
@@ -16,7 +14,7 @@ use crate::link::{Link, unexpected_reply};
 use crate::toolkit::system_random;
 use crate::trust::Pin;
 use crate::users::Login;
-use crate::{Fingerprint, Options, Protection};
+use crate::{Fingerprint, Identity, Options, Protection};
 
 /// The budget of a store in memory.
 const SMALL_BUDGET: usize = 64 << 20;
@@ -27,6 +25,7 @@ pub(crate) struct Local {
     /// `None` once it is closed.
     session: Option<Session>,
     fingerprint: Fingerprint,
+    identity: Identity,
     key_file: Option<PathBuf>,
 }
 
@@ -63,18 +62,18 @@ impl Local {
 
     pub fn in_memory() -> Result<Self> {
         let random = &mut system_random()?;
-        let (identity, key) = (Identity::generate(random), Key::generate(random));
+        let (identity, key) = (oubliette_engine::Identity::generate(random), Key::generate(random));
         let (device, id) = (Box::new(MemoryDevice::default()), identity.fingerprint());
         let pager = Pager::create(device, id, &key, SMALL_BUDGET, random)?;
         let shared = Shared::new(Engine::create(pager.clone(), &identity, random)?, pager, None);
         let (session, fingerprint) = (Some(Session::owner()), Fingerprint(id.0));
-        Ok(Self { shared, session, fingerprint, key_file: None })
+        Ok(Self { shared, session, fingerprint, identity: Identity::under(&key), key_file: None })
     }
 
     fn of_directory(directory: Directory, engine: Engine, session: Session) -> Self {
-        let Directory { pager, pin, fingerprint, key_file, .. } = directory;
+        let Directory { pager, pin, fingerprint, identity, key_file } = directory;
         let shared = Shared::new(engine, pager, Some(pin));
-        Self { shared, session: Some(session), fingerprint, key_file: Some(key_file) }
+        Self { shared, session: Some(session), fingerprint, identity, key_file: Some(key_file) }
     }
 }
 
@@ -108,6 +107,10 @@ impl Link for Local {
 
     fn fingerprint(&self) -> Fingerprint {
         self.fingerprint
+    }
+
+    fn identity(&self) -> Identity {
+        self.identity
     }
 
     fn protection(&self) -> Protection {

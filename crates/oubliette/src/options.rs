@@ -10,7 +10,7 @@ use crate::local::Local;
 use crate::machine::{Machine, Real};
 use crate::remote::{Address, Policy, Remote};
 use crate::users::Login;
-use crate::{Fingerprint, Measurement, PlatformFlaw, Result, Store};
+use crate::{Fingerprint, Identity, Measurement, PlatformFlaw, Result, Store};
 
 /// How to open or create a [`Store`].
 pub struct Options {
@@ -21,6 +21,9 @@ pub struct Options {
     pub(crate) observer: Option<Box<dyn FnMut(HostAccess) + Send>>,
     pub(crate) user: Option<Login>,
     pub(crate) fingerprint: Option<Fingerprint>,
+    pub(crate) identity: Option<Identity>,
+    pub(crate) accept_unpinned: bool,
+    pub(crate) replace: bool,
     pub(crate) enclave: Option<Measurement>,
     pub(crate) policy: Policy,
     pub(crate) machine: Arc<dyn Machine>,
@@ -36,6 +39,9 @@ impl Default for Options {
             observer: None,
             user: None,
             fingerprint: None,
+            identity: None,
+            accept_unpinned: false,
+            replace: false,
             enclave: None,
             policy: Policy::default(),
             machine: Arc::new(Real),
@@ -52,6 +58,9 @@ impl fmt::Debug for Options {
             .field("wait", &self.wait)
             .field("user", &self.user.as_ref().map(|login| &login.name))
             .field("fingerprint", &self.fingerprint)
+            .field("identity", &self.identity)
+            .field("accept_unpinned", &self.accept_unpinned)
+            .field("replace", &self.replace)
             .field("enclave", &self.enclave)
             .field("policy", &self.policy)
             .finish_non_exhaustive()
@@ -111,6 +120,32 @@ impl Options {
         Self { fingerprint: Some(store), ..self }
     }
 
+    /// An identity that the store must have, or have had. It shuts out whoever has only a key from
+    /// before it, and can stand in for the [fingerprint](Self::fingerprint) on first contact.
+    ///
+    /// A client follows the store to each later identity by itself, and then refuses the earlier
+    /// ones. Only with [`unlock`](Self::unlock) does this replace the one that it has followed to.
+    #[must_use]
+    pub fn identity(self, identity: Identity) -> Self {
+        Self { identity: Some(identity), ..self }
+    }
+
+    /// Whether to trust the store as it is found, if the home folder has lost or never had its pin,
+    /// or the note of which key is in use. By default that is refused, since the host could hand
+    /// over an older copy. A pin that is there is checked all the same.
+    #[must_use]
+    pub fn accept_unpinned(self, accept: bool) -> Self {
+        Self { accept_unpinned: accept, ..self }
+    }
+
+    /// Whether [`restore`](Self::restore) may give up changes that the backup lacks, and whether it
+    /// or [`unlock`](Self::unlock) may give up a copy of the store that is in use elsewhere. By
+    /// default they refuse.
+    #[must_use]
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
     /// The enclave's code to expect. It is needed on first contact, and pinned from then on: only
     /// [`unlock`](Self::unlock) moves the pin.
     #[must_use]
@@ -148,10 +183,20 @@ impl Options {
         self
     }
 
+    /// The least TCB evaluation number of the collateral, which tells how recent Intel's findings
+    /// in it are. By default it is the newest that was known to this release.
+    #[must_use]
+    pub fn min_tcb_evaluation(mut self, number: u32) -> Self {
+        self.policy.min_tcb_evaluation = Some(number);
+        self
+    }
+
     /// Like [`Store::create`], with these options.
     pub fn create(self, location: impl AsRef<Path>) -> Result<Store> {
-        if self.user.is_some() || self.fingerprint.is_some() {
-            return Err(bad_argument("a new store has no users or fingerprint yet").into());
+        if self.user.is_some() || self.fingerprint.is_some() || self.identity.is_some() {
+            return Err(
+                bad_argument("a new store has no users, fingerprint or identity yet").into()
+            );
         }
         Store::over(match self.address(location.as_ref())? {
             Some(address) => Box::new(Remote::create(&address, self)?),
@@ -172,6 +217,9 @@ impl Options {
     ///
     /// A measurement [in the options](Self::enclave) replaces the pinned one. Users other than the
     /// owner call this to follow an upgrade, once the owner has.
+    ///
+    /// A copy is refused while the store is still served at the address where this client last
+    /// used it, since changes made there would be lost.
     pub fn unlock(self, location: impl AsRef<Path>) -> Result<Store> {
         match self.address(location.as_ref())? {
             Some(address) => Store::over(Box::new(Remote::unlock(&address, self)?)),

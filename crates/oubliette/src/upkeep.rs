@@ -1,5 +1,6 @@
 //! Verifying, backing up, restoring and rekeying.
 
+mod backup;
 mod file;
 
 use std::path::{Path, PathBuf};
@@ -7,13 +8,13 @@ use std::path::{Path, PathBuf};
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Failure, upkeep};
 
-pub(crate) use file::Backup;
+pub(crate) use backup::Backup;
 
 use crate::directory::Directory;
 use crate::link::unexpected_reply;
 use crate::remote::Remote;
 use crate::trust::{Home, Keys};
-use crate::{Fingerprint, Options, Result, Store};
+use crate::{Fingerprint, Identity, Options, Result, Store};
 use file::Draft;
 
 /// Where a store's key is, after a restore or a change of key.
@@ -24,9 +25,34 @@ pub struct KeyFile {
     pub fingerprint: Fingerprint,
     /// The one file that must be kept. It opens the store, and every backup made so far.
     pub path: PathBuf,
+    /// The store's identity under its newest key.
+    pub identity: Identity,
+}
+
+impl KeyFile {
+    fn of(fingerprint: Fingerprint, keys: &Keys) -> Result<Self> {
+        Ok(Self { fingerprint, path: keys.file(), identity: Identity::under(keys.newest()?) })
+    }
+}
+
+/// A backup that [`Options::verify_backup`] has found whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CheckedBackup {
+    /// The store that it is of.
+    pub fingerprint: Fingerprint,
+    /// Its size.
+    pub bytes: u64,
+    /// Whether this client has seen changes that it lacks.
+    pub is_behind: bool,
 }
 
 impl Store {
+    /// The store's identity under its present key, for its users to [expect](Options::identity).
+    pub fn identity(&self) -> Identity {
+        self.link.identity()
+    }
+
     /// Reads every page of the last commit from the disk, checks it, and gives the number of bytes.
     /// An enclave serves others meanwhile.
     ///
@@ -80,12 +106,30 @@ impl Store {
 }
 
 impl Options {
+    /// Reads and checks all of `backup`, as [`restore`](Self::restore) does first, and with the same
+    /// keys. It needs no store, and changes nothing, not even in the home folder.
+    ///
+    /// # Leakage
+    /// That the file was read.
+    pub fn verify_backup(
+        mut self,
+        backup: impl AsRef<Path>,
+        key_file: Option<&Path>,
+    ) -> Result<CheckedBackup> {
+        let home = self.owners_home()?;
+        let backup = self.checked(backup.as_ref(), &home, key_file)?;
+        let is_behind = backup.is_behind(&home)?;
+        Ok(CheckedBackup { fingerprint: backup.fingerprint, bytes: backup.size, is_behind })
+    }
+
     /// Makes the store that `backup` holds: in a new or empty directory, in an unowned enclave, or
     /// in place of that same store, sound or damaged. Its key comes from the home folder or from
     /// `key_file`, which is then copied there. A file that has no key of this store is refused.
     ///
     /// The pin moves to the restored store, so this home refuses every other copy from then on.
-    /// Every ORAM gets fresh positions before its next use.
+    /// Without [`replace`](Self::replace) it therefore fails, with code `55000`, if this home last
+    /// used the store elsewhere, or if the backup lacks changes of the pin or of the store that is
+    /// there. Every ORAM gets fresh positions before its next use.
     ///
     /// The whole backup is checked before anything is touched. One that is damaged or cut short, or
     /// that no key opens, is [`Untrusted`](crate::ErrorKind::Untrusted). A crash leaves the old
@@ -100,21 +144,18 @@ impl Options {
         key_file: Option<&Path>,
     ) -> Result<KeyFile> {
         let (address, home) = (self.address(location.as_ref())?, self.owners_home()?);
-        let mut backup = Backup::check(backup.as_ref(), &home, key_file)?;
-        let fingerprint = backup.fingerprint;
-        if let Some(named) = self.fingerprint.filter(|named| *named != fingerprint) {
-            return Err(Failure::untrusted(format!("this is no backup of store {named}")).into());
-        }
+        let mut backup = self.checked(backup.as_ref(), &home, key_file)?;
         match address {
             Some(address) => Remote::restore(&address, self, &home, &mut backup)?,
             None => Directory::restore(location.as_ref(), self, &home, &mut backup)?,
         }
-        Ok(KeyFile { fingerprint, path: backup.keys.file() })
+        KeyFile::of(backup.fingerprint, &backup.keys)
     }
 
-    /// Encrypts the whole store again under a new key, and erases what the old one opened. The
-    /// fingerprint, the users and their pins stay, and every ORAM gets fresh positions before its
-    /// next use. The store needs room for a second copy of itself, and serves nobody meanwhile.
+    /// Encrypts the whole store again under a new key, and erases what the old one opened. The store
+    /// gets a new [identity](Self::identity), to which clients follow it at their next connection.
+    /// The fingerprint, the users and their pins stay, and every ORAM gets fresh positions before
+    /// its next use. The store needs room for a second copy of itself, and serves nobody meanwhile.
     ///
     /// It fails as [`open`](Self::open) does. After a failure or a crash at any point, the store
     /// opens with all its data, under one key or the other.
@@ -128,7 +169,15 @@ impl Options {
             Some(address) => Remote::rekey(&address, options)?,
             None => Directory::rekey(location.as_ref(), options, &home)?,
         };
-        Ok(KeyFile { fingerprint, path: home.keys(fingerprint)?.file() })
+        KeyFile::of(fingerprint, &home.keys(fingerprint)?)
+    }
+
+    fn checked(&self, file: &Path, home: &Home, key: Option<&Path>) -> Result<Backup, Failure> {
+        let backup = Backup::check(file, home, key)?;
+        if let Some(named) = self.fingerprint.filter(|named| *named != backup.fingerprint) {
+            return Err(Failure::untrusted(format!("this is no backup of store {named}")));
+        }
+        backup.keys.check_identity(backup.keys.newest()?, self.identity).map(|()| backup)
     }
 
     fn owners_home(&mut self) -> Result<Home, Failure> {

@@ -9,7 +9,7 @@ use crate::link::Fields;
 use crate::page::Page;
 use crate::store::Entry;
 use crate::tree::MAX_PAGE;
-use crate::{Key, StoreId};
+use crate::{Key, Position, StoreId};
 
 /// What every backup starts with.
 const BACKUP_MAGIC: &[u8; 16] = b"oubliette backup";
@@ -140,18 +140,27 @@ pub struct BackupReader {
     unread: Vec<u8>,
     plain: Page,
     ended: bool,
+    /// The commit's own run, and then its lineage, as far as they have been checked.
+    runs: Vec<Run>,
+    in_lineage: bool,
 }
 
 impl BackupReader {
     /// Expects a backup of store `id`, made under `key`.
     pub fn new(id: StoreId, key: &Key) -> Self {
-        let (unread, plain) = <_>::default();
-        Self { subkeys: Subkeys::new(key, id), sequence: None, unread, plain, ended: false }
+        let (sequence, unread, plain, ended, runs, in_lineage) = <_>::default();
+        Self { subkeys: Subkeys::new(key, id), sequence, unread, plain, ended, runs, in_lineage }
     }
 
     /// Checks the next bytes, as far as they complete an item.
     pub fn check(&mut self, bytes: &[u8]) -> Result<()> {
         self.read(bytes, &mut |_| Ok(()))
+    }
+
+    /// Whether `position` is the commit that was backed up or one before it, so that the backup
+    /// lacks none of its changes.
+    pub fn descends_from(&self, position: &Position) -> bool {
+        *position == Position::NONE || self.runs.iter().any(|run| run.spans(position))
     }
 
     /// Fails unless the backup has ended.
@@ -198,6 +207,16 @@ impl BackupReader {
             if first != matches!(item, Item::Commit { .. }) {
                 return Err(damaged());
             }
+            match item {
+                Item::Commit { run, .. } => (self.runs, self.in_lineage) = (vec![run], true),
+                Item::Page(_, page) if self.in_lineage => {
+                    self.runs.extend(page.chunks(Run::LEN).map(|stored| {
+                        // A page that is stored short ends in zeros.
+                        Run::decode(&mut Fields(&[stored, &[0; Run::LEN]].concat()))
+                    }));
+                }
+                _ => self.in_lineage = false,
+            }
             self.ended = matches!(item, Item::End);
             receive(item)?;
             rest = after;
@@ -210,4 +229,49 @@ impl BackupReader {
 
 pub fn damaged() -> Error {
     untrusted("the backup is damaged")
+}
+
+#[cfg(test)]
+mod tests {
+    use oubliette_device::MemoryDevice;
+    use oubliette_primitives::{Memory, Random, Space, as_secret};
+
+    use super::*;
+    use crate::{DEFAULT_BUDGET, Pager};
+
+    #[test]
+    fn what_was_overwritten_cut_off_or_freed_is_in_no_later_backup() -> Result<()> {
+        let (id, key, random) =
+            (StoreId([7; 32]), Key::from_bytes(&[1; 32]), &mut Random::from_seed([2; 32]));
+        let pager = Pager::create(MemoryDevice::new(), id, &key, DEFAULT_BUDGET, random)?;
+        let filled = |word: &[u8; 4]| {
+            let mut memory = pager.create_memory(100_000, 0)?;
+            memory.write(0, as_secret(&word.repeat(25_000))).map(|()| memory)
+        };
+        let backed_up = || {
+            let (mut snapshot, mut reader) = (pager.begin_backup()?, BackupReader::new(id, &key));
+            let mut plain = Vec::<u8>::new();
+            while reader.finish().is_err() {
+                reader.read(&snapshot.advance()?.bytes, &mut |item| {
+                    plain.extend(item.encode().1);
+                    Ok(())
+                })?;
+            }
+            let holds = |word: &[u8; 4]| plain.windows(4).any(|found| found == word);
+            Ok::<_, Error>([b"kept", b"over", b"tail", b"free"].map(holds))
+        };
+        let (mut overwritten, mut cut) = (filled(b"over")?, filled(b"tail")?);
+        let freed = filled(b"free")?;
+        cut.write(0, as_secret(b"kept"))?;
+        pager.commit()?;
+        assert_eq!(backed_up()?, [true; 4]);
+
+        overwritten.write(0, as_secret(&vec![0; 100_000]))?;
+        cut.resize(4)?;
+        cut.resize(50_000)?;
+        pager.free(freed)?;
+        pager.commit()?;
+        assert_eq!(backed_up()?, [true, false, false, false]);
+        Ok(())
+    }
 }

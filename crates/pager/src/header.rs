@@ -4,6 +4,7 @@ use oubliette_device::Device;
 use oubliette_primitives::{Error, MemoryId, Result};
 use sha2::{Digest, Sha256};
 
+use crate::Position;
 use crate::cipher::{Cipher, Key, NONCE_LEN, Salt, Subkeys, Tag};
 use crate::failure::{from_device, truncated, untrusted};
 use crate::link::{Fields, Link};
@@ -46,10 +47,39 @@ pub fn identify(device: &mut dyn Device) -> Result<StoreId> {
 /// # Leakage
 /// The answer.
 pub fn opens(device: &mut dyn Device, id: StoreId, key: &Key) -> Result<bool> {
-    match Header::read(device, &mut Subkeys::new(key, id)) {
-        Err(Error::Untrusted(_)) => Ok(false),
-        outcome => outcome.map(|_| true),
+    Ok(latest(device, id, [key])?.is_some())
+}
+
+/// The last commit of store `id` on `device`, which a restore would replace. It is
+/// [`Position::NONE`] if nothing there is known for that store, and `None` if the label names the
+/// store and none of `keys` opens it.
+///
+/// # Leakage
+/// Which keys open a header.
+pub fn last_commit(device: &mut dyn Device, id: StoreId, keys: &[Key]) -> Result<Option<Position>> {
+    match (latest(device, id, keys)?, identify(device)) {
+        (Some(run), _) => Ok(Some(run.end())),
+        (None, Ok(named)) if named == id => Ok(None),
+        (None, Ok(_) | Err(Error::Untrusted(_))) => Ok(Some(Position::NONE)),
+        (None, Err(error)) => Err(error),
     }
+}
+
+/// The run of the latest header that any of `keys` opens.
+pub fn latest<'a>(
+    device: &mut dyn Device,
+    id: StoreId,
+    keys: impl IntoIterator<Item = &'a Key>,
+) -> Result<Option<Run>> {
+    let mut runs = Vec::new();
+    for key in keys {
+        match Header::read(device, &mut Subkeys::new(key, id)) {
+            Ok(header) => runs.push(header.run),
+            Err(Error::Untrusted(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(runs.into_iter().max_by_key(|run| run.last))
 }
 
 /// The name in the label that `found` starts with, or `None` if there is no intact one.

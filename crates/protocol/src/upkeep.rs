@@ -3,7 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use crate::channel::StoreKey;
-use crate::message::{Cells, Commit};
+use crate::message::{Cells, Commit, Opaque};
+
+/// The private identities that a store had under its earlier keys, the oldest first. They come
+/// with a key, and let a client that knows one of them follow to that key's.
+pub type Predecessors = Vec<Opaque<32>>;
+
+/// How many [`Predecessors`] an enclave is given, and so how many changes of key a client may miss.
+pub const MAX_PREDECESSORS: usize = 100;
+
+/// What [`Channel::prove_identity`](crate::channel::Channel::prove_identity) gives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IdentityProof {
+    pub(crate) public: [u8; 32],
+    pub(crate) mac: [u8; 32],
+}
 
 /// What the owner asks of the engine. Each gets a [`Reply::Step`].
 #[derive(Debug, Serialize, Deserialize)]
@@ -26,8 +40,11 @@ pub enum Call {
         former: StoreKey,
         /// The key from now on.
         new: StoreKey,
+        /// Those of the new key.
+        predecessors: Predecessors,
     },
-    /// Closes the store, if there is one, and gets ready to replace it.
+    /// Closes the store, if there is one, and gets ready to replace it. The reply may instead be
+    /// [`Reply::InTheWay`].
     BeginRestore {
         /// The store that was backed up. The enclave must hold that one, or none.
         fingerprint: [u8; 32],
@@ -37,6 +54,10 @@ pub enum Call {
         backup: StoreKey,
         /// The key from now on.
         new: StoreKey,
+        /// Those of the new key.
+        predecessors: Predecessors,
+        /// The only commit that may be replaced, or `None` if any may.
+        over: Option<Commit>,
     },
     /// The next bytes of the backup, at most [`CHUNK_BYTES`](crate::message::CHUNK_BYTES).
     Restore(Cells),
@@ -62,4 +83,7 @@ pub enum Reply {
     },
     /// The restored store is durable, at this commit.
     Restored(Commit),
+    /// No restore has begun, since the store is at this other commit, or else at one that no key
+    /// at hand can read.
+    InTheWay(Option<Commit>),
 }

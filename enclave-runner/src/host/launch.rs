@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use enclave_runner::stream_router::StreamRouter;
-use sgx_isa::{Attributes, AttributesFlags, Sigstruct};
+use sgx_isa::{Attributes, AttributesFlags, Miscselect, Sigstruct};
 use sgxs::loader::Load;
 use sgxs::sgxs::PageReader;
 use sgxs_loaders::isgx::Device;
@@ -60,7 +60,8 @@ impl Loader {
         arguments: &[String],
     ) -> Result<enclave_runner::Command> {
         let mut image = enclave_runner_sgx::EnclaveBuilder::new_from_memory(&self.image);
-        image.attributes(self.attributes);
+        // Clients accept no others, whatever a signature would allow.
+        image.attributes(self.attributes).miscselect(Miscselect::empty());
         match self.signature {
             Some(signature) => drop(image.sigstruct(signature)),
             None => image.with_dummy_signature_signer::<Hasher, _, _, _, _>(PublishedKey::from_der),

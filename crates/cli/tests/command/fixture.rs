@@ -162,7 +162,8 @@ fn the_first_releases_store_opens_whole_and_takes_writes() {
 #[test]
 fn the_first_releases_backup_restores_whole_and_takes_writes() {
     let desk = copy(&["backup", "home"]);
-    desk.ok(&["restore", "store", "backup"]);
+    desk.ok(&["verify", "--backup", "backup"]);
+    desk.ok(&["restore", "store", "backup", "--replace"]);
     assert_whole(&desk);
 }
 

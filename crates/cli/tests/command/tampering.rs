@@ -105,3 +105,19 @@ fn a_missing_or_wrong_key_is_refused() {
     fs::remove_file(&key).unwrap();
     desk.refuses(&["status", "store"], 3, "no key");
 }
+
+#[test]
+fn a_key_without_its_pin_takes_a_store_as_found_only_on_purpose() {
+    let desk = Desk::with_visits(5);
+    desk.copy("store", "old");
+    desk.csv("DELETE FROM visits");
+    desk.copy("old", "store");
+    desk.refuses(&["status", "store", "--accept-unpinned"], 3, "rolled back");
+    let kept = fs::read_dir(desk.path("home/stores")).unwrap().next().unwrap().unwrap().path();
+    fs::remove_file(kept.join("pin")).unwrap();
+    for command in ["status", "verify", "rekey", "status"] {
+        desk.refuses(&[command, "store"], 3, "--accept-unpinned");
+    }
+    desk.ok(&["verify", "store", "--accept-unpinned"]);
+    assert!(desk.ok(&["status", "store"]).contains("5 rows"));
+}

@@ -94,3 +94,47 @@ fn a_restore_adopts_no_key_of_another_store() {
     assert_eq!(named(&desk, &["restore", "store", "backup", "--key", &first], "key is "), newest);
     assert_eq!(desk.csv(COUNT), "count\n1\n");
 }
+
+#[test]
+fn a_restore_needs_replace_to_give_up_a_change_or_another_copy() {
+    let desk = Desk::with_visits(20);
+    desk.ok(&["backup", "store", "backup"]);
+    desk.refuses(&["restore", "trial", "backup"], 1, "verify --backup");
+    desk.csv("DELETE FROM visits");
+    desk.refuses(&["restore", "store", "backup"], 1, "--replace");
+    assert_eq!(desk.csv(COUNT), "count\n0\n");
+    desk.ok(&["restore", "store", "backup", "--replace"]);
+    assert_eq!(desk.csv(COUNT), "count\n1\n");
+}
+
+#[test]
+fn verifying_a_backup_changes_nothing() {
+    let (desk, other) = (Desk::with_visits(20), Desk::copy_of("".as_ref(), &[]));
+    let key = named(&desk, &["backup", "store", "backup"], "needs the key file ");
+    let (verify, pin) = (["verify", "--backup", "backup"], format!("{}pin", &key[..key.len() - 3]));
+    assert!(!desk.run(&verify).err.contains("lacks changes"));
+    desk.csv("DELETE FROM visits");
+    let (before, mut backup) = ([desk.read("store/store"), desk.read(&pin)], desk.read("backup"));
+    assert_eq!(named(&desk, &verify, "It lacks changes"), " that this home folder has seen.");
+    assert!([desk.read("store/store"), desk.read(&pin)] == before);
+
+    std::fs::write(other.path("backup"), &backup).unwrap();
+    other.refuses(&verify, 3, "--key");
+    other.ok(&[&verify[..], &["--key", &key]].concat());
+    assert!(!other.path("home").exists());
+    *backup.last_mut().unwrap() ^= 1;
+    std::fs::write(desk.path("backup"), backup).unwrap();
+    desk.refuses(&verify, 3, "damaged");
+    desk.refuses(&["verify"], 2, "STORE");
+    desk.refuses(&["verify", "store", "--backup", "backup"], 2, "cannot be used with");
+}
+
+#[test]
+fn a_rekey_names_an_identity_that_no_older_copy_has() {
+    let desk = Desk::new();
+    let older = Desk::copy_of(&desk.path(""), &["store", "home"]);
+    let identity = named(&desk, &["rekey", "store"], "identity is now ");
+    desk.ok(&["rekey", "store"]);
+    desk.ok(&["status", "store", "--identity", &identity]);
+    older.refuses(&["status", "store", "--identity", &identity], 3, "cannot prove identity");
+}

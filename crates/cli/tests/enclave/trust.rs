@@ -5,7 +5,7 @@ use crate::host::{Host, SIMULATED, image, measurement, other_image};
 use crate::relay::{ATTACKS, Relay};
 
 /// The client's greeting and its ephemeral key.
-const HELLO_LEN: usize = 44;
+const HELLO_LEN: usize = 76;
 
 fn with_password(desk: &Desk, arguments: &[&str], password: &str) -> Ran {
     let mut command = desk.command(arguments);

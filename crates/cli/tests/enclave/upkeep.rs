@@ -128,5 +128,7 @@ fn a_store_outlives_a_crash_its_key_its_machine_and_its_enclave() {
     let refused = ada.run("unlock", &[]);
     assert_eq!(refused.status, Some(3), "{refused:?}");
     fs::remove_file(refused.err.rsplit_once("delete ").unwrap().1.trim()).unwrap();
+    assert_eq!(ada.run("unlock", &[]).status, Some(3));
+    ada.ok("unlock", &["--accept-unpinned"]);
     ada.assert_is_ada();
 }

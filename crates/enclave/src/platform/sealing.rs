@@ -37,12 +37,12 @@ pub fn open(blob: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
 fn cipher(header: &[u8]) -> Option<Aes128Gcm> {
     let (cpusvn, rest) = header.strip_prefix(MARK)?.split_first_chunk()?;
     let (isvsvn, key_id) = rest.split_first_chunk()?;
-    // The policy and the masks are never the host's to choose. With every flag in the mask, a
-    // debug launch of the same image gets another key.
+    // The policy and the masks are never the host's to choose. With every bit in the masks, the
+    // same image gets another key if it is launched in any other way than its owner attested.
     let request = Keyrequest {
         keyname: Keyname::Seal as u16,
         keypolicy: Keypolicy::MRENCLAVE,
-        attributemask: [!0, 0],
+        attributemask: [!0, !0],
         miscmask: !0,
         cpusvn: *cpusvn,
         isvsvn: u16::from_le_bytes(*isvsvn),

@@ -49,9 +49,12 @@ impl<'a> Connection<'a> {
         stream.write_all(&GREETING)?;
         let mut hello = [0; HELLO_LEN];
         stream.read_exact(&mut hello)?;
-        let (standing, identity) = server.service.aside(Service::standing);
-        let (channel, response) = channel::respond(&hello, identity.as_ref().map(|key| &*key.0))?;
+        let (standing, identities) = server.service.aside(Service::standing);
+        let mut identities = identities.into_iter();
+        let first = identities.next();
+        let (channel, response) = channel::respond(&hello, first.as_ref().map(|key| &*key.0))?;
         stream.write_all(&response)?;
+        let identities = identities.map(|key| channel.prove_identity(&key.0)).collect();
 
         let evidence = match server.platform.attest(channel.report_data()) {
             Ok(platform::Evidence::Quote(quote)) => Evidence::Quote(quote),
@@ -59,7 +62,7 @@ impl<'a> Connection<'a> {
             Err(error) => Evidence::Missing(error.to_string()),
         };
         let mut connection = Self { server, stream: BufReader::new(stream), channel };
-        connection.send(Introduction { evidence, standing })?;
+        connection.send(Introduction { evidence, standing, identities })?;
         Ok(connection)
     }
 

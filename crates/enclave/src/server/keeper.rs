@@ -1,19 +1,22 @@
 //! The store's key, and opening the store with it.
 
+mod keys;
 mod upkeep;
 
 use oubliette_device::Device;
 use oubliette_engine::{Engine, Identity, check_pin};
-use oubliette_pager::{Key, Pager, StoreId, opens};
+use oubliette_pager::{Key, Pager, opens};
 use oubliette_primitives::Random;
 use oubliette_protocol::channel::{Standing, StoreKey};
 use oubliette_protocol::message::Commit;
+use oubliette_protocol::upkeep::Predecessors;
 use oubliette_protocol::{Failure, Result, SqlState};
 use zeroize::Zeroizing;
 
 pub(super) use upkeep::Upheaval;
 
 use crate::platform::Platform;
+use keys::Keys;
 use upkeep::Restoring;
 
 /// The thread whose turn it is, and one that shares its batches.
@@ -41,20 +44,13 @@ pub(super) struct OpenStore {
     pub engine: Engine,
     pub pager: Pager,
     pub key: StoreKey,
-    id: StoreId,
-}
-
-/// What is sealed. The fingerprint goes with the keys, to tell another store from a damaged one.
-#[derive(Clone)]
-struct Keys {
-    id: StoreId,
-    /// The newest first. There are several while a change of key may or may not have been made.
-    all: Vec<Key>,
+    keys: Keys,
 }
 
 impl OpenStore {
-    fn keys(&self) -> Keys {
-        Keys { id: self.id, all: vec![for_pages(&self.key)] }
+    /// The one that names the store, and then those under its keys, the present one last.
+    pub fn identities(&self) -> Vec<Identity> {
+        std::iter::once(self.engine.identity()).chain(self.keys.identities()).collect()
     }
 
     fn last_commit(&self) -> Commit {
@@ -104,7 +100,7 @@ impl Keeper {
     /// Drops all that was not committed. Nothing else may hold the pager.
     pub fn close(&mut self) {
         if let State::Open(store) = &self.state {
-            self.state = State::Closed(store.keys(), store.last_commit());
+            self.state = State::Closed(store.keys.clone(), store.last_commit());
         }
     }
 
@@ -114,25 +110,26 @@ impl Keeper {
             return Err(Failure::denied("the enclave already holds a store"));
         }
         let (id, pages) = (identity.fingerprint(), for_pages(&key));
+        let keys = Keys::new(id, &pages, Vec::new());
         let mut steps = || {
             let pager = Pager::create(self.device()?, id, &pages, self.budget, &mut self.random)?;
             pager.set_threads(THREADS)?;
             let engine = Engine::create(pager.clone(), identity, &mut self.random)?;
-            self.seal(&Keys { id, all: vec![pages.clone()] })?;
+            self.seal(&keys)?;
             Ok((engine, pager))
         };
         let (engine, pager) = steps().inspect_err(|_: &Failure| self.disown())?;
-        self.state = State::Open(Box::new(OpenStore { engine, pager, key, id }));
+        self.state = State::Open(Box::new(OpenStore { engine, pager, key, keys }));
         Ok(())
     }
 
     /// Seals `key` if it opens a store that is locked.
-    pub fn unlock(&mut self, key: StoreKey) -> Result<()> {
+    pub fn unlock(&mut self, key: StoreKey, predecessors: Predecessors) -> Result<()> {
         if let State::Waiting = self.state {
             let mut device = self.device()?;
             let id = oubliette_pager::identify(&mut *device)?;
-            let store = self.load(device, &Keys { id, all: vec![for_pages(&key)] })?;
-            self.seal(&store.keys())?;
+            let store = self.load(device, &Keys::new(id, &for_pages(&key), predecessors))?;
+            self.seal(&store.keys)?;
             self.state = State::Open(store);
         }
         Ok(())
@@ -175,7 +172,7 @@ impl Keeper {
         for key in &keys.all {
             if opens(&mut *device, keys.id, key)? {
                 let pager = Pager::open(device, key, self.budget, &mut self.random)?;
-                return self.start(pager, keys.id, key);
+                return self.start(pager, keys, key);
             }
         }
         Err(Failure::untrusted("the key is not this store's, or the store has been changed")
@@ -185,34 +182,33 @@ impl Keeper {
             ))
     }
 
-    fn start(&mut self, pager: Pager, id: StoreId, key: &Key) -> Result<Box<OpenStore>> {
+    fn start(&mut self, pager: Pager, keys: &Keys, key: &Key) -> Result<Box<OpenStore>> {
         pager.set_threads(THREADS)?;
         let engine = Engine::open(pager.clone(), &mut self.random)?;
-        Ok(Box::new(OpenStore { engine, pager, key: (*key.as_bytes()).into(), id }))
+        Ok(Box::new(OpenStore {
+            engine,
+            pager,
+            key: (*key.as_bytes()).into(),
+            keys: keys.only(key),
+        }))
     }
 
     /// Serves a store that one of the `sealed` keys has opened, and forgets the others.
     fn serve(&mut self, store: Box<OpenStore>, sealed: &Keys) {
         if sealed.all.len() > 1 {
             // The host can keep the old blob anyway, and the next start tries again.
-            let _ = self.seal(&store.keys());
+            let _ = self.seal(&store.keys);
         }
         self.state = State::Open(store);
     }
 
-    fn seal(&self, Keys { id, all }: &Keys) -> Result<()> {
-        let mut secret = Zeroizing::new(Vec::with_capacity(32 * (1 + all.len())));
-        secret.extend(id.0.iter().chain(all.iter().flat_map(Key::as_bytes)));
-        self.platform.seal(&secret).map_err(host_failure)
+    fn seal(&self, keys: &Keys) -> Result<()> {
+        self.platform.seal(&keys.to_bytes()).map_err(host_failure)
     }
 
     fn unseal(&self) -> Result<Option<Keys>> {
-        let secret = self.platform.unseal().map_err(host_failure)?.unwrap_or_default();
-        let keys = |(id, keys): (&[u8; 32], &[[u8; 32]])| Keys {
-            id: StoreId(*id),
-            all: keys.iter().map(Key::from_bytes).collect(),
-        };
-        Ok(secret.as_chunks().0.split_first().map(keys))
+        let secret = self.platform.unseal().map_err(host_failure)?;
+        Ok(secret.and_then(|secret| Keys::from_bytes(&secret)))
     }
 
     fn device(&self) -> Result<Box<dyn Device>> {

@@ -9,8 +9,8 @@ use oubliette_protocol::message::CHUNK_BYTES;
 
 use crate::platform::{HEAP_BYTES, THREADS};
 
-/// The longest call before signing in.
-pub(super) const ANONYMOUS_CALL_BYTES: usize = 256;
+/// The longest call before signing in, which is a key with all its predecessors.
+pub(super) const ANONYMOUS_CALL_BYTES: usize = 5 << 10;
 /// The longest call or reply that always has room: any chunk of an import is shorter.
 const SHORT_CALL_BYTES: usize = CHUNK_BYTES + (65 << 10);
 /// What the one call that is running may take once it is decoded: its plan, copies of its values,

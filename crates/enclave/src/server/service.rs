@@ -8,7 +8,7 @@ use oubliette_protocol::channel::{Answer, Call, Channel, Encoded, Standing};
 use oubliette_protocol::message::Reply;
 use oubliette_protocol::{Failure, Result, SqlState, upkeep};
 
-use super::keeper::{Keeper, Upheaval};
+use super::keeper::{Keeper, OpenStore, Upheaval};
 use crate::platform::{Platform, log};
 
 /// The store, and the session of each connection that has signed in.
@@ -32,10 +32,10 @@ impl Service {
         Ok(Self { keeper: Keeper::new(platform, budget)?, sessions, uncollected })
     }
 
-    /// The state of the store, and its identity if it is open.
-    pub fn standing(&mut self) -> (Standing, Option<Identity>) {
+    /// The state of the store and, if it is open, its [identities](OpenStore::identities).
+    pub fn standing(&mut self) -> (Standing, Vec<Identity>) {
         let standing = self.keeper.standing();
-        (standing, self.keeper.if_open().map(|store| store.engine.identity()))
+        (standing, self.keeper.if_open().map(OpenStore::identities).unwrap_or_default())
     }
 
     pub fn is_signed_in(&self, number: SessionId) -> bool {
@@ -86,6 +86,9 @@ impl Service {
             let reply = self.take_reply(number);
             self.uncollected.insert(number, Some(reply));
         }
+        if let Some(reply) = self.keeper.in_the_way(&call)? {
+            return Ok(Reply::Upkeep(reply));
+        }
         if upheaval == Upheaval::Restore {
             self.sessions.clear();
         }
@@ -127,7 +130,7 @@ impl Service {
             (Call::Claim { key, identity }, None) => {
                 self.keeper.claim(key, &Identity(identity.0))?
             }
-            (Call::Unlock(key), None) => self.keeper.unlock(key)?,
+            (Call::Unlock(key, predecessors), None) => self.keeper.unlock(key, predecessors)?,
             (Call::SignIn { credentials, pin }, None) => {
                 let store = self.keeper.open()?;
                 // The pin first: in an older copy, a true password may well be wrong.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use oubliette_device::{Device, FileDevice};
-use oubliette_pager::{Key, Restore, RestoreKeys, StoreId};
+use oubliette_pager::{Key, Restore, RestoreKeys, StoreId, last_commit};
 use oubliette_primitives::Error;
 use oubliette_protocol::Result;
 
@@ -12,7 +12,7 @@ use super::{Directory, FILE, budget, check_empty, locate, lock, observed, place}
 use crate::error::file_failure;
 use crate::trust::{Home, Keys, create_folder};
 use crate::upkeep::Backup;
-use crate::{Fingerprint, Options};
+use crate::{Fingerprint, Identity, Options};
 
 /// Where a runner keeps an enclave's sealed key.
 const SEALED: &str = "sealed";
@@ -24,14 +24,20 @@ impl Directory {
         let (mut keys, key) = (home.keys(fingerprint)?, Key::generate(&mut random));
         // Whoever has the old key and a copy of the store knows where every block lies.
         pin.vouch_for_nothing()?;
-        keys.add(&key)?;
+        keys.add_successor(&key)?;
         pager.rekey(&key)?;
         confirm(&mut keys, &key, path)?;
         pin.rewrite(pager.position())?;
+        home.remember_identity(fingerprint, Identity::under(&key))?;
         Ok(fingerprint)
     }
 
-    pub fn restore(path: &Path, options: Options, home: &Home, backup: &mut Backup) -> Result<()> {
+    pub fn restore(
+        path: &Path,
+        mut options: Options,
+        home: &Home,
+        backup: &mut Backup,
+    ) -> Result<()> {
         let (folder, store) = (locate(path, home)?, backup.fingerprint);
         let expected = options.fingerprint.or(home.store_at(&place(&folder))?) == Some(store);
         let file = folder.join(FILE);
@@ -39,15 +45,16 @@ impl Directory {
         let (budget, wait) = (budget(&options), options.wait);
         let random = &mut options.machine.random()?;
         let device = if is_new {
-            create_folder(&folder).map_err(|error| file_failure(path, error))?;
-            if !expected {
+            if !expected && folder.exists() {
                 check_empty(path)?;
             }
+            backup.check_home(home, &place(&folder), &options)?;
+            create_folder(&folder).map_err(|error| file_failure(path, error))?;
             FileDevice::create(&file).map_err(|error| file_failure(&file, error))?
         } else {
             lock(path, &folder, home, wait)?
         };
-        let mut device = observed(device, options);
+        let mut device = observed(device, &mut options);
         if device.size().map_err(|error| file_failure(&file, error))? > 0 {
             match oubliette_pager::identify(&mut *device) {
                 Ok(StoreId(found)) if found == store.0 => {}
@@ -58,6 +65,10 @@ impl Directory {
                 }
                 Err(error) => return Err(error.into()),
             }
+        }
+        if !is_new && !options.replace {
+            backup.check_store(last_commit(&mut *device, StoreId(store.0), backup.keys.all())?)?;
+            backup.check_home(home, &place(&folder), &options)?;
         }
 
         let steps = || {
@@ -70,7 +81,8 @@ impl Directory {
             let pager = restore.finish()?;
             confirm(&mut backup.keys, &new, path)?;
             pin.rewrite(pager.position())?;
-            home.remember_place(&place(&folder), store)
+            home.remember_identity(store, Identity::under(&new))?;
+            home.remember_use(&place(&folder), store)
         };
         steps().inspect_err(|_| {
             if is_new && file.metadata().is_ok_and(|found| found.len() == 0) {

@@ -38,6 +38,10 @@ impl<F: FnMut(Request) -> Reply + Send> Link for Scripted<F> {
         Fingerprint([0; 32])
     }
 
+    fn identity(&self) -> Identity {
+        Identity([0; 32])
+    }
+
     fn protection(&self) -> Protection {
         Protection::Directory
     }

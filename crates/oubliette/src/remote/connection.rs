@@ -11,8 +11,8 @@ use oubliette_protocol::channel::{
 };
 use oubliette_protocol::{Failure, Result};
 
-use crate::Fingerprint;
 use crate::error::bad_argument;
+use crate::{Fingerprint, Identity};
 
 const SCHEME: &str = "oubliette://";
 /// How long to wait for a connection, and then for its greeting. All that follows waits its turn
@@ -20,7 +20,7 @@ const SCHEME: &str = "oubliette://";
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Where an enclave listens. It displays as a URL.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Address(String);
 
 impl Address {
@@ -56,6 +56,8 @@ impl fmt::Display for Address {
 pub(super) struct Connection {
     stream: BufReader<TcpStream>,
     pub channel: Channel,
+    /// Those that the other end has proved, the present one last.
+    pub identities: Vec<Identity>,
 }
 
 impl Connection {
@@ -78,11 +80,14 @@ impl Connection {
             stream.read_exact(&mut response)?;
             let (mut channel, proved) = initiator.finish(&response)?;
             let introduction = channel.receive(&mut stream)?;
-            Ok((Self { stream, channel }, introduction, Fingerprint(proved)))
+            Ok((stream, channel, introduction, Fingerprint(proved)))
         };
-        let (connection, introduction, proved) =
-            steps().map_err(|broken: Broken| Failure::from(broken).at(address))?;
-        Ok((connection, introduction.decode()?, proved))
+        let failed = |broken: Broken| Failure::from(broken).at(address);
+        let (stream, channel, introduction, proved) = steps().map_err(failed)?;
+        let introduction: Introduction = introduction.decode()?;
+        let check = |proof| channel.check_identity(proof).map(Identity).map_err(failed);
+        let identities = introduction.identities.iter().map(check).collect::<Result<_>>()?;
+        Ok((Self { stream, channel, identities }, introduction, proved))
     }
 
     pub fn exchange(&mut self, call: Call) -> Result<Answer> {

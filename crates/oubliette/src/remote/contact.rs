@@ -8,13 +8,13 @@ use oubliette_protocol::{Failure, Result, SqlState};
 use super::Address;
 use super::connection::Connection;
 use crate::trust::Home;
-use crate::{Fingerprint, Measurement, Options, Protection};
+use crate::{Fingerprint, Identity, Measurement, Options, Protection};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Open,
     Create,
-    /// Like `Open`, but a measurement in the options may replace the pinned one.
+    /// Like `Open`, but a measurement or an identity in the options may replace the pinned one.
     Unlock,
     /// Like `Unlock`, but the enclave may hold anything, for the caller to judge.
     Restore,
@@ -64,11 +64,17 @@ impl Contact {
             offered.filter(|_| matches!(purpose, Purpose::Open | Purpose::Unlock))
         {
             home.check_place(place.as_bytes(), offered, options.fingerprint)?;
+            if let Standing::Serving = introduction.standing {
+                let pinned = binding_identity(home, offered, options, purpose)?;
+                let mut expected = options.identity.into_iter().chain(pinned);
+                expected.try_for_each(|identity| identity.check_among(&connection.identities))?;
+            }
             // The true image may serve any store, one of the host's own included.
-            if known.is_none() && home.keys(offered)?.is_empty() {
+            if known.is_none() && options.identity.is_none() && home.keys(offered)?.is_empty() {
                 return Err(Failure::untrusted(format!("the store at {place} is not known here"))
                     .with_help(
-                        "ask its owner for the fingerprint, and pass it with --fingerprint",
+                        "ask its owner for its identity and its fingerprint, and pass them with \
+                         --identity and --fingerprint",
                     ));
             }
         }
@@ -90,6 +96,17 @@ impl Contact {
         };
         Ok(Self { connection, measurement, protection, holding })
     }
+}
+
+/// The pinned identity, unless the options replace it.
+pub(super) fn binding_identity(
+    home: &Home,
+    store: Fingerprint,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<Option<Identity>> {
+    let is_replaced = purpose == Purpose::Unlock && options.identity.is_some();
+    if is_replaced { Ok(None) } else { home.identity(store) }
 }
 
 fn check_measurement(

@@ -3,17 +3,18 @@
 mod attestation;
 mod connection;
 mod contact;
+mod unlock;
 mod upkeep;
 
 use std::cmp::max_by_key;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use oubliette_engine::{Identity, behind_pin};
+use oubliette_engine::behind_pin;
 use oubliette_pager::{Key, Position};
 use oubliette_protocol::channel::{Call, StoreKey};
 use oubliette_protocol::message::{Commit, Credentials, Reply, Request, UserName};
-use oubliette_protocol::{Failure, FailureKind, Result, SqlState};
+use oubliette_protocol::{Failure, Result, SqlState};
 
 pub use attestation::PlatformFlaw;
 pub(crate) use attestation::Policy;
@@ -21,11 +22,11 @@ pub(crate) use connection::Address;
 
 use crate::link::{Link, unexpected_reply};
 use crate::toolkit::system_random;
-use crate::trust::{Home, Keys, Pin};
+use crate::trust::{Home, Pin};
 use crate::users::Login;
-use crate::{Fingerprint, Options, Protection};
+use crate::{Fingerprint, Identity, Options, Protection};
 use connection::Connection;
-use contact::{Contact, Holding, Purpose};
+use contact::{Contact, Holding, Purpose, binding_identity};
 
 /// How long to wait for the pin once a change may have been made, and giving up is the worse choice.
 const PIN_PATIENCE: Duration = Duration::from_secs(60);
@@ -37,6 +38,7 @@ pub(crate) struct Remote {
     policy: Policy,
     home: Home,
     fingerprint: Fingerprint,
+    identity: Identity,
     protection: Protection,
     /// A commit that the enclave's store is known to descend from, and that the pin has reached.
     vouched: Option<Position>,
@@ -47,10 +49,11 @@ impl Remote {
         let home = Home::find(options.home.take())?;
         let mut contact = Contact::make(address, &options, &home, Purpose::Create)?;
         let mut random = system_random()?;
-        let (identity, key) = (Identity::generate(&mut random), Key::generate(&mut random));
+        let (identity, key) =
+            (oubliette_engine::Identity::generate(&mut random), Key::generate(&mut random));
         let fingerprint = Fingerprint(identity.fingerprint().0);
         // The key first: there must never be a store without one.
-        home.keys(fingerprint)?.add(&key)?;
+        home.adopt_new(fingerprint, &key, options.wait)?;
         let claim = Call::Claim { key: in_transit(&key), identity: (*identity.0).into() };
         contact.connection.exchange(claim)?.reply?;
         let options = options.fingerprint(fingerprint).enclave(contact.measurement);
@@ -62,64 +65,29 @@ impl Remote {
         Self::join(address, &options, home, Purpose::Open)
     }
 
-    pub fn unlock(address: &Address, mut options: Options) -> Result<Self> {
-        let home = Home::find(options.home.take())?;
-        let dial = || Contact::make(address, &options, &home, Purpose::Unlock);
-        let contact = dial()?;
-        if let Holding::Locked(fingerprint) = contact.holding {
-            if options.user.is_some() {
-                return Err(Failure::denied("only the store's owner can unlock it"));
-            }
-            // A locked enclave cannot prove the store. The key opens no other, though, and only
-            // attested code gets it.
-            let hand_over = |mut contact: Contact, key: &Key| {
-                contact.connection.exchange(Call::Unlock(in_transit(key)))?.reply
-            };
-            try_keys(&home.keys(fingerprint)?, contact, dial, FailureKind::Untrusted, hand_over)?;
-        } else {
-            drop(contact);
-        }
-        Self::join(address, &options, home, Purpose::Unlock)
-    }
-
     /// Connects, and signs in as the user or the owner.
     fn join(address: &Address, options: &Options, home: Home, purpose: Purpose) -> Result<Self> {
-        let dial = || Contact::make(address, options, &home, purpose);
-        let contact = dial()?;
-        let Holding::Proved(fingerprint) = contact.holding else {
+        let Contact { connection, measurement, protection, holding } =
+            Contact::make(address, options, &home, purpose)?;
+        let Holding::Proved(fingerprint) = holding else {
             return Err(Failure::new(SqlState(*b"55000"), "the enclave lacks the store's key")
                 .with_help("the store's owner must run `oubliette unlock`"));
         };
-        let sign_in = |contact: Contact, credentials| {
-            if !matches!(contact.holding, Holding::Proved(proved) if proved == fingerprint) {
-                return Err(Failure::untrusted(format!("store {fingerprint} has left {address}")));
+        let identity = *connection.identities.last().ok_or_else(unexpected_reply)?;
+        let (credentials, owners) = match &options.user {
+            Some(login) => (login.credentials(fingerprint)?, None),
+            None => {
+                Login::take_as_long(fingerprint)?;
+                let keys = home.keys(fingerprint)?;
+                let fits = |key: &&Key| Identity::under(key) == identity;
+                let key = keys.current(options.accept_unpinned)?.find(fits).cloned();
+                let key = key.ok_or_else(|| keys.misfit())?;
+                let proof = connection.channel.owner_proof(&in_transit(&key));
+                (Credentials { name: UserName::default(), proof }, Some((keys, key)))
             }
-            Self::sign_in(address, options, home.clone(), contact, fingerprint, credentials)
         };
-        if let Some(login) = &options.user {
-            return sign_in(contact, login.credentials(fingerprint)?);
-        }
-        Login::take_as_long(fingerprint)?;
-        let mut keys = home.keys(fingerprint)?;
-        let (remote, key) = try_keys(&keys, contact, dial, FailureKind::Denied, |contact, key| {
-            let proof = contact.connection.channel.owner_proof(&in_transit(key));
-            Ok((sign_in(contact, Credentials { name: UserName::default(), proof })?, key.clone()))
-        })?;
-        keys.confirm(&key)?;
-        Ok(remote)
-    }
-
-    /// Pins what was proved, and signs in.
-    fn sign_in(
-        address: &Address,
-        options: &Options,
-        home: Home,
-        Contact { connection, measurement, protection, .. }: Contact,
-        fingerprint: Fingerprint,
-        credentials: Credentials,
-    ) -> Result<Self> {
         let vouched = {
-            let mut pin = home.pin(fingerprint, options.wait)?;
+            let mut pin = home.required_pin(fingerprint, options)?;
             pin.vouch_for_nothing()?;
             home.remember_measurement(fingerprint, measurement)?;
             home.remember_place(address.to_string().as_bytes(), fingerprint)?;
@@ -127,11 +95,25 @@ impl Remote {
         };
         let (address, policy) = (address.clone(), options.policy.clone());
         let mut remote =
-            Self { connection, address, policy, home, fingerprint, protection, vouched };
+            Self { connection, address, policy, home, fingerprint, identity, protection, vouched };
         let pin = vouched.map(|position| position.to_bytes().into()).unwrap_or_default();
         let signed_in = remote.ask(Call::SignIn { credentials, pin });
         signed_in.map_err(|failure| remote.home.explain_pin(fingerprint, failure))?;
+        if let Some((mut keys, key)) = owners {
+            keys.confirm(&key)?;
+        }
+        remote.follow_identity(options, purpose)?;
+        remote.home.remember_use(remote.address.to_string().as_bytes(), fingerprint)?;
         Ok(remote)
+    }
+
+    /// Pins the store's present identity, unless another connection has followed it further.
+    fn follow_identity(&self, options: &Options, purpose: Purpose) -> Result<()> {
+        let _held = self.home.pin(self.fingerprint, PIN_PATIENCE)?;
+        match binding_identity(&self.home, self.fingerprint, options, purpose)? {
+            Some(pinned) if !self.connection.identities.contains(&pinned) => Ok(()),
+            _ => self.home.remember_identity(self.fingerprint, self.identity),
+        }
     }
 
     /// Makes a call, and pins the commit that its answer names before anyone hears of it.
@@ -229,6 +211,10 @@ impl Link for Remote {
         self.fingerprint
     }
 
+    fn identity(&self) -> Identity {
+        self.identity
+    }
+
     fn protection(&self) -> Protection {
         self.protection
     }
@@ -240,25 +226,6 @@ impl Link for Remote {
             .filter(|keys| !keys.is_empty())
             .map(|keys| keys.file())
     }
-}
-
-/// Makes an `attempt` with each key that the store may have, until one does not meet a `refusal`.
-/// There are several only after a change of key that was cut short. A refusal ends the connection.
-fn try_keys<T>(
-    keys: &Keys,
-    first: Contact,
-    dial: impl Fn() -> Result<Contact>,
-    refusal: FailureKind,
-    attempt: impl Fn(Contact, &Key) -> Result<T>,
-) -> Result<T> {
-    let mut first = Some(first);
-    for key in keys.current()? {
-        match attempt(first.take().map_or_else(&dial, Ok)?, key) {
-            Err(failure) if failure.kind == refusal => {}
-            outcome => return outcome,
-        }
-    }
-    Err(keys.misfit())
 }
 
 fn in_transit(key: &Key) -> StoreKey {

@@ -1,6 +1,6 @@
 //! Restoring a store behind an enclave, and changing its key.
 
-use oubliette_pager::Key;
+use oubliette_pager::{Key, Position};
 use oubliette_protocol::channel::Call;
 use oubliette_protocol::message::Reply;
 use oubliette_protocol::upkeep::{self, Call as Upkeep};
@@ -12,18 +12,19 @@ use crate::link::unexpected_reply;
 use crate::toolkit::system_random;
 use crate::trust::Home;
 use crate::upkeep::Backup;
-use crate::{Fingerprint, Options};
+use crate::{Fingerprint, Identity, Options};
 
 impl Remote {
     pub fn rekey(address: &Address, options: Options) -> Result<Fingerprint> {
         let mut remote = Self::open(address, options)?;
         let mut keys = remote.home.keys(remote.fingerprint)?;
-        // Signing in has confirmed the key in use, which is the oldest that is not retired.
-        let former = keys.current()?.last().map(in_transit).ok_or_else(|| keys.misfit())?;
         let new = Key::generate(&mut system_random()?);
-        keys.add(&new)?;
-        remote.ask(Call::Upkeep(Upkeep::Rekey { former, new: in_transit(&new) }))?;
+        let former = in_transit(&keys.add_successor(&new)?);
+        let predecessors = keys.predecessors(&new);
+        remote.ask(Call::Upkeep(Upkeep::Rekey { former, new: in_transit(&new), predecessors }))?;
         keys.confirm(&new)?;
+        let _held = remote.home.pin(remote.fingerprint, PIN_PATIENCE)?;
+        remote.home.remember_identity(remote.fingerprint, Identity::under(&new))?;
         Ok(remote.fingerprint)
     }
 
@@ -47,7 +48,8 @@ impl Remote {
         backup.keys.confirm(&new)?;
         pin.rewrite(position(&commit))?;
         home.remember_measurement(store, measurement)?;
-        home.remember_place(address.to_string().as_bytes(), store)
+        home.remember_identity(store, Identity::under(&new))?;
+        home.remember_use(address.to_string().as_bytes(), store)
     }
 }
 
@@ -58,21 +60,32 @@ fn begin_restore(
     home: &Home,
     backup: &Backup,
 ) -> Result<Contact> {
-    for former in backup.keys.all().iter().rev() {
+    let new = backup.keys.newest()?;
+    let mut formers = backup.keys.all().iter().rev().peekable();
+    // The enclave names its commit, and replaces it only if it is still there at the next attempt.
+    let mut over = (!options.replace).then_some(Position::NONE);
+    while let Some(former) = formers.peek() {
         let mut contact = Contact::make(address, options, home, Purpose::Restore)?;
         if let Holding::Locked(other) | Holding::Proved(other) = contact.holding
             && other != backup.fingerprint
         {
             return Err(backup.misplaced(address, "another store"));
         }
+        backup.check_home(home, address.to_string().as_bytes(), options)?;
         let begin = Upkeep::BeginRestore {
             fingerprint: backup.fingerprint.0,
             former: in_transit(former),
             backup: in_transit(&backup.key),
-            new: in_transit(backup.keys.newest()?),
+            new: in_transit(new),
+            predecessors: backup.keys.predecessors(new),
+            over: over.map(|position| position.to_bytes().into()),
         };
         match contact.connection.exchange(Call::Upkeep(begin))?.reply {
-            Err(failure) if failure.kind == FailureKind::Denied => {}
+            Err(failure) if failure.kind == FailureKind::Denied => _ = formers.next(),
+            Ok(Reply::Upkeep(upkeep::Reply::InTheWay(found))) => {
+                over = found.as_ref().map(position);
+                backup.check_store(over)?;
+            }
             reply => return reply.map(|_| contact),
         }
     }

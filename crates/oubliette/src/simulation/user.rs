@@ -119,7 +119,8 @@ impl<'a> User<'a> {
     fn restore(&mut self) -> Result<()> {
         self.possible.push(self.backed_up.clone());
         self.restoring = true;
-        self.options().restore(self.folder.join("store"), self.folder.join("backup"), None)?;
+        let (store, backup) = (self.folder.join("store"), self.folder.join("backup"));
+        self.options().replace(true).restore(store, backup, None)?;
         (self.possible, self.restoring) = (vec![self.backed_up.clone()], false);
         self.open()
     }

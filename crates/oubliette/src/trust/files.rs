@@ -46,18 +46,20 @@ pub(crate) fn read_small(path: &Path) -> io::Result<Cells> {
 }
 
 /// Writes a file in place of any that is there.
-pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
-    write(path, text, |draft| draft.persist(path).map_err(|failed| failed.error))
+pub(super) fn replace(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
+    write(path, text.as_ref(), |draft| draft.persist(path).map_err(|failed| failed.error))
 }
 
 /// Writes a file, unless one is there.
 pub(super) fn create(path: &Path, text: &str) -> Result<()> {
-    write(path, text, |draft| draft.persist_noclobber(path).map_err(|failed| failed.error))
+    write(path, text.as_bytes(), |draft| {
+        draft.persist_noclobber(path).map_err(|failed| failed.error)
+    })
 }
 
 fn write(
     path: &Path,
-    text: &str,
+    text: &[u8],
     place: impl FnOnce(NamedTempFile) -> io::Result<File>,
 ) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
@@ -65,7 +67,7 @@ fn write(
         create_folder(folder)?;
         // A temporary file is private to its owner from the start.
         let mut draft = NamedTempFile::new_in(folder)?;
-        draft.write_all(text.as_bytes())?;
+        draft.write_all(text)?;
         draft.as_file().sync_all()?;
         place(draft)?;
         sync_folder(folder)

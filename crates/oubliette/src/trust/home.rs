@@ -3,11 +3,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use oubliette_engine::behind_pin;
-use oubliette_pager::Position;
+use oubliette_pager::{Key, Position};
 use oubliette_protocol::{Failure, Result};
 use sha2::{Digest, Sha256};
 
-use super::{Fingerprint, Keys, Measurement, Pin, files};
+use super::{Fingerprint, Identity, Keys, Measurement, Pin, files};
+use crate::Options;
 use crate::error::{bad_argument, file_failure};
 
 /// The client's trusted folder.
@@ -18,6 +19,8 @@ use crate::error::{bad_argument, file_failure};
 /// | `stores/FINGERPRINT/in-use` | A hash of the key that the store was last seen to have |
 /// | `stores/FINGERPRINT/pin` | What was last seen of the store |
 /// | `stores/FINGERPRINT/enclave` | The measurement of the enclave that serves it |
+/// | `stores/FINGERPRINT/identity` | The latest identity that it is known to have had |
+/// | `stores/FINGERPRINT/last-place` | The location at which it was last used |
 /// | `places/HASH` | The fingerprint of the store at the location with that hash |
 ///
 /// All are of the first version of their format. [`files::check_version`] knows a later one.
@@ -53,7 +56,8 @@ impl Home {
         let (help, pin) =
             (failure.help.clone().unwrap_or_default(), Pin::file(&self.folder_of(store)));
         failure.with_help(format!(
-            "{help}; only if its owner has restored a backup on purpose, delete {}",
+            "{help}; only if its owner has restored a backup on purpose, pass --accept-unpinned \
+             once, after you delete {}",
             pin.display()
         ))
     }
@@ -61,6 +65,35 @@ impl Home {
     /// The store's pin, for this process alone until it is dropped.
     pub fn pin(&self, store: Fingerprint, patience: Duration) -> Result<Pin> {
         Pin::lock(&self.folder_of(store), patience)
+    }
+
+    /// Like [`pin`](Self::pin), for a store that is about to be used. Only a user who meets it for
+    /// the first time has no pin by rights: anyone else would not notice a rollback.
+    pub fn required_pin(&self, store: Fingerprint, options: &Options) -> Result<Pin> {
+        let pin = self.pin(store, options.wait)?;
+        if pin.position().is_some()
+            || options.accept_unpinned
+            || self.keys(store)?.is_empty() && self.identity(store)?.is_none()
+        {
+            return Ok(pin);
+        }
+        let file = Pin::file(&self.folder_of(store));
+        Err(Failure::untrusted(format!(
+            "there is no pin at {}, so a rollback of the store would go unnoticed",
+            file.display()
+        ))
+        .with_help(
+            "copy the pin from the home folder that last used the store; or, to trust the store as \
+             it is found, pass --accept-unpinned once",
+        ))
+    }
+
+    /// Keeps the key of a store that is about to be made. The pin comes first, so that no crash
+    /// leaves a key without one.
+    pub fn adopt_new(&self, store: Fingerprint, key: &Key, patience: Duration) -> Result<Keys> {
+        self.pin(store, patience)?.adopt(Position::NONE)?;
+        let mut keys = self.keys(store)?;
+        keys.add(key).map(|()| keys)
     }
 
     /// The store's pinned commit, which another process may move on at any time.
@@ -101,6 +134,29 @@ impl Home {
         write_hash(&self.place_file(place), store)
     }
 
+    /// Where `store` was last used.
+    pub fn last_place(&self, store: Fingerprint) -> Result<Option<Vec<u8>>> {
+        Ok(files::read(&self.folder_of(store).join("last-place"))?.map(|place| place.to_vec()))
+    }
+
+    /// Notes that the copy of `store` at `place` has passed every check, and is the one in use.
+    pub fn remember_use(&self, place: &[u8], store: Fingerprint) -> Result<()> {
+        if self.last_place(store)?.as_deref() != Some(place) {
+            files::replace(&self.folder_of(store).join("last-place"), place)?;
+        }
+        self.remember_place(place, store)
+    }
+
+    /// The latest identity that `store` is known to have had.
+    pub fn identity(&self, store: Fingerprint) -> Result<Option<Identity>> {
+        read_hash(&self.folder_of(store).join("identity"))
+    }
+
+    /// Notes that `store` has this identity. The pin must be held, and saved.
+    pub fn remember_identity(&self, store: Fingerprint, identity: Identity) -> Result<()> {
+        write_hash(&self.folder_of(store).join("identity"), identity)
+    }
+
     /// The enclave that last served `store`.
     pub fn measurement(&self, store: Fingerprint) -> Result<Option<Measurement>> {
         read_hash(&self.folder_of(store).join("enclave"))
@@ -129,7 +185,7 @@ fn write_hash<T: FromStr + ToString + PartialEq>(file: &Path, hash: T) -> Result
     if read_hash(file).ok().flatten().is_some_and(|known: T| known == hash) {
         return Ok(());
     }
-    files::replace(file, &hash.to_string())
+    files::replace(file, hash.to_string())
 }
 
 pub(super) fn damaged(file: &Path) -> Failure {

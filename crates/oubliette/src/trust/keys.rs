@@ -3,12 +3,14 @@ use std::path::{Path, PathBuf};
 use std::{fs, slice};
 
 use oubliette_pager::Key;
+use oubliette_protocol::message::Opaque;
+use oubliette_protocol::upkeep::{MAX_PREDECESSORS, Predecessors};
 use oubliette_protocol::{Failure, Result};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use super::files;
 use super::home::damaged;
+use super::{Identity, files};
 use crate::error::file_failure;
 
 const FIRST_FILE: &str = "key";
@@ -21,7 +23,8 @@ const IN_USE: &str = "in-use";
 ///
 /// A key is written before the store gets it, so the store may have any from the one that was last
 /// seen in use. Those before that are retired: they open backups, and are no longer trusted with the
-/// store, since whoever stole one could forge it.
+/// store, since whoever stole one could forge it. If none is known to be in use, only the newest is
+/// trusted.
 pub(crate) struct Keys {
     folder: PathBuf,
     all: Vec<Key>,
@@ -67,14 +70,33 @@ impl Keys {
     }
 
     /// The keys that the store may have now, the newest first. There is at least one.
-    pub fn current(&self) -> Result<impl Iterator<Item = &Key>> {
+    pub fn current(&self, accept_unpinned: bool) -> Result<impl Iterator<Item = &Key>> {
         self.newest()?;
-        let first = self.place_in_use().ok_or_else(|| {
-            let folder = self.folder.display();
-            Failure::untrusted(format!("the store's newest key is gone from {folder}"))
-                .with_help("put back the key file that the last `oubliette rekey` made")
-        })?;
+        let first = match &self.in_use {
+            None if accept_unpinned => 0,
+            None => self.all.len() - 1,
+            Some(in_use) => {
+                self.all.iter().position(|key| name(key).as_bytes() == in_use).ok_or_else(|| {
+                    let folder = self.folder.display();
+                    Failure::untrusted(format!("the store's newest key is gone from {folder}"))
+                        .with_help("put back the key file that the last `oubliette rekey` made")
+                })?
+            }
+        };
         Ok(self.all[first..].iter().rev())
+    }
+
+    /// What an enclave is given with `key`.
+    pub fn predecessors(&self, key: &Key) -> Predecessors {
+        let earlier = self.before(key);
+        let latest = &earlier[earlier.len().saturating_sub(MAX_PREDECESSORS)..];
+        latest.iter().map(|key| Opaque(oubliette_engine::Identity::under(key).0)).collect()
+    }
+
+    /// Fails if an identity is `named` that a store under `key` has not had.
+    pub fn check_identity(&self, key: &Key, named: Option<Identity>) -> Result<()> {
+        let identities = self.before(key).iter().chain([key]).map(Identity::under);
+        named.map_or(Ok(()), |named| named.check_among(&identities.collect::<Vec<_>>()))
     }
 
     /// The keys of one file, the oldest first.
@@ -105,6 +127,14 @@ impl Keys {
         self.save()
     }
 
+    /// Adds the key that a store is about to get, and gives the one that it was just seen to have.
+    pub fn add_successor(&mut self, key: &Key) -> Result<Key> {
+        let former = self.current(false)?.last().cloned().ok_or_else(|| self.missing())?;
+        // First, since the store keeps that key if the change is cut short.
+        self.mark_in_use(&former)?;
+        self.add(key).map(|()| former)
+    }
+
     /// Writes a new file, if some key is in none.
     pub fn save(&mut self) -> Result<()> {
         if self.saved < self.all.len() {
@@ -123,37 +153,50 @@ impl Keys {
     /// Notes that the store was seen to have `key`, which retires those before it. Says whether
     /// that is news.
     pub fn confirm(&mut self, key: &Key) -> Result<bool> {
-        let known = self.place_in_use().and_then(|place| self.all.get(place));
-        if known.is_some_and(|known| known.is(key)) {
-            return Ok(false);
+        let is_news =
+            self.in_use.as_ref().map_or(self.all.len() > 1, |it| it != name(key).as_bytes());
+        if is_news {
+            self.mark_in_use(key)?;
         }
-        files::replace(&self.folder.join(IN_USE), &name(key))?;
-        self.in_use = Some(name(key).into());
-        Ok(true)
+        Ok(is_news)
     }
 
     /// The failure of a store that none of the current keys opens.
     pub fn misfit(&self) -> Failure {
+        let next = self.folder.join(file_name(self.last_file.saturating_add(1)));
+        let unpinned = match self.in_use {
+            None if self.all.len() > 1 => {
+                "; only if a `rekey` was cut short, pass --accept-unpinned once to try older keys"
+            }
+            _ => "",
+        };
         Failure::untrusted("the key is not this store's, or the store has been changed").with_help(
             format!(
                 "if it got a new key elsewhere, copy that key file to {}; if it is damaged or an \
-                 older copy, bring back its newest copy or restore a backup",
-                self.folder.join(file_name(self.last_file.saturating_add(1))).display()
+                 older copy, bring back its newest copy or restore a backup{unpinned}",
+                next.display()
             ),
         )
     }
 
+    /// A user must not be sent to ask for the key, which would make them the owner.
     fn missing(&self) -> Failure {
         Failure::untrusted(format!("there is no key for this store at {}", self.file().display()))
             .with_help(
-                "copy its key file there, or set OUBLIETTE_HOME to the folder that was used to \
-                 create it",
+                "if you are one of its users, you need no key: pass --user NAME, with the address \
+                 of its enclave; if you are its owner, set OUBLIETTE_HOME to the folder that has \
+                 your key, or put your key file there",
             )
     }
 
-    fn place_in_use(&self) -> Option<usize> {
-        let Some(in_use) = &self.in_use else { return Some(0) };
-        self.all.iter().position(|key| name(key).as_bytes() == in_use)
+    fn before(&self, key: &Key) -> &[Key] {
+        &self.all[..self.all.iter().take_while(|known| !known.is(key)).count()]
+    }
+
+    fn mark_in_use(&mut self, key: &Key) -> Result<()> {
+        files::replace(&self.folder.join(IN_USE), name(key))?;
+        self.in_use = Some(name(key).into());
+        Ok(())
     }
 
     fn push(&mut self, key: &Key) {

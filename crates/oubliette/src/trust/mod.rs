@@ -9,6 +9,9 @@ mod pin_file;
 use std::fmt;
 use std::str::FromStr;
 
+use oubliette_pager::Key;
+use oubliette_protocol::Failure;
+
 pub(crate) use files::{create_folder, read_small, sync_folder, wait_for};
 pub(crate) use home::Home;
 pub(crate) use keys::Keys;
@@ -48,8 +51,27 @@ macro_rules! hashes {
 }
 
 hashes! {
-    /// The identity of a store.
+    /// The name that a store has for life.
     Fingerprint "a fingerprint",
-    /// The identity of an enclave's code: its MRENCLAVE.
+    /// The identity that a store has under one of its keys. Nobody who has only earlier keys and
+    /// copies of the store can prove it.
+    Identity "an identity",
+    /// The name of an enclave's code: its MRENCLAVE.
     Measurement "a measurement",
+}
+
+impl Identity {
+    pub(crate) fn under(key: &Key) -> Self {
+        Self(oubliette_engine::Identity::under(key).fingerprint().0)
+    }
+
+    /// Fails unless this is one of the `identities` that a store has had.
+    pub(crate) fn check_among(self, identities: &[Self]) -> Result<(), Failure> {
+        identities.contains(&self).then_some(()).ok_or_else(|| {
+            Failure::untrusted(format!("the store cannot prove identity {self}")).with_help(
+                "it may be a copy from before its key was changed; ask its owner for its present \
+                 identity, and pass that to `oubliette unlock` with --identity",
+            )
+        })
+    }
 }

@@ -1,17 +1,16 @@
-//! Writing and reading the file of a backup.
+//! Writing the file of a backup.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use oubliette_pager::{BACKUP_HEAD_LEN, BackupReader, Key, StoreId, identify_backup};
-use oubliette_protocol::message::CHUNK_BYTES;
-use oubliette_protocol::{Failure, Result};
+use oubliette_protocol::Result;
 use tempfile::NamedTempFile;
 
 use crate::Fingerprint;
 use crate::error::{bad_argument, file_failure};
-use crate::trust::{Home, Keys, sync_folder};
+use crate::trust::{Keys, sync_folder};
 
 /// A backup that is checked as it is written, under a name of its own until it is whole.
 pub(super) struct Draft {
@@ -80,79 +79,12 @@ fn in_the_way(path: &Path, store: Fingerprint) -> io::Result<Option<&'static str
 }
 
 /// The key that opens the backup with this start.
-fn key_of<'a>(start: &[u8], store: StoreId, keys: &'a Keys) -> Option<&'a Key> {
+pub(super) fn key_of<'a>(start: &[u8], store: StoreId, keys: &'a Keys) -> Option<&'a Key> {
     let head = start.get(..BACKUP_HEAD_LEN)?;
     keys.all().iter().find(|key| BackupReader::new(store, key).check(head).is_ok())
 }
 
-fn read_some(file: &File, most: usize) -> io::Result<Vec<u8>> {
+pub(super) fn read_some(file: &File, most: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(most);
     file.take(most as u64).read_to_end(&mut bytes).map(|_| bytes)
-}
-
-/// A backup that has been found whole.
-pub(crate) struct Backup {
-    path: PathBuf,
-    file: File,
-    pub fingerprint: Fingerprint,
-    /// The key that it was made under.
-    pub key: Key,
-    /// All the keys of its store. Some may not be saved yet.
-    pub keys: Keys,
-}
-
-impl Backup {
-    pub(super) fn check(path: &Path, home: &Home, key_file: Option<&Path>) -> Result<Self> {
-        let failed = |error| file_failure(path, error);
-        let refused = |failure: Failure| {
-            failure.at(path.display()).with_help("nothing was changed; use another backup")
-        };
-        let file = File::open(path).map_err(failed)?;
-        let head = read_some(&file, BACKUP_HEAD_LEN).map_err(failed)?;
-        let store = identify_backup(&head).map_err(|error| refused(error.into()))?;
-        let fingerprint = Fingerprint(store.0);
-        let mut keys = home.keys(fingerprint)?;
-        let offered = key_file.map(Keys::listed_in).transpose()?.unwrap_or_default();
-        let is_known = offered.iter().any(|key| keys.has(key));
-        keys.learn(&offered);
-        keys.newest().map_err(|failure| {
-            failure.with_help("pass the store's key file with --key, or copy it there")
-        })?;
-        let key = key_of(&head, store, &keys).cloned().ok_or_else(|| {
-            Failure::untrusted("the backup is damaged, or was made under a key that is not here")
-                .at(path.display())
-                .with_help("nothing was changed; pass the store's newest key file with --key")
-        })?;
-        // The store is about to be encrypted under the last of them.
-        if let Some(file) = key_file.filter(|_| !is_known && !offered.iter().any(|it| it.is(&key)))
-        {
-            return Err(Failure::untrusted("the file holds no key of this store")
-                .at(file.display())
-                .with_help("nothing was changed; leave out --key, since the key is already here"));
-        }
-
-        let mut reader = BackupReader::new(store, &key);
-        let backup = Self { path: path.into(), file, fingerprint, key, keys };
-        backup.stream(|bytes| reader.check(bytes).map_err(|error| refused(error.into())))?;
-        reader.finish().map_err(|error| refused(error.into()))?;
-        Ok(backup)
-    }
-
-    /// Reads it from the start. It may have changed since, so the receiver must check it again.
-    pub fn stream(&self, mut receive: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let failed = |error| file_failure(&self.path, error);
-        (&self.file).rewind().map_err(failed)?;
-        loop {
-            match &read_some(&self.file, CHUNK_BYTES).map_err(failed)?[..] {
-                [] => return Ok(()),
-                bytes => receive(bytes)?,
-            }
-        }
-    }
-
-    /// The failure of a restore at a `place` that holds something else.
-    pub fn misplaced(&self, place: impl std::fmt::Display, holds: &str) -> Failure {
-        bad_argument(format!("{place} holds {holds}, and the backup is of {}", self.fingerprint))
-            .with_help("nothing was changed; restore into a new directory or an unowned enclave")
-    }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use oubliette::ErrorKind::Failed;
 use oubliette::Store;
 use oubliette_enclave::server::Limits;
-use oubliette_protocol::channel::{Call, GREETING};
+use oubliette_protocol::channel::{Call, GREETING, HELLO_LEN};
 use oubliette_protocol::message::{Credentials, Reply, Request};
 use oubliette_protocol::{Action, Plan, Statement};
 
@@ -37,7 +37,7 @@ fn a_connection_over_the_limit_is_refused_until_a_seat_is_free() {
     assert_refused(owner.options().open(&host.url), Failed, "too many connections");
     insert(&mut store, 1).unwrap();
     // Nonsense in place of a hello ends that connection.
-    seated[0].write_all(&[0; 44]).unwrap();
+    seated[0].write_all(&[0; HELLO_LEN]).unwrap();
     assert_eq!(seated[0].read(&mut [0]).unwrap(), 0);
     assert_count(&mut owner.open(&host), 1);
 }
@@ -119,7 +119,7 @@ fn a_store_takes_no_more_columns_than_its_catalog_can_carry() {
 
 #[test]
 fn a_long_call_before_signing_in_ends_the_connection() {
-    let load = Call::Request(Request::Load(vec![0; 1000].into()));
+    let load = Call::Request(Request::Load(vec![0; 6000].into()));
     assert!(Bare::connect(&Host::new().url).call(&load).is_none());
 }
 

@@ -36,10 +36,10 @@ fn an_owned_store_cannot_be_claimed_locked_or_not() {
         let claim = Call::Claim { key: [1; 32].into(), identity: [2; 32].into() };
         let answer = Bare::connect(&host.url).call(&claim).unwrap();
         assert_eq!(answer.reply.unwrap_err().kind, FailureKind::Denied);
-        Bare::connect(&host.url).call(&Call::Unlock([1; 32].into())).unwrap();
+        Bare::connect(&host.url).call(&Call::Unlock([1; 32].into(), Vec::new())).unwrap();
         assert!(Bare::connect(&host.url).sign_in(&[1; 32].into()).unwrap().reply.is_err());
         assert!(before == host.disk.snapshot());
-        assert_count(&mut owner.options().unlock(&host.url).unwrap(), 0);
+        assert_count(&mut owner.options().replace(true).unlock(&host.url).unwrap(), 0);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Crashes and failures around the moments at which the enclave seals its keys.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::{fs, io, mem};
+use std::{io, mem};
 
 use oubliette::ErrorKind::Failed;
 use oubliette_device::remote::Services;
@@ -10,7 +10,7 @@ use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::Platform;
 use oubliette_enclave::server::Limits;
 
-use crate::harness::{Host, Person, assert_count, assert_refused, insert};
+use crate::harness::{Host, Person, assert_count, assert_refused, copy_folder, insert};
 
 /// A host that notes what a crash would leave, just before and just after it keeps each blob.
 #[derive(Clone)]
@@ -88,18 +88,6 @@ impl Services for Machine {
     }
 }
 
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_dir() {
-            copy_folder(&from, &to)
-        } else {
-            fs::copy(from, to).unwrap();
-        }
-    }
-}
-
 #[test]
 fn a_crash_at_any_seal_leaves_the_owner_a_way_to_the_store() {
     let (machine, host, owner) = Machine::empty(Person::new());
@@ -117,7 +105,7 @@ fn a_crash_at_any_seal_leaves_the_owner_a_way_to_the_store() {
     let during_rekey = machine.reboot_each();
     assert_eq!(during_rekey.len(), 4, "both keys are sealed, and then the new one");
     let restore = |owner: &Person, host: &Host| {
-        owner.options().restore(&host.url, &backup, None).unwrap();
+        owner.options().replace(true).restore(&host.url, &backup, None).unwrap();
         assert_count(&mut owner.open(host), 1);
     };
     restore(&owner, &host);
@@ -157,5 +145,5 @@ fn a_blob_of_a_later_version_leaves_the_store_locked() {
     crash.sealed[7] = b'2';
     let (_, host, owner) = Machine::boot(crash);
     assert_refused(owner.options().open(&host.url), Failed, "lacks the store's key");
-    assert_count(&mut owner.options().unlock(&host.url).unwrap(), 1);
+    assert_count(&mut owner.options().replace(true).unlock(&host.url).unwrap(), 1);
 }

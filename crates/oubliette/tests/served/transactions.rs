@@ -118,7 +118,7 @@ fn only_a_committed_transaction_reaches_the_disk() {
     let mut image = Vec::new();
     host.disk.tamper(|bytes| image.clone_from(bytes));
     let moved = Host::over(image);
-    let mut found = owner.options().unlock(&moved.url).unwrap();
+    let mut found = owner.options().replace(true).unlock(&moved.url).unwrap();
     assert_count(&mut found, 2);
     assert_eq!(found.status().unwrap().tables.len(), 1);
 }

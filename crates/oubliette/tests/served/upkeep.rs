@@ -1,5 +1,7 @@
 //! Backups, restores and changes of key, through an enclave.
 
+mod identity;
+
 use std::fs;
 
 use oubliette::ErrorKind::{Denied, Failed, Untrusted};
@@ -11,7 +13,7 @@ use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{FailureKind, upkeep};
 
 use crate::bare::{Bare, key_of};
-use crate::harness::{Host, Person, assert_count, assert_refused, insert};
+use crate::harness::{Host, Person, assert_count, assert_refused, copy_folder, insert};
 
 /// A store of one row, and its backup in the owner's folder.
 fn backed_up() -> (Host, Person) {
@@ -23,13 +25,21 @@ fn backed_up() -> (Host, Person) {
 }
 
 fn restore(owner: &Person, host: &Host) -> oubliette::Result<()> {
-    owner.options().restore(&host.url, owner.path("backup"), None).map(drop)
+    owner.options().replace(true).restore(&host.url, owner.path("backup"), None).map(drop)
 }
 
 fn begin_restore(owner: &Person, former: StoreKey) -> Call {
     let fingerprint = fs::read(owner.path("backup")).unwrap()[20..52].try_into().unwrap();
     let (backup, new) = (former.clone(), former.clone());
-    Call::Upkeep(upkeep::Call::BeginRestore { fingerprint, former, backup, new })
+    let (predecessors, over) = (Vec::new(), None);
+    Call::Upkeep(upkeep::Call::BeginRestore {
+        fingerprint,
+        former,
+        backup,
+        new,
+        predecessors,
+        over,
+    })
 }
 
 #[test]
@@ -72,7 +82,34 @@ fn a_restore_over_the_served_store_signs_everyone_out_and_moves_the_pin() {
     restore(&owner, &host).unwrap();
     assert!(insert(&mut store, 3).is_err());
     assert_count(&mut owner.open(&host), 1);
-    assert_refused(owner.options().unlock(&later.url), Untrusted, "lacks changes");
+    assert_refused(owner.options().replace(true).unlock(&later.url), Untrusted, "lacks changes");
+}
+
+#[test]
+fn a_restore_gives_up_no_change_and_no_other_copy_unasked() {
+    let ((host, owner), colleague, heir) = (backed_up(), Person::new(), Person::new());
+    let key = owner.open(&host).key_file().unwrap();
+    let unasked = |who: &Person, host: &Host| {
+        who.options().restore(&host.url, owner.path("backup"), Some(&key))
+    };
+    let (unowned, same) = (Host::new(), Host::over(host.disk.snapshot()));
+    assert_refused(unasked(&owner, &unowned), Failed, "another place");
+    assert!(unowned.disk.snapshot().is_empty());
+
+    // Only the enclave knows of a change that was made from another home.
+    copy_folder(&owner.path("home"), &colleague.path("home"));
+    let mut store = colleague.open(&host);
+    insert(&mut store, 2).unwrap();
+    let (before, locked) = (host.disk.snapshot(), Host::over(host.disk.snapshot()));
+    for (who, host) in [(&owner, &host), (&heir, &host), (&heir, &locked)] {
+        assert_refused(unasked(who, host), Failed, "the store has changes");
+        assert!(host.disk.snapshot() == before);
+    }
+    assert_refused(unasked(&colleague, &host), Failed, "this client has seen");
+    assert_count(&mut store, 2);
+
+    unasked(&heir, &same).unwrap();
+    assert_count(&mut heir.open(&same), 1);
 }
 
 #[test]
@@ -100,7 +137,11 @@ fn nobody_restores_or_rekeys_without_the_key() {
         let before = host.disk.snapshot();
         for call in [
             begin_restore(&owner, wrong()),
-            Call::Upkeep(upkeep::Call::Rekey { former: wrong(), new: wrong() }),
+            Call::Upkeep(upkeep::Call::Rekey {
+                former: wrong(),
+                new: wrong(),
+                predecessors: Vec::new(),
+            }),
             Call::Upkeep(upkeep::Call::FinishRestore),
         ] {
             assert!(Bare::connect(&host.url).call(&call).unwrap().reply.is_err());
@@ -150,7 +191,10 @@ fn a_rekey_keeps_users_and_their_pins_and_shuts_the_old_key_out() {
     assert_refused(user.verify(), Denied, "only the store's owner");
     as_ada().unwrap();
     assert_count(&mut owner.open(&host), 1);
-    assert_count(&mut owner.options().unlock(Host::over(host.disk.snapshot()).url).unwrap(), 1);
+    assert_count(
+        &mut owner.options().replace(true).unlock(Host::over(host.disk.snapshot()).url).unwrap(),
+        1,
+    );
 }
 
 #[test]
@@ -160,7 +204,14 @@ fn a_rekey_that_is_cut_short_anywhere_needs_no_owner_to_restart() {
         let platform = Platform::stand_in(disk.clone()).unwrap();
         let start = || Host::start(platform.clone(), disk.clone(), Limits::default());
         let host = start();
-        insert(&mut owner.create(&host), 1).unwrap();
+        let mut store = owner.create(&host);
+        insert(&mut store, 1).unwrap();
+        store.add_user("ada", "a long secret").unwrap();
+        let (user, first) = (Person::new(), store.identity());
+        let as_ada = |host: &Host| {
+            user.options().user("ada", "a long secret").identity(first).open(&host.url).unwrap()
+        };
+        as_ada(&host);
         disk.crash_after(step);
         let done = owner.options().rekey(&host.url).is_ok();
         disk.power_cut();
@@ -169,7 +220,9 @@ fn a_rekey_that_is_cut_short_anywhere_needs_no_owner_to_restart() {
         let mut store = owner.open(&host);
         assert_count(&mut store, 1);
         store.verify().unwrap();
+        assert_eq!(as_ada(&host).identity(), store.identity());
         if done {
+            assert_ne!(store.identity(), first);
             assert!(step > 6, "{step}");
             break;
         }

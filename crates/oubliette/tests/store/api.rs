@@ -16,11 +16,11 @@ use oubliette::toolkit::{
     self, Linear, Memory, Pages, PagesMemory, Persistent, Random, Scheme, Vault,
 };
 use oubliette::{
-    Addition, Bundle, Column, Date, DateOrder, Decimal, DecimalMark, DocumentFolder,
+    Addition, Bundle, CheckedBackup, Column, Date, DateOrder, Decimal, DecimalMark, DocumentFolder,
     DocumentLayout, DocumentStatus, Documents, Error, ErrorKind, Export, FileFormat, Fingerprint,
-    HostAccess, Import, ImportProgress, Imported, IndexStatus, KeyFile, Measurement, Options,
-    OramScheme, Outcome, ParseValueError, Permission, PlatformFlaw, Prepared, Protection, Result,
-    Rows, Statement, Statements, Status, StorageMethod, Store, TableStatus, Timestamp,
+    HostAccess, Identity, Import, ImportProgress, Imported, IndexStatus, KeyFile, Measurement,
+    Options, OramScheme, Outcome, ParseValueError, Permission, PlatformFlaw, Prepared, Protection,
+    Result, Rows, Statement, Statements, Status, StorageMethod, Store, TableStatus, Timestamp,
     TransactionState, Type, Value, Volume, VolumeProgress, VolumeStatus,
 };
 
@@ -64,6 +64,10 @@ fn stores() {
         Options::trace => fn(Options, Box<dyn FnMut(HostAccess) + Send>) -> Options;
         Options::user => fn(Options, Text, String) -> Options;
         Options::fingerprint => fn(Options, Fingerprint) -> Options;
+        Options::identity => fn(Options, Identity) -> Options;
+        Options::accept_unpinned => fn(Options, bool) -> Options;
+        Options::replace => fn(Options, bool) -> Options;
+        Options::min_tcb_evaluation => fn(Options, u32) -> Options;
         Options::enclave => fn(Options, Measurement) -> Options;
         Options::allow_simulated => fn(Options, bool) -> Options;
         Options::allow_debug => fn(Options, bool) -> Options;
@@ -73,6 +77,7 @@ fn stores() {
         Options::open => fn(Options, Place) -> Result<Store>;
         Options::unlock => fn(Options, Place) -> Result<Store>;
         Options::restore => fn(Options, Place, Place, Option<&Path>) -> Result<KeyFile>;
+        Options::verify_backup => fn(Options, Place, Option<&Path>) -> Result<CheckedBackup>;
         Options::rekey => fn(Options, Place) -> Result<KeyFile>;
 
         Store::create => fn(Place) -> Result<Store>;
@@ -82,6 +87,7 @@ fn stores() {
         Store::close => fn(Store) -> Result<()>;
         Store::status => fn(&mut Store) -> Result<Status>;
         Store::fingerprint => fn(&Store) -> Fingerprint;
+        Store::identity => fn(&Store) -> Identity;
         Store::key_file => fn(&Store) -> Option<PathBuf>;
         Store::verify => fn(&mut Store) -> Result<u64>;
         Store::backup => fn(&mut Store, Place) -> Result<u64>;
@@ -109,7 +115,8 @@ fn stores() {
     variants!(PlatformFlaw: SwHardeningNeeded, ConfigurationNeeded, OutOfDate);
     variants!(Permission: None, Read, Write);
     variants!(StorageMethod: Flat, Indexed, Both);
-    fields!(KeyFile { fingerprint: Fingerprint, path: PathBuf });
+    fields!(KeyFile { fingerprint: Fingerprint, path: PathBuf, identity: Identity });
+    fields!(CheckedBackup { fingerprint: Fingerprint, bytes: u64, is_behind: bool });
     fields!(Status {
         fingerprint: Fingerprint, protection: Protection, format_version: u32, stored_bytes: u64,
         live_bytes: u64, tables: Vec<TableStatus>, documents: Option<DocumentStatus>,
@@ -128,8 +135,8 @@ fn stores() {
     bounds!(ErrorKind: Copy + Debug + Eq + Hash);
     bounds!(PlatformFlaw: Copy + Debug + Eq);
     bounds!(HostAccess, Protection, StorageMethod: Copy + Debug + Display + Eq);
-    bounds!(Fingerprint, Measurement, Permission: Copy + Debug + Display + Eq + Hash);
-    bounds!(Fingerprint, Measurement, Permission: FromStr<Err = Error>);
+    bounds!(Fingerprint, Identity, Measurement, Permission: Copy + Debug + Display + Eq + Hash);
+    bounds!(Fingerprint, Identity, Measurement, Permission: FromStr<Err = Error>);
     bounds!(Permission: Ord);
 }
 

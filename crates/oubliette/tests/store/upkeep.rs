@@ -35,7 +35,14 @@ impl Site {
     }
 
     fn restore(&self, into: &str) -> oubliette::Result<()> {
-        self.at("home").restore(self.path(into), self.path("backup"), None).map(drop)
+        self.at("home").replace(true).restore(self.path(into), self.path("backup"), None).map(drop)
+    }
+
+    /// Restores from `home`, with the first key, and gives nothing up.
+    fn restore_unasked(&self, home: &str, into: &str) -> oubliette::Result<()> {
+        self.at(home)
+            .restore(self.path(into), self.path("backup"), Some(&self.kept("key")))
+            .map(drop)
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
@@ -86,6 +93,58 @@ fn a_restore_moves_the_pin_and_vouches_for_no_oram_each_time() {
         site.write("store/store", later);
         assert_refused(site.open(), Untrusted, "lacks changes");
         site.write("store/store", restored);
+    }
+}
+
+#[test]
+fn a_restore_gives_up_no_change_unasked() {
+    let site = Site::new();
+    site.open().unwrap().add_user("ada", "a long secret").unwrap();
+    site.open().unwrap().backup(site.path("backup")).unwrap();
+    site.open().unwrap().remove_user("ada").unwrap();
+    let newer = site.read("store/store");
+    for home in ["home", "a home with no pin"] {
+        assert_refused(site.restore_unasked(home, "store"), Failed, "the store has changes");
+    }
+    assert!(site.read("store/store") == newer && !site.path("a home with no pin").exists());
+    assert!(site.open().unwrap().users().unwrap().is_empty());
+
+    // Nor may the host bring a user back by ruining the store.
+    site.write("store/store", "ruined");
+    assert_refused(site.restore_unasked("home", "store"), Failed, "this client has seen");
+    site.write("store/store", newer);
+    site.at("home").rekey(site.path("store")).unwrap();
+    assert_refused(site.restore_unasked("another home", "store"), Failed, "no key here opens");
+    site.restore("store").unwrap();
+    assert_eq!(site.open().unwrap().users().unwrap(), ["ada"]);
+}
+
+#[test]
+fn a_restore_elsewhere_does_not_get_the_real_store_refused_unasked() {
+    let site = Site::new();
+    assert_refused(site.restore_unasked("home", "trial"), Failed, "another place");
+    assert!(!site.path("trial").exists());
+    site.restore_unasked("trial home", "trial").unwrap();
+    assert_rows(site.open(), 300);
+}
+
+#[test]
+fn a_restore_that_gives_up_nothing_needs_no_asking() {
+    for ruin in 0..4 {
+        let site = Site::new();
+        let older = site.read("store/store");
+        for n in 1..=3 {
+            site.open().unwrap().query("INSERT INTO t VALUES ($1)", &[(-n).into()]).unwrap();
+        }
+        site.open().unwrap().backup(site.path("backup")).unwrap();
+        match ruin {
+            0 => site.write("store/store", older),
+            1 => site.write("store/store", &site.read("store/store")[..20_000]),
+            2 => site.write("store/store", "ruined"),
+            _ => fs::remove_dir_all(site.path("store")).unwrap(),
+        }
+        site.restore_unasked("home", "store").unwrap();
+        assert_rows(site.open(), 303);
     }
 }
 
@@ -188,11 +247,30 @@ fn a_retired_key_is_not_trusted_with_the_store() {
     // Without the pin, only the retired key tells this copy from the true one.
     fs::remove_file(site.kept("pin")).unwrap();
     site.write("store/store", older);
-    assert_refused(site.open(), Untrusted, "key is not this store's");
+    let unpinned = || site.at("home").accept_unpinned(true).open(site.path("store"));
+    assert_refused(unpinned(), Untrusted, "key is not this store's");
     site.write("store/store", newer);
-    assert_rows(site.open(), 300);
+    assert_rows(unpinned(), 300);
     fs::remove_file(site.kept("key.2")).unwrap();
     assert_refused(site.open(), Untrusted, "newest key is gone");
+}
+
+#[test]
+fn a_home_that_does_not_say_which_key_is_in_use_trusts_only_the_newest() {
+    let site = Site::new();
+    let (older, pin) = (site.read("store/store"), fs::read(site.kept("pin")).unwrap());
+    site.at("home").rekey(site.path("store")).unwrap();
+    fs::remove_file(site.kept("in-use")).unwrap();
+    assert_rows(site.open(), 300);
+
+    // A pin that the copy satisfies, as a forged one would.
+    fs::remove_file(site.kept("in-use")).unwrap();
+    fs::write(site.kept("pin"), pin).unwrap();
+    site.write("store/store", older);
+    let refusal = site.open().unwrap_err();
+    assert!(refusal.kind() == Untrusted && refusal.help().unwrap().contains("--accept-unpinned"));
+    assert_rows(site.at("home").accept_unpinned(true).open(site.path("store")), 300);
+    assert_rows(site.open(), 300);
 }
 
 #[test]
@@ -200,17 +278,19 @@ fn a_rekey_that_stops_after_any_of_its_steps_loses_nothing() {
     // Each step changes one file atomically, so undoing the last few is a crash before them.
     for steps_done in 1..4 {
         let site = Site::new();
-        let (store, pin) = (site.read("store/store"), fs::read(site.kept("pin")).unwrap());
+        site.at("home").rekey(site.path("store")).unwrap();
+        let kept = |name| fs::read(site.kept(name)).unwrap();
+        let (store, pin, in_use) = (site.read("store/store"), kept("pin"), kept("in-use"));
         site.at("home").rekey(site.path("store")).unwrap();
         fs::write(site.kept("pin"), pin).unwrap();
         if steps_done < 3 {
-            fs::remove_file(site.kept("in-use")).unwrap();
+            fs::write(site.kept("in-use"), &in_use).unwrap();
         }
         if steps_done < 2 {
             site.write("store/store", store);
         }
         assert_rows(site.open(), 300);
-        assert_eq!(site.kept("in-use").exists(), steps_done >= 2);
+        assert_eq!(kept("in-use") != in_use, steps_done >= 2);
         site.at("home").rekey(site.path("store")).unwrap();
         assert_rows(site.open(), 300);
     }

@@ -18,6 +18,9 @@ impl Position {
     /// The number of bytes.
     pub const LEN: usize = 24;
 
+    /// What stands for no commit at all, from which every store descends.
+    pub const NONE: Self = Self([0; Self::LEN]);
+
     /// The position with these bytes.
     pub fn from_bytes(bytes: [u8; Self::LEN]) -> Self {
         Self(bytes)
@@ -39,12 +42,24 @@ impl Position {
     }
 }
 
+impl Run {
+    pub fn end(&self) -> Position {
+        let mut bytes = [0; Position::LEN];
+        bytes[..16].copy_from_slice(&self.writer);
+        bytes[16..].copy_from_slice(&self.last.to_le_bytes());
+        Position(bytes)
+    }
+
+    /// For a position that is no secret.
+    pub fn spans(&self, position: &Position) -> bool {
+        position.shares_writer(&self.end())
+            && (self.first..=self.last).contains(&position.generation())
+    }
+}
+
 impl Store {
     pub fn position(&self) -> Position {
-        let mut bytes = [0; Position::LEN];
-        bytes[..16].copy_from_slice(&self.header.run.writer);
-        bytes[16..].copy_from_slice(&self.header.run.last.to_le_bytes());
-        Position(bytes)
+        self.header.run.end()
     }
 
     pub fn descends_from(&mut self, mut position: Position) -> Result<Choice> {

@@ -8,7 +8,7 @@ use oubliette_primitives::{Error, Random, Result, as_secret};
 use super::{LINEAGE, Store, TreeId};
 use crate::backup::{Item, damaged};
 use crate::budget::Budget;
-use crate::cipher::{Cipher, Subkeys};
+use crate::cipher::Cipher;
 use crate::failure::from_device;
 use crate::header::{self, Header, LOG_START};
 use crate::segments::Segments;
@@ -44,14 +44,8 @@ impl Store {
         random: Random,
     ) -> Result<(Self, Replacement)> {
         let size = device.size().map_err(from_device)?;
-        let mut replaced = 0;
-        for key in keys.former.iter().chain([keys.new]).filter(|_| size >= LOG_START) {
-            match Header::read(&mut *device, &mut Subkeys::new(key, id)) {
-                Ok(header) => replaced = replaced.max(header.run.last),
-                Err(Error::Untrusted(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
+        let fitting = keys.former.iter().chain([keys.new]).filter(|_| size >= LOG_START);
+        let replaced = header::latest(&mut *device, id, fitting)?.map_or(0, |run| run.last);
         let mut store = Self::new(device, Cipher::new(keys.new, id, random), None, budget)?;
         store.log.leave_behind()?;
         if header::identify(store.log.device()).ok() != Some(id) {

@@ -6,6 +6,7 @@ use super::Message;
 use crate::Failure;
 use crate::limits::MAX_NODES;
 use crate::message::{Commit, Credentials, Opaque, Reply, Request};
+use crate::upkeep::{IdentityProof, Predecessors};
 
 /// The key of a store's pages.
 pub type StoreKey = Opaque<32>;
@@ -17,6 +18,8 @@ pub struct Introduction {
     pub evidence: Evidence,
     /// What that code has to serve.
     pub standing: Standing,
+    /// The identities that an open store has had under its keys, the present one last.
+    pub identities: Vec<IdentityProof>,
 }
 
 /// A report whose data is the channel's [`report_data`](super::Channel::report_data).
@@ -54,7 +57,7 @@ pub enum Call {
         identity: Opaque<32>,
     },
     /// Hands a locked enclave its store's key. The connection then ends.
-    Unlock(StoreKey),
+    Unlock(StoreKey, Predecessors),
     /// Comes before any of the calls below. If it fails, the connection ends.
     SignIn {
         /// The user or the owner, who look alike.

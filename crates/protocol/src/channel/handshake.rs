@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 use snow::{Builder, HandshakeState};
+use zeroize::Zeroizing;
 
 use super::wiping::Wiping;
 use super::{Broken, Channel};
@@ -16,8 +17,8 @@ pub(super) const TAG_LEN: usize = 16;
 pub const GREETING: [u8; 12] = greeting(false);
 /// What it says on one that it has no room for.
 pub const BUSY: [u8; 12] = greeting(true);
-/// The length of the client's step: a greeting and an ephemeral key.
-pub const HELLO_LEN: usize = GREETING.len() + KEY_LEN;
+/// The length of the client's step: a greeting, an ephemeral key and a challenge.
+pub const HELLO_LEN: usize = GREETING.len() + 2 * KEY_LEN;
 /// The length of the enclave's step: an ephemeral key, an encrypted static key and a tag.
 pub const RESPONSE_LEN: usize = 2 * (KEY_LEN + TAG_LEN);
 
@@ -37,7 +38,7 @@ fn check_greeting(greeting: &[u8]) -> Result<(), Broken> {
     }
 }
 
-/// The fingerprint of the store whose identity has this public key.
+/// The name of the identity with this public key. That of a store's first is its fingerprint.
 pub fn fingerprint(public_key: &[u8]) -> [u8; 32] {
     Sha256::new_with_prefix("oubliette store identity").chain_update(public_key).finalize().into()
 }
@@ -47,7 +48,11 @@ fn builder<'a>() -> Result<Builder<'a>, snow::Error> {
 }
 
 /// A client that is waiting for the enclave's step.
-pub struct Initiator(HandshakeState);
+pub struct Initiator {
+    noise: HandshakeState,
+    /// The private half.
+    challenge: Zeroizing<[u8; KEY_LEN]>,
+}
 
 impl Initiator {
     /// Checks the enclave's greeting, and gives the client's step.
@@ -58,8 +63,11 @@ impl Initiator {
             // Noise wants room for a tag even where it writes none.
             let mut hello = [0; HELLO_LEN + TAG_LEN];
             hello[..GREETING.len()].copy_from_slice(&GREETING);
-            noise.write_message(&[], &mut hello[GREETING.len()..])?;
-            Ok((Self(noise), std::array::from_fn(|i| hello[i])))
+            let pair = builder()?.generate_keypair()?;
+            let private = Zeroizing::new(pair.private);
+            let challenge = Zeroizing::new(std::array::from_fn(|i| private[i]));
+            noise.write_message(&pair.public, &mut hello[GREETING.len()..])?;
+            Ok((Self { noise, challenge }, std::array::from_fn(|i| hello[i])))
         };
         steps().map_err(|_: snow::Error| Broken::Exhausted)
     }
@@ -67,9 +75,9 @@ impl Initiator {
     /// Gives the channel, and the fingerprint whose private key the other end has proved to hold.
     /// Nothing is yet known of the code there.
     pub fn finish(mut self, response: &[u8; RESPONSE_LEN]) -> Result<(Channel, [u8; 32]), Broken> {
-        self.0.read_message(response, &mut []).map_err(|_| Broken::Tampered)?;
-        let proved = fingerprint(self.0.get_remote_static().ok_or(Broken::Tampered)?);
-        Ok((Channel::new(self.0)?, proved))
+        self.noise.read_message(response, &mut []).map_err(|_| Broken::Tampered)?;
+        let proved = fingerprint(self.noise.get_remote_static().ok_or(Broken::Tampered)?);
+        Ok((Channel::new(self.noise, self.challenge)?, proved))
     }
 }
 
@@ -79,9 +87,9 @@ pub fn respond(
     hello: &[u8; HELLO_LEN],
     identity: Option<&[u8; KEY_LEN]>,
 ) -> Result<(Channel, [u8; RESPONSE_LEN]), Broken> {
-    let (greeting, ephemeral) = hello.split_at(GREETING.len());
+    let (greeting, first) = hello.split_at(GREETING.len());
     check_greeting(greeting)?;
-    let mut response = [0; RESPONSE_LEN];
+    let (mut response, mut challenge) = ([0; RESPONSE_LEN], [0; KEY_LEN]);
     let mut steps = || {
         let throwaway;
         let key = match identity {
@@ -92,10 +100,10 @@ pub fn respond(
             }
         };
         let mut noise = builder()?.local_private_key(key)?.build_responder()?;
-        noise.read_message(ephemeral, &mut [])?;
+        noise.read_message(first, &mut challenge)?;
         noise.write_message(&[], &mut response)?;
         Ok(noise)
     };
     let noise = steps().map_err(|_: snow::Error| Broken::Exhausted)?;
-    Ok((Channel::new(noise)?, response))
+    Ok((Channel::new(noise, challenge.into())?, response))
 }

@@ -63,6 +63,18 @@ fn a_report_or_an_owners_proof_fits_one_channel_only() {
 }
 
 #[test]
+fn the_proof_of_an_identity_needs_its_secret_and_holds_on_one_channel() {
+    let ((client, enclave, proved), (other, ..)) = (connect(Some(&IDENTITY)), connect(None));
+    let proof = enclave.prove_identity(&IDENTITY);
+    assert_eq!(client.check_identity(&proof).unwrap(), proved);
+    assert!(other.check_identity(&proof).is_err());
+    let mut borrowed = enclave.prove_identity(&[8; 32]);
+    assert_ne!(client.check_identity(&borrowed).unwrap(), proved);
+    borrowed.public = proof.public;
+    assert!(client.check_identity(&borrowed).is_err());
+}
+
+#[test]
 fn a_greeting_tells_version_and_load() {
     let refusal = |greeting: &[u8; 12]| Initiator::new(greeting).err().unwrap();
     assert!(matches!(refusal(&BUSY), Broken::Busy));

@@ -9,11 +9,13 @@ use std::io::Read;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use snow::{HandshakeState, TransportState};
+use x25519_dalek::{PublicKey, SharedSecret, StaticSecret};
 use zeroize::Zeroizing;
 
 use super::handshake::TAG_LEN;
-use super::{Broken, Encoded, MAX_MESSAGE_BYTES, StoreKey};
+use super::{Broken, Encoded, MAX_MESSAGE_BYTES, StoreKey, fingerprint};
 use crate::message::Proof;
+use crate::upkeep::IdentityProof;
 
 /// The most bytes of a message in one record, which Noise limits to 65,535 with its tag.
 const PIECE: usize = 65_535 - TAG_LEN;
@@ -25,6 +27,9 @@ pub struct Channel {
     noise: TransportState,
     broken: bool,
     hash: [u8; 32],
+    /// The X25519 key to which identities are proved: its private half at the client, and its
+    /// public half in the enclave.
+    challenge: Zeroizing<[u8; 32]>,
 }
 
 /// A message whose length has arrived. It must be read or skipped next.
@@ -39,10 +44,13 @@ impl Announced {
 }
 
 impl Channel {
-    pub(super) fn new(noise: HandshakeState) -> Result<Self, Broken> {
+    pub(super) fn new(
+        noise: HandshakeState,
+        challenge: Zeroizing<[u8; 32]>,
+    ) -> Result<Self, Broken> {
         let hash = noise.get_handshake_hash().try_into().map_err(|_| Broken::Tampered)?;
         let noise = noise.into_transport_mode().map_err(|_| Broken::Tampered)?;
-        Ok(Self { noise, broken: false, hash })
+        Ok(Self { noise, broken: false, hash, challenge })
     }
 
     /// What the enclave's report must hold. No two channels share it.
@@ -51,6 +59,26 @@ impl Channel {
         data[..32].copy_from_slice(REPORT_LABEL);
         data[32..].copy_from_slice(&self.hash);
         data
+    }
+
+    /// Shows the client that the enclave has this private `identity`, on this channel alone.
+    pub fn prove_identity(&self, identity: &[u8; 32]) -> IdentityProof {
+        let secret = StaticSecret::from(*identity);
+        let public = PublicKey::from(&secret).to_bytes();
+        let mac = self.identity_mac(&secret.diffie_hellman(&(*self.challenge).into()), &public);
+        IdentityProof { public, mac: mac.finalize().into_bytes().into() }
+    }
+
+    /// The name of the identity that the enclave has proved.
+    pub fn check_identity(&self, proof: &IdentityProof) -> Result<[u8; 32], Broken> {
+        let shared = StaticSecret::from(*self.challenge).diffie_hellman(&proof.public.into());
+        let checked = self.identity_mac(&shared, &proof.public).verify_slice(&proof.mac);
+        checked.map(|()| fingerprint(&proof.public)).map_err(|_| Broken::Tampered)
+    }
+
+    fn identity_mac(&self, shared: &SharedSecret, public: &[u8; 32]) -> Hmac<Sha256> {
+        let mac = Hmac::<Sha256>::new_from_slice(shared.as_bytes()).expect("HMAC takes any key");
+        mac.chain_update("oubliette identity").chain_update(self.hash).chain_update(public)
     }
 
     /// Shows knowledge of the store's key, on this channel alone.

@@ -75,6 +75,8 @@ fn key(identity: &Report, request: &Keyrequest) -> [u8; 16] {
     // No request can leave out whether this is a debug enclave.
     let flags = identity.attributes.flags.bits() & (request.attributemask[0] | 0b11);
     let mut hash = Sha256::new().chain_update(request).chain_update(flags.to_le_bytes());
+    hash.update((identity.attributes.xfrm & request.attributemask[1]).to_le_bytes());
+    hash.update((identity.miscselect.bits() & request.miscmask).to_le_bytes());
     hash.update(identity.isvprodid.to_le_bytes());
     if request.keypolicy.contains(Keypolicy::MRENCLAVE) {
         hash.update(identity.mrenclave);

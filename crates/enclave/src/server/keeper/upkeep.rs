@@ -4,9 +4,9 @@
 //! enclave opens the store by itself, wherever a crash comes.
 
 use oubliette_engine::{SessionId, check_pin};
-use oubliette_pager::{Key, Pager, Restore, RestoreKeys, StoreId, opens};
+use oubliette_pager::{Key, Pager, Position, Restore, RestoreKeys, StoreId, last_commit, opens};
 use oubliette_protocol::message::Commit;
-use oubliette_protocol::upkeep::{Call, Reply};
+use oubliette_protocol::upkeep::{Call, Predecessors, Reply};
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use super::{Keeper, Keys, State, for_pages, host_failure};
@@ -58,13 +58,40 @@ impl Keeper {
         })
     }
 
+    /// The reply to an [authorised](Self::authorise) restore that would replace another commit than
+    /// the one that it names.
+    pub(in crate::server) fn in_the_way(&self, call: &Call) -> Result<Option<Reply>> {
+        let Call::BeginRestore { fingerprint, former, over: Some(over), .. } = call else {
+            return Ok(None);
+        };
+        let position = |commit: &Commit| Position::from_bytes(*commit.0);
+        let found = match &self.state {
+            State::Open(store) => Some(store.pager.position()),
+            State::Closed(_, last) => Some(position(last)),
+            State::Restoring(restoring) => match &restoring.before {
+                Before::Served(last) => Some(position(last)),
+                Before::Unopened => None,
+                Before::Unowned => Some(Position::NONE),
+            },
+            State::Waiting => {
+                let mut keys = self.unseal()?.map(|sealed| sealed.all).unwrap_or_default();
+                keys.push(for_pages(former));
+                last_commit(&mut *self.device()?, StoreId(*fingerprint), &keys)?
+            }
+        };
+        let reply = Reply::InTheWay(found.map(|found| found.to_bytes().into()));
+        Ok((found != Some(position(over))).then_some(reply))
+    }
+
     /// Carries out a call that was [authorised](Self::authorise). The store must be closed.
     pub(in crate::server) fn upkeep(&mut self, connection: SessionId, call: Call) -> Result<Reply> {
         match call {
-            Call::Rekey { former, new } => self.rekey(&for_pages(&former), &for_pages(&new))?,
-            Call::BeginRestore { fingerprint, former, backup, new } => {
-                let [former, backup, new] = [former, backup, new].map(|key| for_pages(&key));
-                self.begin_restore(connection, StoreId(fingerprint), former, &backup, &new)?;
+            Call::Rekey { former, new, predecessors } => {
+                self.rekey(&for_pages(&former), &for_pages(&new), predecessors)?;
+            }
+            Call::BeginRestore { fingerprint, former, backup, new, predecessors, .. } => {
+                let keys = [former, backup, new].map(|key| for_pages(&key));
+                self.begin_restore(connection, StoreId(fingerprint), &keys, predecessors)?;
             }
             Call::Restore(bytes) => {
                 let State::Restoring(restoring) = &mut self.state else { return Err(no_restore()) };
@@ -86,16 +113,16 @@ impl Keeper {
         }
     }
 
-    fn rekey(&mut self, former: &Key, new: &Key) -> Result<()> {
+    fn rekey(&mut self, former: &Key, new: &Key, predecessors: Predecessors) -> Result<()> {
         let State::Closed(keys, last) = &mut self.state else { return Err(no_restore()) };
-        keys.put_first(new);
+        keys.put_first(new, predecessors);
         let (keys, last) = (keys.clone(), last.clone());
         self.seal(&keys)?;
         let pager = Pager::open(self.device()?, former, self.budget, &mut self.random)?;
         check_pin(&pager, &last)?;
         pager.rekey(new)?;
         // A new engine vouches for no ORAM, so the old key tells nobody where a block will lie.
-        let store = self.start(pager, keys.id, new)?;
+        let store = self.start(pager, &keys, new)?;
         self.serve(store, &keys);
         Ok(())
     }
@@ -103,7 +130,7 @@ impl Keeper {
     fn may_replace(&mut self, id: StoreId, key: &Key) -> Result<bool> {
         let fits = |keys: &Keys| keys.id == id && keys.all.iter().any(|held| held.is(key));
         Ok(match &self.state {
-            State::Open(store) => fits(&store.keys()),
+            State::Open(store) => fits(&store.keys),
             State::Closed(keys, _) => fits(keys),
             State::Restoring(restoring) => fits(&restoring.sealed),
             State::Waiting => {
@@ -118,9 +145,8 @@ impl Keeper {
         &mut self,
         connection: SessionId,
         id: StoreId,
-        former: Key,
-        backup: &Key,
-        new: &Key,
+        [former, backup, new]: &[Key; 3],
+        predecessors: Predecessors,
     ) -> Result<()> {
         // The owner may be starting over, after a connection that died without a word.
         self.abandon_any_restore();
@@ -130,13 +156,13 @@ impl Keeper {
             _ => match self.unseal()?.filter(|keys| keys.id == id) {
                 Some(keys) => (keys, Before::Unopened),
                 None if device.size().map_err(host_failure)? == 0 => {
-                    (Keys { id, all: Vec::new() }, Before::Unowned)
+                    (Keys::new(id, former, Vec::new()), Before::Unowned)
                 }
-                None => (Keys { id, all: Vec::new() }, Before::Unopened),
+                None => (Keys::new(id, former, Vec::new()), Before::Unopened),
             },
         };
-        sealed.put_first(&former);
-        sealed.put_first(new);
+        sealed.put_first(former, Vec::new());
+        sealed.put_first(new, predecessors);
         let keys = RestoreKeys { backup, new, former: &sealed.all };
         self.seal(&sealed)?;
         match Restore::begin(device, id, keys, self.budget, &mut self.random) {
@@ -156,7 +182,7 @@ impl Keeper {
         let Restoring { restore, sealed, before, .. } =
             self.take_restore().ok_or_else(no_restore)?;
         let finished = restore.finish().map_err(Failure::from);
-        match finished.and_then(|pager| self.start(pager, sealed.id, &sealed.all[0])) {
+        match finished.and_then(|pager| self.start(pager, &sealed, &sealed.all[0])) {
             Ok(store) => {
                 let commit = store.last_commit();
                 self.serve(store, &sealed);
@@ -192,13 +218,6 @@ impl Keeper {
             Before::Unopened => {}
             Before::Unowned => self.disown(),
         }
-    }
-}
-
-impl Keys {
-    fn put_first(&mut self, key: &Key) {
-        self.all.retain(|held| !held.is(key));
-        self.all.insert(0, key.clone());
     }
 }
 

@@ -5,17 +5,21 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use dcap_qvl::QuoteCollateralV3;
 use dcap_qvl::verify::QuoteVerifier;
+use dcap_qvl::{QuoteCollateralV3, QuotePolicy};
 use oubliette_protocol::channel::Evidence;
 use oubliette_protocol::{Failure, Result};
+use sgx_isa::AttributesFlags;
 
 use crate::error::{bad_argument, file_failure};
 use crate::trust::read_small;
 use crate::{Measurement, Protection};
 
-/// The debug flag, in the first byte of an enclave's attributes.
-const DEBUG: u8 = 0b10;
+/// The x87, SSE and AVX registers, which the image uses.
+const XFRM: u64 = 0b111;
+/// The number of Intel's TCB recovery of August 2026. The collateral that Intel serves by default
+/// is freshly signed, and yet leaves out the findings of about the last year.
+const MIN_TCB_EVALUATION: u32 = 22;
 
 /// A way in which Intel may find an SGX platform wanting. Each is refused unless it is
 /// [allowed](crate::Options::allow_platform), and a revoked platform always is.
@@ -37,6 +41,35 @@ pub(crate) struct Policy {
     pub debug: bool,
     pub flaws: Vec<PlatformFlaw>,
     pub collateral: Option<PathBuf>,
+    /// In place of [`MIN_TCB_EVALUATION`].
+    pub min_tcb_evaluation: Option<u32>,
+}
+
+/// How the host launched the enclave. The measurement covers none of it.
+#[derive(Clone, Copy, Debug)]
+struct Launch {
+    flags: u64,
+    xfrm: u64,
+    miscselect: u32,
+}
+
+impl Launch {
+    /// Fails unless this is how the image is built to run, and tells whether it is in debug mode.
+    fn check(self) -> Result<bool> {
+        let Self { flags, xfrm, miscselect } = self;
+        let debug = AttributesFlags::DEBUG.bits();
+        let wanted = (AttributesFlags::INIT | AttributesFlags::MODE64BIT).bits();
+        if flags & !debug != wanted || xfrm & XFRM != XFRM || miscselect != 0 {
+            return Err(Failure::untrusted(format!(
+                "the enclave was not launched as it is built to be: its attributes are {flags:#x}, \
+                 its XFRM {xfrm:#x} and its MISCSELECT {miscselect:#x}"
+            ))
+            .with_help(
+                "the host must launch it with INIT and MODE64BIT alone, AVX, and no MISCSELECT",
+            ));
+        }
+        Ok(flags & debug != 0)
+    }
 }
 
 /// What a quote says, once its signatures have been checked.
@@ -44,7 +77,9 @@ pub(crate) struct Policy {
 struct Claims {
     measurement: Measurement,
     report_data: [u8; 64],
-    debug: bool,
+    launch: Launch,
+    /// The number of Intel's findings that gave the status.
+    tcb_evaluation: u32,
     status: String,
     advisories: Vec<String>,
 }
@@ -70,6 +105,8 @@ impl Policy {
             Evidence::Simulated(report) => {
                 let report = sgx_isa::Report::try_copy_from(report)
                     .ok_or_else(|| Failure::untrusted("the enclave's report is malformed"))?;
+                let (flags, xfrm) = (report.attributes.flags.bits(), report.attributes.xfrm);
+                Launch { flags, xfrm, miscselect: report.miscselect.bits() }.check()?;
                 let measurement = Measurement(report.mrenclave);
                 (measurement, Protection::SimulatedEnclave(measurement), report.reportdata)
             }
@@ -88,6 +125,15 @@ impl Policy {
 
     fn judge(&self, claims: &Claims) -> Result<Protection> {
         use PlatformFlaw::{ConfigurationNeeded, OutOfDate, SwHardeningNeeded};
+        let (found, least) =
+            (claims.tcb_evaluation, self.min_tcb_evaluation.unwrap_or(MIN_TCB_EVALUATION));
+        if found < least {
+            return Err(Failure::untrusted(format!(
+                "the collateral lacks Intel's later findings: its TCB evaluation number is \
+                 {found}, and must be at least {least}"
+            ))
+            .with_help("get collateral with Intel's `update=early`, or see --min-tcb-evaluation"));
+        }
         let flaws: Option<&[PlatformFlaw]> = match claims.status.as_str() {
             "UpToDate" => Some(&[]),
             "SWHardeningNeeded" => Some(&[SwHardeningNeeded]),
@@ -104,7 +150,7 @@ impl Policy {
                 "have the host mend it, or read the advisories and see --allow-platform",
             ));
         }
-        match claims.debug {
+        match claims.launch.check()? {
             false => Ok(Protection::Enclave(claims.measurement)),
             true if self.debug => Ok(Protection::DebugEnclave(claims.measurement)),
             true => {
@@ -127,19 +173,24 @@ impl Policy {
 
 /// Checks every signature up to Intel's root, the revocation lists, and the dates.
 fn verify(quote: &[u8], collateral: &QuoteCollateralV3, now: u64) -> Result<Claims> {
-    // The debug flag is left for the policy, which can say what to do about it.
-    let verified = QuoteVerifier::new_prod().allow_debug(true).verify(quote, collateral, now);
+    // The claims are left for our policy, which can say what to do about each.
+    let (verifier, any) =
+        (QuoteVerifier::new_prod().allow_debug(true), QuotePolicy::claims_only(now));
+    let verified = verifier.verify_with_policy(quote, collateral.clone(), now, &any);
     let verified = verified.map_err(|error| {
         Failure::untrusted(format!("the enclave's quote does not verify: {error:#}"))
             .with_help("the collateral must be for this host, and expires after about a month")
     })?;
     let not_sgx = || Failure::untrusted("the quote is not of an SGX enclave");
     let report = verified.report.as_sgx().ok_or_else(not_sgx)?;
+    let attributes = u128::from_le_bytes(report.attributes);
+    let (flags, xfrm) = (attributes as u64, (attributes >> 64) as u64);
     Ok(Claims {
         measurement: Measurement(report.mr_enclave),
         report_data: report.report_data,
-        debug: report.attributes[0] & DEBUG != 0,
-        status: verified.status,
-        advisories: verified.advisory_ids,
+        launch: Launch { flags, xfrm, miscselect: report.misc_select },
+        tcb_evaluation: verified.tcb.eval_data_number,
+        status: verified.tcb.status.to_string(),
+        advisories: verified.tcb.advisory_ids,
     })
 }

@@ -10,6 +10,7 @@ use super::*;
 /// 2025-07-01, when the sample's collateral was valid.
 const THEN: u64 = 1_751_328_000;
 const MONTH: u64 = 31 * 86_400;
+const DEBUG: u8 = 0b10;
 // Where the fields of the report lie in a quote.
 const ATTRIBUTES: usize = 96;
 const MRENCLAVE: usize = 112;
@@ -26,7 +27,8 @@ fn quote() -> Vec<u8> {
 /// The policy that the sample's platform just meets.
 fn lenient() -> Policy {
     let flaws = vec![ConfigurationNeeded, SwHardeningNeeded];
-    Policy { flaws, collateral: Some(sample("sgx_quote_collateral.json")), ..Policy::default() }
+    let collateral = Some(sample("sgx_quote_collateral.json"));
+    Policy { flaws, collateral, min_tcb_evaluation: Some(17), ..Policy::default() }
 }
 
 fn check(policy: &Policy, quote: &[u8], now: u64) -> Result<(Measurement, Protection)> {
@@ -92,7 +94,7 @@ fn each_flaw_of_the_platform_must_be_allowed() {
 #[test]
 fn debug_mode_must_be_allowed_and_revocation_cannot_be() {
     let real = verify(&quote(), &lenient().collateral().unwrap(), THEN).unwrap();
-    let debug = Claims { debug: true, ..real.clone() };
+    let debug = Claims { launch: Launch { flags: 0b111, ..real.launch }, ..real.clone() };
     assert_untrusted(lenient().judge(&debug), "debug mode");
     let mut anything = Policy { debug: true, ..lenient() };
     anything.flaws.push(OutOfDate);
@@ -101,9 +103,39 @@ fn debug_mode_must_be_allowed_and_revocation_cannot_be() {
 }
 
 #[test]
+fn collateral_that_is_current_but_lacks_later_findings_is_refused() {
+    for (least, words) in [(None, "is 17, and must be at least 22"), (Some(18), "at least 18")] {
+        let policy = Policy { min_tcb_evaluation: least, ..lenient() };
+        assert_untrusted(check(&policy, &quote(), THEN), words);
+    }
+}
+
+#[test]
+fn the_host_chooses_nothing_of_the_launch() {
+    let real = verify(&quote(), &lenient().collateral().unwrap(), THEN).unwrap();
+    let Launch { flags, xfrm, miscselect } = real.launch;
+    assert_eq!((flags, xfrm, miscselect), (0b101, 0xe7, 0));
+    let other_flags = (0..64).filter(|bit| *bit != 1).map(|bit| (flags ^ 1 << bit, xfrm, 0));
+    let fewer_registers = (0..3).map(|bit| (flags, xfrm ^ 1 << bit, 0));
+    let more_reports = (0..32).map(|bit| (flags, xfrm, 1 << bit));
+    let policy = Policy { debug: true, simulated: true, ..lenient() };
+    for (flags, xfrm, miscselect) in other_flags.chain(fewer_registers).chain(more_reports) {
+        let claims = Claims { launch: Launch { flags, xfrm, miscselect }, ..real.clone() };
+        assert_untrusted(policy.judge(&claims), "not launched as it is built");
+    }
+    assert_untrusted(policy.check(&simulated(0b11), &[7; 64], THEN), "its XFRM 0x3");
+}
+
+fn simulated(xfrm: u64) -> Evidence {
+    let flags = AttributesFlags::INIT | AttributesFlags::MODE64BIT;
+    let attributes = sgx_isa::Attributes { flags, xfrm };
+    let report = sgx_isa::Report { attributes, reportdata: [7; 64], ..Default::default() };
+    Evidence::Simulated(AsRef::<[u8]>::as_ref(&report).to_vec())
+}
+
+#[test]
 fn a_simulated_report_must_be_allowed_and_of_this_connection() {
-    let report = sgx_isa::Report { reportdata: [7; 64], ..Default::default() };
-    let evidence = Evidence::Simulated(AsRef::<[u8]>::as_ref(&report).to_vec());
+    let evidence = simulated(0b111);
     assert_untrusted(lenient().check(&evidence, &[7; 64], THEN), "simulated");
     let allowed = Policy { simulated: true, ..Policy::default() };
     assert_untrusted(allowed.check(&evidence, &[8; 64], THEN), "another connection");

@@ -6,7 +6,8 @@
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes, Word};
 use oubliette_protocol::{Range, Type};
 
-use crate::scalar::{Scalar, clear_unless, is_present};
+use crate::expr::BigDecimal;
+use crate::scalar::{ByTrimmedBytes, Scalar, clear_unless, is_present, trimmed_backwards};
 use crate::{Context, Vector};
 
 /// A marker that sorts after that of every key.
@@ -68,6 +69,33 @@ impl Coding for u8 {
     }
 }
 
+impl Coding for ByTrimmedBytes {
+    fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
+        let bytes = key.iter_mut().rev().zip(trimmed_backwards(payload));
+        bytes.for_each(|(to, from)| *to = from ^ flip);
+    }
+
+    fn decode(key: &[Byte], payload: &mut [Byte], flip: u8) {
+        u8::decode(key, payload, flip);
+    }
+}
+
+/// The bytes of the limbs in the opposite order, and then a constant in place of the scale.
+impl Coding for BigDecimal {
+    fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
+        let limbs = payload.iter().rev().skip(1).copied().chain([Byte::new(0)]);
+        key.iter_mut().zip(limbs).for_each(|(to, from)| *to = from ^ flip);
+        key[0] ^= 0x80;
+    }
+
+    fn decode(key: &[Byte], payload: &mut [Byte], flip: u8) {
+        let limbs = key.iter().rev().skip(1);
+        payload.iter_mut().zip(limbs).for_each(|(to, from)| *to = *from ^ flip);
+        payload[key.len() - 2] ^= 0x80;
+        Self::load(payload).trimmed().store(payload);
+    }
+}
+
 macro_rules! in_coding_of {
     ($key:ident.$method:ident($($argument:expr),*)) => {
         match $key.ty {
@@ -76,6 +104,8 @@ macro_rules! in_coding_of {
             Type::Int | Type::Date => $key.$method::<i32>($($argument),*),
             Type::BigInt | Type::Timestamp => $key.$method::<i64>($($argument),*),
             Type::Numeric { .. } => $key.$method::<i128>($($argument),*),
+            Type::AnyNumeric => $key.$method::<BigDecimal>($($argument),*),
+            Type::Bpchar(_) => $key.$method::<ByTrimmedBytes>($($argument),*),
             Type::Real => $key.$method::<f32>($($argument),*),
             Type::Double => $key.$method::<f64>($($argument),*),
         }
@@ -88,8 +118,8 @@ impl Key {
         in_coding_of!(self.encode_by(cells, rows, width));
     }
 
-    /// The cell of each row's key. A marker other than 0 or 1 gives NULL, and a float comes back as
-    /// one that equals it.
+    /// The cell of each row's key. A marker other than 0 or 1 gives NULL, and a value whose type is
+    /// not [canonical](Type::is_canonical) comes back as one that equals it.
     pub(crate) fn decode(self, rows: &[Byte], width: usize) -> Result<Vector> {
         in_coding_of!(self.decode_by(rows, width))
     }

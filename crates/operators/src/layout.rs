@@ -50,8 +50,8 @@ impl Layout {
         let keys = keys.iter().map(|&SortKey { column, descending, nulls_first }| {
             let ty = types[column];
             let key = Key { ty, offset: take(ty.cell_width()), descending, nulls_first };
-            // The key of a float forgets the sign of zero.
-            if needed.contains(column) && !ty.is_float() {
+            // A key forgets how equal values differ, as in the sign of a zero.
+            if needed.contains(column) && ty.is_canonical() {
                 places[column] = Some(Place::Key(key));
             }
             (column, key)

@@ -51,15 +51,31 @@ pub(crate) trait Order {
 
 pub(crate) struct ByValue<T>(PhantomData<T>);
 pub(crate) struct ByBytes;
+/// By the bytes before the last spaces.
+pub(crate) struct ByTrimmedBytes;
 
-impl<T> Order for ByValue<T>
-where
-    Secret<T>: Scalar,
-{
+impl<T: Scalar> Order for ByValue<T> {
     #[inline(always)]
     fn less(a: &[Byte], b: &[Byte]) -> Choice {
-        Scalar::less(Secret::<T>::load(a), Scalar::load(b))
+        T::load(a).less(T::load(b))
     }
+}
+
+impl Order for ByTrimmedBytes {
+    fn less(a: &[Byte], b: &[Byte]) -> Choice {
+        let pairs = trimmed_backwards(a).zip(trimmed_backwards(b));
+        pairs.fold(Choice::FALSE, |later, (a, b)| a.equals(b).select(later, a.less(b)))
+    }
+}
+
+/// The bytes of a text from its last to its first, with zeros for its last spaces.
+#[inline(always)]
+pub(crate) fn trimmed_backwards(text: &[Byte]) -> impl Iterator<Item = Byte> {
+    let mut kept = Choice::FALSE;
+    text.iter().rev().map(move |&byte| {
+        kept |= (byte & !b' ').is_nonzero();
+        byte.only_if(kept)
+    })
 }
 
 impl Order for ByBytes {
@@ -72,17 +88,21 @@ impl Order for ByBytes {
 /// Calls a function that is generic over an [`Order`] with that of a type.
 macro_rules! in_order_of {
     ($ty:expr, $function:ident($($argument:expr),*)) => {{
+        use oubliette_primitives::Secret;
         use oubliette_protocol::Type;
-        use $crate::scalar::{ByBytes, ByValue};
+        use $crate::expr::BigDecimal;
+        use $crate::scalar::{ByBytes, ByTrimmedBytes, ByValue};
         match $ty {
-            Type::Boolean => $function::<ByValue<u8>>($($argument),*),
-            Type::SmallInt => $function::<ByValue<i16>>($($argument),*),
-            Type::Int | Type::Date => $function::<ByValue<i32>>($($argument),*),
-            Type::BigInt | Type::Timestamp => $function::<ByValue<i64>>($($argument),*),
-            Type::Numeric { .. } => $function::<ByValue<i128>>($($argument),*),
-            Type::Real => $function::<ByValue<f32>>($($argument),*),
-            Type::Double => $function::<ByValue<f64>>($($argument),*),
+            Type::Boolean => $function::<ByValue<Secret<u8>>>($($argument),*),
+            Type::SmallInt => $function::<ByValue<Secret<i16>>>($($argument),*),
+            Type::Int | Type::Date => $function::<ByValue<Secret<i32>>>($($argument),*),
+            Type::BigInt | Type::Timestamp => $function::<ByValue<Secret<i64>>>($($argument),*),
+            Type::Numeric { .. } => $function::<ByValue<Secret<i128>>>($($argument),*),
+            Type::AnyNumeric => $function::<ByValue<BigDecimal>>($($argument),*),
+            Type::Real => $function::<ByValue<Secret<f32>>>($($argument),*),
+            Type::Double => $function::<ByValue<Secret<f64>>>($($argument),*),
             Type::Varchar(_) | Type::Char(_) => $function::<ByBytes>($($argument),*),
+            Type::Bpchar(_) => $function::<ByTrimmedBytes>($($argument),*),
         }
     }};
 }

@@ -12,7 +12,7 @@ use oubliette_operators::{
     sort,
 };
 use oubliette_primitives::{Buffer, Heap};
-use oubliette_protocol::AggregateFunction::{Avg, Count, Max, Min, Sum};
+use oubliette_protocol::AggregateFunction::{Count, Max, Min, Sum};
 use oubliette_protocol::{Aggregate, Expr, Function, GroupingMethod, Range, SortKey, Type};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 use samples::{Dice, TYPES, calls, context, drain, encode, stream};
@@ -94,8 +94,8 @@ fn sorts_and_limits_are_oblivious() {
 fn every_aggregate_of_every_type_is_oblivious() {
     let (live, key) = (Expr::Column(0), [Expr::Column(1)]);
     for ty in TYPES {
-        let plain = [Count, Sum, Avg, Min, Max].map(|function| (function, false));
-        let functions = plain.into_iter().chain([(Count, true), (Avg, true)]);
+        let plain = [Count, Sum, Min, Max].map(|function| (function, false));
+        let functions = plain.into_iter().chain([(Count, true), (Sum, true)]);
         let mut aggregates = vec![Aggregate { function: Count, argument: None, distinct: false }];
         for (function, distinct) in functions.filter(|(function, _)| function.result(ty).is_ok()) {
             aggregates.push(Aggregate { function, argument: Some(Expr::Column(2)), distinct });

@@ -54,12 +54,12 @@ impl Type {
             SizedType::SmallInt => Self::SmallInt,
             SizedType::Int => Self::Int,
             SizedType::BigInt => Self::BigInt,
-            SizedType::Numeric { .. } => Self::Numeric,
+            SizedType::Numeric { .. } | SizedType::AnyNumeric => Self::Numeric,
             SizedType::Real => Self::Real,
             SizedType::Double => Self::Double,
             SizedType::Date => Self::Date,
             SizedType::Timestamp => Self::Timestamp,
-            SizedType::Char(_) => Self::Char,
+            SizedType::Char(_) | SizedType::Bpchar(_) => Self::Char,
             SizedType::Varchar(_) => Self::Varchar,
         }
     }

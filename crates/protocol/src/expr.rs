@@ -1,19 +1,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::{Budget, nested, nested_list};
-use crate::limits::{MAX_PATTERN_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
-use crate::{Failure, Result, SqlState, Type};
+use crate::limits::{MAX_PATTERN_WIDTH, MAX_TEXT_WIDTH};
+use crate::{Failure, Result, SqlState, Type, any_numeric};
 
 /// In a pattern for [`Function::Like`], matches any run of characters. UTF-8 never holds it.
 pub const ANY_TEXT: u8 = 0xFF;
 /// In a pattern for [`Function::Like`], matches one character. UTF-8 never holds it.
 pub const ANY_CHARACTER: u8 = 0xFE;
-
-/// The least scale of a quotient or an average of exact numbers.
-pub(crate) const QUOTIENT_SCALE: u8 = 16;
-
-/// The scale at which a product stops growing, so that it keeps room before the point.
-const PRODUCT_SCALE: u8 = 18;
 
 /// A value computed from one row and the statement's parameters. There are no constants.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,12 +97,14 @@ pub enum Field {
 /// as does an infinite result of finite floats. Only rows that reach a step can fail in it, and
 /// only in operands that `And`, `Or`, `Case` and `Coalesce`, reading left to right, still need.
 ///
-/// Below, T is any integer or float type, the same throughout, and `NUMERIC[w,s]` is
-/// [`Type::numeric`]`(w, s)`: `w` digits before the point, or as many as fit, and `s` after it.
+/// Below, T is an integer, a float or [`Type::AnyNumeric`], the same throughout. The last gives
+/// exactly PostgreSQL's value and scale, or fails. `NUMERIC[w,s]` is [`Type::numeric`]`(w, s)`: `w`
+/// digits before the point, or as many as fit, and `s` after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Function {
     /// Converts one operand: any number to any number; `DATE` to `TIMESTAMP` (midnight) and back
-    /// (the day it lies in); text to text (never cut, but a `CHAR` drops its last spaces);
+    /// (the day it lies in); text to text (never cut, but last spaces are dropped on the way to a
+    /// `CHAR(n)`, and from any `CHAR` to a `VARCHAR`);
     /// `BOOLEAN` to `INT` and back (nonzero is true); any type to itself.
     ///
     /// A `VARCHAR` also becomes an integer, a `NUMERIC`, a `DATE` or a `TIMESTAMP`, or fails with
@@ -124,14 +120,12 @@ pub enum Function {
     Add,
     /// Typed like `Add`. Also, (`DATE`, `DATE`) gives the days between them as an `INT`.
     Subtract,
-    /// (T, T) gives T. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives `NUMERIC[a+b,r]`, where r is
-    /// s + t, but at most max(18,s,t). Any further digits are rounded, halves away from zero.
+    /// (T, T) gives T. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives `NUMERIC[a+b,s+t]`.
     Multiply,
-    /// (T, T) gives T, and integers truncate towards zero. (`NUMERIC[a,s]`, `NUMERIC[b,t]`) gives
-    /// `NUMERIC[38,max(16,s)]`, with halves rounded away from zero. A zero divisor fails with 22012.
+    /// (T, T) gives T, and integers truncate towards zero. A zero divisor fails with 22012.
     Divide,
-    /// The remainder of truncating division, with the sign of the dividend. (T, T) gives T, for
-    /// integers. (`NUMERIC[a,s]`, `NUMERIC[b,s]`) gives the first. A zero divisor fails with 22012.
+    /// The remainder of truncating division, with the sign of the dividend. (T, T) gives T, but
+    /// for floats. (`NUMERIC[a,s]`, `NUMERIC[b,s]`) gives the first. A zero divisor fails with 22012.
     Remainder,
     /// A number gives its own type.
     Negate,
@@ -141,6 +135,7 @@ pub enum Function {
     /// (`NUMERIC[a,s]`, `NUMERIC[b,s]`) gives `NUMERIC[a+1,s]`: the multiple of the second that is
     /// nearest to the first, halves away from zero. The planner passes a power of ten, so that the
     /// count of digits stays secret. A zero fails with 22012.
+    /// ([`Type::AnyNumeric`], `INT`) gives the first, rounded likewise to so many places.
     Round,
     /// Two operands whose types [agree](Type::agrees_with) give a `BOOLEAN`.
     Compare(Comparison),
@@ -163,9 +158,10 @@ pub enum Function {
     Like,
     /// A `VARCHAR` gives its count of characters as an `INT`.
     Length,
-    /// A `VARCHAR` gives its own type, with A to Z in lower case.
+    /// A `VARCHAR` gives the [lower case](crate::simple_lower) of each character. The result is
+    /// half as wide again, or the widest, since a letter of two bytes may become one of three.
     Lower,
-    /// A `VARCHAR` gives its own type, with a to z in upper case.
+    /// As `Lower`, for the [upper case](crate::simple_upper).
     Upper,
     /// (`VARCHAR(n)`, start `BIGINT` [, count `BIGINT`]) gives a `VARCHAR(n)`: the characters
     /// whose positions, from 1, are at least start and below start + count. A negative count fails
@@ -177,8 +173,8 @@ pub enum Function {
     TrimStart,
     /// A `VARCHAR` gives its own type, without the spaces at its end.
     TrimEnd,
-    /// An integer, a `DATE` or a `TIMESTAMP` gives the `VARCHAR` that prints it. So does
-    /// (`NUMERIC`, `INT`), with no zeros at its end beyond that many places after the point.
+    /// An integer, a [`Type::AnyNumeric`], a [`Type::Bpchar`], a `DATE` or a `TIMESTAMP` gives the
+    /// `VARCHAR` that prints it.
     Format,
     /// A `DATE` or `TIMESTAMP` gives an `INT`.
     Extract(Field),
@@ -200,7 +196,7 @@ impl Function {
     }
 
     fn rule(self, operands: &[Type]) -> Option<Type> {
-        use Type::{BigInt, Boolean, Date, Double, Int, Numeric, Timestamp, Varchar};
+        use Type::{AnyNumeric, BigInt, Boolean, Date, Double, Int, Numeric, Timestamp, Varchar};
         let all = |ty: Type| operands.iter().all(|operand| *operand == ty).then_some(ty);
         match (self, operands) {
             (Self::Cast(to), &[from]) => can_cast(from, to).then_some(to),
@@ -212,16 +208,19 @@ impl Function {
                 arms.chunks(2).all(|arm| arm == [Boolean, *last]).then_some(*last)
             }
             (Self::Negate | Self::Abs, &[a]) => a.is_number().then_some(a),
-            (Self::Round, [Double]) => Some(Double),
+            (Self::Round, &[a @ Double] | &[a @ AnyNumeric, Int]) => Some(a),
             (Self::Add | Self::Subtract, [Date, BigInt]) => Some(Date),
             (Self::Subtract, [Date, Date]) | (Self::Length, [Varchar(_)]) => Some(Int),
-            (Self::Lower | Self::Upper | Self::TrimStart | Self::TrimEnd, &[text @ Varchar(_)])
+            (Self::Lower | Self::Upper, &[Varchar(width)]) => {
+                Some(Varchar(width.saturating_add(width / 2).min(MAX_TEXT_WIDTH)))
+            }
+            (Self::TrimStart | Self::TrimEnd, &[text @ Varchar(_)])
             | (Self::Substring, &[text @ Varchar(_), BigInt])
             | (Self::Substring, &[text @ Varchar(_), BigInt, BigInt]) => Some(text),
             (Self::Concat, &[Varchar(a), Varchar(b)]) => {
                 Some(Varchar(a.saturating_add(b).min(MAX_TEXT_WIDTH)))
             }
-            (Self::Format, _) => printed_width(operands).map(Varchar),
+            (Self::Format, &[a]) => printed_width(a).map(Varchar),
             (Self::Truncate(Field::DayOfWeek | Field::IsoDayOfWeek), _)
             | (Self::Truncate(Field::DayOfYear | Field::Microseconds), _) => None,
             (Self::Truncate(_), [Timestamp]) => Some(Timestamp),
@@ -232,7 +231,7 @@ impl Function {
             (Self::Add | Self::Subtract | Self::Multiply | Self::Divide, &[a, b]) => {
                 (a == b && a.is_number()).then_some(a)
             }
-            (Self::Remainder, &[a, b]) => (a == b && a.is_integer()).then_some(a),
+            (Self::Remainder, &[a, b]) => (a == b && a.is_number() && !a.is_float()).then_some(a),
             _ => None,
         }
     }
@@ -241,8 +240,7 @@ impl Function {
         let ((a, s), (b, t)) = (left.check().ok()?.digits()?, right.check().ok()?.digits()?);
         match self {
             Self::Add | Self::Subtract if s == t => Some(Type::numeric(a.max(b) + 1, s)),
-            Self::Multiply => Some(Type::numeric(a + b, (s + t).min(PRODUCT_SCALE.max(s).max(t)))),
-            Self::Divide => Some(Type::numeric(MAX_PRECISION, s.max(QUOTIENT_SCALE))),
+            Self::Multiply => Some(Type::numeric(a + b, s + t)),
             Self::Remainder if s == t => Some(left),
             Self::Round if s == t => Some(Type::numeric(a + 1, s)),
             _ => None,
@@ -251,14 +249,13 @@ impl Function {
 }
 
 /// The most bytes that [`Function::Format`] gives.
-fn printed_width(operands: &[Type]) -> Option<u16> {
-    let signed = |ty: Type| ty.digits().map(|(whole, _)| 1 + u16::from(whole.max(1)));
-    match *operands {
-        [Type::Date] => Some("YYYY-MM-DD".len() as u16),
-        [Type::Timestamp] => Some("YYYY-MM-DD HH:MM:SS.FFFFFF".len() as u16),
-        [ty] if ty.is_integer() => signed(ty),
-        [ty @ Type::Numeric { .. }, Type::Int] => Some(signed(ty)? + 1 + u16::from(MAX_PRECISION)),
-        _ => None,
+fn printed_width(ty: Type) -> Option<u16> {
+    match ty {
+        Type::Date => Some("YYYY-MM-DD".len() as u16),
+        Type::Timestamp => Some("YYYY-MM-DD HH:MM:SS.FFFFFF".len() as u16),
+        Type::AnyNumeric => Some(any_numeric::PRINTED_WIDTH as u16),
+        Type::Bpchar(width) => Some(width),
+        _ => ty.digits().filter(|_| ty.is_integer()).map(|(whole, _)| 1 + u16::from(whole)),
     }
 }
 
@@ -266,7 +263,7 @@ fn can_cast(from: Type, to: Type) -> bool {
     use Type::{Boolean, Date, Int, Timestamp, Varchar};
     (from.is_number() && to.is_number())
         || (from.is_text() && to.is_text())
-        || (matches!(from, Varchar(_)) && to.digits().is_some())
+        || (matches!(from, Varchar(_)) && to.is_number() && !to.is_float())
         || matches!(
             (from, to),
             (Date | Timestamp | Varchar(_), Date | Timestamp) | (Boolean | Int, Boolean | Int)

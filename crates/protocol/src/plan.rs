@@ -1,7 +1,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::{Budget, nested, nested_list};
-use crate::expr::QUOTIENT_SCALE;
 use crate::limits::{MAX_COLUMNS, MAX_PRECISION};
 use crate::types::check_row;
 use crate::{Expr, Failure, Result, Scope, SqlState, TableSchema, Type, find_table};
@@ -147,15 +146,12 @@ pub enum AggregateFunction {
     /// Any type gives a `BIGINT`.
     Count,
     /// `SMALLINT` and `INT` give a `BIGINT`, `BIGINT` a `NUMERIC(38,0)`, `NUMERIC(p,s)` a
-    /// `NUMERIC(38,s)`, and a float its own type. A sum that does not fit fails with 22003.
+    /// `NUMERIC(38,s)`, and any other number its own type. A sum that does not fit fails with 22003.
     Sum,
     /// Any type gives its own.
     Min,
     /// Any type gives its own.
     Max,
-    /// A float gives a `DOUBLE PRECISION`. An integer or a `NUMERIC(p,s)` gives a
-    /// `NUMERIC(38,max(16,s))`, with halves rounded away from zero.
-    Avg,
 }
 
 impl AggregateFunction {
@@ -163,13 +159,10 @@ impl AggregateFunction {
     pub fn result(self, argument: Type) -> Result<Type> {
         match (self, argument, argument.digits()) {
             (Self::Count, ..) | (Self::Sum, Type::SmallInt | Type::Int, _) => Ok(Type::BigInt),
-            (Self::Min | Self::Max, ..) | (Self::Sum, Type::Real | Type::Double, _) => Ok(argument),
-            (Self::Avg, Type::Real | Type::Double, _) => Ok(Type::Double),
+            (Self::Min | Self::Max, ..)
+            | (Self::Sum, Type::AnyNumeric | Type::Real | Type::Double, _) => Ok(argument),
             (Self::Sum, _, Some((_, scale))) => Ok(Type::numeric(MAX_PRECISION, scale)),
-            (Self::Avg, _, Some((_, scale))) => {
-                Ok(Type::numeric(MAX_PRECISION, scale.max(QUOTIENT_SCALE)))
-            }
-            (Self::Sum | Self::Avg, _, None) => {
+            (Self::Sum, _, None) => {
                 let message = format!("{self:?} does not apply to {argument}");
                 Err(Failure::new(SqlState::UNDEFINED_FUNCTION, message))
             }

@@ -8,6 +8,7 @@ use crate::{Constraint, DEFAULT_CELL, Failure, Result, SqlState, Type, quote};
 
 /// A column of a table or of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredColumn", into = "StoredColumn")]
 #[non_exhaustive]
 pub struct Column {
     /// The name, compared exactly.
@@ -18,12 +19,41 @@ pub struct Column {
     pub not_null: bool,
     /// Whether it has a default, whose value only the engine knows.
     pub has_default: bool,
+    /// Whether it was declared as `TEXT` and not `VARCHAR`. Its last spaces then count in a
+    /// comparison with a `CHAR`.
+    pub is_text: bool,
+}
+
+/// A [`Column`] as the catalog holds it. A flag that a store predates is clear.
+#[derive(Serialize, Deserialize)]
+struct StoredColumn {
+    name: String,
+    ty: Type,
+    not_null: bool,
+    flags: u8,
+}
+
+const HAS_DEFAULT: u8 = 1;
+const IS_TEXT: u8 = 2;
+
+impl From<StoredColumn> for Column {
+    fn from(StoredColumn { name, ty, not_null, flags }: StoredColumn) -> Self {
+        let (has_default, is_text) = (flags & HAS_DEFAULT != 0, flags & IS_TEXT != 0);
+        Self { name, ty, not_null, has_default, is_text }
+    }
+}
+
+impl From<Column> for StoredColumn {
+    fn from(Column { name, ty, not_null, has_default, is_text }: Column) -> Self {
+        let flags = u8::from(has_default) * HAS_DEFAULT + u8::from(is_text) * IS_TEXT;
+        Self { name, ty, not_null, flags }
+    }
 }
 
 impl Column {
     /// A column of this name and type.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, not_null: false, has_default: false }
+        Self { name: name.into(), ty, not_null: false, has_default: false, is_text: false }
     }
 
     /// Appends the cell that stands for the column's default, which is NULL unless it has one.
@@ -194,7 +224,9 @@ impl TableSchema {
         check_row(&self.types())?;
         for (at, Column { name, ty, .. }) in self.columns.iter().enumerate() {
             check_name("column", name)?;
-            ty.check()?;
+            if matches!(ty.check()?, Type::AnyNumeric | Type::Bpchar(_)) {
+                return Err(Failure::unsupported(format!("a {ty} column without a size")));
+            }
             if self.position(name) != Some(at) {
                 let message = format!("column {name:?} is named more than once");
                 return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{MAX_COLUMNS, MAX_PRECISION, MAX_ROW_WIDTH, MAX_TEXT_WIDTH};
-use crate::{Failure, Result, SqlState};
+use crate::{Failure, Result, SqlState, any_numeric};
 
 /// The type of a column or expression. Every type has a fixed width, and admits NULL.
 ///
@@ -41,6 +41,12 @@ pub enum Type {
     /// A [`Type::Varchar`] that never ends in a space. It is filled with spaces to this many
     /// characters as it is decoded, so that they count in no comparison.
     Char(u16),
+    /// A `NUMERIC` of no stated precision, each of whose values has its own scale. That counts in no
+    /// comparison. It is [wide](any_numeric) and slow, and only expressions have it.
+    AnyNumeric,
+    /// A `CHAR` of no stated length: a [`Type::Varchar`] whose last spaces count in no comparison.
+    /// Only expressions have it.
+    Bpchar(u16),
 }
 
 impl Type {
@@ -52,7 +58,8 @@ impl Type {
             Self::Int | Self::Real | Self::Date => 4,
             Self::BigInt | Self::Double | Self::Timestamp => 8,
             Self::Numeric { .. } => 16,
-            Self::Varchar(width) | Self::Char(width) => width as usize,
+            Self::AnyNumeric => any_numeric::WIDTH,
+            Self::Varchar(width) | Self::Char(width) | Self::Bpchar(width) => width as usize,
         }
     }
 
@@ -71,14 +78,29 @@ impl Type {
         matches!(self, Self::Real | Self::Double)
     }
 
+    /// Whether this is `NUMERIC`, with a precision or without.
+    pub const fn is_numeric(self) -> bool {
+        matches!(self, Self::Numeric { .. } | Self::AnyNumeric)
+    }
+
     /// Whether this is an integer, a float or `NUMERIC`.
     pub const fn is_number(self) -> bool {
-        self.is_integer() || self.is_float() || matches!(self, Self::Numeric { .. })
+        self.is_integer() || self.is_float() || self.is_numeric()
+    }
+
+    /// Whether this is `CHAR`, with a length or without.
+    pub const fn is_char(self) -> bool {
+        matches!(self, Self::Char(_) | Self::Bpchar(_))
     }
 
     /// Whether this is `VARCHAR` or `CHAR`.
     pub const fn is_text(self) -> bool {
-        matches!(self, Self::Varchar(_) | Self::Char(_))
+        matches!(self, Self::Varchar(_)) || self.is_char()
+    }
+
+    /// Whether equal values have equal payloads, as 0 and -0, or 1.0 and 1.00, do not.
+    pub const fn is_canonical(self) -> bool {
+        !matches!(self, Self::Real | Self::Double | Self::AnyNumeric | Self::Bpchar(_))
     }
 
     /// Whether the types are equal, or are `NUMERIC`s of one scale, so that payloads compare.
@@ -94,7 +116,7 @@ impl Type {
         Self::Numeric { precision: whole.saturating_add(scale).clamp(1, MAX_PRECISION), scale }
     }
 
-    /// The digits before and after the point that an integer or `NUMERIC` can have.
+    /// The digits before and after the point that an integer or `NUMERIC(p,s)` can have.
     pub fn digits(self) -> Option<(u8, u8)> {
         match self {
             Self::SmallInt => Some((5, 0)),
@@ -114,7 +136,9 @@ impl Type {
             Self::Numeric { precision, scale } if scale > precision => {
                 "the scale must not exceed the precision".to_owned()
             }
-            Self::Varchar(width) | Self::Char(width) if !(1..=MAX_TEXT_WIDTH).contains(&width) => {
+            Self::Varchar(width) | Self::Char(width) | Self::Bpchar(width)
+                if !(1..=MAX_TEXT_WIDTH).contains(&width) =>
+            {
                 format!("the width must be between 1 and {MAX_TEXT_WIDTH}")
             }
             _ => return Ok(self),
@@ -137,6 +161,8 @@ impl fmt::Display for Type {
             Self::Timestamp => "TIMESTAMP",
             Self::Varchar(width) => return write!(f, "VARCHAR({width})"),
             Self::Char(width) => return write!(f, "CHAR({width})"),
+            Self::AnyNumeric => "NUMERIC",
+            Self::Bpchar(_) => "BPCHAR",
         })
     }
 }

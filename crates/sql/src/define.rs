@@ -58,8 +58,8 @@ impl Planner<'_> {
         definition: &ast::ColumnDef,
         constraints: &mut Vec<TableConstraint>,
     ) -> Result<Column> {
-        let ty = Declared::read(&definition.data_type).and_then(Declared::of_column)?;
-        let (mut column, mut nullable) = (Column::new(name, ty), false);
+        let mut column = Declared::read(&definition.data_type)?.column(name)?;
+        let (ty, mut nullable) = (column.ty, false);
         let conflict = |message| Err(Failure::new(SqlState::SYNTAX_ERROR, message));
         for given in &definition.options {
             match &given.option {

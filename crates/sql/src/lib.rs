@@ -64,13 +64,14 @@ impl Planned {
     /// that `1.5 * 2` prints as `3.0`.
     pub fn decode_row(&self, row: &[u8]) -> Result<Vec<Value>> {
         let mut values = oubliette_protocol::decode_row(&self.types, row)?;
-        for (value, &shown) in values.iter_mut().zip(&self.shown_scales) {
-            if let Value::Numeric(number) = value {
-                let padded = 10_i128
-                    .checked_pow(shown.saturating_sub(number.scale()).into())
-                    .and_then(|factor| number.units().checked_mul(factor))
-                    .and_then(|units| Decimal::new(units, shown.max(number.scale())));
-                *number = padded.unwrap_or(*number).trim(shown);
+        for ((value, ty), &shown) in values.iter_mut().zip(&self.types).zip(&self.shown_scales) {
+            if let (Value::Numeric(number), Type::Numeric { .. }) = (value, ty) {
+                let padded = |scale: u8| {
+                    let factor = 10_i128.checked_pow((scale - number.scale()).into())?;
+                    Decimal::new(number.units().checked_mul(factor)?, scale)
+                };
+                let widest = (number.scale()..=shown).rev().find_map(padded);
+                *number = widest.unwrap_or(*number).trim(shown);
             }
         }
         Ok(values)

@@ -65,7 +65,7 @@ impl Planner<'_> {
             }
             ast::Statement::Query(query) => {
                 let relation = self.query(query, &[])?;
-                shown_scales = relation.slots.iter().map(|slot| slot.shown).collect();
+                shown_scales = relation.slots.iter().map(|slot| slot.detail.shown).collect();
                 let names = relation.slots.iter().map(|slot| slot.name.to_string()).collect();
                 Action::Query { plan: relation.finish(), names }
             }

@@ -1,7 +1,7 @@
 //! The names of types.
 
 use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
-use oubliette_protocol::{Failure, Result, SqlState, Type};
+use oubliette_protocol::{Column, Failure, Result, SqlState, Type};
 use sqlparser::ast::{CharacterLength, DataType, ExactNumberInfo, TimezoneInfo};
 
 use crate::names::unsupported;
@@ -10,8 +10,11 @@ use crate::names::unsupported;
 #[derive(Clone, Copy)]
 pub(crate) enum Declared {
     Exactly(Type),
-    /// `TEXT`, or `VARCHAR` with no width.
-    AnyText,
+    Text,
+    /// `VARCHAR` with no width.
+    AnyVarchar,
+    /// `CHAR` with no length, which only conversions ask for.
+    AnyChar,
     /// `NUMERIC` with no precision.
     AnyNumeric,
 }
@@ -36,9 +39,9 @@ impl Declared {
                 ExactNumberInfo::Precision(precision) => numeric(precision, 0)?,
                 ExactNumberInfo::PrecisionAndScale(precision, scale) => numeric(precision, scale)?,
             },
-            D::Text => return Ok(Self::AnyText),
+            D::Text => return Ok(Self::Text),
             D::Varchar(size) | D::CharacterVarying(size) | D::CharVarying(size) => match size {
-                None => return Ok(Self::AnyText),
+                None => return Ok(Self::AnyVarchar),
                 Some(size) => Type::Varchar(width(size, written)?),
             },
             D::Char(size) | D::Character(size) => {
@@ -49,21 +52,27 @@ impl Declared {
         Ok(Self::Exactly(ty.check()?))
     }
 
-    /// The type of a column that is declared so.
-    pub(crate) fn of_column(self) -> Result<Type> {
-        match self {
-            Self::Exactly(ty) => Ok(ty),
-            Self::AnyText => Ok(Type::Varchar(DEFAULT_TEXT_WIDTH)),
-            Self::AnyNumeric => Err(Failure::unsupported("a NUMERIC column without a precision")
-                .with_help("give its digits in all and after the point, as in NUMERIC(12,2)")),
-        }
+    /// A column that is declared so.
+    pub(crate) fn column(self, name: &str) -> Result<Column> {
+        let ty = match self {
+            Self::Exactly(ty) => ty,
+            Self::Text | Self::AnyVarchar => Type::Varchar(DEFAULT_TEXT_WIDTH),
+            Self::AnyChar => Type::Bpchar(DEFAULT_TEXT_WIDTH),
+            Self::AnyNumeric => {
+                return Err(Failure::unsupported("a NUMERIC column without a precision")
+                    .with_help("give its digits in all and after the point, as in NUMERIC(12,2)"));
+            }
+        };
+        let mut column = Column::new(name, ty);
+        column.is_text = matches!(self, Self::Text);
+        Ok(column)
     }
 
     /// The name that PostgreSQL gives a result column that is only a cast to this type.
     pub(crate) fn label(self) -> &'static str {
         match self {
-            Self::AnyText => "text",
-            Self::AnyNumeric | Self::Exactly(Type::Numeric { .. }) => "numeric",
+            Self::Text => "text",
+            Self::AnyNumeric | Self::Exactly(Type::Numeric { .. } | Type::AnyNumeric) => "numeric",
             Self::Exactly(Type::Boolean) => "bool",
             Self::Exactly(Type::SmallInt) => "int2",
             Self::Exactly(Type::Int) => "int4",
@@ -72,8 +81,8 @@ impl Declared {
             Self::Exactly(Type::Double) => "float8",
             Self::Exactly(Type::Date) => "date",
             Self::Exactly(Type::Timestamp) => "timestamp",
-            Self::Exactly(Type::Varchar(_)) => "varchar",
-            Self::Exactly(Type::Char(_)) => "bpchar",
+            Self::AnyVarchar | Self::Exactly(Type::Varchar(_)) => "varchar",
+            Self::AnyChar | Self::Exactly(Type::Char(_) | Type::Bpchar(_)) => "bpchar",
         }
     }
 }

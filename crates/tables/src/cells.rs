@@ -65,6 +65,7 @@ fn is_value(ty: Type, cell: &[Byte]) -> Choice {
     let (in_range, is_zero) = match ty {
         Type::Varchar(_) => return is_text::<false>(presence, payload),
         Type::Char(_) => return is_text::<true>(presence, payload),
+        Type::AnyNumeric | Type::Bpchar(_) => return Choice::FALSE,
         Type::Boolean => (payload[0].at_most(1), payload[0].is_zero()),
         Type::SmallInt => (Choice::TRUE, payload.load::<u16>(0).is_zero()),
         Type::Int | Type::Real => (Choice::TRUE, payload.load::<u32>(0).is_zero()),

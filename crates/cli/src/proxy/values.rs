@@ -5,7 +5,7 @@ use std::fmt::Write;
 use bytes::{BufMut, BytesMut};
 use oubliette::internal::type_of;
 use oubliette::{Date, Decimal, Timestamp, Value};
-use oubliette_protocol::limits::{MAX_NAME_LENGTH, MAX_PRECISION, MAX_TEXT_WIDTH};
+use oubliette_protocol::limits::{MAX_NAME_LENGTH, MAX_TEXT_WIDTH};
 use oubliette_protocol::{Failure, Result, SqlState, Type, ValueExt};
 
 use super::fault::INVALID_BINARY;
@@ -18,7 +18,6 @@ const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
 const NEGATIVE: u16 = 0x4000;
 
 pub const ANY_TEXT: Type = Type::Varchar(MAX_TEXT_WIDTH);
-const ANY_NUMERIC: Type = Type::Numeric { precision: MAX_PRECISION, scale: 18 };
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -49,22 +48,20 @@ pub const TYPES: &[PgType] = &[
     pg_type(21, "int2", "smallint", Type::SmallInt),
     pg_type(23, "int4", "integer", Type::Int),
     pg_type(20, "int8", "bigint", Type::BigInt),
-    pg_type(1700, "numeric", "numeric", ANY_NUMERIC),
+    pg_type(1700, "numeric", "numeric", Type::AnyNumeric),
     pg_type(700, "float4", "real", Type::Real),
     pg_type(701, "float8", "double precision", Type::Double),
     pg_type(1082, "date", "date", Type::Date),
     pg_type(1114, "timestamp", "timestamp without time zone", Type::Timestamp),
     pg_type(Oid::ZONED.0, "timestamptz", "timestamp with time zone", Type::Timestamp),
     pg_type(25, "text", "text", ANY_TEXT),
-    pg_type(Oid::CHAR.0, "bpchar", "character", Type::Char(MAX_TEXT_WIDTH)),
+    pg_type(Oid::CHAR.0, "bpchar", "character", Type::Bpchar(MAX_TEXT_WIDTH)),
     pg_type(Oid::NAME.0, "name", "name", ANY_TEXT),
 ];
 
 impl PgType {
     pub fn of(ty: Type) -> &'static Self {
-        let alike =
-            |known: &&Self| std::mem::discriminant(&known.ty) == std::mem::discriminant(&ty);
-        TYPES.iter().find(alike).unwrap_or(&TYPES[0])
+        TYPES.iter().find(|known| type_of(known.ty) == type_of(ty)).unwrap_or(&TYPES[0])
     }
 }
 
@@ -113,7 +110,7 @@ pub fn named(sql_type: &str) -> Type {
 
 /// The bytes in a value, or -1 if that varies.
 pub fn size(ty: Type) -> i16 {
-    if modifier(ty) < 0 { ty.payload_width() as i16 } else { -1 }
+    if ty.is_text() || ty.is_numeric() { -1 } else { ty.payload_width() as i16 }
 }
 
 /// The width, or the precision and scale, as PostgreSQL packs them.
@@ -138,10 +135,10 @@ pub fn parameter(bytes: &[u8], format: Format, oid: Oid, utc: bool) -> Result<Va
             let message = format!("a name has at most {MAX_NAME_LENGTH} bytes");
             Err(Failure::new(SqlState::STRING_TOO_LONG, message))
         }
-        (Format::Text, Some(Type::Numeric { .. })) => {
+        (Format::Text, Some(Type::AnyNumeric)) => {
             Ok(Value::Numeric(text(bytes)?.trim_ascii().parse()?))
         }
-        (Format::Text, Some(Type::Char(_) | Type::Varchar(_))) => Ok(text(bytes)?.into()),
+        (Format::Text, Some(ty)) if ty.is_text() => Ok(text(bytes)?.into()),
         (Format::Text, Some(ty)) => Value::parse(text(bytes)?, ty),
         (Format::Text, None) if oid.is_open() => Ok(text(bytes)?.into()),
         (Format::Binary, Some(ty)) => binary(bytes, ty),
@@ -176,7 +173,7 @@ pub fn binary(bytes: &[u8], ty: Type) -> Result<Value> {
         Type::BigInt => i64::from_be_bytes(exactly(bytes, ty)?).into(),
         Type::Real => f32::from_be_bytes(exactly(bytes, ty)?).into(),
         Type::Double => f64::from_be_bytes(exactly(bytes, ty)?).into(),
-        Type::Numeric { .. } => read_numeric(bytes)?.into(),
+        Type::Numeric { .. } | Type::AnyNumeric => read_numeric(bytes)?.into(),
         Type::Date => {
             let days = i32::from_be_bytes(exactly(bytes, ty)?).saturating_add(EPOCH_DAYS);
             Date::from_days(days).ok_or_else(outside_calendar)?.into()
@@ -185,7 +182,7 @@ pub fn binary(bytes: &[u8], ty: Type) -> Result<Value> {
             let micros = i64::from_be_bytes(exactly(bytes, ty)?).saturating_add(EPOCH_MICROS);
             Timestamp::from_micros(micros).ok_or_else(outside_calendar)?.into()
         }
-        Type::Char(_) | Type::Varchar(_) => text(bytes)?.into(),
+        Type::Char(_) | Type::Bpchar(_) | Type::Varchar(_) => text(bytes)?.into(),
     })
 }
 
@@ -197,7 +194,7 @@ pub fn write(value: &Value, ty: Type, format: Format, out: &mut BytesMut) -> Res
         _ if format == Format::Text => write!(out, "{value}").map_err(|_| misfit())?,
         (Value::Boolean(truth), Type::Boolean) => out.put_u8((*truth).into()),
         (Value::Integer(number), _) if ty.is_integer() => out.put_int(*number, ty.payload_width()),
-        (Value::Numeric(number), Type::Numeric { .. }) => write_numeric(*number, out),
+        (Value::Numeric(number), _) if ty.is_numeric() => write_numeric(*number, out),
         (Value::Real(number), Type::Real) => out.put_f32(*number),
         (Value::Double(number), Type::Double) => out.put_f64(*number),
         (Value::Date(date), Type::Date) => out.put_i32(date.days() - EPOCH_DAYS),

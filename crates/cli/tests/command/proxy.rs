@@ -244,6 +244,15 @@ fn every_type_travels_as_text_and_as_binary() {
         let expected = format!("{text}; {text}; SELECT 2; {binary}; {binary}; SELECT 2; idle");
         assert_eq!(alice.batch(&[select, as_text, as_binary]), expected, "{ty}");
     }
+    // A computed value of no stated size has its type too.
+    for (value, binary) in [
+        ("1e20 / 1e20::numeric(21,0)", &b"\0\x01\0\0\0\0\0\x14\0\x01"[..]),
+        ("COALESCE(N'a ', 'b')", b"a "),
+    ] {
+        let select = parse("", &format!("SELECT {value}"), &[]);
+        let heard = alice.batch(&[select, bind("", "", 1, &[]), execute("", 0)]);
+        assert_eq!(heard, format!("{}; SELECT 1; idle", shown(binary)));
+    }
     let mut echo = |oid, format, value: &[u8]| {
         alice.batch(&[
             parse("", "SELECT $1", &[oid]),

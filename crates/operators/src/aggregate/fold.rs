@@ -4,7 +4,7 @@ use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes};
 use oubliette_protocol::Type;
 
 use crate::context::Fault;
-use crate::expr::{Addend, Kernel};
+use crate::expr::{Addend, BigDecimal, Kernel};
 use crate::scalar::{Order, Scalar, clear_unless, in_order_of, is_present, put};
 use crate::{Batch, Context, UNCHECKED, Vector};
 
@@ -104,6 +104,7 @@ impl Running {
                 let sum = match ty {
                     Type::BigInt => sum::<Secret<i64>>,
                     Type::Numeric { .. } => sum::<Secret<i128>>,
+                    Type::AnyNumeric => sum::<BigDecimal>,
                     Type::Real => sum::<Secret<f32>>,
                     Type::Double => sum::<Secret<f64>>,
                     _ => return Err(UNCHECKED),

@@ -12,7 +12,6 @@ mod pass;
 use oubliette_primitives::{Result, Space};
 use oubliette_protocol::{Aggregate, AggregateFunction, Expr, GroupingMethod, Type, row_width};
 
-use crate::expr::Kernel;
 use crate::{
     Batch, BoxStream, Context, Count, Needed, Shape, Stream, UNCHECKED, Want, costs, project,
 };
@@ -92,23 +91,22 @@ pub fn aggregate<'a, S: Space + 'a>(
     let mut input = project(context, input, exprs, &needed)?;
 
     let mut types = input.types()[..keys.len()].to_vec();
-    let mut recipes = Vec::new();
+    let mut folds = Vec::new();
     for (aggregate, column) in aggregates.iter().zip(columns) {
         let argument = column.map_or(Type::Boolean, |column| input.types()[column]);
-        types.push(aggregate.function.result(argument).map_err(|_| UNCHECKED)?);
-        recipes.push(folds_of(aggregate, column, argument)?);
+        let ty = aggregate.function.result(argument).map_err(|_| UNCHECKED)?;
+        types.push(ty);
+        folds.push(Fold { rule: rule_of(aggregate), column, distinct: aggregate.distinct, ty });
     }
-    let passes = plan_passes(recipes.iter().flatten().copied(), !keys.is_empty());
+    let passes = plan_passes(folds.iter().copied(), !keys.is_empty());
     let locate = |fold: &Fold| {
         let mut found = passes.iter().enumerate().filter_map(|(part, pass)| {
             Some((part, keys.len() + pass.folds.iter().position(|other| other == fold)?))
         });
         found.next().ok_or(UNCHECKED)
     };
-    let mut sources: Vec<_> = (0..keys.len()).map(|key| vec![(0, key)]).collect();
-    for folds in &recipes {
-        sources.push(folds.iter().map(locate).collect::<Result<_>>()?);
-    }
+    let sources = (0..keys.len()).map(|key| Ok((0, key))).chain(folds.iter().map(locate));
+    let sources = sources.collect::<Result<_>>()?;
 
     let strategy = grouping.strategy(aggregates, &types, input.rows(), space.working_bytes());
     let mut parts = Vec::new();
@@ -120,7 +118,7 @@ pub fn aggregate<'a, S: Space + 'a>(
             }
         });
     }
-    Ok(Box::new(Results { context, parts, types, sources }))
+    Ok(Box::new(Results { parts, types, sources }))
 }
 
 /// The position of `item` in `list`, to which it is added if need be.
@@ -131,19 +129,13 @@ fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     })
 }
 
-/// The fold that gives an aggregate, or for an average the sum and the count.
-fn folds_of(aggregate: &Aggregate, column: Option<usize>, argument: Type) -> Result<Vec<Fold>> {
-    let fold = |rule, ty| Fold { rule, column, distinct: aggregate.distinct, ty };
-    let count = fold(Rule::Count, Type::BigInt);
-    let sum = |of| Ok(fold(Rule::Sum, AggregateFunction::Sum.result(of).map_err(|_| UNCHECKED)?));
-    Ok(match aggregate.function {
-        AggregateFunction::Count => vec![count],
-        AggregateFunction::Sum => vec![sum(argument)?],
-        AggregateFunction::Min => vec![fold(Rule::Least, argument)],
-        AggregateFunction::Max => vec![fold(Rule::Greatest, argument)],
-        AggregateFunction::Avg if argument.is_float() => vec![sum(Type::Double)?, count],
-        AggregateFunction::Avg => vec![sum(argument)?, count],
-    })
+fn rule_of(aggregate: &Aggregate) -> Rule {
+    match aggregate.function {
+        AggregateFunction::Count => Rule::Count,
+        AggregateFunction::Sum => Rule::Sum,
+        AggregateFunction::Min => Rule::Least,
+        AggregateFunction::Max => Rule::Greatest,
+    }
 }
 
 /// At least one pass, and as few as will do.
@@ -168,11 +160,10 @@ fn plan_passes(folds: impl Iterator<Item = Fold>, grouped: bool) -> Vec<Pass> {
 
 /// The results of the passes, side by side.
 struct Results<'a> {
-    context: &'a Context,
     parts: Vec<BoxStream<'a>>,
     types: Vec<Type>,
-    /// For each column, the part and position of its value, or of its sum and its count.
-    sources: Vec<Vec<(usize, usize)>>,
+    /// For each column, the part and position of its value.
+    sources: Vec<(usize, usize)>,
 }
 
 impl Stream for Results<'_> {
@@ -185,14 +176,8 @@ impl Stream for Results<'_> {
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
         let parts = self.parts.iter_mut().map(|part| part.read(first, len, Want::All));
         let parts = parts.collect::<Result<Vec<_>>>()?;
-        let kernel = Kernel::new(self.context, &parts[0].live);
-        let column = |(part, at): (usize, usize)| parts[part].column(at);
         let columns =
-            self.sources.iter().zip(&self.types).map(|(sources, &ty)| match sources[..] {
-                [value] => column(value).cloned().map(Some),
-                [sum, count] => kernel.average(column(sum)?, column(count)?, ty).map(Some),
-                _ => Err(UNCHECKED),
-            });
+            self.sources.iter().map(|&(part, at)| parts[part].column(at).cloned().map(Some));
         Ok(Batch { columns: columns.collect::<Result<_>>()?, live: parts[0].live.clone() })
     }
 }

@@ -4,8 +4,8 @@ use oubliette_primitives::{Choice, Result, Secret, Word};
 use oubliette_protocol::limits::MAX_PRECISION;
 use oubliette_protocol::{Function, Type};
 
-use super::Kernel;
-use super::decimal::{Decimal, nearest_ratio, power_of_ten, signed};
+use super::decimal::{Decimal, power_of_ten, signed};
+use super::{BigDecimal, Kernel};
 use crate::context::Fault;
 use crate::scalar::Scalar;
 use crate::{UNCHECKED, Vector};
@@ -87,10 +87,6 @@ floats! {
     f64, doubles;
 }
 
-fn scale(ty: Type) -> u8 {
-    ty.digits().map_or(0, |(_, scale)| scale)
-}
-
 impl Kernel<'_> {
     pub(super) fn unary_arithmetic(self, function: Function, a: &Vector) -> Result<Vector> {
         let ty = a.ty();
@@ -99,6 +95,10 @@ impl Kernel<'_> {
             (_, Type::Int) => self.change_sign::<i32>(function, a),
             (_, Type::BigInt) => self.change_sign::<i64>(function, a),
             (_, Type::Numeric { .. }) => self.change_sign::<i128>(function, a),
+            (Function::Negate, Type::AnyNumeric) => {
+                self.map(a, ty, |a: BigDecimal| a.negate_if(Choice::TRUE))
+            }
+            (Function::Abs, Type::AnyNumeric) => self.map(a, ty, BigDecimal::magnitude),
             (Function::Negate, Type::Real) => self.map(a, ty, |a: Secret<f32>| -a),
             (Function::Negate, Type::Double) => self.map(a, ty, |a: Secret<f64>| -a),
             (Function::Abs, Type::Real) => self.map(a, ty, Secret::<f32>::abs),
@@ -132,6 +132,7 @@ impl Kernel<'_> {
             Type::Int => self.integers::<i32>(function, [a, b]),
             Type::BigInt => self.integers::<i64>(function, [a, b]),
             Type::Numeric { precision, .. } => self.decimals(function, [a, b], ty, precision),
+            Type::AnyNumeric => self.big_decimals(function, [a, b]),
             Type::Real => reals(self, function, [a, b]),
             Type::Double => doubles(self, function, [a, b]),
             _ => Err(UNCHECKED),
@@ -192,9 +193,6 @@ impl Kernel<'_> {
         // Short of the greatest precision, a sum or product has a type that is wide enough.
         let fault = OUT_OF_RANGE.filter(|_| precision == MAX_PRECISION);
         match function {
-            Function::Multiply if scale(ty) < operands.map(|a| scale(a.ty())).iter().sum() => {
-                self.rounded_product(operands, ty, precision)
-            }
             Function::Add => self.try_zip(operands, ty, fault, Decimal::plus),
             Function::Subtract => {
                 self.try_zip(operands, ty, fault, |a: Decimal, b: Decimal| a.plus(-b))
@@ -205,10 +203,6 @@ impl Kernel<'_> {
             Function::Multiply => self.try_zip(operands, ty, fault, |a: Decimal, b: Decimal| {
                 within_precision(a.overflowing_mul(b))
             }),
-            Function::Divide => {
-                self.forbid_zero::<i128>(operands)?;
-                self.quotient(operands, ty)
-            }
             Function::Remainder => self.remainder::<i128>(operands),
             Function::Round => {
                 self.forbid_zero::<i128>(operands)?;
@@ -223,37 +217,25 @@ impl Kernel<'_> {
         }
     }
 
-    fn rounded_product(self, operands: [&Vector; 2], ty: Type, precision: u8) -> Result<Vector> {
-        let places = scale(operands[0].ty()) + scale(operands[1].ty()) - scale(ty);
-        let divisor = Secret::new(power_of_ten(places));
-        self.try_zip(operands, ty, OUT_OF_RANGE, |a: Decimal, b: Decimal| {
-            let size = nearest_ratio(a.magnitude(), b.magnitude(), divisor);
-            signed(size, a.is_negative() ^ b.is_negative(), precision)
-        })
-    }
-
-    fn quotient(self, operands: [&Vector; 2], ty: Type) -> Result<Vector> {
-        let places = scale(ty) + scale(operands[1].ty()) - scale(operands[0].ty());
-        // The divisor is below the greatest factor, so if the dividend overflows in taking the
-        // places beyond that, so would the quotient.
-        let factor = Secret::new(power_of_ten(places.min(MAX_PRECISION)));
-        let beyond = power_of_ten(places.saturating_sub(MAX_PRECISION));
-        self.try_zip(operands, ty, OUT_OF_RANGE, |a: Decimal, b: Decimal| {
-            let (dividend, wrapped) = a.magnitude().overflowing_mul(beyond);
-            let size = nearest_ratio(dividend, factor, b.magnitude());
-            let (value, too_long) = signed(size, a.is_negative() ^ b.is_negative(), MAX_PRECISION);
-            (value, wrapped | too_long)
-        })
-    }
-
-    /// Each sum over its count, which is zero only where the sum is NULL.
-    pub(crate) fn average(self, sum: &Vector, count: &Vector, ty: Type) -> Result<Vector> {
-        let Some((_, scale)) = sum.ty().digits() else {
-            return self.try_zip([sum, count], ty, None, |sum: Secret<f64>, count| {
-                (sum / Secret::<f64>::from_integer(count), Choice::FALSE)
-            });
+    fn big_decimals(self, function: Function, operands: [&Vector; 2]) -> Result<Vector> {
+        let ty = Type::AnyNumeric;
+        if matches!(function, Function::Divide | Function::Remainder) {
+            self.forbid(operands, Fault::DivisionByZero, |_, divisor: BigDecimal| {
+                divisor.is_zero()
+            })?;
+        }
+        let apply: fn(BigDecimal, BigDecimal) -> (BigDecimal, Choice) = match function {
+            Function::Add => BigDecimal::plus,
+            Function::Subtract => |a, b| a.plus(b.negate_if(Choice::TRUE)),
+            Function::Multiply => BigDecimal::times,
+            Function::Divide => BigDecimal::over,
+            Function::Remainder => BigDecimal::remainder,
+            Function::Round => {
+                let round = |a: BigDecimal, places: Secret<i32>| a.round(places.cast());
+                return self.try_zip(operands, ty, OUT_OF_RANGE, round);
+            }
+            _ => return Err(UNCHECKED),
         };
-        let widest = |value, scale| self.cast(value, Type::numeric(MAX_PRECISION, scale));
-        self.quotient([&widest(sum, scale)?, &widest(count, 0)?], ty)
+        self.try_zip(operands, ty, OUT_OF_RANGE, apply)
     }
 }

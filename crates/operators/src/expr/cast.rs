@@ -1,13 +1,14 @@
 //! Conversions between types. Numbers go by way of the widest type of their kind.
 
 use oubliette_primitives::arithmetic::Divisor;
-use oubliette_primitives::{Byte, Result, Secret};
+use oubliette_primitives::{Byte, Choice, Result, Secret};
 use oubliette_protocol::Type;
 use oubliette_protocol::limits::MAX_PRECISION;
 
-use super::Kernel;
 use super::arithmetic::OUT_OF_RANGE;
-use super::decimal::{Decimal, from_double, power_of_ten, signed, to_double};
+use super::decimal::{Decimal, power_of_ten, signed};
+use super::floats::{Converted, fixed_to_double, from_double, to_double};
+use super::{BigDecimal, Kernel};
 use crate::{UNCHECKED, Vector};
 
 impl Kernel<'_> {
@@ -21,11 +22,14 @@ impl Kernel<'_> {
 
     fn cast_towards(self, value: &Vector, to: Type) -> Result<Vector> {
         use Type::{
-            BigInt, Boolean, Char, Date, Double, Int, Numeric, Real, SmallInt, Timestamp, Varchar,
+            AnyNumeric, BigInt, Boolean, Bpchar, Char, Date, Double, Int, Numeric, Real, SmallInt,
+            Timestamp, Varchar,
         };
         match (value.ty(), to) {
-            (Varchar(_), Char(_)) => self.resize_text(&self.trim_end(value)?, to),
-            (Varchar(_) | Char(_), Varchar(_) | Char(_)) => self.resize_text(value, to),
+            (Varchar(_), Char(_)) | (Bpchar(_), Varchar(_) | Char(_)) => {
+                self.resize_text(&self.trim_end(value)?, to)
+            }
+            (from, _) if from.is_text() && to.is_text() => self.resize_text(value, to),
             (Varchar(_), Date | Timestamp) => self.parse_time(value),
             (Varchar(_), _) => self.parse_number(value, to),
             (Date, Timestamp) => self.midnight(value),
@@ -42,28 +46,32 @@ impl Kernel<'_> {
             (BigInt, Int) => {
                 self.try_map(value, to, OUT_OF_RANGE, Secret::<i64>::overflowing_cast::<i32>)
             }
-            (BigInt, Numeric { .. }) => {
+            (BigInt, Numeric { .. } | AnyNumeric) => {
                 self.map(value, Type::numeric(19, 0), Secret::<i64>::cast::<i128>)
             }
             (BigInt, Real) => self.map(value, to, Secret::<f32>::from_integer),
             (BigInt, Double) => self.map(value, to, Secret::<f64>::from_integer),
 
             (Numeric { .. }, Numeric { .. }) => self.rescale(value, to),
-            (Numeric { scale, .. }, Real | Double) => self.map(value, Double, to_double(scale)),
+            (Numeric { scale, .. }, AnyNumeric) => {
+                self.map(value, to, |units| BigDecimal::from_fixed(units, scale))
+            }
+            (Numeric { scale, .. }, Real | Double) => {
+                self.map(value, Double, fixed_to_double(scale, to == Real))
+            }
             (Numeric { scale: 0, .. }, _) => {
                 self.try_map(value, BigInt, OUT_OF_RANGE, Decimal::overflowing_cast::<i64>)
             }
             (Numeric { .. }, _) => self.rescale(value, Type::numeric(MAX_PRECISION, 0)),
 
-            (Real, Numeric { precision, scale }) => {
-                let convert = from_double(f32::DIGITS as i32, precision, scale);
-                self.try_map(value, to, OUT_OF_RANGE, |n: Secret<f32>| convert(n.to_f64()))
+            (AnyNumeric, Numeric { precision, scale }) => {
+                self.try_map(value, to, OUT_OF_RANGE, |n: BigDecimal| n.to_fixed(precision, scale))
             }
+            (AnyNumeric, Real | Double) => self.map(value, Double, |n| to_double(n, to == Real)),
+            (AnyNumeric, _) => self.cast(value, Type::numeric(MAX_PRECISION, 0)),
+
+            (Real | Double, Numeric { .. } | AnyNumeric) => self.float_to_decimal(value, to),
             (Real, _) => self.map(value, Double, Secret::<f32>::to_f64),
-            (Double, Numeric { precision, scale }) => {
-                let convert = from_double(f64::DIGITS as i32, precision, scale);
-                self.try_map(value, to, OUT_OF_RANGE, convert)
-            }
             (Double, Real) => self.try_map(value, to, OUT_OF_RANGE, |double: Secret<f64>| {
                 let real = double.to_f32();
                 (
@@ -75,6 +83,17 @@ impl Kernel<'_> {
             (Double, _) => self.try_map(value, BigInt, OUT_OF_RANGE, Secret::<f64>::to_integer),
             _ => Err(UNCHECKED),
         }
+    }
+
+    /// A [`Type::AnyNumeric`], on the way `to` any `NUMERIC`.
+    fn float_to_decimal(self, value: &Vector, to: Type) -> Result<Vector> {
+        let convert = from_double(if value.ty() == Type::Real { f32::DIGITS } else { f64::DIGITS });
+        // Digits that are lost so near zero would be rounded away at any stated scale.
+        let keeps_all = Choice::new(to == Type::AnyNumeric);
+        self.try_map(&self.cast(value, Type::Double)?, Type::AnyNumeric, OUT_OF_RANGE, |number| {
+            let Converted { value, too_large, too_small } = convert(number);
+            (value, too_large | (too_small & keeps_all))
+        })
     }
 
     fn rescale(self, value: &Vector, to: Type) -> Result<Vector> {

@@ -1,9 +1,13 @@
 //! Expressions, evaluated a column of a batch at a time.
 
 mod arithmetic;
+mod big_decimal;
+mod bit_slices;
 mod calendar;
+mod case;
 mod cast;
 mod decimal;
+mod floats;
 mod kernel;
 mod logic;
 mod parse;
@@ -17,6 +21,7 @@ use oubliette_protocol::{Expr, Function, Type};
 use crate::{Batch, Context, UNCHECKED, Vector};
 
 pub(crate) use arithmetic::Addend;
+pub(crate) use big_decimal::BigDecimal;
 pub(crate) use kernel::Kernel;
 
 impl Kernel<'_> {
@@ -48,15 +53,14 @@ impl Kernel<'_> {
             (Function::IsNull, [a]) => self.is_null(a),
             (Function::Like, [text, pattern]) => self.like(text, pattern),
             (Function::Length, [text]) => self.length(text),
-            (Function::Lower, [text]) => self.change_case(text, b'A'),
-            (Function::Upper, [text]) => self.change_case(text, b'a'),
+            (Function::Lower, [text]) => self.change_case(text, &case::LOWER, ty),
+            (Function::Upper, [text]) => self.change_case(text, &case::UPPER, ty),
             (Function::Substring, [text, start]) => self.substring(text, start, None),
             (Function::Substring, [text, start, count]) => self.substring(text, start, Some(count)),
             (Function::Concat, [a, b]) => self.concat(a, b, ty),
             (Function::TrimStart, [text]) => self.trim_start(text),
             (Function::TrimEnd, [text]) => self.trim_end(text),
-            (Function::Format, [value]) => self.print(value, None, ty),
-            (Function::Format, [value, places]) => self.print(value, Some(places), ty),
+            (Function::Format, [value]) => self.print(value, ty),
             (Function::Extract(field), [a]) => self.extract(field, a),
             (Function::Truncate(field), [a]) => self.truncate(field, a),
             (Function::AddInterval, [time, months, micros]) => {
@@ -81,7 +85,10 @@ pub(crate) fn measure(context: &Context, columns: &[Type], expr: &Expr) -> Resul
         Expr::Call(function, operands) => {
             let measures = operands.iter().map(|operand| measure(context, columns, operand));
             let (types, bytes): (Vec<_>, Vec<_>) = measures.collect::<Result<_>>()?;
-            (function.result(&types).map_err(|_| UNCHECKED)?, bytes.into_iter().sum())
+            let ty = function.result(&types).map_err(|_| UNCHECKED)?;
+            let changes_case = matches!(function, Function::Lower | Function::Upper);
+            let letters = if changes_case { 2 * ty.cell_width() } else { 0 };
+            (ty, bytes.into_iter().sum::<usize>() + letters)
         }
     };
     Ok((ty, operand_bytes + ty.cell_width() + SPARE))

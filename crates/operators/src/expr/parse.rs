@@ -4,42 +4,39 @@ use oubliette_primitives::{Byte, Choice, Result, Secret};
 use oubliette_protocol::Type;
 use oubliette_protocol::limits::MAX_PRECISION;
 
-use super::Kernel;
+use super::big_decimal::MAX_SCALE;
 use super::calendar::{DAY, HOUR, MINUTE, Number, SECOND, first_day};
 use super::decimal::{power_of_ten, signed};
 use super::print::{TIME_FIELDS, TIME_FORM};
+use super::{BigDecimal, Kernel};
+use crate::Vector;
 use crate::context::Fault;
 use crate::scalar::put;
-use crate::{UNCHECKED, Vector};
 
 const INVALID: Option<Fault> = Some(Fault::InvalidText);
 
 impl Kernel<'_> {
     /// The `NUMERIC` `to`, or for an integer type one that holds all its values.
     pub(super) fn parse_number(self, text: &Vector, to: Type) -> Result<Vector> {
-        let (whole, scale) = to.digits().ok_or(UNCHECKED)?;
         let (text, takes_point) = (self.trim(text)?, Choice::new(!to.is_integer()));
+        let Some((whole, scale)) = to.digits() else {
+            return self.strict([&text], to, INVALID, |[text], present, cell| {
+                let read = Numeral::read(text, takes_point, MAX_SCALE as u64);
+                let units = read.digits.size.cast().negate_if(read.negative);
+                let unit = BigDecimal::unit(-read.places.cast::<i64>() + MAX_SCALE);
+                put(cell, present, BigDecimal::from_fixed(units, 0).times(unit).0);
+                read.wrong | read.digits.too_long | read.places.greater(MAX_SCALE as u64)
+            });
+        };
         self.strict([&text], Type::numeric(whole, scale), INVALID, |[text], present, cell| {
-            let negative = text[0].equals(b'-');
-            let mut may_be_sign = negative | text[0].equals(b'+');
-            let mut number = Digits::default();
-            let (mut pointed, mut seen, mut half) = (Choice::FALSE, Choice::FALSE, Choice::FALSE);
-            let (mut places, mut wrong) = (Secret::new(0_u64), Choice::FALSE);
-            for &byte in text {
-                let (digit, is_digit) = (byte - b'0', (byte - b'0').less(10));
-                let is_point = byte.equals(b'.') & takes_point & !pointed;
-                wrong |= !(is_digit | is_point | may_be_sign | byte.is_zero());
-                places += (is_digit & pointed).to_word();
-                number.push_if(is_digit & places.at_most(u64::from(scale)), digit);
-                half |= is_digit & places.equals(u64::from(scale) + 1) & digit.at_least(5);
-                (pointed, seen, may_be_sign) = (pointed | is_point, seen | is_digit, Choice::FALSE);
-            }
+            let Numeral { mut digits, negative, places, half, wrong } =
+                Numeral::read(text, takes_point, scale.into());
             for place in 0..u64::from(scale) {
-                number.push_if(places.at_most(place), Byte::new(0));
+                digits.push_if(places.at_most(place), Byte::new(0));
             }
-            let (value, too_long) = signed(number.size + half.to_word(), negative, whole + scale);
+            let (value, too_long) = signed(digits.size + half.to_word(), negative, whole + scale);
             put(cell, present, value);
-            wrong | !seen | number.too_long | too_long
+            wrong | digits.too_long | too_long
         })
     }
 
@@ -82,6 +79,38 @@ fn has_time_form(byte: impl Fn(usize) -> Byte) -> Choice {
             };
     }
     right
+}
+
+/// Digits with an optional sign and point.
+#[derive(Default)]
+struct Numeral {
+    digits: Digits,
+    negative: Choice,
+    /// How many digits follow the point, kept or not.
+    places: Secret<u64>,
+    /// Whether the digits that were not kept come to half a unit or more.
+    half: Choice,
+    wrong: Choice,
+}
+
+impl Numeral {
+    /// Keeps at most `scale` digits after the point.
+    fn read(text: &[Byte], takes_point: Choice, scale: u64) -> Self {
+        let mut read = Self { negative: text[0].equals(b'-'), ..Self::default() };
+        let mut may_be_sign = read.negative | text[0].equals(b'+');
+        let (mut pointed, mut seen) = (Choice::FALSE, Choice::FALSE);
+        for &byte in text {
+            let (digit, is_digit) = (byte - b'0', (byte - b'0').less(10));
+            let is_point = byte.equals(b'.') & takes_point & !pointed;
+            read.wrong |= !(is_digit | is_point | may_be_sign | byte.is_zero());
+            read.places += (is_digit & pointed).to_word();
+            read.digits.push_if(is_digit & read.places.at_most(scale), digit);
+            read.half |= is_digit & read.places.equals(scale + 1) & digit.at_least(5);
+            (pointed, seen, may_be_sign) = (pointed | is_point, seen | is_digit, Choice::FALSE);
+        }
+        read.wrong |= !seen;
+        read
+    }
 }
 
 /// A number that is read a digit at a time.

@@ -5,20 +5,18 @@
 //! those rows at once whether the pattern so far can end there. Every byte goes through every rule.
 
 use std::array::from_fn;
-use std::ops::{BitAnd, BitOr, BitXor, Not};
+use std::ops::BitOr;
 
 use oubliette_primitives::{Byte, Choice, Result, Secret, SecretBytes};
 use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Type};
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::Kernel;
+use super::bit_slices::{BITS, Rows, WORDS, transpose};
 use crate::Vector;
 use crate::scalar::{is_present, put};
 use crate::vector::Cells;
 
-const BITS: usize = u64::BITS as usize;
-/// As many words as fill a vector register on every processor.
-const WORDS: usize = 2;
 /// The rows that are matched at once.
 const ROWS: usize = WORDS * BITS;
 /// The positions that are turned at once.
@@ -95,23 +93,6 @@ impl Position {
     }
 }
 
-/// Mirrors a square of bits, by swapping ever smaller blocks across its diagonal.
-#[inline(always)]
-fn transpose(square: &mut [Rows; BITS]) {
-    let mut mask = u64::MAX;
-    for size in [32, 16, 8, 4, 2, 1] {
-        mask ^= mask << size;
-        for blocks in square.chunks_exact_mut(2 * size as usize) {
-            let (upper, lower) = blocks.split_at_mut(size as usize);
-            for (upper, lower) in upper.iter_mut().zip(lower) {
-                let unlike = Rows(from_fn(|at| ((upper.0[at] >> size) ^ lower.0[at]) & mask));
-                *upper = *upper ^ Rows(unlike.0.map(|word| word << size));
-                *lower = *lower ^ unlike;
-            }
-        }
-    }
-}
-
 /// One byte of a pattern. Each field is the same for all rows.
 #[derive(Clone, Copy, Default)]
 struct Step {
@@ -154,40 +135,5 @@ impl Step {
             *reached = now;
         }
         *carry = now;
-    }
-}
-
-/// A bit for each of [`ROWS`] rows.
-#[derive(Clone, Copy, Default)]
-#[repr(align(16))]
-struct Rows([Secret<u64>; WORDS]);
-
-impl Rows {
-    #[inline(always)]
-    fn all(bit: Choice) -> Self {
-        Self([Secret::new(u64::MAX).only_if(bit); WORDS])
-    }
-}
-
-macro_rules! bitwise {
-    ($($operator:ident $method:ident),*) => {$(
-        impl $operator for Rows {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                let (Self([a, b]), Self([c, d])) = (self, other);
-                Self([a.$method(c), b.$method(d)])
-            }
-        }
-    )*};
-}
-bitwise!(BitAnd bitand, BitOr bitor, BitXor bitxor);
-
-impl Not for Rows {
-    type Output = Self;
-    #[inline(always)]
-    fn not(self) -> Self {
-        let Self([a, b]) = self;
-        Self([!a, !b])
     }
 }

@@ -3,12 +3,11 @@
 use oubliette_primitives::arithmetic::Divisor;
 use oubliette_primitives::{Byte, Choice, Result, Secret, Word};
 use oubliette_protocol::Type;
-use oubliette_protocol::limits::MAX_PRECISION;
+use oubliette_protocol::any_numeric::{FRACTION_LIMBS, LIMB_DIGITS, MAX_SCALE};
 
-use super::Kernel;
 use super::calendar::{Civil, DAY, HOUR, MINUTE, Number, SECOND, div_rem};
-use super::decimal::Decimal;
 use super::text::{put_text, skip, spare_for};
+use super::{BigDecimal, Kernel};
 use crate::Vector;
 use crate::scalar::Scalar;
 
@@ -19,26 +18,39 @@ pub(super) const TIME_FIELDS: [std::ops::Range<usize>; 7] =
     [0..4, 5..7, 8..10, 11..13, 14..16, 17..19, 20..26];
 
 impl Kernel<'_> {
-    /// `value` as text of type `ty`. A `NUMERIC` comes with the least `places` after its point.
-    pub(super) fn print(self, value: &Vector, places: Option<&Vector>, ty: Type) -> Result<Vector> {
-        let Some((whole, scale)) = value.ty().digits() else { return self.print_time(value, ty) };
-        let value = &self.cast(value, Type::numeric(MAX_PRECISION, scale))?;
-        let (width, point) = (ty.payload_width(), 1 + usize::from(whole.max(1)));
+    /// `value` as text of type `ty`.
+    pub(super) fn print(self, value: &Vector, ty: Type) -> Result<Vector> {
+        match value.ty() {
+            Type::Bpchar(_) => Ok(value.retyped(ty)),
+            Type::Date | Type::Timestamp => self.print_time(value, ty),
+            Type::AnyNumeric => self.print_number(value, ty, 1 + MAX_SCALE, write_decimal),
+            _ => self.print_number(
+                &self.cast(value, Type::BigInt)?,
+                ty,
+                0,
+                |text, number: Number| {
+                    write_digits(text, number.negate_if(number.is_negative()).cast::<u64>());
+                    number.is_negative()
+                },
+            ),
+        }
+    }
+
+    /// `write` lays out the digits, with so many bytes for the `fraction` and its point, and tells
+    /// whether the number is negative.
+    fn print_number<T: Scalar>(
+        self,
+        value: &Vector,
+        ty: Type,
+        fraction: usize,
+        write: impl Fn(&mut [Byte], T) -> Choice,
+    ) -> Result<Vector> {
+        let width = ty.payload_width();
         let mut spare = spare_for(width)?;
-        let operands = [value, places.unwrap_or(value)];
-        self.strict(operands, ty, None, |[value, least], present, cell| {
-            let value = <Decimal as Scalar>::load(value);
-            let (before, after) = spare[..width].split_at_mut(point);
-            let mut size = value.magnitude();
-            if let [point, fraction @ ..] = after {
-                *point = Byte::new(b'.');
-                fraction.fill(Byte::new(b'0'));
-                size = write_digits(&mut fraction[..scale.into()], size);
-                drop_last_zeros(after, Scalar::load(least));
-            }
-            write_digits(before, size);
-            let idle = sign_first_digit(before, value.is_negative());
-            skip(&mut spare, width, idle, point);
+        self.strict([value], ty, None, |[value], present, cell| {
+            let negative = write(&mut spare[..width], T::load(value));
+            let idle = sign_first_digit(&mut spare[..width - fraction], negative);
+            skip(&mut spare, width, idle, width - fraction);
             put_text(cell, present, &spare);
             Choice::FALSE
         })
@@ -63,14 +75,28 @@ impl Kernel<'_> {
     }
 }
 
-/// Fills `digits` with the last digits of `number`, and gives what is left of it.
-fn write_digits<T: Word>(digits: &mut [Byte], mut number: Secret<T>) -> Secret<T> {
+fn write_decimal(text: &mut [Byte], number: BigDecimal) -> Choice {
+    let (whole, fraction) = text.split_at_mut(text.len() - MAX_SCALE - 1);
+    let limbs = number.magnitude().limbs;
+    // The first byte is room for the sign.
+    whole[0] = Byte::new(b'0');
+    fraction[0] = Byte::new(b'.');
+    let (low, high) = limbs.split_at(FRACTION_LIMBS);
+    for (digits, limbs) in [(&mut whole[1..], high), (&mut fraction[1..], low)] {
+        let places = digits.rchunks_exact_mut(LIMB_DIGITS);
+        places.zip(limbs).for_each(|(digits, &limb)| write_digits(digits, limb));
+    }
+    drop_last_zeros(fraction, number.scale.cast());
+    number.is_negative()
+}
+
+/// Fills `digits` with the last digits of `number`.
+fn write_digits<T: Word>(digits: &mut [Byte], mut number: Secret<T>) {
     for digit in digits.iter_mut().rev() {
         let last;
         (number, last) = const { Divisor::new(10).unwrap() }.div_rem_euclid(number);
         *digit = last.cast::<u8>() + b'0';
     }
-    number
 }
 
 /// Of a point and its digits, drops the last zeros beyond `least` places, and a point left bare.

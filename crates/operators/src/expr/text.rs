@@ -6,7 +6,7 @@ use oubliette_protocol::Type;
 use super::Kernel;
 use crate::Vector;
 use crate::context::Fault;
-use crate::scalar::{clear_unless, put};
+use crate::scalar::{clear_unless, put, trimmed_backwards};
 
 const WORD: usize = size_of::<u64>();
 
@@ -35,17 +35,6 @@ impl Kernel<'_> {
             let counts =
                 text.iter().map(|&byte| (leads(byte) & byte.is_nonzero()).to_word::<i32>());
             put(cell, present, counts.fold(Secret::new(0), |sum, one| sum + one));
-            Choice::FALSE
-        })
-    }
-
-    /// Changes the case of the 26 letters from `first` on.
-    pub(super) fn change_case(self, text: &Vector, first: u8) -> Result<Vector> {
-        self.strict([text], text.ty(), None, |[text], present, cell| {
-            cell[0] = present.to_word();
-            for (to, &byte) in cell[1..].iter_mut().zip(text) {
-                *to = (byte - first).less(26).select(byte ^ (b'a' ^ b'A'), byte);
-            }
             Choice::FALSE
         })
     }
@@ -85,11 +74,7 @@ impl Kernel<'_> {
     pub(super) fn trim_end(self, text: &Vector) -> Result<Vector> {
         self.strict([text], text.ty(), None, |[text], present, cell| {
             cell[0] = present.to_word();
-            let mut kept = Choice::FALSE;
-            for (to, &byte) in cell[1..].iter_mut().zip(text).rev() {
-                kept |= (byte & !b' ').is_nonzero();
-                *to = byte.only_if(kept);
-            }
+            cell.iter_mut().rev().zip(trimmed_backwards(text)).for_each(|(to, byte)| *to = byte);
             Choice::FALSE
         })
     }

@@ -1,11 +1,12 @@
 use oubliette_operators::{Context, Needed, filter, normalise, project};
 use oubliette_primitives::rand_core::Rng;
-use oubliette_primitives::{Buffer, Heap, as_secret};
+use oubliette_primitives::{Buffer, Heap, SecretBytes, as_secret};
 use oubliette_protocol::Value::{Boolean, Integer, Null, Text};
 use oubliette_protocol::{
     ANY_CHARACTER, ANY_TEXT, Comparison, Date, Expr, Failure, Field, Function, Range, SqlState,
     Type, Value, ValueExt, row_width,
 };
+use oubliette_testkit::TEST;
 
 use crate::model;
 use crate::samples::{Dice, TYPES, calls, context, drain, encode, stream};
@@ -28,7 +29,8 @@ fn evaluate(
     let live = filter(context, stream(&Heap, &types, &encode(&types, &rows)), vec![&mark]).unwrap();
     let results = project(context, live, [expr], &Needed::all(1)).unwrap();
     let (ty, cells) = (results.types()[0], drain(&Heap, results));
-    context.finish().map(|()| model::decode(&[ty], &cells).concat())
+    context.finish()?;
+    cells.declassify(TEST).chunks(ty.cell_width()).map(|cell| Value::decode(ty, cell)).collect()
 }
 
 /// Whether `function` gives what `model` does, and fails only on live rows that `model` fails.
@@ -60,8 +62,11 @@ fn every_function_of_every_type_agrees_with_the_model() {
     let outcomes = calls().into_iter().map(|(function, types)| {
         let (rows, ty) =
             ((0..300).map(|_| dice.row(&types)).collect(), function.result(&types).unwrap());
+        let drops_spaces =
+            matches!(function, Function::Compare(_) | Function::Cast(Type::Varchar(_)));
         let unfilled = |(value, ty): (&Value, &Type)| match (value, ty) {
             (Text(text), Type::Char(_)) => text.trim_end_matches(' ').into(),
+            (Text(text), Type::Bpchar(_)) if drops_spaces => text.trim_end_matches(' ').into(),
             _ => value.clone(),
         };
         check(function, &types, rows, |row| {
@@ -76,7 +81,7 @@ fn every_function_of_every_type_agrees_with_the_model() {
 #[test]
 fn text_is_read_as_a_literal_is() {
     let mut dice = Dice::new(5);
-    let readable = |ty: &Type| ty.digits().is_some() || *ty == Type::Timestamp;
+    let readable = |ty: &Type| ty.is_numeric() || ty.is_integer() || *ty == Type::Timestamp;
     for ty in TYPES.into_iter().filter(readable) {
         let rows = (0..300).map(|_| {
             let source = if ty == Type::Timestamp { ty } else { dice.pick(&TYPES[1..10]) };

@@ -7,7 +7,7 @@ use oubliette_primitives::{Buffer, SecretBytes};
 use oubliette_protocol::Value::{Boolean, Double, Integer, Null, Numeric, Real, Text};
 use oubliette_protocol::{
     AggregateFunction, Comparison, Date, Decimal, Field, Function, Timestamp, Type, Value,
-    ValueExt, decode_row, row_width,
+    ValueExt, decode_row, row_width, simple_lower, simple_upper,
 };
 use oubliette_testkit::TEST;
 
@@ -22,7 +22,10 @@ pub fn order(a: &Value, b: &Value) -> Ordering {
         (Null, _) | (_, Null) => a.is_null().cmp(&b.is_null()),
         (Boolean(a), Boolean(b)) => a.cmp(b),
         (Integer(a), Integer(b)) => a.cmp(b),
-        (Numeric(a), Numeric(b)) => a.units().cmp(&b.units()),
+        (Numeric(a), Numeric(b)) => {
+            let widened = |a: &Decimal, b: &Decimal| a.units() * power(b.scale().into());
+            widened(a, b).cmp(&widened(b, a))
+        }
         (Value::Date(a), Value::Date(b)) => a.cmp(b),
         (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
         (Text(a), Text(b)) => a.cmp(b),
@@ -57,8 +60,8 @@ pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
         (Function::Not, [Boolean(a)]) => Boolean(!a),
         (Function::Compare(comparison), [a, b]) => Boolean(holds(comparison, order(a, b))),
         (Function::Length, [Text(a)]) => Integer(a.chars().count() as i64),
-        (Function::Lower, [Text(a)]) => Text(a.to_ascii_lowercase()),
-        (Function::Upper, [Text(a)]) => Text(a.to_ascii_uppercase()),
+        (Function::Lower, [Text(a)]) => Text(a.chars().map(simple_lower).collect()),
+        (Function::Upper, [Text(a)]) => Text(a.chars().map(simple_upper).collect()),
         (Function::Substring, [Text(a), Integer(start), count @ ..]) => {
             let end = match count {
                 [Integer(count)] => i128::from(*start) + i128::from(u64::try_from(*count).ok()?),
@@ -72,11 +75,6 @@ pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
         (Function::TrimStart, [Text(a)]) => a.trim_start_matches(' ').into(),
         (Function::TrimEnd, [Text(a)]) => a.trim_end_matches(' ').into(),
         (Function::Format, [a]) => Text(a.to_string()),
-        (Function::Format, [Numeric(a), Integer(least)]) => {
-            let least = *least.clamp(&0, &38) as u8;
-            let (a, point) = (a.trim(least), if a.scale() == 0 && least > 0 { "." } else { "" });
-            Text(format!("{a}{point}{}", "0".repeat(least.saturating_sub(a.scale()).into())))
-        }
         (Function::Truncate(field), [Value::Timestamp(a)]) => truncate(field, *a)?.into(),
         (Function::Extract(field), [a]) => Integer(extract(field, a)),
         (_, [Value::Date(a), Value::Date(b)]) => Integer((a.days() - b.days()).into()),
@@ -85,6 +83,7 @@ pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
             Value::Date(Date::from_days((i128::from(a.days()) + by).try_into().ok()?)?)
         }
         (_, [Real(_) | Double(_), ..]) => float(function, operands, ty)?,
+        _ if ty == Type::AnyNumeric => any_numeric(function, operands)?,
         _ => exact(function, operands, ty)?,
     })
 }
@@ -172,21 +171,59 @@ fn nearest(dividend: BigInt, divisor: &BigInt) -> BigInt {
 }
 
 fn exact(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
-    let ((a, s), (b, t)) = (units(&operands[0]), units(operands.last()?));
+    let (a, b) = (units(&operands[0]).0, units(operands.last()?).0);
     let scale = ty.digits()?.1;
     let result = match function {
         Function::Add => a + b,
         Function::Subtract => a - b,
-        Function::Multiply => nearest(a * b, &BigInt::from(10).pow(s + t - u32::from(scale))),
+        Function::Multiply => a * b,
         Function::Negate => -a,
         Function::Abs => a.magnitude().clone().into(),
         _ if b.sign() == Sign::NoSign => return None,
         Function::Remainder => a % b,
         Function::Round => nearest(a, &b) * b,
-        _ if ty.is_integer() => a / b,
-        _ => nearest(a * BigInt::from(10).pow(u32::from(scale) + t - s), &b),
+        _ => a / b,
     };
     Numeric(Decimal::new(result.try_into().ok()?, scale)?).cast(ty).ok()
+}
+
+fn power(exponent: u32) -> BigInt {
+    BigInt::from(10).pow(exponent)
+}
+
+/// The power of 10,000 at which a number's first digit in that base stands, and that digit.
+fn leading(units: &BigInt, scale: u32) -> (i32, BigInt) {
+    let size = BigInt::from(units.magnitude().clone()) * power(40 - scale);
+    let groups = (size.to_string().len() as u32 - 1) / 4;
+    (if size == BigInt::ZERO { 0 } else { groups as i32 - 10 }, size / power(4 * groups))
+}
+
+fn any_numeric(function: Function, operands: &[Value]) -> Option<Value> {
+    let ((a, s), (b, t)) = (units(&operands[0]), units(operands.last()?));
+    let (x, y) = (&a * power(s.max(t) - s), &b * power(s.max(t) - t));
+    let (result, scale) = match function {
+        Function::Add => (x + y, s.max(t)),
+        Function::Subtract => (x - y, s.max(t)),
+        Function::Multiply => (a * b, s + t),
+        Function::Negate => (-a, s),
+        Function::Abs => (a.magnitude().clone().into(), s),
+        Function::Round => {
+            let places = i32::try_from(b).ok().filter(|places| *places <= 80)?.max(-50);
+            let (after, before) = (places.max(0) as u32, (-places).max(0) as u32);
+            (nearest(a * power(after), &power(s + before)) * power(before), after)
+        }
+        _ if b.sign() == Sign::NoSign => return None,
+        Function::Remainder => (x % y, s.max(t)),
+        _ => {
+            let ((v, first), (w, second)) = (leading(&a, s), leading(&b, t));
+            let least = 16 - 4 * (v - w - i32::from(first <= second));
+            let scale = (least.max(0) as u32).max(s).max(t);
+            (nearest(x * power(scale), &y), scale)
+        }
+    };
+    // A result holds 38 digits, and these operands leave only zeros beyond them.
+    let cut = |by: u32| Decimal::new((&result / power(by)).try_into().ok()?, (scale - by) as u8);
+    (0..=scale).find_map(cut).map(Numeric)
 }
 
 /// An aggregate of values of type `of`, none of which is NULL.
@@ -202,11 +239,5 @@ pub fn aggregate(function: AggregateFunction, values: &[Value], of: Type) -> Opt
         AggregateFunction::Min => values.iter().cloned().min_by(order),
         AggregateFunction::Max => values.iter().cloned().max_by(order),
         AggregateFunction::Sum => sum(ty),
-        AggregateFunction::Avg if of.is_float() => {
-            Some(Double(sum(ty)?.as_f64()? / count.as_f64()?))
-        }
-        AggregateFunction::Avg => {
-            exact(Function::Divide, &[sum(AggregateFunction::Sum.result(of).unwrap())?, count], ty)
-        }
     }
 }

@@ -4,7 +4,7 @@ use oubliette_operators::{
     BoxStream, Context, Grouping, Layout, Needed, Reader, Selection, aggregate, filter, limit,
     select, sort,
 };
-use oubliette_protocol::AggregateFunction::{Avg, Count, Max, Min, Sum};
+use oubliette_protocol::AggregateFunction::{Count, Max, Min, Sum};
 use oubliette_protocol::{Aggregate, Expr, GroupingMethod, SelectMethod, SortKey, Type, Value};
 use oubliette_testkit::{Recorder, random, seeded};
 use proptest::prelude::*;
@@ -168,7 +168,7 @@ proptest! {
         let keys = Vec::from_iter((0..dice.below(3)).map(|_| dice.below(5)));
         let mut aggregates = vec![Aggregate { function: Count, argument: None, distinct: false }];
         for _ in 0..dice.below(5) {
-            let (function, column) = (dice.pick(&[Count, Sum, Avg, Min, Max]), dice.below(5));
+            let (function, column) = (dice.pick(&[Count, Sum, Min, Max]), dice.below(5));
             let distinct = !matches!(function, Min | Max) && dice.below(3) == 0;
             if function.result(sample.types[column]).is_ok() {
                 aggregates.push(Aggregate { function, argument: Some(Expr::Column(column)), distinct });

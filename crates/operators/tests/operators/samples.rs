@@ -12,7 +12,7 @@ const fn numeric(precision: u8, scale: u8) -> Type {
     Type::Numeric { precision, scale }
 }
 
-pub const TYPES: [Type; 18] = [
+pub const TYPES: [Type; 20] = [
     Type::Boolean,
     Type::SmallInt,
     Type::Int,
@@ -31,6 +31,8 @@ pub const TYPES: [Type; 18] = [
     Type::Varchar(11),
     Type::Varchar(70),
     Type::Char(4),
+    Type::AnyNumeric,
+    Type::Bpchar(6),
 ];
 
 /// Each function but `LIKE`, with each list of operands from [`TYPES`] that it takes.
@@ -114,6 +116,10 @@ impl Dice {
                 let most = 10_i128.pow(precision.into()) - 1;
                 Value::Numeric(Decimal::new(self.integer(-most, most), scale).unwrap())
             }
+            Type::AnyNumeric => {
+                let units = self.integer(-999_999_999, 999_999_999);
+                Value::Numeric(Decimal::new(units, self.below(7) as u8).unwrap())
+            }
             Type::Real => Value::Real(self.float() as f32),
             Type::Double => Value::Double(self.float()),
             Type::Date => {
@@ -124,8 +130,10 @@ impl Dice {
                 let micros = integer(Timestamp::MIN.micros(), Timestamp::MAX.micros());
                 Value::Timestamp(Timestamp::from_micros(micros).unwrap())
             }
-            Type::Varchar(width) | Type::Char(width) => {
+            Type::Varchar(width) | Type::Char(width) | Type::Bpchar(width) => {
                 let alphabet = ['a', 'z', 'A', 'Z', '@', '[', '`', '{', ' ', 'É', '€', '𝄞'];
+                // Each of these is longer or shorter in its other case, but the last.
+                let alphabet = [&alphabet[..], &['İ', 'ı', 'Ⱥ', 'ⱥ', 'ɐ', 'ẞ', '𐐀']].concat();
                 Value::parse(&self.text(width.into(), &alphabet), ty).unwrap()
             }
         };

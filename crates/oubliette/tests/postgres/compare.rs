@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use oubliette::{Outcome, Store, Type, Value};
+use oubliette::{Decimal, Outcome, Store, Type, Value};
 
 use crate::server::Postgres;
 
@@ -42,7 +42,7 @@ impl Step {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Answer {
+pub enum Answer {
     /// The types, and each row with `|` between its values.
     Rows(Vec<Type>, Vec<String>),
     Changed(u64),
@@ -111,21 +111,30 @@ impl Tally {
     }
 }
 
+/// What each side answers to each of `steps`, which both take.
+pub fn answers(store: &mut Store, server: &Postgres, steps: &[Step]) -> Vec<(Answer, Answer)> {
+    let ours = Vec::from_iter(steps.iter().map(|step| answer(store, &step.ours)));
+    let theirs = their_answers(server, steps, &ours);
+    ours.into_iter().zip(theirs).collect()
+}
+
 fn is_unchecked(step: &Step, code: &str) -> bool {
     REFUSALS.contains(&code) || (step.is_query() && code.starts_with("22"))
 }
 
 fn answer(store: &mut Store, sql: &str) -> Answer {
     let field = |value: Value| if value.is_null() { "NULL".into() } else { value.to_string() };
+    let failed = |error: oubliette::Error| Answer::Failed(error.code().into(), error.to_string());
     match store.execute(sql, &[]) {
         Ok(Outcome::Rows(rows)) => {
             let types = rows.columns().iter().map(|column| column.ty).collect();
             let line = |row: Vec<Value>| Vec::from_iter(row.into_iter().map(field)).join("|");
-            Answer::Rows(types, rows.map(|row| line(row.unwrap())).collect())
+            let rows = rows.map(|row| row.map(line)).collect::<oubliette::Result<_>>();
+            rows.map_or_else(failed, |rows| Answer::Rows(types, rows))
         }
         Ok(Outcome::Changed(count)) => Answer::Changed(count),
         Ok(_) => panic!("{sql} gave neither rows nor a count"),
-        Err(error) => Answer::Failed(error.code().into(), error.to_string()),
+        Err(error) => failed(error),
     }
 }
 
@@ -197,15 +206,19 @@ fn agree(step: &Step, ours: &Answer, theirs: &Answer) -> bool {
     }
 }
 
-/// The rows in an order that does not depend on the plan, with fractions to nine places: the two
-/// carry quotients to different lengths, and add floats in different orders.
+/// The rows in a form that does not depend on the plan. That decides their order, the order in which
+/// floats are added, and which of 1.0 and 1.00 stands for a group.
 fn canonical(step: &Step, answer: &Answer) -> Vec<String> {
     let Answer::Rows(types, rows) = answer else { return Vec::new() };
     let field = |(text, ty): (&str, &Type)| match (ty, text.parse::<f64>()) {
-        (Type::Numeric | Type::Real | Type::Double, Ok(number)) if number.abs() < 1e5 => {
+        (Type::Numeric, Ok(_)) if text.len() <= 38 => {
+            text.parse::<Decimal>().unwrap().trim(0).to_string()
+        }
+        (Type::Numeric, Ok(number)) => format!("{number:.15e}"),
+        (Type::Real | Type::Double, Ok(number)) if number.abs() < 1e5 => {
             format!("{:.9}", number + 0.0)
         }
-        (Type::Numeric | Type::Real | Type::Double, Ok(number)) => format!("{number:.12e}"),
+        (Type::Real | Type::Double, Ok(number)) => format!("{number:.12e}"),
         _ => text.to_owned(),
     };
     let line = |row: &String| {

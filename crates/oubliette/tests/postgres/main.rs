@@ -9,6 +9,7 @@ mod generate;
 mod oblidb;
 mod server;
 mod tpch;
+mod types;
 
 use oubliette::{Options, Store};
 use tempfile::TempDir;

@@ -26,7 +26,7 @@ impl Postgres {
             output(Command::new("chown").arg("postgres").arg(folder.path()));
         }
         let server = Self { folder, programs, is_root };
-        output(server.tool("initdb").args(["-NUtest", "-Atrust", "-EUTF8", "--locale=C"]));
+        output(server.tool("initdb").args(["-NUtest", "-Atrust", "-EUTF8", "--locale=C.UTF-8"]));
         let socket = server.folder.path().display();
         let options = format!("-k '{socket}' -p 5432 -c listen_addresses= -c fsync=off -c jit=off");
         output(server.tool("pg_ctl").args(["-w", "-l", "log", "-o", &options, "start"]));

@@ -99,26 +99,6 @@ fn query(number: i32, parameters: &str) -> String {
     }
 }
 
-/// Whether two rows are equal, but for the places to which a quotient is carried.
-fn same(ours: &str, theirs: &str) -> bool {
-    let is_quotient =
-        |text: &str| text.split_once('.').is_some_and(|(_, places)| places.len() == 16);
-    let near = |a: &str, b: &str| match (a.parse::<f64>(), b.parse::<f64>()) {
-        (Ok(a), Ok(b)) => (a - b).abs() <= 1e-15 * b.abs().max(1.0),
-        _ => false,
-    };
-    let (ours, theirs) = (Vec::from_iter(ours.split('|')), Vec::from_iter(theirs.split('|')));
-    ours.len() == theirs.len()
-        && ours.iter().zip(theirs).all(|(&a, b)| a == b || (is_quotient(a) && near(a, b)))
-}
-
-#[test]
-fn control_a_wrong_digit_is_noticed() {
-    assert!(same("a|0.3333333333333333", "a|0.33333333333333333333"));
-    assert!(!same("a|0.3333333333333333", "a|0.33333333333343333333"));
-    assert!(!same("a|1.50", "a|1.5"));
-}
-
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn tpc_h_queries_agree_with_postgresql() {
@@ -131,9 +111,6 @@ fn tpc_h_queries_agree_with_postgresql() {
         let line = |row: Vec<Value>| Vec::from_iter(row.iter().map(Value::to_string)).join("|");
         let (ours, theirs) = (Vec::from_iter(rows.map(|row| line(row.unwrap()))), server.run(&sql));
         assert!(theirs.iter().any(|row| !row.is_empty()), "query {number} selects nothing");
-        assert_eq!(ours.len(), theirs.len(), "query {number}");
-        for (ours, theirs) in ours.iter().zip(&theirs) {
-            assert!(same(ours, theirs), "query {number} gave {ours}, not {theirs}");
-        }
+        assert_eq!(ours, theirs, "query {number}");
     }
 }

@@ -6,6 +6,7 @@ use crate::new_store;
 
 const SCRIPT: &str = include_str!("answers.txt");
 const DIALECT: &str = include_str!("dialect.txt");
+const VALUES: &str = include_str!("values.txt");
 const JOINS: &str = include_str!("joins.txt");
 
 /// What a statement gives, in the script's form: a header and rows, an error's code, or nothing.
@@ -73,6 +74,13 @@ fn char_casts_and_subqueries_in_writes_are_those_of_postgresql() {
 }
 
 #[test]
+fn digits_scales_cases_and_spaces_are_those_of_postgresql() {
+    let indexes = ["c", "v", "x"].map(|column| format!("CREATE INDEX ON t ({column})"));
+    let wrong = [differences(VALUES, &[]), differences(VALUES, &indexes)].concat();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
 fn a_subquery_in_a_write_needs_the_right_to_read() {
     let (_folder, mut store) = new_store();
     store.add_user("ann", "a long password").unwrap();
@@ -112,15 +120,14 @@ fn the_stated_differences_from_postgresql_hold() {
     let (_folder, mut store) = new_store();
     for (expression, answer) in [
         ("'é'::varchar(1)", "error 22001"),
-        ("1 / 3.0", "|0.3333333333333333|"),
-        ("0.1234567891 * 0.1234567891", "|0.015241578774881879|"),
-        ("COALESCE(0, 1.25)", "|0.00|"),
-        ("COALESCE('a'::char(3), 'b')", "|a|"),
-        ("'a'::char(3) = 'a '::text", "|t|"),
+        ("1e-30 * 1e-30 * 1e-30 > 0", "error 22003"),
+        ("(1 / 3.0) * (1 / 3.0)", "|0.11111111111111111110888888888888888889|"),
         ("ROUND(2.345::float8, 2)", "|2.35|"),
         ("DATE '2020-01-01 10:00'", "error 22007"),
     ] {
         let given = run(&mut store, &format!("SELECT {expression}"), &[]);
         assert_eq!(given.last().unwrap(), answer, "{expression}");
     }
+    let too_small = store.query("SELECT 1e-20 / 3e10", &[]).err().unwrap();
+    assert_eq!(too_small.code(), "22003");
 }

@@ -31,7 +31,7 @@ fn parameters_take_the_types_of_what_they_meet() {
         ("SELECT c FROM t WHERE d BETWEEN $1 AND $2 AND $3", &[Date, Date, Boolean], &[Char]),
         ("SELECT $1 FROM t WHERE $1 IS NULL OR n IN ($1, $2)", &[Int, Int], &[Int]),
         ("SELECT f FROM t WHERE s LIKE '%' || $1 AND c = $2", &[Varchar, Char], &[Boolean]),
-        ("SELECT SUBSTR(s, $1), COALESCE(c, $2) FROM t", &[BigInt, Varchar], &[Varchar, Varchar]),
+        ("SELECT SUBSTR(s, $1), COALESCE(c, $2) FROM t", &[BigInt, Char], &[Varchar, Char]),
         ("SELECT d FROM t UNION SELECT $1", &[Date], &[Date]),
         ("INSERT INTO t (m, d) VALUES ($1, $2)", &[Numeric, Date], &[]),
         ("UPDATE t SET d = $1 WHERE n = $2", &[Date, Int], &[]),

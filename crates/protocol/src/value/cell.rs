@@ -1,7 +1,7 @@
 //! Values to cells, and back.
 
-use super::convert::{filled, stored_text, unfilled};
-use super::{Date, Decimal, Timestamp, Value, ValueExt};
+use super::convert::{filled, no_value, stored_text, unfilled};
+use super::{Date, Decimal, Timestamp, Value, ValueExt, any_numeric};
 use crate::{Failure, Result, SqlState, Type};
 
 impl Value {
@@ -11,6 +11,9 @@ impl Value {
             Self::Null => out.resize(out.len() + ty.cell_width(), 0),
             Self::Boolean(value) => put(&[u8::from(*value)], ty, out),
             Self::Integer(value) => put(&value.to_le_bytes(), ty, out),
+            Self::Numeric(value) if ty == Type::AnyNumeric => {
+                put(&any_numeric::encode(*value), ty, out);
+            }
             Self::Numeric(value) => put(&value.units().to_le_bytes(), ty, out),
             Self::Real(value) => put(&value.to_le_bytes(), ty, out),
             Self::Double(value) => put(&value.to_le_bytes(), ty, out),
@@ -20,26 +23,30 @@ impl Value {
         }
     }
 
-    pub(super) fn from_payload(ty: Type, payload: &[u8]) -> Option<Self> {
+    /// Reads a payload that has the width of `ty`.
+    pub(super) fn from_payload(ty: Type, payload: &[u8]) -> Result<Self> {
         macro_rules! read {
             ($number:ty) => {
-                <$number>::from_le_bytes(payload.try_into().ok()?)
+                <$number>::from_le_bytes(payload.try_into().map_err(|_| no_value(ty))?)
             };
         }
-        Some(match ty {
-            Type::Boolean => (read!(u8) != 0).into(),
-            Type::SmallInt => read!(i16).into(),
-            Type::Int => read!(i32).into(),
-            Type::BigInt => read!(i64).into(),
-            Type::Numeric { scale, .. } => Decimal::new(read!(i128), scale)?.into(),
-            Type::Real => read!(f32).into(),
-            Type::Double => read!(f64).into(),
-            Type::Date => Date::from_days(read!(i32))?.into(),
-            Type::Timestamp => Timestamp::from_micros(read!(i64))?.into(),
-            Type::Varchar(_) | Type::Char(_) => {
-                filled(std::str::from_utf8(payload.split(|&b| b == 0).next()?).ok()?, ty)
+        let value = match ty {
+            Type::Boolean => Some((read!(u8) != 0).into()),
+            Type::SmallInt => Some(read!(i16).into()),
+            Type::Int => Some(read!(i32).into()),
+            Type::BigInt => Some(read!(i64).into()),
+            Type::Numeric { scale, .. } => Decimal::new(read!(i128), scale).map(Self::Numeric),
+            Type::AnyNumeric => Some(any_numeric::decode(payload)?.into()),
+            Type::Real => Some(read!(f32).into()),
+            Type::Double => Some(read!(f64).into()),
+            Type::Date => Date::from_days(read!(i32)).map(Self::Date),
+            Type::Timestamp => Timestamp::from_micros(read!(i64)).map(Self::Timestamp),
+            Type::Varchar(_) | Type::Char(_) | Type::Bpchar(_) => {
+                let text = payload.split(|&byte| byte == 0).next().unwrap_or_default();
+                std::str::from_utf8(text).ok().map(|text| filled(text, ty))
             }
-        })
+        };
+        value.ok_or_else(|| no_value(ty))
     }
 }
 

@@ -33,7 +33,9 @@ impl ValueExt for Value {
     fn parse(text: &str, ty: Type) -> Result<Self> {
         let word = text.trim_ascii();
         match ty {
-            Type::Varchar(_) | Type::Char(_) => stored_text(text, ty).map(|text| filled(text, ty)),
+            Type::Varchar(_) | Type::Char(_) | Type::Bpchar(_) => {
+                stored_text(text, ty).map(|text| filled(text, ty))
+            }
             Type::Boolean => {
                 parse_boolean(word).map(Self::Boolean).ok_or_else(|| invalid(text, ty))
             }
@@ -45,6 +47,7 @@ impl ValueExt for Value {
                 }),
             },
             Type::Numeric { .. } => exact(word, ty),
+            Type::AnyNumeric => Ok(Self::Numeric(word.parse()?)),
             Type::Real => parse_float(word, ty).map(Self::Real),
             Type::Double => parse_float(word, ty).map(Self::Double),
             Type::Date => Ok(Self::Date(word.parse()?)),
@@ -58,6 +61,7 @@ impl ValueExt for Value {
             (Self::Text(text), _) => Self::parse(text, ty),
             (Self::Null, _)
             | (Self::Boolean(_), Type::Boolean)
+            | (Self::Numeric(_), Type::AnyNumeric)
             | (Self::Real(_), Type::Real)
             | (Self::Double(_), Type::Double)
             | (Self::Date(_), Type::Date)
@@ -75,7 +79,7 @@ impl ValueExt for Value {
             (Self::Boolean(value), Type::Int) => Ok(Self::Integer((*value).into())),
             (Self::Integer(value), Type::Boolean) => Ok(Self::Boolean(*value != 0)),
             (Self::Integer(_) | Self::Numeric(_), _) if rounds => exact(&self.to_string(), ty),
-            (Self::Integer(_) | Self::Numeric(_), Type::Real | Type::Double) => {
+            (Self::Integer(_) | Self::Numeric(_), Type::AnyNumeric | Type::Real | Type::Double) => {
                 Self::parse(&self.to_string(), ty)
             }
             (Self::Real(value), _) if ty.is_number() => float(f64::from(*value), f32::DIGITS, ty),
@@ -97,16 +101,17 @@ impl ValueExt for Value {
     }
 
     fn decode(ty: Type, cell: &[u8]) -> Result<Self> {
-        let value = match cell {
-            _ if cell.len() != ty.cell_width() => None,
-            [0, ..] => Some(Self::Null),
+        match cell {
+            _ if cell.len() != ty.cell_width() => Err(no_value(ty)),
+            [0, ..] => Ok(Self::Null),
             [1, payload @ ..] => Self::from_payload(ty, payload),
-            _ => None,
-        };
-        value.ok_or_else(|| {
-            Failure::new(SqlState::DATA_CORRUPTED, format!("a cell holds no valid {ty}"))
-        })
+            _ => Err(no_value(ty)),
+        }
     }
+}
+
+pub(super) fn no_value(ty: Type) -> Failure {
+    Failure::new(SqlState::DATA_CORRUPTED, format!("a cell holds no valid {ty}"))
 }
 
 fn parse_boolean(word: &str) -> Option<bool> {
@@ -155,6 +160,11 @@ fn float(value: f64, digits: u32, ty: Type) -> Result<Value> {
             .map(Value::Real),
         _ if !value.is_finite() => None,
         Type::Numeric { .. } => exact(&format!("{value:.*e}", digits as usize - 1), ty).ok(),
+        Type::AnyNumeric => {
+            let text = format!("{value:.*e}", digits as usize - 1);
+            let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
+            Value::parse(&format!("{}e{exponent}", mantissa.trim_end_matches('0')), ty).ok()
+        }
         _ => integer(value.round_ties_even() as i128, ty),
     };
     converted.ok_or_else(|| out_of_range(&Value::Double(value).to_string(), ty))

@@ -1,5 +1,7 @@
 //! Plain values, as the client reads, writes and prints them.
 
+pub mod any_numeric;
+mod case;
 mod cell;
 mod convert;
 mod decimal;
@@ -7,6 +9,7 @@ mod time;
 
 use std::fmt;
 
+pub use case::{simple_lower, simple_upper};
 pub use cell::{decode_row, encode_text};
 pub use convert::{ValueExt, quote};
 pub use decimal::{Decimal, Numeral, Rounded};

@@ -151,8 +151,10 @@ impl<'a> Cursor<'a> {
         if self.skip(b':') {
             second = self.number(2, 2)?;
             if self.skip(b'.') {
-                let digits = self.digits().iter().chain(&[b'0'; 7]).take(7);
-                micros = (digits.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')) + 5) / 10;
+                // PostgreSQL rounds by way of a float, which decides the halves.
+                let fraction = format!("0.{}", self.digits().escape_ascii());
+                let fraction: f64 = fraction.parse().map_err(|_| SqlState::INVALID_DATETIME)?;
+                micros = (fraction * SECOND as f64).round_ties_even() as i64;
             }
         }
         if hour > 23 || minute > 59 || second > 59 {

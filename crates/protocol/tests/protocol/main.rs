@@ -3,4 +3,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod plans;
+mod stored;
 mod values;

@@ -5,7 +5,7 @@ use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Failure, Function, 
 use oubliette_protocol::{SqlState, Type};
 
 use super::functions::{Arguments, no_function};
-use super::{Binder, Literal, Term, Typed};
+use super::{Binder, Detail, Literal, Term, Typed};
 
 impl Binder<'_, '_> {
     pub(super) fn aggregate(
@@ -14,7 +14,7 @@ impl Binder<'_, '_> {
         name: &str,
         arguments: Arguments<'_>,
     ) -> Result<Typed> {
-        use AggregateFunction::{Avg, Count, Max, Min};
+        use AggregateFunction::{Count, Max, Min};
         if let Some(clause) = self.no_aggregates_in {
             let message = format!("the aggregate {name} is not allowed in {clause}");
             return Err(Failure::new(SqlState::GROUPING_ERROR, message));
@@ -24,36 +24,57 @@ impl Binder<'_, '_> {
         let filter = arguments.filter.map(|test| self.condition(test, "FILTER")).transpose()?;
         self.no_aggregates_in = None;
         let distinct = arguments.distinct && !matches!(function, Min | Max);
-        let (argument, ty, shown) = match terms {
-            None if function == Count && !distinct => {
-                let truth = filter.is_some().then(|| self.planner.constant(true, Type::Boolean));
-                let argument = truth.map(|truth| self.only_where(filter, truth?)).transpose()?;
-                (argument.map(|argument| argument.expr), Type::BigInt, 0)
+        let Some(terms) = terms else {
+            if function != Count || distinct {
+                let message = format!("{name} cannot take * here");
+                return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
             }
-            None => {
-                return Err(Failure::new(
-                    SqlState::SYNTAX_ERROR,
-                    format!("{name} cannot take * here"),
-                ));
-            }
-            Some(terms) => {
-                let failure = no_function(name, &terms);
-                let Ok([term]) = <[Term; 1]>::try_from(terms) else { return Err(failure) };
-                let value = self.planner.settle(term)?;
-                let Typed { expr, ty, shown } = self.only_where(filter, value)?;
-                if matches!(name, "bool_and" | "bool_or" | "every") && ty != Type::Boolean {
-                    return Err(failure);
-                }
-                (Some(expr), function.result(ty).map_err(|_| failure)?, shown)
-            }
+            let truth = filter.is_some().then(|| self.planner.constant(true, Type::Boolean));
+            let argument = truth.map(|truth| self.only_where(filter, truth?)).transpose()?;
+            return self.fold(Count, argument, false);
         };
-        let shown = match (function, ty) {
-            (Avg, Type::Numeric { scale, .. }) => scale,
-            (_, Type::Numeric { .. }) => shown,
-            _ => 0,
+        let failure = no_function(name, &terms);
+        let Ok([term]) = <[Term; 1]>::try_from(terms) else { return Err(failure) };
+        let value = self.planner.settle(term)?;
+        let value = self.only_where(filter, value)?;
+        let is_logical = matches!(name, "bool_and" | "bool_or" | "every");
+        if function.result(value.ty).is_err() || (is_logical && value.ty != Type::Boolean) {
+            return Err(failure);
+        }
+        match name {
+            "avg" => self.average(value, distinct),
+            _ => self.fold(function, Some(value), distinct),
+        }
+    }
+
+    /// The sum over the count, which is zero only where the sum is NULL.
+    fn average(&mut self, mut value: Typed, distinct: bool) -> Result<Typed> {
+        let ty = if value.ty.is_float() { Type::Double } else { Type::AnyNumeric };
+        if ty.is_float() {
+            value = self.planner.convert(value.into(), ty)?;
+        }
+        let again = self.again(&value)?;
+        let sum = self.fold(AggregateFunction::Sum, Some(value), distinct)?;
+        let count = self.fold(AggregateFunction::Count, Some(again), distinct)?;
+        Typed::call(Function::Divide, self.planner.convert_all(vec![sum.into(), count.into()], ty)?)
+    }
+
+    /// The column that stands for an aggregate which the engine computes.
+    fn fold(
+        &mut self,
+        function: AggregateFunction,
+        argument: Option<Typed>,
+        distinct: bool,
+    ) -> Result<Typed> {
+        let ty = function.result(argument.as_ref().map_or(Type::Boolean, |value| value.ty))?;
+        let detail = match (ty, &argument) {
+            (Type::Numeric { .. }, Some(value)) => value.detail,
+            (Type::Varchar(_), _) => Detail::TEXT,
+            _ => Detail::default(),
         };
+        let argument = argument.map(|value| value.expr);
         let at = self.share(Aggregate { function, argument, distinct })?;
-        Ok(Typed { expr: Expr::Column(self.slots.len() + at), ty, shown })
+        Ok(Typed { expr: Expr::Column(self.slots.len() + at), ty, detail })
     }
 
     /// `value` in the rows that pass `filter`, and in the others NULL, which aggregates leave out.

@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 
 use oubliette_protocol::{Comparison, Numeral, Range, Result, Timestamp, Type, Value};
 
+use super::Typed;
 use super::literal::{Literal, related};
 use crate::parameters::Parameters;
 
@@ -28,12 +29,14 @@ struct Around {
     ceiling: Point,
 }
 
-/// Whether a value of `ty` can be compared with `literal` by a range.
-pub(crate) fn applies(ty: Type, literal: &Literal) -> bool {
-    literal.kind().is_none_or(|kind| {
-        let ignores_spaces = matches!((ty, kind), (Type::Varchar(_), Type::Char(_)));
-        related(ty, kind) && (ty.is_float() || !kind.is_float()) && !ignores_spaces
-    })
+/// Whether `value` can be compared with `literal` by a range.
+pub(crate) fn applies(value: &Typed, literal: &Literal) -> bool {
+    let ty = value.ty;
+    !matches!(ty, Type::AnyNumeric | Type::Bpchar(_))
+        && literal.kind().is_none_or(|kind| {
+            let loses_spaces = kind.is_char() && !ty.is_char() && !value.detail.is_text;
+            related(ty, kind) && (ty.is_float() || !kind.is_float()) && !loses_spaces
+        })
 }
 
 /// The range of the values of `ty` for which `value COMPARISON literal` holds, given that it
@@ -81,12 +84,13 @@ pub(crate) fn intersect(range: &mut Range, other: Range, parameters: &mut Parame
 /// Where `literal` lies among the values of `ty`, or `None` if it is NULL.
 fn around(ty: Type, literal: &Literal) -> Result<Option<Around>> {
     let value = match (literal, ty) {
-        (Literal::Null | Literal::Constant(Value::Null, _), _) => return Ok(None),
-        (Literal::String(text) | Literal::Constant(Value::Text(text), _), Type::Varchar(width)) => {
-            return Ok(Some(around_text(text, width.into())));
+        (Literal::Null | Literal::Text(None) | Literal::Constant(Value::Null, _), _) => {
+            return Ok(None);
         }
-        (Literal::String(text) | Literal::Constant(Value::Text(text), _), Type::Char(width)) => {
-            return Ok(Some(around_text(text.trim_end_matches(' '), width.into())));
+        (_, Type::Varchar(width) | Type::Char(width)) if let Some(text) = literal.as_str() => {
+            let keeps_spaces = !ty.is_char() || matches!(literal, Literal::Text(_));
+            let text = if keeps_spaces { text } else { text.trim_end_matches(' ') };
+            return Ok(Some(around_text(text, width.into())));
         }
         (Literal::Open(_), _) => return literal.cast(ty).map(|_| None),
         (Literal::Integer(text) | Literal::Decimal(text), _) if !ty.is_float() => {
@@ -145,8 +149,9 @@ fn around_text(text: &str, width: usize) -> Around {
 /// The least and greatest points of a type.
 fn domain(ty: Type) -> (Point, Point) {
     let (least, greatest) = match ty {
-        Type::Varchar(width) | Type::Char(width) => {
-            return (Point::Bytes(vec![0; width.into()]), Point::Bytes(vec![0xFF; width.into()]));
+        Type::Varchar(_) | Type::Char(_) | Type::Bpchar(_) | Type::AnyNumeric => {
+            let all = |byte| Point::Bytes(vec![byte; ty.payload_width()]);
+            return (all(0), all(0xFF));
         }
         Type::Boolean => (0, 1),
         Type::SmallInt => (i16::MIN.into(), i16::MAX.into()),

@@ -6,7 +6,7 @@ use oubliette_protocol::{Function, Result, SqlState, Type, quote};
 use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, TrimWhereField};
 
 use super::text::is_text;
-use super::{Binder, Literal, Term, Typed};
+use super::{Binder, Detail, Literal, Meeting, Term, Typed, common_kind};
 use crate::names::{function_name, refuse, unsupported};
 use crate::types::Declared;
 
@@ -32,10 +32,9 @@ impl Binder<'_, '_> {
         let arguments = arguments(call)?;
         let aggregate = match (&*name, &arguments) {
             ("count", _) => AggregateFunction::Count,
-            ("sum", _) => AggregateFunction::Sum,
+            ("sum" | "avg", _) => AggregateFunction::Sum,
             ("min" | "bool_and" | "every", _) => AggregateFunction::Min,
             ("max" | "bool_or", _) => AggregateFunction::Max,
-            ("avg", _) => AggregateFunction::Avg,
             (name, _) if !FUNCTIONS.contains(&name) => {
                 return Err(unsupported("the function", &name));
             }
@@ -124,14 +123,16 @@ impl Binder<'_, '_> {
         Typed::call(Function::Case, arms)
     }
 
-    fn again(&mut self, value: &Typed) -> Result<Typed> {
+    pub(super) fn again(&mut self, value: &Typed) -> Result<Typed> {
         self.planner.charge(super::size(&value.expr)).map(|()| value.clone())
     }
 
     /// `ROUND(value)`, which is a `DOUBLE PRECISION` unless the value is a `NUMERIC`.
     fn nearest(&mut self, value: Term) -> Result<Typed> {
         match value.kind() {
-            Some(Type::Numeric { .. }) => self.round(value, Literal::Integer("0".into()).into()),
+            Some(kind) if kind.is_numeric() => {
+                self.round(value, Literal::Integer("0".into()).into())
+            }
             _ => Typed::call(Function::Round, vec![self.planner.convert(value, Type::Double)?]),
         }
     }
@@ -147,33 +148,43 @@ impl Binder<'_, '_> {
 
     fn ceiling(&mut self, value: Term) -> Result<Typed> {
         let value = match value.kind() {
-            Some(Type::Numeric { .. }) => self.planner.settle(value)?,
+            Some(kind) if kind.is_numeric() => self.planner.settle(value)?,
             _ => self.planner.convert(value, Type::Double)?,
         };
         let opposite = Typed::call(Function::Negate, vec![value])?;
         Typed::call(Function::Negate, vec![self.floor(opposite.into())?])
     }
 
+    /// The value has the type in which `=` takes it.
     fn null_if(&mut self, value: Term, unwanted: Term) -> Result<Typed> {
+        let (own, kind) = (value.kind(), common_kind([&value, &unwanted], Meeting::Operands));
         let again = self.planner.copy(&value)?;
         let equal = self.planner.compare(again, Comparison::Equal, unwanted)?;
+        let declared = match kind {
+            Some(Type::Varchar(_)) => Some(Declared::Text),
+            Some(kind) if kind.is_char() => Some(Declared::AnyChar).filter(|_| own != Some(kind)),
+            Some(kind) if kind.is_numeric() => Some(Declared::AnyNumeric),
+            // Integers, floats and times have operators for any two of their types.
+            Some(kind) if own.is_some_and(|own| own.is_float() == kind.is_float()) => None,
+            kind => kind.map(Declared::Exactly),
+        };
+        let value =
+            declared.into_iter().try_fold(value, |value, to| self.planner.cast(value, to))?;
         let value = self.planner.settle(value)?;
         let null = self.planner.convert(Literal::Null.into(), value.ty)?;
         Typed::call(Function::Case, vec![equal, null, value])
     }
 
-    /// `ROUND(value, digits)`, where the digits travel as a secret power of ten.
+    /// `ROUND(value, digits)`. In fixed point, the digits travel as a secret power of ten.
     fn round(&mut self, value: Term, digits: Term) -> Result<Typed> {
-        let digits = digits
-            .into_literal()
-            .ok_or_else(|| {
-                Failure::unsupported("ROUND to a count of digits that is not a literal")
-            })?
-            .cast(Type::SmallInt)?
-            .as_i64();
         let value = self.planner.cast(value, Declared::AnyNumeric)?;
         let value = self.planner.settle(value)?;
-        let (_, scale) = value.ty.digits().unwrap_or_default();
+        let (Some((_, scale)), Term::Literal(literal)) = (value.ty.digits(), &digits) else {
+            let value = self.planner.convert(value.into(), Type::AnyNumeric)?;
+            let digits = self.planner.convert(digits, Type::Int)?;
+            return Typed::call(Function::Round, vec![value, digits]);
+        };
+        let digits = literal.cast(Type::Int)?.as_i64();
         let unit = digits.map(|digits| {
             let units = 10_i128.checked_pow((i64::from(scale) - digits).max(0) as u32);
             units.and_then(|units| Decimal::new(units, scale)).ok_or_else(|| {
@@ -183,8 +194,8 @@ impl Binder<'_, '_> {
         });
         let ty = Type::numeric(MAX_PRECISION, scale);
         let unit = self.planner.constant(unit.transpose()?, ty)?;
-        let shown = digits.unwrap_or(0).clamp(0, MAX_PRECISION.into()) as u8;
-        Ok(Typed { shown, ..Typed::call(Function::Round, vec![value, unit])? })
+        let detail = Detail::written(digits.unwrap_or(0).clamp(0, u8::MAX.into()) as u8);
+        Ok(Typed { detail, ..Typed::call(Function::Round, vec![value, unit])? })
     }
 
     /// `SUBSTR` if `short`, or else `SUBSTRING`, which would take a string as a pattern.

@@ -5,12 +5,13 @@ use oubliette_protocol::{
     Decimal, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, quote,
 };
 
+use super::Detail;
 use crate::arguments::Inferred;
 
 /// The widths of strings that meet no column. The plan shows which is the first to fit.
 const TEXT_CLASSES: [u16; 3] = [DEFAULT_TEXT_WIDTH, 4096, MAX_TEXT_WIDTH];
-/// The same for decimals: digits before and after the point.
-const DECIMAL_CLASSES: [(u8, u8); 4] = [(19, 9), (20, 18), (38, 0), (8, 30)];
+/// The type of most decimals. The plan shows that one does not fit it.
+const DECIMAL_CLASS: Type = Type::Numeric { precision: 28, scale: 9 };
 
 #[derive(Clone)]
 pub(crate) enum Literal {
@@ -23,7 +24,9 @@ pub(crate) enum Literal {
     Decimal(String),
     /// A quoted string, which takes the type of what it meets.
     String(String),
-    /// A value of a stated type. A `CHAR` lacks the spaces that fill it.
+    /// A value of type `TEXT`.
+    Text(Option<String>),
+    /// A value of any other stated type.
     Constant(Value, Type),
 }
 
@@ -41,6 +44,12 @@ impl Literal {
             return Err(Failure::new(SqlState::INVALID_CHARACTER, "text cannot hold a NUL byte"));
         }
         Ok(Self::String(text.to_owned()))
+    }
+
+    /// `N'text'`, which is a `CHAR` of no stated length.
+    pub(crate) fn national(text: &str) -> Result<Self> {
+        let ty = Type::Bpchar(text_class(text.len())?.payload_width() as u16);
+        Ok(Self::Constant(Value::parse(text, ty)?, ty))
     }
 
     pub(crate) fn argument(value: &Value) -> Result<Self> {
@@ -64,7 +73,7 @@ impl Literal {
         let converted = match (value, ty) {
             (Value::Null, _) => return Ok(Self::null_argument(ty)),
             (Value::Text(text), _) if ty.is_text() => return Self::string(text),
-            (_, Type::Numeric { .. }) => return Self::String(value.to_string()).into_decimal(),
+            _ if ty.is_numeric() => return Self::String(value.to_string()).into_decimal(),
             _ if ty.is_text() => return Self::argument(&value.cast(text_class(0)?)?),
             _ => value.cast(ty)?,
         };
@@ -85,26 +94,39 @@ impl Literal {
 
     /// NULL for a parameter of `ty`, in the class that most of its values have.
     pub(crate) fn null_argument(ty: Type) -> Self {
-        let (whole, scale) = DECIMAL_CLASSES[0];
         match ty {
-            Type::Varchar(_) | Type::Char(_) => Self::Open(Inferred::default()),
-            Type::Numeric { .. } => Self::Constant(Value::Null, Type::numeric(whole, scale)),
+            _ if ty.is_text() => Self::Open(Inferred::default()),
+            _ if ty.is_numeric() => Self::Constant(Value::Null, DECIMAL_CLASS),
             _ => Self::Constant(Value::Null, ty),
         }
     }
 
     /// A value of type `TEXT`.
     pub(crate) fn text(text: Option<String>) -> Result<Self> {
-        let ty = text_class(text.as_ref().map_or(0, String::len))?;
-        Ok(Self::Constant(text.into(), ty))
+        let literal = Self::Text(text);
+        literal.class().map(|_| literal)
     }
 
     /// The bytes of text that a copy of the literal takes.
     pub(crate) fn bytes(&self) -> usize {
         match self {
             Self::Integer(text) | Self::Decimal(text) | Self::String(text) => text.len(),
+            Self::Text(text) => text.as_ref().map_or(0, String::len),
             Self::Constant(value, _) => value.as_str().map_or(0, str::len),
             Self::Null | Self::Open(_) => 0,
+        }
+    }
+
+    /// The characters of a string or of any text, without the last spaces of a `CHAR`.
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Constant(Value::Text(text), ty) if ty.is_char() => {
+                Some(text.trim_end_matches(' '))
+            }
+            Self::String(text) | Self::Text(Some(text)) | Self::Constant(Value::Text(text), _) => {
+                Some(text)
+            }
+            _ => None,
         }
     }
 
@@ -121,6 +143,7 @@ impl Literal {
             Self::Integer(text) if text.parse::<i32>().is_ok() => Some(Type::Int),
             Self::Integer(text) if text.parse::<i64>().is_ok() => Some(Type::BigInt),
             Self::Integer(_) | Self::Decimal(_) => Some(Type::numeric(MAX_PRECISION, 0)),
+            Self::Text(_) => Some(Type::Varchar(MAX_TEXT_WIDTH)),
             Self::Constant(_, ty) => Some(*ty),
         }
     }
@@ -128,8 +151,9 @@ impl Literal {
     /// The type of the literal where no column gives it one.
     pub(crate) fn class(&self) -> Result<Type> {
         match self {
-            Self::Null | Self::Open(_) => text_class(0),
-            Self::String(text) => text_class(text.len()),
+            Self::Null | Self::Open(_) | Self::String(_) | Self::Text(_) => {
+                text_class(self.bytes())
+            }
             Self::Integer(text) if text.parse::<i32>().is_ok() => Ok(Type::Int),
             Self::Integer(text) if text.parse::<i64>().is_ok() => Ok(Type::BigInt),
             Self::Integer(text) | Self::Decimal(text) => decimal_class(text),
@@ -137,14 +161,21 @@ impl Literal {
         }
     }
 
-    /// The digits after the point that the literal was written with.
-    pub(crate) fn shown(&self) -> u8 {
+    pub(crate) fn detail(&self) -> Detail {
         match self {
             Self::Decimal(text) => {
-                Numeral::parse(text).map_or(0, |n| n.scale().min(MAX_PRECISION.into()) as u8)
+                let scale = Numeral::parse(text).map_or(0, Numeral::scale);
+                Detail::written(scale.try_into().unwrap_or(u8::MAX))
             }
-            Self::Constant(Value::Numeric(number), _) => number.scale(),
-            _ => 0,
+            // A NULL that was passed for a decimal must plan like one.
+            Self::Constant(value, DECIMAL_CLASS) => match value {
+                Value::Numeric(number) => Detail::written(number.scale()),
+                _ => Detail::written(0),
+            },
+            Self::Integer(_) if self.kind().is_some_and(Type::is_numeric) => Detail::written(0),
+            Self::Integer(_) => Detail::default(),
+            Self::Constant(_, ty) => Detail::of(*ty),
+            Self::Null | Self::Open(_) | Self::String(_) | Self::Text(_) => Detail::TEXT,
         }
     }
 
@@ -161,12 +192,17 @@ impl Literal {
     /// The value as `ty`, by the rules of `CAST`.
     pub(crate) fn cast(&self, ty: Type) -> Result<Value> {
         match self {
-            Self::Null => Ok(Value::Null),
+            Self::Null | Self::Text(None) => Ok(Value::Null),
             Self::Open(inferred) => {
                 inferred.meet(ty);
                 Ok(Value::Null)
             }
-            Self::String(text) => Value::parse(text, ty),
+            Self::String(text) | Self::Text(Some(text)) => Value::parse(text, ty),
+            Self::Constant(..)
+                if let Some(text) = self.as_str().filter(|_| !matches!(ty, Type::Bpchar(_))) =>
+            {
+                Value::parse(text, ty)
+            }
             Self::Constant(value, _) => value.cast(ty),
             Self::Integer(text) | Self::Decimal(text) if ty.is_number() && !ty.is_integer() => {
                 Value::parse(text, ty)
@@ -208,7 +244,7 @@ pub(crate) fn family(ty: Type) -> String {
     match ty {
         Type::Numeric { .. } => "NUMERIC".to_owned(),
         Type::Varchar(_) => "VARCHAR".to_owned(),
-        Type::Char(_) => "CHAR".to_owned(),
+        Type::Char(_) | Type::Bpchar(_) => "CHAR".to_owned(),
         _ => ty.to_string(),
     }
 }
@@ -222,16 +258,12 @@ pub(crate) fn text_class(length: usize) -> Result<Type> {
 }
 
 fn decimal_class(text: &str) -> Result<Type> {
-    let holds = |&(whole, scale): &(u8, u8)| {
-        Numeral::parse(text).map(|numeral| numeral.at_scale(scale)).is_some_and(|units| {
-            let end = 10_u128.pow((whole + scale).into());
-            units.floor == units.ceiling && units.floor.unsigned_abs() < end
-        })
-    };
-    let class = DECIMAL_CLASSES.into_iter().find(holds);
-    class.map(|(whole, scale)| Type::numeric(whole, scale)).ok_or_else(|| {
-        let message = format!("{} has too many digits for NUMERIC", quote(text));
-        Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message)
-            .with_help("cast it to DOUBLE PRECISION")
-    })
+    let (whole, scale) = DECIMAL_CLASS.digits().unwrap_or_default();
+    let units = Numeral::parse(text).map(|numeral| numeral.at_scale(scale));
+    let end = 10_u128.pow((whole + scale).into());
+    if units.is_some_and(|units| units.floor == units.ceiling && units.floor.unsigned_abs() < end) {
+        return Ok(DECIMAL_CLASS);
+    }
+    let too_long = |error| Failure::from(error).with_help("cast it to DOUBLE PRECISION");
+    text.parse::<Decimal>().map(|_| Type::AnyNumeric).map_err(too_long)
 }

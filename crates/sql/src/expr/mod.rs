@@ -2,20 +2,24 @@
 
 mod aggregates;
 mod bounds;
+mod detail;
 mod functions;
 mod interval;
 mod literal;
 mod operators;
 mod term;
 mod text;
+mod unify;
 
-use oubliette_protocol::{Aggregate, Comparison, Failure, Function, Result, SqlState, Type, Value};
+use oubliette_protocol::{Aggregate, Comparison, Failure, Function, Result, SqlState, Type};
 use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 
+pub(crate) use detail::Detail;
 pub(crate) use functions::trim_name;
 pub(crate) use literal::Literal;
 pub(crate) use operators::no_operator;
-pub(crate) use term::{Meeting, Term, Typed, common_kind, size};
+pub(crate) use term::{Term, Typed, size};
+pub(crate) use unify::{Meeting, common_kind};
 
 use crate::names::{refuse, unsupported};
 use crate::planner::Planner;
@@ -171,7 +175,8 @@ impl<'b, 'a> Binder<'b, 'a> {
         self.planner.spend(self.slots.len())?;
         let at = resolve(self.slots, names)
             .map_err(|failure| self.planner.subqueries.explain(failure, names))?;
-        Ok(Typed::column(at, &self.slots[at]).into())
+        let read = if names.len() == 1 { Typed::merged } else { Typed::column };
+        Ok(read(at, &self.slots[at]).into())
     }
 
     fn literal(&mut self, value: &ast::Value) -> Result<Term> {
@@ -186,8 +191,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             | V::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => {
                 Literal::string(text)?
             }
-            // It is a `CHAR`, whose last spaces do not count.
-            V::NationalStringLiteral(text) => Literal::string(text.trim_end_matches(' '))?,
+            V::NationalStringLiteral(text) => Literal::national(text)?,
             V::Placeholder(name) => {
                 let argument = self.planner.arguments.get(name)?;
                 self.planner.spend(argument.bytes())?;
@@ -305,9 +309,9 @@ impl<'b, 'a> Binder<'b, 'a> {
 
     fn escape(&mut self, given: Option<&ast::Expr>) -> Result<Option<char>> {
         let Some(given) = given else { return Ok(Some('\\')) };
-        match self.bind(given)?.into_literal() {
-            Some(Literal::String(text) | Literal::Constant(Value::Text(text), _))
-                if text.chars().count() <= 1 =>
+        match &self.bind(given)?.into_literal() {
+            Some(literal)
+                if let Some(text) = literal.as_str().filter(|it| it.chars().count() <= 1) =>
             {
                 Ok(text.chars().next())
             }
@@ -332,15 +336,21 @@ impl<'b, 'a> Binder<'b, 'a> {
             conditions.push(match &operand {
                 None => self.condition(condition, "WHEN")?,
                 Some(operand) => {
-                    let (operand, wanted) = (self.planner.copy(operand)?, self.bind(condition)?);
+                    let (mut operand, wanted) =
+                        (self.planner.copy(operand)?, self.bind(condition)?);
+                    if operand.kind().is_none() && wanted.kind().is_some_and(Type::is_char) {
+                        operand = self.planner.cast(operand, Declared::Text)?;
+                    }
                     self.planner.compare(operand, Comparison::Equal, wanted)?
                 }
             });
             results.push(self.bind(result)?);
         }
-        results.push(otherwise.map_or(Ok(Literal::Null.into()), |expr| self.bind(expr))?);
-        let mut conditions = conditions.into_iter();
-        let results = self.alternatives(results, "CASE")?.into_iter();
+        // PostgreSQL looks for the common type from the ELSE on.
+        results.insert(0, otherwise.map_or(Ok(Literal::Null.into()), |expr| self.bind(expr))?);
+        let mut results = self.alternatives(results, "CASE")?;
+        results.rotate_left(1);
+        let (mut conditions, results) = (conditions.into_iter(), results.into_iter());
         let operands = results.flat_map(|result| conditions.next().into_iter().chain([result]));
         Typed::call(Function::Case, operands.collect())
     }

@@ -2,18 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use oubliette_protocol::limits::MAX_PRECISION;
 use oubliette_protocol::{Comparison, Expr, Failure, Function, Result};
-use oubliette_protocol::{Range, SqlState, Type, Value};
+use oubliette_protocol::{Range, SqlState, Type};
 
-use super::bounds;
 use super::literal::{Literal, family};
-use super::term::{Meeting, Term, Typed, common_kind};
+use super::unify::{Meeting, common_kind, exact, filled_width, suits_fixed_point};
+use super::{Detail, Term, Typed, bounds};
 use crate::planner::Planner;
 use crate::types::Declared;
-
-/// The scale at which a float becomes a `NUMERIC` of no stated precision.
-const FLOAT_SCALE: u8 = 18;
 
 impl Planner<'_> {
     pub(crate) fn compare(
@@ -33,12 +29,12 @@ impl Planner<'_> {
         };
         let (value, comparison, literal) = match (left, right) {
             (Term::Computed(value), Term::Literal(literal))
-                if bounds::applies(value.ty, &literal) =>
+                if bounds::applies(&value, &literal) =>
             {
                 (value, comparison, literal)
             }
             (Term::Literal(literal), Term::Computed(value))
-                if bounds::applies(value.ty, &literal) =>
+                if bounds::applies(&value, &literal) =>
             {
                 (value, mirrored, literal)
             }
@@ -57,22 +53,11 @@ impl Planner<'_> {
     /// `value IN (list)`. The literals share one test, and the rest are compared one by one.
     pub(crate) fn is_in(&mut self, value: Term, list: Vec<Term>) -> Result<Typed> {
         let (mut ranges, mut tests) = (Vec::new(), Vec::new());
-        let several = list.len() > 1;
-        for item in list {
+        for item in self.unify_list(&value, list)? {
             match (&value, item) {
-                (Term::Computed(Typed { ty, .. }), Term::Literal(mut item))
-                    if bounds::applies(*ty, &item) =>
-                {
-                    // PostgreSQL rounds a list of numerals to REAL, though not a single one.
-                    if several && *ty == Type::Real && item.kind() != Some(Type::Double) {
-                        item = Literal::Constant(item.cast(Type::Real)?, Type::Real);
-                    }
-                    ranges.push(bounds::range(
-                        *ty,
-                        Comparison::Equal,
-                        &item,
-                        &mut self.parameters,
-                    )?);
+                (Term::Computed(typed), Term::Literal(item)) if bounds::applies(typed, &item) => {
+                    let parameters = &mut self.parameters;
+                    ranges.push(bounds::range(typed.ty, Comparison::Equal, &item, parameters)?);
                 }
                 (_, item) => {
                     let value = self.copy(&value)?;
@@ -87,6 +72,27 @@ impl Planner<'_> {
             Ok([test]) => Ok(test),
             Err(tests) => Typed::call(Function::Or, tests),
         }
+    }
+
+    /// PostgreSQL gives one type to the items of a list that read no column, if there are several.
+    /// That changes the answer where it rounds them to a float, or decides about their spaces.
+    fn unify_list(&mut self, value: &Term, list: Vec<Term>) -> Result<Vec<Term>> {
+        let is_fixed =
+            |term: &Term| !matches!(term, Term::Computed(it) if it.expr.reads_a_column());
+        let fixed = list.iter().filter(|item| is_fixed(item));
+        let declared = match common_kind([value].into_iter().chain(fixed.clone()), Meeting::Results)
+        {
+            _ if fixed.count() < 2 => return Ok(list),
+            Some(kind) if kind.is_float() => Declared::Exactly(kind),
+            Some(kind) if kind.is_char() => Declared::AnyChar,
+            Some(kind) if kind.is_text() => Declared::Text,
+            _ => return Ok(list),
+        };
+        let is_cast = |item: &Term| {
+            is_fixed(item) && (item.kind().is_some() || matches!(declared, Declared::Exactly(_)))
+        };
+        let cast = |item| if is_cast(&item) { self.cast(item, declared) } else { Ok(item) };
+        list.into_iter().map(cast).collect()
     }
 
     /// Flattens the ANDs of a filter, and merges the single ranges on each column into the first.
@@ -133,13 +139,10 @@ impl Planner<'_> {
         }
         let terms = vec![left, right];
         let operands = match (function, common_kind(&terms, Meeting::Operands)) {
-            (Multiply | Divide, Some(Type::Numeric { .. })) => {
-                let own_scale = |term: Term| {
-                    let (term, (whole, scale)) = term.exact()?;
-                    self.convert(term, Type::numeric(whole, scale))
-                };
-                terms.into_iter().map(own_scale).collect::<Result<_>>()?
+            (Divide, Some(kind)) if kind.is_numeric() => {
+                self.convert_all(terms, Type::AnyNumeric)?
             }
+            (Multiply, Some(kind)) if kind.is_numeric() => self.factors(terms)?,
             (Subtract, Some(Type::Date)) => self.unify(terms, Type::Date, Meeting::Operands)?,
             (Subtract, Some(Type::Timestamp)) => {
                 return Err(Failure::unsupported(
@@ -154,23 +157,39 @@ impl Planner<'_> {
         Typed::call(function, operands)
     }
 
+    /// The operands of a product of exact numbers, each at its own scale.
+    fn factors(&mut self, terms: Vec<Term>) -> Result<Vec<Typed>> {
+        let (terms, digits) = exact(terms)?;
+        match digits.as_deref() {
+            Some(&[(a, s), (b, t)]) if suits_fixed_point(a + b, s + t) => {
+                let types = [Type::numeric(a, s), Type::numeric(b, t)];
+                terms.into_iter().zip(types).map(|(term, ty)| self.convert(term, ty)).collect()
+            }
+            _ => self.convert_all(terms, Type::AnyNumeric),
+        }
+    }
+
     pub(crate) fn cast(&mut self, term: Term, declared: Declared) -> Result<Term> {
         let value = match term {
             Term::Literal(literal) => return cast_literal(literal, declared).map(Term::Literal),
             Term::Computed(value) => value,
         };
-        let (ty, shown) = match (declared, value.ty, value.ty.digits()) {
-            (Declared::Exactly(ty), ..) => (ty, ty.digits().map_or(0, |(_, scale)| scale)),
-            (Declared::AnyText, ..) => return self.text(value.into()).map(Term::from),
-            (Declared::AnyNumeric, _, Some((whole, scale))) => {
-                (Type::numeric(whole, scale), value.shown)
+        let (ty, detail) = match (declared, value.ty.digits()) {
+            (Declared::Exactly(ty), _) => (ty, Detail::of(ty)),
+            (Declared::Text | Declared::AnyVarchar, _) => {
+                let detail = Detail { is_text: matches!(declared, Declared::Text), ..Detail::TEXT };
+                return Ok(Typed { detail, ..self.text(value.into())? }.into());
             }
-            (Declared::AnyNumeric, ..) => (Type::numeric(MAX_PRECISION, FLOAT_SCALE), 0),
+            (Declared::AnyChar, _) => (Type::Bpchar(filled_width(value.ty)), Detail::default()),
+            (Declared::AnyNumeric, Some((whole, scale))) => {
+                (Type::numeric(whole, scale), value.detail)
+            }
+            (Declared::AnyNumeric, None) => (Type::AnyNumeric, Detail::default()),
         };
         let from = value.ty;
         let value = if from.is_text() && !ty.is_text() { self.text(value.into())? } else { value };
         match self.convert(value.into(), ty) {
-            Ok(typed) => Ok(Typed { shown, ..typed }.into()),
+            Ok(typed) => Ok(Typed { detail, ..typed }.into()),
             Err(failure) if failure.state == SqlState::UNDEFINED_FUNCTION => Err(no_cast(from, ty)),
             Err(failure) => Err(failure),
         }
@@ -180,37 +199,29 @@ impl Planner<'_> {
 fn cast_literal(literal: Literal, declared: Declared) -> Result<Literal> {
     let ty = match (declared, &literal) {
         (Declared::Exactly(ty), _) => ty,
-        (Declared::AnyText, _) => return Literal::text(literal.to_text()?),
+        (Declared::Text, _) => return Literal::text(literal.to_text()?),
+        (Declared::AnyVarchar, _) => Literal::text(literal.to_text()?)?.class()?,
+        (Declared::AnyChar, _) => Type::Bpchar(filled_width(literal.class()?)),
         (Declared::AnyNumeric, Literal::Integer(text) | Literal::Decimal(text)) => {
             return Ok(Literal::Decimal(text.clone()));
         }
-        (Declared::AnyNumeric, Literal::String(text) | Literal::Constant(Value::Text(text), _)) => {
-            return Literal::String(text.clone()).into_decimal();
-        }
-        (Declared::AnyNumeric, Literal::Constant(_, ty)) if !ty.is_float() => {
-            let (whole, scale) = ty.digits().unwrap_or((MAX_PRECISION, FLOAT_SCALE));
-            Type::numeric(whole, scale)
-        }
-        (Declared::AnyNumeric, _) => Type::numeric(MAX_PRECISION, FLOAT_SCALE),
-    };
-    Ok(Literal::Constant(
-        match (declared, literal.cast(ty)?) {
-            (Declared::AnyNumeric, Value::Numeric(number)) => number.trim(literal.shown()).into(),
-            (Declared::Exactly(Type::Char(_)), Value::Text(text)) => {
-                text.trim_end_matches(' ').into()
+        (Declared::AnyNumeric, Literal::Constant(_, ty))
+            if let Some((whole, scale)) = ty.digits() =>
+        {
+            match ty.is_integer() {
+                true => Type::numeric(whole, scale),
+                false => return Ok(literal),
             }
-            (_, value) => value,
-        },
-        ty,
-    ))
+        }
+        (Declared::AnyNumeric, _) => {
+            return Literal::typed_argument(&literal.cast(Type::AnyNumeric)?, Type::AnyNumeric);
+        }
+    };
+    Ok(Literal::Constant(literal.cast(ty)?, ty))
 }
 
 fn within(value: Typed, ranges: Vec<Range>) -> Typed {
-    Typed {
-        expr: Expr::Within { value: Box::new(value.expr), ranges },
-        ty: Type::Boolean,
-        shown: 0,
-    }
+    Typed::new(Expr::Within { value: Box::new(value.expr), ranges }, Type::Boolean)
 }
 
 /// The column and the range of a test of one column against one range.

@@ -1,8 +1,9 @@
-//! Bound expressions, and the conversions that make their types agree.
+//! Bound expressions, and their conversion to other types.
 
 use oubliette_protocol::{Expr, Failure, Function, Result, SqlState, Type, Value};
 
-use super::literal::{Literal, check_assignment, family, related};
+use super::Detail;
+use super::literal::{Literal, check_assignment, family};
 use crate::planner::Planner;
 use crate::query::Slot;
 
@@ -17,31 +18,32 @@ pub(crate) enum Term {
 pub(crate) struct Typed {
     pub(crate) expr: Expr,
     pub(crate) ty: Type,
-    /// The digits after the point that PostgreSQL would print of a `NUMERIC`. It follows from the
-    /// literals, so nothing in the plan may depend on it.
-    pub(crate) shown: u8,
+    pub(crate) detail: Detail,
 }
 
 impl Typed {
+    /// A value that is just what its type says.
+    pub(crate) fn new(expr: Expr, ty: Type) -> Self {
+        Self { expr, ty, detail: Detail::of(ty) }
+    }
+
     pub(crate) fn column(at: usize, slot: &Slot<'_>) -> Self {
-        Self { expr: Expr::Column(at), ty: slot.ty, shown: slot.shown }
+        Self { expr: Expr::Column(at), ty: slot.ty, detail: slot.detail }
+    }
+
+    /// A column that is named without its table, and so may stand for both that `USING` merged.
+    pub(crate) fn merged(at: usize, slot: &Slot<'_>) -> Self {
+        let cast = |ty| Self::new(Expr::Call(Function::Cast(ty), vec![Expr::Column(at)]), ty);
+        slot.widened.map_or_else(|| Self::column(at, slot), cast)
     }
 
     /// Applies `function`, whose operands must already have the types that it takes.
     pub(crate) fn call(function: Function, operands: Vec<Self>) -> Result<Self> {
         let types: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
         let ty = function.result(&types)?;
-        let scales = operands.iter().map(|operand| operand.shown);
-        let shown = match (function, ty) {
-            (Function::Multiply, Type::Numeric { scale, .. }) => {
-                scales.fold(0, u8::saturating_add).min(scale)
-            }
-            (Function::Divide, Type::Numeric { scale, .. }) => scale,
-            (_, Type::Numeric { .. }) => scales.max().unwrap_or(0),
-            _ => 0,
-        };
+        let detail = Detail::of_call(function, ty, operands.iter().map(|operand| operand.detail));
         let operands = operands.into_iter().map(|operand| operand.expr).collect();
-        Ok(Self { expr: Expr::Call(function, operands), ty, shown })
+        Ok(Self { expr: Expr::Call(function, operands), ty, detail })
     }
 
     pub(crate) fn negated_if(self, negated: bool) -> Result<Self> {
@@ -92,60 +94,22 @@ impl Term {
         self.kind().map_or_else(|| "unknown".to_owned(), family)
     }
 
-    /// The term beside a `NUMERIC`, and the digits it can have before and after the point.
-    pub(crate) fn exact(self) -> Result<(Self, (u8, u8))> {
-        let term = match self {
-            Self::Literal(Literal::Null | Literal::Open(_)) => return Ok((self, (1, 0))),
-            Self::Literal(literal) => literal.into_decimal()?.into(),
-            computed => computed,
-        };
-        let digits = term.class()?.digits().unwrap_or_default();
-        Ok((term, digits))
-    }
-}
-
-/// How `REAL` meets an exact number: operators compute in `DOUBLE PRECISION`, while the results of
-/// `CASE` stay `REAL`.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Meeting {
-    Operands,
-    Results,
-}
-
-/// The kind that all of `terms` convert to, apart from its size, or `None` if they are unrelated.
-pub(crate) fn common_kind(terms: &[Term], meeting: Meeting) -> Option<Type> {
-    let rank = |ty: Type| match ty {
-        Type::Int | Type::Timestamp | Type::Char(_) => 1,
-        Type::BigInt => 2,
-        Type::Numeric { .. } => 3,
-        Type::Real => 4,
-        Type::Double => 5,
-        Type::SmallInt | Type::Date | Type::Boolean | Type::Varchar(_) => 0,
-    };
-    let mut kinds = terms.iter().filter_map(Term::kind);
-    let first = kinds.next().unwrap_or(Type::Varchar(1));
-    kinds.try_fold(first, |a, b| match if rank(a) < rank(b) { b } else { a } {
-        Type::Real if a != b && meeting == Meeting::Operands => {
-            related(a, b).then_some(Type::Double)
+    pub(crate) fn detail(&self) -> Detail {
+        match self {
+            Self::Literal(literal) => literal.detail(),
+            Self::Computed(typed) => typed.detail,
         }
-        wider => related(a, b).then_some(wider),
-    })
-}
-
-/// The type in which texts meet. Beside a `CHAR`, the last spaces of an operand do not count. A
-/// result has one width to be filled to, and so stays a `CHAR` only if it is nothing else.
-fn common_text(terms: &[Term], kind: Type, meeting: Meeting) -> Result<Type> {
-    let is_kind =
-        |term: &Term| term.kind() == Some(kind) || matches!(term, Term::Literal(Literal::Null));
-    if matches!(kind, Type::Char(_)) && terms.iter().all(is_kind) {
-        return Ok(kind);
     }
-    let widen = |most: u16, term: &Term| term.class().map(|ty| most.max(ty.payload_width() as u16));
-    let width = terms.iter().try_fold(1, widen)?;
-    Ok(match (kind, meeting) {
-        (Type::Char(_), Meeting::Operands) => Type::Char(width),
-        _ => Type::Varchar(width),
-    })
+
+    /// Whether it is of type `TEXT`, which a string that has met nothing is not yet.
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.kind(), Some(Type::Varchar(_))) && self.detail().is_text
+    }
+
+    /// Whether it was written as NULL.
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self, Self::Literal(Literal::Null))
+    }
 }
 
 impl Planner<'_> {
@@ -154,12 +118,21 @@ impl Planner<'_> {
         match term {
             Term::Literal(literal) => {
                 let at = self.parameters.push(&literal.cast(ty)?, ty)?;
-                Ok(Typed { expr: Expr::Parameter(at), ty, shown: literal.shown() })
+                Ok(Typed { expr: Expr::Parameter(at), ty, detail: literal.detail() })
             }
             Term::Computed(typed) if typed.ty == ty => Ok(typed),
             Term::Computed(typed) if ty.is_text() && !typed.ty.is_text() => {
                 let text = self.text(typed.into())?;
                 self.convert(text.into(), ty)
+            }
+            Term::Computed(typed) if matches!((typed.ty, ty), (Type::Char(_), Type::Bpchar(_))) => {
+                let filled = self.filled_text(typed.into())?;
+                self.convert(filled.into(), ty)
+            }
+            Term::Computed(typed) if ty == Type::AnyNumeric && typed.detail.is_secret => {
+                let shown = self.constant(i32::from(typed.detail.shown), Type::Int)?;
+                let exact = Typed::call(Function::Cast(ty), vec![typed])?;
+                Typed::call(Function::Round, vec![exact, shown])
             }
             Term::Computed(typed) => Typed::call(Function::Cast(ty), vec![typed]),
         }
@@ -196,34 +169,6 @@ impl Planner<'_> {
             return Err(Failure::new(SqlState::TYPE_MISMATCH, message));
         }
         self.convert(term, Type::Boolean)
-    }
-
-    /// Converts all of `terms` to `kind`, at a size that holds each. As operands, `NUMERIC`s need
-    /// share only their scale.
-    pub(crate) fn unify(
-        &mut self,
-        terms: Vec<Term>,
-        kind: Type,
-        meeting: Meeting,
-    ) -> Result<Vec<Typed>> {
-        let ty = match kind {
-            Type::Numeric { .. } => return self.unify_exact(terms, meeting),
-            Type::Varchar(_) | Type::Char(_) => common_text(&terms, kind, meeting)?,
-            _ => kind,
-        };
-        terms.into_iter().map(|term| self.convert(term, ty)).collect()
-    }
-
-    fn unify_exact(&mut self, terms: Vec<Term>, meeting: Meeting) -> Result<Vec<Typed>> {
-        let terms = terms.into_iter().map(Term::exact).collect::<Result<Vec<_>>>()?;
-        let (most, scale) = terms.iter().fold((0, 0), |(a, s), &(_, (b, t))| (b.max(a), t.max(s)));
-        let convert = |(term, (own, _))| {
-            self.convert(
-                term,
-                Type::numeric(if meeting == Meeting::Results { most } else { own }, scale),
-            )
-        };
-        terms.into_iter().map(convert).collect()
     }
 
     /// A copy of `term`, for syntax that uses one operand twice.

@@ -1,11 +1,11 @@
 //! Operators on text, and values as text. What is done to literals alone is done here and now.
 
 use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Expr, Failure, Function, Result};
-use oubliette_protocol::{SqlState, Type, Value};
+use oubliette_protocol::{SqlState, Type, Value, simple_lower, simple_upper};
 
 use super::literal::{Literal, text_class};
 use super::operators::{no_cast, no_operator};
-use super::term::{Term, Typed};
+use super::{Detail, Term, Typed};
 use crate::planner::Planner;
 
 /// A pattern that matches nothing, since UTF-8 never holds this byte.
@@ -27,12 +27,13 @@ impl Planner<'_> {
         };
         match value.ty {
             Type::Varchar(_) => Ok(value),
-            Type::Char(width) => Typed::call(Function::Cast(Type::Varchar(width)), vec![value]),
+            Type::Char(width) | Type::Bpchar(width) => {
+                Typed::call(Function::Cast(Type::Varchar(width)), vec![value])
+            }
             Type::Boolean => self.either(value, ["true", "false"]),
             Type::Real | Type::Double => Err(no_cast(value.ty, Type::Varchar(1))),
             Type::Numeric { .. } => {
-                let places = self.constant(i32::from(value.shown), Type::Int)?;
-                Typed::call(Function::Format, vec![value, places])
+                Typed::call(Function::Format, vec![self.convert(value.into(), Type::AnyNumeric)?])
             }
             _ => Typed::call(Function::Format, vec![value]),
         }
@@ -49,8 +50,14 @@ impl Planner<'_> {
     }
 
     /// As [`text`](Self::text), but a `CHAR` keeps the spaces that fill it.
-    fn filled_text(&mut self, term: Term) -> Result<Typed> {
-        let Some(Type::Char(width)) = term.kind() else { return self.text(term) };
+    pub(super) fn filled_text(&mut self, term: Term) -> Result<Typed> {
+        let width = match term.kind() {
+            Some(Type::Char(width)) => width,
+            Some(Type::Bpchar(_)) => {
+                return Typed::call(Function::Format, vec![self.settle(term)?]);
+            }
+            _ => return self.text(term),
+        };
         let text = self.settle(term)?;
         let spaces = self.constant(" ".repeat(width.into()), Type::Varchar(width))?;
         let long = Typed::call(Function::Concat, vec![self.text(text.into())?, spaces])?;
@@ -87,15 +94,16 @@ impl Planner<'_> {
             (_, term) => self.filled_text(term)?,
         };
         let nothing = self.constant("", text.ty)?;
-        Typed::call(Function::Coalesce, vec![text, nothing]).map(Term::from)
+        let printed = Typed::call(Function::Coalesce, vec![text, nothing])?;
+        Ok(Typed { detail: Detail::TEXT, ..printed }.into())
     }
 
     /// Changes the case of some text, or trims it, by each of `functions` in turn.
     pub(super) fn edit(&mut self, text: Term, functions: &[Function]) -> Result<Term> {
         if let Term::Literal(literal) = text {
             let edit = |text: String, function: &Function| match function {
-                Function::Lower => text.to_ascii_lowercase(),
-                Function::Upper => text.to_ascii_uppercase(),
+                Function::Lower => text.chars().map(simple_lower).collect(),
+                Function::Upper => text.chars().map(simple_upper).collect(),
                 Function::TrimStart => text.trim_start_matches(' ').to_owned(),
                 _ => text.trim_end_matches(' ').to_owned(),
             };
@@ -120,11 +128,11 @@ impl Planner<'_> {
         let Some(pattern) = pattern.into_literal() else {
             return Err(Failure::unsupported("a LIKE pattern that is not a literal"));
         };
-        let pattern = pattern.to_text()?.map(|pattern| translate_pattern(&pattern, escape));
-        let (mut text, mut pattern) = (self.filled_text(text)?, pattern.transpose()?);
+        let translate = |pattern: String| translate_pattern(&pattern, escape, any_case);
+        let pattern = pattern.to_text()?.map(translate).transpose()?;
+        let mut text = self.filled_text(text)?;
         if any_case {
             text = Typed::call(Function::Lower, vec![text])?;
-            pattern.iter_mut().for_each(|pattern| pattern.make_ascii_lowercase());
         }
         // A longer pattern than this needs more bytes than the text has.
         let longest = 2 * text.ty.payload_width() + 1;
@@ -137,12 +145,12 @@ impl Planner<'_> {
             Some(_) => self.parameters.push_payload(&NO_MATCH, ty)?,
             None => self.parameters.push(&Value::Null, ty)?,
         };
-        Typed::call(Function::Like, vec![text, Typed { expr: Expr::Parameter(at), ty, shown: 0 }])
+        Typed::call(Function::Like, vec![text, Typed::new(Expr::Parameter(at), ty)])
     }
 }
 
 /// Puts a pattern into the form that [`Function::Like`] takes.
-fn translate_pattern(pattern: &str, escape: Option<char>) -> Result<Vec<u8>> {
+fn translate_pattern(pattern: &str, escape: Option<char>, any_case: bool) -> Result<Vec<u8>> {
     let (mut bytes, mut characters) = (Vec::new(), pattern.chars());
     while let Some(mut character) = characters.next() {
         match character {
@@ -161,6 +169,7 @@ fn translate_pattern(pattern: &str, escape: Option<char>) -> Result<Vec<u8>> {
             }
             _ => {}
         }
+        let character = if any_case { simple_lower(character) } else { character };
         bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
     }
     Ok(bytes)

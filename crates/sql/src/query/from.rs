@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::mem::discriminant;
 
-use oubliette_protocol::{Comparison, Expr, Failure, Plan, Result, SqlState, TableSchema, quote};
+use oubliette_protocol::{
+    Comparison, Expr, Failure, Plan, Result, SqlState, TableSchema, Type, quote,
+};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
 use super::join::{Kept, Product};
 use super::{Relation, Slot};
-use crate::expr::{Binder, Typed};
+use crate::expr::{Binder, Detail, Typed};
 use crate::names::{self, SCHEMA, fold, place, refuse, unknown_column, unsupported};
 use crate::planner::Planner;
 
@@ -103,15 +105,20 @@ impl<'a> Planner<'a> {
             let name = std::slice::from_ref(name);
             let left = resolve(&slots[..split], name)?;
             let right = split + resolve(&slots[split..], name)?;
-            let [a, b] = [left, right].map(|at| Typed::column(at, &slots[at]));
+            let [a, b] = [left, right].map(|at| Typed::merged(at, &slots[at]));
+            let both = |is: fn(Type) -> bool| is(a.ty) && is(b.ty);
             let alike = discriminant(&a.ty) == discriminant(&b.ty)
-                || (a.ty.is_integer() && b.ty.is_integer());
+                || [Type::is_integer, Type::is_numeric, Type::is_char].into_iter().any(both);
+            let is_widened = both(Type::is_integer) && a.ty.cell_width() < b.ty.cell_width();
+            let ty = if is_widened { b.ty } else { a.ty };
             conditions.push(self.compare(a.into(), Comparison::Equal, b.into())?.expr);
             if !alike {
                 let failure = Failure::unsupported("USING on columns of different types");
                 return Err(failure.with_help("compare them with ON"));
             }
-            let (shown, hidden) = if kept == Kept::Right { (right, left) } else { (left, right) };
+            let is_right = kept == Kept::Right || (kept == Kept::Pairs && is_widened);
+            let (shown, hidden) = if is_right { (right, left) } else { (left, right) };
+            slots[shown].widened = Some(ty).filter(|ty| ty.is_integer() && *ty != slots[shown].ty);
             (slots[shown].rank, slots[hidden].rank) = (Some(rank), None);
         }
         Ok(conditions)
@@ -212,8 +219,7 @@ fn side_by_side<'q>(mut left: Vec<Slot<'q>>, right: Vec<Slot<'q>>) -> Result<Vec
 fn scan(table: &TableSchema) -> Relation<'_> {
     let key = table.primary_key().map_or(&[][..], |key| &key.columns);
     let slots = table.columns.iter().enumerate().map(|(at, column)| {
-        let shown = column.ty.digits().map_or(0, |(_, scale)| scale);
-        let slot = Slot::new(Cow::Borrowed(&column.name), column.ty, shown);
+        let slot = Slot::new(Cow::Borrowed(&column.name), column.ty, Detail::of_column(column));
         Slot { table: Some(Cow::Borrowed(&table.name)), is_key: key.contains(&at), ..slot }
     });
     let plan =

@@ -17,6 +17,10 @@ pub(super) fn label(expr: &ast::Expr) -> Cow<'_, str> {
         | ast::Expr::TypedString(ast::TypedString { data_type, .. }) => {
             Declared::read(data_type).map_or("?column?", Declared::label).into()
         }
+        ast::Expr::Value(ast::ValueWithSpan {
+            value: ast::Value::NationalStringLiteral(_),
+            ..
+        }) => Declared::AnyChar.label().into(),
         _ => "?column?".into(),
     })
 }

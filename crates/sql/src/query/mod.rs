@@ -24,7 +24,7 @@ use syntax::Query;
 pub(crate) use syntax::without_parentheses;
 pub(crate) use with::{Named, write_under};
 
-use crate::expr::{Binder, Literal};
+use crate::expr::{Binder, Detail, Literal};
 use crate::planner::Planner;
 
 /// Some rows, and the names by which a query can refer to their columns.
@@ -41,8 +41,9 @@ pub(crate) struct Slot<'q> {
     pub(crate) table: Option<Cow<'q, str>>,
     pub(crate) name: Cow<'q, str>,
     pub(crate) ty: Type,
-    /// See [`Typed::shown`](crate::expr::Typed::shown).
-    pub(crate) shown: u8,
+    pub(crate) detail: Detail,
+    /// The wider type of the column that `USING` has merged into this one.
+    pub(crate) widened: Option<Type>,
     /// Orders the columns of `*`, before their positions do. `None` for one that `USING` has
     /// merged into another, and that only its table's name still reaches.
     rank: Option<usize>,
@@ -54,14 +55,15 @@ pub(crate) struct Slot<'q> {
 
 impl<'q> Slot<'q> {
     /// A column of no table.
-    pub(crate) fn new(name: Cow<'q, str>, ty: Type, shown: u8) -> Self {
-        Self { table: None, name, ty, shown, rank: Some(0), is_key: false, untyped: None }
+    pub(crate) fn new(name: Cow<'q, str>, ty: Type, detail: Detail) -> Self {
+        let (table, widened, untyped) = (None, None, None);
+        Self { table, name, ty, detail, widened, rank: Some(0), is_key: false, untyped }
     }
 
     /// A copy that outlives the statement's syntax.
     fn to_static(&self) -> Slot<'static> {
         let owned = |name: &Cow<'_, str>| Cow::Owned(name.to_string());
-        let slot = Slot::new(owned(&self.name), self.ty, self.shown);
+        let slot = Slot::new(owned(&self.name), self.ty, self.detail);
         Slot { table: self.table.as_ref().map(owned), rank: self.rank, ..slot }
     }
 }

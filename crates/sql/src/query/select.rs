@@ -118,7 +118,7 @@ impl<'q> Output<'q> {
         let untyped = term.untyped();
         let typed = match (term, targets.get(self.slots.len())) {
             (literal @ Term::Literal(_), Some(&ty)) => {
-                Typed { expr: binder.planner.assign(literal, ty)?, ty, shown: 0 }
+                Typed::new(binder.planner.assign(literal, ty)?, ty)
             }
             (term, _) => binder.planner.settle(term)?,
         };
@@ -139,18 +139,19 @@ impl<'q> Output<'q> {
         if input.is_empty() {
             return Err(Failure::new(SqlState::SYNTAX_ERROR, "SELECT * needs a FROM"));
         }
+        let read = if table.is_none() { Typed::merged } else { Typed::column };
         slots
             .into_iter()
-            .try_for_each(|(at, slot)| self.push(Typed::column(at, slot), slot.name.clone(), None))
+            .try_for_each(|(at, slot)| self.push(read(at, slot), slot.name.clone(), None))
     }
 
     fn push(
         &mut self,
-        Typed { expr, ty, shown }: Typed,
+        Typed { expr, ty, detail }: Typed,
         name: Cow<'q, str>,
         untyped: Option<Literal>,
     ) -> Result<()> {
-        self.slots.push(Slot { untyped, ..Slot::new(name, ty, shown) });
+        self.slots.push(Slot { untyped, ..Slot::new(name, ty, detail) });
         push_column(&mut self.exprs, expr).map(drop)
     }
 

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 use super::select::push_column;
 use super::walk::pick;
 use super::{Relation, Slot};
-use crate::expr::{Binder, Term, Typed};
+use crate::expr::{Binder, Detail, Term, Typed};
 use crate::names::refuse;
 use crate::planner::Planner;
 
@@ -86,10 +86,10 @@ impl<'a> Planner<'a> {
             for (number, expr) in (1..).zip(&row.content) {
                 let term = Binder::new(self, &[], "VALUES").bind(expr)?;
                 let untyped = term.untyped();
-                let Typed { expr, ty, shown } = self.settle(term)?;
+                let Typed { expr, ty, detail } = self.settle(term)?;
                 push_column(&mut columns, expr)?;
                 let name = format!("column{number}").into();
-                slots.push(Slot { untyped, ..Slot::new(name, ty, shown) });
+                slots.push(Slot { untyped, ..Slot::new(name, ty, detail) });
             }
             let input = Box::new(self.test_members(Plan::OneRow, &mut columns)?);
             parts.push(Relation { plan: Plan::Project { input, columns }, slots });
@@ -114,8 +114,8 @@ impl<'a> Planner<'a> {
         for at in 0..count {
             let terms = parts.iter().map(|part| term(at, &part.slots[at])).collect();
             let column = Binder::new(self, &[], "UNION").alternatives(terms, construct)?;
-            let shown = column.iter().map(|typed| typed.shown).max().unwrap_or(0);
-            slots.push(Slot::new(parts[0].slots[at].name.clone(), column[0].ty, shown));
+            let detail = Detail::of_any(column.iter().map(|typed| typed.detail));
+            slots.push(Slot::new(parts[0].slots[at].name.clone(), column[0].ty, detail));
             rows.iter_mut().zip(column).for_each(|(row, typed)| row.push(typed.expr));
         }
         let convert =

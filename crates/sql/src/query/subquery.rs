@@ -89,7 +89,7 @@ impl Binder<'_, '_> {
             Aggregate { function: AggregateFunction::Count, argument: None, distinct: false };
         let plan = Plan::Aggregate { input, keys: Vec::new(), aggregates: vec![count] };
         let ty = Type::BigInt;
-        let count = Typed { expr: self.planner.value_of(plan, ty)?, ty, shown: 0 };
+        let count = Typed::new(self.planner.value_of(plan, ty)?, ty);
         self.planner.compare(count.into(), Comparison::Greater, Literal::number("0")?.into())
     }
 

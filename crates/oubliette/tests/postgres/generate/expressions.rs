@@ -55,7 +55,7 @@ fn forms(kind: Kind) -> &'static [&'static str] {
         ],
         Exact => &[
             "$N + $N", "$N - $I", "$N * #N", "$I * 1.25", "$N % 1.5", "ROUND($N)", "ROUND($N, 1)",
-            "ROUND($N / 7, 3)", "FLOOR($N)", "CEIL($N)", "ABS($N)", "$I::numeric", "$N::numeric(20,1)",
+            "ROUND($N / 7, 3)", "$N / NULLIF($N, 0)", "$F::numeric", "FLOOR($N)", "CEIL($N)", "ABS($N)", "$I::numeric", "$N::numeric(20,1)",
             "$F::numeric(20,2)", "EXTRACT(YEAR FROM $D)", "EXTRACT(DOW FROM $D)",
             "EXTRACT(SECOND FROM $M)", "EXTRACT(HOUR FROM $M)", "EXTRACT(WEEK FROM $D)",
             "EXTRACT(ISODOW FROM $M)", "$N::text::numeric(20,2)",
@@ -88,7 +88,8 @@ impl Generator {
         let (small, day) = (self.below(12) as i32 - 3, self.pick(&["01-31", "02-28", "03-01"]));
         let year = self.pick(&[1969, 2019, 2020]);
         let word = |this: &mut Self, most| {
-            let letters = (0..this.below(most)).map(|_| this.pick(&["a", "a", "b", "B", " ", "é"]));
+            let letters =
+                (0..this.below(most)).map(|_| this.pick(&["a", "a", "b", "B", " ", "é", "É"]));
             String::from_iter(letters)
         };
         match kind {

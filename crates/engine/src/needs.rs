@@ -156,6 +156,7 @@ impl Needs {
             | Plan::Project { input, columns: _ }
             | Plan::Aggregate { input, keys: _, aggregates: _ }
             | Plan::Sort { input, keys: _ }
+            | Plan::GroupLimit { input, keys: _, groups: _, offset: _, count: _ }
             | Plan::Limit { input, offset: _, count: _ } => self.read(input),
             Plan::Join { left, right, keys: _, kind: _ } => {
                 self.read(left).saturating_mul(self.read(right))

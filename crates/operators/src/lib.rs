@@ -39,7 +39,7 @@ pub use filter::{filter, first_live};
 pub use join::{Joining, Side, admit_pairs, join, member, padded_pairs};
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
-pub use order::{limit, sort};
+pub use order::{group_limit, limit, sort};
 pub use project::project;
 pub use select::{Count, Reader, Selected, Selection, collect, select};
 pub use stream::{Batch, BoxStream, Needed, Shape, Stream, Want, for_each_batch, one_row};

@@ -1,6 +1,8 @@
 //! `ORDER BY`, `LIMIT` and `OFFSET`.
 
-use oubliette_primitives::{Heap, Result, Rows, Space};
+use std::ops::Range;
+
+use oubliette_primitives::{Buffer, Heap, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::SortKey;
 
 use crate::select::{admit, first};
@@ -64,6 +66,37 @@ pub fn limit<'a, S: Space + 'a>(
         input = Box::new(layout.stream(rows).sparse());
     }
     Ok(Box::new(Window { input, offset, rows: end.saturating_sub(offset) }))
+}
+
+/// The rows of `input`, sorted by `keys`. Of each group of live rows whose first `groups` keys are
+/// equal, only those stay live whose places in it are among the `kept`.
+///
+/// # Leakage
+/// The number of rows, dead ones included, and the places.
+#[inline(never)]
+pub fn group_limit<'a, S: Space + 'a>(
+    space: &S,
+    context: &Context,
+    mut input: BoxStream<'_>,
+    (keys, groups): (&[SortKey], usize),
+    kept: Range<u64>,
+    needed: &Needed,
+) -> Result<BoxStream<'a>> {
+    let layout = Layout::keyed(input.types(), needed, keys, Layout::number_len(input.rows()));
+    let prefix = keys[..groups].iter().map(|key| input.types()[key.column].cell_width()).sum();
+    context.admit("a sort", input.rows(), layout.width())?;
+    let mut rows = layout.pack(space, &mut *input)?;
+    drop(input);
+    rows.sort(layout.key_len())?;
+    let (mut group, mut place) = (Buffer::zeroed(prefix)?, Secret::new(0_u64));
+    rows.update(|_, row| {
+        place = place.only_if(row[..prefix].equals(&group));
+        group.copy_from_slice(&row[..prefix]);
+        Layout::mark(row, Layout::is_live(row) & place.at_least(kept.start) & place.less(kept.end));
+        place += 1;
+        Ok(())
+    })?;
+    Ok(Box::new(layout.stream(rows).sparse()))
 }
 
 struct Window<'a> {

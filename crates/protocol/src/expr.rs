@@ -152,6 +152,9 @@ pub enum Function {
     Case,
     /// One or more operands of one type give the first that is not NULL, or else NULL.
     Coalesce,
+    /// (any type, `BIGINT`) gives the first, which stands for so many rows of a subquery. It fails
+    /// with 21000 if they are several, even if the first is NULL.
+    Single,
     /// (`VARCHAR(n)`, `VARCHAR(m)`) gives whether the whole of the first matches the second. The
     /// pattern has no escapes: [`ANY_TEXT`] and [`ANY_CHARACTER`] are wild, and every other byte
     /// matches itself. It is always an [`Expr::Parameter`], and never has `ANY_TEXT` twice in a row.
@@ -203,6 +206,7 @@ impl Function {
             (Self::Compare(_), &[a, b]) => a.agrees_with(b).then_some(Boolean),
             (Self::And | Self::Or, [_, ..]) | (Self::Not, [_]) => all(Boolean),
             (Self::IsNull, [_]) | (Self::Like, [Varchar(_), Varchar(_)]) => Some(Boolean),
+            (Self::Single, &[value, BigInt]) => Some(value),
             (Self::Coalesce, &[first, ..]) => all(first),
             (Self::Case, [arms @ .., last]) if !arms.is_empty() => {
                 arms.chunks(2).all(|arm| arm == [Boolean, *last]).then_some(*last)

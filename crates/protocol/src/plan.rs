@@ -66,6 +66,20 @@ pub enum Plan {
         /// The most rows to give, or `None` for all the rest.
         count: Option<u64>,
     },
+    /// A run of the rows of each group, as a `Sort` and a `Limit` of that group alone would give.
+    GroupLimit {
+        /// The rows to take from.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// At least one key, the most significant first.
+        keys: Vec<SortKey>,
+        /// How many of the first keys are equal within a group, where NULL equals NULL.
+        groups: usize,
+        /// The count of rows to skip in each group.
+        offset: u64,
+        /// The most rows to give of each, or `None` for all the rest.
+        count: Option<u64>,
+    },
     /// Each pair of rows whose keys are equal and not NULL: the left columns, then the right.
     Join {
         /// The rows on the left.
@@ -116,6 +130,19 @@ pub enum JoinKind {
     /// Gives it once, with NULL in the right columns. If there is a condition, a `BOOLEAN` over
     /// the columns of both sides, rows are partners only where it is true.
     Left(Option<Expr>),
+    /// Gives every left row once, with a `BOOLEAN` in place of the right columns: whether it has a
+    /// partner, in the sense of a left join. A filter on that makes a semi-join or an anti-join.
+    Mark(Option<Expr>),
+}
+
+impl JoinKind {
+    /// What partners must meet beside their keys.
+    pub fn condition(&self) -> Option<&Expr> {
+        match self {
+            Self::Inner => None,
+            Self::Left(condition) | Self::Mark(condition) => condition.as_ref(),
+        }
+    }
 }
 
 /// One key of a [`Plan::Sort`].
@@ -199,12 +226,14 @@ impl Plan {
             Self::Scan { columns, .. } => columns.len(),
             Self::Project { columns, .. } => columns.len(),
             Self::Aggregate { keys, aggregates, .. } => keys.len() + aggregates.len(),
+            Self::Join { left, kind: JoinKind::Mark(_), .. } => left.width() + 1,
             Self::Join { left, right, .. } => left.width() + right.width(),
             Self::Union(plans) => plans.first().map_or(0, Self::width),
             Self::Member { input, .. } => input.width() + 1,
             Self::Filter { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. }
+            | Self::GroupLimit { input, .. }
             | Self::Let { input, .. } => input.width(),
         }
     }
@@ -219,6 +248,7 @@ impl Plan {
             | Self::Sort { input, .. }
             | Self::Member { input, .. }
             | Self::Let { input, .. }
+            | Self::GroupLimit { input, .. }
             | Self::Limit { input, .. } => Some(input),
         }
     }
@@ -262,7 +292,10 @@ impl Plan {
             Self::Aggregate { keys, aggregates, .. } => {
                 check_grouping(keys, aggregates, scope, budget)
             }
-            Self::Sort { keys, .. } => {
+            Self::GroupLimit { keys, groups, .. } if *groups > keys.len() => {
+                Err(Failure::malformed("a group has more columns than its order"))
+            }
+            Self::Sort { keys, .. } | Self::GroupLimit { keys, .. } => {
                 let types = keys.iter().map(|key| input.get(key.column).copied());
                 match types.collect::<Option<Vec<_>>>() {
                     Some(types) if (1..=MAX_COLUMNS).contains(&types.len()) => check_row(&types)?,
@@ -353,8 +386,9 @@ fn check_join(
     });
     check_row(&key_types.collect::<Result<Vec<_>>>()?)?;
     let columns = sides.concat();
-    if let JoinKind::Left(Some(condition)) = kind {
+    if let Some(condition) = kind.condition() {
+        check_row(&columns)?;
         check_condition(condition, Scope { columns: &columns, parameters }, budget)?;
     }
-    Ok(columns)
+    Ok(if let JoinKind::Mark(_) = kind { [sides[0], &[Type::Boolean]].concat() } else { columns })
 }

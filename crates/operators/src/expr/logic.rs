@@ -1,9 +1,10 @@
 //! Comparisons, three-valued logic, and choices among values.
 
-use oubliette_primitives::{Buffer, Byte, Choice, Result, SecretBytes};
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes};
 use oubliette_protocol::{Comparison, Expr, Range, Type};
 
 use super::Kernel;
+use crate::context::Fault;
 use crate::scalar::{Order, in_order_of, is_present, is_true, put};
 use crate::{Batch, UNCHECKED, Vector};
 
@@ -39,6 +40,12 @@ impl Kernel<'_> {
         Vector::build(Type::Boolean, self.live.len(), |row, cell| {
             put(cell, Choice::TRUE, cells.at(row)[0] ^ 1);
         })
+    }
+
+    pub(super) fn single(self, value: &Vector, rows: &Vector) -> Result<Vector> {
+        let several = |rows: Secret<i64>| (Byte::new(0), rows.greater(1));
+        self.try_map(rows, Type::Boolean, Some(Fault::SeveralRows), several)?;
+        Ok(value.clone())
     }
 
     /// AND, which an operand that is false settles, or OR, which one that is true does.

@@ -1,4 +1,4 @@
-//! `value IN (subquery)`.
+//! Whether each row has a partner on its keys alone, which takes one sort and one scan.
 
 use std::rc::Rc;
 
@@ -23,18 +23,27 @@ pub fn member<'a, S: Space + 'a>(
     set: BoxStream<'a>,
 ) -> Result<BoxStream<'a>> {
     static MEMBER: Expr = Expr::Column(0);
-    let input = Input::new(input);
-    let set = Input::new(Side { rows: set, keys: vec![&MEMBER], needed: Needed::default() });
-    let cells = input.cells.clone();
-    let Merged { mut rows, mut groups, any_right } =
-        Merged::new(space, context, [input, set], JoinMethod::Flat)?;
+    let set = Side { rows: set, keys: vec![&MEMBER], needed: Needed::default() };
+    mark(space, context, [input, set].map(Input::new), JoinMethod::Flat, Choice::FALSE)
+}
+
+/// As [`member`], on one or more keys. If the verdict `is_certain`, it is false in place of NULL.
+pub(super) fn mark<'a, S: Space + 'a>(
+    space: &S,
+    context: &Context,
+    sides: [Input; 2],
+    method: JoinMethod,
+    is_certain: Choice,
+) -> Result<BoxStream<'a>> {
+    let cells = sides[0].cells.clone();
+    let Merged { mut rows, mut groups, any_right } = Merged::new(space, context, sides, method)?;
     let (mut found, mut holds_null) = (Choice::FALSE, Choice::FALSE);
     // Every member that bears on a row comes before it. The verdict takes the place of the key.
     rows.update(|_, row| {
         let Step { is_right, known, continues, .. } = groups.step(row);
         holds_null |= is_right & !known;
         found = (found & continues) | (is_right & known);
-        let settled = !any_right | found | (known & !holds_null);
+        let settled = is_certain | !any_right | found | (known & !holds_null);
         put(&mut row[..Type::Boolean.cell_width()], settled, found.to_word::<u8>());
         Ok(())
     })?;

@@ -10,7 +10,7 @@ mod member;
 mod merge;
 mod pairs;
 
-use oubliette_primitives::{Result, Space};
+use oubliette_primitives::{Choice, Result, Space};
 use oubliette_protocol::limits::MAX_JOIN_ROWS;
 use oubliette_protocol::{JoinKind, JoinMethod};
 
@@ -35,14 +35,17 @@ pub struct Joining {
 pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u64 {
     match kind {
         JoinKind::Inner => padding.max(left).max(right).min(left.saturating_mul(right)),
-        JoinKind::Left(_) => {
+        JoinKind::Left(_) | JoinKind::Mark(_) => {
             padding.max(left.saturating_add(right)).min(left.saturating_mul(right.max(1)))
         }
     }
 }
 
 /// Each pair of live rows whose keys are equal and not NULL: the left columns, then the right. The
-/// columns that the condition of a left join reads must be among those needed.
+/// columns that the condition reads must be among those needed.
+///
+/// A mark join with keys and no condition forms no pairs: it gives as many rows as its two sides
+/// have, some of them dead, and shows no count. Any other keeps one of each left row's pairs alive.
 ///
 /// A join over its padding fails the `context`. One over a limit is refused before any pair is made.
 ///
@@ -60,6 +63,9 @@ pub fn join<'a, S: Space + 'a>(
     joining: Joining,
 ) -> Result<BoxStream<'a>> {
     let [mut left, mut right] = sides.map(Input::new);
+    if *kind == JoinKind::Mark(None) && !left.keys.is_empty() {
+        return member::mark(space, context, [left, right], joining.method, Choice::TRUE);
+    }
     let mut lacks_nulls = false;
     let mut pairs = if left.keys.is_empty() {
         lacks_nulls = right.rows.is_sparse();
@@ -67,10 +73,9 @@ pub fn join<'a, S: Space + 'a>(
     } else {
         on_keys(space, context, [left, right], kind, joining)?
     };
-    if let JoinKind::Left(condition) = kind
-        && (condition.is_some() || lacks_nulls)
-    {
-        pairs.test(space, context, condition.as_ref())?;
+    let marks = matches!(kind, JoinKind::Mark(_));
+    if marks || kind.condition().is_some() || (lacks_nulls && *kind != JoinKind::Inner) {
+        pairs.test(space, context, kind.condition(), marks)?;
     }
     Ok(Box::new(pairs))
 }

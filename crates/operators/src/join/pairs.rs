@@ -9,9 +9,9 @@ use super::admit_pairs;
 use super::align::{END, LEFT_HEAD, RIGHT_HEAD, START, STRIDE};
 use super::merge::{Cells, Input};
 use crate::expr::{Kernel, measure};
-use crate::scalar::{clear_unless, is_true};
+use crate::scalar::{clear_unless, is_true, put};
 use crate::stream::runs;
-use crate::{Batch, Context, Shape, Stream, Want};
+use crate::{Batch, Context, Shape, Stream, Vector, Want};
 
 /// The bits of a verdict: whether the pair is a row of the result, and has its right cells there.
 const LIVE: u32 = 0;
@@ -31,6 +31,8 @@ pub(super) struct Pairs<S: Space> {
     types: Vec<Type>,
     /// A byte for each pair, once the condition of a left join has been tested.
     verdicts: Option<Rows<S>>,
+    /// Whether each left row is given once, with a mark in place of the right columns.
+    marks: bool,
 }
 
 impl<S: Space> Pairs<S> {
@@ -41,7 +43,8 @@ impl<S: Space> Pairs<S> {
         has_dead: bool,
     ) -> Self {
         let (len, types) = (left.len(), [&cells[0].types[..], &cells[1].types].concat());
-        Self { left, right, is_product: false, len, has_dead, outer, cells, types, verdicts: None }
+        let (is_product, verdicts, marks) = (false, None, false);
+        Self { left, right, is_product, len, has_dead, outer, cells, types, verdicts, marks }
     }
 
     /// Every left row with every right row or, if `outer` and there is none, with a row of NULLs.
@@ -72,12 +75,13 @@ impl<S: Space> Pairs<S> {
     }
 
     /// Leaves alive the pairs that meet `condition`, and for each left row that is in none of
-    /// those, its last pair with NULLs on the right.
+    /// those, its last pair with NULLs on the right. If it `marks`, only each last pair stays alive.
     pub(super) fn test(
         &mut self,
         space: &S,
         context: &Context,
         condition: Option<&Expr>,
+        marks: bool,
     ) -> Result<()> {
         let mut verdicts = Rows::scratch(space, 1, self.len)?;
         let spare = condition.map(|each| measure(context, &self.types, each)).transpose()?;
@@ -94,13 +98,21 @@ impl<S: Space> Pairs<S> {
             let rows = (first..).zip(left.chunks_exact(self.left.width())).zip(batch.live);
             let run = rows.map(|((place, row), matched)| {
                 let is_last = row.load::<u32>(END).cast::<u64>().equals(place + 1);
-                let live = matched | (is_last & !any_matched & row.load::<u32>(START).is_nonzero());
-                any_matched = (any_matched | matched) & !is_last;
+                any_matched |= matched;
+                let ends_row = is_last & row.load::<u32>(START).is_nonzero();
+                let (live, matched) = match marks {
+                    true => (ends_row, any_matched),
+                    false => (matched | (ends_row & !any_matched), matched),
+                };
+                any_matched &= !is_last;
                 live.to_word::<u8>() << LIVE | matched.to_word::<u8>() << MATCHED
             });
             verdicts.write(first, &Vec::from_iter(run))?;
         }
-        self.verdicts = Some(verdicts);
+        (self.verdicts, self.marks) = (Some(verdicts), marks);
+        if marks {
+            self.types = [&self.cells[0].types[..], &[Type::Boolean]].concat();
+        }
         Ok(())
     }
 
@@ -178,6 +190,15 @@ impl<S: Space> Stream for Pairs<S> {
         if let Some(verdicts) = &mut self.verdicts {
             let mut run = Buffer::zeroed(len)?;
             verdicts.read(first, &mut run)?;
+            if self.marks {
+                let mut columns =
+                    self.cells[0].columns(&Rc::new(left), LEFT_HEAD, self.left.width());
+                columns.push(Some(Vector::build(Type::Boolean, len, |row, cell| {
+                    put(cell, Choice::TRUE, run[row].bit(MATCHED).to_word::<u8>());
+                })?));
+                let live = run.iter().map(|verdict| verdict.bit(LIVE)).collect();
+                return Ok(Batch { columns, live });
+            }
             let rows = right.chunks_exact_mut(self.right.width());
             for ((verdict, live), row) in run.iter().zip(&mut live).zip(rows) {
                 *live = verdict.bit(LIVE);

@@ -32,7 +32,9 @@ fn narrow(plan: Plan, needed: Vec<bool>) -> Narrowed {
 
 fn narrow_step(plan: Plan, mut needed: Vec<bool>) -> Narrowed {
     match plan {
-        Plan::OneRow => Narrowed { plan, kept: Vec::new() },
+        Plan::OneRow | Plan::GroupLimit { .. } => {
+            Narrowed { kept: (0..plan.width()).collect(), plan }
+        }
         Plan::Scan { table, columns } => {
             let (kept, columns) = keep(columns, &needed);
             Narrowed { plan: Plan::Scan { table, columns }, kept }

@@ -7,7 +7,7 @@ use crate::expr::size;
 /// The number of parts in `plan`, which is what a copy of it costs.
 pub(super) fn parts(plan: &Plan) -> usize {
     let own = match plan {
-        Plan::OneRow | Plan::Limit { .. } => 0,
+        Plan::OneRow | Plan::Limit { .. } | Plan::GroupLimit { .. } => 0,
         Plan::Scan { columns, .. } => columns.len(),
         Plan::Sort { keys, .. } => keys.len(),
         Plan::Filter { condition, .. } => size(condition),

@@ -124,6 +124,11 @@ impl Text<'_> {
                 let count = count.map_or("all".into(), |count| count.to_string());
                 (format!("Limit {count}, offset {offset}"), "both numbers")
             }
+            Operator::GroupLimit(.., offset, count) => {
+                let count = count.map_or("all".into(), |count| count.to_string());
+                let action = format!("Sort, and limit each group to {count}, offset {offset}");
+                (action, "both numbers, and nothing of the groups")
+            }
             Operator::Join(keys, kind, joining) => join(keys.is_empty(), kind, *joining),
             Operator::Union => ("Union all".into(), NOTHING),
             Operator::Member(_) => {
@@ -228,15 +233,20 @@ impl Text<'_> {
 }
 
 fn join(is_product: bool, kind: &JoinKind, joining: Joining) -> Line {
-    let kind = if *kind == JoinKind::Inner { "Join" } else { "Left join" };
+    let forms_pairs = *kind != JoinKind::Mark(None);
+    let kind = match kind {
+        JoinKind::Inner => "Join",
+        JoinKind::Left(_) => "Left join",
+        JoinKind::Mark(_) => "Mark join",
+    };
     let how = match joining.method {
         _ if is_product => return (format!("{kind}: every row with every other"), NOTHING),
         JoinMethod::Flat => "flat, by a sort of both sides",
         JoinMethod::Merge => "merge of two indexes",
     };
     let learns = match joining.count {
-        Count::Shown => "the number of pairs, and not which rows pair up",
-        Count::Padded(_) => "nothing of which rows pair up, or how many",
+        Count::Shown if forms_pairs => "the number of pairs, and not which rows pair up",
+        _ => "nothing of which rows pair up, or how many",
     };
     (format!("{kind}: {how}"), learns)
 }

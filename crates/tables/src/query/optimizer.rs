@@ -102,6 +102,10 @@ impl<'c> Optimizer<'c> {
             Plan::Limit { input, offset, count } => {
                 self.limit(plan, input, *offset, *count, demand)
             }
+            Plan::GroupLimit { input, keys, groups, offset, count } => {
+                let operator = Operator::GroupLimit(keys, *groups, *offset, *count);
+                self.group_limit(plan, input, keys, operator, demand)
+            }
             Plan::Join { left, right, keys, kind } => {
                 self.join(plan, [left, right], keys, kind, demand)
             }
@@ -267,6 +271,20 @@ impl<'c> Optimizer<'c> {
         let input = self.step(input, Demand { wanted, ..Demand::all(needed.clone()) })?;
         let rows = input.rows.map(|rows| rows.min(wanted).saturating_sub(offset));
         Ok(Step { rows, ..Step::over(input, plan, needed, Operator::Limit(offset, count)) })
+    }
+
+    #[inline(never)]
+    fn group_limit<'a>(
+        &self,
+        plan: &'a Plan,
+        input: &'a Plan,
+        keys: &[SortKey],
+        operator: Operator<'a>,
+        Demand { needed, .. }: Demand,
+    ) -> Result<Step<'a>> {
+        let input =
+            self.input(input, needed.clone().and_columns(keys.iter().map(|key| key.column)))?;
+        Ok(Step { is_sparse: true, ..Step::over(input, plan, needed, operator) })
     }
 
     #[inline(never)]

@@ -1,15 +1,15 @@
 //! From steps to a chain of operators.
 
 use oubliette_operators::{
-    BoxStream, Joining, Layout, Selection, Side, admit_pairs, aggregate, assign, filter, join,
-    limit, member, one_row, project, select, sort, union,
+    BoxStream, Joining, Layout, Selection, Side, admit_pairs, aggregate, assign, filter,
+    group_limit, join, limit, member, one_row, project, select, sort, union,
 };
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{Expr, JoinKind};
 
 use super::Query;
 use super::probe::Probe;
-use super::step::{Fetch, Operator, Source, Step};
+use super::step::{Fetch, Operator, Source, Step, passed};
 use crate::index::entry_layout;
 use crate::point::Fetcher;
 use crate::table::Storage;
@@ -45,6 +45,10 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
             Operator::Only => limit(space, context, self.stream(&inputs[0])?, 0, Some(1), needed),
             Operator::Limit(offset, count) => {
                 limit(space, context, self.stream(&inputs[0])?, *offset, *count, needed)
+            }
+            &Operator::GroupLimit(keys, groups, offset, count) => {
+                let kept = offset..offset.saturating_add(count.unwrap_or(u64::MAX));
+                group_limit(space, context, self.stream(&inputs[0])?, (keys, groups), kept, needed)
             }
             Operator::Join(keys, kind, joining) => self.join(step, keys, kind, *joining),
             Operator::Union => {
@@ -93,7 +97,7 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
     ) -> Result<BoxStream<'a>> {
         // Where the pairs are known in advance, a chain of joins is refused before its first.
         admit_pairs(self.context, rows.unwrap_or(0))?;
-        let [of_left, of_right] = needed.clone().split(inputs[0].plan.width());
+        let [of_left, of_right] = passed(needed, kind, inputs[0].plan.width());
         let (left_keys, right_keys) = keys.iter().map(|[left, right]| (left, right)).unzip();
         let left = Side { rows: self.stream(&inputs[0])?, keys: left_keys, needed: of_left };
         let right = Side { rows: self.stream(&inputs[1])?, keys: right_keys, needed: of_right };

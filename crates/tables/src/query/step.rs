@@ -34,6 +34,8 @@ pub(super) enum Operator<'a> {
     /// The one row that a unique key allows, which may be dead.
     Only,
     Limit(u64, Option<u64>),
+    /// By these keys, of which so many make a group, with an offset and a count.
+    GroupLimit(&'a [SortKey], usize, u64, Option<u64>),
     Join(&'a [[Expr; 2]], &'a JoinKind, Joining),
     Union,
     /// Whether this value of the first input is in the second.
@@ -74,4 +76,13 @@ impl<'a> Step<'a> {
         let (rows, is_sparse) = (input.rows, input.is_sparse);
         Self { plan, needed, operator, inputs: vec![input], rows, is_sparse }
     }
+}
+
+/// The columns that each side of a join passes on, to those that are `needed` or to its condition.
+pub(super) fn passed(needed: &Needed, kind: &JoinKind, left_width: usize) -> [Needed; 2] {
+    let needed = match kind {
+        JoinKind::Mark(_) => needed.clone().split(left_width)[0].clone(),
+        _ => needed.clone(),
+    };
+    needed.and_inputs(kind.condition()).split(left_width)
 }

@@ -7,7 +7,7 @@ use oubliette_protocol::{Expr, JoinKind, JoinMethod, Plan, StorageMethod};
 
 use super::{ALL, Demand, Optimizer, filtered, leaf};
 use crate::query::probe::index_by;
-use crate::query::step::{Operator, Step};
+use crate::query::step::{Operator, Step, passed};
 
 impl Optimizer<'_> {
     #[inline(never)]
@@ -19,9 +19,7 @@ impl Optimizer<'_> {
         kind: &'a JoinKind,
         Demand { needed, .. }: Demand,
     ) -> Result<Step<'a>> {
-        let condition = if let JoinKind::Left(on) = kind { on.as_ref() } else { None };
-        let passed = needed.and_inputs(condition);
-        let [left, right] = passed.clone().split(sides[0].width());
+        let [left, right] = passed(&needed, kind, sides[0].width());
         let read =
             [(0, left), (1, right)].map(|(at, it)| it.and_inputs(keys.iter().map(|k| &k[at])));
         let (mut method, mut inputs) = (JoinMethod::Merge, self.in_key_order(sides, keys, &read));
@@ -33,7 +31,8 @@ impl Optimizer<'_> {
         }
         let joining = Joining { method, count: self.pairs.map_or(Count::Shown, Count::Padded) };
         let operator = Operator::Join(keys, kind, joining);
-        let step = Step { inputs, ..leaf(plan, passed, operator, None, condition.is_some()) };
+        let is_sparse = kind.condition().is_some() || matches!(kind, JoinKind::Mark(_));
+        let step = Step { inputs, ..leaf(plan, needed, operator, None, is_sparse) };
         Ok(self.paired(step, keys.is_empty(), kind))
     }
 
@@ -53,6 +52,8 @@ impl Optimizer<'_> {
         if is_product {
             join.rows = product(&join.inputs);
             join.is_sparse |= join.inputs.iter().any(|side| side.is_sparse);
+        } else if *kind == JoinKind::Mark(None) {
+            join.rows = sizes(&join.inputs).map(|[left, right]| left.saturating_add(right));
         } else if let Some(padding) = self.pairs {
             join.rows = sizes(&join.inputs).map(|rows| padded_pairs(rows, kind, padding));
             join.is_sparse = true;

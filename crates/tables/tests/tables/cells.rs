@@ -7,8 +7,10 @@ use oubliette_protocol::{
 
 use crate::database::Database;
 
+type Cells = Vec<Vec<u8>>;
+
 /// A type, cells at the edges of what it allows, and cells just beyond.
-fn cases() -> Vec<(&'static str, Vec<Vec<u8>>, Vec<Vec<u8>>)> {
+fn cases() -> Vec<(&'static str, Cells, Cells)> {
     let cell = |payload: &[u8]| [&[1], payload].concat();
     let texts = |texts: &[&[u8; 4]]| Vec::from_iter(texts.iter().map(|text| cell(*text)));
     let days = |days: [i32; 2]| days.map(|days| cell(&days.to_le_bytes())).to_vec();

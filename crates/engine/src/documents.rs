@@ -47,12 +47,24 @@ impl Documents {
     ) -> Result<Handled<Reply, Transfer>> {
         let (reply, transfer, commit) = match (request, transfer) {
             (Request::Layout, _) => (Reply::Layout(self.0.layout()), None, false),
+            (Request::LayoutFor(pad), _) => {
+                self.0.permit_padding(user, pad)?;
+                (Reply::Layout(self.0.layout()), None, false)
+            }
+            (Request::LimitPadding(limit), _) => {
+                require_owner(user)?;
+                self.0.limit_padding(limit, custody)?;
+                (Reply::Done, None, true)
+            }
             (Request::Configure(layout), _) => {
                 require_owner(user)?;
                 self.0.configure(layout, custody)?;
                 (Reply::Done, None, true)
             }
             (Request::Upload(rows), transfer) => {
+                if !rows.continues {
+                    self.0.permit_large(user, custody)?;
+                }
                 (Reply::Done, Some(Transfer::In(self.receive(transfer, &rows)?)), false)
             }
             (Request::Run { shape, order, rows }, transfer) => {
@@ -61,7 +73,8 @@ impl Documents {
                 // A padded search commits as an update would, and so does a refused update.
                 let reads =
                     matches!(shape, Shape::Plain(Action::Search | Action::Fetch | Action::Get));
-                return self.begin_answer(answer, !reads);
+                let commit = !reads || answer.gave_room_back;
+                return self.begin_answer(answer, commit);
             }
             (Request::Grant { user: grantee, permission, order, rows }, transfer) => {
                 require_owner(user)?;

@@ -25,6 +25,8 @@ pub const MAX_NAME: usize = 1024;
 pub const MAX_TERMS: usize = 256;
 /// The largest padded size.
 pub const MAX_PAD: u32 = 1 << 16;
+/// The largest that others than the owner may ask for, until the owner chooses.
+pub const DEFAULT_PAD_LIMIT: u32 = 1 << 10;
 
 /// The bytes of a keyword's hash.
 pub const KEYWORD_HASH: usize = 12;
@@ -77,6 +79,11 @@ pub enum Request {
     },
     /// Asks for the next [`Reply::Chunk`] of the last answer.
     Fetch,
+    /// As `Layout`, but fails if the user may not pad to this size, which spares them the upload.
+    LayoutFor(u32),
+    /// Sets the largest padded size that others than the owner may ask for. The reply is
+    /// [`Reply::Done`].
+    LimitPadding(u32),
 }
 
 /// What the engine answers.
@@ -88,7 +95,8 @@ pub enum Reply {
     Layout(Layout),
     /// The start of an answer. Whether the request was refused is a secret within it.
     Answer {
-        /// A [`Verdict`], then the place of the name that it concerns (`u32`).
+        /// A [`Verdict`], then the place of the name that it concerns (`u32`); or if the request was
+        /// done, how many documents it skipped.
         verdict: Opaque<5>,
         /// The number of entries.
         entries: u64,
@@ -126,7 +134,7 @@ pub enum Action {
     Fetch,
     /// Gives the document of one name.
     Get,
-    /// Adds or replaces documents.
+    /// Adds documents, and deals with names that exist as [`Existing`] says.
     Add,
     /// Removes documents.
     Remove,
@@ -146,8 +154,20 @@ pub fn padded_keywords(pad: u32) -> u32 {
     pad.max(64)
 }
 
-/// An [`Action`], and then how many blocks, keywords and names are real (`u32` each).
-pub type Order = Opaque<13>;
+/// An [`Action`]; how many blocks, keywords and names are real (`u32` each); and [`Existing`].
+pub type Order = Opaque<14>;
+
+/// What an addition does about a name that a document has already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Existing {
+    /// The new document takes its place, and its grants.
+    Replace,
+    /// The new document is left out.
+    Skip,
+    /// Nothing at all is added.
+    Refuse,
+}
 
 /// How a request ended. Unless it is done, it changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,6 +187,8 @@ pub enum Verdict {
     TooManyResults,
     /// The results have more blocks than the padded size.
     TooManyBlocks,
+    /// A document that the user may change has the name already.
+    Exists,
 }
 
 /// The scheme of the ORAMs that hold documents and their index.
@@ -228,4 +250,6 @@ pub struct Status {
     pub keywords: u64,
     /// How many keywords fit before the store next grows.
     pub keyword_capacity: u64,
+    /// The largest padded size that others than the owner may ask for.
+    pub pad_limit: u32,
 }

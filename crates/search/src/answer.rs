@@ -14,6 +14,8 @@ pub struct Answer<S: Persistent> {
     pub(crate) ruling: Ruling,
     pub(crate) entries: Rows<S>,
     pub(crate) blocks: Rows<S>,
+    /// Whether room was given back first, which even a search should then commit.
+    pub gave_room_back: bool,
 }
 
 impl<S: Persistent> Answer<S> {
@@ -22,10 +24,12 @@ impl<S: Persistent> Answer<S> {
             ruling: Ruling::default(),
             entries: Rows::scratch(&cx.space, ENTRY_ROW, 0)?,
             blocks: Rows::scratch(&cx.space, cx.layout.document_block as usize, 0)?,
+            gave_room_back: false,
         })
     }
 
-    /// How the request ended, and the place of the name that was at fault.
+    /// How the request ended; and the place of the name that was at fault, or else how many
+    /// documents were skipped.
     pub fn verdict(&self) -> [Byte; 5] {
         self.ruling.to_bytes()
     }

@@ -1,12 +1,13 @@
 //! Linked lists that grow by themselves, under either scheme.
 
 use oubliette_ods::{Cursor, List, Lists, Piece};
-use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, Stored};
+use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes, Stored};
 use oubliette_tree_oram::{Circuit, Path};
 
 use crate::context::{Context, Saved, Schemed, either, under};
-use crate::gauge::{Gauge, LEAST_CAPACITY, Need};
-use crate::passes::{Reader, derive, generate};
+use crate::gauge::{Gauge, LEAST_CAPACITY};
+use crate::passes::{Reader, derive, generate, reversed};
+use crate::walk::Walk;
 
 pub(crate) struct Chains<S: Persistent> {
     lists: Schemed<Lists<S, Circuit>, Lists<S, Path>>,
@@ -17,9 +18,12 @@ pub(crate) struct Chains<S: Persistent> {
 
 impl<S: Persistent> Chains<S> {
     pub fn new(cx: &mut Context<S>, block_size: usize) -> Result<Self> {
-        let lists =
-            under!(cx.layout, Lists::new(&cx.space, LEAST_CAPACITY, block_size, &mut cx.random)?);
-        Ok(Self { lists, gauge: Gauge::default(), unused: true })
+        Self::empty(cx, block_size, (Gauge::default(), LEAST_CAPACITY))
+    }
+
+    fn empty(cx: &mut Context<S>, size: usize, (gauge, capacity): (Gauge, u64)) -> Result<Self> {
+        let lists = under!(cx.layout, Lists::new(&cx.space, capacity, size, &mut cx.random)?);
+        Ok(Self { lists, gauge, unused: true })
     }
 
     /// The lists that [`append`](Self::append) would make of `pieces`, and its result.
@@ -67,16 +71,66 @@ impl<S: Persistent> Chains<S> {
         either!(&self.lists, lists => lists.block_size())
     }
 
+    /// The bytes that there is room for.
+    pub fn room(&self) -> u64 {
+        self.capacity() * self.block_size() as u64
+    }
+
+    /// The [`room`](Self::room) that they would have after a [`repack`](Self::repack).
+    pub fn least_room(&self) -> u64 {
+        self.gauge.measure(self.used(), 0).1 * self.block_size() as u64
+    }
+
+    fn used(&self) -> Secret<u64> {
+        either!(&self.lists, lists => lists.used())
+    }
+
     /// Makes room for so many more blocks.
-    pub fn reserve(&mut self, cx: &mut Context<S>, need: Need) -> Result<()> {
-        let used = either!(&self.lists, lists => lists.used());
-        let Some(capacity) = self.gauge.take(need, used, self.capacity()) else { return Ok(()) };
+    pub fn reserve(&mut self, cx: &mut Context<S>, more: u64) -> Result<()> {
+        let (used, capacity) = (self.used(), self.capacity());
+        let Some(capacity) = self.gauge.take(more, used, capacity) else { return Ok(()) };
         if !self.unused {
             return either!(&mut self.lists, lists => lists.grow(capacity));
         }
-        let size = self.block_size();
-        let larger = under!(cx.layout, Lists::new(&cx.space, capacity, size, &mut cx.random)?);
-        either!(std::mem::replace(&mut self.lists, larger), lists => lists.destroy())
+        let larger = Self::empty(cx, self.block_size(), (self.gauge, capacity))?;
+        std::mem::replace(self, larger).destroy()
+    }
+
+    /// Copies every list into as little room as will do, and leaves the freed blocks behind. The
+    /// handles stand at `at` in `holders`, from the second row on and with the empty ones last.
+    pub fn repack(&mut self, cx: &mut Context<S>, holders: &mut Rows<S>, at: usize) -> Result<()> {
+        const LIST: usize = size_of::<u32>();
+        let (size, room) = (self.block_size(), self.gauge.measure(self.used(), 0));
+        // A walk starts at a list's last piece, so the pieces are read from its end.
+        let mut walk = Walk::new(&cx.space, holders.len(), None)?;
+        reversed(holders, List::SIZE, |holder, handle| List::load(&holder[at..]).store(handle))?
+            .scan(|_, handle| {
+                walk.include(self, Choice::TRUE, &mut List::load(handle)).map(drop)
+            })?;
+        let (total, mut steps) = (walk.total, 0);
+        let mut walked = walk.run(self, room.0.bound, LIST + size, |list, block, row| {
+            row.store(0, (list + 1).only_if(total.greater(steps)));
+            row[LIST..].copy_from_slice(block);
+            steps += 1;
+        })?;
+        let mut latest = Secret::new(0);
+        let pieces = reversed(&mut walked, 1 + size, |row, piece| {
+            let list = row.load::<u32>(0);
+            piece[0] = mark(list.is_nonzero(), list.differs(latest));
+            piece[1..].copy_from_slice(&row[LIST..]);
+            latest = list;
+        })?;
+        drop(walked);
+
+        std::mem::replace(self, Self::empty(cx, size, room)?).destroy()?;
+        let mut handles = self.append(cx, pieces)?;
+        let mut handles = Reader::new(&mut handles)?;
+        holders.update(|i, holder| {
+            if i > 0 {
+                List::load(handles.next()?).store(&mut holder[at..]);
+            }
+            Ok(())
+        })
     }
 
     /// Makes lists of `pieces`, as [`Lists::load`] reads them, in room that has been reserved.
@@ -117,6 +171,13 @@ impl<S: Persistent> Chains<S> {
     pub fn slots(&mut self) -> Result<Rows<S>> {
         either!(&mut self.lists, lists => lists.slots())
     }
+}
+
+/// The [`Piece`] that a row is, unless it is only padding.
+pub(crate) fn mark(real: Choice, starts_list: Choice) -> Byte {
+    let [padding, new, more] =
+        [Piece::Padding, Piece::New, Piece::More].map(|piece| Byte::new(piece as u8));
+    real.select(starts_list.select(new, more), padding)
 }
 
 /// Of the handles that each list had after each of its pieces, the last.

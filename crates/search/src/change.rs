@@ -1,12 +1,13 @@
 //! The stages that change: check every name, retire the old documents, and install the new.
 //! Nothing takes effect unless all the checks pass.
 
-use oubliette_ods::{List, Piece};
-use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes};
+use oubliette_ods::List;
+use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::documents::Action::{Add, Remove};
-use oubliette_protocol::documents::{KEYWORD_HASH, NAME_HASH, Verdict};
+use oubliette_protocol::documents::{Existing, KEYWORD_HASH, NAME_HASH, Verdict};
 
 use crate::Upload;
+use crate::chains::mark;
 use crate::collection::Collection;
 use crate::directory::Card;
 use crate::gauge::Need;
@@ -25,9 +26,11 @@ impl<S: Persistent> Collection<S> {
         let named = job.names.real.only_if(adds | removes);
         let mismatch = adds & count_documents(&mut blocks, job.blocks.real)?.differs(named);
         ruling.refuse_if(mismatch | has_repeats(&mut names, named)?, Verdict::Malformed, 0);
-        let mut targets = self.check(job.user, &mut names, named, adds, ruling)?;
+        let (replaces, skips) = (job.adds_and(Existing::Replace), job.adds_and(Existing::Skip));
+        let only_new = adds & !replaces & !skips;
+        let mut targets = self.check(job.user, (&mut names, named), [adds, only_new], ruling)?;
 
-        let retired = self.retire(&mut targets, ruling.is_done(), removes)?;
+        self.retire(&mut targets, ruling.is_done() & !skips, removes)?;
         if job.may(&[Remove]) {
             // Counting all of a padded request's names would bring a sweep on every few searches.
             self.directory.removed += if job.pad().is_some() { 1 } else { names.len() };
@@ -42,14 +45,13 @@ impl<S: Persistent> Collection<S> {
 
         let mut survivors = None;
         if job.pad().is_none() {
-            let new_names = Need { real: documents.real - retired.only_if(adds), ..documents };
-            self.bodies.reserve(&mut self.cx, new_blocks)?;
-            self.directory.names.reserve(&mut self.cx, new_names)?;
+            self.bodies.reserve(&mut self.cx, new_blocks.shown)?;
+            self.directory.names.reserve(&mut self.cx, documents.shown)?;
             if self.is_due()
                 || self.index.is_bulk(new_postings.shown)
-                || !self.reserve(documents, new_postings)?
+                || !self.reserve(documents.shown, new_postings.shown)?
             {
-                survivors = Some(self.sweep(documents.real)?);
+                survivors = Some(self.sweep(documents.shown)?);
             }
         }
         let first = self.directory.counts.number + 1;
@@ -67,7 +69,14 @@ impl<S: Persistent> Collection<S> {
         let (mut bodies, mut targets) = (Reader::new(&mut bodies)?, Reader::new(&mut targets)?);
         names.scan(|i, name| {
             let (old, body) = (Card::load(targets.next()?), List::load(bodies.next()?));
-            self.directory.install(documents.real.greater(i), name, old, body)
+            // A document that is skipped is as one that was removed at once: its blocks are freed,
+            // and its postings have a number with no card.
+            let real = documents.real.greater(i);
+            let skipped = real & skips & old.exists();
+            ruling.skip(skipped);
+            self.bodies.clear(skipped, body)?;
+            self.directory.counts.number += skipped.to_word::<u32>();
+            self.directory.install(real & !skipped, name, old, body)
         })
     }
 
@@ -79,9 +88,12 @@ impl<S: Persistent> Collection<S> {
         users: &[Secret<u64>],
         ruling: &mut Ruling,
     ) -> Result<()> {
-        let mut targets = self.check(Secret::new(0), names, need.real, Choice::FALSE, ruling)?;
+        let mut targets =
+            self.check(Secret::new(0), (names, need.real), [Choice::FALSE; 2], ruling)?;
         // As if all were new: occupancy must not tell a grant from a revocation.
-        self.grants.reserve(&mut self.cx, Need::all(need.shown), &mut self.directory, users)?;
+        if !self.grants.reserve(need.shown) {
+            self.grants.sweep(&mut self.cx, need.shown, &mut self.directory, users)?;
+        }
         targets.scan(|_, target| {
             let card = Card::load(target);
             self.grants.set(card.exists() & ruling.is_done(), grantee, card, level)
@@ -89,20 +101,21 @@ impl<S: Persistent> Collection<S> {
     }
 
     /// The target of each of the first `real` names. Refuses one that `user` may not write, unless
-    /// the owner `adds` it.
+    /// the owner `adds` it; and one that they may write, if names must be `only_new`.
     fn check(
         &mut self,
         user: Secret<u64>,
-        names: &mut Rows<S>,
-        real: Secret<u64>,
-        adds: Choice,
+        (names, real): (&mut Rows<S>, Secret<u64>),
+        [adds, only_new]: [Choice; 2],
         ruling: &mut Ruling,
     ) -> Result<Rows<S>> {
         let owner = user.is_zero();
         derive(names, TARGET, |i, name, target| {
             let number = self.directory.resolve(name)?.only_if(real.greater(i));
             let card = self.directory.card(number)?;
-            let refused = real.greater(i) & !self.grants.rights(user, card)?.write;
+            let writable = self.grants.rights(user, card)?.write;
+            let refused = real.greater(i) & !writable;
+            ruling.refuse_if(writable & only_new, Verdict::Exists, i);
             ruling.refuse_if(refused & owner & !adds, Verdict::Missing, i);
             ruling.refuse_if(refused & !owner, Verdict::Denied, i);
             card.store(target);
@@ -111,21 +124,15 @@ impl<S: Persistent> Collection<S> {
         })
     }
 
-    /// Takes the targets out and frees their blocks, if `when`. Counts them.
-    fn retire(
-        &mut self,
-        targets: &mut Rows<S>,
-        when: Choice,
-        for_good: Choice,
-    ) -> Result<Secret<u64>> {
-        let before = self.directory.counts.documents;
+    /// Takes the targets out and frees their blocks, if `when`.
+    fn retire(&mut self, targets: &mut Rows<S>, when: Choice, for_good: Choice) -> Result<()> {
         if !self.bodies.is_unused() {
             targets.scan(|_, target| {
                 self.directory.retire(target.load::<u32>(NUMBER).only_if(when), for_good)?;
                 self.bodies.clear(when, Card::load(target).body)
             })?;
         }
-        Ok(before - self.directory.counts.documents)
+        Ok(())
     }
 }
 
@@ -143,12 +150,13 @@ fn count_documents<S: Persistent>(blocks: &mut Rows<S>, real: Secret<u64>) -> Re
     Ok(count)
 }
 
-/// Turns the first `real` blocks into pieces of lists, and the others into padding.
+/// Turns the first `real` blocks into pieces of lists, and the others into padding, which is
+/// blank: a load stores it too.
 fn mark_pieces<S: Persistent>(blocks: &mut Rows<S>, real: Secret<u64>) -> Result<()> {
-    let [padding, new, more] =
-        [Piece::Padding, Piece::New, Piece::More].map(|p| Byte::new(p as u8));
+    let blank = Buffer::zeroed(blocks.width())?;
     blocks.update(|i, block| {
-        block[0] = real.greater(i).select(starts_document(i, block).select(new, more), padding);
+        block.assign_if(!real.greater(i), &blank);
+        block[0] = mark(real.greater(i), starts_document(i, block));
         Ok(())
     })
 }

@@ -1,12 +1,11 @@
 //! The open structures, the order of a request's stages, and the sweep.
 
-use oubliette_primitives::{Persistent, Result, Rows, Secret};
+use oubliette_primitives::{Persistent, Result, Rows};
 use oubliette_protocol::documents::Action::{Add, Fetch, Get, Remove, Search};
 
 use crate::chains::Chains;
 use crate::context::{Context, Saved};
 use crate::directory::{Counts, Directory};
-use crate::gauge::Need;
 use crate::grants::Grants;
 use crate::index::Index;
 use crate::job::Job;
@@ -73,16 +72,14 @@ impl<S: Persistent> Collection<S> {
         Ok(answer)
     }
 
-    /// Makes room first, and as if every row were real, so that neither growth nor a sweep depends
-    /// on what this request is.
+    /// Makes room first, so that neither growth nor a sweep depends on what this request is.
     fn make_room_for_padded(&mut self, job: &Job) -> Result<()> {
-        let [blocks, keywords, names] =
-            [job.blocks, job.keywords, job.names].map(|need| Need::all(need.shown));
+        let [blocks, keywords, names] = job.shown();
         self.bodies.reserve(&mut self.cx, blocks)?;
         self.directory.names.reserve(&mut self.cx, names)?;
         if self.is_due() || !self.reserve(names, keywords)? {
-            let postings = self.sweep(names.real)?;
-            self.rebuild_index(postings, keywords.shown)?;
+            let postings = self.sweep(names)?;
+            self.rebuild_index(postings, keywords)?;
         }
         Ok(())
     }
@@ -92,15 +89,32 @@ impl<S: Persistent> Collection<S> {
     }
 
     /// Makes room for new numbers and postings, or tells that it takes a sweep.
-    pub fn reserve(&mut self, numbers: Need, postings: Need) -> Result<bool> {
+    pub fn reserve(&mut self, numbers: u64, postings: u64) -> Result<bool> {
         Ok(self.directory.reserve(numbers) && self.index.reserve(&mut self.cx, postings)?)
     }
 
     /// Numbers the documents afresh, with room for `more`, and gives the postings that are not
     /// stale. The index must then be [rebuilt](Self::rebuild_index).
-    pub fn sweep(&mut self, more: Secret<u64>) -> Result<Rows<S>> {
-        let mut successors = self.directory.renumber(&mut self.cx, more)?;
+    pub fn sweep(&mut self, more: u64) -> Result<Rows<S>> {
+        let mut successors = self.directory.renumber(&mut self.cx, more, None)?;
         self.index.postings(&mut successors)
+    }
+
+    /// The bytes of documents and names that there is room for.
+    pub fn room(&self) -> u64 {
+        self.bodies.room() + self.directory.names.room()
+    }
+
+    /// Whether a [`repack`](Self::repack) would give back three quarters of the room.
+    pub fn is_mostly_empty(&self) -> bool {
+        self.bodies.least_room() + self.directory.names.least_room() <= self.room() / 4
+    }
+
+    /// Builds all but the grants anew from the documents that exist, in as little room as will do.
+    pub fn repack(&mut self) -> Result<()> {
+        let mut successors = self.directory.renumber(&mut self.cx, 0, Some(&mut self.bodies))?;
+        let postings = self.index.postings(&mut successors)?;
+        self.rebuild_index(postings, 0)
     }
 
     pub fn rebuild_index(&mut self, postings: Rows<S>, spare: u64) -> Result<()> {

@@ -13,7 +13,7 @@ use oubliette_tree_oram::{CircuitOram, PathOram};
 
 use crate::chains::Chains;
 use crate::context::{Context, Saved, Schemed, either, under};
-use crate::gauge::{Gauge, LEAST_CAPACITY, Need};
+use crate::gauge::{Gauge, LEAST_CAPACITY};
 use crate::passes::{derive, generate};
 
 const NUMBER: usize = size_of::<u32>();
@@ -31,17 +31,19 @@ pub(crate) struct Card {
 
 impl Card {
     pub const SIZE: usize = 64;
+    const BODY: usize = 16;
+    const NAME: usize = 32;
 
     pub fn load(bytes: &[Byte]) -> Self {
-        let (body, name) = (List::load(&bytes[16..]), List::load(&bytes[32..]));
+        let (body, name) = (List::load(&bytes[Self::BODY..]), List::load(&bytes[Self::NAME..]));
         Self { serial: bytes.load(0), size: bytes.load(8), body, name, name_hash: bytes.load(48) }
     }
 
     pub fn store(self, bytes: &mut [Byte]) {
         bytes.store(0, self.serial);
         bytes.store(8, self.size);
-        self.body.store(&mut bytes[16..]);
-        self.name.store(&mut bytes[32..]);
+        self.body.store(&mut bytes[Self::BODY..]);
+        self.name.store(&mut bytes[Self::NAME..]);
         bytes.store(48, self.name_hash);
     }
 
@@ -169,9 +171,9 @@ impl<S: Persistent> Directory<S> {
     }
 
     /// Accounts for so many more numbers, or tells that it takes a [sweep](Self::renumber).
-    pub fn reserve(&mut self, need: Need) -> bool {
+    pub fn reserve(&mut self, more: u64) -> bool {
         let used = self.counts.number.cast::<u64>() + 1;
-        self.gauge.take(need, used, self.numbers.capacity()).is_none()
+        self.gauge.take(more, used, self.numbers.capacity()).is_none()
     }
 
     /// If `when`, gives the next number to the document with this row of names and this `body`. It
@@ -205,8 +207,13 @@ impl<S: Persistent> Directory<S> {
     }
 
     /// Numbers the documents afresh, with room for `more`. Gives a row for each old number, with
-    /// the new one, or zero if it was stale.
-    pub fn renumber(&mut self, cx: &mut Context<S>, more: Secret<u64>) -> Result<Rows<S>> {
+    /// the new one, or zero if it was stale. Given the `bodies`, it repacks those and the names too.
+    pub fn renumber(
+        &mut self,
+        cx: &mut Context<S>,
+        more: u64,
+        bodies: Option<&mut Chains<S>>,
+    ) -> Result<Rows<S>> {
         let mut cards = self.cards(&cx.space)?;
         let mut last = Secret::<u32>::new(0);
         let successors = derive(&mut cards, NUMBER, |_, card, successor| {
@@ -220,9 +227,13 @@ impl<S: Persistent> Directory<S> {
             .compact(|card| Choice::new(std::mem::take(&mut zeroth)) | Card::load(card).exists())?;
 
         // Cards are small, and room for as many again keeps sweeps far apart.
-        let (gauge, capacity) = Gauge::measure(last.cast::<u64>() + 1 + more);
+        let (gauge, capacity) = self.gauge.measure(last.cast::<u64>() + 1, more);
         let capacity = 2 * capacity;
         cards.resize(cards.len().min(gauge.bound))?;
+        if let Some(bodies) = bodies {
+            bodies.repack(cx, &mut cards, Card::BODY)?;
+            self.names.repack(cx, &mut cards, Card::NAME)?;
+        }
         let slots = derive(&mut cards, 1 + NAME_HASH + NUMBER, |number, card, slot| {
             let card = Card::load(card);
             slot[0] = card.exists().to_word();

@@ -2,19 +2,18 @@
 
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Byte, Custody, DOCUMENT_ORAMS, MemoryId, Persistent, Random, Secret};
-use oubliette_protocol::documents::{Action, Layout, OramScheme, Order, Shape, Status};
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_primitives::{
+    Byte, Choice, Custody, DOCUMENT_ORAMS, MemoryId, Persistent, Random, Secret,
+};
+use oubliette_protocol::documents::{Action, Layout, MAX_PAD, OramScheme, Order, Shape, Status};
+use oubliette_protocol::{Failure, Result, SqlState, require};
 
-use crate::collection::{Collection, NUMBERS};
-use crate::context::{Context, DAMAGED, Saved};
+use crate::collection::Collection;
+use crate::context::{Context, Saved};
 use crate::directory::Counts;
 use crate::job::{Job, malformed};
+use crate::record::{Ledger, SUMMARY, Snapshot};
 use crate::{Answer, Upload};
-
-const KIND: &[u8; 8] = b"docs  01";
-/// The record starts with the layout and the fill, which can then be told without opening an ORAM.
-const SUMMARY: usize = 7;
 
 /// All the documents in a space.
 ///
@@ -22,37 +21,42 @@ const SUMMARY: usize = 7;
 /// As the [crate] says, for every method.
 ///
 /// # Errors
-/// A request whose public part is wrong fails and changes nothing. Any other refusal is a secret
-/// verdict in its [`Answer`]. If the space fails, the documents are [broken](Self::is_broken).
+/// A request whose public part is wrong, or too large for its user, fails and changes nothing. Any
+/// other refusal is a secret verdict in its [`Answer`]. If the space fails, the documents are
+/// [broken](Self::is_broken).
 pub struct Documents<S: Persistent> {
     space: S,
     random: Random,
     record: Record,
     saved: Option<Snapshot>,
+    ledger: Ledger,
     open: Option<Collection<S>>,
     unsaved: bool,
+    /// Whether to save once more. One commit frees the room that was given back, and only the next
+    /// can move the rest into it, so that the file shrinks.
+    save_again: bool,
     broken: bool,
-}
-
-/// What the record holds.
-struct Snapshot {
-    id: MemoryId,
-    numbers: [u64; SUMMARY + NUMBERS],
-    counts: Counts,
 }
 
 impl<S: Persistent> Documents<S> {
     /// Those that were saved under `id`, or none. No ORAM is opened before it is used.
     pub fn open(space: &S, id: Option<MemoryId>, rng: &mut impl CryptoRng) -> Result<Self> {
-        let (mut record, mut saved) = (Record::default(), None);
-        if let Some(id) = id {
-            let (numbers, counts);
-            (record, numbers, counts) = Record::open(space, id, KIND)?;
-            let counts = Counts::load(counts.get(..Counts::SIZE).ok_or(DAMAGED)?);
-            saved = Some(Snapshot { id, numbers, counts });
-        }
+        let (record, saved, ledger) = match id.map(|id| Snapshot::open(space, id)).transpose()? {
+            Some((record, saved, ledger)) => (record, Some(saved), ledger),
+            None => Default::default(),
+        };
         let (space, random) = (space.clone(), Random::new(rng));
-        Ok(Self { space, random, record, saved, open: None, unsaved: false, broken: false })
+        Ok(Self {
+            space,
+            random,
+            record,
+            saved,
+            ledger,
+            open: None,
+            unsaved: false,
+            save_again: false,
+            broken: false,
+        })
     }
 
     /// The name to open them by. Writes nothing if they have not been used.
@@ -61,11 +65,9 @@ impl<S: Persistent> Documents<S> {
         let mut numbers = self.summary().map_or(Vec::new(), |(summary, _)| summary.into());
         if let Some(collection) = self.open.as_mut().filter(|_| self.unsaved) {
             collection.save(&mut numbers)?;
-            let (counts, mut secret) = (collection.directory.counts, [Byte::new(0); Counts::SIZE]);
-            counts.store(&mut secret);
-            let id = self.record.save(&self.space, KIND, &numbers, &[&secret])?;
-            let numbers = numbers.try_into().map_err(|_| DAMAGED)?;
-            (self.saved, self.unsaved) = (Some(Snapshot { id, numbers, counts }), false);
+            let state = (&*numbers, collection.directory.counts);
+            self.saved = Some(Snapshot::save(&self.space, &mut self.record, state, self.ledger)?);
+            self.unsaved = std::mem::take(&mut self.save_again);
         }
         Ok(self.saved.as_ref().map(|saved| saved.id))
     }
@@ -91,7 +93,16 @@ impl<S: Persistent> Documents<S> {
         let ([.., blocks, block_capacity, keywords, keyword_capacity], counts) = self.summary()?;
         let count = counts.documents.declassify("a result, on its way to the user who asked");
         let (layout, count) = (self.layout(), count.to_le_bytes().into());
-        Some(Status { layout, count, blocks, block_capacity, keywords, keyword_capacity })
+        let pad_limit = self.ledger.pad_limit;
+        Some(Status {
+            layout,
+            count,
+            blocks,
+            block_capacity,
+            keywords,
+            keyword_capacity,
+            pad_limit,
+        })
     }
 
     /// Chooses the layout. Fails if it is out of bounds, or a document may have been added.
@@ -112,6 +123,61 @@ impl<S: Persistent> Documents<S> {
         })
     }
 
+    /// Sets the largest padded size that others than the owner may ask for. Fails past [`MAX_PAD`].
+    pub fn limit_padding(&mut self, limit: u32, custody: &mut dyn Custody) -> Result<()> {
+        if limit > MAX_PAD {
+            let rule = format!("a limit on padding is from 0 to {MAX_PAD}");
+            return Err(Failure::new(SqlState::INVALID_PARAMETER, rule));
+        }
+        // Only an open collection is saved.
+        self.with(custody, |_| Ok(())).map(|()| self.ledger.pad_limit = limit)
+    }
+
+    /// Fails if `pad` is over the limit, unless `user` is the owner.
+    ///
+    /// # Leakage
+    /// Whether it failed.
+    pub fn permit_padding(&self, user: Secret<u64>, pad: u32) -> Result<()> {
+        let limit = self.ledger.pad_limit;
+        require(user.is_zero() | Choice::new(pad <= limit), || {
+            Failure::denied(format!("permission denied: only the owner may pad beyond {limit}"))
+                .with_help("the owner can raise that with `oubliette docs configure --max-pad N`")
+        })
+    }
+
+    /// Fails unless `user` is the owner or has a grant, and so may make the store find room for a
+    /// padded or a long request.
+    ///
+    /// # Leakage
+    /// Whether it failed.
+    pub fn permit_large(&mut self, user: Secret<u64>, custody: &mut dyn Custody) -> Result<()> {
+        let known = match self.summary() {
+            Some(_) => self.with(custody, |collection| collection.grants.knows(user))?,
+            None => user.is_zero(),
+        };
+        require(known, || {
+            Failure::denied("permission denied: you have no grant on any document")
+                .with_help("only the owner and users with a grant may pad, or send large requests")
+        })
+    }
+
+    /// Sees to it that nothing is left of a document that was removed or replaced, from the next
+    /// commit on, and gives its room back. `users` are the numbers of all the store's users.
+    ///
+    /// That takes about as long as adding every document anew, unless no request since the last
+    /// purge could have removed one. Tells whether there was anything to do.
+    pub fn purge(&mut self, users: &[Secret<u64>], custody: &mut dyn Custody) -> Result<bool> {
+        let is_due = self.ledger.has_remains;
+        if is_due {
+            self.with(custody, |collection| {
+                collection.repack()?;
+                collection.grants.sweep(&mut collection.cx, 0, &mut collection.directory, users)
+            })?;
+            (self.ledger.has_remains, self.ledger.reserved) = (false, 0);
+        }
+        Ok(is_due)
+    }
+
     /// A place for the rows of a request.
     pub fn upload(&self) -> Result<Upload<S>> {
         Upload::new(&self.space, self.layout())
@@ -130,7 +196,28 @@ impl<S: Persistent> Documents<S> {
         if upload.blocks.width() != 1 + self.layout().document_block as usize {
             return Err(malformed());
         }
-        self.with(custody, |collection| collection.run(&job, upload))
+        if let Shape::Padded(pad) = shape {
+            self.permit_padding(user, pad)?;
+            self.permit_large(user, custody)?;
+        }
+        // Room is kept for as long as requests come that are padded to about its size. It is not
+        // given back at the end of one, since how much is left would tell a search from an update.
+        let unwanted = self.ledger.reserved > 4 * job.pad().unwrap_or(0);
+        let (answer, grew, was_used) = self.with(custody, |collection| {
+            let gave_room_back = unwanted && collection.is_mostly_empty();
+            if gave_room_back {
+                collection.repack()?;
+            }
+            let (room, was_used) = (collection.room(), !collection.bodies.is_unused());
+            let answer = Answer { gave_room_back, ..collection.run(&job, upload)? };
+            Ok((answer, collection.room() > room, was_used))
+        })?;
+        let ([blocks, _, names], ledger) = (job.shown(), &mut self.ledger);
+        let kept = if unwanted { 0 } else { ledger.reserved };
+        ledger.reserved = if grew { kept.max(blocks).max(names) } else { kept };
+        ledger.has_remains |= was_used && job.may(&[Action::Add, Action::Remove]);
+        self.save_again |= answer.gave_room_back;
+        Ok(answer)
     }
 
     /// Gives a user a permission on the uploaded names, for the owner. `users` are the numbers of

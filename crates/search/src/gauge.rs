@@ -25,12 +25,6 @@ pub(crate) struct Need {
     pub real: Secret<u64>,
 }
 
-impl Need {
-    pub fn all(shown: u64) -> Self {
-        Self { shown, real: Secret::new(shown) }
-    }
-}
-
 /// A public bound on the secret occupancy of a structure. Requests raise it by their shown sizes,
 /// so the host can tell in advance when it will reach the capacity and call for a sweep.
 #[derive(Clone, Copy, Default)]
@@ -39,22 +33,30 @@ pub(crate) struct Gauge {
 }
 
 impl Gauge {
-    /// Measures `occupancy`, and gives the least power of two that it leaves a quarter empty.
-    pub fn measure(occupancy: Secret<u64>) -> (Self, u64) {
+    /// Knows nothing, so that only a measure bounds it.
+    pub const UNKNOWN: Self = Self { bound: u64::MAX };
+
+    /// Measures `occupancy`, and accounts for `more`. Gives the least power of two that holds both,
+    /// and that the occupancy leaves a quarter empty.
+    ///
+    /// The occupancy is rounded alone. A user chooses `more`, and could find the exact occupancy by
+    /// bisection if their sum were rounded.
+    pub fn measure(self, occupancy: Secret<u64>, more: u64) -> (Self, u64) {
         // A third, rounded up, of any count below 2^32.
         let third = ((occupancy + 2) * 0xaaaa_aaab) >> 33;
         let capacity = rounded_occupancy(occupancy + third);
-        (Self { bound: capacity / 4 * 3 }, capacity)
+        let bound = self.bound.min(capacity / 4 * 3) + more;
+        (Self { bound }, capacity.max(bound.next_power_of_two()))
     }
 
-    /// Accounts for `need` on top of `used`. If `capacity` will not do, gives one that will.
-    pub fn take(&mut self, need: Need, used: Secret<u64>, capacity: u64) -> Option<u64> {
-        if self.bound + need.shown <= capacity {
-            self.bound += need.shown;
+    /// Accounts for `more` on top of `used`. If `capacity` will not do, gives one that will.
+    pub fn take(&mut self, more: u64, used: Secret<u64>, capacity: u64) -> Option<u64> {
+        if self.bound + more <= capacity {
+            self.bound += more;
             return None;
         }
         let wanted;
-        (*self, wanted) = Self::measure(used + need.real);
+        (*self, wanted) = self.measure(used, more);
         (wanted > capacity).then_some(wanted)
     }
 }
@@ -68,10 +70,24 @@ mod tests {
         for bits in 10..31 {
             let (capacity, most) = (1 << bits, 3 << (bits - 2));
             for (occupancy, expected) in [(most, capacity), (most + 1, 2 * capacity)] {
-                let (gauge, found) = Gauge::measure(Secret::new(occupancy));
+                let (gauge, found) = Gauge::UNKNOWN.measure(Secret::new(occupancy), 0);
                 assert_eq!((found, gauge.bound), (expected, expected / 4 * 3));
             }
         }
+    }
+
+    #[test]
+    fn no_size_that_a_user_chooses_tells_two_occupancies_of_one_class_apart() {
+        let outcome = |occupancy, more| {
+            let mut gauge = Gauge { bound: 2048 };
+            (gauge.take(more, Secret::new(occupancy), 2048), gauge.bound)
+        };
+        for more in 1..=1 << 16 {
+            let (grown, bound) = outcome(769, more);
+            assert_eq!(outcome(1536, more), (grown, bound), "{more}");
+            assert!((1536 + more..=grown.unwrap_or(2048)).contains(&bound));
+        }
+        assert_ne!(outcome(768, 1000), outcome(769, 1000), "the control: another class");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, Secre
 
 use crate::context::{Context, Saved};
 use crate::directory::{Card, Directory};
-use crate::gauge::{Gauge, LEAST_CAPACITY, Need};
+use crate::gauge::{Gauge, LEAST_CAPACITY};
 use crate::passes::{Reader, derive, generate, join};
 
 const READ: u8 = 1;
@@ -60,17 +60,24 @@ impl<S: Persistent> Grants<S> {
         })
     }
 
-    /// Makes room for so many more. If that takes a sweep, only grants to `users` outlast it.
-    pub fn reserve(
+    /// Whether `user` is the owner or has a grant, be it one that waits for a sweep.
+    pub fn knows(&mut self, user: Secret<u64>) -> Result<Choice> {
+        Ok(user.is_zero() | self.permissions.any(|entry| entry.load::<u64>(0).equals(user))?)
+    }
+
+    /// Accounts for so many more, or tells that it takes a [sweep](Self::sweep).
+    pub fn reserve(&mut self, more: u64) -> bool {
+        self.gauge.take(more, self.permissions.len(), self.permissions.capacity()).is_none()
+    }
+
+    /// Keeps only the grants to `users` on documents that exist, with room for `more`.
+    pub fn sweep(
         &mut self,
         cx: &mut Context<S>,
-        need: Need,
+        more: u64,
         directory: &mut Directory<S>,
         users: &[Secret<u64>],
     ) -> Result<()> {
-        if self.gauge.take(need, self.permissions.len(), self.permissions.capacity()).is_none() {
-            return Ok(());
-        }
         let mut users = generate(&cx.space, FIELD, users.len() as u64, |i, row| {
             row.store(0, users[i as usize]);
             Ok(())
@@ -84,7 +91,7 @@ impl<S: Persistent> Grants<S> {
         let kept = slots.compact(|slot| slot[0].is_nonzero())?;
         // Twice the least, or grants that hover at its limit would be swept again and again.
         let capacity;
-        (self.gauge, capacity) = Gauge::measure(kept + need.real);
+        (self.gauge, capacity) = self.gauge.measure(kept, more);
         slots.resize(slots.len().min(self.gauge.bound))?;
         let swept = Map::load(slots, 2 * capacity, KEY, &mut cx.random)?;
         std::mem::replace(&mut self.permissions, swept).destroy()

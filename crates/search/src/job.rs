@@ -2,7 +2,7 @@
 
 use oubliette_primitives::{Buffer, Byte, Choice, Secret, SecretBytes};
 use oubliette_protocol::documents::{
-    Action, MAX_PAD, MAX_TERMS, Order, Shape, Verdict, padded_keywords,
+    Action, Existing, MAX_PAD, MAX_TERMS, Order, Shape, Verdict, padded_keywords,
 };
 use oubliette_protocol::{Failure, Result, SqlState};
 
@@ -11,6 +11,7 @@ use crate::gauge::Need;
 pub(crate) struct Job {
     shape: Shape,
     action: Byte,
+    existing: Byte,
     pub user: Secret<u64>,
     pub blocks: Need,
     pub keywords: Need,
@@ -42,11 +43,21 @@ impl Job {
         });
         let action =
             if let Shape::Plain(action) = shape { Byte::new(action as u8) } else { order[0] };
-        Ok(Self { shape, action, user, blocks, keywords, names })
+        Ok(Self { shape, action, existing: order[13], user, blocks, keywords, names })
     }
 
     pub fn pad(&self) -> Option<u64> {
         if let Shape::Padded(pad) = self.shape { Some(pad.into()) } else { None }
+    }
+
+    /// The numbers of blocks, keywords and names that the host has seen.
+    pub fn shown(&self) -> [u64; 3] {
+        [self.blocks, self.keywords, self.names].map(|need| need.shown)
+    }
+
+    /// Whether it adds, and does this about a name that exists.
+    pub fn adds_and(&self, existing: Existing) -> Choice {
+        self.does(&[Action::Add]) & self.existing.equals(existing as u8)
     }
 
     /// Whether it is one of `actions`, for all that the host knows.
@@ -68,6 +79,7 @@ pub(crate) fn malformed() -> Failure {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Ruling {
     verdict: Byte,
+    /// That of the name at fault; or if there is none, how many documents were skipped.
     place: Secret<u32>,
 }
 
@@ -77,6 +89,11 @@ impl Ruling {
         let first = fault & self.is_done();
         first.assign(&mut self.verdict, Byte::new(verdict as u8));
         first.assign(&mut self.place, Secret::new(place as u32));
+    }
+
+    /// Counts a document as skipped, `when` a request that is done leaves it out.
+    pub fn skip(&mut self, when: Choice) {
+        self.place += when.to_word::<u32>();
     }
 
     pub fn is_done(self) -> Choice {

@@ -9,6 +9,7 @@
 //!
 //! Deletion is lazy. Each version of a document has its own number, and removing it only blanks
 //! that card. A search skips numbers whose cards are blank, and a sweep drops them from the index.
+//! A [purge](Documents::purge) builds everything anew, so that no trace of the document is left.
 //!
 //! Every request is the same few stages, each of a public size and with a secret say in whether it
 //! takes effect. A plain request leaves out the stages that its kind has no use for. A padded one
@@ -32,6 +33,7 @@ mod index;
 mod job;
 mod passes;
 mod read;
+mod record;
 mod upload;
 mod walk;
 

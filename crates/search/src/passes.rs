@@ -1,4 +1,4 @@
-//! Passes over rows, from the first to the last, that the bulk algorithms are made of.
+//! Passes over rows that the bulk algorithms are made of.
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space};
 
@@ -66,6 +66,18 @@ pub(crate) fn derive<S: Space>(
     let (space, len) = (rows.space().clone(), rows.len());
     let mut reader = Reader::new(rows)?;
     generate(&space, width, len, |i, row| fill(i, reader.next()?, row))
+}
+
+/// As [`derive()`], from the last of `rows` to the first.
+pub(crate) fn reversed<S: Space>(
+    rows: &mut Rows<S>,
+    width: usize,
+    mut fill: impl FnMut(&[Byte], &mut [Byte]),
+) -> Result<Rows<S>> {
+    let (space, len, mut from) = (rows.space().clone(), rows.len(), Buffer::zeroed(rows.width())?);
+    generate(&space, width, len, |i, row| {
+        rows.read(len - 1 - i, &mut from).map(|()| fill(&from, row))
+    })
 }
 
 /// The rows of both, in no particular order.

@@ -4,7 +4,7 @@
 #[path = "search/client.rs"]
 mod client;
 
-use oubliette_protocol::documents::OramScheme;
+use oubliette_protocol::documents::{Action, OramScheme};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 
 use client::{ADA, Ask, Shelf, every_kind};
@@ -30,6 +30,19 @@ fn sweeps_growth_and_recovery_are_oblivious() {
         shelf.grant(ADA, 1, &[0; 600]);
         shelf.recover(3);
         assert_eq!(shelf.run(&Ask::fetch(&[599], true).by(ADA)).1, [0]);
+    });
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn a_purge_is_oblivious() {
+    assert_oblivious(|| {
+        let mut shelf = Shelf::new(OramScheme::Circuit, 6);
+        // The bodies are then loaded, and the names pushed one by one.
+        shelf.run(&Ask::add([(0, 200, vec![9])]));
+        shelf.run(&Ask::naming(Action::Remove, &[3]));
+        shelf.purge();
+        assert_eq!(shelf.run(&Ask::fetch(&[2], true).by(ADA)).1, [1]);
     });
 }
 

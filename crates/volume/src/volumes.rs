@@ -137,16 +137,18 @@ impl<S: Persistent> Volumes<S> {
     }
 
     /// Sees to it that no volume holds a block that was overwritten, from the next commit on. Only
-    /// those of the first release can, so this works once, and writes each of them whole.
-    pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<()> {
-        if self.catalog.unblanked {
+    /// those of the first release can, so this works once, and writes each of them whole. Tells
+    /// whether there was anything to do.
+    pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<bool> {
+        let is_due = self.catalog.unblanked;
+        if is_due {
             for place in 0..self.catalog.entries.len() {
                 self.checked_out(place, custody)?.blank_empty_slots()?;
             }
             self.catalog.unblanked = false;
             self.saved = Some(self.catalog.save(&self.space)?);
         }
-        Ok(())
+        Ok(is_due)
     }
 
     /// Carries out `calls` in order. One that names no volume, or whose data is not one block long,

@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
-use oubliette::Bundle;
 use oubliette::internal::MAX_DOCUMENT_BYTES;
+use oubliette::{Bundle, Documents};
 
 use super::Target;
 use crate::failure::{Failure, Result, tell};
@@ -20,16 +20,26 @@ const LARGEST_BLOCK: u64 = 32 << 10;
 /// The path and the size of the file for each name.
 pub type Files = BTreeMap<String, (PathBuf, u64)>;
 
-/// The files at and under `paths`. Inside a folder, links are followed only to files.
-pub fn list(paths: &[PathBuf]) -> Result<Files> {
+/// What `--into` puts before each name. It must be a folder that `--fetch` can write.
+pub fn prefix(folder: &str) -> std::result::Result<String, &'static str> {
+    if folder.is_empty() || folder.starts_with('/') || folder.split('/').any(|part| part == "..") {
+        return Err("a folder of documents is a relative path without .., such as 2024/march");
+    }
+    let parts = folder.split('/').filter(|part| !["", "."].contains(part));
+    Ok(parts.flat_map(|part| [part, "/"]).collect())
+}
+
+/// The files at and under `paths`, each named after `prefix`. Inside a folder, links are followed
+/// only to files.
+pub fn list(paths: &[PathBuf], prefix: &str) -> Result<Files> {
     let (mut files, mut folders) = (Files::new(), Vec::new());
     for path in paths {
         let found = fs::metadata(path).map_err(|error| Failure::file(path, error))?;
         if found.is_dir() {
-            folders.push((path.clone(), String::new()));
+            folders.push((path.clone(), prefix.to_owned()));
         } else {
             let name = text(path, path.file_name().unwrap_or_default())?;
-            include(&mut files, name.into(), path, found.len())?;
+            include(&mut files, prefix.to_owned() + name, path, found.len())?;
         }
     }
     while let Some((folder, prefix)) = folders.pop() {
@@ -66,34 +76,60 @@ fn include(files: &mut Files, name: String, path: &Path, size: u64) -> Result<()
     match files.insert(name.clone(), (path.into(), size)) {
         Some((other, _)) if other != path => {
             let other = other.display();
-            let cause = format!("{other} would also be named {name:?}; add a folder above both");
+            let cause = format!(
+                "{other} would also be named {name:?}; add a folder above both, or each with an \
+                 --into of its own"
+            );
             Err(Failure::file(path, cause))
         }
         _ => Ok(()),
     }
 }
 
-pub fn send(target: &Target, files: &Files) -> Result<()> {
+/// Adds the files to the documents, once `choose` has said what becomes of names that exist.
+pub fn send(
+    target: &Target,
+    files: &Files,
+    choose: impl FnOnce(Documents) -> Documents,
+) -> Result<()> {
     let bar = progress::reading();
     bar.set_length(files.values().map(|(_, size)| size).sum());
-    let sent = send_with(&bar, target, files);
+    let sent = send_with(&bar, target, files, choose);
     bar.finish_and_clear();
-    sent.map(|()| tell(format_args!("Added {}.", counted(files.len() as u64, "document"))))
+    let skipped = sent?;
+    let added = counted((files.len() as u64).saturating_sub(skipped), "document");
+    match skipped {
+        0 => tell(format_args!("Added {added}.")),
+        _ => tell(format_args!("Added {added}, and skipped {skipped} that existed.")),
+    }
+    Ok(())
 }
 
-fn send_with(bar: &ProgressBar, target: &Target, files: &Files) -> Result<()> {
+/// Gives the number of files that were skipped.
+fn send_with(
+    bar: &ProgressBar,
+    target: &Target,
+    files: &Files,
+    choose: impl FnOnce(Documents) -> Documents,
+) -> Result<u64> {
     if let Some(pad) = target.pad {
         // So much outgrows the padding whatever the blocks, and the store then refuses it.
         let enough = u64::from(pad) * LARGEST_BLOCK + 1;
         // Before connecting, or the pause would tell this from a search.
         let mut bundle = Bundle::new();
         read(bar, files, |name, file| bundle.add(name, file.take(enough)))?;
-        return target.open(|mut documents| Ok(documents.add_bundle(bundle)?));
+        return target.open(|documents| {
+            let mut documents = choose(documents);
+            documents.add_bundle(bundle)?;
+            Ok(documents.skipped())
+        });
     }
-    target.open(|mut documents| {
+    target.open(|documents| {
+        let mut documents = choose(documents);
         let mut addition = documents.begin_addition()?;
         read(bar, files, |name, file| addition.add(name, file))?;
-        Ok(addition.commit()?)
+        addition.commit()?;
+        Ok(documents.skipped())
     })
 }
 

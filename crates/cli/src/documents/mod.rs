@@ -7,7 +7,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum, value_parser};
-use oubliette::{DocumentLayout, DocumentStatus, Documents, OramScheme, Permission};
+use oubliette::{
+    DocumentFolder, DocumentLayout, DocumentStatus, Documents, OramScheme, Permission,
+};
 use oubliette_protocol::documents::MAX_PAD;
 
 use crate::connection::Connection;
@@ -16,7 +18,7 @@ use crate::output::counted;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add files as documents, or replace those of the same names
+    /// Add files as documents
     #[command(after_help = "Example:\n  oubliette docs add clinic notes/ letter.txt")]
     Add {
         #[command(flatten)]
@@ -24,6 +26,15 @@ pub enum Command {
         /// A file, named by its file name; or a folder, whose files are named by their paths in it
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// Put this folder before each name
+        #[arg(long, value_name = "FOLDER", value_parser = add::prefix)]
+        into: Option<String>,
+        /// Replace documents of the same names; their readers can then read the new ones
+        #[arg(long)]
+        replace: bool,
+        /// Leave out the files whose names exist
+        #[arg(long, conflicts_with = "replace")]
+        skip_existing: bool,
     },
     /// Remove documents
     #[command(after_help = "Example:\n  oubliette docs remove clinic letter.txt")]
@@ -54,6 +65,12 @@ pub enum Command {
         /// Also write the documents under this folder
         #[arg(long, value_name = "DIR")]
         fetch: Option<PathBuf>,
+        /// With --fetch, replace files of the same names
+        #[arg(long, requires = "fetch")]
+        replace: bool,
+        /// With --fetch, leave files of the same names as they are
+        #[arg(long, requires = "fetch", conflicts_with = "replace")]
+        skip_existing: bool,
     },
     /// Set what a user may do with documents
     #[command(after_help = "Example:\n  oubliette docs grant clinic ada read letter.txt")]
@@ -69,21 +86,30 @@ pub enum Command {
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
     },
-    /// Choose the ORAM and the block sizes, before the first document is added
+    /// Limit other users' padding; or choose the ORAM and the block sizes, before the first document
     #[command(after_help = "Example:\n  oubliette docs configure clinic --oram path")]
     Configure {
         #[command(flatten)]
         store: Connection,
-        /// The scheme of the ORAMs
-        #[arg(long, default_value = "circuit")]
-        oram: Scheme,
-        /// The size of a block of the index: a power of two from 32 to 4096
-        #[arg(long, value_name = "BYTES", default_value_t = DocumentLayout::default().index_block)]
-        index_block: u32,
-        /// The size of a block of a document: from 32 to 32768
-        #[arg(long, value_name = "BYTES", default_value_t = DocumentLayout::default().document_block)]
-        document_block: u32,
+        #[command(flatten)]
+        layout: Option<Layout>,
+        /// The largest --pad that others than the owner may ask for, which is 1024 at first
+        #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MAX_PAD)))]
+        max_pad: Option<u32>,
     },
+}
+
+#[derive(Args, Default)]
+pub struct Layout {
+    /// The scheme of the ORAMs [default: circuit]
+    #[arg(long)]
+    oram: Option<Scheme>,
+    /// The size of a block of the index: a power of two from 32 to 4096 [default: 512]
+    #[arg(long, value_name = "BYTES")]
+    index_block: Option<u32>,
+    /// The size of a block of a document: from 32 to 32768 [default: 3072]
+    #[arg(long, value_name = "BYTES")]
+    document_block: Option<u32>,
 }
 
 #[derive(Args)]
@@ -110,26 +136,56 @@ impl Target {
 
 pub fn run(command: Command) -> Result<()> {
     match command {
-        Command::Add { target, paths } => add::send(&target, &add::list(&paths)?),
+        Command::Add { target, paths, into, replace, skip_existing } => {
+            let files = add::list(&paths, &into.unwrap_or_default())?;
+            add::send(&target, &files, |documents| match (replace, skip_existing) {
+                (true, _) => documents.replace(),
+                (_, true) => documents.skip_existing(),
+                _ => documents,
+            })
+        }
         Command::Remove { target, names } => {
             target.open(|mut documents| Ok(documents.remove(&names)?))
         }
         Command::Get { target, name } => read::get(&target, &name),
-        Command::Search { target, query, fetch } => read::search(&target, &query, fetch.as_deref()),
+        Command::Search { target, query, fetch: None, .. } => read::search(&target, &query),
+        Command::Search { target, query, fetch: Some(folder), replace, skip_existing } => {
+            let folder = match DocumentFolder::create(folder)? {
+                folder if replace => folder.replace(),
+                folder if skip_existing => folder.skip_existing(),
+                folder => folder,
+            };
+            read::fetch(&target, &query, &folder)
+        }
         Command::Grant { store, grantee, permission, names } => {
             store.open(|store| Ok(store.documents().grant(&grantee, permission, &names)?))
         }
-        Command::Configure { store, oram, index_block, document_block } => {
-            let mut layout = DocumentLayout::default();
-            (layout.index_block, layout.document_block) = (index_block, document_block);
-            layout.scheme = match oram {
-                Scheme::Circuit => OramScheme::Circuit,
-                Scheme::Path => OramScheme::Path,
-            };
-            store.open(|store| Ok(store.documents().configure(layout)?))?;
-            tell(format_args!("Documents will be kept in {}.", describe(layout)));
+        Command::Configure { store, layout, max_pad } => store.open(|store| {
+            // A limit alone leaves the layout as it is.
+            if layout.is_some() || max_pad.is_none() {
+                let layout = layout.unwrap_or_default().chosen();
+                store.documents().configure(layout)?;
+                tell(format_args!("Documents will be kept in {}.", describe(layout)));
+            }
+            if let Some(size) = max_pad {
+                store.documents().limit_padding(size)?;
+                tell(format_args!("Other users may pad to {size}."));
+            }
             Ok(())
-        }
+        }),
+    }
+}
+
+impl Layout {
+    fn chosen(self) -> DocumentLayout {
+        let mut layout = DocumentLayout::default();
+        layout.index_block = self.index_block.unwrap_or(layout.index_block);
+        layout.document_block = self.document_block.unwrap_or(layout.document_block);
+        layout.scheme = match self.oram {
+            Some(Scheme::Circuit) | None => OramScheme::Circuit,
+            Some(Scheme::Path) => OramScheme::Path,
+        };
+        layout
     }
 }
 
@@ -138,7 +194,8 @@ pub fn status(out: &mut impl Write, status: &DocumentStatus) -> io::Result<()> {
     writeln!(out, "\ndocuments: {} in {}", status.count, describe(status.layout))?;
     let (blocks, keywords) = (counted(status.blocks, "block"), counted(status.keywords, "keyword"));
     writeln!(out, "  at most {blocks} of {}, grows by itself", status.block_capacity)?;
-    writeln!(out, "  at most {keywords} of {}, grows by itself", status.keyword_capacity)
+    writeln!(out, "  at most {keywords} of {}, grows by itself", status.keyword_capacity)?;
+    writeln!(out, "  other users may pad to {}", status.max_pad)
 }
 
 fn describe(DocumentLayout { scheme, index_block, document_block, .. }: DocumentLayout) -> String {

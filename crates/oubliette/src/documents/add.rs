@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::io::Read;
 
-use oubliette_protocol::documents::{Action, KEYWORD_HASH, KEYWORD_ROW};
+use oubliette_protocol::documents::{Action, Existing, KEYWORD_HASH, KEYWORD_ROW};
 use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, SqlState};
 
@@ -13,6 +13,7 @@ use super::text::{Scanner, Vocabulary};
 use super::{Documents, check_name};
 use crate::Result;
 use crate::error::bad_argument;
+use crate::link::Link;
 use crate::reading::read_up_to;
 
 /// The most bytes in a document.
@@ -22,7 +23,7 @@ const WINDOW: usize = 4 << 20;
 /// What the largest padded request holds, in the largest blocks.
 const MOST_HELD: u64 = 2 << 30;
 
-/// Documents on their way in. None is added or replaced until [`commit`](Self::commit).
+/// Documents on their way in. None is added until [`commit`](Self::commit).
 ///
 /// Text in UTF-8, in UTF-16 with a byte order mark or in Windows-1252 is indexed. Other bytes are
 /// only kept. Without padding, contents are sent as they are read, and only the names and the
@@ -34,11 +35,13 @@ const MOST_HELD: u64 = 2 << 30;
 pub struct Addition<'a> {
     bundle: Bundle,
     way: Way<'a>,
+    existing: Existing,
+    skipped: &'a mut u64,
 }
 
 enum Way<'a> {
     Streamed(Box<Outgoing<'a>>),
-    Held(Documents<'a>),
+    Held(&'a mut dyn Link, u32),
 }
 
 impl fmt::Debug for Addition<'_> {
@@ -50,12 +53,15 @@ impl fmt::Debug for Addition<'_> {
 }
 
 impl<'a> Addition<'a> {
-    pub(super) fn new(documents: Documents<'a>) -> Result<Self> {
-        let way = match documents.pad {
-            None => Way::Streamed(Box::new(Outgoing::new(documents.link, None, true)?)),
-            Some(_) => Way::Held(documents),
+    pub(super) fn new(documents: &'a mut Documents<'_>, bundle: Bundle) -> Result<Self> {
+        documents.check_pad()?;
+        let Documents { link, pad, existing, skipped } = documents;
+        let way = match *pad {
+            None => Way::Streamed(Box::new(Outgoing::new(*link, None, true)?)),
+            Some(pad) => Way::Held(*link, pad),
         };
-        Ok(Self { bundle: Bundle::default(), way })
+        *skipped = 0;
+        Ok(Self { bundle, way, existing: *existing, skipped })
     }
 
     /// Reads `contents` to its end, as the document `name`.
@@ -68,13 +74,16 @@ impl<'a> Addition<'a> {
         Ok(self.bundle.read(name, &mut contents, request)?)
     }
 
-    /// Adds all the documents, or none. Fails as [denied](crate::ErrorKind::Denied) unless the user
-    /// is the owner, or may write a document of each name.
+    /// Adds all the documents, or none. Fails if a name exists, unless the documents were told to
+    /// [replace](Documents::replace) or to [skip](Documents::skip_existing) it. Fails as
+    /// [denied](crate::ErrorKind::Denied) unless the user is the owner, or may write a document of
+    /// each name.
     pub fn commit(self) -> Result<()> {
-        match self.way {
-            Way::Streamed(request) => self.bundle.send(*request),
-            Way::Held(mut documents) => documents.add_bundle(self.bundle),
-        }
+        let request = match self.way {
+            Way::Streamed(request) => *request,
+            Way::Held(link, pad) => Outgoing::new(link, Some(pad), true)?,
+        };
+        self.bundle.send(request, self.existing).map(|skipped| *self.skipped = skipped)
     }
 }
 
@@ -117,11 +126,12 @@ impl Bundle {
         Ok(self.read(name, &mut contents, None)?)
     }
 
-    pub(super) fn send(self, mut request: Outgoing) -> Result<()> {
+    /// Gives the number of documents that were skipped.
+    fn send(self, mut request: Outgoing, existing: Existing) -> Result<u64> {
         self.check_whole()?;
         let Self { documents, vocabulary, .. } = self;
         if documents.is_empty() && request.is_plain() {
-            return Ok(());
+            return Ok(0);
         }
         for contents in documents.iter().flat_map(|document| &document.contents) {
             send_blocks(&mut request, true, contents)?;
@@ -138,7 +148,7 @@ impl Bundle {
         request.names(documents.iter().map(|document| (&*document.name, document.size)))?;
         let names: Vec<_> = documents.into_iter().map(|document| document.name).collect();
         let names: Vec<_> = names.iter().map(String::as_str).collect();
-        Ok(request.run(Action::Add)?.accepted(&names).map(drop)?)
+        Ok(request.run_with(Action::Add, existing)?.accepted(&names)?.skipped())
     }
 
     /// Sends the bytes as they come if there is a `request`, and else holds them.

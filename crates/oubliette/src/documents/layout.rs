@@ -66,13 +66,20 @@ pub struct DocumentStatus {
     pub keywords: u64,
     /// How many keywords fit before the index next grows.
     pub keyword_capacity: u64,
+    /// The largest [padding](crate::Documents::pad) that others than the owner may ask for.
+    pub max_pad: u32,
 }
 
 impl DocumentStatus {
     pub(crate) fn of(status: documents::Status) -> Self {
-        let documents::Status { layout, count, blocks, block_capacity, keywords, keyword_capacity } =
-            status;
-        let (layout, count) = (DocumentLayout::of(layout), u64::from_le_bytes(*count.0));
-        Self { layout, count, blocks, block_capacity, keywords, keyword_capacity }
+        Self {
+            layout: DocumentLayout::of(status.layout),
+            count: u64::from_le_bytes(*status.count.0),
+            blocks: status.blocks,
+            block_capacity: status.block_capacity,
+            keywords: status.keywords,
+            keyword_capacity: status.keyword_capacity,
+            max_pad: status.pad_limit,
+        }
     }
 }

@@ -12,11 +12,12 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use oubliette_protocol::documents::{Action, MAX_NAME, MAX_PAD, Request};
+use oubliette_protocol::documents::{Action, Existing, MAX_NAME, MAX_PAD, Request};
 use oubliette_protocol::{Failure, SqlState};
 
 pub use self::add::{Addition, Bundle, MAX_DOCUMENT_BYTES};
 pub use self::folder::DocumentFolder;
+use self::folder::Draft;
 pub use self::layout::{DocumentLayout, DocumentStatus, OramScheme};
 use self::receive::Incoming;
 use self::send::{Outgoing, call};
@@ -40,7 +41,7 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn documents(&mut self) -> Documents<'_> {
-        Documents { link: &mut *self.link, pad: None }
+        Documents { link: &mut *self.link, pad: None, existing: Existing::Replace, skipped: 0 }
     }
 }
 
@@ -57,6 +58,8 @@ impl Store {
 pub struct Documents<'a> {
     link: &'a mut dyn Link,
     pad: Option<u32>,
+    existing: Existing,
+    skipped: u64,
 }
 
 impl fmt::Debug for Documents<'_> {
@@ -70,12 +73,49 @@ impl Documents<'_> {
     ///
     /// The size bounds a request's documents, their blocks, its index blocks and its keywords,
     /// though 64 keywords always fit. A request that outgrows it fails, and is never cut short.
+    /// It is [denied](crate::ErrorKind::Denied) to a user who has no grant on any document, or who
+    /// asks for more than the owner's [limit](Self::limit_padding).
     ///
     /// # Leakage
-    /// Of such a request the host learns this size alone, and not its kind.
+    /// Of such a request the host learns this size alone, and not its kind; or that the user may
+    /// not pad so.
     #[must_use]
     pub fn pad(self, size: impl Into<Option<u32>>) -> Self {
         Self { pad: size.into(), ..self }
+    }
+
+    /// Lets additions replace documents of the same names, whose readers can then read the new ones.
+    /// Lets [`fetch_into`](Self::fetch_into) replace files too.
+    ///
+    /// # Leakage
+    /// None.
+    #[must_use]
+    pub fn replace(self) -> Self {
+        Self { existing: Existing::Replace, ..self }
+    }
+
+    /// Lets additions leave out documents whose names exist, and [`fetch_into`](Self::fetch_into)
+    /// those whose files do.
+    ///
+    /// # Leakage
+    /// None.
+    #[must_use]
+    pub fn skip_existing(self) -> Self {
+        Self { existing: Existing::Skip, ..self }
+    }
+
+    /// How many documents the last addition through this value left out.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
+    /// Sets the largest [padding](Self::pad) that other users may ask for, from 0 to 65,536. It is
+    /// 1,024 at first. Fails for all but the owner.
+    ///
+    /// # Leakage
+    /// The limit.
+    pub fn limit_padding(&mut self, size: u32) -> Result<()> {
+        Ok(call(self.link, Request::LimitPadding(size)).map(drop)?)
     }
 
     /// Chooses how documents are kept. Fails for all but the owner, for block sizes out of bounds,
@@ -87,21 +127,21 @@ impl Documents<'_> {
         Ok(call(self.link, Request::Configure(layout.in_transit())).map(drop)?)
     }
 
-    /// Adds or replaces one document. See [`Addition`], which is far quicker for many.
+    /// Adds one document, as [`Addition::commit`] does. An [`Addition`] is far quicker for many.
     pub fn add(&mut self, name: &str, contents: impl io::Read) -> Result<()> {
         let mut addition = self.begin_addition()?;
         addition.add(name, contents)?;
         addition.commit()
     }
 
-    /// Starts to add or replace many documents at once.
+    /// Starts to add many documents at once.
     pub fn begin_addition(&mut self) -> Result<Addition<'_>> {
-        Addition::new(Documents { link: self.link, pad: self.pad })
+        Addition::new(self, Bundle::new())
     }
 
-    /// Adds or replaces documents that were read beforehand, as [`Addition::commit`] does.
+    /// Adds documents that were read beforehand, as [`Addition::commit`] does.
     pub fn add_bundle(&mut self, bundle: Bundle) -> Result<()> {
-        bundle.send(self.request(true)?)
+        Addition::new(self, bundle)?.commit()
     }
 
     /// Removes documents, and the grants on them. Fails, and removes none, if one does not exist or
@@ -110,7 +150,7 @@ impl Documents<'_> {
     /// # Leakage
     /// The number of names, rounded.
     pub fn remove(&mut self, names: &[impl AsRef<str>]) -> Result<()> {
-        let (names, mut request) = (distinct(names), self.request(false)?);
+        let (names, mut request) = (distinct(names), self.request()?);
         if names.is_empty() && request.is_plain() {
             return Ok(());
         }
@@ -154,7 +194,7 @@ impl Documents<'_> {
 
     /// As [`get`](Self::get), but writes the bytes to `out` as they come, and fails if that does.
     pub fn get_into(&mut self, name: &str, mut out: impl Write) -> Result<()> {
-        let mut request = self.request(false)?;
+        let mut request = self.request()?;
         request.names([(name, 0)])?;
         let mut answer = request.run(Action::Get)?.accepted(&[name])?;
         let entry = answer.entries()?.pop().ok_or_else(|| no_such_document(name))?;
@@ -184,30 +224,29 @@ impl Documents<'_> {
     pub fn fetch<W: Write>(
         &mut self,
         query: &str,
-        mut open: impl FnMut(&str) -> io::Result<W>,
+        open: impl FnMut(&str) -> io::Result<W>,
     ) -> Result<Vec<String>> {
-        let mut answer = self.ask(query, Action::Fetch)?;
-        let (mut names, mut faults) = (Vec::new(), Vec::new());
-        for entry in answer.entries()? {
-            let written = match open(&entry.name) {
-                Ok(mut out) => answer.copy(&entry, &mut out)?,
-                Err(error) => answer.copy(&entry, &mut io::sink())?.and(Err(error)),
-            };
-            faults.extend(written.err().map(|error| unwritable(&entry.name, &error)));
-            names.push(entry.name);
-        }
-        let help =
-            format!("{} of the {} documents were written", names.len() - faults.len(), names.len());
-        faults.pop().map_or_else(|| Ok(sorted(names)), |fault| Err(fault.with_help(help).into()))
+        all_written(self.fetch_each(query, open, |_| Ok(()))?)
     }
 
     /// As [`fetch`](Self::fetch), into files under `folder`, which is created if need be.
     ///
-    /// Nothing is written outside it: see [`DocumentFolder::file`].
+    /// Nothing is written outside it, and no file is left half written. A file that exists is a
+    /// failure, unless it is to be [replaced](Self::replace) or [skipped](Self::skip_existing).
     pub fn fetch_into(&mut self, query: &str, folder: impl AsRef<Path>) -> Result<Vec<String>> {
         query::compile(query)?;
-        let folder = DocumentFolder::create(folder)?;
-        self.fetch(query, |name| folder.file(name))
+        let folder = DocumentFolder::create(folder)?.with(self.existing);
+        all_written(self.fetch_to(query, &folder)?)
+    }
+
+    /// As [`fetch_into`](Self::fetch_into), but `folder` says what becomes of files that exist, and
+    /// each name comes with the outcome of [writing](DocumentFolder::write) its document.
+    pub fn fetch_to(
+        &mut self,
+        query: &str,
+        folder: &DocumentFolder,
+    ) -> Result<Vec<(String, io::Result<()>)>> {
+        self.fetch_each(query, |name| folder.draft(name), Draft::keep)
     }
 
     /// As [`fetch`](Self::fetch), into memory: each name with its bytes, sorted by name.
@@ -221,18 +260,53 @@ impl Documents<'_> {
         Ok(sorted(documents))
     }
 
+    /// Writes each document to what `open` gives, and hands that to `close` once it is whole.
+    fn fetch_each<W: Write>(
+        &mut self,
+        query: &str,
+        mut open: impl FnMut(&str) -> io::Result<W>,
+        close: impl Fn(W) -> io::Result<()>,
+    ) -> Result<Vec<(String, io::Result<()>)>> {
+        let (mut answer, mut outcomes) = (self.ask(query, Action::Fetch)?, Vec::new());
+        for entry in answer.entries()? {
+            let written = match open(&entry.name) {
+                Ok(mut out) => answer.copy(&entry, &mut out)?.and_then(|()| close(out)),
+                Err(error) => answer.copy(&entry, &mut io::sink())?.and(Err(error)),
+            };
+            outcomes.push((entry.name, written));
+        }
+        outcomes.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        Ok(outcomes)
+    }
+
     fn ask(&mut self, query: &str, action: Action) -> Result<Incoming<'_>, Failure> {
-        let (terms, mut request) = (query::compile(query)?, self.request(false)?);
+        let (terms, mut request) = (query::compile(query)?, self.request()?);
         request.keywords(terms)?;
         request.run(action)?.accepted(&[])
     }
 
-    fn request(&mut self, has_blocks: bool) -> Result<Outgoing<'_>, Failure> {
+    fn request(&mut self) -> Result<Outgoing<'_>, Failure> {
+        self.check_pad()?;
+        Outgoing::new(self.link, self.pad, false)
+    }
+
+    fn check_pad(&self) -> Result<(), Failure> {
         if self.pad.is_some_and(|size| !(1..=MAX_PAD).contains(&size)) {
             return Err(bad_argument(format!("a padded size is from 1 to {MAX_PAD}")));
         }
-        Outgoing::new(self.link, self.pad, has_blocks)
+        Ok(())
     }
+}
+
+/// The names of a fetch, unless one of its documents could not be written.
+fn all_written(outcomes: Vec<(String, io::Result<()>)>) -> Result<Vec<String>> {
+    let written = outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).count();
+    let help = format!("{written} of the {} documents were written", outcomes.len());
+    let name = |(name, outcome): (String, io::Result<()>)| match outcome {
+        Ok(()) => Ok(name),
+        Err(error) => Err(unwritable(&name, &error).with_help(&help).into()),
+    };
+    outcomes.into_iter().map(name).collect()
 }
 
 fn check_name(name: &str) -> Result<(), Failure> {

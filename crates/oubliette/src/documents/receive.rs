@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use oubliette_protocol::documents::{ENTRY_NAME_AT, ENTRY_ROW, Reply, Request, Verdict};
 use oubliette_protocol::message::Cells;
-use oubliette_protocol::{Failure, Result};
+use oubliette_protocol::{Failure, Result, SqlState};
 
 use super::no_such_document;
 use super::send::{call, outgrown};
@@ -71,6 +71,12 @@ impl<'a> Incoming<'a> {
             return Ok(self);
         } else if is(Verdict::Missing) {
             no_such_document(name).with_help("nothing was changed")
+        } else if is(Verdict::Exists) {
+            let message = format!("there is already a document named {name:?}");
+            Failure::new(SqlState::DUPLICATE_OBJECT, message).with_help(
+                "nothing was added; keep both with --into FOLDER, or choose --replace or \
+                 --skip-existing",
+            )
         } else if is(Verdict::Denied) {
             let message = format!("permission denied: you may change no document named {name:?}");
             Failure::denied(message).with_help(
@@ -85,6 +91,12 @@ impl<'a> Incoming<'a> {
         } else {
             unexpected_reply()
         })
+    }
+
+    /// How many documents an addition that was accepted has skipped.
+    pub fn skipped(&self) -> u64 {
+        let [_, count @ ..] = self.verdict;
+        u32::from_le_bytes(count).into()
     }
 
     /// The documents, in the order in which they must then be [copied](Self::copy).

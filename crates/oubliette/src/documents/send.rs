@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 
 use oubliette_protocol::documents::{
-    Action, Batch, KEYWORD_ROW, NAME_AT, NAME_HASH, NAME_ROW, Order, Reply, Request, Shape,
-    padded_keywords,
+    Action, Batch, Existing, KEYWORD_ROW, NAME_AT, NAME_HASH, NAME_ROW, Order, Reply, Request,
+    Shape, padded_keywords,
 };
 use oubliette_protocol::message::{self, CHUNK_BYTES, Cells, UserName};
 use oubliette_protocol::{Failure, Result, SqlState};
@@ -52,7 +52,9 @@ impl<'a> Outgoing<'a> {
     pub fn new(link: &'a mut dyn Link, pad: Option<u32>, has_blocks: bool) -> Result<Self> {
         let mut widths = [0, KEYWORD_ROW, NAME_ROW];
         if has_blocks || pad.is_some() {
-            let Reply::Layout(layout) = call(link, Request::Layout)? else {
+            let Reply::Layout(layout) =
+                call(link, pad.map_or(Request::Layout, Request::LayoutFor))?
+            else {
                 return Err(unexpected_reply());
             };
             widths[0] = 1 + layout.check()?.document_block as usize;
@@ -100,9 +102,14 @@ impl<'a> Outgoing<'a> {
         })
     }
 
-    pub fn run(mut self, action: Action) -> Result<Incoming<'a>> {
+    pub fn run(self, action: Action) -> Result<Incoming<'a>> {
+        self.run_with(action, Existing::Refuse)
+    }
+
+    pub fn run_with(mut self, action: Action, existing: Existing) -> Result<Incoming<'a>> {
         let shape = self.pad.map_or(Shape::Plain(action), Shape::Padded);
-        let (order, rows) = self.finish(action)?;
+        let (mut order, rows) = self.finish(action)?;
+        order.0[13] = existing as u8;
         Incoming::new(self.link, Request::Run { shape, order, rows }, self.pad)
     }
 
@@ -118,7 +125,7 @@ impl<'a> Outgoing<'a> {
         self.send_held()?;
         let mut order = Order::default();
         order.0[0] = action as u8;
-        order.0[1..].copy_from_slice(self.real.map(u32::to_le_bytes).as_flattened());
+        order.0[1..13].copy_from_slice(self.real.map(u32::to_le_bytes).as_flattened());
         Ok((order, self.take_batch()))
     }
 

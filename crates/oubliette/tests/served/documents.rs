@@ -78,7 +78,7 @@ fn a_power_cut_during_an_addition_or_its_sweep_leaves_all_of_it_or_none() {
     let replace = |store: &mut oubliette::Store, version| {
         let mut bundle = oubliette::Bundle::default();
         ["a", "b"].iter().for_each(|name| bundle.add(name, text(version).as_bytes()).unwrap());
-        store.documents().add_bundle(bundle).is_ok()
+        store.documents().replace().add_bundle(bundle).is_ok()
     };
     assert!(replace(&mut store, 0));
     let (mut kept, mut cuts) = (0, 0);

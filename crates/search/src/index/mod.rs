@@ -11,7 +11,7 @@ use oubliette_protocol::documents::{KEYWORD_HASH as KEY, KEYWORD_ROW as POSTING}
 
 use crate::chains::Chains;
 use crate::context::{Context, Saved};
-use crate::gauge::{Gauge, LEAST_CAPACITY, Need};
+use crate::gauge::{Gauge, LEAST_CAPACITY};
 
 const NUMBER: usize = size_of::<u32>();
 /// The documents that a keyword's entry in the map has room for. In English text that is enough
@@ -80,11 +80,11 @@ impl<S: Persistent> Index<S> {
     }
 
     /// Makes room to [`insert`](Self::insert) so many postings, or tells that it takes a rebuild.
-    pub fn reserve(&mut self, cx: &mut Context<S>, need: Need) -> Result<bool> {
-        if self.gauge.take(need, self.entries.len(), self.entries.capacity()).is_some() {
+    pub fn reserve(&mut self, cx: &mut Context<S>, postings: u64) -> Result<bool> {
+        if self.gauge.take(postings, self.entries.len(), self.entries.capacity()).is_some() {
             return Ok(false);
         }
-        self.chains.reserve(cx, need).map(|()| true)
+        self.chains.reserve(cx, postings).map(|()| true)
     }
 
     pub fn insert(&mut self, postings: &mut Rows<S>) -> Result<()> {

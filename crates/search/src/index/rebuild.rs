@@ -73,8 +73,8 @@ impl<S: Persistent> Index<S> {
             place.advance(posting);
             Ok(())
         })?;
-        let (gauge, capacity) = Gauge::measure(place.keywords.cast::<u64>() + spare);
-        let room = Gauge::measure(place.blocks.cast::<u64>() + spare);
+        let (gauge, capacity) = Gauge::UNKNOWN.measure(place.keywords.cast(), spare);
+        let room = Gauge::UNKNOWN.measure(place.blocks.cast(), spare);
         if (room.1 * u64::from(per_block)).max(capacity * u64::from(SHORT)).max(swept) >> 32 != 0 {
             return Err(Error::Invalid("the index would pass four billion entries"));
         }

@@ -11,7 +11,7 @@ pub const BLOCK: usize = 32;
 pub const ADA: u64 = 7;
 
 /// Always gives the same account of the last stop.
-struct Pin(Stop);
+pub struct Pin(pub Stop);
 
 impl Custody for Pin {
     fn check_out(&mut self, _: u64) -> oubliette_primitives::Result<Stop> {
@@ -23,6 +23,7 @@ impl Custody for Pin {
 #[derive(Clone)]
 pub struct Ask {
     pub action: Action,
+    pub existing: Existing,
     pub user: u64,
     pub pad: Option<u32>,
     /// Blocks, keywords and names.
@@ -41,6 +42,7 @@ impl Ask {
             |name: &u32| row(NAME_ROW, &[(0, &name.to_le_bytes()), (NAME_AT, &name.to_le_bytes())]);
         Self {
             action,
+            existing: Existing::Replace,
             user: 0,
             pad: None,
             rows: [vec![], vec![], names.iter().map(name).collect()],
@@ -86,13 +88,17 @@ impl Ask {
         Self { user, ..self }
     }
 
+    pub fn or(self, existing: Existing) -> Self {
+        Self { existing, ..self }
+    }
+
     pub fn padded(self, pad: u32) -> Self {
         Self { pad: Some(pad), ..self }
     }
 
     pub fn encode(&self) -> (Shape, Order, Batch) {
         let mut order = Order::default();
-        order.0[0] = self.action as u8;
+        (order.0[0], order.0[13]) = (self.action as u8, self.existing as u8);
         let [blocks, keywords, names] = [0, 1, 2].map(|part| {
             let (real, width) = (self.rows[part].len(), [1 + BLOCK, KEYWORD_ROW, NAME_ROW][part]);
             order.0[1 + 4 * part..][..4].copy_from_slice(&(real as u32).to_le_bytes());
@@ -168,6 +174,11 @@ impl Shelf {
             .unwrap();
     }
 
+    pub fn purge(&mut self) {
+        self.documents.purge(&[Secret::classify(ADA)], &mut Pin(self.stop)).unwrap();
+        self.documents.save().unwrap();
+    }
+
     /// Opens what was saved, as after a crash.
     pub fn recover(&mut self, seed: u64) {
         let id = self.documents.save().unwrap();
@@ -190,5 +201,7 @@ pub fn every_kind() -> Vec<(Ask, Verdict, usize)> {
         (Ask::add([(51, 1, vec![1])]).by(ADA), Verdict::Denied, 0),
         (Ask::naming(Action::Remove, &[5, 6]), Verdict::Done, 0),
         (Ask::naming(Action::Remove, &[99]), Verdict::Missing, 0),
+        (Ask::add([(52, 1, vec![1]), (7, 2, vec![902])]).or(Existing::Refuse), Verdict::Exists, 0),
+        (Ask::add([(7, 2, vec![902]), (52, 1, vec![1])]).or(Existing::Skip), Verdict::Done, 0),
     ]
 }

@@ -2,5 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod client;
+mod erasure;
 mod hostile;
+mod room;
 mod traces;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use oubliette_primitives::{MemoryId, Stop};
-use oubliette_protocol::documents::{Action, OramScheme};
+use oubliette_protocol::documents::{Action, Existing, OramScheme};
 use oubliette_search::Documents;
 use oubliette_testkit::statistics::look_random;
 use oubliette_testkit::{Access, Kind, random};
@@ -60,8 +60,10 @@ fn additions_of_the_same_rounded_size_look_alike() {
         let new = Ask::add([(60, 1, keywords(1000, count)), (61, 2, vec![])]);
         let replacing =
             Ask::add([(1, 2, keywords(0, count / 2)), (2, 2, keywords(0, count / 2 + 9))]);
+        let [refused, skipped] =
+            [Existing::Refuse, Existing::Skip].map(|e| replacing.clone().or(e));
         assert_alike(
-            &[new.clone(), replacing, new.by(ADA)],
+            &[new.clone(), replacing, refused, skipped, new.by(ADA)],
             Ask::add([(1, 4, keywords(0, count))]),
         );
     }
@@ -97,6 +99,36 @@ fn with_padding_growth_and_sweeps_do_not_tell_a_search_from_an_update() {
         |seed, ask: Ask| trace(OramScheme::Circuit, seed, |shelf| _ = shelf.run(&ask.padded(1100)));
     let large = Ask::add((0..1000).map(|n| (n, 1, vec![5000 + n])));
     assert!(of(0, Ask::fetch(&[100], true)) == of(1, large));
+}
+
+#[test]
+fn no_padding_tells_how_many_blocks_are_stored_beyond_their_class() {
+    let of = |blocks, pad| {
+        trace(OramScheme::Circuit, 0, |shelf| {
+            shelf.run(&Ask::add([(60, blocks, vec![9])]));
+            shelf.space.take();
+            shelf.run(&Ask::fetch(&[999], true).by(ADA).padded(pad));
+        })
+    };
+    // With this padding one sum is below three quarters of a power of two, and the other above.
+    assert!(of(513, 970) == of(720, 970));
+    assert!(of(513, 970) != of(1000, 970), "the control: another class");
+}
+
+#[test]
+fn a_purge_shows_neither_what_was_deleted_nor_whether_anything_was() {
+    let of = |scheme, seed, ask: Ask| {
+        trace(scheme, seed, |shelf| {
+            shelf.run(&ask.padded(4));
+            shelf.purge();
+        })
+    };
+    let first = of(OramScheme::Circuit, 0, Ask::fetch(&[100], true));
+    let changes = [Ask::naming(Action::Remove, &[0, 1, 2, 39]), Ask::add([(5, 4, vec![7, 8])])];
+    for (seed, ask) in (1..).zip(changes) {
+        assert!(of(OramScheme::Circuit, seed, ask) == first);
+    }
+    assert!(of(OramScheme::Path, 0, Ask::fetch(&[100], true)) != first, "the control");
 }
 
 /// For each tree, the leaf of every path that was read to find a block.

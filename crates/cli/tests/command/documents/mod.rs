@@ -1,5 +1,6 @@
 //! The `docs` commands.
 
+mod padding;
 mod tour;
 
 use std::io::Write;
@@ -37,6 +38,12 @@ fn mistakes_with_documents_get_their_cause_and_status() {
     refuses("grant", &["eve", "read", "empty"], 1, "no such user");
     refuses("grant", &["eve", "all", "empty"], 2, "all");
 
+    for folder in ["", "/root", "a/../.."] {
+        refuses("add", &["empty", "--into", folder], 2, "relative path");
+    }
+    refuses("add", &["empty", "--replace", "--skip-existing"], 2, "--replace");
+    refuses("search", &["café", "--replace"], 2, "--fetch");
+
     desk.write("ward 7", "a file in a folder's place");
     let ran = desk.run(&["docs", "search", "store", "café", "--fetch", "."]);
     assert_eq!((ran.status, ran.out.lines().count()), (Some(1), 3));
@@ -65,7 +72,7 @@ fn an_add_that_is_killed_leaves_every_document_as_it_was() {
     let desk = with_notes();
     desk.ok(&["docs", "add", "store", "notes"]);
     desk.write("empty", "replaced");
-    let add = ["docs", "add", "store", "empty", "/dev/stdin", "--memory", "4MiB"];
+    let add = ["docs", "add", "store", "empty", "/dev/stdin", "--replace", "--memory", "4MiB"];
     let mut child = desk.command(&add).spawn().unwrap();
     // A pipe holds little, so by the end of this most of it has been sent and has spilled.
     child.stdin.as_mut().unwrap().write_all(&b"\xff\0".repeat(7 << 20)).unwrap();

@@ -38,7 +38,7 @@ pub fn tour(desk: &Desk, store: &[&str]) {
     assert_eq!(got.stdout, desk.read("notes/scan.bin"));
 
     desk.write("notes/utf8.txt", "recovered");
-    docs("add", &["notes/utf8.txt", "notes/ward 7/windows.txt", "--pad", "8"]);
+    docs("add", &["notes/utf8.txt", "notes/ward 7/windows.txt", "--pad", "8", "--replace"]);
     docs("remove", &["ward 7/windows.txt", "empty"]);
     assert_eq!(docs("search", &["cough OR recovered"]), "utf8.txt\nwindows.txt\n");
     assert_eq!(docs("get", &["utf8.txt", "--pad", "1"]), "recovered");

@@ -124,7 +124,7 @@ impl Job {
                     desk.write(&format!("notes/{name}"), &text);
                     next.documents.insert(name, text);
                 }
-                ("docs add store notes".into(), Some("Added"))
+                ("docs add store notes --replace".into(), Some("Added"))
             }
             Kind::RemoveDocument if now.documents.is_empty() => {
                 return Self::new(Kind::AddDocuments, desk, dice, now, backup);

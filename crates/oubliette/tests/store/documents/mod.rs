@@ -29,7 +29,7 @@ impl Shelf {
 }
 
 fn add(store: &mut Store, documents: &[(&str, &str)]) {
-    let mut stored = store.documents();
+    let mut stored = store.documents().replace();
     let mut addition = stored.begin_addition().unwrap();
     documents.iter().for_each(|(name, text)| addition.add(name, text.as_bytes()).unwrap());
     addition.commit().unwrap();
@@ -48,7 +48,7 @@ fn any_bytes_come_back_exactly_within_a_small_budget() {
     let mut store = shelf.open(|options| options.memory(4 << 20));
     let bytes = |len: usize| Vec::from_iter((0..len).map(|i| (i * 131 % 257) as u8));
     for len in [(5 << 20) + 1, 0, 1, 3071, 3072, 3073] {
-        store.documents().add("bytes", &*bytes(len)).unwrap();
+        store.documents().replace().add("bytes", &*bytes(len)).unwrap();
         assert!(store.documents().get("bytes").unwrap() == bytes(len), "{len} bytes");
     }
     assert_eq!(store.documents().search("NOT anything").unwrap(), ["bytes"]);
@@ -155,7 +155,7 @@ fn a_fetch_writes_nothing_outside_its_folder() {
     let refused = ["../outside/up", "a/../../outside/up", "way/in", "..", ".", "a//b", "a/"];
     let names = [&refused[..], &[absolute.to_str().unwrap(), "link", "twin", "a/b"]].concat();
     add(&mut store, &names.iter().map(|name| (*name, "word")).collect::<Vec<_>>());
-    let error = store.documents().fetch_into("word", &folder).unwrap_err();
+    let error = store.documents().replace().fetch_into("word", &folder).unwrap_err();
     assert_eq!(error.help(), Some("3 of the 11 documents were written"));
     for name in ["link", "twin", "a/b"] {
         assert_eq!(fs::read(folder.join(name)).unwrap(), b"word");

@@ -50,7 +50,7 @@ fn follow_the_model(scheme: OramScheme, rounds: usize, most: usize) {
             if round % 32 == 15 {
                 fs::remove_file(pin).unwrap();
             }
-            store = shelf.open(|options| options);
+            store = shelf.open(|options| options.accept_unpinned(true));
         }
     }
     assert!(plain.assert_agrees(&mut store, random, 12) > 6);

@@ -25,7 +25,7 @@ pub fn below(random: &mut Random, bound: usize) -> usize {
 impl Plain {
     /// Adds `documents` here and, in one request, to `store`.
     pub fn add(&mut self, store: &mut Store, pad: Option<u32>, documents: Vec<(String, Vec<u8>)>) {
-        let mut stored = store.documents().pad(pad);
+        let mut stored = store.documents().pad(pad).replace();
         let mut addition = stored.begin_addition().unwrap();
         for (name, bytes) in documents {
             addition.add(&name, &*bytes).unwrap();

@@ -54,10 +54,11 @@ fn a_document_that_a_user_may_not_read_does_not_exist() {
 fn only_a_write_grant_lets_a_user_replace_or_remove() {
     let (shelf, owner) = clinic();
     let mut owner = as_ada(&shelf, owner, |ada| {
-        let mut documents = ada.documents();
+        let mut documents = ada.documents().replace();
         assert_fails(documents.add("read", &b"mine"[..]), "permission denied");
         assert_fails(documents.remove(&["write", "read"]), "no document named \"read\"");
         assert_fails(documents.grant("ada", Write, &["read"]), "only the store's owner");
+        assert_fails(documents.limit_padding(9999), "only the store's owner");
         assert_fails(documents.configure(Default::default()), "only the store's owner");
         documents.add("write", &b"mine"[..]).unwrap();
         assert_eq!(documents.search("mine NOT fever").unwrap(), ["write"]);
@@ -86,4 +87,18 @@ fn a_grant_outlasts_replacement_and_sweeps_but_never_passes_on() {
     owner.remove_user("ada").unwrap();
     owner.add_user("ada", "a long secret").unwrap();
     as_ada(&shelf, owner, |ada| assert_sees(ada, &[]));
+}
+
+#[test]
+fn a_user_with_no_grant_can_neither_pad_nor_send_much() {
+    let (shelf, mut owner) = clinic();
+    owner.documents().grant("ada", Permission::None, &["read", "write"]).unwrap();
+    as_ada(&shelf, owner, |ada| {
+        assert_fails(ada.documents().pad(1).search("fever"), "no grant on any document");
+        assert_fails(
+            ada.documents().add("long", &*vec![0xff; 2 << 20]),
+            "no grant on any document",
+        );
+        assert_sees(ada, &[]);
+    });
 }

@@ -21,6 +21,8 @@ pub struct Engine {
     pub(crate) pager: Pager,
     pub(crate) root: Root,
     pub(crate) tables: Tables<Pager>,
+    /// The tables' public sizes, which are renewed with `catalog_version`.
+    pub(crate) statistics: Vec<oubliette_protocol::Statistics>,
     /// A copy of the tables' schemas, which is renewed with `catalog_version`.
     pub(crate) schemas: Vec<TableSchema>,
     /// Starts at random, so that no version of an earlier opening passes for the present one.
@@ -65,6 +67,7 @@ impl Engine {
             pager,
             root,
             schemas: tables.schemas(),
+            statistics: tables.statistics(),
             tables,
             // Never zero, which is the version of a client with no catalog, and far from overflow.
             catalog_version: (rng.next_u64() >> 1) + 1,
@@ -263,7 +266,8 @@ impl Engine {
 
     fn catalog(&self) -> Catalog {
         let (tables, volumes) = (self.schemas.clone(), self.volumes.shapes());
-        Catalog { version: self.catalog_version, tables, volumes }
+        let statistics = self.statistics.clone();
+        Catalog { version: self.catalog_version, tables, statistics, volumes }
     }
 
     fn status(&self) -> Result<Status> {

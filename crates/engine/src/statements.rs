@@ -98,6 +98,8 @@ impl Engine {
         let outcome = self.tables.execute_as(is_owner, statement, &parameters, custody);
         if !matches!(action, Query { .. } | Insert { .. } | Update { .. } | Delete { .. }) {
             self.follow_catalog(session.user())?;
+        } else if !matches!(action, Query { .. }) {
+            self.follow_sizes();
         }
         Ok(match outcome? {
             Outcome::Rows { columns, rows } => {
@@ -145,10 +147,19 @@ impl Engine {
         if schemas != self.schemas {
             (self.schemas, self.catalog_version) = (schemas, self.catalog_version + 1);
         }
+        self.follow_sizes();
         if !self.root.grants().is_for(&self.schemas) {
             let (grants, users) = self.root.grants_mut();
             grants.follow(self.schemas.iter().map(|table| table.name.clone()), creator, users)?;
         }
         Ok(())
+    }
+
+    /// Has clients plan anew once a table has doubled or halved, since joins are ordered by size.
+    fn follow_sizes(&mut self) {
+        let statistics = self.tables.statistics();
+        if statistics != self.statistics {
+            (self.statistics, self.catalog_version) = (statistics, self.catalog_version + 1);
+        }
     }
 }

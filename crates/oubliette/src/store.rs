@@ -154,11 +154,13 @@ impl Store {
             self.refresh_catalog()?;
         }
         for _ in 0..MOST_PLANS {
-            let mut planned = match oubliette_sql::plan(text, &self.catalog.tables, parameters) {
-                Ok(planned) => planned,
-                Err(_) if self.refresh_catalog()? => continue,
-                Err(failure) => return Err(failure.into()),
-            };
+            let Catalog { tables, statistics, .. } = &self.catalog;
+            let mut planned =
+                match oubliette_sql::plan_with_statistics(text, tables, statistics, parameters) {
+                    Ok(planned) => planned,
+                    Err(_) if self.refresh_catalog()? => continue,
+                    Err(failure) => return Err(failure.into()),
+                };
             planned.statement.settings = self.settings;
             let mut cells = Cells::from(std::mem::take(&mut planned.parameters));
             let mut filler = Vec::new();

@@ -14,7 +14,7 @@ use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 use zeroize::Zeroizing;
 
-use crate::{Column, Grant, Statement, TableSchema, documents, upkeep, volume};
+use crate::{Column, Grant, Statement, Statistics, TableSchema, documents, upkeep, volume};
 
 /// The size that a chunk of rows aims for. A chunk always holds at least one row.
 pub const CHUNK_BYTES: usize = 256 << 10;
@@ -176,6 +176,8 @@ pub struct Catalog {
     pub version: u64,
     /// Every table.
     pub tables: Vec<TableSchema>,
+    /// Those of each table in turn.
+    pub statistics: Vec<Statistics>,
     /// Every volume.
     pub volumes: Vec<volume::Shape>,
 }

@@ -1,12 +1,17 @@
-//! What the host may know of a table's contents, from which plans are chosen.
+//! What the host knows of a table's contents, from which plans are chosen.
 
 use serde::{Deserialize, Serialize};
 
-/// Bounds on a table, each rounded up to a power of two. None depends on any query.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Public bounds on a table, which depend on no query.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statistics {
-    /// The number of rows.
+    /// The number of rows, rounded up to a power of two so that it seldom changes.
     pub rows: u64,
-    /// For each column, the number of its distinct values, where that is known.
-    pub distinct: Vec<Option<u64>>,
+}
+
+impl Statistics {
+    /// Those of a table that is known to have at most so many `rows`.
+    pub fn new(rows: u64) -> Self {
+        Self { rows: rows.max(16).checked_next_power_of_two().unwrap_or(u64::MAX) }
+    }
 }

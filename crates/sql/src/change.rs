@@ -1,12 +1,12 @@
 //! `UPDATE` and `DELETE`.
 
-use oubliette_protocol::{Action, Expr, Failure, Result, SqlState, TableSchema};
+use oubliette_protocol::{Action, Expr, Failure, Plan, Result, SqlState, Subqueries, TableSchema};
 use sqlparser::ast::{self, AssignmentTarget, FromTable, TableFactor};
 
 use crate::expr::Binder;
 use crate::names::{self, refuse, unqualified};
 use crate::planner::Planner;
-use crate::query::Slot;
+use crate::query::Relation;
 
 impl<'a> Planner<'a> {
     pub(crate) fn update(&mut self, update: &ast::Update) -> Result<Action> {
@@ -33,7 +33,7 @@ impl<'a> Planner<'a> {
             (!order_by.is_empty() || limit.is_some(), "ORDER BY or LIMIT in UPDATE"),
             (on_cluster.is_some() || settings.is_some(), "an option on UPDATE"),
         ])?;
-        let (table, slots) = self.changed_table(std::slice::from_ref(target))?;
+        let (table, all) = self.changed_table(std::slice::from_ref(target))?;
         let mut assignments: Vec<(usize, Expr)> = Vec::new();
         for assignment in given {
             for (name, value) in pairs(assignment)? {
@@ -43,12 +43,14 @@ impl<'a> Planner<'a> {
                     let message = format!("column {:?} is assigned more than once", column.name);
                     return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
                 }
-                let value = Binder::new(self, &slots, "UPDATE").bind_unless_default(value)?;
+                let value = Binder::new(self, &all.slots, "UPDATE").bind_unless_default(value)?;
                 assignments.push((at, self.store(value, column)?));
             }
         }
-        let condition = self.changed_rows(&slots, selection.as_ref())?;
-        let subqueries = Default::default();
+        let (columns, values): (Vec<_>, _) = assignments.into_iter().unzip();
+        let (rows, values) = self.changed_rows(all, selection.as_ref(), values)?;
+        let (condition, subqueries) = tests_of(rows, &values, table)?;
+        let assignments = columns.into_iter().zip(values).collect();
         Ok(Action::Update { table: table.name.clone(), assignments, condition, subqueries })
     }
 
@@ -78,15 +80,16 @@ impl<'a> Planner<'a> {
         let FromTable::WithFromKeyword(target) = from else {
             return Err(Failure::unsupported("DELETE without FROM"));
         };
-        let (table, slots) = self.changed_table(target)?;
-        let condition = self.changed_rows(&slots, selection.as_ref())?;
-        Ok(Action::Delete { table: table.name.clone(), condition, subqueries: Default::default() })
+        let (table, all) = self.changed_table(target)?;
+        let (rows, _) = self.changed_rows(all, selection.as_ref(), Vec::new())?;
+        let (condition, subqueries) = tests_of(rows, &[], table)?;
+        Ok(Action::Delete { table: table.name.clone(), condition, subqueries })
     }
 
     fn changed_table<'q>(
         &mut self,
         target: &'q [ast::TableWithJoins],
-    ) -> Result<(&'a TableSchema, Vec<Slot<'q>>)>
+    ) -> Result<(&'a TableSchema, Relation<'q>)>
     where
         'a: 'q,
     {
@@ -94,21 +97,66 @@ impl<'a> Planner<'a> {
             [ast::TableWithJoins { relation: TableFactor::Table { name, .. }, joins }]
                 if joins.is_empty() =>
             {
-                Ok((names::table(self.tables, name)?, self.from(target)?.slots))
+                Ok((names::table(self.tables, name)?, self.from(target)?))
             }
             _ => Err(Failure::unsupported("changing anything but one table")),
         }
     }
 
+    /// The plan of the rows to change, which begin with all the table's columns, and the `values`
+    /// over them.
     fn changed_rows(
         &mut self,
-        slots: &[Slot<'_>],
+        Relation { mut node, slots }: Relation<'_>,
         selection: Option<&ast::Expr>,
-    ) -> Result<Option<Expr>> {
-        let Some(selection) = selection else { return Ok(None) };
-        let condition = Binder::new(self, slots, "WHERE").condition(selection, "WHERE")?.expr;
-        Ok(Some(self.simplify_filter(condition)))
+        values: Vec<Expr>,
+    ) -> Result<(Plan, Vec<Expr>)> {
+        if let Some(selection) = selection {
+            let conditions = Binder::new(self, &slots, "WHERE").filter(selection, "WHERE")?;
+            node = self.filter(node, conditions);
+        }
+        let node = self.join_subqueries(node, &values);
+        self.plan_under(node, values, &Vec::from_iter(slots.iter().map(|slot| slot.id)))
     }
+}
+
+/// The steps of `rows` above the scan of `table`, in the form that a change takes them.
+fn tests_of(
+    mut rows: Plan,
+    values: &[Expr],
+    table: &TableSchema,
+) -> Result<(Option<Expr>, Subqueries)> {
+    let (mut first, mut tests, mut lets) = (None, Subqueries::default(), Vec::new());
+    loop {
+        rows = match rows {
+            Plan::Scan { .. } => break,
+            Plan::Let { input, parameter, value } => {
+                lets.push((parameter, value));
+                *input
+            }
+            Plan::Filter { input, condition } => {
+                match *input {
+                    Plan::Scan { .. } => first = Some(condition),
+                    _ => tests.conditions.insert(0, condition),
+                }
+                *input
+            }
+            Plan::Member { input, value, set } => {
+                tests.members.insert(0, (value, *set));
+                *input
+            }
+            _ => return Err(Failure::unsupported("this subquery in an UPDATE or a DELETE")),
+        };
+    }
+    let reads_a_test =
+        |value| crate::logical::columns_of(value).any(|at| at >= table.columns.len());
+    refuse(&[(values.iter().any(reads_a_test), "IN (subquery) in SET")])?;
+    tests.values = lets.first().map(|(at, _)| vec![Expr::Parameter(*at)]).map(|columns| {
+        let wrap =
+            |input: Plan, (parameter, value)| Plan::Let { input: input.into(), parameter, value };
+        Plan::Project { input: lets.into_iter().rfold(Plan::OneRow, wrap).into(), columns }
+    });
+    Ok((first, tests))
 }
 
 /// Each column of `a = 1` or `(a, b) = (1, 2)`, with its value.

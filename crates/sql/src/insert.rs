@@ -7,6 +7,7 @@ use oubliette_protocol::{DEFAULT_CELL, TableSchema, Value};
 use sqlparser::ast;
 
 use crate::expr::{Binder, Literal, Term, Typed};
+use crate::logical::Node;
 use crate::names::{self, refuse, unqualified};
 use crate::planner::Planner;
 use crate::query::{self, Relation};
@@ -74,7 +75,7 @@ impl Planner<'_> {
         for (at, row) in rows.into_iter().enumerate() {
             let row = target.arrange(row)?;
             let done = match computes {
-                true => self.project(Plan::OneRow, row).map(|plan| plans.push(plan)),
+                true => self.project(Node::OneRow, row).map(|plan| plans.push(plan)),
                 false => row.into_iter().try_for_each(|(term, to)| encode(term, to, out)),
             };
             done.map_err(|failure| match count {
@@ -91,19 +92,19 @@ impl Planner<'_> {
 
     fn insert_query(&mut self, target: &Target<'_>, query: &ast::Query) -> Result<Source> {
         let types: Vec<_> = target.columns.iter().map(|&at| target.table.columns[at].ty).collect();
-        let Relation { plan, slots } = self.query(query, &types)?;
-        let row = slots.iter().enumerate().map(|(at, slot)| Some(Typed::column(at, slot).into()));
-        let plan = self.project(plan, target.arrange(row.collect())?)?;
-        Ok(Source::Plans(vec![query::prune(plan, target.table.columns.len())]))
+        let Relation { node, slots } = self.query(query, &types)?;
+        let row = slots.iter().map(|slot| Some(Typed::column(slot).into()));
+        Ok(Source::Plans(vec![self.project(node, target.arrange(row.collect())?)?]))
     }
 
-    fn project(&mut self, input: Plan, row: Vec<(Given, &Column)>) -> Result<Plan> {
+    /// The projection is the last step, since it tells which values are defaults.
+    fn project(&mut self, input: Node, row: Vec<(Given, &Column)>) -> Result<Plan> {
         self.charge(row.len())?;
-        let columns = row.into_iter().map(|(given, column)| self.store(given, column));
-        Ok(Plan::Project {
-            input: Box::new(input),
-            columns: columns.collect::<Result<Vec<Expr>>>()?,
-        })
+        let values = row.into_iter().map(|(given, column)| self.store(given, column));
+        let values = values.collect::<Result<Vec<Expr>>>()?;
+        let input = self.join_subqueries(input, &values);
+        let (input, columns) = self.plan_under(input, values, &[])?;
+        Ok(Plan::Project { input: input.into(), columns })
     }
 
     /// The expression that stores `given` in `column`.

@@ -1,7 +1,8 @@
 //! SQL text to typed plans. Internal to Oubliette: depend on `oubliette` instead.
 //!
 //! [`split`] cuts a script into statements, and [`plan`] turns each into a public [`Statement`] and
-//! its secret parameters.
+//! its secret parameters. On the way, `query` and `expr` bind it into a `logical` plan, the `rules`
+//! improve that, and it is lowered to the plan that travels.
 //!
 //! ```
 //! use oubliette_protocol::{Column, TableSchema, Type};
@@ -26,17 +27,21 @@ mod define;
 mod expr;
 mod insert;
 mod limits;
+mod logical;
 mod names;
 mod parameters;
 mod parse;
 mod planner;
 mod query;
+mod rules;
 mod script;
 mod tokens;
 mod types;
 mod words;
 
-use oubliette_protocol::{Column, Decimal, Result, Statement, TableSchema, Type, Value};
+use oubliette_protocol::{
+    Column, Decimal, Result, Statement, Statistics, TableSchema, Type, Value,
+};
 
 use arguments::Arguments;
 pub use control::{Control, Objects, control};
@@ -94,8 +99,21 @@ pub fn plan<'a>(
     tables: &[TableSchema],
     arguments: &[Value],
 ) -> Result<Planned> {
+    plan_with_statistics(text, tables, &[], arguments)
+}
+
+/// As [`plan`], with the joins ordered by the `statistics` of each table.
+///
+/// # Errors
+/// As [`plan`].
+pub fn plan_with_statistics<'a>(
+    text: impl Into<Text<'a>>,
+    tables: &[TableSchema],
+    statistics: &[Statistics],
+    arguments: &[Value],
+) -> Result<Planned> {
     let text = text.into();
-    planner::plan(text, tables, &mut Arguments::given(arguments, text.types)?)
+    planner::plan(text, tables, statistics, &mut Arguments::given(arguments, text.types)?)
 }
 
 /// What can be told of a statement before it has its arguments.
@@ -135,7 +153,7 @@ fn describe_plan(
     if !parse::with_statement(text, |statement| Ok(planner::takes_arguments(statement)))? {
         return Ok(Description { parameters: open.types(), columns: Vec::new() });
     }
-    planner::plan(text, tables, &mut open)?;
+    planner::plan(text, tables, &[], &mut open)?;
     // A parameter's first use may have come before the one that gave it its type.
     let parameters = open.types();
     let planned = plan(text.prepared(&parameters), tables, &vec![Value::Null; parameters.len()])?;

@@ -59,11 +59,12 @@ impl Parameters {
         &mut self.cells.with_room(0)[self.starts[at]..][..self.types[at].cell_width()]
     }
 
-    /// Gives parameter `to` the value of `from`, which has the same type.
-    pub(crate) fn copy(&mut self, from: usize, to: usize) {
-        let start = self.starts[from];
-        let source = start..start + self.types[to].cell_width();
-        self.cells.with_room(0).copy_within(source, self.starts[to]);
+    /// Adds a parameter with the value of the one at `from`.
+    pub(crate) fn push_copy(&mut self, from: usize) -> Result<usize> {
+        let (at, start) = (self.push(&Value::Null, self.types[from])?, self.starts[from]);
+        let source = start..start + self.types[from].cell_width();
+        self.cells.with_room(0).copy_within(source, self.starts[at]);
+        Ok(at)
     }
 
     /// Whether two expressions are the same, down to the values of their parameters.

@@ -1,13 +1,15 @@
 //! What is shared while one statement is planned.
 
 use oubliette_protocol::limits::{MAX_DEPTH, MAX_NODES};
-use oubliette_protocol::{Action, Failure, Result, Statement, TableSchema};
+use oubliette_protocol::{Action, Expr, Failure, Result, Statement, Statistics, TableSchema, Type};
 use sqlparser::ast;
 
 use crate::arguments::Arguments;
+use crate::expr::Typed;
 use crate::limits::MAX_STEPS;
+use crate::logical::{ColumnId, ColumnSet, Columns, Node, Renaming};
 use crate::parameters::Parameters;
-use crate::query::{Named, Subqueries, write_under};
+use crate::query::{Named, Relation, Subqueries, write_under};
 use crate::{Planned, Text, parse};
 
 /// The most names that may be compared, or bytes copied, beyond what the text's length accounts for.
@@ -17,7 +19,10 @@ const SLOT_EFFORT: usize = 64;
 
 pub(crate) struct Planner<'a> {
     pub(crate) tables: &'a [TableSchema],
+    /// Those of each table in turn, as far as they are known.
+    pub(crate) statistics: &'a [Statistics],
     pub(crate) parameters: Parameters,
+    pub(crate) columns: Columns,
     /// The queries that `WITH` has named, the innermost last.
     pub(crate) named: Vec<Named>,
     pub(crate) subqueries: Subqueries,
@@ -30,12 +35,15 @@ pub(crate) struct Planner<'a> {
 pub(crate) fn plan(
     text: Text<'_>,
     tables: &[TableSchema],
+    statistics: &[Statistics],
     arguments: &mut Arguments,
 ) -> Result<Planned> {
     let parameters = Parameters::default();
     let planner = Planner {
         tables,
+        statistics,
         parameters,
+        columns: Columns::default(),
         named: Vec::new(),
         subqueries: Subqueries::default(),
         arguments,
@@ -64,12 +72,13 @@ impl Planner<'_> {
                 self.write_with(queries, write)?
             }
             ast::Statement::Query(query) => {
-                let relation = self.query(query, &[])?;
-                shown_scales = relation.slots.iter().map(|slot| slot.detail.shown).collect();
-                let names = relation.slots.iter().map(|slot| slot.name.to_string()).collect();
-                Action::Query { plan: relation.finish(), names }
+                let Relation { node, slots } = self.query(query, &[])?;
+                shown_scales = slots.iter().map(|slot| slot.detail.shown).collect();
+                let names = slots.iter().map(|slot| slot.name.to_string()).collect();
+                let columns = slots.iter().map(|slot| Expr::Column(slot.id)).collect();
+                Action::Query { plan: self.plan_of(node, columns)?, names }
             }
-            other => self.write_with_subqueries(other)?,
+            other => self.write(other)?,
         };
         self.arguments.check_all_used()?;
         let Parameters { types, mut cells, .. } = self.parameters;
@@ -78,6 +87,34 @@ impl Planner<'_> {
         let types = columns.iter().map(|column| column.ty).collect();
         let parameters = std::mem::take(cells.with_room(0));
         Ok(Planned { statement, parameters, columns, types, shown_scales })
+    }
+
+    /// The column that holds `value`: itself if it is one of the `own` columns, and otherwise a new
+    /// one, which is added to those to be `computed`.
+    pub(crate) fn name(
+        &mut self,
+        value: Typed,
+        own: &ColumnSet,
+        computed: &mut Vec<(ColumnId, Expr)>,
+    ) -> ColumnId {
+        match value.expr {
+            Expr::Column(id) if own.contains(&id) => id,
+            expr => {
+                let id = self.columns.add(value.ty);
+                computed.push((id, expr));
+                id
+            }
+        }
+    }
+
+    /// A copy of `node` whose columns are new, and the id there of each old one.
+    pub(crate) fn copy_node(&mut self, node: &Node) -> Result<(Node, Renaming)> {
+        self.charge(node.size())?;
+        Ok(node.copy(&mut self.columns))
+    }
+
+    pub(crate) fn type_of(&self, expr: &Expr) -> Option<Type> {
+        self.columns.type_of(expr, &self.parameters.types)
     }
 
     /// Goes one level down the syntax tree. A failure ends the planning, so only success needs

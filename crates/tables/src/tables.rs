@@ -8,7 +8,8 @@ use oubliette_primitives::{
 };
 use oubliette_protocol::message::{DEFAULT_MAX_PAD, Step};
 use oubliette_protocol::{
-    Action, Column, Failure, Halt, Settings, Statement, TableSchema, find_table, require,
+    Action, Column, Failure, Halt, Settings, Statement, Statistics, TableSchema, find_table,
+    require,
 };
 
 use crate::catalog::Catalog;
@@ -115,6 +116,11 @@ impl<S: Persistent> Tables<S> {
     /// The schema of each table, oldest first.
     pub fn schemas(&self) -> Vec<TableSchema> {
         self.catalog.schemas.clone()
+    }
+
+    /// The public sizes of each table, oldest first.
+    pub fn statistics(&self) -> Vec<Statistics> {
+        self.catalog.tables.iter().map(|table| Statistics::new(table.size.bound)).collect()
     }
 
     /// The sizes of each table, oldest first. Padding may hide a number of rows from the host, so

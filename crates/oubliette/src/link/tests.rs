@@ -54,7 +54,7 @@ impl<F: FnMut(Request) -> Reply + Send> Link for Scripted<F> {
 fn catalog() -> Catalog {
     let tables = vec![TableSchema::new("t", vec![Column::new("a", Type::Int)])];
     let volumes = vec![Shape { name: "v".into(), blocks: 4, block_size: 8 }];
-    Catalog { version: 1, tables, volumes }
+    Catalog { version: 1, tables, statistics: Vec::new(), volumes }
 }
 
 fn store(catalog: Catalog, answer: impl FnMut(Request) -> Reply + Send + 'static) -> Store {

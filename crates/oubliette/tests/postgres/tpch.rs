@@ -1,9 +1,9 @@
-//! The TPC-H queries that have no correlated subquery agree with PostgreSQL.
+//! The TPC-H queries agree with PostgreSQL.
 
 use std::fs;
 use std::path::Path;
 
-use oubliette::{Import, Outcome, Store, Value};
+use oubliette::{Import, Store, Value};
 use tpchgen::q_and_a::queries;
 
 use crate::new_store;
@@ -32,10 +32,32 @@ CREATE TABLE lineitem (l_orderkey INT, l_partkey INT, l_suppkey INT, l_linenumbe
   l_commitdate DATE, l_receiptdate DATE, l_shipinstruct CHAR(25), l_shipmode CHAR(10),
   l_comment VARCHAR(44))";
 
+const KEYS: [&str; 17] = [
+    "region ADD PRIMARY KEY (r_regionkey)",
+    "nation ADD PRIMARY KEY (n_nationkey)",
+    "part ADD PRIMARY KEY (p_partkey)",
+    "supplier ADD PRIMARY KEY (s_suppkey)",
+    "partsupp ADD PRIMARY KEY (ps_partkey, ps_suppkey)",
+    "customer ADD PRIMARY KEY (c_custkey)",
+    "orders ADD PRIMARY KEY (o_orderkey)",
+    "lineitem ADD PRIMARY KEY (l_orderkey, l_linenumber)",
+    "nation ADD FOREIGN KEY (n_regionkey) REFERENCES region",
+    "supplier ADD FOREIGN KEY (s_nationkey) REFERENCES nation",
+    "customer ADD FOREIGN KEY (c_nationkey) REFERENCES nation",
+    "partsupp ADD FOREIGN KEY (ps_partkey) REFERENCES part",
+    "partsupp ADD FOREIGN KEY (ps_suppkey) REFERENCES supplier",
+    "orders ADD FOREIGN KEY (o_custkey) REFERENCES customer",
+    "lineitem ADD FOREIGN KEY (l_orderkey) REFERENCES orders",
+    "lineitem ADD FOREIGN KEY (l_partkey, l_suppkey) REFERENCES partsupp",
+    "lineitem ADD FOREIGN KEY (l_suppkey) REFERENCES supplier",
+];
+
 /// The number of each query, and its substitution parameters.
-const QUERIES: [(i32, &str); 16] = [
+const QUERIES: [(i32, &str); 22] = [
     (1, "90"),
+    (2, "15,BRASS,EUROPE"),
     (3, "BUILDING,1995-03-15"),
+    (4, "1993-07-01"),
     (5, "ASIA,1994-01-01"),
     (6, "1994-01-01,0.06,24"),
     (7, "FRANCE,GERMANY"),
@@ -48,8 +70,12 @@ const QUERIES: [(i32, &str); 16] = [
     (14, "1995-09-01"),
     (15, "1996-01-01"),
     (16, "Brand#45,MEDIUM POLISHED,49,14,23,45,19,3,36,9"),
+    (17, "Brand#23,MED BAG"),
     (18, "280"),
     (19, "Brand#12,Brand#23,Brand#34,1,10,20"),
+    (20, "forest,1994-01-01,CANADA"),
+    (21, "SAUDI ARABIA"),
+    (22, "13,31,23,29,30,18,17"),
 ];
 
 fn load(store: &mut Store, server: &Postgres, folder: &Path) {
@@ -78,7 +104,9 @@ fn load(store: &mut Store, server: &Postgres, folder: &Path) {
         server.run(&format!("\\copy {name} FROM '{}' CSV HEADER", file.display()));
         store.import(Import::new(file)).unwrap();
     }
-    server.run("ANALYZE");
+    server.run(
+        "CREATE INDEX ON lineitem (l_partkey); CREATE INDEX ON lineitem (l_orderkey); ANALYZE",
+    );
 }
 
 /// The query with its parameters, and without the precision that PostgreSQL does not read. The
@@ -101,16 +129,18 @@ fn query(number: i32, parameters: &str) -> String {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn tpc_h_queries_agree_with_postgresql() {
+fn tpc_h_queries_agree_with_postgresql_without_keys_and_with_them() {
     let (server, (folder, mut store)) = (Postgres::start(), new_store());
     load(&mut store, &server, folder.path());
-    for (number, parameters) in QUERIES {
-        let sql = query(number, parameters);
-        let outcome = store.execute(&sql, &[]).unwrap_or_else(|error| panic!("{number}: {error}"));
-        let Outcome::Rows(rows) = outcome else { panic!("query {number} gave no rows") };
-        let line = |row: Vec<Value>| Vec::from_iter(row.iter().map(Value::to_string)).join("|");
-        let (ours, theirs) = (Vec::from_iter(rows.map(|row| line(row.unwrap()))), server.run(&sql));
-        assert!(theirs.iter().any(|row| !row.is_empty()), "query {number} selects nothing");
-        assert_eq!(ours, theirs, "query {number}");
+    let queries = QUERIES.map(|(number, parameters)| (number, query(number, parameters)));
+    let answers = queries.each_ref().map(|(_, sql)| server.run(sql));
+    for keys in [&[][..], &KEYS] {
+        keys.iter().for_each(|key| _ = store.execute(&format!("ALTER TABLE {key}"), &[]).unwrap());
+        for ((number, sql), theirs) in queries.iter().zip(&answers) {
+            let rows = store.query(sql, &[]).unwrap_or_else(|error| panic!("{number}: {error}"));
+            let line = |row: Vec<Value>| Vec::from_iter(row.iter().map(Value::to_string)).join("|");
+            assert!(theirs.iter().any(|row| !row.is_empty()), "query {number} selects nothing");
+            assert_eq!(&Vec::from_iter(rows.into_iter().map(line)), theirs, "query {number}");
+        }
     }
 }

@@ -7,6 +7,7 @@ use crate::new_store;
 const SCRIPT: &str = include_str!("answers.txt");
 const DIALECT: &str = include_str!("dialect.txt");
 const VALUES: &str = include_str!("values.txt");
+const SUBQUERIES: &str = include_str!("subqueries.txt");
 const JOINS: &str = include_str!("joins.txt");
 
 /// What a statement gives, in the script's form: a header and rows, an error's code, or nothing.
@@ -78,6 +79,13 @@ fn digits_scales_cases_and_spaces_are_those_of_postgresql() {
     let indexes = ["c", "v", "x"].map(|column| format!("CREATE INDEX ON t ({column})"));
     let wrong = [differences(VALUES, &[]), differences(VALUES, &indexes)].concat();
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn correlated_subqueries_and_full_joins_are_those_of_postgresql() {
+    let extras = [None, Some("CREATE INDEX ON v (pid)"), Some("SET pad = 100")];
+    let wrong = extras.map(|extra| differences(SUBQUERIES, extra.map(String::from).as_slice()));
+    assert!(wrong.concat().is_empty(), "{}", wrong.concat().join("\n\n"));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod answers;
 mod golden;
 mod prepared;
+mod spellings;
 
 use oubliette::{Options, Store};
 use tempfile::TempDir;

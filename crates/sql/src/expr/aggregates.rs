@@ -6,6 +6,7 @@ use oubliette_protocol::{SqlState, Type};
 
 use super::functions::{Arguments, no_function};
 use super::{Binder, Detail, Literal, Term, Typed};
+use crate::logical::{ColumnId, columns_of};
 
 impl Binder<'_, '_> {
     pub(super) fn aggregate(
@@ -73,8 +74,8 @@ impl Binder<'_, '_> {
             _ => Detail::default(),
         };
         let argument = argument.map(|value| value.expr);
-        let at = self.share(Aggregate { function, argument, distinct })?;
-        Ok(Typed { expr: Expr::Column(self.slots.len() + at), ty, detail })
+        let id = self.share(Aggregate { function, argument, distinct }, ty)?;
+        Ok(Typed { expr: Expr::Column(id), ty, detail })
     }
 
     /// `value` in the rows that pass `filter`, and in the others NULL, which aggregates leave out.
@@ -84,20 +85,31 @@ impl Binder<'_, '_> {
         Typed::call(Function::Case, vec![filter, value, null])
     }
 
-    /// The position of `new` among the aggregates, which it joins unless it is there already.
-    fn share(&mut self, new: Aggregate) -> Result<usize> {
-        let found = self.aggregates.iter().position(|old| match (&old.argument, &new.argument) {
+    /// The column of `new` among the aggregates, which it joins unless it is there already.
+    fn share(&mut self, new: Aggregate, ty: Type) -> Result<ColumnId> {
+        let found = self.aggregates.iter().find(|(_, old)| match (&old.argument, &new.argument) {
             _ if (old.function, old.distinct) != (new.function, new.distinct) => false,
             (Some(a), Some(b)) => self.same(a, b),
             (a, b) => a == b,
         });
-        if found.is_none() && self.aggregates.len() == MAX_COLUMNS {
+        if let Some((id, _)) = found {
+            return Ok(*id);
+        } else if self.aggregates.len() == MAX_COLUMNS {
             return Err(Failure::too_complex());
         }
-        Ok(found.unwrap_or_else(|| {
-            self.aggregates.push(new);
-            self.aggregates.len() - 1
-        }))
+        // Such an aggregate would be one of the query further out.
+        let outer = self.planner.subqueries.outer.iter().flatten();
+        let is_outer = |id| outer.clone().any(|slot| slot.id == id);
+        if new
+            .argument
+            .as_ref()
+            .is_some_and(|it| it.reads_a_column() && columns_of(it).all(is_outer))
+        {
+            return Err(Failure::unsupported("an aggregate of outer columns alone"));
+        }
+        let id = self.planner.columns.add(ty);
+        self.aggregates.push((id, new));
+        Ok(id)
     }
 
     /// Whether two expressions count as one. Each literal has a parameter of its own, so `==`

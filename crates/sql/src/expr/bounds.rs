@@ -66,19 +66,15 @@ pub(crate) fn range(
     Ok(Range { low: low.push(ty, parameters)?, high: high.push(ty, parameters)?, single })
 }
 
-/// Narrows `range` to what it shares with `other`, by changing the values of its parameters.
-/// If either has NULL bounds, the result holds nothing.
-pub(crate) fn intersect(range: &mut Range, other: Range, parameters: &mut Parameters) {
-    for (own, other, tighter) in
-        [(range.low, other.low, Ordering::Greater), (range.high, other.high, Ordering::Less)]
-    {
+/// What two ranges share, between new parameters. If either has NULL bounds, it holds nothing.
+pub(crate) fn intersect(a: Range, b: Range, parameters: &mut Parameters) -> Result<Range> {
+    let mut tightest = |own: usize, other: usize, tighter: Ordering| {
         let point = |at: usize| Point::of_cell(parameters.types[at], parameters.cell(at));
-        if point(own).is_some_and(|own| point(other).is_none_or(|other| other.cmp(&own) == tighter))
-        {
-            parameters.copy(other, own);
-        }
-    }
-    range.single |= other.single;
+        let is_looser = |own: Point| point(other).is_none_or(|other| other.cmp(&own) == tighter);
+        parameters.push_copy(if point(own).is_some_and(is_looser) { other } else { own })
+    };
+    let low = tightest(a.low, b.low, Ordering::Greater)?;
+    Ok(Range { low, high: tightest(a.high, b.high, Ordering::Less)?, single: a.single || b.single })
 }
 
 /// Where `literal` lies among the values of `ty`, or `None` if it is NULL.

@@ -123,8 +123,8 @@ impl Binder<'_, '_> {
         Typed::call(Function::Case, arms)
     }
 
-    pub(super) fn again(&mut self, value: &Typed) -> Result<Typed> {
-        self.planner.charge(super::size(&value.expr)).map(|()| value.clone())
+    pub(crate) fn again(&mut self, value: &Typed) -> Result<Typed> {
+        self.planner.charge(crate::logical::size(&value.expr)).map(|()| value.clone())
     }
 
     /// `ROUND(value)`, which is a `DOUBLE PRECISION` unless the value is a `NUMERIC`.

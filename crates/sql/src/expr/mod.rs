@@ -11,19 +11,21 @@ mod term;
 mod text;
 mod unify;
 
-use oubliette_protocol::{Aggregate, Comparison, Failure, Function, Result, SqlState, Type};
+use oubliette_protocol::{Aggregate, Comparison, Expr, Failure, Function, Result, SqlState, Type};
 use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 
+pub(crate) use bounds::intersect;
 pub(crate) use detail::Detail;
 pub(crate) use functions::trim_name;
 pub(crate) use literal::Literal;
 pub(crate) use operators::no_operator;
-pub(crate) use term::{Term, Typed, size};
+pub(crate) use term::{Term, Typed};
 pub(crate) use unify::{Meeting, common_kind};
 
+use crate::logical::{ColumnId, conjuncts};
 use crate::names::{refuse, unsupported};
 use crate::planner::Planner;
-use crate::query::{Slot, resolve};
+use crate::query::{Slot, resolve, without_parentheses};
 use crate::types::Declared;
 
 /// What the parser gives for `FLOOR` or `CEIL` of one argument.
@@ -35,8 +37,8 @@ pub(crate) struct Binder<'b, 'a> {
     pub(crate) slots: &'b [Slot<'b>],
     /// The clause being bound, if aggregates are not allowed in it.
     pub(crate) no_aggregates_in: Option<&'static str>,
-    /// The aggregates met so far. Each stands as a column numbered after the slots.
-    pub(crate) aggregates: Vec<Aggregate>,
+    /// The aggregates met so far, each with the column that stands for it.
+    pub(crate) aggregates: Vec<(ColumnId, Aggregate)>,
     /// Whether expressions with equal literals must be found equal, which shows in the plan.
     pub(crate) match_literals: bool,
 }
@@ -66,6 +68,23 @@ impl<'b, 'a> Binder<'b, 'a> {
     pub(crate) fn condition(&mut self, expr: &ast::Expr, clause: &str) -> Result<Typed> {
         let term = self.bind(expr)?;
         self.planner.condition(term, clause)
+    }
+
+    /// The conditions that a row must all meet to pass `expr`. Each may be false in place of NULL.
+    pub(crate) fn filter(&mut self, expr: &ast::Expr, clause: &str) -> Result<Vec<Expr>> {
+        let (mut pending, mut conditions) = (vec![(expr, clause)], Vec::new());
+        while let Some((expr, clause)) = pending.pop() {
+            match without_parentheses(expr) {
+                ast::Expr::BinaryOp { left, op: BinaryOperator::And, right } => {
+                    pending.extend([(&**right, "AND"), (&**left, "AND")]);
+                }
+                test if let Some((value, comparison, query, false)) = quantified(test) => {
+                    conditions.push(self.any(value, comparison, query, true)?.expr);
+                }
+                _ => conditions.extend(conjuncts(self.condition(expr, clause)?.expr)),
+            }
+        }
+        Ok(conditions)
     }
 
     fn bind_all(&mut self, exprs: &[&ast::Expr]) -> Result<Vec<Term>> {
@@ -135,10 +154,10 @@ impl<'b, 'a> Binder<'b, 'a> {
                 let test = self.condition(expr, "IS UNKNOWN")?;
                 (self.is_null(test.into()), matches!(whole, E::IsNotUnknown(_)))
             }
-            E::IsTrue(expr) => (self.is(expr, true), false),
-            E::IsNotTrue(expr) => (self.is(expr, true), true),
-            E::IsFalse(expr) => (self.is(expr, false), false),
-            E::IsNotFalse(expr) => (self.is(expr, false), true),
+            E::IsTrue(expr) => (self.is(expr, true, false), false),
+            E::IsNotTrue(expr) => (self.is(expr, false, true), false),
+            E::IsFalse(expr) => (self.is(expr, false, false), false),
+            E::IsNotFalse(expr) => (self.is(expr, true, true), false),
             E::IsDistinctFrom(a, b) => (self.not_distinct(a, b), true),
             E::IsNotDistinctFrom(a, b) => (self.not_distinct(a, b), false),
             E::Between { expr, negated, low, high } => (self.between(expr, low, high), *negated),
@@ -147,14 +166,8 @@ impl<'b, 'a> Binder<'b, 'a> {
                 let list = list.collect::<Result<_>>()?;
                 (self.planner.is_in(value, list), *negated)
             }
-            E::In { expr, target: ast::InTarget::Subquery(query), negated, global: false } => {
-                (self.is_member(expr, query), *negated)
-            }
-            E::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. }
-            | E::AllOp { left, compare_op: BinaryOperator::NotEq, right }
-                if let E::Subquery(query) = &**right =>
-            {
-                (self.is_member(left, query), matches!(whole, E::AllOp { .. }))
+            _ if let Some((value, comparison, query, negated)) = quantified(whole) => {
+                (self.any(value, comparison, query, false), negated)
             }
             E::Exists { subquery, negated } => (self.exists(subquery), *negated),
             E::Like { negated, any: false, expr, pattern, escape_char }
@@ -171,12 +184,23 @@ impl<'b, 'a> Binder<'b, 'a> {
         test?.negated_if(negated)
     }
 
+    /// The column of this name in the innermost query that has it, or has its table.
     fn column(&mut self, names: &[ast::Ident]) -> Result<Term> {
-        self.planner.spend(self.slots.len())?;
-        let at = resolve(self.slots, names)
-            .map_err(|failure| self.planner.subqueries.explain(failure, names))?;
-        let read = if names.len() == 1 { Typed::merged } else { Typed::column };
-        Ok(read(at, &self.slots[at]).into())
+        let unknown = match names {
+            [_] => SqlState::UNDEFINED_COLUMN,
+            _ => SqlState::UNDEFINED_TABLE,
+        };
+        let find = |slots: &[Slot<'_>]| resolve(slots, names).map(|at| Typed::column(&slots[at]));
+        let is_unknown = |found: &Result<_>| found.as_ref().is_err_and(|it| it.state == unknown);
+        let (mut found, mut searched) = (find(self.slots), self.slots.len());
+        if is_unknown(&found) {
+            let outer = self.planner.subqueries.outer.iter().rev();
+            let mut further =
+                outer.inspect(|slots| searched += slots.len()).map(|slots| find(slots));
+            found = further.find(|found| !is_unknown(found)).unwrap_or(found);
+        }
+        self.planner.spend(searched)?;
+        found.map(Term::from)
     }
 
     fn literal(&mut self, value: &ast::Value) -> Result<Term> {
@@ -242,12 +266,9 @@ impl<'b, 'a> Binder<'b, 'a> {
             B::Multiply => (Function::Multiply, "*"),
             B::Divide => (Function::Divide, "/"),
             B::Modulo => (Function::Remainder, "%"),
-            B::Eq => (Function::Compare(Comparison::Equal), "="),
-            B::NotEq => (Function::Compare(Comparison::NotEqual), "<>"),
-            B::Lt => (Function::Compare(Comparison::Less), "<"),
-            B::LtEq => (Function::Compare(Comparison::LessOrEqual), "<="),
-            B::Gt => (Function::Compare(Comparison::Greater), ">"),
-            B::GtEq => (Function::Compare(Comparison::GreaterOrEqual), ">="),
+            _ if let Some((comparison, _)) = comparison(operator) => {
+                (Function::Compare(comparison), "")
+            }
             other => return Err(Failure::unsupported(format!("the operator {other}"))),
         };
         let (left, right) = (self.bind(left)?, self.bind(right)?);
@@ -283,11 +304,13 @@ impl<'b, 'a> Binder<'b, 'a> {
         Typed::call(Function::IsNull, vec![self.planner.settle(term)?])
     }
 
-    /// `IS TRUE` or `IS FALSE`.
-    fn is(&mut self, expr: &ast::Expr, wanted: bool) -> Result<Typed> {
-        let test = self.condition(expr, if wanted { "IS TRUE" } else { "IS FALSE" })?;
-        let no = self.planner.constant(false, Type::Boolean)?;
-        Typed::call(Function::Coalesce, vec![test.negated_if(!wanted)?, no])
+    /// `IS [NOT] TRUE` or `FALSE`, which all have one form: whether `expr` is `wanted`, or else
+    /// what is given `if_null`.
+    fn is(&mut self, expr: &ast::Expr, wanted: bool, if_null: bool) -> Result<Typed> {
+        let test = self.condition(expr, "IS TRUE or IS FALSE")?;
+        let pair = vec![test, self.planner.constant(wanted, Type::Boolean)?];
+        let equal = Typed::call(Function::Compare(Comparison::Equal), pair)?;
+        Typed::call(Function::Coalesce, vec![equal, self.planner.constant(if_null, Type::Boolean)?])
     }
 
     fn not_distinct(&mut self, a: &ast::Expr, b: &ast::Expr) -> Result<Typed> {
@@ -369,11 +392,42 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 }
 
+/// The comparison that `operator` stands for, and its opposite.
+fn comparison(operator: &BinaryOperator) -> Option<(Comparison, Comparison)> {
+    use Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
+    Some(match operator {
+        BinaryOperator::Eq => (Equal, NotEqual),
+        BinaryOperator::NotEq => (NotEqual, Equal),
+        BinaryOperator::Lt => (Less, GreaterOrEqual),
+        BinaryOperator::LtEq => (LessOrEqual, Greater),
+        BinaryOperator::Gt => (Greater, LessOrEqual),
+        BinaryOperator::GtEq => (GreaterOrEqual, Less),
+        _ => return None,
+    })
+}
+
+/// `IN`, `ANY` or `ALL` of a subquery, as `value COMPARISON ANY (query)` and whether that is negated.
+fn quantified(test: &ast::Expr) -> Option<(&ast::Expr, Comparison, &ast::Query, bool)> {
+    use ast::Expr as E;
+    match test {
+        E::In { expr, target: ast::InTarget::Subquery(query), negated, global: false } => {
+            Some((expr, Comparison::Equal, query, *negated))
+        }
+        E::AnyOp { left, compare_op, right, .. } if let E::Subquery(query) = &**right => {
+            Some((left, comparison(compare_op)?.0, query, false))
+        }
+        E::AllOp { left, compare_op, right } if let E::Subquery(query) = &**right => {
+            Some((left, comparison(compare_op)?.1, query, true))
+        }
+        _ => None,
+    }
+}
+
 fn unsupported_expression(expr: &ast::Expr) -> Failure {
     use ast::Expr as E;
     Failure::unsupported(match expr {
-        E::AnyOp { .. } => "ANY",
-        E::AllOp { .. } => "ALL",
+        E::AnyOp { .. } => "ANY of an array",
+        E::AllOp { .. } => "ALL of an array",
         E::Interval(_) => {
             "an INTERVAL that is not added to a date or timestamp, or taken from one,"
         }

@@ -1,7 +1,5 @@
 //! Comparisons, arithmetic and `CAST`, on bound operands.
 
-use std::collections::BTreeMap;
-
 use oubliette_protocol::{Comparison, Expr, Failure, Function, Result};
 use oubliette_protocol::{Range, SqlState, Type};
 
@@ -93,30 +91,6 @@ impl Planner<'_> {
         };
         let cast = |item| if is_cast(&item) { self.cast(item, declared) } else { Ok(item) };
         list.into_iter().map(cast).collect()
-    }
-
-    /// Flattens the ANDs of a filter, and merges the single ranges on each column into the first.
-    /// That may turn false into NULL, which a filter treats alike.
-    pub(crate) fn simplify_filter(&mut self, condition: Expr) -> Expr {
-        let Expr::Call(Function::And, mut pending) = condition else { return condition };
-        pending.reverse();
-        let (mut kept, mut ranged) = (Vec::new(), BTreeMap::new());
-        while let Some(mut part) = pending.pop() {
-            if let Expr::Call(Function::And, parts) = part {
-                pending.extend(parts.into_iter().rev());
-                continue;
-            }
-            let earlier = column_range(&mut part).and_then(|(column, range)| {
-                let first = *ranged.entry(column).or_insert(kept.len());
-                Some((column_range(kept.get_mut(first)?)?.1, *range))
-            });
-            match earlier {
-                Some((first, range)) => bounds::intersect(first, range, &mut self.parameters),
-                None => kept.push(part),
-            }
-        }
-        <[Expr; 1]>::try_from(kept)
-            .map_or_else(|kept| Expr::Call(Function::And, kept), |[only]| only)
     }
 
     /// `+`, `-`, `*`, `/` or `%`, which `symbol` spells.
@@ -222,15 +196,6 @@ fn cast_literal(literal: Literal, declared: Declared) -> Result<Literal> {
 
 fn within(value: Typed, ranges: Vec<Range>) -> Typed {
     Typed::new(Expr::Within { value: Box::new(value.expr), ranges }, Type::Boolean)
-}
-
-/// The column and the range of a test of one column against one range.
-fn column_range(expr: &mut Expr) -> Option<(usize, &mut Range)> {
-    let Expr::Within { value, ranges } = expr else { return None };
-    match (&**value, &mut ranges[..]) {
-        (Expr::Column(column), [range]) => Some((*column, range)),
-        _ => None,
-    }
 }
 
 pub(super) fn no_cast(from: Type, to: Type) -> Failure {

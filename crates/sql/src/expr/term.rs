@@ -4,6 +4,7 @@ use oubliette_protocol::{Expr, Failure, Function, Result, SqlState, Type, Value}
 
 use super::Detail;
 use super::literal::{Literal, check_assignment, family};
+use crate::logical::size;
 use crate::planner::Planner;
 use crate::query::Slot;
 
@@ -27,14 +28,8 @@ impl Typed {
         Self { expr, ty, detail: Detail::of(ty) }
     }
 
-    pub(crate) fn column(at: usize, slot: &Slot<'_>) -> Self {
-        Self { expr: Expr::Column(at), ty: slot.ty, detail: slot.detail }
-    }
-
-    /// A column that is named without its table, and so may stand for both that `USING` merged.
-    pub(crate) fn merged(at: usize, slot: &Slot<'_>) -> Self {
-        let cast = |ty| Self::new(Expr::Call(Function::Cast(ty), vec![Expr::Column(at)]), ty);
-        slot.widened.map_or_else(|| Self::column(at, slot), cast)
+    pub(crate) fn column(slot: &Slot<'_>) -> Self {
+        Self { expr: Expr::Column(slot.id), ty: slot.ty, detail: slot.detail }
     }
 
     /// Applies `function`, whose operands must already have the types that it takes.
@@ -178,13 +173,5 @@ impl Planner<'_> {
             Term::Literal(literal) => self.charge(1).and(self.spend(literal.bytes()))?,
         }
         Ok(term.clone())
-    }
-}
-
-pub(crate) fn size(expr: &Expr) -> usize {
-    match expr {
-        Expr::Column(_) | Expr::Parameter(_) => 1,
-        Expr::Within { value, ranges } => ranges.len() + size(value),
-        Expr::Call(_, operands) => 1 + operands.iter().map(size).sum::<usize>(),
     }
 }

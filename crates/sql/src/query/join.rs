@@ -1,238 +1,187 @@
-//! Puts joins in order, and each condition at the first step that can test it.
-//!
-//! The choices follow from the shape of the statement alone, and never from a literal.
+//! Joins in `FROM`, and the names that they bring into scope.
 
-use std::ops::Range;
+use oubliette_protocol::{Comparison, Expr, Failure, Function, Result, SqlState, Type, quote};
+use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
-use oubliette_protocol::{Comparison, Expr, Failure, Function, JoinKind, Plan, Result};
-
-use super::walk::{conjuncts, pick, reads_only, renumbered};
+use super::from::{DUPLICATE_ALIAS, resolve};
+use super::{Relation, Slot};
+use crate::expr::{Binder, Literal, Typed};
+use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, column, reads_any, rename};
+use crate::names::{self, fold};
 use crate::planner::Planner;
 
-const EQUAL: Function = Function::Compare(Comparison::Equal);
-/// How many equalities of one arm of an OR are looked for in the others.
-const MOST_SHARED: usize = 64;
-
-/// Those combinations of one row from each factor that meet every condition. Columns are numbered
-/// through the factors in the order in which they were written.
-pub(super) struct Product {
-    factors: Vec<(Range<usize>, Factor)>,
-    conditions: Vec<Expr>,
-}
-
-enum Factor {
-    Plan(Plan),
-    LeftJoin {
-        left: Product,
-        right: Product,
-        on: Vec<Expr>,
-    },
-    /// A product whose columns from `split` on were written first.
-    Swapped {
-        product: Product,
-        split: usize,
-    },
-}
-
-/// The rows that a join gives: its pairs, and perhaps those of one side that have no partner.
+/// A join as it is written.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kept {
-    Pairs,
+pub(super) enum Written {
+    Inner,
     Left,
     Right,
-}
-
-impl Product {
-    pub(super) fn of(plan: Plan) -> Self {
-        Self { factors: vec![(0..plan.width(), Factor::Plan(plan))], conditions: Vec::new() }
-    }
-
-    pub(super) fn join(self, right: Self, kept: Kept, on: Vec<Expr>) -> Self {
-        match kept {
-            Kept::Pairs => self.inner_join(right, on),
-            Kept::Left => self.left_join(right, on),
-            Kept::Right => {
-                let (split, width) = (right.width(), self.width() + right.width());
-                let on = on.into_iter().map(|each| renumbered(each, |at| (at + split) % width));
-                let product = right.left_join(self, on.collect());
-                let factors = vec![(0..width, Factor::Swapped { product, split })];
-                Self { factors, conditions: Vec::new() }
-            }
-        }
-    }
-
-    fn inner_join(mut self, right: Self, on: Vec<Expr>) -> Self {
-        let split = self.width();
-        let factors = right.factors.into_iter();
-        self.factors.extend(factors.map(|(at, each)| (split + at.start..split + at.end, each)));
-        let conditions = right.conditions.into_iter();
-        self.conditions.extend(conditions.map(|each| renumbered(each, |at| split + at)));
-        on.into_iter().for_each(|condition| self.require(condition));
-        self
-    }
-
-    fn left_join(self, right: Self, on: Vec<Expr>) -> Self {
-        let columns = 0..self.width() + right.width();
-        let on = on.into_iter().flat_map(conjuncts).collect();
-        let factor = Factor::LeftJoin { left: self, right, on };
-        Self { factors: vec![(columns, factor)], conditions: Vec::new() }
-    }
-
-    pub(super) fn require(&mut self, condition: Expr) {
-        self.conditions.extend(conjuncts(condition));
-    }
-
-    fn width(&self) -> usize {
-        self.factors.last().map_or(0, |(columns, _)| columns.end)
-    }
+    Full,
 }
 
 impl Planner<'_> {
-    /// A plan for `product`. From the first factor on, it joins next the first that an equality
-    /// ties to those so far, and forms a cross product only when there is none.
-    pub(super) fn arrange(&mut self, product: Product) -> Result<Plan> {
-        // Where each column lies in the plan so far.
-        let mut places = vec![None; product.width()];
-        let Product { mut factors, mut conditions } = product;
-        if factors.len() > 1 {
-            add_shared_equalities(&mut conditions);
-        }
-        let (mut plan, mut placed) = (None, 0);
-        while !factors.is_empty() {
-            self.spend(factors.len() * conditions.len())?;
-            let is_placed = |at: usize| places[at].is_some();
-            let tied = factors.iter().position(|(columns, _)| {
-                let is_new = |at| columns.contains(&at);
-                conditions.iter().any(|each| self.key(each, &is_placed, &is_new).is_some())
-            });
-            let (columns, factor) = factors.remove(tied.unwrap_or(0));
-            let (is_new, own) = (|at| columns.contains(&at), |at| at - columns.start);
-            let right = self.factor_plan(factor, take_over(&mut conditions, &is_new, own))?;
-            let keys = self.take_keys(&mut conditions, &is_placed, &is_new);
-            for at in columns.clone() {
-                (places[at], placed) = (Some(placed), placed + 1);
+    pub(super) fn join<'q>(
+        &mut self,
+        left: Relation<'q>,
+        right: Relation<'q>,
+        kind: Written,
+        constraint: &JoinConstraint,
+    ) -> Result<Relation<'q>> {
+        self.charge_step()?;
+        let split = left.slots.len();
+        self.spend(split + right.slots.len())?;
+        let (mut slots, mut merged) = (side_by_side(left.slots, right.slots)?, Vec::new());
+        let on = match constraint {
+            JoinConstraint::None => Vec::new(),
+            JoinConstraint::On(on) => Binder::new(self, &slots, "ON").filter(on, "ON")?,
+            JoinConstraint::Using(names) => {
+                let names = names.iter().map(|name| names::unqualified(name).cloned());
+                let names = names.collect::<Result<Vec<_>>>()?;
+                self.using((&mut slots, split), &names, kind, &mut merged)?
             }
-            let place = |at: usize| places[at].unwrap_or(at);
-            let Some(left) = plan.take() else {
-                plan = Some(right);
-                continue;
-            };
-            let keys = keys.into_iter().map(|[a, b]| [renumbered(a, place), renumbered(b, own)]);
-            let (left, right) = (Box::new(left), Box::new(right));
-            let join = Plan::Join { left, right, keys: keys.collect(), kind: JoinKind::Inner };
-            let ready = take_over(&mut conditions, &|at| places[at].is_some(), place);
-            plan = Some(self.filter(join, ready)?);
-        }
-        let plan = plan.unwrap_or(Plan::OneRow);
-        Ok(if places.is_sorted() { plan } else { pick(plan, places.into_iter().flatten()) })
-    }
-
-    /// The rows of `factor` that meet every condition.
-    fn factor_plan(&mut self, factor: Factor, mut conditions: Vec<Expr>) -> Result<Plan> {
-        let (mut left, mut right, mut on) = match factor {
-            Factor::Plan(plan) => return self.filter(plan, conditions),
-            Factor::LeftJoin { left, right, on } => (left, right, on),
-            Factor::Swapped { mut product, split } => {
-                let width = product.width();
-                let place = |at| (at + split) % width;
-                product.conditions.extend(take_over(&mut conditions, &|_| true, place));
-                return Ok(pick(self.arrange(product)?, (0..width).map(place)));
+            JoinConstraint::UsingAlias(..) => return Err(Failure::unsupported("USING ... AS")),
+            JoinConstraint::Natural => {
+                self.spend(split * (slots.len() - split))?;
+                let names = shared_names(&slots[..split], &slots[split..]);
+                self.using((&mut slots, split), &names, kind, &mut merged)?
             }
         };
-        let split = left.width();
-        let (is_left, is_right) = (|at| at < split, |at| at >= split);
-        // Neither may go to the other side: ON drops no left row, and WHERE sees the added NULLs.
-        left.conditions.extend(take_over(&mut conditions, &is_left, |at| at));
-        right.conditions.extend(take_over(&mut on, &is_right, |at| at - split));
-        add_shared_equalities(&mut on);
-        let keys = self.take_keys(&mut on, &is_left, &is_right);
-        let keys = keys.into_iter().map(|[a, b]| [a, renumbered(b, |at| at - split)]).collect();
-        if on.iter().any(|condition| self.subqueries.tests_members(condition)) {
-            let feature =
-                "in the ON of an outer join, IN (subquery) beside a column of the kept side";
-            return Err(Failure::unsupported(feature));
-        }
-        let kind = JoinKind::Left((!on.is_empty()).then_some(Expr::Call(Function::And, on)));
-        let (left, right) = (Box::new(self.arrange(left)?), Box::new(self.arrange(right)?));
-        self.filter(Plan::Join { left, right, keys, kind }, conditions)
+        let (left, right) = (left.node, right.node);
+        let node = match kind {
+            Written::Inner => self.filter(left.join(JoinKind::Inner, right, Vec::new()), on),
+            Written::Left => self.left_join(left, right, on),
+            Written::Right => self.left_join(right, left, on),
+            Written::Full => self.full_join(left, right, on)?,
+        };
+        Ok(Relation { node: node.map(merged), slots })
     }
 
-    /// The rows of `plan` that meet every condition. Those that look into a subquery come last,
-    /// so that the others can use an index, and leave them fewer rows.
-    pub(super) fn filter(&mut self, mut plan: Plan, conditions: Vec<Expr>) -> Result<Plan> {
-        let (mut late, early): (Vec<_>, Vec<_>) =
-            conditions.into_iter().partition(|each| self.subqueries.tests_members(each));
-        if !early.is_empty() {
-            let condition = self.simplify_filter(Expr::Call(Function::And, early));
-            plan = Plan::Filter { input: Box::new(plan), condition };
-        }
-        if late.is_empty() {
-            return Ok(plan);
-        }
-        let columns = 0..plan.width();
-        let input = Box::new(self.test_members(plan, &mut late)?);
-        Ok(pick(Plan::Filter { input, condition: Expr::Call(Function::And, late) }, columns))
+    fn left_join(&mut self, left: Node, right: Node, on: Vec<Expr>) -> Node {
+        // A subquery that reads the left row too makes the join a dependent one.
+        let right = self.join_subqueries(right, &on);
+        left.join(JoinKind::Left, right, on)
     }
 
-    /// Removes the conditions that are keys of a join, and gives their two sides.
-    fn take_keys(
-        &self,
-        conditions: &mut Vec<Expr>,
-        left: Columns,
-        right: Columns,
-    ) -> Vec<[Expr; 2]> {
-        let mut keys = Vec::new();
-        conditions.retain(|condition| {
-            let key = self.key(condition, left, right);
-            keys.extend(key.map(|sides| sides.map(Expr::clone)));
-            key.is_none()
-        });
-        keys
+    /// The rows of a left join, and then the right rows that have no partner.
+    fn full_join(&mut self, left: Node, right: Node, on: Vec<Expr>) -> Result<Node> {
+        let (of_left, of_right) = (left.outputs(), right.outputs());
+        let waiting = self.subqueries.waiting.iter().flat_map(|(added, _)| added);
+        let waiting: ColumnSet = waiting.copied().collect();
+        if on.iter().any(|condition| reads_any(condition, &waiting)) {
+            return Err(Failure::unsupported(
+                "in the ON of a FULL JOIN, a subquery that reads a column",
+            ));
+        }
+        self.charge_step()?;
+        let ((other_left, mut ids), (other_right, more)) =
+            (self.copy_node(&left)?, self.copy_node(&right)?);
+        ids.extend(more);
+        let (mut other_on, mark) = (on.clone(), self.columns.add(Type::Boolean));
+        other_on.iter_mut().for_each(|condition| rename(condition, &ids));
+        let mut nulls = Vec::new();
+        for &id in &of_left {
+            let null = self.convert(Literal::Null.into(), self.columns.ty(id))?;
+            nulls.push((self.columns.add(null.ty), null.expr));
+        }
+        let given =
+            nulls.iter().map(|(id, _)| *id).chain(of_right.iter().map(|id| ids[id])).collect();
+        let alone = other_right.join(JoinKind::Mark(mark), other_left, other_on);
+        let alone = alone.filter(vec![Expr::Call(Function::Not, vec![column(mark)])]).map(nulls);
+        let columns = Vec::from_iter(of_left.into_iter().chain(of_right));
+        let parts = vec![(left.join(JoinKind::Left, right, on), columns.clone()), (alone, given)];
+        Ok(Node::Union { columns, parts })
     }
 
-    /// The two sides of `condition`, if it equates a value of the left with one of the right.
-    fn key<'e>(&self, condition: &'e Expr, left: Columns, right: Columns) -> Option<[&'e Expr; 2]> {
-        let Expr::Call(EQUAL, operands) = condition else { return None };
-        let [a, b] = &operands[..] else { return None };
-        let is_of = |expr, side| reads_only(expr, side) && !reads_only(expr, &|_| false);
-        let key = [[a, b], [b, a]].into_iter().find(|[a, b]| is_of(a, left) && is_of(b, right));
-        key.filter(|_| !self.subqueries.tests_members(condition))
+    /// The equalities of `USING`, between the slots before `split` and the others. One column then
+    /// stands for each pair, at the front of `*`. Those that must be computed are added to `merged`.
+    fn using(
+        &mut self,
+        (slots, split): (&mut Vec<Slot<'_>>, usize),
+        names: &[ast::Ident],
+        kind: Written,
+        merged: &mut Vec<(ColumnId, Expr)>,
+    ) -> Result<Vec<Expr>> {
+        self.spend(names.len() * slots.len())?;
+        slots.iter_mut().for_each(|slot| slot.rank = slot.rank.map(|rank| rank + names.len()));
+        let mut conditions = Vec::new();
+        for (rank, name) in names.iter().enumerate() {
+            if names[..rank].iter().any(|earlier| fold(earlier) == fold(name)) {
+                let message = format!("USING names {} twice", quote(&fold(name)?));
+                return Err(Failure::new(SqlState::DUPLICATE_COLUMN, message));
+            }
+            let name = std::slice::from_ref(name);
+            let pair = [resolve(&slots[..split], name)?, split + resolve(&slots[split..], name)?];
+            let [a, b] = pair.map(|at| Typed::column(&slots[at]));
+            conditions
+                .push(self.compare(a.clone().into(), Comparison::Equal, b.clone().into())?.expr);
+            let value = self.merge([a, b], kind)?;
+            let own = pair.map(|at| slots[at].id).into();
+            let name = slots[pair[0]].name.clone();
+            let slot = Slot::new(name, value.ty, value.detail, self.name(value, &own, merged));
+            pair.into_iter().for_each(|at| slots[at].rank = None);
+            slots.push(Slot { rank: Some(rank), ..slot });
+        }
+        Ok(conditions)
+    }
+
+    /// The value of two columns that `USING` merges, in their common type.
+    fn merge(&mut self, pair: [Typed; 2], kind: Written) -> Result<Typed> {
+        let both = Binder::new(self, &[], "USING")
+            .alternatives(pair.clone().map(Into::into).into(), "USING")?;
+        // A column that differs only in its size needs no conversion, and so keeps its index.
+        let is_alike = |at: usize| {
+            let (own, common) = (pair[at].ty, both[at].ty);
+            own == common
+                || (own.is_numeric() && common.is_numeric())
+                || (own.is_text() && own.is_char() == common.is_char())
+        };
+        let side = match kind {
+            Written::Full => return Typed::call(Function::Coalesce, both),
+            Written::Inner => usize::from(!is_alike(0) && is_alike(1)),
+            Written::Left => 0,
+            Written::Right => 1,
+        };
+        Ok(if is_alike(side) { &pair[side] } else { &both[side] }.clone())
     }
 }
 
-/// A set of columns, by position.
-type Columns<'c> = &'c dyn Fn(usize) -> bool;
-
-/// Removes the conditions that read only `columns`, and gives them with those at `new` positions.
-fn take_over(
-    conditions: &mut Vec<Expr>,
-    columns: Columns,
-    new: impl Fn(usize) -> usize,
-) -> Vec<Expr> {
-    let taken = conditions.extract_if(.., |condition| reads_only(condition, columns));
-    taken.map(|condition| renumbered(condition, &new)).collect()
-}
-
-/// Adds each equality that stands in every arm of an OR, where a join could not otherwise use it.
-fn add_shared_equalities(conditions: &mut Vec<Expr>) {
-    fn parts(arm: &Expr) -> &[Expr] {
-        if let Expr::Call(Function::And, parts) = arm { parts } else { std::slice::from_ref(arm) }
-    }
-    let mut shared = Vec::new();
-    for condition in conditions.iter() {
-        let Expr::Call(Function::Or, arms) = condition else { continue };
-        let equalities = arms.iter().take(1).flat_map(parts).filter(|part| is_plain_equality(part));
-        let in_all = |part: &&Expr| arms.iter().all(|arm| parts(arm).contains(part));
-        shared.extend(equalities.take(MOST_SHARED).filter(in_all).cloned());
-    }
-    conditions.extend(shared);
-}
-
-/// Whether `expr` equates two columns, and so cannot fail where its arm would not have reached it.
-fn is_plain_equality(expr: &Expr) -> bool {
-    let is_column = |operand: &Expr| match operand {
-        Expr::Call(Function::Cast(_), inner) => matches!(inner[..], [Expr::Column(_)]),
-        other => matches!(other, Expr::Column(_)),
+/// What `NATURAL` joins on.
+fn shared_names(left: &[Slot<'_>], right: &[Slot<'_>]) -> Vec<ast::Ident> {
+    let is_shared = |slot: &&Slot<'_>| {
+        slot.rank.is_some() && right.iter().any(|its| its.rank.is_some() && its.name == slot.name)
     };
-    matches!(expr, Expr::Call(EQUAL, operands) if operands.iter().all(is_column))
+    let mut shared: Vec<_> = left.iter().filter(is_shared).collect();
+    shared.sort_by_key(|slot| slot.rank);
+    shared.into_iter().map(|slot| ast::Ident::with_quote('"', &*slot.name)).collect()
+}
+
+pub(super) fn read_join(operator: &JoinOperator) -> Result<(Written, &JoinConstraint)> {
+    use JoinOperator as J;
+    let (kind, constraint) = match operator {
+        J::CrossJoin(constraint @ JoinConstraint::None) => return Ok((Written::Inner, constraint)),
+        J::Join(constraint) | J::Inner(constraint) => (Written::Inner, constraint),
+        J::Left(constraint) | J::LeftOuter(constraint) => (Written::Left, constraint),
+        J::Right(constraint) | J::RightOuter(constraint) => (Written::Right, constraint),
+        J::FullOuter(constraint) => (Written::Full, constraint),
+        _ => return Err(Failure::unsupported("this kind of JOIN")),
+    };
+    if matches!(constraint, JoinConstraint::None) {
+        let failure = Failure::new(SqlState::SYNTAX_ERROR, "syntax error: JOIN needs ON or USING");
+        return Err(failure.with_help("to pair every row with every other, use CROSS JOIN"));
+    }
+    Ok((kind, constraint))
+}
+
+fn side_by_side<'q>(mut left: Vec<Slot<'q>>, right: Vec<Slot<'q>>) -> Result<Vec<Slot<'q>>> {
+    let mut tables: Vec<_> = right.iter().filter_map(|slot| slot.table.as_ref()).collect();
+    tables.dedup();
+    let mut taken = left.iter().filter_map(|slot| slot.table.as_ref());
+    if let Some(table) = taken.find(|table| tables.contains(table)) {
+        let message = format!("the name {} stands twice in FROM", quote(table));
+        return Err(Failure::new(DUPLICATE_ALIAS, message).with_help("give one an alias"));
+    }
+    let last = left.iter().filter_map(|slot| slot.rank).max().unwrap_or(0);
+    let later = |slot: Slot<'q>| Slot { rank: slot.rank.map(|rank| rank + last), ..slot };
+    left.extend(right.into_iter().map(later));
+    Ok(left)
 }

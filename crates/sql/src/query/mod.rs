@@ -4,33 +4,31 @@ mod from;
 mod groups;
 mod join;
 mod labels;
-mod prune;
 mod select;
 mod sets;
 mod subquery;
 mod syntax;
-mod walk;
 mod with;
 
 use std::borrow::Cow;
 
-use oubliette_protocol::{Failure, Plan, Result, SqlState, Type, Value};
+use oubliette_protocol::{Failure, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, SetExpr};
 
 pub(crate) use from::resolve;
-pub(crate) use prune::prune;
 pub(crate) use subquery::Subqueries;
 use syntax::Query;
 pub(crate) use syntax::without_parentheses;
 pub(crate) use with::{Named, write_under};
 
 use crate::expr::{Binder, Detail, Literal};
+use crate::logical::{ColumnId, Node, Run};
 use crate::planner::Planner;
 
 /// Some rows, and the names by which a query can refer to their columns.
 #[derive(Clone)]
 pub(crate) struct Relation<'q> {
-    pub(crate) plan: Plan,
+    pub(crate) node: Node,
     pub(crate) slots: Vec<Slot<'q>>,
 }
 
@@ -42,8 +40,7 @@ pub(crate) struct Slot<'q> {
     pub(crate) name: Cow<'q, str>,
     pub(crate) ty: Type,
     pub(crate) detail: Detail,
-    /// The wider type of the column that `USING` has merged into this one.
-    pub(crate) widened: Option<Type>,
+    pub(crate) id: ColumnId,
     /// Orders the columns of `*`, before their positions do. `None` for one that `USING` has
     /// merged into another, and that only its table's name still reaches.
     rank: Option<usize>,
@@ -55,23 +52,15 @@ pub(crate) struct Slot<'q> {
 
 impl<'q> Slot<'q> {
     /// A column of no table.
-    pub(crate) fn new(name: Cow<'q, str>, ty: Type, detail: Detail) -> Self {
-        let (table, widened, untyped) = (None, None, None);
-        Self { table, name, ty, detail, widened, rank: Some(0), is_key: false, untyped }
+    pub(crate) fn new(name: Cow<'q, str>, ty: Type, detail: Detail, id: ColumnId) -> Self {
+        Self { table: None, name, ty, detail, id, rank: Some(0), is_key: false, untyped: None }
     }
 
     /// A copy that outlives the statement's syntax.
     fn to_static(&self) -> Slot<'static> {
         let owned = |name: &Cow<'_, str>| Cow::Owned(name.to_string());
-        let slot = Slot::new(owned(&self.name), self.ty, self.detail);
+        let slot = Slot::new(owned(&self.name), self.ty, self.detail, self.id);
         Slot { table: self.table.as_ref().map(owned), rank: self.rank, ..slot }
-    }
-}
-
-impl Relation<'_> {
-    /// The plan, made to read and compute only the columns that it needs.
-    pub(crate) fn finish(self) -> Plan {
-        prune(self.plan, self.slots.len())
     }
 }
 
@@ -88,9 +77,9 @@ impl<'a> Planner<'a> {
     {
         let Query { with, body, order, limit, offset } = Query::read(query)?;
         self.enter()?;
-        let (named, outer_values) = (self.named.len(), self.subqueries.open());
+        let named = self.named.len();
         self.name_queries(with)?;
-        let Relation { mut plan, slots } = self.body(body, order, targets)?;
+        let Relation { mut node, slots } = self.body(body, order, targets)?;
         self.named.truncate(named);
         self.leave();
         let count = match limit {
@@ -100,9 +89,10 @@ impl<'a> Planner<'a> {
         };
         let offset = offset.map(|offset| self.row_count(offset, "OFFSET")).transpose()?.flatten();
         if count.is_some() || offset.is_some() {
-            plan = Plan::Limit { input: Box::new(plan), offset: offset.unwrap_or(0), count };
+            node =
+                Node::Limit { input: node.into(), run: Run { offset: offset.unwrap_or(0), count } };
         }
-        Ok(Relation { plan: self.subqueries.close(outer_values, plan), slots })
+        Ok(Relation { node, slots })
     }
 
     fn body<'q>(

@@ -3,23 +3,24 @@
 use std::borrow::Cow;
 
 use oubliette_protocol::limits::MAX_COLUMNS;
-use oubliette_protocol::{Expr, Failure, Plan, Result, SortKey, SqlState, Type};
+use oubliette_protocol::{Expr, Failure, Result, SortKey, SqlState, Type};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
-use super::from::{Sources, ambiguous, qualified};
-use super::groups::{Groups, add_dependents};
+use super::from::{ambiguous, qualified};
+use super::groups::Groups;
 use super::labels::label;
 use super::syntax::{self, Select, without_parentheses};
-use super::walk::conjuncts;
 use super::{Relation, Slot};
-use crate::expr::{Binder, Literal, Term, Typed, size};
+use crate::expr::{Binder, Literal, Term, Typed};
+use crate::logical::{ColumnId, ColumnSet, Node, column, reads_any, size};
 use crate::names::{SCHEMA, fold, in_schema, unsupported};
 use crate::planner::Planner;
 
-/// The output of a `SELECT`. Sort keys that are not selected follow the named columns in `exprs`.
+/// The output of a `SELECT`. Sort keys that are not selected follow the named columns in `values`.
+/// The slots get their ids once the output is [finished](Self::finish).
 #[derive(Default)]
 struct Output<'q> {
-    exprs: Vec<Expr>,
+    values: Vec<Typed>,
     slots: Vec<Slot<'q>>,
 }
 
@@ -34,12 +35,13 @@ impl<'a> Planner<'a> {
         'a: 'q,
     {
         let Select { distinct, items, from, filter, group, having } = Select::read(select)?;
-        let Sources { mut product, slots } = self.from(from)?;
+        let Relation { mut node, slots } = self.from(from)?;
+        let waiting = self.subqueries.waiting.len();
         let mut binder = Binder::new(self, &slots, "WHERE");
         if let Some(filter) = filter {
-            product.require(binder.condition(filter, "WHERE")?.expr);
+            let conditions = binder.filter(filter, "WHERE")?;
+            node = binder.planner.filter(node, conditions);
         }
-        let mut plan = binder.planner.arrange(product)?;
 
         (binder.no_aggregates_in, binder.match_literals) = (None, distinct && !order.is_empty());
         let mut output = Output::default();
@@ -47,37 +49,52 @@ impl<'a> Planner<'a> {
             output.add(&mut binder, &slots, item, targets)?;
         }
         binder.planner.spend_on_slots(output.slots.len())?;
-        let mut having = having.map(|having| binder.condition(having, "HAVING")).transpose()?;
+        let mut having = having.map(|having| binder.filter(having, "HAVING")).transpose()?;
         let order = order.iter().map(|key| output.sort_key(&mut binder, key));
         let order = order.collect::<Result<Vec<_>>>()?;
         binder.no_aggregates_in = Some("GROUP BY");
-        let mut keys = output.group_keys(&mut binder, group)?;
+        let keys = output.group_keys(&mut binder, group)?;
 
-        let mut aggregates = binder.aggregates;
+        let aggregates = binder.aggregates;
         if !keys.is_empty() || !aggregates.is_empty() || having.is_some() {
-            let having_expr = having.as_mut().map(|having| &mut having.expr);
-            let mut exprs: Vec<_> = output.exprs.iter_mut().chain(having_expr).collect();
-            exprs.iter_mut().for_each(|expr| add_dependents(&mut keys, &slots, expr));
-            let groups = Groups { slots: &slots, keys: &keys, parameters: &self.parameters };
-            exprs.into_iter().try_for_each(|expr| groups.rewrite(expr))?;
-            let arguments = aggregates.iter_mut().filter_map(|each| each.argument.as_mut());
-            plan = self.test_members(plan, keys.iter_mut().chain(arguments))?;
-            plan = Plan::Aggregate { input: Box::new(plan), keys, aggregates };
+            let arguments = aggregates.iter().filter_map(|(_, each)| each.argument.as_ref());
+            node = self.join_subqueries(node, keys.iter().map(|key| &key.expr).chain(arguments));
+            let keys = self.keys(keys, &node);
+            let mut groups = Groups { slots: &slots, keys, parameters: &self.parameters };
+            let values = output.values.iter_mut().map(|value| &mut value.expr);
+            values.chain(having.iter_mut().flatten()).try_for_each(|expr| groups.rewrite(expr))?;
+            // The subqueries that still wait are asked of the groups.
+            let mut rewritten = Ok(());
+            for (_, subquery) in &mut self.subqueries.waiting[waiting..] {
+                subquery.for_each(|node| {
+                    let mut exprs = node.exprs_mut().into_iter();
+                    rewritten = rewritten
+                        .clone()
+                        .and_then(|()| exprs.try_for_each(|it| groups.rewrite(it)));
+                });
+            }
+            node = rewritten.map(|()| node.aggregate(groups.keys, aggregates))?;
         }
-        if let Some(having) = having {
-            plan = self.filter(plan, conjuncts(having.expr))?;
-        }
-        plan = self.test_members(plan, &mut output.exprs)?;
-        output.finish(plan, distinct, order)
+        node = self.filter(node, having.unwrap_or_default());
+        node = self.join_subqueries(node, output.values.iter().map(|value| &value.expr));
+        self.subqueries.waiting.truncate(waiting);
+        output.finish(self, node, distinct, order)
+    }
+
+    /// The keys by which to group the rows of `input`. A bare column keeps its id.
+    fn keys(&mut self, values: Vec<Typed>, input: &Node) -> Vec<(ColumnId, Expr)> {
+        let own = input.outputs();
+        let key = |value: Typed| (self.name(value.clone(), &own, &mut Vec::new()), value.expr);
+        values.into_iter().map(key).collect()
     }
 
     /// Sorts the result of a `UNION` or the like, where a key can only be the name or position of a column.
     pub(super) fn sort_by_output<'q>(
         &mut self,
-        Relation { plan, slots }: Relation<'q>,
+        Relation { node, slots }: Relation<'q>,
         order: &[ast::OrderByExpr],
     ) -> Result<Relation<'q>> {
-        let output = Output { exprs: (0..slots.len()).map(Expr::Column).collect(), slots };
+        let output = Output { values: slots.iter().map(Typed::column).collect(), slots };
         let mut binder = Binder::new(self, &output.slots, "ORDER BY");
         binder.planner.spend(order.len() * output.slots.len())?;
         let keys = order.iter().map(|key| {
@@ -90,7 +107,7 @@ impl<'a> Planner<'a> {
             Ok(SortKey { column, descending, nulls_first })
         });
         let keys = keys.collect::<Result<_>>()?;
-        output.finish(plan, false, keys)
+        output.finish(self, node, false, keys)
     }
 }
 
@@ -139,20 +156,14 @@ impl<'q> Output<'q> {
         if input.is_empty() {
             return Err(Failure::new(SqlState::SYNTAX_ERROR, "SELECT * needs a FROM"));
         }
-        let read = if table.is_none() { Typed::merged } else { Typed::column };
         slots
             .into_iter()
-            .try_for_each(|(at, slot)| self.push(read(at, slot), slot.name.clone(), None))
+            .try_for_each(|(_, slot)| self.push(Typed::column(slot), slot.name.clone(), None))
     }
 
-    fn push(
-        &mut self,
-        Typed { expr, ty, detail }: Typed,
-        name: Cow<'q, str>,
-        untyped: Option<Literal>,
-    ) -> Result<()> {
-        self.slots.push(Slot { untyped, ..Slot::new(name, ty, detail) });
-        push_column(&mut self.exprs, expr).map(drop)
+    fn push(&mut self, value: Typed, name: Cow<'q, str>, untyped: Option<Literal>) -> Result<()> {
+        self.slots.push(Slot { untyped, ..Slot::new(name, value.ty, value.detail, 0) });
+        push_column(&mut self.values, value).map(drop)
     }
 
     /// The output column that `expr` stands for in `clause`, if it is an ordinal or a name.
@@ -179,9 +190,9 @@ impl<'q> Output<'q> {
                 let name = fold(ident)?;
                 let mut found = (0..self.slots.len()).filter(|&at| self.slots[at].name == name);
                 let Some(first) = found.next() else { return Ok(None) };
-                match found
-                    .all(|at| binder.planner.parameters.same(&self.exprs[at], &self.exprs[first]))
-                {
+                match found.all(|at| {
+                    binder.planner.parameters.same(&self.values[at].expr, &self.values[first].expr)
+                }) {
                     true => Ok(Some(first)),
                     false => Err(ambiguous(&name).at(clause)),
                 }
@@ -191,15 +202,15 @@ impl<'q> Output<'q> {
     }
 
     fn sort_key(&mut self, binder: &mut Binder<'_, '_>, key: &ast::OrderByExpr) -> Result<SortKey> {
-        binder.planner.spend(self.exprs.len())?;
+        binder.planner.spend(self.values.len())?;
         let (expr, descending, nulls_first) = syntax::sort_key(key)?;
         let column = match self.reference(binder, expr, "ORDER BY")? {
             Some(column) => column,
             None => {
                 let new = bind_key(binder, expr, "ORDER BY")?;
-                match self.exprs.iter().position(|old| binder.same(old, &new)) {
+                match self.values.iter().position(|old| binder.same(&old.expr, &new.expr)) {
                     Some(column) => column,
-                    None => push_column(&mut self.exprs, new)?,
+                    None => push_column(&mut self.values, new)?,
                 }
             }
         };
@@ -207,79 +218,76 @@ impl<'q> Output<'q> {
     }
 
     /// Unlike `ORDER BY`, `GROUP BY` prefers an input column to an output column of the same name.
-    fn group_keys(&self, binder: &mut Binder<'_, '_>, group: &[ast::Expr]) -> Result<Vec<Expr>> {
-        let mut keys = Vec::new();
+    fn group_keys(&self, binder: &mut Binder<'_, '_>, group: &[ast::Expr]) -> Result<Vec<Typed>> {
+        let mut keys: Vec<Typed> = Vec::new();
+        let aggregates: ColumnSet = binder.aggregates.iter().map(|(id, _)| *id).collect();
         for expr in group {
-            binder.planner.spend(binder.slots.len() + self.exprs.len() + keys.len())?;
+            binder.planner.spend(binder.slots.len() + self.values.len() + keys.len())?;
             let is_input = matches!(without_parentheses(expr), ast::Expr::Identifier(ident)
                 if fold(ident).is_ok_and(|name| binder.slots.iter().any(|slot| slot.name == name)));
             let selected = if is_input { None } else { self.reference(binder, expr, "GROUP BY")? };
-            let key = match selected.map(|at| &self.exprs[at]) {
+            let key = match selected.map(|at| &self.values[at]) {
                 None => bind_key(binder, expr, "GROUP BY")?,
-                Some(expr) if has_aggregate(expr, binder.slots.len()) => {
+                Some(value) if reads_any(&value.expr, &aggregates) => {
                     let message = "an aggregate is not allowed in GROUP BY";
                     return Err(Failure::new(SqlState::GROUPING_ERROR, message));
                 }
-                Some(expr) => binder.planner.charge(size(expr)).map(|()| expr.clone())?,
+                Some(value) => binder.planner.charge(size(&value.expr)).map(|()| value.clone())?,
             };
-            if !keys.contains(&key) {
+            if keys.iter().all(|old| old.expr != key.expr) {
                 push_column(&mut keys, key)?;
             }
         }
         Ok(keys)
     }
 
-    fn finish(self, input: Plan, distinct: bool, order: Vec<SortKey>) -> Result<Relation<'q>> {
-        let (Self { exprs, slots }, input) = (self, Box::new(input));
-        let has_hidden_keys = exprs.len() > slots.len();
-        let mut plan = match distinct {
-            true if has_hidden_keys => {
-                let message =
-                    "with SELECT DISTINCT, what ORDER BY sorts on must be in the select list";
-                return Err(Failure::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+    fn finish(
+        self,
+        planner: &mut Planner<'_>,
+        input: Node,
+        distinct: bool,
+        mut order: Vec<SortKey>,
+    ) -> Result<Relation<'q>> {
+        let Self { values, mut slots } = self;
+        if distinct && values.len() > slots.len() {
+            let message = "with SELECT DISTINCT, what ORDER BY sorts on must be in the select list";
+            return Err(Failure::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
+        let (own, mut computed) = (input.outputs(), Vec::new());
+        planner.spend(own.len())?;
+        let ids =
+            Vec::from_iter(values.into_iter().map(|it| planner.name(it, &own, &mut computed)));
+        slots.iter_mut().zip(&ids).for_each(|(slot, id)| slot.id = *id);
+        order.iter_mut().for_each(|key| key.column = ids[key.column]);
+        let node = match distinct {
+            true => {
+                let bare = ColumnSet::from_iter(ids.into_iter().filter(|id| own.contains(id)));
+                let keys = bare.into_iter().map(|id| (id, column(id))).chain(computed);
+                input.aggregate(keys.collect(), Vec::new())
             }
-            true => Plan::Aggregate { input, keys: exprs, aggregates: Vec::new() },
-            false => Plan::Project { input, columns: exprs },
+            false => input.map(computed),
         };
-        if !order.is_empty() {
-            plan = Plan::Sort { input: Box::new(plan), keys: order };
-        }
-        if has_hidden_keys {
-            plan = Plan::Project {
-                input: Box::new(plan),
-                columns: (0..slots.len()).map(Expr::Column).collect(),
-            };
-        }
-        Ok(Relation { plan, slots })
+        Ok(Relation { node: node.sort(order), slots })
     }
 }
 
-pub(super) fn push_column(columns: &mut Vec<Expr>, expr: Expr) -> Result<usize> {
+pub(super) fn push_column(columns: &mut Vec<Typed>, value: Typed) -> Result<usize> {
     if columns.len() == MAX_COLUMNS {
         let message = format!("a query may have at most {MAX_COLUMNS} columns");
         return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
     }
-    columns.push(expr);
+    columns.push(value);
     Ok(columns.len() - 1)
 }
 
 /// Binds a key to sort or group by. A bare literal there is surely a mistake.
-fn bind_key(binder: &mut Binder<'_, '_>, expr: &ast::Expr, clause: &str) -> Result<Expr> {
+fn bind_key(binder: &mut Binder<'_, '_>, expr: &ast::Expr, clause: &str) -> Result<Typed> {
     match binder.bind(expr)? {
         Term::Literal(literal) if !matches!(literal, Literal::Constant(..)) => {
             let failure =
                 Failure::new(SqlState::SYNTAX_ERROR, format!("{clause} cannot take this constant"));
             Err(failure.with_help("give a column's position, or its name without single quotes"))
         }
-        term => Ok(binder.planner.settle(term)?.expr),
-    }
-}
-
-fn has_aggregate(expr: &Expr, slots: usize) -> bool {
-    match expr {
-        Expr::Column(at) => *at >= slots,
-        Expr::Parameter(_) => false,
-        Expr::Within { value, .. } => has_aggregate(value, slots),
-        Expr::Call(_, operands) => operands.iter().any(|operand| has_aggregate(operand, slots)),
+        term => binder.planner.settle(term),
     }
 }

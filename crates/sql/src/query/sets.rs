@@ -1,15 +1,17 @@
 //! `UNION`, `INTERSECT`, `EXCEPT` and `VALUES`, all of which put rows one after another.
 
-use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Failure, Function, Plan, Result};
-use oubliette_protocol::{SqlState, Type};
+use oubliette_protocol::{AggregateFunction, Expr, Failure, Function, Result, SqlState, Type};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::select::push_column;
-use super::walk::pick;
 use super::{Relation, Slot};
 use crate::expr::{Binder, Detail, Term, Typed};
+use crate::logical::{ColumnId, Node, column};
 use crate::names::refuse;
 use crate::planner::Planner;
+
+/// The parts of a union, each with the columns that it gives.
+type Parts = Vec<(Node, Vec<ColumnId>)>;
 
 impl<'a> Planner<'a> {
     pub(super) fn set_operation<'q>(&mut self, body: &'q SetExpr) -> Result<Relation<'q>>
@@ -28,32 +30,35 @@ impl<'a> Planner<'a> {
         self.enter()?;
         let parts = vec![self.body(left, &[], &[])?, self.body(right, &[], &[])?];
         self.leave();
-        let (plans, slots) = self.align(parts, &op.to_string())?;
-        Ok(Relation { plan: self.compare_sets(plans, *op == Intersect)?, slots })
+        let (parts, slots) = self.align(parts, &op.to_string())?;
+        Ok(Relation { node: self.compare_sets(parts, ids(&slots), *op == Intersect)?, slots })
     }
 
-    /// The distinct rows of the first plan that are in the second, or that are not if not `shared`.
-    fn compare_sets(&mut self, plans: Vec<Plan>, shared: bool) -> Result<Plan> {
-        let width = plans[0].width();
+    /// The distinct rows of the first part that are in the second, or that are not if not `shared`.
+    fn compare_sets(
+        &mut self,
+        parts: Parts,
+        mut columns: Vec<ColumnId>,
+        shared: bool,
+    ) -> Result<Node> {
         let mut marked = Vec::new();
-        for (plan, is_second) in plans.into_iter().zip([false, true]) {
-            let mark = self.constant(is_second, Type::Boolean)?.expr;
-            let columns = (0..width).map(Expr::Column).chain([mark]).collect();
-            marked.push(Plan::Project { input: Box::new(plan), columns });
+        for ((part, mut given), is_second) in parts.into_iter().zip([false, true]) {
+            let mark =
+                (self.columns.add(Type::Boolean), self.constant(is_second, Type::Boolean)?.expr);
+            given.push(mark.0);
+            marked.push((part.map(vec![mark]), given));
         }
-        let marks = [AggregateFunction::Min, AggregateFunction::Max].map(|function| Aggregate {
-            function,
-            argument: Some(Expr::Column(width)),
-            distinct: false,
-        });
-        let (input, keys) = (Box::new(Plan::Union(marked)), (0..width).map(Expr::Column).collect());
-        let input = Box::new(Plan::Aggregate { input, keys, aggregates: marks.into() });
-        let not = |at| Expr::Call(Function::Not, vec![Expr::Column(at)]);
-        let condition = match shared {
-            true => Expr::Call(Function::And, vec![not(width), Expr::Column(width + 1)]),
-            false => not(width + 1),
-        };
-        Ok(pick(Plan::Filter { input, condition }, 0..width))
+        let keys = columns.iter().map(|&id| (id, column(id))).collect();
+        let is_second = self.columns.add(Type::Boolean);
+        columns.push(is_second);
+        let is_second = Typed::new(column(is_second), Type::Boolean);
+        let all = self.fold(AggregateFunction::Min, Some(&is_second))?;
+        let any = self.fold(AggregateFunction::Max, Some(&is_second))?;
+        let not = |id| Expr::Call(Function::Not, vec![column(id)]);
+        let conditions = if shared { vec![not(all.0), column(any.0)] } else { vec![not(any.0)] };
+        Ok(Node::Union { columns, parts: marked }
+            .aggregate(keys, vec![all, any])
+            .filter(conditions))
     }
 
     /// A run of unions, as one step, so that its length does not count as depth.
@@ -67,14 +72,15 @@ impl<'a> Planner<'a> {
             self.charge(1)?;
             parts.push(self.body(body, &[], &[])?);
         }
-        let (mut plans, slots) = self.align(parts, "UNION")?;
+        let (mut parts, slots) = self.align(parts, "UNION")?;
+        let columns = ids(&slots);
+        let union = |parts: Parts| Node::Union { columns: columns.clone(), parts };
         if distinct > 0 {
-            let input = Box::new(Plan::Union(plans.drain(..distinct).collect()));
-            let keys = (0..slots.len()).map(Expr::Column).collect();
-            plans.insert(0, Plan::Aggregate { input, keys, aggregates: Vec::new() });
+            let first = union(parts.drain(..distinct).collect()).distinct(&columns);
+            parts.insert(0, (first, columns.clone()));
         }
-        let plan = <[Plan; 1]>::try_from(plans).map_or_else(Plan::Union, |[only]| only);
-        Ok(Relation { plan, slots })
+        let node = <[_; 1]>::try_from(parts).map_or_else(union, |[(only, _)]| only);
+        Ok(Relation { node, slots })
     }
 
     pub(super) fn values_query(&mut self, values: &ast::Values) -> Result<Relation<'static>> {
@@ -82,28 +88,29 @@ impl<'a> Planner<'a> {
         refuse(&[(*explicit_row || *value_keyword, "this spelling of VALUES")])?;
         let mut parts = Vec::new();
         for row in rows {
-            let (mut columns, mut slots) = (Vec::new(), Vec::new());
+            let (mut values, mut slots) = (Vec::new(), Vec::new());
             for (number, expr) in (1..).zip(&row.content) {
                 let term = Binder::new(self, &[], "VALUES").bind(expr)?;
                 let untyped = term.untyped();
-                let Typed { expr, ty, detail } = self.settle(term)?;
-                push_column(&mut columns, expr)?;
-                let name = format!("column{number}").into();
-                slots.push(Slot { untyped, ..Slot::new(name, ty, detail) });
+                let value = self.settle(term)?;
+                let (name, id) = (format!("column{number}").into(), self.columns.add(value.ty));
+                slots.push(Slot { untyped, ..Slot::new(name, value.ty, value.detail, id) });
+                push_column(&mut values, value)?;
             }
-            let input = Box::new(self.test_members(Plan::OneRow, &mut columns)?);
-            parts.push(Relation { plan: Plan::Project { input, columns }, slots });
+            let row = self.join_subqueries(Node::OneRow, values.iter().map(|value| &value.expr));
+            let columns = ids(&slots).into_iter().zip(values.into_iter().map(|value| value.expr));
+            parts.push(Relation { node: row.map(columns.collect()), slots });
         }
-        let (plans, slots) = self.align(parts, "VALUES")?;
-        Ok(Relation { plan: Plan::Union(plans), slots })
+        let (parts, slots) = self.align(parts, "VALUES")?;
+        Ok(Relation { node: Node::Union { columns: ids(&slots), parts }, slots })
     }
 
-    /// Converts one or more parts to common types, under the names of the first.
+    /// Converts one or more parts to common types, under the names of the first and new ids.
     fn align<'q>(
         &mut self,
         parts: Vec<Relation<'q>>,
         construct: &str,
-    ) -> Result<(Vec<Plan>, Vec<Slot<'q>>)> {
+    ) -> Result<(Parts, Vec<Slot<'q>>)> {
         let count = parts[0].slots.len();
         if let Some(other) = parts.iter().find(|part| part.slots.len() != count) {
             let message = format!("{construct} has {count} columns and then {}", other.slots.len());
@@ -112,20 +119,33 @@ impl<'a> Planner<'a> {
 
         let (mut rows, mut slots) = (vec![Vec::new(); parts.len()], Vec::new());
         for at in 0..count {
-            let terms = parts.iter().map(|part| term(at, &part.slots[at])).collect();
-            let column = Binder::new(self, &[], "UNION").alternatives(terms, construct)?;
-            let detail = Detail::of_any(column.iter().map(|typed| typed.detail));
-            slots.push(Slot::new(parts[0].slots[at].name.clone(), column[0].ty, detail));
-            rows.iter_mut().zip(column).for_each(|(row, typed)| row.push(typed.expr));
+            let terms = parts.iter().map(|part| term(&part.slots[at])).collect();
+            let values = Binder::new(self, &[], "UNION").alternatives(terms, construct)?;
+            let (ty, detail) = (values[0].ty, Detail::of_any(values.iter().map(|it| it.detail)));
+            slots.push(Slot::new(
+                parts[0].slots[at].name.clone(),
+                ty,
+                detail,
+                self.columns.add(ty),
+            ));
+            rows.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
         }
-        let convert =
-            |(part, columns): (Relation, _)| Plan::Project { input: Box::new(part.plan), columns };
+        let convert = |(part, values): (Relation, Vec<Typed>)| {
+            let (own, mut computed) = (ids(&part.slots).into_iter().collect(), Vec::new());
+            let given =
+                values.into_iter().map(|value| self.name(value, &own, &mut computed)).collect();
+            (part.node.map(computed), given)
+        };
         Ok((parts.into_iter().zip(rows).map(convert).collect(), slots))
     }
 }
 
-fn term(at: usize, slot: &Slot<'_>) -> Term {
-    slot.untyped.clone().map_or_else(|| Typed::column(at, slot).into(), Term::Literal)
+fn ids(slots: &[Slot<'_>]) -> Vec<ColumnId> {
+    slots.iter().map(|slot| slot.id).collect()
+}
+
+fn term(slot: &Slot<'_>) -> Term {
+    slot.untyped.clone().map_or_else(|| Typed::column(slot).into(), Term::Literal)
 }
 
 /// The operands of a run of unions, and how many of the first lose their duplicates: all those up

@@ -1,220 +1,229 @@
-//! Subqueries in expressions. None may refer to the query around it, so each is computed once.
+//! Subqueries in expressions.
 //!
-//! A subquery that gives one value becomes a parameter, which a [`Plan::Let`] around its query
-//! sets. `value IN (subquery)` is bound as `value = parameter`, with the parameter standing for the
-//! set, and so can be grouped and moved like any expression. Once its step is known,
-//! [`Planner::test_members`] replaces it with the column that a [`Plan::Member`] adds.
+//! One that has no outer reference and gives one value becomes a parameter, which is computed once.
+//! Any other stands in its expression as a column, and waits until the rows that it is asked of are
+//! known. [`Planner::join_subqueries`] then joins it to them.
 
 use std::collections::BTreeMap;
 
-use oubliette_protocol::{
-    Action, Result, Source, SqlState, Subqueries as OfChange, Type, find_table,
-};
-use oubliette_protocol::{Aggregate, AggregateFunction, Comparison, Expr, Failure, Function, Plan};
+use oubliette_protocol::{Aggregate, AggregateFunction, Comparison, Expr, Failure, Function};
+use oubliette_protocol::{Result, SqlState, Type};
 use sqlparser::ast;
 
-use super::walk::{conjuncts, parts};
-use super::{Relation, Slot, prune, resolve};
-use crate::expr::{Binder, Literal, Meeting, Typed, common_kind, no_operator};
-use crate::names::place;
+use super::{Relation, Slot};
+use crate::expr::{Binder, Literal, Meeting, Term, Typed, common_kind, no_operator};
+use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, column, columns_of, substitute};
 use crate::planner::Planner;
-
-/// Parameters, each with the plan of its value.
-type Values = Vec<(usize, Plan)>;
 
 #[derive(Default)]
 pub(crate) struct Subqueries {
-    /// Those of the query or the statement being planned.
-    values: Values,
-    /// The set that each parameter stands for.
-    sets: BTreeMap<usize, Plan>,
-    /// The columns of each query around the one being planned.
-    outer: Vec<Vec<Slot<'static>>>,
-}
-
-impl Subqueries {
-    /// Starts a query, and gives what to [`close`](Self::close) it with.
-    pub(super) fn open(&mut self) -> Values {
-        std::mem::take(&mut self.values)
-    }
-
-    /// Makes `plan` compute the values of its subqueries first, in the order in which they were met.
-    pub(super) fn close(&mut self, outer: Values, plan: Plan) -> Plan {
-        let values = std::mem::replace(&mut self.values, outer);
-        values.into_iter().rfold(plan, |input, (parameter, value)| Plan::Let {
-            input: Box::new(input),
-            parameter,
-            value: Box::new(value),
-        })
-    }
-
-    /// Whether `IN (subquery)` stands anywhere in `expr`.
-    pub(super) fn tests_members(&self, expr: &Expr) -> bool {
-        match expr {
-            Expr::Column(_) => false,
-            Expr::Parameter(at) => self.sets.contains_key(at),
-            Expr::Within { value, .. } => self.tests_members(value),
-            Expr::Call(_, operands) => operands.iter().any(|each| self.tests_members(each)),
-        }
-    }
-
-    /// The failure to find the column `names`, or a refusal if a query further out has it.
-    pub(crate) fn explain(&self, failure: Failure, names: &[ast::Ident]) -> Failure {
-        let unknown = match names {
-            [_] => SqlState::UNDEFINED_COLUMN,
-            _ => SqlState::UNDEFINED_TABLE,
-        };
-        let is_outer = self.outer.iter().any(|slots| resolve(slots, names).is_ok());
-        match names.first() {
-            Some(first) if failure.state == unknown && is_outer => {
-                let refusal = Failure::unsupported("a correlated subquery");
-                place(refusal.with_help("write it as a join"), first.span.start)
-            }
-            _ => failure,
-        }
-    }
+    /// The rows and the column that each parameter for a subquery stands for.
+    pub(crate) values: BTreeMap<usize, (Node, ColumnId)>,
+    /// Joins and tests of membership whose first input is yet to come, each with what it adds.
+    pub(super) waiting: Vec<(ColumnSet, Node)>,
+    /// The columns of each query around the one being bound, the innermost last.
+    pub(crate) outer: Vec<Vec<Slot<'static>>>,
 }
 
 impl Binder<'_, '_> {
     /// `(query)`, as a value.
     pub(crate) fn scalar_query(&mut self, query: &ast::Query) -> Result<Typed> {
-        let (plan, column) = self.one_column(query)?;
-        Ok(Typed { expr: self.planner.value_of(plan, column.ty)?, ..column })
+        let (node, id, value) = self.one_column(query)?;
+        if node.outer_references().is_empty() {
+            return Ok(Typed { expr: self.planner.value_of(node, id)?, ..value });
+        }
+        let is_total =
+            |node: &Node| matches!(node, Node::Aggregate { keys, .. } if keys.is_empty());
+        let (total, expr) = match node {
+            node if is_total(&node) => (node, value.expr),
+            Node::Map { input, columns } if is_total(&input) => {
+                let mut expr = value.expr;
+                let computed = |part: &Expr| columns.iter().find(|(id, _)| *part == column(*id));
+                substitute(&mut expr, &mut |part| computed(part).map(|(_, expr)| expr.clone()));
+                (*input, expr)
+            }
+            rows => {
+                let least = self.planner.fold(AggregateFunction::Min, Some(&value))?;
+                let count = self.planner.fold(AggregateFunction::Count, None)?;
+                let expr = Expr::Call(Function::Single, vec![column(least.0), column(count.0)]);
+                (rows.aggregate(Vec::new(), vec![least, count]), expr)
+            }
+        };
+        self.planner.wait(total.outputs(), JoinKind::Scalar, total);
+        Ok(Typed { expr, ..value })
     }
 
     /// `EXISTS (query)`.
     pub(crate) fn exists(&mut self, query: &ast::Query) -> Result<Typed> {
-        let input = Box::new(self.subquery(query)?.0);
-        let count =
-            Aggregate { function: AggregateFunction::Count, argument: None, distinct: false };
-        let plan = Plan::Aggregate { input, keys: Vec::new(), aggregates: vec![count] };
-        let ty = Type::BigInt;
-        let count = Typed::new(self.planner.value_of(plan, ty)?, ty);
+        let node = self.subquery(query)?.node;
+        if !node.outer_references().is_empty() {
+            return Ok(self.planner.mark(node));
+        }
+        let count = self.planner.fold(AggregateFunction::Count, None)?;
+        let (id, total) = (count.0, node.aggregate(Vec::new(), vec![count]));
+        let count = Typed::new(self.planner.value_of(total, id)?, Type::BigInt);
         self.planner.compare(count.into(), Comparison::Greater, Literal::number("0")?.into())
     }
 
-    /// `value IN (query)`.
-    pub(crate) fn is_member(&mut self, value: &ast::Expr, query: &ast::Query) -> Result<Typed> {
+    /// `value COMPARISON ANY (query)`, of which `IN` is a case. In a `filter`, it may be false in
+    /// place of NULL.
+    pub(crate) fn any(
+        &mut self,
+        value: &ast::Expr,
+        comparison: Comparison,
+        query: &ast::Query,
+        filter: bool,
+    ) -> Result<Typed> {
         let value = self.bind(value)?;
-        let (plan, member) = self.one_column(query)?;
+        let (node, _, member) = self.one_column(query)?;
         let terms = vec![value, member.into()];
         let kind =
             common_kind(&terms, Meeting::Operands).ok_or_else(|| no_operator("=", &terms))?;
-        let mut operands = self.planner.unify(terms, kind, Meeting::Operands)?;
-        let at = self.planner.parameters.push_computed(operands[1].ty)?;
-        let columns = vec![std::mem::replace(&mut operands[1].expr, Expr::Parameter(at))];
-        self.planner.subqueries.sets.insert(at, Plan::Project { input: Box::new(plan), columns });
-        Typed::call(Function::Compare(Comparison::Equal), operands)
+        let operands = self.planner.unify(terms, kind, Meeting::Operands)?;
+        if comparison != Comparison::Equal {
+            return self.any_unequal(comparison, operands, node);
+        }
+        if node.outer_references().is_empty() {
+            let (mut computed, mark) = (Vec::new(), self.planner.columns.add(Type::Boolean));
+            let member = self.planner.name(operands[1].clone(), &node.outputs(), &mut computed);
+            let (value, set) = (operands[0].expr.clone(), node.map(computed).into());
+            let test = Node::Member { input: Box::default(), value, set, member, mark };
+            self.planner.subqueries.waiting.push(([mark].into(), test));
+            return Ok(Typed::new(column(mark), Type::Boolean));
+        }
+        let equal = Typed::call(Function::Compare(comparison), operands)?.expr;
+        let unknown = node.clone().filter(vec![Expr::Call(Function::IsNull, vec![equal.clone()])]);
+        let found = self.planner.mark(node.filter(vec![equal]));
+        if filter {
+            return Ok(found);
+        }
+        let unknown = self.planner.copy_node(&unknown)?.0;
+        let unknown = self.planner.mark(unknown);
+        self.true_or_unknown(vec![found], unknown)
     }
 
-    fn one_column(&mut self, query: &ast::Query) -> Result<(Plan, Typed)> {
-        let (plan, columns) = self.subquery(query)?;
-        let [column] = <[Typed; 1]>::try_from(columns).map_err(|columns| {
-            let message = format!("the subquery must give one column, not {}", columns.len());
-            Failure::new(SqlState::SYNTAX_ERROR, message)
-        })?;
-        Ok((plan, column))
+    /// Some member compares so with the value if the greatest or the least does.
+    fn any_unequal(
+        &mut self,
+        comparison: Comparison,
+        operands: Vec<Typed>,
+        rows: Node,
+    ) -> Result<Typed> {
+        use AggregateFunction::{Max, Min};
+        let extremes = match comparison {
+            Comparison::Less | Comparison::LessOrEqual => &[Max][..],
+            Comparison::Greater | Comparison::GreaterOrEqual => &[Min],
+            _ => &[Min, Max],
+        };
+        let (value, member) = (&operands[0], &operands[1]);
+        let is_null = Typed::call(Function::IsNull, vec![member.clone()])?;
+        let mut folds = vec![self.planner.fold(Max, Some(&is_null))?];
+        let has_null = Typed::new(column(folds[0].0), Type::Boolean);
+        let mut tests = Vec::new();
+        for &extreme in extremes {
+            let fold = self.planner.fold(extreme, Some(member))?;
+            let pair = vec![self.again(value)?, Typed::new(column(fold.0), member.ty)];
+            tests.push(Typed::call(Function::Compare(comparison), pair)?);
+            folds.push(fold);
+        }
+        let total = rows.aggregate(Vec::new(), folds);
+        self.planner.wait(total.outputs(), JoinKind::Scalar, total);
+        let has_rows = Typed::call(Function::IsNull, vec![has_null.clone()])?.negated_if(true)?;
+        Typed::call(Function::And, vec![has_rows, self.true_or_unknown(tests, has_null)?])
     }
 
-    fn subquery(&mut self, query: &ast::Query) -> Result<(Plan, Vec<Typed>)> {
+    /// The OR of the `tests`, with NULL for false where it is `unknown`.
+    fn true_or_unknown(&mut self, mut tests: Vec<Typed>, unknown: Typed) -> Result<Typed> {
+        let null = self.planner.convert(Term::from(Literal::Null), Type::Boolean)?;
+        tests.push(Typed::call(Function::And, vec![unknown, null])?);
+        Typed::call(Function::Or, tests)
+    }
+
+    fn one_column(&mut self, query: &ast::Query) -> Result<(Node, ColumnId, Typed)> {
+        let Relation { node, slots } = self.subquery(query)?;
+        let [slot] = &slots[..] else {
+            let message = format!("the subquery must give one column, not {}", slots.len());
+            return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
+        };
+        Ok((node, slot.id, Typed::column(slot)))
+    }
+
+    fn subquery(&mut self, query: &ast::Query) -> Result<Relation<'static>> {
         self.planner.charge_step()?;
         self.planner.spend(self.slots.len())?;
         self.planner.subqueries.outer.push(self.slots.iter().map(Slot::to_static).collect());
-        let Relation { plan, slots } = self.planner.query(query, &[])?;
+        let Relation { node, slots } = self.planner.query(query, &[])?;
         self.planner.subqueries.outer.pop();
-        Ok((plan, slots.iter().enumerate().map(|(at, slot)| Typed::column(at, slot)).collect()))
+        self.planner.spend(node.size())?;
+        Ok(Relation { node, slots: slots.iter().map(Slot::to_static).collect() })
     }
 }
 
 impl Planner<'_> {
-    /// Plans any statement but a query, and makes it compute the subqueries that it has met.
-    pub(crate) fn write_with_subqueries(&mut self, statement: &ast::Statement) -> Result<Action> {
-        let mut action = self.write(statement)?;
-        if self.subqueries.values.is_empty() && self.subqueries.sets.is_empty() {
-            return Ok(action);
-        }
-        match &mut action {
-            Action::Insert { source: Source::Plans(plans), .. } => {
-                for plan in plans {
-                    // The last step stays last, since it tells which values are defaults.
-                    let Plan::Project { input, columns } = plan else { continue };
-                    if **input == Plan::OneRow {
-                        let row = self.test_members(Plan::OneRow, columns.iter_mut())?;
-                        let row = self.subqueries.close(Vec::new(), row);
-                        let width = row.width();
-                        **input = prune(row, width);
-                    }
-                }
-            }
-            Action::Update { assignments, .. }
-                if assignments.iter().any(|(_, value)| self.subqueries.tests_members(value)) =>
-            {
-                return Err(Failure::unsupported("IN (subquery) in SET"));
-            }
-            Action::Update { table, condition, subqueries, .. }
-            | Action::Delete { table, condition, subqueries } => {
-                *subqueries = self.subqueries_of_change(table, condition)?;
-            }
-            _ => return Err(Failure::unsupported("a subquery in this statement")),
-        }
-        Ok(action)
-    }
-
-    /// Takes out of `condition` the parts that test members.
-    fn subqueries_of_change(
-        &mut self,
-        table: &str,
-        condition: &mut Option<Expr>,
-    ) -> Result<OfChange> {
-        let parts = condition.take().into_iter().flat_map(conjuncts);
-        let (mut conditions, early): (Vec<_>, Vec<_>) =
-            parts.partition(|each| self.subqueries.tests_members(each));
-        if !early.is_empty() {
-            *condition = Some(self.simplify_filter(Expr::Call(Function::And, early)));
-        }
-        let columns = (0..find_table(self.tables, table)?.columns.len()).collect();
-        let scan = Plan::Scan { table: table.into(), columns };
-        let (mut plan, mut members) = (self.test_members(scan, &mut conditions)?, Vec::new());
-        while let Plan::Member { input, value, set } = plan {
-            members.insert(0, (value, prune(*set, 1)));
-            plan = *input;
-        }
-        let first = self.subqueries.values.first().map(|(at, _)| Expr::Parameter(*at));
-        let values = first.map(|first| {
-            let input = Box::new(self.subqueries.close(Vec::new(), Plan::OneRow));
-            prune(Plan::Project { input, columns: vec![first] }, 1)
-        });
-        Ok(OfChange { values, members, conditions })
-    }
-
-    fn value_of(&mut self, plan: Plan, ty: Type) -> Result<Expr> {
-        let at = self.parameters.push_computed(ty)?;
-        self.subqueries.values.push((at, plan));
+    fn value_of(&mut self, node: Node, id: ColumnId) -> Result<Expr> {
+        let at = self.parameters.push_computed(self.columns.ty(id))?;
+        self.subqueries.values.insert(at, (node, id));
         Ok(Expr::Parameter(at))
     }
 
-    /// Adds to `plan` a column for each `IN (subquery)` in `exprs`, and makes them read that.
-    pub(super) fn test_members<'e>(
-        &mut self,
-        plan: Plan,
-        exprs: impl IntoIterator<Item = &'e mut Expr>,
-    ) -> Result<Plan> {
-        exprs.into_iter().try_fold(plan, |plan, expr| self.test_members_in(plan, expr))
+    /// Whether `rows` has any.
+    fn mark(&mut self, rows: Node) -> Typed {
+        let mark = self.columns.add(Type::Boolean);
+        self.wait([mark].into(), JoinKind::Mark(mark), rows);
+        Typed::new(column(mark), Type::Boolean)
     }
 
-    fn test_members_in(&mut self, plan: Plan, expr: &mut Expr) -> Result<Plan> {
-        let operands = match expr {
-            Expr::Column(_) | Expr::Parameter(_) => return Ok(plan),
-            Expr::Within { value, .. } => return self.test_members_in(plan, value),
-            Expr::Call(_, operands) => operands,
-        };
-        let plan = self.test_members(plan, operands.iter_mut())?;
-        let [value, Expr::Parameter(at)] = &operands[..] else { return Ok(plan) };
-        let Some(set) = self.subqueries.sets.get(at) else { return Ok(plan) };
-        let (value, set) = (value.clone(), Box::new(set.clone()));
-        self.charge_step()?;
-        self.charge(parts(&set))?;
-        *expr = Expr::Column(plan.width());
-        Ok(Plan::Member { input: Box::new(plan), value, set })
+    fn wait(&mut self, added: ColumnSet, kind: JoinKind, right: Node) {
+        self.subqueries.waiting.push((added, Node::OneRow.join(kind, right, Vec::new())));
+    }
+
+    /// An aggregate, with a new column for it.
+    pub(super) fn fold(
+        &mut self,
+        function: AggregateFunction,
+        argument: Option<&Typed>,
+    ) -> Result<(ColumnId, Aggregate)> {
+        let ty = function.result(argument.map_or(Type::Boolean, |value| value.ty))?;
+        let argument = argument.map(|value| value.expr.clone());
+        Ok((self.columns.add(ty), Aggregate { function, argument, distinct: false }))
+    }
+
+    /// The rows of `node`, with the columns of those waiting subqueries that `exprs` read.
+    pub(crate) fn join_subqueries<'e>(
+        &mut self,
+        mut node: Node,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> Node {
+        if self.subqueries.waiting.is_empty() {
+            return node;
+        }
+        let mut read: ColumnSet = exprs.into_iter().flat_map(columns_of).collect();
+        // A subquery may read those that were bound before it.
+        let mut due = Vec::new();
+        for at in (0..self.subqueries.waiting.len()).rev() {
+            if !self.subqueries.waiting[at].0.is_disjoint(&read) {
+                let step = self.subqueries.waiting.remove(at).1;
+                read.extend(step.outer_references());
+                due.push(step);
+            }
+        }
+        for mut step in due.into_iter().rev() {
+            *step.inputs_mut()[0] = node;
+            node = step;
+        }
+        node
+    }
+
+    /// The rows of `node` that meet `conditions`, which may read waiting subqueries.
+    pub(crate) fn filter(&mut self, node: Node, conditions: Vec<Expr>) -> Node {
+        conditions.into_iter().fold(node, |node, condition| {
+            match self.join_subqueries(node, [&condition]) {
+                Node::Filter { input, mut conditions } => {
+                    conditions.push(condition);
+                    input.filter(conditions)
+                }
+                node => node.filter(vec![condition]),
+            }
+        })
     }
 }

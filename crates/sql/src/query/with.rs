@@ -1,11 +1,10 @@
-//! `WITH`. A named query is planned once, and its plan is copied to each place that uses it.
+//! `WITH`. A named query is bound once, and its plan is copied to each place that uses it.
 
 use oubliette_protocol::{Action, Failure, Result, quote};
 use sqlparser::ast;
 
 use super::from::{DUPLICATE_ALIAS, rename};
 use super::syntax::{Limit, Query};
-use super::walk::parts;
 use super::{Relation, Slot};
 use crate::names::{fold, refuse, unqualified};
 use crate::planner::Planner;
@@ -43,7 +42,7 @@ impl Planner<'_> {
             self.named.iter().any(hides),
             "before a write, a query in WITH with a table's name",
         )])?;
-        self.write_with_subqueries(write)
+        self.write(write)
     }
 
     /// Brings each of `queries` into scope in turn.
@@ -58,9 +57,9 @@ impl Planner<'_> {
                 let message = format!("the name {} stands twice in WITH", quote(&name));
                 return Err(Failure::new(DUPLICATE_ALIAS, message));
             }
-            let Relation { plan, mut slots } = self.query(query, &[])?;
+            let Relation { node, mut slots } = self.query(query, &[])?;
             rename(&mut slots, alias)?;
-            let relation = Relation { plan, slots: slots.iter().map(Slot::to_static).collect() };
+            let relation = Relation { node, slots: slots.iter().map(Slot::to_static).collect() };
             self.named.push(Named { name, relation });
         }
         Ok(())
@@ -76,7 +75,9 @@ impl Planner<'_> {
         let Some(at) = self.named.iter().rposition(|named| named.name == name) else {
             return Ok(None);
         };
-        self.charge(parts(&self.named[at].relation.plan))?;
-        Ok(Some(self.named[at].relation.clone()))
+        let Relation { node, mut slots } = self.named[at].relation.clone();
+        let (node, ids) = self.copy_node(&node)?;
+        slots.iter_mut().for_each(|slot| slot.id = ids[&slot.id]);
+        Ok(Some(Relation { node, slots }))
     }
 }

@@ -120,7 +120,7 @@ impl Generator {
             return column.unwrap_or_else(|| self.literal(kind) + cast);
         }
         match self.below(12) {
-            0 if self.nesting > 0 && kind != Truth => self.scalar_subquery(kind),
+            0 if self.nesting > 0 && kind != Truth => self.scalar_subquery(scope, kind),
             0..3 => self.fill(CHOICES, kind, scope, depth),
             3..9 if kind == Truth => self.condition(scope, depth),
             _ => self.fill(forms(kind), kind, scope, depth),

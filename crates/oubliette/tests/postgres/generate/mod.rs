@@ -55,11 +55,13 @@ struct Generator {
     serial: usize,
     /// How many more levels of subqueries there may be.
     nesting: usize,
+    /// What a subquery can read of the queries around it.
+    outer: Vec<(String, Kind)>,
 }
 
 pub fn session(seed: u64, statements: usize) -> Vec<Step> {
     let random = oubliette_testkit::random(seed);
-    let mut generator = Generator { random, serial: 0, nesting: 2 };
+    let mut generator = Generator { random, serial: 0, nesting: 2, outer: Vec::new() };
     let mut steps: Vec<_> = (0..3).flat_map(|table| generator.create(table)).collect();
     while steps.len() < statements {
         steps.extend(generator.steps());

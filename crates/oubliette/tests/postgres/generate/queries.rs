@@ -55,7 +55,7 @@ impl Generator {
     /// A query with columns of these kinds, named `c0`, `c1` and so on.
     fn rows(&mut self, kinds: &[Kind]) -> String {
         let first = self.select(kinds);
-        if kinds.contains(&Char) || !self.one_in(7) {
+        if !self.one_in(7) || kinds.contains(&Char) {
             return first;
         }
         let operator = self.pick(&["UNION", "UNION", "UNION ALL", "INTERSECT", "EXCEPT"]);
@@ -65,6 +65,7 @@ impl Generator {
     fn select(&mut self, kinds: &[Kind]) -> String {
         let (from, scope) = self.sources();
         let filter = if self.one_in(3) { "true".to_owned() } else { self.filter(&scope) };
+        let filter = self.correlated(&scope, filter);
         let distinct = if self.one_in(6) { "DISTINCT " } else { "" };
         let (items, grouping) = match self.one_in(3) {
             true => self.grouped(&scope, kinds),
@@ -127,8 +128,11 @@ impl Generator {
             let pair = self.column(&scope, kind).zip(self.column(&more, kind));
             let pair = pair.filter(|_| kind != Truth);
             scope.extend(more);
-            // An outer join may not test a subquery against both sides.
-            let nesting = std::mem::take(&mut self.nesting);
+            // A full join takes no subquery, and in PostgreSQL needs an equality.
+            let join =
+                self.pick(&["", "", "LEFT", "RIGHT", "FULL"][..4 + usize::from(pair.is_some())]);
+            let nesting = self.nesting;
+            self.nesting = if join == "FULL" { 0 } else { nesting.min(1) };
             let other = self.condition(&scope, 1);
             self.nesting = nesting;
             let on = match pair {
@@ -137,7 +141,7 @@ impl Generator {
                 None if text.contains("JOIN") => "false".to_owned(),
                 None => other,
             };
-            text += &format!(" {} JOIN {right} ON {on}", self.pick(&["", "", "LEFT", "RIGHT"]));
+            text += &format!(" {join} JOIN {right} ON {on}");
         }
         (text, scope)
     }
@@ -161,22 +165,56 @@ impl Generator {
         (query, (0..).zip(kinds).map(|(at, kind)| (format!("{alias}.c{at}"), kind)).collect())
     }
 
-    pub(super) fn scalar_subquery(&mut self, kind: Kind) -> String {
-        self.nested(|this| {
+    /// `filter`, and as a rule a test against the queries around this one.
+    fn correlated(&mut self, scope: &Scope, filter: String) -> String {
+        let outer = self.outer.clone();
+        if outer.is_empty() || self.one_in(3) {
+            return filter;
+        }
+        let kind = if self.one_in(3) { self.kind() } else { Integer };
+        let test = match (self.column(scope, kind).zip(self.column(&outer, kind)), self.below(5)) {
+            (Some((own, other)), 0..3) => format!("{own} = {other}"),
+            (Some((own, other)), 3) => format!("{own} {} {other}", self.pick(&["<", "<>", ">="])),
+            _ => self.condition(&[scope, &outer].concat(), 1),
+        };
+        format!("{test} AND {filter}")
+    }
+
+    pub(super) fn scalar_subquery(&mut self, outer: &Scope, kind: Kind) -> String {
+        self.within(outer, |this| {
             let (from, scope) = this.source();
-            let (value, filter) = (this.aggregate(&scope, kind), this.filter(&scope));
-            format!("SELECT {value} FROM {from} WHERE {filter}")
+            let filter = this.filter(&scope);
+            let filter = this.correlated(&scope, filter);
+            if this.one_in(3) {
+                let value = this.expression(&[&scope[..], &this.outer.clone()].concat(), kind, 1);
+                let order = this.order(1);
+                let order = order.split(" LIMIT").next().unwrap().split(" OFFSET").next().unwrap();
+                return format!("SELECT {value} FROM {from} WHERE {filter}{order} LIMIT 1");
+            }
+            format!("SELECT {} FROM {from} WHERE {filter}", this.aggregate(&scope, kind))
         })
     }
 
     pub(super) fn subquery_test(&mut self, scope: &Scope, kind: Kind) -> String {
         let (value, not) = (self.expression(scope, kind, 0), self.pick(&["", "NOT "]));
-        let query = self.nested(|this| this.rows(&[kind]));
-        match self.below(5) {
-            0 => format!("({not}EXISTS {query})"),
-            1 => format!("({value} {} {query})", self.pick(&["= ANY", "<> ALL"])),
+        let query = self.within(scope, |this| this.rows(&[kind]));
+        match self.below(6) {
+            0 | 1 => format!("({not}EXISTS {query})"),
+            2 | 3 => {
+                let comparison = self.pick(&["=", "<>", "<", "<=", ">", ">="]);
+                format!("({value} {comparison} {} {query})", self.pick(&["ANY", "ALL"]))
+            }
             _ => format!("({value} {not}IN {query})"),
         }
+    }
+
+    /// A subquery that may read the columns of `scope`, but not its aggregates or computed keys.
+    fn within(&mut self, scope: &Scope, query: impl FnOnce(&mut Self) -> String) -> String {
+        let before = self.outer.len();
+        self.outer.extend(scope.iter().filter(|(name, _)| !name.contains('(')).cloned());
+        let query = self.nested(query);
+        self.outer.truncate(before);
+        query
     }
 
     fn nested(&mut self, query: impl FnOnce(&mut Self) -> String) -> String {

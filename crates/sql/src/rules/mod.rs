@@ -1,0 +1,32 @@
+//! The rules that turn a [logical plan](crate::logical) into a better one with the same answer.
+//!
+//! A rule sees the positions of parameters, the tables' keys and their public statistics, and never
+//! a value. So no literal can change a plan. Each rule says what it changes in the host's view.
+
+mod decorrelation;
+mod disjunctions;
+mod estimates;
+mod join_ordering;
+mod pushdown;
+mod transitive_equalities;
+
+use oubliette_protocol::Result;
+
+use crate::logical::Node;
+use crate::planner::Planner;
+
+impl Planner<'_> {
+    /// Applies every rule. Columns are pruned afterwards, as the plan is lowered.
+    pub(crate) fn optimize(&mut self, node: Node) -> Result<Node> {
+        let mut node = self.push_down(node, Vec::new())?;
+        if node.nodes().any(|node| matches!(node, Node::Join { .. })) {
+            node = self.factor_disjunctions(node)?;
+            node = self.push_down(node, Vec::new())?;
+            node = self.decorrelate(node)?;
+            node = self.push_down(node, Vec::new())?;
+            node = self.derive_from_equalities(node)?;
+            node = self.order_joins(node)?;
+        }
+        Ok(node)
+    }
+}

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use oubliette_device::{Device, FileDevice};
+use oubliette_engine::purge_before_rekey;
 use oubliette_pager::{Key, Restore, RestoreKeys, StoreId, last_commit};
 use oubliette_primitives::Error;
 use oubliette_protocol::Result;
@@ -24,6 +25,7 @@ impl Directory {
         let (mut keys, key) = (home.keys(fingerprint)?, Key::generate(&mut random));
         // Whoever has the old key and a copy of the store knows where every block lies.
         pin.vouch_for_nothing()?;
+        purge_before_rekey(&pager, &mut random)?;
         keys.add_successor(&key)?;
         pager.rekey(&key)?;
         confirm(&mut keys, &key, path)?;

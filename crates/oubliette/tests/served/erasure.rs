@@ -1,10 +1,11 @@
-//! Whoever has the key finds no deleted row in a later backup.
+//! Whoever has the key finds no deleted row in a later backup, or in the store after a rekey.
 
 use std::fs;
 use std::path::Path;
 
 use memchr::memmem;
 use oubliette::Store;
+use oubliette::toolkit::{Linear, Scheme, Vault};
 use oubliette_device::MemoryDevice;
 use oubliette_pager::{Key, Pager, Restore, RestoreKeys, identify_backup};
 use oubliette_primitives::{Buffer, Memory, MemoryId, SecretBytes};
@@ -68,6 +69,39 @@ fn no_later_backup_holds_a_deleted_row() {
     assert!(control.contains(&"deleted"), "{control:?}");
     assert_eq!(words_in(&in_backup(&mut store, &owner)), WORDS[..2]);
     assert_eq!(store.query("SELECT word FROM t WHERE n = 3", &[]).unwrap(), [["newer".into()]]);
+}
+
+#[test]
+fn no_store_holds_a_deleted_row_after_a_rekey() {
+    let (host, owner) = (Host::new(), Person::new());
+    run(&mut owner.create(&host), HISTORY);
+    let directory = owner.path("store");
+    let mut store = owner.wary().create(&directory).unwrap();
+    run(&mut store, "CREATE TABLE t (n BIGINT, word VARCHAR(16)); CREATE INDEX ON t (n)");
+    run(&mut store, HISTORY);
+    store.close().unwrap();
+
+    let places: [(&Path, &dyn Fn() -> Vec<u8>); 2] = [
+        (host.url.as_ref(), &|| host.disk.snapshot()),
+        (&directory, &|| fs::read(directory.join("store")).unwrap()),
+    ];
+    for (place, image) in places {
+        let options = || if place == directory { owner.wary() } else { owner.options() };
+        let words = || words_in(&in_file(image(), &key(&options().open(place).unwrap())));
+        assert!(words().contains(&"deleted"), "the control");
+        options().rekey(place).unwrap();
+        assert_eq!(words(), WORDS[..2]);
+    }
+}
+
+#[test]
+fn a_vault_has_nothing_to_purge_and_still_gets_a_new_key() {
+    let owner = Person::new();
+    let (path, options) = (owner.path("vault"), || owner.wary());
+    let vault = Vault::create(&path, options(), |pages, rng| Linear::new(pages, 4, 4, rng));
+    vault.unwrap().close().unwrap();
+    options().rekey(&path).unwrap();
+    Vault::<Linear<_>>::open(&path, options()).unwrap();
 }
 
 fn copy_all(from: &Path, to: &Path) {

@@ -3,7 +3,7 @@
 //! A new key is sealed beside the old one before the store changes, and alone afterwards. So the
 //! enclave opens the store by itself, wherever a crash comes.
 
-use oubliette_engine::{SessionId, check_pin};
+use oubliette_engine::{SessionId, check_pin, purge_before_rekey};
 use oubliette_pager::{Key, Pager, Position, Restore, RestoreKeys, StoreId, last_commit, opens};
 use oubliette_protocol::message::Commit;
 use oubliette_protocol::upkeep::{Call, Predecessors, Reply};
@@ -120,6 +120,7 @@ impl Keeper {
         self.seal(&keys)?;
         let pager = Pager::open(self.device()?, former, self.budget, &mut self.random)?;
         check_pin(&pager, &last)?;
+        purge_before_rekey(&pager, &mut self.random)?;
         pager.rekey(new)?;
         // A new engine vouches for no ORAM, so the old key tells nobody where a block will lie.
         let store = self.start(pager, &keys, new)?;

@@ -115,8 +115,7 @@ impl Database {
         command: &Command,
         types: &[Option<Type>],
     ) -> Result<(&mut Store, Prepared)> {
-        let tables = oubliette::internal::tables(&mut self.store)?;
-        self.catalog.prepare(&command.text, types, tables, &self.settings)
+        self.catalog.prepare(&command.text, types, &mut self.store, &self.settings)
     }
 }
 

@@ -56,11 +56,11 @@ def test_it_loads_queries_and_saves(clinic, tmp_path):
 
 
 def test_it_lists_tables_and_indexes(clinic):
-    tables = ["public | Stays | table | owner", "public | wards | table | owner"]
+    tables = ["public | Stays | table | alice", "public | wards | table | alice"]
     assert psql(clinic, r"\dt")[2:-1] == tables
     assert psql(clinic, r"\d")[2:-1] == tables
     assert psql(clinic, r"\dt public.w*")[2:-1] == tables[1:]
-    assert psql(clinic, r"\di *pkey")[2:-1] == ["public | wards_pkey | index | owner | wards"]
+    assert psql(clinic, r"\di *pkey")[2:-1] == ["public | wards_pkey | index | alice | wards"]
     assert psql(clinic, r"\dn")[2:-1] == ["public | owner"]
     assert psql(clinic, r"\l")[2].startswith("clinic | owner | UTF8")
     assert psql(clinic, r"\dt+")[2].startswith(tables[0])

@@ -4,6 +4,7 @@ mod client;
 #[cfg(target_os = "linux")]
 mod limits;
 mod messages;
+mod owners;
 mod padding;
 mod values;
 

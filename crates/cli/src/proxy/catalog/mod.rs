@@ -2,15 +2,15 @@
 //!
 //! A query is put into the store's own SQL, and run on a throwaway store in memory that holds the
 //! relations which it names. So its joins, conditions and order are real, and all that the host
-//! sees is a request for the list of tables.
+//! sees is a request for the list of tables and their owners.
 
 mod model;
 mod postgres;
 mod rewrite;
 mod standard;
 
-use oubliette::{Prepared, Store, Type, Value};
-use oubliette_protocol::{Failure, TableSchema};
+use oubliette::{Prepared, Store, Type, Value, internal};
+use oubliette_protocol::Failure;
 use oubliette_sql::{Words, spells};
 use sqlparser::tokenizer::Token;
 
@@ -66,15 +66,17 @@ fn is_name(token: &Token, name: &str) -> bool {
 }
 
 impl Catalog {
-    /// A store with the relations that `query` reads, as they are now, and the statement to run on it.
+    /// A store with the relations that `query` reads, which describe `source` as it is now, and the
+    /// statement to run on it.
     pub fn prepare(
         &mut self,
         query: &str,
         types: &[Option<Type>],
-        tables: &[TableSchema],
+        source: &mut Store,
         settings: &Settings,
     ) -> Result<(&mut Store, Prepared)> {
-        let model = Model::new(tables, &mut self.oids, settings);
+        let owners = internal::owners(source)?;
+        let model = Model::new(internal::tables(source)?, &owners, &mut self.oids, settings);
         let sql = rewrite::query(query, &model)?;
         let scratch = self.scratch.insert(Store::in_memory()?);
         let words = || sql.split(|c: char| !c.is_alphanumeric() && c != '_');

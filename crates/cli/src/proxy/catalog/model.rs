@@ -1,6 +1,6 @@
 //! The store's tables, as PostgreSQL would number and describe them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use oubliette_protocol::{Column, Constraint, Rule, TableSchema, Type};
 use sqlparser::keywords::{RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
@@ -16,6 +16,8 @@ pub const SCHEMAS: [(i64, &str); 3] =
 pub const METHODS: [(i64, &str); 2] = [(403, "btree"), (404, "scan")];
 /// Only the engine knows the value of a default.
 const DEFAULT: &str = "(secret)";
+/// The number and name of the store's owner.
+const OWNER: (i64, &str) = (10, "owner");
 const FIRST_OID: i64 = 16_384;
 
 /// The numbers given to objects so far. Clients carry them from one query to the next.
@@ -40,6 +42,8 @@ pub struct Model<'a> {
 pub struct Table<'a> {
     pub oid: i64,
     pub schema: &'a TableSchema,
+    /// The number and name of its owner.
+    pub owner: (i64, &'a str),
 }
 
 /// An index, or a key, since PostgreSQL has an index for each.
@@ -62,9 +66,16 @@ pub struct Key<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(schemas: &'a [TableSchema], oids: &mut Oids, settings: &'a Settings) -> Self {
-        let table =
-            |schema: &'a TableSchema| Table { oid: oids.of("table", &schema.name, ""), schema };
+    pub fn new(
+        schemas: &'a [TableSchema],
+        owners: &'a BTreeMap<String, String>,
+        oids: &mut Oids,
+        settings: &'a Settings,
+    ) -> Self {
+        let table = |schema: &'a TableSchema| {
+            let owner = owners.get(&schema.name).map(|user| (oids.of("user", "", user), &**user));
+            Table { oid: oids.of("table", &schema.name, ""), schema, owner: owner.unwrap_or(OWNER) }
+        };
         let tables: Vec<Table<'a>> = schemas.iter().map(table).collect();
         let (mut indexes, mut keys) = (Vec::new(), Vec::new());
         for &table in &tables {

@@ -34,7 +34,7 @@ pub const RELATIONS: &[Relation] = &[
     Relation {
         name: "pg_class",
         columns: "oid INT, relname TEXT, relkind TEXT, relam INT, relhasindex BOOL,
-            relhastriggers BOOL, relnamespace INT DEFAULT 2200, relowner INT DEFAULT 10,
+            relhastriggers BOOL, relowner INT, relownername TEXT, relnamespace INT DEFAULT 2200,
             relchecks INT DEFAULT 0, relhasrules BOOL DEFAULT false,
             relrowsecurity BOOL DEFAULT false, relforcerowsecurity BOOL DEFAULT false,
             relispartition BOOL DEFAULT false, reltablespace INT DEFAULT 0, reloftype INT DEFAULT 0,
@@ -69,8 +69,10 @@ pub const RELATIONS: &[Relation] = &[
     },
     Relation {
         name: "pg_tables",
-        columns: "schemaname TEXT, tablename TEXT, tableowner TEXT DEFAULT 'owner'",
-        rows: |model| model.tables.iter().map(|table| row!["public", table.name()]).collect(),
+        columns: "schemaname TEXT, tablename TEXT, tableowner TEXT",
+        rows: |model| {
+            model.tables.iter().map(|table| row!["public", table.name(), table.owner.1]).collect()
+        },
     },
     Relation {
         name: "pg_indexes",
@@ -87,10 +89,12 @@ fn classes(model: &Model<'_>) -> Rows {
         let indexed = model.indexes.iter().any(|index| index.table.oid == table.oid);
         // PostgreSQL enforces foreign keys by triggers, so psql looks for them only where those are.
         let constrained = !table.schema.constraints.is_empty();
-        row![table.oid, table.name(), "r", 0, indexed, constrained]
+        row![table.oid, table.name(), "r", 0, indexed, constrained, table.owner.0, table.owner.1]
     });
-    let indexes =
-        model.indexes.iter().map(|it| row![it.oid, it.name, "i", it.method.0, false, false]);
+    let indexes = model.indexes.iter().map(|it| {
+        let (number, name) = it.table.owner;
+        row![it.oid, it.name, "i", it.method.0, false, false, number, name]
+    });
     tables.chain(indexes).collect()
 }
 

@@ -48,7 +48,6 @@ const RULES: &[(&str, &str)] = &[
     (r"\bin\(select pg_partition_ancestors\((#\d+)\) union all values\(…\)\)", "= $1"),
     // What is the same for everything in a store.
     (r"\bpg_(table|type)_is_visible\(…\)", "true"),
-    (r"\bpg_get_userbyid\(…\)", "'owner'"),
     (r"\bpg_encoding_to_char\(…\)", "'UTF8'"),
     (r" collate [\w#]+", ""),
     // What the relations have a column for.
@@ -57,6 +56,9 @@ const RULES: &[(&str, &str)] = &[
     (r"\bpg_get_indexdef\((\w+\.)?attrelid\b…\)", "${1}attname"),
     (r"\bpg_get_indexdef\((\w+\.)?indexrelid(, 0, \w+)?\)", "${1}inddef"),
     (r"\bpg_get_constraintdef\((\w+\.)?oid\b…\)", "${1}condef"),
+    (r"\bpg_get_userbyid\((\w+\.)?relowner\)", "${1}relownername"),
+    // Schemas and the database are the store's owner's.
+    (r"\bpg_get_userbyid\(…\)", "'owner'"),
     (r"\b(conf?rel)id::regclass", "${1}name"),
     (r"\boid::regtype::text", "typformat"),
     (r"\b(\w+\.)?oid = to_regtype\((…)\)", "$2 in(${1}typname, ${1}typformat)"),

@@ -118,8 +118,10 @@ impl Connection {
         self.with_options(|options, _| {
             let mut store = connect(options)?;
             let worked = work(&mut store);
-            let closed = store.close();
-            worked.and_then(|done| Ok(closed.map(|()| done)?))
+            match (worked, store.close()) {
+                (Ok(_) | Err(Failure::Unread), Err(error)) => Err(error.into()),
+                (worked, _) => worked,
+            }
         })
     }
 

@@ -11,12 +11,12 @@ use crate::output::{counted, printable};
 use crate::volume::describe;
 
 pub fn welcome(store: &mut Store) -> Result<()> {
-    writeln!(io::stdout(), "fingerprint: {}", store.fingerprint())?;
+    let printed = writeln!(io::stdout(), "fingerprint: {}", store.fingerprint());
     if let Some(key) = store.key_file() {
         tell(format_args!("Created the store. Its key is {}", key.display()));
         tell("Keep a copy of that file somewhere safe: losing it loses the data.");
     }
-    Ok(())
+    Ok(printed?)
 }
 
 pub fn unlocked(store: &mut Store) -> Result<()> {
@@ -28,6 +28,7 @@ pub fn print(store: &mut Store) -> Result<()> {
     let status = store.status()?;
     let out = &mut io::stdout().lock();
     writeln!(out, "fingerprint: {}", status.fingerprint)?;
+    writeln!(out, "identity: {}", store.identity())?;
     writeln!(out, "format version: {}", status.format_version)?;
     writeln!(out, "protection: {}", status.protection)?;
     let (stored, live) = (ByteSize(status.stored_bytes), ByteSize(status.live_bytes));

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use oubliette::{Store, generate_password};
 
 use crate::arguments::{Account, User, UserCommand};
-use crate::failure::{Result, tell};
+use crate::failure::{Failure, Result, tell};
 use crate::output::printable;
 use crate::password;
 
@@ -35,7 +35,9 @@ fn give_password(
         give(store, &name, &password)?;
         if is_generated {
             tell(format_args!("The password of {}, which is shown only now:", printable(&name)));
-            writeln!(io::stdout(), "{}", *password)?;
+            writeln!(io::stdout(), "{}", *password).map_err(|error| {
+                Failure::Local(format!("cannot show the password: {error}; run `user passwd`"))
+            })?;
         }
         Ok(())
     })

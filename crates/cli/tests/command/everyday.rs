@@ -106,6 +106,20 @@ fn a_script_stops_at_a_result_that_cannot_be_saved() {
 }
 
 #[test]
+fn a_closed_pipe_loses_no_warning_and_no_password_silently() {
+    let desk = Desk::new();
+    let cases: [(&[&str], &str); 2] = [
+        (&["init", "other"], "losing it loses the data"),
+        (&["user", "add", "store", "ada", "--generate"], "cannot show the password"),
+    ];
+    for (arguments, said) in cases {
+        let (_, writer) = std::io::pipe().unwrap();
+        let ran = Ran::from(desk.command(arguments).stdout(writer).output().unwrap());
+        assert!(ran.err.contains(said), "{ran:?}");
+    }
+}
+
+#[test]
 fn a_killed_process_loses_nothing_that_it_acknowledged() {
     let desk = Desk::with_visits(300);
     let mut child = desk.command(&["sql", "store", "--format", "json"]).spawn().unwrap();

@@ -170,7 +170,8 @@ fn the_owner_bounds_the_padding_that_users_store() {
     run(&mut store, &format!("SET max_pad = 100; {huge}; GRANT ALL ON huge TO ada"));
 
     let moved = Host::over(host.disk.snapshot());
-    let mut ada = owner.options().unlock(&moved.url).unwrap().sign_in("ada", PASSWORD).unwrap();
+    let mut ada =
+        owner.options().replace(true).unlock(&moved.url).unwrap().sign_in("ada", PASSWORD).unwrap();
     assert_eq!(ada.query("SHOW max_pad", &[]).unwrap(), [["100".into()]]);
     run(&mut ada, "CREATE TABLE small (n INT) WITH (pad = 100); CREATE TABLE plain (n INT)");
     let copy = "INSERT INTO plain SELECT n FROM huge";

@@ -59,7 +59,7 @@ pub fn index(rounds: usize) -> Result<Indexed> {
 }
 
 fn add(mut store: Store, folder: &Path) -> Result<()> {
-    let mut documents = store.documents();
+    let mut documents = store.documents().replace();
     let mut addition = documents.begin_addition()?;
     for path in files(folder)? {
         addition.add(&path.strip_prefix(folder)?.to_string_lossy(), File::open(&path)?)?;

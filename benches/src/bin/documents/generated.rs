@@ -100,7 +100,7 @@ impl Generated {
                 // The one that every document has makes up the count.
                 let first = random.next_u32() as usize % (VOCABULARY / 2);
                 let text: String = (1..keywords).map(|i| format!("w{} ", first + i)).collect();
-                let mut documents = self.store.documents();
+                let mut documents = self.store.documents().replace();
                 let time = timed(|| Ok(documents.add("updated", text.as_bytes())?))?.1;
                 let found =
                     documents.search(&format!("w{} w{}", first + 1, first + keywords - 1))?;

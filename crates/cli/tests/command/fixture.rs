@@ -99,7 +99,7 @@ fn assert_permissions(desk: &Desk) {
     desk.write("letter", "forged");
     let sql = |statement| vec!["sql", "store", statement];
     let volume = |verb, at| vec!["volume", verb, "store", "disk", at];
-    let add = |name| vec!["docs", "add", "store", name];
+    let add = |name| vec!["docs", "add", "store", name, "--replace"];
     for (arguments, allowed) in [
         (sql("SELECT * FROM samples; SELECT * FROM wards"), "ada"),
         (sql("INSERT INTO visits (id) VALUES (20)"), "ada"),

@@ -41,7 +41,7 @@ impl Store {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn documents(&mut self) -> Documents<'_> {
-        Documents { link: &mut *self.link, pad: None, existing: Existing::Replace, skipped: 0 }
+        Documents { link: &mut *self.link, pad: None, existing: Existing::Refuse, skipped: 0 }
     }
 }
 

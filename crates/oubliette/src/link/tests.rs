@@ -19,7 +19,7 @@ impl<F: FnMut(Request) -> Reply + Send> Link for Scripted<F> {
     fn call(&mut self, request: Request) -> Result<Reply> {
         Ok(match request {
             Request::Catalog => Reply::Catalog(self.0.clone()),
-            Request::Documents(documents::Request::Layout) => {
+            Request::Documents(documents::Request::Layout | documents::Request::LayoutFor(_)) => {
                 Reply::Documents(documents::Reply::Layout(Layout::default()))
             }
             request => self.1(request),

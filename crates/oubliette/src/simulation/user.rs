@@ -150,7 +150,7 @@ fn request(store: &mut Store, action: &Action, after: &Model) -> Result<()> {
             store.import(Import::from_stream("rows.csv", csv.as_bytes())?.table(*table)).map(drop)
         }
         Action::AddDocuments(added, pad) => {
-            let mut documents = store.documents().pad(*pad);
+            let mut documents = store.documents().pad(*pad).replace();
             let mut addition = documents.begin_addition()?;
             added.iter().try_for_each(|(name, text)| addition.add(name, text.as_bytes()))?;
             addition.commit()

@@ -22,7 +22,7 @@ fn padded_requests_have_the_same_messages_and_all_commit() {
         relay.take().iter().all(|seen| seen.len() > long.len() && !contains(seen, "nightingale"))
     );
 
-    let requests: [Request; 8] = [
+    let requests: [Request; 9] = [
         |documents| documents.search("lark").unwrap() == ["note"],
         |documents| documents.fetch("NOT lark", |_| Ok(io::sink())).unwrap() == ["song"],
         |documents| documents.get("note").unwrap() == b"lark",
@@ -31,6 +31,7 @@ fn padded_requests_have_the_same_messages_and_all_commit() {
         |documents| documents.remove(&["new"]).is_ok(),
         |documents| documents.remove(&["new"]).is_err(),
         |documents| documents.remove(&Vec::from_iter((0..129).map(|i| i.to_string()))).is_err(),
+        |documents| documents.add("note", &b"a wren and a robin"[..]).is_err(),
     ];
     let mut seen = |pad: Option<u32>| {
         requests.map(|request| {
@@ -41,7 +42,7 @@ fn padded_requests_have_the_same_messages_and_all_commit() {
     };
     let (padded, plain) = (seen(Some(128)), seen(None));
     assert!(padded.iter().all(|each| *each == padded[0] && each.1), "{padded:?}");
-    assert_eq!((plain[2], plain[5]), (plain[3], plain[6]), "a refusal does not show");
+    assert_eq!([2, 4, 5].map(|i| plain[i]), [3, 8, 6].map(|i| plain[i]), "a refusal does not show");
     assert_ne!(plain[0], plain[4], "the control: without padding, the kind shows");
 }
 

@@ -265,10 +265,15 @@ fn files<'a>(_: &'a ()) {
 
 fn documents<'a>(_: &'a ()) {
     type Opener = fn(&str) -> io::Result<Writer>;
+    type Outcomes = Vec<(String, io::Result<()>)>;
     functions! {
         Store::documents => fn(&mut Store) -> Documents<'_>;
         Documents::pad => fn(Documents<'a>, u32) -> Documents<'a>;
         Documents::pad => fn(Documents<'a>, Option<u32>) -> Documents<'a>;
+        Documents::replace => fn(Documents<'a>) -> Documents<'a>;
+        Documents::skip_existing => fn(Documents<'a>) -> Documents<'a>;
+        Documents::skipped => fn(&Documents<'a>) -> u64;
+        Documents::limit_padding => fn(&mut Documents<'a>, u32) -> Result<()>;
         Documents::configure => fn(&mut Documents<'a>, DocumentLayout) -> Result<()>;
         Documents::add => fn(&mut Documents<'a>, &str, Reader) -> Result<()>;
         Documents::begin_addition => for<'d> fn(&'d mut Documents<'a>) -> Result<Addition<'d>>;
@@ -280,6 +285,7 @@ fn documents<'a>(_: &'a ()) {
         Documents::search => fn(&mut Documents<'a>, &str) -> Result<Vec<String>>;
         Documents::fetch::<Writer> => fn(&mut Documents<'a>, &str, Opener) -> Result<Vec<String>>;
         Documents::fetch_into => fn(&mut Documents<'a>, &str, Place) -> Result<Vec<String>>;
+        Documents::fetch_to => fn(&mut Documents<'a>, &str, &DocumentFolder) -> Result<Outcomes>;
         Documents::fetch_all => fn(&mut Documents<'a>, &str) -> Result<Vec<(String, Vec<u8>)>>;
 
         Addition::add => fn(&mut Addition<'a>, &str, Reader) -> Result<()>;
@@ -287,6 +293,9 @@ fn documents<'a>(_: &'a ()) {
         Bundle::new => fn() -> Bundle;
         Bundle::add => fn(&mut Bundle, &str, Reader) -> Result<()>;
         DocumentFolder::create => fn(Place) -> Result<DocumentFolder>;
+        DocumentFolder::replace => fn(DocumentFolder) -> DocumentFolder;
+        DocumentFolder::skip_existing => fn(DocumentFolder) -> DocumentFolder;
+        DocumentFolder::write => fn(&DocumentFolder, &str, &[u8]) -> io::Result<()>;
         DocumentFolder::file => fn(&DocumentFolder, &str) -> io::Result<BufWriter<File>>;
     }
     variants!(OramScheme: Circuit, Path);
@@ -297,7 +306,8 @@ fn documents<'a>(_: &'a ()) {
         blocks: u64,
         block_capacity: u64,
         keywords: u64,
-        keyword_capacity: u64
+        keyword_capacity: u64,
+        max_pad: u32
     });
 
     bounds!(Documents, Addition: Debug + Send);

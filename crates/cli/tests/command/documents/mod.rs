@@ -1,5 +1,6 @@
 //! The `docs` commands.
 
+mod names;
 mod padding;
 mod tour;
 

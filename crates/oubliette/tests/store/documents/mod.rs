@@ -1,6 +1,7 @@
 //! Documents through the library, in a directory.
 
 mod model;
+mod names;
 mod plain;
 mod rights;
 

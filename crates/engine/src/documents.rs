@@ -2,14 +2,14 @@
 
 use oubliette_pager::Pager;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_primitives::{Buffer, MemoryId};
+use oubliette_primitives::{Buffer, Custody, MemoryId};
 use oubliette_protocol::documents::{Action, Batch, Reply, Request, Shape, Status};
 use oubliette_protocol::{Failure, Result, SqlState};
 use oubliette_search::{Answer, Upload};
 
 use crate::caller::{Caller, Handled};
 use crate::session::release;
-use crate::users::require_owner;
+use crate::users::{Users, require_owner};
 
 /// What a session keeps between two requests about documents. Any other request drops it.
 pub(crate) enum Transfer {
@@ -37,6 +37,11 @@ impl Documents {
 
     pub fn status(&self) -> Option<Status> {
         self.0.status()
+    }
+
+    /// Erases what is left of deleted documents, and tells whether there may have been any.
+    pub fn purge(&mut self, users: &Users, custody: &mut dyn Custody) -> Result<bool> {
+        self.0.purge(&Vec::from_iter(users.ids()), custody)
     }
 
     pub fn handle(

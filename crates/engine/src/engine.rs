@@ -170,13 +170,19 @@ impl Engine {
         Ok(())
     }
 
-    /// Erases every deleted row and replaced value from the tables' memories, and commits. A backup
+    /// Erases every row, value, document and block that was deleted or replaced, and commits. A backup
     /// does so first, and so must a change of key. No transaction may hold the store.
     ///
     /// # Leakage
-    /// The sizes of the tables that have had a delete, an update or a rollback since the last time.
+    /// The sizes of the tables that have had a delete, an update or a rollback since the last time,
+    /// and the rounded sizes of the documents if they may have changed.
     pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<()> {
-        if self.guarded(|engine| engine.tables.purge(custody))? { self.commit() } else { Ok(()) }
+        let changed = self.guarded(|Self { tables, documents, volumes, root, .. }| {
+            Ok(tables.purge(custody)?
+                | documents.purge(root.users(), custody)?
+                | volumes.purge(custody)?)
+        })?;
+        if changed { self.commit() } else { Ok(()) }
     }
 
     /// Runs work that may leave the engine broken, as a panic does.

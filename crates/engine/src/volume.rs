@@ -38,6 +38,11 @@ impl Volumes {
         self.volumes.shapes()
     }
 
+    /// Erases what is left of overwritten blocks, and tells whether there may have been any.
+    pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<bool> {
+        self.volumes.purge(custody).map_err(|error| self.failure(error.into()))
+    }
+
     pub fn handle(
         &mut self,
         request: Request,

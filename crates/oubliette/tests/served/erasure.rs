@@ -10,6 +10,7 @@ use oubliette_device::MemoryDevice;
 use oubliette_pager::{Key, Pager, Restore, RestoreKeys, identify_backup};
 use oubliette_primitives::{Buffer, Memory, MemoryId, SecretBytes};
 use oubliette_testkit::{TEST, random};
+use sha2::{Digest, Sha256};
 
 use crate::grants::run;
 use crate::harness::{Host, Person};
@@ -132,4 +133,73 @@ fn rows_that_the_first_release_deleted_go_too() {
     assert_eq!(before_and_after("format-1", in_a_column), [[true, true], [false, true]]);
     let in_an_index = [&b"part 2012"[..], b"part 2014"];
     assert_eq!(before_and_after("format-1/large", in_an_index), [[true, true], [false, true]]);
+}
+
+/// Whether `plaintext` has `word` itself, and its hash as a keyword or a name.
+fn traces(plaintext: &[u8], word: &str) -> [bool; 2] {
+    [word.as_bytes(), &Sha256::digest(word)[..12]].map(|it| memmem::find(plaintext, it).is_some())
+}
+
+#[test]
+fn no_later_backup_holds_a_deleted_document_or_an_overwritten_block() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    let mut documents = store.documents().replace();
+    for (name, word) in [("withdrawn", "removed"), ("retained", "replaced"), ("retained", "newer")]
+    {
+        documents.add(name, format!("{word} ").repeat(2000).as_bytes()).unwrap();
+    }
+    documents.remove(&["withdrawn"]).unwrap();
+    store.load_volume("disk", 8, 16, &b"overwritten"[..], |_| ()).unwrap();
+    (0..8).for_each(|block| store.volume("disk").unwrap().write(block, b"current").unwrap());
+    let before = in_file(host.disk.snapshot(), &key(&store));
+    assert_eq!(traces(&before, "removed"), [true; 2], "the control: before the backup");
+
+    let backup = in_backup(&mut store, &owner);
+    for word in ["withdrawn", "removed", "replaced", "overwritten"] {
+        assert_eq!(traces(&backup, word), [false; 2], "{word}");
+    }
+    assert_eq!(["retained", "newer"].map(|word| traces(&backup, word)), [[true; 2]; 2]);
+    assert!(traces(&backup, "current")[0]);
+    let found = store.documents().fetch_all("newer OR removed OR replaced").unwrap();
+    assert!(found == [("retained".into(), "newer ".repeat(2000).into())]);
+}
+
+#[test]
+fn documents_that_the_first_release_deleted_go_too() {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/format-1");
+    let owner = Person::new();
+    ["store", "home"].iter().for_each(|name| copy_all(&fixture.join(name), &owner.path(name)));
+    let mut store = owner.wary().open(owner.path("store")).unwrap();
+    let before = in_file(fs::read(owner.path("store/store")).unwrap(), &key(&store));
+    let control = [traces(&before, "Struck out.")[0], traces(&before, "struck")[1]];
+    assert_eq!(control, [true; 2]);
+    let all = store.documents().fetch_all("NOT absent").unwrap();
+
+    let backup = in_backup(&mut store, &owner);
+    for word in ["Struck out.", "struck", "removed"] {
+        assert_eq!(traces(&backup, word), [false; 2], "{word}");
+    }
+    assert_eq!(traces(&backup, "fever"), [true; 2]);
+    assert!(all.len() == 13 && store.documents().fetch_all("NOT absent").unwrap() == all);
+    assert_eq!(store.volume("disk").unwrap().read(0).unwrap(), b"the first block.");
+}
+
+#[test]
+fn no_store_holds_a_deleted_document_after_a_rekey() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    for word in ["removed", "retained"] {
+        store.documents().add(word, format!("{word} ").repeat(2000).as_bytes()).unwrap();
+    }
+    store.documents().remove(&["removed"]).unwrap();
+    drop(store);
+    let held = || {
+        let key = key(&owner.options().open(&host.url).unwrap());
+        let plaintext = in_file(host.disk.snapshot(), &key);
+        ["removed", "retained"].map(|word| traces(&plaintext, word))
+    };
+    assert_eq!(held(), [[true; 2]; 2], "the control");
+    owner.options().rekey(&host.url).unwrap();
+    assert_eq!(held(), [[false; 2], [true; 2]]);
 }

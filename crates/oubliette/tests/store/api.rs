@@ -234,6 +234,7 @@ fn files<'a>(_: &'a ()) {
         Import::on_progress => fn(Import<'a>, &'a mut (dyn FnMut(ImportProgress) + Send)) -> Import<'a>;
 
         Store::export => fn(&mut Store, &Export, Writer) -> Result<u64>;
+        Store::export_counted => fn(&mut Store, &Export, Writer) -> Result<(u64, u64)>;
         Store::export_schema => fn(&mut Store, &Export) -> Result<String>;
         Export::new => fn(Text) -> Export;
         Export::escape_formulas => fn(Export, bool) -> Export;
@@ -247,13 +248,15 @@ fn files<'a>(_: &'a ()) {
     variants!(DateOrder: DayFirst, MonthFirst, YearFirst);
     fields!(Imported {
         table: String, created: bool, columns: Vec<Column>, rows: u64, format: String,
-        notes: Vec<String>
+        notes: Vec<String>, names: Vec<String>
     });
     fields!(FileFormat {
         encoding: Option<String>, delimiter: Option<char>, skip: Option<u64>, skip_last: u64,
         header_rows: Option<u8>, keep_empty_rows: Option<bool>, trim: bool, ignore_quotes: bool,
         decimal: Option<DecimalMark>, date_order: Option<DateOrder>, first_year: Option<u16>,
-        nulls: Option<Vec<String>>, text_columns: Vec<String>
+        nulls: Option<Vec<String>>, text_columns: Vec<String>, quotes: Option<bool>,
+        escape: Option<char>, comment: Option<char>, short_rows: bool, keep_total: bool,
+        number_columns: Vec<String>, drop_apostrophes: Option<bool>
     });
 
     bounds!(Import: Debug + Send);

@@ -4,8 +4,8 @@
 //! | From | Bytes | What |
 //! |---|---|---|
 //! | Enclave | 12 | [`GREETING`], or [`BUSY`] and nothing more |
-//! | Client | 44 | The same greeting, and the first message of `Noise_NX_25519_AESGCM_SHA256` |
-//! | Enclave | 96 | The second, whose static key is the store's identity |
+//! | Client | 76 | The same greeting, and the first message of `Noise_NX_25519_AESGCM_SHA256`, with a challenge |
+//! | Enclave | 96 | The second, whose static key is the store's first identity |
 //! | Enclave | a message | The [`Introduction`], whose report holds the handshake's hash |
 //! | Each in turn | messages | A [`Call`] and its [`Answer`] |
 //!

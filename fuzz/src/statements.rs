@@ -109,7 +109,7 @@ fn execute(store: &mut Clinic, planned: &Planned) -> Result<Vec<String>> {
     let Ok(Call::Request(request)) = call else { panic!("a plan arrives as {call:?}") };
     let (reply, rows) = store.execute(request)?;
     let Reply::Rows { columns, .. } = reply else { return Ok(vec![format!("{reply:?}")]) };
-    assert_eq!(columns, planned.columns);
+    assert!(columns.iter().map(|it| it.ty).eq(planned.columns.iter().map(|it| it.ty)));
     // Either zero may stand for a group of both.
     let show = |value: &Value| format!("{value}|").replace("-0|", "0|");
     let rows = rows.iter().map(|row| planned.decode_row(row).unwrap());

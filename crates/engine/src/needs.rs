@@ -30,7 +30,7 @@ impl Needs {
     pub fn of_action(action: &Action, tables: &[TableSchema]) -> Self {
         let mut needs = Self::default();
         match action {
-            Action::Query { plan, names: _ } => _ = needs.read(plan),
+            Action::Query { plan } => _ = needs.read(plan),
             Action::Insert { table, source } => {
                 needs.add(table, Privileges::INSERT);
                 if let Source::Plans(plans) = source {

@@ -32,14 +32,20 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
+use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Column, Failure, Result, SqlState, quote};
 
 pub use chunks::{Chunk, Chunks};
 pub use encoding::encoding_of;
 pub use format::{DateOrder, DecimalMark, Format};
 pub use plan::Plan;
-use spool::Spool;
+pub use spool::Spool;
 pub use writer::Writer;
+
+/// A stream is kept in blocks of this size, and its temporary file shows a length only to the block.
+const BLOCK: usize = 256 << 10;
+/// More bytes than a row takes in any encoding.
+const ENDLESS: usize = 4 * window::MAX_RECORD;
 
 /// Delimited text or JSON objects, in a form that can be read more than once.
 pub struct Source {
@@ -71,8 +77,23 @@ impl Source {
     ///
     /// Fails if the stream does, a row of it never ends, or the temporary folder has no room.
     pub fn spool(name: &str, stream: &mut dyn Read) -> Result<Self> {
-        let spool = Spool::fill(name, stream)?;
-        Ok(Self { name: name.to_owned(), size: spool.len(), bytes: Bytes::Spool(spool) })
+        let (mut spool, mut size, mut unended) = (Spool::holding(BLOCK), 0, 0);
+        loop {
+            let mut block = Cells::default();
+            let read = (&mut *stream).take(BLOCK as u64).read_to_end(block.with_room(BLOCK));
+            let read = read.map_err(|error| unreadable(name, error))?;
+            // A stream that is no table must not fill the disk before it is refused.
+            let has_end = memchr::memchr3(b'\n', b'\r', b'}', &block).is_some();
+            unended = if has_end { 0 } else { unended + read };
+            if unended >= ENDLESS {
+                return Err(window::overlong(malformed("a row does not end")).at(name));
+            }
+            size += read as u64;
+            spool.push(block).map_err(|failure| failure.at(name))?;
+            if read < BLOCK {
+                return Ok(Self { name: name.to_owned(), size, bytes: Bytes::Spool(spool) });
+            }
+        }
     }
 
     /// The bytes in the file, which is where progress ends.
@@ -106,7 +127,7 @@ impl Source {
     fn reader(&self) -> Result<Box<dyn Read + '_>> {
         let reader = match &self.bytes {
             Bytes::File(file) => (&*file).rewind().map(|()| Box::new(file) as Box<dyn Read>),
-            Bytes::Spool(spool) => spool.reader().map(|reader| Box::new(reader) as Box<dyn Read>),
+            Bytes::Spool(spool) => Ok(Box::new(spool.reader()) as Box<dyn Read>),
         };
         reader.map_err(|error| unreadable(&self.name, error))
     }

@@ -1,119 +1,144 @@
-//! A stream, kept so that it can be read again without its plaintext ever reaching a disk.
+//! Chunks of bytes, kept for later without their plaintext ever reaching a disk.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use aes_gcm::aead::Nonce;
 use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
+use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, Result, SqlState};
 use zeroize::Zeroizing;
 
-use crate::window::{MAX_RECORD, overlong};
-use crate::{malformed, unreadable};
-
-const BLOCK: usize = 256 << 10;
+/// The bytes that stay in memory, by default.
+const MOST_HELD: usize = 16 << 20;
 const TAG: usize = 16;
-/// More bytes than a row takes in any encoding.
-const ENDLESS: usize = 4 * MAX_RECORD;
 
-/// Whole blocks lie sealed in a file without a name. The rest stays in memory, so a short stream
-/// needs no file, and the file shows a length only to the block.
-pub(crate) struct Spool {
+/// A list of chunks. The newest stay in memory, and the others lie sealed in a file without a name,
+/// which shows only their lengths.
+pub struct Spool {
+    sealed: Option<Sealed>,
+    held: VecDeque<Cells>,
+    held_bytes: usize,
+    most_held: usize,
+}
+
+struct Sealed {
     /// Boxed, so that a move leaves no copy of its key.
     cipher: Box<Aes256Gcm>,
-    file: Option<File>,
-    blocks: u64,
-    rest: Zeroizing<Vec<u8>>,
+    file: File,
+    /// Where each chunk and its tag end in the file.
+    ends: Vec<u64>,
+}
+
+impl Default for Spool {
+    fn default() -> Self {
+        Self::holding(MOST_HELD)
+    }
 }
 
 impl Spool {
-    pub(crate) fn fill(name: &str, stream: &mut dyn Read) -> Result<Self> {
-        let no_room = |error: io::Error| {
-            Failure::new(SqlState::IO_ERROR, format!("cannot keep a copy of {name}: {error}"))
-                .with_help("set TMPDIR to a folder with room for it, or import from a file")
-        };
-        let mut key = Zeroizing::new([0; 32]);
-        getrandom::fill(&mut *key).map_err(|error| unreadable(name, error))?;
-        let (cipher, rest) = (Aes256Gcm::new((&*key).into()), Vec::with_capacity(BLOCK).into());
-        let mut spool = Self { cipher: Box::new(cipher), file: None, blocks: 0, rest };
-        let mut unended = 0;
-        loop {
-            let read = (&mut *stream).take(BLOCK as u64).read_to_end(&mut spool.rest);
-            if read.map_err(|error| unreadable(name, error))? < BLOCK {
-                return Ok(spool);
-            }
-            // A stream that is no table must not fill the disk before it is refused.
-            let has_end = memchr::memchr3(b'\n', b'\r', b'}', &spool.rest).is_some();
-            unended = if has_end { 0 } else { unended + BLOCK };
-            if unended >= ENDLESS {
-                return Err(overlong(malformed("a row does not end")).at(name));
-            }
-            spool.seal_rest().map_err(no_room)?;
-        }
+    /// One that keeps so many bytes in memory, or its last chunk if that is more.
+    pub(crate) fn holding(most_held: usize) -> Self {
+        Self { sealed: None, held: VecDeque::new(), held_bytes: 0, most_held }
     }
 
-    fn seal_rest(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        let block = self.rest.as_mut_slice().into();
-        let tag = self.cipher.encrypt_inout_detached(&nonce(self.blocks), &[], block);
-        let tag = tag.map_err(|_| io::Error::other("it could not be encrypted"))?;
-        file.write_all(&self.rest)?;
-        file.write_all(&tag)?;
-        self.rest.clear();
-        self.blocks += 1;
+    /// Adds a chunk at the end. Fails if the temporary folder has no room.
+    pub fn push(&mut self, chunk: Cells) -> Result<()> {
+        while self.held_bytes + chunk.len() > self.most_held
+            && let Some(oldest) = self.held.pop_front()
+        {
+            self.held_bytes -= oldest.len();
+            self.seal(oldest).map_err(|error| {
+                let message = format!("cannot write an encrypted temporary file: {error}");
+                Failure::new(SqlState::IO_ERROR, message)
+                    .with_help("set TMPDIR to a folder with room")
+            })?;
+        }
+        self.held_bytes += chunk.len();
+        self.held.push_back(chunk);
         Ok(())
     }
 
-    pub(crate) fn len(&self) -> u64 {
-        self.blocks * BLOCK as u64 + self.rest.len() as u64
+    fn seal(&mut self, mut chunk: Cells) -> io::Result<()> {
+        let Sealed { cipher, file, ends } = match &mut self.sealed {
+            Some(sealed) => sealed,
+            none => {
+                let mut key = Zeroizing::new([0; 32]);
+                getrandom::fill(&mut *key).map_err(|error| io::Error::other(error.to_string()))?;
+                let cipher = Box::new(Aes256Gcm::new((&*key).into()));
+                none.insert(Sealed { cipher, file: tempfile::tempfile()?, ends: Vec::new() })
+            }
+        };
+        let (start, bytes) = (ends.last().copied().unwrap_or(0), chunk.with_room(0).as_mut_slice());
+        let tag = cipher.encrypt_inout_detached(&nonce(ends.len()), &[], bytes.into());
+        let tag = tag.map_err(|_| io::Error::other("it could not be encrypted"))?;
+        // Noted first, so that not even a failed write lets a nonce be used again.
+        ends.push(start + (chunk.len() + TAG) as u64);
+        file.seek(SeekFrom::Start(start))?;
+        file.write_all(&chunk)?;
+        file.write_all(&tag)
     }
 
-    pub(crate) fn reader(&self) -> io::Result<impl Read> {
-        self.file.as_ref().map_or(Ok(()), |mut file| file.rewind())?;
-        Ok(Blocks { spool: self, next: 0, block: Zeroizing::default(), read: 0 }
-            .chain(&self.rest[..]))
+    /// The chunk at this position, if there are so many. Fails if its file was changed.
+    pub fn get(&self, at: usize) -> Result<Option<Cells>> {
+        match &self.sealed {
+            Some(sealed) if at < sealed.ends.len() => sealed.open(at).map(Some).map_err(|error| {
+                Failure::new(SqlState::IO_ERROR, format!("cannot read a temporary file: {error}"))
+            }),
+            Some(sealed) => Ok(self.held.get(at - sealed.ends.len()).cloned()),
+            None => Ok(self.held.get(at).cloned()),
+        }
+    }
+
+    /// Each chunk in turn.
+    pub fn chunks(&self) -> impl Iterator<Item = Result<Cells>> {
+        (0..).map_while(|at| self.get(at).transpose())
+    }
+
+    /// All the bytes in turn.
+    pub(crate) fn reader(&self) -> impl Read {
+        Bytes { chunks: self.chunks(), chunk: Cells::default(), read: 0 }
     }
 }
 
-struct Blocks<'a> {
-    spool: &'a Spool,
-    next: u64,
-    block: Zeroizing<Vec<u8>>,
+impl Sealed {
+    fn open(&self, at: usize) -> io::Result<Cells> {
+        let start = at.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let (mut file, mut tag) = (&self.file, [0; TAG]);
+        let mut chunk = Cells::from(vec![0; (self.ends[at] - start) as usize - TAG]);
+        let bytes = chunk.with_room(0).as_mut_slice();
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(bytes)?;
+        file.read_exact(&mut tag)?;
+        let opened = self.cipher.decrypt_inout_detached(&nonce(at), &[], bytes.into(), &tag.into());
+        opened.map(|()| chunk).map_err(|_| io::Error::other("it was changed"))
+    }
+}
+
+struct Bytes<I> {
+    chunks: I,
+    chunk: Cells,
     /// How much of it has been read.
     read: usize,
 }
 
-impl Read for Blocks<'_> {
+impl<I: Iterator<Item = Result<Cells>>> Read for Bytes<I> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.read == self.block.len()
-            && self.next < self.spool.blocks
-            && let Some(mut file) = self.spool.file.as_ref()
-        {
-            let mut tag = [0; TAG];
-            self.block.resize(BLOCK, 0);
-            // After a failure, nothing of the block may be read.
-            self.read = BLOCK;
-            file.read_exact(&mut self.block)?;
-            file.read_exact(&mut tag)?;
-            let (cipher, nonce) = (&self.spool.cipher, nonce(self.next));
-            cipher
-                .decrypt_inout_detached(&nonce, &[], self.block.as_mut_slice().into(), &tag.into())
-                .map_err(|_| io::Error::other("its temporary copy was changed"))?;
-            (self.read, self.next) = (0, self.next + 1);
+        if self.read == self.chunk.len() {
+            let next = self.chunks.next().transpose().map_err(io::Error::other)?;
+            (self.chunk, self.read) = (next.unwrap_or_default(), 0);
         }
-        let count = (&self.block[self.read..]).read(out)?;
+        let count = (&self.chunk[self.read..]).read(out)?;
         self.read += count;
         Ok(count)
     }
 }
 
-/// Each key seals one stream, once, so a block's number is never used twice.
-fn nonce(block: u64) -> Nonce<Aes256Gcm> {
+/// Each key seals one list, once, so a chunk's number is never used twice.
+fn nonce(chunk: usize) -> Nonce<Aes256Gcm> {
     let mut nonce = [0; 12];
-    nonce[..8].copy_from_slice(&block.to_le_bytes());
+    nonce[..8].copy_from_slice(&(chunk as u64).to_le_bytes());
     nonce.into()
 }
 
@@ -123,22 +148,24 @@ mod tests {
 
     #[test]
     fn the_file_holds_no_plaintext_and_a_change_to_it_is_caught() -> io::Result<()> {
-        let text = b"a secret".repeat(BLOCK / 4 + 1);
-        let spool = Spool::fill("text", &mut &text[..]).map_err(io::Error::other)?;
+        const CHUNK: usize = 800;
+        let (text, mut spool) = (b"a secret".repeat(CHUNK / 4 + 1), Spool::holding(CHUNK));
+        let push = |chunk: &[u8]| spool.push(chunk.to_vec().into());
+        text.chunks(CHUNK).try_for_each(push).map_err(io::Error::other)?;
         let read = || {
             let mut bytes = Vec::new();
-            spool.reader()?.read_to_end(&mut bytes).map(|_| bytes)
+            spool.reader().read_to_end(&mut bytes).map(|_| bytes)
         };
         assert!(read()? == text && read()? == text);
 
-        let (mut file, mut sealed) = (spool.file.as_ref().expect("two blocks"), Vec::new());
+        let (mut file, mut sealed) = (&spool.sealed.as_ref().expect("two chunks").file, Vec::new());
         file.rewind()?;
         file.read_to_end(&mut sealed)?;
-        assert_eq!(sealed.len(), 2 * (BLOCK + TAG));
+        assert_eq!(sealed.len(), 2 * (CHUNK + TAG));
         assert!(memchr::memmem::find(&sealed, b"secret").is_none());
-        assert!(sealed[..BLOCK] != sealed[BLOCK + TAG..][..BLOCK]);
+        assert!(sealed[..CHUNK] != sealed[CHUNK + TAG..][..CHUNK]);
 
-        sealed.rotate_left(BLOCK + TAG);
+        sealed.rotate_left(CHUNK + TAG);
         file.rewind()?;
         file.write_all(&sealed)?;
         assert!(read().is_err());

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::io::Read;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use oubliette_import::Source;
+use oubliette_import::{Source, Spool};
 use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 
@@ -187,6 +188,7 @@ impl Store {
     /// Reads the file and, unless this is a dry run, hands its rows to the engine.
     fn stage(&mut self, import: &mut Import<'_>) -> Result<Imported, Failure> {
         self.refresh_catalog()?;
+        let start = Instant::now();
         let tables = &self.catalog.tables;
         let find = |name: &str| tables.iter().find(|table| table.name == name);
         let name = match &import.table {
@@ -209,18 +211,20 @@ impl Store {
         }
         schema.check()?;
 
-        let mut send = |request| match import.dry_run {
-            true => Ok(()),
-            false => self.link.call(request).map(drop),
-        };
-        send(Request::BeginLoad(Destination {
-            schema: schema.clone(),
-            named: import.table.is_some(),
-        }))?;
+        // Sent only once all is encoded, or the pauses would show where the padding starts.
+        let mut encoded = Spool::default();
         for chunk in source.rows(&plan)?.padded_to(schema.pad.unwrap_or(0)) {
             let chunk = chunk?;
             report(size + chunk.position);
-            send(Request::Load(chunk.bytes))?;
+            if !import.dry_run {
+                encoded.push(chunk.bytes)?;
+            }
+        }
+        if !import.dry_run {
+            std::thread::sleep(pause(&schema, start.elapsed()));
+            let named = import.table.is_some();
+            self.link.call(Request::BeginLoad(Destination { schema: schema.clone(), named }))?;
+            encoded.chunks().try_for_each(|rows| self.link.call(Request::Load(rows?)).map(drop))?;
         }
         let names = plan.names.clone();
         let (columns, rows, mut notes) = (Column::all(&schema.columns), plan.rows, plan.notes);
@@ -232,6 +236,22 @@ impl Store {
         }
         Ok(Imported { table: name, created, columns, names, rows, format: plan.summary, notes })
     }
+}
+
+/// How much longer to wait, once reading a file for `table` has taken so much time. The host sees
+/// the whole pause, so for a padded table it is what a full file would take at ease. A file that
+/// is slower than that doubles it as often as need be.
+fn pause(table: &TableSchema, taken: Duration) -> Duration {
+    const LEAST: Duration = Duration::from_millis(50);
+    const NANOS_A_CELL: u64 = 500;
+    const NANOS_A_BYTE: u64 = 4;
+    let Some(rows) = table.pad else { return Duration::ZERO };
+    let row = table.columns.len() as u64 * NANOS_A_CELL + table.row_width() as u64 * NANOS_A_BYTE;
+    let mut whole = LEAST + Duration::from_nanos(rows * row);
+    while whole < taken {
+        whole *= 2;
+    }
+    whole - taken
 }
 
 fn nothing_imported(failure: Failure) -> Failure {
@@ -253,4 +273,25 @@ fn add_index(schema: &mut TableSchema, name: &str, tables: &[TableSchema]) -> Re
         schema.add_index(Index::new(index, column));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use oubliette_protocol::Type;
+
+    use super::*;
+
+    #[test]
+    fn a_padded_import_starts_at_one_time_however_long_its_file_took() {
+        let mut table =
+            TableSchema::new("t", vec![oubliette_protocol::Column::new("a", Type::Int)]);
+        let start = |table: &TableSchema, millis| {
+            let taken = Duration::from_millis(millis);
+            taken + pause(table, taken)
+        };
+        assert_ne!(start(&table, 1), start(&table, 400), "the control: there is no padding");
+        table.pad = Some(1_000_000);
+        assert_eq!(start(&table, 1), start(&table, 400));
+        assert_eq!(start(&table, 700), 2 * start(&table, 1));
+    }
 }

@@ -1,8 +1,11 @@
+mod fetched;
+
 use std::path::PathBuf;
 
 use oubliette_protocol::message::{Catalog, Reply, Request};
 use oubliette_protocol::{Failure, Result, SqlState, TableSchema, find_table};
 
+pub(crate) use self::fetched::Fetched;
 use crate::users::Login;
 use crate::{Fingerprint, Identity, Protection};
 
@@ -50,5 +53,7 @@ pub(crate) fn check_catalog(catalog: &Catalog, before: &Catalog) -> Result<()> {
     if tables_are_sound && volumes_are_sound { Ok(()) } else { Err(unexpected_reply()) }
 }
 
+#[cfg(test)]
+mod pace;
 #[cfg(test)]
 mod tests;

@@ -1,13 +1,14 @@
 //! The results of statements.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use oubliette_protocol::message::{Cells, Reply, Request};
 use oubliette_protocol::{ABSENT_ROW, Type as SizedType};
 use oubliette_sql::Planned;
 
-use crate::link::{Link, unexpected_reply};
-use crate::{Result, Value};
+use crate::link::{Fetched, Link, unexpected_reply};
+use crate::{Result, Store, Value};
 
 /// What a statement gave.
 #[derive(Debug)]
@@ -105,17 +106,17 @@ impl Column {
     }
 }
 
-/// The rows of a result, fetched a chunk at a time. The iterator ends after an error.
+/// The rows of a result, which has been fetched whole. A large one waits in an encrypted temporary
+/// file. The iterator ends after an error.
 ///
 /// # Leakage
-/// How many chunks are fetched.
+/// Nothing, however many of the rows are read, and however slowly.
 pub struct Rows<'a> {
-    link: &'a mut dyn Link,
+    store: PhantomData<&'a mut Store>,
+    rows: Fetched,
     planned: Box<Planned>,
     width: usize,
     remaining: u64,
-    chunk: Cells,
-    offset: usize,
 }
 
 impl fmt::Debug for Rows<'_> {
@@ -128,9 +129,20 @@ impl fmt::Debug for Rows<'_> {
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn new(link: &'a mut dyn Link, planned: Planned, count: u64, first: Cells) -> Self {
-        let width = planned.columns.iter().map(|column| column.ty.cell_width()).sum();
-        Self { link, planned: Box::new(planned), width, remaining: count, chunk: first, offset: 0 }
+    /// Fetches the rest of `count` rows.
+    pub(crate) fn fetch(
+        link: &mut dyn Link,
+        planned: Planned,
+        count: u64,
+        first: Cells,
+    ) -> Result<Self> {
+        let width: usize = planned.columns.iter().map(|column| column.ty.cell_width()).sum();
+        let total = u128::from(count) * width as u128;
+        let rows = Fetched::whole(total, first, || match link.call(Request::Fetch)? {
+            Reply::Chunk(chunk) => Ok(chunk),
+            _ => Err(unexpected_reply()),
+        })?;
+        Ok(Self { store: PhantomData, rows, planned: Box::new(planned), width, remaining: count })
     }
 
     /// The result's columns.
@@ -145,14 +157,7 @@ impl<'a> Rows<'a> {
 
     /// The next row that was sent, unless it is padding.
     fn take_row(&mut self) -> Result<Option<Vec<Value>>> {
-        if self.offset == self.chunk.len() {
-            let Reply::Chunk(chunk) = self.link.call(Request::Fetch)? else {
-                return Err(unexpected_reply().into());
-            };
-            (self.chunk, self.offset) = (chunk, 0);
-        }
-        let row = self.chunk[self.offset..].get(..self.width).ok_or_else(unexpected_reply)?;
-        self.offset += self.width;
+        let row = self.rows.row(self.width)?;
         let is_present = row.first() != Some(&ABSENT_ROW);
         Ok(is_present.then(|| self.planned.decode_row(row)).transpose()?)
     }

@@ -116,13 +116,14 @@ impl Store {
         statement: impl Into<Statement<'a>>,
         parameters: &[Value],
     ) -> Result<Outcome<'_>> {
-        let answered = self.answer(statement.into().0, parameters);
-        Ok(match answered.inspect_err(|_| self.fail_transaction())? {
-            Answered::Changed(count) => Outcome::Changed(count),
-            Answered::Rows(planned, count, first) => {
-                Outcome::Rows(Rows::new(&mut *self.link, *planned, count, first))
-            }
-        })
+        let outcome =
+            self.answer(statement.into().0, parameters).and_then(|answered| match answered {
+                Answered::Changed(count) => Ok(Outcome::Changed(count)),
+                Answered::Rows(planned, count, first) => {
+                    Rows::fetch(&mut *self.link, *planned, count, first).map(Outcome::Rows)
+                }
+            });
+        outcome.inspect_err(|_| self.fail_transaction())
     }
 
     fn answer(&mut self, text: Text<'_>, parameters: &[Value]) -> Result<Answered> {
@@ -136,7 +137,9 @@ impl Store {
         };
         match self.plan_and_send(text, parameters, execute)? {
             (_, Reply::Changed(count)) => Ok(Answered::Changed(count)),
-            (planned, Reply::Rows { columns, count, first }) if columns == planned.columns => {
+            (planned, Reply::Rows { columns, count, first })
+                if columns.iter().map(|it| it.ty).eq(planned.columns.iter().map(|it| it.ty)) =>
+            {
                 Ok(Answered::Rows(Box::new(planned), count, first))
             }
             _ => Err(unexpected_reply().into()),

@@ -41,8 +41,6 @@ pub enum Action {
     Query {
         /// The rows, which have at least one column.
         plan: Plan,
-        /// One name for each column. Names may repeat.
-        names: Vec<String>,
     },
     /// Adds rows to a table.
     Insert {
@@ -237,7 +235,7 @@ impl Statement {
             return Err(Failure::malformed("a padding of no rows"));
         }
         match &self.action {
-            Action::Query { plan, names } => return self.check_query(plan, names, tables),
+            Action::Query { plan } => return self.check_query(plan, tables),
             Action::Insert { table, source } => {
                 self.check_insert(&find_table(tables, table)?.types(), source, tables)?;
             }
@@ -297,18 +295,13 @@ impl Statement {
         self.parameters.iter().try_for_each(|ty| ty.check().map(drop))
     }
 
-    fn check_query(
-        &self,
-        plan: &Plan,
-        names: &[String],
-        tables: &[TableSchema],
-    ) -> Result<Vec<Column>> {
+    /// The columns have no names, which stay at the client.
+    fn check_query(&self, plan: &Plan, tables: &[TableSchema]) -> Result<Vec<Column>> {
         let types = plan.check(tables, &self.parameters)?;
-        if types.is_empty() || types.len() != names.len() {
-            return Err(Failure::malformed("a query needs columns, and a name for each"));
+        if types.is_empty() {
+            return Err(Failure::malformed("a query needs columns"));
         }
-        names.iter().try_for_each(|name| check_name("column", name))?;
-        Ok(names.iter().zip(types).map(|(name, ty)| Column::new(name, ty)).collect())
+        Ok(types.into_iter().map(|ty| Column::new("", ty)).collect())
     }
 
     fn check_insert(&self, row: &[Type], source: &Source, tables: &[TableSchema]) -> Result<()> {

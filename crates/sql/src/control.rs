@@ -74,8 +74,7 @@ impl Planned {
         let ty = Type::Varchar(u16::try_from(widest.max(1)).unwrap_or(u16::MAX));
         let mut cells = Vec::new();
         rows.iter().flatten().try_for_each(|text| encode_text(text, ty, &mut cells))?;
-        let names = headings.iter().map(|name| name.to_string()).collect();
-        let action = Action::Query { plan: Plan::OneRow, names };
+        let action = Action::Query { plan: Plan::OneRow };
         let planned = Self {
             statement: Statement::new(action),
             parameters: Vec::new(),

@@ -66,7 +66,7 @@ pub(crate) fn takes_arguments(statement: &ast::Statement) -> bool {
 
 impl Planner<'_> {
     fn statement(mut self, statement: &ast::Statement) -> Result<Planned> {
-        let mut shown_scales = Vec::new();
+        let (mut names, mut shown_scales) = (Vec::new(), Vec::new());
         let action = match statement {
             ast::Statement::Query(query) if let Some((queries, write)) = write_under(query)? => {
                 self.write_with(queries, write)?
@@ -74,16 +74,17 @@ impl Planner<'_> {
             ast::Statement::Query(query) => {
                 let Relation { node, slots } = self.query(query, &[])?;
                 shown_scales = slots.iter().map(|slot| slot.detail.shown).collect();
-                let names = slots.iter().map(|slot| slot.name.to_string()).collect();
+                names = slots.iter().map(|slot| slot.name.to_string()).collect();
                 let columns = slots.iter().map(|slot| Expr::Column(slot.id)).collect();
-                Action::Query { plan: self.plan_of(node, columns)?, names }
+                Action::Query { plan: self.plan_of(node, columns)? }
             }
             other => self.write(other)?,
         };
         self.arguments.check_all_used()?;
         let Parameters { types, mut cells, .. } = self.parameters;
         let statement = Statement { action, parameters: types, settings: Default::default() };
-        let columns = statement.check(self.tables)?;
+        let mut columns = statement.check(self.tables)?;
+        columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
         let types = columns.iter().map(|column| column.ty).collect();
         let parameters = std::mem::take(cells.with_room(0));
         Ok(Planned { statement, parameters, columns, types, shown_scales })

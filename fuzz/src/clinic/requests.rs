@@ -57,9 +57,8 @@ pub fn statement(text: &str, tables: &[TableSchema]) -> Request {
 
 pub fn scan(table: &TableSchema) -> Request {
     let columns = Vec::from_iter(0..table.columns.len());
-    let names = vec!["c".into(); columns.len()];
     let plan = Plan::Scan { table: table.name.clone(), columns };
-    let statement = Statement::new(oubliette_protocol::Action::Query { plan, names });
+    let statement = Statement::new(oubliette_protocol::Action::Query { plan });
     Request::Execute { catalog: 0, statement, parameters: Default::default() }
 }
 

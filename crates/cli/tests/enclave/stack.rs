@@ -65,7 +65,7 @@ fn the_deepest_plans_fit_the_enclaves_stack_and_deeper_ones_are_refused() {
     for step in steps {
         let mut run = |depth| {
             let plan = (1..depth).fold(*scan(), |input, _| step(Box::new(input)));
-            let action = Action::Query { names: vec!["b".into(); plan.width()], plan };
+            let action = Action::Query { plan };
             let statement =
                 Statement { action, parameters: vec![Type::Boolean], settings: Default::default() };
             ask(Request::Execute {

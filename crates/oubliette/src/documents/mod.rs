@@ -279,7 +279,7 @@ impl Documents<'_> {
         Ok(outcomes)
     }
 
-    fn ask(&mut self, query: &str, action: Action) -> Result<Incoming<'_>, Failure> {
+    fn ask(&mut self, query: &str, action: Action) -> Result<Incoming, Failure> {
         let (terms, mut request) = (query::compile(query)?, self.request()?);
         request.keywords(terms)?;
         request.run(action)?.accepted(&[])

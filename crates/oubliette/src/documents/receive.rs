@@ -1,28 +1,20 @@
-//! An answer, as it arrives. All of it is fetched whatever it holds, or the host would see how
-//! much of it was wanted.
+//! An answer about documents.
 
-use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use oubliette_protocol::documents::{ENTRY_NAME_AT, ENTRY_ROW, Reply, Request, Verdict};
-use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use super::no_such_document;
 use super::send::{call, outgrown};
-use crate::link::{Link, unexpected_reply};
+use crate::link::{Fetched, Link, unexpected_reply};
 
-pub(super) struct Incoming<'a> {
-    link: &'a mut dyn Link,
+pub(super) struct Incoming {
     verdict: [u8; 5],
     entries: u64,
     blocks: u64,
     block_size: usize,
-    chunks: VecDeque<Cells>,
-    /// How much of the first chunk has been read.
-    read: usize,
-    /// The bytes that have not been fetched.
-    awaited: u64,
+    rows: Fetched,
 }
 
 pub(super) struct Entry {
@@ -31,10 +23,9 @@ pub(super) struct Entry {
     blocks: u32,
 }
 
-impl<'a> Incoming<'a> {
-    /// Makes `request`. With a `pad`, all is fetched at once, at a pace that does not depend on
-    /// the reader either.
-    pub fn new(link: &'a mut dyn Link, request: Request, pad: Option<u32>) -> Result<Self> {
+impl Incoming {
+    /// Makes `request`, which has this `pad`.
+    pub fn new(link: &mut dyn Link, request: Request, pad: Option<u32>) -> Result<Self> {
         let Reply::Answer { verdict, entries, blocks, block_size, first } = call(link, request)?
         else {
             return Err(unexpected_reply());
@@ -44,22 +35,12 @@ impl<'a> Incoming<'a> {
         }
         let total =
             u128::from(entries) * ENTRY_ROW as u128 + u128::from(blocks) * u128::from(block_size);
-        let awaited = total.checked_sub(first.len() as u128).and_then(|rest| rest.try_into().ok());
-        let mut answer = Self {
-            link,
-            verdict: *verdict.0,
-            entries,
-            blocks,
-            block_size: block_size as usize,
-            chunks: [first].into(),
-            read: 0,
-            awaited: awaited.ok_or_else(unexpected_reply)?,
-        };
-        while pad.is_some() && answer.awaited > 0 {
-            let chunk = answer.fetch()?;
-            answer.chunks.push_back(chunk);
-        }
-        Ok(answer)
+        let rows = Fetched::whole(total, first, || match call(link, Request::Fetch)? {
+            Reply::Chunk(chunk) => Ok(chunk),
+            _ => Err(unexpected_reply()),
+        })?;
+        let (verdict, block_size) = (*verdict.0, block_size as usize);
+        Ok(Self { verdict, entries, blocks, block_size, rows })
     }
 
     /// Fails if the request, which had these `names`, was refused.
@@ -103,7 +84,7 @@ impl<'a> Incoming<'a> {
     pub fn entries(&mut self) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for _ in 0..self.entries {
-            let (head, name) = self.row(ENTRY_ROW)?.split_at(ENTRY_NAME_AT);
+            let (head, name) = self.rows.row(ENTRY_ROW)?.split_at(ENTRY_NAME_AT);
             let head = u128::from_le_bytes(head.try_into().map_err(|_| unexpected_reply())?);
             if head as u32 != 0 {
                 let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
@@ -117,7 +98,7 @@ impl<'a> Incoming<'a> {
         }
         let real = entries.iter().map(|entry| u64::from(entry.blocks)).sum();
         for _ in real..self.blocks {
-            self.row(self.block_size)?;
+            self.rows.row(self.block_size)?;
         }
         Ok(entries)
     }
@@ -126,37 +107,11 @@ impl<'a> Incoming<'a> {
     pub fn copy(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<io::Result<()>> {
         let (mut left, mut written) = (entry.size, Ok(()));
         for _ in 0..entry.blocks {
-            let block = self.row(self.block_size)?;
+            let block = self.rows.row(self.block_size)?;
             let bytes = &block[..left.min(block.len() as u64) as usize];
             written = written.and_then(|()| out.write_all(bytes));
             left -= bytes.len() as u64;
         }
         Ok(written.and_then(|()| out.flush()))
-    }
-
-    fn row(&mut self, width: usize) -> Result<&[u8]> {
-        if self.chunks.front().is_some_and(|chunk| self.read == chunk.len()) {
-            self.chunks.pop_front();
-            self.read = 0;
-        }
-        if self.chunks.is_empty() {
-            let chunk = self.fetch()?;
-            self.chunks.push_back(chunk);
-        }
-        self.read += width;
-        let row = self.chunks.front().and_then(|chunk| chunk.get(self.read - width..self.read));
-        row.ok_or_else(unexpected_reply)
-    }
-
-    /// After a failure, nothing more is awaited.
-    fn fetch(&mut self) -> Result<Cells> {
-        let awaited = std::mem::take(&mut self.awaited);
-        match call(self.link, Request::Fetch)? {
-            Reply::Chunk(chunk) if (1..=awaited).contains(&(chunk.len() as u64)) => {
-                self.awaited = awaited - chunk.len() as u64;
-                Ok(chunk)
-            }
-            _ => Err(unexpected_reply()),
-        }
     }
 }

@@ -1,8 +1,7 @@
 //! The rows of a request, padded and cut into batches. The messages depend on the padded counts
 //! alone: blocks come first, then keywords, then names, each with its padding.
 
-use std::collections::VecDeque;
-
+use oubliette_import::Spool;
 use oubliette_protocol::documents::{
     Action, Batch, Existing, KEYWORD_ROW, NAME_AT, NAME_HASH, NAME_ROW, Order, Reply, Request,
     Shape, padded_keywords,
@@ -16,9 +15,6 @@ use super::receive::Incoming;
 use crate::Permission;
 use crate::link::{Link, unexpected_reply};
 
-/// Batches are held back and sent in a rush, so that their pace does not show where the padding
-/// starts. A padded request is held whole, and any other up to so many batches.
-const MOST_HELD: usize = 32;
 /// An engine refuses a request long before a count is too large to be rounded up.
 const MOST_ROWS: u32 = 1 << 31;
 
@@ -37,8 +33,9 @@ pub(super) struct Outgoing<'a> {
     /// The parts before this one are complete, padding and all.
     part: usize,
     batch: [Cells; 3],
-    held: VecDeque<Batch>,
-    continues: bool,
+    /// The three parts of each full batch. They are sent in one rush at the end, so that their pace
+    /// does not show where the padding starts.
+    held: Spool,
 }
 
 pub(super) fn call(link: &mut dyn Link, request: Request) -> Result<Reply> {
@@ -64,7 +61,7 @@ impl<'a> Outgoing<'a> {
 
     fn empty(link: &'a mut dyn Link, pad: Option<u32>, widths: [usize; 3]) -> Self {
         let (batch, held) = Default::default();
-        Self { link, pad, widths, real: [0; 3], part: 0, batch, held, continues: false }
+        Self { link, pad, widths, real: [0; 3], part: 0, batch, held }
     }
 
     pub fn is_plain(&self) -> bool {
@@ -102,18 +99,18 @@ impl<'a> Outgoing<'a> {
         })
     }
 
-    pub fn run(self, action: Action) -> Result<Incoming<'a>> {
+    pub fn run(self, action: Action) -> Result<Incoming> {
         self.run_with(action, Existing::Refuse)
     }
 
-    pub fn run_with(mut self, action: Action, existing: Existing) -> Result<Incoming<'a>> {
+    pub fn run_with(mut self, action: Action, existing: Existing) -> Result<Incoming> {
         let shape = self.pad.map_or(Shape::Plain(action), Shape::Padded);
         let (mut order, rows) = self.finish(action)?;
         order.0[13] = existing as u8;
         Incoming::new(self.link, Request::Run { shape, order, rows }, self.pad)
     }
 
-    pub fn grant(mut self, user: UserName, permission: Permission) -> Result<Incoming<'a>> {
+    pub fn grant(mut self, user: UserName, permission: Permission) -> Result<Incoming> {
         let (order, rows) = self.finish(Action::Get)?;
         let permission = [permission.in_transit() as u8].into();
         Incoming::new(self.link, Request::Grant { user, permission, order, rows }, None)
@@ -122,11 +119,19 @@ impl<'a> Outgoing<'a> {
     /// Sends all but the last batch.
     fn finish(&mut self, action: Action) -> Result<(Order, Batch)> {
         self.complete_before(3)?;
-        self.send_held()?;
+        let (mut parts, mut continues) = (self.held.chunks(), false);
+        while let (Some(blocks), Some(keywords), Some(names)) =
+            (parts.next(), parts.next(), parts.next())
+        {
+            let batch = Batch { continues, blocks: blocks?, keywords: keywords?, names: names? };
+            call(self.link, Request::Upload(batch))?;
+            continues = true;
+        }
         let mut order = Order::default();
         order.0[0] = action as u8;
         order.0[1..13].copy_from_slice(self.real.map(u32::to_le_bytes).as_flattened());
-        Ok((order, self.take_batch()))
+        let [blocks, keywords, names] = std::mem::take(&mut self.batch);
+        Ok((order, Batch { continues, blocks, keywords, names }))
     }
 
     /// Says that `what` outgrow the padding. An empty search goes in the request's place, since
@@ -169,26 +174,15 @@ impl<'a> Outgoing<'a> {
     fn write(&mut self, part: usize, fields: &[&[u8]]) -> Result<()> {
         if self.batch.iter().map(|rows| rows.len()).sum::<usize>() + self.widths[part] > CHUNK_BYTES
         {
-            let batch = self.take_batch();
-            self.held.push_back(batch);
-            if self.is_plain() && self.held.len() >= MOST_HELD {
-                self.send_held()?;
-            }
+            std::mem::take(&mut self.batch)
+                .into_iter()
+                .try_for_each(|rows| self.held.push(rows))?;
         }
         let rows = self.batch[part].with_room(self.widths[part]);
         let end = rows.len() + self.widths[part];
         fields.iter().for_each(|field| rows.extend_from_slice(field));
         rows.resize(end, 0);
         Ok(())
-    }
-
-    fn take_batch(&mut self) -> Batch {
-        let [blocks, keywords, names] = std::mem::take(&mut self.batch);
-        Batch { continues: std::mem::replace(&mut self.continues, true), blocks, keywords, names }
-    }
-
-    fn send_held(&mut self) -> Result<()> {
-        self.held.drain(..).try_for_each(|batch| call(self.link, Request::Upload(batch)).map(drop))
     }
 }
 

@@ -51,17 +51,20 @@ impl<F: FnMut(Request) -> Reply + Send> Link for Scripted<F> {
     }
 }
 
-fn catalog() -> Catalog {
+pub(super) fn catalog() -> Catalog {
     let tables = vec![TableSchema::new("t", vec![Column::new("a", Type::Int)])];
     let volumes = vec![Shape { name: "v".into(), blocks: 4, block_size: 8 }];
     Catalog { version: 1, tables, statistics: Vec::new(), volumes }
 }
 
-fn store(catalog: Catalog, answer: impl FnMut(Request) -> Reply + Send + 'static) -> Store {
+pub(super) fn store(
+    catalog: Catalog,
+    answer: impl FnMut(Request) -> Reply + Send + 'static,
+) -> Store {
     Store::over(Box::new(Scripted(catalog, answer))).unwrap()
 }
 
-fn zeros(bytes: usize) -> Cells {
+pub(super) fn zeros(bytes: usize) -> Cells {
     vec![0; bytes].into()
 }
 

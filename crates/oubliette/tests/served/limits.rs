@@ -178,8 +178,7 @@ fn a_refusal_stays_short_whatever_tables_a_plan_names() {
     for (tables, width) in [(1, 300_000), (5000, 20)] {
         let scan =
             |n| Plan::Scan { table: format!("{n}{}", "\x01".repeat(width)), columns: vec![] };
-        let action =
-            Action::Query { plan: Plan::Union((0..tables).map(scan).collect()), names: vec![] };
+        let action = Action::Query { plan: Plan::Union((0..tables).map(scan).collect()) };
         let statement = Statement { action, parameters: vec![], settings: Default::default() };
         let refusal = ask(Request::Explain { catalog: catalog.version, statement }).unwrap_err();
         assert!(refusal.message.starts_with("permission denied") && refusal.message.len() < 4096);

@@ -146,7 +146,7 @@ fn the_largest_statement_decodes_and_a_larger_one_does_not() {
     let condition = Expr::Within { value: Box::new(Expr::Parameter(0)), ranges };
     let plan = Plan::Filter { input: Box::new(Plan::OneRow), condition };
     let types = vec![Type::Numeric { precision: 9, scale: 2 }; MAX_NODES];
-    execute(Action::Query { plan, names: Vec::new() }, types).decode::<Call>().unwrap();
+    execute(Action::Query { plan }, types).decode::<Call>().unwrap();
 
     let source = Source::Plans(vec![Plan::OneRow; Call::MAX_FIELDS]);
     let wide = execute(Action::Insert { table: "t".into(), source }, Vec::new());
@@ -154,7 +154,7 @@ fn the_largest_statement_decodes_and_a_larger_one_does_not() {
 
     let nest = |input, _| Plan::Limit { input: Box::new(input), offset: 0, count: None };
     let plan = (0..=MAX_DEPTH).fold(Plan::OneRow, nest);
-    assert!(execute(Action::Query { plan, names: Vec::new() }, vec![]).decode::<Call>().is_err());
+    assert!(execute(Action::Query { plan }, vec![]).decode::<Call>().is_err());
 }
 
 proptest! {
@@ -163,7 +163,7 @@ proptest! {
     #[test]
     fn a_damaged_call_is_refused_or_decodes_exactly(at: prop::sample::Index, byte: u8) {
         let plan = Plan::Scan { table: "visits".into(), columns: vec![0, 1] };
-        let mut call = execute(Action::Query { plan, names: vec!["a".into()] }, vec![Type::Date]);
+        let mut call = execute(Action::Query { plan }, vec![Type::Date]);
         *at.get_mut(&mut call.0) = byte;
         if let Ok(decoded) = raw(&call.0).decode::<Call>() {
             prop_assert_eq!(Encoded::new(&decoded).unwrap().0, call.0);

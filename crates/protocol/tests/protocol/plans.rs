@@ -13,11 +13,7 @@ fn query(expr: Expr) -> Statement {
     let input = Box::new(Plan::Scan { table: "t".into(), columns: vec![0, 1] });
     let plan = Plan::Project { input, columns: vec![expr] };
     let parameters = vec![Type::Int, Type::numeric(3, 30)];
-    Statement {
-        action: Action::Query { plan, names: vec!["x".into()] },
-        parameters,
-        settings: Default::default(),
-    }
+    Statement { action: Action::Query { plan }, parameters, settings: Default::default() }
 }
 
 fn negations(count: usize) -> Expr {

@@ -42,6 +42,12 @@ fn statements_that_differ_only_in_literals_have_one_plan() {
         ("SELECT s || ?, CONCAT(x, #) FROM t WHERE s LIKE '%' || LOWER(?) || #", &STRINGS[..3]),
         ("SELECT (price * ?)::text, (x + #)::text FROM t", DECIMALS),
         ("SELECT ROUND(price, ?), ROUND(v, #) FROM t", &["0", "1", "7", "-2"]),
+        ("SELECT x AS ?, s AS # FROM t", &["a", "a_name_that_says_what_is_sought"]),
+        ("SELECT flag IS ? FROM t WHERE x > 1 IS #", &["TRUE", "FALSE", "NOT TRUE", "NOT FALSE"]),
+        (
+            "SELECT x FROM t WHERE x = ? AND EXISTS (SELECT * FROM t u WHERE u.x = t.x AND v > #)",
+            NUMBERS,
+        ),
         ("INSERT INTO t (v, s) VALUES (?, 'a'), (#, NULL)", NUMBERS),
     ] {
         assert!(looks_alike(template, literals), "{template}");
@@ -81,7 +87,7 @@ fn an_argument_plans_like_a_literal() {
 
 #[test]
 fn a_scan_reads_only_the_columns_that_are_used() {
-    let Action::Query { plan, .. } =
+    let Action::Query { plan } =
         plan("SELECT a FROM (SELECT *, x + 1 AS b, v AS a FROM t) u").statement.action
     else {
         panic!()
@@ -93,7 +99,7 @@ fn a_scan_reads_only_the_columns_that_are_used() {
 fn bounds(condition: &str, arguments: &[Value]) -> (Vec<u8>, Vec<u8>) {
     let planned =
         plan_with(&format!("SELECT COUNT(*) FROM t WHERE {condition}"), arguments).unwrap();
-    let Action::Query { plan, .. } = &planned.statement.action else { panic!() };
+    let Action::Query { plan } = &planned.statement.action else { panic!() };
     let Some(Plan::Filter { condition: Expr::Within { value, ranges }, .. }) = plan.input() else {
         panic!("{plan:?}")
     };

@@ -128,9 +128,8 @@ fn steps_whose_parts_do_not_fit_together_are_refused() {
         Plan::Let { input: scan(0), parameter: 0, value: scan(0) },
         Plan::Let { input: scan(0), parameter: 1, value: scan(0) },
     ] {
-        let names = vec!["x".to_owned(); plan.width()];
         let statement = Statement {
-            action: Action::Query { plan, names },
+            action: Action::Query { plan },
             parameters: vec![Type::Boolean],
             settings: Default::default(),
         };

@@ -109,7 +109,7 @@ fn a_failure_repeats_only_the_start_of_a_long_name() {
     let (mut database, name) = (visits(0, false), || "\u{1}".repeat(100_000));
     let plan = Plan::Scan { table: name(), columns: vec![0] };
     for action in [
-        Action::Query { plan, names: vec!["a".into()] },
+        Action::Query { plan },
         Action::DropTable { name: name(), if_exists: false },
         Action::DropIndex { name: name(), if_exists: false },
         Action::DropConstraint { table: "t".into(), name: name(), if_exists: false },

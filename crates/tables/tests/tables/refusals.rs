@@ -21,7 +21,7 @@ fn assert_refused<T>(state: SqlState, work: impl FnOnce(&mut Database) -> Result
 }
 
 fn query(plan: Plan, parameters: &[Type]) -> Statement {
-    let action = Action::Query { plan, names: vec!["a".into()] };
+    let action = Action::Query { plan };
     Statement { action, parameters: parameters.to_vec(), settings: Default::default() }
 }
 

@@ -1,0 +1,136 @@
+//! When a client sends a message does not depend on what it has received, or on how much of a
+//! request is padding.
+
+#![allow(clippy::unwrap_used)]
+
+use std::io::{self, Read, Write};
+use std::sync::{Arc, Mutex};
+
+use oubliette_protocol::documents::{self, ENTRY_ROW};
+
+use super::tests::{catalog, store, zeros};
+use super::*;
+use crate::{Import, ImportProgress, Outcome, Store};
+
+/// What has happened: `m` for each message of one transfer, and `c` for each turn of the caller's.
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<String>>);
+
+impl Log {
+    fn note(&self, event: char) {
+        self.0.lock().unwrap().push(event);
+    }
+
+    /// Whether several messages went in a row, with nothing between them.
+    fn is_one_rush(&self) -> bool {
+        let log = self.0.lock().unwrap();
+        let rush = log.trim_matches('c');
+        rush.len() > 2 && rush.len() < log.len() && !rush.contains('c')
+    }
+}
+
+impl Read for Log {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.note('c');
+        out.fill(0xff);
+        out[0] = 0;
+        Ok(out.len())
+    }
+}
+
+impl Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.note('c');
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A store whose every result has four chunks of one row, the first of which is `first`.
+fn four_rows(log: &Log, first: [u8; 5]) -> Store {
+    let log = log.clone();
+    store(catalog(), move |request| {
+        log.note('m');
+        let columns = vec![oubliette_protocol::Column::new("", oubliette_protocol::Type::Int)];
+        match request {
+            Request::Fetch => Reply::Chunk(zeros(5)),
+            _ => Reply::Rows { columns, count: 4, first: first.to_vec().into() },
+        }
+    })
+}
+
+#[test]
+fn a_result_is_fetched_whole_before_any_of_it_is_decoded_or_handed_out() {
+    // The second row cannot be decoded, so a client that tried would stop fetching.
+    for (first, rows) in [([1, 7, 0, 0, 0], 4), ([9; 5], 1)] {
+        let log = Log::default();
+        let mut store = four_rows(&log, first);
+        let Ok(Outcome::Rows(result)) = store.execute("SELECT a FROM t", &[]) else { panic!() };
+        result.for_each(|_| log.note('c'));
+        assert!(log.is_one_rush());
+        assert_eq!(*log.0.lock().unwrap(), format!("mmmm{}", "c".repeat(rows)));
+    }
+}
+
+#[test]
+fn control_a_client_that_fetches_as_it_reads_is_caught() {
+    let log = Log::default();
+    let mut store = four_rows(&log, [0; 5]);
+    for _ in 0..4 {
+        store.link.call(Request::Fetch).unwrap();
+        log.note('c');
+    }
+    assert!(!log.is_one_rush());
+}
+
+#[test]
+fn an_import_is_encoded_whole_before_any_of_it_is_sent() {
+    let (log, mut catalog) = (Log::default(), catalog());
+    catalog.tables[0].pad = Some(200_000);
+    let messages = log.clone();
+    let mut store = store(catalog, move |request| {
+        messages.note('m');
+        if let Request::FinishLoad = request { Reply::Changed(2) } else { Reply::Done }
+    });
+    let mut observer = |progress| {
+        if let ImportProgress::Reading { .. } = progress {
+            log.note('c');
+        }
+    };
+    let import = Import::from_stream("t", &b"a\n1\n2\n"[..]).unwrap();
+    store.import(import.on_progress(&mut observer)).unwrap();
+    assert!(log.is_one_rush());
+}
+
+#[test]
+fn a_document_is_read_whole_before_it_is_sent_and_fetched_whole_before_it_is_written() {
+    const BLOCK: usize = 8;
+    let engine = |log: Log, blocks: u32| {
+        store(catalog(), move |request| {
+            log.note('m');
+            let mut entry = vec![0; ENTRY_ROW * usize::from(blocks > 0)];
+            let head = 1 | u128::from(blocks) << 32 | (u128::from(blocks) * BLOCK as u128) << 64;
+            entry.iter_mut().zip(head.to_le_bytes()).for_each(|(to, from)| *to = from);
+            Reply::Documents(match request {
+                Request::Documents(documents::Request::Upload(_)) => documents::Reply::Done,
+                Request::Documents(documents::Request::Fetch) => {
+                    documents::Reply::Chunk(zeros(BLOCK))
+                }
+                _ => documents::Reply::Answer {
+                    verdict: [documents::Verdict::Done as u8, 0, 0, 0, 0].into(),
+                    entries: (blocks > 0).into(),
+                    blocks: blocks.into(),
+                    block_size: BLOCK as u32,
+                    first: entry.into(),
+                },
+            })
+        })
+    };
+    let (sent, fetched) = (Log::default(), Log::default());
+    engine(sent.clone(), 0).documents().add("scan", sent.clone().take(20 << 20)).unwrap();
+    engine(fetched.clone(), 4).documents().get_into("scan", fetched.clone()).unwrap();
+    assert!(sent.is_one_rush() && fetched.is_one_rush());
+}

@@ -45,7 +45,8 @@ pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u
 /// columns that the condition reads must be among those needed.
 ///
 /// A mark join with keys and no condition forms no pairs: it gives as many rows as its two sides
-/// have, some of them dead, and shows no count. Any other keeps one of each left row's pairs alive.
+/// have, some of them dead, and shows no count. One without keys gives the left side's rows. Any
+/// other keeps one of each left row's pairs alive.
 ///
 /// A join over its padding fails the `context`. One over a limit is refused before any pair is made.
 ///

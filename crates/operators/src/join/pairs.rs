@@ -76,6 +76,7 @@ impl<S: Space> Pairs<S> {
 
     /// Leaves alive the pairs that meet `condition`, and for each left row that is in none of
     /// those, its last pair with NULLs on the right. If it `marks`, only each last pair stays alive.
+    /// In a product those stand at public places, and the others are left out.
     pub(super) fn test(
         &mut self,
         space: &S,
@@ -83,7 +84,8 @@ impl<S: Space> Pairs<S> {
         condition: Option<&Expr>,
         marks: bool,
     ) -> Result<()> {
-        let mut verdicts = Rows::scratch(space, 1, self.len)?;
+        let stride = if marks && self.is_product { self.right.len() } else { 1 };
+        let mut verdicts = Rows::scratch(space, 1, self.len / stride)?;
         let spare = condition.map(|each| measure(context, &self.types, each)).transpose()?;
         let mut any_matched = Choice::FALSE;
         let footprint = self.shape().footprint + spare.map_or(0, |it| it.1);
@@ -107,9 +109,10 @@ impl<S: Space> Pairs<S> {
                 any_matched &= !is_last;
                 live.to_word::<u8>() << LIVE | matched.to_word::<u8>() << MATCHED
             });
-            verdicts.write(first, &Vec::from_iter(run))?;
+            let kept = (first + 1..).zip(run).filter(|(end, _)| end.is_multiple_of(stride));
+            verdicts.write(first / stride, &Vec::from_iter(kept.map(|(_, verdict)| verdict)))?;
         }
-        (self.verdicts, self.marks) = (Some(verdicts), marks);
+        (self.len, self.verdicts, self.marks) = (verdicts.len(), Some(verdicts), marks);
         if marks {
             self.types = [&self.cells[0].types[..], &[Type::Boolean]].concat();
         }
@@ -185,20 +188,23 @@ impl<S: Space> Stream for Pairs<S> {
     }
 
     fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
+        let mut run = Buffer::zeroed(len)?;
+        if let Some(verdicts) = &mut self.verdicts {
+            verdicts.read(first, &mut run)?;
+        }
+        if self.marks {
+            let mut left = Buffer::zeroed(len * self.left.width())?;
+            self.left.read(first, &mut left)?;
+            let mut columns = self.cells[0].columns(&Rc::new(left), LEFT_HEAD, self.left.width());
+            columns.push(Some(Vector::build(Type::Boolean, len, |row, cell| {
+                put(cell, Choice::TRUE, run[row].bit(MATCHED).to_word::<u8>());
+            })?));
+            let live = run.iter().map(|verdict| verdict.bit(LIVE)).collect();
+            return Ok(Batch { columns, live });
+        }
         let [left, mut right] = self.fetch(first, len)?;
         let mut live = vec![Choice::TRUE; len];
-        if let Some(verdicts) = &mut self.verdicts {
-            let mut run = Buffer::zeroed(len)?;
-            verdicts.read(first, &mut run)?;
-            if self.marks {
-                let mut columns =
-                    self.cells[0].columns(&Rc::new(left), LEFT_HEAD, self.left.width());
-                columns.push(Some(Vector::build(Type::Boolean, len, |row, cell| {
-                    put(cell, Choice::TRUE, run[row].bit(MATCHED).to_word::<u8>());
-                })?));
-                let live = run.iter().map(|verdict| verdict.bit(LIVE)).collect();
-                return Ok(Batch { columns, live });
-            }
+        if self.verdicts.is_some() {
             let rows = right.chunks_exact_mut(self.right.width());
             for ((verdict, live), row) in run.iter().zip(&mut live).zip(rows) {
                 *live = verdict.bit(LIVE);

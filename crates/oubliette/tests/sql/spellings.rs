@@ -84,6 +84,17 @@ fn an_equality_in_every_arm_of_an_or_is_a_key() {
 }
 
 #[test]
+fn subqueries_without_an_equality_do_not_multiply_each_others_rows() {
+    let mut store = clinic();
+    store.execute("CREATE TABLE n (a INT)", &[]).unwrap();
+    let values = Vec::from_iter((0..500).map(|a| format!("({a})"))).join(", ");
+    store.execute(&format!("INSERT INTO n VALUES {values}"), &[]).unwrap();
+    let above = |by| format!("EXISTS (SELECT 1 FROM n m WHERE m.a > n.a + {by})");
+    let sql = format!("SELECT a FROM n WHERE {}", [100, 200, 300, 497].map(above).join(" AND "));
+    assert_eq!(store.query(&sql, &[]).unwrap().len(), 2);
+}
+
+#[test]
 fn control_queries_that_differ_have_other_plans() {
     let spellings = ["SELECT ward FROM v WHERE id = 5", "SELECT ward FROM v WHERE days = 5"];
     assert!(one_plan(&mut clinic(), &spellings).is_err());

@@ -17,6 +17,10 @@ fn joins_unions_subqueries_and_intervals_are_oblivious() {
         "WITH w AS (SELECT id FROM t WHERE cost < 2) SELECT * FROM w UNION SELECT ward FROM t",
         "SELECT note FROM t WHERE id NOT IN (SELECT NULLIF(ward, 3) FROM t WHERE id < 3)",
         "SELECT (SELECT note FROM t WHERE id = 7), EXISTS (SELECT 1 FROM t WHERE id < 0)",
+        "SELECT id FROM t a WHERE EXISTS (SELECT 1 FROM t b WHERE b.id = a.ward)",
+        "SELECT id FROM t a WHERE id > ALL (SELECT ward FROM t b WHERE b.id < 9)",
+        "SELECT a.id, b.note FROM t a FULL JOIN t b ON a.id = b.ward AND a.cost < b.cost",
+        "SELECT (SELECT note FROM t b WHERE b.ward = a.id ORDER BY cost, id LIMIT 1) FROM t a",
         "SELECT DATE '2020-01-01' + id - INTERVAL '1 month 3 hours' FROM t",
     ] {
         assert!(run(&mut database, sql).is_ok(), "{sql}");

@@ -99,6 +99,8 @@ fn unions_and_subqueries_hide_which_rows_meet() {
         "SELECT id, k IN (SELECT k FROM b) FROM a",
         "SELECT COUNT(*) FROM a WHERE k NOT IN (SELECT k FROM b)",
         "SELECT EXISTS (SELECT 1 FROM b WHERE k = 1234), (SELECT id FROM a WHERE k = 2000)",
+        "SELECT id, EXISTS (SELECT 1 FROM b WHERE b.k = a.k) FROM a",
+        "SELECT id, k > ALL (SELECT k FROM b WHERE id < 20) FROM a",
     ] {
         assert!(alike(&EQUALLY_MANY_PAIRS, sql), "{sql}");
     }

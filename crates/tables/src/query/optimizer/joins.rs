@@ -50,7 +50,8 @@ impl Optimizer<'_> {
         };
         join.inputs = join.inputs.into_iter().map(gathered).collect();
         if is_product {
-            join.rows = product(&join.inputs);
+            let marks = matches!(kind, JoinKind::Mark(_));
+            join.rows = if marks { join.inputs[0].rows } else { product(&join.inputs) };
             join.is_sparse |= join.inputs.iter().any(|side| side.is_sparse);
         } else if *kind == JoinKind::Mark(None) {
             join.rows = sizes(&join.inputs).map(|[left, right]| left.saturating_add(right));

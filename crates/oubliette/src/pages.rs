@@ -101,16 +101,6 @@ impl Memory for PagesMemory {
     }
 
     #[inline]
-    fn inspect<R>(
-        &mut self,
-        starts: &[u64],
-        len: usize,
-        work: impl FnOnce(&[&[Byte]]) -> R,
-    ) -> Result<R> {
-        self.0.inspect(starts, len, work)
-    }
-
-    #[inline]
     fn prefetch(&mut self, starts: &[u64], len: usize) -> Result<()> {
         self.0.prefetch(starts, len)
     }

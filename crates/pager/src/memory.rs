@@ -1,5 +1,4 @@
-use arrayvec::ArrayVec;
-use oubliette_primitives::{Byte, Heap, HeapMemory, MAX_WINDOWS, Memory, Result, Space};
+use oubliette_primitives::{Byte, Heap, HeapMemory, Memory, Result, Space};
 
 use crate::Pager;
 use crate::paged::Paged;
@@ -49,25 +48,6 @@ impl PagerMemory {
             Some(charge) => Ok(Self(Place::Plain(Heap.scratch(len)?, charge))),
             None => Paged::scratch(pager, len).map(Self::from),
         }
-    }
-
-    #[inline]
-    fn borrow<R>(
-        &mut self,
-        changes: bool,
-        starts: &[u64],
-        len: usize,
-        work: impl FnOnce(&mut [&mut [Byte]]) -> R,
-    ) -> Result<R> {
-        // One copy of `work` serves both places, and the paged path is compiled only once.
-        let (mut work, mut result) = (Some(work), None);
-        let once: &mut dyn FnMut(&mut [&mut [Byte]]) =
-            &mut |windows| result = work.take().map(|work| work(windows));
-        match &mut self.0 {
-            Place::Plain(plain, _) => plain.lend(starts, len, once)?,
-            Place::Paged(paged) => paged.lend(changes, starts, len, once)?,
-        }
-        Ok(result.expect("a loan that succeeds runs its work"))
     }
 
     pub(crate) fn paged(&self) -> Option<&Paged> {
@@ -136,19 +116,15 @@ impl Memory for PagerMemory {
         len: usize,
         work: impl FnOnce(&mut [&mut [Byte]]) -> R,
     ) -> Result<R> {
-        self.borrow(true, starts, len, work)
-    }
-
-    #[inline]
-    fn inspect<R>(
-        &mut self,
-        starts: &[u64],
-        len: usize,
-        work: impl FnOnce(&[&[Byte]]) -> R,
-    ) -> Result<R> {
-        self.borrow(false, starts, len, |windows| {
-            work(&windows.iter().map(|window| &**window).collect::<ArrayVec<_, MAX_WINDOWS>>())
-        })
+        // One copy of `work` serves both places, and the paged path is compiled only once.
+        let (mut work, mut result) = (Some(work), None);
+        let once: &mut dyn FnMut(&mut [&mut [Byte]]) =
+            &mut |windows| result = work.take().map(|work| work(windows));
+        match &mut self.0 {
+            Place::Plain(plain, _) => plain.lend(starts, len, once)?,
+            Place::Paged(paged) => paged.lend(starts, len, once)?,
+        }
+        Ok(result.expect("a loan that succeeds runs its work"))
     }
 
     #[inline]

@@ -49,18 +49,17 @@ impl Paged {
         self.with(|store, tree| store.prefetch(tree, starts, len))
     }
 
-    /// Calls `work` exactly once, unless it fails before. It may write only if it `changes`.
+    /// Calls `work` exactly once, unless it fails before.
     pub fn lend(
         &self,
-        changes: bool,
         starts: &[u64],
         len: usize,
         work: &mut dyn FnMut(&mut [&mut [Byte]]),
     ) -> Result<()> {
-        let mut lent = Lent { owner: self, loan: Loan::new(changes) };
+        let mut lent = Lent { owner: self, loan: Loan::default() };
         self.with(|store, tree| store.lend(tree, starts, len, &mut lent.loan))?;
         if lent.loan.is_empty() {
-            return self.lend_copies(changes, starts, len, work);
+            return self.lend_copies(starts, len, work);
         }
         lent.loan.show(len, work);
         Ok(())
@@ -68,7 +67,6 @@ impl Paged {
 
     fn lend_copies(
         &self,
-        changes: bool,
         starts: &[u64],
         len: usize,
         work: &mut dyn FnMut(&mut [&mut [Byte]]),
@@ -83,8 +81,7 @@ impl Paged {
             copies.push(copy);
         }
         work(&mut copies.iter_mut().map(|copy| &mut **copy).collect::<ArrayVec<_, MAX_WINDOWS>>());
-        let mut changed = starts.iter().zip(&copies).filter(|_| changes);
-        changed.try_for_each(|(start, copy)| self.write(*start, copy))
+        starts.iter().zip(&copies).try_for_each(|(start, copy)| self.write(*start, copy))
     }
 
     /// Frees a lasting memory. Scratch is freed when it is dropped.

@@ -1,5 +1,3 @@
-use arrayvec::ArrayVec;
-
 use crate::{Byte, Error, Result, Secret, Task};
 
 /// The most windows that [`Memory::lend`] gives out at once.
@@ -70,19 +68,6 @@ pub trait Memory {
         len: usize,
         work: impl FnOnce(&mut [&mut [Byte]]) -> R,
     ) -> Result<R>;
-
-    /// As [`lend`](Self::lend), for windows that are only read, and so need not be stored again.
-    #[doc(hidden)]
-    fn inspect<R>(
-        &mut self,
-        starts: &[u64],
-        len: usize,
-        work: impl FnOnce(&[&[Byte]]) -> R,
-    ) -> Result<R> {
-        self.lend(starts, len, |windows| {
-            work(&windows.iter().map(|window| &**window).collect::<ArrayVec<_, MAX_WINDOWS>>())
-        })
-    }
 
     /// Fetches, in one batch, windows that are about to be used. They may come in any order.
     ///

@@ -10,9 +10,8 @@ use crate::segments::Lifetime;
 use crate::tree::{Frame, Tree};
 
 /// Pages taken out of the cache, so that they can be changed while the lock is free.
+#[derive(Default)]
 pub struct Loan {
-    /// Whether the pages count as written.
-    changes: bool,
     pages: ArrayVec<Borrowed, MAX_WINDOWS>,
     offsets: ArrayVec<u32, MAX_WINDOWS>,
 }
@@ -24,10 +23,6 @@ struct Borrowed {
 }
 
 impl Loan {
-    pub fn new(changes: bool) -> Self {
-        Self { changes, pages: ArrayVec::new(), offsets: ArrayVec::new() }
-    }
-
     pub fn is_empty(&self) -> bool {
         self.pages.is_empty()
     }
@@ -137,7 +132,7 @@ impl Store {
             return Ok(());
         }
         tree.lent = true;
-        self.changed |= loan.changes && tree.shape.lifetime == Lifetime::Lasting;
+        self.changed |= tree.shape.lifetime == Lifetime::Lasting;
         if !self.take_cached(id, loan) {
             self.load_missing(id, loan)?;
             self.take_cached(id, loan);
@@ -152,7 +147,7 @@ impl Store {
         let mut complete = true;
         for borrowed in loan.pages.iter_mut().filter(|borrowed| borrowed.page.is_absent()) {
             let index = borrowed.index;
-            match if loan.changes { tree.page_to_change(index) } else { tree.page(index) } {
+            match tree.page_to_change(index) {
                 Some(frame) => {
                     self.cache.touch(frame);
                     std::mem::swap(&mut frame.page, &mut borrowed.page);

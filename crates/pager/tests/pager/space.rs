@@ -133,20 +133,6 @@ fn a_long_memory_is_kept_from_its_second_sweep_on() {
 }
 
 #[test]
-fn pages_that_are_only_inspected_are_not_written_again() {
-    let (pager, trace) = traced(MIB);
-    let mut memory = filled(&pager, 4 * MIB, PAGE);
-    pager.commit().unwrap();
-    trace.take();
-    for start in (0..3 << 20).step_by(3 * PAGE / 2) {
-        let first = |windows: &[&[_]]| oubliette_testkit::leaks::smuggle(windows[1])[0];
-        assert_eq!(memory.inspect(&[start, start + 20_000], 100, first).unwrap(), 1);
-    }
-    pager.commit().unwrap();
-    assert_eq!(trace.bytes().1, 0);
-}
-
-#[test]
 fn large_pages_that_no_commit_needs_are_rewritten_in_place() {
     const LARGE: usize = 48 * KIB;
     for threads in [1, 2] {

@@ -1,6 +1,6 @@
 use core::num::NonZeroU128;
 
-use crate::{Choice, Secret, Word};
+use crate::{Secret, Word};
 
 impl<T: Word> Secret<T> {
     /// The quotient, cut towards zero, and the remainder, as `wrapping_div` and `wrapping_rem` give
@@ -19,10 +19,10 @@ impl<T: Word> Secret<T> {
         let bits = 8 * size_of::<T>() as u32;
         let (a, b) = (self.magnitude(), divisor.magnitude());
         let (quotient, remainder) = if bits > 64 {
-            long_division(Secret::new(0), a, b, bits)
+            long_division(a, b, bits)
         } else {
             let low = a.cast::<u64>() << (64 - bits);
-            let (quotient, remainder) = long_division(Secret::new(0), low, b.cast(), bits);
+            let (quotient, remainder) = long_division(low, b.cast(), bits);
             (quotient.cast(), remainder.cast())
         };
         let negative = self.is_negative();
@@ -33,35 +33,14 @@ impl<T: Word> Secret<T> {
     }
 }
 
-impl Secret<u128> {
-    /// The quotient and remainder of `self * factor / divisor`, with a product of 256 bits, and
-    /// whether they mean nothing: the quotient does not fit, or the divisor is zero.
-    ///
-    /// ```
-    /// # use oubliette_primitives::Secret;
-    /// let large = Secret::new(u128::MAX);
-    /// let (quotient, _, _) = large.mul_div(Secret::new(6), large);
-    /// assert_eq!(quotient.declassify("an example"), 6);
-    /// ```
-    ///
-    /// # Leakage
-    /// None.
-    #[doc(hidden)]
-    pub fn mul_div(self, factor: Self, divisor: Self) -> (Self, Self, Choice) {
-        let (low, high) = self.widening_mul(factor);
-        let (quotient, remainder) = long_division(high, low, divisor, u128::BITS);
-        (quotient, remainder, high.at_least(divisor))
-    }
-}
-
 /// Brings down the top `steps` bits of `low`, one by one. The quotient takes their place.
 fn long_division<T: Word>(
-    mut remainder: Secret<T>,
     mut low: Secret<T>,
     divisor: Secret<T>,
     steps: u32,
 ) -> (Secret<T>, Secret<T>) {
     let top = 8 * size_of::<T>() as u32 - 1;
+    let mut remainder = Secret::new(0_u8).cast::<T>();
     for _ in 0..steps {
         let carry = remainder.bit(top);
         remainder = remainder << 1 | low >> top;

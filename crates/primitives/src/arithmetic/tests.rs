@@ -58,19 +58,6 @@ proptest! {
     }
 
     #[test]
-    fn a_wide_product_divides_back_into_its_factors(a in word(), b in word(), c in word()) {
-        let [x, y, z] = [a, b, c].map(Secret::new);
-        let (quotient, remainder, failed) = x.mul_div(y, z);
-        let product = a.carrying_mul(b, 0);
-        prop_assert_eq!(failed.declassify(TEST), product.1 >= c);
-        if product.1 < c {
-            let remainder = remainder.declassify(TEST);
-            prop_assert!(remainder < c);
-            prop_assert_eq!(quotient.declassify(TEST).carrying_mul(c, remainder), product);
-        }
-    }
-
-    #[test]
     fn floats_agree_with_plain_ones(a in float(), b in float()) {
         let (x, y) = (Secret::new(a), Secret::new(b));
         let same = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan());

@@ -75,6 +75,9 @@ struct Flags {
     /// The number of rows to leave out at the end, such as totals; 0 keeps a total
     #[arg(long, value_name = "ROWS")]
     skip_last: Option<u64>,
+    /// Keep a row that looks like a total, above those that --skip-last leaves out
+    #[arg(long)]
+    keep_total: bool,
     /// The number of rows that name the columns; 0 if there is no header
     #[arg(long, value_name = "ROWS")]
     header_rows: Option<u8>,
@@ -166,7 +169,7 @@ impl From<Flags> for FileFormat {
         format.short_rows = flags.short_rows;
         format.skip = flags.skip;
         format.skip_last = flags.skip_last.unwrap_or(0);
-        format.keep_total = flags.skip_last == Some(0);
+        format.keep_total = flags.keep_total || flags.skip_last == Some(0);
         format.header_rows = flags.header_rows;
         format.keep_empty_rows = flags.empty_rows.map(|fate| fate == EmptyRows::Keep);
         format.decimal = flags.decimal.map(|mark| match mark {

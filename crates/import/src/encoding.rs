@@ -3,11 +3,11 @@
 use std::io::Read;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1250, WINDOWS_1252};
 use oubliette_protocol::Result;
 use zeroize::Zeroizing;
 
-use crate::{Source, malformed, unreadable};
+use crate::{Format, Source, ambiguous, malformed, unreadable};
 
 /// The bytes that the detector is shown. It is slow, and sure long before.
 const SAMPLE: usize = 64 << 10;
@@ -35,8 +35,8 @@ pub fn encoding_of(bytes: &[u8], is_all: bool) -> &'static Encoding {
 }
 
 /// The encoding of a file, from its first line and those that are not ASCII. Fails for well-known
-/// files that are no text.
-pub(crate) fn encoding_of_file(source: &Source) -> Result<&'static Encoding> {
+/// files that are no text, and where the guess garbles a word.
+pub(crate) fn encoding_of_file(source: &Source, format: &Format) -> Result<&'static Encoding> {
     let [mut block, mut sample] = [1, 2].map(|n| Zeroizing::new(Vec::with_capacity(n * SAMPLE)));
     let (mut input, ends) = (source.reader()?, |byte: &u8| matches!(byte, b'\n' | b'\r'));
     while sample.len() < SAMPLE {
@@ -62,7 +62,37 @@ pub(crate) fn encoding_of_file(source: &Source) -> Result<&'static Encoding> {
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => ("compressed with bzip2", UNPACK),
         [0x28, 0xB5, 0x2F, 0xFD, ..] => ("compressed with zstd", UNPACK),
         [0xFD, b'7', b'z', ..] => ("compressed with xz", UNPACK),
-        _ => return Ok(encoding_of(&sample, sample.len() < SAMPLE)),
+        _ => {
+            let named = format.named_encoding();
+            return named.map_or_else(|| guess(&sample), Ok).map_err(|it| it.at(&source.name));
+        }
     };
     Err(malformed(format!("the file is {what}")).with_help(help).at(&source.name))
+}
+
+fn guess(sample: &[u8]) -> Result<&'static Encoding> {
+    let encoding = encoding_of(sample, sample.len() < SAMPLE);
+    if ![WINDOWS_1250, WINDOWS_1252].contains(&encoding) {
+        return Ok(encoding);
+    }
+    let text = Zeroizing::new(encoding.decode(sample).0.into_owned());
+    let ends_word =
+        |c: char| c.is_ascii() && !c.is_ascii_alphabetic() || "’‘´–—…·•°\u{A0}\u{AD}".contains(c);
+    let Some(word) = text.split(ends_word).find(|it| is_garbled(it)) else { return Ok(encoding) };
+    let help = "name the encoding with --encoding, such as windows-1252, windows-1250 or \
+                macintosh, or save the file as UTF-8";
+    Err(ambiguous(word, &format!("{} or another encoding", encoding.name()), help))
+}
+
+/// Whether `word` has a control character, a sign or a stray capital, as `£ukasz` and `MŸller` do.
+fn is_garbled(word: &str) -> bool {
+    let word = word.trim_start_matches(['“', '„', '«', '»', '¿', '¡', '©', '×']);
+    let word = word.trim_end_matches(['“', '”', '«', '»', '®', '™', '©', '²', '€', '×']);
+    // Shorter ones are units, such as `mm³` and `£k`.
+    let is_long = word.matches(char::is_alphabetic).count() > 2;
+    word.char_indices().filter(|(_, c)| !c.is_ascii()).any(|(at, c)| {
+        let is_stray =
+            at > 0 && c.is_uppercase() && word.contains(|it: char| it.is_ascii_lowercase());
+        c.is_control() || is_stray || is_long && !c.is_alphabetic()
+    })
 }

@@ -26,7 +26,7 @@ pub struct Format {
     pub skip: Option<u64>,
     /// The number of rows to leave out at the end, such as totals.
     pub skip_last: u64,
-    /// Whether a last row that looks like a total is data, as `--skip-last 0` says.
+    /// Whether a row near the end that looks like a total is data.
     pub keep_total: bool,
     /// The number of rows that name the columns.
     pub header_rows: Option<u8>,

@@ -14,6 +14,8 @@ use crate::writer::{escaped_formula, is_escaped, needs_quotes};
 use crate::{Format, Source, malformed};
 
 const ROWS_PER_REPORT: u64 = 4096;
+/// The rows at the end of a file in which a total is looked for, since remarks may follow it.
+const FOOTER_ROWS: u64 = 6;
 
 /// What a whole file holds.
 pub(crate) struct Survey {
@@ -30,6 +32,8 @@ pub(crate) struct Survey {
     pub(crate) quotes_all: bool,
     /// Whether all names and words are in quotes, so that `NA` without them is no text.
     pub(crate) quotes_text: bool,
+    /// How near a number of the current row comes to the sum of those above, as a part of it.
+    off_sum: f64,
     spellings: Spellings,
 }
 
@@ -39,7 +43,7 @@ impl Survey {
         format: &Format,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Self> {
-        let encoding = format.named_encoding().unwrap_or(encoding_of_file(source)?);
+        let encoding = encoding_of_file(source, format)?;
         let mut most = u64::MAX;
         if format.skip_last > 0 {
             let (mut records, mut rows) = (Records::open(source, encoding, format)?, 0_u64);
@@ -62,6 +66,7 @@ impl Survey {
             quotes_by_habit: format.ignore_quotes || delimiter.is_some_and(|it| it != b','),
             quotes_all: is_all_quoted,
             quotes_text: is_all_quoted,
+            off_sum: 1.0,
             spellings: Spellings::new(format),
         };
         survey.read(&mut records, most, progress)?;
@@ -80,10 +85,11 @@ impl Survey {
         most: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<()> {
-        let (mut total, mut swallower) = (None, None);
+        let (mut first_total, mut last_total, mut swallower) = (None, 0, None);
         let mut doubts_quotes = self.format.quotes.is_none() && !self.quotes_all;
         while self.rows < most && records.advance()? {
             records.check_length()?;
+            self.off_sum = 1.0;
             self.tallies.resize_with(records.header.names.len(), Tally::default);
             for field in 0..self.tallies.len() {
                 self.admit(records, field)?;
@@ -93,20 +99,20 @@ impl Survey {
                 progress(records.window.bytes_read);
             }
             let Some(delimiter) = records.header.delimiter else { continue };
-            let mut fields = (0..self.tallies.len()).map(|at| records.field(at));
-            if let Some(label) = fields.clone().find(|field| !field.text.is_empty())
-                && is_total(label.text)
-                && (self.quotes_by_habit || !label.is_quoted)
-            {
-                total.get_or_insert_with(|| (self.rows, records.line(0)));
+            if self.rows > 1 && self.may_be_total(records) {
+                first_total.get_or_insert_with(|| (self.rows, records.line(0)));
+                last_total = self.rows;
             }
-            // Quotes are real once a row needs them to fit the header.
-            if doubts_quotes && fields.any(|field| field.is_quoted) {
-                let mut lines = records.text().split(['\r', '\n']).filter(|it| !it.is_empty());
-                let fits =
-                    |line: &str| line.split(char::from(delimiter)).count() == self.tallies.len();
-                doubts_quotes = self.tallies.len() > 1 && lines.clone().all(fits);
-                swallower = swallower.or_else(|| lines.nth(1).map(|_| records.line(0)));
+            // Quotes are real once a row needs them, and its lines do not look like rows.
+            let width = self.tallies.len();
+            if doubts_quotes && (0..width).any(|at| records.field(at).is_quoted) {
+                let lines = records.text().split(['\r', '\n']).filter(|it| !it.is_empty());
+                let widths = lines.map(|line| line.split(char::from(delimiter)).count());
+                let rows = widths.clone().filter(|it| *it >= width || self.format.short_rows);
+                let swallows = rows.count() > 1;
+                doubts_quotes = width > 1
+                    && (swallows || widths.clone().count() == 1 && widths.sum::<usize>() <= width);
+                swallower = swallower.or_else(|| swallows.then(|| records.line(0)));
             }
         }
         self.quotes_all &= self.quotes_by_habit;
@@ -118,12 +124,20 @@ impl Survey {
                 "pass --quote none if they are rows, or --quote double if they are one value";
             return doubt(line, "a quote encloses lines that could each be a row", help);
         }
-        if let Some((row @ 2.., line)) = total
-            && (row, self.format.skip_last, self.format.keep_total) == (self.rows, 0, false)
+        if let Some((first, line)) = first_total
+            && self.rows - last_total < FOOTER_ROWS
+            && !self.format.keep_total
             && self.tallies.iter().any(|tally| tally.numbers.count > 0)
         {
-            let help = "pass --skip-last 1 to leave it out, or --skip-last 0 to keep it";
-            return doubt(line, "the last row could be a total", help);
+            let (row, message) = match self.rows - first {
+                0 => (first, "the last row could be a total"),
+                1..FOOTER_ROWS => (first, "a row near the end could be a total"),
+                _ => (last_total, "this row and one near the end could be totals"),
+            };
+            let skip = self.format.skip_last + self.rows - row + 1;
+            let keep = if self.format.skip_last == 0 { "--skip-last 0" } else { "--keep-total" };
+            let help = format!("pass --skip-last {skip} to end above it, or {keep} to keep it");
+            return doubt(line, message, &help);
         }
         let ([kept, dropped], notes) = (records.empty_rows, &mut records.header.notes);
         for (count, fate, other) in [(kept, "read as NULLs", "skip"), (dropped, "left out", "keep")]
@@ -134,6 +148,21 @@ impl Survey {
             }
         }
         Ok(())
+    }
+
+    /// Whether the current row is called a total, or adds up those above and has no other name.
+    fn may_be_total(&self, records: &Records<'_>) -> bool {
+        let fields = || (0..self.tallies.len()).map(|at| records.field(at));
+        let label = fields().find(|field| !field.text.is_empty());
+        let words = || fields().flat_map(|it| it.text.split(|c: char| !c.is_alphabetic()));
+        let lacks_label = || {
+            let mut used = fields().zip(&self.tallies).filter(|(_, tally)| tally.longest > 0);
+            used.next().is_some_and(|(field, _)| trim(field.text).is_empty())
+        };
+        label.is_some_and(|it| is_total(it.text) && (self.quotes_by_habit || !it.is_quoted))
+            // The parts of a total may have been rounded.
+            || self.off_sum < 0.05 && words().any(is_total)
+            || self.off_sum < 1e-9 && lacks_label() && words().all(str::is_empty)
     }
 
     #[inline]
@@ -178,6 +207,13 @@ impl Survey {
             // JSON has no other way to write a date than as a string.
             let could_be_bare = is_value && !(is_json && matches!(spelling, Spelling::Time(_)));
             tally.has_bare_value |= is_value && !is_quoted;
+            if matches!(spelling, Spelling::Number(_)) {
+                let amount = self.spellings.amount(value);
+                if tally.numbers.count > 1 {
+                    self.off_sum = self.off_sum.min((amount / tally.sum - 1.0).abs());
+                }
+                tally.sum += amount;
+            }
             tally.admit(value, spelling, &|| Example::new(value, records.line(field)));
             could_be_bare
         };

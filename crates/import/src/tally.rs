@@ -17,6 +17,8 @@ pub(crate) struct Tally {
     pub(crate) numbers: Seen,
     pub(crate) times: Seen,
     pub(crate) words: Seen,
+    /// Of the numbers, to tell a row of totals by.
+    pub(crate) sum: f64,
     pub(crate) number: Evidence<Shape>,
     pub(crate) time: Evidence<Hints>,
     /// Whether a truth value other than `f` was seen, which might be just a letter.

@@ -1,4 +1,4 @@
-//! The csv-spectrum files come through with the values that their JSON twins list.
+//! Real files load without flags, and the csv-spectrum files with the values of their JSON twins.
 
 #![allow(clippy::unwrap_used)]
 
@@ -35,4 +35,19 @@ fn the_csv_spectrum_files_hold_their_values() {
         files += 1;
     }
     assert_eq!(files, 11);
+}
+
+#[test]
+#[ignore = "needs $OUBLIETTE_TEST_DATA"]
+fn ordinary_files_need_no_flag() {
+    let root = PathBuf::from(std::env::var_os("OUBLIETTE_TEST_DATA").unwrap());
+    let folders = ["clinic", "clinical-notes", "csv-real"].map(|it| root.join(it));
+    let paths = folders.iter().flat_map(|it| it.read_dir().unwrap()).map(|it| it.unwrap().path());
+    let paths = Vec::from_iter(paths.filter(|it| it.extension().is_some_and(|it| it == "csv")));
+    assert_eq!(paths.len(), 13);
+    for path in paths {
+        let mut source = Source::open(&path).unwrap();
+        let plan = source.survey(&Format::default(), None, &mut |_| {}).unwrap();
+        assert!(source.rows(&plan).unwrap().all(|chunk| chunk.is_ok()), "{path:?}");
+    }
 }

@@ -37,12 +37,22 @@ impl Survey {
         let delimiter = self.header.delimiter;
         // Whoever separates fields by commas writes a decimal point, as JSON does.
         let is_point_file = matches!(delimiter, None | Some(b','));
-        let may_be_list =
-            reading.ty.is_none() && !reading.is_named && (is_point_file || shown[POINT]);
+        let is_open = reading.ty.is_none() && !reading.is_named && self.format.decimal.is_none();
+        let list = |example| {
+            let help = "pass --decimal comma for a fraction or --decimal point for thousands, or \
+                        keep the column as text with --text";
+            Err(self.ambiguous(reading.field, example, "a number or a list", help))
+        };
+        let may_be_items =
+            is_open && evidence.by[POINT].is_some_and(|it| it.has_commas && !it.is_no_list);
         let example = match (&evidence.against, &evidence.open) {
-            ([Some(example), None], _) if may_be_list => {
-                let help = "pass --decimal comma, or keep the column as text with --text";
-                return Err(self.ambiguous(reading.field, example, "a number or a list", help));
+            // Only semicolons between fields are a sign of decimal commas.
+            ([Some(example), None], _) if is_open && (delimiter != Some(b';') || shown[POINT]) => {
+                return list(example);
+            }
+            ([None, Some(example)], _) if may_be_items => return list(example),
+            ([None, None], Some(example)) if may_be_items && shown == [true, false] => {
+                return list(example);
             }
             ([None, None], Some(example)) => example,
             _ => return Ok(evidence.only_way().unwrap_or(POINT)),

@@ -24,6 +24,16 @@ impl Survey {
                 unlike += usize::from(tally.words.count == 0 && tally.typed() > 0);
             }
         }
+        // Where nothing shows a header, a lesser sign of data is enough. Blanks in the margins are
+        // none, and pandas leaves the first name blank.
+        let named = || names().enumerate().filter(|(_, it)| !it.is_empty()).map(|(at, _)| at);
+        let inside = named().next().unwrap_or(0)..named().next_back().unwrap_or(0);
+        let odd = names().zip(tallies).enumerate().find(|(at, (name, tally))| match *name {
+            "" => *at > 0 && (tally.longest > 0 || inside.contains(at)),
+            name => missing.find(name).is_some() || has_digits_of_value(name, tally),
+        });
+        let odd = odd.filter(|_| unlike == 0);
+        like_values.extend(odd.map(|(at, (name, _))| (at, Example::new(name, header.line))));
         if let Some((field, name)) = like_values.first().filter(|_| like_values.len() >= unlike) {
             let help = "the row is shaped like the others: pass --header-rows 0 if it is data, \
                         --header-rows 1 if it names the columns, or --skip to leave it out";
@@ -45,6 +55,19 @@ impl Survey {
         }
         Ok(())
     }
+}
+
+/// Whether `name` has digits, other than as `q1`, `Address 2` and `2020` do.
+fn has_digits_of_value(name: &str, tally: &Tally) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let Some((stem, _)) = name.split_once(is_digit) else { return false };
+    let below = tally.words.first.as_ref().map_or("", |it| &it.text);
+    let stem_below = below.split_once(is_digit).map(|(stem, _)| stem);
+    let is_label = stem.len() >= 3
+        || !stem.is_empty() && stem_below.is_none() && !name.contains('.')
+        || name.matches(is_digit).count() == 1 && !stem.starts_with(char::is_uppercase);
+    let has_number_inside = name.split(' ').rev().skip(1).any(|word| word.starts_with(is_digit));
+    !is_year(name) && (!is_label || has_number_inside || stem_below == Some(stem))
 }
 
 /// Whether `name` could be one more of a column's values.

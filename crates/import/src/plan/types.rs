@@ -94,6 +94,20 @@ impl Survey {
         reading.sort = reading.ty.map_or(Sort::Text, Sort::of);
         let is_inferred = reading.sort == Sort::Number && !reading.is_named;
         reading.may_merge = is_inferred && shape.least_scale < shape.padded_scale;
+        let drops_zeros = reading.sort == Sort::Number
+            && self.header.delimiter.is_some()
+            && shape.padded_scale > 0
+            && shape.least_scale < shape.scale;
+        // A program that prints floats writes 1.0 beside 1.25, but neither 1.10 nor 1.
+        let is_printed = shape.has_exponent || (shape.least_scale, shape.padded_scale) == (1, 1);
+        if let Some(first) = tally.numbers.first.as_ref().filter(|_| drops_zeros && is_inferred)
+            && !is_printed
+            && self.format.decimal.is_none()
+        {
+            let help = "the column has values such as 1.10 or 250.0, each another spelling of a \
+                        number that is shorter: name it with --text or with --number";
+            return Err(self.ambiguous(field, first, "a code or a number", help));
+        }
         let note = match reading.ty {
             None if sort != Sort::Text => "read as text, since no other type holds every digit",
             Some(Type::Numeric { scale, .. }) if shape.scale > scale.into() => {
@@ -106,6 +120,10 @@ impl Survey {
                 }
                 Sort::Number if is_inferred && shape.whole == DAY_DIGITS && names_a_date(name) => {
                     "read as numbers; if they are a spreadsheet's days, save them as dates"
+                }
+                Sort::Number if drops_zeros => {
+                    "zeros that end a fraction count for nothing, so 250.0 and 250 are one value; \
+                     --text keeps a new column as written"
                 }
                 Sort::Time if hints.has_zone => {
                     "times with a zone are stored in UTC; --text keeps a new column as written"

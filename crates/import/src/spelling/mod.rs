@@ -62,6 +62,13 @@ impl Spellings {
         }
     }
 
+    /// About how much a number is, before its decimal mark is settled.
+    pub(crate) fn amount(&mut self, text: &str) -> f64 {
+        let read =
+            |mark| respell(text, self.decimal.unwrap_or(mark), &mut self.scratch)?.parse().ok();
+        MARKS.into_iter().find_map(read).unwrap_or(0.0)
+    }
+
     fn number(&mut self, text: &str) -> Option<Readings<Shape>> {
         let mut read = |mark| Shape::of(text, mark, &mut self.scratch);
         let by = self.decimal.map(&mut read).map_or_else(|| MARKS.map(read), |shape| [shape; 2]);
@@ -94,10 +101,20 @@ pub(crate) fn is_year(text: &str) -> bool {
 
 /// Whether `text` is what a row of totals starts with.
 pub(crate) fn is_total(text: &str) -> bool {
-    const LABELS: [&str; 8] =
-        ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"];
+    const LABELS: [&str; 10] = [
+        "total",
+        "totals",
+        "grand total",
+        "subtotal",
+        "sum",
+        "average",
+        "summe",
+        "gesamt",
+        "totaal",
+        "totale",
+    ];
     let text = trim(text).trim_end_matches(':');
-    LABELS.iter().any(|label| text.eq_ignore_ascii_case(label))
+    LABELS.iter().any(|it| text.eq_ignore_ascii_case(it))
 }
 
 /// `text` without white space around it. Few values have any, so that is checked first.

@@ -39,6 +39,9 @@ pub(crate) struct Shape {
     pub(crate) is_code: bool,
     /// Whether something other than a comma separates thousands.
     pub(crate) has_gaps: bool,
+    /// Whether commas do, and whether it is still no list, as `1,000` and `1,234.5` are not.
+    pub(crate) has_commas: bool,
+    pub(crate) is_no_list: bool,
 }
 
 impl Shape {
@@ -86,6 +89,8 @@ impl Shape {
             is_code: matches!(parts.whole.as_bytes(), [b'0', _, ..])
                 || is_integer && parts.sign == "+",
             has_gaps: parts.separator.is_some_and(|separator| separator != ','),
+            has_commas: parts.separator == Some(','),
+            is_no_list: !is_integer || parts.separator.is_some() && text.contains(",0"),
         })
     }
 
@@ -107,6 +112,8 @@ impl Shape {
             is_infinite: self.is_infinite | other.is_infinite,
             is_code: self.is_code | other.is_code,
             has_gaps: self.has_gaps | other.has_gaps,
+            has_commas: self.has_commas | other.has_commas,
+            is_no_list: self.is_no_list | other.is_no_list,
         }
     }
 }

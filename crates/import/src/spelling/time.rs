@@ -77,10 +77,10 @@ impl Written {
         rest.0.is_empty().then_some(Self { parts, micros, hints })
     }
 
-    /// Whether it is also a date that has passed if its year comes first, as `24/01/15` is.
+    /// Whether it is also a date if its year comes first, as `24/01/15` is.
     pub(crate) fn may_start_with_year(&self) -> bool {
         matches!(self.parts, [Part::Number(_, 2), _, Part::Number(_, 2)])
-            && self.time(DateOrder::YearFirst, None).is_some_and(|time| time <= now())
+            && self.time(DateOrder::YearFirst, None).is_some()
     }
 
     /// The time, in UTC if it has a zone, or `None` if that order gives no day.

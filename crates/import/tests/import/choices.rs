@@ -12,8 +12,8 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("d,e\n03/04/2020,4/13/2020 1:05 PM\n", "2020-03-04|2020-04-13 13:05:00"),
         ("d\n01/01/2020\n", "2020-01-01"),
         ("d\n\"March 4th, 2020\"\n05MAR2020\n2020/3/6\n", "2020-03-04 / 2020-03-05 / 2020-03-06"),
-        ("n,m\n\"1,234\",0.5\n", "1234|0.5"),
-        ("n\n\"1,234\"\n\"12,34,567\"\n", "1234 / 1234567"),
+        ("n,m\n\"1,034\",0.5\n", "1034|0.5"),
+        ("n\n\"1,234\"\n\"12,34,067\"\n", "1234 / 1234067"),
         ("n;m\n1.234;\u{2212}0,5\n", "1234|-0.5"),
         ("n;m\n1'234.5;1 234\n", "1234.5|1234"),
         ("zip,phone\n01234,555 123 456\n", "'01234'|'555 123 456'"),
@@ -21,7 +21,12 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("t,f\n1,2\n", "1|2"),
         ("sex\nf\nf\n", "'f' / 'f'"),
         ("n\n1.234\n", "1.234"),
-        ("n\n3.50\n4\n12.5\n70.0\n4\n", "3.5 / 4 / 12.5 / 70 / 4"),
+        ("n\n3.25\n4\n12.5\n", "3.25 / 4 / 12.5"),
+        ("Q1,Q10,addr2,ICD10,2020\nyes,no,Flat 2,I10,x\n", "'yes'|'no'|'Flat 2'|'I10'|'x'"),
+        (",name\n0,Ann\n1,Bob\n", "0|'Ann' / 1|'Bob'"),
+        ("test,n\nNa,140\nK,4\nTotal protein,70\n", "'Na'|140 / 'K'|4 / 'Total protein'|70"),
+        ("w,b\nn,10\ns,12\n,7\n", "'n'|10 / 's'|12 / _|7"),
+        ("a,b,c\n1,\"x\ny\",z\n", "1|'x\ny'|'z'"),
         ("d\n3/14/85\n", "1985-03-14"),
         ("d\n14-Mar-21\n", "2021-03-14"),
         ("name,2019,2020\nBob,1,2\n", "'Bob'|1|2"),
@@ -148,8 +153,18 @@ fn a_word_among_text_is_null_only_where_the_file_shows_it() {
 #[test]
 fn a_legacy_encoding_is_read_as_its_language() {
     use encoding_rs::{SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
-    let western =
-        ["Zoë", "José Niño", "£5", "5 €", "µg", "Hélène", "naïve", "Großmünster São Tomé"];
+    let western = [
+        "Zoë",
+        "José Niño",
+        "£5",
+        "5 €",
+        "µg",
+        "Hélène",
+        "naïve",
+        "O’Neil 5°C mm³",
+        "“Café”",
+        "Großmünster São Tomé",
+    ];
     let others =
         [(WINDOWS_1251, "Иванов Пётр"), (WINDOWS_1250, "Łódź Wałęsa"), (SHIFT_JIS, "山田たろう")];
     for (encoding, text) in western.map(|it| (WINDOWS_1252, it)).into_iter().chain(others) {
@@ -229,7 +244,7 @@ fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
             b"a,,\nx,y,z\n1,2,3\n",
             "1|2|3",
             "--skip",
-            |it| it.skip = Some(0),
+            |it| (it.skip, it.header_rows) = (Some(0), Some(1)),
             "'x'|'y'|'z' / '1'|'2'|'3'",
         ),
     ];
@@ -244,7 +259,7 @@ fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
 #[test]
 fn a_title_is_told_from_a_header_with_blank_names() {
     for (text, names, rows) in [
-        ("name,,\nBob,1,2\n", ["name", "column_2", "column_3"], "'Bob'|1|2"),
+        ("id,,\n7,1,2\n", ["id", "column_2", "column_3"], "7|1|2"),
         ("Sales,,\nname,2019,2020\nBob,1,2\n", ["name", "2019", "2020"], "'Bob'|1|2"),
         ("From:;x\nOn:;1.2.2020\n\na;b;c\n1;2;3\n", ["a", "b", "c"], "1|2|3"),
         ("Run 7\n\nt,x,f\n1,2,3\n", ["t", "x", "f"], "1|2|3"),

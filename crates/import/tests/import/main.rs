@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod choices;
+mod doubts;
 mod reading;
 mod round_trip;
 mod variants;

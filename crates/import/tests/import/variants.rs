@@ -180,8 +180,8 @@ proptest! {
         prop_assert!(clean.shown().contains("|'Zoë'|'00007'|1.5|2020-12-25|"));
         for (text, is_json) in [(style.text(&rows), false), (style.json(&rows), true)] {
             let mut format = Format::default();
-            // Among commas `1,5` may be a list, and random letters are of no language.
-            let has_commas = !is_json && style.delimiter == 0 && (2..5).contains(&style.marks);
+            // Except among semicolons `1,5` may be a list, and random letters are of no language.
+            let has_commas = !is_json && style.delimiter != 1 && (2..5).contains(&style.marks);
             format.decimal = has_commas.then_some(DecimalMark::Comma);
             format.encoding = (style.encoding == 4).then(|| "windows-1252".into());
             let saved = read(style.encode(&text), &format, None).unwrap_or_else(|it| panic!("{it}\n{text}"));

@@ -108,6 +108,11 @@ impl Context {
         self.allowance.set(self.allowance.get().max(whole_gibs.unwrap_or(u64::MAX)));
     }
 
+    /// The most rows of `width` bytes that a step may hold.
+    pub(crate) fn most_admitted(&self, width: usize) -> u64 {
+        self.allowance.get() / width.max(1) as u64
+    }
+
     /// Lets `what` hold so many `rows` of `width` bytes. Both numbers are public.
     ///
     /// # Errors

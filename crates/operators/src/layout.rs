@@ -135,7 +135,8 @@ impl Layout {
         row[0] = (row[0] & !DEAD) | Byte::new(DEAD).only_if(!live);
     }
 
-    pub(crate) fn is_live(row: &[Byte]) -> Choice {
+    /// Whether a packed row is live.
+    pub fn is_live(row: &[Byte]) -> Choice {
         row[0].less(DEAD)
     }
 

@@ -8,14 +8,15 @@
 //! Operators take plans that have passed the protocol's type checker, and any bytes as values.
 //!
 //! # Leakage
-//! The plan, the types, the number of rows in each input, dead ones included, and each [`Count`]
-//! that is shown. No branch and no address depends on anything else.
+//! The plan, the types, the number of rows in each input, dead ones included, and what each [`Count`]
+//! shows. No branch and no address depends on anything else.
 //!
 //! # Errors
 //! Those of memory, and a refusal to pair up or hold too many rows, which [`Context::halt`] tells
 //! apart. All else waits for [`Context::finish`].
 
 mod aggregate;
+mod class;
 mod context;
 pub mod costs;
 mod expr;
@@ -34,14 +35,15 @@ mod union;
 mod vector;
 
 pub use aggregate::{Grouping, Strategy, aggregate};
+pub use class::{LEAST_CLASS, size_class};
 pub use context::Context;
 pub use filter::{filter, first_live};
-pub use join::{Joining, Side, admit_pairs, join, member, padded_pairs};
+pub use join::{Joining, Side, admit_pairs, join, member, most_pairs, padded_pairs};
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
 pub use order::{group_limit, limit, sort};
 pub use project::project;
-pub use select::{Count, Reader, Selected, Selection, collect, select};
+pub use select::{Count, Reader, Selected, Selection, collect, collect_class, select};
 pub use stream::{Batch, BoxStream, Needed, Shape, Stream, Want, for_each_batch, one_row};
 pub use subquery::assign;
 pub use union::union;

@@ -19,6 +19,8 @@ pub struct Settings {
     pub insert: Option<InsertMethod>,
     /// The number of rows to which results are padded, if they are.
     pub pad: Option<u64>,
+    /// Whether the host may learn exact row counts, and not only their size classes.
+    pub exact_counts: bool,
 }
 
 /// A way to gather marked rows.
@@ -70,6 +72,10 @@ const AUTO: &str = "auto";
 /// The value for no padding.
 const OFF: &str = "off";
 
+/// The values of `counts`.
+const CLASSES: &str = "classes";
+const EXACT: &str = "exact";
+
 /// One of a few named ways to do something.
 trait Method: Copy + 'static {
     const ALL: &[Self];
@@ -109,7 +115,7 @@ methods! {
 
 impl Settings {
     /// The name of every setting.
-    pub const NAMES: [&str; 5] = ["select", "grouping", "join", "insert", "pad"];
+    pub const NAMES: [&str; 6] = ["select", "grouping", "join", "insert", "pad", "counts"];
 
     /// Gives the setting `name` a value, or its default for `None`. Values may be in any case.
     ///
@@ -122,6 +128,7 @@ impl Settings {
             "join" => self.join = parse_method(name, value)?,
             "insert" => self.insert = parse_method(name, value)?,
             "pad" => self.pad = parse_pad(value)?,
+            "counts" => self.exact_counts = parse_counts(value)?,
             _ => return Err(unknown(name)),
         }
         Ok(())
@@ -138,6 +145,7 @@ impl Settings {
             "join" => self.join.map_or(AUTO, Method::name).into(),
             "insert" => self.insert.map_or(AUTO, Method::name).into(),
             "pad" => self.pad.map_or(OFF.into(), |rows| rows.to_string()),
+            "counts" => if self.exact_counts { EXACT } else { CLASSES }.into(),
             _ => return Err(unknown(name)),
         })
     }
@@ -162,6 +170,14 @@ fn parse_pad(value: Option<&str>) -> Result<Option<u64>> {
     rows.map(Some).ok_or_else(|| invalid("pad", value, "a number of rows from 1 up, or off"))
 }
 
+fn parse_counts(value: Option<&str>) -> Result<bool> {
+    match value.unwrap_or(CLASSES) {
+        value if value.eq_ignore_ascii_case(CLASSES) => Ok(false),
+        value if value.eq_ignore_ascii_case(EXACT) => Ok(true),
+        value => Err(invalid("counts", value, "classes or exact")),
+    }
+}
+
 fn invalid(name: &str, value: &str, allowed: &str) -> Failure {
     let message = format!("the setting {name:?} cannot be {value:?}");
     Failure::new(SqlState::INVALID_PARAMETER, message).with_help(format!("use {allowed}"))
@@ -179,7 +195,8 @@ mod tests {
     #[test]
     fn a_setting_shows_what_it_was_given_until_it_is_reset() {
         let mut settings = Settings::default();
-        for (name, value) in Settings::NAMES.into_iter().zip(["Hash", "low", "MERGE", "reuse", "7"])
+        for (name, value) in
+            Settings::NAMES.into_iter().zip(["Hash", "low", "MERGE", "reuse", "7", "Exact"])
         {
             let default = settings.get(name).unwrap();
             for reset in [None, Some(&*default)] {
@@ -194,7 +211,9 @@ mod tests {
     #[test]
     fn a_bad_name_or_value_is_refused_and_changes_nothing() {
         let before = Settings { pad: Some(3), join: Some(JoinMethod::Flat), ..Settings::default() };
-        for (name, value) in [("join", "hash"), ("pad", "0"), ("pad", "-1"), ("padding", "1")] {
+        for (name, value) in
+            [("join", "hash"), ("counts", "0"), ("pad", "0"), ("pad", "-1"), ("padding", "1")]
+        {
             let mut settings = before;
             assert!(settings.set(name, Some(value)).unwrap_err().help.is_some());
             assert_eq!(settings, before);

@@ -46,19 +46,25 @@ pub(crate) struct Catalog {
 impl Catalog {
     /// The record holds the public part, and then each table's number of rows, which may be secret.
     /// The public part may end in a byte for the [`Remains`] of each table, and then the bound on
-    /// padding. The first release wrote neither, and drops both.
+    /// padding and the largest group of each index. The first release wrote none, and drops them.
     pub(crate) fn open<S: Persistent>(space: &S, id: MemoryId) -> Result<(Self, Record)> {
         let (record, [public_len], bytes) = Record::open(space, id, KIND)?;
         let (public, counts) = bytes.split_at_checked(public_len as usize).ok_or(DAMAGED)?;
         let public = public.declassify("the schemas and sizes of tables, which plans show");
         let decoded = bincode::serde::decode_from_slice(&public, bincode::config::standard());
         let (mut catalog, len): (Self, _) = decoded.map_err(|_| DAMAGED)?;
-        let (remains, max_pad) =
+        let (remains, rest) =
             public[len..].split_at_checked(catalog.tables.len()).unwrap_or_default();
         for (table, &byte) in catalog.tables.iter_mut().zip(remains) {
             table.remains = Remains::from_byte(byte);
         }
-        catalog.max_pad = max_pad.try_into().ok().map(u64::from_le_bytes);
+        if !rest.is_empty() {
+            let decoded = bincode::serde::decode_from_slice(rest, bincode::config::legacy());
+            let ((max_pad, groups), _): ((_, Vec<_>), _) = decoded.map_err(|_| DAMAGED)?;
+            catalog.max_pad = max_pad;
+            let indexes = catalog.tables.iter_mut().flat_map(|table| &mut table.indexes);
+            indexes.zip(groups).for_each(|(index, group)| index.largest_group = group);
+        }
         for (table, count) in catalog.tables.iter_mut().zip(counts.chunks_exact(COUNT_LEN)) {
             table.size.count = count.load(0);
         }
@@ -69,7 +75,10 @@ impl Catalog {
         let public = bincode::serde::encode_to_vec(&*self, bincode::config::standard());
         let mut public = public.map_err(|_| DAMAGED)?;
         public.extend(self.tables.iter().map(|table| table.remains as u8));
-        public.extend(self.max_pad.into_iter().flat_map(u64::to_le_bytes));
+        let indexes = self.tables.iter().flat_map(|table| &table.indexes);
+        let rest = (self.max_pad, Vec::from_iter(indexes.map(|index| index.largest_group)));
+        let rest = bincode::serde::encode_to_vec(rest, bincode::config::legacy());
+        public.extend(rest.map_err(|_| DAMAGED)?);
         let mut counts = Buffer::zeroed(self.tables.len() * COUNT_LEN)?;
         for (table, count) in self.tables.iter().zip(counts.chunks_exact_mut(COUNT_LEN)) {
             count.store(0, table.size.count);
@@ -109,11 +118,16 @@ impl Catalog {
     }
 
     /// Lowers the public bound on a table's rows, [if that is due](crate::size::Size::tightened).
-    pub(crate) fn tighten<S: Persistent>(&mut self, at: usize, storage: &Storage<S>) {
+    pub(crate) fn tighten<S: Persistent>(
+        &mut self,
+        at: usize,
+        exact_counts: bool,
+        storage: &Storage<S>,
+    ) {
         let table = &mut self.tables[at];
         if storage.may_move_rows(table) {
-            let size = table.size.tightened();
-            self.changed |= size.bound != table.size.bound;
+            let size = table.size.tightened(exact_counts);
+            self.changed |= size.is_tighter_than(table.size);
             table.size = size;
         }
     }
@@ -224,6 +238,7 @@ impl Catalog {
                 self.indexes_made += 1;
                 table.indexes.push(Index::new(self.indexes_made));
                 table.build_index(schema, at, storage)?;
+                table.measure_group(schema, at, storage.space)?;
             }
         }
         spare.values_mut().try_for_each(|index| storage.forest.destroy(index))?;

@@ -1,12 +1,14 @@
 //! The steps of a write, for `EXPLAIN`.
 
+use oubliette_operators::{Count, LEAST_CLASS};
 use oubliette_protocol::{
-    Action, Expr, Failure, InsertMethod, Settings, Source, Statement, StorageMethod, TableSchema,
+    Action, Failure, InsertMethod, Settings, Source, Statement, StorageMethod, TableSchema,
 };
 
 use crate::catalog::Catalog;
-use crate::matching::{Search, padding};
+use crate::matching::Search;
 use crate::table::Table;
+use crate::write::Condition;
 
 const NOTHING: &str = "nothing more";
 
@@ -28,11 +30,11 @@ impl Catalog {
         };
         let steps = match &statement.action {
             Action::Insert { table, source } => of(table).map(|write| write.insert(source)),
-            Action::Update { table, condition, .. } => {
-                of(table).map(|write| write.change(condition.as_ref(), false))
+            Action::Update { table, condition, subqueries, .. } => {
+                of(table).map(|write| write.change((condition.as_ref(), subqueries), false))
             }
-            Action::Delete { table, condition, .. } => {
-                of(table).map(|write| write.change(condition.as_ref(), true))
+            Action::Delete { table, condition, subqueries } => {
+                of(table).map(|write| write.change((condition.as_ref(), subqueries), true))
             }
             _ => None,
         };
@@ -71,20 +73,30 @@ impl Write<'_> {
         };
         let shows = match self.schema.pad.is_some() || self.padded {
             true => "the padded number of rows",
-            false => "the number of rows",
+            false if self.settings.exact_counts || matches!(source, Source::Rows(_)) => {
+                "the number of rows"
+            }
+            false => "the number of rows above, dead ones included",
         };
         [self.check(false), step(does, shows)].into_iter().chain(self.indexes()).collect()
     }
 
-    fn change(&self, condition: Option<&Expr>, frees: bool) -> Vec<Step> {
+    fn change(&self, condition: Condition, frees: bool) -> Vec<Step> {
         let (name, storage) = (&self.schema.name, self.schema.storage());
-        let pad = padding(self.settings, (self.schema, self.table), self.padded);
-        let search = Search::plan(self.schema, condition, pad, frees);
+        let search =
+            Search::plan((self.schema, self.table), condition, self.settings, self.padded, frees);
         let index = |at: usize| &self.schema.indexes[at].name;
         let find = match &search.probe {
             Some(probe) if probe.is_unique => step(
                 format!("Look up one key in index {}", index(probe.index)),
                 "that the index is used",
+            ),
+            Some(probe) if search.count != Count::Shown => step(
+                format!(
+                    "Read a range of index {}, or scan if its class is large",
+                    index(probe.index)
+                ),
+                "the size class of the rows in the range",
             ),
             Some(probe) => {
                 let otherwise =
@@ -98,9 +110,14 @@ impl Write<'_> {
                 step(does, format!("its size: {} slots", self.table.slots()))
             }
         };
-        let hold = match search.pad {
-            Some(pad) => step(format!("Hold the rows that match, padded to {pad}"), NOTHING),
-            None => step("Hold the rows that match", "their number"),
+        let hold = match search.count {
+            Count::Class(most) if most > LEAST_CLASS => {
+                step(format!("Hold the rows that match, at most {most}"), "their size class")
+            }
+            Count::Padded(pad) | Count::Class(pad) => {
+                step(format!("Hold the rows that match, padded to {pad}"), NOTHING)
+            }
+            Count::Shown => step("Hold the rows that match", "their number"),
         };
         let what = if frees { "Mark their slots as free" } else { "Rewrite the assigned columns" };
         let when = match search.probe {

@@ -4,7 +4,8 @@
 //! position is NULL is *void*: it stands for no slot, and hides how many of the others there are.
 
 use oubliette_operators::{
-    Batch, Layout, Needed, Shape, Stream, Vector, Want, collect, for_each_batch,
+    Batch, Count, Layout, Needed, Shape, Stream, Vector, Want, collect, collect_class,
+    for_each_batch,
 };
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Type, row_width};
@@ -90,20 +91,27 @@ impl<S: Space> Images<S> {
         })
     }
 
-    /// The live rows of a stream of images, and their number. With `pad`, that number stays secret:
-    /// they are made up to that many, or cut to it, unless the stream is shorter.
+    /// The live rows of a stream of images, and their number. Unless that number is shown, they are
+    /// made up to its class or to the padding, or cut to that, unless the stream is shorter.
     pub(crate) fn hold(
         space: &S,
         stream: &mut dyn Stream,
-        pad: Option<u64>,
+        count: Count,
     ) -> Result<(Self, Secret<u64>)> {
-        let Some(pad) = pad else {
-            let types = stream.types().to_vec();
-            let rows = collect(space, stream, &Layout::plain(&types, &Needed::all(types.len())))?;
-            let count = Secret::new(rows.len());
-            return Ok((Self { rows, types }, count));
+        let types = stream.types().to_vec();
+        let layout = Layout::plain(&types, &Needed::all(types.len()));
+        let (mut images, pad) = match count {
+            Count::Shown => {
+                let rows = collect(space, stream, &layout)?;
+                let count = Secret::new(rows.len());
+                return Ok((Self { rows, types }, count));
+            }
+            Count::Class(most) => match collect_class(space, stream, &layout, most)? {
+                Some(rows) => (Self::pack(space, &mut layout.stream(rows).sparse())?, u64::MAX),
+                None => (Self::pack(space, stream)?, u64::MAX),
+            },
+            Count::Padded(pad) => (Self::pack(space, stream)?, pad),
         };
-        let mut images = Self::pack(space, stream)?;
         let count = if pad < images.len() { images.keep_first(pad)? } else { images.count()? };
         Ok((images, count))
     }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 
 use oubliette_btree::{BTree, MAX_ENTRIES, MAX_KEY_LEN, MAX_VALUE_LEN};
-use oubliette_operators::{KeyRange, Layout, Needed, Stream};
+use oubliette_operators::{KeyRange, LEAST_CLASS, Layout, Needed, Stream, size_class};
 use oubliette_primitives::{
     Buffer, Byte, Custody, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop,
     Stored,
@@ -47,11 +47,14 @@ pub(crate) struct Index {
     /// The name of the tree as it was last saved, if it ever was.
     saved: Option<u64>,
     pub capacity: u64,
+    /// A public bound on the rows that share one value, if one is known.
+    #[serde(skip)]
+    pub largest_group: Option<u64>,
 }
 
 impl Index {
     pub(crate) fn new(oram: u64) -> Self {
-        Self { oram, saved: None, capacity: 0 }
+        Self { oram, saved: None, capacity: 0, largest_group: None }
     }
 }
 
@@ -114,6 +117,11 @@ pub(crate) fn positions<S: Persistent>(entries: &mut Rows<S>, key_len: usize) ->
 /// The longest range that is fetched from an index of so many `rows`, rather than scanned for.
 pub(crate) fn most_fetched(rows: u64) -> u64 {
     FEW_ROWS.max(rows / SCANNED_PER_FETCHED)
+}
+
+/// Whether the least size class, among `most` rows, is fetched rather than found by a scan of `rows`.
+pub(crate) fn fetches_a_class(most: u64, rows: u64) -> bool {
+    most.min(LEAST_CLASS) <= most_fetched(rows)
 }
 
 /// Fails unless an index on `column` can hold `rows` rows of the table.
@@ -204,6 +212,21 @@ impl<S: Persistent> Forest<S> {
         let (low, high) = (Included(keys.low()), Included(keys.high()));
         let count = tree.count(low, high)?.declassify("the row count of a result");
         (count <= most_fetched(rows)).then(|| tree.range(low, high)).transpose()
+    }
+
+    /// The entries from `low` to `high`, which are at most `most`, made up to their size class, and
+    /// their number. `None` if a scan of so many `rows` would be quicker.
+    pub(crate) fn range_class(
+        &mut self,
+        index: &Index,
+        [low, high]: [&[Byte]; 2],
+        [most, rows]: [u64; 2],
+        custody: &mut dyn Custody,
+    ) -> Result<Option<(Rows<S>, Secret<u64>)>> {
+        let (tree, low, high) = (self.tree(index, custody)?, Included(low), Included(high));
+        let class =
+            if most <= LEAST_CLASS { most } else { size_class(tree.count(low, high)?, most) };
+        (class <= most_fetched(rows)).then(|| tree.range_padded(low, high, class)).transpose()
     }
 
     /// The positions of the first `len` free slots. Any past the last free slot mean nothing.

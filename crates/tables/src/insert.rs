@@ -88,6 +88,10 @@ impl Table {
             flat.append(space, added)?;
         }
         self.size = size;
+        self.widen_groups(schema, &whole_slot(schema), added.rows());
+        if rebuilds && !added.is_sparse() {
+            (0..self.indexes.len()).try_for_each(|at| self.measure_group(schema, at, space))?;
+        }
         match &mut images {
             Some(images) => self.change_trees(schema, storage, &mut |_, layout, tree| {
                 entries(layout, images)?.scan(|_, entry| {

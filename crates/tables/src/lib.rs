@@ -10,10 +10,11 @@
 //! change is made, and a transaction is undone by further changes.
 //!
 //! # Leakage
-//! The schemas, the plan, the row count of each input and intermediate result, and whether a
+//! The schemas, the plan, the size class of each input and intermediate result, and whether a
 //! statement failed. The rows that an index finds for its part of a condition are such a result.
-//! Padding replaces each such count by its own.
+//! With `counts = exact` the counts themselves show, and padding replaces each by its own.
 
+mod bounds;
 mod catalog;
 mod cells;
 mod census;
@@ -21,6 +22,7 @@ mod constraints;
 mod defaults;
 mod describe;
 mod flat;
+mod groups;
 mod images;
 mod index;
 mod insert;
@@ -39,7 +41,6 @@ mod sweep;
 mod table;
 mod tables;
 mod transaction;
-mod unique;
 mod verdict;
 mod write;
 

@@ -104,7 +104,8 @@ impl<'a> Added<'a> {
         padded: bool,
     ) -> Result<Self> {
         let layout = Layout::plain(types, &Needed::all(types.len()));
-        let mut tally = Tally { bound: rows.len(), exact: !padded, count: Secret::new(rows.len()) };
+        let mut tally =
+            Tally { bound: rows.len(), exact: !padded, padded, count: Secret::new(rows.len()) };
         if !padded {
             return Ok(Self { rows: Box::new(layout.stream(rows)), tally });
         }

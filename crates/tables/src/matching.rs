@@ -1,25 +1,27 @@
 //! Finding the rows that an `UPDATE` or a `DELETE` changes.
 
-use oubliette_operators::{BoxStream, Context, filter};
+use oubliette_operators::{BoxStream, Context, Count, filter};
 use oubliette_primitives::{Buffer, Persistent, Result, Rows, Secret};
 use oubliette_protocol::{Expr, Settings, SqlState, TableSchema};
 
+use crate::bounds::Bounds;
 use crate::images::{Images, Order};
+use crate::index::fetches_a_class;
 use crate::query::{Probe, conjuncts};
 use crate::scan::images_of_entries;
 use crate::size::Tally;
 use crate::subqueries::Sets;
 use crate::table::{Storage, Table};
-use crate::unique::fixes_key;
 use crate::verdict::Verdict;
+use crate::write::Condition;
 
 /// How to find the rows that meet a condition. It follows from the plan and the schema.
 pub(crate) struct Search<'a> {
     conditions: Vec<&'a Expr>,
     /// The conditions that an index serves, unless the table is scanned.
     pub probe: Option<Probe<'a>>,
-    /// The number of rows to hold, if the true number is to stay secret.
-    pub pad: Option<u64>,
+    /// What shows of the number of rows that match.
+    pub count: Count,
 }
 
 /// The slots whose rows meet a condition.
@@ -31,35 +33,44 @@ pub(crate) struct Found<S: Persistent> {
     may_overflow: bool,
 }
 
-/// The padding of a change. If its subqueries are `padded`, how many rows match would tell of them.
-pub(crate) fn padding(
-    settings: Settings,
-    (schema, table): (&TableSchema, &Table),
-    padded: bool,
-) -> Option<u64> {
-    settings.pad.or(schema.pad).or(padded.then(|| table.slots().max(1)))
+/// Whether a change has no condition at all.
+pub(crate) fn is_of_every_row((condition, subqueries): Condition) -> bool {
+    condition.is_none() && subqueries.conditions.is_empty()
 }
 
 impl<'a> Search<'a> {
-    /// Plans a statement whose [`padding`] is `pad`. Unless it `frees` slots, the table's size will
-    /// not tell whether a unique key was there, so neither does the search.
+    /// Plans a statement. If its subqueries are `padded`, how many rows match would tell of them.
+    /// Unless it `frees` slots, even an exact size will not tell whether a unique key was there, so
+    /// neither does the search.
     pub(crate) fn plan(
-        schema: &TableSchema,
-        condition: Option<&'a Expr>,
-        pad: Option<u64>,
+        (schema, table): (&TableSchema, &Table),
+        condition: Condition<'a>,
+        settings: Settings,
+        padded: bool,
         frees: bool,
     ) -> Self {
-        let conditions = condition.map(conjuncts).unwrap_or_default();
+        let conditions = condition.0.map(conjuncts).unwrap_or_default();
         let columns = Vec::from_iter(0..schema.columns.len());
-        let pad = match (pad, fixes_key(schema, &columns, &conditions)) {
-            (Some(pad), true) => Some(pad.min(1)),
-            (None, true) if !frees => Some(1),
-            (pad, _) => pad,
+        let pad = settings.pad.or(schema.pad).or(padded.then(|| table.slots().max(1)));
+        let bounds = Bounds::of_table(schema, &columns, table);
+        let count = match (pad, bounds.fixes_key(&conditions)) {
+            (Some(pad), true) => Count::Padded(pad.min(1)),
+            (Some(pad), false) => Count::Padded(pad),
+            (None, true) if settings.exact_counts && !frees => Count::Padded(1),
+            _ if settings.exact_counts => Count::Shown,
+            _ if table.size.exact && is_of_every_row(condition) => Count::Shown,
+            _ => Count::Class(bounds.filtered(&conditions).most),
         };
-        // Any look-up but that of a unique key shows how many rows it finds.
-        let probe = Probe::find(schema, &columns, &conditions);
-        let probe = probe.filter(|probe| probe.is_unique || pad.is_none());
-        Self { conditions, probe, pad }
+        // Any look-up but that of a unique key shows how many rows it finds, or their class.
+        let probe = Probe::find(schema, &columns, &conditions).filter(|probe| match count {
+            _ if probe.is_unique => true,
+            Count::Shown => true,
+            Count::Class(most) => {
+                most > 1 && fetches_a_class(probe.most_found(table), table.rows())
+            }
+            Count::Padded(_) => false,
+        });
+        Self { conditions, probe, count }
     }
 
     pub(crate) fn run<S: Persistent + 'a>(
@@ -75,15 +86,16 @@ impl<'a> Search<'a> {
         let rows = filter(context, candidates, self.conditions)?;
         let (in_slot_order, columns) = (in_slot_order && sets.keeps_order(), sets.columns(&rows));
         let mut rows = sets.test((storage.space, context), rows, &columns)?;
-        let (images, count) = Images::hold(storage.space, &mut *rows, self.pad)?;
+        let (images, count) = Images::hold(storage.space, &mut *rows, self.count)?;
         let all_held = images.len() == rows.rows();
         let order = match (in_slot_order, all_held) {
             (true, true) => Order::Aligned,
             (true, false) => Order::Ascending,
             (false, _) => Order::Any,
         };
-        let tally = Tally { bound: images.len(), exact: self.pad.is_none(), count };
-        Ok(Found { images, tally, order, may_overflow: !tally.exact && !all_held })
+        let (exact, padded) = (self.count == Count::Shown, matches!(self.count, Count::Padded(_)));
+        let tally = Tally { bound: images.len(), exact, padded, count };
+        Ok(Found { images, tally, order, may_overflow: padded && !all_held })
     }
 
     fn look_up<S: Persistent + 'a>(
@@ -100,6 +112,15 @@ impl<'a> Search<'a> {
             let found = tree.first(keys.low(), &mut entry)?.to_word();
             let entries = Rows::copy_of(*space, entry.len(), &entry)?;
             return images_of_entries(schema, at, entries, found).map(Some);
+        }
+        if self.count != Count::Shown {
+            let found = forest.range_class(
+                index,
+                probe.ends(&keys),
+                [probe.most_found(table), table.rows()],
+                *custody,
+            )?;
+            return found.map(|(rows, live)| images_of_entries(schema, at, rows, live)).transpose();
         }
         let entries = match probe.ranges[0].single {
             true => Some(forest.find(index, &keys, *custody)?),

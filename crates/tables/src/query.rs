@@ -33,12 +33,14 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         is_padded(self.catalog, self.context.settings(), plan)
     }
 
-    /// The rows of `plan`, which has columns of these types, to be stored. If it
-    /// [is padded](Self::is_padded), some may be [absent](oubliette_protocol::ABSENT_ROW).
-    pub(crate) fn rows(&mut self, plan: &'a Plan, types: &[Type]) -> Result<Rows<S>> {
+    /// The rows of `plan`, which has columns of these types, to be stored, and whether some may be
+    /// [absent](oubliette_protocol::ABSENT_ROW).
+    pub(crate) fn rows(&mut self, plan: &'a Plan, types: &[Type]) -> Result<(Rows<S>, bool)> {
         let optimizer = Optimizer::new(self.catalog, self.context.settings(), plan);
         let rows = self.hold(&optimizer.result(plan, Reader::Product)?, types)?;
-        if optimizer.is_padded() { rows.into_blanked() } else { rows.into_dense() }
+        let is_sparse =
+            optimizer.is_padded() || (rows.is_sparse && !self.context.settings().exact_counts);
+        Ok((if is_sparse { rows.into_blanked() } else { rows.into_dense() }?, is_sparse))
     }
 
     /// The rows of `plan` for the client. Any may be [absent](oubliette_protocol::ABSENT_ROW).

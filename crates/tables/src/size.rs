@@ -1,5 +1,6 @@
 //! How many rows a table has, and how much of that the host knows.
 
+use oubliette_operators::LEAST_CLASS;
 use oubliette_primitives::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ pub(crate) struct Size {
     pub bound: u64,
     /// Whether the bound is known to be that number.
     pub exact: bool,
-    /// The bound when it was last exact, or was last tightened.
+    /// The bound when it was last exact, or was last tightened, less the classes deleted since.
     settled: u64,
     /// The greatest padding with which rows were added.
     widest: u64,
@@ -30,6 +31,8 @@ pub(crate) struct Size {
 pub(crate) struct Tally {
     pub bound: u64,
     pub exact: bool,
+    /// Whether the bound is a padding, which hides even the size class.
+    pub padded: bool,
     pub count: Secret<u64>,
 }
 
@@ -60,15 +63,22 @@ impl Size {
         let (bound, exact) =
             ((self.bound + added.bound).min(self.slots), self.exact && added.exact);
         let settled = if exact { bound } else { self.settled };
-        let widest = if added.exact { self.widest } else { self.widest.max(added.bound) };
+        let widest = if added.padded { self.widest.max(added.bound) } else { self.widest };
         Self { bound, exact, settled, widest, count: self.count + added.count, ..self }
     }
 
     /// The size once `removed` have freed their slots.
     pub(crate) fn minus(self, removed: Tally) -> Self {
         let bound = if removed.exact { self.bound - removed.bound } else { self.bound };
-        let (exact, settled) = (self.exact && removed.exact, self.settled.min(bound));
+        let class = if removed.exact || removed.padded { 0 } else { removed.bound };
+        let settled = self.settled.saturating_sub(class).min(bound);
+        let exact = self.exact && removed.exact;
         Self { bound, exact, settled, count: self.count - removed.count, ..self }
+    }
+
+    /// The size once the host has seen every row deleted.
+    pub(crate) fn emptied(self) -> Self {
+        Self { bound: 0, exact: true, settled: 0, ..self }
     }
 
     /// The size with `more` free slots.
@@ -80,18 +90,19 @@ impl Size {
         Self { bound: self.slots, exact: false, ..self }
     }
 
-    /// Padded inserts raise the bound by their padding, and padded deletes never lower it. This brings
-    /// a bound that has doubled down to a power of two. One insert's padding is never enough for
+    /// Inserts raise the bound by their class or padding, and only exact deletes lower it. This brings a
+    /// bound that has doubled, or may be half deleted, down to a power of two.
+    /// One insert's padding is never enough for
     /// that, and the bound never falls below it. That of a padded table never moves.
     ///
     /// # Leakage
-    /// The row count, rounded. So it is only for a statement without padding, which may show the
-    /// row counts of its tables.
-    pub(crate) fn tightened(self) -> Self {
+    /// The row count, rounded to its size class, or more finely with `exact_counts`. So it is only
+    /// for a statement without padding.
+    pub(crate) fn tightened(self, exact_counts: bool) -> Self {
         if self.bound <= 2 * (self.settled + self.widest) + LEAST_GROWTH {
             return self;
         }
-        self.within(self.widest)
+        self.rounded(if exact_counts { LEAST_GROWTH } else { LEAST_CLASS })
     }
 
     /// The size as if no insert had been padded to more than `max_pad` rows, tightened at once.
@@ -99,16 +110,24 @@ impl Size {
     /// # Leakage
     /// The row count, rounded up to a power of two, and to the greatest padding that is left.
     pub(crate) fn within(self, max_pad: u64) -> Self {
-        let widest = self.widest.min(max_pad);
-        let least = widest.max(LEAST_GROWTH).next_power_of_two();
+        Self { widest: self.widest.min(max_pad), ..self }.rounded(LEAST_GROWTH)
+    }
+
+    /// Whether [`tightened`](Self::tightened) has made this of `before`, and changed anything.
+    pub(crate) fn is_tighter_than(self, before: Self) -> bool {
+        (self.bound, self.settled) != (before.bound, before.settled)
+    }
+
+    fn rounded(self, least: u64) -> Self {
+        let least = self.widest.max(least).next_power_of_two();
         if self.exact || self.bound <= least {
-            return Self { widest, ..self };
+            return self;
         }
         let mut rounded = Secret::new(self.bound);
         for power in (least.ilog2()..=self.bound.ilog2()).rev().map(|bit| 1 << bit) {
             self.count.at_most(power).assign(&mut rounded, Secret::new(power));
         }
         let bound = rounded.declassify("a table's row count, rounded up to a power of two");
-        Self { bound, settled: bound, widest, ..self }
+        Self { bound, settled: bound, ..self }
     }
 }

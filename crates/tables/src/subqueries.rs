@@ -29,10 +29,10 @@ impl<'a> Sets<'a> {
         let (mut rows, mut padded) = (Vec::new(), false);
         for plan in subqueries.plans() {
             let types = plan.check(&query.catalog.schemas, parameters).map_err(|_| DAMAGED)?;
-            let held = Layout::plain(&types, &Needed::all(1)).stream(query.rows(plan, &types)?);
-            let is_sparse = query.is_padded(plan);
+            let (held, is_sparse) = query.rows(plan, &types)?;
+            let held = Layout::plain(&types, &Needed::all(1)).stream(held);
             rows.push(Box::new(if is_sparse { held.sparse() } else { held }) as BoxStream);
-            padded |= is_sparse;
+            padded |= query.is_padded(plan);
         }
         Ok(Self { subqueries, rows: rows.split_off(subqueries.values.iter().len()), padded })
     }

@@ -156,7 +156,8 @@ impl<S: Persistent> Tables<S> {
     /// `is_owner`, it may store no more padding than [`max_pad`](Self::max_pad).
     ///
     /// # Leakage
-    /// The statement, the row count of each input and intermediate result, and whether it failed.
+    /// The statement, the size class of each input and intermediate result (with `counts = exact`,
+    /// its row count), and whether it failed.
     ///
     /// # Errors
     /// If the statement does not suit the catalog or is over a limit, a value or a constraint fails

@@ -140,6 +140,7 @@ impl<S: Persistent> Journal<S> {
             flat.truncate(storage.space, size.slots, 2 * edits)?;
         }
         table.size = size;
+        table.widen_groups(schema, &whole_slot(schema), edits);
         if rebuilds {
             return table.rebuild(schema, storage);
         }

@@ -11,7 +11,7 @@ use crate::cells::Validator;
 use crate::constraints::{Change, Checker};
 use crate::images::{self, Images};
 use crate::load::{Added, admit};
-use crate::matching::{Found, Search, padding};
+use crate::matching::{Found, Search, is_of_every_row};
 use crate::padding::Allowance;
 use crate::query::{Query, is_padded};
 use crate::revise::{Edit, mark_alone};
@@ -50,7 +50,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
     ) -> Result<Self> {
         let table = catalog.position(name).ok_or(DAMAGED)?;
         if settings.pad.is_none() && !plans.iter().any(|plan| is_padded(catalog, settings, plan)) {
-            catalog.tighten(table, storage);
+            catalog.tighten(table, settings.exact_counts, storage);
         }
         // Rows stay put once a transaction has changed their table, so this is its only chance.
         catalog.tidy(table, storage)?;
@@ -81,12 +81,13 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let settings = for_source(self.settings, schema);
         let parameters = defaults.fill_parameters(given, values)?;
         let context = &Context::new(given.0, &parameters)?.with_settings(settings);
-        let mut padded = false;
+        let (mut padded, mut is_sparse) = (false, false);
         for plan in plans {
             let (catalog, storage) = (&*self.catalog, &mut *self.storage);
             let mut query = Query { catalog, context, storage };
             padded |= query.is_padded(plan);
-            let more = query.rows(plan, &types).and_then(|more| {
+            let more = query.rows(plan, &types).and_then(|(more, has_absent)| {
+                is_sparse |= has_absent;
                 context.admit("a result", rows.len() + more.len(), more.width()).map(|()| more)
             });
             let mut more = more.map_err(|error| context.halt(error))?;
@@ -102,7 +103,9 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let mut verdict = Verdict::after(context);
         let is_live = |row: &[Byte]| row[0].less(ABSENT_ROW);
         verdict.note_cells(Validator::new(&types).refuses_any(&mut rows, is_live)?);
-        self.add(Added::new(&types, rows, padded)?, verdict)
+        let mut added = Added::new(&types, rows, is_sparse)?;
+        added.tally.padded = padded;
+        self.add(added, verdict)
     }
 
     /// Adds the rows, unless they or `verdict` fail.
@@ -177,8 +180,15 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         self.check(verdict, change)?;
 
         let (new, columns) = (old.freed()?, mark_alone(&self.catalog.schemas[self.table]));
-        let size = self.catalog.tables[self.table].size.minus(tally);
+        let has_class = !tally.exact && !tally.padded;
+        let mut size = self.catalog.tables[self.table].size.minus(tally);
+        if has_class && is_of_every_row(condition) {
+            size = size.emptied();
+        }
         self.revise(Edit { old, new, columns, order }, size)?;
+        if has_class {
+            self.catalog.tighten(self.table, false, self.storage);
+        }
         self.catalog.tidy(self.table, self.storage)?;
         Ok(tally.count)
     }
@@ -195,8 +205,13 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let query = Query { catalog: self.catalog, context, storage: self.storage };
         let sets =
             Sets::compute(subqueries, parameters, query).map_err(|error| context.halt(error))?;
-        let pad = padding(self.settings, (schema, table), sets.padded);
-        let search = Search::plan(schema, condition, pad, frees);
+        let search = Search::plan(
+            (schema, table),
+            (condition, subqueries),
+            self.settings,
+            sets.padded,
+            frees,
+        );
         search
             .run((schema, table), (context, sets), self.storage)
             .map_err(|error| context.halt(error))

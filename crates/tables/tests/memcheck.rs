@@ -137,6 +137,36 @@ fn validating_cells_and_bounding_padding_are_oblivious() {
 
 #[test]
 #[ignore = "needs Valgrind"]
+fn size_classes_are_oblivious() {
+    let mut database = visits(4500, false);
+    database.settings = Settings::default();
+    for sql in [
+        "SELECT note FROM t WHERE ward = 3",
+        "SELECT ward, COUNT(*) FROM t WHERE id > 9 GROUP BY ward",
+        "SELECT a.id FROM t a JOIN t b ON a.id = b.ward WHERE b.id < 9",
+        "SELECT a.id FROM t a LEFT JOIN t b ON b.id < 2 WHERE a.id < 3",
+        "UPDATE t SET note = 'x' WHERE ward = 3",
+        "ALTER TABLE t ADD PRIMARY KEY (id)",
+        "SELECT a.note FROM t a JOIN t b ON a.id = b.ward WHERE b.id IN (1, -1)",
+        "CREATE INDEX ON t (cost)",
+        "CREATE INDEX ON t (note)",
+        "SELECT id FROM t WHERE note = 'n7'",
+        "DELETE FROM t WHERE id = -1",
+        "INSERT INTO t (id) SELECT -1 - id FROM t WHERE id < 5",
+        "DELETE FROM t WHERE id > 20",
+        "DELETE FROM t",
+        "CREATE TABLE few (a INT)",
+        "INSERT INTO few VALUES (1), (1), (2)",
+        "CREATE INDEX ON few (a)",
+        "SELECT a, COUNT(*) FROM few WHERE a = 1 GROUP BY a",
+        "DELETE FROM few WHERE a = 1",
+    ] {
+        assert!(run(&mut database, sql).is_ok(), "{sql}");
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
 fn control_a_branch_on_a_result_is_caught() {
     let outcome = run(&mut visits(100, true), "SELECT ward FROM t WHERE id = 42");
     let Ok(Outcome::Rows { mut rows, .. }) = outcome else { panic!("the query failed") };

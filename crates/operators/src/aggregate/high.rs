@@ -24,7 +24,7 @@ pub(super) fn group<S: Space>(mut input: Keyed<S>, count: Count) -> Result<RowSt
     let context = input.context;
     drop(input);
     let live = groups.compact(Layout::is_live)?;
-    groups.resize(count.settle(context, live, groups.len()))?;
+    groups.resize(count.settle(context, live, groups.len(), layout.width()))?;
     Ok(layout.stream(groups))
 }
 

@@ -12,7 +12,7 @@ use oubliette_protocol::row_width;
 use super::fold::{Marks, Running};
 use super::pass::{Keyed, ascending};
 use crate::stream::runs;
-use crate::{Batch, Count, Layout, Needed, RowStream, Vector};
+use crate::{Batch, Count, LEAST_CLASS, Layout, Needed, RowStream, Vector};
 
 const WORD: usize = size_of::<u64>();
 /// The groups in the first round, where their number is not known. Each round has twice as many.
@@ -28,20 +28,19 @@ const DONE: u8 = u8::MAX;
 /// A row for each group, however many there are.
 pub(super) fn group<S: Space>(input: &mut Keyed<S>, count: Count) -> Result<RowStream<S>> {
     let mut rounds = Rounds::new(input)?;
+    let rows = rounds.input.rows.len();
     if let Count::Padded(padding) = count {
-        let rows = rounds.input.rows.len();
-        let mut left = padding.min(rows);
-        let more = loop {
-            let table = rounds.find(left.min(rounds.room()))?;
-            let more = table.overflowed;
-            left -= table.slots;
-            rounds.fold(table.slots, table)?;
-            if left == 0 {
-                break more;
-            }
-        };
+        let more = rounds.add(padding.min(rows))?;
         if padding < rows {
             rounds.input.context.check_padding(more, "a result", padding);
+        }
+    } else if let Count::Class(most) = count {
+        let most = most.min(rows);
+        let mut class = most.min(LEAST_CLASS);
+        let mut more = rounds.add(class)?;
+        while class < most && more.declassify("the size class of a row count") {
+            more = rounds.add(class.min(most - class))?;
+            class *= 2;
         }
     } else {
         let mut slots = FIRST_ROUND.min(rounds.room());
@@ -94,6 +93,19 @@ impl<'a, 'k, S: Space> Rounds<'a, 'k, S> {
 
     fn room(&self) -> u64 {
         room(self.layout.width().max(self.input.rows.width()), self.owners.space().working_bytes())
+    }
+
+    /// Adds `groups` rows, dead where there are too few groups. Tells whether any group is left.
+    fn add(&mut self, mut groups: u64) -> Result<Choice> {
+        loop {
+            let table = self.find(groups.min(self.room()))?;
+            let more = table.overflowed;
+            groups -= table.slots;
+            self.fold(table.slots, table)?;
+            if groups == 0 {
+                return Ok(more);
+            }
+        }
     }
 
     /// The first `slots` groups among the rows that are waiting.

@@ -64,6 +64,8 @@ impl Grouping {
         self.forced(aggregates).unwrap_or(match self.count {
             Count::Shown if few > 1 => Strategy::LowUpTo(few),
             Count::Padded(padding) if padding <= few => Strategy::Low,
+            // Whether the live rows have few groups is finer than a class, so nothing asks.
+            Count::Class(most) if most.min(rows) <= few => Strategy::Low,
             _ => Strategy::High,
         })
     }
@@ -74,7 +76,7 @@ impl Grouping {
 /// input. More groups than the padding fail the `context`.
 ///
 /// # Leakage
-/// The number of rows, dead ones included, and that of groups if it is [shown](Count::Shown).
+/// The number of rows, dead ones included, and what the [`Count`] shows of that of groups.
 #[inline(never)]
 pub fn aggregate<'a, S: Space + 'a>(
     space: &S,

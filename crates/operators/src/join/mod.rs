@@ -10,16 +10,21 @@ mod member;
 mod merge;
 mod pairs;
 
-use oubliette_primitives::{Choice, Result, Space};
+use oubliette_primitives::{Choice, Result, Secret, Space};
 use oubliette_protocol::limits::MAX_JOIN_ROWS;
 use oubliette_protocol::{JoinKind, JoinMethod};
 
-use crate::{BoxStream, Context, Count};
+use crate::class::size_class_within;
+use crate::stream::batches;
+use crate::{BoxStream, Context, Count, LEAST_CLASS, Needed, Want, size_class};
 use align::{Copies, LEFT_HEAD, RIGHT_HEAD};
 pub use member::member;
 pub use merge::Side;
 use merge::{Input, Merged};
 use pairs::Pairs;
+
+/// About how many pairs of a product are read in the time that it takes to align one.
+const READ_PER_ALIGNED: u64 = 32;
 
 /// How to [`join`] on keys.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +33,17 @@ pub struct Joining {
     pub method: JoinMethod,
     /// What shows of the number of pairs. Padding is raised to [`padded_pairs`].
     pub count: Count,
+    /// For each side, whether no two of its rows have the same keys. A join under
+    /// [`Count::Class`] then has [`most_pairs`], and shows no count.
+    pub unique: [bool; 2],
+}
+
+/// The most pairs that so many left and right rows can form, if the keys of some sides are `unique`.
+pub fn most_pairs([left, right]: [u64; 2], kind: &JoinKind, unique: [bool; 2]) -> u64 {
+    let outer = *kind != JoinKind::Inner;
+    let by_left = unique[0].then(|| right.saturating_add(if outer { left } else { 0 }));
+    let all = left.saturating_mul(right.max(outer.into()));
+    by_left.into_iter().chain(unique[1].then_some(left)).fold(all, u64::min)
 }
 
 /// The pairs, dead ones included, of a padded join between so many left and right rows. That is
@@ -51,8 +67,8 @@ pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u
 /// A join over its padding fails the `context`. One over a limit is refused before any pair is made.
 ///
 /// # Leakage
-/// The number of rows on each side, dead ones included, and the number of pairs if it is
-/// [shown](Count::Shown). In a left join, a row whose key meets no other counts as a pair, and
+/// The number of rows on each side, dead ones included, and what the [`Count`] shows of the
+/// number of pairs. In a left join, a row whose key meets no other counts as a pair, and
 /// which rows those are stays secret.
 // Inlined, its locals would take stack at each level of a deep plan.
 #[inline(never)]
@@ -68,7 +84,9 @@ pub fn join<'a, S: Space + 'a>(
         return member::mark(space, context, [left, right], joining.method, Choice::TRUE);
     }
     let mut lacks_nulls = false;
-    let mut pairs = if left.keys.is_empty() {
+    let mut pairs = if left.keys.is_empty()
+        && !is_mostly_dead(space, [&mut left, &mut right], kind, joining.count)?
+    {
         lacks_nulls = right.rows.is_sparse();
         Pairs::product(space, context, [&mut left, &mut right], *kind != JoinKind::Inner)?
     } else {
@@ -81,33 +99,76 @@ pub fn join<'a, S: Space + 'a>(
     Ok(Box::new(pairs))
 }
 
+/// Whether a product is better made as a join in which all keys are equal, and dead rows have no
+/// pairs. Otherwise the classes of its sides would multiply.
+///
+/// # Leakage
+/// The size class of its number of pairs.
+#[inline(never)]
+fn is_mostly_dead(
+    space: &impl Space,
+    sides: [&mut Input; 2],
+    kind: &JoinKind,
+    count: Count,
+) -> Result<bool> {
+    let rows = sides.each_ref().map(|side| side.rows.rows());
+    let all = most_pairs(rows, kind, [false; 2]);
+    let is_small = all <= LEAST_CLASS * READ_PER_ALIGNED || rows.contains(&1) || rows.contains(&0);
+    if !matches!(count, Count::Class(_)) || is_small || !sides.iter().any(|it| it.rows.is_sparse())
+    {
+        return Ok(false);
+    }
+    let mut live = [Secret::new(0_u64); 2];
+    for (side, live) in sides.into_iter().zip(&mut live) {
+        for (first, len) in batches(space, &*side.rows) {
+            *live += side.rows.read(first, len, Want::Only(&Needed::default()))?.count();
+        }
+    }
+    let alone = Choice::new(*kind != JoinKind::Inner) & live[1].is_zero();
+    let pairs = live[0] * (live[1] + alone.to_word::<u64>());
+    Ok(all > MAX_JOIN_ROWS || size_class(pairs, all) < all / READ_PER_ALIGNED)
+}
+
 fn on_keys<S: Space>(
     space: &S,
     context: &Context,
     sides: [Input; 2],
     kind: &JoinKind,
-    Joining { method, count }: Joining,
+    Joining { method, count, unique }: Joining,
 ) -> Result<Pairs<S>> {
     let (outer, rows) = (*kind != JoinKind::Inner, sides.each_ref().map(|side| side.rows.rows()));
     let cells = sides.each_ref().map(|side| side.cells.clone());
-    let padded = match count {
-        Count::Shown => None,
-        Count::Padded(padding) => Some(padded_pairs(rows, kind, padding)),
-    };
     let widths = cells.each_ref().map(|cells| cells.width);
+    let width = LEFT_HEAD + widths[0] + RIGHT_HEAD + widths[1];
+    let limit = MAX_JOIN_ROWS.min(context.most_admitted(width));
+    let most = most_pairs(rows, kind, unique);
+    let padded = match count {
+        Count::Padded(padding) => Some(padded_pairs(rows, kind, padding)),
+        Count::Class(bound) if unique.contains(&true) => {
+            Some(most.min(bound)).filter(|pairs| *pairs <= limit)
+        }
+        Count::Class(_) | Count::Shown => None,
+    };
     let admit = |pairs| {
+        // A class may be over both limits where its count is over only the lower.
+        if matches!(count, Count::Class(_)) && limit < MAX_JOIN_ROWS {
+            context.admit("a join", pairs, width)?;
+        }
         admit_pairs(context, pairs)?;
-        context.admit("a join", pairs, LEFT_HEAD + widths[0] + RIGHT_HEAD + widths[1])
+        context.admit("a join", pairs, width)
     };
     padded.map_or(Ok(()), admit)?;
     let merged = Merged::new(space, context, sides, method)?;
     let copies = Copies::count(merged, widths, outer, padded.unwrap_or(u64::MAX))?;
-    let len = padded.unwrap_or_else(|| copies.total.declassify("the row count of a result"));
-    match padded {
-        Some(_) => context.check_padding(copies.total.greater(len), "a join", len),
-        None => admit(len)?,
+    let len = padded.unwrap_or_else(|| match count {
+        Count::Class(bound) => size_class_within(copies.total, most.min(bound), limit),
+        _ => copies.total.declassify("the row count of a result"),
+    });
+    match count {
+        Count::Padded(_) => context.check_padding(copies.total.greater(len), "a join", len),
+        _ => admit(len)?,
     }
-    Ok(Pairs::aligned(copies.align(len)?, cells, outer, padded.is_some()))
+    Ok(Pairs::aligned(copies.align(len)?, cells, outer, count != Count::Shown))
 }
 
 /// Lets a join make so many `pairs`, a number that is public.

@@ -1,7 +1,7 @@
 //! Selects: the ways to gather the live rows of a stream, in their order.
 //!
 //! The rows are counted first. Each algorithm is then told how many rows to give, which is that
-//! count or the padding, and gives so many: the first live rows, then dead ones.
+//! count, its class or the padding, and gives so many: the first live rows, then dead ones.
 
 mod continuous;
 mod counted;
@@ -12,6 +12,7 @@ mod small;
 use oubliette_primitives::{Random, Result, Rows, Secret, Space};
 use oubliette_protocol::SelectMethod;
 
+use crate::class::{LEAST_CLASS, size_class, size_class_within};
 use crate::costs::{self, Sizes};
 use crate::scalar::clear_unless;
 use crate::{Context, Layout, RowStream, Stream};
@@ -26,15 +27,26 @@ const WORTH_COUNTING: u64 = 64 << 10;
 pub enum Count {
     /// The number itself.
     Shown,
+    /// Its [size class](size_class), to which dead rows make it up. It is known to be at most this.
+    Class(u64),
     /// Nothing. Dead rows make up this many, or as many as there could be if that is fewer. More
     /// live rows fail the statement.
     Padded(u64),
 }
 
 impl Count {
-    /// The number of rows to give, where `live` of `rows` are live.
-    pub(crate) fn settle(self, context: &Context, live: Secret<u64>, rows: u64) -> u64 {
+    /// The number of rows to give, where `live` of `rows` are live and each takes `width` bytes.
+    pub(crate) fn settle(
+        self,
+        context: &Context,
+        live: Secret<u64>,
+        rows: u64,
+        width: usize,
+    ) -> u64 {
         match self {
+            Self::Class(most) => {
+                size_class_within(live, most.min(rows), context.most_admitted(width))
+            }
             Self::Shown => live.declassify("the row count of a result"),
             Self::Padded(padding) if padding >= rows => rows,
             Self::Padded(padding) => {
@@ -93,6 +105,9 @@ impl Selection {
         match self.count {
             _ if self.forced() == Some(SelectMethod::Large) => rows,
             Count::Padded(padding) => rows.map(|rows| rows.min(padding)),
+            Count::Class(most) => {
+                rows.map(|rows| rows.min(most)).filter(|rows| *rows <= LEAST_CLASS)
+            }
             Count::Shown => None,
         }
     }
@@ -171,14 +186,14 @@ impl<S: Space> Selected<S> {
     }
 }
 
-/// The live rows of `stream`, in order, packed into scratch memory. Under padding, and after
+/// The live rows of `stream`, in order, packed into scratch memory. Under a class or padding, and after
 /// [`SelectMethod::Large`], dead rows stand among them.
 ///
 /// More live rows than the padding fail the `context`, and so do live rows that lie apart under
 /// [`SelectMethod::Continuous`].
 ///
 /// # Leakage
-/// The number of rows, and how many are live if that is [shown](Count::Shown), unless the method is
+/// The number of rows, and what the [`Count`] shows of how many are live, unless the method is
 /// forced to be [`SelectMethod::Large`].
 pub fn select<S: Space>(
     space: &S,
@@ -191,14 +206,16 @@ pub fn select<S: Space>(
     let (all, forced) = (sizes(space, stream, layout, stream.rows()), selection.forced());
     let keeps_all = forced == Some(SelectMethod::Large) || !stream.is_sparse();
     match selection.count {
-        Count::Shown if keeps_all => return Selected::all(space, context, stream, layout),
+        Count::Shown | Count::Class(_) if keeps_all => {
+            return Selected::all(space, context, stream, layout);
+        }
         Count::Shown if forced.is_none() && is_slight(all) => {
             return Ok(Selected { rows: collect(space, stream, layout)?, is_sparse: false });
         }
         _ => {}
     }
     let stream = &mut Counted::new(space, stream)?;
-    let kept = selection.count.settle(context, stream.live, all.rows);
+    let kept = selection.count.settle(context, stream.live, all.rows, all.width);
     let method = selection.method(Sizes { kept, ..all });
     admit(context, method, Sizes { kept, ..all })?;
     let rows = match method {
@@ -225,6 +242,28 @@ pub fn collect<S: Space>(space: &S, stream: &mut dyn Stream, layout: &Layout) ->
     let stream = &mut Counted::new(space, stream)?;
     let live = stream.live.declassify("the row count of a result");
     first(space, stream, layout, live, |_, _| Ok(()))
+}
+
+/// As [`collect`], where at most `most` rows are live, but made up to their [`size_class`] with dead
+/// ones. `None` if that would be all the rows.
+///
+/// # Leakage
+/// The number of rows, and that class.
+pub fn collect_class<S: Space>(
+    space: &S,
+    stream: &mut dyn Stream,
+    layout: &Layout,
+    most: u64,
+) -> Result<Option<Rows<S>>> {
+    if !stream.is_sparse() || stream.rows() <= most.min(LEAST_CLASS) {
+        return Ok(None);
+    }
+    let stream = &mut Counted::new(space, stream)?;
+    match size_class(stream.live, most.min(stream.rows())) {
+        0 => Rows::scratch(space, layout.width(), 0).map(Some),
+        kept if kept == stream.rows() => Ok(None),
+        kept => first(space, stream, layout, kept, |_, _| Ok(())).map(Some),
+    }
 }
 
 /// Fails unless the `context` admits the rows that `method` would hold.

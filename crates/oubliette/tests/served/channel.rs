@@ -84,7 +84,10 @@ fn the_wire_shows_no_secret_and_its_lengths_follow_no_value() {
     let [long, short] = ["'Nightingale'", "'Li'"]
         .map(|name| lengths(&format!("SELECT * FROM patients WHERE surname = {name}")));
     assert_eq!(long, short);
-    assert_ne!(long, lengths("SELECT * FROM patients WHERE surname = 'nobody'"));
+    let nobody = "SELECT * FROM patients WHERE surname = 'nobody'";
+    assert_eq!(long, lengths(nobody));
+    lengths("SET counts = exact");
+    assert_ne!(lengths("SELECT * FROM patients WHERE surname = 'Li'"), lengths(nobody));
 
     let refusal = |name, password| {
         assert!(owner.options().user(name, password).open(&relay.url).is_err());

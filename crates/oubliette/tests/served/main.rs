@@ -4,6 +4,7 @@
 
 mod bare;
 mod channel;
+mod classes;
 mod creators;
 mod documents;
 mod erasure;

@@ -42,6 +42,8 @@ impl Folder {
         let (sender, seen) = mpsc::channel();
         let options = self.options(home).trace(move |access| _ = sender.send(access));
         let mut store = options.open(self.path(store)).unwrap();
+        // One descent, all of whose paths follow from what is stored.
+        store.execute("SET counts = exact", &[]).unwrap();
         seen.try_iter().for_each(drop);
         let rows = store.query("SELECT value FROM t WHERE id = 77", &[]).unwrap();
         assert_eq!(rows, [[Value::from(-77)]]);

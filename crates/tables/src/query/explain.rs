@@ -4,7 +4,9 @@
 //! that will pick it about each count.
 
 use oubliette_operators::costs::Sizes;
-use oubliette_operators::{Count, Grouping, Joining, Layout, Reader, Selection, Strategy};
+use oubliette_operators::{
+    Count, Grouping, Joining, LEAST_CLASS, Layout, Reader, Selection, Strategy,
+};
 use oubliette_protocol::{
     Action, Aggregate, JoinKind, JoinMethod, Result, SelectMethod, Source as Inserted, Statement,
     StorageMethod, Type, message,
@@ -29,7 +31,8 @@ pub(crate) fn explain(
     working: usize,
     statement: &Statement,
 ) -> Result<Vec<message::Step>> {
-    let mut text = Text { catalog, working, parameters: &statement.parameters, lines: Vec::new() };
+    let (parameters, shows_bounds) = (&statement.parameters, !statement.settings.exact_counts);
+    let mut text = Text { catalog, working, parameters, shows_bounds, lines: Vec::new() };
     let optimizer = |plan| Optimizer::new(catalog, statement.settings, plan);
     if let Action::Query { plan, .. } = &statement.action {
         let (optimizer, mut result) = (optimizer(plan), "Result".to_owned());
@@ -38,7 +41,7 @@ pub(crate) fn explain(
             result += ", padded";
         }
         let learns = "the size of the reply, and whether the statement failed";
-        text.push(0, (result, learns), step.rows);
+        text.sized(0, (result, learns), &step);
         text.tree(1, &step)?;
         return Ok(text.lines);
     }
@@ -68,6 +71,8 @@ struct Text<'a> {
     /// The bytes of buffers that an operator may hold.
     working: usize,
     parameters: &'a [Type],
+    /// Whether a step whose rows wait for a count is given with its bound.
+    shows_bounds: bool,
     lines: Vec<message::Step>,
 }
 
@@ -75,6 +80,13 @@ impl Text<'_> {
     fn tree(&mut self, depth: usize, step: &Step) -> Result<()> {
         self.line(depth, step)?;
         step.inputs.iter().try_for_each(|input| self.tree(depth + 1, input))
+    }
+
+    fn sized(&mut self, depth: usize, (mut action, learns): Line, step: &Step) {
+        if self.shows_bounds && step.rows.is_none() && step.bounds.most < ALL {
+            action += &format!(" [at most {}]", counted(step.bounds.most, "row"));
+        }
+        self.push(depth, (action, learns), step.rows);
     }
 
     fn push(&mut self, depth: usize, (action, learns): Line, rows: Option<u64>) {
@@ -129,7 +141,7 @@ impl Text<'_> {
                 let action = format!("Sort, and limit each group to {count}, offset {offset}");
                 (action, "both numbers, and nothing of the groups")
             }
-            Operator::Join(keys, kind, joining) => join(keys.is_empty(), kind, *joining),
+            Operator::Join(keys, kind, joining) => join(step, keys.is_empty(), kind, *joining),
             Operator::Union => ("Union all".into(), NOTHING),
             Operator::Member(_) => {
                 ("IN (subquery), by a sort of both".into(), "nothing of which rows are members")
@@ -139,7 +151,7 @@ impl Text<'_> {
                 (action.into(), "nothing of the value, or of whether there is one")
             }
         };
-        self.push(depth, line, step.rows);
+        self.sized(depth, line, step);
         Ok(())
     }
 
@@ -177,6 +189,18 @@ impl Text<'_> {
                 ),
                 "the index and how many rows are in the range, and not its bounds",
             ),
+            Fetch::ClassOrScan(_)
+                if probe.most_found(&self.catalog.tables[source.table]) <= LEAST_CLASS =>
+            {
+                (format!("Look up {what} in {index}"), "the index, and not which rows or how many")
+            }
+            Fetch::ClassOrScan(scanned) => (
+                format!(
+                    "Look up {what} in {index}, or scan if its class is over {} rows",
+                    most_fetched(scanned)
+                ),
+                "the index and the size class of the rows that it finds, and not which",
+            ),
             Fetch::Padded(_) => (
                 format!("Look up {what} in {index}, padded"),
                 "the index, and not which rows or how many",
@@ -198,16 +222,25 @@ impl Text<'_> {
                 method(rows, padding.min(rows)).to_string()
             }
             (None, Some(rows), Count::Shown) => rule(rows, &|kept| method(rows, kept)),
+            (None, Some(rows), Count::Class(most)) if most <= LEAST_CLASS => {
+                method(rows, most.min(rows)).to_string()
+            }
+            (None, _, Count::Class(_)) => "the cheapest for the size class".into(),
             (None, None, _) => "the cheapest for the counts".into(),
         };
         let learns = match (selection.forced(), selection.count) {
             (Some(SelectMethod::Continuous), Count::Shown) => {
                 "how many rows are selected, and that they are adjacent"
             }
+            (Some(SelectMethod::Continuous), Count::Class(most)) if most > LEAST_CLASS => {
+                "the size class of the selected rows, and that they are adjacent"
+            }
             (Some(SelectMethod::Continuous), _) => "that the selected rows are adjacent",
-            (Some(SelectMethod::Large), _) | (_, Count::Padded(_)) => {
+            (Some(SelectMethod::Large), _)
+            | (_, Count::Padded(_) | Count::Class(..=LEAST_CLASS)) => {
                 "nothing of which rows are selected, or how many"
             }
+            (_, Count::Class(_)) => "the size class of the selected rows, and not which",
             (_, Count::Shown) => "how many rows are selected, and not which",
         };
         Ok((format!("Select: {how}"), learns))
@@ -222,30 +255,46 @@ impl Text<'_> {
             Some(Strategy::LowUpTo(most)) => {
                 format!("low cardinality up to {most} groups, else high")
             }
+            None if matches!(grouping.count, Count::Class(LEAST_CLASS..)) => {
+                "high cardinality".into()
+            }
             None => "low cardinality if the groups are few for the rows, else high".into(),
         };
         let learns = match grouping.count {
             Count::Shown => "the number of groups, and not their keys or sizes",
-            Count::Padded(_) => "nothing of the groups or their number",
+            Count::Class(most) if most > LEAST_CLASS => {
+                "the size class of the groups, and not their keys or sizes"
+            }
+            Count::Padded(_) | Count::Class(_) => "nothing of the groups or their number",
         };
         Ok((format!("Group: {how}"), learns))
     }
 }
 
-fn join(is_product: bool, kind: &JoinKind, joining: Joining) -> Line {
+fn join(step: &Step, is_product: bool, kind: &JoinKind, joining: Joining) -> Line {
     let forms_pairs = *kind != JoinKind::Mark(None);
     let kind = match kind {
         JoinKind::Inner => "Join",
         JoinKind::Left(_) => "Left join",
         JoinKind::Mark(_) => "Mark join",
     };
+    let has_class = step.rows.is_none()
+        && matches!(joining.count, Count::Class(most) if most > LEAST_CLASS)
+        && !joining.unique.contains(&true);
+    let by_class = "the size class of the pairs, and not which rows pair up";
     let how = match joining.method {
-        _ if is_product => return (format!("{kind}: every row with every other"), NOTHING),
+        _ if is_product => {
+            return (
+                format!("{kind}: every row with every other"),
+                if has_class { by_class } else { NOTHING },
+            );
+        }
         JoinMethod::Flat => "flat, by a sort of both sides",
         JoinMethod::Merge => "merge of two indexes",
     };
     let learns = match joining.count {
         Count::Shown if forms_pairs => "the number of pairs, and not which rows pair up",
+        _ if forms_pairs && has_class => by_class,
         _ => "nothing of which rows pair up, or how many",
     };
     (format!("{kind}: {how}"), learns)

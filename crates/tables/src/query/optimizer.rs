@@ -1,21 +1,22 @@
 //! Choosing operators, from the plan, the settings and the public sizes of tables.
 //!
 //! Filters only mark rows as dead. Where it pays to drop those, before a sort or a reply, the
-//! optimizer puts a select, and that shows how many are live. In padding mode it puts one only
+//! optimizer puts a select, and that shows the size class of the live ones, or with
+//! `counts = exact` their number. In padding mode it puts one only
 //! where the rows are those of the result, and every other step keeps as many rows as it could
 //! give at most.
 
 mod joins;
 
-use oubliette_operators::{Count, Grouping, Needed, Reader, Selection, Strategy};
+use oubliette_operators::{Count, Grouping, LEAST_CLASS, Needed, Reader, Selection, Strategy};
 use oubliette_primitives::{Error, Result};
 use oubliette_protocol::{Aggregate, Expr, Plan, Settings, SortKey, StorageMethod};
 
 use super::probe::{Probe, conjuncts, filtered_scan};
 use super::step::{Fetch, Operator, Source, Step};
+use crate::bounds::Bounds;
 use crate::catalog::Catalog;
-use crate::index::most_fetched;
-use crate::unique::fixes_key;
+use crate::index::{fetches_a_class, most_fetched};
 
 /// As many rows as there are.
 pub(super) const ALL: u64 = u64::MAX;
@@ -63,21 +64,23 @@ impl<'c> Optimizer<'c> {
         Ok(self.gathered(self.step(plan, demand)?, reader, true))
     }
 
-    /// What shows of the number of a step's rows. Without the setting, a plan that reads a padded
-    /// table has room for all that it could give.
-    fn count(&self, is_result: bool) -> Count {
+    /// What shows of the number of a step's rows, which are at most `most`. Without the setting, a
+    /// plan that reads a padded table has room for all that it could give.
+    fn count(&self, is_result: bool, most: u64) -> Count {
         match self.pairs {
             Some(_) => Count::Padded(self.settings.pad.filter(|_| is_result).unwrap_or(ALL)),
-            None => Count::Shown,
+            None if self.settings.exact_counts => Count::Shown,
+            None => Count::Class(most),
         }
     }
 
     /// `step`, under a select if one would leave fewer rows or has a padding to check.
     fn gathered<'a>(&self, step: Step<'a>, reader: Reader, is_result: bool) -> Step<'a> {
-        let (count, bound) = (self.count(is_result), step.rows.unwrap_or(ALL));
+        let (count, bound) = (self.count(is_result, step.bounds.most), step.rows.unwrap_or(ALL));
         let is_useful = match count {
             // So a look-up by a unique key never shows whether it found its row.
             Count::Shown => step.is_sparse && bound > 1,
+            Count::Class(most) => step.is_sparse && bound > most.min(LEAST_CLASS),
             Count::Padded(padding) => padding < bound,
         };
         if !is_useful {
@@ -85,7 +88,8 @@ impl<'c> Optimizer<'c> {
         }
         let selection = Selection { method: self.settings.select, count, reader };
         let (plan, needed) = (step.plan, step.needed.clone());
-        let (rows, is_sparse) = (selection.rows(step.rows), count != Count::Shown);
+        let rows = selection.rows(step.rows);
+        let is_sparse = count != Count::Shown && (rows.is_some() || self.is_padded());
         Step { rows, is_sparse, ..Step::over(step, plan, needed, Operator::Select(selection)) }
     }
 
@@ -139,7 +143,8 @@ impl<'c> Optimizer<'c> {
         let (schema, table) =
             (&self.catalog.schemas[source.table], &self.catalog.tables[source.table]);
         let read = demand.needed.clone().and_inputs(conditions.iter().copied());
-        let is_one = fixes_key(schema, source.columns, &conditions);
+        let is_one = self.table_bounds(source).fixes_key(&conditions);
+        let bounds = Box::new(self.table_bounds(source).filtered(&conditions));
         // An index on a part of the key would show how many rows share that part.
         if let Some((probe, fetch)) = self.look_up(source, &conditions, demand.is_result)
             && (probe.is_unique || !is_one)
@@ -148,15 +153,20 @@ impl<'c> Optimizer<'c> {
                 Fetch::Unique => (Some(1), true),
                 Fetch::Padded(rows) => (Some(rows), true),
                 Fetch::Equal => (None, false),
-                Fetch::RangeOrScan(_) => (None, true),
+                Fetch::ClassOrScan(_) if probe.most_found(table) <= LEAST_CLASS => {
+                    (Some(probe.most_found(table)), true)
+                }
+                Fetch::RangeOrScan(_) | Fetch::ClassOrScan(_) => (None, true),
             };
             let (rest, operator) =
                 (probe.rest.clone(), Operator::LookUp(source, probe.into(), fetch));
-            return Ok(filtered(leaf(plan, read, operator, rows, is_sparse), rest, demand.needed));
+            let found = Step { bounds, ..leaf(plan, read, operator, rows, is_sparse) };
+            return Ok(filtered(found, rest, demand.needed));
         }
         let is_flat = schema.storage() != StorageMethod::Indexed;
         let rows = if is_flat { table.slots() } else { table.rows() };
         let scan = leaf(plan, read, Operator::Scan(source), Some(rows), table.is_sparse());
+        let scan = Step { bounds: self.table_bounds(source), ..scan };
         let found = filtered(scan, conditions, demand.needed.clone());
         if !is_one {
             return Ok(found);
@@ -165,6 +175,10 @@ impl<'c> Optimizer<'c> {
             rows: Some(rows.min(1)),
             ..Step::over(found, plan, demand.needed, Operator::Only)
         })
+    }
+
+    fn table_bounds(&self, Source { table, columns }: Source) -> Box<Bounds> {
+        Bounds::of_table(&self.catalog.schemas[table], columns, &self.catalog.tables[table]).into()
     }
 
     fn source<'a>(&self, plan: &'a Plan) -> Option<(Source<'a>, Vec<&'a Expr>)> {
@@ -185,12 +199,13 @@ impl<'c> Optimizer<'c> {
             StorageMethod::Indexed => table.rows().saturating_mul(FLAT_PER_INDEXED),
             _ => table.slots(),
         };
-        let fetch = match self.count(is_result && probe.rest.is_empty()) {
+        let fetch = match self.count(is_result && probe.rest.is_empty(), probe.most_found(table)) {
             _ if probe.is_unique => Fetch::Unique,
             Count::Shown if probe.ranges[0].single => Fetch::Equal,
             Count::Shown => Fetch::RangeOrScan(scanned),
             Count::Padded(rows) if rows <= most_fetched(scanned) => Fetch::Padded(rows),
-            Count::Padded(_) => return None,
+            Count::Class(most) if fetches_a_class(most, scanned) => Fetch::ClassOrScan(scanned),
+            Count::Padded(_) | Count::Class(_) => return None,
         };
         Some((probe, fetch))
     }
@@ -205,7 +220,8 @@ impl<'c> Optimizer<'c> {
     ) -> Result<Step<'a>> {
         let needed = Needed::default().and_inputs(demand.needed.among(columns));
         let input = self.step(input, Demand { needed, ..demand })?;
-        Ok(Step::over(input, plan, demand.needed, Operator::Project(columns)))
+        let bounds = input.bounds.projected(columns).into();
+        Ok(Step { bounds, ..Step::over(input, plan, demand.needed, Operator::Project(columns)) })
     }
 
     #[inline(never)]
@@ -224,7 +240,7 @@ impl<'c> Optimizer<'c> {
         let method = self.settings.grouping;
         let is_low =
             Grouping { method, count: Count::Shown }.forced(aggregates) == Some(Strategy::Low);
-        let count = match self.count(demand.is_result || is_low) {
+        let count = match self.count(demand.is_result || is_low, input.bounds.most) {
             // The groups of one row would show whether it is there.
             Count::Shown if input.rows.is_some_and(|rows| rows <= 1) => Count::Padded(1),
             count => count,
@@ -236,9 +252,15 @@ impl<'c> Optimizer<'c> {
                 input = self.gathered(input, Reader::Sort, false);
                 (None, false)
             }
+            Count::Class(most) => {
+                input = self.gathered(input, Reader::Sort, false);
+                let rows = input.rows.map(|rows| rows.min(most)).filter(|it| *it <= LEAST_CLASS);
+                (rows, rows.is_some())
+            }
         };
         let operator = Operator::Aggregate(keys, aggregates, Grouping { method, count });
-        Ok(Step { rows, is_sparse, ..Step::over(input, plan, demand.needed, operator) })
+        let bounds = input.bounds.grouped(keys.len()).into();
+        Ok(Step { rows, is_sparse, bounds, ..Step::over(input, plan, demand.needed, operator) })
     }
 
     #[inline(never)]
@@ -270,7 +292,10 @@ impl<'c> Optimizer<'c> {
         let wanted = offset.saturating_add(count.unwrap_or(ALL));
         let input = self.step(input, Demand { wanted, ..Demand::all(needed.clone()) })?;
         let rows = input.rows.map(|rows| rows.min(wanted).saturating_sub(offset));
-        Ok(Step { rows, ..Step::over(input, plan, needed, Operator::Limit(offset, count)) })
+        let mut step =
+            Step { rows, ..Step::over(input, plan, needed, Operator::Limit(offset, count)) };
+        step.bounds.most = step.bounds.most.min(wanted).saturating_sub(offset);
+        Ok(step)
     }
 
     #[inline(never)]
@@ -293,7 +318,10 @@ impl<'c> Optimizer<'c> {
         for part in parts {
             let part = self.input(part, union.needed.clone())?;
             union.rows = union.rows.zip(part.rows).map(|(a, b)| a.saturating_add(b));
-            union.is_sparse |= part.is_sparse;
+            // Each part has a class of its own, and all together may have a smaller one.
+            let has_class = part.rows.is_none() && self.count(false, ALL) == Count::Class(ALL);
+            union.is_sparse |= part.is_sparse || has_class;
+            union.bounds.most = union.bounds.most.saturating_add(part.bounds.most);
             union.inputs.push(part);
         }
         Ok(union)
@@ -312,7 +340,8 @@ impl<'c> Optimizer<'c> {
         let inputs =
             vec![self.input(input, passed.and_inputs([value]))?, self.input(set, Needed::all(1))?];
         let rows = inputs[0].rows.zip(inputs[1].rows).map(|(a, b)| a.saturating_add(b));
-        Ok(Step { inputs, ..leaf(plan, needed, Operator::Member(value), rows, true) })
+        let bounds = inputs[0].bounds.clone();
+        Ok(Step { inputs, bounds, ..leaf(plan, needed, Operator::Member(value), rows, true) })
     }
 
     #[inline(never)]
@@ -338,7 +367,8 @@ fn leaf<'a>(
     rows: Option<u64>,
     is_sparse: bool,
 ) -> Step<'a> {
-    Step { plan, needed, operator, inputs: Vec::new(), rows, is_sparse }
+    let bounds = Bounds::at_most(rows.unwrap_or(ALL)).into();
+    Step { plan, needed, operator, inputs: Vec::new(), rows, is_sparse, bounds }
 }
 
 fn filtered<'a>(input: Step<'a>, conditions: Vec<&'a Expr>, needed: Needed) -> Step<'a> {
@@ -346,7 +376,12 @@ fn filtered<'a>(input: Step<'a>, conditions: Vec<&'a Expr>, needed: Needed) -> S
         return Step { needed, ..input };
     }
     let plan = input.plan;
-    Step { is_sparse: true, ..Step::over(input, plan, needed, Operator::Filter(conditions)) }
+    let bounds = input.bounds.clone().filtered(&conditions).into();
+    Step {
+        is_sparse: true,
+        bounds,
+        ..Step::over(input, plan, needed, Operator::Filter(conditions))
+    }
 }
 
 /// Whether `plan` runs in padding mode: it does if the settings say so, or if it reads a padded table.

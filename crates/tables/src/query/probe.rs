@@ -1,8 +1,10 @@
 //! Finding the conditions that an index can serve.
 
 use oubliette_operators::{Context, KeyRange};
-use oubliette_primitives::Result;
+use oubliette_primitives::{Byte, Result};
 use oubliette_protocol::{Expr, Function, Plan, Range, TableSchema, Type};
+
+use crate::table::Table;
 
 /// Conditions on one indexed column.
 pub(crate) struct Probe<'a> {
@@ -47,6 +49,16 @@ impl<'a> Probe<'a> {
             ranges,
             is_unique: false,
         })
+    }
+
+    /// A public bound on the rows of `table` that it finds.
+    pub(crate) fn most_found(&self, table: &Table) -> u64 {
+        table.most_found(self.index, self.ranges[0].single)
+    }
+
+    /// The least and the greatest of its `keys`.
+    pub(crate) fn ends<'k>(&self, keys: &'k KeyRange) -> [&'k [Byte]; 2] {
+        [keys.low(), if self.ranges[0].single { keys.low() } else { keys.high() }]
     }
 
     /// The keys that lie in all the ranges.

@@ -2,7 +2,7 @@
 
 use oubliette_operators::{
     BoxStream, Joining, Layout, Selection, Side, admit_pairs, aggregate, assign, filter,
-    group_limit, join, limit, member, one_row, project, select, sort, union,
+    first_live, group_limit, join, limit, member, one_row, project, select, sort, union,
 };
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{Expr, JoinKind};
@@ -126,17 +126,24 @@ impl<'a, S: Persistent> Query<'a, '_, S> {
         let keys = probe.keys(context)?;
         let fetcher = Fetcher { index, layout: &layout, columns };
         let Storage { forest, custody, .. } = self.storage;
+        let stream = |entries| Box::new(layout.stream_of(entries, columns)) as BoxStream;
         let entries = match fetch {
             Fetch::Unique => return fetcher.unique(&keys, self.storage),
             Fetch::Padded(rows) => {
-                let high = if probe.ranges[0].single { keys.low() } else { keys.high() };
-                return fetcher.padded([keys.low(), high], rows, context, self.storage);
+                return fetcher.padded(probe.ends(&keys), rows, context, self.storage);
             }
-            Fetch::Equal => Some(forest.find(index, &keys, *custody)?),
-            Fetch::RangeOrScan(scanned) => forest.range(index, &keys, scanned, *custody)?,
+            Fetch::Equal => Some(stream(forest.find(index, &keys, *custody)?)),
+            Fetch::RangeOrScan(scanned) => {
+                forest.range(index, &keys, scanned, *custody)?.map(stream)
+            }
+            Fetch::ClassOrScan(scanned) => {
+                let sizes = [probe.most_found(&self.catalog.tables[table]), scanned];
+                let found = forest.range_class(index, probe.ends(&keys), sizes, *custody)?;
+                found.map(|(entries, count)| first_live(stream(entries), count))
+            }
         };
         match entries {
-            Some(entries) => Ok(Box::new(layout.stream_of(entries, columns))),
+            Some(entries) => Ok(entries),
             None => {
                 let read = step.needed.clone().and_inputs(probe.conditions.iter().copied());
                 let rows = self.catalog.scan(table, columns, &read, self.storage)?;

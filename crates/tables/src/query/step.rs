@@ -4,6 +4,7 @@ use oubliette_operators::{Grouping, Joining, Needed, Selection};
 use oubliette_protocol::{Aggregate, Expr, JoinKind, Plan, SortKey};
 
 use super::probe::Probe;
+use crate::bounds::Bounds;
 
 pub(super) struct Step<'a> {
     /// A plan that has the same columns.
@@ -17,6 +18,7 @@ pub(super) struct Step<'a> {
     pub rows: Option<u64>,
     /// Whether some rows may be dead, and no select has counted them.
     pub is_sparse: bool,
+    pub bounds: Box<Bounds>,
 }
 
 pub(super) enum Operator<'a> {
@@ -61,6 +63,8 @@ pub(super) enum Fetch {
     /// All in the range, unless they are too many beside a scan that costs as much as one of so
     /// many flat rows.
     RangeOrScan(u64),
+    /// As `RangeOrScan`, but made up to their size class with dead ones.
+    ClassOrScan(u64),
     /// So many, of which some may be dead.
     Padded(u64),
 }
@@ -74,7 +78,8 @@ impl<'a> Step<'a> {
         operator: Operator<'a>,
     ) -> Self {
         let (rows, is_sparse) = (input.rows, input.is_sparse);
-        Self { plan, needed, operator, inputs: vec![input], rows, is_sparse }
+        let bounds = input.bounds.clone();
+        Self { plan, needed, operator, inputs: vec![input], rows, is_sparse, bounds }
     }
 }
 

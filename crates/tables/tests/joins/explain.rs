@@ -30,7 +30,7 @@ fn trace(database: &mut Database, (name, value): (&str, &str), sql: &str) -> Vec
 #[test]
 fn a_plan_is_an_indented_tree_and_explaining_it_touches_nothing() {
     let mut database = visits(1000, true).restart(Stop::Clean, 2);
-    database.settings = Settings { pad: Some(10), ..Settings::default() };
+    database.settings = Settings { pad: Some(10), ..database.settings };
     for (name, value) in [("select", "hash"), ("grouping", "high"), ("join", "merge")] {
         database.settings.set(name, Some(value)).unwrap();
     }
@@ -39,15 +39,15 @@ fn a_plan_is_an_indented_tree_and_explaining_it_touches_nothing() {
         HAVING COUNT(*) > 1 ORDER BY 1";
     let expected = [
         "Result, padded [10 rows]",
-        "  Sort [10 rows]",
-        "    Select: hash (forced) [10 rows]",
-        "      Compute 1 column",
+        "  Compute 1 column",
+        "    Sort [10 rows]",
+        "      Select: hash (forced) [10 rows]",
         "        Filter by 1 condition",
         "          Group: high cardinality [1000 rows]",
         "            Join: merge of two indexes [1000 rows]",
-        "              Linear scan of index by_id on t (id, ward) [1000 rows]",
         "              Filter by 1 condition",
         "                Linear scan of index by_id on t (id, cost) [1000 rows]",
+        "              Linear scan of index by_id on t (id, ward) [1000 rows]",
     ];
     assert_eq!(explain(&database, sql), expected);
     assert!(explain(&database, "INSERT INTO t SELECT * FROM t WHERE id = 1").len() > 2);

@@ -54,6 +54,7 @@ fn settings(seed: u64) -> Settings {
         join: [None, Some(JoinMethod::Merge), Some(JoinMethod::Flat)][seed as usize % 3],
         // No two small tables give more pairs than this.
         pad: (seed < 40 && seed % 4 == 3).then_some(28 * 28),
+        exact_counts: seed % 5 < 2,
         ..Settings::default()
     }
 }

@@ -27,12 +27,17 @@ pub struct Database {
     pub settings: Settings,
 }
 
+/// The settings under which the host learns exact counts, which most of these tests are about.
+pub fn exact() -> Settings {
+    Settings { exact_counts: true, ..Settings::default() }
+}
+
 impl Database {
     pub fn new(script: &str) -> Self {
         let space = Recorder::with_working_bytes(256 << 10);
         let ledger = Ledger { stop: Some(Stop::Clean), checked_out: Vec::new() };
         let tables = Tables::new(&space, &mut random(1));
-        let mut database = Self { tables, space, ledger, settings: Settings::default() };
+        let mut database = Self { tables, space, ledger, settings: exact() };
         script.split(';').for_each(|sql| _ = database.rows(sql));
         database
     }

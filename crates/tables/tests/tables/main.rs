@@ -5,6 +5,7 @@
 mod answers;
 mod cells;
 mod changes;
+mod classes;
 mod constraints;
 mod database;
 mod inserts;

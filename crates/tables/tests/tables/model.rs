@@ -96,7 +96,8 @@ impl Run {
         let forced =
             [None, Some(InsertMethod::Reuse), self.pad.map_or(Some(InsertMethod::Fast), |_| None)];
         let (insert, pad) = (forced[self.below(3) as usize], (self.below(4) == 0).then_some(12));
-        self.database.settings = Settings { insert, pad, ..Settings::default() };
+        let exact_counts = self.rows.len().is_multiple_of(3);
+        self.database.settings = Settings { insert, pad, exact_counts, ..Settings::default() };
         let ((keys, condition), ward) = (self.keys(), self.below(10));
         let (mut rest, mut chosen) = (self.rows.clone(), Rows::new());
         chosen.extend(rest.extract_if(keys.clone(), |_, _| true));
@@ -126,7 +127,7 @@ impl Run {
                 self.expect(&sql, self.after_adding(&unused, ward));
             }
         }
-        self.database.settings = Settings::default();
+        self.database.settings = Settings { exact_counts: !exact_counts, ..Settings::default() };
     }
 
     fn define(&mut self) {

@@ -1,11 +1,14 @@
 //! Choosing between the flat join and the merge join, and sizing either.
 
-use oubliette_operators::{Count, Joining, Needed, Reader, costs, padded_pairs};
+use oubliette_operators::{
+    Count, Joining, LEAST_CLASS, Needed, Reader, costs, most_pairs, padded_pairs,
+};
 use oubliette_primitives::Result;
 use oubliette_protocol::limits::MAX_JOIN_ROWS;
 use oubliette_protocol::{Expr, JoinKind, JoinMethod, Plan, StorageMethod};
 
 use super::{ALL, Demand, Optimizer, filtered, leaf};
+use crate::bounds::Bounds;
 use crate::query::probe::index_by;
 use crate::query::step::{Operator, Step, passed};
 
@@ -29,10 +32,15 @@ impl Optimizer<'_> {
                 inputs.push(self.step(side, Demand::all(read))?);
             }
         }
-        let joining = Joining { method, count: self.pairs.map_or(Count::Shown, Count::Padded) };
+        let of_sides = [&*inputs[0].bounds, &*inputs[1].bounds];
+        let unique = Bounds::unique_sides(of_sides, keys);
+        let most = most_pairs(of_sides.map(|side| side.most), kind, unique);
+        let count = self.pairs.map_or(self.count(false, most), Count::Padded);
+        let bounds = Bounds::joined(of_sides, sides[0].width(), kind, unique).into();
+        let joining = Joining { method, count, unique };
         let operator = Operator::Join(keys, kind, joining);
         let is_sparse = kind.condition().is_some() || matches!(kind, JoinKind::Mark(_));
-        let step = Step { inputs, ..leaf(plan, needed, operator, None, is_sparse) };
+        let step = Step { inputs, bounds, ..leaf(plan, needed, operator, None, is_sparse) };
         Ok(self.paired(step, keys.is_empty(), kind))
     }
 
@@ -49,9 +57,27 @@ impl Optimizer<'_> {
             self.gathered(side, reader, must_fit)
         };
         join.inputs = join.inputs.into_iter().map(gathered).collect();
-        if is_product {
-            let marks = matches!(kind, JoinKind::Mark(_));
-            join.rows = if marks { join.inputs[0].rows } else { product(&join.inputs) };
+        let marks = matches!(kind, JoinKind::Mark(_));
+        let whole = if marks { join.inputs[0].rows } else { product(&join.inputs) };
+        if let Operator::Join(.., Joining { count: Count::Class(most), unique, .. }) = join.operator
+            && (is_product || *kind != JoinKind::Mark(None))
+        {
+            let rows = sizes(&join.inputs);
+            if is_product {
+                // Dead rows may be left out of a larger product, which then has a class.
+                let is_dense = rows.is_some() && join.inputs.iter().all(|side| !side.is_sparse);
+                let is_whole = is_dense || rows.is_some_and(|rows| rows.contains(&1));
+                let is_small = product(&join.inputs).is_some_and(|all| all <= LEAST_CLASS);
+                join.rows = whole.filter(|_| is_whole || is_small);
+                join.is_sparse |= !is_dense;
+            } else {
+                let has_no_class = |pairs: &u64| unique.contains(&true) || *pairs <= LEAST_CLASS;
+                let pairs = rows.map(|rows| most_pairs(rows, kind, unique).min(most));
+                join.rows = pairs.filter(|pairs| has_no_class(pairs) && *pairs <= MAX_JOIN_ROWS);
+                join.is_sparse |= join.rows.is_some() || unique.contains(&true);
+            }
+        } else if is_product {
+            join.rows = whole;
             join.is_sparse |= join.inputs.iter().any(|side| side.is_sparse);
         } else if *kind == JoinKind::Mark(None) {
             join.rows = sizes(&join.inputs).map(|[left, right]| left.saturating_add(right));
@@ -92,6 +118,7 @@ impl Optimizer<'_> {
             }
             let operator = Operator::InKeyOrder(source, index);
             let scan = leaf(plan, scanned, operator, Some(rows[at]), !table.size.exact);
+            let scan = Step { bounds: self.table_bounds(source), ..scan };
             steps.push(filtered(scan, conditions, read[at].clone()));
         }
         let (longer, shorter) = (rows[0].max(rows[1]), rows[0].min(rows[1]));

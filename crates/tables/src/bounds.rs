@@ -1,0 +1,144 @@
+//! Unique keys and public bounds on rows, derived from the catalog and the form of a plan.
+
+use oubliette_operators::most_pairs;
+use oubliette_protocol::{Comparison, Expr, Function, JoinKind, TableSchema, Type};
+
+use crate::table::Table;
+
+/// The most keys that are followed through a plan.
+const MOST_KEYS: usize = 16;
+
+/// A column of a key, by its position, with its type if that is known.
+type Part = (usize, Option<Type>);
+
+/// What is public about the live rows of a step.
+#[derive(Clone)]
+pub(crate) struct Bounds {
+    /// There are at most so many.
+    pub most: u64,
+    /// Sets of columns in which no two rows are equal, unless they hold a NULL there.
+    keys: Vec<Vec<Part>>,
+    /// Columns of a table, each with the most rows that share one of its values.
+    groups: Vec<(Part, u64)>,
+}
+
+impl Bounds {
+    pub(crate) fn at_most(most: u64) -> Self {
+        Self { most, keys: Vec::new(), groups: Vec::new() }
+    }
+
+    /// Those of some `columns` of a table.
+    pub(crate) fn of_table(schema: &TableSchema, columns: &[usize], table: &Table) -> Self {
+        let part = |column: &usize| {
+            Some((columns.iter().position(|at| at == column)?, Some(schema.columns[*column].ty)))
+        };
+        let keys = schema.keys().filter_map(|key| key.columns.iter().map(part).collect());
+        let indexes = schema.indexes.iter().zip(&table.indexes);
+        let groups =
+            indexes.filter_map(|(index, stored)| part(&index.column).zip(stored.largest_group));
+        Self { most: table.rows(), keys: keys.collect(), groups: groups.collect() }
+    }
+
+    /// Those of the rows that meet the `conditions`.
+    pub(crate) fn filtered(mut self, conditions: &[&Expr]) -> Self {
+        let fixed = Vec::from_iter(conditions.iter().filter_map(|each| fixed_by(each)));
+        let choices = |part: &Part| {
+            fixed.iter().filter(|each| tells_apart(each.0, *part)).map(|each| each.1).min()
+        };
+        let rows = self.keys.iter().filter_map(|key| {
+            key.iter().try_fold(1_u64, |rows, part| Some(rows.saturating_mul(choices(part)?)))
+        });
+        let grouped =
+            self.groups.iter().filter_map(|(part, most)| Some(most.saturating_mul(choices(part)?)));
+        self.most = rows.chain(grouped).fold(self.most, u64::min);
+        self
+    }
+
+    /// Whether the `conditions` give one value to each column of a unique key.
+    pub(crate) fn fixes_key(&self, conditions: &[&Expr]) -> bool {
+        Self { keys: self.keys.clone(), ..Self::at_most(u64::MAX) }.filtered(conditions).most == 1
+    }
+
+    pub(crate) fn projected(&self, columns: &[Expr]) -> Self {
+        let part = |part: &Part| {
+            let at = columns.iter().position(|value| tells_apart(value, *part))?;
+            Some(match columns[at] {
+                Expr::Call(Function::Cast(to), _) => (at, Some(to)),
+                _ => (at, part.1),
+            })
+        };
+        let keys = self.keys.iter().filter_map(|key| key.iter().map(part).collect());
+        Self { keys: keys.collect(), ..Self::at_most(self.most) }
+    }
+
+    /// Those of the groups by so many `keys`.
+    pub(crate) fn grouped(&self, keys: usize) -> Self {
+        match keys {
+            0 => Self::at_most(1),
+            _ => Self {
+                keys: vec![(0..keys).map(|at| (at, None)).collect()],
+                ..Self::at_most(self.most)
+            },
+        }
+    }
+
+    /// For each side of a join on `keys`, whether a row of the other has at most one partner in it.
+    pub(crate) fn unique_sides(sides: [&Self; 2], keys: &[[Expr; 2]]) -> [bool; 2] {
+        [0, 1].map(|side| {
+            let is_joined = |part: &Part| keys.iter().any(|key| tells_apart(&key[side], *part));
+            sides[side].most <= 1 || sides[side].keys.iter().any(|key| key.iter().all(is_joined))
+        })
+    }
+
+    /// Those of a join whose left side has `width` columns.
+    pub(crate) fn joined(
+        [left, right]: [&Self; 2],
+        width: usize,
+        kind: &JoinKind,
+        unique: [bool; 2],
+    ) -> Self {
+        if let JoinKind::Mark(_) = kind {
+            return left.clone();
+        }
+        let shifted = |key: &Vec<Part>| key.iter().map(|(at, ty)| (width + at, *ty)).collect();
+        let of_left = left.keys.iter().filter(|_| unique[1]).cloned();
+        let keys = of_left.chain(right.keys.iter().filter(|_| unique[0]).map(shifted));
+        let most = most_pairs([left.most, right.most], kind, unique);
+        Self { keys: keys.take(MOST_KEYS).collect(), ..Self::at_most(most) }
+    }
+}
+
+/// Whether `value` differs wherever this column does.
+fn tells_apart(value: &Expr, (column, ty): Part) -> bool {
+    match value {
+        Expr::Call(Function::Cast(to), operands) => {
+            operands[..] == [Expr::Column(column)] && ty.is_some_and(|ty| keeps_apart(ty, *to))
+        }
+        _ => *value == Expr::Column(column),
+    }
+}
+
+/// What `condition` allows only some values, the same in every row, and how many.
+fn fixed_by(condition: &Expr) -> Option<(&Expr, u64)> {
+    match condition {
+        Expr::Within { value, ranges } if ranges.iter().all(|range| range.single) => {
+            Some((value, ranges.len() as u64))
+        }
+        Expr::Call(Function::Compare(Comparison::Equal), operands) => match &operands[..] {
+            [value, other] | [other, value] if !other.reads_a_column() => Some((value, 1)),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Whether a cast never makes two values equal. One that does not fit fails, and is never cut.
+fn keeps_apart(from: Type, to: Type) -> bool {
+    match (from, to) {
+        (Type::Varchar(_) | Type::Char(_), Type::Varchar(_))
+        | (Type::Char(_), Type::Char(_))
+        | (Type::SmallInt | Type::Int | Type::Real, Type::Double)
+        | (Type::Date, Type::Timestamp) => true,
+        _ => from.digits().zip(to.digits()).is_some_and(|((_, from), (_, to))| from <= to),
+    }
+}

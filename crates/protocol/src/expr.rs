@@ -186,6 +186,8 @@ pub enum Function {
     /// (`TIMESTAMP`, months `BIGINT`, microseconds `BIGINT`) gives a `TIMESTAMP`: so many months
     /// on, at the last day of the month if that is too short, and then so many microseconds on.
     AddInterval,
+    /// A float gives whether its sign bit is set, which alone tells -0 from 0.
+    SignBit,
 }
 
 impl Function {
@@ -206,6 +208,7 @@ impl Function {
             (Self::Compare(_), &[a, b]) => a.agrees_with(b).then_some(Boolean),
             (Self::And | Self::Or, [_, ..]) | (Self::Not, [_]) => all(Boolean),
             (Self::IsNull, [_]) | (Self::Like, [Varchar(_), Varchar(_)]) => Some(Boolean),
+            (Self::SignBit, &[a]) => a.is_float().then_some(Boolean),
             (Self::Single, &[value, BigInt]) => Some(value),
             (Self::Coalesce, &[first, ..]) => all(first),
             (Self::Case, [arms @ .., last]) if !arms.is_empty() => {

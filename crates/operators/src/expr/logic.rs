@@ -42,6 +42,13 @@ impl Kernel<'_> {
         })
     }
 
+    pub(super) fn sign_bit(self, float: &Vector) -> Result<Vector> {
+        let (cells, last) = (float.cells(), float.ty().payload_width());
+        Vector::build(Type::Boolean, self.live.len(), |row, cell| {
+            put(cell, is_present(cells.at(row)), cells.at(row)[last] >> 7);
+        })
+    }
+
     pub(super) fn single(self, value: &Vector, rows: &Vector) -> Result<Vector> {
         let several = |rows: Secret<i64>| (Byte::new(0), rows.greater(1));
         self.try_map(rows, Type::Boolean, Some(Fault::SeveralRows), several)?;

@@ -51,6 +51,7 @@ impl Kernel<'_> {
             (Function::Compare(comparison), [a, b]) => self.compare(comparison, a, b),
             (Function::Not, [a]) => self.not(a),
             (Function::IsNull, [a]) => self.is_null(a),
+            (Function::SignBit, [a]) => self.sign_bit(a),
             (Function::Single, [value, rows]) => self.single(value, rows),
             (Function::Like, [text, pattern]) => self.like(text, pattern),
             (Function::Length, [text]) => self.length(text),

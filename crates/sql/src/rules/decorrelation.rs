@@ -31,21 +31,35 @@ impl Planner<'_> {
         if columns.is_empty() {
             return Ok(left.join(ordinary, *right, on));
         }
-        let domain = Domain { source: &left, columns };
-        let (right, more) =
-            match self.pull_up((*right).clone(), &domain.columns, kind == JoinKind::Scalar) {
-                Some(pulled) => pulled,
-                None => {
-                    let (right, ids) =
-                        self.for_each_value(*right, &domain, kind == JoinKind::Scalar)?;
-                    (right, self.same_values(&ids)?)
-                }
-            };
+        let (mut left, is_scalar) = (*left, kind == JoinKind::Scalar);
+        let (right, more) = match self.pull_up((*right).clone(), &columns, is_scalar) {
+            Some(pulled) => pulled,
+            None => {
+                let forms = self.forms_of(&columns)?;
+                let columns = columns.into_iter().chain(forms.iter().map(|(id, _)| *id)).collect();
+                left = left.map(forms);
+                let domain = Domain { source: &left, columns };
+                let (right, ids) = self.for_each_value(*right, &domain, is_scalar)?;
+                (right, self.same_values(&ids)?)
+            }
+        };
         on.extend(more);
-        match kind {
-            JoinKind::Scalar => self.join_groups(*left, right, on),
-            _ => Ok(left.join(kind, right, on)),
+        if is_scalar { self.join_groups(left, right, on) } else { Ok(left.join(kind, right, on)) }
+    }
+
+    /// New columns that tell apart those values of `columns` that are equal and yet not the same,
+    /// as 1.0 and 1.00 are. A subquery may answer differently for each.
+    fn forms_of(&mut self, columns: &ColumnSet) -> Result<Vec<(ColumnId, Expr)>> {
+        let mut forms = Vec::new();
+        for &id in columns {
+            let ty = self.columns.ty(id);
+            if !ty.is_canonical() {
+                let function = if ty.is_float() { Function::SignBit } else { Function::Format };
+                let form = Expr::Call(function, vec![column(id)]);
+                forms.push((self.columns.add(function.result(&[ty])?), form));
+            }
         }
+        Ok(forms)
     }
 
     /// Takes out of `node` the conditions that read the `outer` columns, if nothing else does and

@@ -1,6 +1,6 @@
 //! The privileges that a request needs, read off the request itself and the engine's catalog.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{
@@ -21,6 +21,9 @@ const MAX_UNGRANTED_ROWS: u64 = 1024;
 pub(crate) struct Needs {
     /// What is needed on each table.
     tables: BTreeMap<String, Privileges>,
+    /// Each table whose foreign key would be checked, and the table that the key points at. The
+    /// check tells which values that one has, so the first one's owner needs `REFERENCES` on it.
+    references: BTreeSet<(String, String)>,
     /// The most rows of any step, if each table had one.
     rows: u64,
 }
@@ -33,11 +36,14 @@ impl Needs {
             Action::Query { plan } => _ = needs.read(plan),
             Action::Insert { table, source } => {
                 needs.add(table, Privileges::INSERT);
+                needs.look_up(tables.iter().find(|known| known.name == *table), |_| true);
                 if let Source::Plans(plans) = source {
                     plans.iter().for_each(|plan| _ = needs.read(plan));
                 }
             }
             Action::Update { table, assignments, condition, subqueries } => {
+                let is_assigned = |column: &usize| assignments.iter().any(|(at, _)| at == column);
+                needs.look_up(tables.iter().find(|known| known.name == *table), is_assigned);
                 let values = assignments.iter().map(|(_, value)| value);
                 needs.revise(table, Privileges::UPDATE, values.chain(condition), subqueries);
             }
@@ -68,6 +74,7 @@ impl Needs {
             return needs;
         };
         needs.add(&table.name, Privileges::INSERT);
+        needs.look_up(Some(table), |_| true);
         if !schema.indexes.iter().all(|index| table.indexes.contains(index)) {
             needs.own(Some(table));
         }
@@ -76,6 +83,10 @@ impl Needs {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, Privileges)> {
         self.tables.iter().map(|(table, needed)| (table.as_str(), *needed))
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.references.iter().map(|(from, to)| (from.as_str(), to.as_str()))
     }
 
     pub fn creates(&self) -> bool {
@@ -89,19 +100,36 @@ impl Needs {
 
     /// It lists all that is needed, since which part is lacking would tell users apart.
     pub fn refusal(&self) -> Failure {
-        let each = self.iter().take(MAX_LISTED).map(|(table, needed)| match table {
+        let own = self.iter().map(|(table, needed)| match table {
             SCHEMA => format!("{needed} on schema public"),
             _ => format!("{needed} on table {table:?}"),
         });
-        let more = (self.tables.len() > MAX_LISTED).then(|| "and more".into());
-        let list = each.chain(more).collect::<Vec<_>>().join(", ");
-        Failure::denied(format!("permission denied: this needs {list}")).with_help(
-            if self.creates() {
-                "the store's owner can run GRANT CREATE ON SCHEMA public TO name"
-            } else {
-                "the table's owner or the store's can GRANT its use"
-            },
-        )
+        let references = self
+            .references()
+            .map(|(from, to)| format!("REFERENCES on table {to:?} for the owner of {from:?}"));
+        let mut each = own.chain(references);
+        let mut list = Vec::from_iter(each.by_ref().take(MAX_LISTED));
+        list.extend(each.next().map(|_| "and more".into()));
+        let owns = self.iter().any(|(_, needed)| needed.0 & Privileges::OWNERSHIP.0 != 0);
+        let help = if owns {
+            "only the table's owner or the store's may do this"
+        } else if self.creates() && self.tables.len() == 1 {
+            "the store's owner can run GRANT CREATE ON SCHEMA public TO name"
+        } else if self.creates() {
+            "the store's owner can GRANT each of these"
+        } else {
+            "the table's owner or the store's can GRANT its use"
+        };
+        Failure::denied(format!("permission denied: this needs {}", list.join(", ")))
+            .with_help(help)
+    }
+
+    /// Notes the foreign keys of `table` that have a column which `is_written`.
+    fn look_up(&mut self, table: Option<&TableSchema>, is_written: impl Fn(&usize) -> bool) {
+        let Some(table) = table else { return };
+        let checked = table.constraints.iter().filter(|key| key.columns.iter().any(&is_written));
+        let others = checked.filter_map(Constraint::reference).filter(|to| to.table != table.name);
+        self.references.extend(others.map(|to| (table.name.clone(), to.table.clone())));
     }
 
     fn add(&mut self, table: &str, more: Privileges) {

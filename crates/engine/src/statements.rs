@@ -111,7 +111,7 @@ impl Engine {
 
     fn allow(&self, user: Secret<u64>, needs: &Needs) -> Result<()> {
         let grants = self.root.grants();
-        require(grants.allows(user, needs), || needs.refusal())?;
+        require(grants.allows(user, needs, self.root.users()), || needs.refusal())?;
         if needs.is_heavy_and_ungoverned() {
             grants.check_any(user)?;
         }
@@ -135,7 +135,7 @@ impl Engine {
         );
         let unnamed = Failure::new(SqlState::DUPLICATE_TABLE, unnamed);
         let causes = vec![
-            (!grants.allows(user, &needs), needs.refusal()),
+            (!grants.allows(user, &needs, self.root.users()), needs.refusal()),
             (grants.is_anothers(name, user, self.root.users()), unnamed),
         ];
         require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the import was refused"))

@@ -24,6 +24,8 @@ const RESERVED_KIB: usize = 33 << 10;
 
 /// The host can guess without limit, so nothing but its length guards a password.
 const SHORTEST_PASSWORD: usize = 12;
+/// What psql and `oubliette status` call the store's owner.
+const OWNERS_NAMES: [&str; 2] = ["owner", "the store's owner"];
 
 /// A random password of 100 bits, such as `7kq2m-x0d4r-fw9ha-3nbte`. Fails if the system gives no
 /// randomness.
@@ -48,6 +50,10 @@ impl Store {
     /// Fails if the name is taken, or is not 1 to 63 bytes without control characters, or if the
     /// password has fewer than 12 characters. [`generate_password`] makes a good one.
     pub fn add_user(&mut self, name: &str, password: &str) -> Result<()> {
+        if OWNERS_NAMES.contains(&name) {
+            let taken = format!("the name {name:?} stands for the store's owner");
+            return Err(Failure::new(SqlState::INVALID_NAME, taken).into());
+        }
         let credentials = self.new_credentials(name, password)?;
         self.change_user(name, Request::AddUser(credentials))
     }

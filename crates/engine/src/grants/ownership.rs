@@ -26,8 +26,14 @@ impl Grants {
     /// Whether `table` belongs neither to `user` nor to the store's owner.
     pub fn is_anothers(&self, table: &str, user: Secret<u64>, users: &Users) -> Choice {
         let creator = creator(self.row(table));
-        users.ids().fold(Choice::FALSE, |found, id| found | id.equals(creator))
-            & creator.differs(user)
+        exists(creator, users) & creator.differs(user)
+    }
+
+    /// Whether the owner of the table `from` still has `REFERENCES` on the table `to`.
+    pub(super) fn may_refer(&self, from: &str, to: &str, users: &Users) -> Choice {
+        let creator = creator(self.row(from));
+        !exists(creator, users)
+            | (held(self.row(to), creator) & Privileges::REFERENCES.0).is_nonzero()
     }
 
     /// Gives the tables of `user` to the store's owner.
@@ -69,4 +75,8 @@ fn creator(row: &[Byte]) -> Secret<u64> {
         (cell & OWNERSHIP).is_nonzero().assign(&mut creator, Secret::new(id));
     }
     creator
+}
+
+fn exists(user: Secret<u64>, users: &Users) -> Choice {
+    users.ids().fold(Choice::FALSE, |found, id| found | id.equals(user))
 }

@@ -196,3 +196,33 @@ fn lowering_the_bound_gives_back_the_room_that_padding_took() {
     assert!(after.stored_bytes < before.stored_bytes + (12 << 20), "{after:?}");
     assert_eq!(ada.query("SELECT * FROM wide", &[]).unwrap(), [["kept".into()]]);
 }
+
+#[test]
+fn a_foreign_key_tests_no_value_once_its_tables_owner_has_lost_references() {
+    let (host, owner) = (Host::new(), Person::new());
+    let [mut store, mut ada, mut bob, _] = office(&host, &owner);
+    run(&mut ada, "CREATE TABLE salaries (name VARCHAR(16), pay BIGINT UNIQUE)");
+    run(&mut ada, "CREATE TABLE probe (n INT, pay BIGINT REFERENCES salaries (pay))");
+    run(&mut ada, "INSERT INTO probe VALUES (1, NULL); GRANT INSERT ON probe TO bob");
+    run(&mut store, "REVOKE ALL ON salaries FROM ada");
+    store.import(Import::new(owner.path("salaries.csv"))).unwrap();
+
+    let (guess, lacking) = ("INSERT INTO probe VALUES (2, 90000)", "REFERENCES on table");
+    std::fs::write(owner.path("probe.csv"), "n,pay\n2,90000\n").unwrap();
+    assert_refused(ada.query(guess, &[]), Denied, lacking);
+    assert_refused(bob.query(guess, &[]), Denied, lacking);
+    assert_refused(ada.query("UPDATE probe SET pay = 90000", &[]), Denied, lacking);
+    assert_refused(ada.import(Import::new(owner.path("probe.csv"))), Denied, lacking);
+    run(&mut ada, "UPDATE probe SET n = 3");
+    run(&mut store, "GRANT REFERENCES ON salaries TO ada");
+    run(&mut bob, guess);
+}
+
+#[test]
+fn no_new_user_has_a_name_that_stands_for_the_stores_owner() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    for name in ["owner", "the store's owner"] {
+        assert!(store.add_user(name, PASSWORD).unwrap_err().to_string().contains("stands for"));
+    }
+}

@@ -105,9 +105,9 @@ impl<S: Persistent> Collection<S> {
         self.bodies.room() + self.directory.names.room()
     }
 
-    /// Whether a [`repack`](Self::repack) would give back three quarters of the room.
+    /// Whether a [`repack`](Self::repack) would give back half of the room.
     pub fn is_mostly_empty(&self) -> bool {
-        self.bodies.least_room() + self.directory.names.least_room() <= self.room() / 4
+        self.bodies.least_room() + self.directory.names.least_room() <= self.room() / 2
     }
 
     /// Builds all but the grants anew from the documents that exist, in as little room as will do.

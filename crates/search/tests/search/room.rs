@@ -54,3 +54,13 @@ fn room_that_a_request_did_not_fill_is_given_back_at_the_next() {
         assert!(shelf.space.held_bytes() <= held, "{} of {held}", shelf.space.held_bytes());
     }
 }
+
+#[test]
+fn room_for_the_most_that_a_user_may_pad_is_given_back() {
+    let (mut shelf, search) = (Shelf::new(OramScheme::Circuit, 1), Ask::fetch(&[2], true));
+    let capacities = [search.clone().padded(DEFAULT_PAD_LIMIT), search].map(|ask| {
+        shelf.run(&ask);
+        shelf.documents.status().unwrap().block_capacity
+    });
+    assert_eq!(capacities, [2048, 1024]);
+}

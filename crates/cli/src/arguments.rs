@@ -122,6 +122,9 @@ pub struct Sql {
     /// How to print results
     #[arg(long, value_enum, default_value_t = Format::Table)]
     pub format: Format,
+    /// In CSV, write every text exactly, even one that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub raw: bool,
     /// Hide how many rows each result has, by padding it to this many; more is an error
     #[arg(long, value_name = "ROWS")]
     pub pad: Option<u64>,

@@ -6,8 +6,8 @@ use clap::Subcommand;
 use oubliette::Export;
 
 use crate::connection::Connection;
-use crate::failure::{Result, tell};
-use crate::output::{self, counted};
+use crate::failure::Result;
+use crate::output;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -37,14 +37,7 @@ pub fn run(Command::Export { store, table, raw, schema, .. }: Command) -> Result
             return Ok(writeln!(io::stdout(), "{}", store.export_schema(&export)?)?);
         }
         output::stream(|out| {
-            let (_, escaped) = store.export_counted(&export, out)?;
-            if escaped > 0 {
-                tell(format_args!(
-                    "note: escaped {} with an apostrophe, so that no spreadsheet runs a formula; \
-                     --raw writes the exact form",
-                    counted(escaped, "text")
-                ));
-            }
+            output::note_escaped(store.export_counted(&export, out)?.1);
             Ok(())
         })
     })

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use clap::ValueEnum;
+use oubliette::internal::is_formula;
 use oubliette::{Column, Rows, Value};
 use unicode_width::UnicodeWidthStr;
 
-use crate::failure::Result;
+use crate::failure::{Result, tell};
 use crate::interrupt;
 
 type Row = Result<Vec<Value>>;
@@ -21,6 +22,9 @@ pub enum Format {
     Table,
     /// A header row, then the rows; NULL is an empty field and the empty string is ""
     Csv,
+    /// The same, with no formula escaped
+    #[value(skip)]
+    RawCsv,
     /// One array of objects for each statement, on one line
     Json,
 }
@@ -31,7 +35,7 @@ impl Format {
         let rows = rows.map(|row| interrupt::check().and_then(|()| Ok(row?)));
         match self {
             Self::Table => table(out, &columns, rows),
-            Self::Csv => csv(out, &columns, rows),
+            Self::Csv | Self::RawCsv => csv(out, &columns, rows, self == Self::Csv),
             Self::Json => json(out, &columns, rows),
         }
     }
@@ -130,10 +134,23 @@ fn line(out: &mut impl Write, cells: &[Cell], widths: &[usize]) -> io::Result<()
     writeln!(out, "{}", line.trim_end())
 }
 
-fn csv(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>) -> Result<()> {
+fn csv(
+    out: &mut impl Write,
+    columns: &[Column],
+    rows: impl Iterator<Item = Row>,
+    escapes: bool,
+) -> Result<()> {
     let header = columns.iter().map(|column| Value::Text(column.name.clone())).collect();
+    let mut escaped = 0;
     for row in std::iter::once(Ok(header)).chain(rows) {
-        for (i, value) in row?.iter().enumerate() {
+        for (i, value) in row?.iter_mut().enumerate() {
+            if let Value::Text(text) = value
+                && escapes
+                && is_formula(text)
+            {
+                text.insert(0, '\'');
+                escaped += 1;
+            }
             out.write_all(if i == 0 { b"" } else { b"," })?;
             // By hand, since CSV writers cannot quote the empty string and leave NULL bare.
             match value {
@@ -146,7 +163,19 @@ fn csv(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>
         }
         writeln!(out)?;
     }
+    note_escaped(escaped);
     Ok(())
+}
+
+/// Says so if any `texts` got an apostrophe.
+pub fn note_escaped(texts: u64) {
+    if texts > 0 {
+        tell(format_args!(
+            "note: escaped {} with an apostrophe, so that no spreadsheet runs a formula; \
+             --raw writes the exact form",
+            counted(texts, "text")
+        ));
+    }
 }
 
 fn json(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>) -> Result<()> {

@@ -36,7 +36,8 @@ impl Input {
 pub fn run(store: &mut Store, input: Input, sql: &Sql) -> Result<()> {
     store.pad_results(sql.pad)?;
     let out = BufWriter::new(io::stdout().lock());
-    let mut runner = Runner::new(store, out, sql.format, sql.timing);
+    let format = if sql.raw && sql.format == Format::Csv { Format::RawCsv } else { sql.format };
+    let mut runner = Runner::new(store, out, format, sql.timing);
     let ran = match input {
         Input::Argument(script) => runner.script(&script, 1),
         Input::Stream(script) => runner.stream(script),

@@ -40,7 +40,7 @@ pub use encoding::encoding_of;
 pub use format::{DateOrder, DecimalMark, Format};
 pub use plan::Plan;
 pub use spool::Spool;
-pub use writer::Writer;
+pub use writer::{Writer, is_formula};
 
 /// A stream is kept in blocks of this size, and its temporary file shows a length only to the block.
 const BLOCK: usize = 256 << 10;

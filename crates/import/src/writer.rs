@@ -126,7 +126,7 @@ impl<'a> Writer<'a> {
 
 /// Whether a spreadsheet would run `text`, but for any apostrophes before it. Those texts get one
 /// more, so that dropping one gives each text back.
-fn is_formula(text: &str) -> bool {
+pub fn is_formula(text: &str) -> bool {
     const SIGNS: [char; 8] = ['=', '+', '-', '@', '\u{FF1D}', '\u{FF0B}', '\u{FF0D}', '\u{FF20}'];
     let text = text.trim_start_matches('\'');
     text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(SIGNS)

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+pub use oubliette_import::is_formula;
 use oubliette_protocol::{Failure, TableSchema};
 pub use oubliette_sql::MAX_STATEMENT_BYTES;
 

@@ -72,6 +72,10 @@ fn data_drives_neither_a_terminal_nor_a_spreadsheet() {
     let exported = desk.ok(&["export", "store", "t"]);
     assert!(exported.contains("\n\"'=1"), "{exported:?}");
     assert_eq!(desk.ok(&["export", "store", "t", "--escape-formulas"]), exported);
+    let query = "SELECT '=1+1' AS \"@a\", -1 AS b";
+    let ran = desk.run(&["sql", "store", query, "--format", "csv"]);
+    assert!(ran.out == "'@a,b\n'=1+1,-1\n" && ran.err.contains("escaped 2 texts"), "{ran:?}");
+    assert_eq!(desk.csv(query), "@a,b\n=1+1,-1\n");
 }
 
 #[test]

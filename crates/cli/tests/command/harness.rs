@@ -99,7 +99,7 @@ impl Desk {
 
     #[track_caller]
     pub fn csv(&self, sql: &str) -> String {
-        self.ok(&["sql", "store", sql, "--format", "csv"])
+        self.ok(&["sql", "store", sql, "--format", "csv", "--raw"])
     }
 
     /// Checks that a command ends with `status`, says `cause`, and prints no result.

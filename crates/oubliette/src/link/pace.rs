@@ -95,13 +95,13 @@ fn an_import_is_encoded_whole_before_any_of_it_is_sent() {
         messages.note('m');
         if let Request::FinishLoad = request { Reply::Changed(2) } else { Reply::Done }
     });
-    let mut observer = |progress| {
+    let observer = |progress| {
         if let ImportProgress::Reading { .. } = progress {
             log.note('c');
         }
     };
     let import = Import::from_stream("t", &b"a\n1\n2\n"[..]).unwrap();
-    store.import(import.on_progress(&mut observer)).unwrap();
+    store.import(import.on_progress(observer)).unwrap();
     assert!(log.is_one_rush());
 }
 

@@ -90,7 +90,6 @@ fn the_store_reopens_after_a_full_disk_and_connections_go_on() {
     let mut store = owner.create(&host);
     let many: Vec<_> = (0..12_000).map(|n| format!("({n}, 'w')")).collect();
     store.query(format!("INSERT INTO t VALUES {}", many.join(",")).as_str(), &[]).unwrap();
-    // A result that is half fetched holds on to the pager.
     let mut reader = owner.open(&host);
     let oubliette::Outcome::Rows(rows) = reader.execute("SELECT * FROM t", &[]).unwrap() else {
         panic!("a query gives rows");
@@ -100,7 +99,7 @@ fn the_store_reopens_after_a_full_disk_and_connections_go_on() {
     assert_refused(insert(&mut store, 2), Failed, "full");
     host.disk.set_capacity(None);
     insert(&mut store, 3).unwrap();
-    assert_refused(rows.collect::<Result<Vec<_>, _>>(), Failed, "no such result");
+    assert_eq!(rows.map(Result::unwrap).count(), 12_000);
     assert_count(&mut reader, 12_001);
 }
 

@@ -135,6 +135,15 @@ fn locate(path: &Path, home: &Home) -> Result<PathBuf> {
     Ok(absolute)
 }
 
+/// Whether `folder` is the directory of a store.
+pub(crate) fn holds_store(folder: &Path) -> bool {
+    let (file, mut start) = (folder.join(FILE), [0; 32]);
+    let read = |mut file: std::fs::File| std::io::Read::read_exact(&mut file, &mut start);
+    file.is_file()
+        && std::fs::File::open(file).and_then(read).is_ok()
+        && oubliette_pager::is_store(&start)
+}
+
 /// The name by which the home folder knows a location. It follows no link, since the host could
 /// swap any folder on the way for a link to another store's.
 fn place(absolute: &Path) -> Vec<u8> {

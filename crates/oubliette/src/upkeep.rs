@@ -145,6 +145,7 @@ impl Options {
     ) -> Result<KeyFile> {
         let (address, home) = (self.address(location.as_ref())?, self.owners_home()?);
         let mut backup = self.checked(backup.as_ref(), &home, key_file)?;
+        backup.keys.check_newest_is_here()?;
         match address {
             Some(address) => Remote::restore(&address, self, &home, &mut backup)?,
             None => Directory::restore(location.as_ref(), self, &home, &mut backup)?,

@@ -163,6 +163,11 @@ impl BackupReader {
         *position == Position::NONE || self.runs.iter().any(|run| run.spans(position))
     }
 
+    /// The commit that was backed up, once the start of the backup has been checked.
+    pub fn position(&self) -> Option<Position> {
+        self.runs.first().map(|run| run.end())
+    }
+
     /// Fails unless the backup has ended.
     pub fn finish(&self) -> Result<()> {
         if self.ended { Ok(()) } else { Err(untrusted("the backup has been cut short")) }

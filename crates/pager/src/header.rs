@@ -42,6 +42,14 @@ pub fn identify(device: &mut dyn Device) -> Result<StoreId> {
     })
 }
 
+/// Whether a file with this `start` is a store, of any format version.
+///
+/// # Leakage
+/// Nothing: the label is stored in the clear.
+pub fn is_store(start: &[u8]) -> bool {
+    start.starts_with(MAGIC)
+}
+
 /// Whether `key` opens a header of store `id` on `device`, whatever the label says.
 ///
 /// # Leakage

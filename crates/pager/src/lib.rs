@@ -55,7 +55,7 @@ pub use backup::{BACKUP_HEAD_LEN, BackupReader, identify_backup};
 pub use budget::{DEFAULT_BUDGET, MIN_BUDGET};
 pub use cipher::Key;
 pub use crew::MAX_THREADS;
-pub use header::{FORMAT_VERSION, StoreId, identify, last_commit, opens};
+pub use header::{FORMAT_VERSION, StoreId, identify, is_store, last_commit, opens};
 pub use memory::PagerMemory;
 pub use pager::{Pager, Usage};
 pub use restore::{Restore, RestoreKeys};

@@ -138,3 +138,42 @@ fn a_rekey_names_an_identity_that_no_older_copy_has() {
     desk.ok(&["status", "store", "--identity", &identity]);
     older.refuses(&["status", "store", "--identity", &identity], 3, "cannot prove identity");
 }
+
+#[test]
+fn a_backup_does_not_replace_one_with_changes_that_the_store_lacks() {
+    let desk = Desk::with_visits(20);
+    desk.ok(&["backup", "store", "monday"]);
+    desk.csv("DELETE FROM visits");
+    desk.ok(&["backup", "store", "tuesday"]);
+    let before = desk.read("tuesday");
+    desk.ok(&["restore", "store", "monday", "--replace"]);
+    desk.refuses(&["backup", "store", "tuesday"], 1, "changes that this store lacks");
+    assert!(desk.read("tuesday") == before);
+    desk.ok(&["backup", "store", "monday"]);
+}
+
+#[test]
+fn a_restore_goes_back_to_a_retired_key_only_on_purpose() {
+    let desk = Desk::with_visits(20);
+    desk.ok(&["backup", "store", "backup"]);
+    let newest = desk.path(&named(&desk, &["rekey", "store"], "It is in "));
+    std::fs::remove_file(&newest).unwrap();
+    let restore = ["restore", "store", "backup", "--replace"];
+    desk.refuses(&restore, 3, "newest key is gone");
+    std::fs::remove_file(newest.with_file_name("in-use")).unwrap();
+    desk.ok(&restore);
+    assert_eq!(desk.csv(COUNT), "count\n1\n");
+}
+
+#[test]
+fn no_document_is_fetched_into_a_stores_directory() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("notes")).unwrap();
+    desk.write("notes/store", "word");
+    desk.ok(&["docs", "add", "store", "notes", "--into", "store"]);
+    for folder in ["store", "."] {
+        let ran = desk.run(&["docs", "search", "store", "word", "--fetch", folder, "--replace"]);
+        assert!(ran.status == Some(1) && ran.err.contains("holds a store"), "{ran:?}");
+        desk.ok(&["verify", "store"]);
+    }
+}

@@ -8,6 +8,7 @@ use oubliette_protocol::documents::Existing;
 use tempfile::{Builder, NamedTempFile};
 
 use crate::Result;
+use crate::directory::holds_store;
 use crate::error::file_failure;
 
 /// A folder for fetched documents, outside which nothing is written.
@@ -54,8 +55,8 @@ impl DocumentFolder {
 
     /// A new file for the document `name`.
     ///
-    /// Fails if the name is absolute, has a part that is empty, `.` or `..`, or leads through a link;
-    /// and with [`ErrorKind::AlreadyExists`] if it is taken, and not to be [replaced](Self::replace).
+    /// Fails if the name is absolute, has a part that is empty, `.` or `..`, or leads through a link
+    /// or a store's directory; and with [`ErrorKind::AlreadyExists`] if it is taken, and not to be [replaced](Self::replace).
     pub fn file(&self, name: &str) -> io::Result<BufWriter<File>> {
         let path = self.place(name)?;
         if self.existing == Existing::Replace {
@@ -96,14 +97,19 @@ impl DocumentFolder {
         }
         let (mut parts, mut path) = (name.split('/'), self.path.clone());
         let file = parts.next_back().unwrap_or_default();
+        let is_no_store = |folder: &Path| match holds_store(folder) {
+            true => Err(io::Error::other(format!("{} holds a store", folder.display()))),
+            false => Ok(()),
+        };
         for part in parts {
+            is_no_store(&path)?;
             path.push(part);
             tolerate(ErrorKind::AlreadyExists, fs::create_dir(&path))?;
             if !fs::symlink_metadata(&path)?.is_dir() {
                 return Err(io::Error::other(format!("{} is a file or a link", path.display())));
             }
         }
-        Ok(path.join(file))
+        is_no_store(&path).map(|()| path.join(file))
     }
 }
 

@@ -86,6 +86,17 @@ impl Keys {
         Ok(self.all[first..].iter().rev())
     }
 
+    /// Fails if the key that was last seen in use is missing, so that all the others are retired.
+    pub fn check_newest_is_here(&self) -> Result<()> {
+        self.current(true).map(drop).map_err(|failure| {
+            failure.with_help(format!(
+                "nothing was changed; pass the newest key file with --key; if it is lost, delete \
+                 {}, restore, and then run `oubliette rekey`, since the older key may be stolen",
+                self.folder.join(IN_USE).display()
+            ))
+        })
+    }
+
     /// What an enclave is given with `key`.
     pub fn predecessors(&self, key: &Key) -> Predecessors {
         let earlier = self.before(key);

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use oubliette_pager::{BACKUP_HEAD_LEN, BackupReader, Key, StoreId, identify_backup};
-use oubliette_protocol::Result;
+use oubliette_pager::{BACKUP_HEAD_LEN, BackupReader, Key, Position, StoreId, identify_backup};
+use oubliette_protocol::{Failure, Result};
 use tempfile::NamedTempFile;
 
 use crate::Fingerprint;
@@ -19,6 +19,8 @@ pub(super) struct Draft {
     file: NamedTempFile,
     store: StoreId,
     keys: Keys,
+    /// The commit of the backup that it is to replace.
+    replaced: Position,
     /// The first bytes tell which key it needs.
     reader: Option<BackupReader>,
 }
@@ -26,17 +28,14 @@ pub(super) struct Draft {
 impl Draft {
     pub fn new(path: &Path, store: Fingerprint, keys: Keys) -> Result<Self> {
         let failed = |error| file_failure(path, error);
-        if let Some(other) = in_the_way(path, store).map_err(failed)? {
-            return Err(bad_argument(format!("{} exists, and is {other}", path.display()))
-                .with_help("nothing was written; choose another name"));
-        }
+        let replaced = commit_at(path, StoreId(store.0), &keys)?;
         // A link is followed, so that what it names is replaced and it stays a link.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failed)?;
         let folder = path.parent().unwrap_or(&path).to_owned();
         let file =
             tempfile::Builder::new().prefix("backup-").suffix(".partial").tempfile_in(&folder);
         let file = file.map_err(|error| file_failure(&path, error))?;
-        Ok(Self { path, folder, file, store: StoreId(store.0), keys, reader: None })
+        Ok(Self { path, folder, file, store: StoreId(store.0), keys, replaced, reader: None })
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
@@ -54,7 +53,11 @@ impl Draft {
 
     /// Gives the size.
     pub fn finish(self) -> Result<u64> {
-        self.reader.ok_or_else(|| self.keys.misfit())?.finish()?;
+        let reader = self.reader.ok_or_else(|| self.keys.misfit())?;
+        reader.finish()?;
+        if !reader.descends_from(&self.replaced) {
+            return Err(in_the_way(&self.path, "a backup with changes that this store lacks"));
+        }
         let steps = || {
             self.file.as_file().sync_all()?;
             let size = self.file.persist(&self.path)?.metadata()?.len();
@@ -64,18 +67,32 @@ impl Draft {
     }
 }
 
-/// What is at `path`, unless that is nothing, an empty file or a backup of `store`. A slip must not
-/// cost a key, a store or the only backup of another.
-fn in_the_way(path: &Path, store: Fingerprint) -> io::Result<Option<&'static str>> {
+/// The commit of the backup of `store` at `path`, or none if there is no file or an empty one. It
+/// fails for anything else: a slip must not cost a key, a store or the only backup of another.
+fn commit_at(path: &Path, store: StoreId, keys: &Keys) -> Result<Position> {
     let head = match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        Ok(found) if !found.is_file() => return Ok(Some("not a backup")),
-        _ => read_some(&File::open(path)?, BACKUP_HEAD_LEN)?,
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Ok(found) if !found.is_file() => return Err(in_the_way(path, "not a backup")),
+        _ => File::open(path).and_then(|file| read_some(&file, BACKUP_HEAD_LEN)),
     };
-    Ok(match identify_backup(&head) {
-        Ok(StoreId(found)) => (found != store.0).then_some("a backup of another store"),
-        Err(_) => (!head.is_empty()).then_some("not a backup of this store"),
-    })
+    let head = head.map_err(|error| file_failure(path, error))?;
+    match identify_backup(&head) {
+        _ if head.is_empty() => Ok(Position::NONE),
+        Err(_) => Err(in_the_way(path, "not a backup of this store")),
+        Ok(found) if found != store => Err(in_the_way(path, "a backup of another store")),
+        Ok(_) => {
+            let opened = keys.all().iter().find_map(|key| {
+                let mut reader = BackupReader::new(store, key);
+                reader.check(&head).ok().and(reader.position())
+            });
+            opened.ok_or_else(|| in_the_way(path, "a backup that no key here opens"))
+        }
+    }
+}
+
+fn in_the_way(path: &Path, what: &str) -> Failure {
+    bad_argument(format!("{} exists, and is {what}", path.display()))
+        .with_help("nothing was written; choose another name")
 }
 
 /// The key that opens the backup with this start.

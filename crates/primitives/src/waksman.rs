@@ -109,6 +109,45 @@ impl Permutation {
     }
 }
 
+/// The two places that each switch joins, in the order in which rows meet the switches.
+pub fn wiring(len: usize) -> impl Iterator<Item = [usize; 2]> {
+    [Order::Widening, Order::Narrowing].into_iter().flat_map(move |order| half(len, order))
+}
+
+fn half(len: usize, order: Order) -> impl Iterator<Item = [usize; 2]> {
+    let depth = depth(len as u64);
+    (0..depth).flat_map(move |layer| {
+        let widening = order == Order::Widening;
+        let bit: usize = 1 << if widening { layer } else { depth - 1 - layer };
+        let end = if widening { len } else { len - bit };
+        let lows = (0..).map(move |pair: usize| pair + (pair & !(bit - 1)));
+        lows.map(move |low| [low, low | bit]).take_while(move |[_, high]| *high < end)
+    })
+}
+
+/// Whether each switch of [`wiring`] crosses, so that row `i` goes to `destinations[i]`.
+///
+/// # Leakage
+/// As [`Permutation::new`].
+///
+/// # Errors
+/// As [`Permutation::new`].
+pub fn settings(destinations: &[usize]) -> Result<Zeroizing<Vec<bool>>> {
+    let (len, permutation) = (destinations.len(), Permutation::new(destinations)?);
+    let mut settings = Zeroizing::new(Vec::with_capacity(switches(len as u64) as usize));
+    for (mut tags, order) in permutation.halves.into_iter().zip([Order::Widening, Order::Narrowing])
+    {
+        half(len, order).for_each(|[low, high]| {
+            let crosses = tags[low].0 & (low ^ high) as u64 != 0;
+            let difference = (tags[low] ^ tags[high]) * u64::from(crosses);
+            tags[low] ^= difference;
+            tags[high] ^= difference;
+            settings.push(crosses);
+        });
+    }
+    Ok(settings)
+}
+
 /// By the place where it enters the networks that are still to be set: a row, and its exit.
 type Entering = Zeroizing<Vec<(usize, usize)>>;
 
@@ -150,6 +189,21 @@ fn sides(rows: &[(usize, usize)], bit: usize) -> Zeroizing<Vec<Option<bool>>> {
 mod tests {
     use super::*;
     use alloc::collections::BTreeSet;
+
+    #[test]
+    fn the_settings_take_each_row_through_the_wiring_to_its_destination() {
+        let mut random = crate::Random::from_seed([2; 32]);
+        for len in 0..200 {
+            let mut rows: Vec<usize> = (0..len).collect();
+            (0..len).for_each(|i| rows.swap(i, random.below(i as u64 + 1).0 as usize));
+            let settings = settings(&rows).unwrap();
+            assert_eq!(wiring(len).count() as u128, switches(len as u64));
+            for ([low, high], _) in wiring(len).zip(settings.iter()).filter(|(_, set)| **set) {
+                rows.swap(low, high);
+            }
+            assert!(rows.into_iter().eq(0..len));
+        }
+    }
 
     #[test]
     fn only_the_switches_of_a_waksman_network_are_ever_set() {

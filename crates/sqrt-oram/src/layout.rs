@@ -29,7 +29,7 @@ impl Layout {
 
     /// The number of blocks in each level, the data first. Each level must be able to give up a new
     /// block on every access of a period.
-    fn levels(self) -> impl Iterator<Item = u64> {
+    pub fn levels(self) -> impl Iterator<Item = u64> {
         let packed = move |len: &u64| Some(len.div_ceil(PACK)).filter(|len| *len > self.period);
         core::iter::successors(Some(self.capacity), packed)
     }

@@ -16,7 +16,8 @@
 
 extern crate alloc;
 
-mod layout;
+#[doc(hidden)]
+pub mod layout;
 mod level;
 mod map;
 mod stored;

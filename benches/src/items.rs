@@ -48,7 +48,7 @@ impl Items for Rows<Heap> {
 
     fn rearrange(&mut self, how: Rearrangement, random: &mut Random) -> Result<()> {
         match how {
-            Rearrangement::Sort => self.sort(8)?,
+            Rearrangement::Sort => self.sort_by_bytes(8)?,
             Rearrangement::Shuffle => self.shuffle(random)?,
             Rearrangement::Compact => _ = self.compact(|row| row[8].bit(0))?,
         }

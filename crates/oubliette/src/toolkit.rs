@@ -7,7 +7,7 @@ pub use oubliette_toolkit::*;
 pub use crate::pages::{Pages, PagesMemory};
 pub use crate::vault::Vault;
 
-/// A generator seeded by the operating system, or [`Error::Storage`] if it has no randomness.
+/// The same as [`Random::from_system`].
 ///
 /// ```
 /// let mut random = oubliette::toolkit::system_random()?;
@@ -18,8 +18,5 @@ pub use crate::vault::Vault;
 /// # Leakage
 /// None.
 pub fn system_random() -> Result<Random> {
-    let mut seed = zeroize::Zeroizing::new([0; 32]);
-    getrandom::fill(&mut *seed)
-        .map_err(|error| Error::Storage(format!("the system gives no randomness: {error}")))?;
-    Ok(Random::from_seed(*seed))
+    Random::from_system()
 }

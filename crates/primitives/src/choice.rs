@@ -1,3 +1,4 @@
+use core::cmp::Reverse;
 use core::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Not};
 
 use crate::{Secret, Word, arch, memcheck};
@@ -105,12 +106,24 @@ impl<T: Select, const N: usize> Select for [T; N] {
     }
 }
 
-impl<A: Select, B: Select> Select for (A, B) {
+impl<T: Select> Select for Reverse<T> {
     #[inline(always)]
     fn select(choice: Choice, yes: Self, no: Self) -> Self {
-        (choice.select(yes.0, no.0), choice.select(yes.1, no.1))
+        Self(choice.select(yes.0, no.0))
     }
 }
+
+macro_rules! tuples {
+    ($(($($part:ident $at:tt),*))*) => {$(
+        impl<$($part: Select),*> Select for ($($part,)*) {
+            #[inline(always)]
+            fn select(choice: Choice, yes: Self, no: Self) -> Self {
+                ($(choice.select(yes.$at, no.$at),)*)
+            }
+        }
+    )*};
+}
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
 macro_rules! logic {
     ($($op:ident $method:ident $assign_op:ident $assign_method:ident),*) => {$(

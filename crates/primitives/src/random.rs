@@ -11,8 +11,9 @@ use crate::{Byte, Secret, Wiped, memcheck};
 ///
 /// ```
 /// # use oubliette_primitives::Random;
-/// let mut random = Random::from_seed([7; 32]);
+/// let mut random = Random::from_system()?;
 /// assert!(random.below(6).declassify("an example") < 6);
+/// # Ok::<(), oubliette_primitives::Error>(())
 /// ```
 ///
 /// # Leakage
@@ -20,6 +21,21 @@ use crate::{Byte, Secret, Wiped, memcheck};
 pub struct Random(Wiped<ChaCha12Rng>);
 
 impl Random {
+    /// A generator seeded by the operating system, on Unix and Windows.
+    ///
+    /// # Leakage
+    /// None.
+    ///
+    /// # Errors
+    /// [`Error::Storage`](crate::Error::Storage) if the system has no randomness.
+    #[cfg(any(unix, windows))]
+    pub fn from_system() -> crate::Result<Self> {
+        let seeded = ChaCha12Rng::try_from_rng(&mut getrandom::SysRng).map_err(|error| {
+            crate::Error::Storage(alloc::format!("the system gives no randomness: {error}"))
+        })?;
+        Ok(Self(Wiped::new(seeded)))
+    }
+
     /// A generator seeded from another.
     ///
     /// # Leakage

@@ -51,7 +51,7 @@ fn rearrange<S: Space>(space: &S) {
         let mut bytes = Buffer::zeroed(len * width).unwrap();
         random.fill(&mut bytes);
         let mut rows = Rows::copy_of(space, width, &bytes).unwrap();
-        rows.sort(key_len).unwrap();
+        rows.sort_by_bytes(key_len).unwrap();
         rows.shuffle(random).unwrap();
         Permutation::new(&(0..len).rev().collect::<Vec<_>>()).unwrap().apply(&mut rows).unwrap();
         let kept = rows.compact(|row| row[0].less(100)).unwrap();

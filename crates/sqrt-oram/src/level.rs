@@ -77,7 +77,7 @@ impl<S: Space> Level<S> {
             pair.store(WORD, Secret::new(position));
             positions.write(position, &pair)
         })?;
-        positions.sort(WORD)?;
+        positions.sort_by_bytes(WORD)?;
         Ok(positions)
     }
 

@@ -1,23 +1,23 @@
 //! Oblivious RAMs, structures and algorithms, in one place.
 //!
 //! ```
-//! use oubliette_toolkit::{AutoOram, Heap, Oram, Random, Scheme, Secret, SecretBytes};
+//! use oubliette_toolkit::typed::Array;
+//! use oubliette_toolkit::{Heap, Random, Secret};
 //!
-//! # let mut rng = Random::from_seed([7; 32]);
-//! let mut counters = AutoOram::new(&Heap, 100_000, 8, &mut rng)?;
+//! let mut counters: Array<Secret<u64>> = Array::new(&Heap, 100_000, &mut Random::from_system()?)?;
 //! let index = Secret::classify(4242);
-//! counters.access(index, |block| block.store(0, block.load::<u64>(0) + 1))?;
-//! let count = counters.access(index, |block| block.load::<u64>(0))?;
-//! assert_eq!(count.declassify("an example"), 1);
+//! counters.access(index, |count| *count += 1)?;
+//! assert_eq!(counters.get(index)?.declassify("an example"), 1);
 //! # Ok::<(), oubliette_toolkit::Error>(())
 //! ```
 //!
 //! | For | See |
 //! |---|---|
+//! | Arrays, maps and sorting of your own types | [`typed`], [`element!`] |
 //! | Values that code cannot branch on | [`Secret`], [`Choice`], [`Buffer`], [`SecretBytes`] |
-//! | Sorting, compaction and shuffling | [`Rows`], [`waksman`] |
-//! | Arrays | [`Oram`], [`Scheme`]; [`AutoOram`], [`Linear`], [`CircuitOram`], [`PathOram`], [`SqrtOram`] |
-//! | Structures | [`Map`], [`BTree`], [`Lists`], [`Queue`], and [`TaggedOram`] to build your own |
+//! | Sorting, compaction and shuffling of bytes | [`Rows`], [`waksman`] |
+//! | Arrays of bytes | [`Oram`], [`Scheme`]; [`AutoOram`], [`Linear`], [`CircuitOram`], [`PathOram`], [`SqrtOram`] |
+//! | Structures of bytes | [`Map`], [`BTree`], [`Lists`], [`Queue`], and [`TaggedOram`] to build your own |
 //! | Storage | [`Space`], [`Heap`], [`Stored`] |
 //!
 //! Everything is written over a [`Space`]: the [`Heap`], the encrypted pages of a vault from the
@@ -41,7 +41,10 @@
 
 #![no_std]
 
+extern crate alloc;
+
 mod auto;
+pub mod typed;
 
 pub use auto::AutoOram;
 pub use oubliette_btree::BTree;

@@ -36,7 +36,7 @@ fn key(i: u64) -> Secret<u64> {
 
 fn sort<S: Space>(space: &S) {
     let mut rows = rows(space);
-    rows.sort(8).unwrap();
+    rows.sort_by_bytes(8).unwrap();
     let in_place = rows.scan(|i, row| {
         assert_eq!(row.load::<u64>(0).swap_bytes().declassify(TEST), i);
         Ok(())

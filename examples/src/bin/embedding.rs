@@ -1,11 +1,10 @@
 //! Reads and writes an array without showing where.
-use oubliette_toolkit::{AutoOram, Heap, Oram, Scheme, Secret, SecretBytes, rand_core::UnwrapErr};
+use oubliette_toolkit::{Heap, Random, Secret, typed::Array};
 
 fn main() -> oubliette_toolkit::Result<()> {
-    let mut salaries = AutoOram::new(&Heap, 100_000, 8, &mut UnwrapErr(getrandom::SysRng))?;
-    salaries
-        .access(Secret::classify(4242), |block| block.store(0, Secret::classify(52_000_u64)))?;
-    let salary = salaries.access(Secret::classify(4242), |block| block.load::<u64>(0))?;
-    println!("{}", salary.declassify("printed for the user"));
+    let mut salaries: Array<Secret<u64>> = Array::new(&Heap, 100_000, &mut Random::from_system()?)?;
+    let employee = Secret::classify(4242);
+    salaries.set(employee, Secret::classify(52_000))?;
+    println!("{}", salaries.get(employee)?.declassify("printed for the user"));
     Ok(())
 }

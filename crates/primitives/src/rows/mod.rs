@@ -38,7 +38,7 @@ use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, Space};
 /// ```
 /// # use oubliette_primitives::*;
 /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"c1x0a1b1"))?;
-/// rows.sort(1)?;
+/// rows.sort_by_bytes(1)?;
 /// let kept = rows.compact(|row| row[1].equals(b'1'))?;
 /// rows.resize(kept.declassify("an example"))?;
 /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"a1b1c1");

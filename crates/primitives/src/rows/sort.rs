@@ -10,10 +10,13 @@ impl<S: Space> Rows<S> {
     /// Sorts the rows by their first `key_len` bytes, compared as `memcmp` does, with a bitonic
     /// network. Rows with equal keys may end up in any order.
     ///
+    /// That is the order of text, and not of the numbers that [`store`](crate::SecretBytes::store)
+    /// writes. The toolkit's `typed::Items` sorts by numbers.
+    ///
     /// ```
     /// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
     /// let mut rows = Rows::copy_of(&Heap, 2, as_secret(b"c1a2b3"))?;
-    /// rows.sort(1)?;
+    /// rows.sort_by_bytes(1)?;
     /// assert_eq!(rows.to_buffer()?.declassify("an example"), b"a2b3c1");
     /// # Ok::<(), oubliette_primitives::Error>(())
     /// ```
@@ -23,7 +26,7 @@ impl<S: Space> Rows<S> {
     ///
     /// # Errors
     /// [`Error::Invalid`] if the key is longer than a row.
-    pub fn sort(&mut self, key_len: usize) -> Result<()> {
+    pub fn sort_by_bytes(&mut self, key_len: usize) -> Result<()> {
         if key_len > self.width {
             return Err(Error::Invalid("the key is longer than a row"));
         }
@@ -40,8 +43,13 @@ impl<S: Space> Rows<S> {
         Network::new(plan, &mut self.memory)?.sort(0..self.len)
     }
 
-    /// As [`sort`](Self::sort), in `n log n / 2` swaps, for rows that are two sorted runs. The
-    /// first run's length must be the greatest power of two below the number of rows.
+    #[doc(hidden)]
+    pub fn sort(&mut self, key_len: usize) -> Result<()> {
+        self.sort_by_bytes(key_len)
+    }
+
+    /// As [`sort_by_bytes`](Self::sort_by_bytes), in `n log n / 2` swaps, for rows that are two
+    /// sorted runs. The first run's length must be the greatest power of two below their number.
     ///
     /// ```
     /// # use oubliette_primitives::{Heap, Rows, SecretBytes, as_secret};
@@ -59,7 +67,7 @@ impl<S: Space> Rows<S> {
     #[doc(hidden)]
     pub fn merge(&mut self, key_len: usize) -> Result<()> {
         if self.len <= 1 << NEAR_LAYERS || !(1..=self.width).contains(&key_len) {
-            return self.sort(key_len);
+            return self.sort_by_bytes(key_len);
         }
         let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
         Network::new(plan, &mut self.memory)?.merge(0..self.len)

@@ -58,7 +58,8 @@ impl<S: Space> Rows<S> {
     }
 
     /// Shows `each` all the rows, many at a time, with the number of the first.
-    pub(super) fn sweep(
+    #[doc(hidden)]
+    pub fn sweep(
         &mut self,
         write: bool,
         mut each: impl FnMut(u64, &mut [Byte]) -> Result<()>,

@@ -116,7 +116,7 @@ fn rearranging_stays_within_the_budget() {
         for bytes in [BUDGET / 8, BUDGET / 2, BUDGET * 3 / 4, 10 * BUDGET] {
             let mut rows = Rows::scratch(&Outside, width, (bytes / width.max(8)) as u64).unwrap();
             let held = [
-                most_held(|| rows.sort(3)),
+                most_held(|| rows.sort_by_bytes(3)),
                 most_held(|| rows.shuffle(&mut random(1))),
                 most_held(|| rows.compact(|row| row[0].is_zero())),
                 most_held(|| rows.expand(|_| (Choice::FALSE, Secret::new(0)))),

@@ -83,7 +83,7 @@ proptest! {
     #[test]
     fn sort_orders_keys_and_keeps_every_row(case in cases(), key: prop::sample::Index) {
         let key_len = key.index(case.width + 1);
-        let ((), rows) = after!(case, |rows| rows.sort(key_len).unwrap());
+        let ((), rows) = after!(case, |rows| rows.sort_by_bytes(key_len).unwrap());
         prop_assert!(rows.is_sorted_by_key(|row| &row[..key_len]));
         prop_assert!(sorted(rows) == sorted(case.rows()));
     }
@@ -92,7 +92,7 @@ proptest! {
     fn sort_in_place_orders_keys_and_keeps_every_row(case in cases(), key: prop::sample::Index) {
         let (len, width) = (case.len / 32 * 8, case.width.next_multiple_of(8));
         let (case, key_len) = (Case { len, width, ..case }, key.index(width + 1));
-        let ((), rows) = after!(case, &Heap, |rows| rows.sort(key_len).unwrap());
+        let ((), rows) = after!(case, &Heap, |rows| rows.sort_by_bytes(key_len).unwrap());
         prop_assert!(rows.is_sorted_by_key(|row| &row[..key_len]));
         prop_assert!(sorted(rows) == sorted(case.rows()));
     }
@@ -155,7 +155,7 @@ proptest! {
 #[test]
 fn bad_arguments_are_refused_and_change_nothing() {
     let mut rows = Rows::copy_of(&Heap, 1, as_secret(b"cba")).unwrap();
-    assert!(matches!(rows.sort(2), Err(Error::Invalid(_))));
+    assert!(matches!(rows.sort_by_bytes(2), Err(Error::Invalid(_))));
     assert!(matches!(rows.assign(0.into(), as_secret(b"xy")), Err(Error::Invalid(_))));
     assert!(matches!(rows.select(0.into(), &mut []), Err(Error::Invalid(_))));
     for places in [&[0, 0, 1][..], &[0, 1, 3], &[usize::MAX], &[1, 0]] {

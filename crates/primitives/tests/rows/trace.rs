@@ -14,7 +14,7 @@ fn trace(seed: u64, work: fn(&mut Rows<Recorder>, &mut Random)) -> Vec<Access> {
 #[test]
 fn the_trace_depends_on_no_row_and_no_random_choice() {
     let work = |rows: &mut Rows<Recorder>, random: &mut Random| {
-        rows.sort(9).unwrap();
+        rows.sort_by_bytes(9).unwrap();
         rows.shuffle(random).unwrap();
         let threshold = random.below(256).cast::<u8>();
         let kept = rows.compact(|row| row[0].less(threshold)).unwrap();
@@ -46,7 +46,7 @@ fn ten_times_the_budget_takes_few_passes() {
         let writes = space.take().into_iter().filter(|access| access.kind == Kind::Write);
         writes.map(|access| access.len).sum::<u64>().div_ceil(size)
     };
-    rows.sort(8).unwrap();
+    rows.sort_by_bytes(8).unwrap();
     // Twenty tiles, four far layers a pass: one to sort the tiles, two a merge, three for the last.
     assert!(passes() <= 12);
     rows.compact(|row| row[0].is_zero()).unwrap();

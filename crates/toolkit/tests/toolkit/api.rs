@@ -6,7 +6,9 @@ use oubliette_toolkit::{
     Heap, HeapMemory, Linear, List, Lists, MAX_BLOCK_SIZE, MAX_CAPACITY, MAX_WINDOWS, Map, Memory,
     MemoryId, Oram, Path, PathOram, Persistent, Piece, Pointer, Queue, Random, Result, Rows,
     Scheme, Secret, SecretBytes, Select, Space, SqrtOram, Stop, Stored, TaggedOram, TreeOram, Word,
-    as_secret, as_secret_mut, rand_core, vector_path,
+    as_secret, as_secret_mut, element, rand_core,
+    typed::{Array, Element, Field, Items, Key, Map as TypedMap, OrderedMap, Reverse},
+    vector_path,
     waksman::{Permutation, switches},
 };
 

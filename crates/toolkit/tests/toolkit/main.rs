@@ -4,4 +4,5 @@
 
 mod api;
 mod schemes;
+mod typed;
 mod wiping;

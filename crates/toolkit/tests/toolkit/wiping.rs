@@ -83,7 +83,7 @@ fn buffers_and_rows_are_wiped_as_they_grow_shrink_and_go() {
 
         let mut rows = noisy_rows(&Heap, 100, random);
         rows.push(&noise(32 * 1000, random)).unwrap();
-        rows.sort(16).unwrap();
+        rows.sort_by_bytes(16).unwrap();
         rows.shuffle(random).unwrap();
         rows.compact(|row| row[0].bit(0)).unwrap();
         rows.resize(1).unwrap();

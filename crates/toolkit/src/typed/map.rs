@@ -1,0 +1,127 @@
+use core::marker::PhantomData;
+
+use oubliette_primitives::require;
+
+use super::element::change;
+use super::{Element, Items, OTHER_TYPES};
+use crate::rand_core::CryptoRng;
+use crate::{Buffer, Choice, Heap, MemoryId, Persistent, Result, Secret, Space, Stop, Stored};
+
+/// A hash map of a fixed capacity, over the [map of bytes](crate::Map).
+///
+/// # Leakage
+/// The capacity, the sizes of keys and values, the number of operations, and whether one failed.
+///
+/// # Errors
+/// Those of the map of bytes, such as [`Error::Full`](crate::Error::Full).
+pub struct Map<K, V, S: Space = Heap> {
+    bytes: crate::Map<S>,
+    key: Buffer,
+    entry: PhantomData<(K, V)>,
+}
+
+impl<K: Element, V: Element, S: Space> Map<K, V, S> {
+    /// An empty map with room for `capacity` entries.
+    ///
+    /// # Leakage
+    /// The capacity.
+    pub fn new(space: &S, capacity: u64, rng: &mut impl CryptoRng) -> Result<Self> {
+        Self::over(crate::Map::new(space, capacity, K::SIZE, V::SIZE, rng)?)
+    }
+
+    /// A map of these entries, whose keys must differ. Far quicker than inserting each.
+    ///
+    /// # Leakage
+    /// Their number, the capacity, and whether it failed.
+    pub fn build(
+        entries: Items<(K, V), S>,
+        capacity: u64,
+        rng: &mut impl CryptoRng,
+    ) -> Result<Self> {
+        Self::over(crate::Map::build(entries.rows, capacity, K::SIZE, rng)?)
+    }
+
+    fn over(bytes: crate::Map<S>) -> Result<Self> {
+        require((bytes.key_len(), bytes.value_len()) == (K::SIZE, V::SIZE), OTHER_TYPES)?;
+        Ok(Self { bytes, key: Buffer::zeroed(K::SIZE)?, entry: PhantomData })
+    }
+
+    /// The most entries that fit.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn capacity(&self) -> u64 {
+        self.bytes.capacity()
+    }
+
+    /// The number of entries.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn len(&self) -> Secret<u64> {
+        self.bytes.len()
+    }
+
+    /// Whether there are no entries.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn is_empty(&self) -> Choice {
+        self.bytes.is_empty()
+    }
+
+    /// Calls `work` once, with whether `key` exists and with its value, or zeros. `work` may change
+    /// the value, and says whether the key is to exist afterwards.
+    ///
+    /// # Leakage
+    /// Whether it failed, and whatever `work` leaks.
+    pub fn access<R>(
+        &mut self,
+        key: impl Into<K>,
+        work: impl FnOnce(Choice, &mut V) -> (Choice, R),
+    ) -> Result<R> {
+        key.into().encode(&mut self.key);
+        self.bytes.access(&self.key, |found, value| change(value, |value| work(found, value)))
+    }
+
+    /// Whether `key` exists, and its value or else zeros.
+    ///
+    /// # Leakage
+    /// As [`access`](Self::access). A host that sees branches also sees that this method was called.
+    pub fn get(&mut self, key: impl Into<K>) -> Result<(Choice, V)> {
+        self.access(key, |found, value| (found, (found, *value)))
+    }
+
+    /// Sets the value of `key`, and tells whether the key existed.
+    ///
+    /// # Leakage
+    /// As [`get`](Self::get).
+    pub fn insert(&mut self, key: impl Into<K>, value: V) -> Result<Choice> {
+        self.access(key, |found, held| {
+            *held = value;
+            (Choice::TRUE, found)
+        })
+    }
+
+    /// Removes `key`, and tells whether it existed.
+    ///
+    /// # Leakage
+    /// As [`get`](Self::get).
+    pub fn remove(&mut self, key: impl Into<K>) -> Result<Choice> {
+        self.access(key, |found, _| (Choice::FALSE, found))
+    }
+}
+
+impl<K: Element, V: Element, S: Persistent> Stored<S> for Map<K, V, S> {
+    fn save(&mut self) -> Result<MemoryId> {
+        self.bytes.save()
+    }
+
+    fn open(space: &S, id: MemoryId, stop: Stop, rng: &mut impl CryptoRng) -> Result<Self> {
+        Self::over(crate::Map::open(space, id, stop, rng)?)
+    }
+
+    fn destroy(self) -> Result<()> {
+        self.bytes.destroy()
+    }
+}

@@ -11,6 +11,7 @@ use crate::shell::binaries;
 use crate::{Checked, root};
 
 const RUNNER: &str = "oubliette-runner";
+const TWO_PARTY: &str = "oubliette-two-party";
 /// The source tree's folders, written out so that a path in one that has gone is still checked.
 const FOLDERS: [&str; 8] =
     [".ci/", "benches/", "crates/", "docs/", "enclave-runner/", "examples/", "fixtures/", "fuzz/"];
@@ -63,21 +64,24 @@ pub fn command(span: &str, scripts: &Scripts) -> Checked {
     }
 }
 
-/// The options of the command, the runner and the image's script, and those that CI uses.
+/// The options of the commands, the runner and the image's script, and those that CI uses.
 pub fn options(scripts: &Scripts) -> BTreeSet<String> {
     let helps = [
         print("oubliette", &["completions", "bash"]).unwrap(),
         print(RUNNER, &["--help"]).unwrap(),
+        ["search", "distances", "match", "scrypt"]
+            .map(|name| print(TWO_PARTY, &[name, "--help"]).unwrap())
+            .concat(),
         fs::read_to_string(root().join("enclave-runner/build-enclave.sh")).unwrap(),
     ];
     let all = helps.iter().map(String::as_str).chain(scripts.lines()).flat_map(words);
     all.filter(|word| word.starts_with("--")).map(String::from).collect()
 }
 
-/// Checks a span that is an option by itself, or a command of the runner.
+/// Checks a span that is an option by itself, or a command of the runner or of two parties.
 pub fn option_or_runner(span: &str, options: &BTreeSet<String>) -> Checked {
     match span.split_once(' ').unwrap_or((span, "")) {
-        (RUNNER, rest) => parses(RUNNER, rest),
+        (program @ (RUNNER | TWO_PARTY), rest) => parses(program, rest),
         (option, _) if option.starts_with("--") => {
             require(options.contains(option), &format!("no program has the option {option}"))
         }

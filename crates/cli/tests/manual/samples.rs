@@ -10,9 +10,9 @@ use crate::{Checked, root};
 /// Commands that work on the source tree, and so have no place in a scratch folder.
 const IN_THE_CHECKOUT: [&str; 3] = ["cargo ", ".ci/", "enclave-runner/"];
 /// What `cargo test` alone does not provide.
-const TOOLS: [&str; 4] = ["psql", "python3", "oubliette-runner", "target/"];
-/// The file whose doctests are the manual's Rust.
-const DOCTESTS: &str = "crates/oubliette/src/lib.rs";
+const TOOLS: [&str; 5] = ["psql", "python3", "oubliette-runner", "oubliette-two-party", "target/"];
+/// The files whose doctests are the manual's Rust.
+const DOCTESTS: [&str; 2] = ["crates/oubliette/src/lib.rs", "crates/two-party/src/lib.rs"];
 
 /// A block to run, and the block that shows its output.
 pub struct Sample<'a> {
@@ -70,9 +70,10 @@ fn shell_steps(text: &str, scripts: &Scripts) -> Checked<Vec<Step>> {
 
 fn doctest(page: &Page) -> Checked<Vec<Step>> {
     let attribute = format!("#[doc = include_str!(\"../{}\")]", page.path.display());
-    match fs::read_to_string(root().join(DOCTESTS)).unwrap().lines().any(|line| line == attribute) {
+    let files = DOCTESTS.map(|path| fs::read_to_string(root().join(path)).unwrap());
+    match files.iter().flat_map(|file| file.lines()).any(|line| line == attribute) {
         true => Ok(Vec::new()),
-        false => Err(format!("this is no doctest until {DOCTESTS} has {attribute}")),
+        false => Err(format!("this is no doctest until {} has {attribute}", DOCTESTS[0])),
     }
 }
 

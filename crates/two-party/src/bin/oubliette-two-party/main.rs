@@ -1,0 +1,125 @@
+//! The `oubliette-two-party` command.
+
+mod arguments;
+mod files;
+
+use std::io::{self, Write};
+use std::net::{TcpListener, TcpStream, ToSocketAddrs};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use oubliette_two_party::applications::{
+    ScryptParameters, distances, scrypt, search, stable_matching,
+};
+use oubliette_two_party::{Circuit, Error, Linear, Party, Result, Role, Scheme, SquareRoot, cost};
+
+use arguments::{Arguments, Command, Connection, SchemeName};
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let lines = match command.connection().scheme {
+        SchemeName::SquareRoot => compute::<SquareRoot>(&command),
+        SchemeName::Linear => compute::<Linear>(&command),
+        SchemeName::Circuit => compute::<Circuit>(&command),
+    };
+    let Err(error) = lines.and_then(|lines| print(&lines)) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    let (status, help) = match error {
+        Error::Disconnected => (1, "the other party's own message may say why"),
+        Error::Stalled(_) => (1, "if it is only slow, raise --timeout"),
+        Error::Foreign => (1, "check the address"),
+        Error::Mismatch { .. } => (1, "give both parties the same subcommand and options"),
+        Error::Tampered | Error::Diverged => (3, "no answer was given; run both parties again"),
+        Error::WrongSecret => (4, "give both parties --secret-file, with copies of one file"),
+        _ => return ExitCode::FAILURE,
+    };
+    eprintln!("help: {help}");
+    ExitCode::from(status)
+}
+
+/// Reads this party's input before it meets the other, and gives the lines to print.
+fn compute<S: Scheme>(command: &Command) -> Result<Vec<String>> {
+    let or_none = |number: Option<u32>| number.map_or("none".to_owned(), |it| it.to_string());
+    match command {
+        Command::Search { connection, input } => {
+            let (table, keys) = match (connection.role(), &input[..]) {
+                (Role::Garbler, [file]) => (Some(files::table(file.as_ref())?), None),
+                (Role::Garbler, _) => wrong_usage("search --listen takes one FILE"),
+                (Role::Evaluator, keys) => {
+                    let keys = keys.iter().map(|key| files::number(&key.to_string_lossy()));
+                    let keys = keys.collect::<Result<Vec<_>, _>>();
+                    (None, Some(keys.unwrap_or_else(|fault| wrong_usage(&fault))))
+                }
+            };
+            let program = || search::<S, u32>(table.as_deref(), keys.as_deref());
+            Ok(run(connection, "search", program)?.into_iter().map(or_none).collect())
+        }
+        Command::Distances { connection, vertices, source, file } => {
+            let edges = files::edges(file, *vertices)?;
+            let (garblers, evaluators) = connection.place(&edges[..]);
+            let program = || distances::<S>(*vertices, *source, garblers, evaluators);
+            Ok(run(connection, "distances", program)?.into_iter().map(or_none).collect())
+        }
+        Command::Match { connection, file } => {
+            let lists = files::rankings(file)?;
+            let (proposers, reviewers) = connection.place(&lists[..]);
+            let matching = run(connection, "match", || stable_matching::<S>(proposers, reviewers))?;
+            Ok((0..).zip(matching).map(|(at, reviewer)| format!("{at},{reviewer}")).collect())
+        }
+        Command::Scrypt { connection, n, r, p, length, file } => {
+            let parameters = ScryptParameters { n: *n, r: *r, p: *p, key_len: *length };
+            let line = files::line(file)?;
+            let (salt, password) = connection.place(&line[..]);
+            let key = run(connection, "scrypt", || scrypt::<S>(parameters, salt, password))?;
+            Ok(Vec::from_iter(password.map(|_| hex::encode(key))))
+        }
+    }
+}
+
+fn wrong_usage(fault: &str) -> ! {
+    Arguments::command().error(ErrorKind::InvalidValue, fault).exit()
+}
+
+fn run<R>(connection: &Connection, name: &str, program: impl FnOnce() -> Result<R>) -> Result<R> {
+    let timeout = Duration::from_secs(connection.timeout);
+    let mut party = Party::new(connection.role()).timeout(timeout);
+    if let Some(path) = &connection.secret_file {
+        party = party.secret(&files::line(path)?)?;
+    }
+    let address = connection.address();
+    let (verb, stream) = match connection.role() {
+        Role::Garbler => ("listen on", accept(address)),
+        Role::Evaluator => ("connect to", connect(address, timeout)),
+    };
+    let stream = stream.map_err(|it| Error::System(format!("cannot {verb} {address}: {it}")))?;
+    let (value, cost) = party.run(stream, name, || Ok((program()?, cost())))?;
+    if connection.stats {
+        eprintln!("{} AND gates, {} switches, {} bytes", cost.and_gates, cost.switches, cost.bytes);
+    }
+    Ok(value)
+}
+
+fn accept(address: &str) -> io::Result<TcpStream> {
+    let listener = TcpListener::bind(address)?;
+    eprintln!("listening on {}", listener.local_addr()?);
+    Ok(listener.accept()?.0)
+}
+
+fn connect(address: &str, timeout: Duration) -> io::Result<TcpStream> {
+    let unknown = Err(io::ErrorKind::AddrNotAvailable.into());
+    let connect =
+        |so_far: io::Result<_>, to| so_far.or_else(|_| TcpStream::connect_timeout(&to, timeout));
+    address.to_socket_addrs()?.fold(unknown, connect)
+}
+
+fn print(lines: &[String]) -> Result<()> {
+    let mut output = io::stdout().lock();
+    match lines.iter().try_for_each(|line| writeln!(output, "{line}")) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::System(format!("cannot print the answer: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

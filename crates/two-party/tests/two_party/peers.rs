@@ -1,0 +1,159 @@
+//! Peers and links that go wrong.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::thread;
+use std::time::Duration;
+
+use oubliette_two_party::Role::{Evaluator, Garbler};
+use oubliette_two_party::{Error, Garbled, Oram, Party, Result, agree, publish};
+
+use crate::{ROLES, at, both, connected, garbled};
+
+const SHORT: Duration = Duration::from_millis(200);
+
+fn look_up() -> Result<u32> {
+    let mut squares = Oram::new((0..20).map(|n| Garbled::input(Garbler, at(Garbler, n * n))))?;
+    squares.read(Garbled::input(Evaluator, at(Evaluator, 12)))?.reveal()
+}
+
+/// Copies until either side closes, or `meddle` says to stop. Gives what it saw.
+fn relay(
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    meddle: impl Fn(usize, &mut u8) -> bool,
+) -> Vec<u8> {
+    let (mut seen, mut piece) = (Vec::new(), [0; 4096]);
+    while let Ok(len @ 1..) = from.read(&mut piece) {
+        let goes_on = (seen.len()..).zip(&mut piece[..len]).all(|(at, byte)| meddle(at, byte));
+        seen.extend(&piece[..len]);
+        if !goes_on || to.write_all(&piece[..len]).is_err() {
+            break;
+        }
+    }
+    let _ = to.shutdown(Shutdown::Both);
+    seen
+}
+
+/// Runs `program` over a link that meddles with the garbler's bytes, and also gives those.
+fn meddled<R: Send>(
+    program: impl Fn() -> Result<R> + Sync,
+    meddle: impl Fn(usize, &mut u8) -> bool + Send,
+) -> ([Result<R>; 2], Vec<u8>) {
+    let ([garblers, near], [evaluators, far]) = (connected(), connected());
+    thread::scope(|scope| {
+        let forth = scope.spawn(|| relay(&near, &far, meddle));
+        scope.spawn(|| relay(&far, &near, |_, _| true));
+        let play = |role, stream| Party::new(role).run(stream, "a telling name", &program);
+        (both([garblers, evaluators], play), forth.join().unwrap())
+    })
+}
+
+#[test]
+fn the_link_shows_not_even_public_values() {
+    let (outcomes, seen) = meddled(look_up, |_, _| true);
+    assert_eq!(outcomes, [Ok(144), Ok(144)]);
+    assert!(seen.len() > 10_000 && !seen.windows(7).any(|bytes| bytes == b"telling"));
+}
+
+#[test]
+fn a_changed_byte_or_a_cut_gives_an_error_and_no_answer() {
+    for place in [100, 5000, 10_000] {
+        let flip = |at, byte: &mut u8| {
+            *byte ^= u8::from(at == place);
+            true
+        };
+        assert_eq!(meddled(look_up, flip).0, [Err(Error::Disconnected), Err(Error::Tampered)]);
+        let cut = meddled(look_up, |at, _| at < place).0;
+        assert_eq!(cut, [Err(Error::Disconnected), Err(Error::Disconnected)]);
+    }
+}
+
+#[test]
+fn a_silent_slow_foreign_or_newer_peer_is_named_as_such() {
+    for role in ROLES {
+        let against = |says: &[u8], pause| {
+            let [ours, mut theirs] = connected();
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    let mut say =
+                        |byte: &u8| theirs.write_all(&[*byte]).map(|()| thread::sleep(pause));
+                    says.iter().try_for_each(&mut say)
+                });
+                let timeout = if says.is_empty() || !pause.is_zero() { SHORT } else { 100 * SHORT };
+                Party::new(role).timeout(timeout).run(ours, "test", look_up).unwrap_err()
+            })
+        };
+        assert_eq!(against(b"", Duration::ZERO), Error::Stalled(SHORT));
+        assert_eq!(against(b"GET /", Duration::ZERO), Error::Foreign);
+        let newer = against(b"oubliette-two-party\x09\x00", Duration::ZERO).to_string();
+        assert!(newer.contains("version: 1 here, and 9 at the other"), "{newer}");
+        let trickle = [&b"oubliette-two-party\x01"[..], &[1 - role as u8], &[9; 48]].concat();
+        assert_eq!(against(&trickle, SHORT / 10), Error::Stalled(SHORT));
+    }
+}
+
+#[test]
+fn a_peer_that_stops_reading_is_given_up_on() {
+    let (done, wait) = std::sync::mpsc::channel();
+    let [garblers, evaluators] = connected();
+    let sleeper =
+        thread::spawn(move || Party::new(Evaluator).run(evaluators, "test", || Ok(wait.recv())));
+    let timeout = Duration::from_secs(3);
+    let outcome = Party::new(Garbler).timeout(timeout).run(garblers, "test", || {
+        let number = Garbled::input(Garbler, Some(3_u64));
+        (0..5000).fold(number, |product, _| product * number).reveal()
+    });
+    assert_eq!(outcome, Err(Error::Stalled(timeout)));
+    done.send(()).unwrap();
+    assert!(sleeper.join().unwrap().is_err());
+}
+
+#[test]
+fn only_parties_with_one_secret_and_two_roles_can_run() {
+    let with = |secrets: [Option<u8>; 2]| {
+        both(connected(), |role, stream| {
+            let party = match secrets[role as usize] {
+                Some(byte) => Party::new(role).secret(&[byte; 32])?,
+                None => Party::new(role),
+            };
+            party.run(stream, "test", look_up)
+        })
+    };
+    assert_eq!(with([Some(1), Some(1)]), [Ok(144), Ok(144)]);
+    for secrets in [[Some(1), Some(2)], [Some(1), None], [None, Some(1)]] {
+        assert_eq!(with(secrets), [Err(Error::WrongSecret), Err(Error::WrongSecret)]);
+    }
+    assert!(Party::new(Garbler).secret(b"guessable").is_err());
+    let twins = both(connected(), |_, stream| Party::new(Garbler).run(stream, "test", look_up));
+    assert!(twins.iter().all(|outcome| matches!(outcome, Err(Error::Invalid(_)))));
+}
+
+#[test]
+fn other_parameters_are_named_to_both_parties() {
+    let outcomes = garbled(1, || agree("the size", if Garbler.is_here() { "8" } else { "9\n" }));
+    assert_eq!(
+        outcomes.map(|outcome| outcome.unwrap_err().to_string())[0],
+        "the parties differ in the size: 8 here, and 9\\n at the other"
+    );
+    let named = both(connected(), |role, stream| {
+        Party::new(role).run(stream, &format!("{role:?}"), look_up)
+    });
+    assert!(named.iter().all(|it| matches!(it, Err(Error::Mismatch { what: "the program", .. }))));
+    let large = garbled(2, || publish(Garbler, "the length", at(Garbler, usize::MAX), 10));
+    assert!(large.iter().all(|outcome| matches!(outcome, Err(Error::Invalid(_)))));
+}
+
+#[test]
+fn parties_that_take_other_steps_get_no_answer() {
+    type Step = fn(Garbled<u8>, Garbled<u8>) -> Garbled<u8>;
+    let steps: [[Step; 2]; 3] =
+        [[|a, b| a + b, |a, b| a - b], [|a, _| a, |a, _| !a], [|a, b| a + b, |a, b| (a + b) ^ a]];
+    for [garblers, evaluators] in steps {
+        let outcomes = garbled(3, || {
+            let step = if Garbler.is_here() { garblers } else { evaluators };
+            step(Garbled::input(Garbler, Some(5)), Garbled::input(Evaluator, Some(3))).reveal()
+        });
+        assert_eq!(outcomes, [Err(Error::Disconnected), Err(Error::Diverged)]);
+    }
+}

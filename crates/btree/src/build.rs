@@ -103,7 +103,7 @@ impl<S: Space> BTree<S> {
 fn plan_and_sort<S: Space>(entries: &mut Rows<S>, key_len: usize) -> Result<Plan> {
     require(key_len <= entries.width(), "the key is longer than a whole entry")?;
     let plan = Plan::new(key_len, entries.width() - key_len, entries.len())?;
-    entries.sort(key_len)?;
+    entries.sort_by_bytes(key_len)?;
     Ok(plan)
 }
 

@@ -43,7 +43,7 @@ impl<S: Space> BTree<S> {
         })?;
         leaves.compact(|row| row[0].is_zero())?;
         leaves.resize(self.plan.most_nodes(0).min(leaves.len()))?;
-        leaves.sort(head)?;
+        leaves.sort_by_bytes(head)?;
 
         let width = format.width as u64;
         let mut slots = Rows::scratch(&self.space, slot_len, leaves.len() * width)?;

@@ -86,7 +86,7 @@ fn sort(pager: &Pager, random: &mut Random) -> Result<()> {
     let mut bytes = Buffer::zeroed(ROWS * ROW)?;
     random.fill(&mut bytes);
     let mut rows = Rows::copy_of(pager, ROW, &bytes)?;
-    time("Sort of 16,384 rows", 15, 1, || Ok(rows.sort(8)?))
+    time("Sort of 16,384 rows", 15, 1, || Ok(rows.sort_by_bytes(8)?))
 }
 
 fn time(name: &str, rounds: u64, units: u64, mut round: impl FnMut() -> Result<()>) -> Result<()> {

@@ -40,7 +40,7 @@ fn main() -> Result<()> {
         if rows == ROWS[0] {
             access.push(table.select(Naive, 5)?);
         }
-        let time = least(|| table.fill(100), |rows| rows.sort(width / 2))?;
+        let time = least(|| table.fill(100), |rows| rows.sort_by_bytes(width / 2))?;
         compare.push([time, costs::sort(rows, width)]);
 
         let [few, many, summed] = [table.group(4, 0)?, table.group(36, 0)?, table.group(36, 1)?];

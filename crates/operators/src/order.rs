@@ -31,7 +31,7 @@ pub fn sort<'a, S: Space + 'a>(
     let mesh = Mesh::new(wanted, LEAST_SIEVE, width, space.working_bytes());
     let mut rows;
     if mesh.kept == wanted && mesh.capacity <= input.rows() / 2 {
-        let sort = |rows: &mut Rows<Heap>| rows.sort(layout.key_len());
+        let sort = |rows: &mut Rows<Heap>| rows.sort_by_bytes(layout.key_len());
         let mut sieve = Sieve::new(mesh, width, &sort)?;
         layout.each_packed(space, &mut *input, &mut |_, rows| sieve.pour(rows))?;
         rows = Rows::copy_of(space, width, &sieve.finish()?.to_buffer()?)?;
@@ -39,7 +39,7 @@ pub fn sort<'a, S: Space + 'a>(
         context.admit("a sort", input.rows(), width)?;
         rows = layout.pack(space, &mut *input)?;
         drop(input);
-        rows.sort(layout.key_len())?;
+        rows.sort_by_bytes(layout.key_len())?;
         rows.resize(wanted.min(rows.len()))?;
     }
     Ok(Box::new(layout.stream(rows).sparse_if(is_sparse)))
@@ -87,7 +87,7 @@ pub fn group_limit<'a, S: Space + 'a>(
     context.admit("a sort", input.rows(), layout.width())?;
     let mut rows = layout.pack(space, &mut *input)?;
     drop(input);
-    rows.sort(layout.key_len())?;
+    rows.sort_by_bytes(layout.key_len())?;
     let (mut group, mut place) = (Buffer::zeroed(prefix)?, Secret::new(0_u64));
     rows.update(|_, row| {
         place = place.only_if(row[..prefix].equals(&group));

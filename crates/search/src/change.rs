@@ -168,7 +168,7 @@ fn has_repeats<S: Persistent>(names: &mut Rows<S>, real: Secret<u64>) -> Result<
         row[1..].copy_from_slice(&name[..NAME_HASH]);
         Ok(())
     })?;
-    hashes.sort(1 + NAME_HASH)?;
+    hashes.sort_by_bytes(1 + NAME_HASH)?;
     let (mut previous, mut repeats) = ([Byte::new(0); 1 + NAME_HASH], Choice::FALSE);
     hashes.scan(|_, row| {
         repeats |= row[0].is_nonzero() & previous.equals(row);

@@ -122,7 +122,7 @@ pub(crate) fn join<S: Space>(
     key_len: usize,
     mut visit: impl FnMut(Choice, &[Byte], &mut [Byte]),
 ) -> Result<()> {
-    rows.sort(key_len)?;
+    rows.sort_by_bytes(key_len)?;
     let mut fact = Buffer::zeroed(rows.width())?;
     rows.update(|_, row| {
         let asks = row[key_len - 1].bit(0);

@@ -117,7 +117,7 @@ impl<S: Persistent> Census<S> {
         let (key_len, mut found) = (self.key_len, Choice::FALSE);
         let (mut asked, mut held) = (Secret::new(0), Secret::new(0));
         let mut last = Buffer::zeroed(key_len)?;
-        self.records.sort(key_len)?;
+        self.records.sort_by_bytes(key_len)?;
         self.records.scan(|_, record| {
             let (key, weights) = record.split_at(key_len);
             let same = key.equals(&last);
@@ -164,7 +164,7 @@ impl<S: Persistent> Census<S> {
     /// first takes the result.
     fn hold_each(&mut self, count: &mut dyn FnMut(&[Byte]) -> Result<Secret<u64>>) -> Result<()> {
         let mut last = Buffer::zeroed(self.key_len)?;
-        self.records.sort(self.key_len)?;
+        self.records.sort_by_bytes(self.key_len)?;
         self.records.update(|_, record| {
             let (key, weights) = record.split_at_mut(self.key_len);
             let counts = !key.equals(&last) & has_no_null(key, &self.markers);

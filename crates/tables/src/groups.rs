@@ -32,7 +32,7 @@ impl Table {
         let key = SortKey { column: 0, descending: false, nulls_first: true };
         let layout = Layout::keyed(&[schema.columns[column].ty], &all, &[key], 0);
         let mut rows = layout.pack(space, &mut values)?;
-        rows.sort(layout.key_len())?;
+        rows.sort_by_bytes(layout.key_len())?;
 
         let mut value = Buffer::zeroed(layout.key_len())?;
         let (mut group, mut rounded) = (Secret::new(0_u64), Secret::new(LEAST_GROUP));

@@ -77,7 +77,7 @@ fn parcels<S: Space>(images: &mut Rows<S>, targets: &[Target<S>]) -> Result<Rows
 
 /// Leaves one real parcel for each position, at the front and in ascending order.
 fn keep_newest<S: Space>(parcels: &mut Rows<S>) -> Result<()> {
-    parcels.sort(REAL)?;
+    parcels.sort_by_bytes(REAL)?;
     let mut last = Secret::new(u64::MAX);
     parcels.update(|_, parcel| {
         let position = parcel.load::<u64>(0);

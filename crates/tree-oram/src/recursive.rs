@@ -144,7 +144,7 @@ impl<S: Space, E: Eviction> TreeOram<S, E> {
         self.trees.push(Wiped::new(Tree::load(shape, cargo)?));
 
         let mut entries = entries.finish()?;
-        entries.sort(size_of::<u32>())?;
+        entries.sort_by_bytes(size_of::<u32>())?;
         entries
             .expand(|row| (Leaf(row.load(4)).is_live(), row.load::<u32>(0).swap_bytes().cast()))?;
         let mut leaves = Appender::new(&space, LEAF_BYTES, shape.capacity)?;

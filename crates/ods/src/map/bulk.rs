@@ -106,11 +106,11 @@ impl<S: Space> Map<S> {
         let hash = Hash::fresh(shape.buckets(), &mut random)?;
 
         label(&mut rows, &hash, key_len, 0)?;
-        rows.sort(LABEL + key_len)?;
+        rows.sort_by_bytes(LABEL + key_len)?;
         check_distinct(&mut rows, key_len)?;
         let left = fill_table(&mut rows, shape, QUOTAS[0])?;
         label(&mut rows, &hash, key_len, 1)?;
-        rows.sort(LABEL)?;
+        rows.sort_by_bytes(LABEL)?;
         let right = fill_table(&mut rows, shape, QUOTAS[1])?;
 
         let left_over = rows.compact(|row| row.load::<u32>(0).differs(PLACED))?;

@@ -40,7 +40,7 @@ fn sweep<S: Space>(
     visit: &mut dyn FnMut(u64, &Batch) -> Result<()>,
 ) -> Result<Vec<Running>> {
     let Keyed { context, rows, layout, keys, prefixes, types, .. } = input;
-    rows.sort(layout.key_len())?;
+    rows.sort_by_bytes(layout.key_len())?;
     let (width, mut folds) = (rows.width(), Running::of(input.folds)?);
     // Whether the next row starts a group, and whether it starts a value.
     let mut upcoming = [Choice::TRUE; 2];

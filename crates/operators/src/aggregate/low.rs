@@ -164,7 +164,7 @@ impl<'a, 'k, S: Space> Rounds<'a, 'k, S> {
     }
 
     fn finish(mut self) -> Result<RowStream<S>> {
-        self.groups.sort(self.layout.key_len())?;
+        self.groups.sort_by_bytes(self.layout.key_len())?;
         Ok(self.layout.stream(self.groups))
     }
 }

@@ -85,7 +85,7 @@ impl<S: Space> Copies<S> {
             copy.store(START, total.greater(place).select(target, !Place::default()).swap_bytes());
             latest.store(TARGET, target + latest.load::<u32>(STRIDE));
         })?;
-        right.sort(size_of::<Place>())?;
+        right.sort_by_bytes(size_of::<Place>())?;
         Ok([left, right])
     }
 }

@@ -96,7 +96,7 @@ fn in_order<S: Space>(mut slots: Rows<S>, kept: u64) -> Result<Rows<S>> {
         Layout::mark(&mut slot[HEAD..], used);
         Ok(())
     })?;
-    slots.sort(HEAD)?;
+    slots.sort_by_bytes(HEAD)?;
     let (slot_len, width) = (slots.width(), slots.width() - HEAD);
     let (mut rows, mut run) = (Rows::scratch(slots.space(), width, kept)?, Buffer::default());
     for (first, len) in runs(slots.space(), kept, slot_len) {

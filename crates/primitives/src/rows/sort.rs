@@ -43,11 +43,6 @@ impl<S: Space> Rows<S> {
         Network::new(plan, &mut self.memory)?.sort(0..self.len)
     }
 
-    #[doc(hidden)]
-    pub fn sort(&mut self, key_len: usize) -> Result<()> {
-        self.sort_by_bytes(key_len)
-    }
-
     /// As [`sort_by_bytes`](Self::sort_by_bytes), in `n log n / 2` swaps, for rows that are two
     /// sorted runs. The first run's length must be the greatest power of two below their number.
     ///

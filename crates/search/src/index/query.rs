@@ -58,7 +58,7 @@ impl<S: Persistent> Index<S> {
             })?;
         let singly = |groups: Rows<S>| Rows::over(&space, groups.into_memory(), HIT);
         let mut hits = unite(singly(first)?, singly(rest)?)?;
-        hits.sort(NUMBER)?;
+        hits.sort_by_bytes(NUMBER)?;
         Ok((try_documents(&mut hits, &mut terms)?, cut))
     }
 }

@@ -65,7 +65,7 @@ impl<S: Persistent> Index<S> {
     pub fn build(cx: &mut Context<S>, mut postings: Rows<S>, spare: u64) -> Result<Self> {
         let swept = rounded_occupancy(postings.compact(is_real)?);
         postings.resize(postings.len().min(swept))?;
-        postings.sort(POSTING)?;
+        postings.sort_by_bytes(POSTING)?;
 
         let per_block = cx.layout.index_block / NUMBER as u32;
         let mut place = Place::new(per_block);

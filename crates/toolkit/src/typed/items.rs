@@ -118,7 +118,13 @@ impl<T: Element, S: Space> Items<T, S> {
         })
     }
 
-    /// Sorts the elements, the least first.
+    /// Sorts the elements, the least first. [`Rows`] has no such method, since it cannot tell
+    /// numbers from text:
+    ///
+    /// ```compile_fail,E0599
+    /// # use oubliette_toolkit::{Heap, Rows};
+    /// Rows::scratch(&Heap, 8, 4).unwrap().sort(8);
+    /// ```
     ///
     /// # Leakage
     /// Their number.

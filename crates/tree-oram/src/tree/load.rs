@@ -72,7 +72,7 @@ impl<S: Space> Cargo<S> {
             Ok(())
         })?;
         drop(slots);
-        rows.sort(size_of::<u32>())?;
+        rows.sort_by_bytes(size_of::<u32>())?;
         rows.resize(shape.slots())?;
         rows.expand(|row| {
             (Label::load(&row[LABEL..]).leaf().is_live(), row.load::<u32>(0).swap_bytes().cast())
@@ -91,7 +91,7 @@ fn assign_slots<S: Space>(rows: &mut Rows<S>, shape: &Shape) -> Result<Rows<S>> 
         Ok(())
     })?;
     let mut keys = keys.finish()?;
-    keys.sort(size_of::<u32>())?;
+    keys.sort_by_bytes(size_of::<u32>())?;
 
     // The blocks below any one bucket now come in a row, so one path's occupancy is enough.
     let mut occupancy = Occupancy::new(shape.bucket_slots());
@@ -112,7 +112,7 @@ fn assign_slots<S: Space>(rows: &mut Rows<S>, shape: &Shape) -> Result<Rows<S>> 
         Ok(())
     })?;
     check_overflow(stashed.greater(shape.stash_slots as u32))?;
-    keys.sort(size_of::<u32>())?;
+    keys.sort_by_bytes(size_of::<u32>())?;
     Ok(keys)
 }
 

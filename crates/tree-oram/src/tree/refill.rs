@@ -58,7 +58,7 @@ impl Refill {
             row.store(0, row.load::<u32>(0) | level.swap_bytes());
             Ok(())
         })?;
-        pool.sort(size_of::<u32>())?;
+        pool.sort_by_bytes(size_of::<u32>())?;
 
         pool.scan(|number, row| {
             let (label, block) = (Label::load(&row[LABEL..]), &row[BLOCK..]);

@@ -183,7 +183,7 @@ impl<S: Space> Relocation<S> {
             check_overflow(rows.compact(is_live)?.greater(self.most_live))?;
             rows.resize(self.most_live)?;
         }
-        rows.sort(size_of::<u32>())?;
+        rows.sort_by_bytes(size_of::<u32>())?;
         rows.resize(targets)?;
         rows.expand(|row| (is_live(row), row.load::<u32>(0).swap_bytes().cast()))?;
         for (first, count) in batches(0..targets, batch) {

@@ -31,7 +31,7 @@ fn decode(bytes: &[u8]) -> Option<Statement> {
 
 #[test]
 fn ill_typed_expressions_are_refused() {
-    assert_eq!(query(within(0, 0)).check(&tables()).unwrap(), [Column::new("x", Type::Boolean)]);
+    assert_eq!(query(within(0, 0)).check(&tables()).unwrap(), [Column::new("", Type::Boolean)]);
     for expr in [
         Expr::Column(2),
         Expr::Parameter(2),

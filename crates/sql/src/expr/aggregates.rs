@@ -6,7 +6,7 @@ use oubliette_protocol::{SqlState, Type};
 
 use super::functions::{Arguments, no_function};
 use super::{Binder, Detail, Literal, Term, Typed};
-use crate::logical::{ColumnId, columns_of};
+use crate::logical::ColumnId;
 
 impl Binder<'_, '_> {
     pub(super) fn aggregate(
@@ -98,13 +98,7 @@ impl Binder<'_, '_> {
             return Err(Failure::too_complex());
         }
         // Such an aggregate would be one of the query further out.
-        let outer = self.planner.subqueries.outer.iter().flatten();
-        let is_outer = |id| outer.clone().any(|slot| slot.id == id);
-        if new
-            .argument
-            .as_ref()
-            .is_some_and(|it| it.reads_a_column() && columns_of(it).all(is_outer))
-        {
+        if new.argument.as_ref().is_some_and(|it| self.planner.subqueries.reads_only_outer(it)) {
             return Err(Failure::unsupported("an aggregate of outer columns alone"));
         }
         let id = self.planner.columns.add(ty);

@@ -25,6 +25,20 @@ pub(crate) struct Subqueries {
     pub(crate) outer: Vec<Vec<Slot<'static>>>,
 }
 
+impl Subqueries {
+    /// Whether `expr` and its subqueries read columns, and only those of queries further out.
+    pub(crate) fn reads_only_outer(&self, expr: &Expr) -> bool {
+        let mut read: ColumnSet = columns_of(expr).collect();
+        for (added, node) in self.waiting.iter().rev() {
+            if !read.is_disjoint(added) {
+                read = &(&read - added) | &node.outer_references();
+            }
+        }
+        let is_outer = |id: &ColumnId| self.outer.iter().flatten().any(|slot| slot.id == *id);
+        !read.is_empty() && read.iter().all(is_outer)
+    }
+}
+
 impl Binder<'_, '_> {
     /// `(query)`, as a value.
     pub(crate) fn scalar_query(&mut self, query: &ast::Query) -> Result<Typed> {

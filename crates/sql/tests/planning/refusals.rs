@@ -45,6 +45,8 @@ fn what_is_not_supported_is_refused_by_name() {
         ("WITH RECURSIVE w AS (SELECT 1) SELECT * FROM w", "WITH RECURSIVE"),
         ("SELECT 1 EXCEPT ALL SELECT 2", "EXCEPT ALL"),
         ("SELECT 1 FROM t FULL JOIN t u ON t.x IN (SELECT 1)", "FULL JOIN"),
+        ("SELECT (SELECT SUM(t.x)) FROM t", "outer columns alone"),
+        ("SELECT (SELECT SUM((SELECT t.x)) FROM t u) FROM t", "outer columns alone"),
         ("SELECT 1 FROM other.t", "other.t"),
         ("SELECT 1 FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
         ("(SELECT x FROM t LIMIT 2) ORDER BY x", "in parentheses"),

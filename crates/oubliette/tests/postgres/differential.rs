@@ -10,7 +10,7 @@ use crate::new_store;
 use crate::server::Postgres;
 
 const SEEDS: Range<u64> = 0..12;
-const STATEMENTS: usize = 150;
+const STATEMENTS: usize = 180;
 
 fn run(server: &Postgres, seeds: Range<u64>, alter: impl Fn(Step) -> Step) -> Tally {
     let mut tally = Tally::default();
@@ -53,7 +53,7 @@ fn generated_statements_agree_with_postgresql() {
 fn control_wrong_answers_and_many_refusals_are_caught() {
     let server = Postgres::start();
     let with = |from: &'static str, to: &'static str| {
-        let tally = run(&server, 0..1, |step| Step { ours: step.ours.replace(from, to), ..step });
+        let tally = run(&server, 0..3, |step| Step { ours: step.ours.replace(from, to), ..step });
         verdict(&tally).unwrap_err()
     };
     assert!(with("MAX(", "MIN(").contains(", and row "));

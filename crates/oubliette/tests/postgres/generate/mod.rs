@@ -39,9 +39,10 @@ const COLUMNS: [(&str, Kind, [&str; 3]); 10] = [
     ("p", Integer, ["INT", "INT UNIQUE", "INT REFERENCES t0"]),
 ];
 
-const SETTINGS: [(&str, &[&str]); 4] = [
+const SETTINGS: [(&str, &[&str]); 5] = [
     ("select", &["auto", "naive", "small", "large", "hash", "compaction"]),
-    ("grouping", &["auto", "low", "high"]),
+    ("grouping", &["auto", "high"]),
+    ("counts", &["classes", "exact"]),
     ("join", &["auto", "flat", "merge"]),
     ("pad", &["off", "off", "200"]),
 ];
@@ -147,6 +148,11 @@ impl Generator {
                 let table = self.below(3);
                 let insert = Step::both(self.insert(table));
                 vec![Step::ours(force), insert, Step::ours("RESET insert")]
+            }
+            // Low grouping visits every group for each row, so it is forced only on one table.
+            16..19 => {
+                let query = self.grouping_of_one_table();
+                vec![Step::ours("SET grouping = low"), query, Step::ours("RESET grouping")]
             }
             8..16 => vec![self.write()],
             _ => vec![self.query()],

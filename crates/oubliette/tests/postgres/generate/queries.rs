@@ -52,6 +52,14 @@ impl Generator {
         format!(" ORDER BY {keys}{limit}")
     }
 
+    pub(super) fn grouping_of_one_table(&mut self) -> Step {
+        let nesting = std::mem::take(&mut self.nesting);
+        let ((from, scope), kinds) = (self.source(), self.several(3, Self::kind));
+        let (items, grouping) = self.grouped(&scope, &kinds);
+        self.nesting = nesting;
+        Step::both(format!("SELECT {items} FROM {from}{grouping}"))
+    }
+
     /// A query with columns of these kinds, named `c0`, `c1` and so on.
     fn rows(&mut self, kinds: &[Kind]) -> String {
         let first = self.select(kinds);
@@ -127,12 +135,17 @@ impl Generator {
             let kind = if self.one_in(2) { Integer } else { self.kind() };
             let pair = self.column(&scope, kind).zip(self.column(&more, kind));
             let pair = pair.filter(|_| kind != Truth);
+            // A product in a subquery would be multiplied by the rows around it.
+            if pair.is_none() && !self.outer.is_empty() {
+                break;
+            }
             scope.extend(more);
             // A full join takes no subquery, and in PostgreSQL needs an equality.
             let join =
                 self.pick(&["", "", "LEFT", "RIGHT", "FULL"][..4 + usize::from(pair.is_some())]);
             let nesting = self.nesting;
-            self.nesting = if join == "FULL" { 0 } else { nesting.min(1) };
+            self.nesting =
+                if join == "FULL" || !self.outer.is_empty() { 0 } else { nesting.min(1) };
             let other = self.condition(&scope, 1);
             self.nesting = nesting;
             let on = match pair {
@@ -209,11 +222,16 @@ impl Generator {
     }
 
     /// A subquery that may read the columns of `scope`, but not its aggregates or computed keys.
+    /// It reads those of further queries only if few tables are about: under padding, their rows
+    /// multiply.
     fn within(&mut self, scope: &Scope, query: impl FnOnce(&mut Self) -> String) -> String {
-        let before = self.outer.len();
+        let before = self.outer.clone();
+        if before.len() + scope.len() > 2 * columns_of("").len() {
+            self.outer.clear();
+        }
         self.outer.extend(scope.iter().filter(|(name, _)| !name.contains('(')).cloned());
         let query = self.nested(query);
-        self.outer.truncate(before);
+        self.outer = before;
         query
     }
 

@@ -41,7 +41,9 @@ fn the_clinic_answers_as_in_a_directory_unseen_and_after_a_kill() {
     let expected = desk.csv(QUERIES);
     assert!(expected.starts_with("count\n266588\nconcept_name\nPrediabetes\n"));
     assert!(expected.ends_with("year_of_birth\n1998\nvisit_start_date\n2000-12-27\n"));
-    assert!(desk.ok(&["sql", &relay.url, SIMULATED, "--format", "csv", QUERIES]) == expected);
+    assert!(
+        desk.ok(&["sql", &relay.url, SIMULATED, "--format", "csv", "--raw", QUERIES]) == expected
+    );
 
     let [sent, received] = relay.take();
     assert!(sent.len() > 10 << 20 && received.len() > 1 << 20);

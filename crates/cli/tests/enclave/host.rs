@@ -90,7 +90,7 @@ impl Host {
 
     #[track_caller]
     pub fn csv(&self, desk: &Desk, sql: &str) -> String {
-        desk.ok(&["sql", &self.url, SIMULATED, "--format", "csv", sql])
+        desk.ok(&["sql", &self.url, SIMULATED, "--format", "csv", "--raw", sql])
     }
 
     /// The owner's connection, through the library.

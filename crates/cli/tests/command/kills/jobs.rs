@@ -143,7 +143,7 @@ impl Job {
             Kind::Rekey => ("rekey store".into(), None),
             Kind::Restore => {
                 next = backup.clone();
-                ("restore store backup".into(), Some("Restored"))
+                ("restore store backup --replace".into(), Some("Restored"))
             }
         };
         states.push(next);

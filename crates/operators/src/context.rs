@@ -1,7 +1,6 @@
 //! What the operators of one statement share: its parameters, and whether it has failed.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
 use oubliette_protocol::limits::{HELD_PER_STORED, MAX_HELD_BYTES};
@@ -36,18 +35,24 @@ const CAUSES: [(SqlState, &str); 7] = [
 pub struct Context {
     parameters: Vec<Vector>,
     /// The values that subqueries have given to parameters.
-    assigned: Vec<OnceCell<Vector>>,
+    assigned: Vec<OnceLock<Vector>>,
     settings: Settings,
-    /// Whether a value has met a [`Fault`].
-    failed: Cell<Choice>,
-    /// The ways in which a count of rows could have failed the statement, and whether each did.
-    checks: RefCell<Vec<(Choice, Failure)>>,
-    /// The most bytes that a step may hold.
-    allowance: Cell<u64>,
     /// Why the work was stopped, if that follows from public sizes.
-    refusal: OnceCell<Failure>,
+    refusal: OnceLock<Failure>,
+    notes: Mutex<Notes>,
+}
+
+/// What the threads of a statement add to as it runs.
+#[derive(Default)]
+struct Notes {
+    /// Whether a value has met a [`Fault`].
+    failed: Choice,
     /// One bit for each fault that an evaluated function can raise, whether or not it did.
-    risks: Cell<u8>,
+    risks: u64,
+    /// The ways in which a count of rows could have failed the statement, and whether each did.
+    checks: Vec<(Choice, Failure)>,
+    /// The most bytes that a step may hold.
+    allowance: u64,
 }
 
 impl Context {
@@ -64,20 +69,17 @@ impl Context {
         }
         let mut bytes = Buffer::copy_of(cells)?;
         normalise(types, &mut bytes);
-        let (bytes, mut end) = (Rc::new(bytes), 0);
+        let (bytes, mut end) = (Arc::new(bytes), 0);
         let parameters = types.iter().map(|&ty| {
             end += ty.cell_width();
             Vector::spaced(ty, bytes.clone(), end - ty.cell_width(), 0)
         });
         Ok(Self {
             parameters: parameters.collect(),
-            assigned: vec![OnceCell::new(); types.len()],
+            assigned: vec![OnceLock::new(); types.len()],
             settings: Settings::default(),
-            checks: RefCell::default(),
-            allowance: Cell::new(MAX_HELD_BYTES),
-            refusal: OnceCell::new(),
-            failed: Cell::default(),
-            risks: Cell::new(0),
+            refusal: OnceLock::new(),
+            notes: Mutex::new(Notes { allowance: MAX_HELD_BYTES, ..Notes::default() }),
         })
     }
 
@@ -92,8 +94,12 @@ impl Context {
         self.settings
     }
 
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn parameter(&self, at: usize) -> Result<&Vector> {
-        let assigned = self.assigned.get(at).and_then(OnceCell::get);
+        let assigned = self.assigned.get(at).and_then(OnceLock::get);
         assigned.or(self.parameters.get(at)).ok_or(UNCHECKED)
     }
 
@@ -105,12 +111,13 @@ impl Context {
     /// Makes room for work on a table of so many `bytes`.
     pub fn allow_for(&self, bytes: u64) {
         let whole_gibs = bytes.saturating_mul(HELD_PER_STORED).checked_next_multiple_of(1 << 30);
-        self.allowance.set(self.allowance.get().max(whole_gibs.unwrap_or(u64::MAX)));
+        let allowance = &mut self.notes().allowance;
+        *allowance = whole_gibs.unwrap_or(u64::MAX).max(*allowance);
     }
 
     /// The most rows of `width` bytes that a step may hold.
     pub(crate) fn most_admitted(&self, width: usize) -> u64 {
-        self.allowance.get() / width.max(1) as u64
+        self.notes().allowance / width.max(1) as u64
     }
 
     /// Lets `what` hold so many `rows` of `width` bytes. Both numbers are public.
@@ -118,10 +125,10 @@ impl Context {
     /// # Errors
     /// If they are over the limit. [`halt`](Self::halt) then gives the reason.
     pub fn admit(&self, what: &str, rows: u64, width: usize) -> Result<()> {
-        if rows.saturating_mul(width as u64) <= self.allowance.get() {
+        if rows.saturating_mul(width as u64) <= self.notes().allowance {
             return Ok(());
         }
-        let gibs = self.allowance.get() >> 30;
+        let gibs = self.notes().allowance >> 30;
         let message =
             format!("{what} of {rows} rows of {width} bytes is over the limit of {gibs} GiB");
         Err(self.refuse(message, "filter first, or use fewer or narrower columns"))
@@ -142,7 +149,7 @@ impl Context {
 
     /// Fails the statement, in secret, if `failed` is true.
     pub(crate) fn fail_if(&self, failed: Choice, failure: Failure) {
-        let mut checks = self.checks.borrow_mut();
+        let checks = &mut self.notes().checks;
         match checks.iter_mut().find(|(_, known)| *known == failure) {
             Some((earlier, _)) => *earlier |= failed,
             None => checks.push((failed, failure)),
@@ -160,8 +167,9 @@ impl Context {
     }
 
     pub(crate) fn raise(&self, fault: Fault, when: Choice) {
-        self.failed.set(self.failed.get() | when);
-        self.risks.set(self.risks.get() | 1 << fault as u8);
+        let mut notes = self.notes();
+        notes.failed |= when;
+        notes.risks |= 1 << fault as u8;
     }
 
     /// Ends the statement, whose results mean nothing unless this succeeds.
@@ -185,10 +193,11 @@ impl Context {
     /// # Leakage
     /// None.
     pub fn causes(&self) -> Vec<(Choice, Failure)> {
-        let risks = (0..).zip(CAUSES).filter(|(bit, _)| self.risks.get() >> bit & 1 == 1);
+        let notes = self.notes();
+        let risks = (0..).zip(CAUSES).filter(|(bit, _)| notes.risks >> bit & 1 == 1);
         let faults =
-            risks.map(|(_, (state, message))| (self.failed.get(), Failure::new(state, message)));
-        let (faults, mut causes) = (Vec::from_iter(faults), self.checks.borrow().clone());
+            risks.map(|(_, (state, message))| (notes.failed, Failure::new(state, message)));
+        let (faults, mut causes) = (Vec::from_iter(faults), notes.checks.clone());
         causes.extend((!faults.is_empty()).then(|| any_of(&faults)));
         causes
     }

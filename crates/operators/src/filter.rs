@@ -1,11 +1,13 @@
 //! Marking rows as dead.
 
+use std::sync::Arc;
+
 use oubliette_primitives::{Result, Secret};
 use oubliette_protocol::Expr;
 
 use crate::expr::{Kernel, measure};
 use crate::scalar::is_true;
-use crate::{Batch, BoxStream, Context, Shape, Stream, Want};
+use crate::{Batch, BoxStream, Context, Deferred, Shape, Stream, Want};
 
 /// The rows of `input`, dead unless every condition is true. Later conditions can fail only on
 /// rows that the earlier ones leave alive.
@@ -24,13 +26,13 @@ pub fn filter<'a>(
     for condition in &conditions {
         footprint = footprint.max(measure(context, types, condition)?.1);
     }
-    Ok(Box::new(Filter { context, input, conditions, footprint }))
+    Ok(Box::new(Filter { context, input, conditions: conditions.into(), footprint }))
 }
 
 struct Filter<'a> {
     context: &'a Context,
     input: BoxStream<'a>,
-    conditions: Vec<&'a Expr>,
+    conditions: Arc<[&'a Expr]>,
     footprint: usize,
 }
 
@@ -41,24 +43,36 @@ impl Stream for Filter<'_> {
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        let mut batch = match want {
-            Want::All => self.input.read(first, len, want)?,
+        self.defer(first, len, want)?()
+    }
+
+    fn defer<'s>(&mut self, first: u64, len: usize, want: Want) -> Result<Deferred<'s>>
+    where
+        Self: 's,
+    {
+        let input = match want {
+            Want::All => self.input.defer(first, len, want)?,
             Want::Only(needed) => {
                 let needed = needed.clone().and_inputs(self.conditions.iter().copied());
-                self.input.read(first, len, Want::Only(&needed))?
+                self.input.defer(first, len, Want::Only(&needed))?
             }
-            Want::Again(live) => {
-                return Ok(Batch { live: live.to_vec(), ..self.input.read(first, len, want)? });
+            Want::Again(live, _) => {
+                let (input, live) = (self.input.defer(first, len, want)?, live.to_vec());
+                return Ok(Box::new(|| Ok(Batch { live, ..input()? })));
             }
         };
-        for condition in &self.conditions {
-            let verdicts = Kernel::new(self.context, &batch.live).evaluate(condition, &batch)?;
-            let verdicts = verdicts.cells();
-            for (row, live) in batch.live.iter_mut().enumerate() {
-                *live &= is_true(verdicts.at(row));
+        let (context, conditions) = (self.context, self.conditions.clone());
+        Ok(Box::new(move || {
+            let mut batch = input()?;
+            for condition in &*conditions {
+                let verdicts = Kernel::new(context, &batch.live).evaluate(condition, &batch)?;
+                let verdicts = verdicts.cells();
+                for (row, live) in batch.live.iter_mut().enumerate() {
+                    *live &= is_true(verdicts.at(row));
+                }
             }
-        }
-        Ok(batch)
+            Ok(batch)
+        }))
     }
 }
 

@@ -1,12 +1,12 @@
 //! Between columns and the rows that sorting, compaction and indexes move.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, Space};
 use oubliette_protocol::{ABSENT_ROW, SortKey, Type};
 
 use crate::key::Key;
-use crate::stream::for_each_batch;
+use crate::stream::map_batches;
 use crate::{Batch, Needed, Shape, Stream, Vector, Want};
 
 /// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
@@ -71,6 +71,12 @@ impl Layout {
         (u64::BITS - rows.leading_zeros()).div_ceil(8) as usize
     }
 
+    /// The columns that packing reads.
+    pub(crate) fn needed(&self) -> Needed {
+        let placed = (0..self.places.len()).filter(|at| self.places[*at].is_some());
+        Needed::default().and_columns(placed.chain(self.keys.iter().map(|key| key.0)))
+    }
+
     /// The bytes to sort by: the keys and the number.
     pub fn key_len(&self) -> usize {
         self.key_len
@@ -87,11 +93,7 @@ impl Layout {
     /// The number of rows, dead ones included.
     pub fn pack<S: Space>(&self, space: &S, stream: &mut dyn Stream) -> Result<Rows<S>> {
         let mut rows = Rows::scratch(space, self.width, stream.rows())?;
-        let mut packed = Buffer::default();
-        for_each_batch(space, stream, &mut |first, batch| {
-            self.pack_batch(&batch, first, &mut packed)?;
-            rows.write(first, &packed)
-        })?;
+        self.each_packed(space, stream, &mut |first, packed| rows.write(first, packed))?;
         Ok(rows)
     }
 
@@ -124,9 +126,11 @@ impl Layout {
         stream: &mut dyn Stream,
         visit: &mut dyn FnMut(u64, &mut [Byte]) -> Result<()>,
     ) -> Result<()> {
-        let mut packed = Buffer::default();
-        for_each_batch(space, stream, &mut |first, batch| {
-            self.pack_batch(&batch, first, &mut packed)?;
+        let pack = |first, batch: Batch| {
+            let mut packed = Buffer::default();
+            self.pack_batch(&batch, first, &mut packed).map(|()| packed)
+        };
+        map_batches(space, stream, (Want::All, self.width), &pack, &mut |first, mut packed| {
             visit(first, &mut packed)
         })
     }
@@ -151,7 +155,7 @@ impl Layout {
     }
 
     /// The first `len` of the packed rows, which lie `stride` bytes apart.
-    pub(crate) fn unpack(&self, packed: &Rc<Buffer>, stride: usize, len: usize) -> Result<Batch> {
+    pub(crate) fn unpack(&self, packed: &Arc<Buffer>, stride: usize, len: usize) -> Result<Batch> {
         unpack(&self.types, &self.places, packed, stride, len)
     }
 
@@ -173,7 +177,7 @@ impl Layout {
 fn unpack(
     types: &[Type],
     places: &[Option<Place>],
-    packed: &Rc<Buffer>,
+    packed: &Arc<Buffer>,
     stride: usize,
     len: usize,
 ) -> Result<Batch> {
@@ -222,6 +226,6 @@ impl<S: Space> Stream for RowStream<S> {
                 Layout::mark(row, Choice::TRUE);
             }
         }
-        Ok(Batch { live, ..unpack(&self.types, &self.places, &Rc::new(packed), width, len)? })
+        Ok(Batch { live, ..unpack(&self.types, &self.places, &Arc::new(packed), width, len)? })
     }
 }

@@ -46,7 +46,9 @@ pub use layout::{Layout, RowStream};
 pub use order::{group_limit, limit, sort};
 pub use project::project;
 pub use select::{Count, Reader, Selected, Selection, collect, select};
-pub use stream::{Batch, BoxStream, Needed, Shape, Stream, Want, for_each_batch, one_row};
+pub use stream::{
+    Batch, BoxStream, Deferred, Needed, Shape, Stream, Want, for_each_batch, one_row,
+};
 pub use subquery::assign;
 pub use union::union;
 pub use vector::{Vector, normalise};

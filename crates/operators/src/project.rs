@@ -4,7 +4,7 @@ use oubliette_primitives::Result;
 use oubliette_protocol::{Expr, Type};
 
 use crate::expr::{Kernel, measure};
-use crate::{Batch, BoxStream, Context, Needed, Shape, Stream, Want};
+use crate::{Batch, BoxStream, Context, Deferred, Needed, Shape, Stream, Want};
 
 /// The needed ones of `columns`, computed from each row of `input`.
 ///
@@ -43,15 +43,27 @@ impl Stream for Project<'_> {
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        self.defer(first, len, want)?()
+    }
+
+    fn defer<'s>(&mut self, first: u64, len: usize, want: Want) -> Result<Deferred<'s>>
+    where
+        Self: 's,
+    {
         let exprs = (0..).zip(&self.exprs).map(|(at, expr)| expr.filter(|_| want.includes(at)));
-        let batch = if let Want::Only(_) = want {
-            let needed = Needed::default().and_inputs(exprs.clone().flatten());
-            self.input.read(first, len, Want::Only(&needed))?
-        } else {
-            self.input.read(first, len, want)?
+        let (context, exprs) = (self.context, Vec::from_iter(exprs));
+        let read = || Needed::default().and_inputs(exprs.iter().flatten().copied());
+        let input = match want {
+            Want::All => self.input.defer(first, len, want)?,
+            Want::Only(_) => self.input.defer(first, len, Want::Only(&read()))?,
+            Want::Again(live, _) => self.input.defer(first, len, Want::Again(live, &read()))?,
         };
-        let kernel = Kernel::new(self.context, &batch.live);
-        let columns = exprs.map(|expr| expr.map(|expr| kernel.evaluate(expr, &batch)).transpose());
-        Ok(Batch { columns: columns.collect::<Result<_>>()?, live: batch.live })
+        Ok(Box::new(move || {
+            let batch = input()?;
+            let kernel = Kernel::new(context, &batch.live);
+            let column = |expr: Option<_>| expr.map(|it| kernel.evaluate(it, &batch)).transpose();
+            let columns = exprs.into_iter().map(column).collect::<Result<_>>()?;
+            Ok(Batch { columns, live: batch.live })
+        }))
     }
 }

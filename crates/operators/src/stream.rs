@@ -1,6 +1,6 @@
 //! How rows pass from one operator to the next.
 
-use oubliette_primitives::{Choice, Result, Secret, Space};
+use oubliette_primitives::{Choice, Result, Secret, Space, Task};
 use oubliette_protocol::{Expr, Type, row_width};
 
 use crate::{UNCHECKED, Vector};
@@ -9,6 +9,8 @@ use crate::{UNCHECKED, Vector};
 const BATCH_BYTES: usize = 256 << 10;
 /// The most rows in a batch: more would save no more overhead.
 const BATCH_ROWS: usize = 4096;
+/// The most batches that threads share at a time.
+const ROUND_BATCHES: usize = 16;
 
 /// A run of rows, by columns.
 pub struct Batch {
@@ -45,14 +47,14 @@ pub enum Want<'a> {
     All,
     /// Which rows are live, and these columns.
     Only(&'a Needed),
-    /// Every column, of rows that an earlier read has found to be live or dead as given.
-    Again(&'a [Choice]),
+    /// These columns, of rows that an earlier read has found to be live or dead as given.
+    Again(&'a [Choice], &'a Needed),
 }
 
 impl Want<'_> {
     /// Whether the column at this position is asked for.
     pub fn includes(self, column: usize) -> bool {
-        !matches!(self, Self::Only(needed) if !needed.contains(column))
+        !matches!(self, Self::Only(needed) | Self::Again(_, needed) if !needed.contains(column))
     }
 }
 
@@ -69,6 +71,9 @@ pub struct Shape<'a> {
     pub footprint: usize,
 }
 
+/// What is left of making a [`Batch`] once its memories have been read. Any thread may run it.
+pub type Deferred<'a> = Box<dyn FnOnce() -> Result<Batch> + Send + 'a>;
+
 /// A public number of rows, which can be read any number of times.
 pub trait Stream {
     /// What is public about the rows.
@@ -76,6 +81,15 @@ pub trait Stream {
 
     /// `len` rows from row `first` on: at least one, and none past the end.
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch>;
+
+    /// As [`read`](Self::read), but all that needs no memory may be left for later.
+    fn defer<'s>(&mut self, first: u64, len: usize, want: Want) -> Result<Deferred<'s>>
+    where
+        Self: 's,
+    {
+        let batch = self.read(first, len, want)?;
+        Ok(Box::new(|| Ok(batch)))
+    }
 
     /// [`Shape::types`].
     fn types(&self) -> &[Type] {
@@ -101,6 +115,13 @@ impl<T: Stream> Stream for &mut T {
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
         T::read(self, first, len, want)
     }
+
+    fn defer<'s>(&mut self, first: u64, len: usize, want: Want) -> Result<Deferred<'s>>
+    where
+        Self: 's,
+    {
+        T::defer(self, first, len, want)
+    }
 }
 
 /// Any [`Stream`].
@@ -115,8 +136,42 @@ pub fn for_each_batch(
     stream: &mut dyn Stream,
     visit: &mut dyn FnMut(u64, Batch) -> Result<()>,
 ) -> Result<()> {
-    for (first, len) in batches(space, stream) {
-        visit(first, stream.read(first, len, Want::All)?)?;
+    map_batches(space, stream, (Want::All, 0), &|_, batch| Ok(batch), visit)
+}
+
+/// Runs `work` on each batch of `stream`, on the space's threads, and shows `visit` the outcomes in
+/// order. Both get the number of the batch's first row. `work` may take `spare` bytes for each row.
+///
+/// Only this thread uses the space, so what that sees does not depend on the threads' timing.
+pub(crate) fn map_batches<T: Send>(
+    space: &impl Space,
+    stream: &mut dyn Stream,
+    (want, spare): (Want, usize),
+    work: &(dyn Fn(u64, Batch) -> Result<T> + Sync),
+    visit: &mut dyn FnMut(u64, T) -> Result<()>,
+) -> Result<()> {
+    let Shape { rows, footprint, .. } = stream.shape();
+    let footprint = footprint.saturating_add(spare);
+    let round = (space.working_bytes() / 2 / BATCH_BYTES.max(footprint)).clamp(1, ROUND_BATCHES);
+    let mut runs = runs(space, rows, footprint).peekable();
+    while runs.peek().is_some() {
+        let mut jobs = Vec::new();
+        for (first, len) in runs.by_ref().take(round) {
+            jobs.push((first, Some(stream.defer(first, len, want)?), Err(UNCHECKED)));
+        }
+        let mut tasks = Vec::from_iter(jobs.iter_mut().map(|(first, deferred, outcome)| {
+            || {
+                if let Some(deferred) = deferred.take() {
+                    *outcome = deferred().and_then(|batch| work(*first, batch));
+                }
+            }
+        }));
+        match &mut tasks[..] {
+            [only] => only(),
+            all => space.spread(&mut Vec::from_iter(all.iter_mut().map(|task| task as Task))),
+        }
+        drop(tasks);
+        jobs.into_iter().try_for_each(|(first, _, outcome)| visit(first, outcome?))?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! One column of a batch.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Byte, Result};
 use oubliette_protocol::{Type, row_width};
@@ -11,19 +11,19 @@ use crate::scalar::{clear_unless, is_present};
 #[derive(Clone)]
 pub struct Vector {
     ty: Type,
-    bytes: Rc<Buffer>,
+    bytes: Arc<Buffer>,
     start: usize,
     stride: usize,
 }
 
 impl Vector {
     /// The cells that lie back to back in `bytes`, which must be [normal](normalise).
-    pub fn new(ty: Type, bytes: impl Into<Rc<Buffer>>) -> Self {
+    pub fn new(ty: Type, bytes: impl Into<Arc<Buffer>>) -> Self {
         Self::spaced(ty, bytes.into(), 0, ty.cell_width())
     }
 
     /// Cells `stride` bytes apart. With a stride of zero, one cell stands for every row.
-    pub(crate) fn spaced(ty: Type, bytes: Rc<Buffer>, start: usize, stride: usize) -> Self {
+    pub(crate) fn spaced(ty: Type, bytes: Arc<Buffer>, start: usize, stride: usize) -> Self {
         Self { ty, bytes, start, stride }
     }
 

@@ -1,7 +1,7 @@
 //! High-cardinality grouping: a sort, running values that start afresh with each group, and a
 //! compaction that keeps the last row of each. ObliDB's hash table would show each row's group.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Choice, Result, Rows, SecretBytes, Space};
 use oubliette_protocol::row_width;
@@ -50,7 +50,7 @@ fn sweep<S: Space>(
         let ahead = usize::from(first + (len as u64) < rows.len());
         let mut packed = Buffer::zeroed((len + ahead) * width)?;
         rows.read(first, &mut packed)?;
-        let packed = Rc::new(packed);
+        let packed = Arc::new(packed);
         let sorted = packed.chunks_exact(width);
         let mut changes = |level: usize| {
             let (prefix, mut changes) = (prefixes[level], Vec::with_capacity(len + 1));

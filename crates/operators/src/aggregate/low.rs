@@ -4,7 +4,7 @@
 //! A round is two scans. The first fills the table with the first keys that it meets, and notes
 //! each row's group; the second folds. Rows that found no room wait for the next round.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::row_width;
@@ -136,7 +136,7 @@ impl<'a, 'k, S: Space> Rounds<'a, 'k, S> {
             owners.resize(len)?;
             rows.read(first, &mut packed)?;
             self.owners.read(first, &mut owners)?;
-            let batch = layout.unpack(&Rc::new(packed), width, len)?;
+            let batch = layout.unpack(&Arc::new(packed), width, len)?;
             let mut counted = Vec::from_iter(owners.iter().map(|owner| owner.differs(DONE)));
             let values = folds.iter().map(|fold| fold.input(context, &batch, &counted));
             let (values, starts) = (values.collect::<Result<Vec<_>>>()?, vec![Choice::FALSE; len]);
@@ -149,7 +149,8 @@ impl<'a, 'k, S: Space> Rounds<'a, 'k, S> {
             }
         }
 
-        let mut columns = layout.unpack(&Rc::new(table.rows), table.stride, used as usize)?.columns;
+        let mut columns =
+            layout.unpack(&Arc::new(table.rows), table.stride, used as usize)?.columns;
         columns.truncate(*keys);
         for (at, fold) in folds.iter().enumerate() {
             let cells = Vector::build(fold.ty, groups.len(), |group, cell| {

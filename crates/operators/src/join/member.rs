@@ -1,6 +1,6 @@
 //! Whether each row has a partner on its keys alone, which takes one sort and one scan.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Choice, Result, Rows, Space};
 use oubliette_protocol::{Expr, JoinMethod, Type};
@@ -70,7 +70,7 @@ impl<S: Space> Stream for Tested<S> {
         let mut rows = Buffer::zeroed(len * width)?;
         self.rows.read(first, &mut rows)?;
         let live = rows.chunks_exact(width).map(|row| is_live_left(row[self.start - 1])).collect();
-        let rows = Rc::new(rows);
+        let rows = Arc::new(rows);
         let mut columns = self.cells.columns(&rows, self.start, width);
         columns.push(Some(Vector::spaced(Type::Boolean, rows, 0, width)));
         Ok(Batch { columns, live })

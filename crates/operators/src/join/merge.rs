@@ -1,6 +1,6 @@
 //! Both sides of a join in one array, in the order of their keys.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Space};
 use oubliette_protocol::{Expr, JoinMethod, Type};
@@ -47,7 +47,7 @@ impl Cells {
     /// The columns of `rows`, which are `width` bytes wide and have the cells at `start`.
     pub(super) fn columns(
         &self,
-        rows: &Rc<Buffer>,
+        rows: &Arc<Buffer>,
         start: usize,
         width: usize,
     ) -> Vec<Option<Vector>> {

@@ -1,6 +1,6 @@
 //! The pairs of a join, as a stream.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Expr, Type};
@@ -140,7 +140,7 @@ impl<S: Space> Pairs<S> {
         let mut any_matched = Choice::FALSE;
         let footprint = self.shape().footprint + spare.map_or(0, |it| it.1);
         for (first, len) in runs(space, self.len, footprint) {
-            let [left, right] = self.fetch(first, len)?.map(Rc::new);
+            let [left, right] = self.fetch(first, len)?.map(Arc::new);
             let mut batch = self.batch(&left, &right, self.live(&left, &right, false));
             if let Some(condition) = condition {
                 let holds = Kernel::new(context, &batch.live).evaluate(condition, &batch)?;
@@ -207,7 +207,7 @@ impl<S: Space> Pairs<S> {
         Ok([left, right])
     }
 
-    fn batch(&self, left: &Rc<Buffer>, right: &Rc<Buffer>, live: Vec<Choice>) -> Batch {
+    fn batch(&self, left: &Arc<Buffer>, right: &Arc<Buffer>, live: Vec<Choice>) -> Batch {
         let mut columns = self.cells[0].columns(left, LEFT_HEAD, self.left.width());
         columns.extend(self.cells[1].columns(right, RIGHT_HEAD, self.right.width()));
         if self.is_swapped {
@@ -250,7 +250,7 @@ impl<S: Space> Stream for Pairs<S> {
         if self.marks {
             let mut left = Buffer::zeroed(len * self.left.width())?;
             self.left.read(first, &mut left)?;
-            let mut columns = self.cells[0].columns(&Rc::new(left), LEFT_HEAD, self.left.width());
+            let mut columns = self.cells[0].columns(&Arc::new(left), LEFT_HEAD, self.left.width());
             columns.push(Some(Vector::build(Type::Boolean, len, |row, cell| {
                 put(cell, Choice::TRUE, run[row].bit(MATCHED).to_word::<u8>());
             })?));
@@ -268,6 +268,6 @@ impl<S: Space> Stream for Pairs<S> {
         } else if self.has_dead {
             live = self.live(&left, &right, self.outer);
         }
-        Ok(self.batch(&Rc::new(left), &Rc::new(right), live))
+        Ok(self.batch(&Arc::new(left), &Arc::new(right), live))
     }
 }

@@ -217,7 +217,7 @@ pub fn select<S: Space>(
         }
         _ => {}
     }
-    let stream = &mut Counted::new(space, stream)?;
+    let stream = &mut Counted::new(space, stream, layout.needed())?;
     let kept = selection.count.settle(context, stream.live, all.rows, all.width);
     let method = selection.method(Sizes { kept, ..all });
     admit(context, method, Sizes { kept, ..all })?;
@@ -241,7 +241,7 @@ pub fn collect<S: Space>(space: &S, stream: &mut dyn Stream, layout: &Layout) ->
     if !stream.is_sparse() || is_slight(sizes(space, stream, layout, 0)) {
         return Selected::copy(space, stream, layout)?.into_dense();
     }
-    let stream = &mut Counted::new(space, stream)?;
+    let stream = &mut Counted::new(space, stream, layout.needed())?;
     let live = stream.live.declassify("the row count of a result");
     first(space, stream, layout, live, |_, _| Ok(()))
 }

@@ -1,14 +1,15 @@
+mod gcm;
+
 use std::sync::Arc;
 
-use aes_gcm::aead::inout::InOutBuf;
-use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
-use hmac::{Hmac, Mac};
+use hmac::{Hmac, KeyInit, Mac};
 use oubliette_primitives::rand_core::{CryptoRng, Rng};
 use oubliette_primitives::{Error, Random, Result, memcheck};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 use zeroize::{Zeroize, Zeroizing};
 
+use self::gcm::{Gcm, Iv};
 use crate::StoreId;
 use crate::failure::untrusted;
 use crate::link::Fields;
@@ -56,7 +57,7 @@ impl Key {
 pub struct Subkeys {
     key: Key,
     id: StoreId,
-    kept: [Option<(Salt, Arc<Aes256Gcm>)>; KEPT_SUBKEYS],
+    kept: [Option<(Salt, Arc<Gcm>)>; KEPT_SUBKEYS],
 }
 
 impl Subkeys {
@@ -83,7 +84,7 @@ impl Subkeys {
         Opener(self.subkey(Fields(record).bytes()))
     }
 
-    fn subkey(&mut self, salt: Salt) -> Arc<Aes256Gcm> {
+    fn subkey(&mut self, salt: Salt) -> Arc<Gcm> {
         let kept = &mut self.kept[usize::from(salt[0]) % KEPT_SUBKEYS];
         kept.take_if(|(other, _)| *other != salt);
         kept.get_or_insert_with(|| (salt, derive(&self.key, &self.id, &salt))).1.clone()
@@ -91,15 +92,18 @@ impl Subkeys {
 }
 
 /// Opens one record, on any thread.
-pub struct Opener(Arc<Aes256Gcm>);
+pub struct Opener(Arc<Gcm>);
 
 impl Opener {
     pub fn open(&self, context: &[u8], record: &[u8], tag: Tag, plain: &mut [u8]) -> Result<()> {
         let mut fields = Fields(record);
         let (_, iv): (Salt, _) = (fields.bytes(), iv(fields.u32()));
-        InOutBuf::new(fields.0, plain)
-            .ok()
-            .and_then(|text| self.0.decrypt_inout_detached(&iv, context, text, &tag.into()).ok())
+        let is_right = fields.0.len() == plain.len() && {
+            plain.copy_from_slice(fields.0);
+            self.0.decrypt(&iv, context, plain, &tag)
+        };
+        is_right
+            .then_some(())
             .ok_or_else(|| untrusted("a page of the store has been changed, replayed or lost"))
     }
 }
@@ -147,7 +151,7 @@ impl Cipher {
 
 /// Seals one record, on any thread.
 pub struct Sealer {
-    subkey: Arc<Aes256Gcm>,
+    subkey: Arc<Gcm>,
     salt: Salt,
     number: u32,
 }
@@ -158,11 +162,11 @@ impl Sealer {
         let (nonce, body) = record.split_at_mut(NONCE_LEN);
         nonce[..salt.len()].copy_from_slice(&salt);
         nonce[salt.len()..].copy_from_slice(&number.to_le_bytes());
-        let mut tag: Tag = InOutBuf::new(plain, body)
-            .ok()
-            .and_then(|text| subkey.encrypt_inout_detached(&iv(number), context, text).ok())
-            .ok_or_else(|| Error::Storage("a page could not be encrypted".into()))?
-            .into();
+        body.copy_from_slice(plain);
+        let Some(mut tag) = subkey.encrypt(&iv(number), context, body) else {
+            body.fill(0);
+            return Err(Error::Storage("a page could not be encrypted".into()));
+        };
         memcheck::declassify(body, "ciphertext and its tag");
         memcheck::declassify(&mut tag, "ciphertext and its tag");
         Ok(tag)
@@ -176,22 +180,22 @@ fn draw_salt(random: &mut Random) -> Salt {
     salt
 }
 
-fn derive(key: &Key, id: &StoreId, salt: &Salt) -> Arc<Aes256Gcm> {
+fn derive(key: &Key, id: &StoreId, salt: &Salt) -> Arc<Gcm> {
     // HMAC pads a short key with zeros, and this constructor cannot fail.
     let mut padded = Zeroizing::new([0; 64]);
     padded[..32].copy_from_slice(key.as_bytes());
     let mac = Hmac::<Sha256>::new((&*padded).into());
     let mac = mac.chain_update(b"oubliette page key").chain_update(id.0).chain_update(salt);
     let mut subkey = mac.finalize().into_bytes();
-    let cipher = Arc::new(Aes256Gcm::new(&subkey));
+    let cipher = Arc::new(Gcm::new(&subkey.0));
     subkey.as_mut_slice().zeroize();
     cipher
 }
 
-fn iv(number: u32) -> aes_gcm::aead::Nonce<Aes256Gcm> {
+fn iv(number: u32) -> Iv {
     let mut iv = [0; 12];
     iv[..4].copy_from_slice(&number.to_le_bytes());
-    iv.into()
+    iv
 }
 
 #[cfg(test)]

@@ -61,6 +61,13 @@ fn secrets_pass_through_a_file_unseen() {
 
 #[test]
 #[ignore = "needs Valgrind"]
+#[cfg(target_arch = "x86_64")]
+fn the_cipher_that_is_checked_is_the_fast_one() {
+    assert_eq!(graviola::util::is_cpu_supported(), is_x86_feature_detected!("avx2"));
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
 fn what_is_read_back_is_marked_secret() {
     let (device, key) = (MemoryDevice::new(), Key::from_bytes(&[1; 32]));
     let pager = Pager::create(device.clone(), ID, &key, MIN_BUDGET, &mut random(0)).unwrap();

@@ -24,7 +24,7 @@ pub struct Settings {
     /// The budget of trusted memory, such as 96MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Store options", value_parser = size)]
     memory: Option<u64>,
-    /// How many threads share the cipher and I/O work [default: 1]
+    /// How many threads share the work [default: one for each core]
     #[arg(long, value_name = "N", help_heading = "Store options")]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
     threads: Option<u8>,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use oubliette_primitives::vectors::retain;
 use oubliette_primitives::{Result, Secret};
 use oubliette_protocol::Expr;
 
 use crate::expr::{Kernel, measure};
-use crate::scalar::is_true;
 use crate::{Batch, BoxStream, Context, Deferred, Shape, Stream, Want};
 
 /// The rows of `input`, dead unless every condition is true. Later conditions can fail only on
@@ -66,10 +66,8 @@ impl Stream for Filter<'_> {
             let mut batch = input()?;
             for condition in &*conditions {
                 let verdicts = Kernel::new(context, &batch.live).evaluate(condition, &batch)?;
-                let verdicts = verdicts.cells();
-                for (row, live) in batch.live.iter_mut().enumerate() {
-                    *live &= is_true(verdicts.at(row));
-                }
+                let truths = verdicts.values().dense(len)?;
+                retain(&mut batch.live, &truths);
             }
             Ok(batch)
         }))

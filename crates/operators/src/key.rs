@@ -60,7 +60,12 @@ codings! {
 impl Coding for u8 {
     #[inline(always)]
     fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
-        key.iter_mut().zip(payload).for_each(|(to, from)| *to = *from ^ flip);
+        let ((words, rest), (from, from_rest)) =
+            (key.as_chunks_mut::<8>(), payload.as_chunks::<8>());
+        for (to, from) in words.iter_mut().zip(from) {
+            to.store(0, from.load::<u64>(0) ^ spread(flip));
+        }
+        rest.iter_mut().zip(from_rest).for_each(|(to, from)| *to = *from ^ flip);
     }
 
     #[inline(always)]
@@ -125,12 +130,14 @@ impl Key {
     }
 
     fn encode_by<C: Coding>(self, cells: &Vector, rows: &mut [Byte], width: usize) {
-        let (cells, len) = (cells.cells(), self.ty.cell_width());
-        for (at, row) in rows.chunks_exact_mut(width).enumerate() {
-            let (cell, key) = (cells.at(at), &mut row[self.offset..][..len]);
-            key[0] = cell[0] ^ u8::from(!self.nulls_first);
-            C::encode(&cell[1..], &mut key[1..], self.flip());
-        }
+        let (len, turned) = (self.ty.payload_width(), u8::from(!self.nulls_first));
+        let (values, flip) = (cells.values(), self.flip());
+        cells.marks().each_into(rows, width, self.offset, [1; 2], |mark, marker| {
+            marker[0] = mark[0] ^ turned;
+        });
+        values.each_into(rows, width, self.offset + 1, [values.width, len], |payload, key| {
+            C::encode(payload, key, flip);
+        });
     }
 
     fn decode_by<C: Coding>(self, rows: &[Byte], width: usize) -> Result<Vector> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, Space};
 use oubliette_protocol::{ABSENT_ROW, SortKey, Type};
 
+use crate::field::Field;
 use crate::key::Key;
 use crate::stream::map_batches;
-use crate::{Batch, Needed, Shape, Stream, Vector, Want};
+use crate::{Batch, Deferred, Needed, Shape, Stream, Vector, Want};
 
 /// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
 /// is free, and live rows need no cleaning afterwards.
@@ -27,6 +28,7 @@ pub struct Layout {
 enum Place {
     Cell(usize),
     Key(Key),
+    Field(Field),
 }
 
 impl Layout {
@@ -66,6 +68,19 @@ impl Layout {
         Self { types: types.to_vec(), places, keys, number_len, key_len, width: width.max(1) }
     }
 
+    /// As [`keyed`](Self::keyed), in fewer bytes, for rows that only this layout reads.
+    pub fn tight(types: &[Type], needed: &Needed, keys: &[SortKey], number_len: usize) -> Self {
+        let mut layout = Self::keyed(types, needed, keys, number_len);
+        let (mut width, mut previous) = (layout.key_len, None);
+        for (place, &ty) in layout.places.iter_mut().zip(types) {
+            if let Some(Place::Cell(_)) = place {
+                previous = Some(Field::append(ty, &mut width, previous));
+                *place = previous.map(Place::Field);
+            }
+        }
+        Self { width: width.max(1), ..layout }
+    }
+
     /// The bytes that it takes to number so many rows.
     pub(crate) fn number_len(rows: u64) -> usize {
         (u64::BITS - rows.leading_zeros()).div_ceil(8) as usize
@@ -97,11 +112,17 @@ impl Layout {
         Ok(rows)
     }
 
+    /// Writes only the keys, into `rows` that lie `stride` bytes apart.
+    pub(crate) fn pack_keys(&self, batch: &Batch, rows: &mut [Byte], stride: usize) -> Result<()> {
+        for (column, key) in &self.keys {
+            key.encode(batch.column(*column)?, rows, stride);
+        }
+        Ok(())
+    }
+
     pub(crate) fn pack_batch(&self, batch: &Batch, first: u64, rows: &mut Buffer) -> Result<()> {
         rows.resize(batch.live.len() * self.width)?;
-        for (column, key) in &self.keys {
-            key.encode(batch.column(*column)?, rows, self.width);
-        }
+        self.pack_keys(batch, rows, self.width)?;
         if self.number_len > 0 {
             for (number, row) in (first..).zip(rows.chunks_exact_mut(self.width)) {
                 let digits = row[self.key_len - self.number_len..self.key_len].iter_mut().rev();
@@ -109,8 +130,10 @@ impl Layout {
             }
         }
         for (column, place) in self.places.iter().enumerate() {
-            if let Some(Place::Cell(offset)) = place {
-                batch.column(column)?.scatter(rows, self.width, *offset);
+            match place {
+                Some(Place::Cell(at)) => batch.column(column)?.scatter(rows, self.width, *at),
+                Some(Place::Field(field)) => field.pack(batch.column(column)?, rows, self.width),
+                Some(Place::Key(_)) | None => {}
             }
         }
         for (row, live) in rows.chunks_exact_mut(self.width).zip(&batch.live) {
@@ -149,6 +172,7 @@ impl Layout {
     pub(crate) fn key_columns_len(&self) -> usize {
         let ends = self.keys.iter().map(|(column, key)| match self.places[*column] {
             Some(Place::Cell(offset)) => offset + key.ty.cell_width(),
+            Some(Place::Field(field)) => field.end(),
             _ => key.offset + key.ty.cell_width(),
         });
         ends.max().unwrap_or(0)
@@ -156,12 +180,12 @@ impl Layout {
 
     /// The first `len` of the packed rows, which lie `stride` bytes apart.
     pub(crate) fn unpack(&self, packed: &Arc<Buffer>, stride: usize, len: usize) -> Result<Batch> {
-        unpack(&self.types, &self.places, packed, stride, len)
+        Ok(Batch::new(unpack(&self.types, &self.places, packed, stride, len)?, len))
     }
 
     /// The columns of `rows`, which have this layout.
     pub fn stream<S: Space>(self, rows: Rows<S>) -> RowStream<S> {
-        RowStream { rows, types: self.types, places: self.places, is_sparse: false }
+        RowStream { rows, types: self.types.into(), places: self.places, is_sparse: false }
     }
 
     /// The columns of `rows` at the given positions.
@@ -169,7 +193,8 @@ impl Layout {
     /// # Panics
     /// If a position names no column.
     pub fn stream_of<S: Space>(&self, rows: Rows<S>, columns: &[usize]) -> RowStream<S> {
-        let (types, places) = columns.iter().map(|&at| (self.types[at], self.places[at])).unzip();
+        let types = columns.iter().map(|&at| self.types[at]).collect();
+        let places = columns.iter().map(|&at| self.places[at]).collect();
         RowStream { rows, types, places, is_sparse: false }
     }
 }
@@ -180,19 +205,20 @@ fn unpack(
     packed: &Arc<Buffer>,
     stride: usize,
     len: usize,
-) -> Result<Batch> {
+) -> Result<Vec<Option<Vector>>> {
     let columns = places.iter().zip(types).map(|(place, &ty)| match place {
         Some(Place::Cell(at)) => Ok(Some(Vector::spaced(ty, packed.clone(), *at, stride))),
         Some(Place::Key(key)) => key.decode(&packed[..len * stride], stride).map(Some),
+        Some(Place::Field(field)) => field.unpack(packed, stride, len).map(Some),
         None => Ok(None),
     });
-    Ok(Batch::new(columns.collect::<Result<_>>()?, len))
+    columns.collect()
 }
 
 /// Packed rows, as a [`Stream`].
 pub struct RowStream<S: Space> {
     rows: Rows<S>,
-    types: Vec<Type>,
+    types: Arc<[Type]>,
     places: Vec<Option<Place>>,
     is_sparse: bool,
 }
@@ -216,16 +242,27 @@ impl<S: Space> Stream for RowStream<S> {
         Shape { types: &self.types, rows: self.rows.len(), is_sparse: self.is_sparse, footprint }
     }
 
-    fn read(&mut self, first: u64, len: usize, _: Want) -> Result<Batch> {
-        let (width, mut live) = (self.rows.width(), vec![Choice::TRUE; len]);
-        let mut packed = Buffer::zeroed(len * width)?;
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        self.defer(first, len, want)?()
+    }
+
+    fn defer<'s>(&mut self, first: u64, len: usize, want: Want) -> Result<Deferred<'s>>
+    where
+        Self: 's,
+    {
+        let (width, is_sparse, types) = (self.rows.width(), self.is_sparse, self.types.clone());
+        let places = (0..).zip(&self.places).map(|(at, it)| it.filter(|_| want.includes(at)));
+        let (places, mut packed) = (Vec::from_iter(places), Buffer::zeroed(len * width)?);
         self.rows.read(first, &mut packed)?;
-        if self.is_sparse {
-            for (row, live) in packed.chunks_exact_mut(width).zip(&mut live) {
-                *live = Layout::is_live(row);
-                Layout::mark(row, Choice::TRUE);
+        Ok(Box::new(move || {
+            let mut live = vec![Choice::TRUE; len];
+            if is_sparse {
+                for (row, live) in packed.chunks_exact_mut(width).zip(&mut live) {
+                    *live = Layout::is_live(row);
+                    row[0] &= !DEAD;
+                }
             }
-        }
-        Ok(Batch { live, ..unpack(&self.types, &self.places, &Arc::new(packed), width, len)? })
+            Ok(Batch { columns: unpack(&types, &places, &Arc::new(packed), width, len)?, live })
+        }))
     }
 }

@@ -20,11 +20,13 @@ mod class;
 mod context;
 pub mod costs;
 mod expr;
+mod field;
 mod filter;
 mod join;
 mod key;
 mod layout;
 mod order;
+mod plane;
 mod project;
 mod scalar;
 mod select;
@@ -33,13 +35,15 @@ mod stream;
 mod subquery;
 mod union;
 mod vector;
+mod words;
 
-pub use aggregate::{Grouping, Strategy, aggregate};
+pub use aggregate::{FEW_GROUPS, FewGroups, Grouping, Strategy, aggregate};
 pub use class::{LEAST_CLASS, size_class};
 pub use context::Context;
 pub use filter::{filter, first_live};
 pub use join::{
-    Joining, Side, admit_pairs, join, join_fetched, member, most_pairs, padded_pairs, sought_keys,
+    Joining, Side, admit_pairs, carried_rows, is_searched, join, join_fetched, member, most_pairs,
+    padded_pairs, sought_keys,
 };
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
@@ -51,7 +55,7 @@ pub use stream::{
 };
 pub use subquery::assign;
 pub use union::union;
-pub use vector::{Vector, normalise};
+pub use vector::{Vector, normalise, stored_width};
 
 use oubliette_primitives::Error;
 

@@ -26,7 +26,7 @@ pub fn sort<'a, S: Space + 'a>(
     wanted: u64,
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
-    let layout = Layout::keyed(input.types(), needed, keys, Layout::number_len(input.rows()));
+    let layout = Layout::tight(input.types(), needed, keys, Layout::number_len(input.rows()));
     let (width, is_sparse) = (layout.width(), input.is_sparse());
     let mesh = Mesh::new(wanted, LEAST_SIEVE, width, space.working_bytes());
     let mut rows;
@@ -60,7 +60,7 @@ pub fn limit<'a, S: Space + 'a>(
 ) -> Result<BoxStream<'a>> {
     let end = offset.saturating_add(count.unwrap_or(u64::MAX)).min(input.rows());
     if input.is_sparse() && (offset > 0 || end < input.rows()) {
-        let layout = Layout::plain(input.types(), needed);
+        let layout = Layout::tight(input.types(), needed, &[], 0);
         let rows =
             first(space, &mut *input, &layout, end, |method, sizes| admit(context, method, sizes))?;
         input = Box::new(layout.stream(rows).sparse());
@@ -82,7 +82,7 @@ pub fn group_limit<'a, S: Space + 'a>(
     kept: Range<u64>,
     needed: &Needed,
 ) -> Result<BoxStream<'a>> {
-    let layout = Layout::keyed(input.types(), needed, keys, Layout::number_len(input.rows()));
+    let layout = Layout::tight(input.types(), needed, keys, Layout::number_len(input.rows()));
     let prefix = keys[..groups].iter().map(|key| input.types()[key.column].cell_width()).sum();
     context.admit("a sort", input.rows(), layout.width())?;
     let mut rows = layout.pack(space, &mut *input)?;

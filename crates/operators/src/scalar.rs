@@ -4,8 +4,12 @@ use std::marker::PhantomData;
 
 use oubliette_primitives::{Byte, Choice, Secret, SecretBytes, Select, Word};
 
+use crate::plane::NARROW;
+
 /// A value that fills a payload. The default is all zeros.
 pub(crate) trait Scalar: Select + Default {
+    /// Whether it is a signed integer in two's complement.
+    const IS_INTEGER: bool = false;
     fn load(payload: &[Byte]) -> Self;
     fn store(self, payload: &mut [Byte]);
     fn less(self, other: Self) -> Choice;
@@ -14,8 +18,12 @@ pub(crate) trait Scalar: Select + Default {
 macro_rules! scalars {
     ($($ty:ty: $bits:ty, $from_bits:expr, $to_bits:expr;)*) => {$(
         impl Scalar for Secret<$ty> {
+            const IS_INTEGER: bool = <$bits>::MIN != 0;
             #[inline(always)]
             fn load(payload: &[Byte]) -> Self {
+                if size_of::<$bits>() > NARROW && payload.len() == NARROW {
+                    return $from_bits(payload.load::<i64>(0).cast::<$bits>());
+                }
                 $from_bits(payload.load::<$bits>(0))
             }
             #[inline(always)]
@@ -46,6 +54,8 @@ fn same<T: Word>(word: Secret<T>) -> Secret<T> {
 
 /// How the payloads of one type compare.
 pub(crate) trait Order {
+    /// Whether they are signed integers, which compare many at a time.
+    const OF_INTEGERS: bool = false;
     fn less(a: &[Byte], b: &[Byte]) -> Choice;
 }
 
@@ -55,6 +65,7 @@ pub(crate) struct ByBytes;
 pub(crate) struct ByTrimmedBytes;
 
 impl<T: Scalar> Order for ByValue<T> {
+    const OF_INTEGERS: bool = T::IS_INTEGER;
     #[inline(always)]
     fn less(a: &[Byte], b: &[Byte]) -> Choice {
         T::load(a).less(T::load(b))

@@ -8,7 +8,7 @@ use crate::{UNCHECKED, Vector};
 /// The most bytes in a batch, so that it stays in the processor's cache.
 const BATCH_BYTES: usize = 256 << 10;
 /// The most rows in a batch: more would save no more overhead.
-const BATCH_ROWS: usize = 4096;
+pub(crate) const BATCH_ROWS: usize = 4096;
 /// The most batches that threads share at a time.
 const ROUND_BATCHES: usize = 16;
 
@@ -72,7 +72,7 @@ pub struct Shape<'a> {
 }
 
 /// What is left of making a [`Batch`] once its memories have been read. Any thread may run it.
-pub type Deferred<'a> = Box<dyn FnOnce() -> Result<Batch> + Send + 'a>;
+pub type Deferred<'a, T = Batch> = Box<dyn FnOnce() -> Result<T> + Send + 'a>;
 
 /// A public number of rows, which can be read any number of times.
 pub trait Stream {
@@ -151,18 +151,32 @@ pub(crate) fn map_batches<T: Send>(
     visit: &mut dyn FnMut(u64, T) -> Result<()>,
 ) -> Result<()> {
     let Shape { rows, footprint, .. } = stream.shape();
-    let footprint = footprint.saturating_add(spare);
+    let mut fetch = |first, len| {
+        let deferred = stream.defer(first, len, want)?;
+        Ok(Box::new(move || work(first, deferred()?)) as Deferred<T>)
+    };
+    in_rounds(space, (rows, footprint.saturating_add(spare)), &mut fetch, visit)
+}
+
+/// As [`map_batches`], for so many rows of that footprint. `fetch` gets each batch's first row and
+/// length on this thread, and gives what is left to do.
+pub(crate) fn in_rounds<'a, T: Send>(
+    space: &impl Space,
+    (rows, footprint): (u64, usize),
+    fetch: &mut dyn FnMut(u64, usize) -> Result<Deferred<'a, T>>,
+    visit: &mut dyn FnMut(u64, T) -> Result<()>,
+) -> Result<()> {
     let round = (space.working_bytes() / 2 / BATCH_BYTES.max(footprint)).clamp(1, ROUND_BATCHES);
     let mut runs = runs(space, rows, footprint).peekable();
     while runs.peek().is_some() {
         let mut jobs = Vec::new();
         for (first, len) in runs.by_ref().take(round) {
-            jobs.push((first, Some(stream.defer(first, len, want)?), Err(UNCHECKED)));
+            jobs.push((first, Some(fetch(first, len)?), Err(UNCHECKED)));
         }
-        let mut tasks = Vec::from_iter(jobs.iter_mut().map(|(first, deferred, outcome)| {
+        let mut tasks = Vec::from_iter(jobs.iter_mut().map(|(_, deferred, outcome)| {
             || {
                 if let Some(deferred) = deferred.take() {
-                    *outcome = deferred().and_then(|batch| work(*first, batch));
+                    *outcome = deferred();
                 }
             }
         }));
@@ -191,13 +205,14 @@ pub(crate) fn runs<S: Space>(
     rows: u64,
     footprint: usize,
 ) -> impl Iterator<Item = (u64, usize)> + use<S> {
-    let step = if rows > 1 {
-        let budget = BATCH_BYTES.min(space.working_bytes() / 4);
-        (budget / footprint.saturating_add(size_of::<Choice>())).clamp(1, BATCH_ROWS)
-    } else {
-        1
-    };
+    let step = if rows > 1 { batch_len(space, footprint) } else { 1 };
     (0..rows).step_by(step).map(move |first| (first, (rows - first).min(step as u64) as usize))
+}
+
+/// The rows in a batch, if each takes `footprint` bytes.
+pub(crate) fn batch_len(space: &impl Space, footprint: usize) -> usize {
+    let budget = BATCH_BYTES.min(space.working_bytes() / 4);
+    (budget / footprint.saturating_add(size_of::<Choice>())).clamp(1, BATCH_ROWS)
 }
 
 /// One row of no columns.
@@ -249,6 +264,11 @@ impl Needed {
             self.0[column] = true;
         }
         self
+    }
+
+    /// These, but for the column at this position.
+    pub(crate) fn remove(&mut self, column: usize) {
+        self.0.get_mut(column).into_iter().for_each(|needed| *needed = false);
     }
 
     /// These, and the columns that the expressions read.

@@ -1,9 +1,11 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use oubliette_device::Operation;
+use oubliette_pager::MAX_THREADS;
 
 use crate::error::bad_argument;
 use crate::local::Local;
@@ -34,7 +36,7 @@ impl Default for Options {
         Self {
             home: None,
             memory: oubliette_pager::DEFAULT_BUDGET as u64,
-            threads: 1,
+            threads: available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)),
             wait: Duration::from_secs(5),
             observer: None,
             user: None,
@@ -86,8 +88,8 @@ impl Options {
         Self { memory: bytes, ..self }
     }
 
-    /// How many threads, from 1 to 64, share the cipher, blend and I/O work of a directory store.
-    /// By default there is one. More help with large blocks, and with stores beyond the budget.
+    /// How many threads, from 1 to 64, share the work of a directory store. By default there is one
+    /// for each of the machine's cores. They sleep while the store is idle.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }

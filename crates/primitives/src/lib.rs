@@ -47,6 +47,8 @@ pub mod memcheck;
 pub mod path;
 pub mod state;
 pub mod tasks;
+#[doc(hidden)]
+pub mod vectors;
 pub mod waksman;
 
 pub use arch::vector_path;

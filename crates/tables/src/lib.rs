@@ -22,6 +22,7 @@ mod tables;
 mod write;
 
 pub use catalog::stored;
+pub use oubliette_operators::stored_width;
 pub use oubliette_primitives::Custody;
 pub use oubliette_protocol::message::{IndexStatus, TableStatus};
 pub use tables::{Outcome, Tables};

@@ -4,10 +4,10 @@
 
 use oubliette_pager::Pager;
 use oubliette_primitives::state::Record;
-use oubliette_primitives::{Custody, MemoryId, Random};
+use oubliette_primitives::{Buffer, Custody, Memory, MemoryId, Random};
 use oubliette_protocol::Result;
 use oubliette_record::Fields;
-use oubliette_tables::{Tables, stored};
+use oubliette_tables::{Tables, stored, stored_width};
 use serde::Deserialize;
 
 use super::{DAMAGED, public};
@@ -25,11 +25,33 @@ pub(super) fn migrate(
     let decoded = bincode::serde::decode_from_slice(&public(catalog), bincode::config::standard());
     let (Catalog { schemas, tables, tables_made, indexes_made }, _) =
         decoded.ok().filter(|(_, used)| *used == catalog.len()).ok_or(DAMAGED)?;
+    schemas.iter().zip(&tables).try_for_each(|(schema, table)| narrow(pager, schema, table))?;
     let tables = schemas.into_iter().zip(tables).map(table).collect();
     let fields = stored::Catalog { tables, tables_made, indexes_made, max_pad: None };
     let mut tables = Tables::open(pager, fields.save(pager, &mut record, &[counts])?, random)?;
     tables.complete_statistics(custody)?;
     Ok(tables.save()?)
+}
+
+/// Cuts the cells of each flat `NUMERIC` column to their stored width. Format 1 has them whole.
+fn narrow(pager: &Pager, schema: &Schema, table: &Table) -> Result<()> {
+    const RUN: u64 = 1024;
+    let Some(flat) = &table.flat else { return Ok(()) };
+    for (column, &id) in schema.columns.iter().zip(&flat.memories) {
+        let Type::Numeric { precision, scale } = column.ty else { continue };
+        let ty = oubliette_protocol::Type::Numeric { precision, scale };
+        let (whole, kept) = (ty.cell_width(), stored_width(ty));
+        let mut memory = pager.open_memory(MemoryId(id))?;
+        for first in (0..flat.slots).step_by(RUN as usize).take_while(|_| kept < whole) {
+            let len = (flat.slots - first).min(RUN) as usize;
+            let mut cells = Buffer::zeroed(len * whole)?;
+            memory.read(first * whole as u64, &mut cells)?;
+            (0..len).for_each(|row| cells.copy_within(row * whole..row * whole + kept, row * kept));
+            memory.write(first * kept as u64, &cells[..len * kept])?;
+        }
+        memory.resize(flat.slots * kept as u64)?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize)]

@@ -13,7 +13,7 @@ use crate::{Batch, Count, Layout, Needed, RowStream};
 
 /// A row for each group.
 pub(super) fn group<S: Space>(mut input: Keyed<S>, count: Count) -> Result<RowStream<S>> {
-    let layout = Layout::plain(&input.types, &Needed::all(input.types.len()));
+    let layout = Layout::tight(&input.types, &Needed::all(input.types.len()), &[], 0);
     input.context.admit("a grouping", input.rows.len(), layout.width())?;
     let mut groups = Rows::scratch(input.rows.space(), layout.width(), input.rows.len())?;
     let mut packed = Buffer::default();

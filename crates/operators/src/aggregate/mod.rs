@@ -4,6 +4,7 @@
 //! `DISTINCT` aggregate needs an order of its own, and so a pass of its own; all passes give the
 //! same groups in the same order.
 
+mod few;
 mod fold;
 mod high;
 mod low;
@@ -15,6 +16,7 @@ use oubliette_protocol::{Aggregate, AggregateFunction, Expr, GroupingMethod, Typ
 use crate::{
     Batch, BoxStream, Context, Count, Needed, Shape, Stream, UNCHECKED, Want, costs, project,
 };
+pub use few::{FEW_GROUPS, FewGroups};
 use fold::{Fold, Rule};
 use pass::Pass;
 

@@ -4,7 +4,7 @@ use oubliette_primitives::{Choice, Result, Rows, Space};
 use oubliette_protocol::{SortKey, Type, row_width};
 
 use super::fold::{Fold, Marks, Rule, Running};
-use super::{Strategy, high, low};
+use super::{Strategy, few, high, low};
 use crate::stream::OneRow;
 use crate::{BoxStream, Context, Count, Layout, Needed, Stream, for_each_batch};
 
@@ -41,6 +41,9 @@ impl Pass {
         context: &Context,
         input: &mut dyn Stream,
     ) -> Result<BoxStream<'static>> {
+        if let Some(cells) = few::total(space, context, input, &self.folds)? {
+            return Ok(Box::new(OneRow::new(cells)));
+        }
         let mut folds = Running::of(&self.folds)?;
         if self.distinct.is_some() {
             folds = high::total(self.pack(space, context, input, 0)?)?;
@@ -69,7 +72,7 @@ impl Pass {
             Needed::all(keys).and_columns(self.folds.iter().filter_map(|fold| fold.column));
         let in_input_order = self.distinct.is_none() && self.is_order_sensitive();
         let number_len = if in_input_order { Layout::number_len(input.rows()) } else { 0 };
-        let layout = Layout::keyed(types, &needed, &order, number_len);
+        let layout = Layout::tight(types, &needed, &order, number_len);
         let prefixes = [row_width(&types[..keys]), layout.key_len() - number_len];
         let types = types[..keys].iter().copied().chain(self.folds.iter().map(|fold| fold.ty));
         let types = types.collect();

@@ -193,6 +193,12 @@ impl Kernel<'_> {
         // Short of the greatest precision, a sum or product has a type that is wide enough.
         let fault = OUT_OF_RANGE.filter(|_| precision == MAX_PRECISION);
         match function {
+            Function::Add if fault.is_none() => {
+                self.try_zip(operands, ty, None, |a: Decimal, b: Decimal| (a + b, Choice::FALSE))
+            }
+            Function::Subtract if fault.is_none() => {
+                self.try_zip(operands, ty, None, |a: Decimal, b: Decimal| (a - b, Choice::FALSE))
+            }
             Function::Add => self.try_zip(operands, ty, fault, Decimal::plus),
             Function::Subtract => {
                 self.try_zip(operands, ty, fault, |a: Decimal, b: Decimal| a.plus(-b))

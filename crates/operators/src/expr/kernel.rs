@@ -4,7 +4,8 @@ use oubliette_primitives::{Byte, Choice, Result};
 use oubliette_protocol::Type;
 
 use crate::context::Fault;
-use crate::scalar::{Scalar, is_present, put};
+use crate::plane::Plane;
+use crate::scalar::{Scalar, put};
 use crate::{Context, Vector};
 
 /// The rows of a batch, with those among them that may fail the statement.
@@ -27,18 +28,30 @@ impl<'a> Kernel<'a> {
         operands: [&Vector; N],
         ty: Type,
         fault: Option<Fault>,
+        apply: impl FnMut([&[Byte]; N], Choice, &mut [Byte]) -> Choice,
+    ) -> Result<Vector> {
+        self.strict_over((operands, operands.map(Vector::payloads)), ty, fault, apply)
+    }
+
+    /// As [`strict`](Self::strict), where `apply` gets each row of `values`.
+    #[inline(always)]
+    fn strict_over<const N: usize>(
+        self,
+        (operands, values): ([&Vector; N], [Plane; N]),
+        ty: Type,
+        fault: Option<Fault>,
         mut apply: impl FnMut([&[Byte]; N], Choice, &mut [Byte]) -> Choice,
     ) -> Result<Vector> {
         let once = operands.iter().all(|operand| operand.is_repeated());
         let live = if once { &[self.any_live()] } else { self.live };
-        let (operands, mut failed) = (operands.map(Vector::cells), Choice::FALSE);
+        let (marks, mut failed) = (operands.map(Vector::marks), Choice::FALSE);
         let result = Vector::build(ty, live.len(), |row, cell| {
-            let mut payloads = [&[][..]; N];
-            let mut present = Choice::TRUE;
-            for (payload, operand) in payloads.iter_mut().zip(operands) {
-                present &= is_present(operand.at(row));
-                *payload = &operand.at(row)[1..];
+            let (mut payloads, mut mark) = ([&[][..]; N], Byte::new(1));
+            for at in 0..N {
+                mark &= marks[at].bytes[row * marks[at].stride];
+                payloads[at] = values[at].at(row);
             }
+            let present = mark.is_nonzero();
             failed |= apply(payloads, present, cell) & present & live[row];
         })?;
         if let Some(fault) = fault {
@@ -70,7 +83,7 @@ impl<'a> Kernel<'a> {
         fault: Option<Fault>,
         apply: impl Fn(A) -> (R, Choice),
     ) -> Result<Vector> {
-        self.strict([a], ty, fault, |[a], present, cell| {
+        self.strict_over(([a], [a.values()]), ty, fault, |[a], present, cell| {
             let (value, failed) = apply(A::load(a));
             put(cell, present, value);
             failed
@@ -86,11 +99,16 @@ impl<'a> Kernel<'a> {
         fault: Option<Fault>,
         apply: impl Fn(A, B) -> (R, Choice),
     ) -> Result<Vector> {
-        self.strict(operands, ty, fault, |[a, b], present, cell| {
-            let (value, failed) = apply(A::load(a), B::load(b));
-            put(cell, present, value);
-            failed
-        })
+        self.strict_over(
+            (operands, operands.map(Vector::values)),
+            ty,
+            fault,
+            |[a, b], present, cell| {
+                let (value, failed) = apply(A::load(a), B::load(b));
+                put(cell, present, value);
+                failed
+            },
+        )
     }
 
     /// Raises `fault` where two numbers are `wrong`.

@@ -14,6 +14,7 @@ mod parse;
 mod pattern;
 mod print;
 mod text;
+mod truth;
 
 use oubliette_primitives::Result;
 use oubliette_protocol::{Expr, Function, Type};

@@ -14,8 +14,8 @@ use zeroize::{DefaultIsZeroes, Zeroizing};
 use super::Kernel;
 use super::bit_slices::{BITS, Rows, WORDS, transpose};
 use crate::Vector;
+use crate::plane::Plane;
 use crate::scalar::{is_present, put};
-use crate::vector::Cells;
 
 /// The rows that are matched at once.
 const ROWS: usize = WORDS * BITS;
@@ -41,7 +41,7 @@ impl Kernel<'_> {
 /// Which of the `rows` match. Each step keeps in `carries` what it reached between two spans.
 #[inline(never)]
 fn matches(
-    cells: Cells,
+    cells: Plane,
     rows: std::ops::Range<usize>,
     steps: &[Step],
     carries: &mut [Rows],

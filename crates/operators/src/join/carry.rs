@@ -1,47 +1,163 @@
-//! The foreign-key join, for a right side whose keys are unique: after the sort, one scan carries
-//! each right row down to the left rows that follow it. Nothing is copied apart, and nothing counted.
+//! The foreign-key join: after one sort of both sides, a scan carries each parent down to the
+//! children that follow it. The scan runs as the rows are read, so no pair is ever stored.
 
-use oubliette_primitives::{Buffer, Choice, Result, Rows, Secret, SecretBytes, Space};
+use std::sync::Arc;
 
-use super::align::{END, LEFT_HEAD, RIGHT_HEAD, START, STRIDE};
-use super::merge::{Merged, Step};
-use crate::scalar::clear_unless;
-use crate::stream::runs;
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_protocol::JoinMethod;
 
-/// A pair for each merged row, which is live only for a live left row. Without a partner, that has
-/// NULLs on the right. `widths` are those of the cells on each side.
-pub(super) fn carry<S: Space>(merged: Merged<S>, widths: [usize; 2]) -> Result<[Rows<S>; 2]> {
-    let Merged { mut rows, mut groups, .. } = merged;
-    let (space, width) = (rows.space().clone(), rows.width());
-    let (left_width, right_width) = (LEFT_HEAD + widths[0], RIGHT_HEAD + widths[1]);
-    let mut left = Rows::scratch(&space, left_width, rows.len())?;
-    let mut right = Rows::scratch(&space, right_width, rows.len())?;
-    let (mut partner, mut is_held) = (Buffer::zeroed(widths[1])?, Choice::FALSE);
-    let [mut read, mut lefts, mut rights]: [Buffer; 3] = Default::default();
-    for (first, len) in runs(&space, rows.len(), width + left_width + right_width) {
-        read.resize(len * width)?;
-        lefts.resize(len * left_width)?;
-        rights.resize(len * right_width)?;
-        rows.read(first, &mut read)?;
-        let pairs = lefts.chunks_exact_mut(left_width).zip(rights.chunks_exact_mut(right_width));
-        for ((end, row), (left, right)) in
-            (first as u32 + 1..).zip(read.chunks_exact(width)).zip(pairs)
-        {
-            let Step { is_left, is_right, known, continues } = groups.step(row);
-            let cells = &row[groups.cells_start()..];
-            is_held = (is_held & continues) | (is_right & known);
-            partner.assign_if(is_right, &cells[..widths[1]]);
+use super::merge::{Input, LEFT, LIVE, Merged, is_live_left};
+use super::partner::{Found, Joiner};
+use crate::key::Key;
+use crate::stream::batch_len;
+use crate::{Batch, BoxStream, Deferred, Shape, Stream, Want};
 
-            left.store(START, is_left.to_word::<u32>());
-            left.store(END, Secret::new(end));
-            left[LEFT_HEAD..].copy_from_slice(&cells[..widths[0]]);
-            clear_unless(&mut left[LEFT_HEAD..], is_left);
-            right.store(STRIDE, is_held.to_word::<u32>());
-            right[RIGHT_HEAD..].copy_from_slice(&partner);
-            clear_unless(&mut right[RIGHT_HEAD..], is_held);
+const WORD: usize = size_of::<u64>();
+/// The stretches in a batch. A read starts at that of its first row.
+const STRETCHES: usize = 32;
+
+/// A row for each of both sides, of which only the children are live.
+pub(super) fn join<'a, S: Space + 'a>(
+    space: &S,
+    sides: [Input; 2],
+    mut joiner: Joiner<'a>,
+    method: JoinMethod,
+) -> Result<BoxStream<'a>> {
+    let Merged { mut rows, groups, census } = Merged::new(space, joiner.context, sides, method)?;
+    joiner.census = census;
+    let (width, role) = (rows.width(), groups.cells_start() - 1);
+    let stretch = batch_len(space, width).div_ceil(STRETCHES) as u64;
+    let mut parents = Rows::scratch(space, width, rows.len().div_ceil(stretch))?;
+    let mut parent = Buffer::zeroed(width)?;
+    rows.sweep(false, |mut first, mut rows| {
+        while !rows.is_empty() {
+            if first.is_multiple_of(stretch) {
+                parents.write(first / stretch, &parent)?;
+            }
+            let len = (rows.len() / width).min((stretch - first % stretch) as usize);
+            let run;
+            (run, rows) = rows.split_at_mut(len * width);
+            Scan { role, parent: &mut parent }.pass(run, &mut [], &mut []);
+            first += len as u64;
         }
-        left.write(first, &lefts)?;
-        right.write(first, &rights)?;
+        Ok(())
+    })?;
+    let shared = Arc::new(Shared { joiner, keys: groups.keys, role });
+    Ok(Box::new(Carried { rows, parents, stretch, shared }))
+}
+
+struct Carried<'a, S: Space> {
+    rows: Rows<S>,
+    /// For each `stretch` of rows, the last live parent before it, or zeros.
+    parents: Rows<S>,
+    stretch: u64,
+    shared: Arc<Shared<'a>>,
+}
+
+struct Shared<'a> {
+    joiner: Joiner<'a>,
+    keys: Vec<Key>,
+    /// The offset of the byte after the keys.
+    role: usize,
+}
+
+impl<S: Space> Stream for Carried<'_, S> {
+    fn shape(&self) -> Shape<'_> {
+        let Joiner { types, footprint, .. } = &self.shared.joiner;
+        let footprint = footprint + 3 * self.rows.width();
+        Shape { types, rows: self.rows.len(), is_sparse: true, footprint }
     }
-    Ok([left, right])
+
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        self.defer(first, len, want)?()
+    }
+
+    fn defer<'s>(&mut self, first: u64, len: usize, want: Want) -> Result<Deferred<'s>>
+    where
+        Self: 's,
+    {
+        let (width, skipped) = (self.rows.width(), first % self.stretch);
+        let mut parent = Buffer::zeroed(width)?;
+        let mut before = Buffer::zeroed(skipped as usize * width)?;
+        let mut rows = Buffer::zeroed(len * width)?;
+        self.parents.read(first / self.stretch, &mut parent)?;
+        self.rows.read(first - skipped, &mut before)?;
+        self.rows.read(first, &mut rows)?;
+        let (shared, wanted) = (self.shared.clone(), self.shared.joiner.wanted(want));
+        Ok(Box::new(move || {
+            let Shared { joiner, keys, role } = &*shared;
+            let has_cells = joiner.cells[1].holds_any(|at| wanted[1].contains(at));
+            let mut partners = Buffer::zeroed(if has_cells { rows.len() } else { 0 })?;
+            let (mut matched, place) = (Buffer::zeroed(len)?, (role + 1, width));
+            Scan { role: *role, parent: &mut parent }.pass(&before, &mut [], &mut []);
+            Scan { role: *role, parent: &mut parent }.pass(&rows, &mut matched, &mut partners);
+
+            let live = rows.chunks_exact(width).map(|row| is_live_left(row[*role])).collect();
+            let key = |(at, key): (usize, &Key)| {
+                joiner.wants_key(&wanted, at).then(|| key.decode(&rows, width)).transpose()
+            };
+            let keys = keys.iter().enumerate().map(key).collect::<Result<_>>()?;
+            let is_wanted = |at| wanted[0].contains(at);
+            let columns = joiner.cells[0].columns(&Arc::new(rows), place, is_wanted)?;
+            let (batch, partners) =
+                (Batch { columns, live }, has_cells.then_some((partners, place)));
+            joiner.finish(Found { batch, keys, matched, partners }, &wanted)
+        }))
+    }
+}
+
+/// The state of the scan: the last live parent.
+struct Scan<'a> {
+    role: usize,
+    parent: &'a mut [Byte],
+}
+
+impl Scan<'_> {
+    /// Notes for each of `rows` whether its keys are those of the last parent, and which that is,
+    /// as far as there is room in `matched` and `partners`.
+    fn pass(self, rows: &[Byte], matched: &mut [Byte], partners: &mut [Byte]) {
+        // A narrow parent stays in registers.
+        match self.parent.len() / WORD {
+            1 => self.pass_by::<WORD>(rows, matched, partners),
+            2 => self.pass_by::<{ 2 * WORD }>(rows, matched, partners),
+            3 => self.pass_by::<{ 3 * WORD }>(rows, matched, partners),
+            4 => self.pass_by::<{ 4 * WORD }>(rows, matched, partners),
+            _ => self.run(rows, matched, partners),
+        }
+    }
+
+    #[inline(never)]
+    fn pass_by<const LEN: usize>(self, rows: &[Byte], matched: &mut [Byte], partners: &mut [Byte]) {
+        let mut held: [Byte; LEN] = std::array::from_fn(|at| self.parent[at]);
+        Scan { role: self.role, parent: &mut held }.run(rows, matched, partners);
+        self.parent.copy_from_slice(&held);
+    }
+
+    #[inline(always)]
+    fn run(self, rows: &[Byte], matched: &mut [Byte], partners: &mut [Byte]) {
+        let (Self { role, parent }, mut matched) = (self, matched.iter_mut());
+        let mut partners = partners.chunks_exact_mut(parent.len());
+        // Up to the end of the keys, a live child differs from its parent only in its side.
+        let (last, shift) = (role / WORD, 8 * (role % WORD) as u32);
+        let (mask, side) = (u64::MAX >> (56 - shift), u64::from(LEFT) << shift);
+        for row in rows.chunks_exact(parent.len()) {
+            let (is_parent, mut difference): (Choice, _) = (row[role].equals(LIVE), Secret::new(0));
+            for word in 0..parent.len() / WORD {
+                let own = row.load::<u64>(word * WORD);
+                let held = is_parent.select(own, parent.load(word * WORD));
+                parent.store(word * WORD, held);
+                if word < last {
+                    difference |= own ^ held;
+                } else if word == last {
+                    difference |= (own ^ held ^ side) & mask;
+                }
+            }
+            if let Some(matched) = matched.next() {
+                *matched = difference.is_zero().to_word();
+            }
+            if let Some(partner) = partners.next() {
+                partner.copy_from_slice(parent);
+            }
+        }
+    }
 }

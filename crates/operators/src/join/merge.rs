@@ -6,13 +6,14 @@ use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Spac
 use oubliette_protocol::{Expr, JoinMethod, Type};
 
 use crate::expr::{Kernel, measure};
+use crate::field::Field;
 use crate::key::Key;
-use crate::stream::runs;
+use crate::stream::{map_batches, runs};
 use crate::{Batch, BoxStream, Context, Needed, Vector, Want};
 
 /// The bits of the byte that follows the keys. The side is the higher, so that it orders the rows.
-const LEFT: u8 = 2;
-const LIVE: u8 = 1;
+pub(super) const LEFT: u8 = 2;
+pub(super) const LIVE: u8 = 1;
 
 /// One input of a join.
 pub struct Side<'a> {
@@ -28,31 +29,36 @@ pub struct Side<'a> {
 #[derive(Clone)]
 pub(super) struct Cells {
     pub types: Vec<Type>,
-    offsets: Vec<Option<usize>>,
+    fields: Vec<Option<Field>>,
     pub width: usize,
 }
 
 impl Cells {
     fn new(types: &[Type], needed: &Needed) -> Self {
-        let mut width = 0;
-        let offsets = types.iter().enumerate().map(|(column, ty)| {
-            needed.contains(column).then(|| {
-                width += ty.cell_width();
-                width - ty.cell_width()
-            })
+        let (mut width, mut previous) = (0, None);
+        let fields = types.iter().enumerate().map(|(column, &ty)| {
+            let field = needed.contains(column).then(|| Field::append(ty, &mut width, previous));
+            previous = field.or(previous);
+            field
         });
-        Self { types: types.to_vec(), offsets: offsets.collect(), width }
+        Self { types: types.to_vec(), fields: fields.collect(), width }
     }
 
     /// The columns of `rows`, which are `width` bytes wide and have the cells at `start`.
     pub(super) fn columns(
         &self,
         rows: &Arc<Buffer>,
-        start: usize,
-        width: usize,
-    ) -> Vec<Option<Vector>> {
-        let column = |ty, offset| Vector::spaced(ty, rows.clone(), start + offset, width);
-        self.types.iter().zip(&self.offsets).map(|(&ty, at)| at.map(|at| column(ty, at))).collect()
+        (start, width): (usize, usize),
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Option<Vector>>> {
+        let column = |field: Field| field.after(start).unpack(rows, width, rows.len() / width);
+        let fields = (0..).zip(&self.fields).map(|(at, field)| field.filter(|_| is_wanted(at)));
+        fields.map(|field| field.map(column).transpose()).collect()
+    }
+
+    /// Whether any column is both held and wanted.
+    pub(super) fn holds_any(&self, is_wanted: impl Fn(usize) -> bool) -> bool {
+        (0..).zip(&self.fields).any(|(at, field)| field.is_some() && is_wanted(at))
     }
 }
 
@@ -68,38 +74,93 @@ impl<'a> Input<'a> {
         Self { cells: Cells::new(rows.types(), &needed), rows, keys }
     }
 
-    /// Writes each row into `into` from row `base` on, with its cells at `start`. `finish` writes
-    /// the rest of a batch of rows, and may take `spare` bytes for each.
-    pub(super) fn write<S: Space>(
+    /// The types of the keys, and the bytes that it takes to compute them for a row.
+    pub(super) fn measure_keys(&self, context: &Context) -> Result<(Vec<Type>, usize)> {
+        let measures = self.keys.iter().map(|key| measure(context, self.rows.types(), key));
+        let (types, bytes): (Vec<_>, Vec<_>) = measures.collect::<Result<_>>()?;
+        Ok((types, bytes.into_iter().sum()))
+    }
+
+    /// Writes each row into `into` from row `base` on, with its cells at `start`. `fill` writes
+    /// more of a batch of rows, on any thread, and may take `spare` bytes for each. `finish` then gets
+    /// the batches in order, with what `fill` gave.
+    pub(super) fn write<S: Space, T: Send>(
         &mut self,
         (into, base): (&mut Rows<S>, u64),
         (start, spare): (usize, usize),
-        finish: &mut dyn FnMut(&Batch, &mut [Byte]) -> Result<()>,
+        fill: &(dyn Fn(Batch, &mut [Byte]) -> Result<T> + Sync),
+        finish: &mut dyn FnMut(T, &mut [Byte]),
     ) -> Result<()> {
-        let (width, mut packed) = (into.width(), Buffer::default());
-        let footprint = self.rows.shape().footprint + width + spare;
-        for (first, len) in runs(into.space(), self.rows.rows(), footprint) {
-            let batch = self.rows.read(first, len, Want::All)?;
-            packed.resize(len * width)?;
-            for (column, offset) in self.cells.offsets.iter().enumerate() {
-                if let Some(offset) = offset {
-                    batch.column(column)?.scatter(&mut packed, width, start + offset);
+        let (space, width, fields) = (into.space().clone(), into.width(), &self.cells.fields);
+        let pack = |_, batch: Batch| {
+            let mut packed = Buffer::zeroed(batch.live.len() * width)?;
+            for (column, field) in fields.iter().enumerate() {
+                if let Some(field) = field {
+                    field.after(start).pack(batch.column(column)?, &mut packed, width);
                 }
             }
-            finish(&batch, &mut packed)?;
-            into.write(base + first, &packed)?;
-        }
-        Ok(())
+            Ok((fill(batch, &mut packed)?, packed))
+        };
+        let want = (Want::All, width + spare);
+        map_batches(&space, &mut *self.rows, want, &pack, &mut |first, (filled, mut packed)| {
+            finish(filled, &mut packed);
+            into.write(base + first, &packed)
+        })
     }
 }
 
+/// What a subquery under `IN` holds, beside its values.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Census {
+    /// Whether any right row is live.
+    pub any: Choice,
+    /// Whether one of those has a NULL key.
+    pub any_null: Choice,
+}
+
+impl Census {
+    /// Counts a right row, and tells whether it can have a partner.
+    #[inline(always)]
+    pub(super) fn count(&mut self, live: Choice, known: Choice) -> Choice {
+        self.add(Self { any: live, any_null: live & !known });
+        live & known
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, other: Self) {
+        self.any |= other.any;
+        self.any_null |= other.any_null;
+    }
+}
+
+/// Writes the `keys` of each row of `batch` into `rows`, which are `width` bytes wide.
+pub(super) fn encode_keys(
+    context: &Context,
+    (keys, exprs): (&[Key], &[&Expr]),
+    batch: &Batch,
+    (rows, width): (&mut [Byte], usize),
+) -> Result<Vec<Vector>> {
+    let encode = |(key, expr): (&Key, &&Expr)| {
+        let values = Kernel::new(context, &batch.live).evaluate(expr, batch)?;
+        key.encode(&values, rows, width);
+        Ok(values)
+    };
+    keys.iter().zip(exprs).map(encode).collect()
+}
+
+/// Whether none of a row's `keys` is NULL.
+#[inline(always)]
+pub(super) fn is_known(keys: &[Key], row: &[Byte]) -> Choice {
+    keys.iter().fold(Byte::new(1), |all, key| all & row[key.offset]).is_nonzero()
+}
+
 /// Rows of the keys, a byte that tells the side and whether the row is live, and the cells of that
-/// side. NULL keys come first, and among equal keys the right rows do.
+/// side, in whole words. NULL keys come first, and among equal keys the right rows do. A right row
+/// with a NULL key is dead.
 pub(super) struct Merged<S: Space> {
     pub rows: Rows<S>,
     pub groups: Groups,
-    /// Whether any right row is live.
-    pub any_right: Choice,
+    pub census: Census,
 }
 
 impl<S: Space> Merged<S> {
@@ -111,12 +172,12 @@ impl<S: Space> Merged<S> {
         method: JoinMethod,
     ) -> Result<Self> {
         let (mut keys, mut key_len) = (Vec::new(), 0);
-        for expr in &left.keys {
-            let ty = measure(context, left.rows.types(), expr)?.0;
+        for ty in left.measure_keys(context)?.0 {
             keys.push(Key { ty, offset: key_len, descending: false, nulls_first: true });
             key_len += ty.cell_width();
         }
         let width = key_len + 1 + left.cells.width.max(right.cells.width);
+        let width = width.next_multiple_of(size_of::<u64>());
         let mut sides = [(left, LEFT), (right, 0)];
         sides.sort_by_key(|(side, _)| std::cmp::Reverse(side.rows.rows()));
         let [longer, shorter] = sides.each_ref().map(|(side, _)| side.rows.rows());
@@ -125,29 +186,32 @@ impl<S: Space> Merged<S> {
             if method == JoinMethod::Merge { longer.next_power_of_two() - longer } else { 0 };
         context.admit("a join", longer + shorter, width)?;
         let mut rows = Rows::scratch(space, width, filler + longer + shorter)?;
-        let mut any_right = Choice::FALSE;
+        let mut census = Census::default();
         for ((mut side, role), base) in sides.into_iter().zip([filler, filler + longer]) {
-            let exprs = std::mem::take(&mut side.keys);
-            let sizes = exprs.iter().map(|expr| Ok(measure(context, side.rows.types(), expr)?.1));
-            let spare = sizes.sum::<Result<usize>>()?;
+            let (spare, exprs) = (side.measure_keys(context)?.1, std::mem::take(&mut side.keys));
+            let fill = |batch: Batch, packed: &mut [Byte]| {
+                encode_keys(context, (&keys, &exprs), &batch, (packed, width))?;
+                let mut census = Census::default();
+                for (row, &live) in packed.chunks_exact_mut(width).zip(&batch.live) {
+                    let counts =
+                        if role == LEFT { live } else { census.count(live, is_known(&keys, row)) };
+                    row[key_len] = counts.to_word::<u8>() * LIVE | role;
+                }
+                Ok((census, batch.live))
+            };
             let needs_order = method == JoinMethod::Merge && side.rows.is_sparse();
             let mut latest = Buffer::zeroed(key_len)?;
-            side.write((&mut rows, base), (key_len + 1, spare), &mut |batch, packed| {
-                for (key, expr) in keys.iter().zip(&exprs) {
-                    let values = Kernel::new(context, &batch.live).evaluate(expr, batch)?;
-                    key.encode(&values, packed, width);
+            let mut finish = |(counted, live): (Census, Vec<Choice>), packed: &mut [Byte]| {
+                census.add(counted);
+                // A dead row may hold anything, so it takes the key before it.
+                for (row, live) in
+                    packed.chunks_exact_mut(width).zip(live).take_while(|_| needs_order)
+                {
+                    latest.assign_if(live, &row[..key_len]);
+                    row[..key_len].copy_from_slice(&latest);
                 }
-                for (row, &live) in packed.chunks_exact_mut(width).zip(&batch.live) {
-                    row[key_len] = Byte::new(LIVE).only_if(live) | role;
-                    any_right |= live & Choice::new(role != LEFT);
-                    // A dead row may hold anything, so it takes the key before it.
-                    if needs_order {
-                        latest.assign_if(live, &row[..key_len]);
-                        row[..key_len].copy_from_slice(&latest);
-                    }
-                }
-                Ok(())
-            })?;
+            };
+            side.write((&mut rows, base), (key_len + 1, spare), &fill, &mut finish)?;
         }
         match method {
             JoinMethod::Flat | JoinMethod::Index => rows.sort_by_bytes(key_len + 1)?,
@@ -156,8 +220,7 @@ impl<S: Space> Merged<S> {
         }
         // A right row with a NULL key may go in place of a filler, but it has no partner either.
         drop_first(&mut rows, filler)?;
-        let markers = keys.iter().map(|key| key.offset).collect();
-        Ok(Self { rows, groups: Groups { markers, previous: Buffer::zeroed(key_len)? }, any_right })
+        Ok(Self { rows, groups: Groups { keys, previous: Buffer::zeroed(key_len)? }, census })
     }
 }
 
@@ -178,7 +241,7 @@ pub(super) fn is_live_left(role: Byte) -> Choice {
 
 /// Follows the runs of equal keys in a sweep over [`Merged`] rows.
 pub(super) struct Groups {
-    markers: Vec<usize>,
+    pub keys: Vec<Key>,
     previous: Buffer,
 }
 
@@ -187,8 +250,6 @@ pub(super) struct Step {
     /// Whether it is a live row of that side. A dead row is of neither.
     pub is_left: Choice,
     pub is_right: Choice,
-    /// Whether no key is NULL.
-    pub known: Choice,
     /// Whether its keys are known, and equal to those of the row before.
     pub continues: Choice,
 }
@@ -207,9 +268,8 @@ impl Groups {
     #[inline]
     pub(super) fn step(&mut self, row: &[Byte]) -> Step {
         let (key, rest) = row.split_at(self.previous.len());
-        let known = self.markers.iter().fold(Choice::TRUE, |all, &at| all & key[at].is_nonzero());
-        let continues = known & key.equals(&self.previous);
+        let continues = is_known(&self.keys, key) & key.equals(&self.previous);
         self.previous.copy_from_slice(key);
-        Step { is_left: is_live_left(rest[0]), is_right: rest[0].equals(LIVE), known, continues }
+        Step { is_left: is_live_left(rest[0]), is_right: rest[0].equals(LIVE), continues }
     }
 }

@@ -3,16 +3,17 @@
 //! Both sides are sorted together by key or, if each is in order already, merged ([`merge`]). Each
 //! row is then copied once for each of its partners, and the right copies are sorted to stand
 //! beside the left ones ([`align`]). Without keys, which rows pair up is public, and the pairs are
-//! formed only as they are read ([`pairs`]). Where one side's keys are unique, a scan takes the
-//! place of the copying ([`carry`]). A few rows can also fetch their partners from an index
-//! ([`look_up`]).
+//! formed only as they are read ([`pairs`]). Where each row takes at most one [`partner`], a scan takes
+//! the place of the copying ([`carry`]), or a small side is searched and the other never sorted
+//! ([`search`]). A few rows can also fetch their partners from an index ([`look_up`]).
 
 mod align;
 mod carry;
 mod look_up;
-mod member;
 mod merge;
 mod pairs;
+mod partner;
+mod search;
 
 use oubliette_primitives::{Choice, Result, Secret, Space};
 use oubliette_protocol::limits::MAX_JOIN_ROWS;
@@ -23,10 +24,11 @@ use crate::stream::batches;
 use crate::{BoxStream, Context, Count, LEAST_CLASS, Needed, Want, size_class};
 use align::{Copies, LEFT_HEAD, RIGHT_HEAD};
 pub use look_up::{join_fetched, sought_keys};
-pub use member::member;
 pub use merge::Side;
 use merge::{Input, Merged};
 use pairs::Pairs;
+use partner::Outcome;
+pub use partner::{carried_rows, is_searched, member};
 
 /// About how many pairs of a product are read in the time that it takes to align one.
 const READ_PER_ALIGNED: u64 = 32;
@@ -44,10 +46,23 @@ pub struct Joining {
 }
 
 impl Joining {
-    /// Whether this is a foreign-key join, which gives as many rows as its two sides have.
+    /// Whether this is a foreign-key join, which gives [`carried_rows`].
     pub fn carries(self, kind: &JoinKind) -> bool {
         let has_parent = self.unique[1] || (self.unique[0] && *kind == JoinKind::Inner);
         has_parent && matches!(self.count, Count::Class(_))
+    }
+
+    /// The rows that it gives for two sides of so many, as does a mark join with no condition.
+    pub fn carried_rows(self, kind: &JoinKind, rows: [u64; 2]) -> u64 {
+        let parent = self.parent(kind, rows);
+        carried_rows([rows[1 - parent], rows[parent]], self.method)
+    }
+
+    /// Which of two sides of so many `rows` is the parent in such a join, or in a mark join.
+    pub fn parent(self, kind: &JoinKind, [left, right]: [u64; 2]) -> usize {
+        usize::from(
+            *kind != JoinKind::Inner || !self.unique[0] || (self.unique[1] && right <= left),
+        )
     }
 }
 
@@ -73,8 +88,8 @@ pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u
 /// Each pair of live rows whose keys are equal and not NULL: the left columns, then the right. The
 /// columns that the condition reads must be among those needed.
 ///
-/// A mark join with keys and no condition forms no pairs: it gives as many rows as its two sides
-/// have, some of them dead, and shows no count. One without keys gives the left side's rows. Any
+/// A mark join with keys and no condition forms no pairs: it gives [`carried_rows`],
+/// some of them dead, and shows no count. One without keys gives the left side's rows. Any
 /// other keeps one of each left row's pairs alive.
 ///
 /// A join over its padding fails the `context`. One over a limit is refused before any pair is made.
@@ -88,22 +103,25 @@ pub fn padded_pairs([left, right]: [u64; 2], kind: &JoinKind, padding: u64) -> u
 pub fn join<'a, S: Space + 'a>(
     space: &S,
     context: &'a Context,
-    sides: [Side<'a>; 2],
-    kind: &JoinKind,
+    mut sides: [Side<'a>; 2],
+    kind: &'a JoinKind,
     joining: Joining,
 ) -> Result<BoxStream<'a>> {
-    let [mut left, mut right] = sides.map(Input::new);
-    if *kind == JoinKind::Mark(None) && !left.keys.is_empty() {
-        return member::mark(space, context, [left, right], joining.method, Choice::TRUE);
+    if (*kind == JoinKind::Mark(None) || joining.carries(kind)) && !sides[0].keys.is_empty() {
+        let mut outcome = Outcome::Joined(kind);
+        if joining.parent(kind, sides.each_ref().map(|side| side.rows.rows())) == 0 {
+            sides.reverse();
+            outcome = Outcome::Swapped;
+        }
+        return partner::join(space, context, sides, outcome, joining.method);
     }
+    let [mut left, mut right] = sides.map(Input::new);
     let mut lacks_nulls = false;
     let mut pairs = if left.keys.is_empty()
         && !is_mostly_dead(space, [&mut left, &mut right], kind, joining.count)?
     {
         lacks_nulls = right.rows.is_sparse();
         Pairs::product(space, context, [&mut left, &mut right], *kind != JoinKind::Inner)?
-    } else if joining.carries(kind) && !left.keys.is_empty() {
-        on_unique_keys(space, context, [left, right], kind, joining)?
     } else {
         on_keys(space, context, [left, right], kind, joining)?
     };
@@ -142,24 +160,6 @@ fn is_mostly_dead(
     let alone = Choice::new(*kind != JoinKind::Inner) & live[1].is_zero();
     let pairs = live[0] * (live[1] + alone.to_word::<u64>());
     Ok(all > MAX_JOIN_ROWS || size_class(pairs, all) < all / READ_PER_ALIGNED)
-}
-
-fn on_unique_keys<S: Space>(
-    space: &S,
-    context: &Context,
-    mut sides: [Input; 2],
-    kind: &JoinKind,
-    Joining { method, unique, .. }: Joining,
-) -> Result<Pairs<S>> {
-    admit_pairs(context, sides[0].rows.rows().max(sides[1].rows.rows()))?;
-    if !unique[1] {
-        sides.reverse();
-    }
-    let cells = sides.each_ref().map(|side| side.cells.clone());
-    let merged = Merged::new(space, context, sides, method)?;
-    let rows = carry::carry(merged, cells.each_ref().map(|cells| cells.width))?;
-    let pairs = Pairs::aligned(rows, cells, *kind != JoinKind::Inner, true);
-    Ok(if unique[1] { pairs } else { pairs.swapped() })
 }
 
 fn on_keys<S: Space>(

@@ -141,7 +141,7 @@ impl<S: Space> Pairs<S> {
         let footprint = self.shape().footprint + spare.map_or(0, |it| it.1);
         for (first, len) in runs(space, self.len, footprint) {
             let [left, right] = self.fetch(first, len)?.map(Arc::new);
-            let mut batch = self.batch(&left, &right, self.live(&left, &right, false));
+            let mut batch = self.batch(&left, &right, self.live(&left, &right, false))?;
             if let Some(condition) = condition {
                 let holds = Kernel::new(context, &batch.live).evaluate(condition, &batch)?;
                 let holds = holds.cells();
@@ -207,13 +207,13 @@ impl<S: Space> Pairs<S> {
         Ok([left, right])
     }
 
-    fn batch(&self, left: &Arc<Buffer>, right: &Arc<Buffer>, live: Vec<Choice>) -> Batch {
-        let mut columns = self.cells[0].columns(left, LEFT_HEAD, self.left.width());
-        columns.extend(self.cells[1].columns(right, RIGHT_HEAD, self.right.width()));
+    fn batch(&self, left: &Arc<Buffer>, right: &Arc<Buffer>, live: Vec<Choice>) -> Result<Batch> {
+        let mut columns = self.cells[0].columns(left, (LEFT_HEAD, self.left.width()), |_| true)?;
+        columns.extend(self.cells[1].columns(right, (RIGHT_HEAD, self.right.width()), |_| true)?);
         if self.is_swapped {
             columns.rotate_left(self.cells[0].types.len());
         }
-        Batch { columns, live }
+        Ok(Batch { columns, live })
     }
 }
 
@@ -228,10 +228,10 @@ fn hold<S: Space>(
     let width = head + input.cells.width;
     context.admit("a join", input.rows.rows(), width)?;
     let mut rows = Rows::scratch(space, width, input.rows.rows())?;
-    input.write((&mut rows, 0), (head, 0), &mut |batch, packed| {
-        packed.chunks_exact_mut(width).zip(&batch.live).for_each(|(row, live)| write(row, *live));
-        Ok(())
-    })?;
+    let mut finish = |live: Vec<Choice>, packed: &mut [Byte]| {
+        packed.chunks_exact_mut(width).zip(live).for_each(|(row, live)| write(row, live));
+    };
+    input.write((&mut rows, 0), (head, 0), &|batch, _| Ok(batch.live), &mut finish)?;
     Ok(rows)
 }
 
@@ -250,7 +250,8 @@ impl<S: Space> Stream for Pairs<S> {
         if self.marks {
             let mut left = Buffer::zeroed(len * self.left.width())?;
             self.left.read(first, &mut left)?;
-            let mut columns = self.cells[0].columns(&Arc::new(left), LEFT_HEAD, self.left.width());
+            let mut columns =
+                self.cells[0].columns(&Arc::new(left), (LEFT_HEAD, self.left.width()), |_| true)?;
             columns.push(Some(Vector::build(Type::Boolean, len, |row, cell| {
                 put(cell, Choice::TRUE, run[row].bit(MATCHED).to_word::<u8>());
             })?));
@@ -268,6 +269,6 @@ impl<S: Space> Stream for Pairs<S> {
         } else if self.has_dead {
             live = self.live(&left, &right, self.outer);
         }
-        Ok(self.batch(&Arc::new(left), &Arc::new(right), live))
+        self.batch(&Arc::new(left), &Arc::new(right), live)
     }
 }

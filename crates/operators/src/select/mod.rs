@@ -10,12 +10,12 @@ mod naive;
 mod small;
 
 use oubliette_primitives::{Random, Result, Rows, Secret, Space};
-use oubliette_protocol::SelectMethod;
+use oubliette_protocol::{SelectMethod, Type};
 
 use crate::class::{LEAST_CLASS, size_class_within};
 use crate::costs::{self, Sizes};
 use crate::scalar::clear_unless;
-use crate::{Context, Layout, RowStream, Stream};
+use crate::{Context, Layout, Needed, RowStream, Stream};
 use counted::Counted;
 pub(crate) use small::mesh as small_mesh;
 
@@ -80,6 +80,14 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// How the needed columns are packed for the reader.
+    pub fn layout(self, types: &[Type], needed: &Needed) -> Layout {
+        match self.reader {
+            Reader::Sort => Layout::tight(types, needed, &[], 0),
+            Reader::Client | Reader::Product => Layout::plain(types, needed),
+        }
+    }
+
     /// The method, if it is the same whatever the sizes.
     pub fn forced(self) -> Option<SelectMethod> {
         self.method.filter(|&method| self.allows(method))

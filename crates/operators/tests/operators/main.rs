@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod expressions;
+mod large;
 mod model;
 mod relations;
 mod samples;

@@ -5,7 +5,7 @@
 
 use oubliette_operators::costs::Sizes;
 use oubliette_operators::{
-    Count, Grouping, Joining, LEAST_CLASS, Layout, Reader, Selection, Strategy,
+    Count, FEW_GROUPS, Grouping, Joining, LEAST_CLASS, Reader, Selection, Strategy, is_searched,
 };
 use oubliette_protocol::{
     Aggregate, Checked, JoinKind, JoinMethod, Result, SelectMethod, Settings, StorageMethod, Type,
@@ -132,6 +132,12 @@ impl Text<'_> {
             Operator::Aggregate(_, aggregates, grouping) => {
                 self.group(step, aggregates, *grouping)?
             }
+            Operator::FewGroups => (
+                format!(
+                    "Group in one pass if all rows have at most {FEW_GROUPS} groups, else as below"
+                ),
+                "whether all the table's rows have so few groups",
+            ),
             Operator::Sort(_, wanted) => {
                 let kept = (*wanted < ALL).then(|| format!(", keeping the first {wanted}"));
                 let learns = "the columns to sort by, and not the order of the rows";
@@ -155,9 +161,10 @@ impl Text<'_> {
                 ("Keep each row once, by a sort".into(), "nothing of which rows repeat")
             }
             Operator::Union => ("Union all".into(), NOTHING),
-            Operator::Member(_) => {
-                ("IN (subquery), by a sort of both".into(), "nothing of which rows are members")
-            }
+            Operator::Member(_) => (
+                format!("IN (subquery): {}", by_partner(step, 1)),
+                "nothing of which rows are members",
+            ),
             Operator::Let(_) => {
                 let action = "Subquery as a value, then the step that uses it";
                 (action.into(), "nothing of the value, or of whether there is one")
@@ -248,7 +255,7 @@ impl Text<'_> {
     }
 
     fn select(&self, step: &Step, selection: Selection) -> Result<Line> {
-        let width = Layout::plain(&self.types(step)?, &step.needed).width();
+        let width = selection.layout(&self.types(step)?, &step.needed).width();
         let method =
             |rows, kept| selection.method(Sizes { rows, kept, width, working: self.working });
         let how = match (selection.forced(), step.inputs[0].rows, selection.count) {
@@ -316,6 +323,8 @@ fn name_of(kind: &JoinKind) -> &'static str {
 
 fn join(step: &Step, is_product: bool, kind: &JoinKind, joining: Joining) -> Line {
     let (marks, forms_pairs) = (matches!(kind, JoinKind::Mark(_)), *kind != JoinKind::Mark(None));
+    let sizes = [0, 1].map(|side| step.inputs[side].rows.unwrap_or(ALL));
+    let parent = joining.parent(kind, sizes);
     let (carries, kind) = (forms_pairs && joining.carries(kind), name_of(kind));
     let has_class = step.rows.is_none()
         && matches!(joining.count, Count::Class(most) if most > LEAST_CLASS)
@@ -329,7 +338,8 @@ fn join(step: &Step, is_product: bool, kind: &JoinKind, joining: Joining) -> Lin
             );
         }
         JoinMethod::Merge if carries => "merge of two indexes, on a unique key",
-        _ if carries => "flat, by a sort of both sides, on a unique key",
+        _ if carries => &format!("{}, on a unique key", by_partner(step, parent)),
+        JoinMethod::Flat if !forms_pairs => by_partner(step, 1),
         JoinMethod::Flat | JoinMethod::Index => "flat, by a sort of both sides",
         JoinMethod::Merge => "merge of two indexes",
     };
@@ -345,6 +355,15 @@ fn join(step: &Step, is_product: bool, kind: &JoinKind, joining: Joining) -> Lin
         _ => String::new(),
     };
     (format!("{kind}: {how}{pairs}"), learns)
+}
+
+/// How each row finds its one partner in the input at this position.
+fn by_partner(step: &Step, parent: usize) -> &'static str {
+    match step.inputs[parent].rows.map(|rows| is_searched(rows, JoinMethod::Flat)) {
+        Some(true) => "in one pass, by a search of the small side",
+        Some(false) => "flat, by a sort of both sides",
+        None => "in one pass if one side is small, else by a sort of both",
+    }
 }
 
 /// Which method each count of selected rows up to `rows` leads to.

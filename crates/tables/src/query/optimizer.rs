@@ -5,12 +5,15 @@
 //! `counts = exact` their number. In padding mode only the result is cut down to the padding, and
 //! every other step to as many rows as it could give at most.
 
+mod few_groups;
 mod joins;
 
-use oubliette_operators::{Count, Grouping, LEAST_CLASS, Needed, Reader, Selection, Strategy};
+use oubliette_operators::{
+    Count, Grouping, LEAST_CLASS, Needed, Reader, Selection, Strategy, carried_rows,
+};
 use oubliette_primitives::{Error, Result};
 use oubliette_protocol::{
-    Aggregate, CheckedChange, CheckedPlan, Expr, Plan, Settings, SortKey, StorageMethod,
+    Aggregate, CheckedChange, CheckedPlan, Expr, JoinMethod, Plan, Settings, SortKey, StorageMethod,
 };
 
 use super::probe::{Probe, conjuncts, filtered_scan};
@@ -288,7 +291,8 @@ impl<'c, 'a> Optimizer<'c, 'a> {
         };
         let operator = Operator::Aggregate(keys, aggregates, Grouping { method, count });
         let bounds = input.bounds.grouped(keys.len()).into();
-        Ok(Step { rows, is_sparse, bounds, ..Step::over(input, plan, demand.needed, operator) })
+        let step = Step::over(input, plan, demand.needed, operator);
+        Ok(few_groups::consider(Step { rows, is_sparse, bounds, ..step }))
     }
 
     #[inline(never)]
@@ -367,7 +371,8 @@ impl<'c, 'a> Optimizer<'c, 'a> {
         let [passed, _] = needed.clone().split(input.width());
         let inputs =
             vec![self.input(input, passed.and_inputs([value]))?, self.input(set, Needed::all(1))?];
-        let rows = inputs[0].rows.zip(inputs[1].rows).map(|(a, b)| a.saturating_add(b));
+        let sizes = inputs[0].rows.zip(inputs[1].rows);
+        let rows = sizes.map(|sizes| carried_rows(sizes.into(), JoinMethod::Flat));
         let bounds = inputs[0].bounds.clone();
         Ok(Step { inputs, bounds, ..leaf(plan, needed, Operator::Member(value), rows, true) })
     }

@@ -1,7 +1,7 @@
 //! From steps to a chain of operators.
 
 use oubliette_operators::{
-    BoxStream, Joining, Layout, Needed, Selection, Side, admit_pairs, aggregate, assign, filter,
+    BoxStream, FewGroups, Joining, Needed, Selection, Side, admit_pairs, aggregate, assign, filter,
     group_limit, join, limit, member, one_row, project, select, sort, union,
 };
 use oubliette_primitives::{Persistent, Result};
@@ -30,6 +30,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
             Operator::Aggregate(keys, aggregates, grouping) => {
                 aggregate(space, context, self.stream(&inputs[0])?, keys, aggregates, *grouping)
             }
+            Operator::FewGroups => self.few_groups(step),
             Operator::Sort(keys, wanted) => {
                 sort(space, context, self.stream(&inputs[0])?, keys, *wanted, needed)
             }
@@ -96,10 +97,25 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
         step: &Step<'a>,
         selection: Selection,
     ) -> Result<BoxStream<'a>> {
-        let layout = Layout::plain(input.types(), &step.needed);
+        let layout = selection.layout(input.types(), &step.needed);
         let Storage { space, forest, .. } = self.storage;
         let rows = select(*space, forest.random(), self.context, &mut *input, &layout, selection)?;
         Ok(Box::new(rows.into_stream(layout)))
+    }
+
+    #[inline(never)]
+    fn few_groups(&mut self, Step { inputs, .. }: &Step<'a>) -> Result<BoxStream<'a>> {
+        let (space, context) = (self.storage.space, self.context);
+        if let Operator::Aggregate(keys, aggregates, _) = inputs[1].operator {
+            let all = self.stream(&inputs[0])?;
+            if FewGroups::suit(context, all.types(), keys, aggregates)
+                && let Some(groups) = FewGroups::of(space, context, all, keys)?
+            {
+                let rows = self.stream(inputs[1].inputs[0].unselected())?;
+                return groups.aggregate(space, context, rows, (keys, aggregates));
+            }
+        }
+        self.stream(&inputs[1])
     }
 
     #[inline(never)]
@@ -107,7 +123,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
         &mut self,
         Step { needed, inputs, rows, .. }: &Step<'a>,
         keys: &'a [[Expr; 2]],
-        kind: &JoinKind,
+        kind: &'a JoinKind,
         joining: Joining,
     ) -> Result<BoxStream<'a>> {
         // Where the pairs are known in advance, a chain of joins is refused before its first.

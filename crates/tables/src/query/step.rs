@@ -34,6 +34,9 @@ pub(super) enum Operator<'a> {
     Project(&'a [Expr]),
     Select(Selection),
     Aggregate(&'a [Expr], &'a [Aggregate], Grouping),
+    /// The second input, an aggregate. The first scans the keys of all the rows that it may read, and
+    /// if those have few groups, it needs no select and no sort.
+    FewGroups,
     /// By these keys, of which only so many of the first rows are read.
     Sort(&'a [SortKey], u64),
     /// The one row that a unique key allows, which may be dead.
@@ -109,6 +112,11 @@ impl<'a> Step<'a> {
             }
             _ => false,
         }
+    }
+
+    /// This step, or its input if it is a select.
+    pub(super) fn unselected(&self) -> &Self {
+        if let Operator::Select(_) = self.operator { &self.inputs[0] } else { self }
     }
 
     /// A step with as many rows as `input`, and the same dead ones.

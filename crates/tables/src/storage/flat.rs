@@ -1,10 +1,12 @@
-//! Flat storage: one memory for each column, with its cells back to back, and one more that marks
-//! the free slots.
+//! Flat storage: one memory for each column, with its cells back to back at their [`stored_width`],
+//! and one more that marks the free slots.
 //!
 //! Writing to a secret position takes a sweep. So a few changes wait in a backlog, and are all made
 //! in one sweep before the next scan. That happens at public times, and shows only their number.
 
-use oubliette_operators::{Batch, Needed, Shape, Stream, Vector, Want, for_each_batch};
+use oubliette_operators::{
+    Batch, Needed, Shape, Stream, Vector, Want, for_each_batch, stored_width,
+};
 use oubliette_primitives::{
     Buffer, Byte, Choice, MemoryId, Persistent, Result, Rows, Secret, SecretBytes,
 };
@@ -46,7 +48,7 @@ impl Flat {
     }
 
     fn column<S: Persistent>(&self, space: &S, at: usize) -> Result<Rows<S>> {
-        Rows::over(space, space.open(MemoryId(self.memories[at]))?, self.types[at].cell_width())
+        Rows::over(space, space.open(MemoryId(self.memories[at]))?, stored_width(self.types[at]))
     }
 
     fn marks<S: Persistent>(&self, space: &S) -> Result<Rows<S>> {
@@ -287,7 +289,7 @@ impl<S: Persistent> Stream for Scan<S> {
         let mut columns = vec![None; self.types.len()];
         for (at, column) in self.columns.iter_mut().enumerate() {
             if let Some(column) = column.as_mut().filter(|_| want.includes(at)) {
-                columns[at] = Some(Vector::new(self.types[at], cells(column)?));
+                columns[at] = Some(Vector::stored(self.types[at], cells(column)?));
             }
         }
         let live = match &mut self.marks {

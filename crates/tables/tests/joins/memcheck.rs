@@ -67,3 +67,20 @@ fn padded_statements_are_oblivious() {
         assert_eq!(run(&mut database, sql).is_ok(), succeeds, "{sql}");
     }
 }
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn large_joins_on_a_key_and_sums_in_one_pass_are_oblivious() {
+    let mut database = visits(17_000, false);
+    database.settings = Settings::default();
+    for sql in [
+        "SELECT MAX(a.cost), MAX(b.cost) FROM t a JOIN (SELECT id, MIN(cost) cost FROM t GROUP BY 1) b
+            ON a.ward = b.id",
+        "SELECT COUNT(*) FROM t a LEFT JOIN (SELECT id, MIN(note) note FROM t WHERE id < 9 GROUP BY 1) b
+            ON a.ward = b.id AND a.note < b.note",
+        "SELECT SUM(id), SUM(id * 1.5), COUNT(note) FROM t WHERE id NOT IN (SELECT ward FROM t)",
+        "SELECT ward, SUM(id), COUNT(*) FROM t WHERE id > 7 GROUP BY ward",
+    ] {
+        assert!(run(&mut database, sql).is_ok(), "{sql}");
+    }
+}

@@ -85,9 +85,11 @@ fn a_wider_key_finds_no_row_that_only_begins_like_it() {
 }
 
 #[test]
-fn many_rows_are_joined_by_a_sort_and_a_long_list_is_scanned_for() {
+fn many_rows_are_joined_without_look_ups_and_a_long_list_is_scanned_for() {
     let database = clinic(STORAGES[2]);
-    assert!(plan(&database, "SELECT day FROM p JOIN v ON patient = id").contains("by a sort"));
+    assert!(
+        plan(&database, "SELECT day FROM p JOIN v ON patient = id").contains("on a unique key")
+    );
     let list = Vec::from_iter((0..100).map(|id| id.to_string())).join(", ");
     assert!(plan(&database, &format!("SELECT code FROM p WHERE id IN ({list})")).contains("Scan"));
 }

@@ -140,7 +140,7 @@ impl<'a> Optimizer<'_, 'a> {
                 join.rows = whole.filter(|_| is_whole || is_small);
                 join.is_sparse |= !is_dense;
             } else if joining.carries(kind) {
-                let both = rows.map(|[left, right]| left.saturating_add(right));
+                let both = rows.map(|rows| joining.carried_rows(kind, rows));
                 join.rows = both.filter(|rows| *rows <= MAX_JOIN_ROWS);
                 join.is_sparse = true;
             } else {
@@ -152,8 +152,8 @@ impl<'a> Optimizer<'_, 'a> {
         } else if is_product {
             join.rows = whole;
             join.is_sparse |= join.inputs.iter().any(|side| side.is_sparse);
-        } else if *kind == JoinKind::Mark(None) {
-            join.rows = sizes(&join.inputs).map(|[left, right]| left.saturating_add(right));
+        } else if let (JoinKind::Mark(None), Operator::Join(.., joining)) = (kind, &join.operator) {
+            join.rows = sizes(&join.inputs).map(|rows| joining.carried_rows(kind, rows));
         } else if let Some(padding) = self.pairs {
             join.rows = sizes(&join.inputs).map(|rows| padded_pairs(rows, kind, padding));
             join.is_sparse = true;

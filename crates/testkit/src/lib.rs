@@ -4,8 +4,12 @@
 
 pub mod leaks;
 pub mod oram;
+#[cfg(unix)]
+pub mod postgres;
 mod recorder;
 pub mod statistics;
+#[cfg(unix)]
+pub mod tpch;
 
 use oubliette_primitives::Random;
 use proptest::test_runner::{Config, RngSeed};

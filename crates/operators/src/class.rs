@@ -1,5 +1,7 @@
 //! Size classes: all that the host learns, by default, of a count that depends on values.
 
+use std::ops::RangeInclusive;
+
 use oubliette_primitives::Secret;
 
 /// All counts up to this are one class. A larger count shows its next power of two.
@@ -10,17 +12,18 @@ pub const LEAST_CLASS: u64 = 4096;
 /// # Leakage
 /// The result. That is nothing unless `most` is over [`LEAST_CLASS`].
 pub fn size_class(count: Secret<u64>, most: u64) -> u64 {
-    size_class_within(count, most, most)
+    size_class_within(count, LEAST_CLASS..=most, most)
 }
 
-/// As [`size_class`], for a step that fails if it has more than `limit` rows. The class is cut down
-/// to that limit if the count is within it.
-pub(crate) fn size_class_within(count: Secret<u64>, most: u64, limit: u64) -> u64 {
-    if most <= LEAST_CLASS.min(limit) {
+/// As [`size_class`], within these `sizes`, for a step that fails if it has more than `limit` rows.
+/// The class is cut down to that limit if the count is within it.
+pub(crate) fn size_class_within(count: Secret<u64>, sizes: RangeInclusive<u64>, limit: u64) -> u64 {
+    let (least, most) = sizes.into_inner();
+    if most <= least.min(limit) {
         return most;
     }
     let mut class = Secret::new(most);
-    for power in (LEAST_CLASS.ilog2()..=most.ilog2()).rev().map(|bit| 1 << bit) {
+    for power in (least.ilog2()..=most.max(1).ilog2()).rev().map(|bit| 1 << bit) {
         count.at_most(power).assign(&mut class, Secret::new(power));
     }
     (count.at_most(limit) & class.greater(limit)).assign(&mut class, Secret::new(limit));
@@ -43,7 +46,11 @@ mod tests {
             (5001, 9000, 5000, 8192),
             (3, 100, 50, 50),
         ] {
-            assert_eq!(size_class_within(Secret::new(count), most, limit), class, "{count}");
+            assert_eq!(
+                size_class_within(Secret::new(count), LEAST_CLASS..=most, limit),
+                class,
+                "{count}"
+            );
         }
     }
 }

@@ -6,7 +6,7 @@ use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
 use oubliette_protocol::limits::{HELD_PER_STORED, MAX_HELD_BYTES};
 use oubliette_protocol::{Failure, Halt, Settings, SqlState, Type, require_none, row_width};
 
-use crate::{UNCHECKED, Vector, normalise};
+use crate::{LEAST_CLASS, UNCHECKED, Vector, normalise};
 
 /// What can go wrong with a value.
 #[derive(Clone, Copy)]
@@ -53,6 +53,8 @@ struct Notes {
     checks: Vec<(Choice, Failure)>,
     /// The most bytes that a step may hold.
     allowance: u64,
+    /// Counts up to this are one class, if it is over [`LEAST_CLASS`].
+    least_class: u64,
 }
 
 impl Context {
@@ -113,6 +115,17 @@ impl Context {
         let whole_gibs = bytes.saturating_mul(HELD_PER_STORED).checked_next_multiple_of(1 << 30);
         let allowance = &mut self.notes().allowance;
         *allowance = whole_gibs.unwrap_or(u64::MAX).max(*allowance);
+    }
+
+    /// Makes all counts up to `rows` one size class, for the rest of the statement.
+    pub fn hide_counts_up_to(&self, rows: u64) {
+        let least = &mut self.notes().least_class;
+        *least = rows.next_power_of_two().max(*least);
+    }
+
+    /// The greatest count in the first size class.
+    pub(crate) fn least_class(&self) -> u64 {
+        self.notes().least_class.max(LEAST_CLASS)
     }
 
     /// The most rows of `width` bytes that a step may hold.

@@ -50,7 +50,11 @@ pub fn select(method: SelectMethod, Sizes { rows, kept, width, working }: Sizes)
     let copy = cells(rows, width) * COPY;
     match method {
         SelectMethod::Large => copy,
-        SelectMethod::Compaction => copy + compaction(rows, width),
+        SelectMethod::Compaction => {
+            let held = compacted_at_once(rows, kept);
+            let rounds = if held < rows { rows as f64 / (held - kept) as f64 } else { 1.0 };
+            copy + rounds * compaction(held, width)
+        }
         SelectMethod::Continuous => copy + compaction(kept.saturating_mul(2), width),
         SelectMethod::Small => {
             let mesh = small_mesh(kept, width, working);
@@ -67,6 +71,12 @@ pub fn select(method: SelectMethod, Sizes { rows, kept, width, working }: Sizes)
             cells(rows.saturating_add(kept), width + 128) * layers(kept).max(8.0) * ACCESS
         }
     }
+}
+
+/// How many of `rows` rows a compaction holds at a time, to keep `kept` of them.
+pub(crate) fn compacted_at_once(rows: u64, kept: u64) -> u64 {
+    let held = kept.saturating_mul(8).max(1 << 15);
+    if held <= rows / 2 { held } else { rows }
 }
 
 /// The first of `methods` that costs least, with what its dead rows cost the reader.

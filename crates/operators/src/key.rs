@@ -75,6 +75,7 @@ impl Coding for u8 {
 }
 
 impl Coding for ByTrimmedBytes {
+    #[inline(never)]
     fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
         let bytes = key.iter_mut().rev().zip(trimmed_backwards(payload));
         bytes.for_each(|(to, from)| *to = from ^ flip);
@@ -135,9 +136,14 @@ impl Key {
         cells.marks().each_into(rows, width, self.offset, [1; 2], |mark, marker| {
             marker[0] = mark[0] ^ turned;
         });
-        values.each_into(rows, width, self.offset + 1, [values.width, len], |payload, key| {
-            C::encode(payload, key, flip);
-        });
+        let encode = |payload: &[Byte], key: &mut [Byte]| C::encode(payload, key, flip);
+        // The commonest lengths get loops of their own.
+        match [values.width, len] {
+            [1, 1] => values.each_into(rows, width, self.offset + 1, [1; 2], encode),
+            [4, 4] => values.each_into(rows, width, self.offset + 1, [4; 2], encode),
+            [16, 16] => values.each_into(rows, width, self.offset + 1, [16; 2], encode),
+            lens => values.each_into(rows, width, self.offset + 1, lens, encode),
+        }
     }
 
     fn decode_by<C: Coding>(self, rows: &[Byte], width: usize) -> Result<Vector> {

@@ -78,7 +78,8 @@ impl Layout {
                 *place = previous.map(Place::Field);
             }
         }
-        Self { width: width.max(1), ..layout }
+        // Rows of whole words are sorted and compacted in place.
+        Self { width: width.max(1).next_multiple_of(size_of::<u64>()), ..layout }
     }
 
     /// The bytes that it takes to number so many rows.

@@ -42,8 +42,8 @@ pub use class::{LEAST_CLASS, size_class};
 pub use context::Context;
 pub use filter::{filter, first_live};
 pub use join::{
-    Joining, Side, admit_pairs, carried_rows, is_searched, join, join_fetched, member, most_pairs,
-    padded_pairs, sought_keys,
+    Joining, Side, admit_pairs, carried_rows, is_searched, join, join_fetched, join_selected,
+    member, most_pairs, padded_pairs, sought_keys,
 };
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};

@@ -32,7 +32,7 @@ pub fn sort<'a, S: Space + 'a>(
     let mut rows;
     if mesh.kept == wanted && mesh.capacity <= input.rows() / 2 {
         let sort = |rows: &mut Rows<Heap>| rows.sort_by_bytes(layout.key_len());
-        let mut sieve = Sieve::new(mesh, width, &sort)?;
+        let mut sieve = Sieve::new(&Heap, mesh, width, &sort)?;
         layout.each_packed(space, &mut *input, &mut |_, rows| sieve.pour(rows))?;
         rows = Rows::copy_of(space, width, &sieve.finish()?.to_buffer()?)?;
     } else {

@@ -1,6 +1,6 @@
 //! Keeping a few rows of many, in a buffer that is not much larger than those few.
 
-use oubliette_primitives::{Byte, Heap, Result, Rows};
+use oubliette_primitives::{Byte, Result, Rows, Space};
 
 /// How many times the rows that it keeps a sieve holds. More makes fewer rounds, but longer ones.
 const SLACK: u64 = 4;
@@ -29,20 +29,21 @@ impl Mesh {
 ///
 /// # Leakage
 /// The mesh, and the number of rows poured.
-pub(crate) struct Sieve<'a> {
+pub(crate) struct Sieve<'a, S: Space> {
     mesh: Mesh,
-    buffer: Rows<Heap>,
+    buffer: Rows<S>,
     filled: u64,
-    arrange: &'a dyn Fn(&mut Rows<Heap>) -> Result<()>,
+    arrange: &'a dyn Fn(&mut Rows<S>) -> Result<()>,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a, S: Space> Sieve<'a, S> {
     pub(crate) fn new(
+        space: &S,
         mesh: Mesh,
         width: usize,
-        arrange: &'a dyn Fn(&mut Rows<Heap>) -> Result<()>,
+        arrange: &'a dyn Fn(&mut Rows<S>) -> Result<()>,
     ) -> Result<Self> {
-        Ok(Self { mesh, buffer: Rows::scratch(&Heap, width, mesh.capacity)?, filled: 0, arrange })
+        Ok(Self { mesh, buffer: Rows::scratch(space, width, mesh.capacity)?, filled: 0, arrange })
     }
 
     pub(crate) fn pour(&mut self, mut rows: &[Byte]) -> Result<()> {
@@ -62,8 +63,10 @@ impl<'a> Sieve<'a> {
     }
 
     /// The rows that `arrange` would bring to the front of all that were poured.
-    pub(crate) fn finish(mut self) -> Result<Rows<Heap>> {
-        self.buffer.resize(self.filled)?;
+    pub(crate) fn finish(mut self) -> Result<Rows<S>> {
+        if self.filled < self.mesh.capacity {
+            self.buffer.resize(self.filled)?;
+        }
         (self.arrange)(&mut self.buffer)?;
         self.buffer.resize(self.mesh.kept.min(self.filled))?;
         Ok(self.buffer)

@@ -107,7 +107,7 @@ pub trait Stream {
     }
 }
 
-impl<T: Stream> Stream for &mut T {
+impl<T: Stream + ?Sized> Stream for &mut T {
     fn shape(&self) -> Shape<'_> {
         T::shape(self)
     }

@@ -1,24 +1,12 @@
-//! Keys as columns of 32-bit words, and comparisons by arithmetic alone, which the compiler turns
-//! into vector instructions.
+//! Keys, masks and limbs as columns of words, for work on whole vectors.
 
+use std::hint::black_box;
 use std::ops::{Deref, DerefMut};
 
 use oubliette_primitives::{Byte, Choice, Secret, SecretBytes, Word};
 
 /// The bytes in a word.
 pub(crate) const WORD: usize = size_of::<u32>();
-
-/// One if `a < b`, and otherwise zero. `T` is unsigned.
-#[inline(always)]
-pub(crate) fn below<T: Word>(a: Secret<T>, b: Secret<T>) -> Secret<T> {
-    ((!a & b) | (!(a ^ b) & (a - b))) >> (8 * size_of::<T>() as u32 - 1)
-}
-
-/// All ones if `a == b`, and otherwise zero.
-#[inline(always)]
-pub(crate) fn same(a: Secret<u32>, b: Secret<u32>) -> Secret<u32> {
-    ((((a ^ b) - 1) & !(a ^ b)).cast::<i32>() >> 31).cast()
-}
 
 /// A word for each row, wiped when it is dropped.
 #[derive(Clone)]
@@ -33,7 +21,7 @@ impl<T: Word> Words<T> {
 impl Words {
     /// All ones for each choice that is true, and zero for the others.
     pub(crate) fn masks(choices: &[Choice]) -> Self {
-        choices.iter().map(|choice| -choice.to_word::<u32>()).collect()
+        black_box(choices.iter().map(|choice| -choice.to_word::<u32>()).collect())
     }
 
     /// The big-endian word at `offset` in each of `rows`, which are `width` bytes wide.

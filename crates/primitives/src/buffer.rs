@@ -41,6 +41,8 @@ impl Buffer {
         if pointer.is_null() {
             return Err(Error::OutOfMemory);
         }
+        #[cfg(target_os = "linux")]
+        prefer_huge_pages(pointer, size);
         let start = pointer.addr().wrapping_neg() % CACHE_LINE;
         // SAFETY: the global allocator has just given `size` zeroed bytes with the layout of a
         // `Vec<Byte>`, and `start + len` is less than `size`.
@@ -83,6 +85,19 @@ impl Buffer {
         }
         self.bytes.resize(self.start + len, Byte::new(0));
         Ok(())
+    }
+}
+
+/// Faulting a large buffer in by small pages takes as long as sorting a good part of it.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(start: *mut u8, len: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let covered = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if covered > 0 {
+        // SAFETY: the range lies within the allocation, and the advice changes no byte. If it is
+        // refused, the pages stay small.
+        unsafe { libc::madvise(start.add(skipped).cast(), covered, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -29,6 +29,38 @@ pub fn has_vectors() -> bool {
     false
 }
 
+/// Sets each of `masks` to all ones if the first of its pair is the lesser, and otherwise to zero.
+/// `T` is unsigned.
+#[inline(always)]
+pub fn mark_below<T: crate::Word, M: crate::Word>(
+    masks: &mut [Secret<M>],
+    pairs: impl Iterator<Item = [Secret<T>; 2]>,
+) {
+    mark(masks, pairs.map(|[a, b]| (!a & b) | (!(a ^ b) & (a - b))));
+}
+
+/// As [`mark_below`], where the two are equal.
+#[inline(always)]
+pub fn mark_equal<T: crate::Word, M: crate::Word>(
+    masks: &mut [Secret<M>],
+    pairs: impl Iterator<Item = [Secret<T>; 2]>,
+) {
+    mark(masks, pairs.map(|[a, b]| ((a ^ b) - Secret::new(1_u8).cast::<T>()) & !(a ^ b)));
+}
+
+/// Spreads the top bit of each of `verdicts` over its mask.
+#[inline(always)]
+fn mark<T: crate::Word, M: crate::Word>(
+    masks: &mut [Secret<M>],
+    verdicts: impl Iterator<Item = Secret<T>>,
+) {
+    for (mask, verdict) in masks.iter_mut().zip(verdicts) {
+        *mask = -(verdict >> (8 * size_of::<T>() as u32 - 1)).cast::<M>();
+    }
+    // Where the compiler sees both the making of a mask and its use, it makes a masked store.
+    core::hint::black_box(masks);
+}
+
 /// Makes each of `choices` false unless its byte is one. Beside a true choice it must be zero or one.
 pub fn retain(choices: &mut [Choice], bits: &[Byte]) {
     vectorised(

@@ -7,6 +7,7 @@ mod bounds;
 mod explain;
 mod look_up;
 mod optimizer;
+mod picked;
 mod probe;
 mod run;
 mod step;

@@ -3,7 +3,7 @@ use oubliette::{Options, Value};
 use crate::bare::key_of;
 use crate::harness::{Desk, visits};
 use crate::host::{Host, SIMULATED, image, measurement, variable};
-use crate::patients::{assert_alike_unless_exact, fill};
+use crate::patients::{STATEMENTS, assert_alike_unless_exact, fill};
 use crate::relay::{Relay, contains};
 
 /// Each file, and the column to index.
@@ -85,7 +85,7 @@ fn every_patient_of_the_clinic_and_one_who_is_not_give_the_same_message_sizes() 
     let known = counts.iter().map(|row| (number(&row[0]), number(&row[1]) as u64));
     let patients = Vec::from_iter(known.chain([(1000, 0)]));
     assert_eq!(patients.len(), 29);
-    assert_alike_unless_exact(&mut store, &relay, &patients);
+    assert_alike_unless_exact(&mut store, &relay, &STATEMENTS, &patients);
 }
 
 #[test]

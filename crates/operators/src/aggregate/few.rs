@@ -2,7 +2,7 @@
 //!
 //! Each row is offered to every group, as limbs that are added many at a time and carried only at the end.
 
-use oubliette_primitives::vectors::{greatest, vectorised};
+use oubliette_primitives::vectors::{greatest, mark_equal, vectorised};
 use oubliette_primitives::{Buffer, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::limits::MAX_PRECISION;
 use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Type};
@@ -14,7 +14,7 @@ use crate::context::Fault;
 use crate::expr::{Kernel, measure};
 use crate::scalar::{Scalar, put};
 use crate::stream::{BATCH_ROWS, map_batches};
-use crate::words::{WORD, Words, same};
+use crate::words::{WORD, Words};
 use crate::{Batch, BoxStream, Context, Layout, Needed, Stream, UNCHECKED, Vector, Want, project};
 
 /// The most groups that count as few. It is the least to which a statistic is rounded.
@@ -88,7 +88,7 @@ impl FewGroups {
     fn among(keys: &[Words], mut open: Words) -> (Self, Choice) {
         let slots = || Words::zeroed(FEW_GROUPS);
         let mut groups = Self { keys: vec![slots(); keys.len()], used: slots() };
-        let mut members = open.clone();
+        let (mut members, mut spare) = (open.clone(), open.clone());
         vectorised(
             #[inline(always)]
             || {
@@ -97,7 +97,7 @@ impl FewGroups {
                     members.copy_from_slice(&open);
                     for (words, found) in keys.iter().zip(&mut groups.keys) {
                         found[slot] = greatest(words, &members);
-                        keep_equal(&mut members, words, found[slot]);
+                        keep_equal([&mut members, &mut spare], words, found[slot]);
                     }
                     open.iter_mut().zip(&*members).for_each(|(open, member)| *open &= !*member);
                 }
@@ -163,8 +163,9 @@ fn key_words(layout: &Layout, batch: &Batch) -> Result<Vec<Words>> {
 }
 
 #[inline(always)]
-fn keep_equal(members: &mut [Secret<u32>], words: &[Secret<u32>], wanted: Secret<u32>) {
-    members.iter_mut().zip(words).for_each(|(member, word)| *member &= same(*word, wanted));
+fn keep_equal([members, spare]: [&mut Words; 2], words: &Words, wanted: Secret<u32>) {
+    mark_equal(spare, words.iter().map(|word| [*word, wanted]));
+    members.iter_mut().zip(&**spare).for_each(|(member, is_equal)| *member &= *is_equal);
 }
 
 /// The value of each of `folds` over all of `input`, if they are counts and exact sums of many rows.
@@ -209,7 +210,7 @@ fn tally(
         let limbs = columns.iter().map(|&column| limbs(&batch, column, is_summed(column)));
         let (limbs, live) = (limbs.collect::<Result<Vec<_>>>()?, Words::masks(&batch.live));
         let (mut members, mut masks) = (live.clone(), Words::<i64>::zeroed(live.len()));
-        let mut tallies = Vec::new();
+        let (mut tallies, mut spare) = (Vec::new(), live.clone());
         vectorised(
             #[inline(always)]
             || {
@@ -218,7 +219,7 @@ fn tally(
                         let used = groups.used[slot];
                         members.iter_mut().zip(&*live).for_each(|(it, live)| *it = *live & used);
                         for (words, wanted) in keys.iter().zip(&groups.keys) {
-                            keep_equal(&mut members, words, wanted[slot]);
+                            keep_equal([&mut members, &mut spare], words, wanted[slot]);
                         }
                     }
                     let pairs = masks.iter_mut().zip(&*members);

@@ -129,7 +129,7 @@ impl Running {
 }
 
 fn count(state: &mut [Byte], input: Option<&Vector>, marks: Marks, trail: &mut [Byte]) {
-    let (cells, mut count) = (input.map(Vector::cells), Secret::<i64>::load(&state[1..]));
+    let (cells, mut count) = (input.map(Vector::marks), Secret::<i64>::load(&state[1..]));
     let mut trail = trail.chunks_exact_mut(Type::BigInt.cell_width());
     for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
         let present = cells.map_or(Choice::TRUE, |cells| is_present(cells.at(row)));
@@ -145,11 +145,11 @@ fn count(state: &mut [Byte], input: Option<&Vector>, marks: Marks, trail: &mut [
 /// Tells whether a sum went out of range.
 #[inline(never)]
 fn sum<T: Addend>(state: &mut [Byte], input: &Vector, marks: Marks, trail: &mut [Byte]) -> Choice {
-    let (cells, mut failed) = (input.cells(), Choice::FALSE);
+    let (present, values, mut failed) = (input.marks(), input.values(), Choice::FALSE);
     let (mut any, mut total) = (is_present(state), T::load(&state[1..]));
     let mut trail = trail.chunks_exact_mut(state.len());
     for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
-        let (counted, value) = (counted & is_present(cells.at(row)), T::load(&cells.at(row)[1..]));
+        let (counted, value) = (counted & is_present(present.at(row)), T::load(values.at(row)));
         let (larger, out_of_range) = total.plus(value);
         any &= !starts;
         failed |= any & counted & out_of_range;
@@ -171,6 +171,11 @@ fn extreme<O: Order>(
     marks: Marks,
     trail: &mut [Byte],
 ) {
+    match state.len() - 1 {
+        4 if O::OF_INTEGERS => return extreme_of::<Secret<i32>>(least, state, input, marks, trail),
+        8 if O::OF_INTEGERS => return extreme_of::<Secret<i64>>(least, state, input, marks, trail),
+        _ => {}
+    }
     let (cells, mut trail) = (input.cells(), trail.chunks_exact_mut(state.len()));
     for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
         let value = cells.at(row);
@@ -182,4 +187,29 @@ fn extreme<O: Order>(
             cell.copy_from_slice(state);
         }
     }
+}
+
+/// As [`extreme`], with the value in a register.
+#[inline(never)]
+fn extreme_of<T: Scalar>(
+    least: bool,
+    state: &mut [Byte],
+    input: &Vector,
+    marks: Marks,
+    trail: &mut [Byte],
+) {
+    let (present, values) = (input.marks(), input.values());
+    let (mut any, mut best) = (is_present(state), T::load(&state[1..]));
+    let mut trail = trail.chunks_exact_mut(state.len());
+    for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
+        let (counted, value) = (counted & is_present(present.at(row)), T::load(values.at(row)));
+        any &= !starts;
+        let is_better = if least { value.less(best) } else { best.less(value) };
+        best = (counted & (is_better | !any)).select(value, best);
+        any |= counted;
+        if let Some(cell) = trail.next() {
+            put(cell, any, best);
+        }
+    }
+    put(state, any, best);
 }

@@ -12,7 +12,7 @@ use oubliette_protocol::row_width;
 use super::fold::{Marks, Running};
 use super::pass::{Keyed, ascending};
 use crate::stream::runs;
-use crate::{Batch, Count, LEAST_CLASS, Layout, Needed, RowStream, Vector};
+use crate::{Batch, Count, Layout, Needed, RowStream, Vector};
 
 const WORD: usize = size_of::<u64>();
 /// The groups in the first round, where their number is not known. Each round has twice as many.
@@ -36,7 +36,7 @@ pub(super) fn group<S: Space>(input: &mut Keyed<S>, count: Count) -> Result<RowS
         }
     } else if let Count::Class(most) = count {
         let most = most.min(rows);
-        let mut class = most.min(LEAST_CLASS);
+        let mut class = most.min(rounds.input.context.least_class());
         let mut more = rounds.add(class)?;
         while class < most && more.declassify("the size class of a row count") {
             more = rounds.add(class.min(most - class))?;

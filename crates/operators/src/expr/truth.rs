@@ -1,6 +1,6 @@
 //! Comparisons and three-valued logic, on whole vectors. A truth is a byte that is zero or one.
 
-use oubliette_primitives::vectors::vectorised;
+use oubliette_primitives::vectors::{mark_below, vectorised};
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes, Word};
 use oubliette_protocol::{Comparison, Expr, Function, Range, Type};
 
@@ -8,7 +8,6 @@ use super::Kernel;
 use crate::plane::Plane;
 use crate::scalar::{Order, Scalar, in_order_of, is_present};
 use crate::vector::View;
-use crate::words::below;
 use crate::{Batch, Vector};
 
 impl Kernel<'_> {
@@ -135,16 +134,18 @@ fn compare_integers<T: Word>(
 ) -> Result<()> {
     let (a, b) = (a.dense(truths.len())?, b.dense(truths.len())?);
     let sign = Secret::new(1_u8).cast::<T>() << (8 * size_of::<T>() as u32 - 1);
+    let (mut less, mut greater) = (Buffer::zeroed(truths.len())?, Buffer::zeroed(truths.len())?);
     vectorised(
         #[inline(always)]
         || {
             let pairs = a.chunks_exact(size_of::<T>()).zip(b.chunks_exact(size_of::<T>()));
-            for (truth, (a, b)) in truths.iter_mut().zip(pairs) {
-                let (a, b) = (a.load::<T>(0) ^ sign, b.load::<T>(0) ^ sign);
-                *truth &= verdict(below(a, b).cast(), below(b, a).cast());
-            }
+            let pairs = pairs.map(|(a, b)| [a.load::<T>(0) ^ sign, b.load::<T>(0) ^ sign]);
+            mark_below(&mut less, pairs.clone());
+            mark_below(&mut greater, pairs.map(|[a, b]| [b, a]));
         },
     );
+    zip(&mut less, &greater, verdict);
+    zip(truths, &less, |truth, holds| truth & holds);
     Ok(())
 }
 
@@ -207,6 +208,7 @@ fn integers_between<T: Word>(
         4 => bound.load::<i32>(0).cast(),
         _ => Secret::<i128>::load(bound),
     };
+    let mut outside = Buffer::zeroed(truths.len())?;
     for interval in intervals {
         let (low, high) = (widened(interval.low).max(!most), widened(interval.high).min(most));
         let counts = (interval.is_bounded & low.at_most(high)).to_word::<u8>();
@@ -214,9 +216,9 @@ fn integers_between<T: Word>(
         vectorised(
             #[inline(always)]
             || {
-                for (truth, value) in truths.iter_mut().zip(values.chunks_exact(size_of::<T>())) {
-                    *truth |= counts & !below(span, value.load::<T>(0) - low).cast::<u8>();
-                }
+                let values = values.chunks_exact(size_of::<T>());
+                mark_below(&mut outside, values.map(|value| [span, value.load::<T>(0) - low]));
+                zip(truths, &outside, |truth, outside| truth | (counts & !outside));
             },
         );
     }

@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
-use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::JoinMethod;
 
 use super::merge::{Input, LEFT, LIVE, Merged, is_live_left};
 use super::partner::{Found, Joiner};
 use crate::key::Key;
 use crate::stream::batch_len;
+use crate::words::Words;
 use crate::{Batch, BoxStream, Deferred, Shape, Stream, Want};
 
 const WORD: usize = size_of::<u64>();
@@ -116,48 +117,63 @@ impl Scan<'_> {
     /// Notes for each of `rows` whether its keys are those of the last parent, and which that is,
     /// as far as there is room in `matched` and `partners`.
     fn pass(self, rows: &[Byte], matched: &mut [Byte], partners: &mut [Byte]) {
+        let words = self.parent.chunks_exact(WORD).map(|word| word.load(0));
+        let mut parent = Words::from_iter(words);
         // A narrow parent stays in registers.
-        match self.parent.len() / WORD {
-            1 => self.pass_by::<WORD>(rows, matched, partners),
-            2 => self.pass_by::<{ 2 * WORD }>(rows, matched, partners),
-            3 => self.pass_by::<{ 3 * WORD }>(rows, matched, partners),
-            4 => self.pass_by::<{ 4 * WORD }>(rows, matched, partners),
-            _ => self.run(rows, matched, partners),
+        match parent.len() {
+            1 => carry_by::<1>(self.role, &mut parent, rows, matched, partners),
+            2 => carry_by::<2>(self.role, &mut parent, rows, matched, partners),
+            3 => carry_by::<3>(self.role, &mut parent, rows, matched, partners),
+            4 => carry_by::<4>(self.role, &mut parent, rows, matched, partners),
+            _ => carry(self.role, &mut parent, rows, matched, partners),
         }
+        (0..).zip(&*parent).for_each(|(at, word)| self.parent.store(at * WORD, *word));
     }
+}
 
-    #[inline(never)]
-    fn pass_by<const LEN: usize>(self, rows: &[Byte], matched: &mut [Byte], partners: &mut [Byte]) {
-        let mut held: [Byte; LEN] = std::array::from_fn(|at| self.parent[at]);
-        Scan { role: self.role, parent: &mut held }.run(rows, matched, partners);
-        self.parent.copy_from_slice(&held);
+#[inline(never)]
+fn carry_by<const WORDS: usize>(
+    role: usize,
+    parent: &mut [Secret<u64>],
+    rows: &[Byte],
+    matched: &mut [Byte],
+    partners: &mut [Byte],
+) {
+    let mut held: [_; WORDS] = std::array::from_fn(|at| parent[at]);
+    carry(role, &mut held, rows, matched, partners);
+    parent.copy_from_slice(&held);
+}
+
+#[inline(always)]
+fn carry(
+    role: usize,
+    parent: &mut [Secret<u64>],
+    rows: &[Byte],
+    matched: &mut [Byte],
+    partners: &mut [Byte],
+) {
+    let (rows, words) = (rows.chunks_exact(size_of_val(parent)), parent.len());
+    let take = |parent: &mut [Secret<u64>], row: &[Byte]| {
+        let is_parent = row[role].equals(LIVE);
+        (0..words).for_each(|at| is_parent.assign(&mut parent[at], row.load(at * WORD)));
+    };
+    if matched.is_empty() {
+        return rows.for_each(|row| take(parent, row));
     }
-
-    #[inline(always)]
-    fn run(self, rows: &[Byte], matched: &mut [Byte], partners: &mut [Byte]) {
-        let (Self { role, parent }, mut matched) = (self, matched.iter_mut());
-        let mut partners = partners.chunks_exact_mut(parent.len());
-        // Up to the end of the keys, a live child differs from its parent only in its side.
-        let (last, shift) = (role / WORD, 8 * (role % WORD) as u32);
-        let (mask, side) = (u64::MAX >> (56 - shift), u64::from(LEFT) << shift);
-        for row in rows.chunks_exact(parent.len()) {
-            let (is_parent, mut difference): (Choice, _) = (row[role].equals(LIVE), Secret::new(0));
-            for word in 0..parent.len() / WORD {
-                let own = row.load::<u64>(word * WORD);
-                let held = is_parent.select(own, parent.load(word * WORD));
-                parent.store(word * WORD, held);
-                if word < last {
-                    difference |= own ^ held;
-                } else if word == last {
-                    difference |= (own ^ held ^ side) & mask;
-                }
-            }
-            if let Some(matched) = matched.next() {
-                *matched = difference.is_zero().to_word();
-            }
-            if let Some(partner) = partners.next() {
-                partner.copy_from_slice(parent);
-            }
+    // Up to the end of the keys, a live child differs from its parent only in its side.
+    let (last, shift) = (role / WORD, 8 * (role % WORD) as u32);
+    let (mask, side) = (u64::MAX >> (56 - shift), u64::from(LEFT) << shift);
+    let mut partners = partners.chunks_exact_mut(size_of_val(parent));
+    for (row, matched) in rows.zip(matched) {
+        take(parent, row);
+        let mut difference = Secret::new(0);
+        for (at, held) in parent.iter().enumerate().take(last + 1) {
+            let bits = row.load::<u64>(at * WORD) ^ *held;
+            difference |= if at == last { (bits ^ side) & mask } else { bits };
+        }
+        *matched = difference.is_zero().to_word();
+        if let Some(partner) = partners.next() {
+            (0..words).for_each(|at| partner.store(at * WORD, parent[at]));
         }
     }
 }

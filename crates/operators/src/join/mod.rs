@@ -14,6 +14,7 @@ mod merge;
 mod pairs;
 mod partner;
 mod search;
+mod selected;
 
 use oubliette_primitives::{Choice, Result, Secret, Space};
 use oubliette_protocol::limits::MAX_JOIN_ROWS;
@@ -21,7 +22,7 @@ use oubliette_protocol::{JoinKind, JoinMethod};
 
 use crate::class::size_class_within;
 use crate::stream::batches;
-use crate::{BoxStream, Context, Count, LEAST_CLASS, Needed, Want, size_class};
+use crate::{BoxStream, Context, Count, LEAST_CLASS, Needed, Want};
 use align::{Copies, LEFT_HEAD, RIGHT_HEAD};
 pub use look_up::{join_fetched, sought_keys};
 pub use merge::Side;
@@ -29,6 +30,7 @@ use merge::{Input, Merged};
 use pairs::Pairs;
 use partner::Outcome;
 pub use partner::{carried_rows, is_searched, member};
+pub use selected::join_selected;
 
 /// About how many pairs of a product are read in the time that it takes to align one.
 const READ_PER_ALIGNED: u64 = 32;
@@ -118,7 +120,7 @@ pub fn join<'a, S: Space + 'a>(
     let [mut left, mut right] = sides.map(Input::new);
     let mut lacks_nulls = false;
     let mut pairs = if left.keys.is_empty()
-        && !is_mostly_dead(space, [&mut left, &mut right], kind, joining.count)?
+        && !is_mostly_dead(space, context, [&mut left, &mut right], kind, joining.count)?
     {
         lacks_nulls = right.rows.is_sparse();
         Pairs::product(space, context, [&mut left, &mut right], *kind != JoinKind::Inner)?
@@ -140,6 +142,7 @@ pub fn join<'a, S: Space + 'a>(
 #[inline(never)]
 fn is_mostly_dead(
     space: &impl Space,
+    context: &Context,
     sides: [&mut Input; 2],
     kind: &JoinKind,
     count: Count,
@@ -159,7 +162,8 @@ fn is_mostly_dead(
     }
     let alone = Choice::new(*kind != JoinKind::Inner) & live[1].is_zero();
     let pairs = live[0] * (live[1] + alone.to_word::<u64>());
-    Ok(all > MAX_JOIN_ROWS || size_class(pairs, all) < all / READ_PER_ALIGNED)
+    Ok(all > MAX_JOIN_ROWS
+        || size_class_within(pairs, context.least_class()..=all, all) < all / READ_PER_ALIGNED)
 }
 
 fn on_keys<S: Space>(
@@ -194,7 +198,9 @@ fn on_keys<S: Space>(
     let merged = Merged::new(space, context, sides, method)?;
     let copies = Copies::count(merged, widths, outer, padded.unwrap_or(u64::MAX))?;
     let len = padded.unwrap_or_else(|| match count {
-        Count::Class(bound) => size_class_within(copies.total, most.min(bound), limit),
+        Count::Class(bound) => {
+            size_class_within(copies.total, context.least_class()..=most.min(bound), limit)
+        }
         _ => copies.total.declassify("the row count of a result"),
     });
     match count {

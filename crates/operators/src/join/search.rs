@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
-use oubliette_primitives::vectors::{WordTable, has_vectors, vectorised};
+use oubliette_primitives::vectors::{WordTable, has_vectors, mark_below, mark_equal, vectorised};
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Expr, Type};
 
 use super::merge::{Census, Input, encode_keys, is_known};
 use super::partner::{Found, Joiner};
 use crate::key::Key;
-use crate::words::{WORD, Words, below, same};
+use crate::words::{WORD, Words};
 use crate::{Batch, BoxStream, Context, Deferred, Needed, Shape, Stream, Want};
 
 /// The most parents that are searched on a processor without vectors.
@@ -110,8 +110,8 @@ impl Tree {
     /// For each of `len` keys, the number of parents whose keys are less, and all ones if the next
     /// has that key.
     fn search(&self, keys: &[Words], len: usize) -> [Words; 2] {
-        let [mut paths, mut found, mut nodes, mut less, mut equal] =
-            [(); 5].map(|()| Words::zeroed(len));
+        let [mut paths, mut found, mut nodes, mut less, mut equal, mut masks] =
+            [(); 6].map(|()| Words::zeroed(len));
         vectorised(
             #[inline(always)]
             || {
@@ -120,14 +120,14 @@ impl Tree {
                     equal.fill(Secret::new(u32::MAX));
                     for (table, keys) in level.iter().zip(keys) {
                         table.gather(&paths, &mut nodes);
-                        let verdicts = less.iter_mut().zip(equal.iter_mut());
-                        for ((less, equal), (node, key)) in verdicts.zip(nodes.iter().zip(&**keys))
-                        {
-                            *less |= *equal & below(!*node, *key);
-                            *equal &= same(!*node, *key);
-                        }
+                        let pairs = nodes.iter().zip(&**keys).map(|(node, key)| [!*node, *key]);
+                        mark_below(&mut masks, pairs.clone());
+                        let verdicts = less.iter_mut().zip(equal.iter().zip(&*masks));
+                        verdicts.for_each(|(less, (equal, mask))| *less |= *equal & *mask);
+                        mark_equal(&mut masks, pairs);
+                        equal.iter_mut().zip(&*masks).for_each(|(equal, mask)| *equal &= *mask);
                     }
-                    paths.iter_mut().zip(&*less).for_each(|(path, less)| *path += *path + *less);
+                    paths.iter_mut().zip(&*less).for_each(|(path, less)| *path += *path - *less);
                     found.iter_mut().zip(&*equal).for_each(|(found, equal)| *found |= *equal);
                 }
             },
@@ -201,10 +201,8 @@ impl Stream for Searched<'_> {
             if !is_done {
                 let words = keys.words.iter().map(|at| Words::at(&packed, keys.len, *at));
                 let [places, found] = tree.search(&Vec::from_iter(words), len);
-                for (matched, (place, found)) in matched.iter_mut().zip(places.iter().zip(&*found))
-                {
-                    *matched = (below(*place, tree.count) & *found).cast();
-                }
+                mark_below(&mut matched, places.iter().map(|place| [*place, tree.count]));
+                matched.iter_mut().zip(&*found).for_each(|(it, found)| *it &= found.cast::<u8>());
                 for marks in values.iter().map(|values| values.marks()) {
                     marks.each_into(&mut matched, 1, 0, [1; 2], |mark, it| it[0] &= mark[0]);
                 }

@@ -15,6 +15,7 @@ use oubliette_protocol::{SelectMethod, Type};
 use crate::class::{LEAST_CLASS, size_class_within};
 use crate::costs::{self, Sizes};
 use crate::scalar::clear_unless;
+use crate::sieve::{Mesh, Sieve};
 use crate::{Context, Layout, Needed, RowStream, Stream};
 use counted::Counted;
 pub(crate) use small::mesh as small_mesh;
@@ -44,9 +45,11 @@ impl Count {
         width: usize,
     ) -> u64 {
         match self {
-            Self::Class(most) => {
-                size_class_within(live, most.min(rows), context.most_admitted(width))
-            }
+            Self::Class(most) => size_class_within(
+                live,
+                context.least_class()..=most.min(rows),
+                context.most_admitted(width),
+            ),
             Self::Shown => live.declassify("the row count of a result"),
             Self::Padded(padding) if padding >= rows => rows,
             Self::Padded(padding) => {
@@ -256,8 +259,12 @@ pub fn collect<S: Space>(space: &S, stream: &mut dyn Stream, layout: &Layout) ->
 
 /// Fails unless the `context` admits the rows that `method` would hold.
 pub(crate) fn admit(context: &Context, method: SelectMethod, sizes: Sizes) -> Result<()> {
-    let copies_all = matches!(method, SelectMethod::Large | SelectMethod::Compaction);
-    context.admit("a result", if copies_all { sizes.rows } else { sizes.kept }, sizes.width)
+    let held = match method {
+        SelectMethod::Large => sizes.rows,
+        SelectMethod::Compaction => costs::compacted_at_once(sizes.rows, sizes.kept),
+        _ => sizes.kept,
+    };
+    context.admit("a result", held, sizes.width)
 }
 
 /// `kept` of the rows of `stream`, which has at least so many: the first live ones, then dead ones.
@@ -285,10 +292,11 @@ fn compact<S: Space>(
     layout: &Layout,
     kept: u64,
 ) -> Result<Rows<S>> {
-    let mut rows = layout.pack(space, stream)?;
-    rows.compact(Layout::is_live)?;
-    rows.resize(kept)?;
-    Ok(rows)
+    let mesh = Mesh { kept, capacity: costs::compacted_at_once(stream.rows(), kept) };
+    let compact = |rows: &mut Rows<S>| rows.compact(Layout::is_live).map(drop);
+    let mut sieve = Sieve::new(space, mesh, layout.width(), &compact)?;
+    layout.each_packed(space, stream, &mut |_, rows| sieve.pour(rows))?;
+    sieve.finish()
 }
 
 fn sizes(space: &impl Space, stream: &dyn Stream, layout: &Layout, kept: u64) -> Sizes {

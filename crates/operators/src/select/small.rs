@@ -36,7 +36,7 @@ pub(super) fn select<S: Space>(
     let compact = |rows: &mut Rows<Heap>| rows.compact(Layout::is_live).map(drop);
     while done < kept {
         let mesh = mesh(kept - done, width, space.working_bytes());
-        let (mut sieve, mut rank) = (Sieve::new(mesh, width, &compact)?, Secret::new(0_u64));
+        let (mut sieve, mut rank) = (Sieve::new(&Heap, mesh, width, &compact)?, Secret::new(0_u64));
         layout.each_packed(space, stream, &mut |_, rows| {
             if done > 0 {
                 for row in rows.chunks_exact_mut(width) {

@@ -194,7 +194,7 @@ fn grouping(
 
 #[test]
 fn low_cardinality_grouping_moves_no_row_and_high_sorts_them() {
-    let (packed, all) = (MemoryId(2), ROWS * 9);
+    let (packed, all) = (MemoryId(2), ROWS * 16);
     let moved =
         |trace: Vec<Access>| [Kind::Write, Kind::Read].map(|kind| bytes(&trace, packed, kind));
     assert_eq!(moved(grouping(Some(Low), Count::Shown, |row| Some(row % 8))), [all, 2 * all]);

@@ -4,7 +4,7 @@ use oubliette::{Outcome, Store};
 
 use crate::relay::Relay;
 
-const STATEMENTS: [&str; 10] = [
+pub const STATEMENTS: [&str; 10] = [
     "SELECT * FROM flat WHERE patient = $1",
     "SELECT * FROM labs WHERE patient = $1",
     "SELECT day, COUNT(*) FROM visits WHERE patient = $1 GROUP BY day",
@@ -62,12 +62,17 @@ fn sizes(store: &mut Store, relay: &Relay, sql: &str, (patient, visits): (i64, u
     sizes
 }
 
-/// Checks that the `patients`, each with their number of visits, give one sequence of sizes by
+/// Checks that the `patients`, each with the rows that the `statements` give, have one sequence of sizes by
 /// default, and do not with exact counts.
-pub fn assert_alike_unless_exact(store: &mut Store, relay: &Relay, patients: &[(i64, u64)]) {
+pub fn assert_alike_unless_exact(
+    store: &mut Store,
+    relay: &Relay,
+    statements: &[&str],
+    patients: &[(i64, u64)],
+) {
     for (setting, hides) in [("RESET counts", true), ("SET counts = exact", false)] {
         store.query(setting, &[]).unwrap();
-        for sql in STATEMENTS {
+        for sql in statements {
             let mut seen = patients.iter().map(|&patient| sizes(store, relay, sql, patient));
             let first = seen.next().unwrap();
             assert_eq!(seen.all(|each| each == first), hides, "{setting}: {sql}");

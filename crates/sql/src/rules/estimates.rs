@@ -7,8 +7,8 @@ use crate::planner::Planner;
 
 /// The rows of a table whose size is not known.
 const SOME_ROWS: f64 = 1024.0;
-/// The share of rows that have one value of a column of which nothing is known.
-const EQUAL_SHARE: f64 = 0.1;
+/// The share of rows that have one value of a column of which nothing is known, or match a pattern.
+const EQUAL_SHARE: f64 = 0.05;
 /// The share of rows that meet any other condition.
 const OTHER_SHARE: f64 = 1.0 / 3.0;
 
@@ -46,6 +46,7 @@ impl Planner<'_> {
                 let values = if let Expr::Column(id) = **value { self.distinct(id) } else { None };
                 (ranges.len() as f64 * values.map_or(EQUAL_SHARE, f64::recip)).min(1.0)
             }
+            Expr::Call(Function::Like, _) => EQUAL_SHARE,
             Expr::Call(Function::And, parts) => self.share_of_all(parts),
             Expr::Call(Function::Or, arms) => {
                 arms.iter().map(|arm| self.share(arm)).sum::<f64>().min(1.0)

@@ -1,5 +1,7 @@
-//! Join ordering. Of the tables and joins so far, the two are joined next that an equality ties
-//! together and that give the fewest rows. A cross product comes only when none is tied.
+//! Join ordering. While there are many tables and joins, the two are joined next that an equality ties
+//! together and that give the fewest rows. The last few are joined in their [cheapest](super::join_costs)
+//! order. A cross product comes only when none is tied, and a test against a large subquery waits
+//! while the joins leave fewer rows.
 //!
 //! The order follows from public sizes, statistics and names, and not from the order of `FROM`. It
 //! decides which intermediate results the host sees the sizes of.
@@ -8,13 +10,30 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oubliette_protocol::{Expr, Result};
 
-use crate::logical::{ColumnId, JoinKind, Node, column, columns_of, equal, equated};
+use super::join_costs::{MOST_WEIGHED, Tie, Ties, first_join, joined_rows};
+use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, column, columns_of, equal, equated};
 use crate::planner::Planner;
 
+/// A subquery of more rows than this is sorted together with the rows that it tests.
+const LARGE_SUBQUERY: f64 = 16_384.0;
+
 /// Some inputs of a run of inner joins, already joined.
+#[derive(Default)]
 struct Part {
     node: Node,
     rows: f64,
+    /// Filters and mark joins that are yet to be put over it, from the last to the first.
+    waiting: Vec<Node>,
+}
+
+impl Part {
+    /// Puts the waiting tests over the part.
+    fn test(&mut self) {
+        while let Some(mut test) = self.waiting.pop() {
+            *test.inputs_mut()[0] = std::mem::take(&mut self.node);
+            self.node = test;
+        }
+    }
 }
 
 /// What is left to join, and by what.
@@ -29,10 +48,6 @@ struct Graph {
     /// The other conditions.
     conditions: Vec<Expr>,
 }
-
-/// For each two parts, the values of each key between them: how many there can be, and the rows of
-/// the smaller table that holds them.
-type Ties = BTreeMap<[usize; 2], Vec<(f64, f64)>>;
 
 impl Graph {
     fn add_condition(&mut self, condition: Expr) {
@@ -76,21 +91,24 @@ impl Planner<'_> {
         }
         let mut graph = self.graph(node)?;
         // Taken before any column stands for another, since it may have more values than that.
-        let values =
-            Vec::from_iter(graph.classes.iter().map(|class| self.values_of(class.iter().copied())));
+        let classes = graph.classes.clone();
         loop {
-            let Some((rows, [first, second])) = self.cheapest(&graph, &values)? else {
-                return Ok(graph.parts.into_values().next().map_or(Node::OneRow, |part| part.node));
+            let Some((rows, [first, second])) = self.cheapest(&graph, &classes)? else {
+                let mut all = graph.parts.into_values().next().unwrap_or_default();
+                all.test();
+                return Ok(all.node);
             };
-            let [left, right] = [first, second].map(|at| graph.parts.remove(&at).map(|it| it.node));
+            let [mut left, right] = [first, second].map(|at| {
+                let mut part = graph.parts.remove(&at).unwrap_or_default();
+                if rows > 0.9 * part.rows {
+                    part.test();
+                }
+                part
+            });
             graph.owners.values_mut().filter(|owner| **owner == second).for_each(|it| *it = first);
-            let conditions = graph.take_ready(first);
-            let node = left.unwrap_or_default().join(
-                JoinKind::Inner,
-                right.unwrap_or_default(),
-                conditions,
-            );
-            graph.parts.insert(first, Part { node, rows });
+            let node = left.node.join(JoinKind::Inner, right.node, graph.take_ready(first));
+            left.waiting.extend(right.waiting);
+            graph.parts.insert(first, Part { node, rows, waiting: left.waiting });
         }
     }
 
@@ -109,6 +127,7 @@ impl Planner<'_> {
         }
         self.spend(all.len().pow(2))?;
         inputs.sort_by_cached_key(|input| self.rank(input, &all));
+        let joined = ColumnSet::from_iter(all.iter().flat_map(columns_of));
         all.into_iter().for_each(|condition| graph.add_condition(condition));
         for (at, input) in inputs.iter().enumerate() {
             graph.owners.extend(input.outputs().into_iter().map(|id| (id, at)));
@@ -116,10 +135,29 @@ impl Planner<'_> {
         let owners = &graph.owners;
         graph.classes.iter_mut().for_each(|class| class.sort_by_key(|id| (owners[id], *id)));
         for (at, input) in inputs.into_iter().enumerate() {
-            let node = self.push_down(input, graph.take_ready(at))?;
-            graph.parts.insert(at, Part { rows: self.rows(&node), node });
+            let mut node = self.push_down(input, graph.take_ready(at))?;
+            let mut waiting = Vec::new();
+            while self.is_large_test(&node, &joined) {
+                for _filter_and_join in 0..2 {
+                    let input = std::mem::take(node.inputs_mut().swap_remove(0));
+                    waiting.push(std::mem::replace(&mut node, input));
+                }
+            }
+            graph.parts.insert(at, Part { rows: self.rows(&node), node, waiting });
         }
         Ok(graph)
+    }
+
+    /// Whether `node` filters by a large subquery, with a mark that is not among the `joined` columns.
+    fn is_large_test(&self, node: &Node, joined: &ColumnSet) -> bool {
+        let Node::Filter { input, .. } = node else { return false };
+        match &**input {
+            Node::Join { right: set, kind: JoinKind::Mark(mark), .. }
+            | Node::Member { set, mark, .. } => {
+                !joined.contains(mark) && self.rows(set) > LARGE_SUBQUERY
+            }
+            _ => false,
+        }
     }
 
     /// What orders the inputs of a join on these `conditions`, wherever they were written: their
@@ -139,53 +177,65 @@ impl Planner<'_> {
         )
     }
 
-    /// How many values these columns can all have, and the rows of the least of their tables.
-    fn values_of(&self, ids: impl Iterator<Item = ColumnId>) -> (f64, f64) {
-        ids.fold((f64::MAX, f64::MAX), |(values, rows), id| {
-            let least = |known: f64, new: Option<f64>| new.map_or(known, |new| known.min(new));
-            (least(values, self.most_values(id)), least(rows, self.stored_rows(id)))
-        })
+    /// How many values these columns can all have.
+    fn values_of(&self, ids: impl Iterator<Item = ColumnId>) -> f64 {
+        ids.filter_map(|id| self.most_values(id)).fold(f64::MAX, f64::min)
     }
 
-    /// The two parts to join next, and the rows that they give. `values` goes with the classes.
-    fn cheapest(
-        &mut self,
-        graph: &Graph,
-        values: &[(f64, f64)],
-    ) -> Result<Option<(f64, [usize; 2])>> {
+    fn ties(&mut self, graph: &Graph, classes: &[Vec<ColumnId>]) -> Result<Ties> {
         let mut ties = Ties::new();
-        let mut tie =
-            |a: usize, b: usize, values| ties.entry([a.min(b), a.max(b)]).or_default().push(values);
-        for (class, &(values, _)) in graph.classes.iter().zip(values) {
-            self.spend(class.len().pow(2))?;
-            for (at, a) in class.iter().enumerate() {
-                for b in &class[..at] {
-                    tie(
-                        graph.owners[a],
-                        graph.owners[b],
-                        (values, self.values_of([*a, *b].into_iter()).1),
-                    );
-                }
+        let mut tie = |class, values, mut sides: [(usize, f64); 2]| {
+            sides.sort_by_key(|side| side.0);
+            let tie = Tie { class, values, stored: sides.map(|side| side.1) };
+            ties.entry(sides.map(|side| side.0)).or_default().push(tie);
+        };
+        for (number, class) in classes.iter().enumerate() {
+            let mut parts = BTreeMap::new();
+            for id in class {
+                let rows = self.stored_rows(*id).unwrap_or(f64::MAX);
+                parts.entry(graph.owners[id]).and_modify(|it| *it = rows.max(*it)).or_insert(rows);
+            }
+            self.spend(class.len() + parts.len().pow(2))?;
+            let (values, parts) = (self.values_of(class.iter().copied()), Vec::from_iter(parts));
+            for (at, a) in parts.iter().enumerate() {
+                parts[..at].iter().for_each(|b| tie(number, values, [*a, *b]));
             }
         }
         self.spend(graph.conditions.len() + graph.owners.len())?;
-        for sides @ [a, b] in graph.conditions.iter().filter_map(equated) {
+        for (number, sides @ [a, b]) in
+            (classes.len()..).zip(graph.conditions.iter().filter_map(equated))
+        {
             if let Some((a, b)) = graph.owner(a).zip(graph.owner(b)) {
-                tie(a, b, self.values_of(sides.into_iter().flat_map(columns_of)));
+                let values = self.values_of(sides.into_iter().flat_map(columns_of));
+                let stored =
+                    sides.into_iter().flat_map(columns_of).filter_map(|id| self.stored_rows(id));
+                let stored = stored.fold(f64::MAX, f64::min);
+                tie(number, values, [(a, stored), (b, stored)]);
             }
         }
-        let rows_of = |at: usize| graph.parts[&at].rows;
-        let tied = ties.into_iter().map(|(pair @ [a, b], keys)| {
-            // Several keys have no more values together than the smaller table has rows.
-            let most = keys.iter().map(|key| key.1).fold(0.0, f64::max);
-            let values = keys.iter().map(|key| key.0).product::<f64>().min(most);
-            let values = if values == f64::MAX { rows_of(a).min(rows_of(b)) } else { values };
-            ((rows_of(a) * rows_of(b) / values).max(1.0), pair)
-        });
-        let mut smallest = Vec::from_iter(graph.parts.keys().copied());
-        smallest.sort_by(|a, b| rows_of(*a).total_cmp(&rows_of(*b)));
-        let product =
-            smallest.first_chunk().map(|&[a, b]| (rows_of(a) * rows_of(b), [a.min(b), a.max(b)]));
-        Ok(tied.min_by(|a, b| a.0.total_cmp(&b.0)).or(product))
+        Ok(ties)
+    }
+
+    /// The two parts to join next, and the rows that they give.
+    fn cheapest(
+        &mut self,
+        graph: &Graph,
+        classes: &[Vec<ColumnId>],
+    ) -> Result<Option<(f64, [usize; 2])>> {
+        let ties = self.ties(graph, classes)?;
+        let rows = BTreeMap::from_iter(graph.parts.iter().map(|(at, part)| (*at, part.rows)));
+        let tied =
+            ties.iter().map(|(it, ties)| (joined_rows(it.map(|at| rows[&at]), ties.clone()), *it));
+        let Some(fewest) = tied.min_by(|a, b| a.0.total_cmp(&b.0)) else {
+            let mut smallest = Vec::from_iter(rows.keys().copied());
+            smallest.sort_by(|a, b| rows[a].total_cmp(&rows[b]));
+            let product = |&[a, b]: &[usize; 2]| (rows[&a] * rows[&b], [a.min(b), a.max(b)]);
+            return Ok(smallest.first_chunk().map(product));
+        };
+        if !(3..=MOST_WEIGHED).contains(&rows.len()) {
+            return Ok(Some(fewest));
+        }
+        self.spend(3_usize.pow(rows.len() as u32))?;
+        Ok(first_join(&rows, &ties, fewest.1[0]).or(Some(fewest)))
     }
 }

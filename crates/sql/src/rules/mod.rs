@@ -7,8 +7,10 @@ mod decorrelation;
 mod disjunctions;
 mod estimates;
 mod extremes;
+mod join_costs;
 mod join_ordering;
 mod pushdown;
+mod semi_join_reduction;
 mod semi_joins;
 mod transitive_equalities;
 
@@ -28,6 +30,7 @@ impl Planner<'_> {
             node = self.decorrelate(node)?;
             node = self.push_down(node, Vec::new())?;
             node = self.compare_with_extremes(node)?;
+            node = self.reduce_groupings(node)?;
             node = self.reverse_semi_joins(node)?;
             node = self.push_down(node, Vec::new())?;
             node = self.derive_from_equalities(node)?;

@@ -13,7 +13,7 @@ use crate::planner::Planner;
 const MOST_RANGES: usize = 1024;
 
 /// Conditions that every row of `node` meets, which are equalities or comparisons with literals.
-fn facts(node: &Node) -> Vec<&Expr> {
+pub(super) fn facts(node: &Node) -> Vec<&Expr> {
     let mut found = deeper(|| match node {
         Node::Union { .. } => Vec::new(),
         Node::Join { left, right, kind: JoinKind::Inner, .. } => {

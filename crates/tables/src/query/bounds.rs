@@ -2,6 +2,7 @@
 
 use oubliette_protocol::{Comparison, Expr, Function, JoinKind, TableSchema, Type};
 
+use super::picked::Trails;
 use crate::storage::images::POSITION;
 use crate::storage::scan::Projection;
 use crate::storage::statistics::Values;
@@ -22,11 +23,12 @@ pub(crate) struct Bounds {
     keys: Vec<Vec<Part>>,
     /// Columns of a table, each with the most rows that share one of its values.
     groups: Vec<(Part, u64)>,
+    pub trails: Trails,
 }
 
 impl Bounds {
     pub(crate) fn at_most(most: u64) -> Self {
-        Self { most, keys: Vec::new(), groups: Vec::new() }
+        Self { most, keys: Vec::new(), groups: Vec::new(), trails: Trails::default() }
     }
 
     pub(crate) fn of_table(
@@ -42,7 +44,7 @@ impl Bounds {
         let groups = indexes.filter_map(|(index, stored)| {
             part(&index.column).zip(stored.values.map(Values::most_rows))
         });
-        Self { most: table.rows(), keys: keys.collect(), groups: groups.collect() }
+        Self { keys: keys.collect(), groups: groups.collect(), ..Self::at_most(table.rows()) }
     }
 
     /// Those of the rows that meet the `conditions`.
@@ -57,6 +59,11 @@ impl Bounds {
         let grouped =
             self.groups.iter().filter_map(|(part, most)| Some(most.saturating_mul(choices(part)?)));
         self.most = rows.chain(grouped).fold(self.most, u64::min);
+        if !conditions.is_empty() {
+            let mut trails = std::mem::take(&mut self.trails);
+            trails.pick(&Vec::from_iter(fixed.iter().map(|it| it.0)), |at| self.is_key(at));
+            self.trails = trails;
+        }
         self
     }
 
@@ -80,7 +87,8 @@ impl Bounds {
         };
         let keys = self.keys.iter().filter_map(|key| key.iter().map(part).collect());
         let groups = self.groups.iter().filter_map(|(of, most)| Some((part(of)?, *most)));
-        Self { most: self.most, keys: keys.collect(), groups: groups.collect() }
+        let trails = self.trails.projected(columns);
+        Self { most: self.most, keys: keys.collect(), groups: groups.collect(), trails }
     }
 
     /// Those of the groups by so many `keys`.
@@ -114,14 +122,16 @@ impl Bounds {
     /// Those of a join whose left side has `width` columns.
     pub(crate) fn joined(
         sides @ [left, right]: [&Self; 2],
-        width: usize,
+        (width, keys): (usize, &[[Expr; 2]]),
         kind: &JoinKind,
         partners: [u64; 2],
     ) -> Self {
+        let unique = partners.map(|most| most <= 1);
+        let trails = Trails::joined(sides.map(|it| &it.trails), (width, keys), kind, unique);
         if let JoinKind::Mark(_) = kind {
-            return left.clone();
+            return Self { trails, ..left.clone() };
         }
-        let mut joined = Self::at_most(Self::pairs(sides, kind, partners));
+        let mut joined = Self { trails, ..Self::at_most(Self::pairs(sides, kind, partners)) };
         // The rows of a side are not repeated if each has at most one partner.
         for (side, first, partners) in [(left, 0, partners[1]), (right, width, partners[0])] {
             let shifted = |&(at, ty): &Part| (first + at, ty);
@@ -129,6 +139,16 @@ impl Bounds {
                 joined.keys.extend(side.keys.iter().map(|key| key.iter().map(shifted).collect()));
                 joined.groups.extend(side.groups.iter().map(|(part, most)| (shifted(part), *most)));
             }
+        }
+        // Either of two columns that an inner join equates may stand for the other.
+        for key in keys.iter().filter(|_| *kind == JoinKind::Inner) {
+            let &[Expr::Column(left), Expr::Column(right)] = key else { continue };
+            let pairs = [[left, width + right], [width + right, left]];
+            let other = |part: &Part| Some((pairs.iter().find(|it| it[0] == part.0)?[1], None));
+            let known = joined.keys.iter().filter(|key| key.iter().any(|it| other(it).is_some()));
+            let more = known.map(|key| key.iter().map(|it| other(it).unwrap_or(*it)).collect());
+            joined.keys.extend(Vec::from_iter(more));
+            joined.keys.truncate(MOST_KEYS);
         }
         joined.keys.truncate(MOST_KEYS);
         joined.groups.truncate(MOST_KEYS);

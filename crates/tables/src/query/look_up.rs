@@ -68,6 +68,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
         join: &IndexJoin<'a>,
     ) -> Result<BoxStream<'a>> {
         let outer = self.stream(&step.inputs[0])?;
+        self.hide_pairs(&step.bounds)?;
         self.join_outer(outer, step, join)
     }
 

@@ -8,6 +8,8 @@
 mod few_groups;
 mod joins;
 
+use std::cell::Cell;
+
 use oubliette_operators::{
     Count, Grouping, LEAST_CLASS, Needed, Reader, Selection, Strategy, carried_rows,
 };
@@ -16,6 +18,7 @@ use oubliette_protocol::{
     Aggregate, CheckedChange, CheckedPlan, Expr, JoinMethod, Plan, Settings, SortKey, StorageMethod,
 };
 
+use super::picked::Trails;
 use super::probe::{Probe, conjuncts, filtered_scan};
 use super::step::{Fetch, Operator, Source, Step};
 use crate::catalog::Catalog;
@@ -33,6 +36,8 @@ pub(super) struct Optimizer<'c, 'a> {
     settings: Settings,
     /// In padding mode, the least pairs that a join has room for.
     pairs: Option<u64>,
+    /// Whether a join is being planned under size classes.
+    has_join: Cell<bool>,
 }
 
 /// What is asked of a step.
@@ -60,6 +65,7 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             plan,
             settings,
             pairs: settings.pad.or_else(|| widest_padding(catalog, plan)),
+            has_join: Cell::new(false),
         }
     }
 
@@ -209,7 +215,12 @@ impl<'c, 'a> Optimizer<'c, 'a> {
     }
 
     fn table_bounds(&self, source: Source) -> Box<Bounds> {
-        Bounds::of_table(source.of(self.catalog), source.projection).into()
+        let mut bounds = Box::new(Bounds::of_table(source.of(self.catalog), source.projection));
+        // Only joins follow the trails.
+        if self.has_join.get() {
+            bounds.trails = Trails::of_table(source);
+        }
+        bounds
     }
 
     fn source(&self, plan: &'a Plan) -> Option<(Source<'a>, Vec<&'a Expr>)> {
@@ -290,7 +301,8 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             }
         };
         let operator = Operator::Aggregate(keys, aggregates, Grouping { method, count });
-        let bounds = input.bounds.grouped(keys.len()).into();
+        let mut bounds = Box::new(input.bounds.grouped(keys.len()));
+        bounds.trails = input.bounds.trails.projected(keys);
         let step = Step::over(input, plan, demand.needed, operator);
         Ok(few_groups::consider(Step { rows, is_sparse, bounds, ..step }))
     }

@@ -2,7 +2,7 @@
 
 use oubliette_operators::{
     BoxStream, FewGroups, Joining, Needed, Selection, Side, admit_pairs, aggregate, assign, filter,
-    group_limit, join, limit, member, one_row, project, select, sort, union,
+    group_limit, join, join_selected, limit, member, one_row, project, select, sort, union,
 };
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{Expr, JoinKind, SortKey};
@@ -85,6 +85,17 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
 
     #[inline(never)]
     fn select(&mut self, step: &Step<'a>, selection: Selection) -> Result<BoxStream<'a>> {
+        if let Operator::Join(keys, kind @ JoinKind::Inner, joining) = step.inputs[0].operator {
+            let sides = (self.sides(&step.inputs[0], keys, kind)?, &step.needed);
+            let Storage { space, forest, .. } = self.storage;
+            return join_selected(
+                (*space, forest.random()),
+                self.context,
+                sides,
+                joining,
+                selection,
+            );
+        }
         let input = self.stream(&step.inputs[0])?;
         self.gather(input, step, selection)
     }
@@ -121,18 +132,28 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
     #[inline(never)]
     fn join(
         &mut self,
-        Step { needed, inputs, rows, .. }: &Step<'a>,
+        step: &Step<'a>,
         keys: &'a [[Expr; 2]],
         kind: &'a JoinKind,
         joining: Joining,
     ) -> Result<BoxStream<'a>> {
+        join(self.storage.space, self.context, self.sides(step, keys, kind)?, kind, joining)
+    }
+
+    fn sides(
+        &mut self,
+        Step { needed, inputs, rows, bounds, .. }: &Step<'a>,
+        keys: &'a [[Expr; 2]],
+        kind: &JoinKind,
+    ) -> Result<[Side<'a>; 2]> {
         // Where the pairs are known in advance, a chain of joins is refused before its first.
         admit_pairs(self.context, rows.unwrap_or(0))?;
         let [of_left, of_right] = passed(needed, kind, inputs[0].plan.width());
         let (left_keys, right_keys) = keys.iter().map(|[left, right]| (left, right)).unzip();
         let left = Side { rows: self.stream(&inputs[0])?, keys: left_keys, needed: of_left };
         let right = Side { rows: self.stream(&inputs[1])?, keys: right_keys, needed: of_right };
-        join(self.storage.space, self.context, [left, right], kind, joining)
+        self.hide_pairs(bounds)?;
+        Ok([left, right])
     }
 
     #[inline(never)]

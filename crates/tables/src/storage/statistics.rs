@@ -128,6 +128,28 @@ impl Table {
         Ok(values.secret)
     }
 
+    /// A public bound on the rows that share one value of any column.
+    ///
+    /// # Leakage
+    /// The bound. Without an index it is measured, but never on rows that may yet be rolled back.
+    pub(crate) fn largest_group<S: Persistent>(
+        &self,
+        schema: &TableSchema,
+        column: usize,
+        storage: &mut Storage<S>,
+    ) -> Result<u64> {
+        if let Some(index) = schema.indexes.iter().position(|index| index.column == column) {
+            return Ok(self.per_value(schema, index));
+        }
+        if self.rows() <= LEAST_SHOWN || !storage.may_move_rows(self) {
+            return Ok(self.rows());
+        }
+        let mut values =
+            Values { secret: self.measure(schema, column, storage)?, ..Values::default() };
+        values.renew();
+        Ok(values.largest_group)
+    }
+
     /// Allows for so many `rows` that may have taken new values in these `columns`.
     pub(crate) fn widen_groups(&mut self, schema: &TableSchema, columns: &Needed, rows: u64) {
         for (index, declared) in self.indexes.iter_mut().zip(&schema.indexes) {

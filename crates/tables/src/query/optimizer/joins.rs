@@ -23,6 +23,7 @@ impl<'a> Optimizer<'_, 'a> {
         kind: &'a JoinKind,
         Demand { needed, .. }: Demand,
     ) -> Result<Step<'a>> {
+        self.has_join.set(self.count(false, ALL) == Count::Class(ALL));
         let [left, right] = passed(&needed, kind, sides[0].width());
         let read =
             [(0, left), (1, right)].map(|(at, it)| it.and_inputs(keys.iter().map(|k| &k[at])));
@@ -49,7 +50,7 @@ impl<'a> Optimizer<'_, 'a> {
         let of_sides = [&*inputs[0].bounds, &*inputs[1].bounds];
         let partners = Bounds::partners(of_sides, keys);
         let most = Bounds::pairs(of_sides, kind, partners);
-        let bounds = Bounds::joined(of_sides, sides[0].width(), kind, partners).into();
+        let bounds = Bounds::joined(of_sides, (sides[0].width(), keys), kind, partners).into();
         if method == JoinMethod::Flat
             && let Some(by_index) = self.by_index(&inputs, sides, keys, kind)
         {

@@ -21,7 +21,7 @@ fn once(inner: Clauses, outer: [Option<Clauses>; 3]) -> Result<Clauses, &'static
 }
 
 peg::parser!(grammar postgres() for Lexemes {
-    pub rule statement() = plannable() / create_table() / create_index() / alter_table() / drop()
+    pub rule statement() = plannable() / create() / alter() / drop() / truncate() / upkeep() / lock()
     pub rule plannable() = query() {} / with()? (insert() / update() / delete())
     pub rule query_alone() = query() {}
 
@@ -36,11 +36,18 @@ peg::parser!(grammar postgres() for Lexemes {
     rule integer() = [Lexeme::Integer(_)]
     rule number() = [Lexeme::Integer(_) | Lexeme::Number]
     rule string() = [Lexeme::String]
+    rule signed() = ("+" / "-")? number()
     rule size() = "(" integer() ")"
+    rule if_exists() = ("if" "exists")?
+    rule if_new() = ("if" "not" "exists")?
+    rule behaviour() = "cascade|restrict"?
 
     // Types
 
-    rule data_type() = (built_in_type() / "interval" / other_type()) ("[" integer()? "]")*
+    rule data_type() = (built_in_type() / "interval" (size() / unit())? / other_type()) ("[" integer()? "]")*
+    rule unit()
+        = "year" ("to" "month")? / "month|second" / "day" ("to" "hour|minute|second")?
+        / "hour" ("to" "minute|second")? / "minute" ("to" "second")?
     rule other_type() = function_name() ("." label())? ("(" integer() ++ "," ")")?
     rule built_in_type()
         = "smallint|int|integer|bigint|real|boolean"
@@ -63,12 +70,14 @@ peg::parser!(grammar postgres() for Lexemes {
     rule membership() = collated() ("not"? (
         "in" (subquery() {} / "(" exprs() ")")
         / "between" arithmetic() "and" collated()
-        / "like|ilike" collated() ("escape" collated())?
+        / "like|ilike" "any|some|all" "(" expr() ")"
+        / ("like|ilike" / "similar" "to") collated() ("escape" collated())?
     ))?
     rule collated() = arithmetic() ("collate" table())?
-    rule arithmetic() = operand() ++ operator()
+    rule arithmetic() = (operand() ++ ("at" "time" "zone")) ++ operator()
+    rule constant() = operand() ++ operator()
     rule operator() = sign() / "operator" "(" (name() ".")? (sign() / comparator()) ")"
-    rule sign() = "+" / "-" / "*" / "/" / "%" / "||" / "~" / "~*" / "!~" / "!~*"
+    rule sign() = "+" / "-" / "*" / "/" / "%" / "^" / "||" / "~" / "~*" / "!~" / "!~*"
     rule operand() = ("+" / "-")* primary() ("::" data_type())*
     rule primary()
         = number()
@@ -78,29 +87,55 @@ peg::parser!(grammar postgres() for Lexemes {
         / "(" exprs() ")"
         / "case" expr()? ("when" expr() "then" expr())+ ("else" expr())? "end"
         / "exists" subquery() {}
-        / "array" "[" exprs() "]"
-        / "interval" string() "year|month|day|hour|minute|second"?
+        / "array" ("[" exprs()? "]" / subquery() {})
+        / "row" "(" exprs()? ")"
+        / "interval" string() unit()?
         / (built_in_type() / function_name()) string()
         / special_call()
         / call()
         / "current_catalog|current_role|current_schema|current_user|session_user|user"
-        / "current_date|current_time|current_timestamp|localtime|localtimestamp"
+        / "current_date" / "current_time|current_timestamp|localtime|localtimestamp" size()?
         / name() ("." label())*
 
     rule special_call()
         = "cast" "(" expr() "as" data_type() ")"
-        / "coalesce|greatest|least" "(" exprs() ")"
+        / "coalesce|greatest|least|grouping" "(" exprs() ")"
         / "nullif" "(" expr() "," expr() ")"
         / "extract" "(" (field() / string()) "from" expr() ")"
         / "substring" "(" expr()
             ("from" expr() ("for" expr())? / "for" expr() ("from" expr())? / ("," expr())*) ")"
-        / "trim" "(" "both|leading|trailing"? "from"? exprs() ")"
+        / "position" "(" constant() "in" constant() ")"
+        / "trim" "(" "both|leading|trailing"? ("from" exprs() / expr() ("from" exprs() / ("," expr())*)) ")"
     rule field()
         = "year|quarter|month|week|day|hour|minute|second|microseconds|dow|isodow|doy|epoch"
         / "years|months|weeks|days|hours|minutes|seconds|microsecond"
+        / "isoyear|decade|century|millennium|milliseconds|millisecond|julian"
+        / "timezone|timezone_hour|timezone_minute"
+    rule function() = !"operator|rollup|cube" (name() "." label() / function_name())
+    rule argument() = (function_name() "=>")? expr()
     rule call()
-        = !"operator|rollup|cube" (name() "." label() / function_name())
-        "(" ("*" / "all|distinct"? exprs())? ")" ("filter" "(" "where" expr() ")")?
+        = function() "(" (
+            "distinct" exprs() order()? ")"
+            / "all"? argument() ++ "," (order() ")" / ")" ("within" "group" "(" order() ")")?)
+            / "*"? ")" ("within" "group" "(" order() ")")?
+        ) ("filter" "(" "where" expr() ")")? ("over" (name() / window()))?
+
+    // Windows
+
+    rule window()
+        = "(" (!"partition|rows|range|groups" name())? ("partition" "by" exprs())? order()? frame()? ")"
+    rule frame()
+        = "rows|range|groups" (
+            "between" ("unbounded" "preceding" / preceding()) "and" (preceding() / later())
+            / "between" current() "and" later()
+            / "between" following() "and" ("unbounded" "following" / following())
+            / "unbounded" "preceding" / preceding() / current()
+        )
+    rule current() = "current" "row"
+    rule later() = current() / "unbounded" "following" / following()
+    rule preceding() = distance() "preceding"
+    rule following() = distance() "following"
+    rule distance() = (count() / "interval" string() unit()? / string()) ("::" data_type())*
 
     // Queries
 
@@ -109,8 +144,13 @@ peg::parser!(grammar postgres() for Lexemes {
     rule parenthesised() -> Clauses = "(" clauses:query() ")" { clauses }
     rule subquery() -> Clauses = &"(" clauses:parenthesised() { clauses }
     rule query() -> Clauses
-        = with:with()? inner:set_operation() order:order()? limits:limits()?
+        = with:with()? inner:set_operation() order:order()?
+        limits:(limits:ties() {? order.map(|_| Some(limits)).ok_or("ORDER BY") }
+            / locking() limits:limits()? { limits } / limits:limits()? locking()? { limits })
         {? once(inner, [with, order, limits]) }
+    rule locking()
+        = "for" ("update|share" / "no" "key" "update" / "key" "share") ("of" name() ++ ",")?
+        ("nowait" / "skip" "locked")?
     rule with() -> Clauses
         = "with" !"recursive" (name() names()? "as" ("not"? "materialized")? subquery()) ++ ","
         { WITH }
@@ -120,8 +160,13 @@ peg::parser!(grammar postgres() for Lexemes {
     rule simple_query() -> Clauses = subquery() / (select() / values()) { 0 }
     rule values() = "values" ("(" value() ++ "," ")") ++ ","
     rule select()
-        = "select" ("distinct" target() ++ "," / "all"? target() ** ",")
-        ("from" (factor() join()*) ++ ",")? filter()? ("group" "by" exprs())? ("having" expr())?
+        = "select" ("distinct" ("on" "(" exprs() ")")? target() ++ "," / "all"? target() ** ",")
+        ("into" ("temp|temporary|unlogged"? "table"? table() / table()))?
+        ("from" sources())? filter()? ("group" "by" group() ++ ",")? ("having" expr())?
+        ("window" (name() "as" window()) ++ ",")?
+    rule sources() = (factor() join()*) ++ ","
+    rule group()
+        = "(" ")" / "rollup|cube" "(" exprs() ")" / "grouping" "sets" "(" group() ++ "," ")" / expr()
     rule target() = (name() "." (label() ".")*)? "*" / expr() ("as" label() / bare_label())?
     rule filter() = "where" expr()
     rule order() -> Clauses
@@ -131,12 +176,17 @@ peg::parser!(grammar postgres() for Lexemes {
         / first:offset() second:limit()? { first | second.unwrap_or(0) }
     rule limit() -> Clauses
         = ("limit" ("all" / expr()) / "fetch" "first|next" count()? "row|rows" "only") { LIMIT }
+    rule ties() -> Clauses
+        = offset:offset()? "fetch" "first|next" count()? "row|rows" "with" "ties"
+        { LIMIT | offset.unwrap_or(0) }
     rule offset() -> Clauses = "offset" (count() "row|rows" / expr()) { OFFSET }
     rule count() = number() / [Lexeme::Parameter]
 
     /// Tells whether it is a join in parentheses.
     rule factor() -> bool
-        = (table() alias()? / subquery() alias()) { false }
+        = "lateral"? (function() "(" exprs()? ")" ("with" "ordinality")? alias()? / subquery() alias())
+        { false }
+        / "only"? table() alias()? { false }
         / "(" is_join:factor() joins:(join()+ { true } / { false }) ")"
         {? if is_join || joins { Ok(true) } else { Err("a join") } }
     rule alias() = "as"? name() names()?
@@ -147,35 +197,94 @@ peg::parser!(grammar postgres() for Lexemes {
 
     // Writes
 
-    rule insert() = "insert" "into" table() ("as" name())? ("default" "values" / names()? query() {})
-    rule update() = "update" changed_table() "set" assignment() ++ "," filter()?
-    rule assignment() = name() "=" value() / names() "=" "(" value() ++ "," ")"
-    rule delete() = "delete" "from" changed_table() filter()?
-    rule changed_table() = table() ("as" name() / !"set" name())?
+    rule insert()
+        = "insert" "into" table() ("as" name())?
+        ("default" "values" / names()? ("overriding" "system|user" "value")? query() {})
+        conflict()? returning()?
+    rule conflict()
+        = "on" "conflict" (names() filter()? / "on" "constraint" name())?
+        "do" ("nothing" / "update" assignments() filter()?)
+    rule update() = "update" changed_table() assignments() ("from" sources())? filter()? returning()?
+    rule assignments() = "set" (name() "=" value() / names() "=" "row"? "(" value() ++ "," ")") ++ ","
+    rule delete() = "delete" "from" changed_table() ("using" sources())? filter()? returning()?
+    rule changed_table() = "only"? table() ("as" name() / !"set" name())?
+    rule returning() = "returning" target() ++ ","
+    rule truncate()
+        = "truncate" "table"? ("only"? table()) ++ "," ("restart|continue" "identity")? behaviour()
+    rule lock()
+        = "lock" "table"? ("only"? table()) ++ "," ("in" lock_mode() "mode")? "nowait"?
+    rule lock_mode() = "access|row" "share|exclusive" / "share" ("update|row" "exclusive")? / "exclusive"
+    rule upkeep()
+        = ("vacuum" "full"? "freeze"? "verbose"? "analyze|analyse"? / "analyze|analyse" "verbose"?)
+        (table() names()?) ** ","
 
     // Definitions
 
+    rule create()
+        = "create" (create_table() / create_index() / create_view() / create_sequence() / create_schema())
+    rule temporary() = "local|global"? "temp|temporary"
     rule create_table()
-        = "create" "table" ("if" "not" "exists")? table() "(" (key() / column()) ** "," ")"
-        ("with" "(" table_option() ++ "," ")")?
-    rule table_option() = label() "=" (string() / number() / function_name() / "both")
-    rule column() = name() data_type() (("constraint" name())? column_constraint())*
+        = (temporary() / "unlogged")? "table" if_new() table() (
+            names()? storage() "as" query() ("with" "no"? "data")?
+            / "(" (key() / column()) ** "," ")" storage()
+        )
+    rule storage() = ("with" options())? ("on" "commit" ("drop" / "preserve|delete" "rows"))?
+    rule options() = "(" (label() "=" (string() / signed() / function_name() / "both|true|false|on")) ++ "," ")"
+    rule column() = name() data_type() ("collate" table())? (("constraint" name())? column_constraint())*
     rule column_constraint()
-        = "not"? "null" / "default" arithmetic() / (unique() / references()) immediate()*
+        = "not"? "null" / "default" constant() / check() / identity()
+        / (unique() / references()) timing()?
+    rule check() = "check" "(" expr() ")"
+    rule identity()
+        = "generated" ("always" / "by" "default") "as" "identity" ("(" sequence_option()+ ")")?
     rule key()
-        = ("constraint" name())? (unique() names() / "foreign" "key" names() references())
-        immediate()*
+        = ("constraint" name())?
+        (check() / (unique() names() / "foreign" "key" names() references()) timing()?)
     rule unique() = "primary" "key" / "unique" ("nulls" "distinct")?
     rule references()
-        = "references" table() names()? ("match" "simple")?
+        = "references" table() names()? ("match" "simple|full")?
         (on(<"delete">) on(<"update">)? / on(<"update">) on(<"delete">)?)?
-    rule on(event: rule<()>) = "on" event() ("no" "action" / "restrict")
-    rule immediate() = "not" "deferrable" / "initially" "immediate"
+    rule on(event: rule<()>)
+        = "on" event() ("no" "action" / "restrict|cascade" / "set" "null|default")
+    rule timing()
+        = "deferrable" ("initially" "deferred|immediate")?
+        / "not" "deferrable" ("initially" "immediate")?
+        / "initially" ("deferred" "deferrable"? / "immediate" ("not"? "deferrable")?)
     rule create_index()
-        = "create" "unique"? "index" ("if" "not" "exists" name() / name()?) "on" table()
-        ("using" name())? "(" (name() "asc"?) ++ "," ")" ("nulls" "distinct")?
-    rule alter_table()
-        = "alter" "table" "only"? table()
-        ("add" key() / "drop" "constraint" ("if" "exists")? name() "restrict"?)
-    rule drop() = "drop" "table|index" ("if" "exists")? table() "restrict"?
+        = "unique"? "index" "concurrently"? ("if" "not" "exists" name() / name()?) "on" "only"? table()
+        ("using" name())? "(" index_column() ++ "," ")" ("nulls" "distinct")? ("with" options())?
+    rule index_column() = name() (!"nulls" table())? "asc|desc"? ("nulls" "first|last")?
+    rule create_view() = ("or" "replace")? temporary()? "view" table() names()? "as" query() {}
+    rule create_sequence() = temporary()? "sequence" if_new() table() sequence_option()*
+    rule sequence_option()
+        = "as" "smallint|int|integer|bigint" / "no" "minvalue|maxvalue|cycle" / "cycle"
+        / ("start" "with"? / "increment" "by"? / "minvalue|maxvalue|cache") signed()
+        / "restart" ("with"? signed())?
+        / "owned" "by" name() ("." label())* / "sequence" "name" table()
+    rule create_schema() = "schema" if_new() name() ("authorization" role())?
+    rule role() = !"none" name() / "current_user|session_user"
+
+    rule alter()
+        = "alter" (
+            "table" if_exists() "only"? table() (rename() / rename_part() / alteration() ++ ",")
+            / "sequence" if_exists() table() (rename() / owner() / sequence_option()+ {})
+            / "index|view" if_exists() table() (rename() / owner())
+            / "schema" name() ("rename" "to" name() / owner())
+        )
+    rule rename() = "rename" "to" name() / "set" "schema" name()
+    rule owner() = "owner" "to" role()
+    rule rename_part() = "rename" "column|constraint"? name() "to" name()
+    rule alteration()
+        = "add" (key() / "column"? if_new() column())
+        / "drop" "column|constraint"? if_exists() name() behaviour()
+        / "alter" "column"? name() (
+            "set|drop" "not" "null" / "set" "default" expr() / "drop" "default"
+            / ("set" "data")? "type" data_type() ("using" expr())?
+            / "add" identity() / "drop" "identity" if_exists()
+            / "restart" ("with"? signed())?
+        )
+        / "set" options() / owner()
+    rule drop()
+        = "drop" ("table|index|view|sequence" if_exists() table() ++ "," / "schema" if_exists() name() ++ ",")
+        behaviour()
 });

@@ -101,7 +101,7 @@ fn prefer_huge_pages(start: *mut u8, len: usize) {
     }
 }
 
-fn wipe(bytes: &mut [Byte]) {
+pub(crate) fn wipe(bytes: &mut [Byte]) {
     raw_mut(bytes).fill(0);
     zeroize::optimization_barrier(bytes);
 }

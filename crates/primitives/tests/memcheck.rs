@@ -45,9 +45,17 @@ fn control_a_secret_branch_and_a_secret_index_are_caught() {
 
 fn rearrange<S: Space>(space: &S) {
     let random = &mut random(1);
-    for (len, width, key_len) in
-        [(3, 1, 1), (100, 5, 5), (1100, 16, 8), (296, 24, 13), (333, 43, 20), (70, 600, 9)]
-    {
+    for (len, width, key_len) in [
+        (3, 1, 1),
+        (100, 5, 5),
+        (1100, 16, 8),
+        (296, 24, 13),
+        (299, 8, 8),
+        (304, 16, 12),
+        (333, 43, 20),
+        (70, 600, 9),
+        (8195, 32, 8),
+    ] {
         let mut bytes = Buffer::zeroed(len * width).unwrap();
         random.fill(&mut bytes);
         let mut rows = Rows::copy_of(space, width, &bytes).unwrap();

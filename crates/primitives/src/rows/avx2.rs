@@ -43,6 +43,8 @@ macro_rules! with_avx2 {
 }
 
 impl Lanes for Vector {
+    const IS_QUICK: bool = true;
+
     with_avx2! {
         fn splat(word: u64) -> Self { Self(_mm256_set1_epi64x(word as i64)) }
         fn load(cell: &Cell) -> Self { Self(arch::load(cell)) }
@@ -59,6 +61,14 @@ impl Lanes for Vector {
         fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi64(self.0, other.0)) }
         fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi64(self.0, other.0)) }
         fn select(self, yes: Self, no: Self) -> Self { Self(blend(self.0, yes.0, no.0)) }
+        fn swap(self, pair: [Self; 2]) -> [Self; 2] {{
+            let change = Self(mask(self.0, pair[0].xor(pair[1]).0));
+            [pair[0].xor(change), pair[1].xor(change)]
+        }}
+        fn swap_bytes(self) -> Self {{
+            let (low, high) = (0x0001_0203_0405_0607, 0x0809_0a0b_0c0d_0e0f);
+            Self(_mm256_shuffle_epi8(self.0, _mm256_setr_epi64x(low, high, low, high)))
+        }}
         fn reverse(self) -> Self { Self(_mm256_permute4x64_epi64::<0b00_01_10_11>(self.0)) }
         fn reverse_pairs(self) -> Self { Self(_mm256_shuffle_epi32::<0b01_00_11_10>(self.0)) }
         fn trade_halves([a, b]: [Self; 2]) -> [Self; 2] {
@@ -77,11 +87,24 @@ fn blend(mask: __m256i, yes: __m256i, no: __m256i) -> __m256i {
     let blended;
     // SAFETY: touches only the named registers.
     unsafe {
-        asm!("vblendvpd {r}, {no}, {yes}, {m}", r = lateout(ymm_reg) blended, no = in(ymm_reg) no,
+        asm!("vpblendvb {r}, {no}, {yes}, {m}", r = lateout(ymm_reg) blended, no = in(ymm_reg) no,
             yes = in(ymm_reg) yes, m = in(ymm_reg) mask,
             options(pure, nomem, nostack, preserves_flags));
     }
     blended
+}
+
+// In the open, the compiler would make a blend of this and what surrounds it, and then such a store.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn mask(mask: __m256i, value: __m256i) -> __m256i {
+    let masked;
+    // SAFETY: touches only the named registers.
+    unsafe {
+        asm!("vpand {r}, {v}, {m}", r = lateout(ymm_reg) masked, v = in(ymm_reg) value,
+            m = in(ymm_reg) mask, options(pure, nomem, nostack, preserves_flags));
+    }
+    masked
 }
 
 // The compiler would merge this with the shuffles around it into twice as many slower ones.

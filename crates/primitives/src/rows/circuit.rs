@@ -1,44 +1,92 @@
 //! The pieces of a network that fit in registers.
 
+// Closures would be compiled without the caller's vector instructions, so the loops are plain.
+#![allow(clippy::needless_range_loop)]
+
+use super::groups::Facing;
 use super::lanes::Lanes;
 
 /// A few layers of switches over `N` vectors. In each layer, vector `i` of the first half faces
 /// vector `i` of the second, and holds the earlier rows.
 pub(super) trait Circuit<const N: usize> {
-    /// At most six.
+    /// At most three.
     const LAYERS: usize;
-    /// Whether the groups of the second half are taken from the far end of their runs.
-    const MIRRORED: bool = false;
+    /// Where the groups of the second half are taken from.
+    const FACING: Facing = Facing::Straight;
+    /// Whether it joins two groups that lie side by side.
+    const NEIGHBOURS: bool = false;
 
     /// Moves the rows from where the last layer left them to where `layer` needs them. For layer
     /// `LAYERS`, that is back in memory order.
     fn wire<V: Lanes>(layer: usize, vectors: [V; N]) -> [V; N];
 }
 
-/// Joins vectors `N / 2` apart, then `N / 4` apart, and so on. If `MIRROR`, the first layer joins
-/// the first row with the last instead, as a merge of two ascending runs begins.
-pub(super) struct Butterfly<const MIRROR: bool>;
+/// Joins vectors `N / 2` apart, then `N / 4` apart, and so on. If `FOLD`, the first layer joins
+/// the first vector with the last instead, as a merge of two ascending runs in each lane begins.
+pub(super) struct Butterfly<const FOLD: bool>;
 
-impl<const N: usize, const MIRROR: bool> Circuit<N> for Butterfly<MIRROR> {
+impl<const N: usize, const FOLD: bool> Circuit<N> for Butterfly<FOLD> {
     const LAYERS: usize = N.ilog2() as usize;
-    const MIRRORED: bool = MIRROR;
+    const FACING: Facing = if FOLD { Facing::Mirrored } else { Facing::Straight };
 
     #[inline(always)]
     fn wire<V: Lanes>(layer: usize, mut vectors: [V; N]) -> [V; N] {
         let before = vectors;
         for i in 0..N / 2 {
-            // Lanes stay reversed to the end, since later layers keep within one half.
-            let opposite = if MIRROR && layer <= 1 { N - 1 - i } else { N / 2 + i };
+            let opposite = if FOLD && layer <= 1 { N - 1 - i } else { N / 2 + i };
             if layer > 0 {
                 (vectors[2 * i], vectors[2 * i + 1]) = (before[i], before[opposite]);
-            } else if MIRROR {
-                vectors[N / 2 + i] = before[opposite].reverse();
+            } else {
+                vectors[N / 2 + i] = before[opposite];
             }
         }
-        if MIRROR && layer == N.ilog2() as usize {
-            for vector in &mut vectors[N / 2..] {
-                *vector = vector.reverse();
+        vectors
+    }
+}
+
+/// Joins the first row with the last, as a merge of two ascending runs begins.
+pub(super) struct Mirror;
+
+impl Circuit<2> for Mirror {
+    const LAYERS: usize = 1;
+    const FACING: Facing = Facing::Mirrored;
+
+    #[inline(always)]
+    fn wire<V: Lanes>(_: usize, [early, late]: [V; 2]) -> [V; 2] {
+        [early, late.reverse()]
+    }
+}
+
+/// Joins the first vector with the last, then does so in each half, and so on.
+pub(super) struct Balanced;
+
+impl Balanced {
+    /// The stripe whose vector is at `place` for `layer`. In memory the even stripes come first.
+    #[inline(always)]
+    const fn stripe<const N: usize>(layer: Option<usize>, place: usize) -> usize {
+        let (is_late, i) = (place / (N / 2), place % (N / 2));
+        match layer {
+            Some(layer) if N >> layer > 1 => {
+                let half = N >> layer >> 1;
+                (i + i / half * half) ^ (is_late * (2 * half - 1))
             }
+            _ => 2 * i + is_late,
+        }
+    }
+}
+
+impl<const N: usize> Circuit<N> for Balanced {
+    const LAYERS: usize = N.ilog2() as usize;
+    const FACING: Facing = Facing::Alternating;
+
+    #[inline(always)]
+    fn wire<V: Lanes>(layer: usize, mut vectors: [V; N]) -> [V; N] {
+        let mut stripes = vectors;
+        for place in 0..N {
+            stripes[Self::stripe::<N>(layer.checked_sub(1), place)] = vectors[place];
+        }
+        for place in 0..N {
+            vectors[place] = stripes[Self::stripe::<N>(Some(layer), place)];
         }
         vectors
     }
@@ -67,6 +115,7 @@ pub(super) struct Narrowing;
 
 impl Circuit<2> for Narrowing {
     const LAYERS: usize = 3;
+    const NEIGHBOURS: bool = true;
 
     #[inline(always)]
     fn wire<V: Lanes>(layer: usize, pair: [V; 2]) -> [V; 2] {
@@ -84,6 +133,7 @@ pub(super) struct Widening;
 
 impl Circuit<2> for Widening {
     const LAYERS: usize = 3;
+    const NEIGHBOURS: bool = true;
 
     #[inline(always)]
     fn wire<V: Lanes>(layer: usize, pair: [V; 2]) -> [V; 2] {
@@ -96,28 +146,34 @@ impl Circuit<2> for Widening {
     }
 }
 
-/// The bitonic sorter of eight neighbours.
-pub(super) struct Sorter;
+/// What follows the layers between groups, in each of the last three stages of a sort.
+///
+/// A balanced merger joins row `i` with the row whose number differs from `i` in all bits up to
+/// that of the layer. So of two groups that meet, one is odd, and if the odd groups have their
+/// lanes turned beforehand, only the layers within a group need a shuffle.
+pub(super) struct Turn<const STAGE: u8>;
 
-impl Circuit<2> for Sorter {
-    const LAYERS: usize = 6;
+impl<const STAGE: u8> Circuit<2> for Turn<STAGE> {
+    const LAYERS: usize = STAGE as usize;
+    const NEIGHBOURS: bool = true;
 
     #[inline(always)]
     fn wire<V: Lanes>(layer: usize, pair: [V; 2]) -> [V; 2] {
-        let [early, late] = pair;
-        match layer {
-            0 => V::trade_words(V::trade_halves(pair)),
-            1 => {
-                let [early, late] = V::trade_words(pair);
+        let [even, odd] = pair;
+        match (STAGE, layer) {
+            // The first merger leaves out the lowest bit, so its odd groups are `cdab`.
+            (0, _) => [even, odd.reverse().reverse_pairs()],
+            (1, 0) => V::trade_halves([even, odd.reverse().reverse_pairs()]),
+            // Those of the second are `dcba`.
+            (1, _) => {
+                let [even, odd] = V::trade_halves(pair);
+                [even, odd.reverse()]
+            }
+            (_, 0) => {
+                let [early, late] = V::trade_halves([even, odd.reverse()]);
                 [early, late.reverse_pairs()]
             }
-            2 => V::trade_words([early, late.reverse_pairs()]),
-            3 => {
-                let [early, late] = V::trade_halves(V::trade_words(pair));
-                [early, late.reverse()]
-            }
-            4 => V::trade_halves([early, late.reverse()]),
-            5 => V::trade_words(pair),
+            (_, 1) => V::trade_words([even, odd.reverse_pairs()]),
             _ => V::trade_halves(V::trade_words(pair)),
         }
     }

@@ -47,13 +47,23 @@ fn run_portably(job: impl Job) {
     job.run::<Portable>();
 }
 
-/// Four 64-bit lanes. As a mask, a lane is true if its top bit is set.
+/// Four 64-bit lanes. In a mask, each lane is all ones or all zeros.
 pub(super) trait Lanes: Copy {
+    /// Whether it pays to compile a job once more for a common case.
+    const IS_QUICK: bool;
+
     #[inline(always)]
     fn zero() -> Self {
         Self::splat(0)
     }
     fn splat(word: u64) -> Self;
+    /// `word`, and one less in each further lane.
+    #[inline(always)]
+    fn counting_down_from(word: u64) -> Self {
+        const STEPS: [[u8; 8]; 4] =
+            [[0; 8], (-1_i64).to_le_bytes(), (-2_i64).to_le_bytes(), (-3_i64).to_le_bytes()];
+        Self::load(&STEPS.as_flattened().as_chunks().0[0]).add(Self::splat(word))
+    }
     fn load(cell: &Cell) -> Self;
     fn store(self, cell: &mut Cell);
     fn and(self, other: Self) -> Self;
@@ -68,6 +78,14 @@ pub(super) trait Lanes: Copy {
     fn equals(self, other: Self) -> Self;
     /// The lanes of `yes` where this mask is true, and of `no` elsewhere.
     fn select(self, yes: Self, no: Self) -> Self;
+    /// Swaps the lanes of `pair` where this mask is true. Beside [`select`](Self::select), it keeps
+    /// other units of the processor busy.
+    #[inline(always)]
+    fn swap(self, [a, b]: [Self; 2]) -> [Self; 2] {
+        [self.select(b, a), self.select(a, b)]
+    }
+    /// Reverses the bytes of each lane.
+    fn swap_bytes(self) -> Self;
     /// `abcd` becomes `dcba`.
     fn reverse(self) -> Self;
     /// `abcd` becomes `badc`.
@@ -89,6 +107,8 @@ impl Portable {
 }
 
 impl Lanes for Portable {
+    const IS_QUICK: bool = false;
+
     fn splat(word: u64) -> Self {
         Self([word; 4])
     }
@@ -138,9 +158,11 @@ impl Lanes for Portable {
     }
 
     fn select(self, yes: Self, no: Self) -> Self {
-        Self(core::array::from_fn(|lane| {
-            arch::select(arch::below(!SIGN, self.0[lane]), yes.0[lane], no.0[lane])
-        }))
+        Self(core::array::from_fn(|lane| arch::select(self.0[lane], yes.0[lane], no.0[lane])))
+    }
+
+    fn swap_bytes(self) -> Self {
+        Self(self.0.map(u64::swap_bytes))
     }
 
     fn reverse(self) -> Self {

@@ -1,7 +1,8 @@
 //! Arrays of equal rows, and the oblivious algorithms that rearrange them.
 
 // From the top down: `network` cuts the rows into tiles that fit the budget, `tile` cuts the layers
-// into passes that fit the caches, and `pass` sweeps a `circuit` that fits the registers.
+// into passes that fit the caches, and `pass` sweeps a `circuit` that fits the registers. Tiles
+// and passes are shared among `threads`. `ranks` is a short cut for compaction in plain memory.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -13,11 +14,13 @@ mod network;
 mod packing;
 mod pass;
 mod pick;
+mod ranks;
 mod recoding;
 mod route;
 mod shuffle;
 mod sort;
 mod sweep;
+mod threads;
 mod tile;
 
 pub(crate) use network::Counting;
@@ -25,6 +28,7 @@ pub(crate) use pass::Order;
 pub use recoding::{Recoding, Towards};
 pub(crate) use tile::depth;
 
+use self::tile::Tile;
 use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, Space};
 
 /// Rows of one public width, back to back in a [`Memory`] of the space `S`.
@@ -35,7 +39,9 @@ use crate::{Buffer, Byte, Error, Memory, MemoryId, Persistent, Result, Space};
 /// Sorting, compaction, expansion and shuffling are all networks of switches whose wiring depends
 /// only on the number of rows. For `n` rows, compaction and expansion take about `n log n / 2`
 /// swaps, and sorting and shuffling `n log² n / 4`. A swap costs in proportion to the width, in
-/// words of eight bytes. Where the processor has AVX2, four swaps are made at once.
+/// words of eight bytes. Where the processor has AVX2, four swaps are made at once. Sorting,
+/// compaction and expansion use the threads of the space. Rows whose width is a multiple of eight are
+/// the quickest, since in plain memory they are sorted and compacted where they lie.
 ///
 /// ```
 /// # use oubliette_primitives::*;
@@ -75,7 +81,11 @@ impl<S: Space> Rows<S> {
     /// # Errors
     /// [`Error::Invalid`] for a width of zero, and [`Error::OutOfMemory`].
     pub fn scratch(space: &S, width: usize, len: u64) -> Result<Self> {
-        Self::over(space, space.scratch(size(width, len)?)?, width)
+        let mut rows = Self::over(space, space.scratch(size(width, room(width, len))?)?, width)?;
+        if rows.len > len {
+            rows.resize(len)?;
+        }
+        Ok(rows)
     }
 
     /// `len` rows of zeros that last until they are [freed](Self::free).
@@ -234,6 +244,9 @@ impl<S: Space> Rows<S> {
     /// # Errors
     /// [`Error::OutOfMemory`].
     pub fn resize(&mut self, len: u64) -> Result<()> {
+        if len / 2 > self.len && room(self.width, len) > len {
+            self.memory.resize(size(self.width, room(self.width, len))?)?;
+        }
         self.memory.resize(size(self.width, len)?)?;
         self.len = len;
         Ok(())
@@ -338,4 +351,10 @@ fn size(width: usize, len: u64) -> Result<u64> {
         return Err(Error::Invalid("a row must hold at least one byte"));
     }
     len.checked_mul(width as u64).ok_or(Error::OutOfMemory)
+}
+
+/// How many rows to make room for, so that a sort in place can round up `len` without a copy.
+fn room(width: usize, len: u64) -> u64 {
+    let is_worth_it = Tile::fits_in_place(width) && len >= sort::MANY;
+    len.checked_next_multiple_of(8).filter(|_| is_worth_it).unwrap_or(len)
 }

@@ -6,8 +6,9 @@
 use core::ops::Range;
 
 use super::pass::Order;
-use super::tile::{Lead, NEAR_LAYERS, Part, TAG, Tile, Transfer, depth};
-use crate::{Buffer, Byte, Memory, Result};
+use super::threads::Threads;
+use super::tile::{Layers, Lead, NEAR_LAYERS, Part, TAG, Tile, Transfer, depth};
+use crate::{Buffer, Byte, Error, Memory, Result};
 
 /// How many new tags are written at a time.
 pub(super) const BATCH: usize = 256;
@@ -93,7 +94,8 @@ impl Span {
 pub(super) struct Network<'a> {
     plan: Plan,
     rows: &'a mut dyn AnyMemory,
-    tile: Tile,
+    threads: Threads<'a>,
+    tile: Buffer,
     stage: Buffer,
 }
 
@@ -101,9 +103,9 @@ pub(super) struct Network<'a> {
 type Tags<'a, 'b> = Option<&'a mut (dyn AnyMemory + 'b)>;
 
 impl<'a> Network<'a> {
-    pub fn new(plan: Plan, rows: &'a mut dyn AnyMemory) -> Result<Self> {
-        let tile = Tile::new(plan.lead, plan.width, plan.tile)?;
-        Ok(Self { plan, rows, tile, stage: Buffer::default() })
+    pub fn new(plan: Plan, rows: &'a mut dyn AnyMemory, threads: Threads<'a>) -> Result<Self> {
+        let size = Tile::size(plan.lead, plan.width, plan.tile).ok_or(Error::OutOfMemory)?;
+        Ok(Self { plan, rows, threads, tile: Buffer::zeroed(size)?, stage: Buffer::default() })
     }
 
     /// The bitonic sort. It goes depth first, so that a part which fits the cache of the memory
@@ -111,7 +113,8 @@ impl<'a> Network<'a> {
     pub fn sort(&mut self, rows: Range<u64>) -> Result<()> {
         let span = Span::forwards(rows.clone());
         if span.len <= self.plan.tile as u64 {
-            return self.each_tile(span, Tile::sort);
+            let threads = self.threads;
+            return self.each_tile(span, |tile| tile.sort(threads));
         }
         halves(rows.clone()).into_iter().try_for_each(|half| self.sort(half))?;
         self.merge(rows)
@@ -149,8 +152,9 @@ impl<'a> Network<'a> {
             let order = if order == Order::Mirrored && step > 0 { Order::Narrowing } else { order };
             let spread = boundary(pass.saturating_sub(1))..boundary(pass);
             let first = if pass == 0 { 0 } else { near - spread.len() as u32 };
-            let shift = spread.end - near;
-            let mut work = |tile: &mut Tile| tile.run(0..tile.len(), first..near, order, shift);
+            let layers = Layers::new(first..near, order).shifted(spread.end - near);
+            let threads = self.threads;
+            let mut work = |tile: &mut Tile| tile.run(0..tile.len(), layers, threads);
             let (keep_tags, mirror) = (step < far_passes, order == Order::Mirrored);
             self.pass(span, tags.as_deref_mut(), keep_tags, spread, mirror, &mut work)?;
         }
@@ -181,41 +185,57 @@ impl<'a> Network<'a> {
                 if count > 1 && len <= run {
                     continue;
                 }
-                self.tile.set_len(len as usize);
-                for (slot, places) in runs.clone() {
-                    self.transfer(Transfer::In, span, tags.as_deref_mut(), slot, places)?;
+                let Self { plan, rows, threads, tile, stage } = self;
+                let mut tile = Tile::new(tile, plan.lead, plan.width, len as usize);
+                let mut mover = Mover { plan, span, rows: *rows, threads: *threads, stage };
+                tile.fill_up();
+                for run in runs.clone() {
+                    mover.transfer(Transfer::In, &mut tile, tags.as_deref_mut(), run)?;
                 }
-                work(&mut self.tile);
-                for (slot, places) in runs {
+                work(&mut tile);
+                for run in runs {
                     let tags = tags.as_deref_mut().filter(|_| keep_tags);
-                    self.transfer(Transfer::Out, span, tags, slot, places)?;
+                    mover.transfer(Transfer::Out, &mut tile, tags, run)?;
                 }
             }
         }
         Ok(())
     }
+}
 
-    /// Moves the rows at `places` between memory and the slots from `slot` on.
+/// Moves the rows of a span between their memory and a tile.
+struct Mover<'a> {
+    plan: &'a Plan,
+    span: Span,
+    rows: &'a mut dyn AnyMemory,
+    threads: Threads<'a>,
+    stage: &'a mut Buffer,
+}
+
+impl Mover<'_> {
+    /// Moves the rows at `places` from or to the slots from `slot` on.
     fn transfer(
         &mut self,
         way: Transfer,
-        span: Span,
+        tile: &mut Tile,
         mut tags: Tags,
-        slot: usize,
-        places: Range<u64>,
+        (slot, places): (usize, Range<u64>),
     ) -> Result<()> {
-        let Self { plan, rows, tile, stage } = self;
+        let Self { plan, span, rows, threads, stage } = self;
         let backwards = span.counting == Counting::FromLast;
-        for start in places.clone().step_by(plan.stage) {
-            let end = places.end.min(start + plan.stage as u64);
+        let is_plain = rows.contiguous().is_some()
+            && tags.as_deref_mut().is_none_or(|tags| tags.contiguous().is_some());
+        let step = if is_plain { plan.tile } else { plan.stage };
+        for start in places.clone().step_by(step) {
+            let end = places.end.min(start + step as u64);
             let first = span.first + if backwards { span.len - end } else { start };
             let (slot, count) = (slot + (start - places.start) as usize, (end - start) as usize);
             window(*rows, stage, way, first, count, plan.width, |bytes| {
-                tile.copy(way, Part::Rows, slot, bytes, backwards);
+                tile.copy(way, Part::Rows, slot, bytes, backwards, *threads);
             })?;
             let Some(tags) = tags.as_deref_mut() else { continue };
             window(tags, stage, way, first, count, TAG, |bytes| {
-                tile.copy(way, Part::Tags, slot, bytes, backwards);
+                tile.copy(way, Part::Tags, slot, bytes, backwards, *threads);
             })?;
         }
         Ok(())

@@ -4,7 +4,12 @@
 //! past the key, which only settle ties. A row's last word overlaps the one before it, if need be,
 //! and so do the halves of a row of less than a word.
 
-use super::lanes::{Cell, SIGN};
+// Closures would be compiled without the caller's vector instructions, so the loops are plain.
+#![allow(clippy::needless_range_loop)]
+
+use core::marker::PhantomData;
+
+use super::lanes::{Cell, Job, Lanes, Processor, SIGN};
 
 /// Where rows lie in their groups.
 #[derive(Clone, Copy)]
@@ -23,6 +28,8 @@ pub(super) struct Packing {
 
 /// Copies words between the two forms, in one direction.
 trait Copier {
+    /// For four rows of `W` words, in the order of the lanes unless `backwards`.
+    fn copy_cells<V: Lanes, const W: usize>(rows: &mut [Cell; W], group: &mut [Cell], how: Packing);
     fn copy(word: &mut [u8; 8], lane: &mut [u8; 8], key: bool);
     /// For a row of less than a word.
     fn copy_short(row: &mut [u8], lane: &mut [u8; 8], key: bool);
@@ -31,6 +38,22 @@ trait Copier {
 struct Pack;
 
 impl Copier for Pack {
+    #[inline(always)]
+    fn copy_cells<V: Lanes, const W: usize>(
+        rows: &mut [Cell; W],
+        group: &mut [Cell],
+        how: Packing,
+    ) {
+        let pair = [V::load(&rows[0]), V::load(&rows[W - 1])];
+        let pair = if W == 2 { V::trade_words(V::trade_halves(pair)) } else { pair };
+        for word in 0..W {
+            let lanes = if how.backwards { pair[word].reverse() } else { pair[word] };
+            let turned =
+                if word < how.keys { lanes.swap_bytes().xor(V::splat(SIGN)) } else { lanes };
+            turned.store(&mut group[word]);
+        }
+    }
+
     #[inline(always)]
     fn copy(word: &mut [u8; 8], lane: &mut [u8; 8], key: bool) {
         *lane = if key { (u64::from_be_bytes(*word) ^ SIGN).to_le_bytes() } else { *word };
@@ -52,6 +75,25 @@ impl Copier for Pack {
 struct Unpack;
 
 impl Copier for Unpack {
+    #[inline(always)]
+    fn copy_cells<V: Lanes, const W: usize>(
+        rows: &mut [Cell; W],
+        group: &mut [Cell],
+        how: Packing,
+    ) {
+        let mut pair = [V::zero(); 2];
+        for word in 0..W {
+            let turned = V::load(&group[word]);
+            let lanes =
+                if word < how.keys { turned.xor(V::splat(SIGN)).swap_bytes() } else { turned };
+            pair[word] = if how.backwards { lanes.reverse() } else { lanes };
+        }
+        let pair = if W == 2 { V::trade_halves(V::trade_words(pair)) } else { pair };
+        for word in 0..W {
+            pair[word].store(&mut rows[word]);
+        }
+    }
+
     #[inline(always)]
     fn copy(word: &mut [u8; 8], lane: &mut [u8; 8], key: bool) {
         *word = if key { (u64::from_le_bytes(*lane) ^ SIGN).to_be_bytes() } else { *lane };
@@ -81,14 +123,16 @@ impl Packing {
         self.copy::<Unpack>(rows, cells);
     }
 
-    fn copy<C: Copier>(self, rows: &mut [u8], cells: &mut [Cell]) {
-        // For the narrowest rows, the loop over words would cost more than the words.
-        match (self.width, self.keys) {
-            (8, 0) => Self { width: 8, keys: 0, ..self }.copy_groups::<C>(rows, cells),
-            (16, 0) => Self { width: 16, keys: 0, ..self }.copy_groups::<C>(rows, cells),
-            (16, 1) => Self { width: 16, keys: 1, ..self }.copy_groups::<C>(rows, cells),
-            _ => self.copy_groups::<C>(rows, cells),
+    fn copy<C: Copier>(self, mut rows: &mut [u8], mut cells: &mut [Cell]) {
+        let groups = rows.len() / (4 * self.width);
+        if matches!(self.width, 8 | 16)
+            && let Some(rows) = self.next(&mut rows, groups * 4 * self.width)
+            && let Some(cells) = cells.split_off_mut(..groups * self.words)
+        {
+            let rows = rows.as_chunks_mut().0;
+            Processor::best().run(Narrow::<C> { packing: self, rows, cells, copier: PhantomData });
         }
+        self.copy_groups::<C>(rows, cells);
     }
 
     #[inline(always)]
@@ -142,5 +186,31 @@ impl Packing {
                 C::copy_short(row, lane, key);
             }
         }
+    }
+}
+
+/// Copies whole groups of rows of one or two words, a vector at a time.
+struct Narrow<'a, C> {
+    packing: Packing,
+    rows: &'a mut [Cell],
+    cells: &'a mut [Cell],
+    copier: PhantomData<C>,
+}
+
+impl<C: Copier> Narrow<'_, C> {
+    #[inline(always)]
+    fn copy<V: Lanes, const W: usize>(self) {
+        let (packing, fours) = (self.packing, self.rows.as_chunks_mut::<W>().0);
+        for (number, group) in self.cells.chunks_exact_mut(packing.words).enumerate() {
+            let four = if packing.backwards { fours.len() - 1 - number } else { number };
+            C::copy_cells::<V, W>(&mut fours[four], &mut group[packing.first..][..W], packing);
+        }
+    }
+}
+
+impl<C: Copier> Job for Narrow<'_, C> {
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        if self.packing.width == 8 { self.copy::<V, 1>() } else { self.copy::<V, 2>() }
     }
 }

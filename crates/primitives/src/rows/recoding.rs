@@ -16,7 +16,7 @@ pub enum Towards {
 }
 
 /// Turns each row into a form of the same width, and back.
-pub trait Recoding {
+pub trait Recoding: Sync {
     /// Changes `new`, which is a copy of the whole rows in `old`, to their other form.
     fn recode(&self, towards: Towards, old: &[Byte], new: &mut [Byte]);
 }

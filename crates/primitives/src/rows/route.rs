@@ -8,11 +8,13 @@
 use super::Rows;
 use super::network::{AnyMemory, BATCH, Counting, Network, Plan, Span};
 use super::pass::Order;
+use super::ranks::Ranks;
+use super::threads::Threads;
 use super::tile::{Lead, TAG};
 use crate::{Byte, Choice, Error, Heap, Result, Secret, SecretBytes, Space};
 
 /// In plain memory a second pass costs less than a tile that outgrows the processor's caches.
-const PLAIN_BUDGET: usize = 1 << 20;
+const PLAIN_BUDGET: usize = 4 << 20;
 
 impl<S: Space> Rows<S> {
     /// Moves the rows that `keep` marks to the front, in order, and counts them. The others end up
@@ -33,6 +35,14 @@ impl<S: Space> Rows<S> {
     /// # Errors
     /// Only those of the memory.
     pub fn compact(&mut self, mut keep: impl FnMut(&[Byte]) -> Choice) -> Result<Secret<u64>> {
+        if self.width.is_multiple_of(8)
+            && Ranks::size(self.len) <= self.space.working_bytes() as u64
+            && let Some(rows) = AnyMemory::contiguous(&mut self.memory)
+        {
+            let (ranks, kept) = Ranks::count(rows, self.width, keep)?;
+            ranks.compact(rows, Threads::of(&self.space));
+            return Ok(kept);
+        }
         let (len, mut kept) = (self.len, Secret::new(0));
         self.route(Order::Widening, Counting::FromLast, |number, row| {
             let (marked, rank) = (keep(row), kept);
@@ -107,7 +117,8 @@ impl<S: Space> Rows<S> {
             }
             tags.write((number - held as u64) * TAG as u64, &batch[..(held + 1) * TAG])
         })?;
-        Network::new(plan, &mut self.memory)?.route(Span { first: 0, len, counting }, tags, order)
+        let mut network = Network::new(plan, &mut self.memory, Threads::of(&self.space))?;
+        network.route(Span { first: 0, len, counting }, tags, order)
     }
 }
 

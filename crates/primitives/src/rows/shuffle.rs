@@ -7,7 +7,8 @@ use super::Rows;
 use super::dealer::Dealer;
 use super::network::{AnyMemory, BATCH, Network, Plan, Span, halves};
 use super::pass::Order;
-use super::tile::{GROUP_LAYERS, Lead, TAG, Tile, blocks, depth};
+use super::threads::Threads;
+use super::tile::{GROUP_LAYERS, Layers, Lead, TAG, Tile, blocks, depth};
 use crate::{Byte, Random, Result, SecretBytes, Space};
 
 impl<S: Space> Rows<S> {
@@ -34,7 +35,7 @@ impl<S: Space> Rows<S> {
             return Ok(());
         }
         let plan = Plan::new(Lead::Tag, self.width, self.len, self.space.working_bytes());
-        let mut network = Network::new(plan, &mut self.memory)?;
+        let mut network = Network::new(plan, &mut self.memory, Threads::of(&self.space))?;
         if plan.tile as u64 == self.len {
             return shuffle_tile(&mut network, 0..self.len, random);
         }
@@ -90,15 +91,15 @@ fn shuffle_block(tile: &mut Tile, slots: Range<usize>, random: &mut Random) {
 fn split(tile: &mut Tile, slots: Range<usize>, depth: u32, random: &mut Random) {
     let mut dealer = Dealer::new(random, slots.len() as u64, depth);
     tile.set_tags(slots.clone(), || dealer.next_tag());
-    tile.run(slots, 0..depth, Order::Widening, 0);
+    tile.run(slots, Layers::new(0..depth, Order::Widening), Threads::ONE);
 }
 
 /// Shuffles each lane by itself, in a power of two of slots.
 fn shuffle_lanes(tile: &mut Tile, slots: Range<usize>, random: &mut Random) {
-    let (depth, cached) = (slots.len().ilog2(), slots.len() <= tile.cached_rows());
+    let (depth, cached) = (slots.len().ilog2(), slots.len() <= tile.near_rows(Threads::ONE));
     for depth in (if cached { GROUP_LAYERS + 1 } else { depth }..=depth).rev() {
         tile.deal_lanes(slots.clone(), depth - GROUP_LAYERS, random);
-        tile.run(slots.clone(), GROUP_LAYERS..depth, Order::Widening, 0);
+        tile.run(slots.clone(), Layers::new(GROUP_LAYERS..depth, Order::Widening), Threads::ONE);
     }
     if !cached {
         blocks(slots, 1 << (depth - 1)).for_each(|half| shuffle_lanes(tile, half, random));

@@ -1,11 +1,16 @@
 use super::Rows;
 use super::network::{Network, Plan};
-use super::recoding::{Recoding, STAGE_BYTES, Towards};
-use super::tile::{Lead, NEAR_LAYERS, Tile, Transfer};
-use crate::{Buffer, Byte, Error, Memory, Result, Space};
+use super::pass::Order;
+use super::recoding::{Recoding, Towards};
+use super::threads::Threads;
+use super::tile::{Layers, Lead, NEAR_LAYERS, Tile, Transfer, depth};
+use crate::{Error, Memory, Result, Space};
+
+/// From so many rows on, it pays to round up their number so as to sort them in place.
+pub(super) const MANY: u64 = 4096;
 
 impl<S: Space> Rows<S> {
-    /// Sorts the rows by their first `key_len` bytes, compared as `memcmp` does, with a bitonic
+    /// Sorts the rows by their first `key_len` bytes, compared as `memcmp` does, with a sorting
     /// network. Rows with equal keys may end up in any order.
     ///
     /// That is the order of text, and not of the numbers that [`store`](crate::SecretBytes::store)
@@ -39,15 +44,12 @@ impl<S: Space> Rows<S> {
         if key_len == 0 || self.len < 2 {
             return Ok(());
         }
-        let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
-        if plan.tile as u64 == self.len
-            && let Some(all) = self.memory.contiguous()
-            && let Some(tile) = Tile::over(&mut all[..plan.tile * self.width], key_len, self.width)
-        {
-            return sort_in_place(tile, self.width, recoding);
+        if self.in_place(key_len, recoding, |tile, threads| tile.sort(threads))? {
+            return Ok(());
         }
+        let len = self.len;
         recoding.map_or(Ok(()), |it| self.recode(Towards::Sortable, it))?;
-        let sorted = Network::new(plan, &mut self.memory).and_then(|mut it| it.sort(0..self.len));
+        let sorted = self.network(key_len).and_then(|mut network| network.sort(0..len));
         // Also after a failure, or a lack of memory would leave other values in the rows.
         sorted.and(recoding.map_or(Ok(()), |it| self.recode(Towards::Plain, it)))
     }
@@ -73,21 +75,44 @@ impl<S: Space> Rows<S> {
         if self.len <= 1 << NEAR_LAYERS || !(1..=self.width).contains(&key_len) {
             return self.sort_by_bytes(key_len);
         }
-        let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
-        Network::new(plan, &mut self.memory)?.merge(0..self.len)
+        let (len, layers) = (self.len, Layers::new(0..depth(self.len), Order::Mirrored));
+        if self.in_place(key_len, None, |tile, threads| tile.run(0..tile.len(), layers, threads))? {
+            return Ok(());
+        }
+        self.network(key_len)?.merge(0..len)
     }
-}
 
-/// Spares a second copy of the rows, whose fresh pages take a good part of a sort's time.
-fn sort_in_place(
-    mut tile: Tile<&mut [Byte]>,
-    width: usize,
-    recoding: Option<&dyn Recoding>,
-) -> Result<()> {
-    let staged = STAGE_BYTES.div_ceil(width).next_multiple_of(4).min(tile.len());
-    let mut stage = Buffer::zeroed(staged * width)?;
-    tile.repack(Transfer::In, &mut stage, recoding);
-    tile.sort();
-    tile.repack(Transfer::Out, &mut stage, recoding);
-    Ok(())
+    fn network(&mut self, key_len: usize) -> Result<Network<'_>> {
+        let plan = Plan::new(Lead::Key(key_len), self.width, self.len, self.space.working_bytes());
+        Network::new(plan, &mut self.memory, Threads::of(&self.space))
+    }
+
+    /// Shows `work` a tile in the rows' own bytes, if they can be one, and tells whether it did. That
+    /// needs no budget, and spares a copy whose fresh pages would take a good part of a sort's time.
+    fn in_place(
+        &mut self,
+        key_len: usize,
+        recoding: Option<&dyn Recoding>,
+        work: impl FnOnce(&mut Tile, Threads),
+    ) -> Result<bool> {
+        let (len, width, room) = (self.len, self.width, super::room(self.width, self.len));
+        if !Tile::fits_in_place(width) || room % 8 != 0 || self.memory.contiguous().is_none() {
+            return Ok(false);
+        }
+        if room > len {
+            self.resize(room)?;
+        }
+        let threads = Threads::of(&self.space);
+        let done = self.memory.contiguous().map(|bytes| {
+            let mut tile = Tile::new(bytes, Lead::Key(key_len), width, len as usize);
+            tile.repack(Transfer::In, recoding, threads);
+            tile.fill_up();
+            work(&mut tile, threads);
+            tile.repack(Transfer::Out, recoding, threads);
+        });
+        if room > len {
+            self.resize(len)?;
+        }
+        Ok(done.is_some())
+    }
 }

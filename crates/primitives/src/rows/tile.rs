@@ -4,15 +4,16 @@
 //! is that of the next power of two, less the switches that reach past the end: those would never
 //! be set, as the missing rows have the greatest key and no tag.
 
-use core::ops::{DerefMut, Range};
+use core::ops::Range;
 
 use super::dealer::LaneDealer;
 use super::lanes::{Cell, Processor, SIGN};
 use super::packing::Packing;
 use super::pass::{Order, Pass, Rule, Shape};
-use super::recoding::{Recoding, Towards};
+use super::recoding::{Recoding, STAGE_BYTES, Towards};
+use super::threads::{BLOCK_BYTES, SHARES, Threads, part_rows, rows_in};
 use crate::bytes::raw_mut;
-use crate::{Buffer, Byte, Error, Random, Result, Secret};
+use crate::{Byte, Random, Secret};
 
 /// The layers that join rows of the same group.
 pub(super) const GROUP_LAYERS: u32 = 2;
@@ -21,7 +22,7 @@ pub(super) const NEAR_LAYERS: u32 = 3;
 /// The bytes in a tag.
 pub(super) const TAG: usize = 8;
 /// Blocks of this size stay in the first-level cache, and are finished one layer after another.
-const CACHED_BYTES: usize = 16 << 10;
+pub(super) const CACHED_BYTES: usize = 16 << 10;
 
 /// What steers the rows.
 #[derive(Clone, Copy)]
@@ -52,59 +53,62 @@ pub(super) enum Part {
     Tags,
 }
 
-pub(super) struct Tile<B = Buffer> {
-    buffer: B,
+pub(super) struct Tile<'a> {
+    bytes: &'a mut [Byte],
     lead: Lead,
     width: usize,
     words: usize,
     len: usize,
 }
 
-impl Tile {
-    pub fn new(lead: Lead, width: usize, capacity: usize) -> Result<Self> {
-        let words = lead.words(width);
-        let size = words.checked_mul(8 * capacity.next_multiple_of(8)).ok_or(Error::OutOfMemory)?;
-        Ok(Self { buffer: Buffer::zeroed(size)?, lead, width, words, len: 0 })
-    }
-}
-
-impl<'a> Tile<&'a mut [Byte]> {
-    /// A tile in the rows' own bytes, if packing them takes no more room: they must be whole words
-    /// wide, and a multiple of eight in number. They are yet to be [repacked](Self::repack).
-    pub fn over(rows: &'a mut [Byte], key_len: usize, width: usize) -> Option<Self> {
-        let (lead, len) = (Lead::Key(key_len), rows.len() / width);
-        let fits = width.is_multiple_of(8) && len.is_multiple_of(8);
-        fits.then_some(Self { buffer: rows, lead, width, words: lead.words(width), len })
+impl<'a> Tile<'a> {
+    /// The bytes that a tile of `len` rows takes.
+    pub fn size(lead: Lead, width: usize, len: usize) -> Option<usize> {
+        lead.words(width).checked_mul(8 * len.next_multiple_of(8))
     }
 
-    /// Packs or unpacks every row where it lies, through a `stage` of whole groups. The rows are
-    /// recoded as they are copied to it or from it, which spares a pass over them.
-    pub fn repack(&mut self, way: Transfer, stage: &mut [Byte], recoding: Option<&dyn Recoding>) {
+    /// Whether keyed rows of this width can be [repacked](Self::repack) in their own bytes.
+    pub fn fits_in_place(width: usize) -> bool {
+        width.is_multiple_of(8) && 4 * width <= STAGE_BYTES
+    }
+
+    /// A tile of `len` rows at the start of `bytes`.
+    pub fn new(bytes: &'a mut [Byte], lead: Lead, width: usize, len: usize) -> Self {
+        Self { bytes, lead, width, words: lead.words(width), len }
+    }
+
+    /// Packs or unpacks every row where it lies. The rows are recoded on the way, which spares a pass
+    /// over them.
+    pub fn repack(&mut self, way: Transfer, recoding: Option<&dyn Recoding>, threads: Threads) {
         let copy = |towards, old: &[Byte], new: &mut [Byte]| {
             new.copy_from_slice(old);
             recoding.inspect(|it| it.recode(towards, old, new));
         };
-        for bytes in blocks(0..self.buffer.len(), stage.len()) {
-            let (slot, stage) = (bytes.start / self.width, &mut stage[..bytes.len()]);
-            if way == Transfer::In {
-                copy(Towards::Sortable, &self.buffer[bytes.clone()], stage);
+        let (size, threads) = self.shares(self.len, threads);
+        threads.each(self.parts(0..self.len, size), |mut part| {
+            let (mut stage, width) = ([Byte::new(0); STAGE_BYTES], part.width);
+            for slots in blocks(0..part.len, STAGE_BYTES / width / 4 * 4) {
+                let bytes = slots.start * width..slots.end * width;
+                let stage = &mut stage[..bytes.len()];
+                if way == Transfer::In {
+                    copy(Towards::Sortable, &part.bytes[bytes.clone()], stage);
+                }
+                part.copy(way, Part::Rows, slots.start, stage, false, Threads::ONE);
+                if way == Transfer::Out {
+                    copy(Towards::Plain, stage, &mut part.bytes[bytes]);
+                }
             }
-            self.copy(way, Part::Rows, slot, stage, false);
-            if way == Transfer::Out {
-                copy(Towards::Plain, stage, &mut self.buffer[bytes]);
-            }
-        }
+            crate::buffer::wipe(&mut stage);
+        });
     }
-}
 
-impl<B: DerefMut<Target = [Byte]>> Tile<B> {
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Ends the tile after `len` slots, and fills up its last groups with rows that never move.
-    pub fn set_len(&mut self, len: usize) {
-        self.len = len;
+    /// Fills up the last groups with rows that never move.
+    pub fn fill_up(&mut self) {
+        let len = self.len;
         let (leading, filler) = match self.lead {
             Lead::Key(key_len) => (key_len.div_ceil(8), !SIGN),
             Lead::Tag => (1, 0),
@@ -125,6 +129,7 @@ impl<B: DerefMut<Target = [Byte]>> Tile<B> {
         slot: usize,
         items: &mut [Byte],
         backwards: bool,
+        threads: Threads,
     ) {
         let (width, first, keys) = match (part, self.lead) {
             (Part::Tags, _) => (TAG, 0, 0),
@@ -132,10 +137,16 @@ impl<B: DerefMut<Target = [Byte]>> Tile<B> {
             (Part::Rows, Lead::Key(key_len)) => (self.width, 0, key_len.div_ceil(8)),
         };
         let packing = Packing { width, first, keys, words: self.words, backwards };
-        let cells = self.cells(slot..self.len);
-        match way {
+        let copy = |(items, cells): (&mut [Byte], &mut [Cell])| match way {
             Transfer::In => packing.pack(raw_mut(items), cells),
             Transfer::Out => packing.unpack(raw_mut(items), cells),
+        };
+        let (size, threads) = self.shares(items.len() / width, threads);
+        let cells = self.cells(slot..self.len).chunks_mut(size / 4 * packing.words);
+        if backwards {
+            threads.each(items.rchunks_mut(size * width).zip(cells), copy);
+        } else {
+            threads.each(items.chunks_mut(size * width).zip(cells), copy);
         }
     }
 
@@ -170,96 +181,166 @@ impl<B: DerefMut<Target = [Byte]>> Tile<B> {
     }
 
     /// Sorts all the rows.
-    pub fn sort(&mut self) {
-        self.sort_block(0..self.len);
-    }
-
-    fn sort_block(&mut self, slots: Range<usize>) {
-        let depth = depth(slots.len() as u64);
-        if slots.len() <= self.cached_rows() {
-            self.pass(slots.clone(), Shape::Sorter, [0; 3]);
-            for merged in NEAR_LAYERS + 1..=depth {
-                self.run(slots.clone(), 0..merged, Order::Mirrored, 0);
-            }
-        } else {
-            blocks(slots.clone(), 1 << (depth - 1)).for_each(|half| self.sort_block(half));
-            self.run(slots, 0..depth, Order::Mirrored, 0);
+    ///
+    /// Each lane is first given a bitonic sort of its own, which needs no shuffles. That leaves
+    /// every fourth row in order. Two balanced mergers (Dowd, Perl, Rudolph and Saks) then put every
+    /// second row in order, and at last all of them.
+    pub fn sort(&mut self, threads: Threads) {
+        self.sort_lanes(0..self.len, Some(Shape::Turn(0)), threads);
+        for stage in [1, 2] {
+            let end = depth(self.len as u64).max(NEAR_LAYERS);
+            let merger = Layers::new(GROUP_LAYERS..end, Order::Balanced);
+            self.run(0..self.len, Layers { then: Some(Shape::Turn(stage)), ..merger }, threads);
         }
     }
 
-    /// Runs `layers`, which start at zero or past those within a group, over `slots`, which start at a
-    /// block of the widest. Layer `k` looks at bit `k + shift` of a tag.
-    pub fn run(&mut self, slots: Range<usize>, layers: Range<u32>, order: Order, shift: u32) {
-        if layers.is_empty() {
+    fn sort_lanes(&mut self, slots: Range<usize>, then: Option<Shape>, threads: Threads) {
+        let (depth, threads) = (depth(slots.len() as u64), self.worthwhile(slots.len(), threads));
+        let sorted = if slots.len() > self.near_rows(threads) {
+            for half in blocks(slots.clone(), 1 << (depth - 1)) {
+                self.sort_lanes(half, None, threads);
+            }
+            depth - 1
+        } else if threads.are_shared() && slots.len() > 8 {
+            let size = part_rows(slots.len(), self.words);
+            let sort = |mut part: Tile| part.sort_lanes(0..part.len, None, Threads::ONE);
+            threads.each(self.parts(slots.clone(), size), sort);
+            size.ilog2()
+        } else {
+            GROUP_LAYERS
+        };
+        for merged in sorted + 1..=depth {
+            let merger = Layers::new(GROUP_LAYERS..merged, Order::Folded);
+            let then = then.filter(|_| merged == depth);
+            self.run(slots.clone(), Layers { then, ..merger }, threads);
+        }
+    }
+
+    /// Runs `layers` over `slots`, which start at a block of the widest.
+    pub fn run(&mut self, slots: Range<usize>, layers: Layers, threads: Threads) {
+        let Layers { start, end, order, then, .. } = layers;
+        if start >= end && then.is_none() {
             return;
         }
-        let far =
-            layers.end.saturating_sub(if layers.start == 0 { NEAR_LAYERS } else { layers.start });
-        if far == 0 {
-            let bits = bits(0..NEAR_LAYERS, order, shift);
-            return self.pass(slots, Shape::Neighbours(order), bits);
+        let threads = self.worthwhile(slots.len(), threads);
+        if threads.are_shared()
+            && let size = part_rows(slots.len(), self.words)
+            && 1 << end <= size
+        {
+            let run = |mut part: Tile| part.run(0..part.len, layers, Threads::ONE);
+            return threads.each(self.parts(slots, size), run);
         }
-        let whole = slots.len().next_multiple_of(8) >> layers.end << layers.end;
+        let far = end.saturating_sub(if start == 0 { NEAR_LAYERS } else { start });
+        if far == 0 {
+            let bits = Layers { end: NEAR_LAYERS, ..layers }.bits();
+            return self.pass(slots, then.unwrap_or(Shape::Neighbours(order)), bits, threads);
+        }
+        let whole = slots.len().next_multiple_of(8) >> end << end;
         let cut = slots.end.min(slots.start + whole);
-        let count = if far == 4 { 2 } else { far.min(3) };
-        for block in blocks(slots.start..cut, self.cached_rows().max(1 << layers.end)) {
-            self.run_block(block, layers.clone(), count, order, shift);
+        let count = match far {
+            _ if order == Order::Mirrored => 1,
+            4 => 2,
+            _ => far.min(3),
+        };
+        for block in blocks(slots.start..cut, self.near_rows(threads).max(1 << end)) {
+            self.run_block(block, layers, count, threads);
         }
         if cut < slots.end {
-            self.run_block(cut..slots.end, layers, 1, order, shift);
+            self.run_block(cut..slots.end, layers, 1, threads);
         }
     }
 
     /// Runs the `count` widest of `layers` in one pass, and the others on the parts that they leave.
-    fn run_block(
-        &mut self,
-        slots: Range<usize>,
-        layers: Range<u32>,
-        count: u32,
-        order: Order,
-        shift: u32,
-    ) {
-        let split = layers.end - count;
-        let shape = Shape::Butterfly { layers: count, gap: (1 << split) / 4, order };
-        let bits = bits(split..layers.end, order, shift);
+    fn run_block(&mut self, slots: Range<usize>, layers: Layers, count: u32, threads: Threads) {
+        let (split, order) = (layers.end - count, layers.order);
+        let (is_joined, nearer) = (slots.len() > 1 << split, Layers { end: split, ..layers });
         if order == Order::Widening {
-            self.run(slots.clone(), layers.start..split, order, shift);
+            self.run(slots.clone(), nearer, threads);
         }
-        if slots.len() > 1 << split {
-            self.pass(slots.clone(), shape, bits);
+        if is_joined {
+            let shape = Shape::Butterfly { layers: count, gap: (1 << split) / 4, order };
+            self.pass(slots.clone(), shape, Layers { start: split, ..layers }.bits(), threads);
         }
-        if order != Order::Widening {
-            self.run(slots, layers.start..split, Order::Narrowing, shift);
+        match order {
+            Order::Narrowing | Order::Balanced => self.run(slots, nearer, threads),
+            Order::Mirrored | Order::Folded if is_joined => {
+                self.run(slots, Layers { order: Order::Narrowing, ..nearer }, threads);
+            }
+            // A run that has none to merge with is in order already.
+            Order::Mirrored | Order::Folded | Order::Widening => {}
         }
     }
 
-    /// How many rows stay in the first-level cache: a power of two, and at least two groups.
-    pub fn cached_rows(&self) -> usize {
-        ((CACHED_BYTES / 8) >> depth(self.words as u64)).max(8)
+    /// How many rows stay in the nearest cache that all of `threads` have.
+    pub fn near_rows(&self, threads: Threads) -> usize {
+        rows_in(if threads.are_shared() { BLOCK_BYTES } else { CACHED_BYTES }, self.words)
     }
 
-    fn pass(&mut self, slots: Range<usize>, shape: Shape, bits: [u32; 3]) {
+    fn worthwhile<'t>(&self, rows: usize, threads: Threads<'t>) -> Threads<'t> {
+        threads.for_bytes(rows * self.words * 8)
+    }
+
+    /// How many of so many `rows` each task copies, and on which threads.
+    fn shares<'t>(&self, rows: usize, threads: Threads<'t>) -> (usize, Threads<'t>) {
+        let threads = self.worthwhile(rows, threads);
+        let size = if threads.are_shared() { rows / SHARES } else { rows };
+        (size.max(1).next_multiple_of(8), threads)
+    }
+
+    /// `slots` as tiles of `size`, which is a multiple of eight.
+    fn parts(&mut self, slots: Range<usize>, size: usize) -> impl Iterator<Item = Tile<'_>> {
+        let Self { lead, width, words, .. } = *self;
+        let row = 8 * words;
+        let bytes = &mut self.bytes[slots.start * row..slots.end.next_multiple_of(8) * row];
+        let parts = bytes.chunks_mut(size * row).zip(blocks(slots, size));
+        parts.map(move |(bytes, slots)| Tile { bytes, lead, width, words, len: slots.len() })
+    }
+
+    fn pass(&mut self, slots: Range<usize>, shape: Shape, bits: [u32; 3], threads: Threads) {
         let rule = match self.lead {
             Lead::Key(key_len) => Rule::Keys(key_len.div_ceil(8)),
             Lead::Tag => Rule::Tags(bits),
         };
-        Pass { words: self.words, rule, shape }.run(self.cells(slots));
+        let threads = self.worthwhile(slots.len(), threads);
+        Pass { words: self.words, rule, shape }.run(self.cells(slots), threads);
     }
 
     /// The groups that hold `slots`, and the rest of the last eight slots.
     #[inline]
     fn cells(&mut self, slots: Range<usize>) -> &mut [Cell] {
         let cells = slots.start / 4 * self.words..slots.end.next_multiple_of(8) / 4 * self.words;
-        &mut raw_mut(&mut self.buffer).as_chunks_mut().0[cells]
+        &mut raw_mut(self.bytes).as_chunks_mut().0[cells]
     }
 }
 
-/// The bit of a tag that each of up to three layers looks at, in the order in which they run.
-fn bits(layers: Range<u32>, order: Order, shift: u32) -> [u32; 3] {
-    [0, 1, 2].map(|step| match order {
-        Order::Widening => shift + layers.start + step,
-        _ => shift + (layers.end - 1).saturating_sub(step),
-    })
+/// Some layers of a network, which start at zero or past those within a group.
+#[derive(Clone, Copy)]
+pub(super) struct Layers {
+    start: u32,
+    end: u32,
+    order: Order,
+    /// Layer `k` looks at bit `k + shift` of a tag.
+    shift: u32,
+    /// What is run on each eight neighbours after them, while those are in the cache.
+    then: Option<Shape>,
+}
+
+impl Layers {
+    pub fn new(Range { start, end }: Range<u32>, order: Order) -> Self {
+        Self { start, end, order, shift: 0, then: None }
+    }
+
+    pub fn shifted(self, shift: u32) -> Self {
+        Self { shift, ..self }
+    }
+
+    /// The bit of a tag that each of up to three layers looks at, in the order in which they run.
+    fn bits(self) -> [u32; 3] {
+        [0, 1, 2].map(|step| match self.order {
+            Order::Widening => self.shift + self.start + step,
+            _ => self.shift + (self.end - 1).saturating_sub(step),
+        })
+    }
 }
 
 /// How many layers it takes to join `len` rows.

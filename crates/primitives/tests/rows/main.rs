@@ -9,4 +9,5 @@ mod faulty;
 mod model;
 mod oram;
 mod record;
+mod threads;
 mod trace;

@@ -80,7 +80,7 @@ pub(super) struct Order<T> {
     key_len: usize,
     /// Each part that moves or changes, with its offset in the sortable form.
     parts: Vec<(Field, usize)>,
-    element: PhantomData<T>,
+    element: PhantomData<fn() -> T>,
 }
 
 impl<T: Element> Order<T> {

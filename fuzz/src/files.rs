@@ -25,14 +25,14 @@ pub fn run(input: &[u8]) -> bool {
     let Some((flags, file)) = input.split_first_chunk::<FLAGS>() else { return false };
     let [table, flags @ ..] = flags.map(|flag| flag ^ b' ');
     let format = format(flags);
-    let Ok((mut source, plan)) = survey(file, &format, None) else { return false };
+    let Ok((source, plan)) = survey(file, &format, None) else { return false };
     if table != 0 {
         // A table that exists has the file's names, and types of its own.
         let types = TYPES.iter().cycle().skip(table.into());
         let columns = plan.columns.iter().zip(types).map(|(it, ty)| Column::new(&it.name, *ty));
         return import(file, &format, &Vec::from_iter(columns)).is_ok();
     }
-    let rows = match rows(&mut source, &plan) {
+    let rows = match rows(&source, &plan) {
         Err(failure) if failure.message.contains("is ambiguous") => return false,
         rows => rows.expect("each value fits the type that was inferred"),
     };
@@ -96,22 +96,22 @@ fn format([flag, value, switches]: [u8; 3]) -> Format {
 }
 
 fn import(file: &[u8], format: &Format, table: &[Column]) -> Result<Vec<Vec<Value>>> {
-    let (mut source, plan) = survey(file, format, Some(table))?;
-    rows(&mut source, &plan)
+    let (source, plan) = survey(file, format, Some(table))?;
+    rows(&source, &plan)
 }
 
 fn survey(mut file: &[u8], format: &Format, table: Option<&[Column]>) -> Result<(Source, Plan)> {
-    let mut source = Source::spool("file", &mut file)?;
+    let source = Source::spool("file", &mut file)?;
     source.survey(format, table, &mut |_| ()).map(|plan| (source, plan))
 }
 
-fn rows(source: &mut Source, plan: &Plan) -> Result<Vec<Vec<Value>>> {
+fn rows(source: &Source, plan: &Plan) -> Result<Vec<Vec<Value>>> {
     let types = Vec::from_iter(plan.columns.iter().map(|column| column.ty));
     let mut rows = Vec::new();
-    for chunk in source.rows(plan)? {
-        let bytes = chunk?.bytes;
+    source.encode(plan, 0, &mut |bytes, _| {
         rows.extend(bytes.chunks(row_width(&types)).map(|row| decode_row(&types, row).unwrap()));
-    }
+        Ok(())
+    })?;
     assert_eq!(rows.len() as u64, plan.rows, "the two passes count differently");
     Ok(rows)
 }

@@ -7,6 +7,8 @@
 #[path = "command/harness.rs"]
 mod harness;
 
+use std::path::Path;
+
 use harness::{Desk, Ran, visits};
 use oubliette::Options;
 use oubliette::toolkit::{Buffer, Linear, Oram, Scheme, Vault};
@@ -53,6 +55,20 @@ fn spilling_and_recovery_are_oblivious() {
     let arguments = ["sql", "store", sql, "--format=csv", "--memory=4MiB", "--accept-unpinned"];
     let answer = checked(&desk, &arguments, 0);
     assert_eq!(answer, "ward\nneurology\n");
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn converting_the_first_releases_document_index_is_oblivious() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/format-1");
+    let desk = Desk::copy_of(&fixtures, &["store", "home"]);
+    // The first opening converts the index and the grants, and `reindex` the words.
+    let names = checked(&desk, &["docs", "list", "store"], 0);
+    assert!(names.starts_with("binary\nempty\nletter\nround1\n"), "{names}");
+    let search = |query| checked(&desk, &["docs", "search", "store", query], 0);
+    assert_eq!(search("fever"), "letter\nward/unicode\n");
+    checked(&desk, &["docs", "reindex", "store"], 0);
+    assert_eq!(search("\"the fever\""), "letter\n");
 }
 
 #[test]

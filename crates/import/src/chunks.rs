@@ -12,91 +12,60 @@ use crate::spelling::{MARKS, ORDERS, Written, now, respell, trim};
 use crate::writer::is_escaped;
 use crate::{Plan, Source, ambiguous, malformed};
 
-/// Some whole rows, back to back.
-#[non_exhaustive]
-pub struct Chunk {
-    /// The rows' cells.
-    pub bytes: Cells,
-    /// The count of rows, which is at least one.
-    pub rows: usize,
-    /// The bytes of the file that have been read so far.
-    pub position: u64,
-}
-
-/// The rows of a file, in chunks whose sizes depend on the row count and width alone. It ends
-/// after a failure.
-pub struct Chunks<'a> {
-    records: Records<'a>,
-    plan: &'a Plan,
-    /// The rows of the file that are still to come, and the filler that follows them.
-    remaining: u64,
-    filler: u64,
-}
-
-impl<'a> Chunks<'a> {
-    pub(crate) fn new(source: &'a Source, plan: &'a Plan) -> Result<Self> {
-        let records = Records::open(source, plan.encoding, &plan.format)?;
-        Ok(Self { records, plan, remaining: plan.rows, filler: 0 })
-    }
-
-    /// Follows the file's rows with absent ones, up to `rows` in all.
-    #[must_use]
-    pub fn padded_to(self, rows: u64) -> Self {
-        Self { filler: rows.saturating_sub(self.remaining), ..self }
-    }
-
-    fn read(&mut self) -> Result<Chunk> {
-        let Self { records, plan, remaining, filler } = self;
-        let source = records.window.source;
-        let changed = || malformed("the file changed while it was being read").at(&source.name);
+impl Source {
+    /// Reads the file as rows of the plan's columns, and follows them with absent rows up to
+    /// `padded` in all. A column that the file lacks takes its default. `take` gets them in chunks
+    /// whose sizes depend on their count and width alone, with the bytes of the file read so far.
+    ///
+    /// Fails, with a line and column, if a value does not fit or is ambiguous, or as `take` does.
+    pub fn encode(
+        &self,
+        plan: &Plan,
+        padded: u64,
+        take: &mut dyn FnMut(Cells, u64) -> Result<()>,
+    ) -> Result<()> {
+        let mut records = Records::open(self, plan.encoding, &plan.format)?;
+        let changed = || malformed("the file changed while it was being read").at(&self.name);
         let width: usize = plan.columns.iter().map(|column| column.ty.cell_width()).sum();
-        let rows = (*remaining + *filler).min((CHUNK_BYTES / width.max(1)).max(1) as u64) as usize;
-        let present = (*remaining).min(rows as u64);
-        let mut cells = Cells::default();
-        let bytes = cells.with_room(rows * width);
-        for _ in 0..present {
-            if !records.advance()? {
-                return Err(changed());
-            }
-            records.check_length()?;
-            for (column, reading) in plan.columns.iter().zip(&plan.readings) {
-                let Some(reading) = reading else {
-                    column.encode_default(bytes);
-                    continue;
-                };
-                let (field, ty) = (records.field(reading.field), column.ty);
-                let encoded = if !is_null(field, ty, reading, plan) {
-                    encode(field.text, ty, reading, plan, bytes)
-                } else if column.not_null {
-                    let message = "the value is missing, but the column is NOT NULL";
-                    Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
+        let (all, step) = (plan.rows.max(padded), (CHUNK_BYTES / width.max(1)).max(1));
+        for first in (0..all).step_by(step) {
+            let (mut cells, end) = (Cells::default(), all.min(first + step as u64));
+            let bytes = cells.with_room((end - first) as usize * width);
+            for row in first..end {
+                if row >= plan.rows {
+                    bytes.push(ABSENT_ROW);
+                    bytes.resize(bytes.len() + width - 1, 0);
+                } else if records.advance()? {
+                    encode_row(&records, plan, bytes)?;
                 } else {
-                    Value::Null.encode(ty, bytes)
-                };
-                encoded
-                    .map_err(|failure| records.at_field(reading.field, with_way_out(failure)))?;
+                    return Err(changed());
+                }
             }
+            take(cells, records.window.bytes_read)?;
         }
-        *remaining -= present;
-        for _ in present..rows as u64 {
-            bytes.push(ABSENT_ROW);
-            bytes.resize(bytes.len() + width - 1, 0);
-            *filler -= 1;
-        }
-        if *remaining == 0 && plan.format.skip_last == 0 && records.advance()? {
-            return Err(changed());
-        }
-        Ok(Chunk { bytes: cells, rows, position: records.window.bytes_read })
+        if plan.format.skip_last == 0 && records.advance()? { Err(changed()) } else { Ok(()) }
     }
 }
 
-impl Iterator for Chunks<'_> {
-    type Item = Result<Chunk>;
-
-    fn next(&mut self) -> Option<Result<Chunk>> {
-        let is_left = self.remaining + self.filler > 0;
-        is_left.then(|| self.read().inspect_err(|_| (self.remaining, self.filler) = (0, 0)))
+fn encode_row(records: &Records<'_>, plan: &Plan, out: &mut Vec<u8>) -> Result<()> {
+    records.check_length()?;
+    for (column, reading) in plan.columns.iter().zip(&plan.readings) {
+        let Some(reading) = reading else {
+            column.encode_default(out);
+            continue;
+        };
+        let (field, ty) = (records.field(reading.field), column.ty);
+        let encoded = if !is_null(field, ty, reading, plan) {
+            encode(field.text, ty, reading, plan, out)
+        } else if column.not_null {
+            let message = "the value is missing, but the column is NOT NULL";
+            Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
+        } else {
+            Value::Null.encode(ty, out)
+        };
+        encoded.map_err(|failure| records.at_field(reading.field, with_way_out(failure)))?;
     }
+    Ok(())
 }
 
 #[inline]

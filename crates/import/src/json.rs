@@ -1,12 +1,9 @@
 //! JSON objects as records: one a line, or all in one array.
-//!
-//! `serde_json` reads each key and value. They are not read into its tree, which would round long
-//! numbers, forget where each value stood, and refuse the `NaN` that Python writes.
 
 use std::collections::HashMap;
 
-use oubliette_protocol::{Failure, quote};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use oubliette_protocol::quote;
 
 use crate::fields::{Fields, Stop};
 use crate::malformed;
@@ -29,15 +26,9 @@ pub(crate) struct Objects {
     in_array: bool,
 }
 
-struct Cursor<'a> {
-    text: &'a str,
-    at: usize,
-    field: usize,
-}
-
 impl Objects {
     /// Finds the fields of the next object in `text`, and gives the offset of its end, or `None` if
-    /// the file has no more. A string counts as quoted, and a nested value is its JSON text.
+    /// the file has no more. A string counts as quoted, and any other value is its JSON text.
     pub(crate) fn cut(
         &mut self,
         text: &str,
@@ -45,94 +36,54 @@ impl Objects {
         fields: &mut Fields,
         names: &mut Names,
     ) -> Result<Option<usize>, Stop> {
-        let (mut rest, mut in_array) =
-            (Cursor { text, at: 0, field: Stop::NO_FIELD }, self.in_array);
-        while !rest.skip("{") {
-            if rest.skip(if in_array { "]" } else { "[" }) {
-                in_array = !in_array;
-            } else if rest.at == text.len() && is_all && !in_array {
-                return Ok(None);
-            } else if !rest.skip(",") {
-                return Err(rest.expected(if in_array { "an object or ]" } else { "an object" }));
-            }
+        let mut in_array = self.in_array;
+        let rest = text.trim_start_matches(|c: char| {
+            let is_bracket = c == if in_array { ']' } else { '[' };
+            in_array ^= is_bracket;
+            is_bracket || c == ',' || c.is_ascii_whitespace()
+        });
+        if rest.is_empty() && is_all && !in_array {
+            return Ok(None);
         }
-        fields.clear();
-        while !rest.skip("}") {
-            self.member(&mut rest, fields, names)?;
-            if !rest.skip(",") && !text[rest.at..].starts_with('}') {
-                return Err(rest.expected("a comma or }"));
-            }
-        }
-        self.in_array = in_array;
-        Ok(Some(rest.at))
-    }
-
-    fn member(
-        &mut self,
-        rest: &mut Cursor<'_>,
-        fields: &mut Fields,
-        names: &mut Names,
-    ) -> Result<(), Stop> {
-        rest.field = Stop::NO_FIELD;
-        let key: String = rest.read("a key in double quotes")?;
-        rest.field = match self.keys.get(&key) {
-            Some(&field) => field,
-            None => {
-                names.push(&key).map_err(|failure| rest.wrong(failure))?;
-                *self.keys.entry(key).or_insert(names.len() - 1)
-            }
+        let start = text.len() - rest.len();
+        let stop = |field, JiterError { error_type, index }| {
+            let at = text.floor_char_boundary(start + index);
+            let found = text[at..].lines().next().map_or("the end of the file".into(), quote);
+            let failure = malformed(format!("{error_type}, at {found}"))
+                .with_help("rows must be JSON objects, one on each line or all in one array");
+            Stop { is_unfinished: at + 1 >= text.len(), ..Stop::wrong(at, field, failure) }
         };
-        if fields.offset(rest.field) > 0 {
-            return Err(rest.wrong(malformed("the object has this key twice")));
-        }
-        if !rest.skip(":") {
-            return Err(rest.expected("a colon"));
-        }
-        let (is_null, start) = (rest.skip("null"), rest.at);
-        let is_string = !is_null && rest.text[start..].starts_with('"');
-        let string = is_string.then(|| rest.read("a valid string")).transpose()?;
-        if !(is_null
-            || is_string
-            || ["NaN", "Infinity", "-Infinity"].iter().any(|it| rest.skip(it)))
-        {
-            rest.read::<IgnoredAny>("a valid value")?;
-        }
-        fields.set(rest.field, start..rest.at, string);
-        Ok(())
-    }
-}
-
-impl Cursor<'_> {
-    /// Skips white space, and then `word` if it is next.
-    fn skip(&mut self, word: &str) -> bool {
-        let rest = self.text[self.at..].trim_ascii_start();
-        self.at = self.text.len() - rest.strip_prefix(word).unwrap_or(rest).len();
-        rest.starts_with(word)
-    }
-
-    fn read<T: DeserializeOwned>(&mut self, what: &str) -> Result<T, Stop> {
-        let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter();
-        match values.next() {
-            Some(Ok(value)) => {
-                self.at += values.byte_offset();
-                Ok(value)
+        fields.clear();
+        let mut json = Jiter::new(rest.as_bytes()).with_allow_inf_nan();
+        let mut next = json.next_object();
+        let length = loop {
+            let key = match next {
+                Ok(Some(key)) => key,
+                Ok(None) => break json.current_index(),
+                Err(JiterError {
+                    error_type: JiterErrorType::JsonError(JsonErrorType::TrailingComma),
+                    index,
+                }) => break index + 1,
+                Err(error) => return Err(stop(Stop::NO_FIELD, error)),
+            };
+            let field = self.keys.get(key).copied().unwrap_or(names.len());
+            if field == names.len() {
+                names.push(key).map_err(|failure| Stop::wrong(start, Stop::NO_FIELD, failure))?;
+                self.keys.insert(key.to_owned(), field);
+            } else if fields.offset(field) > 0 {
+                return Err(Stop::wrong(start, field, malformed("the object has this key twice")));
             }
-            Some(Err(error)) if error.is_eof() => {
-                Err(Stop { is_unfinished: true, ..self.expected(what) })
-            }
-            _ => Err(self.expected(what)),
-        }
-    }
-
-    fn expected(&self, what: &str) -> Stop {
-        let rest = self.text[self.at..].lines().next();
-        let found = rest.map_or("the end of the file".to_owned(), quote);
-        let failure = malformed(format!("expected {what}, but found {found}"))
-            .with_help("rows must be JSON objects, one on each line or all in one array");
-        Stop { is_unfinished: rest.is_none(), ..self.wrong(failure) }
-    }
-
-    fn wrong(&self, failure: Failure) -> Stop {
-        Stop::wrong(self.at, self.field, failure)
+            let peek = json.peek().map_err(|error| stop(field, error))?;
+            let from = start + json.current_index();
+            let string = match peek {
+                Peek::String => json.known_str().map(|it| Some(it.to_owned())),
+                _ => json.known_skip(peek).map(|()| None),
+            };
+            let to = if peek == Peek::Null { from } else { start + json.current_index() };
+            fields.set(field, from..to, string.map_err(|error| stop(field, error))?);
+            next = json.next_key();
+        };
+        self.in_array = in_array;
+        Ok(Some(start + length))
     }
 }

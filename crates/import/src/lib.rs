@@ -1,7 +1,7 @@
 //! Files to typed rows, and rows to CSV. Internal to Oubliette: depend on `oubliette` instead.
 //!
 //! A [`Source`] is read twice, each time in bounded memory. [`Source::survey`] finds how the file
-//! is written and what each column holds, and [`Source::rows`] encodes the rows by that [`Plan`].
+//! is written and what each column holds, and [`Source::encode`] encodes the rows by that [`Plan`].
 //! A [`Writer`] writes CSV that reads back as it was.
 //!
 //! # Leakage
@@ -22,6 +22,7 @@ mod records;
 mod spelling;
 mod survey;
 mod tally;
+mod totals;
 mod window;
 mod writer;
 
@@ -30,13 +31,13 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
+use encoding_rs::Encoding;
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Column, Failure, Result, SqlState, quote};
 use oubliette_spool::{Spool, read_up_to};
 
-pub use chunks::{Chunk, Chunks};
-pub use encoding::encoding_of;
+pub use encoding::encodings_of;
 pub use format::{DateOrder, DecimalMark, Format};
 pub use plan::Plan;
 pub use writer::{Writer, is_formula};
@@ -45,6 +46,19 @@ pub use writer::{Writer, is_formula};
 const BLOCK: usize = 256 << 10;
 /// More bytes than a row takes in any encoding.
 const ENDLESS: usize = 4 * window::MAX_RECORD;
+/// How other files start.
+const NOT_TEXT: [(&[u8], &str); 10] = [
+    (b"PK\x03\x04", "an xlsx or ods workbook, or a zip archive"),
+    (b"\xD0\xCF\x11\xE0", "an xls workbook, or one with a password"),
+    (b"PAR1\x15", "in the Parquet format"),
+    (b"ARROW1\0", "in the Arrow format"),
+    (b"SQLite format 3\0", "an SQLite database"),
+    (b"%PDF-", "a PDF document"),
+    (b"\x1F\x8B", "compressed with gzip"),
+    (b"BZh91AY", "compressed with bzip2"),
+    (b"\x28\xB5\x2F\xFD", "compressed with zstd"),
+    (b"\xFD7z", "compressed with xz"),
+];
 
 /// Delimited text or JSON objects, in a form that can be read more than once.
 pub struct Source {
@@ -106,7 +120,7 @@ impl Source {
     /// Fails, with a line and column, if the file is malformed or ambiguous, a value is over the
     /// limits, or the file has a column that `table` lacks.
     pub fn survey(
-        &mut self,
+        &self,
         format: &Format,
         table: Option<&[Column]>,
         progress: &mut dyn FnMut(u64),
@@ -115,24 +129,30 @@ impl Source {
         Plan::new(survey::Survey::take(self, format, progress)?, table)
     }
 
-    /// Starts to read the file as rows of the plan's columns. A column that the file lacks takes
-    /// its default. A chunk fails, with a line and column, if a value does not fit or
-    /// is ambiguous.
-    pub fn rows<'a>(&'a mut self, plan: &'a Plan) -> Result<Chunks<'a>> {
-        Chunks::new(self, plan)
+    /// The encodings that the file could be in. Fails for well-known files that are no text.
+    fn encodings(&self, format: &Format) -> Result<[&'static Encoding; 2]> {
+        let start = self.block(0)?;
+        if let Some((_, what)) = NOT_TEXT.iter().find(|(mark, _)| start.starts_with(mark)) {
+            let help = "unpack it into a pipe and give - as the file, or save the table as CSV";
+            return Err(malformed(format!("the file is {what}")).with_help(help).at(&self.name));
+        }
+        // A block that cannot be read fails again when its rows are.
+        let blocks = (0..=self.size / BLOCK as u64).map_while(|at| self.block(at).ok());
+        let bytes =
+            blocks.filter(|it| !it.is_ascii()).flat_map(|it| (0..it.len()).map(move |at| it[at]));
+        Ok(format.named_encoding().map_or_else(|| encodings_of(bytes), |named| [named; 2]))
     }
 
-    /// Reads the block at this position. The last is not full.
-    fn block(&self, at: u64, block: &mut Cells) -> Result<()> {
-        let mut file = match &self.bytes {
-            Bytes::File(file) => file,
-            Bytes::Spool(all) => {
-                return all.get(at as usize).map(|it| *block = it.unwrap_or_default());
-            }
+    /// The block at this position. The last is not full.
+    fn block(&self, at: u64) -> Result<Cells> {
+        let (mut file, mut block) = match &self.bytes {
+            Bytes::File(file) => (file, Cells::default()),
+            Bytes::Spool(all) => return all.get(at as usize).map(Option::unwrap_or_default),
         };
         let start = file.seek(SeekFrom::Start(at * BLOCK as u64));
-        let read = start.and_then(|_| read_up_to(&mut file, BLOCK, block));
-        read.map_err(|error| unreadable(&self.name, error))
+        block.with_room(BLOCK.min(self.size as usize) + 1);
+        let read = start.and_then(|_| read_up_to(&mut file, BLOCK, &mut block));
+        read.map(|()| block).map_err(|error| unreadable(&self.name, error))
     }
 }
 

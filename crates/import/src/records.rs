@@ -24,8 +24,8 @@ pub(crate) struct Records<'a> {
     end: usize,
     fields: Fields,
     format: &'a Format,
-    /// Whether the last row that had values ended in LF alone.
-    after_line_feed: bool,
+    /// Whether the rows so far end as `Writer` ends them: in LF alone, unless they are marked.
+    has_marks: bool,
     /// The rows without values that were kept, and those that had delimiters but were left out.
     pub(crate) empty_rows: [u64; 2],
 }
@@ -47,8 +47,7 @@ pub(crate) struct Header {
     pub(crate) may_be_wrapper: bool,
     /// The fields up to the last that has a name, which every row must have.
     named: usize,
-    /// The names that are in quotes though they need none, and whether all names are in quotes.
-    pub(crate) quoted: Vec<usize>,
+    /// Whether all names are in quotes, and some need none.
     pub(crate) is_all_quoted: bool,
     pub(crate) notes: Notes,
 }
@@ -68,7 +67,7 @@ impl<'a> Records<'a> {
             end: 0,
             fields: Fields::default(),
             format,
-            after_line_feed: false,
+            has_marks: false,
             empty_rows: [0; 2],
         };
         records.read_header().map(|()| records)
@@ -154,36 +153,33 @@ impl<'a> Records<'a> {
             (self.end, self.header.named) = (self.start, names.len());
             return Ok(());
         }
-        let is_quoted = |at: &usize| has_row_names || self.field(*at).is_quoted;
-        let quoted =
-            (0..names.len()).filter(is_quoted).filter(|&at| !name_needs_quotes(&names[at]));
-        let quoted: Vec<_> = quoted.collect();
-        self.header.is_all_quoted =
-            !quoted.is_empty() && (0..self.header.named).all(|at| is_quoted(&at));
-        self.header.quoted = quoted;
-        self.after_line_feed = !self.text().ends_with("\r\n");
+        self.header.is_all_quoted = names.iter().any(|name| !name_needs_quotes(name))
+            && (0..self.header.named).all(|at| has_row_names || self.field(at).is_quoted);
+        self.has_marks = !self.text().ends_with("\r\n");
         self.check_quotes()
     }
 
     /// Moves to the next row, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
         while self.cut()? {
-            let ends_in_crlf = self.text().ends_with("\r\n");
             if self.header.delimiter.is_none() || !self.is_empty() {
-                self.after_line_feed = !ends_in_crlf;
+                self.has_marks &= !self.is_marked() || self.text().contains('"');
                 return Ok(true);
             }
             let columns = self.header.names.len();
             let is_whole = self.fields.len() >= self.header.named;
-            // This is how `Writer` tells a row of NULLs from a spreadsheet's empty row.
-            let is_marked = self.after_line_feed && ends_in_crlf;
-            if is_whole && self.format.keep_empty_rows.unwrap_or(columns == 1 || is_marked) {
+            if is_whole && self.format.keep_empty_rows.unwrap_or(columns == 1 || self.is_marked()) {
                 self.empty_rows[0] += u64::from(!self.field(0).is_quoted);
                 return Ok(true);
             }
             self.empty_rows[1] += u64::from(self.fields.len() > 1);
         }
         Ok(false)
+    }
+
+    /// Whether `Writer` says that the current row is no empty one, and that its quotes mean text.
+    pub(crate) fn is_marked(&self) -> bool {
+        self.has_marks && self.text().ends_with("\r\n")
     }
 
     fn is_empty(&self) -> bool {

@@ -1,23 +1,19 @@
 //! The first pass, which sees every value and keeps none.
 
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 use oubliette_protocol::limits::MAX_TEXT_WIDTH;
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_protocol::{Failure, Result, SqlState, quote};
 
-use crate::encoding::encoding_of_file;
 use crate::fields::Field;
 use crate::notes::counted;
 use crate::records::{Header, Records};
-use crate::spelling::{Missing, Spelling, amount, is_total, trim};
+use crate::spelling::{Missing, Spelling, is_total, trim};
 use crate::tally::{Example, Tally};
+use crate::totals::tells_of_total;
 use crate::writer::{escaped_formula, is_escaped, needs_quotes};
-use crate::{Format, Source, malformed};
+use crate::{Format, Source, ambiguous};
 
 const ROWS_PER_REPORT: u64 = 4096;
-/// The rows at the end of a file in which a total is looked for, since remarks may follow it.
-const FOOTER_ROWS: u64 = 6;
-/// How far a total may be from the sum of its parts, which may have been rounded.
-const ROUNDING: f64 = 0.05;
 
 /// What a whole file holds.
 pub(crate) struct Survey {
@@ -34,8 +30,10 @@ pub(crate) struct Survey {
     pub(crate) quotes_all: bool,
     /// Whether all names and words are in quotes, so that `NA` without them is no text.
     pub(crate) quotes_text: bool,
-    /// How near a number of the current row comes to the sum of those above, as a part of it.
-    off_sum: f64,
+    /// The other encoding that the file could be in, if it is in a legacy one that was not named.
+    rival: Option<&'static Encoding>,
+    /// The first word of such a file that is not ASCII, by which the user can tell if it is right.
+    word: Option<String>,
 }
 
 impl Survey {
@@ -44,7 +42,7 @@ impl Survey {
         format: &Format,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Self> {
-        let (encoding, note) = encoding_of_file(source, format)?;
+        let [encoding, rival] = source.encodings(format)?;
         let mut most = u64::MAX;
         if format.skip_last > 0 {
             let (mut records, mut rows) = (Records::open(source, encoding, format)?, 0_u64);
@@ -55,24 +53,40 @@ impl Survey {
         }
         let mut records = Records::open(source, encoding, format)?;
         let Header { delimiter, is_all_quoted, .. } = records.header;
+        let encoding = records.window.decoder.encoding();
         let mut survey = Self {
             name: source.name.clone(),
             format: format.clone(),
-            encoding: records.window.decoder.encoding(),
+            encoding,
             header: Header::default(),
             missing: Missing::new(format),
             tallies: Vec::new(),
             rows: 0,
             // Only what `Writer` could have written, and JSON, can mean something by its quotes.
-            quotes_by_habit: format.ignore_quotes || delimiter.is_some_and(|it| it != b','),
+            quotes_by_habit: format.ignore_quotes
+                || is_all_quoted
+                || delimiter.is_some_and(|it| it != b','),
             quotes_all: is_all_quoted,
             quotes_text: is_all_quoted,
-            off_sum: 1.0,
+            rival: Some(rival)
+                .filter(|_| format.encoding.is_none() && encoding.output_encoding() != UTF_8),
+            word: None,
         };
         survey.read(&mut records, most, progress)?;
         progress(source.size);
         survey.tallies.resize_with(records.header.names.len(), Tally::default);
-        note.into_iter().for_each(|note| records.header.notes.on_file(note));
+        for field in 0..records.header.names.len() {
+            let Header { names, line, .. } = &records.header;
+            if !names.folded[field].is_ascii() {
+                let checked = survey.check_encoding(&names.written[field]);
+                checked.map_err(|it| records.header.place(&source.name, *line, field, it))?;
+            }
+        }
+        if let Some(word) = &survey.word {
+            let (name, word) = (encoding.name(), quote(word));
+            let note = format!("the file is read as {name}, which gives {word}; see --encoding");
+            records.header.notes.on_file(note);
+        }
         Ok(Self { header: records.header, ..survey })
     }
 
@@ -82,11 +96,11 @@ impl Survey {
         most: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<()> {
-        let (mut top_total, mut first_total, mut last_total) = (None, None, 0);
+        let (mut total, mut top) = (None, None);
+        let seeks_totals = records.header.delimiter.is_some() && !self.format.keep_total;
         while self.rows < most && records.advance()? {
             records.check_quotes()?;
             records.check_length()?;
-            self.off_sum = 1.0;
             self.tallies.resize_with(records.header.names.len(), Tally::default);
             for field in 0..self.tallies.len() {
                 self.admit(records, field)?;
@@ -95,40 +109,14 @@ impl Survey {
             if self.rows.is_multiple_of(ROWS_PER_REPORT) {
                 progress(records.window.bytes_read);
             }
-            if records.header.delimiter.is_none() || !self.may_be_total(records) {
-                continue;
-            } else if self.rows == 1 {
-                top_total = Some(records.line(0));
-            } else {
-                first_total.get_or_insert_with(|| (self.rows, records.line(0)));
-                last_total = self.rows;
+            if seeks_totals && total.is_none() && self.may_be_total(records) {
+                total = Some((self.rows, records.line(0)));
+            } else if seeks_totals && self.rows == 1 {
+                let mut fields = (0..self.tallies.len()).map(|at| records.field(at).text);
+                top = fields.any(tells_of_total).then(|| records.line(0));
             }
         }
-        self.quotes_all &= self.quotes_by_habit;
-        if let Some((first, line)) = first_total
-            && self.rows - last_total < FOOTER_ROWS
-            && !self.format.keep_total
-            && self.tallies.iter().any(|tally| tally.numbers.count > 0)
-        {
-            let row = if self.rows - first < FOOTER_ROWS { first } else { last_total };
-            let which = if first == self.rows { "the last row" } else { "this row" };
-            let skip = self.format.skip_last + self.rows - row + 1;
-            let keep = if self.format.skip_last == 0 { "--skip-last 0" } else { "--keep-total" };
-            let help =
-                format!("pass --skip-last {skip} to end above a total, or {keep} to keep it");
-            let failure = malformed(format!("{which} could be a total")).with_help(help);
-            return Err(failure.at(format!("{}, line {line}", self.name)));
-        }
-        if let Some(line) = top_total.filter(|_| !self.format.keep_total)
-            && self.tallies.iter().any(|Tally { numbers, sum, .. }| {
-                let top = numbers.first.as_ref().filter(|it| it.line == line && numbers.count > 2);
-                top.is_some_and(|it| (sum / amount(&it.text, &self.format) - 2.0).abs() < ROUNDING)
-            })
-        {
-            let help = "delete the row if it is a total, or pass --keep-total to keep it";
-            let failure = malformed("the first row could be a total").with_help(help);
-            return Err(failure.at(format!("{}, line {line}", self.name)));
-        }
+        self.check_totals(total, top)?;
         let ([kept, dropped], notes) = (records.empty_rows, &mut records.header.notes);
         for (count, fate, other) in [(kept, "read as NULLs", "skip"), (dropped, "left out", "keep")]
         {
@@ -140,28 +128,31 @@ impl Survey {
         Ok(())
     }
 
-    /// Whether the current row is called a total, or adds up those above and has no other name.
-    /// The first row is judged by its name alone.
-    fn may_be_total(&self, records: &Records<'_>) -> bool {
-        let fields = || (0..self.tallies.len()).map(|at| records.field(at));
-        let label = fields().find(|field| !field.text.is_empty());
-        let words = || fields().flat_map(|it| it.text.split(|c: char| !c.is_alphabetic()));
-        let lacks_label = || {
-            let mut used = fields().zip(&self.tallies).filter(|(_, tally)| tally.longest > 0);
-            used.next().is_some_and(|(field, _)| trim(field.text).is_empty())
-        };
-        let is_all = |word: &str| ["all", "overall"].iter().any(|it| word.eq_ignore_ascii_case(it));
-        let says_all =
-            || label.and_then(|it| it.text.split_whitespace().next()).is_some_and(is_all);
-        label.is_some_and(|it| is_total(it.text) && (self.quotes_by_habit || !it.is_quoted))
-            || (self.off_sum < ROUNDING || self.rows == 1) && (words().any(is_total) || says_all())
-            || self.off_sum < 1e-9 && lacks_label() && words().all(str::is_empty)
+    /// Fails if the other encoding that the file could be in would give other text.
+    fn check_encoding(&mut self, text: &str) -> Result<()> {
+        let Some(rival) = self.rival else { return Ok(()) };
+        let words = text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric());
+        for word in words.filter(|word| !word.is_ascii()) {
+            self.word.get_or_insert_with(|| word.to_owned());
+            let bytes = self.encoding.encode(word).0;
+            let other = rival.decode_without_bom_handling(&bytes).0;
+            if rival != self.encoding && other != word {
+                let [one, two] = [self.encoding, rival].map(Encoding::name);
+                let help = format!("pass --encoding {one}, --encoding {two}, or another");
+                let readings = format!("that in {one}, or {} in {two}", quote(&other));
+                return Err(ambiguous(word, &readings, &help));
+            }
+        }
+        Ok(())
     }
 
     #[inline]
     fn admit(&mut self, records: &Records<'_>, field: usize) -> Result<()> {
         let columns = self.tallies.len();
-        let (Field { text, is_quoted }, tally) = (records.field(field), &mut self.tallies[field]);
+        let Field { text, is_quoted } = records.field(field);
+        self.check_encoding(text).map_err(|failure| records.at_field(field, failure))?;
+        let tally = &mut self.tallies[field];
+        tally.last = None;
         if text.len() > tally.longest {
             if text.len() > MAX_TEXT_WIDTH.into() {
                 let message =
@@ -193,38 +184,29 @@ impl Survey {
         }
         let looks_like_value = if let Some(word) = self.missing.find(value) {
             tally.missing[usize::from(is_quoted)] |= word;
-            !is_json
+            true
         } else if tally.is_surely_text() && !is_telling {
             false
         } else {
             let spelling = Spelling::of(value, &self.format);
             let is_value = !matches!(spelling, Spelling::Other);
-            // JSON has no other way to write a date than as a string.
-            let could_be_bare = is_value && !(is_json && matches!(spelling, Spelling::Time(_)));
-            tally.has_bare_value |= is_value && !is_quoted;
+            // JSON has no other way to write a date, nor CSV to write a comma.
+            let needs_them = match is_json {
+                true => matches!(spelling, Spelling::Time(_)),
+                false => text.contains(',') && !records.is_marked(),
+            };
+            tally.has_bare_value |= is_value && (!is_quoted || needs_them);
             let example = || Example::new(value, records.line(field));
-            if matches!(spelling, Spelling::Number(_)) {
-                if !is_json {
-                    tally.compare(value, &self.format, columns, &example);
-                }
-                let amount = amount(value, &self.format);
-                if tally.numbers.count > 1 {
-                    self.off_sum = self.off_sum.min((amount / tally.sum - 1.0).abs());
-                }
-                tally.sum += amount;
+            if matches!(spelling, Spelling::Number(_)) && !is_json {
+                tally.add(value, &self.format, columns, &example);
             }
             tally.admit(value, spelling, &example);
-            could_be_bare
+            is_value
         };
         self.quotes_text &= is_quoted || looks_like_value;
-        if is_telling {
-            let is_marked = looks_like_value || is_total(text) || is_escaped(text);
-            tally.has_quoted_value |= looks_like_value && (is_json || !text.contains(','));
-            let header = &records.header;
-            let quotes_everything =
-                header.is_all_quoted && header.quoted.binary_search(&field).is_ok();
+        if is_telling && !is_json {
             self.quotes_by_habit =
-                !is_json && (quotes_everything || !is_marked) && !needs_quotes(text);
+                !(looks_like_value || is_total(text) || is_escaped(text) || needs_quotes(text));
         }
         Ok(())
     }

@@ -1,12 +1,11 @@
 //! What the values of one column have been so far.
 
-use std::collections::HashMap;
-use std::hash::BuildHasher;
+use std::collections::BTreeMap;
 
 use oubliette_protocol::quote;
 
 use crate::Format;
-use crate::spelling::{Hints, MARKS, Readings, Shape, Spelling, Words, amount_by};
+use crate::spelling::{Hints, MARKS, Readings, Shape, Spelling, Words, amount_by, pattern};
 
 /// After so many words, a column in which they are the most is text, and is no longer looked into.
 const ENOUGH_WORDS: u64 = 32;
@@ -23,14 +22,12 @@ pub(crate) struct Tally {
     pub(crate) numbers: Seen,
     pub(crate) times: Seen,
     pub(crate) words: Seen,
-    /// Of the numbers, to tell a row of totals by.
+    /// The sum of the numbers, and that of the current row, to tell a row of totals by.
     pub(crate) sum: f64,
+    pub(crate) last: Option<f64>,
     pub(crate) number: Evidence<Shape>,
-    /// A hash of how each number is written, by decimal mark, and whether room for them ran out.
-    spellings: [HashMap<u64, u64>; 2],
-    pub(crate) is_too_varied: bool,
-    /// By decimal mark, the first number that was written in another way before.
-    pub(crate) respelled: [Option<Example>; 2],
+    /// By decimal mark.
+    pub(crate) spellings: [Spellings; 2],
     pub(crate) time: Evidence<Hints>,
     /// Whether a truth value other than `f` was seen, which might be just a letter.
     pub(crate) has_clear_boolean: bool,
@@ -41,14 +38,22 @@ pub(crate) struct Tally {
     /// Whether some value is the same as the name of the column, and whether some is not.
     pub(crate) repeats_name: bool,
     pub(crate) has_other_value: bool,
-    /// Whether some word has a digit, and whether one starts with a small letter.
-    pub(crate) has_digit: bool,
+    /// Whether some word starts with a small letter.
     pub(crate) has_small_start: bool,
     /// Whether some text without quotes had spaces around it.
     pub(crate) has_padding: bool,
-    /// Whether a value that looks like no text was seen without quotes, and in needless ones.
+    /// Whether a value that looks like no text was seen without quotes that say that it is.
     pub(crate) has_bare_value: bool,
-    pub(crate) has_quoted_value: bool,
+}
+
+/// Finds one number in two spellings, as codes have them.
+#[derive(Default)]
+pub(crate) struct Spellings {
+    /// The pattern of each number while there is room, and that of each size and count of digits.
+    patterns: [BTreeMap<(u64, usize), u64>; 2],
+    /// By each of those, the first number that broke its pattern.
+    broken: [Option<Example>; 2],
+    is_full: bool,
 }
 
 /// How many values of a sort were seen, and the first.
@@ -100,7 +105,6 @@ impl Tally {
                 &mut self.times
             }
             Spelling::Other => {
-                self.has_digit = self.has_digit || text.contains(|c: char| c.is_ascii_digit());
                 self.has_small_start |= text.starts_with(char::is_lowercase);
                 &mut self.words
             }
@@ -109,25 +113,37 @@ impl Tally {
         seen.first.get_or_insert_with(example);
     }
 
-    /// Looks for the number `text` under another spelling, in one of so many `columns`.
-    pub(crate) fn compare(
+    /// Adds up the number `text`, and notes how it is spelled, in one of so many `columns`.
+    pub(crate) fn add(
         &mut self,
         text: &str,
         format: &Format,
         columns: usize,
         example: &dyn Fn() -> Example,
     ) {
+        let (digits, pattern) = pattern(text);
         for (way, seen) in self.spellings.iter_mut().enumerate() {
-            self.is_too_varied |= seen.len() > SPELLINGS / columns;
-            if !self.is_too_varied
-                && let Some(amount) = amount_by(text, format, MARKS[way])
-            {
-                let hash = seen.hasher().hash_one(text);
-                if *seen.entry(amount.to_bits()).or_insert(hash) != hash {
-                    self.respelled[way].get_or_insert_with(example);
+            let Some(amount) = amount_by(text, format, MARKS[way]) else { continue };
+            self.last.get_or_insert(amount);
+            seen.is_full |= seen.patterns[0].len() > SPELLINGS / columns;
+            let size =
+                amount.abs().log10().floor().to_bits() ^ u64::from(amount.is_sign_negative());
+            for (at, key) in [amount.to_bits(), size].into_iter().enumerate() {
+                if (at == 1 || !seen.is_full)
+                    && *seen.patterns[at].entry((key, digits)).or_insert(pattern) != pattern
+                {
+                    seen.broken[at].get_or_insert_with(example);
                 }
             }
         }
+        self.sum += self.last.unwrap_or(0.0);
+    }
+}
+
+impl Spellings {
+    /// A number that was spelled in another way before. Of too many numbers, one that may have been.
+    pub(crate) fn respelled(&self) -> Option<&Example> {
+        self.broken[usize::from(self.is_full)].as_ref()
     }
 }
 

@@ -1,7 +1,6 @@
 //! Bytes to text, a stretch at a time.
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
-use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, Result, SqlState};
 use zeroize::Zeroizing;
 
@@ -16,7 +15,6 @@ const GROWTH: usize = 4;
 pub(crate) struct Window<'a> {
     pub(crate) source: &'a Source,
     pub(crate) decoder: Decoder,
-    block: Cells,
     /// It never outgrows its first capacity, so no copy of it goes unwiped.
     pub(crate) text: Zeroizing<String>,
     /// Whether the file ends where the text does.
@@ -35,7 +33,6 @@ impl<'a> Window<'a> {
             source,
             decoder: encoding.new_decoder(),
             text: String::with_capacity(GROWTH * (most + GROWTH)).into(),
-            block: Cells::default(),
             is_all: false,
             obstacle: None,
             bytes_read: 0,
@@ -49,15 +46,15 @@ impl<'a> Window<'a> {
     pub(crate) fn slide(&mut self, done: usize) -> Result<()> {
         self.lines_before += count_lines(&self.text.as_bytes()[..done]);
         self.text.drain(..done);
-        self.source.block(self.bytes_read / BLOCK as u64, &mut self.block)?;
-        let read = self.block.len();
+        let block = self.source.block(self.bytes_read / BLOCK as u64)?;
+        let read = block.len();
         self.bytes_read += read as u64;
 
         let (kept, last) = (self.text.len(), read < BLOCK);
         let room = self.decoder.max_utf8_buffer_length_without_replacement(read);
         self.text.reserve(room.unwrap_or_default());
         let (result, _) =
-            self.decoder.decode_to_string_without_replacement(&self.block, &mut self.text, last);
+            self.decoder.decode_to_string_without_replacement(&block, &mut self.text, last);
         let nul = memchr::memchr(0, &self.text.as_bytes()[kept..]);
         self.text.truncate(nul.map_or(usize::MAX, |at| kept + at));
         let invalid = || format!("the text is not valid {}", self.decoder.encoding().name());

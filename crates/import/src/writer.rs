@@ -1,7 +1,8 @@
 //! Rows as CSV that reads back as the same values.
 //!
 //! CSV has no types, so the writer says what it must in ways that no other reader minds: by quotes
-//! around text that looks like something else, and by the line end of a row of NULLs.
+//! around text that looks like something else, and by the line end of a row in which quotes
+//! cannot say it.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -13,45 +14,39 @@ use crate::layout::DELIMITERS;
 use crate::spelling::{Missing, Spelling, is_total, trim};
 use crate::{Format, ambiguous};
 
-/// The most bytes of rows that wait for the header to be decided.
+/// The most bytes of rows that wait to be written.
 const MOST_HELD: usize = 256 << 10;
 
 /// Writes a header and rows. NULL is an empty field, and the empty string is `""`.
 pub struct Writer<'a> {
     out: &'a mut dyn Write,
     guards_formulas: bool,
-    /// Each column's name, and what its values have shown, until the header is written.
-    header: Option<Vec<(String, Shown)>>,
     held: Zeroizing<Vec<u8>>,
     missing: Missing,
     escaped: u64,
 }
 
-/// Whether a reader can tell from a column's values that it is text.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Shown {
-    Nothing,
-    /// Only values such as `1,234`, whose quotes say nothing since they are needed anyway.
-    Doubt,
-    /// It can, or the column is not text.
-    Enough,
-}
-
 impl<'a> Writer<'a> {
     /// If `guards_formulas`, an apostrophe goes before each text that a spreadsheet would run.
     pub fn new(out: &'a mut dyn Write, columns: &[Column], guards_formulas: bool) -> Self {
-        let start = |column: &Column| {
-            (column.name.clone(), if column.ty.is_text() { Shown::Nothing } else { Shown::Enough })
-        };
-        let header = Some(columns.iter().map(start).collect());
         // With room for one more row, it never grows and leaves a copy.
         let held = Vec::with_capacity(2 * MOST_HELD).into();
         let missing = Missing::new(&Format::default());
-        Self { out, guards_formulas, header, held, missing, escaped: 0 }
+        let mut writer = Self { out, guards_formulas, held, missing, escaped: 0 };
+        for (at, column) in columns.iter().enumerate() {
+            let name = writer.guarded(&column.name);
+            writer.held.extend((at > 0).then_some(b','));
+            put(&mut writer.held, &name, name_needs_quotes(&name));
+        }
+        writer.held.push(b'\n');
+        writer
     }
 
     /// Writes a row that has a value for each column. Fails as the output does.
     pub fn row(&mut self, row: &[Value]) -> io::Result<()> {
+        // A row of bare commas is otherwise just what a spreadsheet writes for an empty row.
+        let mut is_marked =
+            row.len() > 1 && row.iter().all(|it| it.is_null() || it.as_str() == Some(""));
         for (at, value) in row.iter().enumerate() {
             self.held.extend((at > 0).then_some(b','));
             let Value::Text(text) = value else {
@@ -60,51 +55,24 @@ impl<'a> Writer<'a> {
             };
             let text = self.guarded(text);
             let misleads = self.misleads(&text);
-            let is_marked =
-                misleads || is_total(&text) || is_escaped(&text) && !self.guards_formulas;
-            put(&mut self.held, &text, is_marked || needs_quotes(&text));
-            if let Some((_, shown)) = self.header.as_mut().and_then(|header| header.get_mut(at)) {
-                *shown = (*shown).max(match trim(&text) {
-                    "" => Shown::Nothing,
-                    text if misleads && text.contains(',') => Shown::Doubt,
-                    _ => Shown::Enough,
-                });
-            }
+            let is_odd = misleads || is_total(&text) || is_escaped(&text) && !self.guards_formulas;
+            put(&mut self.held, &text, is_odd || needs_quotes(&text));
+            // The quotes around `1,234` say nothing, since they are needed anyway.
+            is_marked |= misleads && text.contains(',');
         }
-        // A row of bare commas is otherwise just what a spreadsheet writes for an empty row.
-        let is_empty =
-            row.len() > 1 && row.iter().all(|it| it.is_null() || it.as_str() == Some(""));
-        self.held.extend_from_slice(if is_empty { b"\r\n" } else { b"\n" });
-        if self.held.len() >= MOST_HELD { self.release(Shown::Nothing) } else { Ok(()) }
+        self.held.extend_from_slice(if is_marked { b"\r\n" } else { b"\n" });
+        if self.held.len() >= MOST_HELD {
+            self.out.write_all(&self.held)?;
+            self.held.clear();
+        }
+        Ok(())
     }
 
     /// Writes what is still held, flushes the output, and gives the number of texts and names that
     /// got an apostrophe. Fails as the output does.
-    pub fn finish(mut self) -> io::Result<u64> {
-        self.release(Shown::Doubt)?;
-        self.out.flush().map(|()| self.escaped)
-    }
-
-    /// Writes the rows so far. In the header, quotes go around the name of each text column that
-    /// has shown `least` or more, and yet not enough.
-    fn release(&mut self, least: Shown) -> io::Result<()> {
-        if let Some(header) = self.header.take() {
-            let mut line = Vec::new();
-            for (at, (name, shown)) in header.iter().enumerate() {
-                let name = self.guarded(name);
-                line.extend((at > 0).then_some(b','));
-                put(
-                    &mut line,
-                    &name,
-                    name_needs_quotes(&name) || (least..Shown::Enough).contains(shown),
-                );
-            }
-            line.push(b'\n');
-            self.out.write_all(&line)?;
-        }
+    pub fn finish(self) -> io::Result<u64> {
         self.out.write_all(&self.held)?;
-        self.held.clear();
-        Ok(())
+        self.out.flush().map(|()| self.escaped)
     }
 
     fn guarded<'t>(&mut self, text: &'t str) -> Cow<'t, str> {

@@ -18,12 +18,17 @@ fn the_csv_spectrum_files_hold_their_values() {
         if path.extension().is_none_or(|extension| extension != "csv") {
             continue;
         }
-        let mut source = Source::open(&path).unwrap();
+        let source = Source::open(&path).unwrap();
         let plan = source.survey(&Format::default(), None, &mut |_| {}).unwrap();
         let columns = &plan.columns;
         let types: Vec<_> = columns.iter().map(|column| column.ty).collect();
-        let bytes: Vec<_> =
-            source.rows(&plan).unwrap().flat_map(|chunk| chunk.unwrap().bytes.to_vec()).collect();
+        let mut bytes = Vec::new();
+        source
+            .encode(&plan, 0, &mut |rows, _| {
+                bytes.extend_from_slice(&rows);
+                Ok(())
+            })
+            .unwrap();
         let object = |row: &[u8]| -> Map<_, _> {
             let values =
                 decode_row(&types, row).unwrap().into_iter().map(|value| value.to_string().into());
@@ -46,8 +51,8 @@ fn ordinary_files_need_no_flag() {
     let paths = Vec::from_iter(paths.filter(|it| it.extension().is_some_and(|it| it == "csv")));
     assert_eq!(paths.len(), 13);
     for path in paths {
-        let mut source = Source::open(&path).unwrap();
+        let source = Source::open(&path).unwrap();
         let plan = source.survey(&Format::default(), None, &mut |_| {}).unwrap();
-        assert!(source.rows(&plan).unwrap().all(|chunk| chunk.is_ok()), "{path:?}");
+        source.encode(&plan, 0, &mut |_, _| Ok(())).unwrap();
     }
 }

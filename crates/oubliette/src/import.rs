@@ -197,7 +197,7 @@ impl Store {
             Some(name) => name.to_lowercase(),
             None => oubliette_import::table_name(&import.file)?,
         };
-        let mut source = import.source.take().map_or_else(|| Source::open(&import.file), Ok)?;
+        let source = import.source.take().map_or_else(|| Source::open(&import.file), Ok)?;
         let (existing, size) = (find(&name), source.size());
         let mut report =
             |done| (import.observer)(ImportProgress::Reading { done, total: 2 * size });
@@ -214,13 +214,10 @@ impl Store {
 
         // Sent only once all is encoded, or the pauses would show where the padding starts.
         let mut encoded = Spool::default();
-        for chunk in source.rows(&plan)?.padded_to(schema.pad.unwrap_or(0)) {
-            let chunk = chunk?;
-            report(size + chunk.position);
-            if !import.dry_run {
-                encoded.push(chunk.bytes)?;
-            }
-        }
+        source.encode(&plan, schema.pad.unwrap_or(0), &mut |rows, position| {
+            report(size + position);
+            if import.dry_run { Ok(()) } else { encoded.push(rows) }
+        })?;
         if !import.dry_run {
             std::thread::sleep(pause(&schema, start.elapsed()));
             let named = import.table.is_some();

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::UTF_8;
-use oubliette_import::encoding_of;
+use oubliette_import::encodings_of;
 
 use crate::Reason;
 
@@ -18,7 +17,7 @@ pub(crate) fn read(bytes: &[u8]) -> (Cow<'_, str>, Option<Reason>) {
     if has_zero && !is_utf8 && encoding_rs::Encoding::for_bom(bytes).is_none() {
         return ("".into(), Some(Reason::Binary));
     }
-    let text = decode(bytes);
+    let text = readings(bytes);
     let reason = if text.starts_with("{\\rtf") || text.starts_with("%PDF-") {
         Some(Reason::Unsupported)
     } else {
@@ -28,8 +27,19 @@ pub(crate) fn read(bytes: &[u8]) -> (Cow<'_, str>, Option<Reason>) {
     (text, reason)
 }
 
-/// `bytes` as text, in whichever encoding they are.
+/// `bytes` as text. If their encoding is in doubt, the other reading follows, so that a search finds
+/// the words of the right one.
+pub(crate) fn readings(bytes: &[u8]) -> Cow<'_, str> {
+    let [one, other] = encodings_of(bytes.iter().copied());
+    let text = one.decode(bytes).0;
+    match (other != one).then(|| other.decode(bytes).0) {
+        Some(second) if second != text => format!("{text}\n{second}").into(),
+        _ => text,
+    }
+}
+
+/// The first reading alone, for a name or for markup that is parsed.
+#[cfg(feature = "formats")]
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { encoding_of(bytes, true) };
-    encoding.decode(bytes).0
+    encodings_of(bytes.iter().copied())[0].decode(bytes).0
 }

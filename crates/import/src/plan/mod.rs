@@ -72,7 +72,7 @@ impl Plan {
         let named = survey.named_sorts()?;
         for (at, field) in fields.into_iter().enumerate() {
             let ty = table.map(|columns| columns[at].ty);
-            readings.push(field.map(|it| survey.reading(it, ty, named[it])).transpose()?);
+            readings.push(field.map(|it| survey.reading(it, ty, named[it])));
         }
         survey.settle_conventions(&mut readings)?;
         readings.iter_mut().flatten().try_for_each(|reading| survey.settle_type(reading))?;
@@ -161,9 +161,9 @@ impl Survey {
         Ok(fields.into_iter().map(Some).collect())
     }
 
-    fn reading(&mut self, field: usize, ty: Option<Type>, named: Option<Sort>) -> Result<Reading> {
-        let sort = ty.map(Sort::of).or(named).map_or_else(|| self.sort(field), Ok)?;
-        Ok(Reading { field, sort, ty, is_named: named == Some(sort), ..Reading::default() })
+    fn reading(&mut self, field: usize, ty: Option<Type>, named: Option<Sort>) -> Reading {
+        let sort = ty.map(Sort::of).or(named).unwrap_or_else(|| self.sort(field));
+        Reading { field, sort, ty, is_named: named == Some(sort), ..Reading::default() }
     }
 
     fn new_columns(&self, readings: &[Option<Reading>]) -> Result<Vec<Column>> {

@@ -8,7 +8,6 @@ use crate::DecimalMark;
 use crate::spelling::Shape;
 use crate::survey::Survey;
 use crate::tally::Tally;
-use crate::writer::name_needs_quotes;
 
 const LEAST_TEXT_WIDTH: usize = 16;
 /// What widths are multiples of, where powers of two would make a row too wide.
@@ -18,27 +17,16 @@ const LEAST_GROUPED_CODE: u16 = 9;
 
 impl Survey {
     /// What a new column holds.
-    pub(super) fn sort(&mut self, field: usize) -> Result<Sort> {
-        let (header, tally) = (&self.header, &self.tallies[field]);
-        let (sort, note) = self.sort_of_values(tally);
-        let is_all_quoted = sort != Sort::Text
-            && !self.quotes_by_habit
-            && !tally.has_bare_value
-            && tally.missing[0] & self.missing.not_a_number == 0;
-        if is_all_quoted && (tally.has_quoted_value || header.quoted.contains(&field)) {
-            self.note(field, "read as text, since the values are in quotes; see --ignore-quotes");
-            return Ok(Sort::Text);
-        }
-        // An export marks such text by quotes around the name, which this name has anyway.
-        if let Some(first) = tally.numbers.first.as_ref().or(tally.times.first.as_ref())
-            && is_all_quoted
-            && name_needs_quotes(&header.names.written[field])
-        {
-            let help = "every value is in quotes: pass --text for the column, or --ignore-quotes";
-            return Err(self.ambiguous(field, first, "text or a value", help));
+    pub(super) fn sort(&mut self, field: usize) -> Sort {
+        let tally = &self.tallies[field];
+        let (mut sort, mut note) = self.sort_of_values(tally);
+        let has_bare = tally.has_bare_value || tally.missing[0] & self.missing.not_a_number != 0;
+        if sort != Sort::Text && !self.quotes_by_habit && !has_bare {
+            sort = Sort::Text;
+            note = Some("read as text, since the values are in quotes; see --ignore-quotes".into());
         }
         note.into_iter().for_each(|note| self.note(field, note));
-        Ok(sort)
+        sort
     }
 
     fn sort_of_values(&self, tally: &Tally) -> (Sort, Option<String>) {
@@ -93,9 +81,7 @@ impl Survey {
         let may_be_codes = holds_codes(tally)
             || shape.has_bare_exponent && shape.scale == 0
             || drops_zeros && !has_places && !self.explains_zeros(shape, tally);
-        // Spellings are compared as doubles, which do not tell longer numbers apart.
-        let respelled =
-            tally.respelled[reading.way].as_ref().filter(|_| !has_places && !shape.is_no_double);
+        let respelled = tally.spellings[reading.way].respelled().filter(|_| !has_places);
         let code = respelled.or(tally.numbers.first.as_ref().filter(|_| may_be_codes));
         if let (Sort::Number, false, Some(code)) = (sort, reading.is_named, code) {
             let help = "the column has values such as 007, 1.10, 250.0 or 12E3, each another \
@@ -131,13 +117,9 @@ impl Survey {
             shape.padded_scale == 3
                 || mark == DecimalMark::Comma && self.header.delimiter != Some(b';')
         });
-        // Versions have 1.10 beside 1.9. So may 68.0 be beside 68, unless all were compared.
-        let are_compared = !tally.is_too_varied && !shape.is_no_double;
-        let least =
-            shape.least_places.filter(|_| are_compared).map_or(shape.least_scale, u16::from);
-        is_answered
-            || shape.has_exponent && are_compared
-            || shape.padded_scale <= least && (tally.numbers.count > 1 || least == 1)
+        // Versions have 1.10 beside 1.9.
+        let least = shape.least_places.map_or(0, u16::from);
+        is_answered || shape.padded_scale <= least && (tally.numbers.count > 1 || least == 1)
     }
 }
 

@@ -5,7 +5,7 @@ mod number;
 mod time;
 
 pub(crate) use missing::{Missing, Words};
-pub(crate) use number::{Shape, respell};
+pub(crate) use number::{Shape, pattern, respell};
 pub(crate) use time::{Hints, Written, now};
 
 use crate::{DateOrder, DecimalMark, Format};
@@ -89,20 +89,10 @@ pub(crate) fn is_year(text: &str) -> bool {
 
 /// Whether `text` is what a row of totals starts with.
 pub(crate) fn is_total(text: &str) -> bool {
-    const LABELS: [&str; 10] = [
-        "total",
-        "totals",
-        "grand total",
-        "subtotal",
-        "sum",
-        "average",
-        "summe",
-        "gesamt",
-        "totaal",
-        "totale",
-    ];
     let text = trim(text).trim_end_matches(':');
-    LABELS.iter().any(|it| text.eq_ignore_ascii_case(it))
+    let is_among = |labels: &[&str]| labels.iter().any(|it| text.eq_ignore_ascii_case(it));
+    is_among(&["total", "totals", "grand total", "subtotal", "sub-total", "sum", "average"])
+        || is_among(&["summe", "zwischensumme", "gesamt", "totaal", "totale", "sous-total"])
 }
 
 /// `text` without white space around it. Few values have any, so that is checked first.

@@ -135,6 +135,19 @@ pub(crate) fn respell(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     (!rest.starts_with(thousands) && rest != ",").then_some(plain.into())
 }
 
+/// The count of a number's significant digits, and a hash of all else in its text. So `1,200` and
+/// `3,400` are alike, and two spellings of one number never are.
+pub(crate) fn pattern(text: &str) -> (usize, u64) {
+    let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+    let is_figure = |c| matches!(c, '1'..='9');
+    let figures = mantissa.find(is_figure).unwrap_or(1)..=mantissa.rfind(is_figure).unwrap_or(0);
+    text.bytes().enumerate().fold((0, 0), |(digits, hash): (usize, u64), (at, byte)| {
+        let is_masked = figures.contains(&at) && byte.is_ascii_digit();
+        let byte = if is_masked { b'#' } else { byte };
+        (digits + usize::from(is_masked), hash.wrapping_mul(257).wrapping_add(byte.into()))
+    })
+}
+
 #[inline]
 fn digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())

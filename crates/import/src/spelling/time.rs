@@ -2,6 +2,8 @@
 
 use std::time::UNIX_EPOCH;
 
+use jiff::civil::Time;
+use jiff::fmt::strtime;
 use oubliette_protocol::{Date, Timestamp};
 
 use crate::DateOrder;
@@ -44,14 +46,16 @@ type Part = (u32, usize);
 
 impl Written {
     pub(crate) fn read(text: &str) -> Option<Self> {
-        let mut rest = Cursor(text.as_bytes());
-        let (first, gap, second) = (rest.part()?, rest.gap(), rest.part()?);
-        let (next_gap, third) = (rest.gap(), rest.part()?);
-        let (parts, mut hints) = ([first, second, third], Hints::default());
+        let (date, clock) = match text.find(':') {
+            Some(colon) => text.split_at(text[..colon].rfind([' ', 'T'])?),
+            None => (text, ""),
+        };
+        let (parts, gaps) = parts(date.strip_suffix(',').unwrap_or(date))?;
+        let mut hints = Hints { has_clock: !clock.is_empty(), ..Hints::default() };
         match parts.map(|(_, digits)| digits) {
-            [a @ 1..=4, b @ 1..=2, c] if gap == next_gap => {
+            [a @ 1..=4, b @ 1..=2, c] if gaps[0] == gaps[1] => {
                 // Versions and codes look much the same, but are seldom padded.
-                let is_date = match (gap, a, c) {
+                let is_date = match (gaps[0], a, c) {
                     (b"/", 4, 1..=2) | (b"/", 1..=2, 2) | (b"/" | b"-" | b".", 1..=2, 4) => true,
                     (b"-", 4, 1..=2) => true,
                     (b"-" | b".", 2 | 4, 2) => b == 2,
@@ -64,9 +68,8 @@ impl Written {
             [1..=2, 0, 2] | [0, 1..=2, 2] => hints.has_short_year = true,
             _ => return None,
         }
-        hints.has_clock = !rest.0.is_empty();
-        let micros = if hints.has_clock { rest.clock(&mut hints)? } else { 0 };
-        rest.0.is_empty().then_some(Self { parts, micros, hints })
+        let micros = if hints.has_clock { time_of_day(&clock[1..], &mut hints)? } else { 0 };
+        Some(Self { parts, micros, hints })
     }
 
     /// Whether it is also a date if its year comes first, as `24/01/15` is.
@@ -105,93 +108,50 @@ impl Hints {
     }
 }
 
-struct Cursor<'a>(&'a [u8]);
-
-impl<'a> Cursor<'a> {
-    #[inline]
-    fn take(&mut self, most: usize, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
-        let taken;
-        (taken, self.0) =
-            self.0.split_at(self.0.iter().take(most).take_while(|b| wanted(b)).count());
-        taken
-    }
-
-    /// Skips `word`, in either case, if it is next.
-    #[inline]
-    fn skip(&mut self, word: &str) -> bool {
-        let next = self.0.split_at_checked(word.len());
-        let next = next.filter(|(next, _)| next.eq_ignore_ascii_case(word.as_bytes()));
-        next.map(|(_, rest)| self.0 = rest).is_some()
-    }
-
-    #[inline]
-    fn gap(&mut self) -> &'a [u8] {
-        self.take(2, |byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' '))
-    }
-
-    #[inline]
-    fn part(&mut self) -> Option<Part> {
-        let digits = self.take(5, u8::is_ascii_digit);
-        if !digits.is_empty() {
-            if digits.len() <= 2 && self.0.first().is_some_and(u8::is_ascii_lowercase) {
-                ["st", "nd", "rd", "th"].iter().any(|ending| self.skip(ending));
+/// The three parts of a date, and the marks between them.
+#[inline]
+fn parts(date: &str) -> Option<([Part; 3], [&[u8]; 2])> {
+    let (mut parts, mut gaps, mut count) = ([(0, 0); 3], [&b""[..]; 2], 0_usize);
+    let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_alphabetic());
+    for run in date.as_bytes().chunk_by(|one, next| kind(one) == kind(next)) {
+        *parts.get_mut(count)? = match run {
+            b"st" | b"nd" | b"rd" | b"th" if count > 0 => continue,
+            b"-" | b"/" | b"." | b"," | b" " | b", " | b". " | b"  " => {
+                *gaps.get_mut(count.checked_sub(1)?)? = run;
+                continue;
             }
-            return Some((value(digits) as u32, digits.len()));
-        }
-        let word = Some(self.take(10, u8::is_ascii_alphabetic)).filter(|word| word.len() > 2)?;
-        let month = MONTHS.split(' ').position(|month| {
-            month.as_bytes().get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
-        });
-        month.map(|at| (at as u32 + 1, 0))
-    }
-
-    /// Two digits, of a number below `end`.
-    fn pair(&mut self, end: i64) -> Option<i64> {
-        let digits = self.take(2, u8::is_ascii_digit);
-        Some(value(digits)).filter(|value| digits.len() == 2 && *value < end)
-    }
-
-    /// Reads ` H:MM[:SS[.F]][ AM][Z]`, or an offset in place of the `Z`.
-    fn clock(&mut self, hints: &mut Hints) -> Option<i64> {
-        (self.skip(" ") || self.skip("T") || self.skip(", ")).then_some(())?;
-        let digits = self.take(2, u8::is_ascii_digit);
-        let mut hour = Some(value(digits)).filter(|hour| !digits.is_empty() && *hour < 24)?;
-        self.skip(":").then_some(())?;
-        let mut micros = self.pair(60)? * 60 * SECOND;
-        if self.skip(":") {
-            micros += self.pair(60)? * SECOND;
-            if self.skip(".") || self.skip(",") {
-                let fraction =
-                    Some(self.take(12, u8::is_ascii_digit)).filter(|it| !it.is_empty())?;
-                let picos = value(fraction) * 10_i64.pow(12 - fraction.len() as u32);
-                hints.is_too_fine = picos % SECOND != 0;
-                micros += (picos + SECOND / 2) / SECOND;
+            [b'0'..=b'9', ..] => (str::from_utf8(run).ok()?.parse().ok()?, run.len()),
+            _ => {
+                let mut starts = MONTHS.split(' ').map(|it| it.as_bytes().get(..run.len().max(3)));
+                let month = starts.position(|it| it.is_some_and(|it| it.eq_ignore_ascii_case(run)));
+                (month? as u32 + 1, 0)
             }
-        }
-        if !self.0.is_empty() {
-            let _ = self.skip(" ") || self.skip("\u{202F}");
-            if let Some(half) = ["am", "pm"].iter().position(|half| self.skip(half)) {
-                hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as i64;
-                self.skip(" ");
-            }
-            hints.has_zone = !self.0.is_empty();
-            micros -= if hints.has_zone { self.zone()? } else { 0 };
-        }
-        Some(hour * 3600 * SECOND + micros)
+        };
+        count += 1;
     }
-
-    fn zone(&mut self) -> Option<i64> {
-        if ["Z", "UTC", "GMT"].iter().any(|name| self.skip(name)) {
-            return Some(0);
-        }
-        let sign = if self.skip("+") { 1 } else { self.skip("-").then_some(-1)? };
-        let hours = self.pair(16)?;
-        let minutes = if self.skip(":") || !self.0.is_empty() { self.pair(60)? } else { 0 };
-        Some(sign * (hours * 60 + minutes) * 60 * SECOND)
-    }
+    (count == 3).then_some((parts, gaps))
 }
 
-#[inline]
-fn value(digits: &[u8]) -> i64 {
-    digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))
+/// Reads `H:MM[:SS[.F]][ AM][Z]`, or an offset in place of the `Z`, as microseconds in UTC.
+fn time_of_day(text: &str, hints: &mut Hints) -> Option<i64> {
+    let rest = text.trim_start_matches(|c| matches!(c, '0'..=':' | '.' | ','));
+    // A leap second would be read as the second before it.
+    let clock = Some(&text[..text.len() - rest.len()]).filter(|it| !it.contains(":60"))?;
+    let time: Time =
+        if clock.find(':')? == 1 { format!("0{clock}").parse() } else { clock.parse() }.ok()?;
+    let (mut hour, rest) = (i64::from(time.hour()), rest.trim_start().to_ascii_uppercase());
+    if let Some(half) = ["AM", "PM"].iter().position(|half| rest.starts_with(half)) {
+        hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as i64;
+    }
+    let zone = rest.strip_prefix("AM").or(rest.strip_prefix("PM")).unwrap_or(&rest).trim_start();
+    let offset = match zone {
+        "" | "Z" | "UTC" | "GMT" => 0,
+        _ => {
+            ["%:::z", "%z"].iter().find_map(|it| strtime::parse(it, zone).ok())?.offset()?.seconds()
+        }
+    };
+    let nanos = i64::from(time.subsec_nanosecond());
+    (hints.has_zone, hints.is_too_fine) = (!zone.is_empty(), nanos % 1000 != 0);
+    let seconds = (hour * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
+    Some((seconds - i64::from(offset)) * SECOND + (nanos + 500) / 1000)
 }

@@ -19,10 +19,10 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("zip,phone\n01234,555 123 456\n", "'01234'|'555 123 456'"),
         ("#,name\n1,x\n", "1|'x'"),
         ("t,f\n1,2\n", "1|2"),
-        ("sex\nf\nf\n", "'f' / 'f'"),
+        ("code\nf\nf\n", "'f' / 'f'"),
         ("n\n1.234\n", "1.234"),
         ("n\n3.25\n4\n12.5\n", "3.25 / 4 / 12.5"),
-        ("Q1,Q2,addr2,ICD10,2020\nyes,no,Flat 2,I10,x\n", "'yes'|'no'|'Flat 2'|'I10'|'x'"),
+        ("Name,addr2,ICD10,2020\nAnn,Flat 2,I10,x\n", "'Ann'|'Flat 2'|'I10'|'x'"),
         (",name\n0,Ann\n1,Bob\n", "0|'Ann' / 1|'Bob'"),
         ("test,n\nNa,140\nK,4\nTotal protein,70\n", "'Na'|140 / 'K'|4 / 'Total protein'|70"),
         ("w,b\nn,10\ns,12\n,7\n", "'n'|10 / 's'|12 / _|7"),
@@ -30,7 +30,6 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("d\n3/14/85\n", "1985-03-14"),
         ("d\n14-Mar-21\n", "2021-03-14"),
         ("name,2019,2020\nBob,1,2\n", "'Bob'|1|2"),
-        ("col1,col2\nval1,val2\n", "'val1'|'val2'"),
         ("name,town\nAnn,Rome\n\nBob,Pisa\n", "'Ann'|'Rome' / 'Bob'|'Pisa'"),
         ("test,n\nSodium,1\nTotal protein,2\n", "'Sodium'|1 / 'Total protein'|2"),
         ("a\tb\n\"No\"\t1\n\"No,\" she said\t2\n", "'\"No\"'|1 / '\"No,\" she said'|2"),
@@ -113,8 +112,8 @@ fn no_reading_is_taken_for_being_the_likelier() {
             "'Ann'|1984|2001 / 'Bob'|1990|2010",
         ),
         ("Ann,a@example.org\n", "--header-rows 0", no_header, "'Ann'|'a@example.org'"),
-        ("Staff,,\na,b,c\nx,y,z\n", "--skip 1", skip_one, "'x'|'y'|'z'"),
-        ("# from,lab\na,b\nx,y\n", "--skip 1", skip_one, "'x'|'y'"),
+        ("Staff,,\nid,b,c\nx,y,z\n", "--skip 1", skip_one, "'x'|'y'|'z'"),
+        ("# from,lab\nid,b\nx,y\n", "--skip 1", skip_one, "'x'|'y'"),
         ("a,b\n1,2\n# \"x\n3,4\n", "--short-rows", |it| it.comment = Some('#'), "1|2 / 3|4"),
         ("a;b,c\n1;2,3\n", "--delimiter", |it| it.delimiter = Some(','), "'1;2'|3"),
         ("a,b\n1,\"x\n2,y\"\n", "--quote none", |it| it.quotes = Some(false), "1|'\"x' / 2|'y\"'"),
@@ -122,12 +121,6 @@ fn no_reading_is_taken_for_being_the_likelier() {
         ("a,b,c\n,x,2\n,Total:,2\n", "--skip-last 1", |it| it.skip_last = 1, "_|'x'|2"),
         ("a\n1,5\n2\n", "--delimiter", |it| it.delimiter = Some(';'), "1.5 / 2"),
         ("a\n'=x\n", "--apostrophes keep", |it| it.drop_apostrophes = Some(false), "''=x'"),
-        (
-            "\"a;\"\n\"March 4, 2020\"\n",
-            "--ignore-quotes",
-            |it| it.ignore_quotes = true,
-            "2020-03-04",
-        ),
         ("{\"a\":[1,2]}", "--text", as_text, "'[1,2]'"),
     ];
     for &(text, flag, setting, rows) in cases {
@@ -156,36 +149,40 @@ fn a_word_among_text_is_null_only_where_the_file_shows_it() {
 }
 
 #[test]
-fn a_legacy_encoding_is_read_as_its_language() {
+fn a_legacy_encoding_is_read_as_its_language_or_asked_about() {
     use encoding_rs::{ISO_8859_2, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
-    let western = [
-        "Zoë",
-        "José Niño",
-        "£5",
-        "5 €",
-        "µg",
-        "Hélène",
-        "naïve",
-        "O’Neil 5°C mm³",
-        "“Café”",
-        "Großmünster São Tomé",
-        "Expanded Universe?Œæ",
-        "Hélène Müller et François ont payé £5 pour 20 µg",
-        "Muñoz García y Gómez Pérez: 20 µg a £5",
-        "Hélène paid £5 for 20 µg at 37°C",
-        "Søren Müller; José Niño; François Lefèvre; Åsa Björk",
-    ];
-    let others = [
-        (WINDOWS_1251, "Иванов Пётр"),
-        (WINDOWS_1250, "Dvořák Příliš žluťoučký"),
-        (WINDOWS_1250, "Łukasz Wałęsa zgłasza ból głowy i gorączkę"),
-        (WINDOWS_1250, "Jiří Dvořák má horečku a kašel"),
-        (ISO_8859_2, "Łukasz Wałęsa zgłasza ból głowy i gorączkę"),
-        (SHIFT_JIS, "山田たろう"),
-    ];
-    for (encoding, text) in western.map(|it| (WINDOWS_1252, it)).into_iter().chain(others) {
-        let table = import(encoding.encode(&format!("a,b\n1,{text}\n")).0).unwrap();
-        assert_eq!(table.shown(), format!("1|'{text}'"));
+    let czech = "Novák Novotný Dvořák Černý Procházka Kučera Veselý Horák Němec Pokorný Pospíšil \
+                 Hájek Jelínek Král Růžička Beneš Sedláček";
+    let polish = "Łukasz Wałęsa zgłasza ból głowy i gorączkę";
+    for (encoding, text, is_clear) in [
+        (WINDOWS_1252, "Zoë", true),
+        (WINDOWS_1252, "José Niño", true),
+        (WINDOWS_1252, "5 € “Café”", true),
+        (WINDOWS_1252, "Großmünster São Tomé", true),
+        (WINDOWS_1252, "Muñoz García y Gómez Pérez: 20 µg a £5", true),
+        (WINDOWS_1252, "Søren Müller; José Niño; François Lefèvre; Åsa Björk", true),
+        (WINDOWS_1251, "Иванов Пётр", true),
+        (WINDOWS_1250, czech, true),
+        (SHIFT_JIS, "山田たろう", true),
+        (WINDOWS_1252, "£5", false),
+        (WINDOWS_1252, "µg", false),
+        (WINDOWS_1252, "Hélène", false),
+        (WINDOWS_1250, "Jiří Novák", false),
+        (WINDOWS_1250, "Němec", false),
+        (WINDOWS_1250, polish, false),
+        (ISO_8859_2, polish, false),
+    ] {
+        // Repeats are no further evidence.
+        let file =
+            encoding.encode(&format!("a,b\n{}", format!("1,{text}\n").repeat(99))).0.to_vec();
+        let mut format = Format::default();
+        if !is_clear {
+            let failure = import(&file).expect_err(text);
+            assert!(failure.message.contains("line 2, column \"b\""), "{failure:?}");
+            assert!(failure.help.unwrap().contains("--encoding windows-1252"), "{text}");
+            format.encoding = Some(encoding.name().into());
+        }
+        assert_eq!(read(file, &format, None).expect(text).rows[98][1], text.into());
     }
 }
 
@@ -226,7 +223,7 @@ fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
             "1 / 2 / _",
         ),
         (b"a\n\"1\"\n", "'1'", "--ignore-quotes", |it| it.ignore_quotes = true, "1"),
-        (b"\"a\",\"b\"\n\"\",\"x\"\n", "_|'x'", "--null ''", no_nulls, "''|'x'"),
+        (b"\"a\",\"name\"\n\"\",\"x\"\n", "_|'x'", "--null ''", no_nulls, "''|'x'"),
         (
             b"a\nkg\n1\n2\n",
             "'kg' / '1' / '2'",
@@ -234,9 +231,9 @@ fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
             |it| it.header_rows = Some(2),
             "1 / 2",
         ),
-        (b"a\n x\n", "' x'", "--trim", |it| it.trim = true, "'x'"),
+        (b"name\n x\n", "' x'", "--trim", |it| it.trim = true, "'x'"),
         (
-            b"a\n\xB9\n",
+            b"code\n\xB9\n",
             "'\u{B9}'",
             "--encoding",
             |it| it.encoding = Some("latin2".into()),

@@ -43,10 +43,10 @@ fn stray_quotes_swallow_no_short_rows_and_no_other_row_excuses_them() {
         ("id,said,who\n1,\"opens,a\n2,pipe 12\",d\n3,\"Lee, Ann\"\n", 3),
         ("id,said,who\n1,\"Lee, Ann\"\n2,\"opens,a\n3,pipe 12\",d\n", 3),
         ("id,said,who\n1,plain,a\n2,\"opens only, b\n3, more, c\n4, pipe 12\",d\n5,end,e\n", 5),
-        ("said,who\n\"opens,a\npipe 12\",d\n", 2),
+        ("note,who\n\"opens,a\npipe 12\",d\n", 2),
         ("id,ditto\n1,\"\n2,\"\n", 2),
         ("id, said\n1, \"opens\n2, pipe 12\"\n", 2),
-        ("said\n\"opens\npipe 12\"\n", 2),
+        ("note\n\"opens\npipe 12\"\n", 2),
         ("id,\"said\n1,more\n2,pipe 12\"\n3,end\n", 3),
     ] {
         let mut format = Format::default();
@@ -74,13 +74,21 @@ fn a_year_in_the_future_decides_no_order() {
 }
 
 #[test]
-fn a_row_with_a_blank_or_a_digit_does_not_become_names() {
+fn a_row_does_not_become_names_unless_something_shows_it() {
     for text in [
         "Ann Lee,,HIV\nBob Ray,1950-01-02,flu\nCy Dunn,1960-03-04,cold\n",
         "Ann Lee,NA,HIV\nBob Ray,44,flu\nCy,55,cold\n",
         "Ann Lee,555-1234,HIV\nBob Ray,(020) 555-9876,flu\n",
         "Ann,E11.9\nBob,I10\nCy,J45.909\n",
         "Ann,I10\nBob,E11.9\n",
+        "Ann Lee,HIV\nBob Ray,flu\n",
+        "ann,flu\nbob,cold\n",
+        "Ann Lee,HIV\n",
+        "Ann Lee\nBob Ray\n",
+        "Ann,Kansas City,ID\nBob,Austin,TX\n",
+        "Ann,Email\nBob,Post\nCy,Email\n",
+        "u1,u2\nu3,u4\n",
+        "a\nb\nc\n",
         "Ann,12 High St\nBob,3 Low Road\n",
         "Ann,Ward 3\nBob,Ward 5\n",
         "Ann,Type 2 diabetes\nBob,flu\n",
@@ -115,6 +123,13 @@ fn an_ordinary_header_above_text_needs_no_flag() {
     ] {
         let table = import(text).expect(text);
         assert!(table.rows.len() == 1 && table.names().contains(&"name"), "{table:?}");
+    }
+}
+
+#[test]
+fn the_style_of_the_names_shows_a_header() {
+    for text in ["species,island\nAdelie,Dream\n", "Patient ID,Drug\nA7,x\n", "a,b\nAnn,flu\n"] {
+        assert_eq!(import(text).expect(text).rows.len(), 1);
     }
 }
 
@@ -216,9 +231,43 @@ fn naming_the_decimal_mark_merges_no_codes() {
 #[test]
 fn codes_do_not_merge_among_more_numbers_than_are_compared() {
     let many: String = (0..40_000).map(|at| format!("{at}.5\n")).collect();
-    let failure = import(format!("a\n{many}250.0\n250\n1E3\n")).unwrap_err();
-    assert!(failure.help.unwrap().contains("--number"));
-    assert_eq!(import(format!("a\n{many}250.0\n1e+16\n")).unwrap().rows.len(), 40_002);
+    for pair in ["250.0\n250", "\"51,000\"\n51000", "51000\n5.1e+4", ".25\n0.25", "+0.75\n0.75"] {
+        for text in [format!("a\n{many}{pair}\n"), format!("a\n{pair}\n{many}")] {
+            assert!(import(text).unwrap_err().help.unwrap().contains("--number"), "{pair}");
+        }
+    }
+    // As Python and R print them.
+    for rest in ["250.0\n1e+16\n1e-05", "1e+05\n123456\n250"] {
+        assert_eq!(import(format!("a\n{many}{rest}\n")).unwrap().rows.len(), 40_003);
+    }
+}
+
+#[test]
+fn a_subtotal_far_from_the_end_is_not_kept_unasked() {
+    let rest = "x,y,7\n".repeat(500);
+    for rows in ["n,a,10\nn,b,12\n", "n,a,22\n"] {
+        for label in ["Subtotal,", "North Total,", "n,Total", ",Sum:"] {
+            let text = format!("area,ward,beds\n{rows}{label},22\n{rest}");
+            let table = asks(&text, &Format::default(), "--keep-total", |it| it.keep_total = true);
+            assert_eq!(table.rows.len(), text.lines().count() - 1);
+        }
+    }
+    for text in [
+        "id,test,n\n1,Sodium,140\n1,Total protein,70\n2,Bilirubin total,1\n",
+        "rating,n\nGood,50\nAverage,7\nPoor,3\n",
+        "id,name,note\n1,a,x\n2,b,y\n3,c,\n",
+    ] {
+        assert_eq!(import(text).expect(text).rows.len(), 3);
+    }
+}
+
+#[test]
+fn an_average_is_not_kept_unasked() {
+    let text = "w,b\nn,10\ns,14\nAverage,12\n";
+    assert_eq!(
+        asks(text, &Format::default(), "--skip-last 1", |it| it.skip_last = 1).rows.len(),
+        2
+    );
 }
 
 #[test]
@@ -227,8 +276,8 @@ fn a_total_in_the_first_row_is_not_kept_unasked() {
         let text = format!("w,b\n{label},22\nn,10\ns,12\n");
         let table = asks(&text, &Format::default(), "--keep-total", |it| it.keep_total = true);
         assert_eq!(table.rows.len(), 3);
-        assert_eq!(import(text.replace("22", "7")).unwrap().rows.len(), 3);
     }
+    assert_eq!(import("w,b\nTotal protein,7\nn,10\ns,12\n").unwrap().rows.len(), 3);
 }
 
 #[test]

@@ -36,15 +36,14 @@ impl Table {
 }
 
 fn read(bytes: impl AsRef<[u8]>, format: &Format, existing: Option<&[Column]>) -> Result<Table> {
-    let (mut source, mut done) = (Source::spool("f.csv", &mut bytes.as_ref())?, 0);
+    let (source, mut done) = (Source::spool("f.csv", &mut bytes.as_ref())?, 0);
     let plan = source.survey(format, existing, &mut |bytes| done = bytes)?;
     let types: Vec<_> = plan.columns.iter().map(|column| column.ty).collect();
     let mut rows = Vec::new();
-    for chunk in source.rows(&plan)? {
-        let (chunk, width) = (chunk?, row_width(&types));
-        assert_eq!(chunk.bytes.len(), chunk.rows * width);
-        rows.extend(chunk.bytes.chunks(width).map(|row| decode_row(&types, row).unwrap()));
-    }
+    source.encode(&plan, 0, &mut |bytes, _| {
+        rows.extend(bytes.chunks(row_width(&types)).map(|row| decode_row(&types, row).unwrap()));
+        Ok(())
+    })?;
     assert_eq!((plan.rows, done), (rows.len() as u64, source.size()));
     Ok(Table { columns: plan.columns, rows, notes: plan.notes })
 }

@@ -14,7 +14,7 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
     let text = Type::Varchar(16);
     for (values, ty) in [
         ("0 -5 \"7\" \"\" 9223372036854775807", Type::BigInt),
-        ("1 2.50 -.5 1e300 0.30000000000000004 0.10000000000000001", Type::Double),
+        ("1 2.5 -.5 1e300 0.30000000000000004 0.10000000000000001", Type::Double),
         ("9223372036854775808", Type::numeric(38, 0)),
         ("9007199254740993 0.125", Type::numeric(38, 4)),
         ("0.1234567890123456789", Type::numeric(38, 19)),
@@ -43,8 +43,9 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
         ("\"\"", text),
         ("ééééééééé", Type::Varchar(32)),
     ] {
-        let Table { columns, .. } = import(format!("A\n{}", values.replace(' ', "\n"))).unwrap();
-        assert_eq!(columns, [Column::new("a", ty)], "{values}");
+        let Table { columns, .. } =
+            import(format!("Value\n{}", values.replace(' ', "\n"))).unwrap();
+        assert_eq!(columns, [Column::new("value", ty)], "{values}");
     }
 }
 
@@ -72,12 +73,9 @@ fn a_malformed_file_is_refused_with_its_place() {
         (&b""[..], ": the file is empty"),
         (b"\xEF\xBB\xBF\n", ": the file is empty"),
         (b"PK\x03\x04\x14\0", ": the file is an xlsx or ods workbook, or a zip archive"),
-        (
-            b"{\"a\":1}\n{\"a\":x}\n",
-            ", line 2, column \"a\": expected a valid value, but found \"x}\"",
-        ),
+        (b"{\"a\":1}\n{\"a\":x}\n", ", line 2, column \"a\": expected value, at \"x}\""),
         (b"{\"a\":1,\"a\":2}", ", line 1, column \"a\": the object has this key twice"),
-        (b"[{\"a\":1},\n", ", line 2: expected an object or ], but found the end of the file"),
+        (b"[{\"a\":1},\n", ", line 2: EOF while parsing a value, at the end of the file"),
         (
             b"a,b\n\"1\n\",2\n3\n",
             ", line 4, column \"b\": the row has 1 field, but the header has 2",
@@ -156,10 +154,10 @@ fn a_file_that_changes_between_the_passes_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for changed in ["a\n1\n", "a\n1\n2\n3\n"] {
         std::fs::write(&file, "a\n1\n2\n").unwrap();
-        let mut source = Source::open(&file).unwrap();
+        let source = Source::open(&file).unwrap();
         let plan = source.survey(&Format::default(), None, &mut |_| ()).unwrap();
         std::fs::write(&file, changed).unwrap();
-        let failure = source.rows(&plan).unwrap().find_map(Result::err).unwrap();
+        let failure = source.encode(&plan, 0, &mut |_, _| Ok(())).unwrap_err();
         assert!(failure.message.contains("changed while"), "{failure}");
     }
 }
@@ -168,11 +166,16 @@ fn a_file_that_changes_between_the_passes_is_refused() {
 fn padded_chunks_do_not_show_how_many_rows_the_file_has() {
     for count in [0, 1, 30_000] {
         let text = format!("a\n{}", "1\n".repeat(count));
-        let mut source = Source::spool("f.csv", &mut text.as_bytes()).unwrap();
+        let source = Source::spool("f.csv", &mut text.as_bytes()).unwrap();
         let table = [Column::new("a", Type::BigInt)];
         let plan = source.survey(&Format::default(), Some(&table), &mut |_| ()).unwrap();
-        let chunks = source.rows(&plan).unwrap().padded_to(40_000);
-        let chunks: Vec<_> = chunks.map(|chunk| chunk.unwrap().bytes.to_vec()).collect();
+        let mut chunks = Vec::new();
+        source
+            .encode(&plan, 40_000, &mut |rows, _| {
+                chunks.push(rows.to_vec());
+                Ok(())
+            })
+            .unwrap();
         assert_eq!(chunks.iter().map(|it| it.len() / 9).collect::<Vec<_>>(), [29_127, 10_873]);
         let absent = chunks.concat().chunks(9).filter(|row| row[0] == ABSENT_ROW).count();
         assert_eq!(absent, 40_000 - count);
@@ -202,7 +205,7 @@ proptest! {
         let rows = rows.into_iter().filter(|row| *row != [None, None]);
         let expected: Vec<_> = rows.map(|row| row.map(Value::from)).collect();
         let mut format = Format::default();
-        format.quotes = Some(true);
+        (format.quotes, format.header_rows) = (Some(true), Some(1));
         prop_assert_eq!(crate::read(lines.join(line_end), &format, None).unwrap().rows, expected);
     }
 

@@ -133,14 +133,8 @@ proptest! {
         let same = read(&text, &format, Some(&table.columns)).unwrap_or_else(|it| panic!("{it}\n{text}"));
         prop_assert_eq!(same.shown(), table.shown(), "{}", text);
 
-        // A name that needs its quotes cannot also say by them that `1,234` is text.
-        let has_comma = |value: &Value| matches!(value.as_str(), Some("1,5" | "1,234" | "March 4, 2020"));
-        let has_plain_name = |column: &Column| ["a", "b c", "12"].contains(&&*column.name);
-        let mut cells = table.rows.iter().flat_map(|row| row.iter().zip(&table.columns));
-        prop_assume!(cells.all(|(value, column)| !has_comma(value) || has_plain_name(column)));
-
-        // A name such as `12` could be a value.
-        format.header_rows = table.names().contains(&"12").then_some(1);
+        // Such names could be values.
+        format.header_rows = Some(1);
         let mut new = read(&text, &format, None).unwrap_or_else(|it| panic!("{it}\n{text}"));
         // A new table may have a wider type, in which the same number is printed otherwise.
         for (new, old) in new.rows.iter_mut().flatten().zip(table.rows.iter().flatten()) {
@@ -155,7 +149,7 @@ proptest! {
 }
 
 #[test]
-fn text_that_first_appears_after_the_header_is_written_stays_text() {
+fn text_below_many_nulls_stays_text() {
     for text in ["1,234", "12"] {
         let table = texts(std::iter::repeat_n(None, 100_000).chain([Some(text)]));
         assert!(import(export(&table, false)).unwrap().rows == table.rows, "{text}");

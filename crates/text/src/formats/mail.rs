@@ -165,7 +165,7 @@ fn read_parts(body: &[u8], boundary: &str, is_digest: bool, out: &mut Output) ->
     // What lies before the first part, or after the last, is plain text.
     let read = |bytes: &[u8], is_part: bool, out: &mut Output| {
         if !is_part {
-            return out.line(&plain::decode(bytes));
+            return out.line(&plain::readings(bytes));
         }
         let bytes = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(bytes);
         out.part("", |out| {

@@ -1,4 +1,4 @@
-use encoding_rs::{EUC_JP, GBK, KOI8_U, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{EUC_JP, GBK, KOI8_U, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 use oubliette_text::{Gap, Reason, extract};
 
 use crate::assert_read;
@@ -26,6 +26,12 @@ fn each_encoding_gives_the_same_text() {
             assert_eq!(assert_read("a.txt", &bytes, &[], &[]), text);
         }
     }
+}
+
+#[test]
+fn text_whose_encoding_is_in_doubt_has_the_words_of_the_right_one() {
+    assert_read("a", &WINDOWS_1250.encode("Jiří Novák").0, &["Jiří"], &[]);
+    assert_read("a", &WINDOWS_1252.encode("Hélène").0, &["Hélène"], &[]);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! The `proxy` command.
 
+use std::fmt::Display;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -9,9 +11,14 @@ use clap::Subcommand;
 use oubliette::Store;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
+use socket2::Socket;
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result, tell};
+
+/// PostgreSQL's clients look in a folder for this name and the port.
+const SOCKET_NAME: &str = ".s.PGSQL.";
+const USUAL_PORT: u16 = 5432;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -22,7 +29,11 @@ pub enum Command {
         store: Connection,
         /// A loopback address; port 0 picks a free one
         #[arg(long, value_name = "HOST:PORT", value_parser = loopback)]
-        listen: SocketAddr,
+        #[arg(required_unless_present = "socket")]
+        listen: Option<SocketAddr>,
+        /// A folder of yours in which to make a Unix socket, which only you may use
+        #[arg(long, value_name = "FOLDER")]
+        socket: Option<PathBuf>,
     },
 }
 
@@ -33,23 +44,63 @@ fn loopback(text: &str) -> std::result::Result<SocketAddr, &'static str> {
     )
 }
 
-pub fn run(Command::Proxy { store, listen }: Command) -> Result<()> {
-    store.open(|store| listen_on(listen, store))
+pub fn run(Command::Proxy { store, listen, socket }: Command) -> Result<()> {
+    store.open(|store| listen_on(listen, socket.as_deref(), store))
 }
 
-fn listen_on(wanted: SocketAddr, store: &mut Store) -> Result<()> {
-    let failed = |error| Failure::Local(format!("cannot listen on {wanted}: {error}"));
-    let listener = TcpListener::bind(wanted).map_err(failed)?;
-    let address = listener.local_addr().map_err(failed)?;
+fn listen_on(wanted: Option<SocketAddr>, folder: Option<&Path>, store: &mut Store) -> Result<()> {
+    let cannot =
+        |place: &dyn Display, error| Failure::Local(format!("cannot listen on {place}: {error}"));
+    let (mut listeners, mut places, mut port) = (Vec::new(), Vec::new(), USUAL_PORT);
+    if let Some(wanted) = wanted {
+        let listener = TcpListener::bind(wanted).map_err(|error| cannot(&wanted, error))?;
+        let address = listener.local_addr().map_err(|error| cannot(&wanted, error))?;
+        port = address.port();
+        places.push(address.to_string());
+        listeners.push(Socket::from(listener));
+    }
+    let path = folder.map(|folder| match folder.file_name().and_then(|name| name.to_str()) {
+        Some(name) if name.starts_with(SOCKET_NAME) => folder.to_owned(),
+        _ => folder.join(format!("{SOCKET_NAME}{port}")),
+    });
+    if let Some(path) = &path {
+        listeners.push(private_socket(path).map_err(|error| cannot(&path.display(), error))?);
+        places.push(path.display().to_string());
+    }
+    let failed = |error| cannot(&places.join(" or "), error);
     let stopping = stop_signal().map_err(failed)?;
     let no_users = store.users().is_ok_and(|users| users.is_empty());
-    tell(format_args!("listening on {address}"));
+    places.iter().for_each(|place| tell(format_args!("listening on {place}")));
     if no_users {
         tell("warning: nobody can sign in, since the store has no users; see `oubliette user add`");
     }
 
     let warn = |error| tell(format_args!("warning: cannot accept a client: {error}"));
-    oubliette_proxy::serve(&listener, store, &stopping, warn).map_err(failed)
+    let served = oubliette_proxy::serve(listeners, store, &stopping, warn).map_err(failed);
+    let _ = path.map(std::fs::remove_file);
+    served
+}
+
+/// Whoever may write in the folder could put a socket of their own there, and be sent passwords.
+#[cfg(unix)]
+fn private_socket(path: &Path) -> io::Result<Socket> {
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+    let path = &std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(path);
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let found = folder.metadata()?;
+    if found.mode() & 0o022 != 0 || found.uid() != tempfile::tempfile()?.metadata()?.uid() {
+        return Err(io::Error::other(
+            "others may write in its folder; choose one that is yours alone",
+        ));
+    }
+    let socket = Socket::from(std::os::fd::OwnedFd::from(crate::volume::socket::listen(path)?));
+    socket.set_nonblocking(false).map(|()| socket)
+}
+
+#[cfg(not(unix))]
+fn private_socket(_: &Path) -> io::Result<Socket> {
+    Err(io::Error::other("this system has no Unix sockets; use --listen"))
 }
 
 /// A flag that the first SIGINT or SIGTERM sets. The second kills, which loses nothing.

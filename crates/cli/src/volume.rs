@@ -3,7 +3,7 @@
 #[cfg(unix)]
 mod nbd;
 #[cfg(unix)]
-mod socket;
+pub mod socket;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};

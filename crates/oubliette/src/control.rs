@@ -93,6 +93,17 @@ impl Store {
         })
     }
 
+    /// What `SHOW` gives. A failure leaves the transaction as it is.
+    #[doc(hidden)]
+    pub fn show(&mut self, name: &str) -> Result<String> {
+        match self.steer(Control::Show(name.into()), &[])? {
+            Answered::Rows(planned, _, cells) => {
+                Ok(planned.decode_row(&cells)?.iter().map(Value::to_string).collect())
+            }
+            Answered::Changed(_) => Err(unexpected_reply().into()),
+        }
+    }
+
     fn max_pad(&mut self) -> Result<u64> {
         match self.link.call(Request::MaxPad)? {
             Reply::MaxPad(rows) => Ok(rows),

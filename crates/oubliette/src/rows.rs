@@ -150,6 +150,12 @@ impl<'a> Rows<'a> {
         Column::all(&self.planned.columns)
     }
 
+    /// The same rows, which no longer keep the store from other work.
+    pub fn into_owned(self) -> Rows<'static> {
+        let Self { rows, planned, width, remaining, .. } = self;
+        Rows { store: PhantomData, rows, planned, width, remaining }
+    }
+
     /// The most rows still to come. A result may be padded with rows that the iterator skips.
     pub fn remaining(&self) -> u64 {
         self.remaining

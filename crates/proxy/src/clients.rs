@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use socket2::Socket;
 
 /// The most clients that are signed in at once.
 pub const MOST_SESSIONS: usize = 100;
@@ -12,7 +14,7 @@ pub const MOST_SESSIONS: usize = 100;
 pub const MOST_CONNECTIONS: usize = 2 * MOST_SESSIONS;
 
 pub struct Client {
-    pub stream: TcpStream,
+    pub stream: Socket,
     /// What a request to cancel must know.
     pub key: i32,
     pub cancelled: AtomicBool,
@@ -31,8 +33,10 @@ pub struct Seat<'a> {
 
 impl Clients {
     /// Seats a new client, or gives it back if there is no room.
-    pub fn admit(&self, stream: TcpStream) -> io::Result<Result<Seat<'_>, Client>> {
-        stream.set_nodelay(true)?;
+    pub fn admit(&self, stream: Socket) -> io::Result<Result<Seat<'_>, Client>> {
+        if stream.local_addr()?.as_socket().is_some() {
+            stream.set_tcp_nodelay(true)?;
+        }
         let key = getrandom::u32().map_err(|error| io::Error::other(error.to_string()))?;
         let (cancelled, signed_in) = Default::default();
         let client = Client { stream, key: key.cast_signed(), cancelled, signed_in };

@@ -1,10 +1,13 @@
 //! What a statement is, and so who answers it.
 
-use oubliette_sql::{Control, TransactionControl, Words, nesting, spells};
+use oubliette_sql::{ClientStatement, Control, TransactionControl, Words, nesting, spells};
 
 use super::copy::Transfer;
 use super::fault::Result;
 use super::{catalog, settings};
+
+/// What may stand between `CREATE` and the kind of object.
+const MODIFIERS: &str = "UNIQUE OR REPLACE GLOBAL LOCAL TEMP TEMPORARY UNLOGGED";
 
 pub struct Command {
     pub text: String,
@@ -29,6 +32,7 @@ pub enum Kind {
     Configure,
     Transaction(TransactionControl),
     Copy(Transfer),
+    Client(ClientStatement),
     Show(&'static str),
     Set(&'static str, Option<String>),
     /// Of one statement, or of all.
@@ -62,15 +66,19 @@ impl Command {
         let mut tag = tag(&words);
         let kind = match tag.as_str() {
             _ if text.is_empty() => Kind::Empty,
+            "SELECT" if has_clause(&words, "INTO") || words.sees("CREATE") => Kind::Define,
             "SELECT" if catalog::is_meant(&words) => Kind::Catalog,
             "SELECT" => Kind::Query,
             "INSERT" | "UPDATE" | "DELETE" => Kind::Change,
             _ if let Some(copy) = oubliette_sql::copy(text.into())? => {
                 Kind::Copy(Transfer::new(copy)?)
             }
+            _ if let Some(statement) = ClientStatement::read(text.into())? => {
+                Kind::Client(statement)
+            }
             _ => oubliette_sql::control(text.into())?.map_or(Kind::Define, Kind::of),
         };
-        if matches!(kind, Kind::Deallocate(None)) {
+        if matches!(kind, Kind::Deallocate(None) | Kind::Client(ClientStatement::Close(None))) {
             tag.push_str(" ALL");
         }
         Ok(Self { text: text.into(), kind, tag })
@@ -78,6 +86,21 @@ impl Command {
 
     pub fn gives_rows(&self) -> bool {
         matches!(self.kind, Kind::Query | Kind::Catalog | Kind::Report | Kind::Show(_))
+            || self.tag == "FETCH"
+    }
+
+    /// Whether it has `RETURNING`, which takes reading all of it.
+    pub fn returns(&self) -> bool {
+        Words::new(&self.text).is_ok_and(|words| has_clause(&words, "RETURNING"))
+    }
+
+    pub fn reads_catalog(&self) -> bool {
+        match &self.kind {
+            Kind::Client(ClientStatement::Declare { query, .. }) => {
+                Words::new(query).is_ok_and(|words| catalog::is_meant(&words))
+            }
+            kind => matches!(kind, Kind::Catalog),
+        }
     }
 
     /// Whether it may change what is stored.
@@ -87,15 +110,26 @@ impl Command {
             kind => matches!(kind, Kind::Change | Kind::Define),
         }
     }
+}
 
-    /// The tag for having given or changed `count` rows.
-    pub fn completion(&self, count: u64) -> String {
-        match self.tag.as_str() {
-            "INSERT" => format!("INSERT 0 {count}"),
-            tag @ ("SELECT" | "UPDATE" | "DELETE" | "COPY") => format!("{tag} {count}"),
-            tag => tag.into(),
-        }
+/// The whole tag for having given or changed `count` rows.
+pub fn completion(tag: &str, count: u64) -> String {
+    match tag {
+        "INSERT" => format!("INSERT 0 {count}"),
+        "SELECT" | "UPDATE" | "DELETE" | "COPY" | "FETCH" | "MOVE" => format!("{tag} {count}"),
+        _ => tag.into(),
     }
+}
+
+/// Whether a keyword stands outside all parentheses, and is no label.
+fn has_clause(words: &Words, keyword: &str) -> bool {
+    let (mut depth, mut is_label) = (0, false);
+    words.rest().any(|token| {
+        depth += nesting(token);
+        let follows_as =
+            std::mem::replace(&mut is_label, spells(token, "AS") || spells(token, "."));
+        depth == 0 && !follows_as && spells(token, keyword)
+    })
 }
 
 fn tag(words: &Words) -> String {
@@ -113,9 +147,17 @@ fn tag(words: &Words) -> String {
             verb.unwrap_or("SELECT").into()
         }
         "CREATE" | "DROP" | "ALTER" | "DISCARD" | "START" => {
-            format!("{first} {}", spelt.find(|word| word != "UNIQUE").unwrap_or_default())
+            let is_kind = |word: &String| !MODIFIERS.split(' ').any(|it| it == word);
+            match format!("{first} {}", spelt.find(is_kind).unwrap_or_default()) {
+                tag if tag != "CREATE TABLE" || !has_clause(words, "AS") => tag,
+                _ if has_clause(words, "NO") => "CREATE TABLE AS".into(),
+                _ => "SELECT".into(),
+            }
         }
-        "TRUNCATE" => "TRUNCATE TABLE".into(),
+        "TRUNCATE" | "LOCK" => format!("{first} TABLE"),
+        "DECLARE" | "CLOSE" => format!("{first} CURSOR"),
+        "SET" if words.sees("SET CONSTRAINTS") => "SET CONSTRAINTS".into(),
+        "ANALYSE" => "ANALYZE".into(),
         "END" => "COMMIT".into(),
         "ABORT" => "ROLLBACK".into(),
         _ => first,

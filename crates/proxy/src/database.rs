@@ -2,19 +2,18 @@
 
 use oubliette::{Outcome, Prepared, Store, Type, Value, internal};
 
-use super::catalog::Catalog;
+use super::catalog::{self, Ty};
 use super::command::{Command, Kind};
 use super::copy::read_query;
 use super::fault::Result;
-use super::results::{Field, Table};
+use super::results::{Field, FieldType, Table};
 use super::settings::Settings;
 use super::values::{ANY_TEXT, Oid};
 use super::zoned;
 
 pub struct Database {
     pub store: Store,
-    login: Login,
-    catalog: Catalog,
+    pub login: Login,
 }
 
 /// Who a client is, as far as it can ask.
@@ -25,12 +24,13 @@ pub struct Login {
     pub process: i32,
 }
 
-pub enum Answer<'a> {
-    Rows(Table<'a>),
+pub enum Answer {
+    Rows(Table),
     Changed(u64),
 }
 
 /// What a statement takes and gives.
+#[derive(Clone)]
 pub struct Shape {
     pub parameters: Vec<Oid>,
     pub fields: Option<Vec<Field>>,
@@ -41,16 +41,17 @@ pub struct Shape {
 #[derive(Clone, Copy)]
 pub struct Arguments<'a> {
     pub prepared: Option<&'a Prepared>,
+    pub types: &'a [Oid],
     pub values: &'a [Value],
 }
 
 impl Arguments<'_> {
-    pub const NONE: Self = Self { prepared: None, values: &[] };
+    pub const NONE: Self = Self { prepared: None, types: &[], values: &[] };
 }
 
 impl Database {
     pub fn new(store: Store, login: Login) -> Self {
-        Self { store, login, catalog: Catalog::default() }
+        Self { store, login }
     }
 
     /// The shape of a statement whose first parameters are of the `declared` types.
@@ -61,7 +62,11 @@ impl Database {
             Kind::Query | Kind::Change | Kind::Define | Kind::Report => {
                 zoned::prepare(&mut self.store, &command.text, declared)?
             }
-            Kind::Catalog => self.prepare_on_catalog(command, &types)?.1,
+            Kind::Catalog => {
+                let query = catalog::Query::new(&command.text, declared)?;
+                let (parameters, fields) = (query.parameters(), Some(query.fields()));
+                return Ok(Shape { parameters, fields, prepared: None });
+            }
             Kind::Copy(transfer) if let Some(query) = transfer.query() => {
                 return self.shape(&read_query(query)?, &[]).and(bare(None));
             }
@@ -77,8 +82,8 @@ impl Database {
         Ok(Shape { parameters, fields, prepared: Some(prepared) })
     }
 
-    pub fn run(&mut self, command: &Command, arguments: Arguments<'_>) -> Result<Answer<'_>> {
-        let Arguments { prepared, values } = arguments;
+    pub fn run(&mut self, command: &Command, arguments: Arguments<'_>) -> Result<Answer> {
+        let Arguments { prepared, types, values } = arguments;
         let outcome = match (&command.kind, prepared) {
             (Kind::Show(name), _) => {
                 let value = Settings::of(&self.store).get(name).into();
@@ -87,10 +92,8 @@ impl Database {
             }
             (Kind::Catalog, _) => {
                 internal::note_query(&mut self.store)?;
-                let types = prepared.iter().flat_map(|prepared| prepared.parameters());
-                let types: Vec<_> = types.copied().map(Some).collect();
-                let (store, prepared) = self.prepare_on_catalog(command, &types)?;
-                store.run(&prepared, values)?
+                let query = catalog::Query::new(&command.text, types)?;
+                return query.run(values, &mut self.store, &self.login).map(Answer::Rows);
             }
             (_, Some(prepared)) => self.store.run(prepared, values)?,
             (_, None) => self.store.execute(&command.text, values)?,
@@ -98,22 +101,22 @@ impl Database {
         Ok(match outcome {
             Outcome::Rows(rows) => {
                 let fields = Field::all(&rows.columns());
-                Answer::Rows(Table { fields, rows: Box::new(rows.map(|row| Ok(row?))) })
+                Answer::Rows(Table {
+                    fields,
+                    rows: Box::new(rows.into_owned().map(|row| Ok(row?))),
+                })
             }
             Outcome::Changed(count) => Answer::Changed(count),
             _ => Answer::Changed(0),
         })
     }
 
-    fn prepare_on_catalog(
-        &mut self,
-        command: &Command,
-        types: &[Option<Type>],
-    ) -> Result<(&mut Store, Prepared)> {
-        self.catalog.prepare(&command.text, types, &mut self.store, &self.login)
+    /// Fails unless each of the `names` is a valid `regclass`, or another such type.
+    pub fn check_exist(&mut self, ty: Ty, names: &[String]) -> Result<()> {
+        catalog::check_exist(ty, names, &mut self.store, &self.login)
     }
 }
 
 fn setting(name: &str) -> Vec<Field> {
-    vec![Field { name: name.into(), ty: ANY_TEXT }]
+    vec![Field { name: name.into(), ty: FieldType::Stored(ANY_TEXT) }]
 }

@@ -8,26 +8,29 @@ mod catalog;
 mod clients;
 mod command;
 mod copy;
+mod cursor;
 mod database;
 mod extended;
 mod fault;
+mod named;
 mod results;
 mod session;
 mod settings;
 mod startup;
+mod statements;
 mod transaction;
 mod values;
 mod wire;
 mod zoned;
 
 use std::io;
-use std::net::{TcpListener, TcpStream};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use oubliette::Store;
+use socket2::{Socket, Type};
 
 use clients::{Clients, MOST_CONNECTIONS};
 use fault::{Fault, TOO_MANY_CLIENTS};
@@ -50,24 +53,33 @@ struct Proxy<'a> {
 /// them, and rolls back what they left open. `warn` hears of each that could not be accepted.
 ///
 /// # Leakage
-/// Nothing between a client and the proxy is encrypted, so `listener` must be on a loopback address.
+/// Nothing between a client and the proxy is encrypted, so each of the `listeners` must be a Unix
+/// socket, or on a loopback address.
 pub fn serve(
-    listener: &TcpListener,
+    listeners: impl IntoIterator<Item = impl Into<Socket>>,
     store: &mut Store,
     stopping: &AtomicBool,
-    warn: impl Fn(io::Error) + Send,
+    warn: impl Fn(io::Error) + Sync,
 ) -> io::Result<()> {
-    let address = listener.local_addr()?;
+    let listeners: Vec<Socket> = listeners.into_iter().map(Into::into).collect();
+    let addresses = listeners.iter().map(Socket::local_addr).collect::<io::Result<Vec<_>>>()?;
     let proxy = Proxy { store: Mutex::new(store), clients: Clients::default(), stopping };
     thread::scope(|scope| {
-        let acceptor = scope.spawn(|| proxy.accept(listener, scope, warn));
+        let (proxy, warn) = (&proxy, &warn);
+        let accept = |listener| scope.spawn(move || proxy.accept(listener, scope, warn));
+        let acceptors: Vec<_> = listeners.iter().map(accept).collect();
         while !proxy.stopping.load(SeqCst) {
             thread::sleep(TICK);
         }
-        while !acceptor.is_finished() {
-            // Only a connection wakes a thread that waits for one.
-            let _ = TcpStream::connect_timeout(&address, TICK);
-            thread::sleep(TICK);
+        for ((acceptor, listener), address) in acceptors.iter().zip(&listeners).zip(&addresses) {
+            while !acceptor.is_finished() {
+                // A connection wakes a thread that waits for one. A Unix socket may have lost its name.
+                let waker = Socket::new(address.domain(), Type::STREAM, None);
+                if waker.and_then(|waker| waker.connect_timeout(address, TICK)).is_err() {
+                    let _ = listener.shutdown(std::net::Shutdown::Both);
+                }
+                thread::sleep(TICK);
+            }
         }
         proxy.clients.disconnect_all();
     });
@@ -77,11 +89,12 @@ pub fn serve(
 impl Proxy<'_> {
     fn accept<'scope>(
         &'scope self,
-        listener: &TcpListener,
+        listener: &Socket,
         scope: &'scope Scope<'scope, '_>,
         warn: impl Fn(io::Error),
     ) {
-        for stream in listener.incoming().take_while(|_| !self.stopping.load(SeqCst)) {
+        let incoming = std::iter::repeat_with(|| listener.accept().map(|(stream, _)| stream));
+        for stream in incoming.take_while(|_| !self.stopping.load(SeqCst)) {
             let started = stream.and_then(|stream| match self.clients.admit(stream)? {
                 Ok(seat) => {
                     let thread = thread::Builder::new().stack_size(STACK);

@@ -5,6 +5,7 @@ use oubliette::{Column, Value};
 use oubliette_protocol::{Failure, SqlState, Type};
 use pgwire::messages::data::{DataRow, FieldDescription, NoData, RowDescription};
 
+use super::catalog::{self, Ty};
 use super::fault::{Fault, Result};
 use super::values::{self, Format, Oid};
 use super::wire::{Reply, Wire};
@@ -12,25 +13,42 @@ use super::wire::{Reply, Wire};
 #[derive(Clone)]
 pub struct Field {
     pub name: String,
-    pub ty: Type,
+    pub ty: FieldType,
+}
+
+#[derive(Clone, Copy)]
+pub enum FieldType {
+    Stored(Type),
+    /// One whose values are held as their text.
+    Printed(Ty),
 }
 
 impl Field {
     pub fn all(columns: &[Column]) -> Vec<Self> {
-        let field = |it: &Column| Self { name: it.name.clone(), ty: values::named(&it.sql_type) };
-        columns.iter().map(field).collect()
+        let ty = |name: &str| match name {
+            "TEXT" => FieldType::Printed(catalog::TEXT),
+            _ => FieldType::Stored(values::named(name)),
+        };
+        columns.iter().map(|it| Self { name: it.name.clone(), ty: ty(&it.sql_type) }).collect()
+    }
+
+    fn write(&self, value: &Value, format: Format, out: &mut BytesMut) -> Result<(), Failure> {
+        match (self.ty, format, value.as_str().unwrap_or_default()) {
+            (FieldType::Stored(ty), ..) => values::write(value, ty, format, out),
+            (FieldType::Printed(ty), Format::Binary, text) => catalog::binary::write(text, ty, out),
+            (_, Format::Text, text) => catalog::binary::write(text, catalog::TEXT, out),
+        }
     }
 }
 
-/// A result, whose rows are fetched as they are read.
-pub struct Table<'a> {
+/// A result, whose rows are decoded as they are read.
+pub struct Table {
     pub fields: Vec<Field>,
-    pub rows: Box<dyn Iterator<Item = Result<Vec<Value>>> + 'a>,
+    pub rows: Box<dyn Iterator<Item = Result<Vec<Value>>>>,
 }
 
-pub type Encoded<'a> = Box<dyn Iterator<Item = Result<DataRow>> + 'a>;
-
 /// The formats of some values: none for text throughout, one for all alike, or one for each.
+#[derive(Clone)]
 pub struct Formats(Vec<Format>);
 
 impl Formats {
@@ -58,11 +76,14 @@ impl Formats {
     }
 }
 
-impl<'a> Table<'a> {
-    pub fn encode(self, formats: &Formats) -> Result<Encoded<'a>> {
+impl Table {
+    pub fn encode(
+        self,
+        formats: &Formats,
+    ) -> Result<impl Iterator<Item = Result<DataRow>> + use<>> {
         let formats = formats.each(self.fields.len())?;
         let Self { fields, rows } = self;
-        Ok(Box::new(rows.map(move |row| Ok(data_row(&row?, &fields, &formats)?))))
+        Ok(rows.map(move |row| Ok(data_row(&row?, &fields, &formats)?)))
     }
 }
 
@@ -72,7 +93,7 @@ fn data_row(row: &[Value], fields: &[Field], formats: &[Format]) -> Result<DataR
         let start = data.len();
         data.put_i32(-1);
         if !value.is_null() {
-            values::write(value, field.ty, *format, &mut data)?;
+            field.write(value, *format, &mut data)?;
             let length = (data.len() - start - 4) as i32;
             data[start..start + 4].copy_from_slice(&length.to_be_bytes());
         }
@@ -84,26 +105,20 @@ fn data_row(row: &[Value], fields: &[Field], formats: &[Format]) -> Result<DataR
 pub fn description(fields: Option<&[Field]>, formats: &Formats) -> Result<Reply> {
     let Some(fields) = fields else { return Ok(Reply::NoData(NoData::new())) };
     let describe = |(Field { name, ty }, format): (&Field, Format)| {
-        let (size, modifier) = (values::size(*ty), values::modifier(*ty));
-        FieldDescription::new(name.clone(), 0, 0, Oid::of(*ty).0, size, modifier, format as i16)
+        let (oid, size, modifier) = match *ty {
+            FieldType::Stored(ty) => (Oid::of(ty).0, values::size(ty), values::modifier(ty)),
+            FieldType::Printed(ty) => (ty.0, ty.length(), -1),
+        };
+        FieldDescription::new(name.clone(), 0, 0, oid, size, modifier, format as i16)
     };
     let fields = fields.iter().zip(formats.each(fields.len())?).map(describe).collect();
     Ok(Reply::RowDescription(RowDescription::new(fields)))
 }
 
-/// Sends up to `limit` rows, and tells how many there were.
-pub fn send(
-    wire: &mut Wire<'_>,
-    rows: &mut dyn Iterator<Item = Result<DataRow>>,
-    limit: u64,
-) -> Result<u64> {
-    let mut count = 0;
-    while count < limit
-        && let Some(row) = rows.next()
-    {
+/// Sends the rows, and tells how many there were.
+pub fn send(wire: &mut Wire<'_>, table: Table, formats: &Formats) -> Result<u64> {
+    table.encode(formats)?.try_fold(0, |count, row| {
         wire.check_cancelled()?;
-        wire.send(Reply::DataRow(row?))?;
-        count += 1;
-    }
-    Ok(count)
+        wire.send(Reply::DataRow(row?)).map(|()| count + 1)
+    })
 }

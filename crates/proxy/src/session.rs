@@ -2,13 +2,13 @@
 
 use oubliette::{Store, internal};
 use oubliette_protocol::SqlState;
-use oubliette_sql::{Control, Text};
+use oubliette_sql::{ClientStatement, Control, Text};
 use pgwire::messages::response::{EmptyQueryResponse, TransactionStatus};
 
-use super::command::{Command, Kind};
+use super::command::{Command, Kind, completion};
 use super::database::{Answer, Arguments, Database, Login};
-use super::extended::Named;
 use super::fault::{Fault, Result};
+use super::named::Named;
 use super::results::{self, Formats, Table};
 use super::settings::{self, Reported};
 use super::transaction;
@@ -33,10 +33,7 @@ impl<'w, 'c> Session<'w, 'c> {
     pub fn configure(&mut self, given: Vec<(String, String)>) -> Result<()> {
         let store = &mut self.database.store;
         for (name, value) in given {
-            match settings::known(&name) {
-                Some(name) => settings::set(store, name, Some(&value))?,
-                None => internal::control(store, Control::Set(name, Some(value)))?,
-            }
+            settings::assign(store, &name, Some(&value), false)?;
         }
         internal::keep_settings(store);
         self.reported.update(store, self.wire)
@@ -82,8 +79,11 @@ impl<'w, 'c> Session<'w, 'c> {
         self.attempt(|session| {
             Ok(internal::finish_implicit_transaction(&mut session.database.store)?)
         })?;
-        self.skipping = false;
+        let has_failed = std::mem::take(&mut self.skipping);
         if self.status() == TransactionStatus::Idle {
+            if !has_failed {
+                self.named.keep_held_portals();
+            }
             self.named.close_portals(0);
         }
         self.reported.update(&self.database.store, self.wire)?;
@@ -122,54 +122,63 @@ impl<'w, 'c> Session<'w, 'c> {
         while let Some(statement) = statements.next() {
             let command = Command::read(statement.as_str())?;
             let last = statements.peek().is_none();
-            if let Some((table, wire)) = self.run(&command, Arguments::NONE, last)? {
-                wire.send(results::description(Some(&table.fields), &Formats::TEXT)?)?;
-                let count = results::send(wire, &mut table.encode(&Formats::TEXT)?, u64::MAX)?;
-                wire.complete(command.completion(count))?;
+            if let Some((table, tag)) = self.run(&command, Arguments::NONE, last)? {
+                self.wire.send(results::description(Some(&table.fields), &Formats::TEXT)?)?;
+                let count = results::send(self.wire, table, &Formats::TEXT)?;
+                self.wire.complete(completion(&tag, count))?;
             }
         }
         Ok(())
     }
 
     /// Runs a statement, which is the `last` of its message or before a Sync, or is not. If it gives
-    /// rows, they are returned with the wire to send them on. Otherwise the client has been told.
+    /// rows, they are returned with its tag. Otherwise the client has been told.
     pub fn run(
         &mut self,
         command: &Command,
         arguments: Arguments<'_>,
         last: bool,
-    ) -> Result<Option<(Table<'_>, &mut Wire<'c>)>> {
+    ) -> Result<Option<(Table, String)>> {
         self.admit(command)?;
         self.wire.check_cancelled()?;
         // A lone statement is all or nothing by itself.
         if !last && !matches!(command.kind, Kind::Empty | Kind::Discard) {
-            internal::imply_transaction(&mut self.database.store);
+            self.imply_transaction()?;
         }
         if command.writes() {
             self.named.fetch_bound(&mut self.database)?;
         }
-        if let Kind::Transaction(control) = &command.kind {
-            return self.control(control, &command.tag).map(|()| None);
-        }
         let Self { wire, database, named, .. } = self;
-        let mut count = 0;
-        match &command.kind {
+        let done = |()| Answer::Changed(0);
+        let answer = match &command.kind {
             Kind::Empty => {
                 wire.send(Reply::EmptyQueryResponse(EmptyQueryResponse::new()))?;
                 return Ok(None);
             }
-            Kind::Copy(transfer) => count = transfer.run(database, wire)?,
-            Kind::Set(name, value) => settings::set(&mut database.store, name, value.as_deref())?,
-            Kind::Deallocate(name) => named.deallocate(name.as_deref())?,
+            Kind::Transaction(control) => {
+                return self.control(control, &command.tag).map(|()| None);
+            }
+            Kind::Client(ClientStatement::Execute(name, given)) => {
+                return self.run_prepared(name, given, last);
+            }
+            Kind::Client(statement) => self.answer_itself(command, statement, arguments),
+            Kind::Copy(transfer) => transfer.run(database, wire).map(Answer::Changed),
+            Kind::Set(name, value) => {
+                settings::set(&mut database.store, name, value.as_deref()).map(done)
+            }
+            Kind::Deallocate(name) => named.deallocate(name.as_deref()).map(done),
             Kind::Discard => {
                 internal::control(&mut database.store, Control::DiscardAll)?;
                 *named = Named::default();
+                Ok(Answer::Changed(0))
             }
-            _ => match database.run(command, arguments)? {
-                Answer::Rows(table) => return Ok(Some((table, wire))),
-                Answer::Changed(changed) => count = changed,
-            },
+            _ => database.run(command, arguments),
+        };
+        match answer? {
+            Answer::Rows(table) => Ok(Some((table, command.tag.clone()))),
+            Answer::Changed(count) => {
+                self.wire.complete(completion(&command.tag, count)).map(|()| None)
+            }
         }
-        wire.complete(command.completion(count)).map(|()| None)
     }
 }

@@ -6,7 +6,7 @@ use oubliette::Store;
 use oubliette::internal::{self, ClientSettings, Transaction};
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{Failure, quote};
-use oubliette_sql::Isolation;
+use oubliette_sql::{Control, Isolation};
 use pgwire::messages::startup::ParameterStatus;
 
 use super::fault::Result;
@@ -48,10 +48,19 @@ const INTERVAL_STYLES: Takes =
 const MESSAGE_LEVELS: Takes = Takes::OneOf(&[
     "debug5", "debug4", "debug3", "debug2", "debug1", "log", "info", "notice", "warning", "error",
 ]);
+const SWITCH: Takes = Takes::OneOf(&["on", "off"]);
+const LEVELS: [Isolation; 4] = [
+    Isolation::ReadUncommitted,
+    Isolation::ReadCommitted,
+    Isolation::RepeatableRead,
+    Isolation::Serializable,
+];
 const SETTINGS: &[Setting] = &[
     reported("application_name", "", Takes::Read("any text", application_name)),
     reported("client_encoding", "UTF8", Takes::Read("UTF8 or SQL_ASCII", encoding)),
     reported("DateStyle", "ISO, YMD", Takes::Read("ISO, and YMD, DMY or MDY", date_style)),
+    reported("default_transaction_read_only", "off", Takes::Same),
+    reported("in_hot_standby", "off", Takes::Same),
     reported("integer_datetimes", "on", Takes::Same),
     reported("IntervalStyle", "postgres", INTERVAL_STYLES),
     reported("is_superuser", "off", Takes::Same),
@@ -61,8 +70,11 @@ const SETTINGS: &[Setting] = &[
     reported("TimeZone", "UTC", Takes::Read("the name of a zone, or whole hours", time_zone)),
     quiet("bytea_output", "hex", Takes::OneOf(&["hex", "escape"])),
     quiet("client_min_messages", "notice", MESSAGE_LEVELS),
-    quiet("default_transaction_isolation", READ_COMMITTED, Takes::Same),
-    quiet("default_transaction_read_only", "off", Takes::Same),
+    quiet(
+        "default_transaction_isolation",
+        READ_COMMITTED,
+        Takes::Read("an isolation level", level),
+    ),
     // Below 1, PostgreSQL rounds what it prints.
     quiet("extra_float_digits", "1", Takes::OneOf(&["1", "2", "3"])),
     quiet("lock_timeout", "0", Takes::Same),
@@ -71,6 +83,21 @@ const SETTINGS: &[Setting] = &[
     quiet("server_version_num", "150000", Takes::Same),
     quiet("statement_timeout", "0", Takes::Same),
     quiet("transaction_isolation", READ_COMMITTED, Takes::Same),
+    // Drivers and dumps set or read these, on which nothing in a store depends.
+    quiet("check_function_bodies", "on", SWITCH),
+    quiet("default_table_access_method", "heap", Takes::Same),
+    quiet("default_tablespace", "", Takes::Same),
+    quiet("default_with_oids", "off", Takes::Same),
+    quiet("idle_in_transaction_session_timeout", "0", Takes::Same),
+    quiet("jit", "off", SWITCH),
+    quiet("lc_collate", "C.UTF-8", Takes::Same),
+    quiet("lc_ctype", "C.UTF-8", Takes::Same),
+    quiet("max_index_keys", "32", Takes::Same),
+    quiet("row_security", "on", SWITCH),
+    quiet("synchronize_seqscans", "on", SWITCH),
+    quiet("synchronous_commit", "on", SWITCH),
+    quiet("transaction_timeout", "0", Takes::Same),
+    quiet("xmloption", "content", Takes::OneOf(&["content", "document"])),
 ];
 /// Other words for a value.
 const SYNONYMS: [(&str, &str); 3] = [("true", "on"), ("false", "off"), ("debug", "debug2")];
@@ -83,6 +110,10 @@ fn among(known: &[&str], value: &str) -> Option<String> {
 fn application_name(value: &str, _: &str) -> Option<String> {
     let bytes = value[..value.floor_char_boundary(MAX_NAME_LENGTH)].bytes();
     Some(bytes.map(|byte| if (b' '..=b'~').contains(&byte) { byte.into() } else { '?' }).collect())
+}
+
+fn level(value: &str, _: &str) -> Option<String> {
+    among(&LEVELS.map(Isolation::name), value)
 }
 
 fn encoding(value: &str, _: &str) -> Option<String> {
@@ -131,7 +162,8 @@ fn path(value: &str, _: &str) -> Option<String> {
 /// The values of these settings, at some moment.
 pub struct Settings {
     given: ClientSettings,
-    isolation: Isolation,
+    /// That of the open transaction.
+    isolation: Option<Isolation>,
 }
 
 /// What a client was last told of the settings that it keeps track of.
@@ -145,6 +177,41 @@ pub fn known(name: &str) -> Option<&'static str> {
 
 fn find(name: &str) -> Option<&'static Setting> {
     SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name))
+}
+
+/// The name of each of these settings, and the value that it starts with.
+pub fn initial() -> impl Iterator<Item = (&'static str, &'static str)> {
+    SETTINGS.iter().map(|setting| (setting.name, setting.initial))
+}
+
+/// The value of any setting, whether one of these or the store's.
+pub fn show(store: &mut Store, name: &str) -> Result<String> {
+    match Settings::of(store).get(name) {
+        Some(value) => Ok(value.into()),
+        None => Ok(store.show(&name.to_ascii_lowercase())?),
+    }
+}
+
+/// Sets any setting, or with no value resets it.
+pub fn assign(store: &mut Store, name: &str, value: Option<&str>, is_local: bool) -> Result<()> {
+    match known(name) {
+        _ if is_local => Err(Failure::unsupported("SET LOCAL").into()),
+        Some(name) => set(store, name, value),
+        None => Ok(internal::control(
+            store,
+            Control::Set(name.to_ascii_lowercase(), value.map(Into::into)),
+        )?),
+    }
+}
+
+/// The names in `search_path`.
+pub fn search_path(store: &mut Store, user: &str) -> Result<Vec<String>> {
+    let name = |item: &str| match item.trim() {
+        "\"$user\"" | "$user" => user.into(),
+        quoted if quoted.starts_with('"') => quoted.trim_matches('"').replace("\"\"", "\""),
+        bare => bare.to_ascii_lowercase(),
+    };
+    Ok(show(store, "search_path")?.split(',').map(name).collect())
 }
 
 /// Sets a [`known`] setting, or with no value resets it.
@@ -181,12 +248,19 @@ pub fn set(store: &mut Store, name: &str, value: Option<&str>) -> Result<()> {
 impl Settings {
     pub fn of(store: &Store) -> Self {
         let isolation = internal::transaction(store).map(Transaction::isolation);
-        Self { given: internal::client_settings(store), isolation: isolation.unwrap_or_default() }
+        Self { given: internal::client_settings(store), isolation }
+    }
+
+    pub fn default_isolation(&self) -> Isolation {
+        let name = self.get("default_transaction_isolation");
+        LEVELS.into_iter().find(|level| Some(level.name()) == name).unwrap_or_default()
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
         Some(match find(name)? {
-            Setting { name: "transaction_isolation", .. } => self.isolation.name(),
+            Setting { name: "transaction_isolation", .. } => {
+                self.isolation.unwrap_or(self.default_isolation()).name()
+            }
             Setting { name, initial, .. } => self.given.get(name).map_or(*initial, String::as_str),
         })
     }
@@ -197,6 +271,10 @@ impl Settings {
 
     pub fn wants_warnings(&self) -> bool {
         self.get("client_min_messages") != Some("error")
+    }
+
+    pub fn wants_notices(&self) -> bool {
+        !matches!(self.get("client_min_messages"), Some("warning" | "error"))
     }
 }
 

@@ -3,7 +3,7 @@
 use oubliette::internal::{self, NO_TRANSACTION, Transaction};
 use oubliette::{Store, TransactionState};
 use oubliette_protocol::SqlState;
-use oubliette_sql::{Control, TransactionControl};
+use oubliette_sql::{Control, Isolation, Modes, TransactionControl};
 use pgwire::messages::response::TransactionStatus;
 
 use super::command::{Command, Kind};
@@ -28,13 +28,30 @@ impl Session<'_, '_> {
     /// Fails if the transaction has failed, unless `command` leads out of that.
     pub fn admit(&self, command: &Command) -> Result<()> {
         let leaves = matches!(&command.kind, Kind::Transaction(control) if control.ends_failure());
-        if self.status() != TransactionStatus::Error || leaves {
+        if leaves { Ok(()) } else { self.check_not_failed() }
+    }
+
+    pub fn check_not_failed(&self) -> Result<()> {
+        if self.status() != TransactionStatus::Error {
             return Ok(());
         }
         let message =
             "current transaction is aborted, commands ignored until end of transaction block";
         let aborted = Fault::new(SqlState::FAILED_TRANSACTION, message);
         Err(aborted.map(|failure| failure.with_help("run ROLLBACK")))
+    }
+
+    /// Opens an implicit transaction at the session's default level, unless any is open.
+    pub fn imply_transaction(&mut self) -> Result<()> {
+        let store = &mut self.database.store;
+        let level = Settings::of(store).default_isolation();
+        let is_new = internal::transaction(store).is_none();
+        internal::imply_transaction(store);
+        if is_new && level != Isolation::default() {
+            let modes = Modes { isolation: Some(level), ..Modes::default() };
+            internal::control(store, Control::Transaction(TransactionControl::SetModes(modes)))?;
+        }
+        Ok(())
     }
 
     /// Carries out `control`, closes the portals of what it ends, and tells the client.
@@ -45,6 +62,7 @@ impl Session<'_, '_> {
             (Begin(_), TransactionState::Open) => {
                 self.warn(SqlState::IN_TRANSACTION, "there is already a transaction in progress")?;
             }
+            (Begin(Modes { isolation: None, .. }), _) => self.imply_transaction()?,
             (Commit | Rollback, TransactionState::Idle) => {
                 self.warn(NO_TRANSACTION, "there is no transaction in progress")?;
             }
@@ -59,6 +77,9 @@ impl Session<'_, '_> {
             _ => {}
         }
         internal::control(&mut self.database.store, Control::Transaction(control.clone()))?;
+        if *control == Commit {
+            self.named.keep_held_portals();
+        }
         if matches!(control, Commit | Rollback | RollbackTo(_)) {
             self.named.close_portals(self.savepoint());
         }

@@ -129,7 +129,7 @@ impl Words {
 }
 
 /// The byte of `text` that is at this place of its script.
-fn offset(text: Text<'_>, Location { line, column }: Location) -> usize {
+pub(crate) fn offset(text: Text<'_>, Location { line, column }: Location) -> usize {
     let lines = (line - text.line()) as usize;
     let start = text.as_str().split_inclusive('\n').take(lines).map(str::len).sum();
     let characters = column - if lines == 0 { text.column() } else { 1 };

@@ -46,8 +46,11 @@ use oubliette_protocol::{
 };
 
 use arguments::Arguments;
-pub use control::{Control, Isolation, Modes, Objects, TransactionControl, control};
+pub use control::{
+    ClientStatement, Control, Isolation, Modes, Objects, TransactionControl, control,
+};
 pub use copy::{CopyDirection, CopyStatement, copy};
+pub use grammar::{keywords, quote_ident};
 pub use limits::MAX_STATEMENT_BYTES;
 pub use script::{Statements, Text, is_complete, split};
 pub use words::{Words, identifier, nesting, spells, string};

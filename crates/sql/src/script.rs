@@ -1,6 +1,7 @@
 //! Finds where statements end, without parsing them.
 
-use oubliette_protocol::Type;
+use oubliette_protocol::{Failure, Result, SqlState, Type};
+use sqlparser::ast;
 use sqlparser::tokenizer::Location;
 
 /// The text of a statement, and where it starts in its script.
@@ -54,6 +55,17 @@ impl<'a> Text<'a> {
         })?;
         self.take(at);
         Some(Location::new(self.line, self.column))
+    }
+
+    /// Parses it as a query, and lends the tree to `then` on a stack that is deep enough for it.
+    ///
+    /// # Errors
+    /// Fails on a syntax error, on any other kind of statement, and as `then` does.
+    pub fn with_query<T>(self, then: impl FnOnce(&ast::Query) -> Result<T>) -> Result<T> {
+        crate::parse::with_statement(self, |statement| match statement {
+            ast::Statement::Query(query) => then(query),
+            _ => Err(Failure::new(SqlState::SYNTAX_ERROR, "syntax error: expected a query")),
+        })
     }
 
     /// The same text, with the types that [`describe`](crate::describe) gave its parameters.

@@ -39,7 +39,7 @@ pub(super) fn serve(named: &Named, path: &Path) -> Result<()> {
 }
 
 /// Nobody can connect before `listen`, and by then the socket is this user's alone.
-fn listen(path: &Path) -> io::Result<UnixListener> {
+pub fn listen(path: &Path) -> io::Result<UnixListener> {
     if let Ok(found) = path.symlink_metadata() {
         let is_refused = |error: io::Error| error.kind() == ErrorKind::ConnectionRefused;
         if !(found.file_type().is_socket() && UnixStream::connect(path).is_err_and(is_refused)) {

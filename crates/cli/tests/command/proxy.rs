@@ -1,5 +1,6 @@
 //! The proxy, message by message. `.ci/clients` tries it with real clients.
 
+mod catalog;
 mod client;
 mod copy;
 #[cfg(target_os = "linux")]
@@ -7,6 +8,7 @@ mod limits;
 mod messages;
 mod owners;
 mod padding;
+mod sessions;
 mod values;
 
 use std::io::{Read, Write};
@@ -118,7 +120,7 @@ fn drivers_settings_are_kept_or_refused() {
             ("SET DateStyle = German", "ERROR 0A000; idle"),
             (
                 "SELECT current_user, pg_catalog.current_database()",
-                "[current_user:1043 current_database:1043]; alice|clinic; SELECT 1; idle",
+                "[current_user:19 current_database:19]; alice|clinic; SELECT 1; idle",
             ),
             ("DEALLOCATE ALL; DEALLOCATE absent", "DEALLOCATE ALL; ERROR 26000; idle"),
         ],

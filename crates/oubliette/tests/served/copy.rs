@@ -48,7 +48,7 @@ fn the_enclave_is_sent_nothing_while_a_client_gives_or_takes_rows() {
     let mut client =
         Client(BufReader::new(TcpStream::connect(listener.local_addr().unwrap()).unwrap()));
     let never = AtomicBool::new(false);
-    thread::spawn(move || oubliette_proxy::serve(&listener, &mut store, &never, drop));
+    thread::spawn(move || oubliette_proxy::serve([listener], &mut store, &never, drop));
     client.send("", "\0\x03\0\0user\0ada\0\0");
     client.send("p", "a long secret\0");
     client.hear('Z');

@@ -1,118 +1,136 @@
-//! `information_schema`, and what psql and drivers read of `pg_catalog`.
+//! `pg_catalog` and `information_schema`.
 //!
-//! A query is put into the store's own SQL, and run on a throwaway store in memory that holds the
-//! relations which it names. So its joins, conditions and order are real, and all that the host
-//! sees is a request for the list of tables and their owners.
+//! They hold what the host knows too, so they need no oblivious engine. A query is bound from its
+//! parse tree, and run here on rows that are made from the store's schemas. All that the host sees
+//! is a request for the list of tables and their owners.
 
+pub mod binary;
+mod bind;
+mod budget;
+mod datum;
+mod describe;
+mod functions;
 mod model;
-mod postgres;
-mod rewrite;
-mod standard;
+mod plan;
+mod relations;
+mod rows;
+mod run;
+mod types;
 
-use oubliette::internal::{self, Load};
-use oubliette::{Prepared, Store, Type, Value};
-use oubliette_protocol::Failure;
-use oubliette_sql::{Words, spells};
+use oubliette::{Store, Value};
+use oubliette_protocol::{Failure, SqlState};
+use oubliette_sql::{Text, Words, spells};
 use sqlparser::tokenizer::Token;
 
 use super::database::Login;
-use super::fault::{Fault, Result};
-use super::settings::Settings;
-use model::{Model, Oids};
+use super::fault::Result;
+use super::results::{Field, FieldType, Table};
+use super::values::Oid;
+use bind::Binder;
+use datum::{Datum, Row};
+use model::Model;
+use run::Runner;
+use types::UNKNOWN;
+pub use types::{REGCLASS, REGNAMESPACE, TEXT, Ty};
 
-const SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
+const MOST_QUERY_BYTES: usize = 64 << 10;
 
-/// A relation of the catalog.
-struct Relation {
-    name: &'static str,
-    /// As in `CREATE TABLE`. `TEXT` is as wide as need be.
-    columns: &'static str,
-    /// Gives the first columns of each row. The others take their defaults.
-    rows: fn(&Model<'_>) -> Rows,
-}
-
-type Rows = Vec<Vec<Value>>;
-
-macro_rules! row {
-    ($($value:expr),* $(,)?) => { vec![$(oubliette::Value::from($value)),*] };
-}
-use row;
-
-#[derive(Default)]
-pub struct Catalog {
-    oids: Oids,
-    /// The store of the latest query.
-    scratch: Option<Store>,
-}
-
-/// Whether a query reads the catalog, or reads no table and asks about the session.
+/// Whether a query reads the catalog, or reads no table and asks about the session or an object.
 pub fn is_meant(words: &Words) -> bool {
-    let tokens: Vec<&Token> = words.rest().filter(|token| **token != Token::LParen).collect();
-    let follows_from =
-        |at: &usize| spells(tokens[at - 1], "from") || spells(tokens[at - 1], "join");
-    let sources: Vec<usize> = (1..tokens.len()).filter(follows_from).collect();
-    let is_one_of = |token: &Token, names: &[&str]| names.iter().any(|name| is_name(token, name));
-    let in_catalog = |&at: &usize| match tokens.get(at + 1) {
-        Some(Token::Period) => is_one_of(tokens[at], &SCHEMAS),
-        _ => postgres::RELATIONS.iter().any(|relation| is_name(tokens[at], relation.name)),
+    let tokens: Vec<&Token> = words.rest().collect();
+    let name = |at: usize| match tokens.get(at) {
+        Some(Token::Word(word)) if word.quote_style.is_some() => word.value.clone(),
+        Some(Token::Word(word)) => word.value.to_ascii_lowercase(),
+        _ => String::new(),
     };
-    match sources[..] {
-        [] => tokens.iter().any(|token| is_one_of(token, &rewrite::SESSION_FUNCTIONS)),
-        _ => sources.iter().any(in_catalog),
-    }
-}
-
-fn is_name(token: &Token, name: &str) -> bool {
-    spells(token, name) || matches!(token, Token::Word(word) if word.value == name)
-}
-
-impl Catalog {
-    /// A store with the relations that `query` reads, which describe `source` as it is now, and the
-    /// statement to run on it.
-    pub fn prepare(
-        &mut self,
-        query: &str,
-        types: &[Option<Type>],
-        source: &mut Store,
-        login: &Login,
-    ) -> Result<(&mut Store, Prepared)> {
-        let owners = internal::owners(source)?;
-        let settings = Settings::of(source);
-        let model = Model::new(internal::tables(source)?, &owners, &mut self.oids, login, settings);
-        let sql = rewrite::query(query, &model)?;
-        let scratch = self.scratch.insert(Store::in_memory()?);
-        let words = || sql.split(|c: char| !c.is_alphanumeric() && c != '_');
-        for relation in postgres::RELATIONS.iter().chain(standard::RELATIONS) {
-            if words().any(|word| word == relation.name) {
-                relation.load(&model, scratch)?;
+    let is = |at: usize, token: &Token| tokens.get(at) == Some(&token);
+    let (mut reads_tables, mut asks) = (false, false);
+    for (at, token) in tokens.iter().enumerate() {
+        let word = name(at);
+        let is_called = is(at + 1, &Token::LParen) || functions::is_keyword(&word);
+        if word == "information_schema" && is(at + 1, &Token::Period) {
+            return true;
+        } else if spells(token, "from") || spells(token, "join") {
+            let mut next = (at + 1..).find(|&next| !is(next, &Token::LParen)).unwrap_or(at);
+            let is_qualified = name(next) == "pg_catalog" && is(next + 1, &Token::Period);
+            next += if is_qualified { 2 } else { 0 };
+            let (source, is_function) = (name(next), is(next + 1, &Token::LParen));
+            if is_qualified && !is_function || source.starts_with("pg_") && has_relation(&source) {
+                return true;
             }
+            reads_tables |= !is_function && !spells(tokens.get(next).unwrap_or(token), "select");
+        } else if is_called && ["nextval", "setval", "currval"].contains(&&*word) {
+            reads_tables = true;
         }
-        let prepared = scratch.prepare_typed(&sql, types);
-        let prepared = prepared.map_err(|error| Fault::from(error).map(reword))?;
-        Ok((scratch, prepared))
+        asks |= is_called && functions::is_system(&word)
+            || word.starts_with("reg") && Ty::named(&word).is_some();
     }
+    asks && !reads_tables
 }
 
-/// Drops the place, which is in the rewritten query, and says why a name may be unknown.
-fn reword(mut failure: Failure) -> Failure {
-    if let Some((_, cause)) =
-        failure.message.strip_prefix("line ").and_then(|it| it.split_once(": "))
-    {
-        failure.message = cause.into();
-    }
-    failure
-        .with_help("the proxy has part of PostgreSQL's catalog, and cannot join it to your tables")
+fn has_relation(name: &str) -> bool {
+    relations::named(name).is_some() || relations::view("pg_catalog", name).is_some()
 }
 
-impl Relation {
-    fn load(&self, model: &Model<'_>, store: &mut Store) -> Result<()> {
-        let rows = (self.rows)(model);
-        let lengths = rows.iter().flatten().filter_map(Value::as_str).map(str::len);
-        let width = lengths.fold(64, usize::max);
-        let columns = self.columns.replace("TEXT", &format!("VARCHAR({width})"));
-        store.execute(&format!("CREATE TABLE {} ({columns})", self.name), &[])?;
-        let mut load = Load::begin(store, self.name, &[])?;
-        rows.iter().try_for_each(|row| load.push(row))?;
-        Ok(load.finish().map(drop)?)
+/// Fails unless each of the `names` is a valid `regclass`, or another such type.
+pub fn check_exist(ty: Ty, names: &[String], store: &mut Store, login: &Login) -> Result<()> {
+    let model = describe::model(store, &login.user)?;
+    Ok(names.iter().try_for_each(|name| model.find(ty, name).map(drop))?)
+}
+
+/// A query of the catalog that is ready to run.
+pub struct Query {
+    plan: plan::Query,
+    binder: Binder,
+}
+
+impl Query {
+    /// Binds a query whose first parameters are of the `declared` types.
+    pub fn new(text: &str, declared: &[Oid]) -> Result<Self> {
+        if text.len() > MOST_QUERY_BYTES {
+            let help = format!("a query of the catalog has at most {} KiB", MOST_QUERY_BYTES >> 10);
+            return Err(Failure::too_complex().with_help(help).into());
+        }
+        let declared = declared.iter().map(|oid| if oid.is_open() { UNKNOWN } else { Ty(oid.0) });
+        let mut binder = Binder::new(declared.collect());
+        let plan = Text::from(text).with_query(|query| binder.query(query))?;
+        Ok(Self { plan, binder })
+    }
+
+    pub fn parameters(&self) -> Vec<Oid> {
+        self.binder.parameters.iter().map(|ty| Oid(ty.resolved().0)).collect()
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        let field = |(name, ty): &(String, Ty)| Field {
+            name: name.clone(),
+            ty: FieldType::Printed(ty.resolved()),
+        };
+        self.plan.columns.iter().map(field).collect()
+    }
+
+    /// Each of the `values` is the text of a parameter, and so is each value of the result.
+    pub fn run(&self, values: &[Value], store: &mut Store, login: &Login) -> Result<Table> {
+        if values.len() < self.binder.parameters.len() {
+            let message = format!("there is no parameter ${}", self.binder.parameters.len());
+            return Err(Failure::new(SqlState::UNDEFINED_PARAMETER, message).into());
+        }
+        let model = match self.binder.needs_model {
+            true => describe::model(store, &login.user)?,
+            false => Model::default(),
+        };
+        let parameters = values.iter().map(|value| value.as_str().into()).collect();
+        let mut runner = Runner::new(store, login, &model, parameters, self.binder.numbered);
+        let rows = runner.query(&self.plan)?;
+        let budget = runner.budget;
+        let types: Vec<_> = self.plan.columns.iter().map(|column| column.1).collect();
+        let print = move |row: Row| {
+            // The rows count until they have been sent.
+            let _ = &budget;
+            let text =
+                |(value, ty): (&Datum, &Ty)| (!value.is_null()).then(|| value.print(*ty, &model));
+            Ok(row.iter().zip(&types).map(text).map(Value::from).collect())
+        };
+        Ok(Table { fields: self.fields(), rows: Box::new(rows.into_iter().map(print)) })
     }
 }

@@ -1,181 +1,255 @@
-//! The store's tables, as PostgreSQL would number and describe them.
+//! The store's objects as PostgreSQL would hold them, their names and their definitions.
 
 use std::collections::{BTreeMap, HashMap};
 
-use oubliette_protocol::{Column, Constraint, Rule, TableSchema, Type};
-use oubliette_sql::identifier;
-use sqlparser::keywords::{RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
-use sqlparser::tokenizer::Token;
+use oubliette_protocol::{Failure, Result, SqlState, quote};
+use oubliette_sql::{Words, quote_ident};
 
-use crate::database::Login;
-use crate::settings::Settings;
-use crate::values::PgType;
+use super::relations;
+use super::types::{REGCLASS, REGNAMESPACE, REGPROC, REGROLE, REGTYPE, Ty};
 
-pub const SCHEMAS: [(i64, &str); 3] =
-    [(2200, "public"), (11, "pg_catalog"), (13, "information_schema")];
-/// A key of several columns has no index, and is checked by a scan.
-pub const METHODS: [(i64, &str); 2] = [(403, "btree"), (404, "scan")];
-/// Only the engine knows the value of a default.
-const DEFAULT: &str = "(secret)";
-/// The number and name of the store's owner.
-const OWNER: (i64, &str) = (10, "owner");
-const FIRST_OID: i64 = 16_384;
+/// The OIDs that clients know, or that the catalog's rows refer to.
+pub const PUBLIC: u32 = 2200;
+pub const CATALOG: u32 = 11;
+pub const STORE_OWNER: u32 = 10;
+pub const DATABASE_OWNER: u32 = 6171;
+pub const HEAP: u32 = 2;
+pub const BTREE: u32 = 403;
+/// `pg_dump` writes out any other, or its absence.
+pub const PUBLIC_COMMENT: &str = "standard public schema";
+/// The functions that rows name.
+pub const PROCEDURES: [(u32, &str); 3] =
+    [(750, "array_in"), (3, "heap_tableam_handler"), (330, "bthandler")];
 
-/// The numbers given to objects so far. Clients carry them from one query to the next.
 #[derive(Default)]
-pub struct Oids(HashMap<(&'static str, String, String), i64>);
+pub struct Model {
+    /// The schemas of `search_path` that exist.
+    pub path: Vec<String>,
+    pub roles: BTreeMap<u32, String>,
+    /// The OID and the owner of each schema.
+    pub namespaces: BTreeMap<String, (u32, u32)>,
+    pub classes: BTreeMap<u32, Class>,
+    pub constraints: BTreeMap<u32, Constraint>,
+    /// The OID of each class, by its schema and name.
+    pub names: HashMap<(String, String), u32>,
+}
 
-impl Oids {
-    fn of(&mut self, kind: &'static str, table: &str, name: &str) -> i64 {
-        let next = FIRST_OID + self.0.len() as i64;
-        *self.0.entry((kind, table.into(), name.into())).or_insert(next)
+/// A table, an index, a sequence or a view.
+#[derive(Default)]
+pub struct Class {
+    pub oid: u32,
+    pub schema: String,
+    pub name: String,
+    pub owner: u32,
+    pub is_temporary: bool,
+    pub columns: Vec<Attribute>,
+    /// Each as `name=value`.
+    pub options: Vec<String>,
+    pub checks: usize,
+    pub has_index: bool,
+    /// Whether a foreign key leads to it or from it.
+    pub is_linked: bool,
+    pub index: Option<Index>,
+    pub sequence: Option<Sequence>,
+    /// The text of its query.
+    pub view: Option<String>,
+    /// The classes that this query names.
+    pub reads: Vec<u32>,
+}
+
+#[derive(Clone)]
+pub struct Attribute {
+    pub name: String,
+    pub ty: Ty,
+    pub modifier: i32,
+    pub not_null: bool,
+    /// Its OID and its text.
+    pub default: Option<(u32, String)>,
+    /// PostgreSQL's letter for `ALWAYS` or `BY DEFAULT`, or none.
+    pub identity: &'static str,
+    /// The sequence that belongs to it.
+    pub sequence: Option<u32>,
+    /// The sequence that its default calls.
+    pub draws_on: Option<u32>,
+}
+
+pub struct Index {
+    pub table: u32,
+    pub columns: Vec<usize>,
+    /// What follows each column, such as ` DESC`.
+    pub spellings: Vec<String>,
+    pub is_unique: bool,
+    pub is_primary: bool,
+}
+
+pub struct Sequence {
+    pub ty: Ty,
+    pub start: i64,
+    pub increment: i64,
+    pub min: i64,
+    pub max: i64,
+    pub cycle: bool,
+}
+
+pub struct Constraint {
+    pub oid: u32,
+    pub name: String,
+    pub table: u32,
+    pub columns: Vec<usize>,
+    /// That of the key, or of the key that is referred to; or zero.
+    pub index: u32,
+    pub rule: Rule,
+}
+
+pub enum Rule {
+    PrimaryKey,
+    Unique,
+    Check(String),
+    References(Reference),
+}
+
+pub struct Reference {
+    pub table: u32,
+    pub columns: Vec<usize>,
+    /// PostgreSQL's letter for each action, and its words.
+    pub on_update: (&'static str, &'static str),
+    pub on_delete: (&'static str, &'static str),
+    pub is_deferrable: bool,
+    pub is_deferred: bool,
+}
+
+pub const NO_ACTION: (&str, &str) = ("a", "NO ACTION");
+
+impl Class {
+    /// PostgreSQL's letter for it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self { index: Some(_), .. } => "i",
+            Self { sequence: Some(_), .. } => "S",
+            Self { view: Some(_), .. } => "v",
+            _ => "r",
+        }
+    }
+
+    pub fn qualified(&self) -> String {
+        format!("{}.{}", quote_ident(&self.schema), quote_ident(&self.name))
+    }
+
+    fn list(&self, columns: &[usize]) -> String {
+        columns.iter().map(|&at| quote_ident(&self.columns[at].name)).collect::<Vec<_>>().join(", ")
     }
 }
 
-pub struct Model<'a> {
-    pub login: &'a Login,
-    pub settings: Settings,
-    pub tables: Vec<Table<'a>>,
-    pub indexes: Vec<Index<'a>>,
-    pub keys: Vec<Key<'a>>,
-}
+impl Model {
+    pub fn namespace(&self, class: &Class) -> u32 {
+        self.namespaces.get(&class.schema).map_or(0, |it| it.0)
+    }
 
-#[derive(Clone, Copy)]
-pub struct Table<'a> {
-    pub oid: i64,
-    pub schema: &'a TableSchema,
-    /// The number and name of its owner.
-    pub owner: (i64, &'a str),
-}
-
-/// An index, or a key, since PostgreSQL has an index for each.
-pub struct Index<'a> {
-    pub oid: i64,
-    pub name: &'a str,
-    pub table: Table<'a>,
-    pub columns: &'a [usize],
-    pub rule: Option<&'a Rule>,
-    pub method: (i64, &'static str),
-}
-
-/// A primary key, unique constraint or foreign key.
-pub struct Key<'a> {
-    pub oid: i64,
-    pub table: Table<'a>,
-    pub constraint: &'a Constraint,
-    /// The table and columns that a foreign key refers to.
-    pub parent: Option<(Table<'a>, &'a [usize])>,
-}
-
-impl<'a> Model<'a> {
-    pub fn new(
-        schemas: &'a [TableSchema],
-        owners: &'a BTreeMap<String, String>,
-        oids: &mut Oids,
-        login: &'a Login,
-        settings: Settings,
-    ) -> Self {
-        let table = |schema: &'a TableSchema| {
-            let owner = owners.get(&schema.name).map(|user| (oids.of("user", "", user), &**user));
-            Table { oid: oids.of("table", &schema.name, ""), schema, owner: owner.unwrap_or(OWNER) }
+    fn class_named(&self, schema: Option<&str>, name: &str) -> Option<u32> {
+        let within = |schema: &str| match schema {
+            "pg_catalog" => relations::named(name).map(|relation| relation.oid),
+            _ => self.names.get(&(schema.into(), name.into())).copied(),
         };
-        let tables: Vec<Table<'a>> = schemas.iter().map(table).collect();
-        let (mut indexes, mut keys) = (Vec::new(), Vec::new());
-        for &table in &tables {
-            let schema = table.schema;
-            let plain =
-                schema.indexes.iter().filter(|it| schema.keys().all(|key| key.name != it.name));
-            let plain = plain.map(|index| (&index.name, std::slice::from_ref(&index.column), None));
-            let unique = schema.keys().map(|key| (&key.name, &key.columns[..], Some(&key.rule)));
-            for (name, columns, rule) in unique.chain(plain) {
-                let (oid, method) =
-                    (oids.of("index", "", name), METHODS[usize::from(columns.len() > 1)]);
-                indexes.push(Index { oid, name, table, columns, rule, method });
+        let mut path = ["pg_catalog"].into_iter().chain(self.path.iter().map(String::as_str));
+        schema.map_or_else(|| path.find_map(within), within)
+    }
+
+    /// Whether its name needs no schema.
+    pub fn is_visible(&self, class: &Class) -> bool {
+        self.class_named(None, &class.name) == Some(class.oid)
+    }
+
+    pub fn shortest_name(&self, class: &Class) -> String {
+        if self.is_visible(class) { quote_ident(&class.name) } else { class.qualified() }
+    }
+
+    /// The text of a `regclass` or its like.
+    pub fn name_of(&self, ty: Ty, oid: u32) -> String {
+        let name = match ty {
+            _ if oid == 0 => Some("-".into()),
+            REGCLASS => match self.classes.get(&oid) {
+                Some(class) => Some(self.shortest_name(class)),
+                None => relations::all().find(|it| it.oid == oid).map(|it| it.name.clone()),
+            },
+            REGTYPE => Some(Ty(oid).to_string()),
+            REGNAMESPACE => {
+                self.namespaces.iter().find(|it| it.1.0 == oid).map(|it| quote_ident(it.0))
             }
-            for constraint in schema.constraints.iter().filter(|it| it.rule != Rule::UniqueIndex) {
-                let parent = constraint.reference().and_then(|to| {
-                    Some((*tables.iter().find(|it| it.schema.name == to.table)?, &to.columns[..]))
-                });
-                let oid = oids.of("constraint", &schema.name, &constraint.name);
-                keys.push(Key { oid, table, constraint, parent });
+            REGROLE => self.roles.get(&oid).map(|name| quote_ident(name)),
+            _ => PROCEDURES.iter().find(|it| it.0 == oid).map(|it| it.1.into()),
+        };
+        name.unwrap_or_else(|| oid.to_string())
+    }
+
+    /// The OID of the object that a `regclass` or its like names.
+    pub fn find(&self, ty: Ty, text: &str) -> Result<u32> {
+        let (what, state, found) = if ty == REGTYPE {
+            ("type", SqlState::UNDEFINED_OBJECT, Ty::named(text).map(|ty| ty.0))
+        } else {
+            let (schema, name) = qualified_name(text)?;
+            match ty {
+                REGCLASS => (
+                    "relation",
+                    SqlState::UNDEFINED_TABLE,
+                    self.class_named(schema.as_deref(), &name),
+                ),
+                REGNAMESPACE => {
+                    ("schema", SqlState(*b"3F000"), self.namespaces.get(&name).map(|it| it.0))
+                }
+                REGPROC => (
+                    "function",
+                    SqlState::UNDEFINED_FUNCTION,
+                    PROCEDURES.iter().find(|it| it.1 == name).map(|it| it.0),
+                ),
+                _ => (
+                    "role",
+                    SqlState::UNDEFINED_OBJECT,
+                    self.roles.iter().find(|it| *it.1 == name).map(|it| *it.0),
+                ),
+            }
+        };
+        found.ok_or_else(|| Failure::new(state, format!("{what} {} does not exist", quote(text))))
+    }
+
+    pub fn index_definition(&self, class: &Class, is_pretty: bool) -> Option<String> {
+        let index = class.index.as_ref()?;
+        let table = self.classes.get(&index.table)?;
+        let table = if is_pretty { self.shortest_name(table) } else { table.qualified() };
+        let column = |(at, column): (usize, &Attribute)| {
+            quote_ident(&column.name) + index.spellings.get(at).map_or("", String::as_str)
+        };
+        let columns: Vec<_> = class.columns.iter().enumerate().map(column).collect();
+        let (unique, name) =
+            (if index.is_unique { "UNIQUE " } else { "" }, quote_ident(&class.name));
+        Some(format!("CREATE {unique}INDEX {name} ON {table} USING btree ({})", columns.join(", ")))
+    }
+
+    pub fn constraint_definition(&self, constraint: &Constraint) -> String {
+        let own = self.classes[&constraint.table].list(&constraint.columns);
+        let to = match &constraint.rule {
+            Rule::PrimaryKey => return format!("PRIMARY KEY ({own})"),
+            Rule::Unique => return format!("UNIQUE ({own})"),
+            Rule::Check(condition) => return format!("CHECK ({condition})"),
+            Rule::References(to) => to,
+        };
+        let parent = &self.classes[&to.table];
+        let (name, columns) = (self.shortest_name(parent), parent.list(&to.columns));
+        let mut text = format!("FOREIGN KEY ({own}) REFERENCES {name}({columns})");
+        for (event, action) in [("UPDATE", to.on_update), ("DELETE", to.on_delete)] {
+            if action != NO_ACTION {
+                text += &format!(" ON {event} {}", action.1);
             }
         }
-        Self { login, settings, tables, indexes, keys }
-    }
-
-    pub fn database(&self) -> &str {
-        &self.login.database
-    }
-
-    /// The name and number of each table and index.
-    pub fn relations(&self) -> impl Iterator<Item = (&str, i64)> {
-        let tables = self.tables.iter().map(|table| (table.name(), table.oid));
-        tables.chain(self.indexes.iter().map(|index| (index.name, index.oid)))
+        text += if to.is_deferrable { " DEFERRABLE" } else { "" };
+        text + if to.is_deferred { " INITIALLY DEFERRED" } else { "" }
     }
 }
 
-impl<'a> Table<'a> {
-    pub fn name(self) -> &'a str {
-        &self.schema.name
-    }
-
-    /// The columns at these positions, each with its place in the list, from 1.
-    pub fn pick(self, positions: &[usize]) -> impl Iterator<Item = (i64, &'a Column)> {
-        (1..).zip(positions.iter().filter_map(|&at| self.schema.columns.get(at)))
-    }
-
-    fn list(self, positions: &[usize]) -> String {
-        self.pick(positions).map(|(_, column)| spelt(&column.name)).collect::<Vec<_>>().join(", ")
-    }
-}
-
-impl Index<'_> {
-    pub fn definition(&self) -> String {
-        let unique = if self.rule.is_some() { "UNIQUE " } else { "" };
-        let (name, table) = (spelt(self.name), spelt(self.table.name()));
-        let (method, columns) = (self.method.1, self.table.list(self.columns));
-        format!("CREATE {unique}INDEX {name} ON public.{table} USING {method} ({columns})")
-    }
-}
-
-impl Key<'_> {
-    /// PostgreSQL's letter for its kind, and the standard's words.
-    pub fn kind(&self) -> (&'static str, &'static str) {
-        match self.constraint.rule {
-            Rule::PrimaryKey => ("p", "PRIMARY KEY"),
-            Rule::References(_) => ("f", "FOREIGN KEY"),
-            _ => ("u", "UNIQUE"),
-        }
-    }
-
-    pub fn restricts_update(&self) -> bool {
-        self.constraint.reference().is_some_and(|to| to.restricts_update)
-    }
-
-    pub fn definition(&self) -> String {
-        let own = format!("{} ({})", self.kind().1, self.table.list(&self.constraint.columns));
-        let Some(to) = self.constraint.reference() else { return own };
-        let columns = self.parent.map(|(table, columns)| format!("({})", table.list(columns)));
-        let action = if self.restricts_update() { " ON UPDATE RESTRICT" } else { "" };
-        format!("{own} REFERENCES {}{}{action}", spelt(&to.table), columns.unwrap_or_default())
-    }
-}
-
-pub fn default(column: &Column) -> Option<&'static str> {
-    column.has_default.then_some(DEFAULT)
-}
-
-/// A type with its sizes, as PostgreSQL prints it.
-pub fn full_type(ty: Type) -> String {
-    let ours = ty.to_string();
-    format!("{}{}", PgType::of(ty).spelt, ours.find('(').map_or("", |sizes| &ours[sizes..]))
-}
-
-/// A name, in quotes if it needs them.
-pub fn spelt(name: &str) -> String {
-    let plain =
-        |(at, c): (usize, char)| c.is_ascii_lowercase() || c == '_' || at > 0 && c.is_ascii_digit();
-    let reserved = matches!(Token::make_keyword(name), Token::Word(word)
-        if RESERVED_FOR_COLUMN_ALIAS.contains(&word.keyword) && RESERVED_FOR_TABLE_ALIAS.contains(&word.keyword));
-    if name.char_indices().all(plain) && !reserved { name.into() } else { identifier(name) }
+fn qualified_name(text: &str) -> Result<(Option<String>, String)> {
+    let invalid = || Failure::new(SqlState::INVALID_NAME, format!("{} is not a name", quote(text)));
+    // Two names in quotes are no longer than this.
+    let mut words = Words::new(text.get(..text.len().min(300)).ok_or_else(invalid)?)?;
+    let first = words.name().map_err(|_| invalid())?;
+    let name = if words.take(".") { (Some(first), words.name()?) } else { (None, first) };
+    words.peek().map_or(Ok(name), |_| Err(invalid()))
 }

@@ -70,7 +70,7 @@ impl Transfer {
     }
 }
 
-/// Reads what stands in the parentheses of a `COPY`.
+/// Reads what stands in the parentheses of a `COPY`, or follows `DECLARE`.
 pub fn read_query(text: &str) -> Result<Command> {
     let command = Command::read(text)?;
     if matches!(command.kind, Kind::Query | Kind::Catalog) {
@@ -81,5 +81,5 @@ pub fn read_query(text: &str) -> Result<Command> {
 }
 
 fn not_a_query() -> Fault {
-    Failure::unsupported("COPY of anything but a table or a query").into()
+    Failure::unsupported("COPY or DECLARE of anything but a table or a query").into()
 }

@@ -57,6 +57,8 @@ impl Style {
                     "match" => Err(Failure::unsupported("HEADER MATCH"))?,
                     truth => header = Value::parse(truth, Type::Boolean)? == true.into(),
                 },
+                // Rows are never rewritten for others to see them.
+                "FREEZE" => drop(Value::parse(value.as_deref().unwrap_or("true"), Type::Boolean)?),
                 "DELIMITER" => delimiter = byte()?,
                 "QUOTE" => quote_mark = byte()?,
                 "ESCAPE" => escape = byte()?,

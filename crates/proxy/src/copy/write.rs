@@ -10,7 +10,7 @@ use crate::results::{Formats, Table};
 use crate::wire::{Reply, Wire};
 
 /// Sends the rows, and tells how many there were.
-pub fn table(table: Table<'_>, style: &Style, wire: &mut Wire<'_>) -> Result<u64> {
+pub fn table(table: Table, style: &Style, wire: &mut Wire<'_>) -> Result<u64> {
     let mut send = |data: Vec<u8>| {
         wire.check_cancelled()?;
         wire.send(Reply::CopyData(CopyData::new(Bytes::from(data))))

@@ -1,5 +1,6 @@
 //! Statements that have no plan: those about transactions, privileges and settings.
 
+pub(crate) mod client;
 mod grant;
 mod setting;
 mod transaction;
@@ -8,6 +9,7 @@ use oubliette_protocol::{
     Action, Column, Failure, Plan, Privileges, Result, Statement, Type, encode_text,
 };
 
+pub use self::client::ClientStatement;
 pub use self::grant::Objects;
 pub use self::transaction::{Isolation, Modes, TransactionControl};
 use crate::words::Strictness;

@@ -56,6 +56,20 @@ impl Category {
     }
 }
 
+/// The keywords that cannot be every kind of name, each with PostgreSQL's letter for its category.
+pub fn keywords() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let lists = [(RESERVED, "R"), (FUNCTIONS_ONLY, "T"), (COLUMNS_ONLY, "C")];
+    lists.into_iter().flat_map(|(list, letter)| list.split(' ').map(move |word| (word, letter)))
+}
+
+/// A name, in double quotes if it needs them.
+pub fn quote_ident(name: &str) -> String {
+    let is_plain = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        && Category::of(name) == Category::Unreserved;
+    if is_plain { name.into() } else { crate::identifier(name) }
+}
+
 /// Whether a word in lower case names a result column only after `AS`.
 pub(super) fn needs_as(word: &str) -> bool {
     NEED_AS.split(' ').any(|known| known == word)

@@ -13,11 +13,12 @@ use peg::error::ParseError;
 use sqlparser::tokenizer::{Location, TokenWithSpan};
 
 pub(crate) use self::keywords::Category;
+pub use self::keywords::{keywords, quote_ident};
 use self::lexemes::{Lexeme, Lexemes};
 use crate::parse::{syntax_error, with_statement};
 use crate::tokens::tokenize;
 use crate::words::Strictness::Strict;
-use crate::{Control, CopyDirection, Text, control, copy};
+use crate::{ClientStatement, Control, CopyDirection, Text, control, copy};
 
 /// What each of PostgreSQL's statements starts with. The parser also knows other databases' words.
 const OPENERS: &str = "( ABORT ALTER ANALYSE ANALYZE BEGIN CALL CHECKPOINT CLOSE CLUSTER COMMENT \
@@ -38,6 +39,16 @@ impl Text<'_> {
         } else if let Some(copy) = copy::read(self, Strict)? {
             let CopyDirection::Out(query) = &copy.direction else { return Ok(()) };
             return check(query.into(), rules::query_alone);
+        }
+        match control::client::read(self, Strict)? {
+            Some(ClientStatement::Declare { query, .. }) => {
+                return check((&query).into(), rules::query_alone);
+            }
+            Some(ClientStatement::Prepare { statement, .. }) => {
+                return check((&statement).into(), rules::plannable);
+            }
+            Some(_) => return Ok(()),
+            None => {}
         }
         match control::read(self, Strict)? {
             Some(Control::Explain(statement)) => check(statement, rules::plannable),

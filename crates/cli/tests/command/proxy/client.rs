@@ -11,6 +11,7 @@ use pgwire::messages::extendedquery::{Bind, Describe, Execute, Parse, Sync};
 use pgwire::messages::simplequery::Query;
 use pgwire::messages::startup::{Password, SecretKey, Startup};
 use pgwire::messages::{DecodeContext, Message, PgWireBackendMessage as Reply, ProtocolVersion};
+use socket2::Socket;
 
 use crate::harness::Desk;
 
@@ -57,7 +58,16 @@ impl Proxy {
         let stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         stream.set_nodelay(true).unwrap();
-        Client { stream, input: BytesMut::new(), key: None, settings: BTreeMap::new() }
+        Client::over(stream.into())
+    }
+
+    /// Connects at the second place where the proxy listens.
+    #[cfg(unix)]
+    pub fn connect_by_socket(&mut self) -> (Client, std::path::PathBuf) {
+        let mut said = String::new();
+        self.log.read_line(&mut said).unwrap();
+        let path = said.strip_prefix("listening on ").expect(&said).trim();
+        (Client::over(std::os::unix::net::UnixStream::connect(path).unwrap().into()), path.into())
     }
 
     pub fn alice(&self) -> Client {
@@ -84,7 +94,7 @@ impl Drop for Proxy {
 }
 
 pub struct Client {
-    pub stream: TcpStream,
+    pub stream: Socket,
     input: BytesMut,
     pub key: Option<(i32, SecretKey)>,
     /// What the proxy has reported unasked.
@@ -131,6 +141,10 @@ pub fn sync() -> Vec<u8> {
 }
 
 impl Client {
+    fn over(stream: Socket) -> Self {
+        Self { stream, input: BytesMut::new(), key: None, settings: BTreeMap::new() }
+    }
+
     pub fn sign_in(&mut self, parameters: &[(&str, &str)], password: &str) -> String {
         let mut startup = Startup::new();
         startup.parameters.extend(parameters.iter().map(|(k, v)| (k.to_string(), v.to_string())));

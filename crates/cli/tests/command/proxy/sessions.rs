@@ -1,0 +1,109 @@
+//! Cursors, prepared statements, and what drivers and dumps say to a session.
+
+use super::client::Proxy;
+use super::{converse, ids, with_table};
+
+#[test]
+fn a_cursor_keeps_the_rows_of_its_moment_for_as_long_as_it_was_declared() {
+    let (_proxy, mut alice) = with_table();
+    let all = "FOR SELECT id FROM t ORDER BY id";
+    alice.query("INSERT INTO t VALUES (1), (2), (3), (4), (5)");
+    converse(
+        &mut alice,
+        &[
+            (&format!("DECLARE c CURSOR {all}"), "ERROR 25P01; idle"),
+            (&format!("BEGIN; DECLARE c CURSOR {all}"), "BEGIN; DECLARE CURSOR; transaction"),
+            (&format!("DECLARE h NO SCROLL CURSOR WITH HOLD {all}"), "DECLARE CURSOR; transaction"),
+            ("DELETE FROM t; FETCH 2 FROM c", "DELETE 5; [id:23]; 1; 2; FETCH 2; transaction"),
+            ("MOVE c; FETCH ALL c", "MOVE 1; [id:23]; 4; 5; FETCH 2; transaction"),
+            ("COMMIT; FETCH c", "COMMIT; ERROR 34000; idle"),
+            (
+                "BEGIN; ROLLBACK; FETCH ABSOLUTE 3 IN h",
+                "BEGIN; ROLLBACK; [id:23]; 3; FETCH 1; idle",
+            ),
+            ("FETCH FIRST FROM h", "ERROR 55000; idle"),
+            ("FETCH PRIOR FROM h", "ERROR 0A000; idle"),
+            ("CLOSE h; CLOSE h", "CLOSE CURSOR; ERROR 34000; idle"),
+            (
+                &format!("DECLARE h CURSOR WITH HOLD {all}; SELECT 1 / 0"),
+                "DECLARE CURSOR; ERROR 22012; idle",
+            ),
+            ("FETCH h", "ERROR 34000; idle"),
+        ],
+    );
+}
+
+#[test]
+fn a_prepared_statement_runs_with_constants_and_has_its_own_tag() {
+    let (_proxy, mut alice) = with_table();
+    converse(
+        &mut alice,
+        &[
+            ("PREPARE add (int) AS INSERT INTO t VALUES ($1, $2)", "PREPARE; idle"),
+            ("EXECUTE add (-1, 'it''s'); EXECUTE add ('2', NULL)", "INSERT 0 1; INSERT 0 1; idle"),
+            ("EXECUTE add (1 + 2, NULL)", "ERROR 0A000; idle"),
+            ("PREPARE add AS SELECT 1", "ERROR 42P05; idle"),
+            (
+                "PREPARE ty (pg_catalog.oid) AS SELECT typname FROM pg_type WHERE oid = $1",
+                "PREPARE; idle",
+            ),
+            ("EXECUTE ty ('23')", "[typname:19]; int4; SELECT 1; idle"),
+            ("DEALLOCATE ALL; EXECUTE add (3, NULL)", "DEALLOCATE ALL; ERROR 26000; idle"),
+        ],
+    );
+    assert_eq!(ids(&mut alice), "-1 2");
+}
+
+#[test]
+fn what_pools_and_dumps_send_is_heeded() {
+    let (_proxy, mut alice) = with_table();
+    converse(
+        &mut alice,
+        &[
+            (
+                "SELECT pg_advisory_unlock_all(); CLOSE ALL; UNLISTEN *; RESET ALL",
+                "[pg_advisory_unlock_all:2278]; ; SELECT 1; CLOSE CURSOR ALL; UNLISTEN; RESET; idle",
+            ),
+            (
+                "SELECT set_config('client_encoding', '''utf-8''', false) a, current_setting('x', true) b",
+                "[a:25 b:25]; UTF8|NULL; SELECT 1; idle",
+            ),
+            (
+                "SELECT set_config('pad', '64', false) a; SHOW pad",
+                "[a:25]; 64; SELECT 1; [pad:1043]; 64; SHOW; idle",
+            ),
+            ("ALTER TABLE public.t OWNER TO alice", "ALTER TABLE; idle"),
+            ("ALTER TABLE t OWNER TO postgres", "NOTICE 00000; ALTER TABLE; idle"),
+            ("ALTER TABLE absent OWNER TO alice", "ERROR 42P01; idle"),
+            (
+                "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL SERIALIZABLE",
+                "SET; idle",
+            ),
+            (
+                "BEGIN; LOCK t IN ACCESS SHARE MODE; SHOW transaction_isolation",
+                "BEGIN; LOCK TABLE; [transaction_isolation:1043]; serializable; SHOW; transaction",
+            ),
+        ],
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn the_unix_socket_is_its_owners_alone() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let sockets = folder.path().join("sockets");
+    let mut proxy = Proxy::start_with(&["--socket", sockets.to_str().unwrap()]);
+    let (mut alice, path) = proxy.connect_by_socket();
+    assert_eq!(alice.sign_in(&[("user", "alice")], super::PASSWORD), "idle");
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(&sockets), mode(&path)), (0o700, 0o600));
+    proxy.stop("TERM");
+    assert!(!path.exists());
+    std::fs::set_permissions(&sockets, PermissionsExt::from_mode(0o1777)).unwrap();
+    proxy.desk.refuses(
+        &["proxy", "store", "--socket", sockets.to_str().unwrap()],
+        1,
+        "yours alone",
+    );
+}

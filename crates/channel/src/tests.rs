@@ -149,7 +149,10 @@ fn the_largest_statement_decodes_and_a_larger_one_does_not() {
     execute(Action::Query { plan }, types).decode::<Call>().unwrap();
 
     let source = Source::Plans(vec![Plan::OneRow; Call::MAX_FIELDS]);
-    let wide = execute(Action::Insert { table: "t".into(), source }, Vec::new());
+    let wide = execute(
+        Action::Insert { table: "t".into(), source, clauses: Default::default() },
+        Vec::new(),
+    );
     assert_eq!(wide.decode::<Call>().unwrap_err().state, SqlState::TOO_COMPLEX);
 
     let nest = |input, _| Plan::Limit { input: Box::new(input), offset: 0, count: None };

@@ -1,7 +1,7 @@
 use oubliette_pager::{FORMAT_VERSION, Pager};
 use oubliette_primitives::Custody;
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_protocol::message::{Catalog, Credentials, Proof, Reply, Request, Status, UserName};
+use oubliette_protocol::message::{Credentials, Proof, Reply, Request, Status, UserName};
 use oubliette_protocol::{Failure, Result, SqlState, TableSchema, upkeep};
 use oubliette_tables::Tables;
 
@@ -11,6 +11,7 @@ use crate::documents::Documents;
 use crate::migration::migrate;
 use crate::root::{Parts, Root};
 use crate::session::Transfer;
+use crate::temporary::Temporary;
 use crate::transaction::Hold;
 use crate::users::require_owner;
 use crate::volume::Volumes;
@@ -32,6 +33,9 @@ pub struct Engine {
     pub(crate) volumes: Volumes,
     pub(crate) batch: Batch,
     pub(crate) hold: Option<Hold>,
+    pub(crate) temporary: Temporary,
+    /// The revision of the tables that `schemas` is a copy of.
+    pub(crate) revision: u64,
     /// Set while the state in memory cannot be relied on, and so must never be committed.
     broken: bool,
 }
@@ -54,7 +58,8 @@ impl Engine {
         migrate(&pager, custody, rng)?;
         let (root, parts) = Root::open(&pager, |names| {
             let parts = open_parts(&pager, names, rng)?;
-            let tables = parts.0.schemas().into_iter().map(|table| table.name).collect();
+            let tables =
+                parts.0.schemas().into_iter().map(|table| (table.id, table.name)).collect();
             Ok((parts, tables))
         })?;
         Ok(Self::new(pager, root, parts, rng))
@@ -70,6 +75,8 @@ impl Engine {
             pager,
             root,
             schemas: tables.schemas(),
+            temporary: Temporary::left_in(&tables.schemas()),
+            revision: tables.revision(),
             statistics: tables.statistics(),
             tables,
             // Never zero, which is the version of a client with no catalog, and far from overflow.
@@ -149,6 +156,7 @@ impl Engine {
             return Ok(None);
         }
         self.settle(custody)?;
+        self.guarded(|engine| engine.drop_abandoned(custody))?;
         if matches!(request, Request::Upkeep(upkeep::Request::Backup)) {
             require_owner(session.user())?;
             self.purge(custody)?;
@@ -218,9 +226,10 @@ impl Engine {
         let (user, users) = (session.user(), self.root.users());
         match request {
             Request::Cancel => Ok((Reply::Done, false)),
-            Request::Catalog => Ok((Reply::Catalog(self.catalog()), false)),
+            Request::Catalog => Ok((Reply::Catalog(self.catalog(user)?), false)),
             Request::Begin { exclusive } => self.begin(session, exclusive),
-            Request::Commit => self.keep(session),
+            Request::Commit => self.keep(session, custody),
+            Request::Savepoint(savepoint) => self.savepoint(session, savepoint, custody),
             Request::Rollback => self.undo(session, custody),
             Request::Documents(request) => {
                 let kept =
@@ -269,12 +278,6 @@ impl Engine {
         self.root.users_mut().remove(name)?;
         self.root.grants_mut().0.dispossess(user);
         Ok(())
-    }
-
-    fn catalog(&self) -> Catalog {
-        let (tables, volumes) = (self.schemas.clone(), self.volumes.shapes());
-        let statistics = self.statistics.clone();
-        Catalog { version: self.catalog_version, tables, statistics, volumes }
     }
 
     fn status(&self) -> Result<Status> {

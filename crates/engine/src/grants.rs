@@ -25,6 +25,8 @@ const GRANTABLE: u8 = Privileges::ALL.0 | Privileges::CREATE.0;
 /// given out twice, so a removed user's cells pass to nobody.
 pub(crate) struct Grants {
     names: Vec<String>,
+    /// The id of the table of each row but the first, in ascending order.
+    ids: Vec<u64>,
     /// Users whose numbers are not below this have nothing yet.
     width: usize,
     cells: Buffer,
@@ -40,9 +42,13 @@ struct Named {
 
 impl Grants {
     /// The grants that gave these [`bytes`](Self::bytes), or none if there are no bytes.
-    pub fn from_bytes(tables: impl Iterator<Item = String>, bytes: &[Byte]) -> Result<Self> {
-        let names: Vec<_> = [SCHEMA.into()].into_iter().chain(tables).collect();
-        Ok(Self { width: bytes.len() / names.len(), names, cells: Buffer::copy_of(bytes)? })
+    pub fn from_bytes(tables: impl Iterator<Item = (u64, String)>, bytes: &[Byte]) -> Result<Self> {
+        let (mut ids, mut names) = (Vec::new(), vec![SCHEMA.into()]);
+        for (id, name) in tables {
+            ids.push(id);
+            names.push(name);
+        }
+        Ok(Self { width: bytes.len() / names.len(), names, ids, cells: Buffer::copy_of(bytes)? })
     }
 
     pub fn bytes(&self) -> &[Byte] {
@@ -50,12 +56,15 @@ impl Grants {
     }
 
     pub fn copy(&self) -> Result<Self> {
-        Self::from_bytes(self.names[1..].iter().cloned(), &self.cells)
+        Self::from_bytes(self.ids.iter().copied().zip(self.names[1..].iter().cloned()), &self.cells)
     }
 
     /// Whether it has [followed](Self::follow) the tables to this list.
     pub fn is_for(&self, tables: &[TableSchema]) -> bool {
-        self.names[1..].iter().eq(tables.iter().map(|table| &table.name))
+        self.ids
+            .iter()
+            .zip(&self.names[1..])
+            .eq(tables.iter().map(|table| (&table.id, &table.name)))
     }
 
     /// Whether `user` has all the privileges that are needed. The store's owner always has.
@@ -84,20 +93,30 @@ impl Grants {
     /// Takes up a new list of tables. Those that are new belong to `creator`.
     pub fn follow(
         &mut self,
-        tables: impl Iterator<Item = String>,
+        tables: &[TableSchema],
         creator: Secret<u64>,
         users: &Users,
     ) -> Result<()> {
-        let names: Vec<_> = [SCHEMA.into()].into_iter().chain(tables).collect();
-        let new: Vec<_> = names.iter().map(|name| !self.names.contains(name)).collect();
+        let rows =
+            tables.iter().map(|table| self.ids.binary_search(&table.id).ok().map(|at| at + 1));
+        let rows = Vec::from_iter([Some(0)].into_iter().chain(rows));
         let width =
-            if new.contains(&true) { fitting_width(names.len(), users)? } else { self.width };
-        self.rearrange(names, width)?;
+            if rows.contains(&None) { fitting_width(rows.len(), users)? } else { self.width };
+        self.rearrange(&rows, width)?;
+        self.names.truncate(1);
+        self.names.extend(tables.iter().map(|table| table.name.clone()));
+        self.ids = tables.iter().map(|table| table.id).collect();
         let all = Byte::new((Privileges::ALL | Privileges::OWNERSHIP).0);
-        for (row, _) in self.rows_mut().zip(new).filter(|(_, new)| *new) {
+        for (row, _) in self.rows_mut().zip(rows).filter(|(_, old)| old.is_none()) {
             (0..).zip(row).for_each(|(id, cell)| *cell = all.only_if(creator.equals(id)));
         }
         Ok(())
+    }
+
+    /// Whether `user` has any privilege on the table at this position.
+    pub fn knows(&self, user: Secret<u64>, table: usize) -> Choice {
+        user.is_zero()
+            | held(&self.cells[(table + 1) * self.width..][..self.width], user).is_nonzero()
     }
 
     /// Carries out a grant for `user`, who must own the store, or else own each of its tables and
@@ -127,7 +146,7 @@ impl Grants {
         ];
         require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the grant was refused"))?;
 
-        self.rearrange(self.names.clone(), width)?;
+        self.rearrange(&Vec::from_iter((0..self.names.len()).map(Some)), width)?;
         let by_owner = user.is_zero();
         for (row, named_row) in self.rows_mut().zip(named_rows) {
             let mut stripped = Choice::FALSE;
@@ -166,12 +185,14 @@ impl Grants {
         })
     }
 
-    fn rearrange(&mut self, names: Vec<String>, width: usize) -> Result<()> {
-        let mut cells = Buffer::zeroed(names.len() * width)?;
-        for (name, row) in names.iter().zip(cells.chunks_exact_mut(width.max(1))) {
-            row.iter_mut().zip(self.row(name)).for_each(|(new, old)| *new = *old);
+    /// Gives each row this `width`, and the cells of the old row at a position, if it has one.
+    fn rearrange(&mut self, rows: &[Option<usize>], width: usize) -> Result<()> {
+        let mut cells = Buffer::zeroed(rows.len() * width)?;
+        for (old, row) in rows.iter().zip(cells.chunks_exact_mut(width.max(1))) {
+            let old = old.map_or(&[][..], |at| &self.cells[at * self.width..][..self.width]);
+            row.iter_mut().zip(old).for_each(|(new, old)| *new = *old);
         }
-        *self = Self { names, width, cells };
+        (self.width, self.cells) = (width, cells);
         Ok(())
     }
 

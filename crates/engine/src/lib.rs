@@ -23,6 +23,7 @@ mod rekey;
 mod root;
 mod session;
 mod statements;
+mod temporary;
 mod transaction;
 mod upkeep;
 mod users;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{
-    Action, Constraint, Expr, Failure, Plan, Privileges, Rule, Source, TableSchema, reads_target,
-    table_of_index,
+    Action, Alteration, Clauses, Constraint, Expr, Failure, Kind, Plan, Privileges, Rule,
+    SequenceFunction, Source, TableSchema, reads_target,
 };
 
 /// The name under which [`Privileges::CREATE`] is held. No table has it.
@@ -26,6 +26,8 @@ pub(crate) struct Needs {
     references: BTreeSet<(String, String)>,
     /// The most rows of any step, if each table had one.
     rows: u64,
+    /// The relations that earlier steps of the statement make, and that are so the user's own.
+    made: BTreeSet<String>,
 }
 
 impl Needs {
@@ -33,35 +35,118 @@ impl Needs {
     pub fn of_action(action: &Action, tables: &[TableSchema]) -> Self {
         let mut needs = Self::default();
         match action {
-            Action::Query { plan } => _ = needs.read(plan),
-            Action::Insert { table, source } => {
-                needs.add(table, Privileges::INSERT);
-                needs.look_up(tables.iter().find(|known| known.name == *table), |_| true);
-                if let Source::Plans(plans) = source {
-                    plans.iter().for_each(|plan| _ = needs.read(plan));
-                }
+            Action::Several(steps) => {
+                steps.iter().for_each(|step| needs.act(&step.action, tables, true))
             }
-            Action::Update { table, rows, assignments } => {
-                let is_assigned = |column: &usize| assignments.iter().any(|(at, _)| at == column);
-                needs.look_up(tables.iter().find(|known| known.name == *table), is_assigned);
-                let values = assignments.iter().map(|(_, value)| value);
-                needs.revise(table, Privileges::UPDATE, rows, values);
-            }
-            Action::Delete { table, rows } => needs.revise(table, Privileges::DELETE, rows, []),
-            Action::CreateTable { schema, .. } => needs.create(schema),
-            Action::AddConstraint { table, constraint, .. } => {
-                // Whether the rows keep a constraint tells of their values.
-                needs.add(table, Privileges::OWNERSHIP | Privileges::SELECT);
-                needs.refer(table, constraint);
-            }
-            Action::DropTable { name: table, .. }
-            | Action::CreateIndex { table, .. }
-            | Action::DropConstraint { table, .. } => {
-                needs.own(tables.iter().find(|known| known.name == *table));
-            }
-            Action::DropIndex { name, .. } => needs.own(table_of_index(tables, name)),
+            _ => needs.act(action, tables, false),
         }
         needs
+    }
+
+    /// If it `is_step`, earlier ones may have changed the `tables`.
+    fn act(&mut self, action: &Action, tables: &[TableSchema], is_step: bool) {
+        let find = |name: &str| tables.iter().find(|known| known.name == name);
+        match action {
+            Action::Query { plan } => _ = self.read(plan),
+            Action::Draw { plan, calls, shown: _ } => {
+                self.read(plan);
+                for call in calls {
+                    let reads = call.function == SequenceFunction::Current;
+                    self.add(
+                        &call.sequence,
+                        if reads { Privileges::SELECT } else { Privileges::UPDATE },
+                    );
+                }
+            }
+            Action::Insert { table, source, clauses } => {
+                self.add(table, Privileges::INSERT);
+                self.look_up(find(table), |_| true);
+                if let Source::Plans(plans) = source {
+                    plans.iter().for_each(|plan| _ = self.read(plan));
+                }
+                self.attend(table, clauses);
+            }
+            Action::Update { table, rows, assignments, clauses } => {
+                let is_assigned = |column: &usize| assignments.iter().any(|(at, _)| at == column);
+                self.look_up(find(table), is_assigned);
+                let values = assignments.iter().map(|(_, value)| value);
+                self.revise(table, Privileges::UPDATE, rows, values);
+                self.attend(table, clauses);
+            }
+            Action::Delete { table, rows, clauses } => {
+                self.revise(table, Privileges::DELETE, rows, []);
+                self.attend(table, clauses);
+            }
+            Action::Create(schema) => {
+                self.create(schema);
+                let is_new = find(&schema.name).is_none() && schema.name != SCHEMA;
+                self.made.extend(is_new.then(|| schema.name.clone()));
+            }
+            Action::Alter(alteration) => {
+                self.own(find(&alteration.schema.name));
+                self.alter(alteration, find(&alteration.schema.name).filter(|_| !is_step));
+            }
+            Action::Rename { table, name: _ } => self.own(find(table)),
+            Action::Drop { names, cascade: _ } => {
+                names.iter().for_each(|name| self.own(find(name)))
+            }
+            Action::Truncate(names) => names.iter().for_each(|name| match find(name) {
+                Some(table) if !table.is_table() => self.own(Some(table)),
+                _ => self.add(name, Privileges::DELETE),
+            }),
+            // The checker refuses steps within a step.
+            Action::SetConstraints { .. } | Action::Several(_) => {}
+        }
+    }
+
+    fn attend(&mut self, table: &str, Clauses { draws, conflict, returning }: &Clauses) {
+        draws.iter().for_each(|(_, sequence)| self.add(sequence, Privileges::UPDATE));
+        if conflict.as_ref().is_some_and(|conflict| !conflict.assignments.is_empty()) {
+            self.add(table, Privileges::UPDATE | Privileges::SELECT);
+        }
+        if returning.iter().any(Expr::reads_a_column) {
+            self.add(table, Privileges::SELECT);
+        }
+    }
+
+    /// Whether the rows keep a new rule, or have a new value, tells of those that they had. Without
+    /// the `old` definition, all of it counts as new.
+    fn alter(&mut self, alteration: &Alteration, old: Option<&TableSchema>) {
+        let (schema, mut reads) = (&alteration.schema, old.is_none());
+        for constraint in &schema.constraints {
+            if old.is_none_or(|old| alteration.is_unproven(constraint, old)) {
+                self.refer(&schema.name, constraint);
+                reads = true;
+            }
+        }
+        if reads
+            || old.is_some_and(|old| {
+                alteration.rewrites(old) || !alteration.unproven_columns(old).is_empty()
+            })
+        {
+            self.add(&schema.name, Privileges::SELECT);
+        }
+        self.depend(schema, old);
+    }
+
+    /// Notes the sequences that `schema` has and the `old` one has not, and what a view reads.
+    fn depend(&mut self, schema: &TableSchema, old: Option<&TableSchema>) {
+        let before = || old.into_iter().flat_map(|old| &old.columns);
+        for column in &schema.columns {
+            if let Some(name) =
+                column.sequence().filter(|it| before().all(|old| old.sequence() != Some(it)))
+            {
+                self.add(name, Privileges::UPDATE);
+            }
+            if let Some(name) =
+                column.owns.as_ref().filter(|_| before().all(|old| old.owns != column.owns))
+            {
+                self.add(name, Privileges::OWNERSHIP);
+            }
+        }
+        if let Kind::View(_) = schema.kind {
+            schema.reads().for_each(|name| self.add(name, Privileges::SELECT));
+        }
     }
 
     /// An import may create its table, or add indexes to it.
@@ -131,8 +216,11 @@ impl Needs {
     }
 
     fn add(&mut self, table: &str, more: Privileges) {
+        if self.made.contains(table) {
+            return;
+        }
         // The request is unchecked, so a name may fill it. One that is cut still names no table.
-        let name = table.chars().take(MAX_NAME_LENGTH + 1).collect();
+        let name = table.chars().take(2 * MAX_NAME_LENGTH + 2).collect();
         let needed = self.tables.entry(name).or_default();
         *needed = *needed | more;
     }
@@ -144,6 +232,7 @@ impl Needs {
 
     fn create(&mut self, schema: &TableSchema) {
         self.add(SCHEMA, Privileges::CREATE);
+        self.depend(schema, None);
         schema.constraints.iter().for_each(|constraint| self.refer(&schema.name, constraint));
     }
 

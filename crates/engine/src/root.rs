@@ -37,10 +37,10 @@ impl Root {
         })
     }
 
-    /// Reads the root. `open_parts` opens what it names, and gives that with the tables' names.
+    /// Reads the root. `open_parts` opens what it names, and gives that with the tables' ids and names.
     pub fn open<T>(
         pager: &Pager,
-        open_parts: impl FnOnce(Parts) -> Result<(T, Vec<String>)>,
+        open_parts: impl FnOnce(Parts) -> Result<(T, Vec<(u64, String)>)>,
     ) -> Result<(Self, T)> {
         let no_store = || Failure::new(SqlState::UNDEFINED_OBJECT, "this is not a store of tables");
         let id = pager.root().ok_or_else(no_store)?;

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use oubliette_pager::Pager;
 use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::message::{CHUNK_BYTES, Cells, Destination};
-use oubliette_tables::Load;
+use oubliette_tables::{Drawn, Load};
 
 use crate::transaction::Stage;
 use crate::users::Badge;
@@ -27,6 +27,7 @@ pub struct Session {
     pub(crate) badge: Badge,
     pub(crate) stage: Stage,
     pub(crate) transfer: Option<Transfer>,
+    pub(crate) drawn: Drawn,
 }
 
 /// Data on its way in or out.
@@ -52,7 +53,7 @@ impl Session {
     }
 
     pub(crate) fn new(id: SessionId, badge: Badge) -> Self {
-        Self { id, badge, stage: Stage::Outside, transfer: None }
+        Self { id, badge, stage: Stage::Outside, transfer: None, drawn: Drawn::default() }
     }
 
     /// What tells it from other sessions.

@@ -1,11 +1,12 @@
 //! Requests about tables: who may make them, and their place in a transaction.
 
-use oubliette_primitives::{Buffer, Custody, Secret};
-use oubliette_protocol::message::{Destination, Reply, Request};
-use oubliette_protocol::{Action, Failure, Result, SqlState, Statement, require, require_none};
+use oubliette_primitives::{Buffer, Custody, Secret, SecretBytes};
+use oubliette_protocol::message::{Catalog, Destination, Reply, Request};
+use oubliette_protocol::{Failure, Result, SqlState, Statement, require, require_none};
 use oubliette_tables::Outcome;
 
 use crate::engine::Routed;
+use crate::grants::Grants;
 use crate::needs::Needs;
 use crate::session::Transfer;
 use crate::users::require_owner;
@@ -28,7 +29,9 @@ impl Engine {
             }
             (Request::Execute { statement, parameters, .. }, unfinished) => {
                 drop(unfinished);
-                self.execute(session, &statement, &parameters, custody)?
+                // A write may give rows, and must be committed all the same.
+                let reply = self.execute(session, &statement, &parameters, custody)?;
+                return Ok((reply, statement.action.writes()));
             }
             (Request::Explain { statement, .. }, _) => {
                 self.allow(user, &Needs::of_action(&statement.action, &self.schemas))?;
@@ -61,7 +64,7 @@ impl Engine {
                 let mut changed = self.root.grants().copy()?;
                 changed.change(user, &grant, self.root.users())?;
                 self.before_write(session)?;
-                *self.root.grants_mut().0 = changed;
+                self.set_grants(changed);
                 Reply::Changed(0)
             }
             (Request::Owners, _) => Reply::Owners(self.root.grants().owners(self.root.users())),
@@ -87,19 +90,18 @@ impl Engine {
         parameters: &[u8],
         custody: &mut dyn Custody,
     ) -> Result<Reply> {
-        use Action::{Delete, Insert, Query, Update};
         let action = &statement.action;
         self.allow(session.user(), &Needs::of_action(action, &self.schemas))?;
-        if !matches!(action, Query { .. }) {
+        if action.writes() {
             self.before_write(session)?;
         }
         let parameters = Buffer::classify(parameters)?;
         let is_owner = session.user().is_zero();
-        let outcome = self.tables.execute_as(is_owner, statement, &parameters, custody);
-        if !matches!(action, Query { .. } | Insert { .. } | Update { .. } | Delete { .. }) {
+        let outcome =
+            self.tables.execute_as((is_owner, &mut session.drawn), statement, &parameters, custody);
+        if action.writes() {
             self.follow_catalog(session.user())?;
-        } else if !matches!(action, Query { .. }) {
-            self.follow_sizes();
+            self.temporary.claim(&self.schemas, session.id);
         }
         Ok(match outcome? {
             Outcome::Rows { columns, rows } => {
@@ -143,16 +145,41 @@ impl Engine {
 
     /// Takes note of any change to the tables' schemas. New tables belong to `creator`.
     pub(crate) fn follow_catalog(&mut self, creator: Secret<u64>) -> Result<()> {
-        let schemas = self.tables.schemas();
-        if schemas != self.schemas {
-            (self.schemas, self.catalog_version) = (schemas, self.catalog_version + 1);
-        }
         self.follow_sizes();
+        if self.tables.revision() != self.revision {
+            (self.schemas, self.revision) = (self.tables.schemas(), self.tables.revision());
+            self.catalog_version += 1;
+        }
         if !self.root.grants().is_for(&self.schemas) {
+            self.hold.iter_mut().for_each(|hold| hold.has_other_grants = true);
             let (grants, users) = self.root.grants_mut();
-            grants.follow(self.schemas.iter().map(|table| table.name.clone()), creator, users)?;
+            grants.follow(&self.schemas, creator, users)?;
         }
         Ok(())
+    }
+
+    /// Clients then fetch the catalog anew, since the grants say whose secrets it holds.
+    pub(crate) fn set_grants(&mut self, grants: Grants) {
+        *self.root.grants_mut().0 = grants;
+        self.hold.iter_mut().for_each(|hold| hold.has_other_grants = true);
+        self.catalog_version += 1;
+    }
+
+    /// The catalog, with the secrets of those tables on which `user` has a privilege.
+    pub(crate) fn catalog(&self, user: Secret<u64>) -> Result<Catalog> {
+        let mut secrets = Buffer::zeroed(self.tables.secrets().map(<[_]>::len).sum())?;
+        let mut start = 0;
+        for (table, own) in self.tables.secrets().enumerate().filter(|(_, own)| !own.is_empty()) {
+            secrets[start..][..own.len()].assign_if(self.root.grants().knows(user, table), own);
+            start += own.len();
+        }
+        Ok(Catalog {
+            version: self.catalog_version,
+            tables: self.schemas.clone(),
+            statistics: self.statistics.clone(),
+            secrets: secrets.declassify("a result, on its way to the user who asked").into(),
+            volumes: self.volumes.shapes(),
+        })
     }
 
     /// Has clients plan anew once a table has doubled or halved, since joins are ordered by size.

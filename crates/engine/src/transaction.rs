@@ -3,8 +3,10 @@
 //! # Leakage
 //! When a transaction begins and ends, whether it was rolled back, and what undoing it leaks.
 
+use std::sync::Arc;
+
 use oubliette_primitives::{Custody, Secret};
-use oubliette_protocol::message::{Reply, Request};
+use oubliette_protocol::message::{Reply, Request, Savepoint};
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::engine::Routed;
@@ -23,7 +25,10 @@ pub(crate) enum Stage {
 /// The transaction that has the store.
 pub(crate) struct Hold {
     session: SessionId,
-    grants_before: Grants,
+    /// The grants at its start, and then at each savepoint.
+    grants: Vec<Arc<Grants>>,
+    /// Whether they may have changed since the last of those.
+    pub has_other_grants: bool,
 }
 
 impl Engine {
@@ -40,6 +45,7 @@ impl Engine {
     /// Ends a session, and rolls back its transaction.
     pub fn sign_out(&mut self, session: Session, custody: &mut dyn Custody) -> Result<()> {
         self.batch.forget(session.id);
+        self.temporary.abandon(session.id);
         if self.holder() == Some(session.id) { self.abort(custody) } else { Ok(()) }
     }
 
@@ -96,20 +102,57 @@ impl Engine {
     /// The one way to hold the store, which a user with no grant may not.
     fn take_store(&mut self, session: &mut Session) -> Result<()> {
         self.root.grants().check_any(session.user())?;
-        let grants_before = self.root.grants().copy()?;
-        self.hold = Some(Hold { session: session.id, grants_before });
+        let grants = vec![self.root.grants().copy()?.into()];
+        self.hold = Some(Hold { session: session.id, grants, has_other_grants: false });
         self.tables.begin();
         session.stage = Stage::Holding;
         Ok(())
     }
 
-    pub(crate) fn keep(&mut self, session: &mut Session) -> Result<Routed> {
-        session.stage = Stage::Outside;
-        let wrote = self.hold.take().is_some();
-        if wrote {
-            self.tables.commit()?;
+    pub(crate) fn savepoint(
+        &mut self,
+        session: &mut Session,
+        savepoint: Savepoint,
+        custody: &mut dyn Custody,
+    ) -> Result<Routed> {
+        self.before_write(session)?;
+        let Some(Hold { grants, has_other_grants, .. }) = &mut self.hold else {
+            return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, "no transaction is open"));
+        };
+        self.tables.savepoint(savepoint, custody)?;
+        match savepoint {
+            Savepoint::Add if std::mem::take(has_other_grants) => {
+                grants.push(self.root.grants().copy()?.into())
+            }
+            Savepoint::Add => grants.extend(grants.last().cloned()),
+            Savepoint::Release(kept) | Savepoint::RollBack(kept) => {
+                let Some(then) = grants.get(kept.saturating_add(1)).cloned() else {
+                    return Ok((Reply::Done, false));
+                };
+                *has_other_grants |= !grants[kept..].iter().all(|it| Arc::ptr_eq(it, &then));
+                grants.truncate(kept + 1);
+                if let (Savepoint::RollBack(_), true) = (savepoint, *has_other_grants) {
+                    self.set_grants(then.copy()?);
+                }
+                self.follow_catalog(Secret::default())?;
+            }
         }
-        Ok((Reply::Changed(0), wrote))
+        Ok((Reply::Done, false))
+    }
+
+    /// Commits, unless a deferred foreign key is broken, which rolls all back.
+    pub(crate) fn keep(
+        &mut self,
+        session: &mut Session,
+        custody: &mut dyn Custody,
+    ) -> Result<Routed> {
+        session.stage = Stage::Outside;
+        if self.hold.is_some()
+            && let Err(failure) = self.tables.commit(custody)
+        {
+            return self.roll_back(custody).and(Err(failure));
+        }
+        Ok((Reply::Changed(0), self.hold.take().is_some()))
     }
 
     pub(crate) fn undo(
@@ -122,9 +165,11 @@ impl Engine {
     }
 
     fn roll_back(&mut self, custody: &mut dyn Custody) -> Result<()> {
-        let Some(Hold { grants_before, .. }) = self.hold.take() else { return Ok(()) };
+        let Some(Hold { grants, has_other_grants, .. }) = self.hold.take() else { return Ok(()) };
         self.tables.rollback(custody)?;
-        *self.root.grants_mut().0 = grants_before;
+        if has_other_grants || grants.len() > 1 {
+            self.set_grants(grants[0].copy()?);
+        }
         self.follow_catalog(Secret::default())
     }
 }

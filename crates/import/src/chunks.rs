@@ -56,7 +56,7 @@ fn encode_row(records: &Records<'_>, plan: &Plan, out: &mut Vec<u8>) -> Result<(
         };
         let (field, ty) = (records.field(reading.field), column.ty);
         let encoded = if !is_null(field, ty, reading, plan) {
-            encode(field.text, ty, reading, plan, out)
+            column.shortened(field.text).and_then(|text| encode(text, ty, reading, plan, out))
         } else if column.not_null {
             let message = "the value is missing, but the column is NOT NULL";
             Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oubliette_protocol::message::{DEFAULT_MAX_PAD, Opaque, Reply, Request, UserName};
 use oubliette_protocol::{Failure, Grant, Privileges, Settings, SqlState, find_table};
-use oubliette_sql::{Control, Objects, Planned};
+use oubliette_sql::{Control, Objects, Planned, SearchPath};
 
 use crate::link::unexpected_reply;
 use crate::store::Answered;
@@ -17,6 +17,7 @@ const MOST_EXPLAINED: usize = 64 << 20;
 
 /// The one setting that is the store's, and not a session's.
 const MAX_PAD: &str = "max_pad";
+const SEARCH_PATH: &str = "search_path";
 
 /// The settings that the proxy keeps for its client, which mean nothing to the store. They lie here
 /// so that a rollback or a reset covers them too.
@@ -25,8 +26,17 @@ pub type ClientSettings = Arc<BTreeMap<&'static str, String>>;
 /// All that `SET` changes.
 #[derive(Clone, Default)]
 pub(crate) struct SessionSettings {
+    pub(crate) path: Arc<SearchPath>,
     pub(crate) engine: Settings,
     pub(crate) client: ClientSettings,
+}
+
+impl SessionSettings {
+    pub(crate) fn new() -> Result<Self> {
+        let number = getrandom::u64()
+            .map_err(|_| Failure::new(SqlState::IO_ERROR, "the system gives no randomness"))?;
+        Ok(Self { path: SearchPath::new(number).into(), ..Self::default() })
+    }
 }
 
 impl Store {
@@ -55,6 +65,14 @@ impl Store {
             Control::Grant { change, objects, users } => self.grant(*change, objects, users)?,
             Control::Set(name, value) if name == MAX_PAD => self.set_max_pad(value.as_deref())?,
             Control::Show(name) if name == MAX_PAD => rows.push(vec![self.max_pad()?.to_string()]),
+            Control::Set(name, list) if name == SEARCH_PATH => {
+                let path = &self.default_settings.path;
+                self.settings.path =
+                    list.as_ref().map_or(Ok(path.clone()), |it| path.with(it).map(Arc::new))?;
+            }
+            Control::Show(name) if name == SEARCH_PATH => {
+                rows.push(vec![self.settings.path.to_string()])
+            }
             Control::Set(name, Some(value)) => self.settings.engine.set(name, Some(value))?,
             Control::Set(name, None) => {
                 self.settings.engine.set(name, Some(&self.default_settings.engine.get(name)?))?;
@@ -69,7 +87,8 @@ impl Store {
             Control::Deallocate(_) => return Err(Failure::unsupported("DEALLOCATE").into()),
             Control::Show(name) => rows.push(vec![self.settings.engine.get(name)?]),
             &Control::Explain(text) => {
-                let explain = |store: &mut Self, statement, _| {
+                let explain = |store: &mut Self, planned: &Planned, _| {
+                    let statement = planned.statement.clone();
                     Ok(Request::Explain { catalog: store.catalog.version, statement })
                 };
                 let (_, Reply::Steps(steps)) = self.plan_and_send(text, parameters, explain)?
@@ -143,9 +162,14 @@ impl Store {
         let tables = match objects {
             Objects::Tables(names) => names
                 .iter()
-                .map(|name| Ok(&*find_table(known, name)?.name))
+                .map(|name| Ok(&*find_table(known, &self.resolved(name))?.name))
                 .collect::<Result<_>>()?,
-            Objects::AllTables => known.iter().map(|table| &*table.name).collect(),
+            Objects::AllTables => {
+                let public = known.iter().filter(|it| {
+                    it.prefix().is_empty() && matches!(it.kind.noun(), "table" | "view")
+                });
+                public.map(|table| &*table.name).collect()
+            }
             Objects::Schema => vec![""],
         };
         let grant = Grant {

@@ -193,8 +193,8 @@ impl Store {
         let tables = &self.catalog.tables;
         let find = |name: &str| tables.iter().find(|table| table.name == name);
         let name = match &import.table {
-            Some(name) if find(name).is_some() => name.clone(),
-            Some(name) => name.to_lowercase(),
+            Some(name) if find(&self.resolved(name)).is_some() => self.resolved(name),
+            Some(name) => self.resolved(&name.to_lowercase()),
             None => oubliette_import::table_name(&import.file)?,
         };
         let source = import.source.take().map_or_else(|| Source::open(&import.file), Ok)?;
@@ -203,10 +203,17 @@ impl Store {
             |done| (import.observer)(ImportProgress::Reading { done, total: 2 * size });
 
         let columns = existing.map(|schema| &schema.columns[..]);
-        let plan = source.survey(&import.format, columns, &mut report)?;
+        let mut plan = source.survey(&import.format, columns, &mut report)?;
         let created = existing.is_none();
         let mut schema =
             existing.cloned().unwrap_or_else(|| TableSchema::new(&name, plan.columns.clone()));
+        match existing {
+            Some(table) if table.has_fixed_widths() => plan.columns.clone_from(&table.columns),
+            _ => schema.columns.clone_from(&plan.columns),
+        }
+        let mut unfilled =
+            schema.columns.iter().filter(|column| !plan.names.contains(&column.name));
+        unfilled.try_for_each(crate::load::check_default)?;
         for column in &import.indexes {
             add_index(&mut schema, column, tables)?;
         }
@@ -265,7 +272,7 @@ fn add_index(schema: &mut TableSchema, name: &str, tables: &[TableSchema]) -> Re
         return Err(Failure::new(SqlState::UNDEFINED_COLUMN, message)
             .with_help(format!("the columns are {}", names.join(", "))));
     };
-    if schema.index_on(column).is_none_or(|index| index.implied) {
+    if schema.index_of(&[column]).is_none_or(|index| schema.indexes[index].implied) {
         let taken = [tables, std::slice::from_ref(schema)].concat();
         let index = schema.index_name(&schema.columns[column].name, &taken);
         schema.add_index(Index::new(index, column));

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use oubliette_protocol::message::{CHUNK_BYTES, Cells, Destination, Reply, Request};
 use oubliette_protocol::{ABSENT_ROW, Column, Failure, SqlState, TableSchema, ValueExt};
-use oubliette_protocol::{find_table, quote};
+use oubliette_protocol::{ColumnDefault, Type, find_table, quote, row_width};
 use oubliette_spool::Spool;
 
 use crate::import::pause;
@@ -40,8 +40,10 @@ impl<'a> Load<'a> {
     /// now, and not once the rows have come, if the user may not add any.
     pub fn begin(store: &'a mut Store, table: &str, columns: &[String]) -> Result<Self> {
         store.refresh_catalog()?;
-        let table = find_table(&store.catalog.tables, table)?.clone();
+        let table = find_table(&store.catalog.tables, &store.resolved(table))?.clone();
         let places = places(&table, columns)?;
+        let mut unfilled = table.columns.iter().zip(&places).filter(|(_, place)| place.is_none());
+        unfilled.try_for_each(|(column, _)| check_default(column))?;
         store.join_transaction(true)?;
         store.link.call(Request::BeginLoad(Destination { schema: table.clone(), named: true }))?;
         store.link.call(Request::Cancel)?;
@@ -63,22 +65,48 @@ impl<'a> Load<'a> {
             let message = format!("table {:?} is padded to {pad} rows", self.table.name);
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).into());
         }
-        let cells = self.chunk.with_room(self.table.row_width());
-        for (place, column) in self.places.iter().zip(&self.table.columns) {
-            let encoded = match place.and_then(|at| row.get(at)) {
+        let (before, is_fixed) = (self.table.types(), self.table.has_fixed_widths());
+        let values = self.places.iter().zip(&mut self.table.columns).map(|(place, column)| {
+            let value = match place.and_then(|at| row.get(at)) {
                 Some(Value::Null) if column.not_null => {
                     let message = "the value is NULL, but the column is NOT NULL";
                     Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
                 }
-                Some(value) => value.encode(column.ty, cells),
-                None => {
-                    column.encode_default(cells);
-                    Ok(())
-                }
+                value => value.map(|value| column.admit(value, is_fixed)).transpose(),
             };
-            encoded.map_err(|failure| failure.at(format_args!("column {:?}", column.name)))?;
+            value.map_err(|failure| failure.at(format_args!("column {:?}", column.name)))
+        });
+        let values = values.collect::<Result<Vec<_>, _>>()?;
+        if self.table.types() != before {
+            self.widen(&before)?;
+        }
+        let cells = self.chunk.with_room(self.table.row_width());
+        for (value, column) in values.iter().zip(&self.table.columns) {
+            match value {
+                Some(value) => value.encode(column.ty, cells)?,
+                None => column.encode_default(cells),
+            }
         }
         self.end_row()
+    }
+
+    /// Encodes the rows so far, whose types were `before`, as if the columns had always been so wide.
+    fn widen(&mut self, before: &[Type]) -> Result<()> {
+        self.table.check()?;
+        let (encoded, last) = (std::mem::take(&mut self.encoded), std::mem::take(&mut self.chunk));
+        self.rows = 0;
+        for chunk in encoded.chunks().chain([Ok(last)]) {
+            for mut row in chunk?.chunks(row_width(before)) {
+                let cells = self.chunk.with_room(self.table.row_width());
+                for (ty, column) in before.iter().zip(&self.table.columns) {
+                    let end = cells.len() + column.ty.cell_width();
+                    cells.extend_from_slice(row.split_off(..ty.cell_width()).unwrap_or_default());
+                    cells.resize(end, 0);
+                }
+                self.end_row()?;
+            }
+        }
+        Ok(())
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -105,8 +133,14 @@ impl<'a> Load<'a> {
         std::thread::sleep(pause(&table, start.elapsed()));
         // The rows may have taken long, and a load would make anew what others have dropped since.
         store.refresh_catalog()?;
-        let schema = find_table(&store.catalog.tables, &table.name)?.clone();
-        if (&schema.columns, schema.pad) != (&table.columns, table.pad) {
+        let mut schema = find_table(&store.catalog.tables, &table.name)?.clone();
+        schema
+            .columns
+            .iter_mut()
+            .zip(&table.columns)
+            .filter(|(now, then)| now.ty.is_like(then.ty))
+            .for_each(|(now, then)| now.ty = then.ty);
+        if (schema.id, &schema.columns, schema.pad) != (table.id, &table.columns, table.pad) {
             let message = format!("table {:?} was replaced while its rows were read", table.name);
             return Err(Failure::new(SqlState::OBJECT_IN_USE, message).into());
         }
@@ -117,6 +151,16 @@ impl<'a> Load<'a> {
             _ => Err(unexpected_reply().into()),
         }
     }
+}
+
+/// Fails if the rows of a load cannot leave `column` to its default.
+pub(crate) fn check_default(column: &Column) -> Result<(), Failure> {
+    if column.default != Some(ColumnDefault::Computed) {
+        return Ok(());
+    }
+    let feature =
+        format!("loading rows without column {:?}, whose default is computed,", column.name);
+    Err(Failure::unsupported(feature).with_help("give its values, or use INSERT"))
 }
 
 fn places(table: &TableSchema, names: &[String]) -> Result<Vec<Option<usize>>, Failure> {

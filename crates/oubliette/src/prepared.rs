@@ -67,7 +67,11 @@ impl Store {
         let Statement(text) = statement.into();
         let declared: Vec<_> = types.iter().map(|ty| ty.map(Type::sized)).collect();
         self.refresh_catalog()?;
-        let description = oubliette_sql::describe(text, &self.catalog.tables, &declared)?;
+        let description = oubliette_sql::describe(
+            text.searching(&self.settings.path),
+            &self.catalog.tables,
+            &declared,
+        )?;
         let parameters = description.parameters.into_iter().enumerate();
         let declared = |at: usize| types.get(at).copied().flatten();
         Ok(Prepared {

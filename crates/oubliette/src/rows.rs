@@ -99,7 +99,7 @@ impl Column {
     pub(crate) fn all(columns: &[oubliette_protocol::Column]) -> Vec<Self> {
         let describe = |column: &oubliette_protocol::Column| Self {
             name: column.name.clone(),
-            sql_type: column.ty.to_string(),
+            sql_type: column.declared(),
             ty: Type::of(column.ty),
         };
         columns.iter().map(describe).collect()

@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
-use oubliette_protocol::{Action, Failure, Statement as Plan};
+use oubliette_protocol::{Action, Failure};
 use oubliette_sql::{Planned, Text};
 
 use crate::control::SessionSettings;
@@ -88,7 +88,8 @@ impl Store {
     }
 
     pub(crate) fn over(link: Box<dyn Link>) -> Result<Self> {
-        let (catalog, settings, default_settings) = Default::default();
+        let (catalog, settings) = (Catalog::default(), SessionSettings::new()?);
+        let default_settings = settings.clone();
         Ok(Self { link, catalog, settings, default_settings, transaction: None, closed: false })
     }
 
@@ -132,8 +133,12 @@ impl Store {
             return self.steer(control, parameters);
         }
         self.check_transaction()?;
-        let execute = |store: &mut Self, statement: Plan, parameters| {
-            store.join_transaction(!matches!(statement.action, Action::Query { .. }))?;
+        let execute = |store: &mut Self, planned: &Planned, parameters| {
+            let statement = planned.statement.clone();
+            if planned.locks {
+                store.lock(!matches!(statement.action, Action::Several(_)))?;
+            }
+            store.join_transaction(statement.action.writes())?;
             Ok(Request::Execute { catalog: store.catalog.version, statement, parameters })
         };
         match self.plan_and_send(text, parameters, execute)? {
@@ -152,11 +157,13 @@ impl Store {
         &mut self,
         text: Text<'_>,
         parameters: &[Value],
-        request: impl Fn(&mut Self, Plan, Cells) -> Result<Request, Failure>,
+        request: impl Fn(&mut Self, &Planned, Cells) -> Result<Request, Failure>,
     ) -> Result<(Planned, Reply)> {
         if self.catalog.version == 0 {
             self.refresh_catalog()?;
         }
+        let path = self.settings.path.clone();
+        let text = text.searching(&path);
         for _ in 0..MOST_PLANS {
             let Catalog { tables, statistics, .. } = &self.catalog;
             let mut planned =
@@ -170,7 +177,7 @@ impl Store {
             let mut filler = Vec::new();
             planned.statement.pad_rows(&mut filler, &self.catalog.tables);
             cells.with_room(filler.len()).append(&mut filler);
-            let request = request(self, planned.statement.clone(), cells)?;
+            let request = request(self, &planned, cells)?;
             match self.link.call(request)? {
                 Reply::Stale => _ = self.refresh_catalog()?,
                 reply => return Ok((planned, reply)),
@@ -227,12 +234,18 @@ impl Store {
         Ok(self.link.close()?)
     }
 
+    /// The name of the table that `name` stands for along the session's `search_path`.
+    pub(crate) fn resolved(&self, name: &str) -> String {
+        self.settings.path.find(&self.catalog.tables, name).map_or(name, |table| &table.name).into()
+    }
+
     /// Fetches the catalog, and tells whether it had changed.
     pub(crate) fn refresh_catalog(&mut self) -> oubliette_protocol::Result<bool> {
-        let Reply::Catalog(catalog) = self.link.call(Request::Catalog)? else {
+        let Reply::Catalog(mut catalog) = self.link.call(Request::Catalog)? else {
             return Err(unexpected_reply());
         };
         check_catalog(&catalog, &self.catalog)?;
+        catalog.reveal();
         Ok(std::mem::replace(&mut self.catalog, catalog).version != self.catalog.version)
     }
 }

@@ -1,10 +1,11 @@
 //! A session's transaction: its modes, its savepoints, and whether it has failed.
 //!
 //! This is the one record of those, for the library, the command and the proxy. The engine knows
-//! only which session holds the store, and how to undo all that it has written.
+//! only which session holds the store, and how to undo what it has written. It hears of a savepoint
+//! only once a write follows it.
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
-use oubliette_protocol::message::Request;
+use oubliette_protocol::message::{self, Request};
 use oubliette_protocol::{Failure, Result, SqlState, quote};
 use oubliette_sql::{Isolation, Modes, TransactionControl};
 
@@ -24,8 +25,8 @@ pub enum TransactionState {
     Idle,
     /// In a transaction.
     Open,
-    /// In a transaction that a failed statement has rolled back. All statements fail until it is
-    /// ended.
+    /// In a transaction in which a statement has failed. All statements fail until it is ended, or
+    /// is rolled back to a savepoint.
     Failed,
 }
 
@@ -40,8 +41,7 @@ pub struct Transaction {
     isolation: Isolation,
     read_only: bool,
     has_queried: bool,
-    /// How often it has done what only a rollback in the engine undoes.
-    writes: u64,
+
     savepoints: Vec<Savepoint>,
     savepoints_made: u64,
     /// A rollback undoes `SET` too.
@@ -52,7 +52,8 @@ pub struct Transaction {
 struct Savepoint {
     name: String,
     number: u64,
-    writes: u64,
+    /// How many savepoints the engine has up to this one, once it has heard of it.
+    depth: Option<usize>,
     read_only: bool,
     settings: SessionSettings,
 }
@@ -74,6 +75,11 @@ impl Transaction {
         self.savepoints.last().map_or(0, |savepoint| savepoint.number)
     }
 
+    /// How many savepoints the engine has.
+    fn depth(&self) -> usize {
+        self.savepoints.iter().rev().find_map(|savepoint| savepoint.depth).unwrap_or(0)
+    }
+
     fn add_savepoint(&mut self, name: &str, settings: SessionSettings) -> Result<()> {
         let fault = if self.savepoints.len() == MOST_SAVEPOINTS {
             format!("a transaction has at most {MOST_SAVEPOINTS} savepoints")
@@ -81,11 +87,11 @@ impl Transaction {
             format!("a savepoint's name has at most {MAX_NAME_LENGTH} bytes")
         } else {
             self.savepoints_made += 1;
-            let (number, writes, read_only) = (self.savepoints_made, self.writes, self.read_only);
+            let (number, read_only) = (self.savepoints_made, self.read_only);
             self.savepoints.push(Savepoint {
                 name: name.into(),
                 number,
-                writes,
+                depth: None,
                 read_only,
                 settings,
             });
@@ -136,15 +142,35 @@ impl Store {
             open.at_engine = true;
         }
         open.has_queried = true;
-        open.writes += u64::from(writes);
+        if writes && open.savepoints.last().is_some_and(|last| last.depth.is_none()) {
+            self.link.call(Request::Savepoint(message::Savepoint::Add))?;
+            let depth = Some(open.depth() + 1);
+            let unheard = open.savepoints.iter_mut().rev().take_while(|it| it.depth.is_none());
+            unheard.for_each(|savepoint| savepoint.depth = depth);
+        }
         Ok(())
     }
 
-    /// Follows any error. The store is freed for other sessions at once.
+    /// Has the transaction hold the store from now on, if one is open. Only a `query` may lack one.
+    pub(crate) fn lock(&mut self, is_query: bool) -> Result<()> {
+        match &mut self.transaction {
+            Some(open) if open.read_only && is_query => {
+                Err(Failure::new(SqlState::READ_ONLY_TRANSACTION, "the transaction is read-only"))
+            }
+            Some(open) => {
+                open.at_engine = true;
+                self.link.call(Request::Begin { exclusive: true }).map(drop)
+            }
+            None if is_query => Ok(()),
+            None => Err(no_transaction()),
+        }
+    }
+
+    /// Follows any error. The store is freed for other sessions at once, unless a savepoint needs it.
     pub(crate) fn fail_transaction(&mut self) {
         let Some(open) = &mut self.transaction else { return };
         open.failed = true;
-        if std::mem::take(&mut open.at_engine) {
+        if open.savepoints.is_empty() && std::mem::take(&mut open.at_engine) {
             // If this fails, the engine has stopped or lost the session, and has undone it too.
             let _ = self.link.call(Request::Rollback);
         }
@@ -182,35 +208,29 @@ impl Store {
             (SetModes(modes), Some(_)) => self.add_modes(*modes),
             (Commit, _) => self.end_transaction(Request::Commit),
             (Rollback, _) => self.end_transaction(Request::Rollback),
-            (_, None | Some(Transaction { implicit: true, .. })) => {
-                let message = "the statement can only be used in a transaction block";
-                Err(Failure::new(NO_TRANSACTION, message).with_help("run BEGIN first"))
-            }
+            (_, None | Some(Transaction { implicit: true, .. })) => Err(no_transaction()),
             (Savepoint(name), Some(open)) => open.add_savepoint(name, self.settings.clone()),
             (Release(name), Some(open)) => {
                 let at = open.find_savepoint(name)?;
+                let depth = open.depth();
                 open.read_only = open.savepoints[at].read_only;
                 open.savepoints.truncate(at);
+                if open.depth() < depth {
+                    self.link
+                        .call(Request::Savepoint(message::Savepoint::Release(open.depth())))?;
+                }
                 Ok(())
             }
             (RollbackTo(name), Some(open)) => {
                 let at = open.find_savepoint(name)?;
-                // The engine undoes all of a transaction or none, which serves where all of its
-                // writes or none came after the savepoint.
-                let writes = open.savepoints[at].writes;
-                if writes == 0 {
-                    if std::mem::take(&mut open.at_engine) {
-                        self.link.call(Request::Rollback)?;
-                    }
-                    self.link.call(Request::Begin { exclusive: false })?;
-                } else if writes != open.writes || open.failed {
-                    let what = "rolling back to a savepoint between two writes";
-                    return Err(
-                        Failure::unsupported(what).with_help("roll back the whole transaction")
-                    );
+                if let Some(depth) = open.savepoints[at].depth {
+                    self.link.call(Request::Savepoint(message::Savepoint::RollBack(depth - 1)))?;
+                    open.savepoints
+                        .iter_mut()
+                        .for_each(|it| _ = it.depth.take_if(|own| *own >= depth));
                 }
                 open.savepoints.truncate(at + 1);
-                (open.at_engine, open.failed, open.writes) = (true, false, writes);
+                open.failed = false;
                 open.read_only = open.savepoints[at].read_only;
                 self.settings = open.savepoints[at].settings.clone();
                 Ok(())
@@ -228,8 +248,6 @@ impl Store {
             return Err(Failure::new(SqlState::IN_TRANSACTION, message));
         }
         self.link.call(Request::Begin { exclusive: isolation.is_exclusive() })?;
-        // It holds the store from now on, as if it had written.
-        open.writes += u64::from(isolation.is_exclusive() && !open.isolation.is_exclusive());
         open.read_only |= modes.read_only;
         (open.at_engine, open.isolation) = (true, isolation);
         Ok(())
@@ -240,6 +258,9 @@ impl Store {
         let Some(transaction) = self.transaction.take() else { return Ok(()) };
         let commits = matches!(how, Request::Commit);
         let ended = if transaction.failed && commits {
+            if transaction.at_engine {
+                let _ = self.link.call(Request::Rollback);
+            }
             let message = "the transaction was rolled back, since a statement in it failed";
             Err(Failure::new(SqlState::FAILED_TRANSACTION, message))
         } else if transaction.at_engine {
@@ -252,4 +273,9 @@ impl Store {
         }
         ended
     }
+}
+
+fn no_transaction() -> Failure {
+    let message = "the statement can only be used in a transaction block";
+    Failure::new(NO_TRANSACTION, message).with_help("run BEGIN first")
 }

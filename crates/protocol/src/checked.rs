@@ -1,16 +1,20 @@
 //! The one checker of statements, and the types that prove that it has run.
 
 use crate::bounded::Budget;
+use crate::clauses::assigned;
+use crate::definition::check_truncation;
 use crate::limits::{MAX_NODES, MAX_PARAMETER_BYTES};
 use crate::lineage::passes_target;
-use crate::{Action, Expr, Failure, Plan, Result, Scope, Source, Statement, TableSchema};
-use crate::{Type, find_table};
+use crate::{Action, Alteration, Clauses, Effects, Expr, Failure, Plan, Result, Scope, Source};
+use crate::{Statement, TableSchema, Type, find_table};
 
 /// A statement that suits the tables it was [checked](Statement::check) against.
 #[derive(Debug)]
 pub enum Checked<'a> {
     /// An [`Action::Query`].
     Query(CheckedPlan<'a>),
+    /// An [`Action::Draw`], and how many columns it returns.
+    Draw(CheckedPlan<'a>, usize),
     /// An [`Action::Insert`].
     Insert(CheckedInsert<'a>),
     /// An [`Action::Update`] or an [`Action::Delete`].
@@ -20,9 +24,15 @@ pub enum Checked<'a> {
 }
 
 impl Checked<'_> {
-    /// The types of the result's columns: none unless it is a query.
+    /// The types of the result's columns: none unless it returns rows.
     pub fn result(&self) -> &[Type] {
-        if let Self::Query(plan) = self { plan.types() } else { &[] }
+        match self {
+            Self::Query(plan) => plan.types(),
+            Self::Draw(plan, shown) => &plan.types[..*shown],
+            Self::Insert(CheckedInsert { returned, .. })
+            | Self::Change(CheckedChange { returned, .. }) => returned,
+            Self::Definition => &[],
+        }
     }
 }
 
@@ -51,6 +61,9 @@ pub struct CheckedInsert<'a> {
     table: usize,
     listed: usize,
     plans: Option<Vec<CheckedPlan<'a>>>,
+    proposed: Vec<Type>,
+    clauses: &'a Clauses,
+    returned: Vec<Type>,
 }
 
 impl<'a> CheckedInsert<'a> {
@@ -68,6 +81,16 @@ impl<'a> CheckedInsert<'a> {
     pub fn plans(&self) -> Option<&[CheckedPlan<'a>]> {
         self.plans.as_deref()
     }
+
+    /// The types of the rows, which are the table's but for their widths.
+    pub fn proposed(&self) -> &[Type] {
+        &self.proposed
+    }
+
+    /// What else is done.
+    pub fn clauses(&self) -> &'a Clauses {
+        self.clauses
+    }
 }
 
 /// An update or a delete whose rows are stored ones, each with the true position of its slot. Only
@@ -77,6 +100,8 @@ pub struct CheckedChange<'a> {
     table: usize,
     rows: CheckedPlan<'a>,
     assignments: Option<&'a [(usize, Expr)]>,
+    clauses: &'a Clauses,
+    returned: Vec<Type>,
 }
 
 impl<'a> CheckedChange<'a> {
@@ -94,13 +119,18 @@ impl<'a> CheckedChange<'a> {
     pub fn assignments(&self) -> Option<&'a [(usize, Expr)]> {
         self.assignments
     }
+
+    /// What else is done.
+    pub fn clauses(&self) -> &'a Clauses {
+        self.clauses
+    }
 }
 
 impl Statement {
     /// Checks the statement against every table there is.
     ///
     /// Fails if it breaks a typing rule or a [limit](crate::limits), names what does not exist,
-    /// or creates what does, unless `IF [NOT] EXISTS` excuses that.
+    /// or creates what does. The steps of an [`Action::Several`] are each checked in their turn.
     pub fn check(&self, tables: &[TableSchema]) -> Result<Checked<'_>> {
         self.check_parameters()?;
         if self.settings.pad == Some(0) {
@@ -108,11 +138,23 @@ impl Statement {
         }
         match &self.action {
             Action::Query { plan } => self.check_query(plan, tables),
-            Action::Insert { table, source } => self.check_insert(table, source, tables),
-            Action::Update { table, rows, assignments } => {
-                self.check_change(table, rows, Some(assignments), tables)
+            Action::Draw { plan, calls, shown } => {
+                let plan = self.check_plan(plan, tables, &mut Budget::default())?;
+                calls.iter().try_for_each(|call| call.check(&plan.types, tables))?;
+                match (1..=plan.types.len()).contains(shown) && calls.len() <= plan.types.len() {
+                    true => Ok(Checked::Draw(plan, *shown)),
+                    false => Err(Failure::malformed("a query needs columns")),
+                }
             }
-            Action::Delete { table, rows } => self.check_change(table, rows, None, tables),
+            Action::Insert { table, source, clauses } => {
+                self.check_insert(table, source, clauses, tables)
+            }
+            Action::Update { table, rows, assignments, clauses } => {
+                self.check_change(table, rows, (Some(assignments), clauses), tables)
+            }
+            Action::Delete { table, rows, clauses } => {
+                self.check_change(table, rows, (None, clauses), tables)
+            }
             _ => self.check_definition(tables).map(|()| Checked::Definition),
         }
     }
@@ -146,73 +188,97 @@ impl Statement {
 
     fn check_insert<'a>(
         &self,
-        table: &str,
+        name: &str,
         source: &'a Source,
+        clauses: &'a Clauses,
         tables: &[TableSchema],
     ) -> Result<Checked<'a>> {
-        let (table, row) = locate(tables, table)?;
-        let expect = |types: &[Type]| match types == row {
-            true => Ok(()),
-            false => Err(Failure::malformed("the rows do not have the table's types")),
-        };
-        let (listed, plans) = match source {
-            Source::Rows(rows) => expect(&self.parameters).map(|()| (*rows, None))?,
+        let ((table, schema), budget) = (locate(tables, name)?, &mut Budget::default());
+        let (listed, plans, proposed) = match source {
+            Source::Rows(rows, types) => (*rows, None, types.clone()),
             Source::Plans(plans) => {
-                let budget = &mut Budget::default();
-                let plans = plans.iter().map(|plan| {
-                    let plan = self.check_plan(plan, tables, budget)?;
-                    expect(&plan.types).map(|()| plan)
-                });
-                (0, Some(plans.collect::<Result<_>>()?))
+                let plans = plans.iter().map(|plan| self.check_plan(plan, tables, budget));
+                let plans = plans.collect::<Result<Vec<_>>>()?;
+                let types = plans.first().map_or_else(|| schema.types(), |plan| plan.types.clone());
+                (0, Some(plans), types)
             }
         };
-        Ok(Checked::Insert(CheckedInsert { table, listed, plans }))
+        if !schema.takes(&proposed) || plans.iter().flatten().any(|plan| plan.types != proposed) {
+            return Err(Failure::malformed("the rows do not have the table's types"));
+        }
+        crate::types::check_row(&proposed)?;
+        let parameters = &self.parameters[..];
+        let draft = match &clauses.conflict {
+            Some(conflict) => conflict.check(schema, [&proposed, parameters], budget)?,
+            None => proposed.clone(),
+        };
+        let returned =
+            clauses.check((schema, tables), Scope { columns: &draft, parameters }, budget)?;
+        Ok(Checked::Insert(CheckedInsert { table, listed, plans, proposed, clauses, returned }))
     }
 
     fn check_change<'a>(
         &self,
         name: &str,
         rows: &'a Plan,
-        assignments: Option<&'a [(usize, Expr)]>,
+        (assignments, clauses): (Option<&'a [(usize, Expr)]>, &'a Clauses),
         tables: &[TableSchema],
     ) -> Result<Checked<'a>> {
-        let (table, row) = locate(tables, name)?;
-        let budget = &mut Budget::of_change();
+        let ((table, schema), budget) = (locate(tables, name)?, &mut Budget::of_change());
         let rows = self.check_plan(rows, tables, budget)?;
-        if !passes_target(rows.plan, name, row.len()) {
+        if !passes_target(rows.plan, name, schema.columns.len()) || clauses.conflict.is_some() {
             return Err(Failure::malformed("the rows to change are not those of the table"));
         }
         let scope = Scope { columns: &rows.types, parameters: &self.parameters };
-        let mut unassigned = Vec::from_iter(row.into_iter().map(Some));
-        for (column, value) in assignments.unwrap_or_default() {
-            let ty = unassigned.get_mut(*column).and_then(Option::take);
-            if ty != Some(value.check_within(scope, budget)?) {
-                return Err(Failure::malformed("an assignment does not suit its column"));
-            }
-        }
-        Ok(Checked::Change(CheckedChange { table, rows, assignments }))
+        let draft = assigned(&schema.types(), assignments.unwrap_or_default(), scope, budget)?;
+        let returned =
+            clauses.check((schema, tables), Scope { columns: &draft, ..scope }, budget)?;
+        Ok(Checked::Change(CheckedChange { table, rows, assignments, clauses, returned }))
     }
 
     fn check_definition(&self, tables: &[TableSchema]) -> Result<()> {
+        let nests = |step: &Self| matches!(step.action, Action::Several(_) | Action::Rename { .. });
         match &self.action {
-            Action::CreateTable { schema, .. } => {
-                let defaults = schema.columns.iter().filter(|column| column.has_default);
-                if !defaults.map(|column| &column.ty).eq(&self.parameters) {
-                    return Err(Failure::malformed("the defaults do not have their types"));
-                }
+            Action::Create(schema) => schema.created(tables).map(drop),
+            Action::Alter(alteration) => self.check_alteration(alteration, tables),
+            Action::Rename { table, name } => {
+                find_table(tables, table)?.renamed(name, tables).map(drop)
             }
-            Action::DropTable { name, if_exists } => match find_table(tables, name) {
-                Err(_) if *if_exists => {}
-                table => table?.check_droppable(tables)?,
-            },
-            _ => {}
+            Action::Drop { names, cascade } => Effects::of_drop(names, *cascade, tables).map(drop),
+            Action::Truncate(names) => check_truncation(names, tables),
+            Action::Several(steps) if steps.iter().any(nests) => {
+                Err(Failure::malformed("a step cannot be one of several"))
+            }
+            _ => Ok(()),
         }
-        self.action.new_schema(tables).map(drop)
+    }
+
+    fn check_alteration(&self, alteration: &Alteration, tables: &[TableSchema]) -> Result<()> {
+        let ((schema, _), budget) = (alteration.outcome(tables)?, &mut Budget::default());
+        let columns = &find_table(tables, &schema.name)?.types();
+        let scope = Scope { columns, parameters: &self.parameters };
+        for (origin, column) in alteration.origins.iter().zip(&schema.columns) {
+            if let Some(value) = &origin.value
+                && !value.check_within(scope, budget)?.is_like(column.ty)
+            {
+                return Err(Failure::malformed("a value does not suit its column"));
+            }
+        }
+        Ok(())
     }
 }
 
-/// The position of a table, and the types of its columns.
-fn locate(tables: &[TableSchema], name: &str) -> Result<(usize, Vec<Type>)> {
-    let types = find_table(tables, name)?.types();
-    Ok((tables.iter().take_while(|table| table.name != name).count(), types))
+impl TableSchema {
+    /// Whether rows of these types can be written to it: they are its own but for their widths.
+    pub fn takes(&self, types: &[Type]) -> bool {
+        let mut pairs = self.columns.iter().zip(types);
+        types.len() == self.columns.len()
+            && pairs.all(|(column, ty)| column.ty.is_like(*ty) && ty.check().is_ok())
+    }
+}
+
+/// A table that can be written, with its position.
+fn locate<'t>(tables: &'t [TableSchema], name: &str) -> Result<(usize, &'t TableSchema)> {
+    let table = find_table(tables, name)?.expect("table")?;
+    Ok((tables.iter().take_while(|table| table.name != name).count(), table))
 }

@@ -1,12 +1,13 @@
-//! Keys and foreign keys, and the rules for adding and dropping them.
+//! Keys, foreign keys and checks, and the rules that they keep.
 
 use serde::{Deserialize, Serialize};
 
-use crate::limits::{MAX_CONSTRAINTS, MAX_KEY_COLUMNS};
-use crate::schema::{check_name, has_index};
-use crate::{Failure, Index, Result, SqlState, StorageMethod, TableSchema, find_table, quote};
+use crate::limits::{MAX_CONSTRAINTS, MAX_INDEXES, MAX_KEY_COLUMNS};
+use crate::schema::check_name;
+use crate::{Check, Failure, Index, Result, SqlState, StorageMethod, TableSchema, find_table};
 
-/// A rule over some columns of a table. A row with a NULL in any of them is exempt.
+/// A rule over some columns of a table. A row with a NULL in any of them is exempt from a key or a
+/// foreign key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Constraint {
     /// Unique in the table. A key's name is also unique among the store's indexes.
@@ -17,7 +18,7 @@ pub struct Constraint {
     pub rule: Rule,
 }
 
-/// What a [`Constraint`] demands. All but the last are keys, whose values no two rows share.
+/// What a [`Constraint`] demands. The first three are keys, whose values no two rows share.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Rule {
     /// A key whose columns are also `NOT NULL`. A table has at most one.
@@ -28,6 +29,8 @@ pub enum Rule {
     UniqueIndex,
     /// The values are those of a key in some row of a table.
     References(Reference),
+    /// A condition is not false.
+    Check(Check),
 }
 
 /// What a foreign key refers to.
@@ -39,6 +42,36 @@ pub struct Reference {
     pub columns: Vec<usize>,
     /// Whether a key that is referred to may not change, even if another row takes its value.
     pub restricts_update: bool,
+    /// What becomes of the rows that refer to one that is deleted.
+    pub on_delete: OnDelete,
+    /// When it is checked.
+    pub deferral: Deferral,
+}
+
+/// `ON DELETE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnDelete {
+    /// The delete fails.
+    #[default]
+    NoAction,
+    /// It does so at once, even if the foreign key is deferred.
+    Restrict,
+    /// They are deleted too.
+    Cascade,
+    /// Their foreign key becomes NULL.
+    SetNull,
+}
+
+/// When a foreign key is checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Deferral {
+    /// After each statement.
+    #[default]
+    Never,
+    /// Likewise, unless `SET CONSTRAINTS` defers it.
+    Immediate,
+    /// At the commit, unless `SET CONSTRAINTS` says otherwise.
+    Deferred,
 }
 
 impl Constraint {
@@ -49,7 +82,12 @@ impl Constraint {
 
     /// Whether no two rows may share its values.
     pub fn is_key(&self) -> bool {
-        self.reference().is_none()
+        matches!(self.rule, Rule::PrimaryKey | Rule::Unique | Rule::UniqueIndex)
+    }
+
+    /// Its condition, if it is a check.
+    pub fn check(&self) -> Option<&Check> {
+        if let Rule::Check(check) = &self.rule { Some(check) } else { None }
     }
 }
 
@@ -82,61 +120,97 @@ impl TableSchema {
         all.filter(|(.., reference)| reference.table == self.name)
     }
 
-    /// A new table with all that its constraints imply. Fails as [`constrain`](Self::constrain).
+    /// The schema with all that it implies: `NOT NULL` for the primary key, and an index for each
+    /// key, unless the storage is to be flat and the key is not itself declared as an index.
+    ///
+    /// Fails if it breaks a rule, takes the name of another's index, or names what does not exist.
     pub(crate) fn completed(&self, tables: &[Self]) -> Result<Self> {
-        let mut whole = Self { constraints: Vec::new(), ..self.clone() };
-        whole.indexes.retain(|index| !index.implied);
-        let foreign_keys = self.constraints.iter().filter(|constraint| !constraint.is_key());
-        for constraint in self.keys().chain(foreign_keys) {
-            whole.constrain(constraint, tables)?;
+        self.check()?;
+        if self.constraints.len() > MAX_CONSTRAINTS {
+            let message = format!("a table has at most {MAX_CONSTRAINTS} constraints");
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
+        } else if self.indexes.len().max(self.aliases.len()) > MAX_CONSTRAINTS {
+            let message = format!("a table has at most {MAX_INDEXES} indexes");
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
+        }
+        let mut whole = Self { indexes: Vec::new(), aliases: Vec::new(), ..self.clone() };
+        for index in self.indexes.iter().chain(&self.aliases).filter(|index| !index.implied) {
+            let mut earlier = whole.indexes.iter().chain(&whole.aliases);
+            if earlier.any(|old| old.name == index.name)
+                || self.is_index_elsewhere(&index.name, tables)
+            {
+                return Err(index_exists(&index.name));
+            }
+            whole.add_index(index.clone());
+        }
+        for (at, constraint) in self.constraints.iter().enumerate() {
+            whole.check_constraint(constraint, &self.constraints[..at], tables)?;
+            let Constraint { name, columns, rule } = constraint;
+            if *rule == Rule::PrimaryKey {
+                columns.iter().for_each(|&at| whole.columns[at].not_null = true);
+            }
+            let stays_flat = self.declared_storage == Some(StorageMethod::Flat);
+            if (*rule == Rule::UniqueIndex || constraint.is_key() && !stays_flat)
+                && whole.index_of(columns).is_none()
+            {
+                whole.add_index(Index::on(name, columns));
+            }
+        }
+        for name in self.columns.iter().flat_map(|it| [it.sequence(), it.owns.as_deref()]).flatten()
+        {
+            find_table(tables, name)?.expect("sequence")?;
+        }
+        for name in self.names().chain(self.reads()).filter(|name| *name != self.name) {
+            if find_table(tables, name)?.temporary && !self.temporary {
+                let message = format!("{:?} cannot depend on a temporary table", self.name);
+                return Err(Failure::new(SqlState::INVALID_TABLE_DEFINITION, message));
+            }
         }
         whole.imply_index(tables);
         Ok(whole)
     }
 
-    /// Adds a constraint. A key of one column gets an index, unless that column has one, or the
-    /// storage is to be flat and the key is not itself declared as an index.
-    ///
-    /// Fails, and changes nothing, if its name is taken, its columns are not distinct columns of
-    /// this table, it is a second primary key, or it refers to anything but a key of its types.
-    pub(crate) fn constrain(&mut self, constraint: &Constraint, tables: &[Self]) -> Result<()> {
-        let Constraint { name, columns, rule } = constraint;
+    fn check_constraint(
+        &self,
+        Constraint { name, columns, rule }: &Constraint,
+        earlier: &[Constraint],
+        tables: &[Self],
+    ) -> Result<()> {
         check_name("constraint", name)?;
-        self.check_key_columns(columns)?;
-        if self.constraints.len() == MAX_CONSTRAINTS {
-            let message = format!("a table has at most {MAX_CONSTRAINTS} constraints");
-            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
+        if !(columns.is_empty() && matches!(rule, Rule::Check(_))) {
+            self.check_key_columns(columns)?;
         }
-        if *rule == Rule::PrimaryKey && self.primary_key().is_some() {
-            let message = format!("table {:?} cannot have two primary keys", self.name);
-            return Err(Failure::new(SqlState::INVALID_TABLE_DEFINITION, message));
+        let is_anothers = |index: &Index| index.name == *name && index.columns() != *columns;
+        match rule {
+            Rule::PrimaryKey if earlier.iter().any(|each| each.rule == *rule) => {
+                let message = format!("table {:?} cannot have two primary keys", self.name);
+                return Err(Failure::new(SqlState::INVALID_TABLE_DEFINITION, message));
+            }
+            Rule::Check(check) => {
+                check.fitted(&Vec::from_iter(columns.iter().map(|&at| self.columns[at].ty)))?;
+            }
+            Rule::References(to) if to.table == self.name => {
+                self.check_reference(columns, to, self)?
+            }
+            Rule::References(to) => {
+                self.check_reference(columns, to, find_table(tables, &to.table)?)?
+            }
+            _ if self.indexes.iter().chain(&self.aliases).any(is_anothers)
+                || earlier.iter().any(|old| old.is_key() && old.name == *name)
+                || self.is_index_elsewhere(name, tables) =>
+            {
+                return Err(index_exists(name));
+            }
+            _ => {}
         }
-        if let Rule::References(reference) = rule {
-            self.check_reference(columns, reference, tables)?;
-        } else if has_index(tables, name) || has_index(std::slice::from_ref(self), name) {
-            let message = format!("index {name:?} already exists");
-            return Err(Failure::new(SqlState::DUPLICATE_TABLE, message));
-        }
-        if self.constraints.iter().any(|old| old.name == *name) {
+        if earlier.iter().any(|old| old.name == *name) {
             let message = format!("table {:?} already has constraint {name:?}", self.name);
             return Err(Failure::new(SqlState::DUPLICATE_OBJECT, message));
         }
-
-        if *rule == Rule::PrimaryKey {
-            columns.iter().for_each(|&at| self.columns[at].not_null = true);
-        }
-        let stays_flat = self.declared_storage == Some(StorageMethod::Flat);
-        if let [column] = columns[..]
-            && (*rule == Rule::UniqueIndex || constraint.is_key() && !stays_flat)
-            && self.declared_index_on(column).is_none()
-        {
-            self.add_index(Index::new(name, column));
-        }
-        self.constraints.push(constraint.clone());
         Ok(())
     }
 
-    fn check_key_columns(&self, columns: &[usize]) -> Result<()> {
+    pub(crate) fn check_key_columns(&self, columns: &[usize]) -> Result<()> {
         if columns.len() > MAX_KEY_COLUMNS {
             let message = format!("a key has at most {MAX_KEY_COLUMNS} columns");
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
@@ -154,18 +228,24 @@ impl TableSchema {
         }
     }
 
-    fn check_reference(&self, columns: &[usize], to: &Reference, tables: &[Self]) -> Result<()> {
-        let parent = if to.table == self.name { self } else { find_table(tables, &to.table)? };
+    pub(crate) fn check_reference(
+        &self,
+        columns: &[usize],
+        to: &Reference,
+        parent: &Self,
+    ) -> Result<()> {
         let invalid = |message| Err(Failure::new(SqlState::INVALID_FOREIGN_KEY, message));
         if columns.len() != to.columns.len() {
             return invalid("a foreign key must have as many columns as it refers to".to_owned());
         }
-        if parent.key_on(&to.columns).is_none() {
+        if parent.key_on(&to.columns).is_none()
+            || to.columns.iter().any(|&at| at >= parent.columns.len())
+        {
             return invalid(format!("the columns referred to are not a key of {:?}", parent.name));
         }
         for (&own, &theirs) in columns.iter().zip(&to.columns) {
             let (own, theirs) = (self.columns[own].ty, parent.columns[theirs].ty);
-            if !own.agrees_with(theirs) {
+            if own.key_with(theirs).is_none() {
                 let feature = format!("a foreign key from {own} to {theirs}");
                 return Err(Failure::unsupported(feature).with_help("give both columns one type"));
             }
@@ -173,67 +253,18 @@ impl TableSchema {
         Ok(())
     }
 
-    /// The table after `DROP INDEX`. Fails if a constraint needs what would go.
-    pub(crate) fn without_index(&self, name: &str, tables: &[Self]) -> Result<Self> {
-        if self.keys().any(|key| key.name == name && key.rule != Rule::UniqueIndex) {
-            let message = format!("index {name:?} belongs to a constraint");
-            let help = format!("use ALTER TABLE {:?} DROP CONSTRAINT {name:?}", self.name);
-            return Err(Failure::new(SqlState::HAS_DEPENDENTS, message).with_help(help));
-        }
-        if self.indexes.iter().any(|index| index.name == name && index.implied) {
-            let message = format!("the storage of table {:?} needs index {name:?}", self.name);
-            let help = "create another index, which takes its place";
-            return Err(Failure::new(SqlState::HAS_DEPENDENTS, message).with_help(help));
-        }
-        self.without_key(name, tables)
-    }
-
     /// The constraint of this name, unless it was made as an index.
     pub fn constraint(&self, name: &str) -> Option<&Constraint> {
         self.constraints.iter().find(|each| each.name == name && each.rule != Rule::UniqueIndex)
     }
-
-    /// The table after `DROP CONSTRAINT`. Fails if there is none, or a foreign key needs it.
-    pub(crate) fn without_constraint(&self, name: &str, tables: &[Self]) -> Result<Self> {
-        let constraint = self.constraint(name).ok_or_else(|| {
-            let message = format!("table {:?} has no constraint {}", self.name, quote(name));
-            Failure::new(SqlState::UNDEFINED_OBJECT, message)
-        })?;
-        if constraint.is_key() {
-            return self.without_key(name, tables);
-        }
-        let mut rest = self.clone();
-        rest.constraints.retain(|each| each.name != name);
-        Ok(rest)
-    }
-
-    /// Drops the key and the index of this name. Another key on the column inherits the index.
-    fn without_key(&self, name: &str, tables: &[Self]) -> Result<Self> {
-        let mut rest = self.clone();
-        rest.constraints.retain(|each| !each.is_key() || each.name != name);
-        if let Some(at) = rest.indexes.iter().position(|index| index.name == name) {
-            match rest.key_on(&[rest.indexes[at].column]) {
-                Some(heir) => rest.indexes[at].name = heir.name.clone(),
-                None => drop(rest.indexes.remove(at)),
-            }
-        }
-        rest.imply_index(tables);
-        match self.referrers(tables).find(|(.., to)| rest.key_on(&to.columns).is_none()) {
-            Some((table, constraint, _)) => Err(depended_on(name, table, constraint)),
-            None => Ok(rest),
-        }
-    }
-
-    /// Fails if another table refers to this one.
-    pub(crate) fn check_droppable(&self, tables: &[Self]) -> Result<()> {
-        match self.referrers(tables).find(|(table, ..)| table.name != self.name) {
-            Some((table, constraint, _)) => Err(depended_on(&self.name, table, constraint)),
-            None => Ok(()),
-        }
-    }
 }
 
-fn depended_on(name: &str, table: &TableSchema, constraint: &Constraint) -> Failure {
+/// The failure for a name that an index has.
+fn index_exists(name: &str) -> Failure {
+    Failure::new(SqlState::DUPLICATE_TABLE, format!("index {name:?} already exists"))
+}
+
+pub(crate) fn depended_on(name: &str, table: &TableSchema, constraint: &Constraint) -> Failure {
     let (table, constraint) = (&table.name, &constraint.name);
     let message = format!("foreign key {constraint:?} of table {table:?} depends on {name:?}");
     let help = format!("first run ALTER TABLE {table:?} DROP CONSTRAINT {constraint:?}");

@@ -9,13 +9,18 @@
 //! schemas and plans only, never on cells.
 
 mod bounded;
+mod check;
 mod checked;
+mod clauses;
+mod column;
 mod constraint;
+mod definition;
 mod expr;
 mod failure;
 mod grant;
 mod lineage;
 mod plan;
+mod relation;
 mod schema;
 mod settings;
 mod statement;
@@ -29,8 +34,12 @@ pub mod message;
 pub mod upkeep;
 pub mod volume;
 
+pub use check::Check;
 pub use checked::{Checked, CheckedChange, CheckedInsert, CheckedPlan};
-pub use constraint::{Constraint, Reference, Rule};
+pub use clauses::{Clauses, Conflict, SequenceCall, SequenceFunction};
+pub use column::{Column, ColumnDefault, Hidden};
+pub use constraint::{Constraint, Deferral, OnDelete, Reference, Rule};
+pub use definition::{Alteration, Effects, Origin};
 pub use expr::*;
 pub use failure::{
     Failure, FailureKind, Halt, Result, SqlState, require, require_none, unexpected_reply,
@@ -39,6 +48,7 @@ pub use grant::{Grant, Privileges};
 pub use limits::MAX_GRANT_NAMES;
 pub use lineage::reads_target;
 pub use plan::*;
+pub use relation::{Kind, PUBLIC, Sequence, View};
 pub use schema::*;
 pub use settings::*;
 pub use statement::*;

@@ -7,7 +7,9 @@
 
 /// The most digits in a `NUMERIC`.
 pub const MAX_PRECISION: u8 = 38;
-/// The width of `TEXT`, and of `VARCHAR` with no width, in bytes.
+/// The width at which a column of text starts, in bytes.
+pub const LEAST_TEXT_WIDTH: u16 = 16;
+/// The width of `TEXT` in a padded table, and of most strings that meet no column, in bytes.
 pub const DEFAULT_TEXT_WIDTH: u16 = 256;
 /// The widest `VARCHAR`, in bytes. The type of `a || b` stops growing here.
 pub const MAX_TEXT_WIDTH: u16 = 32_768;
@@ -39,6 +41,10 @@ pub const MAX_TABLES: usize = 4_096;
 pub const MAX_STORE_COLUMNS: usize = 65_536;
 /// The most keys and foreign keys in all of them.
 pub const MAX_STORE_CONSTRAINTS: usize = 8_192;
+/// The most bytes that the defaults, checks and views of all of them take.
+pub const MAX_STORE_SECRETS: usize = 8 << 20;
+/// The most savepoints of a transaction that have writes between them.
+pub const MAX_SAVEPOINTS: usize = 1_024;
 
 // Statements. `LIMIT`, `OFFSET` and the padding of a statement need no bound but that of a `u64`,
 // since no step is given more rows than it could have without them.

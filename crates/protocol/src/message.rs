@@ -63,6 +63,8 @@ pub enum Request {
     Commit,
     /// Undoes what the transaction did.
     Rollback,
+    /// Makes, forgets or goes back to a savepoint of the transaction.
+    Savepoint(Savepoint),
     /// Asks for [`Reply::Steps`], or gets [`Reply::Stale`].
     Explain {
         /// The [`Catalog::version`] that the statement was planned against.
@@ -85,6 +87,17 @@ pub enum Request {
     /// Bounds the rows of padding that a user's statement may store, and gives back the room of any
     /// beyond that. The reply is [`Reply::Changed`].
     SetMaxPad(u64),
+}
+
+/// What to do with the savepoints of a transaction.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Savepoint {
+    /// Adds one, and holds the store.
+    Add,
+    /// Keeps only so many, and all that has been done.
+    Release(usize),
+    /// Keeps only so many, and undoes what has been done since the next.
+    RollBack(usize),
 }
 
 /// Where an import goes.
@@ -174,8 +187,22 @@ pub struct Catalog {
     pub tables: Vec<TableSchema>,
     /// Those of each table in turn.
     pub statistics: Vec<Statistics>,
+    /// The [secrets](TableSchema::secrets) of each table in turn, or zeros for one on which the
+    /// user has no privilege.
+    pub secrets: Cells,
     /// Every volume.
     pub volumes: Vec<volume::Shape>,
+}
+
+impl Catalog {
+    /// Moves the secrets into the schemas, where a planner looks for them.
+    pub fn reveal(&mut self) {
+        let secrets = std::mem::take(&mut self.secrets);
+        let mut rest = &secrets[..];
+        for table in &mut self.tables {
+            table.reveal(rest.split_off(..table.secrets_len()).unwrap_or_default());
+        }
+    }
 }
 
 /// The public facts about a store.

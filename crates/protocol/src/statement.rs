@@ -1,12 +1,12 @@
 use serde::{Deserialize, Serialize};
 
+use crate::bounded::nested_list;
 use crate::limits::MAX_PARAMETER_BYTES;
-use crate::schema::{check_name, has_index};
-use crate::{Constraint, Expr, Failure, Index, Plan, Result, SqlState, TableSchema};
-use crate::{Settings, Type, find_table, quote, row_width, table_of_index};
+use crate::{Alteration, Clauses, Expr, Failure, Plan, SequenceCall, Settings, SqlState};
+use crate::{TableSchema, Type, find_table, row_width};
 
-/// As the presence byte of a cell that goes straight into a column that has a default, asks for
-/// that default. Such a cell is one of an inserted or imported row, or a parameter that is the
+/// As the presence byte of a cell that goes straight into a column that has a sequence, asks for
+/// its next value. Such a cell is one of an inserted or imported row, or a parameter that is the
 /// whole value of an assignment or of a column in an inserted plan's last [`Plan::Project`].
 pub const DEFAULT_CELL: u8 = 2;
 
@@ -40,12 +40,23 @@ pub enum Action {
         /// The rows, which have at least one column.
         plan: Plan,
     },
+    /// Returns the rows of a plan, once sequences have given or taken some of their values.
+    Draw {
+        /// The rows.
+        plan: Plan,
+        /// What is done for each of them, in order.
+        calls: Vec<SequenceCall>,
+        /// How many of the first columns are returned.
+        shown: usize,
+    },
     /// Adds rows to a table.
     Insert {
         /// The table's name.
         table: String,
-        /// Whole rows, of exactly the table's types.
+        /// Whole rows, of the table's types but for their widths.
         source: Source,
+        /// What else is done.
+        clauses: Clauses,
     },
     /// Gives new values to some columns of some rows.
     Update {
@@ -55,106 +66,67 @@ pub enum Action {
         rows: Plan,
         /// Distinct positions of columns, each with a value of its type, computed from those rows.
         assignments: Vec<(usize, Expr)>,
+        /// What else is done.
+        clauses: Clauses,
     },
     /// Removes some rows.
     Delete {
         /// The table's name.
         table: String,
         /// The rows to remove: all the columns of a [`Plan::Target`], passed on unchanged. A row
-        /// that comes several times counts once.
+        /// that comes several times counts once. More columns may follow.
         rows: Plan,
+        /// What else is done.
+        clauses: Clauses,
     },
-    /// Makes an empty table. The parameters are the defaults of those columns that have one.
-    CreateTable {
-        /// The table, with any indexes and constraints that it starts with.
-        schema: TableSchema,
-        /// Whether to do nothing, and not fail, if a table has that name.
-        if_not_exists: bool,
-    },
-    /// Removes a table and its indexes.
-    DropTable {
-        /// The table's name.
-        name: String,
-        /// Whether to do nothing, and not fail, if there is no such table.
-        if_exists: bool,
-    },
-    /// Builds an index.
-    CreateIndex {
-        /// The table's name.
+    /// Makes an empty table, or another kind of relation. Its secrets follow the parameters.
+    Create(Box<TableSchema>),
+    /// Gives a relation a new definition, whose secrets follow the parameters.
+    Alter(Box<Alteration>),
+    /// Gives a relation another name within its schema.
+    Rename {
+        /// The whole name that it has.
         table: String,
-        /// The new index.
-        index: Index,
-        /// Whether to do nothing, and not fail, if its name is taken or its column has an index.
-        if_not_exists: bool,
-    },
-    /// Removes an index.
-    DropIndex {
-        /// The index's name.
+        /// The new one, without the schema.
         name: String,
-        /// Whether to do nothing, and not fail, if there is no such index.
-        if_exists: bool,
     },
-    /// Adds a constraint, which the rows must already keep.
-    AddConstraint {
-        /// The table's name.
-        table: String,
-        /// The new constraint.
-        constraint: Constraint,
-        /// Whether to do nothing, and not fail, if an index has its name.
-        if_not_exists: bool,
+    /// Removes relations, and the sequences that they own.
+    Drop {
+        /// Their names.
+        names: Vec<String>,
+        /// Whether to remove what depends on them too, and not fail.
+        cascade: bool,
     },
-    /// Removes a constraint, and the index that was made for it.
-    DropConstraint {
-        /// The table's name.
-        table: String,
-        /// The constraint's name.
-        name: String,
-        /// Whether to do nothing, and not fail, if there is no such constraint.
-        if_exists: bool,
+    /// Empties the tables of these names, and starts the sequences among them anew.
+    Truncate(Vec<String>),
+    /// Says when foreign keys are checked for the rest of the transaction.
+    SetConstraints {
+        /// Their names, or none for all.
+        names: Vec<String>,
+        /// Whether at the commit, and not after each statement.
+        deferred: bool,
     },
+    /// Does all of these in turn, or none. Their secret parts lie back to back. None of them is a
+    /// `Rename` or a `Several`, and the last one's count is the answer.
+    Several(#[serde(deserialize_with = "nested_list")] Vec<Statement>),
 }
 
 impl Action {
-    /// The schema that the action gives to the table that it creates or alters, if it does either.
-    ///
-    /// Fails if it breaks a rule for schemas, names what does not exist, or creates what does,
-    /// unless `IF [NOT] EXISTS` excuses that.
-    pub fn new_schema(&self, tables: &[TableSchema]) -> Result<Option<TableSchema>> {
+    /// Whether it may change anything, and so must be committed before it is acknowledged.
+    pub fn writes(&self) -> bool {
         match self {
-            Self::CreateTable { schema, if_not_exists } => {
-                schema.check()?;
-                if !tables.iter().any(|table| table.name == schema.name) {
-                    schema.indexes.iter().try_for_each(|index| check_free(index, tables))?;
-                    schema.completed(tables).map(Some)
-                } else if *if_not_exists {
-                    Ok(None)
-                } else {
-                    Err(taken(format!("table {:?} already exists", schema.name)))
-                }
-            }
-            Self::CreateIndex { table, index, if_not_exists } => {
-                with_index(find_table(tables, table)?, index, *if_not_exists, tables)
-            }
-            Self::DropIndex { name, if_exists } => match table_of_index(tables, name) {
-                Some(table) => table.without_index(name, tables).map(Some),
-                None if *if_exists => Ok(None),
-                None => {
-                    let message = format!("index {} does not exist", quote(name));
-                    Err(Failure::new(SqlState::UNDEFINED_OBJECT, message))
-                }
-            },
-            Self::AddConstraint { table, constraint, if_not_exists } => {
-                let mut table = find_table(tables, table)?.clone();
-                if *if_not_exists && has_index(tables, &constraint.name) {
-                    return Ok(None);
-                }
-                table.constrain(constraint, tables).map(|()| Some(table))
-            }
-            Self::DropConstraint { table, name, if_exists } => match find_table(tables, table)? {
-                table if *if_exists && table.constraint(name).is_none() => Ok(None),
-                table => table.without_constraint(name, tables).map(Some),
-            },
-            _ => Ok(None),
+            Self::Query { .. } => false,
+            Self::Several(steps) => !steps.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// The definition whose secrets go with it.
+    pub fn schema(&self) -> Option<&TableSchema> {
+        match self {
+            Self::Create(schema) => Some(schema),
+            Self::Alter(alteration) => Some(&alteration.schema),
+            _ => None,
         }
     }
 }
@@ -162,8 +134,8 @@ impl Action {
 /// Where an [`Action::Insert`] gets its rows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Source {
-    /// This many rows, sent as the secret part. The parameters' types describe one row.
-    Rows(usize),
+    /// This many rows of these types, which follow the parameters in the secret part.
+    Rows(usize, Vec<Type>),
     /// The rows of each plan in turn, all computed before the table changes. `INSERT ... SELECT`
     /// has one plan, and `VALUES` with expressions has one for each row.
     Plans(Vec<Plan>),
@@ -177,18 +149,25 @@ impl Statement {
 
     /// A statement that adds `rows` rows, sent as its secret part, to `table`.
     pub fn insert_rows(table: &TableSchema, rows: usize) -> Self {
-        let action = Action::Insert { table: table.name.clone(), source: Source::Rows(rows) };
-        Self { action, parameters: table.types(), settings: Settings::default() }
+        let action = Action::Insert {
+            table: table.name.clone(),
+            source: Source::Rows(rows, table.types()),
+            clauses: Clauses::default(),
+        };
+        Self::new(action)
     }
 
     /// If the statement adds listed rows to a padded table, makes them up with filler to a power of
     /// two, or to the statement's own padding if that is more. `cells` is its secret part.
     pub fn pad_rows(&mut self, cells: &mut Vec<u8>, tables: &[TableSchema]) {
-        let Action::Insert { table, source: Source::Rows(rows) } = &mut self.action else { return };
-        let Ok(table @ TableSchema { pad: Some(pad), .. }) = find_table(tables, table) else {
+        let Action::Insert { table, source: Source::Rows(rows, types), .. } = &mut self.action
+        else {
             return;
         };
-        let width = table.row_width();
+        let Ok(TableSchema { pad: Some(pad), .. }) = find_table(tables, table) else {
+            return;
+        };
+        let width = row_width(types);
         let rounded = (*rows as u64).next_power_of_two().max(LEAST_PADDED_INSERT);
         let wanted = rounded.max(self.settings.pad.unwrap_or(0)).min(*pad) as usize;
         while *rows < wanted.min(MAX_PARAMETER_BYTES / width) {
@@ -200,11 +179,16 @@ impl Statement {
 
     /// The length of the secret part.
     pub fn parameter_bytes(&self) -> usize {
-        let rows = match self.action {
-            Action::Insert { source: Source::Rows(rows), .. } => rows,
-            _ => 1,
+        let more = match &self.action {
+            Action::Insert { source: Source::Rows(rows, types), .. } => {
+                row_width(types).saturating_mul(*rows)
+            }
+            Action::Several(steps) => {
+                steps.iter().map(Self::parameter_bytes).fold(0, usize::saturating_add)
+            }
+            other => other.schema().map_or(0, TableSchema::secrets_len),
         };
-        row_width(&self.parameters).saturating_mul(rows)
+        row_width(&self.parameters).saturating_add(more)
     }
 }
 
@@ -214,37 +198,4 @@ impl Failure {
         let message = format!("the statement's values take over {} MiB", MAX_PARAMETER_BYTES >> 20);
         Self::new(SqlState::LIMIT_EXCEEDED, message).with_help("split it into smaller statements")
     }
-}
-
-fn with_index(
-    table: &TableSchema,
-    index: &Index,
-    if_not_exists: bool,
-    tables: &[TableSchema],
-) -> Result<Option<TableSchema>> {
-    check_name("index", &index.name)?;
-    let column = table.columns.get(index.column).ok_or_else(|| Failure::malformed("no column"))?;
-    match table.declared_index_on(index.column) {
-        old if if_not_exists && (old.is_some() || has_index(tables, &index.name)) => Ok(None),
-        Some(old) => {
-            Err(taken(format!("column {:?} already has index {:?}", column.name, old.name)))
-        }
-        None => {
-            check_free(index, tables)?;
-            let mut table = table.clone();
-            table.add_index(Index::new(&index.name, index.column));
-            Ok(Some(table))
-        }
-    }
-}
-
-fn check_free(index: &Index, tables: &[TableSchema]) -> Result<()> {
-    match has_index(tables, &index.name) {
-        true => Err(taken(format!("index {:?} already exists", index.name))),
-        false => Ok(()),
-    }
-}
-
-fn taken(message: String) -> Failure {
-    Failure::new(SqlState::DUPLICATE_TABLE, message)
 }

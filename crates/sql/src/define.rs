@@ -1,83 +1,128 @@
-//! `CREATE` and `DROP`.
+//! `CREATE TABLE` and `CREATE INDEX`.
 
-use oubliette_protocol::{Action, Column, Constraint, Failure, Index, Result, Rule};
-use oubliette_protocol::{SqlState, StorageMethod, TableSchema};
+use oubliette_protocol::{
+    Action, Alteration, Column, ColumnDefault, Constraint, Failure, Index, Result, Rule,
+};
+use oubliette_protocol::{SqlState, StorageMethod, TableSchema, Type};
 use sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
-use sqlparser::ast::{self, ColumnOption, IndexType, ObjectType, OrderBySort, TableConstraint};
+use sqlparser::ast::{
+    self, ColumnOption, DataType, GeneratedAs, IndexType, OrderBySort, TableConstraint,
+};
 
 use crate::constraint;
-use crate::expr::{Binder, Term};
 use crate::names::{self, fold, object_name, refuse, unsupported};
+use crate::parse::is_among;
 use crate::planner::Planner;
+use crate::sequence::Numbers;
 use crate::types::Declared;
 
+/// PostgreSQL's options for storage that mean nothing here, beside those that start with `autovacuum_`.
+const HINTS: &str = "fillfactor parallel_workers toast_tuple_target vacuum_index_cleanup vacuum_truncate deduplicate_items";
+
+/// The operator classes that order as an index here does.
+const OPERATOR_CLASSES: &str =
+    "text_ops varchar_ops bpchar_ops text_pattern_ops varchar_pattern_ops bpchar_pattern_ops";
+
 impl Planner<'_> {
-    /// Plans any statement but a query.
-    pub(crate) fn write(&mut self, statement: &ast::Statement) -> Result<Action> {
+    /// Plans any statement that the parser reads but a query.
+    pub(crate) fn write(&mut self, statement: &ast::Statement) -> Result<()> {
         match statement {
             ast::Statement::Insert(insert) => self.insert(insert),
             ast::Statement::Update(update) => self.update(update),
             ast::Statement::Delete(delete) => self.delete(delete),
             ast::Statement::CreateTable(create) => self.create_table(create),
-            ast::Statement::CreateIndex(create) => create_index(create, self.tables),
-            ast::Statement::AlterTable(alter) => constraint::alter_table(alter, self.tables),
-            ast::Statement::Drop { .. } => drop(statement, self.tables),
+            ast::Statement::CreateIndex(create) => self.create_index(create),
             other => Err(unsupported("the statement", other)),
         }
     }
 
-    fn create_table(&mut self, create: &ast::CreateTable) -> Result<Action> {
-        refuse(&[(create.query.is_some(), "CREATE TABLE AS")])?;
-        let mut schema = TableSchema::new(object_name(&create.name)?, Vec::new());
-        let mut constraints = Vec::new();
-        for definition in &create.columns {
-            let name = fold(&definition.name)?;
-            let column = self.column(&name, definition, &mut constraints);
-            schema
-                .columns
-                .push(column.map_err(|failure| failure.at(format_args!("column {name:?}")))?);
+    fn create_table(&mut self, create: &ast::CreateTable) -> Result<()> {
+        let mut schema = self.blank(&create.name, create.temporary)?;
+        if self.is_made(&schema, create.if_not_exists) {
+            return Ok(());
         }
         if let ast::CreateTableOptions::With(options) = &create.table_options {
             options.iter().try_for_each(|option| read_option(option, &mut schema))?;
         }
+        if let Some(query) = &create.query {
+            let is_bare = |it: &ast::ColumnDef| {
+                it.data_type == DataType::Unspecified && it.options.is_empty()
+            };
+            let is_plain = create.columns.iter().all(is_bare) && create.constraints.is_empty();
+            refuse(&[(!is_plain, "a type or a constraint in CREATE TABLE AS")])?;
+            let names = Vec::from_iter(create.columns.iter().map(|it| it.name.clone()));
+            self.create_as(
+                schema,
+                &names,
+                query,
+                create.with_data.as_ref().is_none_or(|it| it.data),
+            )?;
+            return refuse_table_options(create);
+        }
+        let mut constraints = Vec::new();
+        for definition in &create.columns {
+            let column = self.column(&schema, definition, &mut constraints)?;
+            schema.columns.push(column);
+        }
         let mut constraints = Vec::from_iter(constraints.iter().chain(&create.constraints));
         // A foreign key may refer to a key of its own table that is written after it.
         constraints.sort_by_key(|each| matches!(each, TableConstraint::ForeignKey(_)));
-        for each in constraints {
-            self.charge(schema.constraints.len())?;
-            schema.constraints.push(constraint::read(each, &schema, self.tables)?);
-        }
+        constraints.into_iter().try_for_each(|each| self.constrain(&mut schema, each))?;
         refuse_table_options(create)?;
-        Ok(Action::CreateTable { schema, if_not_exists: create.if_not_exists })
+        self.step(Action::Create(schema.into()));
+        Ok(())
     }
 
-    /// Reads a column. Its default becomes the next parameter, and its keys join `constraints`.
-    fn column(
+    /// Reads a column for `table`. Its constraints join `constraints`, and any sequence is made first.
+    pub(crate) fn column(
         &mut self,
-        name: &str,
+        table: &TableSchema,
         definition: &ast::ColumnDef,
         constraints: &mut Vec<TableConstraint>,
     ) -> Result<Column> {
-        let mut column = Declared::read(&definition.data_type)?.column(name)?;
-        let (ty, mut nullable) = (column.ty, false);
-        let conflict = |message| Err(Failure::new(SqlState::SYNTAX_ERROR, message));
+        let (name, serial) = (fold(&definition.name)?, serial_type(&definition.data_type));
+        let in_column = |failure: Failure| failure.at(format_args!("column {name:?}"));
+        let declared = serial
+            .map_or_else(|| Declared::read(&definition.data_type), |ty| Ok(Declared::Exactly(ty)));
+        let mut column =
+            declared.and_then(|it| declared_column(table, &name, it)).map_err(in_column)?;
+        if serial.is_some() {
+            column.default = Some(ColumnDefault::Sequence(self.own_sequence(
+                table,
+                &mut column,
+                Numbers::default(),
+            )?));
+        }
+        let conflict = |message| Err(in_column(Failure::new(SqlState::SYNTAX_ERROR, message)));
+        let mut nullable = false;
         for given in &definition.options {
             match &given.option {
                 ColumnOption::Null => nullable = true,
                 ColumnOption::NotNull => column.not_null = true,
-                ColumnOption::Default(_) if column.has_default => {
+                ColumnOption::Default(_) | ColumnOption::Generated { .. }
+                    if column.default.is_some() =>
+                {
                     return conflict("there is more than one DEFAULT");
                 }
                 ColumnOption::Default(value) => {
-                    let value = Binder::new(self, &[], "DEFAULT").bind(value)?;
-                    refuse(&[(!matches!(value, Term::Literal(_)), "a DEFAULT that is computed")])?;
-                    self.assign(value, ty)?;
-                    column.has_default = true;
+                    self.set_default(&mut column, value, table.has_fixed_widths())?
                 }
-                _ => constraints.push(
-                    constraint::of_column(&definition.name, given)
-                        .ok_or_else(|| unsupported("the constraint or option", given))?,
-                ),
+                ColumnOption::Generated {
+                    generated_as,
+                    sequence_options: Some(options),
+                    generation_expr: None,
+                    ..
+                } => {
+                    let sequence = self.own_sequence(table, &mut column, Numbers::of(options)?)?;
+                    column.default = Some(ColumnDefault::Identity {
+                        sequence,
+                        always: *generated_as == GeneratedAs::Always,
+                    });
+                }
+                _ => constraints
+                    .push(constraint::of_column(&definition.name, given).ok_or_else(|| {
+                        in_column(unsupported("the constraint or option", given))
+                    })?),
             }
         }
         if nullable && column.not_null {
@@ -88,10 +133,34 @@ impl Planner<'_> {
     }
 }
 
+/// A new column of `table` that is `declared` so, at the width with which it starts.
+pub(crate) fn declared_column(
+    table: &TableSchema,
+    name: &str,
+    declared: Declared,
+) -> Result<Column> {
+    let mut column = declared.column(name)?;
+    if let Declared::Exactly(Type::Varchar(length)) = declared {
+        column.length = Some(length);
+    }
+    column.reset_width(table.text_width, table.pad.is_some());
+    Ok(column)
+}
+
+fn serial_type(written: &DataType) -> Option<Type> {
+    let DataType::Custom(name, sizes) = written else { return None };
+    match &*fold(names::unqualified(name).ok().filter(|_| sizes.is_empty())?).ok()? {
+        "smallserial" | "serial2" => Some(Type::SmallInt),
+        "serial" | "serial4" => Some(Type::Int),
+        "bigserial" | "serial8" => Some(Type::BigInt),
+        _ => None,
+    }
+}
+
 /// Reads one option of `WITH (...)`.
-fn read_option(option: &ast::SqlOption, schema: &mut TableSchema) -> Result<()> {
+pub(crate) fn read_option(option: &ast::SqlOption, schema: &mut TableSchema) -> Result<()> {
     let unknown =
-        || unsupported("the table option", option).with_help("use storage = ... or pad = ...");
+        || unsupported("the table option", option).with_help("use storage, pad or text_width");
     let ast::SqlOption::KeyValue { key, value } = option else { return Err(unknown()) };
     let name = object_name(key).map_err(|_| unknown())?;
     let invalid = |rule| {
@@ -110,6 +179,11 @@ fn read_option(option: &ast::SqlOption, schema: &mut TableSchema) -> Result<()> 
             let rows = option_text(value).parse().map_err(|_| invalid("a whole number of rows"))?;
             schema.pad.replace(rows).is_some()
         }
+        "text_width" => {
+            let bytes = option_text(value).parse().map_err(|_| invalid("a number of bytes"))?;
+            schema.text_width.replace(bytes).is_some()
+        }
+        hint if is_among(hint, HINTS) || hint.starts_with("autovacuum_") => false,
         _ => return Err(unknown()),
     };
     if repeated { Err(invalid("given only once")) } else { Ok(()) }
@@ -136,6 +210,11 @@ fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
     let plain = CreateTableBuilder::new(create.name.clone())
         .table_options(options)
         .if_not_exists(create.if_not_exists)
+        .temporary(create.temporary)
+        .unlogged(create.unlogged)
+        .global(create.global)
+        .query(create.query.clone())
+        .with_data(create.with_data.clone())
         .columns(create.columns.clone())
         .constraints(create.constraints.clone())
         .build();
@@ -147,103 +226,109 @@ fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
     Ok(())
 }
 
-fn create_index(create: &ast::CreateIndex, tables: &[TableSchema]) -> Result<Action> {
-    let ast::CreateIndex {
-        name,
-        table_name,
-        using,
-        columns,
-        unique,
-        concurrently,
-        r#async,
-        if_not_exists,
-        include,
-        nulls_distinct,
-        with,
-        predicate,
-        index_options,
-        alter_options,
-    } = create;
-    refuse(&[
-        (*concurrently || *r#async, "CREATE INDEX CONCURRENTLY"),
-        (
-            !matches!(using, None | Some(IndexType::BTree)),
-            "an index USING a method other than btree",
-        ),
-        (!include.is_empty(), "INCLUDE"),
-        (*nulls_distinct == Some(false), "NULLS NOT DISTINCT"),
-        (predicate.is_some(), "a partial index"),
-        (with.len() + index_options.len() + alter_options.len() > 0, "an index option"),
-    ])?;
-    let schema = names::table(tables, table_name)?;
-    let columns = key_columns(schema, columns)?;
-    let name = match name {
-        Some(name) => object_name(name)?.into_owned(),
-        None => schema.constraint_name(&columns, "idx", tables),
-    };
-    let (table, if_not_exists) = (schema.name.clone(), *if_not_exists);
-    match columns[..] {
-        _ if *unique => {
-            let constraint = Constraint { name, columns, rule: Rule::UniqueIndex };
-            Ok(Action::AddConstraint { table, constraint, if_not_exists })
+impl Planner<'_> {
+    fn create_index(&mut self, create: &ast::CreateIndex) -> Result<()> {
+        let ast::CreateIndex {
+            name,
+            table_name,
+            using,
+            columns,
+            unique,
+            concurrently: _,
+            r#async,
+            if_not_exists,
+            include,
+            nulls_distinct,
+            with,
+            predicate,
+            index_options,
+            alter_options,
+        } = create;
+        refuse(&[
+            (*r#async, "CREATE INDEX ASYNC"),
+            (
+                !matches!(using, None | Some(IndexType::BTree)),
+                "an index USING a method other than btree",
+            ),
+            (!include.is_empty(), "INCLUDE"),
+            (*nulls_distinct == Some(false), "NULLS NOT DISTINCT"),
+            (predicate.is_some(), "a partial index"),
+            (
+                !with.iter().all(is_hint) || index_options.len() + alter_options.len() > 0,
+                "an index option",
+            ),
+        ])?;
+        let table = self.relation(table_name)?.expect("table")?;
+        let (positions, mut spellings) =
+            (key_columns(table, columns)?, Vec::from_iter(columns.iter().map(spelling)));
+        let name = match name {
+            Some(name) => object_name(name)?.into_owned(),
+            None => table.constraint_name(&positions, "idx", self.tables),
+        };
+        if table.index_names().any(|it| it == name) || table.is_index_elsewhere(&name, self.tables)
+        {
+            let message = format!("index {name:?} already exists");
+            return if *if_not_exists {
+                Ok(())
+            } else {
+                Err(Failure::new(SqlState::DUPLICATE_TABLE, message))
+            };
         }
-        [column] => {
-            Ok(Action::CreateIndex { table, index: Index::new(name, column), if_not_exists })
+        if spellings.iter().all(String::is_empty) {
+            spellings.clear();
         }
-        _ => Err(Failure::unsupported("an index on several columns")),
+        let (mut alteration, mut index) = (Alteration::of(table), Index::on(&name, &positions));
+        index.spellings = spellings;
+        if !*unique || !index.spellings.is_empty() {
+            alteration.schema.add_index(index);
+        }
+        if *unique {
+            alteration.schema.constraints.push(Constraint {
+                name,
+                columns: positions,
+                rule: Rule::UniqueIndex,
+            });
+        }
+        self.step(Action::Alter(alteration.into()));
+        Ok(())
     }
+}
+
+fn is_hint(option: &ast::Expr) -> bool {
+    matches!(option, ast::Expr::BinaryOp { left, .. } if is_among(&left.to_string(), HINTS))
 }
 
 /// The positions in `table` of the columns of an index or a key.
 pub(crate) fn key_columns(table: &TableSchema, keys: &[ast::IndexColumn]) -> Result<Vec<usize>> {
+    refuse(&[(keys.is_empty(), "an index without columns")])?;
     keys.iter().map(|key| names::column(table, key_column(key)?)).collect()
 }
 
 fn key_column(key: &ast::IndexColumn) -> Result<&ast::Ident> {
-    use ast::{Expr, IndexColumn, OrderByExpr, OrderByOptions};
-    let IndexColumn { column: OrderByExpr { expr, options, with_fill }, operator_class } = key;
-    let OrderByOptions { sort, nulls_first } = options;
+    let ast::IndexColumn { column: ast::OrderByExpr { expr, options, with_fill }, operator_class } =
+        key;
+    let class = operator_class.as_ref().map(ToString::to_string);
     refuse(&[
-        (operator_class.is_some(), "an operator class"),
-        (!matches!(sort, None | Some(OrderBySort::Asc)), "a descending index"),
-        (nulls_first.is_some() || with_fill.is_some(), "NULLS FIRST or LAST in an index"),
+        (class.is_some_and(|class| !is_among(&class, OPERATOR_CLASSES)), "that operator class"),
+        (
+            matches!(options.sort, Some(OrderBySort::Using(_))) || with_fill.is_some(),
+            "that order in an index",
+        ),
     ])?;
     match expr {
-        Expr::Identifier(ident) => Ok(ident),
+        ast::Expr::Identifier(ident) => Ok(ident),
         _ => Err(Failure::unsupported("an index on an expression")),
     }
 }
 
-fn drop(statement: &ast::Statement, tables: &[TableSchema]) -> Result<Action> {
-    let ast::Statement::Drop {
-        object_type,
-        if_exists,
-        names,
-        cascade,
-        restrict: _,
-        purge,
-        temporary,
-        table,
-    } = statement
-    else {
-        return Err(unsupported("the statement", statement));
+/// What follows the name of a column of an index, where that is not the default.
+fn spelling(key: &ast::IndexColumn) -> String {
+    let descends = matches!(key.column.options.sort, Some(OrderBySort::Desc));
+    let class = key.operator_class.as_ref().map(|class| format!(" {class}").to_lowercase());
+    let nulls = match key.column.options.nulls_first.filter(|&first| first != descends) {
+        Some(true) => " NULLS FIRST",
+        Some(false) => " NULLS LAST",
+        None => "",
     };
-    refuse(&[
-        (*cascade, "CASCADE"),
-        (*purge, "PURGE"),
-        (*temporary, "DROP TEMPORARY"),
-        (table.is_some(), "DROP INDEX ... ON"),
-    ])?;
-    let [object] = &names[..] else {
-        return Err(Failure::unsupported("dropping several objects in one statement"));
-    };
-    let (name, if_exists) = (object_name(object)?.into_owned(), *if_exists);
-    match object_type {
-        ObjectType::Index => Ok(Action::DropIndex { name, if_exists }),
-        ObjectType::Table if if_exists => Ok(Action::DropTable { name, if_exists }),
-        ObjectType::Table => {
-            names::table(tables, object).map(|_| Action::DropTable { name, if_exists })
-        }
-        other => Err(Failure::unsupported(format!("DROP {other}"))),
-    }
+    format!("{}{}{nulls}", class.unwrap_or_default(), if descends { " DESC" } else { "" })
 }

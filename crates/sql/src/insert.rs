@@ -2,55 +2,62 @@
 
 use oubliette_protocol::limits::MAX_PARAMETER_BYTES;
 use oubliette_protocol::message::Cells;
-use oubliette_protocol::{Action, Column, Expr, Failure, Plan, Result, Source, SqlState, ValueExt};
-use oubliette_protocol::{DEFAULT_CELL, TableSchema, Value};
-use sqlparser::ast;
+use oubliette_protocol::{
+    Action, Clauses, Column, DEFAULT_CELL, Expr, Failure, Plan, Result, Source, SqlState,
+    TableSchema, Type, ValueExt, row_width,
+};
+use sqlparser::ast::{self, InsertOverriding};
 
-use crate::expr::{Binder, Literal, Term, Typed};
+use crate::assign::{Given, check_writable};
+use crate::expr::{Binder, Term, Typed};
 use crate::logical::Node;
-use crate::names::{self, refuse, unqualified};
+use crate::names::{self, fold, refuse, unqualified};
 use crate::planner::Planner;
 use crate::query::{self, Relation};
-
-/// A value for a column, or `None` for its default.
-type Given = Option<Term>;
-
-impl Binder<'_, '_> {
-    pub(crate) fn bind_unless_default(&mut self, expr: &ast::Expr) -> Result<Given> {
-        match expr {
-            ast::Expr::Identifier(ast::Ident { value, quote_style: None, .. })
-                if value.eq_ignore_ascii_case("default") =>
-            {
-                Ok(None)
-            }
-            _ => self.bind(expr).map(Some),
-        }
-    }
-}
 
 /// A table, and which of its columns an `INSERT` gives values for.
 struct Target<'a> {
     table: &'a TableSchema,
+    /// Its columns, as wide as the literals so far need them.
+    widened: Vec<Column>,
     columns: Vec<usize>,
     /// Whether the statement lists the columns. If not, it may leave out the last ones.
     listed: bool,
+    overriding: Option<&'a InsertOverriding>,
+    draws: Vec<(usize, String)>,
 }
 
 impl Planner<'_> {
-    pub(crate) fn insert(&mut self, insert: &ast::Insert) -> Result<Action> {
+    pub(crate) fn insert(&mut self, insert: &ast::Insert) -> Result<()> {
         let (name, columns, source) = parts(insert)?;
-        let target = Target::new(names::table(self.tables, name)?, columns)?;
-        let source = match source {
-            None => self.insert_rows(&target, vec![Vec::new()])?,
-            Some(source) => match query::plain_values(source)? {
-                Some(rows) => {
+        let table = self.relation(name)?.expect("table")?;
+        let mut target = Target::new(table, columns, insert.overriding.as_ref())?;
+        let mut cells = Cells::default();
+        let (source, proposed) =
+            match source.map(|it| query::plain_values(it).map(|rows| (it, rows))).transpose()? {
+                None => self.insert_rows(&mut target, vec![Vec::new()], &mut cells)?,
+                Some((_, Some(rows))) => {
                     let rows = self.values(rows)?;
-                    self.insert_rows(&target, rows)?
+                    self.insert_rows(&mut target, rows, &mut cells)?
                 }
-                None => self.insert_query(&target, source)?,
-            },
-        };
-        Ok(Action::Insert { table: target.table.name.clone(), source })
+                Some((query, None)) => self.insert_query(&mut target, query)?,
+            };
+        let alias = insert.table_alias.as_ref().map(|it| fold(&it.alias)).transpose()?;
+        let alias = alias.as_deref().unwrap_or(table.bare_name());
+        let mut draft = proposed;
+        let conflict = insert.on.as_ref().map(|on| self.conflict((table, alias), on, &mut draft));
+        let conflict = conflict.transpose()?.map(Box::new);
+        let mut clauses =
+            Clauses { draws: foreign(target.draws, table), conflict, returning: Vec::new() };
+        if insert.returning.is_some() {
+            let row = self.row_scope(table, &draft, alias, 0)?;
+            for value in self.returning(&row.slots, insert.returning.as_deref())? {
+                clauses.returning.push(self.place(&row, value, "RETURNING")?);
+            }
+        }
+        self.step(Action::Insert { table: table.name.clone(), source, clauses });
+        self.steps.extend(&cells);
+        Ok(())
     }
 
     fn values(&mut self, rows: &[ast::Parens<Vec<ast::Expr>>]) -> Result<Vec<Vec<Given>>> {
@@ -59,81 +66,160 @@ impl Planner<'_> {
             return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
         }
         let mut binder = Binder::new(self, &[], "VALUES");
-        let mut bind = |expr: &ast::Expr| binder.bind_unless_default(expr);
+        let mut bind = |expr: &ast::Expr| binder.given(expr);
         rows.iter().map(|row| row.content.iter().map(&mut bind).collect()).collect()
     }
 
-    fn insert_rows(&mut self, target: &Target<'_>, rows: Vec<Vec<Given>>) -> Result<Source> {
-        let count = rows.len();
-        let bytes = count.saturating_mul(target.table.row_width());
-        if bytes > MAX_PARAMETER_BYTES {
-            return Err(Failure::too_many_values());
+    /// The source of listed `rows`, and their types. If all are literals, they go into `cells`.
+    fn insert_rows(
+        &mut self,
+        target: &mut Target<'_>,
+        rows: Vec<Vec<Given>>,
+        cells: &mut Cells,
+    ) -> Result<(Source, Vec<Type>)> {
+        let (count, is_fixed) = (rows.len(), target.table.has_fixed_widths());
+        let in_row = |at: usize| {
+            move |failure: Failure| {
+                if count == 1 { failure } else { failure.at(format_args!("row {}", at + 1)) }
+            }
+        };
+        let check_size = |types: &[Type]| match count.saturating_mul(row_width(types)) {
+            bytes @ ..=MAX_PARAMETER_BYTES => Ok(bytes),
+            _ => Err(Failure::too_many_values()),
+        };
+        check_size(&target.table.types())?;
+        let rows = rows.into_iter().map(|row| self.arrange(target, row, "VALUES"));
+        let rows = rows.collect::<Result<Vec<_>>>()?;
+        // First all the widths, so that nothing shows which row has the longest value.
+        let mut values = Vec::new();
+        for (at, row) in rows.iter().enumerate() {
+            for (given, column) in row.iter().zip(&mut target.widened) {
+                values.push(match given {
+                    Given::Value(Term::Literal(literal)) => {
+                        Some(self.admitted(literal, column, is_fixed).map_err(in_row(at))?)
+                    }
+                    _ => None,
+                });
+            }
         }
-        let computes = rows.iter().flatten().any(|term| matches!(term, Some(Term::Computed(_))));
-        let (mut plans, mut cells) = (Vec::new(), Cells::default());
-        let out = cells.with_room(if computes { 0 } else { bytes });
-        for (at, row) in rows.into_iter().enumerate() {
-            let row = target.arrange(row)?;
-            let done = match computes {
-                true => self.project(Node::OneRow, row).map(|plan| plans.push(plan)),
-                false => row.into_iter().try_for_each(|(term, to)| encode(term, to, out)),
-            };
-            done.map_err(|failure| match count {
-                1 => failure,
-                _ => failure.at(format_args!("row {}", at + 1)),
-            })?;
+        let mut types = Vec::from_iter(target.widened.iter().map(|column| column.ty));
+        let bytes = check_size(&types)?;
+        if !rows.iter().flatten().any(|given| matches!(given, Given::Value(Term::Computed(_)))) {
+            let out = cells.with_room(bytes);
+            for (value, &ty) in values.iter().zip(types.iter().cycle()) {
+                match value {
+                    Some(value) => value.encode(ty, out)?,
+                    None => out.extend(
+                        [DEFAULT_CELL]
+                            .into_iter()
+                            .chain(std::iter::repeat_n(0, ty.payload_width())),
+                    ),
+                }
+            }
+            return Ok((Source::Rows(count, types.clone()), types));
         }
-        if computes {
-            return Ok(Source::Plans(plans));
+        let rows = rows
+            .into_iter()
+            .enumerate()
+            .map(|(at, row)| self.store_all(target, row).map_err(in_row(at)));
+        let rows = rows.collect::<Result<Vec<_>>>()?;
+        for row in &rows {
+            types.iter_mut().zip(row).for_each(|(ty, value)| *ty = ty.at_least(value.ty));
         }
-        (self.parameters.types, self.parameters.cells) = (target.table.types(), cells);
-        Ok(Source::Rows(count))
+        let plans = rows.into_iter().map(|row| {
+            let values =
+                row.into_iter().zip(&types).map(|(value, &ty)| self.convert(value.into(), ty));
+            let values = values.collect::<Result<_>>()?;
+            self.project(Node::OneRow, values)
+        });
+        Ok((Source::Plans(plans.collect::<Result<_>>()?), types))
     }
 
-    fn insert_query(&mut self, target: &Target<'_>, query: &ast::Query) -> Result<Source> {
+    fn insert_query(
+        &mut self,
+        target: &mut Target<'_>,
+        query: &ast::Query,
+    ) -> Result<(Source, Vec<Type>)> {
         let types: Vec<_> = target.columns.iter().map(|&at| target.table.columns[at].ty).collect();
-        let Relation { node, slots } = self.query(query, &types)?;
-        let row = slots.iter().map(|slot| Some(Typed::column(slot).into()));
-        Ok(Source::Plans(vec![self.project(node, target.arrange(row.collect())?)?]))
+        let (query, calls) = self.without_sequences(query)?;
+        let Relation { node, slots } = self.query(&query, &types)?;
+        let mut row =
+            Vec::from_iter(slots.iter().map(|slot| Given::Value(Typed::column(slot).into())));
+        for call in calls {
+            refuse(&[(
+                call.function != oubliette_protocol::SequenceFunction::Next,
+                "currval or setval in INSERT",
+            )])?;
+            row[call.column] = Given::Next(call.sequence);
+        }
+        let row = self.arrange(target, row, "DEFAULT")?;
+        let values = self.store_all(target, row)?;
+        let types = values.iter().map(|value| value.ty).collect();
+        Ok((Source::Plans(vec![self.project(node, values)?]), types))
     }
 
-    /// The projection is the last step, since it tells which values are defaults.
-    fn project(&mut self, input: Node, row: Vec<(Given, &Column)>) -> Result<Plan> {
-        self.charge(row.len())?;
-        let values = row.into_iter().map(|(given, column)| self.store(given, column));
-        let values = values.collect::<Result<Vec<Expr>>>()?;
+    fn store_all(&mut self, target: &mut Target<'_>, row: Vec<Given>) -> Result<Vec<Typed>> {
+        let (pairs, is_fixed) =
+            (row.into_iter().zip(&mut target.widened), target.table.has_fixed_widths());
+        pairs.map(|(given, column)| self.store(given, column, is_fixed)).collect()
+    }
+
+    /// The projection is the last step, since it tells which values are drawn from sequences.
+    pub(crate) fn project(&mut self, input: Node, values: Vec<Typed>) -> Result<Plan> {
+        self.charge(values.len())?;
+        let values: Vec<Expr> = values.into_iter().map(|value| value.expr).collect();
         let input = self.join_subqueries(input, &values);
         let (input, columns) = self.plan_under(input, values, &[])?;
         Ok(Plan::Project { input: input.into(), columns })
     }
 
-    /// The expression that stores `given` in `column`.
-    pub(crate) fn store(&mut self, given: Given, column: &Column) -> Result<Expr> {
-        let default = given.is_none();
-        let term = given.unwrap_or(Term::Literal(Literal::Null));
-        let expr = self.assign(term, column.ty).map_err(|failure| in_column(failure, column))?;
-        if let (Expr::Parameter(at), true) = (&expr, default && column.has_default) {
-            self.parameters.cell_mut(*at)[0] = DEFAULT_CELL;
+    /// What each of the table's columns takes, from `given` or by its default as bound in `clause`.
+    fn arrange(
+        &mut self,
+        target: &mut Target<'_>,
+        given: Vec<Given>,
+        clause: &'static str,
+    ) -> Result<Vec<Given>> {
+        let (values, columns) = (given.len(), target.columns.len());
+        if values > columns || (values < columns && target.listed) {
+            let more = if values > columns { "more" } else { "fewer" };
+            let message = format!("INSERT has {more} values ({values}) than columns ({columns})");
+            return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
         }
-        Ok(expr)
+        let mut row = Vec::from_iter(target.table.columns.iter().map(|_| Given::Default));
+        for (given, &at) in given.into_iter().zip(&target.columns) {
+            let column = &target.table.columns[at];
+            let is_identity =
+                matches!(column.default, Some(oubliette_protocol::ColumnDefault::Identity { .. }));
+            match target.overriding {
+                Some(InsertOverriding::User) if is_identity => continue,
+                Some(_) => {}
+                None => check_writable(column, &given)?,
+            }
+            row[at] = given;
+        }
+        let pairs = row.into_iter().zip(target.table.columns.iter().enumerate());
+        pairs
+            .map(|(given, column)| self.resolved(given, column, clause, &mut target.draws))
+            .collect()
     }
 }
 
-fn encode(given: Given, column: &Column, cells: &mut Vec<u8>) -> Result<()> {
-    let Some(literal) = given.and_then(Term::into_literal) else {
-        column.encode_default(cells);
-        return Ok(());
-    };
-    let encode = |value: Value| value.encode(column.ty, cells);
-    literal.assign(column.ty).and_then(encode).map_err(|failure| in_column(failure, column))
-}
-
-fn in_column(failure: Failure, column: &Column) -> Failure {
-    failure.at(format_args!("column {:?}", column.name))
+/// Those of the `draws` that are not from the own sequence of their column of `table`.
+pub(crate) fn foreign(
+    mut draws: Vec<(usize, String)>,
+    table: &TableSchema,
+) -> Vec<(usize, String)> {
+    draws.retain(|(at, sequence)| table.columns[*at].sequence() != Some(sequence));
+    draws
 }
 
 impl<'a> Target<'a> {
-    fn new(table: &'a TableSchema, listed: &[ast::ObjectName]) -> Result<Self> {
+    fn new(
+        table: &'a TableSchema,
+        listed: &[ast::ObjectName],
+        overriding: Option<&'a InsertOverriding>,
+    ) -> Result<Self> {
         let mut columns = Vec::new();
         for name in listed {
             let at = names::column(table, unqualified(name)?)?;
@@ -147,22 +233,8 @@ impl<'a> Target<'a> {
         if listed.is_empty() {
             columns.extend(0..table.columns.len());
         }
-        Ok(Self { table, columns, listed: !listed.is_empty() })
-    }
-
-    /// Pairs each of the table's columns with its value from `given`.
-    fn arrange(&self, given: Vec<Given>) -> Result<Vec<(Given, &'a Column)>> {
-        let (values, columns) = (given.len(), self.columns.len());
-        if values > columns || (values < columns && self.listed) {
-            let more = if values > columns { "more" } else { "fewer" };
-            let message = format!("INSERT has {more} values ({values}) than columns ({columns})");
-            return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
-        }
-        let mut row: Vec<_> = self.table.columns.iter().map(|column| (None, column)).collect();
-        for (term, &at) in given.into_iter().zip(&self.columns) {
-            row[at].0 = term;
-        }
-        Ok(row)
+        let (widened, listed) = (table.columns.clone(), !listed.is_empty());
+        Ok(Self { table, widened, columns, listed, overriding, draws: Vec::new() })
     }
 }
 
@@ -185,10 +257,10 @@ fn parts(
         assignments,
         partitioned,
         after_columns,
-        overriding,
+        overriding: _,
         has_table_keyword,
-        on,
-        returning,
+        on: _,
+        returning: _,
         output,
         replace_into,
         priority,
@@ -204,9 +276,6 @@ fn parts(
         || multi_table_else_clause.is_some()
         || multi_table_into_clauses.len() + multi_table_when_clauses.len() > 0;
     refuse(&[
-        (on.is_some(), "ON CONFLICT"),
-        (returning.is_some(), "RETURNING"),
-        (overriding.is_some(), "OVERRIDING"),
         (or.is_some() || *replace_into, "INSERT OR"),
         (*ignore, "INSERT IGNORE"),
         (*overwrite, "INSERT OVERWRITE"),

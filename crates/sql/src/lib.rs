@@ -19,12 +19,18 @@
 //! This crate runs at the user, and branches freely on the text. What it keeps from the host is in
 //! the shape of its output: see [`plan`].
 
+mod alter;
 mod arguments;
+mod assign;
 mod change;
+mod check;
+mod command;
+mod conflict;
 mod constraint;
 mod control;
 mod copy;
 mod define;
+mod derive;
 mod expr;
 mod grammar;
 mod insert;
@@ -33,10 +39,15 @@ mod logical;
 mod names;
 mod parameters;
 mod parse;
+mod path;
 mod planner;
 mod query;
+mod reader;
+mod row;
 mod rules;
 mod script;
+mod sequence;
+mod steps;
 mod tokens;
 mod types;
 mod words;
@@ -52,6 +63,7 @@ pub use control::{
 pub use copy::{CopyDirection, CopyStatement, copy};
 pub use grammar::{keywords, quote_ident};
 pub use limits::MAX_STATEMENT_BYTES;
+pub use path::SearchPath;
 pub use script::{Statements, Text, is_complete, split};
 pub use words::{Words, identifier, nesting, spells, string};
 
@@ -62,8 +74,10 @@ pub struct Planned {
     pub statement: Statement,
     /// The secret part: the cells of the statement's parameters. Whoever takes them wipes them.
     pub parameters: Vec<u8>,
-    /// The columns of the result. Only a query has any.
+    /// The columns of the result: none unless it returns rows.
     pub columns: Vec<Column>,
+    /// Whether its transaction must hold the store from now on, as after `FOR UPDATE` or `LOCK`.
+    pub locks: bool,
     types: Vec<Type>,
     shown_scales: Vec<u8>,
 }
@@ -156,7 +170,9 @@ fn describe_plan(
     declared: &[Option<Type>],
 ) -> Result<Description> {
     let mut open = Arguments::open(declared);
-    if !parse::with_statement(text, |statement| Ok(planner::takes_arguments(statement)))? {
+    if command::command(text)?.is_some()
+        || !parse::with_statement(text, |statement| Ok(planner::takes_arguments(statement)))?
+    {
         return Ok(Description { parameters: open.types(), columns: Vec::new() });
     }
     planner::plan(text, tables, &[], &mut open)?;

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use oubliette_protocol::{Failure, Result, SqlState, TableSchema, find_table, quote};
+use oubliette_protocol::{Failure, Result, SqlState, TableSchema, quote};
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
 use sqlparser::tokenizer::Location;
 
-/// The schema that every table lies in.
+/// The schema that a table lies in unless it is given another.
 pub(crate) const SCHEMA: &str = "public";
 
 /// The name that an identifier stands for: in lower case, unless it is quoted.
@@ -51,15 +51,6 @@ pub(crate) fn function_name(name: &ObjectName) -> Result<Cow<'_, str>> {
     fold(in_schema("pg_catalog", name)?)
 }
 
-pub(crate) fn table<'a>(tables: &'a [TableSchema], name: &ObjectName) -> Result<&'a TableSchema> {
-    let ident = in_schema(SCHEMA, name)?;
-    let name = fold(ident)?;
-    find_table(tables, &name).map_err(|failure| {
-        let known = tables.iter().map(|table| table.name.as_str());
-        place(suggest(failure, &name, known), ident.span.start)
-    })
-}
-
 /// The position in `table` of the column that `ident` names.
 pub(crate) fn column(table: &TableSchema, ident: &Ident) -> Result<usize> {
     let name = fold(ident)?;
@@ -75,7 +66,11 @@ pub(crate) fn unknown_column<'a>(name: &str, known: impl Iterator<Item = &'a str
 }
 
 /// Adds the known name that is nearest to `name` as help, if one is near.
-fn suggest<'a>(failure: Failure, name: &str, known: impl Iterator<Item = &'a str>) -> Failure {
+pub(crate) fn suggest<'a>(
+    failure: Failure,
+    name: &str,
+    known: impl Iterator<Item = &'a str>,
+) -> Failure {
     let name = name.to_lowercase();
     let allowed = (name.len() / 3).clamp(1, 4);
     let nearest = known

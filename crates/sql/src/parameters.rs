@@ -51,6 +51,10 @@ impl Parameters {
         Ok(at)
     }
 
+    pub(crate) fn is_computed(&self, at: usize) -> bool {
+        self.computed.contains(&at)
+    }
+
     pub(crate) fn cell(&self, at: usize) -> &[u8] {
         &self.cells[self.starts[at]..][..self.types[at].cell_width()]
     }

@@ -46,13 +46,7 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
     let mut parser = Parser::new(&PostgreSqlDialect {})
         .with_recursion_limit(MAX_PARSED_DEPTH)
         .with_tokens_with_locations(tokens);
-    let statement = parser.parse_statement().map_err(|error| match error {
-        ParserError::RecursionLimitExceeded => Failure::too_complex(),
-        ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
-            let (message, at) = split_location(&message).unwrap_or((&message, end));
-            syntax_error(message, at)
-        }
-    })?;
+    let statement = parser.parse_statement().map_err(|error| parser_error(error, end))?;
     let next = parser.peek_token_ref();
     match (&next.token, other_kind) {
         (Token::EOF, None) => Ok(statement),
@@ -61,6 +55,17 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
         (found, _) => {
             let message = format!("expected the end of the statement, found {found}");
             Err(syntax_error(&message, next.span.start))
+        }
+    }
+}
+
+/// The failure for an error of the parser, in a statement that ends at `end`.
+pub(crate) fn parser_error(error: ParserError, end: Location) -> Failure {
+    match error {
+        ParserError::RecursionLimitExceeded => Failure::too_complex(),
+        ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
+            let (message, at) = split_location(&message).unwrap_or((&message, end));
+            syntax_error(message, at)
         }
     }
 }
@@ -86,6 +91,9 @@ fn other_kind(tokens: &[TokenWithSpan]) -> Option<String> {
         | (CREATE | DROP, TABLE | INDEX)
         | (CREATE, UNIQUE)
         | (ALTER, TABLE) => return None,
+        (CREATE, Keyword::TEMP | Keyword::TEMPORARY | Keyword::UNLOGGED | Keyword::LOCAL) => {
+            return None;
+        }
         (CREATE, OR) => 4,
         (CREATE, _) if matches!(keyword(2), Some(TABLE | INDEX | Keyword::VIEW)) => 3,
         (CREATE | DROP | ALTER, _) => 2,

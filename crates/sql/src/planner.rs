@@ -1,8 +1,11 @@
 //! What is shared while one statement is planned.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use oubliette_protocol::limits::{MAX_DEPTH, MAX_NODES};
 use oubliette_protocol::{
-    Action, Column, Expr, Failure, Result, Statement, Statistics, TableSchema, Type,
+    Action, Expr, Failure, Result, SequenceFunction, Statistics, TableSchema, Type,
 };
 use sqlparser::ast;
 
@@ -11,8 +14,10 @@ use crate::expr::Typed;
 use crate::limits::MAX_STEPS;
 use crate::logical::{ColumnId, ColumnSet, Columns, Node, Renaming};
 use crate::parameters::Parameters;
-use crate::query::{Named, Relation, Subqueries, write_under};
-use crate::{Planned, Text, parse};
+use crate::query::{Named, Reads, Relation, Slot, Subqueries, write_under};
+use crate::reader::Reader;
+use crate::steps::Steps;
+use crate::{Planned, SearchPath, Text, command, parse};
 
 /// The most names that may be compared, or bytes copied, beyond what the text's length accounts for.
 const MAX_EFFORT: usize = 1 << 26;
@@ -29,6 +34,15 @@ pub(crate) struct Planner<'a> {
     pub(crate) named: Vec<Named>,
     pub(crate) subqueries: Subqueries,
     pub(crate) arguments: &'a mut Arguments,
+    pub(crate) path: &'a SearchPath,
+    pub(crate) reads: Reads<'a>,
+    pub(crate) steps: Steps,
+    /// The columns of the result.
+    pub(crate) returned: Vec<Slot<'static>>,
+    /// For some columns that stand for a table's, its declared length and whether it is `TEXT`.
+    pub(crate) declared: BTreeMap<ColumnId, (Option<u16>, bool)>,
+    /// Whether the statement asks for a lock.
+    pub(crate) locks: bool,
     depth: usize,
     nodes: usize,
     effort: usize,
@@ -41,7 +55,8 @@ pub(crate) fn plan(
     arguments: &mut Arguments,
 ) -> Result<Planned> {
     let parameters = Parameters::default();
-    let planner = Planner {
+    let path = &text.path.map_or_else(|| Cow::Owned(SearchPath::default()), Cow::Borrowed);
+    let mut planner = Planner {
         tables,
         statistics,
         parameters,
@@ -49,15 +64,29 @@ pub(crate) fn plan(
         named: Vec::new(),
         subqueries: Subqueries::default(),
         arguments,
+        path,
+        reads: Reads::default(),
+        steps: Steps::default(),
+        returned: Vec::new(),
+        declared: BTreeMap::new(),
+        locks: false,
         depth: 0,
         nodes: 0,
         effort: 0,
     };
-    parse::with_statement(text, |statement| planner.statement(statement)).map_err(|failure| {
-        match text.line() == 1 || failure.message.starts_with("line ") {
-            true => failure,
-            false => failure.at(format_args!("line {}", text.line())),
-        }
+    let planned = match command::command(text)? {
+        Some((opening, command)) => Reader::over(text, |reader| {
+            reader.take(opening);
+            command(&mut planner, reader).and_then(|()| reader.finish())?;
+            planner.finish()
+        }),
+        None => parse::with_statement(text, |statement| {
+            planner.statement(statement).and_then(|()| planner.finish())
+        }),
+    };
+    planned.map_err(|failure| match text.line() == 1 || failure.message.starts_with("line ") {
+        true => failure,
+        false => failure.at(format_args!("line {}", text.line())),
     })
 }
 
@@ -67,29 +96,41 @@ pub(crate) fn takes_arguments(statement: &ast::Statement) -> bool {
 }
 
 impl Planner<'_> {
-    fn statement(mut self, statement: &ast::Statement) -> Result<Planned> {
-        let (mut names, mut shown_scales) = (Vec::new(), Vec::new());
-        let action = match statement {
+    fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
+        match statement {
             ast::Statement::Query(query) if let Some((queries, write)) = write_under(query)? => {
-                self.write_with(queries, write)?
+                self.write_with(queries, write)
             }
-            ast::Statement::Query(query) => {
-                let Relation { node, slots } = self.query(query, &[])?;
-                shown_scales = slots.iter().map(|slot| slot.detail.shown).collect();
-                names = slots.iter().map(|slot| slot.name.to_string()).collect();
-                let columns = slots.iter().map(|slot| Expr::Column(slot.id)).collect();
-                Action::Query { plan: self.plan_of(node, columns)? }
-            }
-            other => self.write(other)?,
-        };
+            ast::Statement::Query(query) if self.select_into(query)? => Ok(()),
+            ast::Statement::Query(query) => self.result(query),
+            other => self.write(other),
+        }
+    }
+
+    /// Plans a query whose rows go to the client.
+    fn result(&mut self, query: &ast::Query) -> Result<()> {
+        let (query, calls) = self.without_sequences(query)?;
+        let Relation { node, slots } = self.query(&query, &[])?;
+        let plan = self.plan_of(node, slots.iter().map(|slot| Expr::Column(slot.id)).collect())?;
+        let flags = calls.iter().filter(|call| matches!(call.function, SequenceFunction::Set(_)));
+        let shown = slots.len() - flags.count();
+        self.returned = slots[..shown].iter().map(Slot::to_static).collect();
+        self.step(if calls.is_empty() {
+            Action::Query { plan }
+        } else {
+            Action::Draw { plan, calls, shown }
+        });
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Planned> {
         self.arguments.check_all_used()?;
-        let Parameters { types, mut cells, .. } = self.parameters;
-        let statement = Statement { action, parameters: types, settings: Default::default() };
+        let (statement, parameters) = std::mem::take(&mut self.steps).finish();
         let types = statement.check(self.tables)?.result().to_vec();
-        let columns = names.into_iter().zip(&types).map(|(name, &ty)| Column::new(name, ty));
-        let columns = columns.collect();
-        let parameters = std::mem::take(cells.with_room(0));
-        Ok(Planned { statement, parameters, columns, types, shown_scales })
+        let mut columns = Vec::from_iter(self.returned.iter().map(|slot| self.result_column(slot)));
+        columns.iter_mut().zip(&types).for_each(|(column, ty)| column.ty = *ty);
+        let shown_scales = self.returned.iter().map(|slot| slot.detail.shown).collect();
+        Ok(Planned { statement, parameters, columns, locks: self.locks, types, shown_scales })
     }
 
     /// The column that holds `value`: itself if it is one of the `own` columns, and otherwise a new

@@ -12,6 +12,8 @@ pub struct Text<'a> {
     column: u64,
     /// The types of the parameters, if the statement was prepared.
     pub(crate) types: &'a [Type],
+    /// Where its names are looked for, if a session has said.
+    pub(crate) path: Option<&'a crate::SearchPath>,
 }
 
 impl<'a> Text<'a> {
@@ -74,6 +76,12 @@ impl<'a> Text<'a> {
         Self { types, ..self }
     }
 
+    /// The same text, whose names are looked for along `path`.
+    #[must_use]
+    pub fn searching(self, path: &'a crate::SearchPath) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
     /// Takes the first `length` bytes off the front.
     fn take(&mut self, length: usize) -> Self {
         let (text, rest) = self.text.split_at(length);
@@ -91,7 +99,7 @@ impl<'a> Text<'a> {
 
 impl<'a> From<&'a str> for Text<'a> {
     fn from(text: &'a str) -> Self {
-        Self { text, line: 1, column: 1, types: &[] }
+        Self { text, line: 1, column: 1, types: &[], path: None }
     }
 }
 

@@ -129,9 +129,9 @@ impl Words {
         if self.rest().nth(1) != Some(&Token::Period) {
             return self.name();
         }
-        self.schema()?;
+        let schema = self.name()?;
         self.take(".");
-        self.label()
+        self.label().map(|name| if schema == SCHEMA { name } else { format!("{schema}.{name}") })
     }
 
     /// Takes a string literal.

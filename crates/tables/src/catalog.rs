@@ -1,17 +1,18 @@
 //! The list of tables, and the changes to it. Every change has been checked beforehand.
 
+mod declarations;
 mod record;
 pub mod stored;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use oubliette_primitives::{Byte, Error, Persistent, Result};
+use oubliette_primitives::{Buffer, Error, Persistent, Result};
 use oubliette_protocol::limits::{
-    MAX_INDEXES, MAX_STORE_COLUMNS, MAX_STORE_CONSTRAINTS, MAX_TABLES,
+    MAX_INDEXES, MAX_STORE_COLUMNS, MAX_STORE_CONSTRAINTS, MAX_STORE_SECRETS, MAX_TABLES,
 };
 use oubliette_protocol::{Failure, SqlState, TableSchema};
 
-use crate::storage::defaults::Defaults;
 use crate::storage::index::{Forest, Index, check_fits};
 use crate::storage::table::{Storage, Table};
 
@@ -19,6 +20,7 @@ pub(crate) const DAMAGED: Error = Error::Invalid("the catalog of tables is damag
 
 #[derive(Default)]
 pub(crate) struct Catalog {
+    /// In the order of their ids.
     pub schemas: Vec<TableSchema>,
     /// One for each schema, in order.
     pub tables: Vec<Table>,
@@ -30,6 +32,8 @@ pub(crate) struct Catalog {
     pub max_pad: Option<u64>,
     /// Whether anything differs from what was last saved.
     pub changed: bool,
+    /// Grows with each change to a schema or its secrets.
+    pub revision: u64,
 }
 
 impl Catalog {
@@ -40,10 +44,6 @@ impl Catalog {
     /// The bytes in a table's slots.
     pub(crate) fn bytes(&self, table: usize) -> u64 {
         self.tables[table].slots().saturating_mul(self.schemas[table].row_width() as u64)
-    }
-
-    pub(crate) fn defaults<S: Persistent>(&self, table: usize, space: &S) -> Result<Defaults> {
-        Defaults::open(space, &self.schemas[table], self.tables[table].defaults)
     }
 
     /// Closes every index, if too many are open.
@@ -100,14 +100,28 @@ impl Catalog {
         };
         self.check_total(schema, "columns", MAX_STORE_COLUMNS, |table| table.columns.len())?;
         self.check_total(schema, "constraints", MAX_STORE_CONSTRAINTS, |t| t.constraints.len())?;
+        self.check_total(
+            schema,
+            "bytes of defaults, checks and views",
+            MAX_STORE_SECRETS,
+            TableSchema::secrets_len,
+        )?;
         if schema.indexes.len() > MAX_INDEXES {
             let message = format!("a table has at most {MAX_INDEXES} indexes");
-            let help =
-                "drop one; each key of one column has an index, unless the storage is 'flat'";
+            let help = "drop one; each key has an index, unless the storage is 'flat'";
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help(help));
         }
         let slots = schema.pad.unwrap_or(rows + added);
-        schema.indexes.iter().try_for_each(|index| check_fits(schema, index.column, slots))
+        schema.indexes.iter().try_for_each(|index| check_fits(schema, index, slots))
+    }
+
+    /// Fails unless a table whose columns have grown can have the widths of `schema`.
+    pub(crate) fn check_widths(&self, schema: &TableSchema) -> Result<(), Failure> {
+        let place = format!("widening table {:?}", schema.name);
+        schema
+            .check()
+            .and_then(|()| self.check_room(schema, 0))
+            .map_err(|failure| failure.at(place))
     }
 
     /// Fails if `schema` adds to the store's `things`, and takes them past `most`.
@@ -127,18 +141,40 @@ impl Catalog {
         Ok(())
     }
 
-    /// Adds an empty table, as yet without the schema's indexes and keys, and gives its position.
-    pub(crate) fn create_table<S: Persistent>(
-        &mut self,
-        schema: &TableSchema,
-        defaults: &[Byte],
-        space: &S,
-    ) -> Result<usize> {
-        self.changed = true;
-        self.tables.push(Table::create(space, self.tables_made, schema, defaults)?);
-        self.schemas.push(TableSchema::new(&schema.name, schema.columns.clone()));
+    /// The id for the next table that is made.
+    pub(crate) fn next_id(&self) -> u64 {
+        self.tables_made
+    }
+
+    pub(crate) fn new_index(&mut self) -> Index {
+        self.indexes_made += 1;
+        Index::new(self.indexes_made)
+    }
+
+    /// Adds a new table, as yet without the schema's indexes, and gives its position.
+    pub(crate) fn add_table(&mut self, schema: &TableSchema, table: Table) -> usize {
+        let schema = TableSchema { indexes: Vec::new(), ..schema.clone() };
         self.tables_made += 1;
-        Ok(self.tables.len() - 1)
+        self.place(schema, Table { serial: self.tables_made - 1, ..table })
+    }
+
+    pub(crate) fn set_secrets<S: Persistent>(
+        &mut self,
+        at: usize,
+        bytes: Arc<Buffer>,
+        storage: &mut Storage<S>,
+    ) -> Result<()> {
+        let (schema, table) = (&self.schemas[at], &mut self.tables[at]);
+        if !Arc::ptr_eq(&table.secrets.bytes, &bytes) {
+            storage.journal(table, schema)?;
+            (table.secrets.bytes, table.secrets.is_unsaved) = (bytes, true);
+            self.revise();
+        }
+        Ok(())
+    }
+
+    fn revise(&mut self) {
+        (self.changed, self.revision) = (true, self.revision + 1);
     }
 
     pub(crate) fn drop_table<S: Persistent>(
@@ -146,15 +182,17 @@ impl Catalog {
         table: usize,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        self.changed = true;
+        self.revise();
         storage.discard(self.schemas.remove(table), self.tables.remove(table))
     }
 
-    /// Puts a dropped table back in its place.
-    pub(crate) fn restore(&mut self, schema: TableSchema, table: Table) {
-        let at = self.tables.partition_point(|older| older.serial < table.serial);
+    /// Puts a table in the place that its id gives it, and tells which that is.
+    pub(crate) fn place(&mut self, schema: TableSchema, table: Table) -> usize {
+        let at = self.schemas.partition_point(|older| older.id < schema.id);
         self.schemas.insert(at, schema);
         self.tables.insert(at, table);
+        self.revise();
+        at
     }
 
     /// Gives a table the schema `wanted`, and frees and builds indexes to match.
@@ -164,20 +202,20 @@ impl Catalog {
         wanted: TableSchema,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        let (schema, table) = (&mut self.schemas[table], &mut self.tables[table]);
-        if *schema == wanted {
+        if self.schemas[table] == wanted {
             return Ok(());
         }
-        self.changed = true;
+        self.revise();
+        let (schema, table) = (&mut self.schemas[table], &mut self.tables[table]);
         storage.journal(table, schema)?;
-        if wanted.indexes.iter().any(|index| schema.index_on(index.column).is_none()) {
+        if wanted.indexes.iter().any(|index| schema.index_of(&index.columns()).is_none()) {
             table.unpack(schema, storage)?;
         }
         let old = std::mem::replace(schema, wanted);
-        let columns = old.indexes.iter().map(|index| index.column);
+        let columns = old.indexes.iter().map(|index| index.columns());
         let mut spare = BTreeMap::from_iter(columns.zip(std::mem::take(&mut table.indexes)));
         for (at, index) in schema.indexes.iter().enumerate() {
-            if let Some(kept) = spare.remove(&index.column) {
+            if let Some(kept) = spare.remove(&index.columns()) {
                 table.indexes.push(kept);
             } else {
                 self.indexes_made += 1;

@@ -2,5 +2,8 @@
 
 pub(crate) mod cells;
 pub(crate) mod census;
+mod condition;
 pub(crate) mod constraints;
+pub(crate) mod deferred;
+pub(crate) mod keys;
 pub(crate) mod verdict;

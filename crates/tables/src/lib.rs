@@ -2,7 +2,7 @@
 //! `oubliette` instead.
 //!
 //! A table is numbered slots, each free or holding a row. Flat storage keeps each column in a memory
-//! of its own. An index is an oblivious B+ tree from the key of one column to the whole row.
+//! of its own. An index is an oblivious B+ tree from the key of some columns to the whole row.
 //! [`Tables`] checks each statement against its own catalog, picks operators from the plan and from
 //! public sizes, and runs them.
 //!
@@ -16,7 +16,10 @@
 
 mod catalog;
 mod checks;
+mod define;
+mod execute;
 mod query;
+mod sequence;
 mod storage;
 mod tables;
 mod write;
@@ -25,5 +28,6 @@ pub use catalog::stored;
 pub use oubliette_operators::stored_width;
 pub use oubliette_primitives::Custody;
 pub use oubliette_protocol::message::{IndexStatus, TableStatus};
+pub use sequence::Drawn;
 pub use tables::{Outcome, Tables};
 pub use write::load::Load;

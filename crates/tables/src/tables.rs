@@ -1,28 +1,26 @@
 //! The tables of a store, as the engine sees them.
 
-use oubliette_operators::Context;
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
     Byte, Choice, Error, MemoryId, Persistent, Random, Result, Rows, Secret,
 };
-use oubliette_protocol::message::{DEFAULT_MAX_PAD, Step};
+use oubliette_protocol::limits::MAX_SAVEPOINTS;
+use oubliette_protocol::message::{DEFAULT_MAX_PAD, Savepoint, Step};
 use oubliette_protocol::{
-    Action, Checked, Column, Failure, Halt, Settings, Statement, Statistics, TableSchema, require,
+    Column, Failure, Halt, Settings, SqlState, Statement, Statistics, TableSchema,
 };
 
 use crate::catalog::Catalog;
-use crate::checks::cells::{Validator, invalid_cell};
-use crate::checks::constraints::Checker;
-use crate::checks::verdict::Verdict;
-use crate::query::{Query, explain};
-use crate::storage::defaults::Defaults;
+use crate::checks::deferred::check_waiting;
+use crate::execute::Executor;
+use crate::query::explain;
+use crate::sequence::Drawn;
 use crate::storage::index::Forest;
 use crate::storage::padding::Allowance;
-use crate::storage::table::Storage;
-use crate::write::load;
-use crate::write::undo_log::Transaction;
-use crate::write::{Given, Writer};
+use crate::storage::table::{Storage, Table};
+use crate::write::undo_log::UndoLog;
+use crate::write::{Writer, load};
 use crate::{Custody, IndexStatus, Load, TableStatus};
 
 /// Every table of a store.
@@ -32,14 +30,14 @@ pub struct Tables<S: Persistent> {
     forest: Forest<S>,
     record: Record,
     saved: Option<MemoryId>,
-    transaction: Option<Transaction<S>>,
+    log: UndoLog<S>,
     /// The error that left things half done.
     broken: Option<Error>,
 }
 
 /// What a statement gives.
 pub enum Outcome<S: Persistent> {
-    /// The result of a query.
+    /// The result of a query, or what a write returns.
     Rows {
         /// The names and types of the columns.
         columns: Vec<Column>,
@@ -61,7 +59,7 @@ impl<S: Persistent> Tables<S> {
             forest: Forest::new(space, Random::new(rng)),
             record: Record::default(),
             saved: None,
-            transaction: None,
+            log: UndoLog::default(),
             broken: None,
         }
     }
@@ -88,7 +86,7 @@ impl<S: Persistent> Tables<S> {
     /// Those of storage, which leave the tables [broken](Self::is_broken); and [`Error::Invalid`]
     /// inside a transaction.
     pub fn save(&mut self) -> Result<MemoryId> {
-        if self.transaction.is_some() {
+        if self.log.lasting > 0 {
             return Err(Error::Invalid("tables cannot be saved inside a transaction"));
         }
         self.broken.clone().map_or(Ok(()), Err)?;
@@ -115,6 +113,16 @@ impl<S: Persistent> Tables<S> {
     /// The schema of each table, oldest first.
     pub fn schemas(&self) -> Vec<TableSchema> {
         self.catalog.schemas.clone()
+    }
+
+    /// A number that changes whenever a schema or its secrets do.
+    pub fn revision(&self) -> u64 {
+        self.catalog.revision
+    }
+
+    /// The [secrets](TableSchema::secrets) of each table, oldest first.
+    pub fn secrets(&self) -> impl Iterator<Item = &[Byte]> {
+        self.catalog.tables.iter().map(|table| &table.secrets.bytes[..])
     }
 
     /// The public sizes of each table, oldest first.
@@ -149,12 +157,13 @@ impl<S: Persistent> Tables<S> {
     /// those are only to be copied into a reply, at a fixed width.
     pub fn status(&self) -> Vec<TableStatus> {
         let tables = self.catalog.schemas.iter().zip(&self.catalog.tables);
-        let tables = tables.map(|(schema, table)| {
+        let tables = tables.filter(|(schema, _)| schema.is_table()).map(|(schema, table)| {
             let rows = for_the_user(table.size.count);
             let indexes = schema.indexes.iter().zip(&table.indexes);
             let indexes = indexes.map(|(index, stored)| IndexStatus {
                 name: index.name.clone(),
-                column: schema.columns[index.column].name.clone(),
+                column: Vec::from_iter(index.columns().iter().map(|&at| &*schema.columns[at].name))
+                    .join(", "),
                 entries: rows,
                 capacity: stored.capacity,
             });
@@ -171,11 +180,12 @@ impl<S: Persistent> Tables<S> {
         parameters: &[Byte],
         custody: &mut dyn Custody,
     ) -> Result<Outcome<S>, Failure> {
-        self.execute_as(Choice::TRUE, statement, parameters, custody)
+        self.execute_as((Choice::TRUE, &mut Drawn::default()), statement, parameters, custody)
     }
 
     /// Runs a statement from any client, with the secret bytes that go with it. Unless the client
-    /// `is_owner`, it may store no more padding than [`max_pad`](Self::max_pad).
+    /// `is_owner`, it may store no more padding than [`max_pad`](Self::max_pad). What its
+    /// session has `drawn` from sequences is kept up to date.
     ///
     /// # Leakage
     /// The statement, the size class of each input and intermediate result (with `counts = exact`,
@@ -186,49 +196,20 @@ impl<S: Persistent> Tables<S> {
     /// it, or the tables are or become [broken](Self::is_broken).
     pub fn execute_as(
         &mut self,
-        is_owner: Choice,
+        (is_owner, drawn): (Choice, &mut Drawn),
         statement: &Statement,
         parameters: &[Byte],
         custody: &mut dyn Custody,
     ) -> Result<Outcome<S>, Failure> {
         let allowance = Allowance { max_pad: self.max_pad(), is_owner };
+        let settings = statement.settings;
         self.guarded(custody, |catalog, storage| {
-            let checked = statement.check(&catalog.schemas)?;
-            if parameters.len() != statement.parameter_bytes() {
-                return Err(load::wrong_length().into());
+            let outcome = Executor { catalog, storage, drawn, settings, allowance }
+                .run(statement, parameters)?;
+            if statement.action.writes() {
+                renew_statistics(catalog, storage);
             }
-            let (given, settings) = ((&statement.parameters[..], parameters), statement.settings);
-            let changed = match &checked {
-                Checked::Query(plan) => {
-                    let context =
-                        &Context::new(&statement.parameters, parameters)?.with_settings(settings);
-                    let rows = Query { catalog, context, storage }.result(plan);
-                    let rows = rows.map_err(|error| context.halt(error))?;
-                    context.finish()?;
-                    // The columns have no names, which stay at the client.
-                    let columns = plan.types().iter().map(|&ty| Column::new("", ty)).collect();
-                    return Ok(Outcome::Rows { columns, rows });
-                }
-                Checked::Insert(insert) => {
-                    let plans = insert.plans().unwrap_or_default();
-                    Writer::of(insert.table(), (settings, plans), catalog, storage)?.insert(
-                        insert.plans(),
-                        given,
-                        allowance,
-                    )?
-                }
-                Checked::Change(change) => {
-                    let plans = std::slice::from_ref(change.rows());
-                    Writer::of(change.table(), (settings, plans), catalog, storage)?
-                        .change(change, given)?
-                }
-                Checked::Definition => {
-                    define(catalog, &statement.action, given, allowance, storage)?;
-                    Secret::new(0)
-                }
-            };
-            renew_statistics(catalog, storage);
-            Ok(Outcome::Changed(for_the_user(changed)))
+            Ok(outcome)
         })
     }
 
@@ -274,7 +255,39 @@ impl<S: Persistent> Tables<S> {
     /// # Leakage
     /// That it was called.
     pub fn begin(&mut self) {
-        self.transaction.get_or_insert_with(|| Transaction::begin(&self.catalog));
+        if self.log.lasting == 0 {
+            self.log.push(&self.catalog);
+            self.log.lasting = 1;
+        }
+    }
+
+    /// Makes, forgets or goes back to a savepoint of the open transaction.
+    ///
+    /// # Leakage
+    /// What is asked. The accesses of a rollback follow from the sizes that the writes have shown.
+    ///
+    /// # Errors
+    /// If there are too many, and those of storage, which leave the tables [broken](Self::is_broken).
+    pub fn savepoint(
+        &mut self,
+        savepoint: Savepoint,
+        custody: &mut dyn Custody,
+    ) -> Result<(), Failure> {
+        self.guarded(custody, |catalog, storage| {
+            match savepoint {
+                Savepoint::Add if !(1..=MAX_SAVEPOINTS).contains(&storage.log.lasting) => {
+                    let message = format!("a transaction has at most {MAX_SAVEPOINTS} savepoints with writes between them");
+                    return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("RELEASE some").into());
+                }
+                Savepoint::Add => {
+                    storage.log.push(catalog);
+                    storage.log.lasting += 1;
+                }
+                Savepoint::Release(kept) => storage.release(kept.saturating_add(1))?,
+                Savepoint::RollBack(kept) => storage.roll_back(kept.saturating_add(1), catalog)?,
+            }
+            Ok(())
+        })
     }
 
     /// Keeps what the transaction did, if one is open, and frees the tables that it dropped.
@@ -283,13 +296,15 @@ impl<S: Persistent> Tables<S> {
     /// That it was called.
     ///
     /// # Errors
-    /// Those of storage, which leave the tables [broken](Self::is_broken).
-    pub fn commit(&mut self) -> Result<()> {
-        self.broken.clone().map_or(Ok(()), Err)?;
-        let Some(transaction) = self.transaction.take() else { return Ok(()) };
-        self.catalog.renew_statistics();
-        let freed = transaction.commit(&self.space, &mut self.forest);
-        freed.inspect_err(|error| self.broken = Some(error.clone()))
+    /// If a deferred foreign key is broken, which leaves the transaction open; and those of storage,
+    /// which leave the tables [broken](Self::is_broken).
+    pub fn commit(&mut self, custody: &mut dyn Custody) -> Result<(), Failure> {
+        self.guarded(custody, |catalog, storage| {
+            check_waiting(catalog, true, storage)?;
+            storage.release(0)?;
+            catalog.renew_statistics();
+            Ok(())
+        })
     }
 
     /// Undoes what the transaction did, if one is open. No ORAM goes back to earlier positions.
@@ -300,8 +315,7 @@ impl<S: Persistent> Tables<S> {
     /// # Errors
     /// Those of storage, which leave the tables [broken](Self::is_broken).
     pub fn rollback(&mut self, custody: &mut dyn Custody) -> Result<(), Failure> {
-        let Some(transaction) = self.transaction.take() else { return Ok(()) };
-        self.guarded(custody, |catalog, storage| Ok(transaction.roll_back(catalog, storage)?))
+        self.guarded(custody, |catalog, storage| Ok(storage.roll_back(0, catalog)?))
     }
 
     /// Starts an import into the table of `schema`, which need not exist. Changes nothing.
@@ -313,12 +327,7 @@ impl<S: Persistent> Tables<S> {
     /// If the schema is invalid, an index cannot be built, or the table has other columns.
     pub fn begin_load(&mut self, schema: &TableSchema) -> Result<Load<S>, Failure> {
         self.broken.clone().map_or(Ok(()), Err)?;
-        load::check(&self.catalog, schema, 0)?;
-        let (defaults, pad) = match self.catalog.position(&schema.name) {
-            Some(at) => (self.catalog.defaults(at, &self.space)?, self.catalog.schemas[at].pad),
-            None => (Defaults::open(&self.space, schema, None)?, None),
-        };
-        Ok(Load::new(&self.space, schema, defaults, pad.is_some())?)
+        Ok(Load::new(&self.space, schema, &load::check(&self.catalog, schema, 0)?)?)
     }
 
     /// Creates the table if need be, appends the rows, and builds those indexes of the load's
@@ -335,32 +344,45 @@ impl<S: Persistent> Tables<S> {
         load: Load<S>,
         custody: &mut dyn Custody,
     ) -> Result<u64, Failure> {
-        let schema = load.schema.clone();
-        let added = load.into_rows()?;
         self.guarded(custody, |catalog, storage| {
-            let whole = load::check(catalog, &schema, added.tally.bound)?;
-            let table = match catalog.position(&schema.name) {
+            let mut whole = load::check(catalog, &load.schema, load.len())?;
+            let draft = load.into_draft(&whole)?;
+            let table = match catalog.position(&whole.name) {
                 Some(at) => at,
-                None => catalog.create_table(&schema, &[], storage.space)?,
+                None => {
+                    storage.guard(catalog);
+                    catalog.add_table(&whole, Table::create(storage.space, &whole)?)
+                }
             };
-            let mut writer = Writer::of(table, (Settings::default(), &[]), catalog, storage)?;
-            let count = writer.add(added, Verdict::default())?;
+            let drawn = &mut Drawn::default();
+            let (count, _) =
+                Writer::of(table, (Settings::default(), &[]), catalog, storage, drawn)?
+                    .load(draft)?;
+            whole.columns.clone_from(&catalog.schemas[table].columns);
+            catalog.check_widths(&whole)?;
             catalog.reshape(table, whole, storage)?;
             renew_statistics(catalog, storage);
             Ok(for_the_user(count))
         })
     }
 
+    /// Runs `work`, and undoes what it has [guarded](Storage::guard) if it is refused.
     fn guarded<T>(
         &mut self,
         custody: &mut dyn Custody,
         work: impl FnOnce(&mut Catalog, &mut Storage<S>) -> Result<T, Halt>,
     ) -> Result<T, Failure> {
         self.broken.clone().map_or(Ok(()), Err)?;
-        let (space, forest, transaction) =
-            (&self.space, &mut self.forest, self.transaction.as_mut());
-        let outcome = self.catalog.make_room(forest).map_err(Halt::Broken).and_then(|()| {
-            work(&mut self.catalog, &mut Storage { space, forest, custody, transaction })
+        let Self { space, catalog, forest, log, .. } = self;
+        let outcome = catalog.make_room(forest).map_err(Halt::Broken).and_then(|()| {
+            let storage = &mut Storage { space, forest, custody, log };
+            let outcome = work(catalog, storage);
+            match outcome {
+                Ok(_) => storage.release(storage.log.lasting)?,
+                Err(Halt::Refused(_)) => storage.roll_back(storage.log.lasting, catalog)?,
+                Err(Halt::Broken(_)) => {}
+            }
+            outcome
         });
         outcome.map_err(|halt| match halt {
             Halt::Refused(failure) => failure,
@@ -371,42 +393,11 @@ impl<S: Persistent> Tables<S> {
 
 /// Ends a write. That of a transaction waits for its commit.
 fn renew_statistics<S: Persistent>(catalog: &mut Catalog, storage: &Storage<S>) {
-    if storage.transaction.is_none() {
+    if storage.log.lasting == 0 {
         catalog.renew_statistics();
     }
 }
 
-fn for_the_user(count: Secret<u64>) -> u64 {
+pub(crate) fn for_the_user(count: Secret<u64>) -> u64 {
     count.declassify("a result, on its way to the user who asked")
-}
-
-/// Creates, alters or drops. The checker has left only what `IF [NOT] EXISTS` excuses.
-fn define<S: Persistent>(
-    catalog: &mut Catalog,
-    action: &Action,
-    (types, defaults): Given,
-    allowance: Allowance,
-    storage: &mut Storage<S>,
-) -> Result<(), Halt> {
-    if let Action::DropTable { name, .. } = action
-        && let Some(at) = catalog.position(name)
-    {
-        catalog.drop_table(at, storage)?;
-    }
-    let Some(schema) = action.new_schema(&catalog.schemas)? else { return Ok(()) };
-    catalog.check_room(&schema, 0)?;
-    if let Action::AddConstraint { constraint, .. } = action {
-        let mut verdict = Verdict::default();
-        Checker { catalog, storage, verdict: &mut verdict }.check_new(&schema, constraint)?;
-        verdict.finish()?;
-    }
-    let at = match catalog.position(&schema.name) {
-        Some(at) => at,
-        None => {
-            allowance.check(schema.pad.unwrap_or(0))?;
-            require(Validator::new(types).accepts(defaults), invalid_cell)?;
-            catalog.create_table(&schema, defaults, storage.space)?
-        }
-    };
-    Ok(catalog.reshape(at, schema, storage)?)
 }

@@ -1,28 +1,31 @@
 //! `INSERT`, `UPDATE` and `DELETE`. Each computes its rows, checks them, and only then stores them.
 
+mod cascade;
 mod change;
+mod conflict;
 mod describe;
+pub(crate) mod draft;
+mod insert;
 pub(crate) mod load;
 pub(crate) mod undo_log;
 
-use oubliette_operators::{Context, Needed};
+use oubliette_operators::{BoxStream, Context, Needed};
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
-use oubliette_protocol::{
-    ABSENT_ROW, CheckedPlan, Halt, Plan, Settings, SqlState, TableSchema, Type,
-};
+use oubliette_protocol::{CheckedPlan, Clauses, Halt, Settings, TableSchema, Type};
 
 use crate::catalog::Catalog;
-use crate::checks::cells::Validator;
 use crate::checks::constraints::{Change, Checker};
 use crate::checks::verdict::Verdict;
-use crate::query::{Query, is_padded};
-use crate::storage::images;
-use crate::storage::padding::Allowance;
+use crate::query::is_padded;
+use crate::sequence::{Caller, Drawn};
 use crate::storage::table::Storage;
-use load::{Added, admit};
+use draft::{Draft, returned};
 
 /// The types of a statement's parameters, and their cells.
 pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);
+
+/// The number of rows that a write has changed, and any that it returns.
+pub(crate) type Written<S> = (Secret<u64>, Option<Rows<S>>);
 
 /// The settings under which rows are computed for `table`. If it is padded, their number would tell
 /// of its own.
@@ -30,14 +33,30 @@ pub(crate) fn for_source(settings: Settings, table: &TableSchema) -> Settings {
     Settings { pad: settings.pad.or(table.pad), ..settings }
 }
 
-/// Changes the rows of one table. Each operation gives the number of rows that it changed.
+/// The sequence that fills each of the `columns` of `table` that has one, by its position.
+pub(crate) fn sequences_of(
+    table: &TableSchema,
+    draws: &[(usize, String)],
+    columns: &Needed,
+) -> Vec<(usize, String)> {
+    let sequences = table.columns.iter().enumerate().filter_map(|(at, column)| {
+        let drawn = draws.iter().find(|draw| draw.0 == at).map(|draw| &*draw.1);
+        Some((at, drawn.or(column.sequence()).filter(|_| columns.contains(at))?.to_owned()))
+    });
+    sequences.collect()
+}
+
+/// Changes the rows of one table.
 pub(crate) struct Writer<'a, 's, S: Persistent> {
     catalog: &'a mut Catalog,
     storage: &'a mut Storage<'s, S>,
+    drawn: &'a mut Drawn,
     table: usize,
     settings: Settings,
     /// Whether the statement runs in padding mode.
     padded: bool,
+    /// The checks so far, but for the faults of computed values.
+    verdict: Verdict,
 }
 
 impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
@@ -47,6 +66,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         (settings, plans): (Settings, &[CheckedPlan]),
         catalog: &'a mut Catalog,
         storage: &'a mut Storage<'s, S>,
+        drawn: &'a mut Drawn,
     ) -> Result<Self> {
         let padded =
             settings.pad.is_some() || plans.iter().any(|plan| is_padded(catalog, settings, plan));
@@ -56,84 +76,51 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         }
         // Rows stay put once a transaction has changed their table, so this is its only chance.
         catalog.tidy(table, storage)?;
-        Ok(Self { catalog, storage, table, settings, padded })
+        Ok(Self { catalog, storage, drawn, table, settings, padded, verdict: Verdict::default() })
     }
 
-    pub(crate) fn insert(
+    fn schema(&self) -> &TableSchema {
+        &self.catalog.schemas[self.table]
+    }
+
+    /// Fills the cells of `draft` that ask for the next value of one of the `sequences`.
+    fn draw(&mut self, draft: &mut Draft<S>, sequences: &[(usize, String)]) -> Result<()> {
+        let Self { catalog, storage, drawn, verdict, .. } = self;
+        Caller { catalog, space: storage.space, drawn, verdict }.fill(
+            &mut draft.rows,
+            &draft.types,
+            sequences,
+        )
+    }
+
+    /// Makes the table wide enough for these `columns` of `draft`. Gives the draft's rows, and what
+    /// the statement returns of them. Nothing is computed in `context` after this.
+    fn fit<'r>(
         &mut self,
-        plans: Option<&[CheckedPlan]>,
-        given: Given,
-        allowance: Allowance,
-    ) -> Result<Secret<u64>, Halt> {
-        let (schema, space) = (&self.catalog.schemas[self.table], self.storage.space);
-        let (types, defaults) = (schema.types(), self.catalog.defaults(self.table, space)?);
-        let mut rows = Rows::scratch(space, schema.row_width(), 0)?;
-        let Some(plans) = plans else {
-            let padded = schema.pad.is_some();
-            rows.push(&admit(&types, &defaults, given.1, padded)?)?;
-            return self.add(Added::new(&types, rows, padded)?, Verdict::default());
-        };
-        let values = plans.iter().flat_map(|plan| match plan.plan() {
-            Plan::Project { columns, .. } => columns.iter().enumerate(),
-            _ => [].iter().enumerate(),
-        });
-        let settings = for_source(self.settings, schema);
-        let parameters = defaults.fill_parameters(given, values)?;
-        let context = &Context::new(given.0, &parameters)?.with_settings(settings);
-        let (padded, mut is_sparse) = (self.padded || schema.pad.is_some(), false);
-        for plan in plans {
-            let (catalog, storage) = (&*self.catalog, &mut *self.storage);
-            let mut query = Query { catalog, context, storage };
-            let more = query.rows(plan).and_then(|(more, has_absent)| {
-                is_sparse |= has_absent;
-                context.admit("a result", rows.len() + more.len(), more.width()).map(|()| more)
-            });
-            let mut more = more.map_err(|error| context.halt(error))?;
-            if rows.is_empty() {
-                rows = more;
-            } else {
-                images::append(&mut rows, &mut more)?;
-            }
-        }
-        if padded && schema.pad.is_none() {
-            allowance.check(rows.len())?;
-        }
-        let mut verdict = Verdict::after(context);
-        let is_live = |row: &[Byte]| row[0].less(ABSENT_ROW);
-        verdict.note_cells(Validator::new(&types).refuses_any(&mut rows, is_live)?);
-        let mut added = Added::new(&types, rows, is_sparse)?;
-        added.tally.padded = padded;
-        self.add(added, verdict)
+        mut draft: Draft<S>,
+        columns: &Needed,
+        clauses: &Clauses,
+        context: &Context,
+    ) -> Result<(BoxStream<'r>, Option<Rows<S>>), Halt>
+    where
+        S: 'r,
+    {
+        let schema = &self.catalog.schemas[self.table];
+        self.verdict.note_faults(context);
+        draft.shorten(schema, columns, &mut self.verdict)?;
+        let types = draft.widths(schema, columns, &mut self.verdict)?;
+        let mut rows = draft.into_stream();
+        let returned = returned(self.storage.space, context, &mut *rows, &clauses.returning);
+        let returned = returned.map_err(|error| context.halt(error))?;
+        self.verdict.note_faults(context);
+        self.catalog.widen(self.table, &types, self.storage)?;
+        Ok((rows, returned))
     }
 
-    /// Adds the rows, unless they or `verdict` fail.
-    pub(crate) fn add(
-        &mut self,
-        Added { mut rows, tally }: Added,
-        mut verdict: Verdict,
-    ) -> Result<Secret<u64>, Halt> {
-        let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
-        let method = table.insert_method(schema, tally.bound, self.settings.insert)?;
-        self.catalog.check_room(schema, tally.bound)?;
-        if let Some(pad) = schema.pad {
-            let message =
-                format!("table {:?} would outgrow its padding of {pad} rows", schema.name);
-            let outgrown = (table.size.count + tally.count).greater(pad);
-            verdict.note(outgrown, SqlState::LIMIT_EXCEEDED, message);
-        }
-        let columns = &Needed::all(schema.columns.len());
-        let added = Some(&mut *rows as _);
-        self.check(verdict, Change { table: self.table, removed: None, added, columns })?;
-        if tally.bound > 0 {
-            let (schema, table) = self.catalog.change(self.table);
-            table.insert(schema, (&mut *rows, tally), method, self.storage)?;
-        }
-        Ok(tally.count)
-    }
-
-    fn check(&mut self, mut verdict: Verdict, mut change: Change) -> Result<(), Halt> {
-        Checker { catalog: self.catalog, storage: self.storage, verdict: &mut verdict }
-            .check(&mut change)?;
+    /// Fails if `change` would break a constraint, or an earlier check has failed.
+    fn check(&mut self, mut change: Change) -> Result<(), Halt> {
+        let mut verdict = std::mem::take(&mut self.verdict);
+        Checker::new(self.catalog, self.storage, &mut verdict).check(&mut change)?;
         Ok(verdict.finish()?)
     }
 }

@@ -173,6 +173,48 @@ fn size_classes_are_oblivious() {
 
 #[test]
 #[ignore = "needs Valgrind"]
+fn alterations_conflicts_sequences_and_cascades_are_oblivious() {
+    let mut database = visits(300, false);
+    database.settings = Settings::default();
+    database.tables.begin();
+    for (sql, succeeds) in [
+        (
+            "ALTER TABLE t ADD PRIMARY KEY (id), ADD n SERIAL, ALTER note TYPE VARCHAR(40), ADD CHECK (note <> 'x')",
+            true,
+        ),
+        ("ALTER TABLE t ALTER cost TYPE INT USING cost * 2, ADD UNIQUE (n, note)", true),
+        ("ALTER TABLE t ALTER note TYPE VARCHAR(2)", false),
+        ("UPDATE t SET note = note || ' and a good deal more' WHERE id = 3 RETURNING n", true),
+        ("UPDATE t SET note = 'x' WHERE id = 3", false),
+        ("SELECT id FROM t WHERE n = 5 AND note = 'n4'", true),
+        ("INSERT INTO t (id) VALUES (1), (-1), (-1) ON CONFLICT DO NOTHING RETURNING *", true),
+        (
+            "INSERT INTO t (id) SELECT id * 2 FROM t ON CONFLICT (id) DO UPDATE SET ward = t.ward + 1 WHERE t.id > 9",
+            true,
+        ),
+        ("SELECT nextval('t_n_seq'), setval('t_n_seq', 9000), currval('t_n_seq')", true),
+        ("CREATE TABLE c AS SELECT id, id AS up, ward AS other FROM t WHERE id < 50", true),
+        (
+            "ALTER TABLE c ADD UNIQUE (id), ADD FOREIGN KEY (id) REFERENCES t ON DELETE CASCADE",
+            true,
+        ),
+        ("ALTER TABLE c ADD FOREIGN KEY (up) REFERENCES c (id) ON DELETE CASCADE", true),
+        (
+            "ALTER TABLE c ADD FOREIGN KEY (other) REFERENCES t ON DELETE SET NULL INITIALLY DEFERRED",
+            true,
+        ),
+        ("DELETE FROM t USING c WHERE t.id = c.id AND c.id < 3 RETURNING c.up", true),
+        ("UPDATE c SET other = -5 WHERE id = 9", true),
+        ("SET CONSTRAINTS ALL IMMEDIATE", false),
+        ("TRUNCATE c", true),
+    ] {
+        assert_eq!(run(&mut database, sql).is_ok(), succeeds, "{sql}");
+    }
+    assert_oblivious(|| database.tables.commit(&mut database.ledger)).unwrap();
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
 fn control_a_branch_on_a_result_is_caught() {
     let outcome = run(&mut visits(100, true), "SELECT ward FROM t WHERE id = 42");
     let Ok(Outcome::Rows { mut rows, .. }) = outcome else { panic!("the query failed") };

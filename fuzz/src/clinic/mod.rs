@@ -214,7 +214,11 @@ pub fn is_cheap(request: &Request) -> bool {
     let is_cheap = |size: Option<u64>| size.is_none_or(|size| !(65..=1 << 32).contains(&size));
     match request {
         Request::Execute { statement, .. } => match &statement.action {
-            Action::CreateTable { schema, .. } => is_cheap(schema.pad),
+            Action::Create(schema) => is_cheap(schema.pad),
+            Action::Several(steps) => {
+                steps.iter().all(|step| is_cheap(step.action.schema().and_then(|it| it.pad)))
+                    && is_cheap(statement.settings.pad)
+            }
             _ => is_cheap(statement.settings.pad),
         },
         Request::BeginLoad(into) => is_cheap(into.schema.pad),

@@ -163,7 +163,14 @@ fn table((schema, table): (Schema, Table)) -> stored::Table {
     let Size { slots, bound, exact, settled, widest } = table.size;
     stored::Table {
         name: schema.name,
+        prefix_len: 0,
+        id: table.serial,
         serial: table.serial,
+        kind: stored::Kind::Table,
+        temporary: false,
+        text_width: None,
+        texts_len: 0,
+        aliases: Vec::new(),
         columns: schema.columns.into_iter().map(column).collect(),
         indexes: schema.indexes.into_iter().zip(table.trees).map(index).collect(),
         constraints: schema.constraints.into_iter().map(constraint).collect(),
@@ -180,7 +187,7 @@ fn table((schema, table): (Schema, Table)) -> stored::Table {
             backlog,
             behind,
         }),
-        defaults: table.defaults,
+        secrets: table.defaults,
         // Format 1 erased nothing, and left old nodes in the empty slots of an index.
         remains: stored::Remains::Anywhere,
         writes: 0,
@@ -188,6 +195,10 @@ fn table((schema, table): (Schema, Table)) -> stored::Table {
 }
 
 fn column(Column { name, ty, not_null, has_default }: Column) -> stored::Column {
+    let width = if let Type::Varchar(width) | Type::Char(width) = ty { Some(width) } else { None };
+    let default = has_default.then_some(stored::ColumnDefault::Constant(width));
+    // Format 1 does not tell `TEXT` from `VARCHAR(256)`, so that takes any length.
+    let length = width.filter(|_| !matches!(ty, Type::Varchar(256)));
     let ty = match ty {
         Type::Boolean => stored::Type::Boolean,
         Type::SmallInt => stored::Type::SmallInt,
@@ -201,13 +212,13 @@ fn column(Column { name, ty, not_null, has_default }: Column) -> stored::Column 
         Type::Varchar(width) => stored::Type::Varchar(width),
         Type::Char(width) => stored::Type::Char(width),
     };
-    // Format 1 does not tell `TEXT` from `VARCHAR(256)`.
-    stored::Column { name, ty, not_null, has_default, is_text: false }
+    stored::Column { name, ty, not_null, default, length, owns: None, is_text: false }
 }
 
 fn index((Index { name, column, implied }, tree): (Index, Tree)) -> stored::Index {
     let Tree { oram, saved: tree, capacity } = tree;
-    stored::Index { name, column, implied, oram, tree, capacity, values: None }
+    let (rest, spellings) = Default::default();
+    stored::Index { name, column, rest, spellings, implied, oram, tree, capacity, values: None }
 }
 
 fn constraint(Constraint { name, columns, rule }: Constraint) -> stored::Constraint {
@@ -216,7 +227,8 @@ fn constraint(Constraint { name, columns, rule }: Constraint) -> stored::Constra
         Rule::Unique => stored::Rule::Unique,
         Rule::UniqueIndex => stored::Rule::UniqueIndex,
         Rule::References { table, columns, restricts_update } => {
-            stored::Rule::References { table, columns, restricts_update }
+            let (on_delete, deferred) = Default::default();
+            stored::Rule::References { table, columns, restricts_update, on_delete, deferred }
         }
     };
     stored::Constraint { name, columns, rule }

@@ -76,7 +76,11 @@ impl Plan {
         }
         survey.settle_conventions(&mut readings)?;
         readings.iter_mut().flatten().try_for_each(|reading| survey.settle_type(reading))?;
-        let columns = table.map_or_else(|| survey.new_columns(&readings), |it| Ok(it.to_vec()))?;
+        let mut columns =
+            table.map_or_else(|| survey.new_columns(&readings), |it| Ok(it.to_vec()))?;
+        for (column, reading) in columns.iter_mut().zip(&readings) {
+            column.make_room(reading.as_ref().map_or(0, |it| survey.tallies[it.field].longest));
+        }
         let filled = columns.iter().zip(&readings).filter(|(_, reading)| reading.is_some());
         let names = filled.map(|(column, _)| column.name.clone()).collect();
         let proven = readings.iter().flatten().fold(0, |all, it| all | survey.among_values(it));

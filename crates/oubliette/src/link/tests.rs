@@ -54,7 +54,7 @@ impl<F: FnMut(Request) -> Reply + Send> Link for Scripted<F> {
 pub(super) fn catalog() -> Catalog {
     let tables = vec![TableSchema::new("t", vec![Column::new("a", Type::Int)])];
     let volumes = vec![Shape { name: "v".into(), blocks: 4, block_size: 8 }];
-    Catalog { version: 1, tables, statistics: Vec::new(), volumes }
+    Catalog { version: 1, tables, secrets: Default::default(), statistics: Vec::new(), volumes }
 }
 
 pub(super) fn store(
@@ -87,7 +87,13 @@ fn a_catalog_that_no_engine_could_hold_is_refused() {
         |it| it.tables[0].pad = Some(u64::MAX),
         |it| constrain(it, 1, Rule::PrimaryKey),
         |it| {
-            let to = Reference { table: "t".into(), columns: vec![1], restricts_update: false };
+            let to = Reference {
+                table: "t".into(),
+                columns: vec![1],
+                restricts_update: false,
+                on_delete: Default::default(),
+                deferral: Default::default(),
+            };
             constrain(it, 0, Rule::References(to));
         },
         |it| it.volumes[0].block_size = usize::MAX,

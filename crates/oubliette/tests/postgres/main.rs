@@ -11,6 +11,7 @@ mod oblidb;
 mod server;
 mod tpch;
 mod types;
+mod writes;
 
 use oubliette::{Options, Store};
 use tempfile::TempDir;

@@ -94,7 +94,7 @@ impl Builder<'_> {
             false => (Ty(Oid::of(column.ty).0), values::modifier(column.ty)),
         };
         let oid = self.oids.of(("default", &table.name, &column.name));
-        let default = column.has_default.then(|| (oid, "(secret)".into()));
+        let default = column.default.is_some().then(|| (oid, "(secret)".into()));
         let (name, not_null) = (column.name.clone(), column.not_null);
         Attribute {
             name,
@@ -163,7 +163,7 @@ impl Builder<'_> {
     fn constraints(&mut self, table: &TableSchema, of: &mut Class) {
         for each in &table.constraints {
             let (rule, index) = match &each.rule {
-                Stored::UniqueIndex => continue,
+                Stored::UniqueIndex | Stored::Check(_) => continue,
                 Stored::PrimaryKey => (Rule::PrimaryKey, self.index(table, &each.name)),
                 Stored::Unique => (Rule::Unique, self.index(table, &each.name)),
                 Stored::References(to) => {

@@ -71,6 +71,7 @@ impl Planned {
         let planned = Self {
             statement: Statement::new(action),
             parameters: Vec::new(),
+            locks: false,
             columns: headings.iter().map(|name| Column::new(*name, ty)).collect(),
             types: vec![ty; headings.len()],
             shown_scales: Vec::new(),
@@ -94,6 +95,8 @@ pub(crate) fn read(text: Text<'_>, strictness: Strictness) -> Result<Option<Cont
     };
     if opener == "EXPLAIN" {
         return explain(rest).map(Some);
+    } else if opener == "SET" && rest.first_word().0.eq_ignore_ascii_case("CONSTRAINTS") {
+        return Ok(None);
     }
     let mut words = Words::with(text, strictness)?;
     words.token();

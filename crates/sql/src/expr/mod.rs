@@ -17,7 +17,7 @@ use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 pub(crate) use bounds::intersect;
 pub(crate) use detail::Detail;
 pub(crate) use functions::trim_name;
-pub(crate) use literal::Literal;
+pub(crate) use literal::{Literal, text_class};
 pub(crate) use operators::no_operator;
 pub(crate) use term::{Term, Typed};
 pub(crate) use unify::{Meeting, common_kind};

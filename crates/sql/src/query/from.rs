@@ -9,7 +9,7 @@ use super::join::{Written, read_join};
 use super::{Relation, Slot};
 use crate::expr::Detail;
 use crate::logical::Node;
-use crate::names::{self, SCHEMA, fold, place, refuse, unknown_column, unsupported};
+use crate::names::{fold, place, refuse, unknown_column, unsupported};
 use crate::planner::Planner;
 
 pub(super) const DUPLICATE_ALIAS: SqlState = SqlState(*b"42712");
@@ -72,7 +72,7 @@ impl<'a> Planner<'a> {
                 ])?;
                 match self.named_query(name)? {
                     Some(relation) => (relation, alias),
-                    None => (self.scan(names::table(self.tables, name)?), alias),
+                    None => (self.named_relation(name)?, alias),
                 }
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
@@ -92,7 +92,7 @@ impl<'a> Planner<'a> {
         Ok(relation)
     }
 
-    fn scan(&mut self, schema: &'a TableSchema) -> Relation<'a> {
+    pub(super) fn scan(&mut self, schema: &'a TableSchema) -> Relation<'a> {
         let table =
             self.tables.iter().position(|other| other.name == schema.name).unwrap_or_default();
         let columns = self.columns.add_table(table, schema.types());
@@ -145,8 +145,7 @@ pub(super) fn qualified<'s, 'q>(
 pub(crate) fn resolve(slots: &[Slot<'_>], names: &[ast::Ident]) -> Result<usize> {
     let (qualifier, ident) = match names {
         [column] => (None, column),
-        [table, column] => (Some(table), column),
-        [schema, table, column] if fold(schema)? == SCHEMA => (Some(table), column),
+        [table, column] | [_, table, column] => (Some(table), column),
         _ => return Err(Failure::unsupported("a column name with a schema")),
     };
     let name = fold(ident)?;

@@ -10,7 +10,7 @@ use crate::names::{fold, function_name};
 use crate::types::Declared;
 
 /// The name that PostgreSQL gives an output column without an alias.
-pub(super) fn label(expr: &ast::Expr) -> Cow<'_, str> {
+pub(crate) fn label(expr: &ast::Expr) -> Cow<'_, str> {
     own_name(expr).unwrap_or_else(|| match without_parentheses(expr) {
         ast::Expr::Case { .. } => "case".into(),
         ast::Expr::Cast { data_type, .. }

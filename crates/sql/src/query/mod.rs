@@ -4,6 +4,7 @@ mod from;
 mod groups;
 mod join;
 mod labels;
+mod relations;
 mod select;
 mod sets;
 mod subquery;
@@ -16,6 +17,8 @@ use oubliette_protocol::{Failure, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, SetExpr};
 
 pub(crate) use from::resolve;
+pub(crate) use labels::label;
+pub(crate) use relations::Reads;
 pub(crate) use subquery::Subqueries;
 use syntax::Query;
 pub(crate) use syntax::without_parentheses;
@@ -57,7 +60,7 @@ impl<'q> Slot<'q> {
     }
 
     /// A copy that outlives the statement's syntax.
-    fn to_static(&self) -> Slot<'static> {
+    pub(crate) fn to_static(&self) -> Slot<'static> {
         let owned = |name: &Cow<'_, str>| Cow::Owned(name.to_string());
         let slot = Slot::new(owned(&self.name), self.ty, self.detail, self.id);
         Slot { table: self.table.as_ref().map(owned), rank: self.rank, ..slot }
@@ -77,6 +80,7 @@ impl<'a> Planner<'a> {
     {
         let Query { with, body, order, limit, offset } = Query::read(query)?;
         self.enter()?;
+        self.locks |= !query.locks.is_empty();
         let named = self.named.len();
         self.name_queries(with)?;
         let Relation { mut node, slots } = self.body(body, order, targets)?;

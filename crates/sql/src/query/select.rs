@@ -134,7 +134,7 @@ impl<'q> Output<'q> {
         let term = binder.bind(expr)?;
         let untyped = term.untyped();
         let typed = match (term, targets.get(self.slots.len())) {
-            (literal @ Term::Literal(_), Some(&ty)) => {
+            (literal @ Term::Literal(_), Some(&ty)) if ty.width().is_none() => {
                 Typed::new(binder.planner.assign(literal, ty)?, ty)
             }
             (term, _) => binder.planner.settle(term)?,

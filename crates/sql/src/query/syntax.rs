@@ -28,7 +28,7 @@ impl<'q> Query<'q> {
             order_by,
             limit_clause,
             fetch,
-            locks,
+            locks: _,
             for_clause,
             settings,
             format_clause,
@@ -36,7 +36,6 @@ impl<'q> Query<'q> {
         } = query;
         refuse(&[
             (with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
-            (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
             (for_clause.is_some(), "FOR XML, FOR JSON or FOR BROWSE"),
             (settings.is_some(), "SETTINGS"),
             (format_clause.is_some(), "FORMAT"),

@@ -1,6 +1,6 @@
 //! `WITH`. A named query is bound once, and its plan is copied to each place that uses it.
 
-use oubliette_protocol::{Action, Failure, Result, quote};
+use oubliette_protocol::{Failure, Result, quote};
 use sqlparser::ast;
 
 use super::from::{DUPLICATE_ALIAS, rename};
@@ -34,7 +34,7 @@ impl Planner<'_> {
         &mut self,
         queries: &[ast::Cte],
         write: &ast::Statement,
-    ) -> Result<Action> {
+    ) -> Result<()> {
         self.name_queries(queries)?;
         // The table that is changed would have to stay in sight behind it.
         let hides = |named: &Named| self.tables.iter().any(|table| table.name == named.name);

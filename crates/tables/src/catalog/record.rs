@@ -2,17 +2,19 @@
 
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{Buffer, MemoryId, Persistent, Result, Secret, SecretBytes};
-use oubliette_protocol::{
-    self as protocol, Column, Constraint, Reference, Rule, StorageMethod, TableSchema, Type,
-};
+use oubliette_protocol::{self as protocol, Column, StorageMethod, TableSchema, Type};
 use oubliette_record::Fields;
 
+use super::declarations::{
+    open_constraint, open_default, open_kind, store_constraint, store_default, store_kind,
+};
 use super::stored::{self, COUNT_LEN};
 use super::{Catalog, DAMAGED};
 use crate::storage::flat::Flat;
 use crate::storage::images::FREE;
 use crate::storage::index::Index;
 use crate::storage::purge::Remains;
+use crate::storage::secrets::Secrets;
 use crate::storage::size::Size;
 use crate::storage::statistics::Values;
 use crate::storage::table::Table;
@@ -21,9 +23,10 @@ impl Catalog {
     pub(crate) fn open<S: Persistent>(space: &S, id: MemoryId) -> Result<(Self, Record)> {
         let (record, fields, secrets) = stored::Catalog::open(space, id)?;
         let stored::Catalog { tables, tables_made, indexes_made, max_pad } = fields;
-        let (schemas, tables) = tables.into_iter().map(open_table).unzip();
+        let (schemas, tables) =
+            tables.into_iter().map(|table| open_table(space, table)).collect::<Result<_>>()?;
         let mut catalog =
-            Self { schemas, tables, tables_made, indexes_made, max_pad, changed: false };
+            Self { schemas, tables, tables_made, indexes_made, max_pad, ..Self::default() };
         let numbers = catalog.secret_numbers();
         if secrets.len() != numbers.len() * COUNT_LEN {
             return Err(DAMAGED);
@@ -36,14 +39,14 @@ impl Catalog {
     }
 
     pub(crate) fn save<S: Persistent>(&mut self, space: &S, to: &mut Record) -> Result<MemoryId> {
+        self.tables.iter_mut().try_for_each(|table| table.secrets.save(space))?;
         let numbers = self.secret_numbers();
         let mut secrets = Buffer::zeroed(numbers.len() * COUNT_LEN)?;
         numbers
             .into_iter()
             .zip(secrets.chunks_exact_mut(COUNT_LEN))
             .for_each(|(from, to)| to.store(0, *from));
-        let Self { ref schemas, ref tables, tables_made, indexes_made, max_pad, changed: _ } =
-            *self;
+        let Self { ref schemas, ref tables, tables_made, indexes_made, max_pad, .. } = *self;
         let tables = schemas.iter().zip(tables).map(store_table).collect::<Result<_>>()?;
         let fields = stored::Catalog { tables, tables_made, indexes_made, max_pad };
         fields.save(space, to, &[&secrets]).inspect(|_| self.changed = false)
@@ -60,12 +63,22 @@ impl Catalog {
     }
 }
 
-fn open_table(table: stored::Table) -> (TableSchema, Table) {
+fn open_table<S: Persistent>(space: &S, table: stored::Table) -> Result<(TableSchema, Table)> {
     let mut schema =
         TableSchema::new(table.name, table.columns.into_iter().map(open_column).collect());
     let indexes;
     (schema.indexes, indexes) = table.indexes.into_iter().map(open_index).unzip();
-    schema.constraints = table.constraints.into_iter().map(open_constraint).collect();
+    schema.constraints =
+        table.constraints.into_iter().map(open_constraint).collect::<Result<_>>()?;
+    for stored::Alias { name, columns, spellings } in table.aliases {
+        let mut alias = protocol::Index::on(name, &columns);
+        alias.spellings = spellings;
+        schema.aliases.push(alias);
+    }
+    (schema.prefix_len, schema.id, schema.kind) =
+        (table.prefix_len, table.id, open_kind(table.kind));
+    (schema.temporary, schema.text_width, schema.texts_len) =
+        (table.temporary, table.text_width, table.texts_len);
     schema.declared_storage = table.storage.map(|storage| match storage {
         stored::Storage::Flat => StorageMethod::Flat,
         stored::Storage::Indexed => StorageMethod::Indexed,
@@ -84,16 +97,28 @@ fn open_table(table: stored::Table) -> (TableSchema, Table) {
         stored::Remains::InColumns => Remains::InColumns,
         stored::Remains::Anywhere => Remains::Anywhere,
     };
-    let stored::Table { serial, defaults, writes, .. } = table;
-    (schema, Table { serial, size, flat, indexes, defaults, remains, writes })
+    let stored::Table { serial, secrets, writes, .. } = table;
+    let secrets = Secrets::open(space, secrets, schema.secrets_len())?;
+    Ok((schema, Table { serial, size, flat, indexes, secrets, remains, writes }))
 }
 
 fn store_table((schema, table): (&TableSchema, &Table)) -> Result<stored::Table> {
-    let Table { serial, size, ref flat, ref indexes, defaults, remains, writes } = *table;
+    let Table { serial, size, ref flat, ref indexes, ref secrets, remains, writes } = *table;
     let Size { slots, bound, exact, settled, widest, count: _ } = size;
     Ok(stored::Table {
         name: schema.name.clone(),
+        prefix_len: schema.prefix_len,
+        id: schema.id,
         serial,
+        kind: store_kind(&schema.kind),
+        temporary: schema.temporary,
+        text_width: schema.text_width,
+        texts_len: schema.texts_len,
+        aliases: Vec::from_iter(schema.aliases.iter().map(|alias| stored::Alias {
+            name: alias.name.clone(),
+            columns: alias.columns(),
+            spellings: alias.spellings.clone(),
+        })),
         columns: schema.columns.iter().map(store_column).collect::<Result<_>>()?,
         indexes: schema.indexes.iter().zip(indexes).map(store_index).collect(),
         constraints: schema.constraints.iter().map(store_constraint).collect(),
@@ -108,7 +133,7 @@ fn store_table((schema, table): (&TableSchema, &Table)) -> Result<stored::Table>
             let (memories, behind) = (memories.clone(), behind.clone());
             stored::Flat { slots: *slots, memories, backlog: *backlog, behind }
         }),
-        defaults,
+        secrets: secrets.memory,
         writes,
         remains: match remains {
             Remains::Nowhere => stored::Remains::Nowhere,
@@ -119,7 +144,7 @@ fn store_table((schema, table): (&TableSchema, &Table)) -> Result<stored::Table>
 }
 
 fn open_column(column: stored::Column) -> Column {
-    let stored::Column { name, ty, not_null, has_default, is_text } = column;
+    let stored::Column { name, ty, not_null, default, length, owns, is_text } = column;
     let ty = match ty {
         stored::Type::Boolean => Type::Boolean,
         stored::Type::SmallInt => Type::SmallInt,
@@ -134,12 +159,13 @@ fn open_column(column: stored::Column) -> Column {
         stored::Type::Char(width) => Type::Char(width),
     };
     let mut column = Column::new(name, ty);
-    (column.not_null, column.has_default, column.is_text) = (not_null, has_default, is_text);
+    (column.not_null, column.length, column.is_text) = (not_null, length, is_text);
+    (column.default, column.owns) = (default.map(|default| open_default(default, ty)), owns);
     column
 }
 
 fn store_column(column: &Column) -> Result<stored::Column> {
-    let Column { ref name, ty, not_null, has_default, is_text, .. } = *column;
+    let Column { ref name, ty, not_null, length, is_text, .. } = *column;
     let ty = match ty {
         Type::Boolean => stored::Type::Boolean,
         Type::SmallInt => stored::Type::SmallInt,
@@ -155,11 +181,13 @@ fn store_column(column: &Column) -> Result<stored::Column> {
         // No schema that was checked has these.
         Type::AnyNumeric | Type::Bpchar(_) => return Err(DAMAGED),
     };
-    Ok(stored::Column { name: name.clone(), ty, not_null, has_default, is_text })
+    let (default, owns) = (column.default.as_ref().map(store_default), column.owns.clone());
+    Ok(stored::Column { name: name.clone(), ty, not_null, default, length, owns, is_text })
 }
 
 fn open_index(index: stored::Index) -> (protocol::Index, Index) {
-    let stored::Index { name, column, implied, oram, tree, capacity, values } = index;
+    let stored::Index { name, column, rest, spellings, implied, oram, tree, capacity, values } =
+        index;
     let values = values.map(|stored::Values { largest_group, distinct, added }| Values {
         largest_group,
         distinct,
@@ -167,7 +195,7 @@ fn open_index(index: stored::Index) -> (protocol::Index, Index) {
         secret: Default::default(),
     });
     let mut declared = protocol::Index::new(name, column);
-    declared.implied = implied;
+    (declared.rest, declared.spellings, declared.implied) = (rest, spellings, implied);
     (declared, Index { oram, saved: tree, capacity, values })
 }
 
@@ -177,30 +205,16 @@ fn store_index((declared, index): (&protocol::Index, &Index)) -> stored::Index {
     let values = values.map(|Values { largest_group, distinct, added, secret: _ }| {
         stored::Values { largest_group, distinct, added }
     });
-    stored::Index { name: name.clone(), column, implied, oram, tree, capacity, values }
-}
-
-fn open_constraint(stored::Constraint { name, columns, rule }: stored::Constraint) -> Constraint {
-    let rule = match rule {
-        stored::Rule::PrimaryKey => Rule::PrimaryKey,
-        stored::Rule::Unique => Rule::Unique,
-        stored::Rule::UniqueIndex => Rule::UniqueIndex,
-        stored::Rule::References { table, columns, restricts_update } => {
-            Rule::References(Reference { table, columns, restricts_update })
-        }
-    };
-    Constraint { name, columns, rule }
-}
-
-fn store_constraint(constraint: &Constraint) -> stored::Constraint {
-    let Constraint { name, columns, rule } = constraint.clone();
-    let rule = match rule {
-        Rule::PrimaryKey => stored::Rule::PrimaryKey,
-        Rule::Unique => stored::Rule::Unique,
-        Rule::UniqueIndex => stored::Rule::UniqueIndex,
-        Rule::References(Reference { table, columns, restricts_update }) => {
-            stored::Rule::References { table, columns, restricts_update }
-        }
-    };
-    stored::Constraint { name, columns, rule }
+    let (rest, spellings) = (declared.rest.clone(), declared.spellings.clone());
+    stored::Index {
+        name: name.clone(),
+        column,
+        rest,
+        spellings,
+        implied,
+        oram,
+        tree,
+        capacity,
+        values,
+    }
 }

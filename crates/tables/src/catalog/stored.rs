@@ -33,13 +33,33 @@ impl Fields for Catalog {
 pub struct Table {
     /// Unique in the store.
     pub name: String,
+    /// The bytes at its start that name its schema.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefix_len: u8,
     /// Greater than that of any older table.
+    pub id: u64,
+    /// Greater than that of any table whose rows were stored earlier.
     pub serial: u64,
+    /// What it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Kind,
+    /// Whether it belongs to a session.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub temporary: bool,
+    /// The width at which its columns of text stay.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text_width: Option<u16>,
+    /// The bytes of text among its secrets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub texts_len: usize,
     /// In the order of a row's cells.
     pub columns: Vec<Column>,
     /// The oldest first.
     pub indexes: Vec<Index>,
-    /// The keys and foreign keys.
+    /// Further indexes, which share the trees of those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<Alias>,
+    /// The keys, foreign keys and checks.
     pub constraints: Vec<Constraint>,
     /// The storage that was asked for, if any was.
     pub storage: Option<Storage>,
@@ -49,8 +69,8 @@ pub struct Table {
     pub size: Size,
     /// Its columns' memories, unless its indexes alone hold the rows.
     pub flat: Option<Flat>,
-    /// The memory of its defaults, which are secret, if it has any.
-    pub defaults: Option<u64>,
+    /// The memory of its [secrets](oubliette_protocol::TableSchema::secrets), if it has any.
+    pub secrets: Option<u64>,
     /// What the next purge must erase.
     pub remains: Remains,
     /// The writes that count towards the next renewal of its statistics.
@@ -66,13 +86,19 @@ pub struct Column {
     /// The type of its cells.
     pub ty: Type,
     /// Whether it refuses NULL.
-    #[serde(default, skip_serializing_if = "is_clear")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub not_null: bool,
-    /// Whether it has a cell among the table's defaults.
-    #[serde(default, skip_serializing_if = "is_clear")]
-    pub has_default: bool,
+    /// What it takes if it is given no value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<ColumnDefault>,
+    /// Its declared length.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub length: Option<u16>,
+    /// The sequence that is dropped with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owns: Option<String>,
     /// Whether it was declared as `TEXT` and not `VARCHAR`.
-    #[serde(default, skip_serializing_if = "is_clear")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_text: bool,
 }
 
@@ -100,8 +126,14 @@ pub enum Type {
 pub struct Index {
     /// Unique in the store.
     pub name: String,
-    /// The position of its column.
+    /// The position of its first column.
     pub column: usize,
+    /// Those of any others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rest: Vec<usize>,
+    /// What was written after each.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spellings: Vec<String>,
     /// Whether only the table's storage asked for it.
     pub implied: bool,
     /// The number by which a pin knows it.
@@ -126,7 +158,7 @@ pub struct Values {
     pub added: u64,
 }
 
-/// A key or a foreign key.
+/// A key, a foreign key or a check.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Constraint {
@@ -156,6 +188,23 @@ pub enum Rule {
         columns: Vec<usize>,
         /// Whether it is `ON UPDATE RESTRICT`.
         restricts_update: bool,
+        /// What a delete there does here.
+        #[serde(default)]
+        on_delete: OnDelete,
+        /// If it is deferrable, whether it is deferred at first.
+        #[serde(default)]
+        deferred: Option<bool>,
+    },
+    /// A check.
+    Check {
+        /// Its condition, in postfix order, which does not nest however deep that is.
+        terms: Vec<Term>,
+        /// The types that it takes its columns to have.
+        columns: Vec<oubliette_protocol::Type>,
+        /// The types of its literals, whose cells are among the table's secrets.
+        parameters: Vec<oubliette_protocol::Type>,
+        /// Tells it from earlier ones of its name.
+        serial: u32,
     },
 }
 
@@ -211,6 +260,76 @@ pub enum Remains {
     Anywhere,
 }
 
-fn is_clear(flag: &bool) -> bool {
-    !flag
+/// What a [`Table`] is.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "they are SQL's names")]
+pub enum Kind {
+    #[default]
+    Table,
+    Sequence {
+        bytes: usize,
+        start: i64,
+        increment: i64,
+        min: i64,
+        max: i64,
+        cycle: bool,
+    },
+    /// The names that it reads, each with the number of columns that it then had.
+    View(Vec<(String, usize)>),
+    Schema,
+}
+
+/// The default of a [`Column`].
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum ColumnDefault {
+    /// A cell among the table's secrets, of this width if the type has many.
+    Constant(Option<u16>),
+    /// A text among them.
+    Computed,
+    /// The next value of a sequence.
+    Sequence(String),
+    /// The same for an identity, and whether that is `GENERATED ALWAYS`.
+    Identity(String, bool),
+}
+
+/// An index that has no tree of its own.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Alias {
+    /// Unique in the table's schema.
+    pub name: String,
+    /// The positions of its columns.
+    pub columns: Vec<usize>,
+    /// What was written after each.
+    pub spellings: Vec<String>,
+}
+
+/// `ON DELETE`.
+#[derive(Default, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are SQL's names")]
+pub enum OnDelete {
+    #[default]
+    NoAction,
+    Restrict,
+    Cascade,
+    SetNull,
+}
+
+/// A part of a condition, which takes the values of some before it.
+#[derive(Serialize, Deserialize)]
+pub enum Term {
+    /// The constraint's column at this position.
+    Column(usize),
+    /// The literal at this position.
+    Parameter(usize),
+    /// Whether one value lies between any two of these literals, and whether each pair came from `=`.
+    Within(Vec<(usize, usize, bool)>),
+    /// A function of so many values. It is stored by its name, which must therefore stay.
+    Call(oubliette_protocol::Function, usize),
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

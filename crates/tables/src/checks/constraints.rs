@@ -2,49 +2,64 @@
 
 use oubliette_operators::{Needed, Stream, for_each_batch};
 use oubliette_primitives::{Buffer, Choice, Persistent, Result};
-use oubliette_protocol::{Constraint, Reference, SqlState, TableSchema};
+use oubliette_protocol::{Constraint, OnDelete, Reference, SqlState, TableSchema};
 
 use crate::catalog::{Catalog, DAMAGED};
-use crate::checks::census::Census;
+use crate::checks::census::{Census, Weight};
+use crate::checks::deferred::Waiting;
+use crate::checks::keys::Keys;
 use crate::checks::verdict::Verdict;
 use crate::storage::table::Storage;
 
 /// Rows that are about to leave and to join a table. Each begins with the table's columns.
 pub(crate) struct Change<'a> {
     pub table: usize,
-    pub removed: Option<&'a mut dyn Stream>,
-    /// Beside `removed`, the new form of each of its rows.
-    pub added: Option<&'a mut dyn Stream>,
-    /// The columns that can differ between the two.
-    pub columns: &'a Needed,
+    /// With the columns whose values in them may be lost.
+    pub removed: Option<(&'a mut dyn Stream, &'a Needed)>,
+    /// With the columns whose values in them may be new. A row that lies beside a removed one is
+    /// the new form of that.
+    pub added: Option<(&'a mut dyn Stream, &'a Needed)>,
 }
 
 pub(crate) struct Checker<'a, 's, S: Persistent> {
     pub catalog: &'a Catalog,
     pub storage: &'a mut Storage<'s, S>,
     pub verdict: &'a mut Verdict,
+    /// Where keys wait for the end of the statement, if it goes on to make other changes.
+    pub postponed: Option<&'a mut Waiting<S>>,
 }
 
-impl<S: Persistent> Checker<'_, '_, S> {
+fn touches(changed: &Needed, columns: &[usize]) -> bool {
+    columns.is_empty() || columns.iter().any(|&at| changed.contains(at))
+}
+
+impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
+    pub(crate) fn new(
+        catalog: &'a Catalog,
+        storage: &'a mut Storage<'s, S>,
+        verdict: &'a mut Verdict,
+    ) -> Self {
+        Self { catalog, storage, verdict, postponed: None }
+    }
+
     /// Notes each constraint that `change` could break, and in secret whether it does.
     pub(crate) fn check(&mut self, change: &mut Change) -> Result<()> {
         let schema = &self.catalog.schemas[change.table];
-        let changed = change.columns;
-        let touches = |columns: &[usize]| columns.iter().any(|&at| changed.contains(at));
-        if let Some(added) = &mut change.added {
-            self.not_null(schema, *added, changed)?;
-            for key in schema.keys().filter(|key| touches(&key.columns)) {
+        if let Some((added, changed)) = &mut change.added {
+            let changed = *changed;
+            self.check_rows(change.table, *added, changed)?;
+            for key in schema.keys().filter(|key| touches(changed, &key.columns)) {
                 self.unique(schema, key, change)?;
             }
-            for constraint in schema.constraints.iter().filter(|each| touches(&each.columns)) {
+            for constraint in schema.constraints.iter().filter(|it| touches(changed, &it.columns)) {
                 if let Some(reference) = constraint.reference() {
                     self.referred_rows_exist(schema, constraint, reference, change)?;
                 }
             }
         }
-        if change.removed.is_some() {
+        if let Some((_, changed)) = change.removed {
             for referrer in schema.referrers(&self.catalog.schemas) {
-                if touches(&referrer.2.columns) {
+                if touches(changed, &referrer.2.columns) {
                     self.lost_keys_are_unused(referrer, change)?;
                 }
             }
@@ -52,26 +67,56 @@ impl<S: Persistent> Checker<'_, '_, S> {
         Ok(())
     }
 
-    /// Notes whether the stored rows break `constraint`, with which the table becomes `schema`.
-    pub(crate) fn check_new(
+    /// Notes whether any of `rows` breaks a rule of `table` on its `changed` columns by itself.
+    pub(crate) fn check_rows(
         &mut self,
-        schema: &TableSchema,
-        constraint: &Constraint,
+        table: usize,
+        rows: &mut dyn Stream,
+        changed: &Needed,
     ) -> Result<()> {
-        let (table, space) = (self.position(&schema.name)?, self.storage.space);
-        let (types, columns) = (schema.types(), &constraint.columns);
+        let schema = &self.catalog.schemas[table];
+        self.not_null(schema, rows, changed)?;
+        let mut constraints = schema.constraints.iter().enumerate();
+        constraints.try_for_each(|(at, constraint)| match touches(changed, &constraint.columns) {
+            true => self.condition_holds(table, at, rows),
+            false => Ok(()),
+        })
+    }
+
+    /// Notes whether the stored rows of `table` have a NULL in these `columns`.
+    pub(crate) fn check_stored_columns(&mut self, table: usize, columns: Vec<usize>) -> Result<()> {
+        if columns.is_empty() {
+            return Ok(());
+        }
+        let needed = Needed::default().and_columns(columns);
+        let rows = &mut *self.catalog.scan_in_place(table, &needed, self.storage)?;
+        self.not_null(&self.catalog.schemas[table], rows, &needed)
+    }
+
+    /// Notes whether the stored rows of `table` break its constraint at this position.
+    pub(crate) fn check_stored(&mut self, table: usize, at: usize) -> Result<()> {
+        let schema = &self.catalog.schemas[table];
+        let constraint @ Constraint { columns, .. } = &schema.constraints[at];
         let needed = Needed::default().and_columns(columns.iter().copied());
-        let mut census = Census::new(space, &types, columns)?;
         let rows = &mut *self.catalog.scan_in_place(table, &needed, self.storage)?;
         if let Some(reference) = constraint.reference() {
+            let mut census = self.census_of(schema, constraint)?;
             census.ask(rows, columns, 1)?;
-            let parent = self.position(&reference.table)?;
-            census.hold_stored(self.catalog, parent, &reference.columns, self.storage)?;
-            return self.none_missing(census, schema, constraint);
+            let parent = (self.position(&reference.table)?, &reference.columns[..]);
+            census.count_stored(Weight::Held, self.catalog, parent, self.storage)?;
+            self.none_missing(census, schema, constraint)
+        } else if constraint.is_key() {
+            let mut census = self.census_of(schema, constraint)?;
+            census.hold(rows, columns, 1)?;
+            self.none_repeated(census, constraint)
+        } else {
+            self.condition_holds(table, at, rows)
         }
-        census.hold(rows, columns, 1)?;
-        self.none_repeated(census, constraint)?;
-        self.not_null(schema, rows, &needed)
+    }
+
+    /// An empty census of the keys of a constraint of `schema`.
+    fn census_of(&self, schema: &TableSchema, constraint: &Constraint) -> Result<Census<S>> {
+        Census::new(self.storage.space, self.catalog.keys_of(schema, constraint)?)
     }
 
     fn not_null(
@@ -86,10 +131,10 @@ impl<S: Persistent> Checker<'_, '_, S> {
         if checks.is_empty() {
             return Ok(());
         }
-        let mut cells = Buffer::default();
+        let (mut cells, types) = (Buffer::default(), rows.types().to_vec());
         for_each_batch(self.storage.space, rows, &mut |_, batch| {
-            for (at, column, found) in &mut checks {
-                let width = column.ty.cell_width();
+            for (at, _, found) in &mut checks {
+                let width = types[*at].cell_width();
                 cells.resize(cells.len().max(batch.live.len() * width))?;
                 let cells = &mut cells[..batch.live.len() * width];
                 batch.column(*at)?.scatter(cells, width, 0);
@@ -112,9 +157,19 @@ impl<S: Persistent> Checker<'_, '_, S> {
         key: &Constraint,
         change: &mut Change,
     ) -> Result<()> {
-        let mut census = Census::new(self.storage.space, &schema.types(), &key.columns)?;
+        let mut census = self.census_of(schema, key)?;
         self.hold_after(&mut census, change.table, &key.columns, change)?;
         self.none_repeated(census, key)
+    }
+
+    /// Where the keys of a foreign key wait, unless they are checked now. Only one that `may_defer`
+    /// waits past the statement.
+    fn waiting(&mut self, constraint: &Constraint, may_defer: bool) -> Option<&mut Waiting<S>> {
+        let log = &mut *self.storage.log;
+        match may_defer && log.lasting > 0 && log.timing.defers(constraint) {
+            true => Some(&mut log.waiting),
+            false => self.postponed.as_deref_mut(),
+        }
     }
 
     fn referred_rows_exist(
@@ -124,10 +179,14 @@ impl<S: Persistent> Checker<'_, '_, S> {
         reference: &Reference,
         change: &mut Change,
     ) -> Result<()> {
-        let mut census = Census::new(self.storage.space, &schema.types(), &constraint.columns)?;
-        if let Some(added) = &mut change.added {
-            census.ask(*added, &constraint.columns, 1)?;
+        let (space, Some((added, _))) = (self.storage.space, &mut change.added) else {
+            return Ok(());
+        };
+        if let Some(waiting) = self.waiting(constraint, true) {
+            return waiting.add(space, (schema, constraint), *added, &constraint.columns);
         }
+        let mut census = self.census_of(schema, constraint)?;
+        census.ask(*added, &constraint.columns, 1)?;
         self.hold_after(&mut census, self.position(&reference.table)?, &reference.columns, change)?;
         self.none_missing(census, schema, constraint)
     }
@@ -137,17 +196,25 @@ impl<S: Persistent> Checker<'_, '_, S> {
         (child, constraint, reference): (&TableSchema, &Constraint, &Reference),
         change: &mut Change,
     ) -> Result<()> {
-        let mut census = Census::new(self.storage.space, &child.types(), &constraint.columns)?;
-        match (&mut change.removed, &mut change.added) {
-            (Some(old), Some(new)) if reference.restricts_update => {
-                census.ask_changed(*old, *new, &reference.columns)?;
-            }
-            (Some(old), Some(new)) => {
+        let (space, Some((old, _))) = (self.storage.space, &mut change.removed) else {
+            return Ok(());
+        };
+        let restricts = match (&change.added, reference.on_delete) {
+            (Some(_), _) => reference.restricts_update,
+            (None, OnDelete::Cascade | OnDelete::SetNull) => return Ok(()),
+            (None, action) => action == OnDelete::Restrict,
+        };
+        if let Some(waiting) = self.waiting(constraint, !restricts) {
+            return waiting.add(space, (child, constraint), *old, &reference.columns);
+        }
+        let mut census = self.census_of(child, constraint)?;
+        match &mut change.added {
+            Some((new, _)) if restricts => census.ask_changed(*old, *new, &reference.columns)?,
+            Some((new, _)) => {
                 census.ask(*old, &reference.columns, 1)?;
                 census.ask(*new, &reference.columns, -1)?;
             }
-            (Some(old), None) => census.ask(*old, &reference.columns, 1)?,
-            (None, _) => {}
+            None => census.ask(*old, &reference.columns, 1)?,
         }
         self.hold_after(&mut census, self.position(&child.name)?, &constraint.columns, change)?;
         let found = census.any(|asked, held| asked.greater(0) & held.greater(0))?;
@@ -167,11 +234,11 @@ impl<S: Persistent> Checker<'_, '_, S> {
         change: &mut Change,
     ) -> Result<()> {
         for (rows, weight) in [(&mut change.removed, -1), (&mut change.added, 1)] {
-            if let Some(rows) = rows.as_mut().filter(|_| table == change.table) {
+            if let Some((rows, _)) = rows.as_mut().filter(|_| table == change.table) {
                 census.hold(*rows, columns, weight)?;
             }
         }
-        census.hold_stored(self.catalog, table, columns, self.storage)
+        census.count_stored(Weight::Held, self.catalog, (table, columns), self.storage)
     }
 
     fn none_repeated(&mut self, census: Census<S>, key: &Constraint) -> Result<()> {
@@ -181,7 +248,7 @@ impl<S: Persistent> Checker<'_, '_, S> {
         Ok(())
     }
 
-    fn none_missing(
+    pub(super) fn none_missing(
         &mut self,
         census: Census<S>,
         schema: &TableSchema,
@@ -194,7 +261,17 @@ impl<S: Persistent> Checker<'_, '_, S> {
         Ok(())
     }
 
-    fn position(&self, table: &str) -> Result<usize> {
+    pub(super) fn position(&self, table: &str) -> Result<usize> {
         self.catalog.position(table).ok_or(DAMAGED)
+    }
+}
+
+impl Catalog {
+    /// The form of the keys of a constraint of `schema`, and of any that it refers to.
+    pub(crate) fn keys_of(&self, schema: &TableSchema, constraint: &Constraint) -> Result<Keys> {
+        let own = (&schema.types()[..], &constraint.columns[..]);
+        let Some(to) = constraint.reference() else { return Keys::of(&[own]) };
+        let parent = &self.schemas[self.position(&to.table).ok_or(DAMAGED)?];
+        Keys::of(&[own, (&parent.types(), &to.columns)])
     }
 }

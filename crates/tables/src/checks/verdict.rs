@@ -11,18 +11,30 @@ use crate::checks::cells::invalid_cell;
 pub(crate) struct Verdict(Vec<(Choice, Failure)>);
 
 impl Verdict {
-    /// Starts from the faults of the values that `context` has computed.
-    pub(crate) fn after(context: &Context) -> Self {
-        Self(context.causes())
+    /// Notes the faults of the values that `context` has computed so far.
+    pub(crate) fn note_faults(&mut self, context: &Context) {
+        context.causes().into_iter().for_each(|(failed, failure)| self.add(failed, failure));
     }
 
     pub(crate) fn note(&mut self, failed: Choice, state: SqlState, message: String) {
-        self.0.push((failed, Failure::new(state, message)));
+        self.add(failed, Failure::new(state, message));
     }
 
     /// Notes whether a cell that is to be stored is `invalid`.
     pub(crate) fn note_cells(&mut self, invalid: Choice) {
-        self.0.push((invalid, invalid_cell()));
+        self.add(invalid, invalid_cell());
+    }
+
+    fn add(&mut self, failed: Choice, failure: Failure) {
+        match self.0.iter_mut().find(|(_, known)| *known == failure) {
+            Some((earlier, _)) => *earlier |= failed,
+            None => self.0.push((failed, failure)),
+        }
+    }
+
+    /// Whether any check so far has failed.
+    pub(crate) fn failed(&self) -> Choice {
+        self.0.iter().fold(Choice::FALSE, |any, (failed, _)| any | *failed)
     }
 
     /// Shows whether a check failed, and not which.

@@ -37,7 +37,7 @@ pub(crate) fn explain(
     let shows_bounds = !settings.exact_counts;
     let mut text = Text { catalog, working, parameters, shows_bounds, lines: Vec::new() };
     let steps = match statement {
-        Checked::Query(plan) => {
+        Checked::Query(plan) | Checked::Draw(plan, _) => {
             let optimizer = Optimizer::new(catalog, settings, plan);
             let step = optimizer.result(Reader::Client)?;
             let result = if optimizer.is_padded() { "Result, padded" } else { "Result" };

@@ -3,7 +3,7 @@
 use std::ops::Bound::Included;
 
 use oubliette_operators::{
-    BoxStream, KeyRange, Layout, Side, admit_pairs, filter, first_live, join_fetched, sought_keys,
+    BoxStream, Layout, Side, admit_pairs, filter, first_live, join_fetched, sought_keys,
 };
 use oubliette_primitives::{Persistent, Result, Rows};
 
@@ -29,7 +29,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
         let keys = || probe.keys(context);
         let found = match fetch {
             Fetch::Each(most) => {
-                let keys = KeyRange::distinct(*space, context, &probe.ranges)?;
+                let keys = probe.sought(*space, context)?;
                 return self.find_each(source, probe.index, keys, most);
             }
             Fetch::Equal => Some((forest.find(index, &keys()?, *custody)?, None)),
@@ -126,6 +126,6 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
     fn entry_layout(&self, source: Source, index: usize) -> Layout {
         self.allow_for(source.table);
         let schema = &self.catalog.schemas[source.table];
-        entry_layout(&schema.types(), schema.indexes[index].column)
+        entry_layout(&schema.types(), &schema.indexes[index])
     }
 }

@@ -1,7 +1,7 @@
 //! Finding the conditions that an index can serve.
 
 use oubliette_operators::{Context, KeyRange};
-use oubliette_primitives::{Byte, Result};
+use oubliette_primitives::{Buffer, Byte, Result, Rows, Space};
 use oubliette_protocol::{Expr, Function, Plan, Range, TableSchema, Type};
 
 use crate::storage::index::looks_up_each;
@@ -18,6 +18,8 @@ pub(super) struct Probe<'a> {
     pub ranges: Vec<Range>,
     /// Whether at most one row can match.
     pub is_unique: bool,
+    /// For a whole key of several columns, the value of each after the first.
+    pub further: Vec<Range>,
 }
 
 impl<'a> Probe<'a> {
@@ -29,6 +31,9 @@ impl<'a> Probe<'a> {
         columns: &[usize],
         conditions: &[&'a Expr],
     ) -> Option<Self> {
+        if let Some(whole) = Self::whole_key(schema, columns, conditions) {
+            return Some(whole);
+        }
         let served = conditions.iter().enumerate().filter_map(|(at, expr)| {
             let Expr::Within { value, ranges } = expr else { return None };
             let Expr::Column(column) = **value else { return None };
@@ -49,7 +54,8 @@ impl<'a> Probe<'a> {
             let mut rest = conditions.to_vec();
             let (conditions, is_unique) =
                 (vec![rest.remove(at)], is_key(index) && values.len() == 1);
-            return Some(Self { conditions, rest, index, ranges: values.to_vec(), is_unique });
+            let (ranges, further) = (values.to_vec(), Vec::new());
+            return Some(Self { conditions, rest, index, ranges, is_unique, further });
         }
         let index = others.first()?.1;
         let bounds = others.iter().filter(|(_, on, ranges)| *on == index && ranges.len() == 1);
@@ -60,7 +66,44 @@ impl<'a> Probe<'a> {
             index,
             ranges,
             is_unique: false,
+            further: Vec::new(),
         })
+    }
+
+    /// One value for each column of a key of several that has an index.
+    fn whole_key(schema: &TableSchema, columns: &[usize], conditions: &[&'a Expr]) -> Option<Self> {
+        let value_of = |column: &usize| {
+            conditions.iter().enumerate().find_map(|(at, expr)| {
+                let Expr::Within { value, ranges } = expr else { return None };
+                let (Expr::Column(read), [range]) = (&**value, &ranges[..]) else { return None };
+                (range.single && columns.get(*read) == Some(column)).then_some((at, *range))
+            })
+        };
+        schema.keys().filter(|key| key.columns.len() > 1).find_map(|key| {
+            let index = schema.index_of(&key.columns)?;
+            let (used, mut ranges): (Vec<_>, Vec<_>) =
+                key.columns.iter().map(value_of).collect::<Option<_>>()?;
+            let those = |is_used| {
+                let all = conditions.iter().enumerate();
+                all.filter(|(at, _)| used.contains(at) == is_used).map(|it| *it.1).collect()
+            };
+            let (conditions, rest, further) = (those(true), those(false), ranges.split_off(1));
+            Some(Self { conditions, rest, index, ranges, is_unique: true, further })
+        })
+    }
+
+    /// The key of each of its values.
+    pub(super) fn sought<S: Space>(&self, space: &S, context: &Context) -> Result<Rows<S>> {
+        if self.further.is_empty() {
+            return KeyRange::distinct(space, context, &self.ranges);
+        }
+        let mut key = Buffer::default();
+        for range in self.ranges.iter().chain(&self.further) {
+            let (part, start) = (KeyRange::new(context, *range)?, key.len());
+            key.resize(start + part.low().len())?;
+            key[start..].copy_from_slice(part.low());
+        }
+        Rows::copy_of(space, key.len(), &key)
     }
 
     /// Whether it asks for single values, and not for a range.
@@ -70,7 +113,13 @@ impl<'a> Probe<'a> {
 
     /// A public bound on the rows that it finds in a table: for each value, or in its range.
     pub(super) fn most_found(&self, (schema, table): (&TableSchema, &Table)) -> u64 {
-        if self.is_list() { table.per_value(schema, self.index) } else { table.rows() }
+        if self.is_unique {
+            1
+        } else if self.is_list() {
+            table.per_value(schema, self.index)
+        } else {
+            table.rows()
+        }
     }
 
     /// The least and the greatest of its `keys`.

@@ -140,15 +140,20 @@ impl<S: Space> Images<S> {
         Ok(count)
     }
 
-    /// The same slots, all free. They keep their cells, since only a purge erases a free slot.
-    pub(crate) fn freed(&mut self) -> Result<Self> {
+    pub(crate) fn copy(&mut self) -> Result<Self> {
         let mut rows = Rows::scratch(self.rows.space(), self.rows.width(), 0)?;
         append(&mut rows, &mut self.rows)?;
-        rows.update(|_, image| {
+        Ok(Self { rows, types: self.types.clone() })
+    }
+
+    /// The same slots, all free. They keep their cells, since only a purge erases a free slot.
+    pub(crate) fn freed(&mut self) -> Result<Self> {
+        let mut freed = self.copy()?;
+        freed.rows.update(|_, image| {
             set_free(image, Choice::TRUE);
             Ok(())
         })?;
-        Ok(Self { rows, types: self.types.clone() })
+        Ok(freed)
     }
 
     /// Puts the last image first, and so on.

@@ -1,6 +1,6 @@
 //! Indexes: oblivious B+ trees of whole rows.
 //!
-//! An entry's key is that of the indexed column and then the position of the row's slot, so that
+//! An entry's key is that of the indexed columns and then the position of the row's slot, so that
 //! every entry is distinct and equal values keep the table's order.
 //!
 //! A tree shows its number of entries whenever it is built. So a free slot has an entry too, under
@@ -16,7 +16,7 @@ use oubliette_primitives::{
     Buffer, Byte, Custody, MemoryId, Persistent, Random, Result, Rows, Secret, SecretBytes, Stop,
     Stored,
 };
-use oubliette_protocol::{Failure, SortKey, SqlState, TableSchema, Type};
+use oubliette_protocol::{self as protocol, Failure, SortKey, SqlState, TableSchema, Type};
 
 use crate::catalog::DAMAGED;
 use crate::storage::images::{Images, position};
@@ -27,7 +27,7 @@ const NUMBER_LEN: usize = 4;
 /// The first byte of a free slot's key.
 const FREE_MARKER: u8 = 0x80;
 /// The first byte of a key that no entry has.
-const VOID_MARKER: u8 = 0xff;
+pub(crate) const VOID_MARKER: u8 = 0xff;
 /// About how many rows a scan covers in the time that an index takes to fetch one of a range.
 const SCANNED_PER_FETCHED: u64 = 64;
 /// About how many rows are joined or filtered in the time that an index takes to reach its first row.
@@ -58,19 +58,14 @@ impl Index {
     }
 }
 
-/// The entries of an index on `column` of a table with these types.
-pub(crate) fn entry_layout(types: &[Type], column: usize) -> Layout {
-    partial_layout(types, column, &Needed::all(types.len()))
+/// The entries of an `index` of a table with these types.
+pub(crate) fn entry_layout(types: &[Type], index: &protocol::Index) -> Layout {
+    partial_layout(types, index, &Needed::all(types.len()))
 }
 
-fn partial_layout(types: &[Type], column: usize, kept: &Needed) -> Layout {
-    let key = SortKey { column, descending: false, nulls_first: true };
-    Layout::keyed(types, kept, &[key], NUMBER_LEN)
-}
-
-/// The part of an entry's `key` that its column gives.
-pub(crate) fn value_of(key: &[Byte]) -> &[Byte] {
-    &key[..key.len() - NUMBER_LEN]
+fn partial_layout(types: &[Type], index: &protocol::Index, kept: &Needed) -> Layout {
+    let key = |column| SortKey { column, descending: false, nulls_first: true };
+    Layout::keyed(types, kept, &Vec::from_iter(index.columns().into_iter().map(key)), NUMBER_LEN)
 }
 
 fn set_number(key: &mut [Byte], position: Secret<u64>) {
@@ -135,9 +130,13 @@ pub(crate) fn looks_up_each(values: u64, per_value: u64, scanned: u64) -> bool {
         && values.saturating_mul(SCANNED_PER_DESCENT + SCANNED_PER_FETCHED * per_value) <= scanned
 }
 
-/// Fails unless an index on `column` can hold `rows` rows of the table.
-pub(crate) fn check_fits(schema: &TableSchema, column: usize, rows: u64) -> Result<(), Failure> {
-    let layout = entry_layout(&schema.types(), column);
+/// Fails unless `index` can hold `rows` rows of the table.
+pub(crate) fn check_fits(
+    schema: &TableSchema,
+    index: &protocol::Index,
+    rows: u64,
+) -> Result<(), Failure> {
+    let layout = entry_layout(&schema.types(), index);
     let (key, rest) = (layout.key_len(), layout.width() - layout.key_len());
     let (fault, help) = if key > MAX_KEY_LEN {
         let most = MAX_KEY_LEN - NUMBER_LEN - 1;
@@ -152,7 +151,7 @@ pub(crate) fn check_fits(schema: &TableSchema, column: usize, rows: u64) -> Resu
         return Ok(());
     };
     let place =
-        format!("the index on column {:?} of {:?}", schema.columns[column].name, schema.name);
+        format!("the index on column {:?} of {:?}", schema.columns[index.column].name, schema.name);
     Err(Failure::new(SqlState::LIMIT_EXCEEDED, fault).at(place).with_help(help))
 }
 
@@ -280,18 +279,20 @@ impl<S: Persistent> Forest<S> {
         positions(&mut free, tree.key_len())
     }
 
-    /// Every entry of an index on `column` in order, with only the columns that are `read`, and
+    /// Every entry of an index in order, with only the columns that are `read`, and
     /// their layout.
     pub(crate) fn scan(
         &mut self,
         index: &Index,
         types: &[Type],
-        column: usize,
+        declared: &protocol::Index,
         read: &Needed,
     ) -> Result<(Layout, Rows<S>)> {
         let (mut parts, mut offset) = (Vec::new(), 0);
-        // The indexed column is read back from its key, unless it is a float.
-        for (at, ty) in types.iter().enumerate().filter(|(at, ty)| *at != column || ty.is_float()) {
+        // An indexed column is read back from its key, unless that forgets how equal values differ.
+        let is_apart =
+            |(at, ty): &(usize, &Type)| !declared.columns().contains(at) || !ty.is_canonical();
+        for (at, ty) in types.iter().enumerate().filter(is_apart) {
             parts.extend(read.contains(at).then_some(offset..offset + ty.cell_width()));
             offset += ty.cell_width();
         }
@@ -299,7 +300,7 @@ impl<S: Persistent> Forest<S> {
             Some(open) => open.tree.scan(&parts)?,
             None => self.peek(index.saved.ok_or(DAMAGED)?)?.scan(&parts)?,
         };
-        Ok((partial_layout(types, column, read), entries))
+        Ok((partial_layout(types, declared, read), entries))
     }
 
     /// A tree that is only to be scanned or freed. That shows no path, so however its last use

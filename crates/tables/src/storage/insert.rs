@@ -5,7 +5,7 @@ use oubliette_primitives::{Byte, Persistent, Result, SecretBytes};
 use oubliette_protocol::{Failure, InsertMethod, TableSchema};
 
 use crate::storage::images::{Images, Order, is_free, set_position};
-use crate::storage::index::{entries, value_of};
+use crate::storage::index::entries;
 use crate::storage::revise::{Edit, whole_slot};
 use crate::storage::size::{Size, Tally};
 use crate::storage::statistics::WRITES_PER_RENEWAL;
@@ -95,11 +95,12 @@ impl Table {
         }
         match &mut images {
             Some(images) => {
-                self.change_trees(schema, storage, &mut |_, layout, tree, mut values| {
+                self.change_trees(schema, storage, &mut |index, layout, tree, mut values| {
+                    let len = schema.columns[index.column].ty.cell_width();
                     entries(layout, images)?.scan(|_, entry| {
                         let (key, value) = entry.split_at(layout.key_len());
                         tree.insert(key, value)?;
-                        values.as_mut().map_or(Ok(()), |values| values.note(tree, value_of(key)))
+                        values.as_mut().map_or(Ok(()), |values| values.note(tree, &key[..len]))
                     })
                 })
             }

@@ -3,10 +3,10 @@
 use oubliette_btree::BTree;
 use oubliette_operators::{Layout, Needed};
 use oubliette_primitives::{Buffer, Persistent, Result};
-use oubliette_protocol::TableSchema;
+use oubliette_protocol::{Index, TableSchema};
 
 use crate::storage::images::{Images, Order};
-use crate::storage::index::{entries, value_of};
+use crate::storage::index::entries;
 use crate::storage::size::Size;
 use crate::storage::statistics::Values;
 use crate::storage::table::{Storage, Table};
@@ -31,19 +31,20 @@ pub(crate) fn whole_slot(schema: &TableSchema) -> Needed {
 }
 
 impl<S: Persistent> Edit<S> {
-    /// Whether the entries of an index on `column` can move.
-    fn rekeys(&self, schema: &TableSchema, column: usize) -> bool {
-        self.columns.contains(column) || self.columns.contains(schema.columns.len())
+    /// Whether the entries of `index` can move.
+    fn rekeys(&self, schema: &TableSchema, index: &Index) -> bool {
+        index.columns().into_iter().any(|at| self.columns.contains(at))
+            || self.columns.contains(schema.columns.len())
     }
 
     /// Turns the entry of each old image into that of the new. Unless they `move`, the two have
-    /// the same key. The new keys are noted in `values`.
+    /// the same key. So many bytes of each new key are noted in `values`.
     pub(crate) fn reindex(
         &mut self,
         layout: &Layout,
         tree: &mut BTree<S>,
         moves: bool,
-        mut values: Option<&mut Values>,
+        mut values: Option<(&mut Values, usize)>,
     ) -> Result<()> {
         let (mut old, mut new) = (entries(layout, &mut self.old)?, entries(layout, &mut self.new)?);
         let mut was = Buffer::zeroed(layout.width())?;
@@ -54,7 +55,7 @@ impl<S: Persistent> Edit<S> {
             }
             old.read(at, &mut was)?;
             tree.rekey(&was[..key.len()], key, value)?;
-            values.as_mut().map_or(Ok(()), |values| values.note(tree, value_of(key)))
+            values.as_mut().map_or(Ok(()), |(values, len)| values.note(tree, &key[..*len]))
         })
     }
 }
@@ -71,7 +72,7 @@ impl Table {
         if let Some(journal) = storage.journal(self, schema)? {
             journal.record(&mut edit.old, &mut edit.new, &edit.columns)?;
         }
-        let moves = schema.indexes.iter().any(|index| edit.rekeys(schema, index.column));
+        let moves = schema.indexes.iter().any(|index| edit.rekeys(schema, index));
         let rebuilds = self.is_quicker_to_build(edit.new.len(), if moves { 2 } else { 1 });
         if rebuilds {
             self.unpack(schema, storage)?;
@@ -84,9 +85,10 @@ impl Table {
         if rebuilds {
             return self.rebuild(schema, storage);
         }
-        self.change_trees(schema, storage, &mut |column, layout, tree, values| {
-            let values = values.filter(|_| edit.columns.contains(column));
-            edit.reindex(layout, tree, edit.rekeys(schema, column), values)
+        self.change_trees(schema, storage, &mut |index, layout, tree, values| {
+            let len = schema.columns[index.column].ty.cell_width();
+            let values = values.filter(|_| edit.columns.contains(index.column)).zip(Some(len));
+            edit.reindex(layout, tree, edit.rekeys(schema, index), values)
         })
     }
 }

@@ -81,9 +81,9 @@ impl Table {
         storage: &mut Storage<S>,
     ) -> Result<BoxStream<'a>> {
         let read = Needed::default().and_columns(needed.among(projection.columns).copied());
-        let column = schema.indexes[index].column;
+        let declared = &schema.indexes[index];
         let (layout, mut entries) =
-            storage.forest.scan(&self.indexes[index], &schema.types(), column, &read)?;
+            storage.forest.scan(&self.indexes[index], &schema.types(), declared, &read)?;
         entries.resize(self.rows())?;
         let rows = projection.of_entries(&layout, entries, false)?;
         Ok(if self.size.exact { rows } else { first_live(rows, self.size.count) })

@@ -2,20 +2,21 @@
 
 use oubliette_btree::BTree;
 use oubliette_operators::{Layout, Needed};
-use oubliette_primitives::{Byte, Custody, MemoryId, Persistent, Result};
-use oubliette_protocol::{StorageMethod, TableSchema};
+use oubliette_primitives::{Custody, Persistent, Result};
+use oubliette_protocol::{self as protocol, StorageMethod, TableSchema};
 
 use crate::catalog::DAMAGED;
-use crate::storage::defaults::Defaults;
+
 use crate::storage::flat::Flat;
 use crate::storage::images::{Images, Order};
 use crate::storage::index::{Forest, Index, entry_layout};
 use crate::storage::purge::Remains;
 use crate::storage::revise::whole_slot;
 use crate::storage::scan::Projection;
+use crate::storage::secrets::Secrets;
 use crate::storage::size::Size;
 use crate::storage::statistics::Values;
-use crate::write::undo_log::Transaction;
+use crate::write::undo_log::UndoLog;
 
 /// About how many rows a build covers in the time of one insertion.
 const BUILT_PER_INSERTED: u64 = 32;
@@ -23,15 +24,14 @@ const BUILT_PER_INSERTED: u64 = 32;
 const FLAT_PER_INDEXED: u64 = 10;
 
 pub(crate) struct Table {
-    /// Unique in the store, and greater than that of any older table.
+    /// Unique in the store, and greater than that of any older table. A rewrite gives it another.
     pub serial: u64,
     pub size: Size,
     /// Indexed storage has this only while its indexes are being built.
     pub flat: Option<Flat>,
     /// One for each index of the schema, in order.
     pub indexes: Vec<Index>,
-    /// The name of the memory that holds its defaults, if it has any.
-    pub defaults: Option<u64>,
+    pub secrets: Secrets,
     pub remains: Remains,
     /// The writes that count towards the next renewal of its indexes' statistics.
     pub writes: u64,
@@ -42,34 +42,33 @@ pub(crate) struct Storage<'a, S: Persistent> {
     pub space: &'a S,
     pub forest: &'a mut Forest<S>,
     pub custody: &'a mut dyn Custody,
-    pub transaction: Option<&'a mut Transaction<S>>,
+    pub log: &'a mut UndoLog<S>,
 }
 
-/// A change to the tree of an index, which is given the index's column, the layout of its entries, and
+/// A change to the tree of an index, which is given the index, the layout of its entries, and
 /// any statistics.
 pub(crate) type TreeChange<'a, S> =
-    dyn FnMut(usize, &Layout, &mut BTree<S>, Option<&mut Values>) -> Result<()> + 'a;
+    dyn FnMut(&protocol::Index, &Layout, &mut BTree<S>, Option<&mut Values>) -> Result<()> + 'a;
 
 impl Table {
     /// A table without rows, and as yet without indexes.
-    pub(crate) fn create<S: Persistent>(
-        space: &S,
-        serial: u64,
-        schema: &TableSchema,
-        defaults: &[Byte],
-    ) -> Result<Self> {
+    pub(crate) fn create<S: Persistent>(space: &S, schema: &TableSchema) -> Result<Self> {
         let (size, mut flat) = (Size::empty(schema.pad), Flat::create(space, &schema.types())?);
         flat.reserve(space, size.slots)?;
-        let defaults = Defaults::store(space, defaults)?;
-        Ok(Self {
-            serial,
-            size,
+        Ok(Self { size, ..Self::over(flat) })
+    }
+
+    /// A table in `flat`, which has yet to be given its size and its serial.
+    pub(crate) fn over(flat: Flat) -> Self {
+        Self {
+            serial: 0,
+            size: Size::empty(None),
             flat: Some(flat),
             indexes: Vec::new(),
-            defaults,
+            secrets: Secrets::default(),
             remains: Remains::Nowhere,
             writes: 0,
-        })
+        }
     }
 
     /// A public bound on the number of rows, which is that number unless padding hides it.
@@ -152,7 +151,7 @@ impl Table {
             let secret = self.measure(schema, column, storage)?;
             self.indexes[at].values = Some(Values { secret, ..values });
         }
-        let layout = entry_layout(&schema.types(), column);
+        let layout = entry_layout(&schema.types(), &schema.indexes[at]);
         let flat = self.flat.as_ref().ok_or(DAMAGED)?;
         let mut rows = flat.scan_all(storage.space, self.size.is_sparse())?;
         storage.forest.build(&mut self.indexes[at], &layout, &mut rows, storage.custody)
@@ -167,12 +166,7 @@ impl Table {
         let types = schema.types();
         for (index, declared) in self.indexes.iter_mut().zip(&schema.indexes) {
             let tree = storage.forest.tree(index, storage.custody)?;
-            change(
-                declared.column,
-                &entry_layout(&types, declared.column),
-                tree,
-                index.values.as_mut(),
-            )?;
+            change(declared, &entry_layout(&types, declared), tree, index.values.as_mut())?;
             index.capacity = tree.capacity();
         }
         Ok(())
@@ -191,11 +185,13 @@ impl Table {
         self.rebuild(schema, storage).map(|()| true)
     }
 
-    pub(crate) fn destroy<S: Persistent>(self, space: &S, forest: &mut Forest<S>) -> Result<()> {
+    pub(crate) fn destroy<S: Persistent>(
+        mut self,
+        space: &S,
+        forest: &mut Forest<S>,
+    ) -> Result<()> {
         self.indexes.into_iter().try_for_each(|mut index| forest.destroy(&mut index))?;
-        if let Some(id) = self.defaults {
-            space.free(space.open(MemoryId(id))?)?;
-        }
+        self.secrets.free(space)?;
         self.flat.map_or(Ok(()), |flat| flat.destroy(space))
     }
 }

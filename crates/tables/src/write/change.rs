@@ -1,15 +1,16 @@
 //! `UPDATE` and `DELETE`, which take their rows from an ordinary plan.
 
-use oubliette_operators::{BoxStream, Context, Needed, Stream, project};
-use oubliette_primitives::{Persistent, Result, Secret};
+use oubliette_operators::{BoxStream, Context, Needed, project};
+use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{CheckedChange, Expr, Halt, Plan};
 
-use super::{Given, Writer};
-use crate::checks::cells::Validator;
+use super::draft::{Draft, returned};
+use super::{Given, Writer, Written, sequences_of};
 use crate::checks::constraints::Change;
-use crate::checks::verdict::Verdict;
+use crate::checks::deferred::Waiting;
 use crate::query::Query;
-use crate::storage::images::{self, Images, Order};
+use crate::storage::convert::Conversion;
+use crate::storage::images::{Images, Order, POSITION};
 use crate::storage::revise::{Edit, mark_alone};
 use crate::storage::size::{Size, Tally};
 
@@ -26,7 +27,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         &mut self,
         change: &CheckedChange,
         given: Given,
-    ) -> Result<Secret<u64>, Halt> {
+    ) -> Result<Written<S>, Halt> {
         match change.assignments() {
             Some(assignments) => self.update(change, assignments, given),
             None => self.delete(change, given),
@@ -38,44 +39,75 @@ impl<S: Persistent> Writer<'_, '_, S> {
         change: &CheckedChange,
         assignments: &[(usize, Expr)],
         given: Given,
-    ) -> Result<Secret<u64>, Halt> {
-        let (space, types) = (self.storage.space, self.catalog.schemas[self.table].types());
-        let values = assignments.iter().map(|(column, value)| (*column, value));
-        let parameters =
-            self.catalog.defaults(self.table, space)?.fill_parameters(given, values)?;
-        let context = &Context::new(given.0, &parameters)?.with_settings(self.settings);
+    ) -> Result<Written<S>, Halt> {
+        let (space, stored, clauses) =
+            (self.storage.space, self.schema().types(), change.clauses());
+        let context = &Context::new(given.0, given.1)?.with_settings(self.settings);
         let Found { rows, images: mut old, in_slot_order } = self.find(change, context)?;
 
-        let mut values = Vec::from_iter((0..=types.len()).map(Expr::Column));
+        let width =
+            if clauses.returning.is_empty() { stored.len() + 1 } else { rows.types().len() };
+        let mut values = Vec::from_iter((0..width).map(Expr::Column));
         assignments.iter().for_each(|(column, value)| values[*column] = value.clone());
-        let mut rows = project(context, rows, &values, &Needed::all(values.len()))?;
-        let mut new = Images::of_placed(space, &types, &mut *rows)?;
-        drop(rows);
-
-        let mut verdict = Verdict::after(context);
+        let mut draft =
+            Draft::of(space, &mut *project(context, rows, &values, &Needed::all(width))?)?;
         let columns = Needed::default().and_columns(assignments.iter().map(|(at, _)| *at));
-        let validator = Validator::among(new.types(), &columns);
-        verdict.note_cells(validator.refuses_any(&mut new.rows, |image| !images::is_free(image))?);
-        let (removed, added) = (Some(&mut old as _), Some(&mut new as _));
-        self.check(verdict, Change { table: self.table, removed, added, columns: &columns })?;
+        let mut sequences = sequences_of(self.schema(), &clauses.draws, &columns);
+        sequences.retain(|(at, _)| matches!(values[*at], Expr::Parameter(_)));
+        self.verdict.note_faults(context);
+        draft.ask_for_defaults(&sequences, |column| values.get(column), given)?;
+        self.draw(&mut draft, &sequences)?;
+        draft.validate(&columns, &mut self.verdict)?;
+        let (mut rows, returned) = self.fit(draft, &columns, clauses, context)?;
+
+        let types = self.schema().types();
+        let placed =
+            |slot| Conversion::of(types.iter().copied().enumerate().chain([(slot, POSITION)]));
+        let mut new =
+            Images::of_placed(space, &types, &mut *placed(types.len())?.apply(&mut *rows)?)?;
+        drop(rows);
+        if types != stored {
+            let widened =
+                Images::of_placed(space, &types, &mut *placed(types.len() + 1)?.apply(&mut old)?)?;
+            old = widened;
+        }
+        let (removed, added) = (Some((&mut old as _, &columns)), Some((&mut new as _, &columns)));
+        self.check(Change { table: self.table, removed, added })?;
 
         let (count, order) = (old.count()?, self.order(&old, in_slot_order));
         self.revise(Edit { old, new, columns, order }, self.catalog.tables[self.table].size)?;
-        Ok(count)
+        Ok((count, returned))
     }
 
-    fn delete(&mut self, change: &CheckedChange, given: Given) -> Result<Secret<u64>, Halt> {
+    fn delete(&mut self, change: &CheckedChange, given: Given) -> Result<Written<S>, Halt> {
         let context = &Context::new(given.0, given.1)?.with_settings(self.settings);
-        let Found { rows, images: mut old, in_slot_order } = self.find(change, context)?;
+        let Found { mut rows, images: mut old, in_slot_order } = self.find(change, context)?;
+        let returned =
+            returned(self.storage.space, context, &mut *rows, &change.clauses().returning);
+        let returned = returned.map_err(|error| context.halt(error))?;
+        self.verdict.note_faults(context);
         let (is_sparse, padded) = (rows.is_sparse(), self.padded);
         drop(rows);
         let (count, exact) = (old.count()?, !padded && (self.settings.exact_counts || !is_sparse));
         if exact && is_sparse {
             old.keep_first(count.declassify("the row count of a result"))?;
         }
-        let columns = &Needed::all(old.types().len());
-        let removed = Change { table: self.table, removed: Some(&mut old), added: None, columns };
-        self.check(Verdict::after(context), removed)?;
+        let columns = &Needed::all(self.schema().columns.len());
+        let mut cascade = None;
+        if self.actions_on(self.table).is_empty() {
+            self.check(Change {
+                table: self.table,
+                removed: Some((&mut old, columns)),
+                added: None,
+            })?;
+        } else {
+            let (deleted, waiting) = cascade.insert((old.copy()?, Waiting::default()));
+            self.check_later(
+                Change { table: self.table, removed: Some((deleted, columns)), added: None },
+                waiting,
+            )?;
+            self.storage.guard(self.catalog);
+        }
 
         let (new, columns) = (old.freed()?, mark_alone(&self.catalog.schemas[self.table]));
         let has_class = !exact && !padded;
@@ -86,11 +118,14 @@ impl<S: Persistent> Writer<'_, '_, S> {
         }
         let order = self.order(&old, in_slot_order);
         self.revise(Edit { old, new, columns, order }, size)?;
+        if let Some((deleted, waiting)) = cascade {
+            self.cascade(deleted, waiting)?;
+        }
         if has_class {
             self.catalog.tighten(self.table, false, self.storage);
         }
         self.catalog.tidy(self.table, self.storage)?;
-        Ok(count)
+        Ok((count, returned))
     }
 
     fn find<'q>(
@@ -116,7 +151,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         }
     }
 
-    fn revise(&mut self, mut edit: Edit<S>, size: Size) -> Result<()> {
+    pub(super) fn revise(&mut self, mut edit: Edit<S>, size: Size) -> Result<()> {
         if edit.new.len() == 0 {
             return Ok(());
         }

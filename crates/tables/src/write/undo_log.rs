@@ -1,35 +1,53 @@
-//! What it takes to undo a transaction.
+//! What it takes to undo a transaction, its part since a savepoint, or one statement.
 //!
 //! An ORAM never goes back to earlier positions, so nothing is restored: the slots that changed are
 //! changed back, by accesses like any others. Appended slots are cut off, new tables are dropped,
-//! and a dropped table is kept until the end.
+//! and a table that was dropped or rewritten is kept until the end.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use oubliette_operators::{Needed, Stream};
 use oubliette_primitives::{Buffer, Persistent, Result, Secret};
 use oubliette_protocol::TableSchema;
 
 use crate::catalog::Catalog;
+use crate::checks::deferred::{Timing, Waiting};
 use crate::storage::images::{self, Images, Order};
-use crate::storage::index::{Forest, set_free_key};
+use crate::storage::index::set_free_key;
 use crate::storage::revise::{Edit, whole_slot};
 use crate::storage::size::Size;
 use crate::storage::statistics::Values;
 use crate::storage::table::{Storage, Table};
 
-pub(crate) struct Transaction<S: Persistent> {
+/// A level for the transaction, one for each savepoint, and one for a statement that changes
+/// something before it knows that it succeeds.
+pub(crate) struct UndoLog<S: Persistent> {
+    levels: Vec<Level<S>>,
+    /// How many of them belong to the transaction, and so outlast a statement.
+    pub lasting: usize,
+    is_undoing: bool,
+    /// The edits of the levels that have been undone.
+    undone: u64,
+    pub timing: Timing,
+    /// The keys that are to be checked at the commit.
+    pub waiting: Waiting<S>,
+}
+
+struct Level<S: Persistent> {
     /// The serial of the first table that is made in it.
     first_new: u64,
     /// One for each older table that has changed, by its serial.
     journals: BTreeMap<u64, Journal<S>>,
     dropped: Vec<(TableSchema, Table)>,
+    timing: Timing,
 }
 
-/// A table as it was before the transaction, and the edits since.
+/// A table as it was before a level, and the edits since.
 pub(crate) struct Journal<S: Persistent> {
     schema: TableSchema,
+    secrets: Arc<Buffer>,
     size: Size,
     /// The statistics of each index.
     values: Vec<Option<Values>>,
@@ -39,18 +57,49 @@ pub(crate) struct Journal<S: Persistent> {
     pub lacks_appended_rows: bool,
 }
 
+impl<S: Persistent> Default for UndoLog<S> {
+    fn default() -> Self {
+        let (timing, waiting) = Default::default();
+        Self { levels: Vec::new(), lasting: 0, is_undoing: false, undone: 0, timing, waiting }
+    }
+}
+
+impl<S: Persistent> UndoLog<S> {
+    /// Adds a level.
+    pub(crate) fn push(&mut self, catalog: &Catalog) {
+        let (journals, dropped) = Default::default();
+        let timing = self.timing.clone();
+        self.levels.push(Level { first_new: catalog.tables_made, journals, dropped, timing });
+    }
+
+    /// The level that must be able to bring `table` back.
+    fn keeper(&mut self, table: &Table) -> Option<&mut Level<S>> {
+        self.levels.last_mut().filter(|level| !self.is_undoing && table.serial < level.first_new)
+    }
+
+    fn forget_if_empty(&mut self) {
+        if self.levels.is_empty() {
+            *self = Self::default();
+        }
+    }
+}
+
 impl<S: Persistent> Storage<'_, S> {
+    /// Has the rest of the statement undone, should it fail.
+    pub(crate) fn guard(&mut self, catalog: &Catalog) {
+        if self.log.levels.len() == self.log.lasting {
+            self.log.push(catalog);
+        }
+    }
+
     /// Where to record changes to `table`, if they may have to be undone. Call it before the first.
     pub(crate) fn journal(
         &mut self,
         table: &Table,
         schema: &TableSchema,
     ) -> Result<Option<&mut Journal<S>>> {
-        let Some(open) = self.transaction.as_mut().filter(|open| table.serial < open.first_new)
-        else {
-            return Ok(None);
-        };
-        Ok(Some(match open.journals.entry(table.serial) {
+        let Some(level) = self.log.keeper(table) else { return Ok(None) };
+        Ok(Some(match level.journals.entry(table.serial) {
             Entry::Occupied(journal) => journal.into_mut(),
             Entry::Vacant(place) => place.insert(Journal::new(self.space, schema, table)?),
         }))
@@ -58,45 +107,66 @@ impl<S: Persistent> Storage<'_, S> {
 
     /// Whether no journal depends on the positions of the table's rows.
     pub(crate) fn may_move_rows(&self, table: &Table) -> bool {
-        self.transaction.as_ref().is_none_or(|open| !open.journals.contains_key(&table.serial))
+        self.log.levels.iter().all(|level| !level.journals.contains_key(&table.serial))
     }
 
     /// Frees a table that has been dropped, unless it may have to come back.
     pub(crate) fn discard(&mut self, schema: TableSchema, table: Table) -> Result<()> {
-        match self.transaction.as_mut().filter(|open| table.serial < open.first_new) {
-            Some(open) => open.dropped.push((schema, table)),
+        match self.log.keeper(&table) {
+            Some(level) => level.dropped.push((schema, table)),
             None => table.destroy(self.space, self.forest)?,
         }
         Ok(())
     }
-}
 
-impl<S: Persistent> Transaction<S> {
-    pub(crate) fn begin(catalog: &Catalog) -> Self {
-        Self { first_new: catalog.tables_made, journals: BTreeMap::new(), dropped: Vec::new() }
-    }
-
-    pub(crate) fn commit(self, space: &S, forest: &mut Forest<S>) -> Result<()> {
-        self.dropped.into_iter().try_for_each(|(_, table)| table.destroy(space, forest))
-    }
-
-    /// Undoes it all. `storage` must be outside any transaction.
-    pub(crate) fn roll_back(
-        mut self,
-        catalog: &mut Catalog,
-        storage: &mut Storage<S>,
-    ) -> Result<()> {
-        while catalog.tables.last().is_some_and(|table| table.serial >= self.first_new) {
-            catalog.drop_table(catalog.tables.len() - 1, storage)?;
-        }
-        self.dropped.into_iter().for_each(|(schema, table)| catalog.restore(schema, table));
-        for at in 0..catalog.tables.len() {
-            if let Some(journal) = self.journals.remove(&catalog.tables[at].serial) {
-                catalog.reshape(at, journal.schema.clone(), storage)?;
-                journal.undo(catalog.change(at).1, storage)?;
+    /// Keeps so many levels, and what the others did.
+    pub(crate) fn release(&mut self, kept: usize) -> Result<()> {
+        while let Some(level) = self.pop_above(kept) {
+            if let Some(outer) = self.log.levels.last_mut() {
+                for (serial, journal) in level.journals {
+                    match outer.journals.entry(serial) {
+                        Entry::Occupied(earlier) => earlier.into_mut().extend(journal)?,
+                        Entry::Vacant(place) if serial < outer.first_new => {
+                            _ = place.insert(journal)
+                        }
+                        Entry::Vacant(_) => {}
+                    }
+                }
             }
+            level
+                .dropped
+                .into_iter()
+                .try_for_each(|(schema, table)| self.discard(schema, table))?;
+            self.log.forget_if_empty();
         }
         Ok(())
+    }
+
+    /// Keeps so many levels, and undoes the others.
+    pub(crate) fn roll_back(&mut self, kept: usize, catalog: &mut Catalog) -> Result<()> {
+        while let Some(mut level) = self.pop_above(kept) {
+            self.log.is_undoing = true;
+            while let Some(at) = catalog.tables.iter().rposition(|it| it.serial >= level.first_new)
+            {
+                catalog.drop_table(at, self)?;
+            }
+            level.dropped.into_iter().for_each(|(schema, table)| _ = catalog.place(schema, table));
+            for at in 0..catalog.tables.len() {
+                if let Some(journal) = level.journals.remove(&catalog.tables[at].serial) {
+                    catalog.reshape(at, journal.schema.clone(), self)?;
+                    catalog.set_secrets(at, journal.secrets.clone(), self)?;
+                    journal.undo(catalog.change(at).1, self)?;
+                }
+            }
+            (self.log.is_undoing, self.log.timing) = (false, level.timing);
+            self.log.forget_if_empty();
+        }
+        Ok(())
+    }
+
+    fn pop_above(&mut self, kept: usize) -> Option<Level<S>> {
+        self.log.lasting = self.log.lasting.min(kept);
+        (self.log.levels.len() > kept).then(|| self.log.levels.pop())?
     }
 }
 
@@ -106,7 +176,8 @@ impl<S: Persistent> Journal<S> {
         let none = || Images::void(space, &schema.types(), 0);
         let inverse =
             Edit { old: none()?, new: none()?, columns: Needed::default(), order: Order::Any };
-        Ok(Self { schema: schema.clone(), size, values, inverse, lacks_appended_rows: false })
+        let (schema, secrets) = (schema.clone(), table.secrets.bytes.clone());
+        Ok(Self { schema, secrets, size, values, inverse, lacks_appended_rows: false })
     }
 
     /// Notes that the `columns` of some slots go from `old` to `new`.
@@ -122,13 +193,21 @@ impl<S: Persistent> Journal<S> {
         images::append(&mut self.inverse.new.rows, &mut old.rows)
     }
 
+    /// Takes over the edits of a `later` journal of the table.
+    fn extend(&mut self, later: Self) -> Result<()> {
+        let Edit { old: mut after, new: mut before, columns, .. } = later.inverse;
+        self.lacks_appended_rows |= later.lacks_appended_rows;
+        self.record(&mut before, &mut after, &columns)
+    }
+
     fn undo(self, table: &mut Table, storage: &mut Storage<S>) -> Result<()> {
-        let Self { ref schema, size, values, inverse: mut edit, lacks_appended_rows } = self;
+        let Self { ref schema, size, values, inverse: mut edit, lacks_appended_rows, .. } = self;
         table.indexes.iter_mut().zip(values).for_each(|(index, values)| index.values = values);
         let (edits, appended) = (edit.new.len(), size.slots..table.slots());
         if edits == 0 && appended.is_empty() {
             return Ok(());
         }
+        storage.log.undone += edits;
         table.remains.note_change();
         edit.old.reverse()?;
         edit.new.reverse()?;
@@ -142,7 +221,7 @@ impl<S: Persistent> Journal<S> {
         if let Some(flat) = &mut table.flat {
             flat.write(storage.space, &mut edit.new, &edit.columns, Order::Any)?;
             // Each edit may wait in the backlog twice: as it was made, and as it was undone.
-            flat.truncate(storage.space, size.slots, 2 * edits)?;
+            flat.truncate(storage.space, size.slots, 2 * storage.log.undone)?;
         }
         table.size = size;
         if rebuilds {

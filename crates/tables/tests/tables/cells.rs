@@ -49,7 +49,8 @@ fn send(database: &mut Database, action: Action, cell: &[u8]) -> Result<(), Fail
 }
 
 fn insert(database: &mut Database, cell: &[u8]) -> Result<(), Failure> {
-    send(database, Action::Insert { table: "t".into(), source: Source::Rows(1) }, cell)
+    let statement = Statement::insert_rows(&database.tables.schemas()[0], 1);
+    database.execute(&statement, cell).map(drop).map_err(Failure::narrowed)
 }
 
 fn load(database: &mut Database, cell: &[u8]) -> Result<(), Failure> {
@@ -60,8 +61,12 @@ fn load(database: &mut Database, cell: &[u8]) -> Result<(), Failure> {
 
 fn make_default(database: &mut Database, cell: &[u8]) -> Result<(), Failure> {
     let mut schema = database.tables.schemas().remove(0);
-    (schema.name, schema.columns[0].has_default) = (format!("u{cell:?}").replace(", ", ""), true);
-    send(database, Action::CreateTable { schema, if_not_exists: false }, cell)
+    schema.name = format!("u{cell:?}").replace(", ", "");
+    schema.columns[0].default = Some(oubliette_protocol::ColumnDefault::Constant(ty(database)));
+    database
+        .execute(&Statement::new(Action::Create(schema.into())), cell)
+        .map(drop)
+        .map_err(Failure::narrowed)
 }
 
 fn computed() -> Expr {
@@ -70,16 +75,36 @@ fn computed() -> Expr {
 
 fn insert_computed(database: &mut Database, cell: &[u8]) -> Result<(), Failure> {
     let plan = Plan::Project { input: Box::new(Plan::OneRow), columns: vec![computed()] };
-    send(database, Action::Insert { table: "t".into(), source: Source::Plans(vec![plan]) }, cell)
+    send(
+        database,
+        Action::Insert {
+            table: "t".into(),
+            source: Source::Plans(vec![plan]),
+            clauses: Default::default(),
+        },
+        cell,
+    )
 }
 
 fn update(database: &mut Database, cell: &[u8]) -> Result<(), Failure> {
     let rows = Plan::Target { table: "t".into(), columns: vec![0] };
-    let action = Action::Update { table: "t".into(), rows, assignments: vec![(0, computed())] };
+    let action = Action::Update {
+        table: "t".into(),
+        rows,
+        assignments: vec![(0, computed())],
+        clauses: Default::default(),
+    };
     send(database, action, cell)
 }
 
 fn table(ty: &str, options: &str) -> Database {
+    // Text gets just the width of its length, which the cells here have.
+    let width = ty.split(['(', ')']).nth(1).filter(|_| ty.contains("CHAR"));
+    let options = match (width, options.strip_suffix(')')) {
+        (Some(width), Some(others)) => format!("{others}, text_width = {width})"),
+        (Some(width), None) => format!("WITH (text_width = {width})"),
+        (None, _) => options.into(),
+    };
     Database::new(&format!("CREATE TABLE t (a {ty}) {options}; INSERT INTO t VALUES (NULL)"))
 }
 

@@ -59,9 +59,18 @@ impl Database {
         self.tables.execute(statement, &Buffer::classify(cells)?, &mut self.ledger)
     }
 
+    /// The schemas as a client has them, with their defaults, checks and queries.
+    pub fn schemas(&self) -> Vec<TableSchema> {
+        let mut schemas = self.tables.schemas();
+        for (schema, secrets) in schemas.iter_mut().zip(self.tables.secrets()) {
+            schema.reveal(&secrets.declassify(TEST));
+        }
+        schemas
+    }
+
     /// A statement as a client with these settings would send it.
     pub fn plan(&self, sql: &str) -> Result<Planned, Failure> {
-        let schemas = self.tables.schemas();
+        let schemas = self.schemas();
         let mut planned = oubliette_sql::plan(sql, &schemas, &[])?;
         planned.statement.settings = self.settings;
         planned.statement.pad_rows(&mut planned.parameters, &schemas);
@@ -101,6 +110,8 @@ impl Database {
         schema: &TableSchema,
         rows: impl IntoIterator<Item = String>,
     ) -> Result<u64, Failure> {
+        let known = self.schemas().into_iter().find(|known| known == schema);
+        let schema = known.as_ref().unwrap_or(schema);
         let mut load = self.tables.begin_load(schema)?;
         let mut cells = Vec::new();
         for row in rows {

@@ -83,7 +83,7 @@ fn a_table_under_steady_churn_stops_growing() {
                 database.rows("UPDATE t SET id = id WHERE id = -1");
                 database.settings.pad = pad;
             }
-            database.tables.commit().unwrap();
+            database.tables.commit(&mut database.ledger).unwrap();
             database.space.take();
             database.space.held_bytes()
         }));

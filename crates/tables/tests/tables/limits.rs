@@ -69,7 +69,7 @@ fn a_store_takes_no_more_tables_or_constraints_than_the_limits() {
     let mut database = visits(0, false);
     let failure = (1..=MAX_TABLES).find_map(|at| {
         let schema = TableSchema::new(format!("t{at}"), vec![Column::new("a", Type::Int)]);
-        let create = Statement::new(Action::CreateTable { schema, if_not_exists: false });
+        let create = Statement::new(Action::Create(schema.into()));
         database.execute(&create, &[]).err().map(|failure| (at, failure.message))
     });
     assert_eq!(failure, Some((MAX_TABLES, "a store holds at most 4096 tables".into())));
@@ -107,9 +107,10 @@ fn a_failure_repeats_only_the_start_of_a_long_name() {
     let plan = Plan::Scan { table: name(), columns: vec![0] };
     for action in [
         Action::Query { plan },
-        Action::DropTable { name: name(), if_exists: false },
-        Action::DropIndex { name: name(), if_exists: false },
-        Action::DropConstraint { table: "t".into(), name: name(), if_exists: false },
+        Action::Drop { names: vec![name()], cascade: false },
+        Action::Truncate(vec![name()]),
+        Action::Rename { table: "t".into(), name: name() },
+        Action::SetConstraints { names: vec![name()], deferred: true },
     ] {
         let failure = database.execute(&Statement::new(action), &[]).err().unwrap();
         assert!(failure.message.len() < 500 && failure.state != SqlState::INTERNAL_ERROR);

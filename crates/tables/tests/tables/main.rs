@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod altering;
 mod answers;
 mod cells;
 mod changes;
@@ -19,4 +20,5 @@ mod refusals;
 mod storage;
 mod traces;
 mod transactions;
+mod upserts;
 mod write_traces;

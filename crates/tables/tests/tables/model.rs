@@ -154,7 +154,7 @@ impl Run {
                 self.before = Some((self.rows.clone(), tables.schemas()));
                 tables.begin();
             }
-            Some(_) if keep => tables.commit().unwrap(),
+            Some(_) if keep => tables.commit(&mut ledger).unwrap(),
             Some((rows, schemas)) => {
                 tables.rollback(ledger).unwrap();
                 assert_eq!(tables.schemas(), schemas);
@@ -209,7 +209,7 @@ impl Run {
         }
         assert!(self.agrees(false) && self.indexes_agree(), "{}", self.create);
 
-        self.database.tables.commit().unwrap();
+        self.database.tables.commit(&mut self.database.ledger).unwrap();
         let mut empty = Database::new("SELECT 1");
         self.database.rows("DROP TABLE t");
         self.database.rows("DROP TABLE IF EXISTS other");
@@ -243,6 +243,6 @@ fn control_a_commit_where_the_model_rolls_back_is_caught() {
     assert!(run.agrees(false) && run.indexes_agree());
     run.database.tables.begin();
     run.database.rows("UPDATE t SET ward = 4 WHERE id = 8");
-    run.database.tables.commit().unwrap();
+    run.database.tables.commit(&mut run.database.ledger).unwrap();
     assert!(!run.agrees(false) && !run.indexes_agree());
 }

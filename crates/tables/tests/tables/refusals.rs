@@ -77,7 +77,7 @@ fn product(left: Box<Plan>, right: Box<Plan>, kind: JoinKind) -> Box<Plan> {
 }
 
 fn delete(rows: Plan) -> Statement {
-    Statement::new(Action::Delete { table: "t".into(), rows })
+    Statement::new(Action::Delete { table: "t".into(), rows, clauses: Default::default() })
 }
 
 #[test]
@@ -161,15 +161,15 @@ fn a_row_too_wide_for_its_index_is_refused_before_any_change() {
     let mut schema = TableSchema::new("wide", columns.collect());
     for column in [0, 2] {
         schema.indexes = vec![Index::new("i", column)];
-        let create =
-            Statement::new(Action::CreateTable { schema: schema.clone(), if_not_exists: false });
+        let create = Statement::new(Action::Create(schema.clone().into()));
         assert_refused(SqlState::LIMIT_EXCEEDED, |database| database.execute(&create, &[]));
         assert_refused(SqlState::LIMIT_EXCEEDED, |database| database.tables.begin_load(&schema));
     }
-    let mut database = Database::new("CREATE TABLE w (a VARCHAR(4092), b VARCHAR(4091))");
-    let failure = database.try_rows("CREATE INDEX ON w (a)").unwrap_err();
-    assert_eq!((failure.state, database.tables.is_broken()), (SqlState::LIMIT_EXCEEDED, false));
+    let mut database =
+        Database::new("CREATE TABLE w (a VARCHAR(4092), b VARCHAR(4091)) WITH (text_width = 4091)");
     database.rows("CREATE INDEX ON w (b)");
+    let failure = database.try_rows("ALTER TABLE w SET (text_width = 4092)").unwrap_err();
+    assert_eq!((failure.state, database.tables.is_broken()), (SqlState::LIMIT_EXCEEDED, false));
 }
 
 #[test]

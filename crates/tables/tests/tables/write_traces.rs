@@ -14,8 +14,8 @@ fn trace(database: &mut Database, sql: &str) -> (Vec<Access>, bool) {
 }
 
 /// Whether the traces are equal in all but which paths of an ORAM they take.
-fn alike(database: &mut Database, sql: &str, fillings: [&str; 2]) -> bool {
-    let indexed = !database.tables.schemas()[0].indexes.is_empty();
+pub fn alike(database: &mut Database, sql: &str, fillings: [&str; 2]) -> bool {
+    let indexed = database.tables.schemas().iter().any(|table| !table.indexes.is_empty());
     let [a, b] = fillings.map(|filling| {
         let (trace, failed) = trace(database, &sql.replace('?', filling));
         (if indexed { without_paths(trace) } else { trace }, failed)

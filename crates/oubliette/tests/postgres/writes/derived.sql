@@ -1,0 +1,60 @@
+CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(5), code CHAR(3), n NUMERIC(6,2)) @
+INSERT INTO t VALUES (1, 'ada', 'a', 1.5), (2, 'bob', NULL, 2), (3, NULL, 'c', NULL)
+CREATE TABLE a AS SELECT id, name, code, name || ' and a long tail of text' AS long, 'x' AS x, NULL AS nothing FROM t WHERE id < 3
+SELECT * FROM a
+INSERT INTO a (name) VALUES ('too long')
+CREATE TABLE a AS SELECT 1
+CREATE TABLE IF NOT EXISTS a AS SELECT 1
+CREATE TABLE failed AS SELECT 1 / (id - 1) AS x FROM t
+SELECT * FROM failed
+CREATE TABLE twice AS SELECT id, id FROM t
+CREATE TABLE b (k, total) AS SELECT code, SUM(n) FROM t GROUP BY code
+SELECT * FROM b
+CREATE TABLE empty AS SELECT * FROM t WITH NO DATA
+SELECT COUNT(*) FROM empty
+SELECT id INTO c FROM t UNION SELECT 7
+SELECT * FROM c
+CREATE TEMP TABLE c AS WITH w AS (SELECT MAX(id) AS m FROM t) SELECT * FROM w
+SELECT * FROM c
+SELECT COUNT(*) FROM public.c
+DROP TABLE c
+SELECT COUNT(*) FROM c
+
+CREATE VIEW v (key) AS SELECT * FROM t WHERE name <> 'it''s' AND id > 0
+CREATE VIEW w AS SELECT v.key, COUNT(*) AS pairs FROM v, t GROUP BY 1
+ALTER TABLE t ADD extra INT
+UPDATE t SET name = '世界世界世' WHERE id = 2
+SELECT * FROM v
+WITH t AS (SELECT 1 AS id) SELECT w.*, t.id FROM w, t WHERE EXISTS (SELECT 1 FROM v WHERE v.key = w.key)
+CREATE OR REPLACE VIEW v (key) AS SELECT *, 1 AS one FROM t
+SELECT * FROM w
+CREATE OR REPLACE VIEW v AS SELECT 1 AS other
+DROP TABLE v
+DROP VIEW v
+ALTER TABLE t DROP name
+DROP TABLE t CASCADE
+SELECT * FROM w
+
+CREATE SCHEMA s
+CREATE SCHEMA s
+CREATE TABLE nowhere.t (a INT)
+CREATE TABLE s.c (id SERIAL PRIMARY KEY, up INT REFERENCES s.c)
+CREATE TABLE c2 (id INT CONSTRAINT c_pkey PRIMARY KEY)
+INSERT INTO s.c DEFAULT VALUES RETURNING c.id
+SET search_path = s, public
+SELECT s.c.id, c.up FROM c
+CREATE VIEW both_c AS SELECT x.id FROM c x JOIN public.c y USING (id)
+CREATE INDEX by_up ON c (up)
+SET search_path = public
+SELECT * FROM s.both_c
+SELECT * FROM both_c
+SELECT nextval('s.c_id_seq'), pg_get_serial_sequence('s.c', 'id')
+DROP INDEX by_up
+DROP INDEX s.by_up
+SET search_path = ''
+CREATE TABLE x (a INT)
+SELECT COUNT(*) FROM public.c
+RESET search_path
+DROP SCHEMA s
+DROP SCHEMA s CASCADE
+SELECT * FROM s.c

@@ -1,0 +1,154 @@
+//! Relations that are made of a query: `CREATE TABLE AS`, `SELECT INTO` and `CREATE VIEW`.
+
+use oubliette_protocol::{
+    Action, Alteration, Clauses, Column, Expr, Failure, Hidden, Kind, Origin, Result, Source,
+    SqlState, TableSchema, Type, Value, View,
+};
+use sqlparser::ast::{self, Ident, ObjectName, SetExpr};
+use sqlparser::parser::Parser;
+
+use crate::assign::Given;
+use crate::expr::Typed;
+use crate::names::{fold, refuse};
+use crate::planner::Planner;
+use crate::query::{Relation, Slot};
+use crate::reader::{Reader, kept};
+
+impl Planner<'_> {
+    /// Makes `table` with the columns of `query`, the first of which take these `names`.
+    pub(crate) fn create_as(
+        &mut self,
+        mut table: TableSchema,
+        names: &[Ident],
+        query: &ast::Query,
+        with_data: bool,
+    ) -> Result<()> {
+        let Relation { node, slots } = self.query(query, &[])?;
+        table.columns = self.columns_like(&slots, names)?;
+        table
+            .columns
+            .iter_mut()
+            .for_each(|it| it.reset_width(table.text_width, table.pad.is_some()));
+        let (name, mut values) = (table.name.clone(), Vec::new());
+        for (slot, column) in slots.iter().zip(&table.columns) {
+            values.push(self.store(
+                Given::Value(Typed::column(slot).into()),
+                &mut column.clone(),
+                false,
+            )?);
+        }
+        self.step_before(Action::Create(table.into()));
+        if with_data {
+            let source = Source::Plans(vec![self.project(node, values)?]);
+            self.step(Action::Insert { table: name, source, clauses: Clauses::default() });
+        }
+        Ok(())
+    }
+
+    /// Plans `query` if it is a `SELECT INTO`, and tells whether it is.
+    pub(crate) fn select_into(&mut self, query: &ast::Query) -> Result<bool> {
+        let mut first = &*query.body;
+        while let SetExpr::SetOperation { left, .. } = first {
+            first = left;
+        }
+        let SetExpr::Select(select) = first else { return Ok(false) };
+        let Some(ast::SelectInto { temporary, targets, .. }) = &select.into else {
+            return Ok(false);
+        };
+        let name = match &targets[..] {
+            [ast::Expr::Identifier(name)] => vec![name.clone()],
+            [ast::Expr::CompoundIdentifier(names)] => names.clone(),
+            _ => return Err(Failure::unsupported("SELECT INTO anything but one table")),
+        };
+        let mut query = query.clone();
+        let mut first = &mut *query.body;
+        while let SetExpr::SetOperation { left, .. } = first {
+            first = left;
+        }
+        if let SetExpr::Select(select) = first {
+            select.into = None;
+        }
+        self.create_as(self.blank(&ObjectName::from(name), *temporary)?, &[], &query, true)
+            .map(|()| true)
+    }
+
+    /// What follows `CREATE VIEW`.
+    pub(crate) fn create_view(
+        &mut self,
+        reader: &mut Reader,
+        replaces: bool,
+        temporary: bool,
+    ) -> Result<()> {
+        let (name, mut names) = (reader.name()?, Vec::new());
+        if reader.take("(") {
+            names = reader.list(Reader::ident)?;
+            reader.expect(")")?;
+        }
+        refuse(&[(reader.sees("WITH"), "an option on a view")])?;
+        reader.expect("AS")?;
+        reader.check_kept("a view", true)?;
+        let query = reader.read(Parser::parse_query)?;
+        refuse(&[(reader.sees("WITH"), "WITH CHECK OPTION")])?;
+        let slots = self.query(&query, &[])?.slots;
+        let (columns, reads) =
+            (self.columns_like(&slots, &names)?, std::mem::take(&mut self.reads.named));
+        let is_temporary =
+            |name: &str| self.tables.iter().any(|it| it.name == name && it.temporary);
+        let blank = self.blank(&name, temporary || reads.iter().any(|it| is_temporary(&it.0)))?;
+        let text = kept(&query, |reader| reader.read(Parser::parse_query))?.into();
+        let kind = Kind::View(View { reads, hidden: Hidden { text, ..Hidden::default() } });
+        self.parameters = Default::default();
+        let mut view = TableSchema { kind, columns, ..blank };
+        view.columns.iter_mut().for_each(|column| column.reset_width(None, false));
+        match self.tables.iter().find(|old| replaces && old.name == view.name) {
+            Some(old) => self.replace_view(old.expect("view")?, view),
+            None => {
+                self.step(Action::Create(view.into()));
+                Ok(())
+            }
+        }
+    }
+
+    fn replace_view(&mut self, old: &TableSchema, view: TableSchema) -> Result<()> {
+        let is_same = |(old, new): (&Column, &Column)| old.name == new.name && old.ty == new.ty;
+        if view.columns.len() < old.columns.len()
+            || !old.columns.iter().zip(&view.columns).all(is_same)
+        {
+            let message = "a view that is replaced must keep the names and types of its columns";
+            return Err(Failure::new(SqlState::INVALID_TABLE_DEFINITION, message));
+        }
+        let mut alteration = Alteration::of(old);
+        for column in &view.columns[old.columns.len()..] {
+            let null = Expr::Parameter(self.parameters.push(&Value::Null, column.ty)?);
+            alteration.origins.push(Origin { column: None, value: Some(null) });
+        }
+        alteration.schema = TableSchema { id: old.id, ..view };
+        self.step(Action::Alter(alteration.into()));
+        Ok(())
+    }
+
+    /// A column that can store each of `slots`. The first take these `names`.
+    fn columns_like(&self, slots: &[Slot<'_>], names: &[Ident]) -> Result<Vec<Column>> {
+        if names.len() > slots.len() {
+            return Err(Failure::new(
+                SqlState::SYNTAX_ERROR,
+                "more names are given than the query has columns",
+            ));
+        }
+        let columns = slots.iter().enumerate().map(|(at, slot)| {
+            let mut column = self.result_column(slot);
+            if let Some(name) = names.get(at) {
+                column.name = fold(name)?.into();
+            }
+            column.ty = match (slot.ty, column.length) {
+                (Type::Bpchar(_), Some(length)) => Type::Char(length),
+                (Type::Bpchar(width), None) => Type::Varchar(width),
+                // The scale that a literal gave it must not show.
+                (Type::Numeric { .. }, _) if slot.detail.is_secret => Type::AnyNumeric,
+                (ty, _) => ty,
+            };
+            Ok(column)
+        });
+        columns.collect()
+    }
+}

@@ -1,4 +1,4 @@
-//! The threads that help with one request's cipher, blend and I/O work.
+//! The threads that help with one request's work.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,13 +21,15 @@ const SPINS_PER_OFFER: u32 = 256;
 const WORTH_SHARING: usize = 48 << 10;
 
 /// More than a task uses. The cipher leaves keys and plaintext there, and stacks are reused.
-const TASK_STACK_BYTES: usize = 64 << 10;
+const TASK_STACK_BYTES: usize = 192 << 10;
 
 /// The caller's thread, and its helpers. The default has none.
 #[derive(Default)]
 pub struct Crew {
     shared: Arc<Shared>,
-    helpers: Vec<JoinHandle<()>>,
+    wanted: usize,
+    /// Started when there is first work to share, which a short command never has.
+    helpers: OnceLock<Vec<JoinHandle<()>>>,
 }
 
 #[derive(Default)]
@@ -39,26 +41,31 @@ struct Shared {
 impl Crew {
     /// A crew of `threads` with the caller's, or of as many as can be had.
     pub fn new(threads: usize) -> Self {
-        let shared = Arc::<Shared>::default();
+        let wanted = threads.clamp(1, MAX_THREADS) - 1;
+        Self { shared: Arc::default(), wanted, helpers: OnceLock::new() }
+    }
+
+    fn helpers(&self) -> &[JoinHandle<()>] {
         let hire = |_| {
-            let shared = shared.clone();
+            let shared = self.shared.clone();
             let work = move || {
                 shared.help();
                 zeroize::zeroize_stack::<TASK_STACK_BYTES>();
             };
             thread::Builder::new().spawn(work).ok()
         };
-        Self { helpers: (1..threads.min(MAX_THREADS)).map_while(hire).collect(), shared }
+        self.helpers.get_or_init(|| (0..self.wanted).map_while(hire).collect())
     }
 
     pub fn threads(&self) -> usize {
-        1 + self.helpers.len()
+        1 + self.wanted
     }
 
     /// Runs each task once. Within a task, it runs them all on that task's thread.
     pub fn spread(&self, tasks: &mut [Task]) {
         let wanted = tasks.len().saturating_sub(1);
-        let wake = || self.helpers.iter().take(wanted).for_each(|helper| helper.thread().unpark());
+        let wake =
+            || self.helpers().iter().take(wanted).for_each(|helper| helper.thread().unpark());
         let mut spins = 0;
         self.shared.board.run(tasks, wake, || idle(&mut spins, thread::yield_now));
     }
@@ -70,7 +77,7 @@ impl Crew {
         jobs: Vec<impl FnOnce() -> Result<()> + Send>,
         bytes: usize,
     ) -> Result<()> {
-        if self.helpers.is_empty() || bytes < WORTH_SHARING {
+        if self.wanted == 0 || bytes < WORTH_SHARING {
             io.map_or(Ok(()), |io| io())?;
             return jobs.into_iter().try_for_each(|job| job());
         }
@@ -118,7 +125,7 @@ fn idle(spins: &mut u32, rest: fn()) {
 impl Drop for Crew {
     fn drop(&mut self) {
         self.shared.dismissed.store(true, Relaxed);
-        for helper in self.helpers.drain(..) {
+        for helper in self.helpers.take().into_iter().flatten() {
             helper.thread().unpark();
             // A helper's panic has reached the thread that posted its task.
             let _ = helper.join();

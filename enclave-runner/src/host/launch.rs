@@ -17,7 +17,7 @@ use super::{entry, simulator};
 const XFRM: u64 = 0b111;
 
 /// An enclave thread keeps its worker until it next calls out, so a long request must leave some.
-const MIN_WORKERS: usize = 4;
+const SPARE_WORKERS: usize = 3;
 
 type Streams = Box<dyn StreamRouter + Send + Sync>;
 
@@ -66,11 +66,14 @@ impl Loader {
             Some(signature) => drop(image.sigstruct(signature)),
             None => image.with_dummy_signature_signer::<Hasher, _, _, _, _>(PublishedKey::from_der),
         }
-        let workers = std::thread::available_parallelism().map_or(1, NonZero::get);
         let mut builder = enclave_runner::EnclaveBuilder::new(image);
-        builder.args(arguments).num_worker_threads(workers.max(MIN_WORKERS)).stream_router(streams);
+        builder.args(arguments).num_worker_threads(cores() + SPARE_WORKERS).stream_router(streams);
         builder.build(processor)
     }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 fn open_hardware() -> Result<Device> {

@@ -58,8 +58,9 @@ fn run(launch: &Launch, image: &std::path::Path, serve: &Serve) -> Result<()> {
     if launch.simulate {
         log("warning: the enclave is simulated, and protects nothing from this machine");
     }
-    let arguments = ["--listen", &serve.listen, "--storage", router::STORAGE].map(String::from);
-    loader.run(Box::new(Router::new(listener, server)), &arguments)
+    let cores = launch::cores().to_string();
+    let arguments = ["--listen", &serve.listen, "--storage", router::STORAGE, "--cores", &cores];
+    loader.run(Box::new(Router::new(listener, server)), &arguments.map(String::from))
 }
 
 /// Serves storage over TCP to an enclave in another process.

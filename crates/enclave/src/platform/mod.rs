@@ -28,7 +28,7 @@ use oubliette_device::remote::{Connection, RemoteDevice, SIMULATED_CPUSVN};
 use sgx_isa::{Report, Targetinfo};
 use zeroize::Zeroizing;
 
-/// The bytes in the image's heap. It cannot grow, and running out aborts the enclave.
+/// The bytes in the image's heap, unless it was laid out with more. It cannot grow, and running out aborts the enclave.
 pub const HEAP_BYTES: usize = 432 << 20;
 
 /// The bytes in each of the image's stacks, whatever size a thread asks for.
@@ -36,6 +36,17 @@ pub const STACK_BYTES: usize = 256 << 10;
 
 /// The most threads that the image can run at once, the main one included.
 pub const THREADS: usize = 300;
+
+/// The most threads that share the work of one request.
+pub const MAX_CORES: usize = 32;
+
+const DEFAULT_CORES: usize = 2;
+
+/// How much the engine's budget gains from a heap of more than [`HEAP_BYTES`]. That is half of the
+/// excess, since large buffers cannot use the gaps that the cache's pages leave.
+pub fn added_budget() -> usize {
+    processor::heap_bytes().saturating_sub(HEAP_BYTES) / 2
+}
 
 /// The result of a call on the platform.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -45,7 +56,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// The image's arguments are wrong.
-    #[error("the enclave's arguments must be --listen HOST:PORT --storage HOST:PORT")]
+    #[error("the enclave's arguments must be --listen HOST:PORT --storage HOST:PORT [--cores N]")]
     Usage,
     /// The host would not listen.
     #[error("cannot listen on {0}: {1}")]
@@ -75,23 +86,39 @@ pub enum Evidence {
 pub struct Platform {
     listen: String,
     storage: String,
+    cores: usize,
 }
 
 impl Platform {
-    /// The platform that the image's arguments name: `--listen HOST:PORT --storage HOST:PORT`.
+    /// The platform that the image's arguments name: `--listen HOST:PORT --storage HOST:PORT [--cores N]`.
     pub fn from_args() -> Result<Self> {
         let arguments = std::env::args_os().skip(1).map(|argument| argument.into_string().ok());
-        Self::parse(arguments.take(5).collect::<Option<_>>().ok_or(Error::Usage)?)
+        Self::parse(arguments.take(7).collect::<Option<_>>().ok_or(Error::Usage)?)
     }
 
     fn parse(arguments: Vec<String>) -> Result<Self> {
-        match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["--listen", listen, "--storage", storage]
-            | ["--storage", storage, "--listen", listen] => {
-                Ok(Self { listen: listen.into(), storage: storage.into() })
+        let (mut listen, mut storage, mut cores) = (None, None, None);
+        for pair in arguments.chunks(2) {
+            let (slot, value) = match pair {
+                [name, value] if name == "--listen" => (&mut listen, value),
+                [name, value] if name == "--storage" => (&mut storage, value),
+                [name, value] if name == "--cores" => (&mut cores, value),
+                _ => return Err(Error::Usage),
+            };
+            if slot.replace(value.clone()).is_some() {
+                return Err(Error::Usage);
             }
+        }
+        let cores = cores.map_or(Some(DEFAULT_CORES), |cores| cores.parse().ok());
+        match (listen, storage, cores) {
+            (Some(listen), Some(storage), Some(cores @ 1..)) => Ok(Self { listen, storage, cores }),
             _ => Err(Error::Usage),
         }
+    }
+
+    /// How many threads are to share a request's work. An enclave can only take the host's word.
+    pub fn cores(&self) -> usize {
+        self.cores.min(MAX_CORES)
     }
 
     /// The socket to serve. Prints `listening on HOST:PORT`, so call it once, when all is ready.

@@ -3,6 +3,10 @@
 use oubliette_device::remote::{Region, SIMULATED_CPUSVN, Window};
 use sgx_isa::{Attributes, AttributesFlags, Keyrequest, Report, Targetinfo};
 
+pub fn heap_bytes() -> usize {
+    super::HEAP_BYTES
+}
+
 pub fn report(_target: &Targetinfo, data: &[u8; 64]) -> Report {
     let flags = AttributesFlags::INIT | AttributesFlags::MODE64BIT;
     let attributes = Attributes { flags, xfrm: 0b111 };

@@ -13,6 +13,12 @@ compile_error!("RUSTFLAGS hides the target features: build with enclave-runner/b
 unsafe extern "C" {
     /// The size of the enclave's range, which is measured with the image.
     safe static ENCLAVE_SIZE: u64;
+    /// That of its heap, which is measured too.
+    safe static HEAP_SIZE: usize;
+}
+
+pub fn heap_bytes() -> usize {
+    HEAP_SIZE
 }
 
 pub fn report(target: &Targetinfo, data: &[u8; 64]) -> Report {

@@ -23,7 +23,7 @@ impl Platform {
         let storage = listener.local_addr()?.to_string();
         let server = Server::new(Box::new(device), Box::new(services), None);
         std::thread::Builder::new().spawn(move || server.listen(&listener))?;
-        Ok(Self { listen: "127.0.0.1:0".into(), storage })
+        Ok(Self { listen: "127.0.0.1:0".into(), storage, cores: super::DEFAULT_CORES })
     }
 
     /// The address of the host's storage, for an enclave in another process.

@@ -17,13 +17,16 @@ fn the_limits_are_those_of_the_image() {
 }
 
 #[test]
-fn arguments_name_both_addresses_and_nothing_else() {
+fn arguments_name_both_addresses_and_at_most_the_cores() {
     let parse = |line: &str| Platform::parse(line.split(' ').map(String::from).collect());
     let platform = parse("--storage a:1 --listen b:2").unwrap();
     assert_eq!((&*platform.storage, &*platform.listen), ("a:1", "b:2"));
     for line in ["", "--listen b:2", "--listen b:2 --listen a:1", "--listen b:2 --storage a:1 x"] {
         assert!(matches!(parse(line), Err(Error::Usage)), "{line}");
     }
+    let cores = |count| parse(&format!("--storage a:1 --cores {count} --listen b:2")).ok();
+    let counts = ["5", "999", "0", "x"].map(|count| cores(count).map(|it| it.cores()));
+    assert_eq!(counts, [Some(5), Some(MAX_CORES), None, None]);
 }
 
 #[test]

@@ -19,9 +19,6 @@ use crate::platform::Platform;
 use keys::Keys;
 use upkeep::Restoring;
 
-/// The thread whose turn it is, and one that shares its batches.
-const THREADS: usize = 2;
-
 /// Once it has served a store, it serves no other, and no older copy of that one unless the holder
 /// of its key restores one.
 pub(super) struct Keeper {
@@ -113,7 +110,7 @@ impl Keeper {
         let keys = Keys::new(id, &pages, Vec::new());
         let mut steps = || {
             let pager = Pager::create(self.device()?, id, &pages, self.budget, &mut self.random)?;
-            pager.set_threads(THREADS)?;
+            pager.set_threads(self.platform.cores())?;
             let engine = Engine::create(pager.clone(), identity, &mut self.random)?;
             self.seal(&keys)?;
             Ok((engine, pager))
@@ -183,7 +180,7 @@ impl Keeper {
     }
 
     fn start(&mut self, pager: Pager, keys: &Keys, key: &Key) -> Result<Box<OpenStore>> {
-        pager.set_threads(THREADS)?;
+        pager.set_threads(self.platform.cores())?;
         let engine = Engine::open(pager.clone(), &mut NoPin, &mut self.random)?;
         Ok(Box::new(OpenStore {
             engine,

@@ -7,7 +7,7 @@ use oubliette_channel::MAX_MESSAGE_BYTES;
 use oubliette_engine::IDLE_TRANSACTION;
 use oubliette_protocol::message::CHUNK_BYTES;
 
-use crate::platform::{HEAP_BYTES, THREADS};
+use crate::platform::{HEAP_BYTES, MAX_CORES, THREADS, added_budget};
 
 /// The longest call before signing in, which is a key with all its predecessors.
 pub(super) const ANONYMOUS_CALL_BYTES: usize = 5 << 10;
@@ -54,7 +54,8 @@ const IMAGE: Limits = Limits {
 };
 
 const _: () = {
-    assert!(IMAGE.connections < THREADS && IMAGE.connections < IMAGE.free_guesses as usize);
+    assert!(IMAGE.connections + MAX_CORES < THREADS);
+    assert!(IMAGE.connections < IMAGE.free_guesses as usize);
     // A connection holds a short call or a chunk of a result, and a record of the channel.
     let connections = IMAGE.connections * (SHORT_CALL_BYTES + (80 << 10));
     let long = IMAGE.long_call_bytes + IMAGE.long_reply_bytes;
@@ -65,7 +66,7 @@ const _: () = {
 impl Default for Limits {
     /// The limits that fit the image.
     fn default() -> Self {
-        IMAGE
+        Self { engine_bytes: IMAGE.engine_bytes + added_budget(), ..IMAGE }
     }
 }
 

@@ -1,0 +1,56 @@
+-- One statement a line, on the tables of main.rs, whose rows differ between the two sides.
+-- {a|b} is a on one side and b on the other. A statement that starts with ! must fail on both.
+
+-- Filters and expressions
+SELECT id, name FROM people WHERE id > {3|200} AND (insured OR born IS NULL)
+SELECT id + {1|-77}, id * ward, id / {3|1000}, id % {7|2}, -cost, ABS(cost) FROM visits
+SELECT cost * {1.5|9.2}, cost / {3|7}, ROUND(cost, 1), CAST(cost AS INT) FROM visits
+SELECT dose * {2|9} + 1, CAST(dose AS BIGINT), dose / {3|8} FROM visits WHERE dose < {10|900}
+SELECT UPPER(name), LENGTH(name), name || '{x|y}', SUBSTRING(name FROM {1|4} FOR {9|2}) FROM people
+SELECT id FROM people WHERE name LIKE '{%a%|_d_}' OR name ILIKE '{É%|%ER}' OR name < '{b|Z}'
+SELECT CASE WHEN insured THEN name ELSE '{no|na}' END, COALESCE(born, DATE '{2000-01-01|1970-12-31}') FROM people
+SELECT EXTRACT(YEAR FROM born), born + {1|400}, CAST(id AS VARCHAR(12)) FROM people
+SELECT id FROM visits WHERE ward IN ({0|9}, {1|3}) AND cost BETWEEN {0|5} AND {10|99}
+!SELECT 1 / (id - {3|30}) FROM visits
+
+-- Each way to select
+SET select = compaction
+SELECT * FROM visits WHERE ward = {1|7}
+SET select = small
+SELECT * FROM visits WHERE ward = {1|7}
+SET select = large
+SELECT * FROM visits WHERE ward = {1|7}
+RESET select
+
+-- Aggregates, order and sets
+SELECT COUNT(*), COUNT(cost), SUM(cost), AVG(cost), MIN(dose), MAX(person) FROM visits WHERE id < {5|35}
+SET grouping = low
+SELECT ward, COUNT(*), SUM(cost) FROM visits GROUP BY ward HAVING COUNT(*) > {1|9}
+SET grouping = high
+SELECT name, MIN(born), AVG(id) FROM people GROUP BY name
+RESET grouping
+SELECT ward, COUNT(DISTINCT person) FROM visits GROUP BY ward
+SELECT DISTINCT name FROM people
+SELECT * FROM people ORDER BY name DESC, born
+SELECT * FROM visits ORDER BY cost LIMIT 5
+SELECT id FROM people UNION SELECT person FROM visits
+SELECT id FROM people EXCEPT SELECT person FROM visits
+
+-- Joins and subqueries
+SELECT name, cost FROM people p JOIN visits v ON v.person = p.id WHERE ward <> {0|2}
+SELECT name, SUM(cost) FROM people p LEFT JOIN visits v ON v.person = p.id GROUP BY name
+SELECT name, ward FROM people p FULL JOIN visits v ON v.person = p.id
+SELECT COUNT(*) FROM people p, visits v WHERE p.id < v.id + {0|50}
+SELECT name FROM people p WHERE EXISTS (SELECT 1 FROM visits WHERE person = p.id AND ward = {1|3})
+SELECT id FROM visits WHERE person NOT IN (SELECT id FROM people WHERE insured)
+SELECT id FROM visits v WHERE cost > (SELECT AVG(cost) FROM visits w WHERE w.ward = v.ward)
+
+-- Writes
+INSERT INTO people VALUES ({1|99999}, '{Bo|Margaret}', '{1999-09-09|2024-02-29}', {TRUE|FALSE})
+UPDATE visits SET cost = cost + {1|2} WHERE ward = {0|9}
+DELETE FROM visits WHERE id < {0|30}
+SELECT * FROM visits
+
+-- Padding
+SET pad = 64
+SELECT name, COUNT(*) FROM people p JOIN visits v ON v.person = p.id WHERE ward < {1|9} GROUP BY name

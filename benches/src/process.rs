@@ -6,6 +6,8 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use oubliette_testkit::postgres::Postgres;
+
 use crate::{Result, cargo, timed};
 
 /// The exit status of `timeout`, once it has killed its command.
@@ -50,4 +52,21 @@ pub fn try_run(command: &mut Command) -> Result<Option<Duration>> {
             Err(format!("{program} failed ({}): {message}", output.status).into())
         }
     }
+}
+
+/// What a command prints, unless it fails.
+pub fn printed(command: &mut Command) -> Result<String> {
+    let output = command.stdin(std::process::Stdio::null()).output()?;
+    if !output.status.success() {
+        return Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// The lines of a result, and the seconds that the query alone took, as `psql` gives them.
+pub fn ask_postgres(server: &Postgres, sql: &str) -> Result<(Vec<String>, f64)> {
+    let text = printed(server.psql().args(["-c", "\\timing on", "-c", sql]))?;
+    let (rows, time) = text.rsplit_once("Time: ").ok_or("psql gave no time")?;
+    let milliseconds: f64 = time.split(' ').next().unwrap_or_default().parse()?;
+    Ok((rows.lines().map(str::to_owned).collect(), milliseconds / 1e3))
 }

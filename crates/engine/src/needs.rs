@@ -272,6 +272,7 @@ impl Needs {
             | Plan::Project { input, columns: _ }
             | Plan::Aggregate { input, keys: _, aggregates: _ }
             | Plan::Sort { input, keys: _ }
+            | Plan::Window { input, keys: _, calls: _ }
             | Plan::GroupLimit { input, keys: _, groups: _, offset: _, count: _ }
             | Plan::Limit { input, offset: _, count: _ } => self.read(input),
             Plan::Join { left, right, keys: _, kind: _ } => {
@@ -282,6 +283,13 @@ impl Needs {
                 self.read(second);
                 self.read(first)
             }
+            Plan::Repeat { input } => self.read(input).max(u64::MAX),
+            Plan::With { steps, input } => {
+                steps.iter().for_each(|(_, step)| _ = self.read(step));
+                self.read(input)
+            }
+            // Its step has been read, so it has no more rows than the largest so far.
+            Plan::Shared { step: _, columns: _ } => self.rows,
             Plan::Union(plans) => {
                 plans.iter().map(|plan| self.read(plan)).fold(0, u64::saturating_add)
             }

@@ -128,7 +128,11 @@ impl Table {
         let argument = Some(Expr::Column(1));
         let sums =
             &vec![Aggregate { function: AggregateFunction::Sum, argument, distinct: false }; sums];
-        let grouping = Grouping { method: Some(GroupingMethod::Low), count: Count::Padded(groups) };
+        let grouping = Grouping {
+            method: Some(GroupingMethod::Low),
+            count: Count::Padded(groups),
+            is_sorted: false,
+        };
         least(
             || self.stream(100),
             |input| {

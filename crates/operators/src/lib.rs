@@ -28,8 +28,10 @@ mod layout;
 mod order;
 mod plane;
 mod project;
+mod repeat;
 mod scalar;
 mod select;
+mod shared;
 mod sieve;
 mod stream;
 mod subquery;
@@ -37,7 +39,7 @@ mod union;
 mod vector;
 mod words;
 
-pub use aggregate::{FEW_GROUPS, FewGroups, Grouping, Strategy, aggregate};
+pub use aggregate::{FEW_GROUPS, FewGroups, Grouping, Strategy, Windows, aggregate, window};
 pub use class::{LEAST_CLASS, size_class};
 pub use context::Context;
 pub use filter::{filter, first_live};
@@ -49,7 +51,9 @@ pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
 pub use order::{group_limit, limit, sort};
 pub use project::project;
+pub use repeat::repeat;
 pub use select::{Count, Reader, Selected, Selection, collect, select};
+pub use shared::Shared;
 pub use stream::{
     Batch, BoxStream, Deferred, Needed, Shape, Stream, Want, for_each_batch, one_row,
 };

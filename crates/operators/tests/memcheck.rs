@@ -8,12 +8,13 @@ mod samples;
 use std::hint::black_box;
 
 use oubliette_operators::{
-    BoxStream, Context, Grouping, KeyRange, Needed, aggregate, filter, limit, normalise, project,
-    sort,
+    BoxStream, Context, Grouping, KeyRange, Needed, Shared, Windows, aggregate, filter, limit,
+    normalise, project, repeat, sort, window,
 };
 use oubliette_primitives::{Buffer, Heap};
 use oubliette_protocol::AggregateFunction::{Count, Max, Min, Sum};
 use oubliette_protocol::{Aggregate, Expr, Function, GroupingMethod, Range, SortKey, Type};
+use oubliette_protocol::{Bound, WindowCall, WindowFunction};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 use samples::{Dice, TYPES, calls, context, drain, encode, stream};
 
@@ -105,7 +106,8 @@ fn every_aggregate_of_every_type_is_oblivious() {
         for (keys, aggregates, method) in
             [(&key[..], &aggregates, high), (&key, &plain, low), (&[], &aggregates, None)]
         {
-            let grouping = Grouping { method, count: oubliette_operators::Count::Shown };
+            let grouping =
+                Grouping { method, count: oubliette_operators::Count::Shown, is_sorted: false };
             run(&[Type::Boolean, ty, ty], |context, rows| {
                 let rows = filter(context, rows, vec![&live]).unwrap();
                 drain(&Heap, aggregate(&Heap, context, rows, keys, aggregates, grouping).unwrap())
@@ -122,4 +124,66 @@ fn control_a_branch_on_a_computed_value_is_caught() {
         let byte = smuggle(&evaluate(&[ty], &quotient))[1];
         assert_leaks(|| (0..byte).for_each(|step| _ = black_box(step)));
     }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn every_window_function_is_oblivious_in_every_frame() {
+    use WindowFunction::{Comoment, Concat, DenseRank, First, Last, Nth, Rank};
+    let (live, value) = (Expr::Column(0), Expr::Column(2));
+    let keys = [1, 2].map(|column| SortKey { column, descending: true, nulls_first: false });
+    let (rows, range) =
+        (Bound::Rows(Expr::Parameter(3)), Bound::Range([value.clone(), Expr::Column(1)]));
+    let frames = [
+        [Bound::Partition, Bound::Peers],
+        [Bound::Row, Bound::Partition],
+        [Bound::Previous, Bound::Previous],
+        [Bound::Next, Bound::Next],
+        [rows, range],
+    ];
+    for ty in TYPES {
+        let (mut calls, operands) = (Vec::new(), [value.clone(), value.clone()]);
+        let folds = [Count, Sum, Min, Max].map(WindowFunction::Aggregate);
+        for function in
+            folds.into_iter().chain([Rank, DenseRank, Comoment, Concat(40), First, Last])
+        {
+            for len in (0..3).filter(|len| function.result(&vec![ty; *len]).is_some()) {
+                calls.push((function, operands[..len].to_vec()));
+            }
+        }
+        calls.push((Nth, vec![value.clone(), Expr::Parameter(3)]));
+        let calls = calls.iter().flat_map(|(function, arguments)| {
+            let frames =
+                frames.iter().take(if let Concat(_) = function { 1 } else { frames.len() });
+            frames.map(|frame| WindowCall {
+                function: *function,
+                arguments: arguments.clone(),
+                partition: 1,
+                peers: 2,
+                frame: frame.clone(),
+            })
+        });
+        let calls = Vec::from_iter(calls);
+        run(&[Type::Boolean, ty, ty, Type::BigInt], |context, rows| {
+            let rows = filter(context, rows, vec![&live]).unwrap();
+            let windows = Windows { keys: &keys, is_sorted: false, calls: &calls };
+            drain(
+                &Heap,
+                window(&Heap, context, rows, windows, &Needed::all(4 + calls.len())).unwrap(),
+            )
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs Valgrind"]
+fn series_and_shared_rows_are_oblivious() {
+    let (live, types) = (Expr::Column(0), [Type::Boolean, Type::Varchar(11), Type::BigInt]);
+    run(&types, |context, rows| {
+        let (shared, columns) = (Shared::default(), Vec::from_iter(types.into_iter().enumerate()));
+        shared.fill(&Heap, context, filter(context, rows, vec![&live]).unwrap()).unwrap();
+        let (rows, count) =
+            (shared.stream(&columns).unwrap(), oubliette_operators::Count::Padded(30));
+        drain(&Heap, repeat(&Heap, context, rows, count, &Needed::all(3)).unwrap())
+    });
 }

@@ -1,24 +1,37 @@
 //! Bounds on the depth and size of a plan, while it is decoded and while it is checked.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 use crate::limits::{MAX_DEPTH, MAX_NODES};
-use crate::{Failure, Result, SqlState};
+use crate::{Failure, Result, SqlState, Type};
 
 /// What a check has visited so far.
-#[derive(Default)]
 pub(crate) struct Budget {
     depth: usize,
     nodes: usize,
     /// In the plan of a change, how many [targets](crate::Plan::Target) it has.
     pub(crate) targets: Option<usize>,
+    /// The types of the [steps](crate::Plan::With) in scope, by their names. `None` in a part of a
+    /// statement that has been checked whole.
+    pub(crate) steps: Option<BTreeMap<usize, Vec<Type>>>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { depth: 0, nodes: 0, targets: None, steps: Some(BTreeMap::new()) }
+    }
 }
 
 impl Budget {
+    pub(crate) fn of_checked() -> Self {
+        Self { steps: None, ..Self::of_change() }
+    }
+
     pub(crate) fn of_change() -> Self {
         Self { targets: Some(0), ..Self::default() }
     }

@@ -27,6 +27,7 @@ mod statement;
 mod statistics;
 mod types;
 mod value;
+mod window;
 
 pub mod documents;
 pub mod limits;
@@ -55,3 +56,4 @@ pub use statement::*;
 pub use statistics::Statistics;
 pub use types::*;
 pub use value::*;
+pub use window::*;

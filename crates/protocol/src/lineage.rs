@@ -37,7 +37,7 @@ impl<'a> Lineage<'a> {
                 Self { table, columns, is_read: false }
             }
             Plan::Filter { input, condition } => Self::of(input)?.reading([condition]),
-            Plan::Let { input, .. } => Self::of(input)?,
+            Plan::Let { input, .. } | Plan::With { input, .. } => Self::of(input)?,
             Plan::Member { input, value, .. } => Self::of(input)?.reading([value]).between(0, 1),
             Plan::Project { input, columns } => {
                 let computed = columns.iter().filter(|value| !matches!(value, Expr::Column(_)));

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::bounded::{Budget, nested, nested_list};
 use crate::limits::{MAX_COLUMNS, MAX_PRECISION};
 use crate::types::check_row;
-use crate::{Expr, Failure, Result, Scope, SqlState, TableSchema, Type, find_table};
+use crate::{Expr, Failure, Result, Scope, SqlState, TableSchema, Type, WindowCall, find_table};
 
 /// A tree of steps that says which rows to compute, and leaves how to the engine.
 ///
@@ -128,6 +128,41 @@ pub enum Plan {
         #[serde(deserialize_with = "nested")]
         value: Box<Plan>,
     },
+    /// The input's rows in order, each with one more column for each call. Ties keep their order.
+    Window {
+        /// The rows to sort.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+        /// Any number of keys, the most significant first.
+        keys: Vec<SortKey>,
+        /// What to compute for each row.
+        calls: Vec<WindowCall>,
+    },
+    /// Each row as many times as its last column, a `BIGINT`, says, and not at all if that is NULL or
+    /// negative. In the copies of a row, that column counts up from zero.
+    Repeat {
+        /// The rows to repeat.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+    },
+    /// The input's rows, in their order, once each of the steps has been computed in turn. Steps do
+    /// not nest, so any number of them keep a plan shallow.
+    With {
+        /// Each has a name of its own, by which the input and later steps can read it. They can read
+        /// no step of a `With` further out.
+        #[serde(deserialize_with = "nested_list")]
+        steps: Vec<(usize, Plan)>,
+        /// The rows to compute.
+        #[serde(deserialize_with = "nested")]
+        input: Box<Plan>,
+    },
+    /// The rows of a step of the nearest `With`, in their order.
+    Shared {
+        /// The step's name.
+        step: usize,
+        /// The step's columns that make up the output, each by its position and with its type.
+        columns: Vec<(usize, Type)>,
+    },
 }
 
 /// What a [`Plan::Join`] does with a left row that has no partner.
@@ -224,7 +259,7 @@ impl Aggregate {
 impl Plan {
     /// The types of the output columns, of any part of a statement that has been checked.
     pub fn types(&self, tables: &[TableSchema], parameters: &[Type]) -> Result<Vec<Type>> {
-        self.check_within(tables, parameters, &mut Budget::of_change())
+        self.check_within(tables, parameters, &mut Budget::of_checked())
     }
 
     /// The number of columns in the output.
@@ -239,10 +274,14 @@ impl Plan {
             Self::Join { left, right, .. } => left.width() + right.width(),
             Self::Union(plans) => plans.first().map_or(0, Self::width),
             Self::Member { input, .. } => input.width() + 1,
+            Self::Window { input, calls, .. } => input.width() + calls.len(),
+            Self::Shared { columns, .. } => columns.len(),
             Self::Filter { input, .. }
             | Self::Sort { input, .. }
             | Self::Limit { input, .. }
             | Self::GroupLimit { input, .. }
+            | Self::Repeat { input }
+            | Self::With { input, .. }
             | Self::Let { input, .. } => input.width(),
         }
     }
@@ -253,6 +292,7 @@ impl Plan {
             Self::OneRow
             | Self::Scan { .. }
             | Self::Target { .. }
+            | Self::Shared { .. }
             | Self::Join { .. }
             | Self::Union(_) => None,
             Self::Filter { input, .. }
@@ -262,6 +302,9 @@ impl Plan {
             | Self::Member { input, .. }
             | Self::Let { input, .. }
             | Self::GroupLimit { input, .. }
+            | Self::Window { input, .. }
+            | Self::Repeat { input }
+            | Self::With { input, .. }
             | Self::Limit { input, .. } => Some(input),
         }
     }
@@ -273,9 +316,12 @@ impl Plan {
         budget: &mut Budget,
     ) -> Result<Vec<Type>> {
         budget.descend(1, |budget| {
-            let input = match self.input() {
-                Some(input) => input.check_within(tables, parameters, budget)?,
-                None => Vec::new(),
+            let input = match (self, self.input()) {
+                (Self::With { steps, input }, _) => {
+                    check_with(steps, input, tables, parameters, budget)?
+                }
+                (_, Some(input)) => input.check_within(tables, parameters, budget)?,
+                (_, None) => Vec::new(),
             };
             let output = self.check_step(input, tables, parameters, budget)?;
             // The widest table can be changed too, so the position of a slot takes no room.
@@ -297,7 +343,11 @@ impl Plan {
     ) -> Result<Vec<Type>> {
         let scope = Scope { columns: &input, parameters };
         match self {
-            Self::OneRow | Self::Limit { .. } => Ok(input),
+            Self::OneRow | Self::Limit { .. } | Self::With { .. } => Ok(input),
+            Self::Shared { step, columns } => check_shared(*step, columns, budget),
+            Self::Repeat { .. } if input.last() == Some(&Type::BigInt) => Ok(input),
+            Self::Repeat { .. } => Err(Failure::malformed("a count of copies is not a BIGINT")),
+            Self::Window { keys, calls, .. } => check_window(keys, calls, scope, budget),
             Self::Scan { table, columns } => check_scan(table, columns, tables),
             Self::Target { table, columns } => {
                 if budget.targets.replace(1) != Some(0) {
@@ -316,12 +366,7 @@ impl Plan {
                 Err(Failure::malformed("a group has more columns than its order"))
             }
             Self::Sort { keys, .. } | Self::GroupLimit { keys, .. } => {
-                let types = keys.iter().map(|key| input.get(key.column).copied());
-                match types.collect::<Option<Vec<_>>>() {
-                    Some(types) if (1..=MAX_COLUMNS).contains(&types.len()) => check_row(&types)?,
-                    _ => return Err(Failure::malformed("bad sort keys")),
-                }
-                Ok(input)
+                check_keys(keys, 1, &input).map(|()| input)
             }
             Self::Join { left, right, keys, kind } => {
                 let left = left.check_within(tables, parameters, budget)?;
@@ -358,6 +403,59 @@ fn check_scan(table: &str, columns: &[usize], tables: &[TableSchema]) -> Result<
     let table = find_table(tables, table)?;
     let types = columns.iter().map(|&at| Some(table.columns.get(at)?.ty));
     types.collect::<Option<_>>().ok_or_else(|| Failure::malformed("no such column"))
+}
+
+/// Fails unless there are at `least` so many `keys`, which make a row of the `input`'s columns.
+fn check_keys(keys: &[SortKey], least: usize, input: &[Type]) -> Result<()> {
+    let types = keys.iter().map(|key| input.get(key.column).copied());
+    match types.collect::<Option<Vec<_>>>() {
+        Some(types) if (least..=MAX_COLUMNS).contains(&types.len()) => check_row(&types),
+        _ => Err(Failure::malformed("bad sort keys")),
+    }
+}
+
+#[inline(never)]
+fn check_window(
+    keys: &[SortKey],
+    calls: &[WindowCall],
+    scope: Scope<'_>,
+    budget: &mut Budget,
+) -> Result<Vec<Type>> {
+    check_keys(keys, 0, scope.columns)?;
+    let results = calls.iter().map(|call| call.check(keys.len(), scope, budget));
+    scope.columns.iter().copied().map(Ok).chain(results).collect()
+}
+
+#[inline(never)]
+fn check_with(
+    steps: &[(usize, Plan)],
+    input: &Plan,
+    tables: &[TableSchema],
+    parameters: &[Type],
+    budget: &mut Budget,
+) -> Result<Vec<Type>> {
+    let outer = budget.steps.replace(Default::default());
+    // What a step gives is no longer known to be a stored row, so no target may lie in one.
+    let targets = budget.targets.take();
+    for (name, step) in steps {
+        let types = step.check_within(tables, parameters, budget)?;
+        if budget.steps.get_or_insert_default().insert(*name, types).is_some() {
+            return Err(Failure::malformed("two steps have one name"));
+        }
+    }
+    budget.targets = targets;
+    let types = input.check_within(tables, parameters, budget)?;
+    budget.steps = outer;
+    Ok(types)
+}
+
+#[inline(never)]
+fn check_shared(step: usize, columns: &[(usize, Type)], budget: &Budget) -> Result<Vec<Type>> {
+    let has_all = |types: &Vec<Type>| columns.iter().all(|(at, ty)| types.get(*at) == Some(ty));
+    match budget.steps.as_ref().is_none_or(|steps| steps.get(&step).is_some_and(has_all)) {
+        true => Ok(columns.iter().map(|(_, ty)| *ty).collect()),
+        false => Err(Failure::malformed("no earlier step has such columns")),
+    }
 }
 
 fn check_all(exprs: &[Expr], scope: Scope<'_>, budget: &mut Budget) -> Result<Vec<Type>> {

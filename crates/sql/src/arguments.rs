@@ -13,7 +13,7 @@ const MAX_ARGUMENTS: usize = u16::MAX as usize;
 pub(crate) struct Arguments {
     literals: Vec<Literal>,
     /// Whether a placeholder past the last adds one, whose type is to be inferred.
-    is_open: bool,
+    pub(crate) is_open: bool,
     /// The highest `$n` that was met or declared.
     used: usize,
 }

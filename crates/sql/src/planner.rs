@@ -43,6 +43,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) declared: BTreeMap<ColumnId, (Option<u16>, bool)>,
     /// Whether the statement asks for a lock.
     pub(crate) locks: bool,
+    /// The joins and other steps that lie in the query being bound, or in those around it.
+    pub(crate) joins: usize,
     depth: usize,
     nodes: usize,
     effort: usize,
@@ -70,6 +72,7 @@ pub(crate) fn plan(
         returned: Vec::new(),
         declared: BTreeMap::new(),
         locks: false,
+        joins: 0,
         depth: 0,
         nodes: 0,
         effort: 0,
@@ -175,7 +178,8 @@ impl Planner<'_> {
     /// Counts a step that makes the plan deeper though the text does not nest. There can be only
     /// a few hundred, so that a plan is never too deep to walk before it is checked.
     pub(crate) fn charge_step(&mut self) -> Result<()> {
-        self.charge(MAX_NODES / MAX_STEPS)
+        self.joins += 1;
+        self.charge(if self.joins > MAX_STEPS { MAX_NODES + 1 } else { 16 })
     }
 
     /// Counts nodes that the text does not spell out, and that could otherwise grow without bound.

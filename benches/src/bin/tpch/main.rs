@@ -5,10 +5,11 @@ mod sides;
 
 use std::process::ExitCode;
 
+use oubliette_benches::process::ask_postgres;
 use oubliette_benches::{Result, check, conclude, mebibytes, median, only_quick, verdict};
 use oubliette_testkit::tpch::{queries, write_tables};
 
-use sides::{DuckDb, Oubliette, ask_postgres, postgres};
+use sides::{DuckDb, Oubliette, postgres};
 
 const ROUNDS: usize = 3;
 /// Against PostgreSQL's time: the most for the geometric mean, and for any query.

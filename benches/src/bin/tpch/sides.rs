@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use oubliette_benches::process::find_command;
+use oubliette_benches::process::{find_command, printed};
 use oubliette_benches::{Result, timed};
 use oubliette_testkit::postgres::Postgres;
 use oubliette_testkit::tpch::{PRIMARY_KEYS, SCHEMA};
@@ -16,14 +16,6 @@ pub type Files = [(&'static str, PathBuf)];
 
 /// The lines of a result, with `|` between values, and the seconds that it took.
 pub type Answer = (Vec<String>, f64);
-
-fn printed(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).output()?;
-    if !output.status.success() {
-        return Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into());
-    }
-    Ok(String::from_utf8(output.stdout)?)
-}
 
 /// The `oubliette` command, on a store in a directory or in the simulated enclave.
 pub struct Oubliette {
@@ -120,14 +112,6 @@ pub fn postgres(files: &Files) -> Postgres {
     server.run("VACUUM ANALYZE");
     server.run("CHECKPOINT");
     server
-}
-
-/// The time is the query's alone, as `psql` gives it.
-pub fn ask_postgres(server: &Postgres, sql: &str) -> Result<Answer> {
-    let text = printed(server.psql().args(["-c", "\\timing on", "-c", sql]))?;
-    let (rows, time) = text.rsplit_once("Time: ").ok_or("psql gave no time")?;
-    let milliseconds: f64 = time.split(' ').next().unwrap_or_default().parse()?;
-    Ok((rows.lines().map(str::to_owned).collect(), milliseconds / 1e3))
 }
 
 /// A file of DuckDB's.

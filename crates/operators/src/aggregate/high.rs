@@ -39,8 +39,12 @@ fn sweep<S: Space>(
     input: &mut Keyed<S>,
     visit: &mut dyn FnMut(u64, &Batch) -> Result<()>,
 ) -> Result<Vec<Running>> {
-    let Keyed { context, rows, layout, keys, prefixes, types, .. } = input;
-    rows.sort_by_bytes(layout.key_len())?;
+    let Keyed { context, rows, layout, keys, prefixes, types, is_sorted, is_sparse, .. } = input;
+    if !*is_sorted {
+        rows.sort_by_bytes(layout.key_len())?;
+    } else if *is_sparse {
+        rows.compact(Layout::is_live)?;
+    }
     let (width, mut folds) = (rows.width(), Running::of(input.folds)?);
     // Whether the next row starts a group, and whether it starts a value.
     let mut upcoming = [Choice::TRUE; 2];

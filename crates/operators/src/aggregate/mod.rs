@@ -9,6 +9,7 @@ mod fold;
 mod high;
 mod low;
 mod pass;
+mod window;
 
 use oubliette_primitives::{Result, Space};
 use oubliette_protocol::{Aggregate, AggregateFunction, Expr, GroupingMethod, Type, row_width};
@@ -19,6 +20,7 @@ use crate::{
 pub use few::{FEW_GROUPS, FewGroups};
 use fold::{Fold, Rule};
 use pass::Pass;
+pub use window::{Windows, window};
 
 /// How to group.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,8 @@ pub struct Grouping {
     pub method: Option<GroupingMethod>,
     /// What shows of the number of groups.
     pub count: Count,
+    /// Whether the live rows of each group lie together already. The groups may then keep that order.
+    pub is_sorted: bool,
 }
 
 /// What a [`Grouping`] comes to.
@@ -38,6 +42,8 @@ pub enum Strategy {
     LowUpTo(u64),
     /// High-cardinality grouping.
     High,
+    /// The same, without its sort.
+    Sorted,
 }
 
 impl Grouping {
@@ -48,7 +54,7 @@ impl Grouping {
             _ if aggregates.iter().any(|aggregate| aggregate.distinct) => Some(Strategy::High),
             Some(GroupingMethod::Low) => Some(Strategy::Low),
             Some(GroupingMethod::High) => Some(Strategy::High),
-            None => None,
+            None => self.is_sorted.then_some(Strategy::Sorted),
         }
     }
 

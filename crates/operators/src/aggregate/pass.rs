@@ -26,6 +26,9 @@ pub(super) struct Keyed<'a, S: Space> {
     pub prefixes: [usize; 2],
     /// The types of the keys, then those of the folds.
     pub types: Vec<Type>,
+    /// Whether the live rows need no sort.
+    pub is_sorted: bool,
+    pub is_sparse: bool,
 }
 
 impl Pass {
@@ -78,7 +81,17 @@ impl Pass {
         let types = types.collect();
         context.admit("a grouping", input.rows(), layout.width())?;
         let rows = layout.pack(space, input)?;
-        Ok(Keyed { context, folds: &self.folds, rows, layout, keys, prefixes, types })
+        Ok(Keyed {
+            context,
+            folds: &self.folds,
+            rows,
+            layout,
+            keys,
+            prefixes,
+            types,
+            is_sorted: false,
+            is_sparse: input.is_sparse(),
+        })
     }
 }
 
@@ -91,8 +104,9 @@ impl<S: Space> Keyed<'_, S> {
         let few = match strategy {
             Strategy::Low => Some(low::group(&mut self, count)?),
             Strategy::LowUpTo(most) => low::try_group(&mut self, most)?,
-            Strategy::High => None,
+            Strategy::High | Strategy::Sorted => None,
         };
+        self.is_sorted = strategy == Strategy::Sorted;
         let groups = few.map_or_else(|| high::group(self, count), Ok)?;
         Ok(Box::new(groups.sparse_if(count != Count::Shown)))
     }

@@ -143,7 +143,8 @@ fn counts_and_sums_in_one_pass_are_those_of_a_sort() {
             let types = rows.types().to_vec();
             decode(&types, &drain(&Heap, rows))
         };
-        let high = Grouping { method: Some(GroupingMethod::High), count: Count::Shown };
+        let high =
+            Grouping { method: Some(GroupingMethod::High), count: Count::Shown, is_sorted: false };
         let by_sort = given(aggregate(&Heap, &context, live(), &keys, &aggregates, high).unwrap());
 
         let few = FewGroups::of(&Heap, &context, stream(&Heap, &types, &cells), &keys).unwrap();
@@ -171,7 +172,7 @@ fn a_sum_in_one_pass_fails_past_38_digits() {
         let value = Value::Numeric(Decimal::new(units * 10_i128.pow(34), 0).unwrap());
         let (types, context) = ([Type::numeric(38, 0)], context(&[], Vec::new()));
         let rows = stream(&Heap, &types, &encode(&types, &vec![vec![value]; 5000]));
-        let grouping = Grouping { method: None, count: Count::Shown };
+        let grouping = Grouping { method: None, count: Count::Shown, is_sorted: false };
         aggregate(&Heap, &context, rows, &[], &sum, grouping).unwrap();
         assert_eq!(context.finish().is_ok(), fits, "{units}");
     }

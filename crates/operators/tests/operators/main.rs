@@ -8,3 +8,4 @@ mod model;
 mod relations;
 mod samples;
 mod traces;
+mod windows;

@@ -64,7 +64,7 @@ fn padding(dice: &mut Dice, rows: usize) -> (oubliette_operators::Count, bool) {
     }
 }
 
-fn by_keys(keys: &[SortKey], a: &[Value], b: &[Value]) -> Ordering {
+pub fn by_keys(keys: &[SortKey], a: &[Value], b: &[Value]) -> Ordering {
     keys.iter().fold(Ordering::Equal, |order, key| {
         let (a, b) = (&a[key.column], &b[key.column]);
         let reversed = if a.is_null() || b.is_null() { key.nulls_first } else { key.descending };
@@ -164,7 +164,7 @@ proptest! {
     #[test]
     fn aggregates_agree_with_the_model(seed: u64) {
         let mut dice = Dice::new(seed);
-        let sample = Sample::new(&mut dice);
+        let mut sample = Sample::new(&mut dice);
         let keys = Vec::from_iter((0..dice.below(3)).map(|_| dice.below(5)));
         let mut aggregates = vec![Aggregate { function: Count, argument: None, distinct: false }];
         for _ in 0..dice.below(5) {
@@ -182,7 +182,11 @@ proptest! {
         let (count, fits) = padding(&mut dice, expected.as_ref().map_or(0, Vec::len));
         let expected = expected.filter(|_| fits || keys.is_empty());
         let method = dice.pick(&[None, Some(GroupingMethod::Low), Some(GroupingMethod::High)]);
-        let (input, grouping) = (sample.input(), Grouping { method, count });
+        let (order, is_sorted) = (Vec::from_iter(keys.iter().copied().map(ascending)), dice.below(4) == 0);
+        if is_sorted && !keys.is_empty() {
+            sample.rows.sort_by(|a, b| by_keys(&order, a, b));
+        }
+        let (input, grouping) = (sample.input(), Grouping { method, count, is_sorted });
         let groups = aggregate(&sample.space, &sample.context, input, &exprs, aggregates, grouping);
         let results = sample.results(groups.unwrap());
         let agree = match (&results, &expected) {

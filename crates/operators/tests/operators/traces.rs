@@ -188,7 +188,15 @@ fn grouping(
     let keys = [Expr::Column(1)];
     let rows = [Aggregate { function: AggregateFunction::Count, argument: None, distinct: false }];
     trace(key, |space, context, input| {
-        aggregate(space, context, input, &keys, &rows, Grouping { method, count }).unwrap();
+        aggregate(
+            space,
+            context,
+            input,
+            &keys,
+            &rows,
+            Grouping { method, count, is_sorted: false },
+        )
+        .unwrap();
     })
 }
 
@@ -225,8 +233,10 @@ fn low_cardinality_grouping_is_right_over_many_rounds() {
     let rows = (0..1400_i64).map(|row| vec![Value::Null, Value::from(row * 31 % 700)]);
     let cells = encode(&TYPES, &Vec::from_iter(rows));
     for shown in [Count::Shown, Count::Padded(700), Count::Padded(999)] {
-        let (input, grouping) =
-            (stream(&Heap, &TYPES, &cells), Grouping { method: Some(Low), count: shown });
+        let (input, grouping) = (
+            stream(&Heap, &TYPES, &cells),
+            Grouping { method: Some(Low), count: shown, is_sorted: false },
+        );
         let groups =
             drain(&Heap, aggregate(&Heap, &context, input, &keys, &count, grouping).unwrap());
         let expected = (0..700_i64).map(|key| vec![Value::from(key), Value::from(2_i64)]);

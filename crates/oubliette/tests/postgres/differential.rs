@@ -58,5 +58,5 @@ fn control_wrong_answers_and_many_refusals_are_caught() {
     };
     assert!(with("MAX(", "MIN(").contains(", and row "));
     assert!(with("ROLLBACK", "COMMIT").contains("gave "));
-    assert!(with("COUNT(", "STDDEV(").starts_with("too little was checked"));
+    assert!(with("COUNT(", "BIT_XOR(").starts_with("too little was checked"));
 }

@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod analytics;
 mod chinook;
+mod clinic;
 mod compare;
 mod differential;
 mod generate;

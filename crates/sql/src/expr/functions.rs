@@ -1,12 +1,12 @@
 //! Calls of functions.
 
 use oubliette_protocol::limits::MAX_PRECISION;
-use oubliette_protocol::{AggregateFunction, Comparison, Date, Decimal, Failure, Field};
+use oubliette_protocol::{Comparison, Date, Decimal, Failure, Field};
 use oubliette_protocol::{Function, Result, SqlState, Type, quote};
-use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, TrimWhereField};
+use sqlparser::ast::{self, TrimWhereField};
 
 use super::text::is_text;
-use super::{Binder, Detail, Literal, Meeting, Term, Typed, common_kind};
+use super::{Binder, Detail, Literal, Meeting, Term, Typed, common_kind, plain_arguments};
 use crate::names::{function_name, refuse, unsupported};
 use crate::types::Declared;
 
@@ -18,36 +18,18 @@ const FUNCTIONS: [&str; 22] = [
     "mod", "nullif", "round", "rtrim", "upper",
 ];
 
-/// What a call has beside its name.
-pub(super) struct Arguments<'e> {
-    pub(super) distinct: bool,
-    /// `None` for `*`.
-    pub(super) exprs: Option<Vec<&'e ast::Expr>>,
-    pub(super) filter: Option<&'e ast::Expr>,
-}
-
 impl Binder<'_, '_> {
     pub(super) fn function(&mut self, call: &ast::Function) -> Result<Term> {
+        if let Some(value) = self.aggregate_or_window(call)? {
+            return Ok(value.into());
+        }
         let name = function_name(&call.name)?;
-        let arguments = arguments(call)?;
-        let aggregate = match (&*name, &arguments) {
-            ("count", _) => AggregateFunction::Count,
-            ("sum" | "avg", _) => AggregateFunction::Sum,
-            ("min" | "bool_and" | "every", _) => AggregateFunction::Min,
-            ("max" | "bool_or", _) => AggregateFunction::Max,
-            (name, _) if !FUNCTIONS.contains(&name) => {
-                return Err(unsupported("the function", &name));
-            }
-            (_, Arguments { distinct: false, exprs: Some(exprs), filter: None }) => {
-                return self.scalar(&name, exprs);
-            }
-            _ => {
-                let message =
-                    format!("{name} is no aggregate, so it takes no *, DISTINCT or FILTER");
-                return Err(Failure::new(SqlState::SYNTAX_ERROR, message));
-            }
-        };
-        self.aggregate(aggregate, &name, arguments).map(Term::from)
+        if !FUNCTIONS.contains(&&*name) {
+            let is_bare = matches!(call.args, ast::FunctionArguments::None);
+            let name: &dyn std::fmt::Display = if is_bare { &call.name } else { &name };
+            return Err(unsupported("the function", name));
+        }
+        self.scalar(&name, &plain_arguments(call)?)
     }
 
     pub(super) fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Term> {
@@ -304,43 +286,6 @@ pub(crate) fn trim_name(side: Option<TrimWhereField>) -> &'static str {
     }
 }
 
-fn arguments(call: &ast::Function) -> Result<Arguments<'_>> {
-    let ast::Function {
-        name,
-        uses_odbc_syntax,
-        parameters,
-        args,
-        within_group,
-        filter,
-        null_treatment,
-        over,
-    } = call;
-    refuse(&[
-        (over.is_some(), "a window function (OVER)"),
-        (!within_group.is_empty(), "WITHIN GROUP"),
-        (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
-        (*uses_odbc_syntax, "an ODBC escape"),
-        (!matches!(parameters, ast::FunctionArguments::None), "a second list of arguments"),
-    ])?;
-    let ast::FunctionArguments::List(list) = args else {
-        return Err(unsupported("the function", name));
-    };
-    let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = list;
-    if let Some(clause) = clauses.first() {
-        return Err(unsupported("in a call, the clause", clause));
-    }
-    let plain = args.iter().map(|argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        other => Err(unsupported("the argument", other)),
-    });
-    let exprs = match args[..] {
-        [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => None,
-        _ => Some(plain.collect::<Result<_>>()?),
-    };
-    let distinct = *duplicate_treatment == Some(DuplicateTreatment::Distinct);
-    Ok(Arguments { distinct, exprs, filter: filter.as_deref() })
-}
-
 fn take(term: &mut Term) -> Term {
     std::mem::replace(term, Literal::Null.into())
 }
@@ -353,7 +298,7 @@ fn is_count(term: &Term) -> bool {
     term.kind().is_none_or(Type::is_integer)
 }
 
-pub(super) fn no_function(name: &str, arguments: &[Term]) -> Failure {
+pub(crate) fn no_function(name: &str, arguments: &[Term]) -> Failure {
     let types: Vec<_> = arguments.iter().take(8).map(Term::family).collect();
     let message = format!("there is no function {name}({})", types.join(", "));
     Failure::new(SqlState::UNDEFINED_FUNCTION, message)

@@ -14,9 +14,10 @@ mod unify;
 use oubliette_protocol::{Aggregate, Comparison, Expr, Failure, Function, Result, SqlState, Type};
 use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 
+pub(crate) use aggregates::plain_arguments;
 pub(crate) use bounds::intersect;
 pub(crate) use detail::Detail;
-pub(crate) use functions::trim_name;
+pub(crate) use functions::{no_function, trim_name};
 pub(crate) use literal::{Literal, text_class};
 pub(crate) use operators::no_operator;
 pub(crate) use term::{Term, Typed};
@@ -41,6 +42,7 @@ pub(crate) struct Binder<'b, 'a> {
     pub(crate) aggregates: Vec<(ColumnId, Aggregate)>,
     /// Whether expressions with equal literals must be found equal, which shows in the plan.
     pub(crate) match_literals: bool,
+    pub(crate) windows: aggregates::Windows,
 }
 
 impl<'b, 'a> Binder<'b, 'a> {
@@ -55,6 +57,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             no_aggregates_in: Some(clause),
             aggregates: Vec::new(),
             match_literals: false,
+            windows: Default::default(),
         }
     }
 

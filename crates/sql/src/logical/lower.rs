@@ -5,10 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oubliette_protocol::{self as wire, Aggregate, Expr, Function, Plan, Result, SortKey};
+use oubliette_protocol::{
+    self as wire, Aggregate, Expr, Function, Plan, Result, SortKey, WindowCall,
+};
 
 use super::{ColumnId, ColumnSet, JoinKind, Node, Renaming, Run};
-use super::{columns_of, deeper, equated, parts_of, reads_only, substitute};
+use super::{columns_of, deeper, equated, reads_only, substitute};
 use crate::planner::Planner;
 
 /// A plan, and the id of the column at each position of its rows.
@@ -71,10 +73,11 @@ fn and_read<'e>(needed: &ColumnSet, exprs: impl IntoIterator<Item = &'e Expr>) -
 impl Planner<'_> {
     /// The best plan that gives `exprs` of each row of `node`.
     pub(crate) fn plan_of(&mut self, node: Node, exprs: Vec<Expr>) -> Result<Plan> {
-        let node = self.optimize(node)?;
+        self.count_uses(&node, &exprs);
+        let node = self.inline_and_optimize(node)?;
         let used = self.values_used(&node, &exprs);
         let plan = self.lower_to(node, exprs)?;
-        self.with_values(used, plan)
+        self.with_steps(used, plan)
     }
 
     /// The best plan that gives at least the columns that `exprs` read, after any that must come
@@ -85,7 +88,8 @@ impl Planner<'_> {
         exprs: Vec<Expr>,
         first: &[ColumnId],
     ) -> Result<(Plan, Vec<Expr>)> {
-        let node = self.optimize(node)?;
+        self.count_uses(&node, &exprs);
+        let node = self.inline_and_optimize(node)?;
         let used = self.values_used(&node, &exprs);
         let needed = and_read(&first.iter().copied().collect(), &exprs);
         let mut rows = self.lower(node, &needed)?;
@@ -96,40 +100,18 @@ impl Planner<'_> {
             rows = Lowered { plan, layout };
         }
         let exprs = placed(exprs, &rows.positions());
-        Ok((self.with_values(used, rows.plan)?, exprs))
+        Ok((self.with_steps(used, rows.plan)?, exprs))
     }
 
-    /// The parameters in `node` and `exprs` that stand for subqueries.
-    fn values_used(&self, node: &Node, exprs: &[Expr]) -> BTreeSet<usize> {
-        let parts = node.nodes().flat_map(Node::exprs).chain(exprs).flat_map(parts_of);
-        let parameters = parts.filter_map(|part| match part {
-            Expr::Parameter(at) => Some(*at),
-            _ => None,
-        });
-        parameters.filter(|at| self.subqueries.values.contains_key(at)).collect()
-    }
-
-    /// `plan`, after the subqueries that give the `used` parameters. Each is computed once, and
-    /// after those within it, whose parameters come earlier.
-    fn with_values(&mut self, mut used: BTreeSet<usize>, mut plan: Plan) -> Result<Plan> {
-        while let Some(parameter) = used.pop_last() {
-            let (node, value) = self.subqueries.values[&parameter].clone();
-            let node = self.optimize(node)?;
-            used.extend(self.values_used(&node, &[]));
-            let value = self.lower_to(node, vec![Expr::Column(value)])?.into();
-            plan = Plan::Let { input: plan.into(), parameter, value };
-        }
-        Ok(plan)
-    }
-
-    fn lower_to(&mut self, node: Node, exprs: Vec<Expr>) -> Result<Plan> {
+    pub(super) fn lower_to(&mut self, node: Node, exprs: Vec<Expr>) -> Result<Plan> {
         Ok(self.lower(node, &and_read(&ColumnSet::new(), &exprs))?.project(exprs))
     }
 
     /// A plan that gives at least those of the `needed` columns that `node` has.
     fn lower(&mut self, node: Node, needed: &ColumnSet) -> Result<Lowered> {
         self.spend(needed.len())?;
-        deeper(|| self.lower_node(node, needed))
+        let Lowered { plan, layout } = deeper(|| self.lower_node(node, needed))?;
+        Ok(Lowered { plan: self.cut_if_high(plan, &layout), layout })
     }
 
     fn lower_node(&mut self, node: Node, needed: &ColumnSet) -> Result<Lowered> {
@@ -186,7 +168,44 @@ impl Planner<'_> {
                 let set = self.lower_to(*set, vec![Expr::Column(member)])?.into();
                 rows.under(|input| Plan::Member { input, value, set })
             }
+            Node::Window { input, keys, calls } => {
+                self.lower_window(*input, keys, calls, needed)?
+            }
+            Node::Repeat { input, times, index } => {
+                let input = self.lower(*input, &and_read(needed, [&times]))?;
+                let mut layout = input.layout.clone();
+                layout.retain(|id| needed.contains(id));
+                let exprs = layout.iter().copied().map(Expr::Column).chain([times]).collect();
+                layout.push(index);
+                Lowered { plan: Plan::Repeat { input: input.project(exprs).into() }, layout }
+            }
+            Node::Shared { query, columns } => {
+                let kept = columns.into_iter().enumerate().filter(|(_, id)| needed.contains(id));
+                let (positions, layout): (Vec<_>, _) = kept.unzip();
+                Lowered { plan: self.read_shared(query, &positions), layout }
+            }
         })
+    }
+
+    fn lower_window(
+        &mut self,
+        input: Node,
+        mut keys: Vec<SortKey>,
+        mut calls: Vec<(ColumnId, WindowCall)>,
+        needed: &ColumnSet,
+    ) -> Result<Lowered> {
+        calls.retain(|(id, _)| needed.contains(id));
+        if calls.is_empty() {
+            return self.lower(input, needed);
+        }
+        let (ids, mut calls): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
+        let read = and_read(needed, calls.iter().flat_map(WindowCall::exprs));
+        let mut rows;
+        (rows, keys) = self.sorted_by(input, keys, &read)?;
+        let positions = rows.positions();
+        calls.iter_mut().flat_map(WindowCall::exprs_mut).for_each(|expr| place(expr, &positions));
+        rows.layout.extend(ids);
+        Ok(rows.under(|input| Plan::Window { input, keys, calls }))
     }
 
     fn filtered(&mut self, input: Lowered, conditions: Vec<Expr>) -> Result<Lowered> {

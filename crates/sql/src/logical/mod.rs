@@ -7,16 +7,19 @@
 mod columns;
 mod expressions;
 mod lower;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oubliette_protocol::{Aggregate, Expr, SortKey};
+use oubliette_protocol::{Aggregate, Expr, SortKey, WindowCall};
 
 pub(crate) use columns::{ColumnId, Columns, Origin};
 pub(crate) use expressions::{
     column, columns_of, conjuncts, equal, equated, parts_of, reads_any, reads_only, rename, size,
     substitute,
 };
+
+pub(crate) use steps::Steps;
 
 pub(crate) type ColumnSet = BTreeSet<ColumnId>;
 /// A new id for each of some columns.
@@ -89,6 +92,23 @@ pub(crate) enum Node {
         member: ColumnId,
         mark: ColumnId,
     },
+    /// The input's columns, and one for each call over its rows in the order of the `keys`.
+    Window {
+        input: Box<Node>,
+        keys: Vec<SortKey>,
+        calls: Vec<(ColumnId, WindowCall)>,
+    },
+    /// Each row so many `times`, with the `index` of each copy from zero.
+    Repeat {
+        input: Box<Node>,
+        times: Expr,
+        index: ColumnId,
+    },
+    /// The rows of a query that has been [shared](crate::planner::Planner::shared).
+    Shared {
+        query: usize,
+        columns: Vec<ColumnId>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -125,12 +145,14 @@ macro_rules! parts {
 macro_rules! inputs {
     ($node:expr, $iter:ident $(, $mut:tt)?) => {
         match $node {
-            Node::OneRow | Node::Scan { .. } => Vec::new(),
+            Node::OneRow | Node::Scan { .. } | Node::Shared { .. } => Vec::new(),
             Node::Filter { input, .. }
             | Node::Map { input, .. }
             | Node::Aggregate { input, .. }
             | Node::Sort { input, .. }
             | Node::Limit { input, .. }
+            | Node::Window { input, .. }
+            | Node::Repeat { input, .. }
             | Node::GroupLimit { input, .. } => vec![&$($mut)? **input],
             Node::Join { left: first, right: second, .. }
             | Node::Member { input: first, set: second, .. } => {
@@ -138,6 +160,15 @@ macro_rules! inputs {
             }
             Node::Union { parts, .. } => parts.$iter().map(|(part, _)| part).collect(),
         }
+    };
+}
+
+macro_rules! call_exprs {
+    ($call:expr) => {
+        $call.exprs()
+    };
+    ($call:expr, mut) => {
+        $call.exprs_mut()
     };
 }
 
@@ -152,7 +183,10 @@ macro_rules! exprs {
                 let arguments = aggregates.$iter().flat_map(|(_, each)| each.argument.$iter());
                 keys.$iter().map(|(_, key)| key).chain(arguments).collect()
             }
-            Node::Member { value, .. } => vec![value],
+            Node::Member { value, .. } | Node::Repeat { times: value, .. } => vec![value],
+            Node::Window { calls, .. } => {
+                calls.$iter().flat_map(|(_, call)| call_exprs!(call $(, $mut)?)).collect()
+            }
             _ => Vec::new(),
         }
     };
@@ -189,6 +223,11 @@ impl Node {
         aggregates: Vec<(ColumnId, Aggregate)>,
     ) -> Self {
         Self::Aggregate { input: self.into(), keys, aggregates }
+    }
+
+    /// Whether it is an aggregate without keys, and so has exactly one row.
+    pub(crate) fn is_total(&self) -> bool {
+        matches!(self, Self::Aggregate { keys, .. } if keys.is_empty())
     }
 
     /// One row for each value of these columns.
@@ -229,7 +268,11 @@ impl Node {
     /// The columns that the node itself makes.
     fn defined(&self) -> Vec<ColumnId> {
         match self {
-            Self::Scan { columns, .. } | Self::Union { columns, .. } => columns.clone(),
+            Self::Scan { columns, .. }
+            | Self::Union { columns, .. }
+            | Self::Shared { columns, .. } => columns.clone(),
+            Self::Window { calls, .. } => calls.iter().map(|(id, _)| *id).collect(),
+            Self::Repeat { index, .. } => vec![*index],
             Self::Map { columns, .. } => columns.iter().map(|(id, _)| *id).collect(),
             Self::Aggregate { keys, aggregates, .. } => {
                 keys.iter().map(|(id, _)| *id).chain(aggregates.iter().map(|(id, _)| *id)).collect()
@@ -281,7 +324,14 @@ impl Node {
 
     /// A copy whose columns are all new, and the id there of each old one.
     pub(crate) fn copy(&self, columns: &mut Columns) -> (Self, Renaming) {
-        let ids = self.all_defined().into_iter().map(|id| (id, columns.add_like(id))).collect();
+        self.copy_with(Renaming::new(), columns)
+    }
+
+    /// As [`copy`](Self::copy), where some of the new `ids` are given.
+    fn copy_with(&self, mut ids: Renaming, columns: &mut Columns) -> (Self, Renaming) {
+        for id in self.all_defined() {
+            ids.entry(id).or_insert_with(|| columns.add_like(id));
+        }
         let mut copy = deeper(|| self.clone());
         copy.for_each(|node| node.rename(&ids));
         (copy, ids)
@@ -290,7 +340,14 @@ impl Node {
     fn rename(&mut self, ids: &Renaming) {
         self.exprs_mut().into_iter().for_each(|expr| rename(expr, ids));
         let own: Vec<&mut ColumnId> = match self {
-            Self::Scan { columns, .. } => columns.iter_mut().collect(),
+            Self::Scan { columns, .. } | Self::Shared { columns, .. } => {
+                columns.iter_mut().collect()
+            }
+            Self::Window { keys, calls, .. } => {
+                let keys = keys.iter_mut().map(|key| &mut key.column);
+                keys.chain(calls.iter_mut().map(|(id, _)| id)).collect()
+            }
+            Self::Repeat { index, .. } => vec![index],
             Self::Map { columns, .. } => columns.iter_mut().map(|(id, _)| id).collect(),
             Self::Aggregate { keys, aggregates, .. } => {
                 let keys = keys.iter_mut().map(|(id, _)| id);

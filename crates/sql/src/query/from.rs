@@ -22,10 +22,13 @@ impl<'a> Planner<'a> {
         let Some((first, rest)) = from.split_first() else {
             return Ok(Relation { node: Node::OneRow, slots: Vec::new() });
         };
-        rest.iter().try_fold(self.joins(first)?, |left, next| {
-            let right = self.joins(next)?;
+        let around = std::mem::take(&mut self.subqueries.lateral);
+        let all = rest.iter().try_fold(self.joins(first)?, |left, next| {
+            let right = self.beside(&left, Written::Inner, |planner| planner.joins(next))?;
             self.join(left, right, Written::Inner, &JoinConstraint::None)
-        })
+        });
+        self.subqueries.lateral = around;
+        all
     }
 
     fn joins<'q>(&mut self, tables: &'q ast::TableWithJoins) -> Result<Relation<'q>>
@@ -36,7 +39,7 @@ impl<'a> Planner<'a> {
         for ast::Join { relation, global, join_operator } in &tables.joins {
             refuse(&[(*global, "GLOBAL JOIN")])?;
             let (kind, constraint) = read_join(join_operator)?;
-            let right = self.factor(relation)?;
+            let right = self.beside(&left, kind, |planner| planner.factor(relation))?;
             left = self.join(left, right, kind, constraint)?;
         }
         Ok(left)
@@ -61,23 +64,30 @@ impl<'a> Planner<'a> {
                 inheritance,
             } => {
                 refuse(&[
-                    (args.is_some(), "a function in FROM"),
+                    (args.as_ref().is_some_and(|it| it.settings.is_some()), "SETTINGS"),
                     (sample.is_some(), "TABLESAMPLE"),
-                    (*with_ordinality, "WITH ORDINALITY"),
+                    (*with_ordinality && args.is_none(), "WITH ORDINALITY on a table"),
                     (inheritance.is_some(), "ONLY or * on a table"),
                     (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
                     (version.is_some(), "a table version"),
                     (!partitions.is_empty(), "PARTITION"),
                     (json_path.is_some(), "a path after a table"),
                 ])?;
-                match self.named_query(name)? {
-                    Some(relation) => (relation, alias),
-                    None => (self.named_relation(name)?, alias),
+                if let Some(ast::TableFunctionArgs { args, .. }) = args {
+                    (self.function_rows((name, args), alias.as_ref(), *with_ordinality)?, alias)
+                } else if let Some(relation) = self.named_query(name)? {
+                    (relation, alias)
+                } else {
+                    (self.named_relation(name)?, alias)
                 }
             }
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                (self.function_rows((name, args), alias.as_ref(), *with_ordinality)?, alias)
+            }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
-                refuse(&[(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")])?;
-                (self.query(subquery, &[])?, alias)
+                refuse(&[(sample.is_some(), "TABLESAMPLE")])?;
+                let bind = |planner: &mut Self| planner.query(subquery, &[]);
+                (if *lateral { self.laterally(bind) } else { bind(self) }?, alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 refuse(&[(alias.is_some(), "an alias for a join")])?;

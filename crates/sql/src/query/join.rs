@@ -4,8 +4,9 @@ use oubliette_protocol::{Comparison, Expr, Failure, Function, Result, SqlState, 
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::from::{DUPLICATE_ALIAS, resolve};
+use super::lateral::pair_up;
 use super::{Relation, Slot};
-use crate::expr::{Binder, Literal, Typed};
+use crate::expr::{Binder, Typed};
 use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, column, reads_any, rename};
 use crate::names::{self, fold};
 use crate::planner::Planner;
@@ -48,7 +49,7 @@ impl Planner<'_> {
         };
         let (left, right) = (left.node, right.node);
         let node = match kind {
-            Written::Inner => self.filter(left.join(JoinKind::Inner, right, Vec::new()), on),
+            Written::Inner => self.filter(pair_up(left, right), on),
             Written::Left => self.left_join(left, right, on),
             Written::Right => self.left_join(right, left, on),
             Written::Full => self.full_join(left, right, on)?,
@@ -76,6 +77,12 @@ impl Planner<'_> {
             ));
         }
         self.charge_step()?;
+        // Each side is used twice, which in a chain of full joins would double the plan each time.
+        for (side, columns) in [(&mut left, &of_left), (&mut right, &of_right)] {
+            if side.nodes().any(|node| matches!(node, Node::Union { .. })) {
+                *side = self.shared(std::mem::take(side), columns.iter().copied())?;
+            }
+        }
         let ((other_left, mut ids), (other_right, more)) =
             (self.copy_node(&left)?, self.copy_node(&right)?);
         ids.extend(more);
@@ -83,7 +90,7 @@ impl Planner<'_> {
         other_on.iter_mut().for_each(|condition| rename(condition, &ids));
         let mut nulls = Vec::new();
         for &id in &of_left {
-            let null = self.convert(Literal::Null.into(), self.columns.ty(id))?;
+            let null = self.null(self.columns.ty(id))?;
             nulls.push((self.columns.add(null.ty), null.expr));
         }
         let given =

@@ -4,11 +4,15 @@ mod from;
 mod groups;
 mod join;
 mod labels;
+mod lateral;
 mod relations;
+mod row_values;
 mod select;
+mod series;
 mod sets;
 mod subquery;
 mod syntax;
+mod windows;
 mod with;
 
 use std::borrow::Cow;
@@ -21,7 +25,8 @@ pub(crate) use labels::label;
 pub(crate) use relations::Reads;
 pub(crate) use subquery::Subqueries;
 use syntax::Query;
-pub(crate) use syntax::without_parentheses;
+pub(crate) use syntax::{sort_key, without_parentheses};
+pub(crate) use windows::{Call, OrderKey, Window};
 pub(crate) use with::{Named, write_under};
 
 use crate::expr::{Binder, Detail, Literal};

@@ -7,10 +7,10 @@ use oubliette_protocol::{Expr, Failure, Result, SortKey, SqlState, Type};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::from::{ambiguous, qualified};
-use super::groups::Groups;
+use super::groups::{Grouping, Groups, Set, grouping_sets};
 use super::labels::label;
 use super::syntax::{self, Select, without_parentheses};
-use super::{Relation, Slot};
+use super::{Call, Relation, Slot};
 use crate::expr::{Binder, Literal, Term, Typed};
 use crate::logical::{ColumnId, ColumnSet, Node, column, reads_any, size};
 use crate::names::{SCHEMA, fold, in_schema, unsupported};
@@ -34,7 +34,8 @@ impl<'a> Planner<'a> {
     where
         'a: 'q,
     {
-        let Select { distinct, items, from, filter, group, having } = Select::read(select)?;
+        let Select { distinct, distinct_on, windows, items, from, filter, group, having } =
+            Select::read(select)?;
         let Relation { mut node, slots } = self.from(from)?;
         let waiting = self.subqueries.waiting.len();
         let mut binder = Binder::new(self, &slots, "WHERE");
@@ -43,25 +44,39 @@ impl<'a> Planner<'a> {
             node = binder.planner.filter(node, conditions);
         }
 
-        (binder.no_aggregates_in, binder.match_literals) = (None, distinct && !order.is_empty());
+        let is_distinct = distinct || !distinct_on.is_empty();
+        (binder.no_aggregates_in, binder.match_literals) = (None, is_distinct && !order.is_empty());
+        binder.name_windows(windows)?;
+        binder.windows.are_allowed = true;
         let mut output = Output::default();
         for item in items {
             output.add(&mut binder, &slots, item, targets)?;
         }
         binder.planner.spend_on_slots(output.slots.len())?;
-        let mut having = having.map(|having| binder.filter(having, "HAVING")).transpose()?;
         let order = order.iter().map(|key| output.sort_key(&mut binder, key));
         let order = order.collect::<Result<Vec<_>>>()?;
+        let on = distinct_on.iter().map(|key| output.column(&mut binder, key, "DISTINCT ON"));
+        let on = on.collect::<Result<Vec<_>>>()?;
+        binder.windows.are_allowed = false;
+        let mut having = having.map(|having| binder.filter(having, "HAVING")).transpose()?;
         binder.no_aggregates_in = Some("GROUP BY");
-        let keys = output.group_keys(&mut binder, group)?;
+        let (keys, sets) = output.group_keys(&mut binder, group)?;
 
-        let aggregates = binder.aggregates;
-        if !keys.is_empty() || !aggregates.is_empty() || having.is_some() {
+        let (aggregates, groupings) = (binder.aggregates, binder.windows.groupings);
+        let (mut in_groups, mut calls): (Vec<_>, Vec<_>) =
+            binder.windows.calls.into_iter().partition(|call| call.window.is_in_groups);
+        if !group.is_empty() || !aggregates.is_empty() || !groupings.is_empty() || having.is_some()
+        {
             let arguments = aggregates.iter().filter_map(|(_, each)| each.argument.as_ref());
-            node = self.join_subqueries(node, keys.iter().map(|key| &key.expr).chain(arguments));
+            let read = in_groups.iter_mut().flat_map(Call::exprs).map(|expr| &*expr);
+            let read = keys.iter().map(|key| &key.expr).chain(arguments).chain(read);
+            node = self.join_subqueries(node, read);
             let keys = self.keys(keys, &node);
-            let mut groups = Groups { slots: &slots, keys, parameters: &self.parameters };
+            let mut groups = Groups { slots: &slots, keys, sets, parameters: &self.parameters };
+            let flags = groupings.iter().map(|(id, keys)| Ok((*id, groups.positions(keys)?)));
+            let flags = flags.collect::<Result<_>>()?;
             let values = output.values.iter_mut().map(|value| &mut value.expr);
+            let values = values.chain(calls.iter_mut().flat_map(Call::exprs));
             values.chain(having.iter_mut().flatten()).try_for_each(|expr| groups.rewrite(expr))?;
             // The subqueries that still wait are asked of the groups.
             let mut rewritten = Ok(());
@@ -73,12 +88,16 @@ impl<'a> Planner<'a> {
                         .and_then(|()| exprs.try_for_each(|it| groups.rewrite(it)));
                 });
             }
-            node = rewritten.map(|()| node.aggregate(groups.keys, aggregates))?;
+            let Groups { keys, sets, .. } = rewritten.map(|()| groups)?;
+            node =
+                self.group(node, Grouping { keys, sets, aggregates, calls: in_groups, flags })?;
         }
         node = self.filter(node, having.unwrap_or_default());
+        node = self.join_subqueries(node, calls.iter_mut().flat_map(Call::exprs).map(|it| &*it));
+        node = self.windows(node, calls, &[])?;
         node = self.join_subqueries(node, output.values.iter().map(|value| &value.expr));
         self.subqueries.waiting.truncate(waiting);
-        output.finish(self, node, distinct, order)
+        output.finish(self, node, (distinct, &on), order)
     }
 
     /// The keys by which to group the rows of `input`. A bare column keeps its id.
@@ -107,7 +126,7 @@ impl<'a> Planner<'a> {
             Ok(SortKey { column, descending, nulls_first })
         });
         let keys = keys.collect::<Result<_>>()?;
-        output.finish(self, node, false, keys)
+        output.finish(self, node, (false, &[]), keys)
     }
 }
 
@@ -202,50 +221,64 @@ impl<'q> Output<'q> {
     }
 
     fn sort_key(&mut self, binder: &mut Binder<'_, '_>, key: &ast::OrderByExpr) -> Result<SortKey> {
-        binder.planner.spend(self.values.len())?;
         let (expr, descending, nulls_first) = syntax::sort_key(key)?;
-        let column = match self.reference(binder, expr, "ORDER BY")? {
-            Some(column) => column,
-            None => {
-                let new = bind_key(binder, expr, "ORDER BY")?;
-                match self.values.iter().position(|old| binder.same(&old.expr, &new.expr)) {
-                    Some(column) => column,
-                    None => push_column(&mut self.values, new)?,
-                }
-            }
-        };
-        Ok(SortKey { column, descending, nulls_first })
+        Ok(SortKey { column: self.column(binder, expr, "ORDER BY")?, descending, nulls_first })
     }
 
-    /// Unlike `ORDER BY`, `GROUP BY` prefers an input column to an output column of the same name.
-    fn group_keys(&self, binder: &mut Binder<'_, '_>, group: &[ast::Expr]) -> Result<Vec<Typed>> {
+    /// The position among the values of what `expr` stands for in `clause`. It is added if need be.
+    fn column(
+        &mut self,
+        binder: &mut Binder<'_, '_>,
+        expr: &ast::Expr,
+        clause: &str,
+    ) -> Result<usize> {
+        binder.planner.spend(self.values.len())?;
+        if let Some(column) = self.reference(binder, expr, clause)? {
+            return Ok(column);
+        }
+        let new = bind_key(binder, expr, clause)?;
+        let known = self.values.iter().position(|old| binder.same(&old.expr, &new.expr));
+        known.map_or_else(|| push_column(&mut self.values, new), Ok)
+    }
+
+    /// All the keys, and the sets of them. Unlike `ORDER BY`, `GROUP BY` prefers an input column to
+    /// an output column of the same name.
+    fn group_keys(
+        &self,
+        binder: &mut Binder<'_, '_>,
+        group: &[ast::Expr],
+    ) -> Result<(Vec<Typed>, Vec<Set>)> {
         let mut keys: Vec<Typed> = Vec::new();
-        let aggregates: ColumnSet = binder.aggregates.iter().map(|(id, _)| *id).collect();
-        for expr in group {
+        let calls = binder.windows.calls.iter().map(|call| call.id);
+        let flags = binder.windows.groupings.iter().map(|(id, _)| *id);
+        let later: ColumnSet =
+            binder.aggregates.iter().map(|(id, _)| *id).chain(calls).chain(flags).collect();
+        let sets = grouping_sets(group, &mut |expr| {
             binder.planner.spend(binder.slots.len() + self.values.len() + keys.len())?;
             let is_input = matches!(without_parentheses(expr), ast::Expr::Identifier(ident)
                 if fold(ident).is_ok_and(|name| binder.slots.iter().any(|slot| slot.name == name)));
             let selected = if is_input { None } else { self.reference(binder, expr, "GROUP BY")? };
             let key = match selected.map(|at| &self.values[at]) {
                 None => bind_key(binder, expr, "GROUP BY")?,
-                Some(value) if reads_any(&value.expr, &aggregates) => {
-                    let message = "an aggregate is not allowed in GROUP BY";
+                Some(value) if reads_any(&value.expr, &later) => {
+                    let message = "an aggregate or a window function is not allowed in GROUP BY";
                     return Err(Failure::new(SqlState::GROUPING_ERROR, message));
                 }
                 Some(value) => binder.planner.charge(size(&value.expr)).map(|()| value.clone())?,
             };
-            if keys.iter().all(|old| old.expr != key.expr) {
-                push_column(&mut keys, key)?;
-            }
-        }
-        Ok(keys)
+            let known =
+                keys.iter().position(|old| binder.planner.parameters.same(&old.expr, &key.expr));
+            known.map_or_else(|| push_column(&mut keys, key), Ok)
+        })?;
+        Ok((keys, sets))
     }
 
+    /// `on` holds the positions of the values of `DISTINCT ON`.
     fn finish(
         self,
         planner: &mut Planner<'_>,
         input: Node,
-        distinct: bool,
+        (distinct, on): (bool, &[usize]),
         mut order: Vec<SortKey>,
     ) -> Result<Relation<'q>> {
         let Self { values, mut slots } = self;
@@ -265,7 +298,12 @@ impl<'q> Output<'q> {
                 let keys = bare.into_iter().map(|id| (id, column(id))).chain(computed);
                 input.aggregate(keys.collect(), Vec::new())
             }
-            false => input.map(computed),
+            false if on.is_empty() => input.map(computed),
+            false => planner.first_of_each(
+                input.map(computed),
+                on.iter().map(|&at| ids[at]).collect(),
+                &order,
+            )?,
         };
         Ok(Relation { node: node.sort(order), slots })
     }

@@ -1,6 +1,7 @@
 //! `UNION`, `INTERSECT`, `EXCEPT` and `VALUES`, all of which put rows one after another.
 
 use oubliette_protocol::{AggregateFunction, Expr, Failure, Function, Result, SqlState, Type};
+use oubliette_protocol::{Bound, Comparison, SortKey};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::select::push_column;
@@ -24,41 +25,64 @@ impl<'a> Planner<'a> {
         else {
             return self.union(body);
         };
-        if !matches!(set_quantifier, SetQuantifier::None | SetQuantifier::Distinct) {
-            return Err(Failure::unsupported(format!("{op} {set_quantifier}")));
-        }
+        let compare = match set_quantifier {
+            SetQuantifier::None | SetQuantifier::Distinct => Self::compare_sets,
+            SetQuantifier::All => Self::compare_bags,
+            _ => return Err(Failure::unsupported(format!("{op} {set_quantifier}"))),
+        };
         self.enter()?;
         let parts = vec![self.body(left, &[], &[])?, self.body(right, &[], &[])?];
         self.leave();
         let (parts, slots) = self.align(parts, &op.to_string())?;
-        Ok(Relation { node: self.compare_sets(parts, ids(&slots), *op == Intersect)?, slots })
+        Ok(Relation { node: compare(self, parts, ids(&slots), *op == Intersect)?, slots })
     }
 
     /// The distinct rows of the first part that are in the second, or that are not if not `shared`.
-    fn compare_sets(
-        &mut self,
-        parts: Parts,
-        mut columns: Vec<ColumnId>,
-        shared: bool,
-    ) -> Result<Node> {
-        let mut marked = Vec::new();
-        for ((part, mut given), is_second) in parts.into_iter().zip([false, true]) {
-            let mark =
-                (self.columns.add(Type::Boolean), self.constant(is_second, Type::Boolean)?.expr);
-            given.push(mark.0);
-            marked.push((part.map(vec![mark]), given));
-        }
+    fn compare_sets(&mut self, parts: Parts, columns: Vec<ColumnId>, shared: bool) -> Result<Node> {
         let keys = columns.iter().map(|&id| (id, column(id))).collect();
-        let is_second = self.columns.add(Type::Boolean);
-        columns.push(is_second);
+        let (both, is_second) = self.marked(parts, columns, [Some(false), Some(true)])?;
         let is_second = Typed::new(column(is_second), Type::Boolean);
         let all = self.fold(AggregateFunction::Min, Some(&is_second))?;
         let any = self.fold(AggregateFunction::Max, Some(&is_second))?;
         let not = |id| Expr::Call(Function::Not, vec![column(id)]);
         let conditions = if shared { vec![not(all.0), column(any.0)] } else { vec![not(any.0)] };
-        Ok(Node::Union { columns, parts: marked }
-            .aggregate(keys, vec![all, any])
-            .filter(conditions))
+        Ok(both.aggregate(keys, vec![all, any]).filter(conditions))
+    }
+
+    /// The rows of the first part that have a partner of their own in the second, or that have none
+    /// if not `shared`.
+    fn compare_bags(&mut self, parts: Parts, columns: Vec<ColumnId>, shared: bool) -> Result<Node> {
+        let (width, mut keys) = (columns.len(), columns.clone());
+        let (both, mark) = self.marked(parts, columns, [None, Some(true)])?;
+        keys.push(mark);
+        let key = |column| SortKey { column, descending: false, nulls_first: true };
+        let number = self.count_over(Vec::new(), width, [Bound::Partition, Bound::Row]);
+        let partners =
+            self.count_over(vec![column(mark)], width, [Bound::Partition, Bound::Partition]);
+        let comparison = if shared { Comparison::LessOrEqual } else { Comparison::Greater };
+        let conditions = vec![
+            Expr::Call(Function::IsNull, vec![column(mark)]),
+            Expr::Call(Function::Compare(comparison), vec![column(number.0), column(partners.0)]),
+        ];
+        let (keys, calls) = (keys.into_iter().map(key).collect(), vec![number, partners]);
+        Ok(Node::Window { input: both.into(), keys, calls }.filter(conditions))
+    }
+
+    /// The rows of two parts, and one more column that holds the part's own of the `marks`.
+    fn marked(
+        &mut self,
+        mut parts: Parts,
+        mut columns: Vec<ColumnId>,
+        marks: [Option<bool>; 2],
+    ) -> Result<(Node, ColumnId)> {
+        for ((part, given), mark) in parts.iter_mut().zip(marks) {
+            let mark = (self.columns.add(Type::Boolean), self.constant(mark, Type::Boolean)?.expr);
+            given.push(mark.0);
+            *part = std::mem::take(part).map(vec![mark]);
+        }
+        let mark = self.columns.add(Type::Boolean);
+        columns.push(mark);
+        Ok((Node::Union { columns, parts }, mark))
     }
 
     /// A run of unions, as one step, so that its length does not count as depth.
@@ -67,11 +91,13 @@ impl<'a> Planner<'a> {
         'a: 'q,
     {
         let (bodies, distinct) = flatten(body)?;
-        let mut parts = Vec::new();
+        let (mut parts, before, mut most) = (Vec::new(), self.joins, self.joins);
         for body in bodies {
             self.charge(1)?;
             parts.push(self.body(body, &[], &[])?);
+            most = most.max(std::mem::replace(&mut self.joins, before));
         }
+        self.joins = most;
         let (mut parts, slots) = self.align(parts, "UNION")?;
         let columns = ids(&slots);
         let union = |parts: Parts| Node::Union { columns: columns.clone(), parts };

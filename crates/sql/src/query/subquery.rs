@@ -11,8 +11,8 @@ use oubliette_protocol::{Result, SqlState, Type};
 use sqlparser::ast;
 
 use super::{Relation, Slot};
-use crate::expr::{Binder, Literal, Meeting, Term, Typed, common_kind, no_operator};
-use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, column, columns_of, substitute};
+use crate::expr::{Binder, Literal, Meeting, Typed, common_kind, no_operator};
+use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, Steps, column, columns_of, substitute};
 use crate::planner::Planner;
 use crate::rules::extremes;
 
@@ -24,6 +24,9 @@ pub(crate) struct Subqueries {
     pub(super) waiting: Vec<(ColumnSet, Node)>,
     /// The columns of each query around the one being bound, the innermost last.
     pub(crate) outer: Vec<Vec<Slot<'static>>>,
+    /// Those of the earlier items in the `FROM` that is being bound.
+    pub(super) lateral: Vec<Slot<'static>>,
+    pub(crate) steps: Steps,
 }
 
 impl Subqueries {
@@ -47,11 +50,9 @@ impl Binder<'_, '_> {
         if node.outer_references().is_empty() {
             return Ok(Typed { expr: self.planner.value_of(node, id)?, ..value });
         }
-        let is_total =
-            |node: &Node| matches!(node, Node::Aggregate { keys, .. } if keys.is_empty());
         let (total, expr) = match node {
-            node if is_total(&node) => (node, value.expr),
-            Node::Map { input, columns } if is_total(&input) => {
+            node if node.is_total() => (node, value.expr),
+            Node::Map { input, columns } if input.is_total() => {
                 let mut expr = value.expr;
                 let computed = |part: &Expr| columns.iter().find(|(id, _)| *part == column(*id));
                 substitute(&mut expr, &mut |part| computed(part).map(|(_, expr)| expr.clone()));
@@ -89,6 +90,9 @@ impl Binder<'_, '_> {
         query: &ast::Query,
         filter: bool,
     ) -> Result<Typed> {
+        if let Some(fields) = super::row_values::fields(value) {
+            return self.any_row(&fields, comparison, query, filter);
+        }
         let value = self.bind(value)?;
         let (node, _, member) = self.one_column(query)?;
         let terms = vec![value, member.into()];
@@ -142,8 +146,12 @@ impl Binder<'_, '_> {
     }
 
     /// The OR of the `tests`, with NULL for false where it is `unknown`.
-    fn true_or_unknown(&mut self, mut tests: Vec<Typed>, unknown: Typed) -> Result<Typed> {
-        let null = self.planner.convert(Term::from(Literal::Null), Type::Boolean)?;
+    pub(super) fn true_or_unknown(
+        &mut self,
+        mut tests: Vec<Typed>,
+        unknown: Typed,
+    ) -> Result<Typed> {
+        let null = self.planner.null(Type::Boolean)?;
         tests.push(Typed::call(Function::And, vec![unknown, null])?);
         Typed::call(Function::Or, tests)
     }
@@ -157,7 +165,7 @@ impl Binder<'_, '_> {
         Ok((node, slot.id, Typed::column(slot)))
     }
 
-    fn subquery(&mut self, query: &ast::Query) -> Result<Relation<'static>> {
+    pub(super) fn subquery(&mut self, query: &ast::Query) -> Result<Relation<'static>> {
         self.planner.charge_step()?;
         self.planner.spend(self.slots.len())?;
         self.planner.subqueries.outer.push(self.slots.iter().map(Slot::to_static).collect());
@@ -176,7 +184,7 @@ impl Planner<'_> {
     }
 
     /// Whether `rows` has any.
-    fn mark(&mut self, rows: Node) -> Typed {
+    pub(super) fn mark(&mut self, rows: Node) -> Typed {
         let mark = self.columns.add(Type::Boolean);
         self.wait([mark].into(), JoinKind::Mark(mark), rows);
         Typed::new(column(mark), Type::Boolean)

@@ -80,6 +80,9 @@ impl<'q> Query<'q> {
 
 pub(super) struct Select<'q> {
     pub(super) distinct: bool,
+    /// What follows `DISTINCT ON`.
+    pub(super) distinct_on: &'q [ast::Expr],
+    pub(super) windows: &'q [ast::NamedWindowDefinition],
     pub(super) items: &'q [ast::SelectItem],
     pub(super) from: &'q [ast::TableWithJoins],
     pub(super) filter: Option<&'q ast::Expr>,
@@ -117,9 +120,7 @@ impl<'q> Select<'q> {
         } = select;
         refuse(&[
             (projection.is_empty(), "SELECT without columns"),
-            (matches!(distinct, Some(Distinct::On(_))), "DISTINCT ON"),
             (into.is_some(), "SELECT INTO"),
-            (!named_window.is_empty(), "WINDOW"),
             (select_modifiers.is_some(), "a modifier on SELECT"),
             (top.is_some(), "TOP"),
             (exclude.is_some(), "EXCLUDE"),
@@ -138,9 +139,12 @@ impl<'q> Select<'q> {
             GroupByExpr::Expressions(..) => return Err(Failure::unsupported("GROUP BY ... WITH")),
             GroupByExpr::All(_) => return Err(Failure::unsupported("GROUP BY ALL")),
         };
+        let distinct_on = if let Some(Distinct::On(keys)) = distinct { &keys[..] } else { &[] };
         let distinct = matches!(distinct, Some(Distinct::Distinct));
         Ok(Self {
             distinct,
+            distinct_on,
+            windows: named_window,
             items: projection,
             from,
             filter: selection.as_ref(),
@@ -151,7 +155,7 @@ impl<'q> Select<'q> {
 }
 
 /// The expression of a sort key, whether it descends, and whether NULLs come first.
-pub(super) fn sort_key(key: &ast::OrderByExpr) -> Result<(&ast::Expr, bool, bool)> {
+pub(crate) fn sort_key(key: &ast::OrderByExpr) -> Result<(&ast::Expr, bool, bool)> {
     let ast::OrderByExpr { expr, options: ast::OrderByOptions { sort, nulls_first }, with_fill } =
         key;
     refuse(&[(with_fill.is_some(), "WITH FILL")])?;

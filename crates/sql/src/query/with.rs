@@ -1,4 +1,4 @@
-//! `WITH`. A named query is bound once, and its plan is copied to each place that uses it.
+//! `WITH`. A named query is bound once, and [shared](Planner::shared) by the places that use it.
 
 use oubliette_protocol::{Failure, Result, quote};
 use sqlparser::ast;
@@ -6,12 +6,15 @@ use sqlparser::ast;
 use super::from::{DUPLICATE_ALIAS, rename};
 use super::syntax::{Limit, Query};
 use super::{Relation, Slot};
+use crate::logical::Node;
 use crate::names::{fold, refuse, unqualified};
 use crate::planner::Planner;
 
 pub(crate) struct Named {
     name: String,
     relation: Relation<'static>,
+    /// Whether a use has taken its columns, so that the next needs new ones.
+    is_used: bool,
 }
 
 /// The queries and the write of `WITH ... INSERT`, `UPDATE` or `DELETE`, if `query` is such.
@@ -48,19 +51,26 @@ impl Planner<'_> {
     /// Brings each of `queries` into scope in turn.
     pub(super) fn name_queries(&mut self, queries: &[ast::Cte]) -> Result<()> {
         let outer = self.named.len();
-        // Materialising or not changes no answer.
-        for ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } in queries {
+        for ast::Cte { alias, query, from, materialized, closing_paren_token: _ } in queries {
             refuse(&[(from.is_some(), "FROM after a query in WITH")])?;
+            let steps = self.joins;
             self.charge_step()?;
             let name = fold(&alias.name)?.into_owned();
             if self.named[outer..].iter().any(|named| named.name == name) {
                 let message = format!("the name {} stands twice in WITH", quote(&name));
                 return Err(Failure::new(DUPLICATE_ALIAS, message));
             }
-            let Relation { node, mut slots } = self.query(query, &[])?;
+            let Relation { mut node, mut slots } = self.query(query, &[])?;
+            if *materialized != Some(ast::CteAsMaterialized::NotMaterialized) {
+                node = self.shared(node, slots.iter().map(|slot| slot.id))?;
+            }
+            // Its joins then add nothing to the depth of the queries that use it.
+            if node.is_quick() || matches!(node, Node::Shared { .. }) {
+                self.joins = steps;
+            }
             rename(&mut slots, alias)?;
             let relation = Relation { node, slots: slots.iter().map(Slot::to_static).collect() };
-            self.named.push(Named { name, relation });
+            self.named.push(Named { name, relation, is_used: false });
         }
         Ok(())
     }
@@ -76,6 +86,9 @@ impl Planner<'_> {
             return Ok(None);
         };
         let Relation { node, mut slots } = self.named[at].relation.clone();
+        if !std::mem::replace(&mut self.named[at].is_used, true) {
+            return Ok(Some(Relation { node, slots }));
+        }
         let (node, ids) = self.copy_node(&node)?;
         slots.iter_mut().for_each(|slot| slot.id = ids[&slot.id]);
         Ok(Some(Relation { node, slots }))

@@ -6,7 +6,9 @@
 //! and joined back on those (Neumann and Kemper). The host sees joins and groupings, as if the
 //! query had been written with them.
 
-use oubliette_protocol::{Aggregate, AggregateFunction, Expr, Function, Result, SortKey, Type};
+use oubliette_protocol::{
+    Aggregate, AggregateFunction, Expr, Function, Result, SortKey, Type, WindowCall,
+};
 
 use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, Renaming, Run};
 use crate::logical::{column, deeper, equal, equated, reads_any, reads_only, rename};
@@ -106,6 +108,13 @@ impl Planner<'_> {
                 }
                 (input.aggregate(keys, aggregates), pulled)
             }
+            Node::Window { input, mut keys, mut calls } => {
+                let (input, mut pulled) = pull(input)?;
+                let mut values = self.equated_values(&input, &mut pulled)?;
+                partition(&mut keys, &mut calls, &Vec::from_iter(values.iter().map(|(id, _)| *id)));
+                values.retain(|(id, value)| *value != column(*id));
+                (Node::Window { input: input.map(values).into(), keys, calls }, pulled)
+            }
             Node::Limit { input, run } => {
                 let order = order_of(&input);
                 let (input, mut pulled) = pull(input)?;
@@ -203,6 +212,9 @@ impl Planner<'_> {
                 let new = Vec::from_iter(ids.values().filter(|id| !groups.contains(id)));
                 groups.extend(new);
             }
+            Node::Window { keys, calls, .. } => {
+                partition(keys, calls, &Vec::from_iter(ids.values().copied()));
+            }
             Node::Aggregate { keys, .. } => {
                 let lacks_rows = keys.is_empty() && !is_scalar;
                 keys.extend(ids.values().map(|&id| (id, column(id))));
@@ -265,6 +277,16 @@ fn order_of(mut node: &Node) -> Vec<SortKey> {
             }
             _ => return Vec::new(),
         };
+    }
+}
+
+/// Cuts the partitions of a window further, by these `columns`.
+fn partition(keys: &mut Vec<SortKey>, calls: &mut [(ColumnId, WindowCall)], columns: &[ColumnId]) {
+    let key = |&column| SortKey { column, descending: false, nulls_first: false };
+    keys.splice(..0, columns.iter().map(key));
+    for (_, call) in calls {
+        call.partition += columns.len();
+        call.peers += columns.len();
     }
 }
 

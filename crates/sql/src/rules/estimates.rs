@@ -13,7 +13,7 @@ const EQUAL_SHARE: f64 = 0.05;
 const OTHER_SHARE: f64 = 1.0 / 3.0;
 
 impl Planner<'_> {
-    pub(super) fn rows(&self, node: &Node) -> f64 {
+    pub(crate) fn rows(&self, node: &Node) -> f64 {
         let inputs = deeper(|| Vec::from_iter(node.inputs().into_iter().map(|it| self.rows(it))));
         let rows = match node {
             Node::OneRow => 1.0,
@@ -27,6 +27,7 @@ impl Planner<'_> {
                 run.count.map_or(inputs[0], |count| inputs[0].min(count as f64))
             }
             Node::Join { kind: JoinKind::Inner, .. } => inputs[0].max(inputs[1]),
+            Node::Shared { query, .. } => self.subqueries.steps.rows(*query),
             Node::Union { .. } => inputs.iter().sum(),
             _ => inputs[0],
         };

@@ -64,6 +64,16 @@ impl Planner<'_> {
             Node::GroupLimit { input, groups, .. } => {
                 Some(input.outputs().into_iter().filter(|id| !groups.contains(id)).collect())
             }
+            Node::Window { keys, calls, .. } => {
+                let shared =
+                    &keys[..calls.iter().map(|(_, call)| call.partition).min().unwrap_or(0)];
+                // A condition may tell apart values that are equal, as 1.0 and 1.00 are.
+                let parts = |id| {
+                    self.columns.ty(id).is_canonical() && shared.iter().any(|key| key.column == id)
+                };
+                Some(node.outputs().into_iter().filter(|id| !parts(*id)).collect())
+            }
+            Node::Repeat { index, .. } => Some([*index].into()),
             _ => None,
         };
         match node {

@@ -169,6 +169,27 @@ impl Text<'_> {
                 let action = "Subquery as a value, then the step that uses it";
                 (action.into(), "nothing of the value, or of whether there is one")
             }
+            Operator::Window(windows) => {
+                let sorts = !windows.is_sorted && !windows.keys.is_empty();
+                let how = if sorts { "a sort and scans" } else { "scans" };
+                let action =
+                    format!("Window: {}, by {how}", counted(windows.calls.len() as u64, "value"));
+                (
+                    action,
+                    "the functions and the kinds of frames, and nothing of the partitions or offsets",
+                )
+            }
+            Operator::Repeat(count) => {
+                let learns = match count {
+                    Count::Shown => "the number of rows, and not the bounds",
+                    Count::Class(_) => "the size class of the rows, and not the bounds",
+                    Count::Padded(_) => "nothing of the bounds, or of the number of rows",
+                };
+                ("Series".into(), learns)
+            }
+            Operator::With => ("Steps in turn, then the query that reads them".into(), NOTHING),
+            Operator::Hold(name, _) => (format!("Hold as step {name}"), NOTHING),
+            Operator::Shared(name, ..) => (format!("Read step {name}"), NOTHING),
         };
         self.sized(depth, line, step);
         Ok(())
@@ -294,6 +315,7 @@ impl Text<'_> {
         let how = match grouping.forced(aggregates).or(step.inputs[0].rows.map(by_size)) {
             Some(Strategy::Low) => "low cardinality".into(),
             Some(Strategy::High) => "high cardinality".into(),
+            Some(Strategy::Sorted) => "of rows that are in order already".into(),
             Some(Strategy::LowUpTo(most)) => {
                 format!("low cardinality up to {most} groups, else high")
             }

@@ -7,8 +7,10 @@
 
 mod few_groups;
 mod joins;
+mod shared;
+mod windows;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use oubliette_operators::{
     Count, Grouping, LEAST_CLASS, Needed, Reader, Selection, Strategy, carried_rows,
@@ -38,6 +40,8 @@ pub(super) struct Optimizer<'c, 'a> {
     pairs: Option<u64>,
     /// Whether a join is being planned under size classes.
     has_join: Cell<bool>,
+    /// The steps of the `With` that is being worked on.
+    named: RefCell<shared::Named<'a>>,
 }
 
 /// What is asked of a step.
@@ -66,6 +70,7 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             settings,
             pairs: settings.pad.or_else(|| widest_padding(catalog, plan)),
             has_join: Cell::new(false),
+            named: RefCell::default(),
         }
     }
 
@@ -158,6 +163,10 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             Plan::Let { input, parameter, value } => {
                 self.assignment(plan, input, *parameter, value, demand)
             }
+            Plan::Window { input, keys, calls } => self.window(plan, input, (keys, calls), demand),
+            Plan::Repeat { input } => self.repeat(plan, input, demand),
+            Plan::With { steps, input } => self.with(plan, steps, input, demand),
+            Plan::Shared { step, columns } => self.shared(plan, *step, columns, demand),
         }
     }
 
@@ -280,8 +289,8 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             .step(input, Demand::all(Needed::default().and_inputs(keys).and_inputs(arguments)))?;
         // A table with room for as many groups as rows would take quadratic time.
         let method = self.settings.grouping;
-        let is_low =
-            Grouping { method, count: Count::Shown }.forced(aggregates) == Some(Strategy::Low);
+        let is_low = Grouping { method, count: Count::Shown, is_sorted: false }.forced(aggregates)
+            == Some(Strategy::Low);
         let count = match self.count(demand.is_result || is_low, input.bounds.most) {
             // The groups of one row would show whether it is there.
             Count::Shown if input.rows.is_some_and(|rows| rows <= 1) => Count::Padded(1),
@@ -300,7 +309,8 @@ impl<'c, 'a> Optimizer<'c, 'a> {
                 (rows, rows.is_some())
             }
         };
-        let operator = Operator::Aggregate(keys, aggregates, Grouping { method, count });
+        let is_sorted = windows::is_grouped(&input, keys);
+        let operator = Operator::Aggregate(keys, aggregates, Grouping { method, count, is_sorted });
         let mut bounds = Box::new(input.bounds.grouped(keys.len()));
         bounds.trails = input.bounds.trails.projected(keys);
         let step = Step::over(input, plan, demand.needed, operator);
@@ -317,7 +327,9 @@ impl<'c, 'a> Optimizer<'c, 'a> {
     ) -> Result<Step<'a>> {
         let read = needed.clone().and_columns(keys.iter().map(|key| key.column));
         let mut input = self.step(input, Demand { needed: read, wanted: ALL, is_result })?;
-        if wanted > FEW_WANTED {
+        if windows::is_sorted(&input, keys) {
+            return Ok(Step { needed, ..input });
+        } else if wanted > FEW_WANTED {
             input = self.gathered(input, Reader::Sort, is_result);
         }
         let rows = input.rows.map(|rows| rows.min(wanted));
@@ -445,6 +457,7 @@ fn widest_padding(catalog: &Catalog, plan: &Plan) -> Option<u64> {
         | Plan::Member { input: a, set: b, .. }
         | Plan::Let { input: a, value: b, .. } => of(a).max(of(b)),
         Plan::Union(parts) => parts.iter().filter_map(of).max(),
+        Plan::With { steps, input } => steps.iter().map(|it| of(&it.1)).fold(of(input), Ord::max),
         _ => plan.input().and_then(of),
     }
 }

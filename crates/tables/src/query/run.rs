@@ -2,7 +2,8 @@
 
 use oubliette_operators::{
     BoxStream, FewGroups, Joining, Needed, Selection, Side, admit_pairs, aggregate, assign, filter,
-    group_limit, join, join_selected, limit, member, one_row, project, select, sort, union,
+    group_limit, join, join_selected, limit, member, one_row, project, repeat, select, sort, union,
+    window,
 };
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{Expr, JoinKind, SortKey};
@@ -56,6 +57,17 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
                 assign(space, context, *parameter, &mut *self.stream(&inputs[0])?)?;
                 self.stream(&inputs[1])
             }
+            Operator::Window(windows) => {
+                window(space, context, self.stream(&inputs[0])?, *windows, needed)
+            }
+            Operator::Repeat(count) => {
+                repeat(space, context, self.stream(&inputs[0])?, *count, needed)
+            }
+            Operator::With => inputs.iter().try_fold(one_row(), |_, step| self.stream(step)),
+            Operator::Hold(_, place) => {
+                place.fill(space, context, self.stream(&inputs[0])?).map(|()| one_row())
+            }
+            Operator::Shared(_, place, columns) => place.stream(columns),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A plan with its operators chosen.
 
-use oubliette_operators::{Grouping, Joining, Needed, Selection};
-use oubliette_protocol::{Aggregate, Expr, JoinKind, Plan, SortKey, TableSchema};
+use oubliette_operators::{Count, Grouping, Joining, Needed, Selection, Shared, Windows};
+use oubliette_protocol::{Aggregate, Expr, JoinKind, Plan, SortKey, TableSchema, Type};
 
 use super::bounds::Bounds;
 use super::probe::Probe;
@@ -54,6 +54,15 @@ pub(super) enum Operator<'a> {
     Member(&'a Expr),
     /// The second input, once the first has given this parameter a value.
     Let(usize),
+    Window(Windows<'a>),
+    /// Each row as often as its last column says.
+    Repeat(Count),
+    /// The last input, once all the others have been held.
+    With,
+    /// Keeps the input's rows, under this name and in this place, and gives none.
+    Hold(usize, Shared<'a>),
+    /// These columns of the rows that are held under this name, in this place.
+    Shared(usize, Shared<'a>, &'a [(usize, Type)]),
 }
 
 /// A table, by its position, and what is read of it.
@@ -104,10 +113,10 @@ pub(super) enum Fetch {
 impl<'a> Step<'a> {
     /// Whether the rows are those of a table's slots, in order, less any that a select has dropped.
     pub(super) fn keeps_slot_order(&self, catalog: &Catalog) -> bool {
-        use Operator::{Filter, Let, Only, Project, Select};
+        use Operator::{Filter, Let, Only, Project, Select, With};
         match (&self.operator, self.inputs.last()) {
             (Operator::Scan(source), _) => source.of(catalog).1.flat.is_some(),
-            (Filter(_) | Project(_) | Select(_) | Only | Let(_), Some(input)) => {
+            (Filter(_) | Project(_) | Select(_) | Only | Let(_) | With, Some(input)) => {
                 input.keeps_slot_order(catalog)
             }
             _ => false,

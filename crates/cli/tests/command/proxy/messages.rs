@@ -88,7 +88,7 @@ fn a_message_with_a_statement_that_is_not_supported_runs_none_of_it() {
         let heard = alice.query(&format!("INSERT INTO t VALUES (1); COMMIT; {statement}"));
         assert_eq!(heard, format!("ERROR {state}; idle"), "{statement}");
     }
-    assert_eq!(alice.query("SELECT SUM(id) OVER () FROM t"), "ERROR 0A000; idle");
+    assert_eq!(alice.query("SELECT SUM(DISTINCT id) OVER () FROM t"), "ERROR 0A000; idle");
     assert_eq!(ids(&mut alice), "");
 }
 

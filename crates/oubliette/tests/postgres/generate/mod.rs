@@ -3,6 +3,7 @@
 //! Values come from small ranges, so that they often meet. Nothing is generated whose answer the
 //! manual lists as different from PostgreSQL's, or that depends on a plan.
 
+mod analytics;
 mod expressions;
 mod queries;
 

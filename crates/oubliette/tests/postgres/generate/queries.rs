@@ -14,6 +14,9 @@ pub(super) fn columns_of(alias: &str) -> Vec<(String, Kind)> {
 
 impl Generator {
     pub(super) fn query(&mut self) -> Step {
+        if self.one_in(4) {
+            return self.analytic_query();
+        }
         let kinds = self.several(3, Self::kind);
         let sql = match self.below(12) {
             0 => {
@@ -61,13 +64,14 @@ impl Generator {
     }
 
     /// A query with columns of these kinds, named `c0`, `c1` and so on.
-    fn rows(&mut self, kinds: &[Kind]) -> String {
+    pub(super) fn rows(&mut self, kinds: &[Kind]) -> String {
         let first = self.select(kinds);
         if !self.one_in(7) || kinds.contains(&Char) {
             return first;
         }
         let operator = self.pick(&["UNION", "UNION", "UNION ALL", "INTERSECT", "EXCEPT"]);
-        format!("{first} {operator} {}", self.rows(kinds))
+        let all = if operator != "UNION ALL" && self.one_in(3) { " ALL" } else { "" };
+        format!("{first} {operator}{all} {}", self.rows(kinds))
     }
 
     fn select(&mut self, kinds: &[Kind]) -> String {
@@ -100,8 +104,21 @@ impl Generator {
         });
         keys.truncate(if self.one_in(4) { 0 } else { 2 });
         let names: Vec<_> = keys.iter().map(|(key, _)| key.clone()).collect();
-        let mut text =
-            if keys.is_empty() { "" } else { " GROUP BY " }.to_owned() + &names.join(", ");
+        let form = self.pick(&[
+            "@",
+            "@",
+            "@",
+            "@",
+            "@",
+            "ROLLUP (@)",
+            "CUBE (@)",
+            "GROUPING SETS (@, ())",
+        ]);
+        let mut text = String::new();
+        if let Some(first) = names.first() {
+            text = format!(" GROUP BY {}", form.replace('@', &names.join(", ")));
+            keys.extend((form != "@").then(|| (format!("GROUPING({first})"), Integer)));
+        }
         for &kind in kinds.iter().chain(&[Integer]) {
             keys.push((self.aggregate(scope, kind), kind));
         }
@@ -111,17 +128,26 @@ impl Generator {
         (self.items(&keys, kinds), text)
     }
 
-    fn aggregate(&mut self, scope: &Scope, kind: Kind) -> String {
-        let (any, distinct) = (self.pick(scope).0, self.pick(&["", "", "DISTINCT "]));
+    /// An aggregate without a filter. Unless it is `of_groups`, it is one that a window takes.
+    pub(super) fn fold(&mut self, scope: &Scope, kind: Kind, of_groups: bool) -> String {
+        if let Some(call) = self.statistic(scope, kind, of_groups).filter(|_| self.one_in(4)) {
+            return call;
+        }
+        let (any, distinct) =
+            (self.pick(scope).0, if of_groups && self.one_in(3) { "DISTINCT " } else { "" });
         let value = self.expression(scope, kind, 1);
-        let call = match (kind, self.below(4)) {
+        match (kind, self.below(4)) {
             (Truth, _) => format!("{}({value})", self.pick(&["BOOL_AND", "BOOL_OR"])),
             (Integer, 0) => "COUNT(*)".to_owned(),
             (Integer, 1) => format!("COUNT({distinct}{any})"),
             (Integer, 2) => format!("SUM({distinct}{value}::int)"),
             (Exact | Float, 0..3) => format!("SUM({distinct}{value})"),
             _ => format!("{}({value})", self.pick(&["MIN", "MAX"])),
-        };
+        }
+    }
+
+    fn aggregate(&mut self, scope: &Scope, kind: Kind) -> String {
+        let call = self.fold(scope, kind, true);
         match self.one_in(8) {
             true => format!("({call} FILTER (WHERE {}))", self.condition(scope, 1)),
             false => call,
@@ -224,7 +250,11 @@ impl Generator {
     /// A subquery that may read the columns of `scope`, but not its aggregates or computed keys.
     /// It reads those of further queries only if few tables are about: under padding, their rows
     /// multiply.
-    fn within(&mut self, scope: &Scope, query: impl FnOnce(&mut Self) -> String) -> String {
+    pub(super) fn within(
+        &mut self,
+        scope: &Scope,
+        query: impl FnOnce(&mut Self) -> String,
+    ) -> String {
         let before = self.outer.clone();
         if before.len() + scope.len() > 2 * columns_of("").len() {
             self.outer.clear();

@@ -12,7 +12,7 @@ use crate::query::step::{Operator, Step};
 #[inline(never)]
 pub(super) fn consider(step: Step) -> Step {
     use AggregateFunction::{Count as Counted, Sum};
-    let Operator::Aggregate(keys @ [_, ..], aggregates, Grouping { method: None, count }) =
+    let Operator::Aggregate(keys @ [_, ..], aggregates, Grouping { method: None, count, .. }) =
         step.operator
     else {
         return step;

@@ -1,0 +1,96 @@
+//! Windows, statistics and the forms of queries that analysts write agree with PostgreSQL.
+
+use std::fmt::Write;
+
+use crate::compare::{Answer, Step, Tally, answers};
+use crate::new_store;
+use crate::server::Postgres;
+
+/// Runs `setup` and then each query on both sides, in each mode. All must have rows, and agree.
+fn assert_agree(setup: &str, queries: &[String], modes: &[&str]) {
+    let (server, (_folder, mut store)) = (Postgres::start(), new_store());
+    let mut steps = Vec::from_iter(oubliette::statements(setup).map(|it| Step::both(it.as_str())));
+    for mode in modes {
+        steps.push(Step::ours(*mode));
+        steps.extend(queries.iter().map(|sql| match sql.trim_end().ends_with("/* ordered */") {
+            true => Step::ordered(sql),
+            false => Step::both(sql),
+        }));
+    }
+    let mut tally = Tally::default();
+    tally.compare(&mut store, &server, &steps, "analytics");
+    tally.assert_all_agree(modes.len() * queries.len());
+}
+
+/// The setup and the queries of `analytics.sql`, and those that must fail.
+fn cases() -> (&'static str, [Vec<String>; 2]) {
+    let (setup, rest) = include_str!("analytics.sql").split_once("-- Queries\n").unwrap();
+    let lists: [&str; 2] = rest.split_once("-- Errors\n").unwrap().into();
+    (setup, lists.map(|list| list.trim().split_terminator(';').map(str::to_owned).collect()))
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn analytic_queries_agree_on_edge_values() {
+    let (setup, [queries, _]) = cases();
+    assert_agree(setup, &queries, &["RESET counts", "SET counts = exact", "SET pad = 300"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn analytic_mistakes_fail_as_they_do_in_postgresql() {
+    let (server, (_folder, mut store)) = (Postgres::start(), new_store());
+    let (setup, [_, errors]) = cases();
+    let setup = Vec::from_iter(oubliette::statements(setup).map(|it| Step::both(it.as_str())));
+    answers(&mut store, &server, &setup);
+    let steps = Vec::from_iter(errors.iter().map(Step::both));
+    for (sql, both) in errors.iter().zip(answers(&mut store, &server, &steps)) {
+        let agree =
+            matches!(&both, (Answer::Failed(a, _), Answer::Failed(b, _)) if a[..2] == b[..2]);
+        assert!(agree, "{sql}: {both:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn long_generated_queries_agree() {
+    let chain = |steps: usize, step: &str| {
+        let mut sql = "WITH w0 AS (SELECT id, k, n::bigint FROM e)".to_owned();
+        for at in 0..steps {
+            write!(sql, ", w{} AS ({})", at + 1, step.replace('@', &format!("w{at}"))).unwrap();
+        }
+        format!("{sql} SELECT * FROM w{steps}")
+    };
+    let list = |count: usize, item: &str, between: &str| {
+        Vec::from_iter((0..count).map(|at| item.replace('@', &at.to_string()))).join(between)
+    };
+    let queries = [
+        chain(60, "SELECT a.id, a.k, (a.n + b.n) % 97 AS n FROM @ a JOIN @ b USING (id)"),
+        chain(
+            150,
+            "SELECT id, k, SUM(n) OVER (PARTITION BY k ORDER BY id)::bigint % 97 AS n FROM @",
+        ),
+        chain(
+            120,
+            "SELECT a.id, a.k, COALESCE(a.n, 0) + e.id AS n FROM @ a LEFT JOIN e USING (id)",
+        ),
+        chain(200, "SELECT id, k, n + 1 AS n FROM @ WHERE id > 0"),
+        chain(40, "SELECT id, k, n - (SELECT MIN(n) FROM @) + 1 AS n FROM @"),
+        list(
+            120,
+            "SELECT @ AS analysis, a.k, COUNT(*) FROM e a JOIN e b USING (id) WHERE b.n < @ GROUP BY a.k",
+            " UNION ALL ",
+        ),
+        format!("SELECT {}", list(150, "(SELECT COUNT(*) FROM e WHERE n > @ - 9) AS c@", ", ")),
+        format!(
+            "SELECT e.id, j69.n FROM e {}",
+            list(70, "LEFT JOIN e j@ ON j@.id = e.id + @ % 3", " ")
+        ),
+        format!(
+            "SELECT id FROM e {}",
+            list(12, "FULL JOIN (SELECT id + @ AS id FROM e) j@ USING (id)", " ")
+        ),
+        format!("SELECT id FROM e WHERE {}", list(150, "s LIKE '%@%'", " OR ") + " OR s LIKE 'a%'"),
+    ];
+    assert_agree(cases().0, &queries, &["RESET counts"]);
+}

@@ -17,16 +17,15 @@ pub fn encodings_of(bytes: impl Iterator<Item = u8>) -> [&'static Encoding; 2] {
     let (mut start, mut words, mut in_utf8) = (0, 0, 0);
     for byte in bytes.chain([b'\n']) {
         sample.push(byte);
-        if byte < b'@' || sample.len() == SAMPLE {
+        if sample.len() == SAMPLE {
+            break;
+        } else if byte < b'@' {
             let (seen, word) = sample[..sample.len() - 1].split_at(start);
             if !word.is_ascii() && memchr::memmem::find(seen, word).is_none() {
                 in_utf8 += usize::from(str::from_utf8(word).is_ok());
                 (start, words) = (sample.len(), words + 1);
             }
             sample.truncate(start);
-            if start == SAMPLE {
-                break;
-            }
         }
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -34,5 +33,5 @@ pub fn encodings_of(bytes: impl Iterator<Item = u8>) -> [&'static Encoding; 2] {
     // Its answer is doubted for UTF-8 with stray bytes, and if a western origin would change it.
     let origin = (words < ENOUGH_WORDS).then_some(&b"uk"[..]);
     let [other, answer] = [origin, None].map(|it| detector.guess(it, Utf8Detection::Allow));
-    [if 2 * in_utf8 >= words { UTF_8 } else { other }, answer]
+    [if 2 * in_utf8 >= words.max(1) { UTF_8 } else { other }, answer]
 }

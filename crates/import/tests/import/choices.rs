@@ -233,11 +233,11 @@ fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
         ),
         (b"name\n x\n", "' x'", "--trim", |it| it.trim = true, "'x'"),
         (
-            b"code\n\xB9\n",
-            "'\u{B9}'",
+            b"code\nZo\xEB\n",
+            "'Zoë'",
             "--encoding",
-            |it| it.encoding = Some("latin2".into()),
-            "'\u{161}'",
+            |it| it.encoding = Some("cp1251".into()),
+            "'Zoл'",
         ),
         (
             b"a,b\n1,2\n,\n",

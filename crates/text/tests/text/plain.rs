@@ -57,6 +57,14 @@ fn utf8_is_not_copied() {
 }
 
 #[test]
+fn utf8_is_read_as_that_wherever_the_detectors_sample_ends() {
+    for length in 2000..2060 {
+        let text = format!("é{} ab内核 驱动", "x".repeat(length));
+        assert_eq!(extract("a.txt", text.as_bytes()).text(), text);
+    }
+}
+
+#[test]
 fn a_name_inside_a_file_cannot_steer_the_terminal() {
     let gap = Gap { part: "é\x1b[2J\n".into(), reason: Reason::Encrypted };
     assert_eq!(gap.to_string(), r#""é\u{1b}[2J\n": it is encrypted"#);

@@ -4,7 +4,8 @@
 
 use std::fs;
 
-use crate::compare::{Answer, Step, answers};
+use crate::compare::{Answer, Step, Tally, answers};
+use crate::generate::session_of_writes;
 use crate::new_store;
 use crate::server::Postgres;
 
@@ -56,4 +57,16 @@ fn scripts_of_writes_agree_with_postgresql() {
 fn control_a_script_that_differs_is_caught() {
     let script = "CREATE TABLE t (a INT) @\nINSERT INTO t VALUES (1), (2)";
     assert_eq!(differences(&Postgres::start(), script, " WITH (pad = 1)").len(), 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn generated_writes_agree_with_postgresql() {
+    let (server, mut tally) = (Postgres::start(), Tally::default());
+    for seed in 0..6 {
+        server.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+        let (_folder, mut store) = new_store();
+        tally.compare(&mut store, &server, &session_of_writes(seed, 120), &format!("seed {seed}"));
+    }
+    tally.assert_all_agree(200);
 }

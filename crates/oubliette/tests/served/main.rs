@@ -7,6 +7,7 @@ mod channel;
 mod classes;
 mod copy;
 mod creators;
+mod definitions;
 mod documents;
 mod erasure;
 mod grants;

@@ -6,11 +6,13 @@
 mod analytics;
 mod expressions;
 mod queries;
+mod writes;
 
 use oubliette_primitives::Random;
 use oubliette_primitives::rand_core::Rng;
 
 use crate::compare::Step;
+pub use writes::session_of_writes;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -62,8 +64,7 @@ struct Generator {
 }
 
 pub fn session(seed: u64, statements: usize) -> Vec<Step> {
-    let random = oubliette_testkit::random(seed);
-    let mut generator = Generator { random, serial: 0, nesting: 2, outer: Vec::new() };
+    let mut generator = Generator::new(seed);
     let mut steps: Vec<_> = (0..3).flat_map(|table| generator.create(table)).collect();
     while steps.len() < statements {
         steps.extend(generator.steps());
@@ -73,6 +74,10 @@ pub fn session(seed: u64, statements: usize) -> Vec<Step> {
 }
 
 impl Generator {
+fn new(seed: u64) -> Self {
+Self { random: oubliette_testkit::random(seed), serial: 0, nesting: 2, outer: Vec::new() }
+}
+
     fn below(&mut self, bound: usize) -> usize {
         (self.random.next_u64() % bound as u64) as usize
     }

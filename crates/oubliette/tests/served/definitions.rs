@@ -1,0 +1,120 @@
+//! Schema changes, sequences, views and locks, among several users and sessions.
+
+use oubliette::ErrorKind::{Denied, Failed};
+use oubliette::{Import, Store, Value};
+
+use crate::grants::run;
+use crate::harness::{Host, Person, assert_refused};
+
+fn with_ada(host: &Host, owner: &Person) -> [Store; 2] {
+    let mut store = owner.create(host);
+    store.add_user("ada", "a long secret").unwrap();
+    let ada = store.sign_in("ada", "a long secret").unwrap();
+    [store, ada]
+}
+
+fn one(store: &mut Store, sql: &str) -> String {
+    store.query(sql, &[]).unwrap()[0][0].to_string()
+}
+
+#[test]
+fn what_tells_of_stored_rows_needs_the_privilege_to_read_them() {
+    let (host, owner) = (Host::new(), Person::new());
+    let [mut store, mut ada] = with_ada(&host, &owner);
+    run(
+        &mut store,
+        "CREATE TABLE s (id SERIAL PRIMARY KEY, a INT DEFAULT 7); CREATE VIEW v AS SELECT a FROM s;
+         GRANT INSERT, UPDATE ON s TO ada; GRANT CREATE ON SCHEMA public TO ada",
+    );
+    run(&mut ada, "INSERT INTO s DEFAULT VALUES; INSERT INTO s VALUES (1) ON CONFLICT DO NOTHING");
+    for (sql, words) in [
+        ("INSERT INTO s DEFAULT VALUES RETURNING id", "SELECT"),
+        ("UPDATE s SET a = 1 RETURNING id", "SELECT"),
+        ("INSERT INTO s VALUES (1) ON CONFLICT (id) DO UPDATE SET a = 1", "SELECT"),
+        ("CREATE TABLE c AS SELECT * FROM s", "SELECT"),
+        ("CREATE VIEW c AS SELECT * FROM s", "SELECT"),
+        ("SELECT * FROM v", "SELECT on view"),
+        ("CREATE TABLE c (id SERIAL REFERENCES s)", "REFERENCES"),
+        ("CREATE TABLE c (id INT DEFAULT nextval('s_id_seq'))", "UPDATE"),
+        ("SELECT setval('s_id_seq', 1)", "UPDATE"),
+        ("TRUNCATE s", "DELETE"),
+        ("ALTER TABLE s ADD CHECK (a = 7)", "ownership"),
+        ("ALTER TABLE s RENAME TO mine", "ownership"),
+    ] {
+        assert_refused(ada.query(sql, &[]), Denied, words);
+    }
+    // A table keeps its grants under a new name, and through a savepoint.
+    run(&mut store, "DROP VIEW v; ALTER TABLE s RENAME TO r; CREATE VIEW v AS SELECT a FROM r");
+    run(&mut store, "BEGIN; GRANT SELECT ON r, v TO ada; SAVEPOINT s");
+    run(&mut store, "REVOKE ALL ON r FROM ada; DROP VIEW v; ROLLBACK TO s; COMMIT");
+    assert_eq!(one(&mut ada, "INSERT INTO r DEFAULT VALUES RETURNING id + a"), "9");
+    assert_eq!(one(&mut ada, "SELECT SUM(a) FROM v"), "14");
+}
+
+#[test]
+fn a_temporary_table_is_its_sessions_alone_and_goes_with_it() {
+    let (host, owner) = (Host::new(), Person::new());
+    let (mut first, mut second) = (owner.create(&host), owner.open(&host));
+    run(&mut first, "CREATE TEMP TABLE x AS SELECT 1 AS a");
+    assert_refused(second.query("SELECT * FROM x", &[]), Failed, "does not exist");
+    run(&mut second, "CREATE TEMP TABLE x AS SELECT 2 AS a");
+    assert_eq!([&mut first, &mut second].map(|store| one(store, "SELECT a FROM x")), ["1", "2"]);
+    first.close().unwrap();
+    let mut tries = (0..500).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
+    assert!(tries.any(|_| second.status().unwrap().tables.len() == 2));
+}
+
+#[test]
+fn transfers_that_read_for_update_lose_nothing() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    run(&mut store, "INSERT INTO t VALUES (0, 'a')");
+    std::thread::scope(|threads| {
+        for mut store in [(); 3].map(|()| owner.open(&host)) {
+            threads.spawn(move || {
+                for _ in 0..8 {
+                    run(&mut store, "BEGIN");
+                    let n = one(&mut store, "SELECT n + 1 FROM t FOR UPDATE");
+                    run(&mut store, &format!("UPDATE t SET n = {n}; COMMIT"));
+                }
+            });
+        }
+    });
+    assert_eq!(one(&mut store, "SELECT n FROM t"), "24");
+}
+
+#[test]
+fn a_client_follows_changes_to_a_catalog_of_many_tables() {
+    let (host, owner) = (Host::new(), Person::new());
+    let (mut first, mut second) = (owner.create(&host), owner.open(&host));
+    for at in 0..40 {
+        run(&mut first, &format!("CREATE TABLE t{at} (a INT DEFAULT {at})"));
+    }
+    assert_eq!(one(&mut second, "INSERT INTO t39 DEFAULT VALUES RETURNING a"), "39");
+    run(&mut first, "ALTER TABLE t39 ALTER a SET DEFAULT -1; DROP TABLE t20; ALTER TABLE t3 RENAME TO t20");
+    run(&mut first, "BEGIN; DROP TABLE t4; ROLLBACK");
+    for (table, default) in [("t39", "-1"), ("t20", "3"), ("t4", "4")] {
+        assert_eq!(one(&mut second, &format!("INSERT INTO {table} DEFAULT VALUES RETURNING a")), default);
+    }
+}
+
+#[test]
+fn an_imported_column_accepts_a_longer_name_and_a_declared_one_does_not() {
+    let (host, owner) = (Host::new(), Person::new());
+    let mut store = owner.create(&host);
+    let mut import = |table: &str, name: &str| {
+        let file = format!("id,name\n1,{name}\n");
+        store.import(Import::from_stream("names.csv", file.as_bytes()).unwrap().table(table))
+    };
+    let long = "Wolfeschlegelsteinhausenbergerdorff";
+    import("names", "Ada").and_then(|_| import("names", long)).unwrap();
+    assert_eq!(store.query("SELECT MAX(name) FROM names", &[]).unwrap(), [[Value::from(long)]]);
+    run(&mut store, "CREATE TABLE short (n SERIAL, name VARCHAR(3))");
+    let mut import = |name: &str| {
+        let file = format!("name\n{name}\n");
+        store.import(Import::from_stream("short.csv", file.as_bytes()).unwrap())
+    };
+    import("Zoë").unwrap();
+    assert_refused(import("Zoës"), Failed, "4 characters do not fit VARCHAR(3)");
+    assert_eq!(one(&mut store, "SELECT n || name FROM short"), "1Zoë");
+}

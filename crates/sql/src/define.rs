@@ -10,6 +10,7 @@ use sqlparser::ast::{
 };
 
 use crate::constraint;
+use crate::derive::NO_TYPE;
 use crate::names::{self, fold, object_name, refuse, unsupported};
 use crate::parse::is_among;
 use crate::planner::Planner;
@@ -45,9 +46,8 @@ impl Planner<'_> {
             options.iter().try_for_each(|option| read_option(option, &mut schema))?;
         }
         if let Some(query) = &create.query {
-            let is_bare = |it: &ast::ColumnDef| {
-                it.data_type == DataType::Unspecified && it.options.is_empty()
-            };
+            let is_bare =
+                |it: &ast::ColumnDef| it.data_type.to_string() == NO_TYPE && it.options.is_empty();
             let is_plain = create.columns.iter().all(is_bare) && create.constraints.is_empty();
             refuse(&[(!is_plain, "a type or a constraint in CREATE TABLE AS")])?;
             let names = Vec::from_iter(create.columns.iter().map(|it| it.name.clone()));

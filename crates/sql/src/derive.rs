@@ -6,6 +6,7 @@ use oubliette_protocol::{
 };
 use sqlparser::ast::{self, Ident, ObjectName, SetExpr};
 use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::assign::Given;
 use crate::expr::Typed;
@@ -13,6 +14,31 @@ use crate::names::{fold, refuse};
 use crate::planner::Planner;
 use crate::query::{Relation, Slot};
 use crate::reader::{Reader, kept};
+
+/// Stands for the type of a column that `CREATE TABLE AS` only names.
+pub(crate) const NO_TYPE: &str = "(no type)";
+
+/// Gives each name in `CREATE TABLE t (a, b) AS` a type, without which the parser cannot read it.
+pub(crate) fn type_column_names(tokens: &mut Vec<TokenWithSpan>) {
+    let is = |at: usize, word| tokens.get(at).is_some_and(|it| crate::spells(&it.token, word));
+    if !is(0, "CREATE") || !(1..4).any(|at| is(at, "TABLE")) {
+        return;
+    }
+    let Some(open) = (0..tokens.len()).take_while(|&at| !is(at, "AS")).find(|&at| is(at, "("))
+    else {
+        return;
+    };
+    let commas = (open + 2..).step_by(2).take_while(|&at| is(at, ",")).count();
+    let close = open + 2 * (commas + 1);
+    if is(close, ")") && (is(close + 1, "AS") || is(close + 1, "WITH")) {
+        let typed = tokens[open + 1..=close].chunks(2).flat_map(|pair| {
+            let no_type = TokenWithSpan::new(Token::make_word(NO_TYPE, None), pair[0].span);
+            [pair[0].clone(), no_type, pair[1].clone()]
+        });
+        let typed = Vec::from_iter(typed);
+        tokens.splice(open + 1..=close, typed);
+    }
+}
 
 impl Planner<'_> {
     /// Makes `table` with the columns of `query`, the first of which take these `names`.

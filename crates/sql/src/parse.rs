@@ -39,6 +39,7 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
     let Some(end) = tokens.last().map(|last| last.span.end) else {
         return Err(Failure::new(SqlState::SYNTAX_ERROR, "there is no statement"));
     };
+    crate::derive::type_column_names(&mut tokens);
     let other_kind = other_kind(&tokens);
     if let Some(kind) = other_kind.as_ref().filter(|_| is_unparsed(&tokens)) {
         return Err(Failure::unsupported(kind));

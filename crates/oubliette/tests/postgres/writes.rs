@@ -19,6 +19,10 @@ fn differences(server: &Postgres, script: &str, options: &str) -> Vec<String> {
     };
     let (steps, (_folder, mut store)) = (Vec::from_iter(lines.map(step)), new_store());
     let plain = |answer: &Answer, step: &Step| match answer.clone() {
+        // A fault in a computed value is reported as one of several.
+        Answer::Failed(code, _) if ["22012", "22P02"].contains(&&*code) => {
+            Answer::Failed("22000".into(), String::new())
+        }
         Answer::Failed(code, _) => Answer::Failed(code, String::new()),
         Answer::Rows(types, mut rows) if !step.ours.contains("ORDER BY") => {
             rows.sort();

@@ -91,10 +91,16 @@ fn a_client_follows_changes_to_a_catalog_of_many_tables() {
         run(&mut first, &format!("CREATE TABLE t{at} (a INT DEFAULT {at})"));
     }
     assert_eq!(one(&mut second, "INSERT INTO t39 DEFAULT VALUES RETURNING a"), "39");
-    run(&mut first, "ALTER TABLE t39 ALTER a SET DEFAULT -1; DROP TABLE t20; ALTER TABLE t3 RENAME TO t20");
+    run(
+        &mut first,
+        "ALTER TABLE t39 ALTER a SET DEFAULT -1; DROP TABLE t20; ALTER TABLE t3 RENAME TO t20",
+    );
     run(&mut first, "BEGIN; DROP TABLE t4; ROLLBACK");
     for (table, default) in [("t39", "-1"), ("t20", "3"), ("t4", "4")] {
-        assert_eq!(one(&mut second, &format!("INSERT INTO {table} DEFAULT VALUES RETURNING a")), default);
+        assert_eq!(
+            one(&mut second, &format!("INSERT INTO {table} DEFAULT VALUES RETURNING a")),
+            default
+        );
     }
 }
 

@@ -50,9 +50,14 @@ fn a_write_that_returns_rows_is_durable_and_so_is_a_catalog_of_many_tables() {
 #[test]
 fn short_texts_with_four_indexes_take_at_most_45_mb() {
     let folder = tempfile::tempdir().unwrap();
-    let mut store = Options::new().home(folder.path().join("home")).create(folder.path().join("store")).unwrap();
+    let mut store = Options::new()
+        .home(folder.path().join("home"))
+        .create(folder.path().join("store"))
+        .unwrap();
     store.query("CREATE TABLE t (id INT, a TEXT, b TEXT, c TEXT, d TEXT)", &[]).unwrap();
-    let rows = (0..20_000).map(|id| format!("{id},first name {id},last name {id},town {},ward {}\n", id % 500, id % 20));
+    let rows = (0..20_000).map(|id| {
+        format!("{id},first name {id},last name {id},town {},ward {}\n", id % 500, id % 20)
+    });
     let file = format!("id,a,b,c,d\n{}", String::from_iter(rows));
     let import = Import::from_stream("t.csv", file.as_bytes()).unwrap();
     store.import(["a", "b", "c", "d"].into_iter().fold(import, Import::index)).unwrap();

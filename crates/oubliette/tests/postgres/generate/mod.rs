@@ -74,9 +74,9 @@ pub fn session(seed: u64, statements: usize) -> Vec<Step> {
 }
 
 impl Generator {
-fn new(seed: u64) -> Self {
-Self { random: oubliette_testkit::random(seed), serial: 0, nesting: 2, outer: Vec::new() }
-}
+    fn new(seed: u64) -> Self {
+        Self { random: oubliette_testkit::random(seed), serial: 0, nesting: 2, outer: Vec::new() }
+    }
 
     fn below(&mut self, bound: usize) -> usize {
         (self.random.next_u64() % bound as u64) as usize

@@ -33,10 +33,14 @@ impl Generator {
                 let (id, parent) = (self.below(45), self.below(12));
                 let (row, change) = (self.row(table, id, parent), "ON CONFLICT (id) DO UPDATE");
                 let set = format!("SET k = {k}, s = COALESCE(excluded.s, {s}), d = excluded.d");
-                format!("INSERT INTO {name} VALUES {row} {change} {set} WHERE {name}.id % 5 <> {few}")
+                format!(
+                    "INSERT INTO {name} VALUES {row} {change} {set} WHERE {name}.id % 5 <> {few}"
+                )
             }
             3 => format!("UPDATE {name} SET f = o.f, t = o.d FROM t{other} o WHERE {filter}"),
-            _ => format!("DELETE FROM {name} USING t{other} o WHERE {filter} AND o.id > 13 AND o.f"),
+            _ => {
+                format!("DELETE FROM {name} USING t{other} o WHERE {filter} AND o.id > 13 AND o.f")
+            }
         };
         let returned = self.several(3, |this| this.pick(&scope).0).join(", ");
         if self.one_in(4) { write } else { format!("{write} RETURNING {returned}") }

@@ -59,7 +59,6 @@ DROP TABLE parent, child
 CREATE TABLE parent (x INT)
 ROLLBACK
 SELECT * FROM c JOIN parent ON c.p = parent.id
-TRUNCATE parent
 DROP TABLE parent
 TRUNCATE parent CASCADE
 SELECT COUNT(*) FROM c

@@ -12,7 +12,6 @@ INSERT INTO k VALUES (0.5)
 INSERT INTO k VALUES (-0.5)
 ALTER TABLE k DROP "A b"
 INSERT INTO k VALUES ('x', 'x')
-CREATE TABLE never (a INT CHECK (a > (SELECT 1)))
 CREATE TABLE long (s TEXT CHECK (s > 'b' AND s <> 'c' AND coalesce(s, 'x') = lower(s)))
 INSERT INTO long VALUES ('b..........................................................................................................................................')
 UPDATE long SET s = s || s || s

@@ -188,6 +188,7 @@ fn json(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row
             write!(out, "{}{name}:", if j == 0 { "" } else { "," })?;
             match value {
                 Value::Null => write!(out, "null"),
+                Value::Json(text) => write!(out, "{text}"),
                 Value::Boolean(truth) => write!(out, "{truth}"),
                 number if number.as_f64().is_some_and(f64::is_finite) => write!(out, "{number}"),
                 other => write!(out, "{}", quote(&other.to_string())),

@@ -18,10 +18,11 @@ pub(crate) enum Fault {
     NegativeLength,
     SeveralRows,
     InvalidText,
+    OutsideDomain,
 }
 
 /// The state and message of each [`Fault`], in order.
-const CAUSES: [(SqlState, &str); 7] = [
+const CAUSES: [(SqlState, &str); 8] = [
     (SqlState::DIVISION_BY_ZERO, "division by zero"),
     (SqlState::NUMBER_OUT_OF_RANGE, "a number is out of range for its type"),
     (SqlState::DATETIME_OUT_OF_RANGE, "a date is out of range"),
@@ -29,6 +30,7 @@ const CAUSES: [(SqlState, &str); 7] = [
     (SqlState::SUBSTRING_ERROR, "a substring has a negative length"),
     (SqlState::CARDINALITY_VIOLATION, "a subquery that stands for one value gave several rows"),
     (SqlState::INVALID_TEXT, "a text is not a valid value of the type that it is cast to"),
+    (SqlState::INVALID_PARAMETER, "a function is not defined for its argument"),
 ];
 
 /// The secret parameters of a statement, and the secret note of whether a value has failed it.

@@ -6,8 +6,9 @@
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space, Word};
 use oubliette_protocol::{Range, Type};
 
-use crate::expr::BigDecimal;
-use crate::scalar::{ByTrimmedBytes, Scalar, clear_unless, is_present, trimmed_backwards};
+use crate::expr::{BigDecimal, Interval};
+use crate::scalar::{ByTrimmedBytes, ByUnmarkedBytes, Scalar, clear_unless, is_present};
+use crate::scalar::{trimmed_backwards, unmarked};
 use crate::{Context, UNCHECKED, Vector};
 
 /// A marker that sorts after that of every key.
@@ -86,6 +87,26 @@ impl Coding for ByTrimmedBytes {
     }
 }
 
+impl Coding for ByUnmarkedBytes {
+    fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
+        key.iter_mut().zip(unmarked(payload)).for_each(|(to, from)| *to = from ^ flip);
+    }
+
+    fn decode(key: &[Byte], payload: &mut [Byte], flip: u8) {
+        u8::decode(key, payload, flip);
+    }
+}
+
+impl Coding for Interval {
+    fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
+        key.store_ordered(0, Self::load(payload).total() ^ spread(flip));
+    }
+
+    fn decode(key: &[Byte], payload: &mut [Byte], flip: u8) {
+        Self::of_total(key.load_ordered::<i128>(0) ^ spread(flip)).store(payload);
+    }
+}
+
 /// The bytes of the limbs in the opposite order, and then a constant in place of the scale.
 impl Coding for BigDecimal {
     fn encode(payload: &[Byte], key: &mut [Byte], flip: u8) {
@@ -112,6 +133,12 @@ macro_rules! in_coding_of {
             Type::Numeric { .. } => $key.$method::<i128>($($argument),*),
             Type::AnyNumeric => $key.$method::<BigDecimal>($($argument),*),
             Type::Bpchar(_) => $key.$method::<ByTrimmedBytes>($($argument),*),
+            Type::Timestamptz | Type::Time => $key.$method::<i64>($($argument),*),
+            Type::Interval => $key.$method::<Interval>($($argument),*),
+            Type::Uuid | Type::Bytea(_) | Type::Json(_) | Type::Array(_) => {
+                $key.$method::<u8>($($argument),*)
+            }
+            Type::Jsonb(_) => $key.$method::<ByUnmarkedBytes>($($argument),*),
             Type::Real => $key.$method::<f32>($($argument),*),
             Type::Double => $key.$method::<f64>($($argument),*),
         }

@@ -42,6 +42,7 @@ mod words;
 pub use aggregate::{FEW_GROUPS, FewGroups, Grouping, Strategy, Windows, aggregate, window};
 pub use class::{LEAST_CLASS, size_class};
 pub use context::Context;
+pub use expr::is_storable_numeric;
 pub use filter::{filter, first_live};
 pub use join::{
     Joining, Side, admit_pairs, carried_rows, is_searched, join, join_fetched, join_selected,

@@ -61,7 +61,9 @@ impl Stream for Project<'_> {
         Ok(Box::new(move || {
             let batch = input()?;
             let kernel = Kernel::new(context, &batch.live);
-            let column = |expr: Option<_>| expr.map(|it| kernel.evaluate(it, &batch)).transpose();
+            let column = |expr: Option<_>| {
+                expr.map(|it| kernel.evaluate_from(first, it, &batch)).transpose()
+            };
             let columns = exprs.into_iter().map(column).collect::<Result<_>>()?;
             Ok(Batch { columns, live: batch.live })
         }))

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use oubliette_primitives::{Byte, Choice, Secret, SecretBytes, Select, Word};
+use oubliette_protocol::JSONB_MARK;
 
 use crate::plane::NARROW;
 
@@ -63,6 +64,8 @@ pub(crate) struct ByValue<T>(PhantomData<T>);
 pub(crate) struct ByBytes;
 /// By the bytes before the last spaces.
 pub(crate) struct ByTrimmedBytes;
+/// By the bytes before a [`JSONB_MARK`].
+pub(crate) struct ByUnmarkedBytes;
 
 impl<T: Scalar> Order for ByValue<T> {
     const OF_INTEGERS: bool = T::IS_INTEGER;
@@ -89,6 +92,23 @@ pub(crate) fn trimmed_backwards(text: &[Byte]) -> impl Iterator<Item = Byte> {
     })
 }
 
+impl Order for ByUnmarkedBytes {
+    fn less(a: &[Byte], b: &[Byte]) -> Choice {
+        let first = |(x, y): (Byte, Byte), next| x.equals(y).select(next, (x, y));
+        let (a, b) = unmarked(a).zip(unmarked(b)).fold(Default::default(), first);
+        a.less(b)
+    }
+}
+
+/// The bytes of a `JSONB`, with zeros from its mark on.
+pub(crate) fn unmarked(payload: &[Byte]) -> impl Iterator<Item = Byte> {
+    let mut kept = Choice::TRUE;
+    payload.iter().map(move |&byte| {
+        kept &= byte.differs(JSONB_MARK);
+        byte.only_if(kept)
+    })
+}
+
 impl Order for ByBytes {
     #[inline(always)]
     fn less(a: &[Byte], b: &[Byte]) -> Choice {
@@ -101,8 +121,8 @@ macro_rules! in_order_of {
     ($ty:expr, $function:ident($($argument:expr),*)) => {{
         use oubliette_primitives::Secret;
         use oubliette_protocol::Type;
-        use $crate::expr::BigDecimal;
-        use $crate::scalar::{ByBytes, ByTrimmedBytes, ByValue};
+        use $crate::expr::{BigDecimal, Interval};
+        use $crate::scalar::{ByBytes, ByTrimmedBytes, ByUnmarkedBytes, ByValue};
         match $ty {
             Type::Boolean => $function::<ByValue<Secret<u8>>>($($argument),*),
             Type::SmallInt => $function::<ByValue<Secret<i16>>>($($argument),*),
@@ -113,6 +133,12 @@ macro_rules! in_order_of {
             Type::Real => $function::<ByValue<Secret<f32>>>($($argument),*),
             Type::Double => $function::<ByValue<Secret<f64>>>($($argument),*),
             Type::Varchar(_) | Type::Char(_) => $function::<ByBytes>($($argument),*),
+            Type::Timestamptz | Type::Time => $function::<ByValue<Secret<i64>>>($($argument),*),
+            Type::Interval => $function::<ByValue<Interval>>($($argument),*),
+            Type::Uuid | Type::Bytea(_) | Type::Json(_) | Type::Array(_) => {
+                $function::<ByBytes>($($argument),*)
+            }
+            Type::Jsonb(_) => $function::<ByUnmarkedBytes>($($argument),*),
             Type::Bpchar(_) => $function::<ByTrimmedBytes>($($argument),*),
         }
     }};

@@ -16,7 +16,7 @@ use oubliette_protocol::AggregateFunction::{Count, Max, Min, Sum};
 use oubliette_protocol::{Aggregate, Expr, Function, GroupingMethod, Range, SortKey, Type};
 use oubliette_protocol::{Bound, WindowCall, WindowFunction};
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
-use samples::{Dice, TYPES, calls, context, drain, encode, stream};
+use samples::{Dice, TYPES, calls, context, drain, encode, special_calls, stream};
 
 /// Runs `work` on secret rows and parameters, both of the given types.
 fn run(types: &[Type], work: impl FnOnce(&Context, BoxStream) -> Buffer) -> Buffer {
@@ -41,7 +41,7 @@ fn evaluate(types: &[Type], expr: &Expr) -> Buffer {
 #[test]
 #[ignore = "needs Valgrind"]
 fn every_function_of_every_type_is_oblivious() {
-    for (function, types) in calls() {
+    for (function, types) in [calls(), special_calls()].concat() {
         for operand in [Expr::Column, Expr::Parameter] {
             evaluate(&types, &Expr::Call(function, (0..types.len()).map(operand).collect()));
         }

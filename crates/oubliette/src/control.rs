@@ -8,6 +8,7 @@ use oubliette_protocol::{Failure, Grant, Privileges, Settings, SqlState, find_ta
 use oubliette_sql::{Control, Objects, Planned, SearchPath};
 
 use crate::link::unexpected_reply;
+use crate::session::TIME_ZONE;
 use crate::store::Answered;
 use crate::users::padded;
 use crate::{Result, Store, Value};
@@ -72,6 +73,12 @@ impl Store {
             }
             Control::Show(name) if name == SEARCH_PATH => {
                 rows.push(vec![self.settings.path.to_string()])
+            }
+            Control::Set(name, value) if name == TIME_ZONE => {
+                self.set_time_zone(value.as_deref())?
+            }
+            Control::Show(name) if name == TIME_ZONE => {
+                rows.push(vec![self.settings.zone()?.name().into()]);
             }
             Control::Set(name, Some(value)) => self.settings.engine.set(name, Some(value))?,
             Control::Set(name, None) => {

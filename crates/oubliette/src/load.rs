@@ -66,11 +66,15 @@ impl<'a> Load<'a> {
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).into());
         }
         let (before, is_fixed) = (self.table.types(), self.table.has_fixed_widths());
+        let zone = self.store.settings.zone()?;
         let values = self.places.iter().zip(&mut self.table.columns).map(|(place, column)| {
             let value = match place.and_then(|at| row.get(at)) {
                 Some(Value::Null) if column.not_null => {
                     let message = "the value is NULL, but the column is NOT NULL";
                     Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
+                }
+                Some(Value::Text(text)) if column.ty == oubliette_protocol::Type::Timestamptz => {
+                    zone.parse(text, column.ty).and_then(|it| column.admit(&it, is_fixed)).map(Some)
                 }
                 value => value.map(|value| column.admit(value, is_fixed)).transpose(),
             };

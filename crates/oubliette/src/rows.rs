@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use oubliette_protocol::message::{Cells, Reply, Request};
-use oubliette_protocol::{ABSENT_ROW, Type as SizedType};
+use oubliette_protocol::{ABSENT_ROW, Element, Type as SizedType};
 use oubliette_sql::Planned;
 
 use crate::link::{Fetched, Link, unexpected_reply};
@@ -46,7 +46,30 @@ pub enum Type {
     Char,
     /// `VARCHAR(n)` or `TEXT`.
     Varchar,
+    /// `TIMESTAMPTZ`.
+    Timestamptz,
+    /// `TIME`.
+    Time,
+    /// `INTERVAL`.
+    Interval,
+    /// `UUID`.
+    Uuid,
+    /// `BYTEA`.
+    Bytea,
+    /// `JSON`.
+    Json,
+    /// `JSONB`.
+    Jsonb,
+    /// An array of these, which only a parameter can be.
+    Array(&'static Type),
 }
+
+#[rustfmt::skip]
+static ELEMENTS: [Type; 18] = [
+    Type::Boolean, Type::SmallInt, Type::Int, Type::BigInt, Type::Numeric, Type::Real, Type::Double,
+    Type::Date, Type::Timestamp, Type::Char, Type::Varchar, Type::Timestamptz, Type::Time,
+    Type::Interval, Type::Uuid, Type::Bytea, Type::Json, Type::Jsonb,
+];
 
 impl Type {
     pub(crate) fn of(ty: SizedType) -> Self {
@@ -62,6 +85,17 @@ impl Type {
             SizedType::Timestamp => Self::Timestamp,
             SizedType::Char(_) | SizedType::Bpchar(_) => Self::Char,
             SizedType::Varchar(_) => Self::Varchar,
+            SizedType::Timestamptz => Self::Timestamptz,
+            SizedType::Time => Self::Time,
+            SizedType::Interval => Self::Interval,
+            SizedType::Uuid => Self::Uuid,
+            SizedType::Bytea(_) => Self::Bytea,
+            SizedType::Json(_) => Self::Json,
+            SizedType::Jsonb(_) => Self::Jsonb,
+            SizedType::Array(element) => {
+                let element = Self::of(element.ty());
+                Self::Array(ELEMENTS.iter().find(|it| **it == element).unwrap_or(&Self::Varchar))
+            }
         }
     }
 
@@ -79,6 +113,14 @@ impl Type {
             Self::Timestamp => SizedType::Timestamp,
             Self::Char => SizedType::Char(1),
             Self::Varchar => SizedType::Varchar(1),
+            Self::Timestamptz => SizedType::Timestamptz,
+            Self::Time => SizedType::Time,
+            Self::Interval => SizedType::Interval,
+            Self::Uuid => SizedType::Uuid,
+            Self::Bytea => SizedType::Bytea(1),
+            Self::Json => SizedType::Json(1),
+            Self::Jsonb => SizedType::Jsonb(1),
+            Self::Array(element) => SizedType::Array(Element::of(element.sized())),
         }
     }
 }

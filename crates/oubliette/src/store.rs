@@ -164,6 +164,8 @@ impl Store {
         }
         let path = self.settings.path.clone();
         let text = text.searching(&path);
+        let session = self.session()?;
+        let text = text.in_session(&session);
         for _ in 0..MOST_PLANS {
             let Catalog { tables, statistics, .. } = &self.catalog;
             let mut planned =

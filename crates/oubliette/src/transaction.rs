@@ -38,6 +38,7 @@ pub struct Transaction {
     /// Whether the engine has it open. That hears of an implicit one only at its first write.
     at_engine: bool,
     failed: bool,
+    pub(crate) started: oubliette_sql::Now,
     isolation: Isolation,
     read_only: bool,
     has_queried: bool,

@@ -45,6 +45,8 @@ pub mod linear;
 pub mod memcheck;
 #[doc(hidden)]
 pub mod path;
+#[doc(hidden)]
+pub mod shift_and;
 pub mod state;
 pub mod tasks;
 #[doc(hidden)]

@@ -24,7 +24,7 @@ pub struct Column {
     /// Whether it was declared as `TEXT` and not `VARCHAR`. Its last spaces then count in a
     /// comparison with a `CHAR`.
     pub is_text: bool,
-    /// The most characters in a value, if that was declared.
+    /// The most characters in a value, or the digits of a second, if that was declared.
     pub length: Option<u16>,
     /// What it takes if it is given no value.
     pub default: Option<ColumnDefault>,
@@ -78,27 +78,6 @@ impl fmt::Debug for Hidden {
 }
 
 impl Type {
-    /// The bytes in a payload, for a type that comes in many widths.
-    pub fn width(self) -> Option<u16> {
-        match self {
-            Self::Varchar(width) | Self::Char(width) | Self::Bpchar(width) => Some(width),
-            _ => None,
-        }
-    }
-
-    /// The same kind of type at another width, if it has a [`width`](Self::width).
-    #[must_use]
-    pub fn with_width(self, width: u16) -> Self {
-        match self {
-            Self::Varchar(_) => Self::Varchar(width),
-            Self::Char(_) => Self::Char(width),
-            Self::Bpchar(_) => Self::Bpchar(width),
-            other => other,
-        }
-    }
-}
-
-impl Type {
     /// Whether the two differ at most in their width.
     pub fn is_like(self, other: Self) -> bool {
         self.with_width(1) == other.with_width(1)
@@ -138,6 +117,7 @@ impl Column {
         match (self.ty, self.length) {
             (Type::Varchar(_), None) => if self.is_text { "TEXT" } else { "VARCHAR" }.into(),
             (Type::Char(_) | Type::Bpchar(_), Some(length)) => Type::Char(length).to_string(),
+            (ty, Some(digits)) if ty.has_seconds() => format!("{ty}({digits})"),
             (ty, length) => length.map_or(ty, |length| ty.with_width(length)).to_string(),
         }
     }
@@ -145,6 +125,11 @@ impl Column {
     /// The most characters in a value, if it is text of a declared length.
     pub fn most_characters(&self) -> Option<u16> {
         self.length.filter(|_| self.ty.is_text())
+    }
+
+    /// The digits of a second that it keeps, if they are fewer than all.
+    pub fn second_digits(&self) -> Option<u8> {
+        self.length.filter(|digits| self.ty.has_seconds() && *digits < 6).map(|digits| digits as u8)
     }
 
     /// The most bytes that a value of its declared length can take.
@@ -198,22 +183,26 @@ impl Column {
     /// Converts `value` for storing, and widens the column for it unless its width `is_fixed`.
     pub fn admit(&mut self, value: &Value, is_fixed: bool) -> Result<Value> {
         let Some(width) = self.ty.width().filter(|_| !value.is_null()) else {
-            return value.cast(self.ty);
+            let (value, digits) = (value.cast(self.ty)?, self.second_digits().unwrap_or(u8::MAX));
+            let outside =
+                || Failure::new(SqlState::DATETIME_OUT_OF_RANGE, "a date is out of range");
+            return value.rounded_seconds(digits).ok_or_else(outside);
         };
-        let text = match value {
-            Value::Boolean(truth) => truth.to_string(),
-            _ if self.ty.is_text() => value.to_string(),
-            _ => value.cast(self.ty.with_width(MAX_TEXT_WIDTH))?.to_string(),
+        let value = match value {
+            Value::Boolean(truth) if self.ty.is_text() => {
+                self.shortened(&truth.to_string())?.into()
+            }
+            _ if self.ty.is_text() => self.shortened(&value.to_string())?.into(),
+            _ => value.cast(self.ty.with_width(MAX_TEXT_WIDTH))?,
         };
-        let text = self.shortened(&text)?;
-        let text = if self.ty.is_char() { text.trim_end_matches(' ') } else { text };
-        if is_fixed && text.len() > width.into() {
-            let message = format!("{} bytes do not fit its fixed width of {width}", text.len());
+        let bytes = value.stored_len(self.ty);
+        if is_fixed && bytes > width.into() {
+            let message = format!("{bytes} bytes do not fit its fixed width of {width}");
             let failure = Failure::new(SqlState::STRING_TOO_LONG, message);
             return Err(failure.with_help("give the table a greater text_width"));
         }
-        self.make_room(text.len());
-        Value::parse(text, self.ty)
+        self.make_room(bytes);
+        value.cast(self.ty)
     }
 
     /// The sequence that gives its default.

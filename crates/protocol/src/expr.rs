@@ -1,4 +1,13 @@
+mod math;
+pub mod template;
+mod text;
+mod time;
+
 use serde::{Deserialize, Serialize};
+
+pub use math::Math;
+pub use text::{REGEX_STATES, Search, regex_bytes};
+pub use time::{Temporal, ZONE_CYCLE, ZONE_RULE_BYTES};
 
 use crate::bounded::{Budget, nested, nested_list};
 use crate::limits::{MAX_PATTERN_WIDTH, MAX_TEXT_WIDTH};
@@ -96,11 +105,23 @@ pub enum Field {
     Week,
     /// 1 to 366.
     DayOfYear,
-    /// 0 to 23. Of a `TIMESTAMP` only.
+    /// The year that the [`Field::Week`] belongs to.
+    IsoYear,
+    /// The year without its last digit.
+    Decade,
+    /// From 1. It starts with a year that ends in 01.
+    Century,
+    /// Likewise.
+    Millennium,
+    /// 0 to 23.
     Hour,
-    /// 0 to 59. Of a `TIMESTAMP` only.
+    /// 0 to 59.
     Minute,
-    /// The microseconds since the start of the minute. Of a `TIMESTAMP` only.
+    /// As a part, the same as [`Field::Microseconds`].
+    Second,
+    /// As a part, the same as [`Field::Microseconds`].
+    Milliseconds,
+    /// The microseconds since the start of the minute.
     Microseconds,
 }
 
@@ -119,11 +140,14 @@ pub enum Function {
     /// Converts one operand: any number to any number; `DATE` to `TIMESTAMP` (midnight) and back
     /// (the day it lies in); text to text (never cut, but last spaces are dropped on the way to a
     /// `CHAR(n)`, and from any `CHAR` to a `VARCHAR`);
-    /// `BOOLEAN` to `INT` and back (nonzero is true); any type to itself.
+    /// `BOOLEAN` to `INT` and back (nonzero is true); `TIMESTAMP` to `TIME`; `TIME` to `INTERVAL`
+    /// and back; `JSONB` to `JSON`; any type to itself, at any width that holds the value.
     ///
     /// A `VARCHAR` also becomes an integer, a `NUMERIC`, a `DATE` or a `TIMESTAMP`, or fails with
     /// 22P02. Between any spaces, it holds digits with an optional sign (and point, for a
-    /// `NUMERIC`), or `YYYY-MM-DD[ HH:MM[:SS[.FFFFFF]]]`.
+    /// `NUMERIC`), or `YYYY-MM-DD[ HH:MM[:SS[.FFFFFF]]]`. A `TIME` is read from the second half of that,
+    /// an `INTERVAL` from one number and its unit, a `UUID` from the form that prints it, and a
+    /// float from any form that PostgreSQL prints.
     ///
     /// `NUMERIC` loses digits by rounding halves away from zero. A float becomes an integer by
     /// rounding halves to even, and a `NUMERIC` by way of its first 15 significant digits (6 for
@@ -173,7 +197,7 @@ pub enum Function {
     /// pattern has no escapes: [`ANY_TEXT`] and [`ANY_CHARACTER`] are wild, and every other byte
     /// matches itself. It is always an [`Expr::Parameter`], and never has `ANY_TEXT` twice in a row.
     Like,
-    /// A `VARCHAR` gives its count of characters as an `INT`.
+    /// A `VARCHAR` gives its count of characters as an `INT`, and a `BYTEA` that of its bytes.
     Length,
     /// A `VARCHAR` gives the [lower case](crate::simple_lower) of each character. The result is
     /// half as wide again, or the widest, since a letter of two bytes may become one of three.
@@ -190,16 +214,24 @@ pub enum Function {
     TrimStart,
     /// A `VARCHAR` gives its own type, without the spaces at its end.
     TrimEnd,
-    /// An integer, a [`Type::AnyNumeric`], a [`Type::Bpchar`], a `DATE` or a `TIMESTAMP` gives the
-    /// `VARCHAR` that prints it.
+    /// A value gives the `VARCHAR` that prints it. It is no `BOOLEAN`, `NUMERIC(p,s)`, `VARCHAR`,
+    /// `CHAR(n)` or `TIMESTAMPTZ`.
     Format,
-    /// A `DATE` or `TIMESTAMP` gives an `INT`.
+    /// A `DATE`, `TIME` or `TIMESTAMP` gives an `INT`, and an `INTERVAL` a `BIGINT`.
     Extract(Field),
-    /// A `TIMESTAMP` gives the start of its year, quarter, month, week, day, hour or minute.
+    /// A `TIMESTAMP` gives the start of its year, month, hour or the like.
     Truncate(Field),
-    /// (`TIMESTAMP`, months `BIGINT`, microseconds `BIGINT`) gives a `TIMESTAMP`: so many months
-    /// on, at the last day of the month if that is too short, and then so many microseconds on.
-    AddInterval,
+    /// See [`Math`].
+    Math(Math),
+    /// See [`Search`].
+    Search(Search),
+    /// See [`Temporal`].
+    Temporal(Temporal),
+    /// A `UUID`, which is a secret seed, gives a random `UUID` of version 4 for each row. It stands
+    /// only among the columns of a projection, where a row has the same at each reading.
+    RandomUuid,
+    /// Likewise, a `DOUBLE PRECISION` that is at least 0 and below 1.
+    Random,
     /// A float gives whether its sign bit is set, which alone tells -0 from 0.
     SignBit,
 }
@@ -215,9 +247,15 @@ impl Function {
     }
 
     fn rule(self, operands: &[Type]) -> Option<Type> {
-        use Type::{AnyNumeric, BigInt, Boolean, Date, Double, Int, Numeric, Timestamp, Varchar};
+        use Type::{AnyNumeric, BigInt, Boolean, Double, Int, Numeric, Uuid, Varchar};
         let all = |ty: Type| operands.iter().all(|operand| *operand == ty).then_some(ty);
         match (self, operands) {
+            _ if let Some(ty) = time::rule(self, operands) => Some(ty),
+            (Self::Temporal(function), _) => function.rule(operands),
+            (Self::Math(function), _) => function.rule(operands),
+            (Self::Search(function), _) => function.rule(operands),
+            (Self::RandomUuid, [Uuid]) => Some(Uuid),
+            (Self::Random, [Uuid]) => Some(Double),
             (Self::Cast(to), &[from]) => can_cast(from, to).then_some(to),
             (Self::Compare(_), &[a, b]) => a.agrees_with(b).then_some(Boolean),
             (Self::And | Self::Or, [_, ..]) | (Self::Not, [_]) => all(Boolean),
@@ -230,8 +268,7 @@ impl Function {
             }
             (Self::Negate | Self::Abs, &[a]) => a.is_number().then_some(a),
             (Self::Round, &[a @ Double] | &[a @ AnyNumeric, Int]) => Some(a),
-            (Self::Add | Self::Subtract, [Date, BigInt]) => Some(Date),
-            (Self::Subtract, [Date, Date]) | (Self::Length, [Varchar(_)]) => Some(Int),
+            (Self::Length, [Varchar(_)] | [Type::Bytea(_)]) => Some(Int),
             (Self::Lower | Self::Upper, &[Varchar(width)]) => {
                 Some(Varchar(width.saturating_add(width / 2).min(MAX_TEXT_WIDTH)))
             }
@@ -242,12 +279,6 @@ impl Function {
                 Some(Varchar(a.saturating_add(b).min(MAX_TEXT_WIDTH)))
             }
             (Self::Format, &[a]) => printed_width(a).map(Varchar),
-            (Self::Truncate(Field::DayOfWeek | Field::IsoDayOfWeek), _)
-            | (Self::Truncate(Field::DayOfYear | Field::Microseconds), _) => None,
-            (Self::Truncate(_), [Timestamp]) => Some(Timestamp),
-            (Self::Extract(Field::Hour | Field::Minute | Field::Microseconds), [Date]) => None,
-            (Self::Extract(_), [Date | Timestamp]) => Some(Int),
-            (Self::AddInterval, [Timestamp, BigInt, BigInt]) => Some(Timestamp),
             (_, &[a @ Numeric { .. }, b @ Numeric { .. }]) => self.numeric_rule(a, b),
             (Self::Add | Self::Subtract | Self::Multiply | Self::Divide, &[a, b]) => {
                 (a == b && a.is_number()).then_some(a)
@@ -275,16 +306,26 @@ fn printed_width(ty: Type) -> Option<u16> {
         Type::Date => Some("YYYY-MM-DD".len() as u16),
         Type::Timestamp => Some("YYYY-MM-DD HH:MM:SS.FFFFFF".len() as u16),
         Type::AnyNumeric => Some(any_numeric::PRINTED_WIDTH as u16),
-        Type::Bpchar(width) => Some(width),
+        Type::Time => Some("HH:MM:SS.FFFFFF".len() as u16),
+        Type::Interval => {
+            Some("-178956970 years -11 mons -2147483648 days -2562047788:00:54.775808".len() as u16)
+        }
+        Type::Real | Type::Double => Some("-1.2345678901234567e-308".len() as u16),
+        Type::Uuid => Some(36),
+        Type::Bytea(width) => Some(width.saturating_add(1).saturating_mul(2).min(MAX_TEXT_WIDTH)),
+        Type::Bpchar(width) | Type::Json(width) | Type::Jsonb(width) => Some(width),
         _ => ty.digits().filter(|_| ty.is_integer()).map(|(whole, _)| 1 + u16::from(whole)),
     }
 }
 
 fn can_cast(from: Type, to: Type) -> bool {
-    use Type::{Boolean, Date, Int, Timestamp, Varchar};
-    (from.is_number() && to.is_number())
+    use Type::{Boolean, Date, Int, Interval, Json, Jsonb, Time, Timestamp, Uuid, Varchar};
+    from.with_width(1) == to.with_width(1)
+        || matches!((from, to), (Varchar(_) | Time | Interval, Time | Interval))
+        || matches!((from, to), (Timestamp, Time) | (Varchar(_), Uuid) | (Jsonb(_), Json(_)))
+        || (from.is_number() && to.is_number())
         || (from.is_text() && to.is_text())
-        || (matches!(from, Varchar(_)) && to.is_number() && !to.is_float())
+        || (matches!(from, Varchar(_)) && to.is_number())
         || matches!(
             (from, to),
             (Date | Timestamp | Varchar(_), Date | Timestamp) | (Boolean | Int, Boolean | Int)

@@ -230,7 +230,9 @@ impl AggregateFunction {
         match (self, argument, argument.digits()) {
             (Self::Count, ..) | (Self::Sum, Type::SmallInt | Type::Int, _) => Ok(Type::BigInt),
             (Self::Min | Self::Max, ..)
-            | (Self::Sum, Type::AnyNumeric | Type::Real | Type::Double, _) => Ok(argument),
+            | (Self::Sum, Type::AnyNumeric | Type::Real | Type::Double | Type::Interval, _) => {
+                Ok(argument)
+            }
             (Self::Sum, _, Some((_, scale))) => Ok(Type::numeric(MAX_PRECISION, scale)),
             (Self::Sum, _, None) => {
                 let message = format!("{self:?} does not apply to {argument}");

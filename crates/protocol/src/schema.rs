@@ -232,7 +232,7 @@ impl TableSchema {
         for (at, column @ Column { name, ty, .. }) in self.columns.iter().enumerate() {
             check_name("column", name)?;
             column.check()?;
-            if matches!(ty.check()?, Type::AnyNumeric | Type::Bpchar(_)) {
+            if matches!(ty.check()?, Type::Bpchar(_)) {
                 return Err(Failure::unsupported(format!("a {ty} column without a size")));
             }
             if self.position(name) != Some(at) {

@@ -42,11 +42,71 @@ pub enum Type {
     /// characters as it is decoded, so that they count in no comparison.
     Char(u16),
     /// A `NUMERIC` of no stated precision, each of whose values has its own scale. That counts in no
-    /// comparison. It is [wide](any_numeric) and slow, and only expressions have it.
+    /// comparison. It is [wide](any_numeric) and slow.
     AnyNumeric,
     /// A `CHAR` of no stated length: a [`Type::Varchar`] whose last spaces count in no comparison.
     /// Only expressions have it.
     Bpchar(u16),
+    /// A [`Type::Timestamp`] in UTC, which is read and shown in the session's time zone.
+    Timestamptz,
+    /// An `i64` of microseconds since midnight, up to and including 24 hours.
+    Time,
+    /// An `i64` of microseconds, an `i32` of days and an `i32` of months. They compare by their
+    /// total, in which a month has 30 days.
+    Interval,
+    /// 16 bytes, which compare bytewise.
+    Uuid,
+    /// Any bytes, [escaped](crate::BYTEA_ESCAPE) and padded with zeros to this width.
+    Bytea(u16),
+    /// JSON as it was written, in the payload of a [`Type::Varchar`].
+    Json(u16),
+    /// JSON in its [normal form](crate::JSONB_MARK), in the payload of a [`Type::Varchar`].
+    Jsonb(u16),
+    /// An array of one dimension. The client expands it, so no plan has this type.
+    Array(Element),
+}
+
+/// The type of an array's elements, apart from its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Element(u8);
+
+impl Element {
+    const TYPES: [Type; 18] = [
+        Type::Varchar(MAX_TEXT_WIDTH),
+        Type::Bpchar(MAX_TEXT_WIDTH),
+        Type::Boolean,
+        Type::SmallInt,
+        Type::Int,
+        Type::BigInt,
+        Type::AnyNumeric,
+        Type::Real,
+        Type::Double,
+        Type::Date,
+        Type::Timestamp,
+        Type::Timestamptz,
+        Type::Time,
+        Type::Interval,
+        Type::Uuid,
+        Type::Bytea(MAX_TEXT_WIDTH),
+        Type::Json(MAX_TEXT_WIDTH),
+        Type::Jsonb(MAX_TEXT_WIDTH),
+    ];
+
+    /// That of an array of `ty`.
+    pub fn of(ty: Type) -> Self {
+        let ty = match ty {
+            Type::Array(element) => return element,
+            Type::Numeric { .. } => Type::AnyNumeric,
+            Type::Char(_) => Type::Bpchar(MAX_TEXT_WIDTH),
+            _ => ty.with_width(MAX_TEXT_WIDTH),
+        };
+        Self(Self::TYPES.iter().position(|known| *known == ty).unwrap_or_default() as u8)
+    }
+
+    /// The type, at a size that holds all its values.
+    pub fn ty(self) -> Type {
+        Self::TYPES[usize::from(self.0) % Self::TYPES.len()]
+    }
 }
 
 impl Type {
@@ -57,6 +117,10 @@ impl Type {
             Self::SmallInt => 2,
             Self::Int | Self::Real | Self::Date => 4,
             Self::BigInt | Self::Double | Self::Timestamp => 8,
+            Self::Timestamptz | Self::Time => 8,
+            Self::Interval | Self::Uuid => 16,
+            Self::Array(_) => 0,
+            Self::Bytea(width) | Self::Json(width) | Self::Jsonb(width) => width as usize,
             Self::Numeric { .. } => 16,
             Self::AnyNumeric => any_numeric::WIDTH,
             Self::Varchar(width) | Self::Char(width) | Self::Bpchar(width) => width as usize,
@@ -98,9 +162,43 @@ impl Type {
         matches!(self, Self::Varchar(_)) || self.is_char()
     }
 
+    /// Whether this is a time or an `INTERVAL`, which may be rounded to some digits of a second.
+    pub const fn has_seconds(self) -> bool {
+        matches!(self, Self::Time | Self::Timestamp | Self::Timestamptz | Self::Interval)
+    }
+
+    /// Whether values sort as they do in PostgreSQL. Those of `JSONB` only group as they do there.
+    pub const fn is_ordered(self) -> bool {
+        !matches!(self, Self::Json(_) | Self::Jsonb(_))
+    }
+
+    /// The width of a type whose values differ in length, and are padded with zeros.
+    pub const fn width(self) -> Option<u16> {
+        match self {
+            Self::Varchar(width) | Self::Char(width) | Self::Bpchar(width) => Some(width),
+            Self::Bytea(width) | Self::Json(width) | Self::Jsonb(width) => Some(width),
+            _ => None,
+        }
+    }
+
+    /// The same type at another [`width`](Self::width), if it has one.
+    #[must_use]
+    pub const fn with_width(self, width: u16) -> Self {
+        match self {
+            Self::Varchar(_) => Self::Varchar(width),
+            Self::Char(_) => Self::Char(width),
+            Self::Bpchar(_) => Self::Bpchar(width),
+            Self::Bytea(_) => Self::Bytea(width),
+            Self::Json(_) => Self::Json(width),
+            Self::Jsonb(_) => Self::Jsonb(width),
+            _ => self,
+        }
+    }
+
     /// Whether equal values have equal payloads, as 0 and -0, or 1.0 and 1.00, do not.
     pub const fn is_canonical(self) -> bool {
         !matches!(self, Self::Real | Self::Double | Self::AnyNumeric | Self::Bpchar(_))
+            && !matches!(self, Self::Interval | Self::Jsonb(_))
     }
 
     /// Whether the types are equal, or are `NUMERIC`s of one scale, so that payloads compare.
@@ -136,9 +234,10 @@ impl Type {
             Self::Numeric { precision, scale } if scale > precision => {
                 "the scale must not exceed the precision".to_owned()
             }
-            Self::Varchar(width) | Self::Char(width) | Self::Bpchar(width)
-                if !(1..=MAX_TEXT_WIDTH).contains(&width) =>
-            {
+            Self::Array(_) => {
+                return Err(Failure::unsupported("an array outside ANY, ALL and UNNEST"));
+            }
+            _ if self.width().is_some_and(|width| !(1..=MAX_TEXT_WIDTH).contains(&width)) => {
                 format!("the width must be between 1 and {MAX_TEXT_WIDTH}")
             }
             _ => return Ok(self),
@@ -163,6 +262,17 @@ impl fmt::Display for Type {
             Self::Char(width) => return write!(f, "CHAR({width})"),
             Self::AnyNumeric => "NUMERIC",
             Self::Bpchar(_) => "BPCHAR",
+            Self::Timestamptz => "TIMESTAMPTZ",
+            Self::Time => "TIME",
+            Self::Interval => "INTERVAL",
+            Self::Uuid => "UUID",
+            Self::Bytea(_) => "BYTEA",
+            Self::Json(_) => "JSON",
+            Self::Jsonb(_) => "JSONB",
+            Self::Array(element) => {
+                let element = element.ty().to_string();
+                return write!(f, "{}[]", element.split('(').next().unwrap_or_default());
+            }
         })
     }
 }

@@ -9,7 +9,6 @@ use super::fault::Result;
 use super::results::{Field, FieldType, Table};
 use super::settings::Settings;
 use super::values::{ANY_TEXT, Oid};
-use super::zoned;
 
 pub struct Database {
     pub store: Store,
@@ -60,7 +59,7 @@ impl Database {
         let bare = |fields| Ok(Shape { parameters: declared.to_vec(), fields, prepared: None });
         let prepared = match &command.kind {
             Kind::Query | Kind::Change | Kind::Define | Kind::Report => {
-                zoned::prepare(&mut self.store, &command.text, declared)?
+                self.store.prepare_typed(&command.text, &types)?
             }
             Kind::Catalog => {
                 let query = catalog::Query::new(&command.text, declared)?;

@@ -13,7 +13,6 @@ use super::fault::{FINISHED_PORTAL, Fault, Result};
 use super::named::{Name, Portal, Progress, Statement, refusal};
 use super::results::{self, Formats};
 use super::session::Session;
-use super::settings::Settings;
 use super::values::Oid;
 use super::wire::{Reply, Request};
 
@@ -52,9 +51,7 @@ impl Session<'_, '_> {
         self.admit(&statement.command)?;
         self.named.check_new_portal(&name)?;
         let formats = Formats::new(&bind.parameter_format_codes)?.each(bind.parameters.len())?;
-        let utc = Settings::of(&self.database.store).zone_is_utc();
-        let values =
-            statement.values(bind.parameters.iter().map(Option::as_deref).zip(formats), utc)?;
+        let values = statement.values(bind.parameters.iter().map(Option::as_deref).zip(formats))?;
         let portal = Portal {
             progress: Progress::Fresh(statement, values.into()),
             formats: Formats::new(&bind.result_column_format_codes)?,

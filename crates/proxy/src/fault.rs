@@ -18,7 +18,6 @@ pub enum Fault {
 }
 
 const CONNECTION_FAILURE: SqlState = SqlState(*b"08006");
-pub const INVALID_OFFSET: SqlState = SqlState(*b"22009");
 pub const INVALID_BINARY: SqlState = SqlState(*b"22P03");
 pub const UNDEFINED_STATEMENT: SqlState = SqlState(*b"26000");
 pub const INVALID_AUTHORIZATION: SqlState = SqlState(*b"28000");

@@ -21,7 +21,6 @@ mod statements;
 mod transaction;
 mod values;
 mod wire;
-mod zoned;
 
 use std::io;
 use std::sync::Mutex;

@@ -70,7 +70,6 @@ impl Statement {
     pub fn values<'a>(
         &self,
         given: impl ExactSizeIterator<Item = (Option<&'a [u8]>, Format)>,
-        utc: bool,
     ) -> Result<Vec<Value>> {
         let (types, count) = (self.types(), given.len());
         if self.shape.is_ok() && count != types.len() {
@@ -83,7 +82,7 @@ impl Statement {
             let value = match (self.command.reads_catalog(), format) {
                 (true, Format::Binary) => catalog::binary::read(bytes, Ty(oid.0)).map(Value::from),
                 (true, Format::Text) => values::text(bytes).map(Value::from),
-                (false, _) => values::parameter(bytes, format, oid, utc),
+                (false, _) => values::parameter(bytes, format, oid),
             };
             let place = |failure: Failure| failure.at(format_args!("parameter ${}", at + 1));
             Ok(self.adapt(at, value.map_err(place)?))
@@ -93,13 +92,7 @@ impl Statement {
 
     /// What the store is given for the value of parameter `at`, where it lacks the declared type.
     fn adapt(&self, at: usize, value: Value) -> Value {
-        let ty = self.arguments(&[]).prepared.and_then(|prepared| prepared.parameters().get(at));
         match (self.declared.get(at), value) {
-            (Some(&Oid::ZONED), Value::Timestamp(time))
-                if ty == Some(&oubliette::Type::Varchar) =>
-            {
-                format!("{time}+00").into()
-            }
             (Some(&Oid::CHAR), Value::Text(text)) => text.trim_end_matches(' ').into(),
             (_, value) => value,
         }

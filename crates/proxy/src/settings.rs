@@ -101,7 +101,6 @@ const SETTINGS: &[Setting] = &[
 ];
 /// Other words for a value.
 const SYNONYMS: [(&str, &str); 3] = [("true", "on"), ("false", "off"), ("debug", "debug2")];
-const NAMES_OF_UTC: [&str; 4] = ["UTC", "Etc/UTC", "GMT", "<+00>-00"];
 
 fn among(known: &[&str], value: &str) -> Option<String> {
     known.iter().find(|it| it.eq_ignore_ascii_case(value)).map(|it| (*it).into())
@@ -137,14 +136,8 @@ fn date_style(value: &str, present: &str) -> Option<String> {
     orders.next().is_none().then(|| format!("ISO, {order}"))
 }
 
-/// No name is looked up, since all that depends on the zone is refused outside UTC.
 fn time_zone(value: &str, _: &str) -> Option<String> {
-    match value.parse::<i8>() {
-        Ok(hours @ 0..) => Some(format!("<+{hours:02}>-{hours:02}")),
-        Ok(hours) => Some(format!("<-{0:02}>+{0:02}", hours.unsigned_abs())),
-        Err(_) if value.is_empty() || value.parse::<f64>().is_ok() => None,
-        Err(_) => Some(among(&NAMES_OF_UTC, value).unwrap_or(value.into())),
-    }
+    oubliette_sql::Zone::named(value).ok().map(|zone| zone.name().into())
 }
 
 /// Schemas that do not exist are passed over, so `public` must be the first that does.
@@ -263,10 +256,6 @@ impl Settings {
             }
             Setting { name, initial, .. } => self.given.get(name).map_or(*initial, String::as_str),
         })
-    }
-
-    pub fn zone_is_utc(&self) -> bool {
-        NAMES_OF_UTC.contains(&self.get("TimeZone").unwrap_or_default())
     }
 
     pub fn wants_warnings(&self) -> bool {

@@ -137,7 +137,7 @@ impl Session<'_, '_> {
             return Err(Failure::unsupported("EXECUTE of an EXECUTE").into());
         }
         let given = arguments.iter().map(|it| (it.as_deref().map(str::as_bytes), Format::Text));
-        let values = statement.values(given, Settings::of(&self.database.store).zone_is_utc())?;
+        let values = statement.values(given)?;
         self.run(&statement.command, statement.arguments(&values), last)
     }
 }

@@ -2,20 +2,21 @@
 
 use std::fmt::Write;
 
-use bytes::{BufMut, BytesMut};
+use bytes::{Buf, BufMut, BytesMut};
 use oubliette::internal::type_of;
-use oubliette::{Date, Decimal, Timestamp, Value};
+use oubliette::{Date, Decimal, Interval, Time, Timestamp, Timestamptz, Uuid, Value};
 use oubliette_protocol::limits::{MAX_NAME_LENGTH, MAX_TEXT_WIDTH};
-use oubliette_protocol::{Failure, Result, SqlState, Type, ValueExt};
+use oubliette_protocol::{Element, Failure, Result, SqlState, Type, ValueExt};
 
 use super::fault::INVALID_BINARY;
-use super::zoned;
 
 /// From 1970, where the store counts from, to 2000, where PostgreSQL does.
 const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
 /// The sign of a negative `NUMERIC`. Other signs than this and 0 are NaN and the infinities.
 const NEGATIVE: u16 = 0x4000;
+/// The byte before the text of a binary `JSONB`.
+const JSONB_VERSION: u8 = 1;
 
 pub const ANY_TEXT: Type = Type::Varchar(MAX_TEXT_WIDTH);
 
@@ -32,31 +33,37 @@ pub struct Oid(pub u32);
 /// One of PostgreSQL's types that the proxy reads, and the store's type for it.
 pub struct PgType {
     pub oid: Oid,
-    pub name: &'static str,
-    pub spelt: &'static str,
+    /// That of its arrays.
+    pub array: Oid,
     pub ty: Type,
 }
 
-const fn pg_type(oid: u32, name: &'static str, spelt: &'static str, ty: Type) -> PgType {
-    PgType { oid: Oid(oid), name, spelt, ty }
+const fn pg_type(oids: [u32; 2], ty: Type) -> PgType {
+    PgType { oid: Oid(oids[0]), array: Oid(oids[1]), ty }
 }
 
 /// The first for each of the store's types is the one that results have.
 pub const TYPES: &[PgType] = &[
-    pg_type(1043, "varchar", "character varying", ANY_TEXT),
-    pg_type(16, "bool", "boolean", Type::Boolean),
-    pg_type(21, "int2", "smallint", Type::SmallInt),
-    pg_type(23, "int4", "integer", Type::Int),
-    pg_type(20, "int8", "bigint", Type::BigInt),
-    pg_type(1700, "numeric", "numeric", Type::AnyNumeric),
-    pg_type(700, "float4", "real", Type::Real),
-    pg_type(701, "float8", "double precision", Type::Double),
-    pg_type(1082, "date", "date", Type::Date),
-    pg_type(1114, "timestamp", "timestamp without time zone", Type::Timestamp),
-    pg_type(Oid::ZONED.0, "timestamptz", "timestamp with time zone", Type::Timestamp),
-    pg_type(25, "text", "text", ANY_TEXT),
-    pg_type(Oid::CHAR.0, "bpchar", "character", Type::Bpchar(MAX_TEXT_WIDTH)),
-    pg_type(Oid::NAME.0, "name", "name", ANY_TEXT),
+    pg_type([1043, 1015], ANY_TEXT),                            // varchar
+    pg_type([16, 1000], Type::Boolean),                         // bool
+    pg_type([21, 1005], Type::SmallInt),                        // int2
+    pg_type([23, 1007], Type::Int),                             // int4
+    pg_type([20, 1016], Type::BigInt),                          // int8
+    pg_type([1700, 1231], Type::AnyNumeric),                    // numeric
+    pg_type([700, 1021], Type::Real),                           // float4
+    pg_type([701, 1022], Type::Double),                         // float8
+    pg_type([1082, 1182], Type::Date),                          // date
+    pg_type([1114, 1115], Type::Timestamp),                     // timestamp
+    pg_type([1184, 1185], Type::Timestamptz),                   // timestamptz
+    pg_type([1083, 1183], Type::Time),                          // time
+    pg_type([1186, 1187], Type::Interval),                      // interval
+    pg_type([2950, 2951], Type::Uuid),                          // uuid
+    pg_type([17, 1001], Type::Bytea(MAX_TEXT_WIDTH)),           // bytea
+    pg_type([114, 199], Type::Json(MAX_TEXT_WIDTH)),            // json
+    pg_type([3802, 3807], Type::Jsonb(MAX_TEXT_WIDTH)),         // jsonb
+    pg_type([25, 1009], ANY_TEXT),                              // text
+    pg_type([Oid::CHAR.0, 1014], Type::Bpchar(MAX_TEXT_WIDTH)), // bpchar
+    pg_type([Oid::NAME.0, 1003], ANY_TEXT),                     // name
 ];
 
 impl PgType {
@@ -70,7 +77,6 @@ impl Oid {
     const UNKNOWN: Self = Self(705);
     const NAME: Self = Self(19);
     pub const CHAR: Self = Self(1042);
-    pub const ZONED: Self = Self(1184);
 
     pub fn of(ty: Type) -> Self {
         PgType::of(ty).oid
@@ -87,11 +93,13 @@ impl Oid {
     }
 
     pub fn of_parameter(ty: oubliette::Type) -> Self {
-        TYPES.iter().find(|known| ty == type_of(known.ty)).unwrap_or(&TYPES[0]).oid
+        let find = |ty| TYPES.iter().find(|known| ty == type_of(known.ty)).unwrap_or(&TYPES[0]);
+        if let oubliette::Type::Array(element) = ty { find(*element).array } else { find(ty).oid }
     }
 
     pub fn ty(self) -> Option<Type> {
-        TYPES.iter().find(|known| known.oid == self).map(|known| known.ty)
+        let known = TYPES.iter().find(|known| known.oid == self || known.array == self)?;
+        Some(if known.oid == self { known.ty } else { Type::Array(Element::of(known.ty)) })
     }
 }
 
@@ -103,14 +111,15 @@ pub fn named(sql_type: &str) -> Type {
             Type::Numeric { precision: precision as u8, scale: scale as u8 }
         }
         (Some(width), None) if sql_type.starts_with("CHAR") => Type::Char(width),
-        (Some(width), None) => Type::Varchar(width),
+        (Some(width), None) if sql_type.starts_with("VARCHAR") => Type::Varchar(width),
+        (Some(_), None) => named(sql_type.split('(').next().unwrap_or_default()),
         _ => TYPES.iter().map(|it| it.ty).find(|ty| ty.to_string() == sql_type).unwrap_or(ANY_TEXT),
     }
 }
 
 /// The bytes in a value, or -1 if that varies.
 pub fn size(ty: Type) -> i16 {
-    if ty.is_text() || ty.is_numeric() { -1 } else { ty.payload_width() as i16 }
+    if ty.width().is_some() || ty.is_numeric() { -1 } else { ty.payload_width() as i16 }
 }
 
 /// The width, or the precision and scale, as PostgreSQL packs them.
@@ -122,15 +131,9 @@ pub fn modifier(ty: Type) -> i32 {
     }
 }
 
-/// Reads a parameter. `utc` is whether the session's time zone is UTC.
-pub fn parameter(bytes: &[u8], format: Format, oid: Oid, utc: bool) -> Result<Value> {
-    if oid == Oid::ZONED && !utc {
-        let failure =
-            Failure::unsupported("a timestamp with a time zone, where TimeZone is not UTC,");
-        return Err(failure.with_help("send it without a zone, or SET TimeZone = 'UTC'"));
-    }
+/// Reads a parameter.
+pub fn parameter(bytes: &[u8], format: Format, oid: Oid) -> Result<Value> {
     match (format, oid.ty()) {
-        (Format::Text, _) if oid == Oid::ZONED => Ok(zoned::read(text(bytes)?)?.into()),
         _ if oid == Oid::NAME && bytes.len() > MAX_NAME_LENGTH => {
             let message = format!("a name has at most {MAX_NAME_LENGTH} bytes");
             Err(Failure::new(SqlState::STRING_TOO_LONG, message))
@@ -139,11 +142,19 @@ pub fn parameter(bytes: &[u8], format: Format, oid: Oid, utc: bool) -> Result<Va
             Ok(Value::Numeric(text(bytes)?.trim_ascii().parse()?))
         }
         (Format::Text, Some(ty)) if ty.is_text() => Ok(text(bytes)?.into()),
-        (Format::Text, Some(ty)) => Value::parse(text(bytes)?, ty),
+        (Format::Text, Some(ty)) => parse(text(bytes)?, ty),
         (Format::Text, None) if oid.is_open() => Ok(text(bytes)?.into()),
         (Format::Binary, Some(ty)) => binary(bytes, ty),
         (_, None) => Err(Failure::unsupported(format_args!("the type with OID {}", oid.0))
-            .with_help("send a boolean, a number, a date, a timestamp or text")),
+            .with_help("send it as text")),
+    }
+}
+
+/// Reads the text format of `ty`. What needs the session's time zone is left for the store to read.
+pub fn parse(text: &str, ty: Type) -> Result<Value> {
+    match ty {
+        Type::Timestamptz | Type::Array(_) => Ok(text.into()),
+        _ => Value::parse(text, ty),
     }
 }
 
@@ -182,6 +193,27 @@ pub fn binary(bytes: &[u8], ty: Type) -> Result<Value> {
             let micros = i64::from_be_bytes(exactly(bytes, ty)?).saturating_add(EPOCH_MICROS);
             Timestamp::from_micros(micros).ok_or_else(outside_calendar)?.into()
         }
+        Type::Timestamptz => match binary(bytes, Type::Timestamp)? {
+            Value::Timestamp(utc) => Timestamptz::from(utc).into(),
+            other => other,
+        },
+        Type::Time => {
+            let time = Time::from_micros(i64::from_be_bytes(exactly(bytes, ty)?));
+            let message = "a time must lie between 00:00 and 24:00";
+            time.ok_or_else(|| Failure::new(SqlState::DATETIME_OUT_OF_RANGE, message))?.into()
+        }
+        Type::Interval => {
+            let parts = i128::from_be_bytes(exactly(bytes, ty)?);
+            Interval::new(parts as i32, (parts >> 32) as i32, (parts >> 64) as i64).into()
+        }
+        Type::Uuid => Uuid(exactly(bytes, ty)?).into(),
+        Type::Bytea(_) => bytes.into(),
+        Type::Json(_) => Value::Json(text(bytes)?.into()),
+        Type::Jsonb(_) => {
+            let unknown = || Failure::new(INVALID_BINARY, "a binary JSONB has another version");
+            Value::Json(text(bytes.strip_prefix(&[JSONB_VERSION]).ok_or_else(unknown)?)?.into())
+        }
+        Type::Array(element) => Value::Array(read_array(bytes, element.ty())?),
         Type::Char(_) | Type::Bpchar(_) | Type::Varchar(_) => text(bytes)?.into(),
     })
 }
@@ -199,9 +231,45 @@ pub fn write(value: &Value, ty: Type, format: Format, out: &mut BytesMut) -> Res
         (Value::Double(number), Type::Double) => out.put_f64(*number),
         (Value::Date(date), Type::Date) => out.put_i32(date.days() - EPOCH_DAYS),
         (Value::Timestamp(time), Type::Timestamp) => out.put_i64(time.micros() - EPOCH_MICROS),
+        (Value::Timestamptz(time), Type::Timestamptz) => {
+            out.put_i64(time.utc().micros() - EPOCH_MICROS)
+        }
+        (Value::Time(time), Type::Time) => out.put_i64(time.micros()),
+        (Value::Interval(length), Type::Interval) => {
+            out.put_i64(length.micros);
+            out.put_i32(length.days);
+            out.put_i32(length.months);
+        }
+        (Value::Uuid(id), Type::Uuid) => out.put_slice(&id.0),
+        (Value::Bytes(bytes), Type::Bytea(_)) => out.put_slice(bytes),
+        (Value::Json(text), Type::Json(_)) => out.put_slice(text.as_bytes()),
+        (Value::Json(text), Type::Jsonb(_)) => {
+            out.put_u8(JSONB_VERSION);
+            out.put_slice(text.as_bytes());
+        }
         _ => return Err(misfit()),
     }
     Ok(())
+}
+
+/// A binary array is 32-bit words: its dimensions, a flag, the type of its elements, and the length
+/// and start of each dimension. Then each element follows its length, which is -1 for NULL.
+fn read_array(mut bytes: &[u8], ty: Type) -> Result<Vec<Value>> {
+    let malformed = || Failure::new(INVALID_BINARY, "a binary array is malformed");
+    let word = |bytes: &mut &[u8]| bytes.try_get_i32().map_err(|_| malformed());
+    let (dimensions, _, oid) = (word(&mut bytes)?, word(&mut bytes)?, word(&mut bytes)?);
+    let count = match dimensions {
+        _ if Oid(oid.cast_unsigned()).ty() != Some(ty) => return Err(malformed()),
+        0 => 0,
+        1 => (word(&mut bytes)?, word(&mut bytes)?).0,
+        _ => return Err(Failure::unsupported("an array of several dimensions")),
+    };
+    let element = |_| match usize::try_from(word(&mut bytes)?) {
+        Ok(length) => binary(bytes.split_off(..length).ok_or_else(malformed)?, ty),
+        Err(_) => Ok(Value::Null),
+    };
+    let elements = (0..count).map(element).collect::<Result<_>>()?;
+    if bytes.is_empty() { Ok(elements) } else { Err(malformed()) }
 }
 
 /// A binary `NUMERIC` is 16-bit words: the count of its digits in base 10,000, the power of the

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use oubliette_protocol::{Failure, Result, SqlState, Type, Value};
 
+use crate::Text;
 use crate::expr::Literal;
 
 /// As in PostgreSQL's protocol.
@@ -31,15 +32,17 @@ impl Inferred {
 }
 
 impl Arguments {
-    /// The values, converted to `types` if there are any.
-    pub(crate) fn given(values: &[Value], types: &[Type]) -> Result<Self> {
+    /// The values, converted to the types that `text` was prepared with, if it was.
+    pub(crate) fn given(values: &[Value], text: Text<'_>) -> Result<Self> {
+        let (types, zone) =
+            (text.types, text.session.map(|it| it.zone.clone()).unwrap_or_default());
         if !types.is_empty() && types.len() != values.len() {
             return Err(wrong_count(types.len(), values.len()));
         }
         let literals = values.iter().enumerate().map(|(at, value)| {
             let literal = match types.get(at) {
-                Some(&ty) => Literal::typed_argument(value, ty),
-                None => Literal::argument(value),
+                Some(&ty) => Literal::typed_argument(value, ty, &zone),
+                None => Literal::argument(value, &zone),
             };
             literal.map_err(|failure| failure.at(format_args!("parameter ${}", at + 1)))
         });

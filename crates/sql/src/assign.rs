@@ -87,7 +87,8 @@ impl Planner<'_> {
             _ if column.ty.is_text() => Type::Varchar(MAX_TEXT_WIDTH),
             _ => column.ty.with_width(MAX_TEXT_WIDTH),
         };
-        let value = literal.assign(ty).and_then(|value| column.admit(&value, is_fixed));
+        let value =
+            literal.assign(ty, &self.session.zone).and_then(|value| column.admit(&value, is_fixed));
         value.map_err(|failure| in_column(failure, column))
     }
 
@@ -117,7 +118,13 @@ impl Planner<'_> {
                 term = self.text(term)?.into();
             }
             let ty = column.ty.with_width(term.class()?.width().unwrap_or(MAX_TEXT_WIDTH));
-            self.assign(term, ty).map(|expr| Typed::new(expr, ty))
+            let value = Typed::new(self.assign(term, ty)?, ty);
+            match column.second_digits() {
+                Some(digits) => {
+                    self.round_seconds(value.into(), digits).and_then(|it| self.settle(it))
+                }
+                None => Ok(value),
+            }
         };
         convert(term).map_err(|failure| in_column(failure, column))
     }

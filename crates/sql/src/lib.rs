@@ -47,6 +47,7 @@ mod row;
 mod rules;
 mod script;
 mod sequence;
+mod session;
 mod steps;
 mod tokens;
 mod types;
@@ -65,6 +66,7 @@ pub use grammar::{keywords, quote_ident};
 pub use limits::MAX_STATEMENT_BYTES;
 pub use path::SearchPath;
 pub use script::{Statements, Text, is_complete, split};
+pub use session::{Now, Session, Zone};
 pub use words::{Words, identifier, nesting, spells, string};
 
 /// A statement that is ready for the engine.
@@ -80,6 +82,7 @@ pub struct Planned {
     pub locks: bool,
     types: Vec<Type>,
     shown_scales: Vec<u8>,
+    zone: Zone,
 }
 
 impl Planned {
@@ -97,6 +100,11 @@ impl Planned {
                 };
                 let widest = (number.scale()..=shown).rev().find_map(padded);
                 *number = widest.unwrap_or(*number).trim(shown);
+            }
+        }
+        for value in &mut values {
+            if let Value::Timestamptz(time) = value {
+                *time = self.zone.shown(*time);
             }
         }
         Ok(values)
@@ -133,7 +141,7 @@ pub fn plan_with_statistics<'a>(
     arguments: &[Value],
 ) -> Result<Planned> {
     let text = text.into();
-    planner::plan(text, tables, statistics, &mut Arguments::given(arguments, text.types)?)
+    planner::plan(text, tables, statistics, &mut Arguments::given(arguments, text)?)
 }
 
 /// What can be told of a statement before it has its arguments.

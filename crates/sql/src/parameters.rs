@@ -24,7 +24,7 @@ impl Parameters {
                 format!("a plan may have {MAX_NODES} parameters; a compared value takes two");
             return Err(Failure::too_complex().with_help(help));
         }
-        let start = self.cells.len();
+        let (start, ty) = (self.cells.len(), ty.check()?);
         if start + ty.cell_width() > MAX_PARAMETER_BYTES {
             return Err(Failure::too_many_values());
         }

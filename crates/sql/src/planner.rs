@@ -45,6 +45,8 @@ pub(crate) struct Planner<'a> {
     pub(crate) locks: bool,
     /// The joins and other steps that lie in the query being bound, or in those around it.
     pub(crate) joins: usize,
+    pub(crate) session: crate::Session,
+    pub(crate) planned_at: crate::Now,
     depth: usize,
     nodes: usize,
     effort: usize,
@@ -73,6 +75,8 @@ pub(crate) fn plan(
         declared: BTreeMap::new(),
         locks: false,
         joins: 0,
+        session: text.session.cloned().unwrap_or_default(),
+        planned_at: crate::Now::default(),
         depth: 0,
         nodes: 0,
         effort: 0,
@@ -133,7 +137,15 @@ impl Planner<'_> {
         let mut columns = Vec::from_iter(self.returned.iter().map(|slot| self.result_column(slot)));
         columns.iter_mut().zip(&types).for_each(|(column, ty)| column.ty = *ty);
         let shown_scales = self.returned.iter().map(|slot| slot.detail.shown).collect();
-        Ok(Planned { statement, parameters, columns, locks: self.locks, types, shown_scales })
+        Ok(Planned {
+            statement,
+            parameters,
+            columns,
+            locks: self.locks,
+            types,
+            shown_scales,
+            zone: self.session.zone.clone(),
+        })
     }
 
     /// The column that holds `value`: itself if it is one of the `own` columns, and otherwise a new

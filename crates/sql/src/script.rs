@@ -14,6 +14,7 @@ pub struct Text<'a> {
     pub(crate) types: &'a [Type],
     /// Where its names are looked for, if a session has said.
     pub(crate) path: Option<&'a crate::SearchPath>,
+    pub(crate) session: Option<&'a crate::Session>,
 }
 
 impl<'a> Text<'a> {
@@ -82,6 +83,12 @@ impl<'a> Text<'a> {
         Self { path: Some(path), ..self }
     }
 
+    /// The same text, to be planned with the zone and the time of `session`, and not in UTC and now.
+    #[must_use]
+    pub fn in_session(self, session: &'a crate::Session) -> Self {
+        Self { session: Some(session), ..self }
+    }
+
     /// Takes the first `length` bytes off the front.
     fn take(&mut self, length: usize) -> Self {
         let (text, rest) = self.text.split_at(length);
@@ -99,7 +106,7 @@ impl<'a> Text<'a> {
 
 impl<'a> From<&'a str> for Text<'a> {
     fn from(text: &'a str) -> Self {
-        Self { text, line: 1, column: 1, types: &[], path: None }
+        Self { text, line: 1, column: 1, types: &[], path: None, session: None }
     }
 }
 

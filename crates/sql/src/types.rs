@@ -17,6 +17,10 @@ pub(crate) enum Declared {
     AnyChar,
     /// `NUMERIC` with no precision.
     AnyNumeric,
+    /// `BYTEA`, `JSON` or `JSONB`, at a width that means nothing.
+    Unsized(Type),
+    /// A time or an `INTERVAL`, with so many digits of its seconds, which are fewer than six.
+    Rounded(Type, u8),
 }
 
 impl Declared {
@@ -31,9 +35,20 @@ impl Declared {
             D::DoublePrecision | D::Float8 => Type::Double,
             D::Float(ExactNumberInfo::None | ExactNumberInfo::Precision(25..=53)) => Type::Double,
             D::Date => Type::Date,
-            D::Timestamp(None | Some(6), TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
-                Type::Timestamp
+            D::Timestamp(digits, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
+                return Ok(Self::rounded(Type::Timestamp, *digits));
             }
+            D::Timestamp(digits, _) => return Ok(Self::rounded(Type::Timestamptz, *digits)),
+            D::Time(digits, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
+                return Ok(Self::rounded(Type::Time, *digits));
+            }
+            D::Interval { fields: None, precision } => {
+                return Ok(Self::rounded(Type::Interval, *precision));
+            }
+            D::Uuid => Type::Uuid,
+            D::Bytea => return Ok(Self::Unsized(Type::Bytea(MAX_TEXT_WIDTH))),
+            D::JSON => return Ok(Self::Unsized(Type::Json(MAX_TEXT_WIDTH))),
+            D::JSONB => return Ok(Self::Unsized(Type::Jsonb(MAX_TEXT_WIDTH))),
             D::Numeric(size) | D::Decimal(size) | D::Dec(size) => match *size {
                 ExactNumberInfo::None => return Ok(Self::AnyNumeric),
                 ExactNumberInfo::Precision(precision) => numeric(precision, 0)?,
@@ -52,37 +67,61 @@ impl Declared {
         Ok(Self::Exactly(ty.check()?))
     }
 
+    pub(crate) fn rounded(ty: Type, digits: Option<u64>) -> Self {
+        match digits {
+            Some(digits @ 0..6) => Self::Rounded(ty, digits as u8),
+            _ => Self::Exactly(ty),
+        }
+    }
+
+    /// A type that holds all its values.
+    pub(crate) fn widest(self) -> Type {
+        match self {
+            Self::Exactly(ty) | Self::Unsized(ty) | Self::Rounded(ty, _) => ty,
+            Self::Text | Self::AnyVarchar => Type::Varchar(MAX_TEXT_WIDTH),
+            Self::AnyChar => Type::Bpchar(MAX_TEXT_WIDTH),
+            Self::AnyNumeric => Type::AnyNumeric,
+        }
+    }
+
     /// A column that is declared so.
     pub(crate) fn column(self, name: &str) -> Result<Column> {
-        let ty = match self {
-            Self::Exactly(ty) => ty,
-            Self::Text | Self::AnyVarchar => Type::Varchar(DEFAULT_TEXT_WIDTH),
-            Self::AnyChar => Type::Bpchar(DEFAULT_TEXT_WIDTH),
-            Self::AnyNumeric => {
-                return Err(Failure::unsupported("a NUMERIC column without a precision")
-                    .with_help("give its digits in all and after the point, as in NUMERIC(12,2)"));
-            }
+        let ty = if let Self::Exactly(ty) = self {
+            ty
+        } else {
+            self.widest().with_width(DEFAULT_TEXT_WIDTH)
         };
         let mut column = Column::new(name, ty);
         column.is_text = matches!(self, Self::Text);
+        if let Self::Rounded(_, digits) = self {
+            column.length = Some(digits.into());
+        }
         Ok(column)
     }
 
     /// The name that PostgreSQL gives a result column that is only a cast to this type.
     pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::AnyNumeric | Self::Exactly(Type::Numeric { .. } | Type::AnyNumeric) => "numeric",
-            Self::Exactly(Type::Boolean) => "bool",
-            Self::Exactly(Type::SmallInt) => "int2",
-            Self::Exactly(Type::Int) => "int4",
-            Self::Exactly(Type::BigInt) => "int8",
-            Self::Exactly(Type::Real) => "float4",
-            Self::Exactly(Type::Double) => "float8",
-            Self::Exactly(Type::Date) => "date",
-            Self::Exactly(Type::Timestamp) => "timestamp",
-            Self::AnyVarchar | Self::Exactly(Type::Varchar(_)) => "varchar",
-            Self::AnyChar | Self::Exactly(Type::Char(_) | Type::Bpchar(_)) => "bpchar",
+        match self.widest() {
+            _ if matches!(self, Self::Text) => "text",
+            Type::Numeric { .. } | Type::AnyNumeric => "numeric",
+            Type::Boolean => "bool",
+            Type::SmallInt => "int2",
+            Type::Int => "int4",
+            Type::BigInt => "int8",
+            Type::Real => "float4",
+            Type::Double => "float8",
+            Type::Date => "date",
+            Type::Timestamp => "timestamp",
+            Type::Timestamptz => "timestamptz",
+            Type::Time => "time",
+            Type::Interval => "interval",
+            Type::Uuid => "uuid",
+            Type::Bytea(_) => "bytea",
+            Type::Json(_) => "json",
+            Type::Jsonb(_) => "jsonb",
+            Type::Array(_) => "array",
+            Type::Varchar(_) => "varchar",
+            Type::Char(_) | Type::Bpchar(_) => "bpchar",
         }
     }
 }

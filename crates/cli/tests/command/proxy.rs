@@ -264,12 +264,15 @@ fn every_type_travels_as_text_and_as_binary() {
             execute("", 0),
         ])
     };
-    assert_eq!(echo(1184, 0, b"2024-01-01 00:30:00+01:30"), "2023-12-31 23:00:00; SELECT 1; idle");
+    assert_eq!(
+        echo(1184, 0, b"2024-01-01 00:30:00+01:30"),
+        "2023-12-31 23:00:00+00; SELECT 1; idle"
+    );
     assert_eq!(echo(23, 1, b"\0"), "ERROR 22P03; idle");
     assert_eq!(echo(1082, 1, b"\x7f\xff\xff\xff"), "ERROR 22008; idle");
     assert_eq!(echo(1700, 1, b"\0\x01\x7f\xff\0\0\xff\xff\0\x01"), "ERROR 22003; idle");
     assert_eq!(echo(25, 0, b"\xff"), "ERROR 22021; idle");
-    assert_eq!(echo(17, 1, b"bytes"), "ERROR 0A000; idle");
+    assert_eq!(echo(600, 1, b"point"), "ERROR 0A000; idle");
 }
 
 #[test]

@@ -105,6 +105,7 @@ impl Running {
                     Type::BigInt => sum::<Secret<i64>>,
                     Type::Numeric { .. } => sum::<Secret<i128>>,
                     Type::AnyNumeric => sum::<BigDecimal>,
+                    Type::Interval => sum::<crate::expr::Interval>,
                     Type::Real => sum::<Secret<f32>>,
                     Type::Double => sum::<Secret<f64>>,
                     _ => return Err(UNCHECKED),

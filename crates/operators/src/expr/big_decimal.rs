@@ -9,6 +9,7 @@ use std::array::from_fn;
 use oubliette_primitives::arithmetic::Divisor;
 use oubliette_primitives::{Byte, Choice, Secret, SecretBytes, Select};
 use oubliette_protocol::any_numeric::{self, BASE, FRACTION_LIMBS, LIMB_DIGITS, LIMBS};
+use oubliette_protocol::limits::MAX_PRECISION;
 
 use super::arithmetic::Addend;
 use super::decimal::{Decimal, power_of_ten, signed};
@@ -118,6 +119,21 @@ impl BigDecimal {
         Self { limbs, scale: (-position + MAX_SCALE).max(0) }
     }
 
+    /// Whether any bytes make a number that a column may hold, which every client can decode.
+    pub(crate) fn is_storable(self) -> Choice {
+        let in_range = self.limbs[..TOP].iter().map(|limb| limb.cast::<u64>().less(BASE as u64));
+        let is_normal = in_range.fold(!self.is_out_of_range(), |all, each| all & each);
+        let (size, digits) = (self.magnitude(), i64::from(MAX_PRECISION));
+        let needed = size.trimmed().scale;
+        let most = Self::from_fixed(Secret::new(power_of_ten(MAX_PRECISION) as i128 - 1), 0);
+        // A longer fraction is rounded in a result, which must leave enough of it.
+        let is_long = size.length().at_least(MAX_SCALE - digits + QUOTIENT_DIGITS);
+        is_normal
+            & needed.at_most(self.scale)
+            & !most.less(size)
+            & (needed.at_most(digits) | is_long)
+    }
+
     pub(super) fn is_negative(self) -> Choice {
         self.limbs[TOP].is_negative()
     }
@@ -164,6 +180,12 @@ impl BigDecimal {
         (Self { limbs, scale: self.scale + other.scale }, too_large)
     }
 
+    /// As [`truncated_product`](Self::truncated_product), the quotient by a number that is not zero.
+    pub(super) fn truncated_quotient(self, other: Self) -> (Self, Choice) {
+        let (limbs, too_large) = divide(self.limbs, other.limbs);
+        (Self { limbs, scale: MAX_SCALE.into() }, too_large)
+    }
+
     /// The quotient by a number that is not zero.
     pub(super) fn over(self, other: Self) -> (Self, Choice) {
         let (a, b) = (self.magnitude(), other.magnitude());
@@ -197,6 +219,11 @@ impl BigDecimal {
     pub(super) fn rounded_at(mut self, position: Digits) -> Self {
         let half = Self::unit(position - 1).limbs.map(|limb| limb * 5);
         add(&mut self.limbs, half, Choice::FALSE);
+        self.truncated_at(position)
+    }
+
+    /// This, which is not negative, without the digits before `position`.
+    pub(super) fn truncated_at(mut self, position: Digits) -> Self {
         let (index, kept) = (limb_and_place(position).0, self.digits_from(position));
         for ((at, limb), unit) in (0..).zip(&mut self.limbs).zip(Self::unit(position).limbs) {
             *limb = index.less(at).select(*limb, kept * unit);
@@ -228,7 +255,7 @@ impl BigDecimal {
 
     /// The power and the value of the first digit in base 10,000, from which PostgreSQL takes the
     /// scale of a quotient. Both are zero for zero.
-    fn leading_group(self) -> (Digits, Limb) {
+    pub(super) fn leading_group(self) -> (Digits, Limb) {
         let (index, limb) = last_nonzero((0..).zip(self.limbs));
         let upper = POWERS[4].div_rem_euclid(limb).0;
         let weight = (index - FRACTION_LIMBS as i64) * 2 + upper.is_nonzero().to_word();

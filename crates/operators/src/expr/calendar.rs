@@ -1,13 +1,14 @@
 //! Dates and times, in the Gregorian calendar.
 
 use oubliette_primitives::arithmetic::Divisor;
-use oubliette_primitives::{Choice, Result, Secret};
+use oubliette_primitives::{Choice, Result, Secret, SecretBytes};
 use oubliette_protocol::{Field, Function, Type};
 
 use super::Kernel;
+use super::floats::Double;
 use crate::Vector;
 use crate::context::Fault;
-use crate::scalar::{Scalar, put};
+use crate::scalar::put;
 
 pub(super) type Number = Secret<i64>;
 
@@ -27,6 +28,29 @@ pub(super) const DAY: u64 = 24 * HOUR;
 #[inline(always)]
 pub(super) fn div_rem<const BY: u64>(number: Number) -> (Number, Number) {
     const { Divisor::new(BY as u128).unwrap() }.div_rem_euclid(number)
+}
+
+/// The quotient, cut towards zero, and the remainder.
+#[inline(always)]
+pub(super) fn cut_div_rem<const BY: u64>(number: Number) -> (Number, Number) {
+    let (quotient, rest) = div_rem::<BY>(number);
+    let up = number.is_negative() & rest.is_nonzero();
+    (quotient + up.to_word(), rest - Number::new(BY as i64).only_if(up))
+}
+
+pub(super) const OUTSIDE: Option<Fault> = Some(Fault::DateOutOfRange);
+
+/// Whether a timestamp lies outside the calendar.
+pub(super) fn is_outside(time: Number) -> Choice {
+    time.less(FIRST_DAY * DAY as i64) | time.at_least((LAST_DAY + 1) * DAY as i64)
+}
+
+/// The number of a day, and whether there is no such day.
+pub(super) fn date_of([year, month, day]: [Number; 3]) -> (Number, Choice) {
+    let start = |month: Number| first_day(year * 12 + month - 3);
+    let date = start(month) + day - 1;
+    let no_month = year.less(1) | year.greater(9999) | month.less(1) | month.greater(12);
+    (date, no_month | day.less(1) | date.at_least(start(month + 1)))
 }
 
 #[inline(always)]
@@ -66,42 +90,42 @@ impl Kernel<'_> {
         )
     }
 
-    pub(super) fn add_interval(self, operands: [&Vector; 3]) -> Result<Vector> {
-        // Anything longer leaves the calendar, and nothing this short overflows.
-        const MONTHS: i64 = 12 * 10_000;
-        const MICROS: i64 = 1 << 60;
-        let outside = |day: Number| day.less(FIRST_DAY) | day.greater(LAST_DAY);
-        let fault = Some(Fault::DateOutOfRange);
-        self.strict(operands, Type::Timestamp, fault, |payloads, present, cell| {
-            let [timestamp, months, micros] = payloads.map(<Number as Scalar>::load);
-            let (day, time) = div_rem::<DAY>(timestamp);
-            let Civil { year, month, day, .. } = Civil::new(day);
-            let month = year * 12 + month - 3 + months.max(-MONTHS).min(MONTHS);
-            let day = (first_day(month) + day).min(first_day(month + 1)) - 1;
-            let result = day * DAY as i64 + time + micros.max(-MICROS).min(MICROS);
-            put(cell, present, result);
-            outside(day) | outside(div::<DAY>(result))
+    pub(super) fn make_date(self, operands: [&Vector; 3]) -> Result<Vector> {
+        self.strict(operands, Type::Date, OUTSIDE, |payloads, present, cell| {
+            let (date, wrong) = date_of(payloads.map(|payload| payload.load::<i32>(0).cast()));
+            put(cell, present, date.cast::<i32>());
+            wrong
+        })
+    }
+
+    pub(super) fn make_time(self, operands: [&Vector; 3]) -> Result<Vector> {
+        self.strict(operands, Type::Time, OUTSIDE, |[hour, minute, second], present, cell| {
+            let [hour, minute] = [hour, minute].map(|it| it.load::<u32>(0).cast::<i64>());
+            let seconds = Double::from_bits(second.load(0));
+            let (micros, wrong) = (seconds * Secret::new(SECOND as f64)).to_integer();
+            let time = hour * HOUR as i64 + minute * MINUTE as i64 + micros;
+            put(cell, present, time);
+            let no_second = wrong | micros.is_negative() | micros.greater(MINUTE as i64);
+            no_second | hour.greater(24) | minute.greater(59) | time.greater(DAY as i64)
         })
     }
 
     pub(super) fn truncate(self, field: Field, timestamp: &Vector) -> Result<Vector> {
-        self.map(timestamp, Type::Timestamp, |timestamp: Number| {
-            let Civil { year, month, .. } = Civil::new(div::<DAY>(timestamp));
-            let start = |month: Number| first_day(year * 12 + month - 3) * DAY as i64;
-            match field {
-                Field::Year => start(Secret::new(1)),
-                Field::Quarter => start(month - div_rem::<3>(month - 1).1),
-                Field::Month => start(month),
-                Field::Week => monday(div::<DAY>(timestamp)) * DAY as i64,
-                Field::Hour => timestamp - div_rem::<HOUR>(timestamp).1,
-                Field::Minute => timestamp - div_rem::<MINUTE>(timestamp).1,
-                _ => timestamp - div_rem::<DAY>(timestamp).1,
-            }
+        // The first decade starts in the year 0.
+        let fault = OUTSIDE.filter(|_| field == Field::Decade);
+        self.try_map(timestamp, Type::Timestamp, fault, |timestamp| {
+            let start = start_of(field, timestamp);
+            (start, is_outside(start))
         })
     }
 
+    /// A `DATE` or a `TIMESTAMP` as the latter, or a `TIME` as one on the first day of 1970.
+    pub(super) fn as_timestamp(self, value: &Vector) -> Result<Vector> {
+        if value.ty() == Type::Date { self.midnight(value) } else { Ok(value.clone()) }
+    }
+
     pub(super) fn extract(self, field: Field, value: &Vector) -> Result<Vector> {
-        self.map(&self.cast(value, Type::Timestamp)?, Type::Int, |timestamp| {
+        self.map(&self.as_timestamp(value)?, Type::Int, |timestamp| {
             let (day, time) = div_rem::<DAY>(timestamp);
             let part = match field {
                 Field::Year => Civil::new(day).year,
@@ -113,18 +137,48 @@ impl Kernel<'_> {
                 Field::DayOfWeek => div_rem::<7>(day + 4).1,
                 Field::IsoDayOfWeek => day - monday(day) + 1,
                 Field::Week => div::<7>(Civil::new(monday(day) + 3).day_of_year + 6),
+                Field::IsoYear => Civil::new(monday(day) + 3).year,
+                Field::Decade => div::<10>(Civil::new(day).year),
+                Field::Century => div::<100>(Civil::new(day).year + 99),
+                Field::Millennium => div::<1000>(Civil::new(day).year + 999),
+                Field::Hour if value.ty() == Type::Time => div::<HOUR>(timestamp),
                 Field::Hour => div::<HOUR>(time),
                 Field::Minute => div::<MINUTE>(div_rem::<HOUR>(time).1),
-                Field::Microseconds => div_rem::<MINUTE>(time).1,
+                Field::Second | Field::Milliseconds | Field::Microseconds => {
+                    div_rem::<MINUTE>(time).1
+                }
             };
             part.cast::<i32>()
         })
     }
 }
 
+/// The start of the year, or the like, in which `timestamp` lies.
+#[inline(always)]
+pub(super) fn start_of(field: Field, timestamp: Number) -> Number {
+    let Civil { year, month, .. } = Civil::new(div::<DAY>(timestamp));
+    let start = |year: Number, month: Number| first_day(year * 12 + month - 3) * DAY as i64;
+    let january = Secret::new(1);
+    match field {
+        Field::Millennium => start(year - div_rem::<1000>(year - 1).1, january),
+        Field::Century => start(year - div_rem::<100>(year - 1).1, january),
+        Field::Decade => start(year - div_rem::<10>(year).1, january),
+        Field::Year => start(year, january),
+        Field::Quarter => start(year, month - div_rem::<3>(month - 1).1),
+        Field::Month => start(year, month),
+        Field::Week => monday(div::<DAY>(timestamp)) * DAY as i64,
+        Field::Hour => timestamp - div_rem::<HOUR>(timestamp).1,
+        Field::Minute => timestamp - div_rem::<MINUTE>(timestamp).1,
+        Field::Second => timestamp - div_rem::<SECOND>(timestamp).1,
+        Field::Milliseconds => timestamp - div_rem::<1000>(timestamp).1,
+        Field::Microseconds => timestamp,
+        _ => timestamp - div_rem::<DAY>(timestamp).1,
+    }
+}
+
 /// The Monday on or before `day`.
 #[inline]
-fn monday(day: Number) -> Number {
+pub(super) fn monday(day: Number) -> Number {
     day - div_rem::<7>(day + 3).1
 }
 
@@ -140,7 +194,7 @@ pub(super) struct Civil {
     pub year: Number,
     pub month: Number,
     pub day: Number,
-    day_of_year: Number,
+    pub day_of_year: Number,
 }
 
 impl Civil {

@@ -6,9 +6,10 @@ use oubliette_protocol::Type;
 use oubliette_protocol::limits::MAX_PRECISION;
 
 use super::arithmetic::OUT_OF_RANGE;
+use super::calendar::{DAY, div_rem};
 use super::decimal::{Decimal, power_of_ten, signed};
 use super::floats::{Converted, fixed_to_double, from_double, to_double};
-use super::{BigDecimal, Kernel};
+use super::{BigDecimal, Interval, Kernel};
 use crate::{UNCHECKED, Vector};
 
 impl Kernel<'_> {
@@ -29,8 +30,16 @@ impl Kernel<'_> {
             (Varchar(_), Char(_)) | (Bpchar(_), Varchar(_) | Char(_)) => {
                 self.resize_text(&self.trim_end(value)?, to)
             }
-            (from, _) if from.is_text() && to.is_text() => self.resize_text(value, to),
-            (Varchar(_), Date | Timestamp) => self.parse_time(value),
+            (Type::Jsonb(width), Type::Json(_)) => self.print_jsonb(value, Type::Json(width)),
+            (from, _) if from.width().and(to.width()).is_some() => self.resize_text(value, to),
+            (Varchar(_), Date | Timestamp) => self.parse_time(value, Timestamp),
+            (Varchar(_), Type::Time) => self.parse_time(value, to),
+            (Varchar(_), Type::Interval) => self.parse_interval(value),
+            (Varchar(_), Real | Double) => self.parse_float(value, to),
+            (Varchar(_), Type::Uuid) => self.parse_uuid(value),
+            (Timestamp, Type::Time) => self.map(value, to, |time| div_rem::<DAY>(time).1),
+            (Type::Interval, _) => self.map(value, to, |it: Interval| div_rem::<DAY>(it.micros).1),
+            (Type::Time, _) => self.map(value, to, Interval::of_micros),
             (Varchar(_), _) => self.parse_number(value, to),
             (Date, Timestamp) => self.midnight(value),
             (Timestamp, Date) => self.day(value),

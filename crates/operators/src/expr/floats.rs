@@ -7,17 +7,24 @@ use super::arithmetic::Addend;
 use super::big_decimal::{BigDecimal, Digits, MAX_SCALE};
 use super::decimal::{Decimal, power_of_ten};
 
-type Double = Secret<f64>;
+pub(super) type Double = Secret<f64>;
 /// A number as the sum of a float and of what its rounding lost (Dekker).
-type Pair = (Double, Double);
+pub(super) type Pair = (Double, Double);
 
 /// The bits of an exponent of two that a [`BigDecimal`] can tell from zero and from overflow.
 const EXPONENT_BITS: usize = 8;
 /// A float that reaches this far into a [`BigDecimal`] keeps all its digits there, with many to spare.
 const LEAST_LENGTH: i64 = 32;
 
+/// The whole number next to `number` on the side of zero.
+pub(super) fn truncated(number: Double) -> Double {
+    let nearest = number.abs().round_ties_even();
+    let size = number.abs().less(nearest).select(nearest - Secret::new(1.0), nearest);
+    number.is_sign_negative().select(-size, size)
+}
+
 #[inline(always)]
-fn exact_product(a: Double, b: Double) -> Pair {
+pub(super) fn exact_product(a: Double, b: Double) -> Pair {
     let halves = |number: Double| {
         let spread = number * Secret::new(f64::from((1 << 27) + 1));
         let high = spread - (spread - number);
@@ -29,13 +36,13 @@ fn exact_product(a: Double, b: Double) -> Pair {
 
 /// `large` is zero, or at least `small`.
 #[inline(always)]
-fn exact_sum(large: Double, small: Double) -> Pair {
+pub(super) fn exact_sum(large: Double, small: Double) -> Pair {
     let sum = large + small;
     (sum, small - (sum - large))
 }
 
 #[inline(always)]
-fn quotient((size, size_error): Pair, (unit, unit_error): Pair) -> Pair {
+pub(super) fn quotient((size, size_error): Pair, (unit, unit_error): Pair) -> Pair {
     let estimate = size / unit;
     let (back, back_error) = exact_product(estimate, unit);
     exact_sum(estimate, (size - back - back_error + size_error - estimate * unit_error) / unit)

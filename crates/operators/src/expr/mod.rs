@@ -2,30 +2,63 @@
 
 mod arithmetic;
 mod big_decimal;
+mod big_elementary;
 mod bit_slices;
+mod bytes;
 mod calendar;
 mod case;
 mod cast;
 mod decimal;
+mod elementary;
+mod float_text;
 mod floats;
+mod gaps;
+mod interval;
 mod kernel;
 mod logic;
+mod math;
 mod parse;
 mod pattern;
 mod print;
+mod random;
+mod regex;
+mod search;
+mod template;
 mod text;
 mod truth;
+mod zone;
 
-use oubliette_primitives::Result;
-use oubliette_protocol::{Expr, Function, Type};
+use oubliette_primitives::{Byte, Choice, Result};
+use oubliette_protocol::{Expr, Function, Temporal, Type};
 
+use crate::scalar::Scalar;
 use crate::{Batch, Context, UNCHECKED, Vector};
 
 pub(crate) use arithmetic::Addend;
 pub(crate) use big_decimal::BigDecimal;
+pub(crate) use interval::Interval;
 pub(crate) use kernel::Kernel;
 
+/// Whether the payload of a `NUMERIC` of no stated precision, which may be any bytes, can be stored.
+///
+/// # Leakage
+/// None.
+pub fn is_storable_numeric(payload: &[Byte]) -> Choice {
+    BigDecimal::load(payload).is_storable()
+}
+
 impl Kernel<'_> {
+    /// As [`evaluate`](Self::evaluate), for a batch whose first row has this number.
+    pub(crate) fn evaluate_from(self, first: u64, expr: &Expr, batch: &Batch) -> Result<Vector> {
+        match expr {
+            Expr::Call(function @ (Function::Random | Function::RandomUuid), operands) => {
+                let seed = self.evaluate(operands.first().ok_or(UNCHECKED)?, batch)?;
+                self.random(&seed, first, function.result(&[seed.ty()]).map_err(|_| UNCHECKED)?)
+            }
+            _ => self.evaluate(expr, batch),
+        }
+    }
+
     /// The value of `expr` in each row of `batch`.
     pub(crate) fn evaluate(self, expr: &Expr, batch: &Batch) -> Result<Vector> {
         match expr {
@@ -55,6 +88,7 @@ impl Kernel<'_> {
             (Function::SignBit, [a]) => self.sign_bit(a),
             (Function::Single, [value, rows]) => self.single(value, rows),
             (Function::Like, [text, pattern]) => self.like(text, pattern),
+            (Function::Length, [a]) if !a.ty().is_text() => self.count_bytes(a),
             (Function::Length, [text]) => self.length(text),
             (Function::Lower, [text]) => self.change_case(text, &case::LOWER, ty),
             (Function::Upper, [text]) => self.change_case(text, &case::UPPER, ty),
@@ -64,14 +98,37 @@ impl Kernel<'_> {
             (Function::TrimStart, [text]) => self.trim_start(text),
             (Function::TrimEnd, [text]) => self.trim_end(text),
             (Function::Format, [value]) => self.print(value, ty),
+            (Function::Extract(field), [a]) if a.ty() == Type::Interval => {
+                self.extract_from_interval(field, a)
+            }
             (Function::Extract(field), [a]) => self.extract(field, a),
             (Function::Truncate(field), [a]) => self.truncate(field, a),
-            (Function::AddInterval, [time, months, micros]) => {
-                self.add_interval([time, months, micros])
-            }
-            (_, [a, b]) if a.ty() == Type::Date => self.date_arithmetic(function, a, b),
+            (Function::Math(function), _) => self.math(function, operands, ty),
+            (Function::Search(function), _) => self.search(function, operands, ty),
+            (Function::Temporal(function), _) => self.temporal(function, operands, ty),
+            (Function::Random | Function::RandomUuid, [seed]) => self.random(seed, 0, ty),
+            (_, [a]) if ty == Type::Interval => self.negate_interval(a),
+            (_, [a, b]) if !a.ty().is_number() => self.time_arithmetic(function, [a, b], ty),
             (_, [a, b]) => self.binary_arithmetic(function, a, b, ty),
             (_, [a]) => self.unary_arithmetic(function, a),
+            _ => Err(UNCHECKED),
+        }
+    }
+
+    fn temporal(self, function: Temporal, operands: &[Vector], ty: Type) -> Result<Vector> {
+        match (function, operands) {
+            (Temporal::Rezone, [a, b]) => self.rezone([a, b], ty),
+            (Temporal::AddInZone, [a, b, c]) => self.add_in_zone([a, b, c]),
+            (Temporal::TruncateInZone(field), [a, b]) => self.truncate_in_zone(field, [a, b]),
+            (Temporal::FormatInZone, [a, b]) => self.print_in_zone([a, b], ty),
+            (Temporal::Round, [a, b]) => self.round_time([a, b]),
+            (Temporal::Write, [a, b]) if a.ty().is_numeric() => self.write_number([a, b], ty),
+            (Temporal::Write, [a, b]) => self.write_time([a, b], ty),
+            (Temporal::Read, [a, b]) => self.read_time([a, b]),
+            (Temporal::Epoch, [a]) => self.epoch(a, ty),
+            (Temporal::Age, [a, b]) => self.age([a, b]),
+            (Temporal::MakeDate, [a, b, c]) => self.make_date([a, b, c]),
+            (Temporal::MakeTime, [a, b, c]) => self.make_time([a, b, c]),
             _ => Err(UNCHECKED),
         }
     }

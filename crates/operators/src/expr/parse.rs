@@ -1,19 +1,20 @@
 //! Text to numbers and times. Every byte goes through every rule.
 
-use oubliette_primitives::{Byte, Choice, Result, Secret};
-use oubliette_protocol::Type;
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, as_secret};
 use oubliette_protocol::limits::MAX_PRECISION;
+use oubliette_protocol::{INTERVAL_UNITS, Type};
 
 use super::big_decimal::MAX_SCALE;
-use super::calendar::{DAY, HOUR, MINUTE, Number, SECOND, first_day};
+use super::calendar::{DAY, HOUR, MINUTE, Number, SECOND, date_of};
 use super::decimal::{power_of_ten, signed};
+use super::floats::{Double, truncated};
 use super::print::{TIME_FIELDS, TIME_FORM};
-use super::{BigDecimal, Kernel};
+use super::{BigDecimal, Interval, Kernel};
 use crate::Vector;
 use crate::context::Fault;
 use crate::scalar::put;
 
-const INVALID: Option<Fault> = Some(Fault::InvalidText);
+pub(super) const INVALID: Option<Fault> = Some(Fault::InvalidText);
 
 impl Kernel<'_> {
     /// The `NUMERIC` `to`, or for an integer type one that holds all its values.
@@ -40,27 +41,90 @@ impl Kernel<'_> {
         })
     }
 
-    /// A `TIMESTAMP`.
-    pub(super) fn parse_time(self, text: &Vector) -> Result<Vector> {
-        self.strict([&self.trim(text)?], Type::Timestamp, INVALID, |[text], present, cell| {
-            let byte = |at: usize| text.get(at).copied().unwrap_or_default();
+    /// A `TIMESTAMP`, or a `TIME`, which is read as one on the first day of 1970.
+    pub(super) fn parse_time(self, text: &Vector, ty: Type) -> Result<Vector> {
+        let start = if ty == Type::Time { as_secret(b"1970-01-01 ") } else { &[] };
+        self.strict([&self.trim(text)?], ty, INVALID, |[text], present, cell| {
+            let byte = |at: usize| match start.get(at) {
+                Some(byte) => *byte,
+                None => text.get(at - start.len()).copied().unwrap_or_default(),
+            };
             let digits = |place: std::ops::Range<usize>| {
                 place.fold(Number::new(0), |sum, at| sum * 10 + (byte(at) & 0x0F).cast())
             };
             let [year, month, day, hour, minute, second, micros] = TIME_FIELDS.map(digits);
-            let start = |month: Number| first_day(year * 12 + month - 3);
-            let date = start(month) + day - 1;
+            let (date, no_day) = date_of([year, month, day]);
             let time = hour * HOUR as i64 + minute * MINUTE as i64 + second * SECOND as i64;
             put(cell, present, date * DAY as i64 + time + micros);
-            let no_day = year.is_zero() | month.is_zero() | month.greater(12) | day.is_zero();
             let no_time = hour.greater(23) | minute.greater(59) | second.greater(59);
-            !has_time_form(byte) | no_day | no_time | date.at_least(start(month + 1))
+            !has_time_form(byte) | no_day | no_time
         })
     }
 
-    fn trim(self, text: &Vector) -> Result<Vector> {
+    /// One number and its unit, as `n || ' days'` gives them.
+    pub(super) fn parse_interval(self, text: &Vector) -> Result<Vector> {
+        const PLACES: u64 = 15;
+        let mut count = Buffer::zeroed(text.ty().payload_width())?;
+        self.strict([&self.trim(text)?], Type::Interval, INVALID, |[text], present, cell| {
+            let (mut name, mut ended) = (Secret::new(0_u128), Choice::FALSE);
+            for (to, &byte) in count.iter_mut().zip(text) {
+                ended |= byte.equals(b' ') | byte.greater(b'9');
+                *to = byte.only_if(!ended);
+                let is_gap = byte.is_zero() | (byte.equals(b' ') & name.is_zero());
+                name = (ended & !is_gap).select(name << 8 | (byte | 0x20).cast(), name);
+            }
+            let Numeral { digits, negative, places, wrong, .. } =
+                Numeral::read(&count, Choice::TRUE, PLACES);
+            let one = (0..PLACES)
+                .fold(Secret::new(1), |one, at| places.greater(at).select(one * 10, one));
+            let (whole, rest) = digits.size.div_rem(one);
+            let fraction = Double::from_integer(rest.cast().negate_if(negative))
+                / Double::from_integer(one.cast());
+            let (unit, known) = unit_named(name);
+            let (value, failed) = counted(unit, whole.cast().negate_if(negative), fraction);
+            put(cell, present, value);
+            wrong
+                | digits.too_long
+                | places.greater(PLACES)
+                | whole.greater(1 << 48)
+                | !known
+                | failed
+        })
+    }
+
+    pub(super) fn trim(self, text: &Vector) -> Result<Vector> {
         self.trim_start(&self.trim_end(text)?)
     }
+}
+
+/// The unit of an interval whose letters `name` holds, and whether there is one.
+fn unit_named(name: Secret<u128>) -> (Interval, Choice) {
+    let mut found = (Interval::default(), Choice::FALSE);
+    for (names, unit) in INTERVAL_UNITS {
+        let [months, days, micros] =
+            [unit.months.into(), unit.days.into(), unit.micros].map(Number::new);
+        for known in names {
+            let letters = known.bytes().fold(0, |all, byte| all << 8 | u128::from(byte));
+            name.equals(letters)
+                .assign(&mut found, (Interval { months, days, micros }, Choice::TRUE));
+        }
+    }
+    found
+}
+
+/// So many of `unit`, as the client reads them, and whether that is out of range.
+fn counted(unit: Interval, whole: Number, fraction: Double) -> (Interval, Choice) {
+    let share = |count: Number| fraction * Double::from_integer(count);
+    let is_years = unit.months.at_least(12);
+    let days = share((unit.months * 30 + unit.days).only_if(!is_years));
+    let micros = (days - truncated(days)) * Secret::new(DAY as f64) + share(unit.micros);
+    let is_half = (micros - truncated(micros)).abs().equals(Secret::new(0.5));
+    let (long, wrapped) = unit.micros.overflowing_mul(whole);
+    let months = unit.months * whole + share(unit.months.only_if(is_years)).to_integer().0;
+    let days = unit.days * whole + truncated(days).to_integer().0;
+    let (micros, over) =
+        long.overflowing_add(is_half.select(truncated(micros), micros).to_integer().0);
+    Interval { months, days, micros }.or(wrapped | over)
 }
 
 /// Whether the bytes follow [`TIME_FORM`] up to the end of the day, the minute, the second or any

@@ -1,139 +1,64 @@
-//! `LIKE` with a secret pattern.
-//!
-//! The rows are turned on their side, so that a word holds one bit of each of many rows. For each
-//! byte of the pattern and each position in the text, some bitwise operations then tell of all
-//! those rows at once whether the pattern so far can end there. Every byte goes through every rule.
+//! `LIKE` with a secret pattern, as a [chain of states](oubliette_primitives::shift_and): one for
+//! each of the pattern's bytes but `%`, which lets the state before it stay.
 
 use std::array::from_fn;
-use std::ops::BitOr;
 
-use oubliette_primitives::{Byte, Choice, Result, Secret, SecretBytes};
+use oubliette_primitives::shift_and::{Group, LANES, accepted};
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret};
 use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Type};
-use zeroize::{DefaultIsZeroes, Zeroizing};
+use zeroize::Zeroizing;
 
 use super::Kernel;
-use super::bit_slices::{BITS, Rows, WORDS, transpose};
+use super::gaps::Gaps;
 use crate::Vector;
-use crate::plane::Plane;
 use crate::scalar::{is_present, put};
-
-/// The rows that are matched at once.
-const ROWS: usize = WORDS * BITS;
-/// The positions that are turned at once.
-const SPAN: usize = size_of::<u64>();
 
 impl Kernel<'_> {
     pub(super) fn like(self, text: &Vector, pattern: &Vector) -> Result<Vector> {
         let (cells, pattern, len) = (text.cells(), pattern.cells().at(0), self.live.len());
-        let steps = Zeroizing::new(Vec::from_iter(pattern[1..].iter().copied().map(Step::new)));
-        let (mut carries, mut matched) = (vec![Rows::default(); steps.len()], Rows::default());
+        let (chain, mut matched) =
+            (chain(&pattern[1..], text.ty().payload_width())?, [Byte::new(0); LANES]);
         Vector::build(Type::Boolean, len, |row, cell| {
-            if row % ROWS == 0 {
-                matched = matches(cells, row..len.min(row + ROWS), &steps, &mut carries);
+            if row % LANES == 0 {
+                matched =
+                    accepted(&chain, from_fn(|lane| &cells.at((row + lane).min(len - 1))[1..]));
             }
             let present = is_present(cells.at(row)) & is_present(pattern);
-            let matched = matched.0[row % ROWS / BITS].bit((row % BITS) as u32);
-            put(cell, present, matched.to_word::<u8>());
+            put(cell, present, matched[row % LANES].is_nonzero().to_word::<u8>());
         })
     }
 }
 
-/// Which of the `rows` match. Each step keeps in `carries` what it reached between two spans.
-#[inline(never)]
-fn matches(
-    cells: Plane,
-    rows: std::ops::Range<usize>,
-    steps: &[Step],
-    carries: &mut [Rows],
-) -> Rows {
-    let mut matched = Rows::default();
-    carries.fill(Rows::default());
-    // The last span reaches past the payload, so that every text is followed by a zero.
-    for start in (0..cells.at(rows.start).len()).step_by(SPAN) {
-        let span = Position::span(rows.clone().map(|row| &cells.at(row)[1 + start..]));
-        let mut reached = [Rows::default(); SPAN + 1];
-        reached[0] = Rows::all(Choice::new(start == 0));
-        for (step, carry) in steps.iter().zip(&mut *carries) {
-            step.take(&span, &mut reached, carry);
-        }
-        for (position, reached) in span.iter().zip(reached) {
-            matched = matched | (reached & !(position.leads | position.continues));
-        }
+/// The states of `pattern` that a text of this `width` can reach.
+fn chain(pattern: &[Byte], width: usize) -> Result<Zeroizing<Vec<Group>>> {
+    // What leads to each state, and 2 if it stays or else 1. Nothing leads to the first.
+    let (mut bytes, mut stays) =
+        (Buffer::zeroed(pattern.len() + 2)?, Buffer::zeroed(pattern.len() + 2)?);
+    bytes[1..=pattern.len()].copy_from_slice(pattern);
+    for at in 0..=pattern.len() {
+        let is_state =
+            Choice::new(at == 0) | (bytes[at].is_nonzero() & bytes[at].differs(ANY_TEXT));
+        stays[at] = (bytes[at + 1].equals(ANY_TEXT).to_word::<u8>() + 1).only_if(is_state);
+        bytes[at] = bytes[at].only_if(is_state);
     }
-    matched
-}
-
-/// One byte of each row's text.
-struct Position {
-    planes: [Rows; 8],
-    /// Where it starts a character.
-    leads: Rows,
-    /// Where it is a later byte of one.
-    continues: Rows,
-}
-
-impl Position {
-    /// The first bytes of each text, or zeros past its end.
-    #[inline(always)]
-    fn span<'a>(texts: impl Iterator<Item = &'a [Byte]>) -> [Self; SPAN] {
-        let mut square = [Rows::default(); BITS];
-        for (row, text) in texts.enumerate() {
-            square[row % BITS].0[row / BITS] = match text.len() {
-                SPAN.. => text.load(0),
-                _ => text.iter().rfold(Secret::new(0), |word, byte| (word << 8) | byte.cast()),
-            };
+    let mut gaps = Gaps::default();
+    gaps.close(&mut bytes[1..]);
+    gaps.close(&mut stays);
+    let states = 1 + pattern.len().min(width);
+    let mut groups = Zeroizing::new(vec![Group::default(); states.div_ceil(8)]);
+    for state in 0..states {
+        let (group, byte) = (&mut groups[state / 8], bytes[state]);
+        let bit = |is_set: Choice| {
+            Secret::new(1 << (state % 8)).only_if(is_set & stays[state].is_nonzero())
+        };
+        let is_wild = byte.equals(ANY_CHARACTER);
+        for (half, (low, high)) in (0..).zip(group.low.iter_mut().zip(&mut group.high)) {
+            *low |= bit(is_wild | (byte & 0x0F).equals(half));
+            *high |=
+                bit(is_wild.select(Choice::new(half & 0x0C != 0x08), (byte >> 4).equals(half)));
         }
-        transpose(&mut square);
-        from_fn(|at| {
-            let planes: [Rows; 8] = from_fn(|bit| square[8 * at + bit]);
-            let text = planes.into_iter().fold(Rows::default(), Rows::bitor);
-            let continues = planes[7] & !planes[6];
-            Self { planes, leads: text & !continues, continues }
-        })
+        group.stays |= bit(stays[state].equals(2));
+        group.accepts |= bit(stays[state + 1].is_zero());
     }
-}
-
-/// One byte of a pattern. Each field is the same for all rows.
-#[derive(Clone, Copy, Default)]
-struct Step {
-    /// The opposite of each bit of the byte.
-    unwanted: [Rows; 8],
-    any_text: Rows,
-    any_character: Rows,
-    /// Whether it matches the empty text, as `%` and the pattern's padding do.
-    optional: Rows,
-}
-
-impl DefaultIsZeroes for Step {}
-
-impl Step {
-    fn new(byte: Byte) -> Self {
-        Self {
-            unwanted: from_fn(|bit| Rows::all(!byte.bit(bit as u32))),
-            any_text: Rows::all(byte.equals(ANY_TEXT)),
-            any_character: Rows::all(byte.equals(ANY_CHARACTER)),
-            optional: Rows::all(byte.equals(ANY_TEXT) | byte.is_zero()),
-        }
-    }
-
-    /// A wild step also stops inside a character, and in the padding. That does no harm: nothing
-    /// but `%` can go on from the first, and nothing but the end of the pattern from the second.
-    #[inline(always)]
-    fn take(&self, span: &[Position; SPAN], reached: &mut [Rows; SPAN + 1], carry: &mut Rows) {
-        let mut before = reached[0];
-        let mut now = *carry | (before & self.optional);
-        reached[0] = now;
-        for (position, reached) in span.iter().zip(&mut reached[1..]) {
-            let mut equal = position.planes[0] ^ self.unwanted[0];
-            for bit in 1..8 {
-                equal = equal & (position.planes[bit] ^ self.unwanted[bit]);
-            }
-            let enters = before & (equal | (self.any_character & position.leads));
-            let stays = now & (self.any_text | (self.any_character & position.continues));
-            before = *reached;
-            now = enters | stays | (before & self.optional);
-            *reached = now;
-        }
-        *carry = now;
-    }
+    Ok(groups)
 }

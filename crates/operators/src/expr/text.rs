@@ -8,12 +8,16 @@ use crate::Vector;
 use crate::context::Fault;
 use crate::scalar::{clear_unless, put, trimmed_backwards};
 
-const WORD: usize = size_of::<u64>();
+pub(super) const WORD: usize = size_of::<u64>();
 
 /// Whether a byte is not the second, third or fourth of a character.
 #[inline(always)]
-fn leads(byte: Byte) -> Choice {
+pub(super) fn leads(byte: Byte) -> Choice {
     (byte & 0xC0).differs(0x80)
+}
+
+pub(super) fn characters(text: &[Byte]) -> Secret<i32> {
+    text.iter().fold(Secret::new(0), |sum, &byte| sum + (leads(byte) & byte.is_nonzero()).to_word())
 }
 
 impl Kernel<'_> {
@@ -32,9 +36,7 @@ impl Kernel<'_> {
 
     pub(super) fn length(self, text: &Vector) -> Result<Vector> {
         self.strict([text], Type::Int, None, |[text], present, cell| {
-            let counts =
-                text.iter().map(|&byte| (leads(byte) & byte.is_nonzero()).to_word::<i32>());
-            put(cell, present, counts.fold(Secret::new(0), |sum, one| sum + one));
+            put(cell, present, characters(text));
             Choice::FALSE
         })
     }
@@ -103,7 +105,7 @@ impl Kernel<'_> {
 
 /// Leaves the characters from position `start` up to `end` at the front of `spare`, which is zeros
 /// past the width of `text`.
-fn cut(text: &[Byte], start: Secret<u64>, end: Secret<u64>, spare: &mut [Byte]) {
+pub(super) fn cut(text: &[Byte], start: Secret<u64>, end: Secret<u64>, spare: &mut [Byte]) {
     let (mut position, mut skipped) = (Secret::new(0_u64), Secret::new(0_u64));
     for (to, &byte) in spare.iter_mut().zip(text) {
         position += leads(byte).to_word();

@@ -9,14 +9,14 @@ use oubliette_protocol::{
 use oubliette_testkit::TEST;
 
 use crate::model;
-use crate::samples::{Dice, TYPES, calls, context, drain, encode, stream};
+use crate::samples::{Dice, TYPES, calls, context, drain, encode, special_calls, stream};
 
 fn of_columns(function: Function, count: usize) -> Expr {
     Expr::Call(function, (0..count).map(Expr::Column).collect())
 }
 
 /// `expr` in those rows that are marked as live.
-fn evaluate(
+pub fn evaluate(
     context: &Context,
     expr: &Expr,
     types: &[Type],
@@ -34,7 +34,7 @@ fn evaluate(
 }
 
 /// Whether `function` gives what `model` does, and fails only on live rows that `model` fails.
-fn check(
+pub fn check(
     function: Function,
     types: &[Type],
     rows: Vec<Vec<Value>>,
@@ -81,14 +81,18 @@ fn every_function_of_every_type_agrees_with_the_model() {
 #[test]
 fn text_is_read_as_a_literal_is() {
     let mut dice = Dice::new(5);
-    let readable = |ty: &Type| ty.is_numeric() || ty.is_integer() || *ty == Type::Timestamp;
+    let is_own = |ty: Type| matches!(ty, Type::Timestamp | Type::Uuid);
+    let readable = |ty: &Type| ty.is_numeric() || ty.is_integer() || is_own(*ty);
     for ty in TYPES.into_iter().filter(readable) {
         let rows = (0..300).map(|_| {
-            let source = if ty == Type::Timestamp { ty } else { dice.pick(&TYPES[1..10]) };
+            let source = if is_own(ty) { ty } else { dice.pick(&TYPES[1..10]) };
             let mut text = dice.value(source).to_string();
             if dice.below(2) == 0 && !text.is_empty() {
                 let at = dice.below(text.len());
                 text.replace_range(at..=at, dice.pick(&["0", "3", "9", "x"]));
+            }
+            if ty == Type::Uuid {
+                return vec![Text(text)];
             }
             vec![Text(format!("{}{text}{}", dice.pick(&["", "  "]), dice.pick(&["", " "])))]
         });
@@ -157,7 +161,11 @@ fn like_agrees_with_backtracking() {
     let (mut dice, mut matched) = (Dice::new(3), 0);
     let expr = Expr::Call(Function::Like, vec![Expr::Column(0), Expr::Parameter(0)]);
     for (width, count) in [(1, 20), (7, 300), (8, 20), (9, 128), (64, 20), (130, 9)].repeat(60) {
-        let pattern = dice.text(12, &['%', '%', '_', '_', 'a', 'é', '€']).replace("%%", "%");
+        let pattern = dice
+            .text(24, &['%', '%', '_', '_', 'a', 'é', '€'])
+            .replace("%%", "%")
+            .replace("%%", "%")
+            .replace("%%", "%");
         let wild = |byte| {
             [(b'%', ANY_TEXT), (b'_', ANY_CHARACTER)]
                 .iter()
@@ -165,8 +173,8 @@ fn like_agrees_with_backtracking() {
                 .map_or(byte, |w| w.1)
         };
         let mut cell: Vec<u8> = [1].into_iter().chain(pattern.bytes().map(wild)).collect();
-        cell.resize(13, 0);
-        let context = Context::new(&[Type::Varchar(12)], as_secret(&cell)).unwrap();
+        cell.resize(25, 0);
+        let context = Context::new(&[Type::Varchar(24)], as_secret(&cell)).unwrap();
         let texts: Vec<_> = (0..count).map(|_| dice.text(width, &['a', 'é', '€', '𝄞'])).collect();
         let rows: Vec<_> = texts.iter().map(|text| (vec![Text(text.clone())], true)).collect();
         let results = evaluate(&context, &expr, &[Type::Varchar(width as u16)], &rows).unwrap();
@@ -225,7 +233,7 @@ fn a_failure_does_not_tell_which_of_its_causes_occurred() {
 #[test]
 fn any_bytes_give_a_cell_for_each_row() {
     let (mut dice, context) = (Dice::new(4), context(&[], Vec::new()));
-    for (function, types) in calls() {
+    for (function, types) in [calls(), special_calls()].concat() {
         let mut bytes = vec![0; 50 * row_width(&types)];
         dice.0.fill_bytes(&mut bytes);
         let mut cells = Buffer::classify(&bytes).unwrap();

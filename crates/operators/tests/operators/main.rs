@@ -3,8 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod expressions;
+mod functions;
 mod large;
 mod model;
+mod model_time;
 mod relations;
 mod samples;
 mod traces;

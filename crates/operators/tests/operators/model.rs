@@ -11,6 +11,8 @@ use oubliette_protocol::{
 };
 use oubliette_testkit::TEST;
 
+use crate::model_time;
+
 pub fn decode(types: &[Type], cells: &Buffer) -> Vec<Vec<Value>> {
     let bytes = cells.declassify(TEST);
     bytes.chunks(row_width(types)).map(|row| decode_row(types, row).unwrap()).collect()
@@ -27,7 +29,13 @@ pub fn order(a: &Value, b: &Value) -> Ordering {
             widened(a, b).cmp(&widened(b, a))
         }
         (Value::Date(a), Value::Date(b)) => a.cmp(b),
-        (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
+        _ if model_time::micros(a).is_some() => model_time::micros(a).cmp(&model_time::micros(b)),
+        (Value::Uuid(a), Value::Uuid(b)) => a.cmp(b),
+        (Value::Bytes(a), Value::Bytes(b)) => a.cmp(b),
+        (Value::Json(a), Value::Json(b)) => {
+            let shortest = |text: &str| text.replace(".0", "").replace(".50", ".5");
+            shortest(a).cmp(&shortest(b))
+        }
         (Text(a), Text(b)) => a.cmp(b),
         _ => {
             let (a, b) = (a.as_f64().unwrap(), b.as_f64().unwrap());
@@ -60,6 +68,7 @@ pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
         (Function::Not, [Boolean(a)]) => Boolean(!a),
         (Function::Compare(comparison), [a, b]) => Boolean(holds(comparison, order(a, b))),
         (Function::Length, [Text(a)]) => Integer(a.chars().count() as i64),
+        (Function::Length, [Value::Bytes(a)]) => Integer(a.len() as i64),
         (Function::Lower, [Text(a)]) => Text(a.chars().map(simple_lower).collect()),
         (Function::Upper, [Text(a)]) => Text(a.chars().map(simple_upper).collect()),
         (Function::Substring, [Text(a), Integer(start), count @ ..]) => {
@@ -76,7 +85,12 @@ pub fn call(function: Function, operands: &[Value], ty: Type) -> Option<Value> {
         (Function::TrimEnd, [Text(a)]) => a.trim_end_matches(' ').into(),
         (Function::Format, [a]) => Text(a.to_string()),
         (Function::Truncate(field), [Value::Timestamp(a)]) => truncate(field, *a)?.into(),
-        (Function::Extract(field), [a]) => Integer(extract(field, a)),
+        (Function::Extract(field), [a @ (Value::Date(_) | Value::Timestamp(_))]) => {
+            Integer(extract(field, a))
+        }
+        _ if operands.iter().any(|it| model_time::micros(it).is_some()) => {
+            model_time::call(function, operands)?
+        }
         (_, [Value::Date(a), Value::Date(b)]) => Integer((a.days() - b.days()).into()),
         (_, [Value::Date(a), Integer(b)]) => {
             let by = i128::from(*b) * if function == Function::Add { 1 } else { -1 };
@@ -119,7 +133,14 @@ fn extract(field: Field, value: &Value) -> i64 {
         Field::DayOfYear => since(year, 1, 1) + 1,
         Field::Hour => micros / 3_600_000_000,
         Field::Minute => micros / 60_000_000 % 60,
-        Field::Microseconds => micros % 60_000_000,
+        Field::Second | Field::Milliseconds | Field::Microseconds => micros % 60_000_000,
+        Field::IsoYear => {
+            let thursday = date.days() + 4 - extract(Field::IsoDayOfWeek, value) as i32;
+            Date::from_days(thursday).unwrap().parts().0.into()
+        }
+        Field::Decade => (year / 10).into(),
+        Field::Century => year.div_ceil(100).into(),
+        Field::Millennium => year.div_ceil(1000).into(),
     }
 }
 
@@ -136,7 +157,14 @@ fn truncate(field: Field, time: Timestamp) -> Option<Timestamp> {
         }
         Field::Day => Some(time.date().into()),
         Field::Hour => down_to(3_600_000_000),
-        _ => down_to(60_000_000),
+        Field::Decade => Date::new(year / 10 * 10, 1, 1).map(Timestamp::from),
+        Field::Century => Date::new(year.next_multiple_of(100) - 99, 1, 1).map(Timestamp::from),
+        Field::Millennium => {
+            Date::new(year.next_multiple_of(1000) - 999, 1, 1).map(Timestamp::from)
+        }
+        Field::Minute => down_to(60_000_000),
+        Field::Second => down_to(1_000_000),
+        _ => Some(time),
     }
 }
 

@@ -5,14 +5,15 @@ use oubliette_primitives::rand_core::Rng;
 use oubliette_primitives::{Buffer, Random, Rows, Space};
 use oubliette_protocol::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
 use oubliette_protocol::{
-    Date, Decimal, Field, Function, Timestamp, Type, Value, ValueExt, row_width,
+    Date, Decimal, Field, Function, Interval, Time, Timestamp, Timestamptz, Type, Uuid, Value,
+    ValueExt, row_width,
 };
 
 const fn numeric(precision: u8, scale: u8) -> Type {
     Type::Numeric { precision, scale }
 }
 
-pub const TYPES: [Type; 20] = [
+pub const TYPES: [Type; 26] = [
     Type::Boolean,
     Type::SmallInt,
     Type::Int,
@@ -33,6 +34,12 @@ pub const TYPES: [Type; 20] = [
     Type::Char(4),
     Type::AnyNumeric,
     Type::Bpchar(6),
+    Type::Timestamptz,
+    Type::Time,
+    Type::Interval,
+    Type::Uuid,
+    Type::Bytea(10),
+    Type::Jsonb(20),
 ];
 
 /// Each function but `LIKE`, with each list of operands from [`TYPES`] that it takes.
@@ -40,7 +47,8 @@ pub fn calls() -> Vec<(Function, Vec<Type>)> {
     use Field::{Day, DayOfWeek, DayOfYear, Hour, Microseconds, Minute, Month, Quarter, Year};
     use Function::*;
     let fields = [Year, Quarter, Month, Day, DayOfWeek, DayOfYear, Hour, Minute, Microseconds];
-    let fields = fields.into_iter().chain([Field::Week, Field::IsoDayOfWeek]);
+    let fields = fields.into_iter().chain([Field::Week, Field::IsoDayOfWeek, Field::IsoYear]);
+    let fields = fields.chain([Field::Decade, Field::Century, Field::Millennium, Field::Second]);
     let functions = [Add, Subtract, Multiply, Divide, Remainder, Negate, Abs, Round, And, Or, Not]
         .into_iter()
         .chain([IsNull, Case, Coalesce, Length, Lower, Upper, Substring])
@@ -48,6 +56,9 @@ pub fn calls() -> Vec<(Function, Vec<Type>)> {
         .chain(fields.clone().map(Truncate))
         .chain([Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual].map(Compare))
         .chain(fields.map(Extract))
+        .chain(
+            [oubliette_protocol::Temporal::Epoch, oubliette_protocol::Temporal::Age].map(Temporal),
+        )
         .chain(TYPES.map(Cast));
     let mut lists = Vec::new();
     for a in TYPES {
@@ -58,6 +69,57 @@ pub fn calls() -> Vec<(Function, Vec<Type>)> {
     let calls = functions.flat_map(|function| lists.iter().map(move |list| (function, list)));
     let calls = calls.filter(|(function, list)| function.result(list).is_ok());
     calls.map(|(function, list)| (function, list.clone())).collect()
+}
+
+/// The functions that take templates or rules, and others whose operands [`calls`] does not try.
+pub fn special_calls() -> Vec<(Function, Vec<Type>)> {
+    use Type::{
+        AnyNumeric, BigInt, Bytea, Double, Int, Interval, Time, Timestamp, Timestamptz, Uuid,
+        Varchar,
+    };
+    use oubliette_protocol::template::NUMBER_TEMPLATE_BYTES;
+    use oubliette_protocol::{Math, Search, Temporal, regex_bytes};
+    let (text, rules) = (Varchar(11), Bytea(48));
+    let maths = [
+        Math::Sqrt,
+        Math::SqrtAtScale,
+        Math::Exp,
+        Math::Ln,
+        Math::Log,
+        Math::Power,
+        Math::Trunc,
+        Math::WidthBucket,
+    ];
+    let searches =
+        [Search::Left, Search::Right, Search::Position, Search::Replace, Search::SplitPart];
+    let searches =
+        searches.into_iter().chain([Search::TrimStart, Search::TrimEnd, Search::Matches]);
+    let times = [
+        Temporal::Rezone,
+        Temporal::AddInZone,
+        Temporal::FormatInZone,
+        Temporal::Round,
+        Temporal::MakeDate,
+    ];
+    let times = times.into_iter().chain([Temporal::MakeTime, Temporal::Write, Temporal::Read]);
+    let times = times.chain([Field::Day, Field::Hour].map(Temporal::TruncateInZone));
+    let functions = maths.map(Function::Math).into_iter().chain(searches.map(Function::Search));
+    let functions = functions
+        .chain(times.map(Function::Temporal))
+        .chain([Function::Random, Function::RandomUuid]);
+    let mut lists =
+        vec![vec![Uuid], vec![text; 2], vec![text; 3], vec![text, Int], vec![text, text, Int]];
+    lists.extend([vec![Int; 3], vec![Int, Int, Double], vec![Timestamptz, Interval, rules]]);
+    lists.push(vec![numeric(36, 12), Bytea(NUMBER_TEMPLATE_BYTES)]);
+    lists.extend([64, 128].map(|states| vec![text, rules, Bytea(regex_bytes(states) as u16)]));
+    lists.extend([Timestamp, Timestamptz, text].map(|ty| vec![ty, rules]));
+    lists.extend([Timestamp, Time, Interval].map(|ty| vec![ty, BigInt]));
+    for ty in [Double, AnyNumeric] {
+        lists.extend([vec![ty], vec![ty; 2], vec![ty, Int], vec![ty, ty, ty, Int]]);
+    }
+    let calls =
+        functions.flat_map(|function| lists.iter().map(move |list| (function, list.clone())));
+    calls.filter(|(function, list)| function.result(list).is_ok()).collect()
 }
 
 pub struct Dice(pub Random);
@@ -130,6 +192,26 @@ impl Dice {
                 let micros = integer(Timestamp::MIN.micros(), Timestamp::MAX.micros());
                 Value::Timestamp(Timestamp::from_micros(micros).unwrap())
             }
+            Type::Timestamptz => {
+                let micros = integer(Timestamp::MIN.micros(), Timestamp::MAX.micros());
+                Timestamptz::from(Timestamp::from_micros(micros).unwrap()).into()
+            }
+            Type::Time => Time::from_micros(integer(0, 86_400_000_000)).into(),
+            Type::Interval => {
+                let [months, days] =
+                    [(); 2].map(|()| integer(i32::MIN.into(), i32::MAX.into()) as i32);
+                Interval::new(months, days, integer(-1 << 62, 1 << 62)).into()
+            }
+            Type::Uuid => Uuid(self.integer(i128::MIN, i128::MAX).to_be_bytes()).into(),
+            Type::Bytea(width) => {
+                let bytes = (0..self.below(1 + usize::from(width) / 2))
+                    .map(|_| self.pick(&[0, 1, 2, 0xAB]));
+                Value::Bytes(bytes.collect())
+            }
+            Type::Json(_) | Type::Jsonb(_) => {
+                Value::Json(self.pick(&["1", "1.0", "10", "[1.50]", "[1.5]", "{\"a\": 1}"]).into())
+            }
+            Type::Array(_) => Value::Null,
             Type::Varchar(width) | Type::Char(width) | Type::Bpchar(width) => {
                 let alphabet = ['a', 'z', 'A', 'Z', '@', '[', '`', '{', ' ', 'É', '€', '𝄞'];
                 // Each of these is longer or shorter in its other case, but the last.

@@ -7,6 +7,7 @@ mod chinook;
 mod clinic;
 mod compare;
 mod differential;
+mod functions;
 mod generate;
 mod grammar;
 mod oblidb;

@@ -10,16 +10,20 @@ use crate::server::Postgres;
 
 const TABLE: [&str; 2] = [
     "CREATE TABLE t (id INT, b BOOLEAN, s SMALLINT, i INT, l BIGINT, n NUMERIC(9,2), w NUMERIC(38,30), \
-     r REAL, f DOUBLE PRECISION, d DATE, m TIMESTAMP, c CHAR(4), k CHAR(2), v VARCHAR(5), x TEXT)",
+     r REAL, f DOUBLE PRECISION, d DATE, m TIMESTAMP, c CHAR(4), k CHAR(2), v VARCHAR(5), x TEXT, \
+     a NUMERIC, z TIMESTAMPTZ, h TIME, p INTERVAL, g UUID, e BYTEA, j JSONB)",
     "INSERT INTO t VALUES \
-     (1, true, 2, 3, 7, 2.5, 0.1, 0.1, 0.1, '2020-02-29', '2020-02-29 10:00:00.5', 'é', 'é', 'é ', 'é '), \
-     (2, false, -3, 2, 2, 2, 2, 2, -2.5, '1999-12-31', '1999-12-31', '12', 'B', 'B  ', '12'), \
-     (3, NULL, NULL, 1, NULL, NULL, 3.5, NULL, 1e-7, NULL, '2001-01-01', NULL, 'a', NULL, 'a ')",
+     (1, true, 2, 3, 7, 2.5, 0.1, 0.1, 0.1, '2020-02-29', '2020-02-29 10:00:00.5', 'é', 'é', 'é ', 'é ', \
+      2.50, '2020-02-29 10:00+01', '10:00', '1 day', '0123456789abcdef0123456789abcdef', 'é', '[1.0]'), \
+     (2, false, -3, 2, 2, 2, 2, 2, -2.5, '1999-12-31', '1999-12-31', '12', 'B', 'B  ', '12', \
+      2, '1999-12-31', '00:00', '24:00', 'ffffffffffffffffffffffffffffffff', '', '{}'), \
+     (3, NULL, NULL, 1, NULL, NULL, 3.5, NULL, 1e-7, NULL, '2001-01-01', NULL, 'a', NULL, 'a ', \
+      NULL, NULL, NULL, '-1 mon', NULL, NULL, NULL)",
 ];
 
 #[rustfmt::skip]
 const NUMBERS: &[&str] = &[
-    "s", "i", "l", "n", "w", "r", "f", "(n / i)", "(n * 1.5)", "2", "2::smallint", "3000000000", "0.1",
+    "s", "i", "l", "a", "n", "w", "r", "f", "(n / i)", "(n * 1.5)", "2", "2::smallint", "3000000000", "0.1",
     "2.000", "0.0000000001", "1.5::numeric(4,2)", "0.1::real", "0.1::float8", "'2'", "NULL",
 ];
 #[rustfmt::skip]
@@ -28,6 +32,7 @@ const TEXTS: &[&str] = &[
     "'é '::varchar", "'é'::char(3)", "N'é '", "NULL",
 ];
 const OTHERS: &[&str] = &["b", "true", "d", "m", "DATE '2020-02-29'", "'2020-02-29'"];
+const COLUMNS: &[&str] = &["z", "h", "p", "g", "e", "j"];
 
 /// In each form, `@` and `#` stand for operands.
 #[rustfmt::skip]
@@ -42,6 +47,9 @@ const UNARY: &[&str] = &[
     "@::timestamp", "@::text", "@::varchar", "@::varchar(60)", "@::char(60)", "COUNT(@)", "SUM(@)",
     "AVG(@)", "MIN(@)", "MAX(@)", "COUNT(DISTINCT @)", "SUM(DISTINCT @)", "AVG(DISTINCT @)",
     "AVG(@) FILTER (WHERE id > 1)", "MIN(@) = 'é'::char(2)", "BOOL_AND(@)",
+    "SIGN(@)", "TRUNC(@)", "TRUNC(@, 1)", "SQRT(@)", "LN(@)", "LOG(@)", "@ ^ 2", "LEFT(@, 1)", "LPAD(@, 3)",
+    "STRPOS(@, ' ')", "@ ~ ' $'", "CONCAT_WS(',', @, @)", "TO_CHAR(@, '99')", "@::timestamptz",
+    "@::time", "@::interval", "@::varchar(1)", "@::char(1)",
 ];
 #[rustfmt::skip]
 const BINARY: &[&str] = &[
@@ -84,7 +92,7 @@ fn same(types: &[Type], ours: &str, theirs: &str) -> bool {
 
 /// Fails if any answer is not PostgreSQL's, and gives the number that were, and those that failed
 /// where PostgreSQL's did not.
-fn compare(store: &mut Store, server: &Postgres, queries: &[String]) -> (usize, Vec<String>) {
+pub fn compare(store: &mut Store, server: &Postgres, queries: &[String]) -> (usize, Vec<String>) {
     let steps = Vec::from_iter(queries.iter().map(Step::both));
     let (mut agreed, mut failed, mut wrong) = (0, Vec::new(), Vec::new());
     for (sql, (mut ours, mut theirs)) in queries.iter().zip(answers(store, server, &steps)) {
@@ -126,7 +134,7 @@ fn every_mix_of_types_gives_the_type_and_value_of_postgresql() {
     let (_folder, mut store, server) = with_table();
     let selected =
         |forms: &[&str]| Vec::from_iter(forms.iter().map(|it| format!("SELECT {it} FROM t")));
-    let (all, mut queries) = ([NUMBERS, TEXTS, OTHERS].concat(), Vec::new());
+    let (all, mut queries) = ([NUMBERS, TEXTS, OTHERS, COLUMNS].concat(), Vec::new());
     for form in selected(UNARY) {
         queries.extend(all.iter().map(|operand| form.replace('@', operand)));
     }

@@ -6,6 +6,7 @@ mod answers;
 mod golden;
 mod prepared;
 mod spellings;
+mod types;
 
 use oubliette::{Options, Store};
 use tempfile::TempDir;

@@ -3,7 +3,9 @@
 use std::num::IntErrorKind;
 use std::str::FromStr;
 
-use super::{Decimal, Numeral, Timestamp, Value, encode_text};
+use super::time::DAY;
+use super::{Decimal, Interval, Numeral, Time, Timestamp, Timestamptz, Value, WrittenTime};
+use super::{array_elements, bytes, encode_text, json};
 use crate::{Failure, Result, SqlState, Type};
 
 /// A [`Value`] with a [`Type`]. These are no methods of its own, since `Value` is public API, and
@@ -12,6 +14,7 @@ pub trait ValueExt {
     /// Reads `text` as a value of `ty`, as PostgreSQL reads a quoted literal.
     ///
     /// Spaces around anything but text are ignored, and a `NUMERIC` is rounded to its scale.
+    /// A `TIMESTAMPTZ` without an offset is one in UTC.
     /// Fails if the text is not of that type, or the value does not fit it.
     fn parse(text: &str, ty: Type) -> Result<Value>;
 
@@ -24,6 +27,12 @@ pub trait ValueExt {
     ///
     /// Fails as that does, and then appends nothing.
     fn encode(&self, ty: Type, out: &mut Vec<u8>) -> Result<()>;
+
+    /// The least [width](Type::width) that holds the value, which is of `ty` at some width.
+    fn stored_len(&self, ty: Type) -> usize;
+
+    /// A time or an interval with so many `digits` of its seconds, or `None` if that is out of range.
+    fn rounded_seconds(&self, digits: u8) -> Option<Value>;
 
     /// Reads a cell of `ty`. Fails if it has the wrong length, or holds no value of that type.
     fn decode(ty: Type, cell: &[u8]) -> Result<Value>;
@@ -50,8 +59,21 @@ impl ValueExt for Value {
             Type::AnyNumeric => Ok(Self::Numeric(word.parse()?)),
             Type::Real => parse_float(word, ty).map(Self::Real),
             Type::Double => parse_float(word, ty).map(Self::Double),
-            Type::Date => Ok(Self::Date(word.parse()?)),
-            Type::Timestamp => Ok(Self::Timestamp(word.parse()?)),
+            Type::Date => Ok(WrittenTime::read(word, ty)?.unzoned()?.date.into()),
+            Type::Timestamp => Ok(WrittenTime::read(word, ty)?.unzoned()?.timestamp()?.into()),
+            Type::Time => Ok(WrittenTime::read_time(word)?.unzoned()?.time.into()),
+            Type::Timestamptz => Ok(word.parse::<Timestamptz>()?.at_offset(0).into()),
+            Type::Interval => Ok(Self::Interval(word.parse()?)),
+            Type::Uuid => Ok(Self::Uuid(text.parse()?)),
+            Type::Bytea(_) => {
+                fitted(bytes::parse_bytes(text).ok_or_else(|| invalid(text, ty))?.into(), ty)
+            }
+            Type::Json(_) => json::check(text).and_then(|()| fitted(Self::Json(text.into()), ty)),
+            Type::Jsonb(_) => fitted(Self::Json(json::normalised(text)?), ty),
+            Type::Array(element) => {
+                let elements = array_elements(text)?.into_iter();
+                Self::Array(elements.map(Self::from).collect()).cast(Type::Array(element))
+            }
         }
     }
 
@@ -59,7 +81,16 @@ impl ValueExt for Value {
         let rounds = ty.digits().is_some();
         match (self, ty) {
             (Self::Text(text), _) => Self::parse(text, ty),
+            (Self::Json(text), Type::Json(_) | Type::Jsonb(_)) => Self::parse(text, ty),
+            (Self::Bytes(_), Type::Bytea(_)) => fitted(self.clone(), ty),
+            (Self::Array(elements), Type::Array(to)) => {
+                elements.iter().map(|it| it.cast(to.ty())).collect::<Result<_>>().map(Self::Array)
+            }
             (Self::Null, _)
+            | (Self::Timestamptz(_), Type::Timestamptz)
+            | (Self::Time(_), Type::Time)
+            | (Self::Interval(_), Type::Interval)
+            | (Self::Uuid(_), Type::Uuid)
             | (Self::Boolean(_), Type::Boolean)
             | (Self::Numeric(_), Type::AnyNumeric)
             | (Self::Real(_), Type::Real)
@@ -86,6 +117,14 @@ impl ValueExt for Value {
             (Self::Double(value), _) if ty.is_number() => float(*value, f64::DIGITS, ty),
             (Self::Date(date), Type::Timestamp) => Ok(Timestamp::from(*date).into()),
             (Self::Timestamp(time), Type::Date) => Ok(time.date().into()),
+            (Self::Timestamp(time), Type::Time) => Ok(time.time().into()),
+            (Self::Timestamptz(time), Type::Date | Type::Timestamp | Type::Time) => {
+                Self::from(time.local()).cast(ty)
+            }
+            (Self::Time(time), Type::Interval) => Ok(Interval::new(0, 0, time.micros()).into()),
+            (Self::Interval(length), Type::Time) => {
+                Ok(Time::from_micros(length.micros.rem_euclid(DAY)).into())
+            }
             _ => {
                 let message = format!("{} cannot be cast to {ty}", quote(&self.to_string()));
                 Err(Failure::new(SqlState::CANNOT_CAST, message))
@@ -98,6 +137,27 @@ impl ValueExt for Value {
             Self::Text(text) => encode_text(text, ty, out),
             _ => self.cast(ty).map(|value| value.put(ty, out)),
         }
+    }
+
+    fn stored_len(&self, ty: Type) -> usize {
+        self.unpadded(ty).len()
+    }
+
+    fn rounded_seconds(&self, digits: u8) -> Option<Self> {
+        // PostgreSQL rounds halves away from the start of 2000.
+        const ORIGIN: i64 = 10_957 * DAY;
+        let unit = 10_i64.pow(6_u32.saturating_sub(digits.into()));
+        let round =
+            |micros: i64| Some(micros.checked_add(micros.signum() * unit / 2)? / unit * unit);
+        let moment =
+            |time: Timestamp| Timestamp::from_micros(round(time.micros() - ORIGIN)? + ORIGIN);
+        Some(match self {
+            Self::Time(time) => Time::from_micros(round(time.micros())?)?.into(),
+            Self::Timestamp(time) => moment(*time)?.into(),
+            Self::Timestamptz(time) => Timestamptz::from(moment(time.utc())?).into(),
+            Self::Interval(length) => Interval { micros: round(length.micros)?, ..*length }.into(),
+            _ => self.clone(),
+        })
     }
 
     fn decode(ty: Type, cell: &[u8]) -> Result<Self> {
@@ -193,7 +253,17 @@ pub(super) fn stored_text(text: &str, ty: Type) -> Result<&str> {
     Ok(text)
 }
 
-fn invalid(text: &str, ty: Type) -> Failure {
+/// A value of a type with a width, if it fits that.
+fn fitted(value: Value, ty: Type) -> Result<Value> {
+    let (length, width) = (value.stored_len(ty), ty.payload_width());
+    if length > width {
+        let message = format!("a {ty} that takes {length} bytes does not fit in {width}");
+        return Err(Failure::new(SqlState::STRING_TOO_LONG, message));
+    }
+    Ok(value)
+}
+
+pub(super) fn invalid(text: &str, ty: Type) -> Failure {
     Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)))
 }
 

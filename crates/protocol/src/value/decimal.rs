@@ -117,6 +117,19 @@ impl<'a> Numeral<'a> {
         (self.fraction.len() as u64).saturating_add_signed(-i64::from(self.exponent))
     }
 
+    /// The number without an exponent, as PostgreSQL prints it, unless that takes over `most` digits.
+    pub(super) fn written_out(self, most: u64) -> Option<String> {
+        (self.whole_digits() + self.scale() <= most).then_some(())?;
+        let digits = format!("{}{}", self.whole, self.fraction);
+        let (scale, zeros) = (self.scale() as usize, self.whole_digits() as usize);
+        let digits = format!("{digits:0<zeros$}");
+        let digits = digits.trim_start_matches('0');
+        let sign = if self.negative && !digits.is_empty() { "-" } else { "" };
+        let digits = format!("{digits:0>0$}", scale + 1);
+        let (whole, fraction) = digits.split_at(digits.len() - scale);
+        Some(format!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" }))
+    }
+
     /// The integers around the number times 10^`scale`.
     pub fn at_scale(self, scale: u8) -> Rounded {
         const PAST_RANGE: i128 = 10_i128.pow(MAX_PRECISION as u32);

@@ -1,23 +1,44 @@
 //! Plain values, as the client reads, writes and prints them.
 
+macro_rules! debug_as_display {
+    ($($ty:ty),*) => {$(
+        impl std::fmt::Debug for $ty {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
 pub mod any_numeric;
+mod array;
+mod bytes;
 mod case;
 mod cell;
 mod convert;
 mod decimal;
+mod interval;
+mod json;
 mod time;
+mod written_time;
 
 use std::fmt;
+use std::str::FromStr;
 
+pub use array::array_elements;
+pub use bytes::{BYTEA_ESCAPE, Uuid};
 pub use case::{simple_lower, simple_upper};
 pub use cell::{decode_row, encode_text};
 pub use convert::{ValueExt, quote};
 pub use decimal::{Decimal, Numeral, Rounded};
-pub use time::{Date, Timestamp};
+pub use interval::{INTERVAL_UNITS, Interval};
+pub use json::JSONB_MARK;
+pub use time::{Date, Time, Timestamp, Timestamptz};
+pub use written_time::WrittenTime;
 
 use crate::Failure;
 
-/// Why a text is not a [`Date`], a [`Timestamp`] or a [`Decimal`].
+/// Why a text is not a [`Date`], a [`Decimal`] or the like.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseValueError(Failure);
 
@@ -60,6 +81,20 @@ pub enum Value {
     Timestamp(Timestamp),
     /// A `VARCHAR` or `TEXT`, or a `CHAR` with the spaces that fill it.
     Text(String),
+    /// A `TIMESTAMPTZ`.
+    Timestamptz(Timestamptz),
+    /// A `TIME`.
+    Time(Time),
+    /// An `INTERVAL`.
+    Interval(Interval),
+    /// A `UUID`.
+    Uuid(Uuid),
+    /// A `BYTEA`.
+    Bytes(Vec<u8>),
+    /// The text of a `JSON` or a `JSONB`.
+    Json(String),
+    /// An array, as a parameter for `ANY`, `ALL` or `UNNEST`.
+    Array(Vec<Value>),
 }
 
 impl Value {
@@ -122,6 +157,12 @@ conversions! {
     Timestamp => Timestamp,
     String => Text,
     &str => Text,
+    Timestamptz => Timestamptz,
+    Time => Time,
+    Interval => Interval,
+    Uuid => Uuid,
+    Vec<u8> => Bytes,
+    &[u8] => Bytes,
 }
 
 impl<T: Into<Value>> From<Option<T>> for Value {
@@ -141,18 +182,35 @@ impl fmt::Display for Value {
             Self::Double(value) => f.pad(&float_text(*value, f64::DIGITS)),
             Self::Date(value) => value.fmt(f),
             Self::Timestamp(value) => value.fmt(f),
-            Self::Text(value) => f.pad(value),
+            Self::Text(value) | Self::Json(value) => f.pad(value),
+            Self::Timestamptz(value) => value.fmt(f),
+            Self::Time(value) => value.fmt(f),
+            Self::Interval(value) => value.fmt(f),
+            Self::Uuid(value) => value.fmt(f),
+            Self::Bytes(value) => f.pad(&format!("\\x{}", hex::encode(value))),
+            Self::Array(elements) => f.pad(&array::array_text(elements)),
         }
     }
 }
 
-/// The fewest digits that read back as `value`, with an exponent where PostgreSQL uses one.
-fn float_text(value: impl fmt::Display + fmt::LowerExp + Into<f64> + Copy, digits: u32) -> String {
+/// The fewest digits that lie nearer to `value` than to any other float, with an exponent where
+/// PostgreSQL uses one.
+fn float_text<F>(value: F, digits: u32) -> String
+where
+    F: fmt::Display + fmt::LowerExp + FromStr + Into<f64> + Copy + PartialEq,
+{
     let (plain_from, plain_below) = (9e-4, 9_f64.powi(digits as i32));
     if (plain_from..plain_below).contains(&value.into().abs()) {
         return value.to_string();
     }
-    let scientific = format!("{value:e}");
+    let mut scientific = format!("{value:e}");
+    // Rust's digits may lie halfway to the next float, as those of 1e23 do.
+    for places in scientific.find('e').map_or(0..0, |length| length.saturating_sub(3)..17) {
+        if value.into().abs() < plain_below || is_inside(&scientific, value) {
+            break;
+        }
+        scientific = format!("{value:.places$e}");
+    }
     let Some((mantissa, exponent)) = scientific.split_once('e') else {
         return scientific.replace("inf", "Infinity");
     };
@@ -162,4 +220,16 @@ fn float_text(value: impl fmt::Display + fmt::LowerExp + Into<f64> + Copy, digit
         }
         _ => value.to_string(),
     }
+}
+
+/// Whether the numbers on both sides of `scientific` read back as `value`.
+fn is_inside<F: FromStr + PartialEq>(scientific: &str, value: F) -> bool {
+    const FINER: u32 = 20;
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
+    let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
+    let units = mantissa.replace('.', "").parse::<i128>().unwrap_or(0) * 10_i128.pow(FINER);
+    let exponent = exponent.parse().unwrap_or(0) - places - FINER as i32;
+    [-1, 1]
+        .iter()
+        .all(|side| format!("{}e{exponent}", units + side).parse().is_ok_and(|it: F| it == value))
 }

@@ -1,19 +1,39 @@
+//! Dates and times of day.
+
 use std::fmt;
 use std::str::FromStr;
 
-use super::{ParseValueError, quote};
-use crate::{Failure, Result, SqlState};
+use jiff::{SignedDuration, civil};
 
-const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
+use super::written_time::{WrittenTime, read_clock};
+use super::{Interval, ParseValueError, quote};
+use crate::{Failure, Result, SqlState, Type};
+
+/// Microseconds.
+pub(super) const SECOND: i64 = 1_000_000;
+pub(super) const DAY: i64 = 86_400 * SECOND;
+
+const EPOCH: civil::Date = civil::Date::constant(1970, 1, 1);
 
 /// A day of the Gregorian calendar, in the years 1 to 9999.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Date(i32);
 
+/// A time of day, from 00:00 to 24:00, to the microsecond.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(i64);
+
 /// A [`Date`] and a time of day, to the microsecond, with no time zone.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(i64);
+
+/// An instant, and the offset from UTC at which it is shown. Only the instant is stored: in a
+/// result, the offset is that of the session's time zone.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Timestamptz {
+    utc: Timestamp,
+    offset: i32,
+}
 
 impl Date {
     /// 0001-01-01.
@@ -23,12 +43,9 @@ impl Date {
 
     /// The date, or `None` if there is no such day.
     pub fn new(year: u32, month: u32, day: u32) -> Option<Self> {
-        if !(1..=9999).contains(&year) || !(1..=12).contains(&month) || day == 0 {
-            return None;
-        }
-        let start = month_start(year, month);
-        (day <= month_start(year, month + 1) - start)
-            .then(|| Self(Self::MIN.0 + (year_start(year) + start + day - 1) as i32))
+        let date =
+            civil::Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?);
+        Self::from_days((date.ok()?.duration_since(EPOCH).as_hours() / 24) as i32)
     }
 
     /// The date this many days after 1970-01-01, or `None` if it is out of range.
@@ -43,28 +60,21 @@ impl Date {
 
     /// The year, the month and the day of the month.
     pub fn parts(self) -> (u32, u32, u32) {
-        let days = self.0.abs_diff(Self::MIN.0);
-        let mut year = days / 365 + 1;
-        while year_start(year) > days {
-            year -= 1;
-        }
-        let days = days - year_start(year);
-        let month = (1..=12).rfind(|&month| month_start(year, month) <= days).unwrap_or(1);
-        (year, month, days - month_start(year, month) + 1)
+        let date = EPOCH.saturating_add(SignedDuration::from_hours(i64::from(self.0) * 24));
+        (date.year() as u32, date.month() as u32, date.day() as u32)
     }
 }
 
-/// The days from 0001-01-01 to the start of `year`.
-fn year_start(year: u32) -> u32 {
-    let past = year - 1;
-    past * 365 + past / 4 - past / 100 + past / 400
-}
+impl Time {
+    /// The time this many microseconds after midnight, or `None` if it is out of range.
+    pub fn from_micros(micros: i64) -> Option<Self> {
+        (0..=DAY).contains(&micros).then_some(Self(micros))
+    }
 
-/// The days in `year` before `month`, which runs from 1 to 13.
-fn month_start(year: u32, month: u32) -> u32 {
-    const STARTS: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
-    let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-    STARTS[month as usize - 1] + u32::from(leap && month > 2)
+    /// The microseconds since midnight.
+    pub fn micros(self) -> i64 {
+        self.0
+    }
 }
 
 impl Timestamp {
@@ -88,26 +98,56 @@ impl Timestamp {
         Date(self.0.div_euclid(DAY) as i32)
     }
 
+    /// The time of day.
+    pub fn time(self) -> Time {
+        Time(self.0.rem_euclid(DAY))
+    }
+
     /// Whether the time of day is 00:00 exactly.
     pub fn is_midnight(self) -> bool {
         self.0 % DAY == 0
     }
 
-    /// Reads `YYYY-MM-DD`, or `YYYY/MM/DD`, then optionally a space or `T` and `HH:MM[:SS[.F]]`.
-    fn read(text: &str) -> Result<Self, SqlState> {
-        let mut rest = Cursor(text.as_bytes());
-        let year = rest.number(4, 4)?;
-        let separator = if rest.skip(b'/') { b'/' } else { rest.expect(b'-')? };
-        let month = rest.number(1, 2)?;
-        rest.expect(separator)?;
-        let day = rest.number(1, 2)?;
-        let time = if rest.skip(b' ') || rest.skip(b'T') { rest.time_of_day()? } else { 0 };
-        if !rest.0.is_empty() {
-            return Err(SqlState::INVALID_DATETIME);
-        }
-        Date::new(year, month, day)
-            .and_then(|date| Self::from_micros(Self::from(date).0 + time))
-            .ok_or(SqlState::DATETIME_OUT_OF_RANGE)
+    /// The time that `interval` leads to, or `None` if it is out of range. Its months come first,
+    /// and stop at the last day of a month that is too short.
+    pub fn checked_add(self, interval: Interval) -> Option<Self> {
+        let (year, month, day) = self.date().parts();
+        let months = (year * 12 + month - 1).checked_add_signed(interval.months)?;
+        let date = (1..=day).rev().find_map(|day| Date::new(months / 12, months % 12 + 1, day))?;
+        let date = Date::from_days(date.0.checked_add(interval.days)?)?;
+        Self::from_micros((Self::from(date).0 + self.time().0).checked_add(interval.micros)?)
+    }
+}
+
+impl Timestamptz {
+    /// The instant at which a clock that is `offset` seconds ahead of UTC shows `local`, or `None`
+    /// if it is out of range.
+    pub fn new(local: Timestamp, offset: i32) -> Option<Self> {
+        let utc = Timestamp::from_micros(local.0 - i64::from(offset) * SECOND)?;
+        Some(Self { utc, offset })
+    }
+
+    /// The same instant, shown `offset` seconds ahead of UTC. It is shown in UTC if that would leave
+    /// the years 1 to 9999.
+    #[must_use]
+    pub fn at_offset(self, offset: i32) -> Self {
+        let local = Timestamp::from_micros(self.utc.0 + i64::from(offset) * SECOND);
+        Self { offset: local.map_or(0, |_| offset), ..self }
+    }
+
+    /// The time in UTC.
+    pub fn utc(self) -> Timestamp {
+        self.utc
+    }
+
+    /// The time that is shown.
+    pub fn local(self) -> Timestamp {
+        Timestamp(self.utc.0 + i64::from(self.offset) * SECOND)
+    }
+
+    /// The seconds by which that is ahead of UTC.
+    pub fn offset(self) -> i32 {
+        self.offset
     }
 }
 
@@ -117,50 +157,31 @@ impl From<Date> for Timestamp {
     }
 }
 
-struct Cursor<'a>(&'a [u8]);
-
-impl<'a> Cursor<'a> {
-    fn skip(&mut self, byte: u8) -> bool {
-        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
+/// Takes the time as one in UTC.
+impl From<Timestamp> for Timestamptz {
+    fn from(utc: Timestamp) -> Self {
+        Self { utc, offset: 0 }
     }
+}
 
-    fn expect(&mut self, byte: u8) -> Result<u8, SqlState> {
-        self.skip(byte).then_some(byte).ok_or(SqlState::INVALID_DATETIME)
-    }
+/// Why `text` is no value of `ty`, which is a date or a time.
+pub(super) fn invalid_time(state: SqlState, text: &str, ty: Type) -> Failure {
+    let help = match ty {
+        Type::Date => "write a date as YYYY-MM-DD",
+        Type::Time => "write a time as HH:MM:SS",
+        Type::Timestamp => "write a timestamp as YYYY-MM-DD HH:MM:SS",
+        _ => "write it as YYYY-MM-DD HH:MM:SS, and then Z or an offset such as +05:30",
+    };
+    Failure::new(state, format!("{} is not a valid {ty}", quote(text))).with_help(help)
+}
 
-    fn digits(&mut self) -> &'a [u8] {
-        let digits;
-        (digits, self.0) =
-            self.0.split_at(self.0.iter().take_while(|b| b.is_ascii_digit()).count());
-        digits
-    }
-
-    fn number(&mut self, least: usize, most: usize) -> Result<u32, SqlState> {
-        let digits = self.digits();
-        if !(least..=most).contains(&digits.len()) {
-            return Err(SqlState::INVALID_DATETIME);
-        }
-        Ok(digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
-    }
-
-    fn time_of_day(&mut self) -> Result<i64, SqlState> {
-        let hour = self.number(1, 2)?;
-        self.expect(b':')?;
-        let minute = self.number(2, 2)?;
-        let (mut second, mut micros) = (0, 0);
-        if self.skip(b':') {
-            second = self.number(2, 2)?;
-            if self.skip(b'.') {
-                // PostgreSQL rounds by way of a float, which decides the halves.
-                let fraction = format!("0.{}", self.digits().escape_ascii());
-                let fraction: f64 = fraction.parse().map_err(|_| SqlState::INVALID_DATETIME)?;
-                micros = (fraction * SECOND as f64).round_ties_even() as i64;
-            }
-        }
-        if hour > 23 || minute > 59 || second > 59 {
-            return Err(SqlState::DATETIME_OUT_OF_RANGE);
-        }
-        Ok(i64::from((hour * 60 + minute) * 60 + second) * SECOND + micros)
+/// Reads a time that has no zone. Unlike SQL, `parse` drops nothing.
+fn whole_timestamp(text: &str, ty: Type) -> Result<Timestamp> {
+    let written = WrittenTime::read(text, ty)?;
+    let time = written.timestamp()?;
+    match written.zone.is_empty() && (ty != Type::Date || time.is_midnight()) {
+        true => Ok(time),
+        false => Err(invalid_time(SqlState::INVALID_DATETIME, text, ty)),
     }
 }
 
@@ -168,13 +189,7 @@ impl FromStr for Date {
     type Err = ParseValueError;
 
     fn from_str(text: &str) -> Result<Self, ParseValueError> {
-        let state = match Timestamp::read(text) {
-            Ok(time) if time.is_midnight() => return Ok(time.date()),
-            Ok(_) => SqlState::INVALID_DATETIME,
-            Err(state) => state,
-        };
-        let failure = Failure::new(state, format!("{} is not a valid DATE", quote(text)));
-        Err(ParseValueError(failure.with_help("write a date as YYYY-MM-DD")))
+        whole_timestamp(text, Type::Date).map(Timestamp::date).map_err(ParseValueError)
     }
 }
 
@@ -182,12 +197,42 @@ impl FromStr for Timestamp {
     type Err = ParseValueError;
 
     fn from_str(text: &str) -> Result<Self, ParseValueError> {
-        Self::read(text).map_err(|state| {
-            let failure = Failure::new(state, format!("{} is not a valid TIMESTAMP", quote(text)));
-            let help = "write a timestamp as YYYY-MM-DD HH:MM:SS, with no time zone";
-            ParseValueError(failure.with_help(help))
-        })
+        whole_timestamp(text, Type::Timestamp).map_err(ParseValueError)
     }
+}
+
+impl FromStr for Time {
+    type Err = ParseValueError;
+
+    fn from_str(text: &str) -> Result<Self, ParseValueError> {
+        let state = match read_clock(text) {
+            Ok((time, "")) => return Ok(time),
+            Ok(_) => SqlState::INVALID_DATETIME,
+            Err(state) => state,
+        };
+        Err(ParseValueError(invalid_time(state, text, Type::Time)))
+    }
+}
+
+/// A time without an offset is one in UTC.
+impl FromStr for Timestamptz {
+    type Err = ParseValueError;
+
+    fn from_str(text: &str) -> Result<Self, ParseValueError> {
+        let read = || {
+            let written = WrittenTime::read(text, Type::Timestamptz)?;
+            written.at_offset(written.offset()?.unwrap_or(0))
+        };
+        read().map_err(ParseValueError)
+    }
+}
+
+/// `HH:MM:SS`, and the digits of any fraction.
+pub(super) fn clock_text(micros: u64) -> String {
+    let (seconds, micros) = (micros / SECOND as u64, micros % SECOND as u64);
+    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let text = format!("{hour:02}:{minute:02}:{second:02}.{micros:06}");
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
 impl fmt::Display for Date {
@@ -197,24 +242,24 @@ impl fmt::Display for Date {
     }
 }
 
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&clock_text(self.0 as u64))
+    }
+}
+
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (date, time) = (self.date(), self.0.rem_euclid(DAY));
-        let (seconds, micros) = (time / SECOND, time % SECOND);
-        let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
-        let text = format!("{date} {hour:02}:{minute:02}:{second:02}.{micros:06}");
-        f.pad(text.trim_end_matches('0').trim_end_matches('.'))
+        f.pad(&format!("{} {}", self.date(), self.time()))
     }
 }
 
-impl fmt::Debug for Date {
+impl fmt::Display for Timestamptz {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        let sign = if self.offset < 0 { '-' } else { '+' };
+        let offset = clock_text(u64::from(self.offset.unsigned_abs()) * SECOND as u64);
+        f.pad(&format!("{}{sign}{}", self.local(), offset.trim_end_matches(":00")))
     }
 }
 
-impl fmt::Debug for Timestamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+debug_as_display!(Date, Time, Timestamp, Timestamptz);

@@ -74,6 +74,10 @@ fn values_print_as_in_postgresql() {
         ("YES", Type::Boolean, "t"),
         ("2009/1/2", Type::Date, "2009-01-02"),
         ("1969-12-31T23:59:50.250", Type::Timestamp, "1969-12-31 23:59:50.25"),
+        ("2024-03-14 +00", Type::Date, "2024-03-14"),
+        ("2024-03-01T23:00:00.000Z", Type::Date, "2024-03-01"),
+        ("2024-03-01 10:00-05", Type::Timestamp, "2024-03-01 10:00:00"),
+        ("1 days 0.000000 seconds", Type::Interval, "1 day"),
         ("2000-02-29", Type::Timestamp, "2000-02-29 00:00:00"),
     ] {
         assert_eq!(Value::parse(text, ty).unwrap().to_string(), printed);
@@ -92,8 +96,8 @@ fn a_value_that_does_not_fit_is_refused_and_never_cut() {
         ("1e39", Type::Real, SqlState::NUMBER_OUT_OF_RANGE),
         ("1e-400", Type::Double, SqlState::NUMBER_OUT_OF_RANGE),
         ("1900-02-29", Type::Date, SqlState::DATETIME_OUT_OF_RANGE),
-        ("2020-01-01 10:00", Type::Date, SqlState::INVALID_DATETIME),
-        ("2020-01-01 10:00+02", Type::Timestamp, SqlState::INVALID_DATETIME),
+        ("2020-01-01-10", Type::Date, SqlState::INVALID_DATETIME),
+        ("2020-01-01 10:00 BC", Type::Timestamp, SqlState::INVALID_DATETIME),
         ("éé", Type::Varchar(3), SqlState::STRING_TOO_LONG),
         ("a\0", Type::Varchar(3), SqlState::INVALID_CHARACTER),
     ] {

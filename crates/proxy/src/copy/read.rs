@@ -74,7 +74,9 @@ impl<'a, 'c> Reader<'a, 'c> {
                 (Some(bytes), Layout::Binary) => {
                     values::binary(&bytes, column.ty).and_then(|value| value.cast(column.ty))
                 }
-                (Some(bytes), _) => values::text(&bytes).and_then(|it| Value::parse(it, column.ty)),
+                (Some(bytes), _) => {
+                    values::text(&bytes).and_then(|it| values::parse(it, column.ty))
+                }
             };
             Ok(value.map_err(|failure| failure.at(format_args!("column {:?}", column.name)))?)
         };

@@ -75,6 +75,7 @@ impl Planned {
             columns: headings.iter().map(|name| Column::new(*name, ty)).collect(),
             types: vec![ty; headings.len()],
             shown_scales: Vec::new(),
+            zone: crate::Zone::default(),
         };
         Ok((planned, cells))
     }

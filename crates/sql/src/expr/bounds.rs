@@ -6,7 +6,9 @@
 
 use std::cmp::Ordering;
 
-use oubliette_protocol::{Comparison, Numeral, Range, Result, Timestamp, Type, Value};
+use oubliette_protocol::limits::MAX_TEXT_WIDTH;
+use oubliette_protocol::{Comparison, JSONB_MARK, Numeral, Range, Result, Timestamp, Type};
+use oubliette_protocol::{Value, ValueExt};
 
 use super::Typed;
 use super::literal::{Literal, related};
@@ -19,8 +21,10 @@ enum Point {
     Bottom,
     /// A value that is not text, numbered so that neighbours differ by one.
     Ordinal(i128),
-    /// A whole payload of text.
+    /// A whole payload that compares bytewise.
     Bytes(Vec<u8>),
+    /// After every value.
+    Top,
 }
 
 /// The nearest points at or below a literal, and at or above it.
@@ -32,10 +36,11 @@ struct Around {
 /// Whether `value` can be compared with `literal` by a range.
 pub(crate) fn applies(value: &Typed, literal: &Literal) -> bool {
     let ty = value.ty;
-    !matches!(ty, Type::AnyNumeric | Type::Bpchar(_))
+    !matches!(ty, Type::AnyNumeric | Type::Bpchar(_) | Type::Interval)
         && literal.kind().is_none_or(|kind| {
             let loses_spaces = kind.is_char() && !ty.is_char() && !value.detail.is_text;
-            related(ty, kind) && (ty.is_float() || !kind.is_float()) && !loses_spaces
+            let needs_zone = (ty == Type::Timestamptz) != (kind == Type::Timestamptz);
+            related(ty, kind) && !needs_zone && (ty.is_float() || !kind.is_float()) && !loses_spaces
         })
 }
 
@@ -86,9 +91,20 @@ fn around(ty: Type, literal: &Literal) -> Result<Option<Around>> {
         (_, Type::Varchar(width) | Type::Char(width)) if let Some(text) = literal.as_str() => {
             let keeps_spaces = !ty.is_char() || matches!(literal, Literal::Text(_));
             let text = if keeps_spaces { text } else { text.trim_end_matches(' ') };
-            return Ok(Some(around_text(text, width.into())));
+            return Ok(Some(around_bytes(text.as_bytes(), width.into())));
         }
         (Literal::Open(_), _) => return literal.cast(ty).map(|_| None),
+        (_, Type::Uuid | Type::Bytea(_) | Type::Jsonb(_)) => {
+            let (widest, mut cell) = (ty.with_width(MAX_TEXT_WIDTH), Vec::new());
+            let value = literal.cast(widest)?;
+            let sized = Literal::class_of(std::slice::from_ref(&value), widest)?;
+            value.encode(sized, &mut cell)?;
+            let ends = |byte: &u8| {
+                ty != Type::Uuid && (*byte == 0 || !ty.is_ordered() && *byte == JSONB_MARK)
+            };
+            let payload = cell[1..].split(ends).next().unwrap_or_default();
+            return Ok(Some(around_bytes(payload, ty.payload_width())));
+        }
         (Literal::Integer(text) | Literal::Decimal(text), _) if !ty.is_float() => {
             return Ok(around_numeral(text, ty));
         }
@@ -119,6 +135,8 @@ fn around(ty: Type, literal: &Literal) -> Result<Option<Around>> {
             Around::between(day, day + i128::from(!time.is_midnight()))
         }
         (Value::Timestamp(time), _) => exactly(time.micros().into()),
+        (Value::Timestamptz(time), _) => exactly(time.utc().micros().into()),
+        (Value::Time(time), _) => exactly(time.micros().into()),
         (number, _) => around_numeral(&number.to_string(), ty),
     })
 }
@@ -134,8 +152,8 @@ fn around_numeral(text: &str, ty: Type) -> Option<Around> {
     Around::between(units.floor, units.ceiling)
 }
 
-fn around_text(text: &str, width: usize) -> Around {
-    let mut payload = text.as_bytes()[..text.len().min(width)].to_vec();
+fn around_bytes(text: &[u8], width: usize) -> Around {
+    let mut payload = text[..text.len().min(width)].to_vec();
     payload.resize(width, 0);
     let floor = Point::Bytes(payload);
     let ceiling = if text.len() > width { floor.clone().next() } else { floor.clone() };
@@ -145,10 +163,6 @@ fn around_text(text: &str, width: usize) -> Around {
 /// The least and greatest points of a type.
 fn domain(ty: Type) -> (Point, Point) {
     let (least, greatest) = match ty {
-        Type::Varchar(_) | Type::Char(_) | Type::Bpchar(_) | Type::AnyNumeric => {
-            let all = |byte| Point::Bytes(vec![byte; ty.payload_width()]);
-            return (all(0), all(0xFF));
-        }
         Type::Boolean => (0, 1),
         Type::SmallInt => (i16::MIN.into(), i16::MAX.into()),
         Type::Int => (i32::MIN.into(), i32::MAX.into()),
@@ -160,7 +174,14 @@ fn domain(ty: Type) -> (Point, Point) {
         Type::Real => (real_ordinal(f32::NEG_INFINITY), real_ordinal(f32::NAN)),
         Type::Double => (double_ordinal(f64::NEG_INFINITY), double_ordinal(f64::NAN)),
         Type::Date => (Timestamp::MIN.date().days().into(), Timestamp::MAX.date().days().into()),
-        Type::Timestamp => (Timestamp::MIN.micros().into(), Timestamp::MAX.micros().into()),
+        Type::Timestamp | Type::Timestamptz => {
+            (Timestamp::MIN.micros().into(), Timestamp::MAX.micros().into())
+        }
+        Type::Time => (0, i64::MAX.into()),
+        _ => {
+            let all = |byte| Point::Bytes(vec![byte; ty.payload_width()]);
+            return (all(0), all(0xFF));
+        }
     };
     (Point::Ordinal(least), Point::Ordinal(greatest))
 }
@@ -177,19 +198,25 @@ fn double_ordinal(value: f64) -> i128 {
 }
 
 impl Point {
-    /// The point after a literal. UTF-8 has no byte 0xFF, so text never carries.
-    fn next(mut self) -> Self {
-        match &mut self {
-            Self::Bottom => {}
-            Self::Ordinal(ordinal) => *ordinal += 1,
-            Self::Bytes(bytes) => bytes.iter_mut().rev().take(1).for_each(|last| *last += 1),
+    fn next(self) -> Self {
+        match self {
+            Self::Bottom | Self::Top => self,
+            Self::Ordinal(ordinal) => Self::Ordinal(ordinal + 1),
+            Self::Bytes(mut bytes) => {
+                let Some(last) = bytes.iter().rposition(|&byte| byte != 0xFF) else {
+                    return Self::Top;
+                };
+                bytes[last] += 1;
+                bytes[last + 1..].fill(0);
+                Self::Bytes(bytes)
+            }
         }
-        self
     }
 
     fn previous(self) -> Self {
         match self {
             Self::Bottom => Self::Bottom,
+            Self::Top => Self::Top,
             Self::Ordinal(ordinal) => Self::Ordinal(ordinal - 1),
             Self::Bytes(mut bytes) => {
                 let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else {
@@ -204,7 +231,7 @@ impl Point {
 
     fn push(self, ty: Type, parameters: &mut Parameters) -> Result<usize> {
         match self {
-            Self::Bottom => parameters.push_payload(&[], ty),
+            Self::Bottom | Self::Top => parameters.push_payload(&[], ty),
             Self::Bytes(bytes) => parameters.push_payload(&bytes, ty),
             Self::Ordinal(ordinal) if ty.is_float() && ordinal < 0 => {
                 let sign = 1 << (8 * ty.payload_width() - 1);
@@ -218,7 +245,7 @@ impl Point {
     fn of_cell(ty: Type, cell: &[u8]) -> Option<Self> {
         let [1, payload @ ..] = cell else { return None };
         Some(match ty {
-            Type::Varchar(_) | Type::Char(_) => Self::Bytes(payload.to_vec()),
+            _ if ty.width().is_some() || ty == Type::Uuid => Self::Bytes(payload.to_vec()),
             Type::Real => Self::Ordinal(real_ordinal(f32::from_le_bytes(payload.try_into().ok()?))),
             Type::Double => {
                 Self::Ordinal(double_ordinal(f64::from_le_bytes(payload.try_into().ok()?)))

@@ -1,22 +1,33 @@
 //! Calls of functions.
 
 use oubliette_protocol::limits::MAX_PRECISION;
-use oubliette_protocol::{Comparison, Date, Decimal, Failure, Field};
-use oubliette_protocol::{Function, Result, SqlState, Type, quote};
+use oubliette_protocol::{Comparison, Decimal, Failure, Function, Math, Result, SqlState, Type};
 use sqlparser::ast::{self, TrimWhereField};
 
 use super::text::is_text;
 use super::{Binder, Detail, Literal, Meeting, Term, Typed, common_kind, plain_arguments};
+use super::{math, search, template, time};
 use crate::names::{function_name, refuse, unsupported};
 use crate::types::Declared;
 
 /// The functions that are not aggregates.
 #[rustfmt::skip]
-const FUNCTIONS: [&str; 22] = [
+const FUNCTIONS: [&str; 21] = [
     "abs", "btrim", "ceil", "ceiling", "char_length", "character_length", "coalesce", "concat",
-    "date", "date_part", "date_trunc", "floor", "greatest", "least", "length", "lower", "ltrim",
-    "mod", "nullif", "round", "rtrim", "upper",
+    "floor", "gen_random_uuid", "greatest", "least", "length", "lower", "ltrim", "mod", "nullif",
+    "random", "round", "rtrim", "upper",
 ];
+
+fn is_scalar(name: &str) -> bool {
+    let lists = [
+        &FUNCTIONS[..],
+        &math::FUNCTIONS,
+        &search::FUNCTIONS,
+        &template::FUNCTIONS,
+        &time::FUNCTIONS,
+    ];
+    lists.iter().any(|list| list.contains(&name))
+}
 
 impl Binder<'_, '_> {
     pub(super) fn function(&mut self, call: &ast::Function) -> Result<Term> {
@@ -24,12 +35,15 @@ impl Binder<'_, '_> {
             return Ok(value.into());
         }
         let name = function_name(&call.name)?;
-        if !FUNCTIONS.contains(&&*name) {
-            let is_bare = matches!(call.args, ast::FunctionArguments::None);
-            let name: &dyn std::fmt::Display = if is_bare { &call.name } else { &name };
-            return Err(unsupported("the function", name));
+        match &call.args {
+            ast::FunctionArguments::List(list) if name == "make_interval" => {
+                self.make_interval(&list.args)
+            }
+            ast::FunctionArguments::None if is_scalar(&name) => self.scalar(&name, &[]),
+            ast::FunctionArguments::None => Err(unsupported("the function", &call.name)),
+            _ if is_scalar(&name) => self.scalar(&name, &plain_arguments(call)?),
+            _ => Err(unsupported("the function", &name)),
         }
-        self.scalar(&name, &plain_arguments(call)?)
     }
 
     pub(super) fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Term> {
@@ -38,6 +52,19 @@ impl Binder<'_, '_> {
         let failure = no_function(name, &terms);
         let planner = &mut *self.planner;
         let typed = match (name, &mut terms[..]) {
+            _ if time::FUNCTIONS.contains(&name) => match planner.time_function(name, terms)? {
+                // A default reads the clock anew for each row that takes it.
+                time if self.no_aggregates_in == Some("DEFAULT") => planner.settle(time),
+                time => return Ok(time),
+            },
+            _ if math::FUNCTIONS.contains(&name) => return self.math(name, terms),
+            _ if search::FUNCTIONS.contains(&name) => planner.search(name, terms),
+            _ if template::FUNCTIONS.contains(&name) => return self.by_template(name, terms),
+            ("random", []) => return self.random(Function::Random),
+            ("gen_random_uuid", []) => return self.random(Function::RandomUuid),
+            ("length", [bytes]) if matches!(bytes.kind(), Some(Type::Bytea(_))) => {
+                Typed::call(Function::Length, vec![planner.settle(take(bytes))?])
+            }
             ("lower", [text]) if is_text(text) => return planner.edit(take(text), &[Lower]),
             ("upper", [text]) if is_text(text) => return planner.edit(take(text), &[Upper]),
             ("ltrim", [text]) if is_text(text) => return planner.edit(take(text), &[TrimStart]),
@@ -45,9 +72,7 @@ impl Binder<'_, '_> {
             ("btrim", [text]) if is_text(text) => {
                 return planner.edit(take(text), &[TrimStart, TrimEnd]);
             }
-            ("ltrim" | "rtrim" | "btrim", [_, _]) => {
-                Err(Failure::unsupported("TRIM of anything but spaces"))
-            }
+            ("ltrim" | "rtrim" | "btrim", [_, _]) => planner.search(name, terms),
             ("length" | "char_length" | "character_length", [text]) if is_text(text) => {
                 Typed::call(Function::Length, vec![planner.text(take(text))?])
             }
@@ -59,12 +84,6 @@ impl Binder<'_, '_> {
                     planner.concat(text, next)
                 });
             }
-            ("date", [value]) => return planner.cast(take(value), Declared::Exactly(Type::Date)),
-            ("date_part", [unit, from]) => {
-                let part = self.extract(&unit_name(take(unit))?, take(from))?;
-                self.planner.convert(part.into(), Type::Double)
-            }
-            ("date_trunc", [unit, from]) => self.truncate(&unit_name(take(unit))?, take(from)),
             ("coalesce", [_, ..]) => {
                 Typed::call(Function::Coalesce, self.alternatives(terms, "COALESCE")?)
             }
@@ -76,7 +95,7 @@ impl Binder<'_, '_> {
                 Typed::call(Function::Abs, vec![planner.settle(take(value))?])
             }
             ("round", [value, digits]) if is_number(value) && is_count(digits) => {
-                self.round(take(value), take(digits))
+                self.round(take(value), take(digits), false)
             }
             ("round", [value]) if is_number(value) => self.nearest(take(value)),
             ("floor", [value]) if is_number(value) => self.floor(take(value)),
@@ -89,6 +108,7 @@ impl Binder<'_, '_> {
     /// The value that no other beats, or NULL if all are NULL.
     fn extreme(&mut self, terms: Vec<Term>, name: &str, beats: Comparison) -> Result<Typed> {
         let values = self.alternatives(terms, name)?;
+        refuse(&[(!values[0].ty.is_ordered(), "the order of JSON")])?;
         let mut arms = Vec::new();
         for (at, value) in values.iter().enumerate() {
             let absent = Typed::call(Function::IsNull, vec![self.again(value)?])?;
@@ -113,7 +133,7 @@ impl Binder<'_, '_> {
     fn nearest(&mut self, value: Term) -> Result<Typed> {
         match value.kind() {
             Some(kind) if kind.is_numeric() => {
-                self.round(value, Literal::Integer("0".into()).into())
+                self.round(value, Literal::Integer("0".into()).into(), false)
             }
             _ => Typed::call(Function::Round, vec![self.planner.convert(value, Type::Double)?]),
         }
@@ -157,14 +177,16 @@ impl Binder<'_, '_> {
         Typed::call(Function::Case, vec![equal, null, value])
     }
 
-    /// `ROUND(value, digits)`. In fixed point, the digits travel as a secret power of ten.
-    fn round(&mut self, value: Term, digits: Term) -> Result<Typed> {
+    /// `ROUND(value, digits)`, or `TRUNC` if it `cuts`. In fixed point, the digits travel as a secret
+    /// power of ten.
+    pub(super) fn round(&mut self, value: Term, digits: Term, cuts: bool) -> Result<Typed> {
         let value = self.planner.cast(value, Declared::AnyNumeric)?;
         let value = self.planner.settle(value)?;
         let (Some((_, scale)), Term::Literal(literal)) = (value.ty.digits(), &digits) else {
             let value = self.planner.convert(value.into(), Type::AnyNumeric)?;
             let digits = self.planner.convert(digits, Type::Int)?;
-            return Typed::call(Function::Round, vec![value, digits]);
+            let function = if cuts { Function::Math(Math::Trunc) } else { Function::Round };
+            return Typed::call(function, vec![value, digits]);
         };
         let digits = literal.cast(Type::Int)?.as_i64();
         let unit = digits.map(|digits| {
@@ -177,7 +199,14 @@ impl Binder<'_, '_> {
         let ty = Type::numeric(MAX_PRECISION, scale);
         let unit = self.planner.constant(unit.transpose()?, ty)?;
         let detail = Detail::written(digits.unwrap_or(0).clamp(0, u8::MAX.into()) as u8);
-        Ok(Typed { detail, ..Typed::call(Function::Round, vec![value, unit])? })
+        let (function, other) = match cuts {
+            true => (
+                Function::Subtract,
+                Typed::call(Function::Remainder, vec![self.again(&value)?, unit])?,
+            ),
+            false => (Function::Round, unit),
+        };
+        Ok(Typed { detail, ..Typed::call(function, vec![value, other])? })
     }
 
     /// `SUBSTR` if `short`, or else `SUBSTRING`, which would take a string as a pattern.
@@ -204,77 +233,6 @@ impl Binder<'_, '_> {
         }
         Typed::call(Function::Substring, operands)
     }
-
-    /// `EXTRACT`, which gives a `NUMERIC`, as in PostgreSQL.
-    pub(super) fn extract(&mut self, unit: &str, from: Term) -> Result<Typed> {
-        let unit = unit.trim_matches('\'').to_ascii_uppercase();
-        if unit == "EPOCH" && matches!(from.kind(), Some(Type::Date | Type::Timestamp)) {
-            return self.epoch(from);
-        }
-        let message = format!("{unit} cannot be extracted from {}", from.family());
-        let unknown = || Failure::unsupported(format!("EXTRACT of {unit:.40}"));
-        let field = field(&unit).ok_or_else(unknown)?;
-        let part = Typed::call(Function::Extract(field), vec![self.planner.settle(from)?])
-            .map_err(|failure| Failure::new(failure.state, message))?;
-        let part = self.planner.convert(part.into(), Type::numeric(10, 0))?;
-        if !unit.starts_with("SECOND") {
-            return Ok(part);
-        }
-        let millionth = self.planner.constant(Decimal::new(1, 6), Type::numeric(0, 6))?;
-        Typed::call(Function::Multiply, vec![part, millionth])
-    }
-
-    /// The seconds since the start of 1970.
-    fn epoch(&mut self, from: Term) -> Result<Typed> {
-        let has_time = from.kind() == Some(Type::Timestamp);
-        let (day, start) = (self.planner.copy(&from)?, Date::from_days(0));
-        let day = self.planner.convert(day, Type::Date)?;
-        let days =
-            Typed::call(Function::Subtract, vec![day, self.planner.constant(start, Type::Date)?])?;
-        let mut total = self.planner.convert(days.into(), Type::numeric(10, 0))?;
-        for (unit, count) in [("HOUR", 24), ("MINUTE", 60), ("SECOND", 60)] {
-            let count = self.planner.constant(count, Type::numeric(2, 0))?;
-            total = Typed::call(Function::Multiply, vec![total, count])?;
-            if has_time {
-                let from = self.planner.copy(&from)?;
-                let part = self.extract(unit, from)?;
-                total = self.planner.arithmetic(Function::Add, "+", total.into(), part.into())?;
-            }
-        }
-        Ok(total)
-    }
-
-    fn truncate(&mut self, unit: &str, from: Term) -> Result<Typed> {
-        if from.kind() != Some(Type::Timestamp) {
-            let failure = Failure::unsupported(format!("DATE_TRUNC of {}", from.family()));
-            return Err(failure.with_help("cast it to TIMESTAMP"));
-        }
-        let from = self.planner.settle(from)?;
-        let call = field(unit).and_then(|to| Typed::call(Function::Truncate(to), vec![from]).ok());
-        call.ok_or_else(|| Failure::unsupported(format!("DATE_TRUNC to {}", quote(unit))))
-    }
-}
-
-fn field(unit: &str) -> Option<Field> {
-    Some(match unit.to_ascii_lowercase().as_str() {
-        "year" | "years" => Field::Year,
-        "quarter" => Field::Quarter,
-        "month" | "months" => Field::Month,
-        "day" | "days" => Field::Day,
-        "week" | "weeks" => Field::Week,
-        "isodow" => Field::IsoDayOfWeek,
-        "dow" => Field::DayOfWeek,
-        "doy" => Field::DayOfYear,
-        "hour" | "hours" => Field::Hour,
-        "minute" | "minutes" => Field::Minute,
-        "second" | "seconds" | "microsecond" | "microseconds" => Field::Microseconds,
-        _ => return None,
-    })
-}
-
-fn unit_name(unit: Term) -> Result<String> {
-    let name = unit.into_literal().map(|unit| unit.to_text()).transpose()?.flatten();
-    name.ok_or_else(|| Failure::unsupported("a unit of time that is not a string"))
 }
 
 /// The function that a form of `TRIM` stands for.
@@ -286,7 +244,7 @@ pub(crate) fn trim_name(side: Option<TrimWhereField>) -> &'static str {
     }
 }
 
-fn take(term: &mut Term) -> Term {
+pub(super) fn take(term: &mut Term) -> Term {
     std::mem::replace(term, Literal::Null.into())
 }
 
@@ -294,7 +252,7 @@ fn is_number(term: &Term) -> bool {
     term.kind().is_some_and(Type::is_number)
 }
 
-fn is_count(term: &Term) -> bool {
+pub(super) fn is_count(term: &Term) -> bool {
     term.kind().is_none_or(Type::is_integer)
 }
 

@@ -1,207 +1,153 @@
-//! A date or timestamp plus or minus an `INTERVAL` literal.
+//! `INTERVAL` literals, and the arithmetic of times. What is done to literals alone is done here and
+//! now, so that an index can serve a comparison with the result.
 
-use oubliette_protocol::{
-    Date, Failure, Function, Result, SqlState, Timestamp, Type, Value, quote,
-};
-use sqlparser::ast::{self, BinaryOperator};
+use oubliette_protocol::{Date, Failure, Function, Interval, Result, Temporal, Type, Value};
+use sqlparser::ast;
 
+use super::operators::no_operator;
+use super::unify::{Meeting, common_kind};
 use super::{Binder, Literal, Term, Typed};
-use crate::names::refuse;
-use crate::query::without_parentheses;
+use crate::planner::Planner;
+use crate::session::{Zone, outside_calendar};
+use crate::types::Declared;
 
-/// Microseconds.
-const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
-
-/// Each unit's names, months and microseconds. Without time zones, all days are equally long.
-const UNITS: [(&[&str], i64, i64); 9] = [
-    (&["year", "years", "yr", "yrs", "y"], 12, 0),
-    (&["month", "months", "mon", "mons"], 1, 0),
-    (&["week", "weeks", "w"], 0, 7 * DAY),
-    (&["day", "days", "d"], 0, DAY),
-    (&["hour", "hours", "hr", "hrs", "h"], 0, 3600 * SECOND),
-    (&["minute", "minutes", "min", "mins", "m"], 0, 60 * SECOND),
-    (&["second", "seconds", "sec", "secs", "s"], 0, SECOND),
-    (&["millisecond", "milliseconds", "ms"], 0, 1000),
-    (&["microsecond", "microseconds", "us"], 0, 1),
-];
-
-#[derive(Clone, Copy, Default)]
-struct Interval {
-    months: i64,
-    micros: i64,
-}
-
-/// The operands of `moment + times * interval`, or of the same with a minus.
-pub(super) struct Shift<'e> {
-    moment: &'e ast::Expr,
-    interval: &'e ast::Expr,
-    times: Option<&'e ast::Expr>,
-    subtract: bool,
-}
-
-impl<'e> Shift<'e> {
-    /// The parts, if this adds an interval to something or subtracts one.
-    pub(super) fn of(
-        left: &'e ast::Expr,
-        op: &BinaryOperator,
-        right: &'e ast::Expr,
-    ) -> Option<Self> {
-        let subtract = matches!(op, BinaryOperator::Minus);
-        let shift = |moment, other| {
-            multiple(other).map(|(interval, times)| Self { moment, interval, times, subtract })
-        };
-        match op {
-            BinaryOperator::Plus => shift(left, right).or_else(|| shift(right, left)),
-            BinaryOperator::Minus => shift(left, right),
-            _ => None,
-        }
-    }
-}
-
-/// The interval that `expr` is, or is a multiple of.
-fn multiple(expr: &ast::Expr) -> Option<(&ast::Expr, Option<&ast::Expr>)> {
-    use ast::Expr::{BinaryOp, Cast, Interval};
-    let is_interval = |expr: &&ast::Expr| {
-        matches!(expr, Interval(_) | Cast { data_type: ast::DataType::Interval { .. }, .. })
-    };
-    let plain = |expr| Some(without_parentheses(expr)).filter(is_interval);
-    match without_parentheses(expr) {
-        BinaryOp { left, op: BinaryOperator::Multiply, right } => [(left, right), (right, left)]
-            .into_iter()
-            .find_map(|(interval, times)| Some((plain(interval)?, Some(&**times)))),
-        other => Some((plain(other)?, None)),
-    }
+/// Whether `term` is a date, a time or an interval.
+pub(super) fn is_temporal(term: &Term) -> bool {
+    term.kind().is_some_and(|kind| kind == Type::Date || kind.has_seconds())
 }
 
 impl Binder<'_, '_> {
-    /// Literals stay one, so that an index can serve a comparison with it. Otherwise both parts
-    /// of the interval become parameters, so that the plan does not show its unit.
-    pub(super) fn shift(&mut self, shift: Shift<'_>) -> Result<Term> {
-        let moment = self.bind(shift.moment)?;
-        if !matches!(moment.kind(), Some(Type::Date | Type::Timestamp)) {
-            let symbol = if shift.subtract { '-' } else { '+' };
-            let message = format!("there is no operator {} {symbol} INTERVAL", moment.family());
-            let failure = Failure::new(SqlState::UNDEFINED_FUNCTION, message);
-            return Err(failure.with_help("cast the other side to DATE or TIMESTAMP"));
-        }
-        let interval = Interval::read(&spelling(shift.interval)?)?;
-        let interval = interval.times(if shift.subtract { -1 } else { 1 })?;
-        let times = shift.times.map(|times| self.bind(times)).transpose()?;
-        let is_whole = times.as_ref().and_then(Term::kind).is_none_or(Type::is_integer);
-        refuse(&[(!is_whole, "an INTERVAL times anything but an integer")])?;
-        match (moment, times) {
-            (Term::Literal(moment), None) => interval.fold(&moment, &Literal::number("1")?),
-            (Term::Literal(moment), Some(Term::Literal(times))) => interval.fold(&moment, &times),
-            (moment, times) => {
-                let mut operands = vec![self.planner.convert(moment, Type::Timestamp)?];
-                for part in [interval.months, interval.micros] {
-                    let mut part = self.planner.constant(part, Type::BigInt)?;
-                    if let Some(times) = &times {
-                        let times = self.planner.copy(times)?;
-                        let times = self.planner.convert(times, Type::BigInt)?;
-                        part = Typed::call(Function::Multiply, vec![part, times])?;
-                    }
-                    operands.push(part);
-                }
-                Typed::call(Function::AddInterval, operands).map(Term::from)
-            }
-        }
-    }
-}
-
-/// The counts and units of `INTERVAL '1 day'`, `INTERVAL '1' DAY` or `'1 day'::interval`.
-fn spelling(interval: &ast::Expr) -> Result<String> {
-    let (value, unit) = match interval {
-        ast::Expr::Interval(ast::Interval {
+    /// `INTERVAL '1 day'`, or `INTERVAL '1' DAY`.
+    pub(super) fn interval(&mut self, written: &ast::Interval) -> Result<Term> {
+        let ast::Interval {
             value,
             leading_field,
             leading_precision: None,
             last_field: None,
             fractional_seconds_precision: None,
-        }) => (value, leading_field.as_ref().map(ToString::to_string).unwrap_or_default()),
-        ast::Expr::Cast {
-            kind: ast::CastKind::Cast | ast::CastKind::DoubleColon,
-            expr,
-            data_type: ast::DataType::Interval { fields: None, precision: None },
-            format: None,
-        } => (expr, String::new()),
-        _ => return Err(Failure::unsupported("TO or a precision in an INTERVAL")),
-    };
-    match &**value {
-        ast::Expr::Value(ast::ValueWithSpan {
+        } = written
+        else {
+            return Err(Failure::unsupported("TO or a precision in an INTERVAL"));
+        };
+        let ast::Expr::Value(ast::ValueWithSpan {
             value: ast::Value::SingleQuotedString(text),
             ..
-        }) => Ok(format!("{text} {unit}").trim().to_ascii_lowercase()),
-        _ => Err(Failure::unsupported("an INTERVAL that is not a quoted string")
-            .with_help("multiply one that is, as in $1 * INTERVAL '1 day'")),
+        }) = &**value
+        else {
+            return Err(Failure::unsupported("an INTERVAL that is not a quoted string")
+                .with_help("multiply one that is, as in $1 * INTERVAL '1 day'"));
+        };
+        let text = match leading_field {
+            None => text.clone(),
+            Some(ast::DateTimeField::Second) => format!("{text} second"),
+            Some(unit) if text.trim_ascii().parse::<i64>().is_ok() => format!("{text} {unit}"),
+            Some(_) => {
+                return Err(Failure::unsupported("a unit after anything but a whole number"));
+            }
+        };
+        self.planner.cast(Literal::string(&text)?.into(), Declared::Exactly(Type::Interval))
     }
 }
 
-/// The counts and units in `text`, each as a word.
-fn words(text: &str) -> Vec<&str> {
-    let parts = text.split_ascii_whitespace().flat_map(|word| {
-        let unit = word.find(|letter: char| letter.is_ascii_alphabetic()).unwrap_or(word.len());
-        <[&str; 2]>::from(word.split_at(unit))
-    });
-    parts.filter(|word| !word.is_empty()).collect()
-}
-
-impl Interval {
-    fn read(text: &str) -> Result<Self> {
-        let unreadable = || {
-            Failure::unsupported(format!("the INTERVAL {}", quote(text)))
-                .with_help("write whole numbers, each with its own unit, as in '1 year 2 days'")
+impl Planner<'_> {
+    /// `+`, `-`, `*` or `/`, where either side [is temporal](is_temporal).
+    pub(super) fn time_arithmetic(
+        &mut self,
+        function: Function,
+        symbol: &str,
+        mut terms: [Term; 2],
+    ) -> Result<Term> {
+        use Function::{Add, Divide, Multiply, Subtract};
+        use Type::{BigInt, Date, Double, Interval, Time, Timestamp, Timestamptz};
+        let failure = no_operator(symbol, &terms);
+        let rank = |term: &Term| match term.kind() {
+            Some(Date | Timestamp | Timestamptz) => 3,
+            Some(Time) => 2,
+            Some(Interval) => 1,
+            _ => 0,
         };
-        let words = words(text);
-        let (pairs @ [_, ..], []) = words.as_chunks() else { return Err(unreadable()) };
-        let (mut total, mut seen) = (Self::default(), Vec::new());
-        for [count, unit] in pairs {
-            let &(names, months, micros) =
-                UNITS.iter().find(|(names, ..)| names.contains(unit)).ok_or_else(unreadable)?;
-            if seen.contains(&names) {
-                return Err(unreadable());
-            }
-            seen.push(names);
-            let more = Self { months, micros }.times(count.parse().map_err(|_| unreadable())?)?;
-            total = Self::new(
-                total.months.checked_add(more.months),
-                total.micros.checked_add(more.micros),
-            )?;
+        if matches!(function, Add | Multiply) && rank(&terms[0]) < rank(&terms[1]) {
+            terms.reverse();
         }
-        Ok(total)
-    }
-
-    fn new(months: Option<i64>, micros: Option<i64>) -> Result<Self> {
-        months.zip(micros).map(|(months, micros)| Self { months, micros }).ok_or_else(out_of_range)
-    }
-
-    fn times(self, count: i64) -> Result<Self> {
-        Self::new(self.months.checked_mul(count), self.micros.checked_mul(count))
-    }
-
-    /// The literal that lies so many `times` this long after `moment`.
-    fn fold(self, moment: &Literal, times: &Literal) -> Result<Term> {
-        let value = match (moment.cast(Type::Timestamp)?, times.cast(Type::BigInt)?) {
-            (Value::Timestamp(time), Value::Integer(times)) => {
-                self.times(times)?.after(time).ok_or_else(out_of_range)?.into()
+        let types = match (function, terms[0].kind(), terms[1].kind()) {
+            (Add | Subtract, Some(Date), Some(days)) if days.is_integer() => [Date, BigInt],
+            (Add, Some(Date), Some(Time)) => [Date, Time],
+            (Add | Subtract, Some(Date), Some(Interval)) => [Timestamp, Interval],
+            (Add, Some(first @ (Timestamp | Timestamptz | Interval)), None)
+            | (Add | Subtract, Some(first @ (Timestamp | Timestamptz | Interval)), Some(Time))
+            | (Add | Subtract, Some(first), Some(Interval))
+                if first.has_seconds() =>
+            {
+                [first, Interval]
             }
-            _ => Value::Null,
+            (Multiply | Divide, Some(Interval), by) if by.is_none_or(Type::is_number) => {
+                [Interval, Double]
+            }
+            (Subtract, ..) => [common_kind(&terms, Meeting::Operands).ok_or(failure)?; 2],
+            _ => return Err(failure),
         };
-        Ok(Literal::Constant(value, Type::Timestamp).into())
+        let [left, right] = terms;
+        let cast = |planner: &mut Self, term, ty| planner.cast(term, Declared::Exactly(ty));
+        let (left, right) = (cast(self, left, types[0])?, cast(self, right, types[1])?);
+        if function == Subtract && types[1] == Interval && types[0] != Interval {
+            let back = self.negate_interval(right)?;
+            return self.time_arithmetic(Add, symbol, [left, back]);
+        } else if let (Term::Literal(a), Term::Literal(b)) = (&left, &right)
+            && let Some(folded) = fold(function, [a, b], types, &self.session.zone)?
+        {
+            return Ok(Literal::Constant(folded, types[0]).into());
+        }
+        let operands = vec![self.settle(left)?, self.settle(right)?];
+        match types {
+            [Timestamptz, Interval] => self.by_zone(Temporal::AddInZone, operands, None),
+            _ => Typed::call(function, operands),
+        }
+        .map(Term::from)
     }
 
-    /// What [`Function::AddInterval`] gives.
-    fn after(self, time: Timestamp) -> Option<Timestamp> {
-        let (year, month, day) = time.date().parts();
-        let months = self.months.checked_add((year * 12 + month - 1).into())?;
-        let months = u32::try_from(months).ok()?;
-        let date = (1..=day).rev().find_map(|day| Date::new(months / 12, months % 12 + 1, day))?;
-        let micros = Timestamp::from(date).micros() + time.micros().rem_euclid(DAY);
-        Timestamp::from_micros(micros.checked_add(self.micros)?)
+    pub(super) fn negate_interval(&mut self, interval: Term) -> Result<Term> {
+        match interval {
+            Term::Literal(Literal::Constant(Value::Interval(length), ty)) => {
+                let opposite = length.checked_mul(-1).ok_or_else(outside_calendar)?;
+                Ok(Literal::Constant(opposite.into(), ty).into())
+            }
+            Term::Literal(null) => Ok(null.into()),
+            Term::Computed(value) => Typed::call(Function::Negate, vec![value]).map(Term::from),
+        }
     }
 }
 
-fn out_of_range() -> Failure {
-    Failure::new(SqlState::DATETIME_OUT_OF_RANGE, "a date is out of range")
+/// What `function` gives of two constants, if it is one of those that move a date or a time.
+fn fold(
+    function: Function,
+    [a, b]: [&Literal; 2],
+    types: [Type; 2],
+    zone: &Zone,
+) -> Result<Option<Value>> {
+    let sign = if function == Function::Subtract { -1 } else { 1 };
+    let is_folded =
+        matches!(types[1], Type::BigInt | Type::Interval) || function == Function::Multiply;
+    let value = match (a.cast(types[0])?, b.cast(types[1])?) {
+        _ if !is_folded || types[0] == Type::Time => return Ok(None),
+        (Value::Date(date), Value::Integer(days)) => {
+            let day = days.saturating_mul(sign).saturating_add(date.days().into());
+            day.try_into().ok().and_then(Date::from_days).map(Value::from)
+        }
+        (Value::Timestamp(time), Value::Interval(by)) => time.checked_add(by).map(Value::from),
+        (Value::Timestamptz(mut time), Value::Interval(by)) => {
+            let steps = [Interval::new(by.months, 0, 0), Interval::new(0, by.days, 0)];
+            for step in steps.into_iter().filter(|step| *step != Interval::default()) {
+                time =
+                    zone.instant(time.local().checked_add(step).ok_or_else(outside_calendar)?)?;
+            }
+            let utc = time.utc().checked_add(Interval::new(0, 0, by.micros));
+            utc.map(|utc| zone.shown(utc.into()).into())
+        }
+        (Value::Interval(a), Value::Interval(b)) => {
+            b.checked_mul(sign).and_then(|b| a.checked_add(b)).map(Value::from)
+        }
+        (Value::Interval(a), Value::Double(by)) => a.scaled(|part| part * by).map(Value::from),
+        _ => Some(Value::Null),
+    };
+    value.map(Some).ok_or_else(outside_calendar)
 }

@@ -2,11 +2,13 @@
 
 use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WIDTH};
 use oubliette_protocol::{
-    Decimal, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, quote,
+    Decimal, Element, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, array_elements,
+    quote,
 };
 
 use super::Detail;
 use crate::arguments::Inferred;
+use crate::session::Zone;
 
 /// The widths of strings that meet no column. The plan shows which is the first to fit.
 const TEXT_CLASSES: [u16; 3] = [DEFAULT_TEXT_WIDTH, 4096, MAX_TEXT_WIDTH];
@@ -52,30 +54,43 @@ impl Literal {
         Ok(Self::Constant(Value::parse(text, ty)?, ty))
     }
 
-    pub(crate) fn argument(value: &Value) -> Result<Self> {
-        let ty = match value {
-            Value::Null => return Ok(Self::Null),
-            Value::Numeric(number) => return Ok(Self::Decimal(number.to_string())),
-            Value::Text(text) => return Self::string(text),
-            Value::Boolean(_) => Type::Boolean,
-            Value::Integer(_) => Type::BigInt,
-            Value::Real(_) => Type::Real,
-            Value::Double(_) => Type::Double,
-            Value::Date(_) => Type::Date,
-            Value::Timestamp(_) => Type::Timestamp,
-            _ => return Err(Failure::unsupported("a parameter of this type")),
-        };
-        Ok(Self::Constant(value.clone(), ty))
+    /// A value of `ty`, at the width of its class if that type has a width.
+    pub(crate) fn constant(value: Value, ty: Type) -> Result<Self> {
+        Self::class_of(std::slice::from_ref(&value), ty).map(|ty| Self::Constant(value, ty))
+    }
+
+    /// `ty`, in the first class that holds all of `values`.
+    pub(crate) fn class_of(values: &[Value], ty: Type) -> Result<Type> {
+        let longest = values.iter().map(|value| value.stored_len(ty)).max().unwrap_or(0);
+        Ok(ty.with_width(text_class(longest)?.payload_width() as u16))
+    }
+
+    pub(crate) fn argument(value: &Value, zone: &Zone) -> Result<Self> {
+        match value {
+            Value::Null => Ok(Self::Null),
+            _ => Self::typed_argument(value, own_type(value)?, zone),
+        }
     }
 
     /// The argument for a parameter of `ty`. Text stays a string, to take the type of what it meets.
-    pub(crate) fn typed_argument(value: &Value, ty: Type) -> Result<Self> {
+    pub(crate) fn typed_argument(value: &Value, ty: Type, zone: &Zone) -> Result<Self> {
+        let ty = ty.with_width(MAX_TEXT_WIDTH);
         let converted = match (value, ty) {
             (Value::Null, _) => return Ok(Self::null_argument(ty)),
             (Value::Text(text), _) if ty.is_text() => return Self::string(text),
             _ if ty.is_numeric() => return Self::String(value.to_string()).into_decimal(),
-            _ if ty.is_text() => return Self::argument(&value.cast(text_class(0)?)?),
-            _ => value.cast(ty)?,
+            _ if ty.is_text() => {
+                return Self::string(&zone.cast(value, Type::Varchar(MAX_TEXT_WIDTH))?.to_string());
+            }
+            (Value::Text(text), Type::Array(_)) => {
+                let elements = array_elements(text)?.into_iter().map(Value::from);
+                return Self::typed_argument(&Value::Array(elements.collect()), ty, zone);
+            }
+            (Value::Array(elements), Type::Array(of)) => {
+                let exact = |element| Self::typed_argument(element, of.ty(), zone)?.cast(of.ty());
+                Value::Array(elements.iter().map(exact).collect::<Result<_>>()?)
+            }
+            _ => zone.cast(value, ty)?,
         };
         let is_rounded = match (value, &converted) {
             (Value::Numeric(number), Value::Integer(_)) => number.trim(0).scale() > 0,
@@ -89,7 +104,7 @@ impl Literal {
             let failure = Failure::new(SqlState::TYPE_MISMATCH, format!("{value} is no {ty}"));
             return Err(failure.with_help("cast the parameter to a type that holds it"));
         }
-        Ok(Self::Constant(converted, ty))
+        Self::constant(converted, ty)
     }
 
     /// NULL for a parameter of `ty`, in the class that most of its values have.
@@ -97,7 +112,7 @@ impl Literal {
         match ty {
             _ if ty.is_text() => Self::Open(Inferred::default()),
             _ if ty.is_numeric() => Self::Constant(Value::Null, DECIMAL_CLASS),
-            _ => Self::Constant(Value::Null, ty),
+            _ => Self::Constant(Value::Null, ty.with_width(DEFAULT_TEXT_WIDTH)),
         }
     }
 
@@ -112,7 +127,11 @@ impl Literal {
         match self {
             Self::Integer(text) | Self::Decimal(text) | Self::String(text) => text.len(),
             Self::Text(text) => text.as_ref().map_or(0, String::len),
-            Self::Constant(value, _) => value.as_str().map_or(0, str::len),
+            Self::Constant(Value::Array(elements), Type::Array(of)) => {
+                elements.iter().map(|element| 1 + element.stored_len(of.ty())).sum()
+            }
+            Self::Constant(Value::Text(text) | Value::Json(text), _) => text.len(),
+            Self::Constant(value, ty) => value.stored_len(*ty),
             Self::Null | Self::Open(_) => 0,
         }
     }
@@ -189,7 +208,16 @@ impl Literal {
         }
     }
 
-    /// The value as `ty`, by the rules of `CAST`.
+    /// The value as `ty`, by the rules of `CAST` in a session that is in `zone`.
+    pub(crate) fn cast_in(&self, ty: Type, zone: &Zone) -> Result<Value> {
+        match (self, ty) {
+            (_, Type::Timestamptz) if let Some(text) = self.as_str() => zone.parse(text, ty),
+            (Self::Constant(value, _), Type::Timestamptz) => zone.cast(value, ty),
+            _ => self.cast(ty),
+        }
+    }
+
+    /// As [`cast_in`](Self::cast_in), where nothing becomes a `TIMESTAMPTZ` that is not one.
     pub(crate) fn cast(&self, ty: Type) -> Result<Value> {
         match self {
             Self::Null | Self::Text(None) => Ok(Value::Null),
@@ -214,25 +242,56 @@ impl Literal {
     }
 
     /// The value as it is stored in a column of `ty`.
-    pub(crate) fn assign(&self, ty: Type) -> Result<Value> {
+    pub(crate) fn assign(&self, ty: Type, zone: &Zone) -> Result<Value> {
         match self.kind() {
             Some(kind) if !ty.is_text() => check_assignment(kind, ty)?,
             _ => {}
         }
-        self.cast(ty)
+        self.cast_in(ty, zone)
     }
+}
+
+/// The type of an argument for a statement that was not prepared.
+fn own_type(value: &Value) -> Result<Type> {
+    Ok(match value {
+        Value::Null | Value::Text(_) => Type::Varchar(1),
+        Value::Numeric(_) => Type::AnyNumeric,
+        Value::Boolean(_) => Type::Boolean,
+        Value::Integer(_) => Type::BigInt,
+        Value::Real(_) => Type::Real,
+        Value::Double(_) => Type::Double,
+        Value::Date(_) => Type::Date,
+        Value::Timestamp(_) => Type::Timestamp,
+        Value::Timestamptz(_) => Type::Timestamptz,
+        Value::Time(_) => Type::Time,
+        Value::Interval(_) => Type::Interval,
+        Value::Uuid(_) => Type::Uuid,
+        Value::Bytes(_) => Type::Bytea(1),
+        Value::Json(_) => Type::Json(1),
+        Value::Array(elements) if !elements.iter().any(|it| matches!(it, Value::Array(_))) => {
+            let first = elements.iter().find(|element| !element.is_null());
+            Type::Array(Element::of(own_type(first.unwrap_or(&Value::Null))?))
+        }
+        _ => return Err(Failure::unsupported("a parameter of this type")),
+    })
 }
 
 /// Whether values of these types convert to each other without a `CAST`.
 pub(crate) fn related(a: Type, b: Type) -> bool {
-    use Type::{Boolean, Date, Timestamp};
+    use Type::{Date, Timestamp, Timestamptz};
     (a.is_number() && b.is_number())
         || (a.is_text() && b.is_text())
-        || matches!((a, b), (Boolean, Boolean) | (Date | Timestamp, Date | Timestamp))
+        || a.with_width(1) == b.with_width(1)
+        || matches!((a, b), (Date | Timestamp | Timestamptz, Date | Timestamp | Timestamptz))
 }
 
 pub(crate) fn check_assignment(from: Type, to: Type) -> Result<()> {
-    if related(from, to) || to.is_text() {
+    use Type::{Interval, Json, Jsonb, Time, Timestamp, Timestamptz};
+    if related(from, to)
+        || to.is_text()
+        || matches!((from, to), (Timestamp | Timestamptz | Interval, Time) | (Time, Interval))
+        || matches!((from, to), (Json(_), Jsonb(_)) | (Jsonb(_), Json(_)))
+    {
         return Ok(());
     }
     let message = format!("expected {to}, found {}", family(from));

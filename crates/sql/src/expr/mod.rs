@@ -1,14 +1,21 @@
 //! Syntax to typed expressions.
 
 mod aggregates;
+mod array;
 mod bounds;
 mod detail;
 mod functions;
 mod interval;
 mod literal;
+mod math;
 mod operators;
+mod regex;
+mod row;
+mod search;
+mod template;
 mod term;
 mod text;
+mod time;
 mod unify;
 
 use oubliette_protocol::{Aggregate, Comparison, Expr, Failure, Function, Result, SqlState, Type};
@@ -22,6 +29,8 @@ pub(crate) use literal::{Literal, text_class};
 pub(crate) use operators::no_operator;
 pub(crate) use term::{Term, Typed};
 pub(crate) use unify::{Meeting, common_kind};
+
+use regex::Syntax;
 
 use crate::logical::{ColumnId, conjuncts};
 use crate::names::{refuse, unsupported};
@@ -112,32 +121,37 @@ impl<'b, 'a> Binder<'b, 'a> {
                 format: None,
             } => {
                 let term = self.bind(expr)?;
-                self.planner.cast(term, Declared::read(data_type)?)
+                match array::element_type(data_type) {
+                    Some(element) => self.planner.cast_array(term, Declared::read(element)?),
+                    None => self.planner.cast(term, Declared::read(data_type)?),
+                }
             }
             E::UnaryOp { op, expr } => self.unary(op, expr),
-            E::BinaryOp { left, op, right } => match interval::Shift::of(left, op, right) {
-                Some(shift) => self.shift(shift),
-                None if matches!(op, BinaryOperator::StringConcat) => {
-                    let (left, right) = (self.bind(left)?, self.bind(right)?);
-                    self.planner.concat(left, right)
-                }
-                None => self.binary(left, op, right).map(Term::from),
-            },
+            E::BinaryOp { left, op, right } => self.binary(left, op, right),
+            E::Interval(interval) => self.interval(interval),
+            E::Array(ast::Array { elem, named: true }) => self.array(elem),
+            E::AtTimeZone { timestamp, time_zone } => {
+                self.scalar("timezone", &[time_zone, timestamp])
+            }
             E::Subquery(query) => self.scalar_query(query).map(Term::from),
             E::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref()).map(Term::from)
             }
             E::Function(call) => self.function(call),
             E::Trim { trim_where, trim_what, expr, trim_characters } => {
-                let chosen = trim_what.is_some() || trim_characters.is_some();
-                refuse(&[(chosen, "TRIM of anything but spaces")])?;
-                self.scalar(trim_name(*trim_where), &[expr])
+                let unwanted =
+                    trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
+                self.scalar(
+                    trim_name(*trim_where),
+                    &Vec::from_iter([&**expr].into_iter().chain(unwanted)),
+                )
             }
+            E::Position { expr, r#in } => self.scalar("strpos", &[r#in, expr]),
             E::Floor { expr, field: PLAIN } => self.scalar("floor", &[expr]),
             E::Ceil { expr, field: PLAIN } => self.scalar("ceil", &[expr]),
             E::Extract { field, syntax: _, expr } => {
                 let from = self.bind(expr)?;
-                self.extract(&field.to_string(), from).map(Term::from)
+                self.planner.extract(&field.to_string(), from).map(Term::from)
             }
             E::Substring { expr, substring_from, substring_for, special: _, shorthand } => self
                 .substring(expr, substring_from.as_deref(), substring_for.as_deref(), *shorthand)
@@ -163,6 +177,18 @@ impl<'b, 'a> Binder<'b, 'a> {
             E::IsNotFalse(expr) => (self.is(expr, true, true), false),
             E::IsDistinctFrom(a, b) => (self.not_distinct(a, b), true),
             E::IsNotDistinctFrom(a, b) => (self.not_distinct(a, b), false),
+            E::In { expr, target: ast::InTarget::List(list), negated, global: false }
+                if row::fields(expr).is_some() =>
+            {
+                let tests =
+                    list.iter().map(|item| self.compare_rows(expr, Comparison::Equal, item));
+                (Typed::call(Function::Or, tests.collect::<Result<_>>()?), *negated)
+            }
+            E::SimilarTo { negated, expr, pattern, escape_char } => {
+                let (text, pattern) = (self.bind(expr)?, self.bind(pattern)?);
+                let syntax = Syntax::Similar(self.escape(escape_char.as_deref())?);
+                (self.planner.matches(text, pattern, syntax), *negated)
+            }
             E::Between { expr, negated, low, high } => (self.between(expr, low, high), *negated),
             E::In { expr, target: ast::InTarget::List(list), negated, global: false } => {
                 let (value, list) = (self.bind(expr)?, list.iter().map(|item| self.bind(item)));
@@ -171,6 +197,14 @@ impl<'b, 'a> Binder<'b, 'a> {
             }
             _ if let Some((value, comparison, query, negated)) = quantified(whole) => {
                 (self.any(value, comparison, query, false), negated)
+            }
+            E::AnyOp { left, compare_op, right, .. }
+                if let Some((any, _)) = comparison(compare_op) =>
+            {
+                (self.any_element(left, any, right), false)
+            }
+            E::AllOp { left, compare_op, right } if let Some((_, not)) = comparison(compare_op) => {
+                (self.any_element(left, not, right), true)
             }
             E::Exists { subquery, negated } => (self.exists(subquery), *negated),
             E::Like { negated, any: false, expr, pattern, escape_char }
@@ -235,7 +269,9 @@ impl<'b, 'a> Binder<'b, 'a> {
             other => return Err(Failure::unsupported(format!("the operator {other}"))),
         }
         let mut term = self.bind(expr)?;
-        if !term.kind().is_some_and(Type::is_number) {
+        if term.kind() == Some(Type::Interval) && *operator == UnaryOperator::Minus {
+            return self.planner.negate_interval(term);
+        } else if !term.kind().is_some_and(Type::is_number) {
             let message = format!("there is no operator {operator} {}", term.family());
             return Err(Failure::new(SqlState::UNDEFINED_FUNCTION, message));
         }
@@ -259,11 +295,32 @@ impl<'b, 'a> Binder<'b, 'a> {
         left: &ast::Expr,
         operator: &BinaryOperator,
         right: &ast::Expr,
-    ) -> Result<Typed> {
+    ) -> Result<Term> {
         use BinaryOperator as B;
         let (function, symbol) = match operator {
-            B::And => return self.chain(Function::And, "AND", left, operator, right),
-            B::Or => return self.chain(Function::Or, "OR", left, operator, right),
+            B::And => {
+                return self.chain(Function::And, "AND", left, operator, right).map(Term::from);
+            }
+            B::Or => return self.chain(Function::Or, "OR", left, operator, right).map(Term::from),
+            B::StringConcat => (Function::Concat, "||"),
+            B::PGExp => return self.scalar("power", &[left, right]),
+            B::PGRegexMatch | B::PGRegexNotMatch | B::PGRegexIMatch | B::PGRegexNotIMatch => {
+                let (text, pattern) = (self.bind(left)?, self.bind(right)?);
+                let any_case = matches!(operator, B::PGRegexIMatch | B::PGRegexNotIMatch);
+                let test = self.planner.matches(
+                    text,
+                    pattern,
+                    if any_case { Syntax::AnyCase } else { Syntax::Regex },
+                )?;
+                return test
+                    .negated_if(matches!(operator, B::PGRegexNotMatch | B::PGRegexNotIMatch))
+                    .map(Term::from);
+            }
+            _ if let Some((comparison, _)) =
+                comparison(operator).filter(|_| row::fields(left).is_some()) =>
+            {
+                return self.compare_rows(left, comparison, right).map(Term::from);
+            }
             B::Plus => (Function::Add, "+"),
             B::Minus => (Function::Subtract, "-"),
             B::Multiply => (Function::Multiply, "*"),
@@ -276,8 +333,14 @@ impl<'b, 'a> Binder<'b, 'a> {
         };
         let (left, right) = (self.bind(left)?, self.bind(right)?);
         match function {
-            Function::Compare(comparison) => self.planner.compare(left, comparison, right),
-            _ => self.planner.arithmetic(function, symbol, left, right),
+            Function::Compare(comparison) => {
+                self.planner.compare(left, comparison, right).map(Term::from)
+            }
+            Function::Concat => self.planner.concat(left, right),
+            _ if interval::is_temporal(&left) || interval::is_temporal(&right) => {
+                self.planner.time_arithmetic(function, symbol, [left, right])
+            }
+            _ => self.planner.arithmetic(function, symbol, left, right).map(Term::from),
         }
     }
 
@@ -317,6 +380,10 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 
     fn not_distinct(&mut self, a: &ast::Expr, b: &ast::Expr) -> Result<Typed> {
+        if row::fields(a).is_some() {
+            let tests = row::pairs(a, b)?.into_iter().map(|(a, b)| self.not_distinct(a, b));
+            return Typed::call(Function::And, tests.collect::<Result<_>>()?);
+        }
         let (a, b) = (self.bind(a)?, self.bind(b)?);
         let (a_again, b_again) = (self.planner.copy(&a)?, self.planner.copy(&b)?);
         let equal = self.planner.compare(a, Comparison::Equal, b)?;
@@ -429,19 +496,12 @@ fn quantified(test: &ast::Expr) -> Option<(&ast::Expr, Comparison, &ast::Query, 
 fn unsupported_expression(expr: &ast::Expr) -> Failure {
     use ast::Expr as E;
     Failure::unsupported(match expr {
-        E::AnyOp { .. } => "ANY of an array",
-        E::AllOp { .. } => "ALL of an array",
-        E::Interval(_) => {
-            "an INTERVAL that is not added to a date or timestamp, or taken from one,"
-        }
+        E::AnyOp { .. } | E::AllOp { .. } => "ANY or ALL after anything but a comparison",
         E::Collate { .. } => "COLLATE",
-        E::AtTimeZone { .. } => "AT TIME ZONE",
-        E::SimilarTo { .. } => "SIMILAR TO",
         E::GroupingSets(_) => "GROUPING SETS",
         E::Cube(_) => "CUBE",
         E::Rollup(_) => "ROLLUP",
         E::Tuple(_) => "a row value",
-        E::Array(_) => "ARRAY",
         other => return unsupported("the expression", other),
     })
 }

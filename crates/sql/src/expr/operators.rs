@@ -1,12 +1,15 @@
 //! Comparisons, arithmetic and `CAST`, on bound operands.
 
+use oubliette_protocol::limits::MAX_TEXT_WIDTH;
 use oubliette_protocol::{Comparison, Expr, Failure, Function, Result};
 use oubliette_protocol::{Range, SqlState, Type};
 
+use super::interval::is_temporal;
 use super::literal::{Literal, family};
 use super::unify::{Meeting, common_kind, exact, filled_width, suits_fixed_point};
 use super::{Detail, Term, Typed, bounds};
 use crate::planner::Planner;
+use crate::session::Zone;
 use crate::types::Declared;
 
 impl Planner<'_> {
@@ -25,6 +28,14 @@ impl Planner<'_> {
             Greater => ">",
             GreaterOrEqual => ">=",
         };
+        let is_equality = matches!(comparison, Equal | NotEqual);
+        for kind in [&left, &right].into_iter().filter_map(Term::kind) {
+            if matches!(kind, Type::Json(_)) || (!kind.is_ordered() && !is_equality) {
+                return Err(Failure::unsupported(format!("the operator {symbol} of {kind}")));
+            }
+        }
+        let left = self.zoned_as(left, &right)?;
+        let right = self.zoned_as(right, &left)?;
         let (value, comparison, literal) = match (left, right) {
             (Term::Computed(value), Term::Literal(literal))
                 if bounds::applies(&value, &literal) =>
@@ -48,11 +59,25 @@ impl Planner<'_> {
         within(value, vec![range]).negated_if(comparison == NotEqual)
     }
 
+    /// A literal time, with or without a zone as `other` is, wherever that changes no comparison.
+    fn zoned_as(&mut self, term: Term, other: &Term) -> Result<Term> {
+        use Type::{Date, Timestamp, Timestamptz};
+        let ty = match (term.kind(), other.kind()) {
+            _ if matches!(term, Term::Computed(_)) => return Ok(term),
+            (None | Some(Date | Timestamp), Some(Timestamptz)) => Timestamptz,
+            (Some(Timestamptz), Some(Date | Timestamp)) if self.session.zone.is_fixed() => {
+                Timestamp
+            }
+            _ => return Ok(term),
+        };
+        self.cast(term, Declared::Exactly(ty))
+    }
+
     /// `value IN (list)`. The literals share one test, and the rest are compared one by one.
     pub(crate) fn is_in(&mut self, value: Term, list: Vec<Term>) -> Result<Typed> {
         let (mut ranges, mut tests) = (Vec::new(), Vec::new());
         for item in self.unify_list(&value, list)? {
-            match (&value, item) {
+            match (&value, self.zoned_as(item, &value)?) {
                 (Term::Computed(typed), Term::Literal(item)) if bounds::applies(typed, &item) => {
                     let parameters = &mut self.parameters;
                     ranges.push(bounds::range(typed.ty, Comparison::Equal, &item, parameters)?);
@@ -101,15 +126,10 @@ impl Planner<'_> {
         left: Term,
         right: Term,
     ) -> Result<Typed> {
-        use Function::{Add, Divide, Multiply, Remainder, Subtract};
-        let is_days = |term: &Term| term.kind().is_some_and(Type::is_integer);
-        let is_date = |term: &Term| term.kind() == Some(Type::Date);
-        if function == Add && is_days(&left) && is_date(&right) {
-            return self.arithmetic(function, symbol, right, left);
-        }
-        if matches!(function, Add | Subtract) && is_date(&left) && is_days(&right) {
-            let operands = vec![self.settle(left)?, self.convert(right, Type::BigInt)?];
-            return Typed::call(function, operands);
+        use Function::{Divide, Multiply, Remainder};
+        if is_temporal(&left) || is_temporal(&right) {
+            let result = self.time_arithmetic(function, symbol, [left, right])?;
+            return self.settle(result);
         }
         let terms = vec![left, right];
         let operands = match (function, common_kind(&terms, Meeting::Operands)) {
@@ -117,12 +137,6 @@ impl Planner<'_> {
                 self.convert_all(terms, Type::AnyNumeric)?
             }
             (Multiply, Some(kind)) if kind.is_numeric() => self.factors(terms)?,
-            (Subtract, Some(Type::Date)) => self.unify(terms, Type::Date, Meeting::Operands)?,
-            (Subtract, Some(Type::Timestamp)) => {
-                return Err(Failure::unsupported(
-                    "subtracting timestamps, which gives an INTERVAL,",
-                ));
-            }
             (_, Some(kind)) if kind.is_number() && !(kind.is_float() && function == Remainder) => {
                 self.unify(terms, kind, Meeting::Operands)?
             }
@@ -144,12 +158,24 @@ impl Planner<'_> {
     }
 
     pub(crate) fn cast(&mut self, term: Term, declared: Declared) -> Result<Term> {
-        let value = match term {
-            Term::Literal(literal) => return cast_literal(literal, declared).map(Term::Literal),
-            Term::Computed(value) => value,
+        let value = match (term, declared) {
+            (term, Declared::Rounded(ty, digits)) => {
+                let exact = self.cast(term, Declared::Exactly(ty))?;
+                return self.round_seconds(exact, digits);
+            }
+            (term, Declared::Exactly(ty @ (Type::Varchar(length) | Type::Char(length)))) => {
+                return self.cut(term, ty, length);
+            }
+            (Term::Literal(literal), _) => {
+                return cast_literal(literal, declared, &self.session.zone).map(Term::Literal);
+            }
+            (Term::Computed(value), _) => value,
         };
         let (ty, detail) = match (declared, value.ty.digits()) {
-            (Declared::Exactly(ty), _) => (ty, Detail::of(ty)),
+            (Declared::Exactly(ty) | Declared::Rounded(ty, _), _) => (ty, Detail::of(ty)),
+            (Declared::Unsized(ty), _) => {
+                (ty.with_width(value.ty.payload_width() as u16), Detail::default())
+            }
             (Declared::Text | Declared::AnyVarchar, _) => {
                 let detail = Detail { is_text: matches!(declared, Declared::Text), ..Detail::TEXT };
                 return Ok(Typed { detail, ..self.text(value.into())? }.into());
@@ -170,9 +196,12 @@ impl Planner<'_> {
     }
 }
 
-fn cast_literal(literal: Literal, declared: Declared) -> Result<Literal> {
+fn cast_literal(literal: Literal, declared: Declared, zone: &Zone) -> Result<Literal> {
     let ty = match (declared, &literal) {
-        (Declared::Exactly(ty), _) => ty,
+        (Declared::Exactly(ty) | Declared::Rounded(ty, _), _) => ty,
+        (Declared::Unsized(ty), _) => {
+            return Literal::constant(literal.cast(ty.with_width(MAX_TEXT_WIDTH))?, ty);
+        }
         (Declared::Text, _) => return Literal::text(literal.to_text()?),
         (Declared::AnyVarchar, _) => Literal::text(literal.to_text()?)?.class()?,
         (Declared::AnyChar, _) => Type::Bpchar(filled_width(literal.class()?)),
@@ -188,22 +217,22 @@ fn cast_literal(literal: Literal, declared: Declared) -> Result<Literal> {
             }
         }
         (Declared::AnyNumeric, _) => {
-            return Literal::typed_argument(&literal.cast(Type::AnyNumeric)?, Type::AnyNumeric);
+            return Literal::typed_argument(
+                &literal.cast(Type::AnyNumeric)?,
+                Type::AnyNumeric,
+                zone,
+            );
         }
     };
-    Ok(Literal::Constant(literal.cast(ty)?, ty))
+    Ok(Literal::Constant(literal.cast_in(ty, zone)?, ty))
 }
 
 fn within(value: Typed, ranges: Vec<Range>) -> Typed {
     Typed::new(Expr::Within { value: Box::new(value.expr), ranges }, Type::Boolean)
 }
 
-pub(super) fn no_cast(from: Type, to: Type) -> Failure {
-    let failure = Failure::unsupported(format!("a cast from {} to {}", family(from), family(to)));
-    match (from.is_float() && to.is_text()) || (from.is_text() && to.is_float()) {
-        true => failure.with_help("cast it to NUMERIC first"),
-        false => failure,
-    }
+fn no_cast(from: Type, to: Type) -> Failure {
+    Failure::unsupported(format!("a cast from {} to {}", family(from), family(to)))
 }
 
 pub(crate) fn no_operator(symbol: &str, operands: &[Term]) -> Failure {

@@ -1,6 +1,6 @@
 //! Bound expressions, and their conversion to other types.
 
-use oubliette_protocol::{Expr, Failure, Function, Result, SqlState, Type, Value};
+use oubliette_protocol::{Expr, Failure, Function, Result, SqlState, Temporal, Type, Value};
 
 use super::Detail;
 use super::literal::{Literal, check_assignment, family};
@@ -112,13 +112,21 @@ impl Planner<'_> {
     pub(crate) fn convert(&mut self, term: Term, ty: Type) -> Result<Typed> {
         match term {
             Term::Literal(literal) => {
-                let at = self.parameters.push(&literal.cast(ty)?, ty)?;
+                let at = self.parameters.push(&literal.cast_in(ty, &self.session.zone)?, ty)?;
                 Ok(Typed { expr: Expr::Parameter(at), ty, detail: literal.detail() })
             }
             Term::Computed(typed) if typed.ty == ty => Ok(typed),
             Term::Computed(typed) if ty.is_text() && !typed.ty.is_text() => {
                 let text = self.text(typed.into())?;
                 self.convert(text.into(), ty)
+            }
+            Term::Computed(typed) if typed.ty == Type::Timestamptz => {
+                let local = self.by_zone(Temporal::Rezone, vec![typed], None)?;
+                self.convert(local.into(), ty)
+            }
+            Term::Computed(_) if ty == Type::Timestamptz => {
+                let local = self.convert(term, Type::Timestamp)?;
+                self.by_zone(Temporal::Rezone, vec![local], None)
             }
             Term::Computed(typed) if matches!((typed.ty, ty), (Type::Char(_), Type::Bpchar(_))) => {
                 let filled = self.filled_text(typed.into())?;
@@ -147,9 +155,10 @@ impl Planner<'_> {
     /// Converts `term` for storing in a column of `ty`.
     pub(crate) fn assign(&mut self, term: Term, ty: Type) -> Result<Expr> {
         match term {
-            Term::Literal(literal) => {
-                self.parameters.push(&literal.assign(ty)?, ty).map(Expr::Parameter)
-            }
+            Term::Literal(literal) => self
+                .parameters
+                .push(&literal.assign(ty, &self.session.zone)?, ty)
+                .map(Expr::Parameter),
             Term::Computed(ref typed) => {
                 check_assignment(typed.ty, ty)?;
                 Ok(self.convert(term, ty)?.expr)

@@ -1,10 +1,13 @@
 //! Operators on text, and values as text. What is done to literals alone is done here and now.
 
+use oubliette_protocol::limits::MAX_TEXT_WIDTH;
 use oubliette_protocol::{ANY_CHARACTER, ANY_TEXT, Expr, Failure, Function, Result};
-use oubliette_protocol::{SqlState, Type, Value, simple_lower, simple_upper};
+use oubliette_protocol::{
+    Search, SqlState, Temporal, Type, Value, ValueExt, simple_lower, simple_upper,
+};
 
 use super::literal::{Literal, text_class};
-use super::operators::{no_cast, no_operator};
+use super::operators::no_operator;
 use super::{Detail, Term, Typed};
 use crate::planner::Planner;
 
@@ -30,8 +33,8 @@ impl Planner<'_> {
             Type::Char(width) | Type::Bpchar(width) => {
                 Typed::call(Function::Cast(Type::Varchar(width)), vec![value])
             }
+            Type::Timestamptz => self.by_zone(Temporal::FormatInZone, vec![value], None),
             Type::Boolean => self.either(value, ["true", "false"]),
-            Type::Real | Type::Double => Err(no_cast(value.ty, Type::Varchar(1))),
             Type::Numeric { .. } => {
                 Typed::call(Function::Format, vec![self.convert(value.into(), Type::AnyNumeric)?])
             }
@@ -66,9 +69,51 @@ impl Planner<'_> {
         Typed::call(Function::Substring, vec![long, first, count])
     }
 
+    /// A cast to `ty`, which is a `VARCHAR` or a `CHAR` of this `length` in characters.
+    pub(super) fn cut(&mut self, term: Term, ty: Type, length: u16) -> Result<Term> {
+        let widest = length.saturating_mul(char::MAX_LEN_UTF8 as u16).min(MAX_TEXT_WIDTH);
+        let spaces = " ".repeat(if ty.is_char() { length.into() } else { 0 });
+        let wide = if ty.is_char() { Type::Bpchar(widest) } else { Type::Varchar(widest) };
+        let mut text = match term {
+            Term::Literal(literal) => {
+                let cut =
+                    |text: String| String::from_iter((text + &spaces).chars().take(length.into()));
+                let text = Value::from(literal.to_text()?.map(cut));
+                let ty = if ty.is_char() && text.cast(ty).is_ok() { ty } else { wide };
+                return Ok(Literal::Constant(text.cast(ty)?, ty).into());
+            }
+            Term::Computed(value) if value.ty == ty => {
+                return Ok(Typed { detail: Detail::of(ty), ..value }.into());
+            }
+            term => self.text(term)?,
+        };
+        let width = text.ty.payload_width() as u16;
+        if width <= length {
+            let fitted = if ty.is_char() { self.convert(text.into(), ty)? } else { text };
+            return Ok(Typed { detail: Detail::of(ty), ..fitted }.into());
+        } else if ty.is_char() {
+            text = Typed::call(
+                Function::Concat,
+                vec![text, self.constant(spaces, Type::Varchar(length))?],
+            )?;
+        }
+        let count = self.constant(i32::from(length), Type::Int)?;
+        let text = Typed::call(Function::Search(Search::Left), vec![text, count])?;
+        let ty = wide.with_width(widest.min(text.ty.payload_width() as u16));
+        Ok(Typed { detail: Detail::of(ty), ..self.convert(text.into(), ty)? }.into())
+    }
+
     /// `left || right`.
     pub(super) fn concat(&mut self, left: Term, right: Term) -> Result<Term> {
         match [left, right] {
+            // PostgreSQL would read the string as a value of the other's type.
+            terms
+                if terms.iter().any(|it| {
+                    matches!(it.kind(), Some(Type::Bytea(_) | Type::Jsonb(_) | Type::Array(_)))
+                }) =>
+            {
+                Err(Failure::unsupported("|| of BYTEA, JSONB or arrays"))
+            }
             terms if !terms.iter().any(is_text) => Err(no_operator("||", &terms)),
             [Term::Literal(left), Term::Literal(right)] => {
                 let both = left.to_text()?.zip(right.to_text()?);
@@ -81,17 +126,25 @@ impl Planner<'_> {
         }
     }
 
-    /// An argument of `CONCAT`: as it is printed, and NULL as nothing.
-    pub(super) fn printed(&mut self, term: Term) -> Result<Term> {
-        let text = match (term.kind(), term) {
+    /// Any value as it is printed, which for a `BOOLEAN` or a `CHAR` is not as it is cast.
+    pub(super) fn shown(&mut self, term: Term) -> Result<Term> {
+        match (term.kind(), term) {
             (Some(Type::Boolean), term) => {
                 let test = self.settle(term)?;
-                self.either(test, ["t", "f"])?
+                self.either(test, ["t", "f"]).map(Term::from)
             }
-            (None | Some(Type::Varchar(_)), Term::Literal(literal)) => {
+            (None | Some(Type::Varchar(_)), literal @ Term::Literal(_)) => Ok(literal),
+            (_, term) => self.filled_text(term).map(Term::from),
+        }
+    }
+
+    /// An argument of `CONCAT`: as it is printed, and NULL as nothing.
+    pub(super) fn printed(&mut self, term: Term) -> Result<Term> {
+        let text = match self.shown(term)? {
+            Term::Literal(literal) => {
                 return Literal::text(literal.to_text()?.or(Some(String::new()))).map(Term::from);
             }
-            (_, term) => self.filled_text(term)?,
+            Term::Computed(text) => text,
         };
         let nothing = self.constant("", text.ty)?;
         let printed = Typed::call(Function::Coalesce, vec![text, nothing])?;

@@ -6,6 +6,7 @@ use oubliette_protocol::{Result, Type};
 use super::literal::{Literal, related};
 use super::{Detail, Term, Typed};
 use crate::planner::Planner;
+use crate::types::Declared;
 
 /// The greatest scale at which a number is computed in fixed point although it might not fit. That
 /// leaves 20 digits before the point.
@@ -36,7 +37,7 @@ pub(crate) fn common_kind<'t>(
             }
         }
         Type::Int | Type::Timestamp => 1,
-        Type::BigInt => 2,
+        Type::BigInt | Type::Timestamptz => 2,
         Type::Numeric { .. } | Type::AnyNumeric => 3,
         Type::Real => 4,
         Type::Double => 5,
@@ -101,6 +102,11 @@ impl Planner<'_> {
     ) -> Result<Vec<Typed>> {
         if kind.is_numeric() {
             return self.unify_exact(terms, meeting);
+        } else if !kind.is_text() && kind.width().is_some() {
+            let sized = terms.into_iter().map(|term| self.cast(term, Declared::Unsized(kind)));
+            let terms = sized.collect::<Result<Vec<_>>>()?;
+            let widest = terms.iter().filter_map(|term| term.kind()?.width()).max();
+            return self.convert_all(terms, kind.with_width(widest.unwrap_or(1)));
         } else if !kind.is_text() {
             return self.convert_all(terms, kind);
         }

@@ -89,6 +89,9 @@ impl<'a> Planner<'a> {
                 let bind = |planner: &mut Self| planner.query(subquery, &[]);
                 (if *lateral { self.laterally(bind) } else { bind(self) }?, alias)
             }
+            TableFactor::UNNEST {
+                alias, array_exprs, with_ordinality, with_offset: false, ..
+            } => (self.unnest(array_exprs, *with_ordinality, alias.as_ref())?, alias),
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 refuse(&[(alias.is_some(), "an alias for a join")])?;
                 return self.joins(table_with_joins);

@@ -13,6 +13,7 @@ use crate::types::Declared;
 pub(crate) fn label(expr: &ast::Expr) -> Cow<'_, str> {
     own_name(expr).unwrap_or_else(|| match without_parentheses(expr) {
         ast::Expr::Case { .. } => "case".into(),
+        ast::Expr::Interval(_) => "interval".into(),
         ast::Expr::Cast { data_type, .. }
         | ast::Expr::TypedString(ast::TypedString { data_type, .. }) => {
             Declared::read(data_type).map_or("?column?", Declared::label).into()
@@ -35,6 +36,8 @@ fn own_name(expr: &ast::Expr) -> Option<Cow<'_, str>> {
         ast::Expr::Subquery(query) => first_label(&query.body),
         ast::Expr::Extract { .. } => Some("extract".into()),
         ast::Expr::Trim { trim_where, .. } => Some(trim_name(*trim_where).into()),
+        ast::Expr::AtTimeZone { .. } => Some("timezone".into()),
+        ast::Expr::Position { .. } => Some("position".into()),
         ast::Expr::Floor { .. } => Some("floor".into()),
         ast::Expr::Ceil { .. } => Some("ceil".into()),
         ast::Expr::Substring { shorthand, .. } => {

@@ -5,6 +5,7 @@ mod groups;
 mod join;
 mod labels;
 mod lateral;
+mod random;
 mod relations;
 mod row_values;
 mod select;
@@ -12,6 +13,7 @@ mod series;
 mod sets;
 mod subquery;
 mod syntax;
+mod unnest;
 mod windows;
 mod with;
 
@@ -136,7 +138,10 @@ impl<'a> Planner<'a> {
         let Some(literal) = Binder::new(self, &[], clause).bind(expr)?.into_literal() else {
             return Err(Failure::unsupported(format!("an expression in {clause}")));
         };
-        match literal.assign(Type::BigInt).map_err(|failure| failure.at(clause))? {
+        match literal
+            .assign(Type::BigInt, &self.session.zone)
+            .map_err(|failure| failure.at(clause))?
+        {
             Value::Integer(count) => u64::try_from(count).map(Some).map_err(|_| {
                 Failure::new(SqlState::INVALID_PARAMETER, format!("{clause} must not be negative"))
             }),

@@ -48,6 +48,17 @@ fn statements_that_differ_only_in_literals_have_one_plan() {
             "SELECT x FROM t WHERE x = ? AND EXISTS (SELECT * FROM t u WHERE u.x = t.x AND v > #)",
             NUMBERS,
         ),
+        ("SELECT s FROM t WHERE x = ANY(?) OR big <> ALL(#)", &["'{1,2,3}'", "'{4,NULL,4,5}'"]),
+        ("SELECT s FROM t WHERE x = ANY(?)", &["'{}'", "'{1}'", "NULL"]),
+        ("SELECT * FROM UNNEST(?::text[], #::text[])", &["'{a,b,c}'", "'{long,NULL,b,c}'"]),
+        ("SELECT moment AT TIME ZONE ? FROM t", &["'Europe/London'", "'Asia/Tokyo'"]),
+        ("SELECT ?::bytea, #::jsonb FROM t WHERE moment < now()", &["'1'", "'[1.0, 2]'"]),
+        (
+            "SELECT REPLACE(s, ?, #), LPAD(s, 9, ?) FROM t WHERE s ~ ? OR s SIMILAR TO #",
+            &STRINGS[..3],
+        ),
+        ("SELECT TO_CHAR(moment, ?), TO_DATE(s, #) FROM t", &["'YYYY'", "'DD Mon YY, HH24:MI'"]),
+        ("SELECT TO_CHAR(price, ?) FROM t", &["'0'", "'FM999,990.99'"]),
         ("INSERT INTO t (v, s) VALUES (?, 'a'), (#, NULL)", NUMBERS),
     ] {
         assert!(looks_alike(template, literals), "{template}");

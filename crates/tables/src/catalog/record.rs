@@ -157,6 +157,14 @@ fn open_column(column: stored::Column) -> Column {
         stored::Type::Timestamp => Type::Timestamp,
         stored::Type::Varchar(width) => Type::Varchar(width),
         stored::Type::Char(width) => Type::Char(width),
+        stored::Type::AnyNumeric => Type::AnyNumeric,
+        stored::Type::Timestamptz => Type::Timestamptz,
+        stored::Type::Time => Type::Time,
+        stored::Type::Interval => Type::Interval,
+        stored::Type::Uuid => Type::Uuid,
+        stored::Type::Bytea(width) => Type::Bytea(width),
+        stored::Type::Json(width) => Type::Json(width),
+        stored::Type::Jsonb(width) => Type::Jsonb(width),
     };
     let mut column = Column::new(name, ty);
     (column.not_null, column.length, column.is_text) = (not_null, length, is_text);
@@ -178,8 +186,16 @@ fn store_column(column: &Column) -> Result<stored::Column> {
         Type::Timestamp => stored::Type::Timestamp,
         Type::Varchar(width) => stored::Type::Varchar(width),
         Type::Char(width) => stored::Type::Char(width),
+        Type::AnyNumeric => stored::Type::AnyNumeric,
+        Type::Timestamptz => stored::Type::Timestamptz,
+        Type::Time => stored::Type::Time,
+        Type::Interval => stored::Type::Interval,
+        Type::Uuid => stored::Type::Uuid,
+        Type::Bytea(width) => stored::Type::Bytea(width),
+        Type::Json(width) => stored::Type::Json(width),
+        Type::Jsonb(width) => stored::Type::Jsonb(width),
         // No schema that was checked has these.
-        Type::AnyNumeric | Type::Bpchar(_) => return Err(DAMAGED),
+        Type::Array(_) | Type::Bpchar(_) => return Err(DAMAGED),
     };
     let (default, owns) = (column.default.as_ref().map(store_default), column.owns.clone());
     Ok(stored::Column { name: name.clone(), ty, not_null, default, length, owns, is_text })

@@ -118,6 +118,14 @@ pub enum Type {
     Timestamp,
     Varchar(u16),
     Char(u16),
+    AnyNumeric,
+    Timestamptz,
+    Time,
+    Interval,
+    Uuid,
+    Bytea(u16),
+    Json(u16),
+    Jsonb(u16),
 }
 
 /// An index, and its B+ tree.

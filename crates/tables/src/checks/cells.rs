@@ -6,9 +6,9 @@
 //! # Leakage
 //! The types and the number of rows.
 
-use oubliette_operators::Needed;
+use oubliette_operators::{Needed, is_storable_numeric};
 use oubliette_primitives::{Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
-use oubliette_protocol::{Date, Failure, SqlState, Timestamp, Type};
+use oubliette_protocol::{BYTEA_ESCAPE, Date, Failure, SqlState, Timestamp, Type};
 
 /// Eight bytes side by side, the first of them lowest. Of a *mask*, only their top bits count.
 type Lanes = Secret<u64>;
@@ -63,9 +63,18 @@ pub(crate) fn invalid_cell() -> Failure {
 fn is_value(ty: Type, cell: &[Byte]) -> Choice {
     let (presence, payload) = (cell[0], &cell[1..]);
     let (in_range, is_zero) = match ty {
-        Type::Varchar(_) => return is_text::<false>(presence, payload),
+        Type::Varchar(_) | Type::Json(_) | Type::Jsonb(_) => {
+            return is_text::<false>(presence, payload);
+        }
         Type::Char(_) => return is_text::<true>(presence, payload),
-        Type::AnyNumeric | Type::Bpchar(_) => return Choice::FALSE,
+        Type::Bpchar(_) | Type::Array(_) => return Choice::FALSE,
+        Type::AnyNumeric => (is_storable_numeric(payload), are_zeros(payload)),
+        Type::Bytea(_) => (is_escaped(payload), are_zeros(payload)),
+        Type::Interval | Type::Uuid => (Choice::TRUE, payload.load::<u128>(0).is_zero()),
+        Type::Time => {
+            let micros = payload.load::<u64>(0);
+            (micros.at_most(24 * 3600 * 1_000_000), micros.is_zero())
+        }
         Type::Boolean => (payload[0].at_most(1), payload[0].is_zero()),
         Type::SmallInt => (Choice::TRUE, payload.load::<u16>(0).is_zero()),
         Type::Int | Type::Real => (Choice::TRUE, payload.load::<u32>(0).is_zero()),
@@ -78,13 +87,27 @@ fn is_value(ty: Type, cell: &[Byte]) -> Choice {
             let days = payload.load::<i32>(0);
             (days.at_least(Date::MIN.days()) & days.at_most(Date::MAX.days()), days.is_zero())
         }
-        Type::Timestamp => {
+        Type::Timestamp | Type::Timestamptz => {
             let micros = payload.load::<i64>(0);
             let (first, last) = (Timestamp::MIN.micros(), Timestamp::MAX.micros());
             (micros.at_least(first) & micros.at_most(last), micros.is_zero())
         }
     };
     (presence.equals(1) & in_range) | (presence.is_zero() & is_zero)
+}
+
+fn are_zeros(payload: &[Byte]) -> Choice {
+    payload.iter().fold(Byte::new(0), |seen, byte| seen | *byte).is_zero()
+}
+
+/// Whether `payload` is bytes with whole escapes, and then zeros.
+fn is_escaped(payload: &[Byte]) -> Choice {
+    let (mut wrong, mut escaped, mut ended) = (Choice::FALSE, Choice::FALSE, Choice::FALSE);
+    for &byte in payload {
+        wrong |= (escaped & (byte - 1).greater(1)) | (ended & byte.is_nonzero());
+        (escaped, ended) = (byte.equals(BYTEA_ESCAPE) & !escaped, byte.is_zero());
+    }
+    !(wrong | escaped)
 }
 
 /// Whether `payload` is UTF-8 and then zeros, with no space between the two if it is `TRIMMED`.

@@ -2,7 +2,7 @@
 
 use pgwire::messages::copy::{CopyData, CopyDone};
 
-use super::client::{Proxy, encode, run};
+use super::client::{Proxy, bind, encode, execute, parse, run, shown};
 use super::{converse, with_table};
 
 const ZONED: u32 = 1184;
@@ -31,7 +31,7 @@ fn an_offset_from_utc_is_read_in_each_of_its_forms() {
     assert_eq!(echo("2024-03-01 -02"), "2024-03-01 02:00:00; SELECT 1; idle");
     for (state, zones) in [
         ("22009", ["+30", "+16:00", "+0560", "+05:60", "+053015"]),
-        ("22007", ["++5", "+05:+3", "+01Z", "ZZ", " EST"]),
+        ("22007", ["++5", "+05:+3", "+01Z", "ZZ", " Mars"]),
     ] {
         for zone in zones {
             let heard = echo(&format!("2024-03-01 12:00:00{zone}"));
@@ -125,4 +125,30 @@ fn copy_neither_drops_nor_splits_a_row() {
             ("COPY w TO STDOUT (NULL NULL)", "ERROR 42601; idle"),
         ],
     );
+}
+
+#[test]
+fn a_binary_value_comes_back_as_it_went() {
+    let proxy = Proxy::start();
+    let mut alice = proxy.alice();
+    alice.query("SET TimeZone = 'Asia/Kolkata'");
+    let mut echo = |sql: &str, oid: u32, value: &[u8]| {
+        alice.batch(&[parse("", sql, &[oid]), bind("", "", 1, &[value]), execute("", 0)])
+    };
+    for (oid, value, text) in [
+        (ZONED, &[0; 8][..], "2000-01-01 05:30:00+05:30"),
+        (1083, b"\0\0\0\0\0\0\0\x01", "00:00:00.000001"),
+        (1186, b"\0\0\0\0\0\0\0\x01\xff\xff\xff\xfe\0\0\0\x03", "3 mons -2 days +00:00:00.000001"),
+        (2950, b"0123456789abcdef", "30313233-3435-3637-3839-616263646566"),
+        (17, b"\0\x01\xff", "\\x0001ff"),
+        (114, b"[ ]", "[ ]"),
+        (3802, b"\x01[1, 2]", "[1, 2]"),
+    ] {
+        assert_eq!(echo("SELECT $1", oid, value), format!("{}; SELECT 1; idle", shown(value)));
+        let printed = shown(text.as_bytes());
+        assert_eq!(echo("SELECT $1::text", oid, value), format!("{printed}; SELECT 1; idle"));
+    }
+    let array = [1, 1, 23, 2, 1, 4, 7, -1].map(i32::to_be_bytes).concat();
+    assert_eq!(echo("SELECT (7 = ANY($1))::text", 0, &array), "true; SELECT 1; idle");
+    assert_eq!(echo("SELECT 7 = ANY($1)", 1007, &array[..27]), "ERROR 22P03; idle");
 }

@@ -110,7 +110,7 @@ impl Binder<'_, '_> {
         let literal = self.bind(offset)?.into_literal();
         let literal =
             literal.ok_or_else(|| Failure::unsupported("a computed offset in a frame"))?;
-        match literal.assign(ty)?.cast(Type::Double)?.as_f64() {
+        match literal.assign(ty, &self.planner.session.zone)?.cast(Type::Double)?.as_f64() {
             None if !self.planner.arguments.is_open => {
                 Err(Failure::new(SqlState(*b"22004"), "the offset in a frame must not be NULL"))
             }

@@ -81,7 +81,7 @@ impl Binder<'_, '_> {
     fn fraction(&mut self, term: &Term) -> Result<Typed> {
         let literal = term.clone().into_literal();
         let literal = literal.ok_or_else(|| Failure::unsupported("a computed percentile"))?;
-        if literal.assign(Type::Double)?.as_f64().is_some_and(|it| !(0.0..=1.0).contains(&it)) {
+        if literal.assign(Type::Double, &self.planner.session.zone)?.as_f64().is_some_and(|it| !(0.0..=1.0).contains(&it)) {
             let message = "a percentile must lie between 0 and 1";
             return Err(Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message));
         }

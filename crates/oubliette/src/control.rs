@@ -30,6 +30,8 @@ pub(crate) struct SessionSettings {
     pub(crate) path: Arc<SearchPath>,
     pub(crate) engine: Settings,
     pub(crate) client: ClientSettings,
+    /// What a commit comes back to, after a `SET LOCAL`.
+    pub(crate) lasting: Option<Box<Self>>,
 }
 
 impl SessionSettings {
@@ -62,6 +64,13 @@ impl Store {
         }
         let mut rows = Vec::new();
         match &control {
+            Control::SetLocal(name, _) if name == MAX_PAD => {
+                return Err(Failure::unsupported(format_args!("SET LOCAL {MAX_PAD}")).into());
+            }
+            Control::SetLocal(name, value) => self.set_in_scope(true, name, value)?,
+            Control::Set(name, value) if self.settings.lasting.is_some() && name != MAX_PAD => {
+                self.set_in_scope(false, name, value)?;
+            }
             Control::Transaction(control) => self.control_transaction(control)?,
             Control::Grant { change, objects, users } => self.grant(*change, objects, users)?,
             Control::Set(name, value) if name == MAX_PAD => self.set_max_pad(value.as_deref())?,
@@ -117,6 +126,17 @@ impl Store {
                 Answered::Rows(Box::new(planned), rows.len() as u64, cells.into())
             }
         })
+    }
+
+    fn set_in_scope(&mut self, is_local: bool, name: &str, value: &Option<String>) -> Result<()> {
+        self.change_settings(is_local, |store| {
+            store.steer(Control::Set(name.into(), value.clone()), &[]).map(drop)
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn search_path(&self) -> Arc<SearchPath> {
+        self.settings.path.clone()
     }
 
     /// What `SHOW` gives. A failure leaves the transaction as it is.

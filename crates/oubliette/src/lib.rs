@@ -50,6 +50,7 @@ mod prepared;
 mod remote;
 mod rows;
 mod session;
+mod settings;
 mod statement;
 mod status;
 mod store;

@@ -271,6 +271,8 @@ impl Store {
         };
         if !commits || ended.is_err() {
             self.settings = transaction.settings_before;
+        } else if let Some(lasting) = self.settings.lasting.take() {
+            self.settings = *lasting;
         }
         ended
     }

@@ -34,7 +34,8 @@ pub enum Kind {
     Copy(Transfer),
     Client(ClientStatement),
     Show(&'static str),
-    Set(&'static str, Option<String>),
+    /// With whether it is `LOCAL`.
+    Set(&'static str, Option<String>, bool),
     /// Of one statement, or of all.
     Deallocate(Option<String>),
     Discard,
@@ -46,7 +47,10 @@ impl Kind {
             Control::Transaction(control) => Self::Transaction(control),
             Control::Grant { .. } => Self::Define,
             Control::Set(name, value) => {
-                settings::known(&name).map_or(Self::Configure, |name| Self::Set(name, value))
+                settings::known(&name).map_or(Self::Configure, |name| Self::Set(name, value, false))
+            }
+            Control::SetLocal(name, value) => {
+                settings::known(&name).map_or(Self::Configure, |name| Self::Set(name, value, true))
             }
             Control::ResetAll => Self::Configure,
             Control::DiscardAll => Self::Discard,

@@ -163,8 +163,8 @@ impl<'w, 'c> Session<'w, 'c> {
             }
             Kind::Client(statement) => self.answer_itself(command, statement, arguments),
             Kind::Copy(transfer) => transfer.run(database, wire).map(Answer::Changed),
-            Kind::Set(name, value) => {
-                settings::set(&mut database.store, name, value.as_deref()).map(done)
+            Kind::Set(name, value, is_local) => {
+                settings::assign(&mut database.store, name, value.as_deref(), *is_local).map(done)
             }
             Kind::Deallocate(name) => named.deallocate(name.as_deref()).map(done),
             Kind::Discard => {

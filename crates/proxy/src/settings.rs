@@ -79,7 +79,6 @@ const SETTINGS: &[Setting] = &[
     quiet("extra_float_digits", "1", Takes::OneOf(&["1", "2", "3"])),
     quiet("lock_timeout", "0", Takes::Same),
     quiet("max_identifier_length", "63", Takes::Same),
-    quiet("search_path", "public", Takes::Read("public, before any schema of the catalog", path)),
     quiet("server_version_num", "150000", Takes::Same),
     quiet("statement_timeout", "0", Takes::Same),
     quiet("transaction_isolation", READ_COMMITTED, Takes::Same),
@@ -140,18 +139,6 @@ fn time_zone(value: &str, _: &str) -> Option<String> {
     oubliette_sql::Zone::named(value).ok().map(|zone| zone.name().into())
 }
 
-/// Schemas that do not exist are passed over, so `public` must be the first that does.
-fn path(value: &str, _: &str) -> Option<String> {
-    let name = |item: &str| match item.trim().strip_prefix('"') {
-        Some(quoted) => quoted.strip_suffix('"').map(String::from),
-        None => Some(item.trim().to_ascii_lowercase()),
-    };
-    let names: Vec<String> = value.split(',').map(name).collect::<Option<_>>()?;
-    let exists =
-        |name: &&String| ["public", "pg_catalog", "information_schema"].contains(&&***name);
-    (names.iter().find(exists)? == "public").then(|| value.into())
-}
-
 /// The values of these settings, at some moment.
 pub struct Settings {
     given: ClientSettings,
@@ -187,28 +174,16 @@ pub fn show(store: &mut Store, name: &str) -> Result<String> {
 
 /// Sets any setting, or with no value resets it.
 pub fn assign(store: &mut Store, name: &str, value: Option<&str>, is_local: bool) -> Result<()> {
+    let (lower, owned) = (name.to_ascii_lowercase(), value.map(String::from));
     match known(name) {
-        _ if is_local => Err(Failure::unsupported("SET LOCAL").into()),
-        Some(name) => set(store, name, value),
-        None => Ok(internal::control(
-            store,
-            Control::Set(name.to_ascii_lowercase(), value.map(Into::into)),
-        )?),
+        Some(name) => store.change_settings(is_local, |store| set(store, name, value)),
+        None if is_local => Ok(internal::control(store, Control::SetLocal(lower, owned))?),
+        None => Ok(internal::control(store, Control::Set(lower, owned))?),
     }
 }
 
-/// The names in `search_path`.
-pub fn search_path(store: &mut Store, user: &str) -> Result<Vec<String>> {
-    let name = |item: &str| match item.trim() {
-        "\"$user\"" | "$user" => user.into(),
-        quoted if quoted.starts_with('"') => quoted.trim_matches('"').replace("\"\"", "\""),
-        bare => bare.to_ascii_lowercase(),
-    };
-    Ok(show(store, "search_path")?.split(',').map(name).collect())
-}
-
 /// Sets a [`known`] setting, or with no value resets it.
-pub fn set(store: &mut Store, name: &str, value: Option<&str>) -> Result<()> {
+fn set(store: &mut Store, name: &str, value: Option<&str>) -> Result<()> {
     let Setting { name, takes, .. } =
         find(name).ok_or_else(|| Failure::unsupported(quote(name)))?;
     let Some(value) = value else {

@@ -38,6 +38,11 @@ impl SearchPath {
         words.finish().map(|()| Self { schemas, temporary: self.temporary.clone() })
     }
 
+    /// The schema of the session's temporary tables, and those of the list.
+    pub fn schemas(&self) -> (&str, &[String]) {
+        (&self.temporary, &self.schemas)
+    }
+
     /// The relation that `name` stands for, if it is given without a schema or with one and a dot.
     pub fn find<'a>(&self, tables: &'a [TableSchema], name: &str) -> Option<&'a TableSchema> {
         self.searched(None).find_map(|prefix| find_table(tables, &(prefix + name)).ok())

@@ -4,19 +4,22 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use oubliette::{Store, internal};
-use oubliette_protocol::{Column, Rule as Stored, TableSchema};
+use oubliette_protocol::{
+    Column, ColumnDefault, Deferral, Kind, OnDelete, Rule as Stored, TableSchema,
+};
 
 use super::model::{
     Attribute, CATALOG, Class, Constraint, DATABASE_OWNER, Index, Model, NO_ACTION,
 };
-use super::model::{PUBLIC, Reference, Rule, STORE_OWNER};
-use super::types::{TEXT, Ty};
+use super::model::{PUBLIC, Reference, Rule, STORE_OWNER, Sequence};
+use super::types::{BPCHAR, INT8, NUMERIC, TEXT, Ty, VARCHAR};
 use crate::fault::Result;
-use crate::settings;
-use crate::values::{self, Oid};
 
 /// PostgreSQL keeps the lower ones for itself, and some drivers read an OID as a signed number.
 const FREE_OIDS: std::ops::Range<u64> = 16_384..1 << 31;
+
+/// What stands for a default, a check or a view, for a user who has no privilege on its table.
+const SECRET: &str = "(secret)";
 
 /// Clients carry OIDs from one query or connection to the next, so each is a hash of a name.
 #[derive(Default)]
@@ -41,7 +44,7 @@ struct Builder<'a> {
 
 /// The store as it is now.
 pub fn model(store: &mut Store, user: &str) -> Result<Model> {
-    let (owners, path) = (internal::owners(store)?, settings::search_path(store, user)?);
+    let (owners, path) = (internal::owners(store)?, store.search_path());
     let all = internal::tables(store)?;
     let tables = all.iter().map(|table| (&*table.name, table)).collect();
     let mut builder = Builder { model: Model::default(), oids: Oids::default(), tables };
@@ -64,8 +67,22 @@ pub fn model(store: &mut Store, user: &str) -> Result<Model> {
     for oid in references.flatten() {
         model.classes.entry(oid).and_modify(|class| class.is_linked = true);
     }
-    model.path = path.into_iter().filter(|name| model.namespaces.contains_key(name)).collect();
+    let (temporary, schemas) = path.schemas();
+    model.temporary = temporary.into();
+    model.path = schemas.iter().filter(|it| model.namespaces.contains_key(*it)).cloned().collect();
     Ok(model)
+}
+
+fn revealed(text: &str) -> String {
+    if text.is_empty() { SECRET } else { text }.into()
+}
+
+/// The type that the store spells so, and its sizes as PostgreSQL packs them.
+fn declared(spelling: &str) -> (Ty, i32) {
+    let ty = Ty::named(spelling).unwrap_or(TEXT);
+    let sizes = spelling.split(['(', ',', ')']).filter_map(|size| size.parse::<i32>().ok());
+    let packed = sizes.reduce(|precision, scale| precision << 16 | scale);
+    (ty, packed.map_or(-1, |it| if [BPCHAR, VARCHAR, NUMERIC].contains(&ty) { it + 4 } else { it }))
 }
 
 impl Builder<'_> {
@@ -89,37 +106,75 @@ impl Builder<'_> {
     }
 
     fn attribute(&mut self, table: &TableSchema, column: &Column) -> Attribute {
-        let (ty, modifier) = match column.is_text {
-            true => (TEXT, -1),
-            false => (Ty(Oid::of(column.ty).0), values::modifier(column.ty)),
-        };
-        let oid = self.oids.of(("default", &table.name, &column.name));
-        let default = column.default.is_some().then(|| (oid, "(secret)".into()));
-        let (name, not_null) = (column.name.clone(), column.not_null);
+        let (ty, modifier) = declared(&column.declared());
+        let text = column.default_text().map(|text| match &*text {
+            "" | "NULL" => SECRET.into(),
+            _ if text.starts_with('\'') && column.constant().is_some() => {
+                format!("{text}::{}", if ty == BPCHAR { "bpchar".into() } else { ty.to_string() })
+            }
+            _ => text,
+        });
         Attribute {
-            name,
+            name: column.name.clone(),
             ty,
             modifier,
-            not_null,
-            default,
-            identity: "",
-            sequence: None,
-            draws_on: None,
+            not_null: column.not_null,
+            default: text.map(|text| (self.oids.of(("default", &table.name, &column.name)), text)),
+            identity: match column.default {
+                Some(ColumnDefault::Identity { always, .. }) => {
+                    if always {
+                        "a"
+                    } else {
+                        "d"
+                    }
+                }
+                _ => "",
+            },
+            sequence: column.owns.as_ref().map(|name| self.class(name)),
+            draws_on: column.sequence().map(|name| self.class(name)),
         }
     }
 
     fn relation(&mut self, table: &TableSchema, owner: u32) {
-        let storage = table.declared_storage.map(|storage| format!("storage={storage}"));
-        let pad = table.pad.map(|rows| format!("pad={rows}"));
+        if table.kind == Kind::Namespace || table.temporary {
+            let oid = self.oids.of(("schema", table.namespace()));
+            self.model.namespaces.insert(table.namespace().into(), (oid, owner));
+        }
+        let options = [
+            table.declared_storage.map(|storage| format!("storage={storage}")),
+            table.pad.map(|rows| format!("pad={rows}")),
+            table.text_width.map(|bytes| format!("text_width={bytes}")),
+        ];
         let mut class = Class {
             oid: self.class(&table.name),
-            schema: "public".into(),
-            name: table.name.clone(),
+            schema: table.namespace().into(),
+            name: table.bare_name().into(),
             owner,
+            is_temporary: table.temporary,
             columns: table.columns.iter().map(|column| self.attribute(table, column)).collect(),
-            options: [storage, pad].into_iter().flatten().collect(),
+            options: options.into_iter().flatten().filter(|_| table.is_table()).collect(),
             ..Class::default()
         };
+        match &table.kind {
+            Kind::Namespace => return,
+            Kind::Table => {}
+            &Kind::Sequence(oubliette_protocol::Sequence {
+                ty,
+                start,
+                increment,
+                min,
+                max,
+                cycle,
+            }) => {
+                let ty = Ty::named(&ty.to_string()).unwrap_or(INT8);
+                class.sequence = Some(Sequence { ty, start, increment, min, max, cycle });
+            }
+            Kind::View(view) => {
+                class.view = Some(revealed(&view.hidden.text));
+                class.reads =
+                    view.reads.iter().map(|(name, width)| (self.class(name), *width)).collect();
+            }
+        }
         self.indexes(table, &mut class);
         self.constraints(table, &mut class);
         self.add(class);
@@ -127,9 +182,9 @@ impl Builder<'_> {
 
     /// PostgreSQL has one for each key.
     fn indexes(&mut self, table: &TableSchema, of: &mut Class) {
-        let declared = table.indexes.iter().filter(|it| !it.implied);
-        let plain = declared.filter(|it| table.keys().all(|key| key.name != it.name));
-        let plain = plain.map(|it| (&it.name, vec![it.column], None));
+        let declared = table.indexes.iter().chain(&table.aliases).filter(|it| !it.implied);
+        let plain = declared.clone().filter(|it| table.keys().all(|key| key.name != it.name));
+        let plain = plain.map(|it| (&it.name, it.columns(), None));
         let keys = table.keys().map(|key| (&key.name, key.columns.clone(), Some(&key.rule)));
         for (name, columns, rule) in keys.chain(plain) {
             let attribute = |&at: &usize| Attribute {
@@ -137,8 +192,10 @@ impl Builder<'_> {
                 default: None,
                 identity: "",
                 sequence: None,
+                draws_on: None,
                 ..of.columns[at].clone()
             };
+            let written = declared.clone().find(|it| it.name == *name);
             let class = Class {
                 oid: self.index(table, name),
                 schema: of.schema.clone(),
@@ -149,7 +206,7 @@ impl Builder<'_> {
                 index: Some(Index {
                     table: of.oid,
                     columns,
-                    spellings: Vec::new(),
+                    spellings: written.map(|it| it.spellings.clone()).unwrap_or_default(),
                     is_unique: rule.is_some(),
                     is_primary: rule == Some(&Stored::PrimaryKey),
                 }),
@@ -163,7 +220,11 @@ impl Builder<'_> {
     fn constraints(&mut self, table: &TableSchema, of: &mut Class) {
         for each in &table.constraints {
             let (rule, index) = match &each.rule {
-                Stored::UniqueIndex | Stored::Check(_) => continue,
+                Stored::UniqueIndex => continue,
+                Stored::Check(check) => {
+                    of.checks += 1;
+                    (Rule::Check(revealed(&check.hidden.text)), 0)
+                }
                 Stored::PrimaryKey => (Rule::PrimaryKey, self.index(table, &each.name)),
                 Stored::Unique => (Rule::Unique, self.index(table, &each.name)),
                 Stored::References(to) => {
@@ -173,9 +234,14 @@ impl Builder<'_> {
                         table: self.class(&parent.name),
                         columns: to.columns.clone(),
                         on_update: if to.restricts_update { ("r", "RESTRICT") } else { NO_ACTION },
-                        on_delete: NO_ACTION,
-                        is_deferrable: false,
-                        is_deferred: false,
+                        on_delete: match to.on_delete {
+                            OnDelete::NoAction => NO_ACTION,
+                            OnDelete::Restrict => ("r", "RESTRICT"),
+                            OnDelete::Cascade => ("c", "CASCADE"),
+                            OnDelete::SetNull => ("n", "SET NULL"),
+                        },
+                        is_deferrable: to.deferral != Deferral::Never,
+                        is_deferred: to.deferral == Deferral::Deferred,
                     };
                     (Rule::References(reference), self.index(parent, &key.name))
                 }

@@ -16,6 +16,7 @@ mod relations;
 mod rows;
 mod run;
 mod types;
+mod view_text;
 
 use oubliette::{Store, Value};
 use oubliette_protocol::{Failure, SqlState};

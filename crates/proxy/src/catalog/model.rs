@@ -25,6 +25,8 @@ pub const PROCEDURES: [(u32, &str); 3] =
 pub struct Model {
     /// The schemas of `search_path` that exist.
     pub path: Vec<String>,
+    /// The schema of the session's temporary tables.
+    pub temporary: String,
     pub roles: BTreeMap<u32, String>,
     /// The OID and the owner of each schema.
     pub namespaces: BTreeMap<String, (u32, u32)>,
@@ -53,8 +55,8 @@ pub struct Class {
     pub sequence: Option<Sequence>,
     /// The text of its query.
     pub view: Option<String>,
-    /// The classes that this query names.
-    pub reads: Vec<u32>,
+    /// The classes that this query names, each with the number of columns that it then had.
+    pub reads: Vec<(u32, usize)>,
 }
 
 #[derive(Clone)]
@@ -148,9 +150,11 @@ impl Model {
     fn class_named(&self, schema: Option<&str>, name: &str) -> Option<u32> {
         let within = |schema: &str| match schema {
             "pg_catalog" => relations::named(name).map(|relation| relation.oid),
+            "pg_temp" => self.names.get(&(self.temporary.clone(), name.into())).copied(),
             _ => self.names.get(&(schema.into(), name.into())).copied(),
         };
-        let mut path = ["pg_catalog"].into_iter().chain(self.path.iter().map(String::as_str));
+        let mut path =
+            ["pg_temp", "pg_catalog"].into_iter().chain(self.path.iter().map(String::as_str));
         schema.map_or_else(|| path.find_map(within), within)
     }
 

@@ -196,7 +196,10 @@ fn dependencies(out: &mut Rows<'_, '_>, model: &Model) -> Result<()> {
             }
         }
         // A view's rule has the view's own OID.
-        class.reads.iter().try_for_each(|&it| add((rules, class.oid), (classes, it, 0), "n"))?;
+        class
+            .reads
+            .iter()
+            .try_for_each(|&(it, _)| add((rules, class.oid), (classes, it, 0), "n"))?;
     }
     for each in model.constraints.values() {
         add((constraints, each.oid), (classes, each.table, 0), "a")?;

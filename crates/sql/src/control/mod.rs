@@ -37,6 +37,8 @@ pub enum Control<'a> {
     },
     /// `SET` or `RESET`: a setting and its value, or `None` for its default.
     Set(String, Option<String>),
+    /// `SET LOCAL`.
+    SetLocal(String, Option<String>),
     /// `RESET ALL`.
     ResetAll,
     /// `DISCARD ALL`.
@@ -103,6 +105,10 @@ pub(crate) fn read(text: Text<'_>, strictness: Strictness) -> Result<Option<Cont
     words.token();
     let control = match opener {
         "GRANT" | "REVOKE" => words.grant(opener == "GRANT")?,
+        "SET" if !words.sees("LOCAL SESSION") && words.take("LOCAL") => match words.set()? {
+            Control::Set(name, value) => Control::SetLocal(name, value),
+            other => other,
+        },
         "SET" => words.set()?,
         "RESET" if words.take("ALL") => Control::ResetAll,
         "RESET" => Control::Set(words.existing_setting()?, None),

@@ -9,7 +9,7 @@ use crate::{Words, identifier};
 impl Words {
     /// Reads what follows `SET`.
     pub(super) fn set(&mut self) -> Result<Control<'static>> {
-        self.refuse(&[("LOCAL", "SET LOCAL")])?;
+        self.refuse(&[("LOCAL", "this form of SET LOCAL")])?;
         let set = |name: &str, value| Ok(Control::Set(name.into(), value));
         if self.take("SESSION CHARACTERISTICS AS TRANSACTION") {
             let other_modes = [",", "READ", "DEFERRABLE", "NOT DEFERRABLE"]

@@ -16,9 +16,10 @@ pub(crate) use self::keywords::Category;
 pub use self::keywords::{keywords, quote_ident};
 use self::lexemes::{Lexeme, Lexemes};
 use crate::parse::{syntax_error, with_statement};
+use crate::reader::Reader;
 use crate::tokens::tokenize;
 use crate::words::Strictness::Strict;
-use crate::{ClientStatement, Control, CopyDirection, Text, control, copy};
+use crate::{ClientStatement, Control, CopyDirection, Text, Words, control, copy, spells};
 
 /// What each of PostgreSQL's statements starts with. The parser also knows other databases' words.
 const OPENERS: &str = "( ABORT ALTER ANALYSE ANALYZE BEGIN CALL CHECKPOINT CLOSE CLUSTER COMMENT \
@@ -26,6 +27,10 @@ const OPENERS: &str = "( ABORT ALTER ANALYSE ANALYZE BEGIN CALL CHECKPOINT CLOSE
     IMPORT INSERT LISTEN LOAD LOCK MERGE MOVE NOTIFY PREPARE REASSIGN REFRESH REINDEX RELEASE RESET \
     REVOKE ROLLBACK SAVEPOINT SECURITY SELECT SET SHOW START TABLE TRUNCATE UNLISTEN UPDATE VACUUM \
     VALUES WITH";
+
+const MOST_CASES: usize = 2_000;
+const STACK_PER_CASE: usize = 16 << 10;
+const STACK_OF_RULES: usize = 4 << 20;
 
 impl Text<'_> {
     /// Passes only a statement that PostgreSQL 15 parses, or that would be one if the names of the
@@ -64,12 +69,22 @@ fn check(text: Text<'_>, rule: fn(&Lexemes) -> Result<(), ParseError<usize>>) ->
         let message = format!("expected a statement, found {first}");
         return Err(syntax_error(&message, Location::new(text.line(), text.column())));
     }
-    // The parser bounds the depth, and names the kinds of statement that are not supported.
-    with_statement(text, |_| {
+    let follows_rules = || {
         let tokens = tokenize(text)?;
         let lexemes = Lexemes(tokens.iter().map(|each| Lexeme::of(&each.token)).collect());
         rule(&lexemes).map_err(|error| unexpected(&tokens, error.location))
-    })
+    };
+    if crate::command::command(text)?.is_none() {
+        // The parser bounds the depth, and names the kinds of statement that are not supported.
+        return with_statement(text, |_| follows_rules());
+    }
+    // The reader bounds every depth but that of `CASE`, whose end only parsing finds for sure.
+    let cases = Words::new(text)?.rest().filter(|token| spells(token, "case")).count();
+    if cases > MOST_CASES {
+        return Err(Failure::too_complex());
+    }
+    let stack = cases * STACK_PER_CASE + STACK_OF_RULES;
+    Reader::over(text, |_| stacker::maybe_grow(stack, stack, follows_rules))
 }
 
 /// Fails on a token that PostgreSQL would not read as one.

@@ -21,7 +21,7 @@ fn once(inner: Clauses, outer: [Option<Clauses>; 3]) -> Result<Clauses, &'static
 }
 
 peg::parser!(grammar postgres() for Lexemes {
-    pub rule statement() = plannable() / create() / alter() / drop() / truncate() / upkeep() / lock()
+    pub rule statement() = plannable() / create() / alter() / drop() / truncate() / upkeep() / lock() / set_constraints()
     pub rule plannable() = query() {} / with()? (insert() / update() / delete())
     pub rule query_alone() = query() {}
 
@@ -211,6 +211,7 @@ peg::parser!(grammar postgres() for Lexemes {
     rule returning() = "returning" target() ++ ","
     rule truncate()
         = "truncate" "table"? ("only"? table()) ++ "," ("restart|continue" "identity")? behaviour()
+    rule set_constraints() = "set" "constraints" ("all" / table() ++ ",") "deferred|immediate"
     rule lock()
         = "lock" "table"? ("only"? table()) ++ "," ("in" lock_mode() "mode")? "nowait"?
     rule lock_mode() = "access|row" "share|exclusive" / "share" ("update|row" "exclusive")? / "exclusive"

@@ -72,8 +72,8 @@ fn a_syntax_error_anywhere_in_a_message_runs_none_of_it() {
 fn a_message_with_a_statement_that_is_not_supported_runs_none_of_it() {
     let (_proxy, mut alice) = with_table();
     for (statement, state) in [
-        ("vacuum foo bar baz", "0A000"),
-        ("CREATE VIEW v AS SELECT 1", "0A000"),
+        ("cluster foo bar baz", "0A000"),
+        ("CREATE MATERIALIZED VIEW v AS SELECT 1", "0A000"),
         ("CREATE PUBLICATION p FOR TABLE t", "0A000"),
         ("EXPLAIN ANALYZE SELEC", "0A000"),
         ("GRANT doctors TO bob", "0A000"),

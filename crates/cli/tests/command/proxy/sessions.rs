@@ -1,6 +1,6 @@
 //! Cursors, prepared statements, and what drivers and dumps say to a session.
 
-use super::client::Proxy;
+use super::client::{Proxy, bind, describe, execute, parse};
 use super::{converse, ids, with_table};
 
 #[test]
@@ -85,6 +85,34 @@ fn what_pools_and_dumps_send_is_heeded() {
             ),
         ],
     );
+}
+
+#[test]
+fn a_local_setting_ends_with_its_transaction() {
+    let (_proxy, mut alice) = with_table();
+    let both = "SELECT current_setting('pad') || current_setting('application_name') AS a";
+    for (statements, expected) in [
+        ("SET pad = 8; SET application_name = 'a'", "8a"),
+        ("BEGIN; SET LOCAL pad = 16; SELECT set_config('application_name', 'b', true)", "16b"),
+        ("SET pad = 32; SET LOCAL pad = 64", "64b"),
+        ("COMMIT", "32a"),
+        ("SET LOCAL pad = 16", "32a"),
+    ] {
+        alice.query(statements);
+        assert!(alice.query(both).starts_with(&format!("[a:25]; {expected};")), "{statements}");
+    }
+}
+
+#[test]
+fn a_write_that_returns_rows_is_described_and_keeps_its_tag() {
+    let (_proxy, mut alice) = with_table();
+    let insert = parse("", "INSERT INTO t VALUES (1), (2) RETURNING id", &[]);
+    assert_eq!(
+        alice.batch(&[insert, bind("", "", 0, &[]), describe(b'P', ""), execute("", 0)]),
+        "[id:23]; 1; 2; INSERT 0 2; idle"
+    );
+    let copies = "CREATE TEMP TABLE u AS SELECT id FROM t; SELECT id INTO w FROM u; TRUNCATE u, w";
+    converse(&mut alice, &[(copies, "SELECT 2; SELECT 2; TRUNCATE TABLE; idle")]);
 }
 
 #[cfg(unix)]

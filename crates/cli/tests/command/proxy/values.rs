@@ -81,8 +81,6 @@ fn a_setting_is_heeded_or_refused() {
         "extra_float_digits = 0",
         "DateStyle = 'German, ISO'",
         "client_encoding = 'latin1,unicode'",
-        "search_path = 'a, public'",
-        "search_path = information_schema, public",
         "standard_conforming_strings = 'off,true'",
         "IntervalStyle = brief",
     ] {

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use oubliette_protocol::{Failure, Result, SqlState, quote};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
+pub use self::expr::label;
 use self::from::{Joined, Names};
 use super::datum::not_in_catalog;
 use super::plan::{Body, Combine, Computed, Direction, Expr, Op, Query, Select, Sources};
@@ -317,7 +318,7 @@ impl Binder {
         Ok(match item {
             Item::UnnamedExpr(expr) => {
                 let bound = self.expr(expr)?;
-                vec![(expr::label(expr).unwrap_or("?column?".into()), bound)]
+                vec![(label(expr).unwrap_or("?column?".into()), bound)]
             }
             Item::ExprWithAlias { expr, alias } => vec![(fold(alias), self.expr(expr)?)],
             Item::Wildcard(_) => self.all_columns(None)?,

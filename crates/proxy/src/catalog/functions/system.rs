@@ -1,5 +1,6 @@
 //! Functions that tell of the session, and of the objects in the catalog.
 
+use oubliette::internal;
 use oubliette_protocol::SqlState;
 
 use super::{Call, Function, function};
@@ -44,7 +45,11 @@ pub static FUNCTIONS: &[Function] = &[
     .counting(1, 2),
     function("set_config", &[TEXT, TEXT, BOOL], TEXT, |it| {
         let value = (!it.values[1].is_null()).then(|| it.text(1));
-        settings::assign(it.runner.store, it.text(0), value, it.values[2].is_true())?;
+        if it.is_true(2) {
+            // The change then lasts until the statement ends, at the least.
+            internal::imply_transaction(it.runner.store);
+        }
+        settings::assign(it.runner.store, it.text(0), value, it.is_true(2))?;
         Ok(settings::show(it.runner.store, it.text(0))?.into())
     })
     .taking_nulls(),
@@ -108,8 +113,8 @@ pub static FUNCTIONS: &[Function] = &[
     .counting(1, 3)
     .of_model(),
     function("pg_get_viewdef", &[REGCLASS, ANY], TEXT, |it| {
-        let view = it.runner.model.classes.get(&it.oid()).and_then(|class| class.view.as_ref());
-        Ok(view.map(|text| format!(" {text};")).into())
+        let model = it.runner.model;
+        Ok(model.classes.get(&it.oid()).and_then(|class| model.view_definition(class)).into())
     })
     .counting(1, 2)
     .of_model(),

@@ -1,8 +1,10 @@
 //! The second pass: records to rows of cells.
 
+use oubliette_protocol::limits::MAX_TEXT_WIDTH;
 use oubliette_protocol::message::{CHUNK_BYTES, Cells};
 use oubliette_protocol::{
-    ABSENT_ROW, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, encode_text, quote,
+    ABSENT_ROW, Column, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, encode_text,
+    quote,
 };
 
 use crate::fields::Field;
@@ -45,6 +47,23 @@ impl Source {
         }
         if plan.format.skip_last == 0 && records.advance()? { Err(changed()) } else { Ok(()) }
     }
+
+    /// Widens the columns of `BYTEA` and JSON, whose values are not stored as they are written.
+    pub(crate) fn fit(&self, mut plan: Plan) -> Result<Plan> {
+        let is_coded = |column: &Column| column.ty.width().is_some() && !column.ty.is_text();
+        let mut records = Records::open(self, plan.encoding, &plan.format)?;
+        for _ in 0..if plan.columns.iter().any(is_coded) { plan.rows } else { 0 } {
+            records.advance()?;
+            for (column, reading) in plan.columns.iter_mut().zip(&plan.readings) {
+                if let Some(reading) = reading.as_ref().filter(|_| is_coded(column)) {
+                    let ty = column.ty.with_width(MAX_TEXT_WIDTH);
+                    let value = Value::parse(records.field_as(reading.field, ty).text, ty);
+                    column.make_room(value.map_or(0, |it| it.stored_len(ty)));
+                }
+            }
+        }
+        Ok(plan)
+    }
 }
 
 fn encode_row(records: &Records<'_>, plan: &Plan, out: &mut Vec<u8>) -> Result<()> {
@@ -54,7 +73,7 @@ fn encode_row(records: &Records<'_>, plan: &Plan, out: &mut Vec<u8>) -> Result<(
             column.encode_default(out);
             continue;
         };
-        let (field, ty) = (records.field(reading.field), column.ty);
+        let (field, ty) = (records.field_as(reading.field, column.ty), column.ty);
         let encoded = if !is_null(field, ty, reading, plan) {
             column.shortened(field.text).and_then(|text| encode(text, ty, reading, plan, out))
         } else if column.not_null {
@@ -83,7 +102,7 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
     let invalid =
         || Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)));
     match ty {
-        Type::Date | Type::Timestamp => {
+        Type::Date | Type::Timestamp | Type::Timestamptz => {
             let (written, first_year) = (Written::read(trim(text)), plan.format.first_year);
             let order = plan.format.date_order.unwrap_or(ORDERS[reading.way]);
             let lacks_century = written.as_ref().is_some_and(|it| it.hints.has_short_year);
@@ -95,6 +114,7 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
                     Err(ambiguous(text, "in the future or a century earlier", &help))
                 }
                 (Some(time), Type::Timestamp) => Value::from(time).encode(ty, out),
+                (Some(time), Type::Timestamptz) => Value::Timestamptz(time.into()).encode(ty, out),
                 (Some(time), _) if time.is_midnight() => Value::from(time.date()).encode(ty, out),
                 _ => Err(Failure::new(SqlState::INVALID_DATETIME, invalid().message)),
             }
@@ -115,7 +135,8 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
             let whole = near.filter(|it| it.floor == it.ceiling).ok_or_else(invalid)?;
             encode_text(&whole.floor.to_string(), ty, out)
         }
-        Type::Boolean => encode_text(trim(text), ty, out),
+        Type::Time => Value::Time(trim(text).parse()?).encode(ty, out),
+        _ if ty.width().is_none() => encode_text(trim(text), ty, out),
         _ if plan.format.drop_apostrophes == Some(true) && is_escaped(text) => {
             encode_text(&text[1..], ty, out)
         }

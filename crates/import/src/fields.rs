@@ -65,8 +65,8 @@ impl Fields {
         Field { text, is_quoted: *is_quoted }
     }
 
-    pub(crate) fn offset(&self, field: usize) -> usize {
-        self.0.get(field).map_or(0, |span| span.written.start)
+    pub(crate) fn written(&self, field: usize) -> Range<usize> {
+        self.0.get(field).map_or(0..0, |span| span.written.clone())
     }
 }
 

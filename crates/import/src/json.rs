@@ -70,7 +70,7 @@ impl Objects {
             if field == names.len() {
                 names.push(key).map_err(|failure| Stop::wrong(start, Stop::NO_FIELD, failure))?;
                 self.keys.insert(key.to_owned(), field);
-            } else if fields.offset(field) > 0 {
+            } else if fields.written(field).start > 0 {
                 return Err(Stop::wrong(start, field, malformed("the object has this key twice")));
             }
             let peek = json.peek().map_err(|error| stop(field, error))?;

@@ -189,7 +189,8 @@ impl Row {
             has_values |= !matches!(look, Spelling::Other);
             is_names &= is_period || matches!(look, Spelling::Other);
         }
-        let spaces_before = |at| text[..fields.offset(at)].trim_end_matches('"').ends_with(' ');
+        let spaces_before =
+            |at| text[..fields.written(at).start].trim_end_matches('"').ends_with(' ');
         Self {
             start,
             fields: fields.len(),

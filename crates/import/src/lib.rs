@@ -34,7 +34,7 @@ use std::path::Path;
 use encoding_rs::Encoding;
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::message::Cells;
-use oubliette_protocol::{Column, Failure, Result, SqlState, quote};
+use oubliette_protocol::{Column, Failure, Result, SqlState, Type, quote};
 use oubliette_spool::{Spool, read_up_to};
 
 pub use encoding::encodings_of;
@@ -43,7 +43,7 @@ pub use plan::Plan;
 pub use writer::{Writer, is_formula};
 
 /// The bytes read at a time. A stream's temporary file shows its length only to the block.
-const BLOCK: usize = 256 << 10;
+pub const BLOCK: usize = 256 << 10;
 /// More bytes than a row takes in any encoding.
 const ENDLESS: usize = 4 * window::MAX_RECORD;
 /// How other files start.
@@ -63,7 +63,9 @@ const NOT_TEXT: [(&[u8], &str); 10] = [
 /// Delimited text or JSON objects, in a form that can be read more than once.
 pub struct Source {
     /// What messages call it.
-    name: String,
+    pub name: String,
+    /// Whether it was made of typed cells, so that quotes mean text, and any types of its columns.
+    pub types: Option<Vec<Type>>,
     bytes: Bytes,
     size: u64,
 }
@@ -80,7 +82,7 @@ impl Source {
         let mut file = File::open(path).map_err(|error| unreadable(&name, error))?;
         match file.metadata().map_err(|error| unreadable(&name, error))? {
             metadata if metadata.is_file() => {
-                Ok(Self { name, bytes: Bytes::File(file), size: metadata.len() })
+                Ok(Self { name, types: None, bytes: Bytes::File(file), size: metadata.len() })
             }
             _ => Self::spool(&name, &mut file),
         }
@@ -104,7 +106,12 @@ impl Source {
             size += read as u64;
             spool.push(block).map_err(|failure| failure.at(name))?;
             if read < BLOCK {
-                return Ok(Self { name: name.to_owned(), size, bytes: Bytes::Spool(spool) });
+                return Ok(Self {
+                    name: name.into(),
+                    types: None,
+                    size,
+                    bytes: Bytes::Spool(spool),
+                });
             }
         }
     }
@@ -126,7 +133,7 @@ impl Source {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Plan> {
         format.check()?;
-        Plan::new(survey::Survey::take(self, format, progress)?, table)
+        self.fit(Plan::new(survey::Survey::take(self, format, progress)?, table)?)
     }
 
     /// The encodings that the file could be in. Fails for well-known files that are no text.
@@ -144,7 +151,7 @@ impl Source {
     }
 
     /// The block at this position. The last is not full.
-    fn block(&self, at: u64) -> Result<Cells> {
+    pub fn block(&self, at: u64) -> Result<Cells> {
         let (mut file, mut block) = match &self.bytes {
             Bytes::File(file) => (file, Cells::default()),
             Bytes::Spool(all) => return all.get(at as usize).map(Option::unwrap_or_default),
@@ -159,7 +166,12 @@ impl Source {
 /// The name of the table for a file: its stem in lower case, with `_` for all but letters and
 /// digits. Fails if that is empty or too long.
 pub fn table_name(path: &Path) -> Result<String> {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let file = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let stem = Path::new(file.trim_end_matches(".gz"))
+        .file_stem()
+        .unwrap_or_default()
+        .display()
+        .to_string();
     let name = stem.replace(|character: char| !character.is_alphanumeric(), "_");
     if (1..=MAX_NAME_LENGTH).contains(&name.len()) {
         return Ok(name);

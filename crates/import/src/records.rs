@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 use oubliette_protocol::limits::MAX_COLUMNS;
-use oubliette_protocol::{Failure, Result};
+use oubliette_protocol::{Failure, Result, Type};
 
 use crate::delimited::Dialect;
 use crate::fields::{Field, Fields, Stop};
@@ -23,6 +23,8 @@ pub(crate) struct Records<'a> {
     start: usize,
     end: usize,
     fields: Fields,
+    /// Its number, which stands in for its line in a sheet.
+    row: u64,
     format: &'a Format,
     /// Whether the rows so far end as `Writer` ends them: in LF alone, unless they are marked.
     has_marks: bool,
@@ -41,7 +43,9 @@ pub(crate) struct Header {
     pub(crate) names: Names,
     /// `None` in JSON.
     pub(crate) delimiter: Option<u8>,
-    /// Zero in JSON.
+    /// Whether quotes mean text and nothing else, as in JSON.
+    pub(crate) is_typed: bool,
+    /// Zero in JSON and Parquet.
     pub(crate) line: u64,
     /// Whether this is JSON that is neither an array nor named as JSON Lines.
     pub(crate) may_be_wrapper: bool,
@@ -65,6 +69,7 @@ impl<'a> Records<'a> {
             header: Header::default(),
             start: 0,
             end: 0,
+            row: 0,
             fields: Fields::default(),
             format,
             has_marks: false,
@@ -82,7 +87,7 @@ impl<'a> Records<'a> {
         let is_lines = is_named(".jsonl") || is_named(".ndjson");
         if delimiter.is_none() && (starts_like_json(text) || is_lines || is_named(".json")) {
             self.header.may_be_wrapper = !is_lines && text.trim_start().starts_with('{');
-            self.syntax = Syntax::Json(Objects::default());
+            (self.syntax, self.header.is_typed) = (Syntax::Json(Objects::default()), true);
             return Ok(());
         }
         // Excel's way to name the delimiter.
@@ -107,8 +112,13 @@ impl<'a> Records<'a> {
         }
         self.end += if format.header_rows == Some(0) { 0 } else { layout.starts()[1] };
         self.syntax = Syntax::Delimited(layout.dialect);
-        (self.header.delimiter, self.header.line) = (Some(layout.dialect.delimiter), line);
-        self.read_names(format.header_rows.unwrap_or(1), layout.has_row_names)
+        let (types, rows) = (self.window.source.types.as_ref(), format.header_rows.unwrap_or(1));
+        self.header.delimiter = Some(layout.dialect.delimiter);
+        self.header.is_typed = types.is_some();
+        self.header.line = if types.is_none_or(Vec::is_empty) { line } else { 0 };
+        self.read_names(rows, layout.has_row_names)?;
+        self.row = (self.header.line + u64::from(rows)).saturating_sub(1);
+        Ok(())
     }
 
     fn skip_lines(&mut self, count: u64) -> Result<()> {
@@ -153,7 +163,8 @@ impl<'a> Records<'a> {
             (self.end, self.header.named) = (self.start, names.len());
             return Ok(());
         }
-        self.header.is_all_quoted = names.iter().any(|name| !name_needs_quotes(name))
+        self.header.is_all_quoted = !self.header.is_typed
+            && names.iter().any(|name| !name_needs_quotes(name))
             && (0..self.header.named).all(|at| has_row_names || self.field(at).is_quoted);
         self.has_marks = !self.text().ends_with("\r\n");
         self.check_quotes()
@@ -161,6 +172,7 @@ impl<'a> Records<'a> {
 
     /// Moves to the next row, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
+        self.row += 1;
         while self.cut()? {
             if self.header.delimiter.is_none() || !self.is_empty() {
                 self.has_marks &= !self.is_marked() || self.text().contains('"');
@@ -173,6 +185,7 @@ impl<'a> Records<'a> {
                 return Ok(true);
             }
             self.empty_rows[1] += u64::from(self.fields.len() > 1);
+            self.row += 1;
         }
         Ok(false)
     }
@@ -276,29 +289,44 @@ impl<'a> Records<'a> {
         self.fields.get(self.text(), field)
     }
 
+    /// The same for a column of `ty`. One of JSON takes a JSON file's strings with their quotes.
+    #[inline]
+    pub(crate) fn field_as(&self, field: usize, ty: Type) -> Field<'_> {
+        match (ty, &self.syntax) {
+            (Type::Json(_) | Type::Jsonb(_), Syntax::Json(_)) => {
+                Field { text: &self.text()[self.fields.written(field)], is_quoted: true }
+            }
+            _ => self.field(field),
+        }
+    }
+
     /// The line on which a field of the current row starts. This counts lines, so it is slow.
     pub(crate) fn line(&self, field: usize) -> u64 {
-        self.window.line(self.start + self.fields.offset(field))
+        self.line_at(self.fields.written(field).start)
+    }
+
+    fn line_at(&self, offset: usize) -> u64 {
+        if self.window.source.types.is_some() {
+            self.row
+        } else {
+            self.window.line(self.start + offset)
+        }
     }
 
     /// Places `failure` at a field of the current row.
     pub(crate) fn at_field(&self, field: usize, failure: Failure) -> Failure {
-        self.at(self.fields.offset(field), field, failure)
+        self.at(self.fields.written(field).start, field, failure)
     }
 
     fn at(&self, offset: usize, field: usize, failure: Failure) -> Failure {
-        self.header.place(
-            &self.window.source.name,
-            self.window.line(self.start + offset),
-            field,
-            failure,
-        )
+        self.header.place(&self.window.source.name, self.line_at(offset), field, failure)
     }
 }
 
 impl Header {
     pub(crate) fn place(&self, file: &str, line: u64, field: usize, failure: Failure) -> Failure {
-        let line = if line == 0 { String::new() } else { format!(", line {line}") };
+        let unit = if self.is_typed && self.delimiter.is_some() { "row" } else { "line" };
+        let line = if line == 0 { String::new() } else { format!(", {unit} {line}") };
         failure.at(match self.names.folded.get(field) {
             Some(name) => format!("{file}{line}, column {name:?}"),
             None if field == Stop::NO_FIELD => format!("{file}{line}"),

@@ -2,7 +2,7 @@
 
 use encoding_rs::{Encoding, UTF_8};
 use oubliette_protocol::limits::MAX_TEXT_WIDTH;
-use oubliette_protocol::{Failure, Result, SqlState, quote};
+use oubliette_protocol::{Failure, Result, SqlState, Type, quote};
 
 use crate::fields::Field;
 use crate::notes::counted;
@@ -18,6 +18,7 @@ const ROWS_PER_REPORT: u64 = 4096;
 /// What a whole file holds.
 pub(crate) struct Survey {
     pub(crate) name: String,
+    pub(crate) types: Vec<Type>,
     pub(crate) format: Format,
     pub(crate) encoding: &'static Encoding,
     pub(crate) header: Header,
@@ -52,20 +53,21 @@ impl Survey {
             most = rows.saturating_sub(format.skip_last);
         }
         let mut records = Records::open(source, encoding, format)?;
-        let Header { delimiter, is_all_quoted, .. } = records.header;
+        let Header { delimiter, is_all_quoted, is_typed, .. } = records.header;
         let encoding = records.window.decoder.encoding();
         let mut survey = Self {
             name: source.name.clone(),
+            types: source.types.clone().unwrap_or_default(),
             format: format.clone(),
             encoding,
             header: Header::default(),
             missing: Missing::new(format),
             tallies: Vec::new(),
             rows: 0,
-            // Only what `Writer` could have written, and JSON, can mean something by its quotes.
+            // Only what `Writer` could have written, and typed cells, can mean something by its quotes.
             quotes_by_habit: format.ignore_quotes
                 || is_all_quoted
-                || delimiter.is_some_and(|it| it != b','),
+                || !is_typed && delimiter != Some(b','),
             quotes_all: is_all_quoted,
             quotes_text: is_all_quoted,
             rival: Some(rival)
@@ -116,7 +118,7 @@ impl Survey {
                 top = fields.any(tells_of_total).then(|| records.line(0));
             }
         }
-        self.check_totals(total, top)?;
+        self.check_totals(&records.header, total, top)?;
         let ([kept, dropped], notes) = (records.empty_rows, &mut records.header.notes);
         for (count, fate, other) in [(kept, "read as NULLs", "skip"), (dropped, "left out", "keep")]
         {
@@ -154,7 +156,8 @@ impl Survey {
         let tally = &mut self.tallies[field];
         tally.last = None;
         if text.len() > tally.longest {
-            if text.len() > MAX_TEXT_WIDTH.into() {
+            // A `BYTEA` is written with two digits for each byte.
+            if text.len() > MAX_TEXT_WIDTH.into() && !text.starts_with("\\x") {
                 let message =
                     format!("{} bytes are over the limit of {MAX_TEXT_WIDTH} for text", text.len());
                 return Err(
@@ -193,18 +196,18 @@ impl Survey {
             // JSON has no other way to write a date, nor CSV to write a comma.
             let needs_them = match is_json {
                 true => matches!(spelling, Spelling::Time(_)),
-                false => text.contains(',') && !records.is_marked(),
+                false => text.contains(',') && !records.is_marked() && !records.header.is_typed,
             };
             tally.has_bare_value |= is_value && (!is_quoted || needs_them);
             let example = || Example::new(value, records.line(field));
-            if matches!(spelling, Spelling::Number(_)) && !is_json {
+            if matches!(spelling, Spelling::Number(_)) && !is_json && self.types.is_empty() {
                 tally.add(value, &self.format, columns, &example);
             }
             tally.admit(value, spelling, &example);
             is_value
         };
         self.quotes_text &= is_quoted || looks_like_value;
-        if is_telling && !is_json {
+        if is_telling && !records.header.is_typed {
             self.quotes_by_habit =
                 !(looks_like_value || is_total(text) || is_escaped(text) || needs_quotes(text));
         }

@@ -2,8 +2,9 @@
 
 use oubliette_protocol::Result;
 
+use crate::fields::Stop;
 use crate::malformed;
-use crate::records::Records;
+use crate::records::{Header, Records};
 use crate::spelling::{amount, is_total, trim};
 use crate::survey::Survey;
 
@@ -21,7 +22,8 @@ impl Survey {
         let Some(label) = fields().find(|it| !it.text.is_empty()) else { return false };
         let numbers = || self.tallies.iter().filter_map(|it| Some((it.last?, it)));
         // An export quotes such a word to say that it is text.
-        if !self.quotes_by_habit && fields().any(|it| it.is_quoted && is_total(it.text)) {
+        let has_marks = !self.quotes_by_habit && !records.header.is_typed;
+        if has_marks && fields().any(|it| it.is_quoted && is_total(it.text)) {
             return false;
         } else if is_total(label.text) {
             return !trim(label.text).eq_ignore_ascii_case("average")
@@ -42,7 +44,12 @@ impl Survey {
 
     /// Fails if a row and its line were `found`, or if the first row, on the line `top`, tells of a
     /// total and adds up those below.
-    pub(crate) fn check_totals(&self, found: Option<(u64, u64)>, top: Option<u64>) -> Result<()> {
+    pub(crate) fn check_totals(
+        &self,
+        header: &Header,
+        found: Option<(u64, u64)>,
+        top: Option<u64>,
+    ) -> Result<()> {
         let top = top.filter(|&line| {
             self.tallies.iter().filter(|it| it.numbers.count > 2).any(|tally| {
                 let first = tally.numbers.first.as_ref().filter(|it| it.line == line);
@@ -60,7 +67,7 @@ impl Survey {
         };
         let which = if row == self.rows { "the last row" } else { "this row" };
         let failure = malformed(format!("{which} could be a total"));
-        Err(failure.with_help(help + " to keep it").at(format!("{}, line {line}", self.name)))
+        Err(header.place(&self.name, line, Stop::NO_FIELD, failure.with_help(help + " to keep it")))
     }
 }
 

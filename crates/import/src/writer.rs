@@ -49,11 +49,13 @@ impl<'a> Writer<'a> {
             row.len() > 1 && row.iter().all(|it| it.is_null() || it.as_str() == Some(""));
         for (at, value) in row.iter().enumerate() {
             self.held.extend((at > 0).then_some(b','));
-            let Value::Text(text) = value else {
+            let (Value::Text(text) | Value::Json(text)) = value else {
                 write!(self.held, "{value}")?;
                 continue;
             };
-            let text = self.guarded(text);
+            // JSON is no formula, and would be no JSON with an apostrophe.
+            let text =
+                if matches!(value, Value::Text(_)) { self.guarded(text) } else { text.into() };
             let misleads = self.misleads(&text);
             let is_odd = misleads || is_total(&text) || is_escaped(&text) && !self.guards_formulas;
             put(&mut self.held, &text, is_odd || needs_quotes(&text));

@@ -161,12 +161,12 @@ fn indexed_tables_agree_with_sqlite() {
 
 /// Each file, its rows, its word for NULL, and the first letter of each column's type.
 const SAVED: [(&str, usize, &str, &str); 6] = [
-    ("csv-real/StarWars.csv", 1187, "", "BVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVVV"),
-    ("csv-real/avengers.csv", 173, "", "VVBVVVVBBVVVVVVVVVVVV"),
-    ("csv-real/congress-terms.csv", 18_635, "", "BVVVVVVDVVVDD"),
-    ("csv-real/movies.csv", 1794, "#N/A", "BVVVVVBBBVBBBBB"),
-    ("csv-real/nasdaq_data.csv", 3209, "n/a", "VVDDBVVVVB"),
-    ("clinical-notes/MTS-Dialog-TrainingSet.csv", 1201, "", "BVVV"),
+    ("csv-real/StarWars.csv", 1187, "", "BTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTTT"),
+    ("csv-real/avengers.csv", 173, "", "TTBTTTTBBTTTTTTTTTTTT"),
+    ("csv-real/congress-terms.csv", 18_635, "", "BTTTTTTDTTTDD"),
+    ("csv-real/movies.csv", 1794, "#N/A", "BTTTTTBBBTBBBBB"),
+    ("csv-real/nasdaq_data.csv", 3209, "n/a", "TTDDBTTTTB"),
+    ("clinical-notes/MTS-Dialog-TrainingSet.csv", 1201, "", "BTTT"),
 ];
 
 /// The rows as the `csv` crate reads them, from UTF-8 or else from Windows-1252.

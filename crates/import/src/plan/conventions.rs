@@ -52,7 +52,7 @@ impl Survey {
                 (it, LIST)
             }
             ([None, None], Some(_), [true, false]) => return Ok(POINT),
-            ([None, None], Some(_), [false, true]) if delimiter.is_some() => return Ok(COMMA),
+            ([None, None], Some(_), [false, true]) if !self.header.is_typed => return Ok(COMMA),
             ([None, None], Some(it), _) if !(is_point_file && is_usual(it)) => {
                 (it, "thousands or a fraction")
             }

@@ -6,7 +6,7 @@ mod nulls;
 mod types;
 
 use encoding_rs::Encoding;
-use oubliette_protocol::limits::MAX_ROW_WIDTH;
+use oubliette_protocol::limits::{LEAST_TEXT_WIDTH, MAX_ROW_WIDTH};
 use oubliette_protocol::{Column, Failure, Result, SqlState, TableSchema, Type, quote};
 
 use crate::layout::delimiter_name;
@@ -14,6 +14,9 @@ use crate::spelling::{Missing, Words};
 use crate::survey::Survey;
 use crate::tally::Example;
 use crate::{Format, ambiguous, malformed};
+
+/// What widths are multiples of, where powers of two would make a row too wide.
+const TIGHT_STEP: usize = 1024;
 
 /// How a file becomes rows of a table.
 #[non_exhaustive]
@@ -41,6 +44,8 @@ enum Sort {
     Boolean,
     Number,
     Time,
+    /// Of a type that is never inferred, and is read as SQL reads it.
+    Other,
     #[default]
     Text,
 }
@@ -54,7 +59,7 @@ pub(crate) struct Reading {
     ty: Option<Type>,
     /// The position in `MARKS` or `ORDERS` of the convention that it is read by.
     pub(crate) way: usize,
-    /// Whether a flag says what sort it is.
+    /// Whether a flag or the file says what sort it is.
     is_named: bool,
     /// The words that are NULL without quotes, and in quotes.
     pub(crate) nulls: [Words; 2],
@@ -76,11 +81,7 @@ impl Plan {
         }
         survey.settle_conventions(&mut readings)?;
         readings.iter_mut().flatten().try_for_each(|reading| survey.settle_type(reading))?;
-        let mut columns =
-            table.map_or_else(|| survey.new_columns(&readings), |it| Ok(it.to_vec()))?;
-        for (column, reading) in columns.iter_mut().zip(&readings) {
-            column.make_room(reading.as_ref().map_or(0, |it| survey.tallies[it.field].longest));
-        }
+        let columns = survey.columns(&readings, table)?;
         let filled = columns.iter().zip(&readings).filter(|(_, reading)| reading.is_some());
         let names = filled.map(|(column, _)| column.name.clone()).collect();
         let proven = readings.iter().flatten().fold(0, |all, it| all | survey.among_values(it));
@@ -166,21 +167,40 @@ impl Survey {
     }
 
     fn reading(&mut self, field: usize, ty: Option<Type>, named: Option<Sort>) -> Reading {
+        let declared = self.types.get(field).copied().filter(|_| named.is_none());
+        let said = named.or(declared.map(Sort::of));
+        let ty = ty.or(declared);
         let sort = ty.map(Sort::of).or(named).unwrap_or_else(|| self.sort(field));
-        Reading { field, sort, ty, is_named: named == Some(sort), ..Reading::default() }
+        Reading { field, sort, ty, is_named: said == Some(sort), ..Reading::default() }
     }
 
-    fn new_columns(&self, readings: &[Option<Reading>]) -> Result<Vec<Column>> {
-        let Self { name, header, tallies, .. } = self;
-        let columns = |is_tight| {
-            let column = |&Reading { field, ty, .. }: &Reading| {
-                let text = || types::text_type(tallies[field].longest, is_tight);
-                Column::new(&header.names.folded[field], ty.unwrap_or_else(text))
-            };
-            TableSchema::new("file", readings.iter().flatten().map(column).collect())
-        };
-        let schema = columns(columns(false).row_width() > MAX_ROW_WIDTH);
-        schema.check().map_err(|failure| failure.at(name))?;
+    /// The columns, with room for the file's text. The host learns widths, so they are rounded up.
+    fn columns(
+        &self,
+        readings: &[Option<Reading>],
+        table: Option<&[Column]>,
+    ) -> Result<Vec<Column>> {
+        let new = readings.iter().flatten().map(|reading| {
+            let ty = reading.ty.unwrap_or(Type::Varchar(0)).with_width(LEAST_TEXT_WIDTH);
+            let mut column = Column::new(&self.header.names.folded[reading.field], ty);
+            column.is_text = ty.is_text();
+            column
+        });
+        let mut schema = TableSchema::new("file", table.map_or_else(|| new.collect(), Vec::from));
+        let longest =
+            |at: usize| readings[at].as_ref().map_or(0, |it| self.tallies[it.field].longest);
+        for (at, column) in schema.columns.iter_mut().enumerate().filter(|(_, it)| it.ty.is_text())
+        {
+            column.make_room(longest(at));
+        }
+        if table.is_none() {
+            let is_tight = schema.row_width() > MAX_ROW_WIDTH;
+            for (at, column) in schema.columns.iter_mut().enumerate().filter(|_| is_tight) {
+                let tight = longest(at).max(1).next_multiple_of(TIGHT_STEP);
+                column.ty = column.ty.with_width(tight.min(column.ty.payload_width()) as u16);
+            }
+            schema.check().map_err(|failure| failure.at(&self.name))?;
+        }
         Ok(schema.columns)
     }
 
@@ -197,7 +217,8 @@ impl Sort {
     fn of(ty: Type) -> Self {
         match ty {
             Type::Boolean => Self::Boolean,
-            Type::Date | Type::Timestamp => Self::Time,
+            Type::Date | Type::Timestamp | Type::Timestamptz => Self::Time,
+            Type::Time | Type::Interval | Type::Uuid | Type::Bytea(_) => Self::Other,
             _ if ty.is_number() => Self::Number,
             _ => Self::Text,
         }

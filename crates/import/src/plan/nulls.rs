@@ -24,7 +24,7 @@ impl Survey {
         let ignores_quotes = reading.sort != Sort::Text
             || self.quotes_all
             || self.format.ignore_quotes
-            || self.header.delimiter.is_none() && missing.is_given;
+            || self.header.is_typed && missing.is_given;
         let seen = if ignores_quotes { bare | quoted } else { bare };
         let has_other_nulls = tally.has_empty[0] || self.quotes_all && tally.has_empty[1];
         let nulls = match reading.sort {

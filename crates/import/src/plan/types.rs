@@ -9,9 +9,6 @@ use crate::spelling::Shape;
 use crate::survey::Survey;
 use crate::tally::Tally;
 
-const LEAST_TEXT_WIDTH: usize = 16;
-/// What widths are multiples of, where powers of two would make a row too wide.
-const TIGHT_STEP: usize = 1024;
 /// The digits of `123 456 789`.
 const LEAST_GROUPED_CODE: u16 = 9;
 
@@ -67,10 +64,11 @@ impl Survey {
             Sort::Number => number_type(shape, self.has_nan(tally)),
             Sort::Time if hints.is_too_fine => None,
             Sort::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
-            Sort::Text => None,
+            Sort::Text | Sort::Other => None,
         });
         reading.sort = reading.ty.map_or(Sort::Text, Sort::of);
-        let keeps_places = matches!(reading.ty, Some(Type::Numeric { scale, .. })
+        let keeps_places = reading.ty == Some(Type::AnyNumeric)
+            || matches!(reading.ty, Some(Type::Numeric { scale, .. })
             if [shape.least_scale, shape.scale] == [u16::from(scale); 2]);
         let drops_zeros = reading.sort == Sort::Number
             && self.header.delimiter.is_some()
@@ -93,7 +91,13 @@ impl Survey {
             Some(Type::Numeric { scale, .. }) if shape.scale > scale.into() => {
                 "values are rounded to the column's scale"
             }
-            Some(Type::Timestamp) if hints.is_too_fine => "times are rounded to microseconds",
+            Some(Type::Timestamp | Type::Timestamptz) if hints.is_too_fine => {
+                "times are rounded to microseconds"
+            }
+            Some(Type::Timestamptz) if !hints.has_zone && tally.times.count > 0 => {
+                "times without a zone are read as UTC"
+            }
+            Some(Type::Timestamptz) => return Ok(()),
             _ => match sort {
                 Sort::Number if drops_zeros => {
                     "zeros that end a fraction count for nothing, so 250.0 and 250 are one value; \
@@ -148,11 +152,4 @@ fn number_type(shape: Shape, has_nan: bool) -> Option<Type> {
         Shape { padded_scale: 2.., .. } if is_fixed => exact.or(Some(Type::Double)),
         _ => Some(Type::Double),
     }
-}
-
-/// The host learns widths, so they are rounded up.
-pub(super) fn text_type(longest: usize, is_tight: bool) -> Type {
-    let longest = longest.max(LEAST_TEXT_WIDTH);
-    let tight = if is_tight { longest.next_multiple_of(TIGHT_STEP) } else { usize::MAX };
-    Type::Varchar(longest.next_power_of_two().min(tight) as u16)
 }

@@ -2,9 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use jiff::civil::Time;
-use jiff::fmt::strtime;
-use oubliette_protocol::{Date, Timestamp};
+use oubliette_protocol::{Date, Timestamp, Type, WrittenTime};
 
 use crate::DateOrder;
 
@@ -132,26 +130,15 @@ fn parts(date: &str) -> Option<([Part; 3], [&[u8]; 2])> {
     (count == 3).then_some((parts, gaps))
 }
 
-/// Reads `H:MM[:SS[.F]][ AM][Z]`, or an offset in place of the `Z`, as microseconds in UTC.
+/// Reads a time of day and any zone as SQL does, in microseconds since midnight in UTC.
 fn time_of_day(text: &str, hints: &mut Hints) -> Option<i64> {
-    let rest = text.trim_start_matches(|c| matches!(c, '0'..=':' | '.' | ','));
-    // A leap second would be read as the second before it.
-    let clock = Some(&text[..text.len() - rest.len()]).filter(|it| !it.contains(":60"))?;
-    let time: Time =
-        if clock.find(':')? == 1 { format!("0{clock}").parse() } else { clock.parse() }.ok()?;
-    let (mut hour, rest) = (i64::from(time.hour()), rest.trim_start().to_ascii_uppercase());
-    if let Some(half) = ["AM", "PM"].iter().position(|half| rest.starts_with(half)) {
-        hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as i64;
-    }
-    let zone = rest.strip_prefix("AM").or(rest.strip_prefix("PM")).unwrap_or(&rest).trim_start();
-    let offset = match zone {
-        "" | "Z" | "UTC" | "GMT" => 0,
-        _ => {
-            ["%:::z", "%z"].iter().find_map(|it| strtime::parse(it, zone).ok())?.offset()?.seconds()
-        }
-    };
-    let nanos = i64::from(time.subsec_nanosecond());
-    (hints.has_zone, hints.is_too_fine) = (!zone.is_empty(), nanos % 1000 != 0);
-    let seconds = (hour * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
-    Some((seconds - i64::from(offset)) * SECOND + (nanos + 500) / 1000)
+    let text = ["1970-01-01 ", text].concat();
+    let is_plain = text.is_ascii() && !text.contains(',');
+    let text = if is_plain { text } else { text.replace(',', ".").replace('\u{202F}', " ") };
+    let written = WrittenTime::read(&text, Type::Timestamp).ok()?;
+    let fraction =
+        text.split_once('.').map_or("", |it| it.1).bytes().take_while(u8::is_ascii_digit);
+    hints.is_too_fine = fraction.skip(6).any(|digit| digit != b'0');
+    hints.has_zone = !written.zone.is_empty();
+    Some(written.time.micros() - i64::from(written.offset().ok()?.unwrap_or(0)) * SECOND)
 }

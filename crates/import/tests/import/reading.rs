@@ -45,7 +45,7 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
     ] {
         let Table { columns, .. } =
             import(format!("Value\n{}", values.replace(' ', "\n"))).unwrap();
-        assert_eq!(columns, [Column::new("value", ty)], "{values}");
+        assert_eq!((columns[0].ty, columns[0].is_text), (ty, ty.is_text()), "{values}");
     }
 }
 
@@ -129,6 +129,25 @@ fn an_existing_table_is_matched_by_name_and_never_cuts_a_value() {
 }
 
 #[test]
+fn a_table_of_the_types_that_are_never_inferred_reads_a_file_by_them() {
+    let long = format!("{{\"a\": \"{}\"}}", "x".repeat(100));
+    for (ty, file, rows) in [
+        (Type::Timestamptz, "a\n13/3/2020 1:05 PM +02\nNA\n", "2020-03-13 11:05:00+00 / _"),
+        (Type::Time, "a\n 1:05 PM\nn/a\n", "13:05:00 / _"),
+        (Type::Interval, "a\n36 hours\nNULL\n", "36:00:00 / _"),
+        (Type::AnyNumeric, "a\n1.50\n\"1,000.5\"\n", "1.50 / 1000.5"),
+        (Type::Bytea(16), "a\n\\x00\nNA\n", "\\x00 / _"),
+        (Type::Json(16), "{\"a\": \"12\"}\n{\"a\": [1]}\n{\"a\": null}", "\"12\" / [1] / _"),
+        (Type::Jsonb(16), &format!("[{{\"a\": {long}}}]"), &long),
+    ] {
+        assert_eq!(append(file, &[Column::new("a", ty)]).expect(file).shown(), rows);
+    }
+    assert!(append("a\n13:05+02\n", &[Column::new("a", Type::Time)]).is_err());
+    let bytes = format!("a\n\\x{}\n", "ab".repeat(20_000));
+    assert_eq!(append(bytes, &[Column::new("a", Type::Bytea(16))]).unwrap().rows.len(), 1);
+}
+
+#[test]
 fn every_column_gets_a_name_of_its_own() {
     let long = "é".repeat(40);
     let table = import(format!("A,,a ,\"Two\r\nlines\",{long},{long},\n1,2,3,4,5,6,\n")).unwrap();
@@ -185,6 +204,7 @@ fn padded_chunks_do_not_show_how_many_rows_the_file_has() {
 #[test]
 fn a_table_is_named_after_its_file() {
     assert_eq!(table_name(Path::new("in/Lab results-2.CSV")).unwrap(), "lab_results_2");
+    assert_eq!(table_name(Path::new("labs.csv.gz")).unwrap(), "labs");
     assert!(table_name(Path::new("..")).is_err());
 }
 

@@ -157,6 +157,30 @@ fn text_below_many_nulls_stays_text() {
 }
 
 #[test]
+fn an_export_of_the_types_that_are_never_inferred_imports_into_its_table() {
+    let values = [
+        (Type::Timestamptz, "2020-03-04 05:06:07.5+00"),
+        (Type::Time, "24:00:00"),
+        (Type::Interval, "-1 days +02:00:00"),
+        (Type::Uuid, "00112233-4455-6677-8899-aabbccddeeff"),
+        (Type::Bytea(16), "\\x"),
+        (Type::AnyNumeric, "-1.500"),
+        (Type::Json(16), "-1"),
+        (Type::Json(16), "null"),
+        (Type::Json(16), "\"=1, 2\""),
+        (Type::Jsonb(64), "{\"a\": [1, \"b\"]}"),
+    ];
+    let column = |(at, (ty, _)): (usize, &(Type, &str))| Column::new(format!("c{at}"), *ty);
+    let row = values.map(|(ty, text)| Value::parse(text, ty).unwrap()).to_vec();
+    let table = Table {
+        columns: values.iter().enumerate().map(column).collect(),
+        rows: vec![row, vec![Value::Null; values.len()]],
+        notes: Vec::new(),
+    };
+    assert_eq!(crate::append(export(&table, true), &table.columns).unwrap().rows, table.rows);
+}
+
+#[test]
 fn no_guarded_text_starts_a_formula_and_numbers_are_left_alone() {
     let mut table = texts(["=A1", "+x", "-x", "@x", " =x", "\t=x", "a;=x", "a=b"].map(Some));
     table.columns[1].name = "=a".into();

@@ -283,7 +283,10 @@ impl Needs {
                 self.read(second);
                 self.read(first)
             }
-            Plan::Repeat { input } => self.read(input).max(u64::MAX),
+            Plan::Repeat { input } => {
+                self.read(input);
+                u64::MAX
+            }
             Plan::With { steps, input } => {
                 steps.iter().for_each(|(_, step)| _ = self.read(step));
                 self.read(input)

@@ -44,11 +44,11 @@ fn analytic_mistakes_fail_as_they_do_in_postgresql() {
     let setup = Vec::from_iter(oubliette::statements(setup).map(|it| Step::both(it.as_str())));
     answers(&mut store, &server, &setup);
     let steps = Vec::from_iter(errors.iter().map(Step::both));
-    for (sql, both) in errors.iter().zip(answers(&mut store, &server, &steps)) {
-        let agree =
-            matches!(&both, (Answer::Failed(a, _), Answer::Failed(b, _)) if a[..2] == b[..2]);
-        assert!(agree, "{sql}: {both:?}");
-    }
+    let mut outcomes = Vec::from_iter(errors.iter().zip(answers(&mut store, &server, &steps)));
+    outcomes.retain(|(_, both)| {
+        !matches!(both, (Answer::Failed(a, _), Answer::Failed(b, _)) if a[..2] == b[..2])
+    });
+    assert!(outcomes.is_empty(), "{outcomes:#?}");
 }
 
 #[test]

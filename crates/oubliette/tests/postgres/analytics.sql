@@ -42,6 +42,12 @@ SELECT id, COUNT(*) OVER (ORDER BY n RANGE 15 PRECEDING), SUM(id) OVER (ORDER BY
   SUM(id) OVER (ORDER BY x RANGE BETWEEN 1.5 PRECEDING AND 1.5 FOLLOWING), SUM(id) OVER (ORDER BY r RANGE 0.25 PRECEDING),
   MAX(id) OVER (ORDER BY n % 7 RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 FROM e;
+SELECT id, SUM(id) OVER (ORDER BY t RANGE INTERVAL '6' HOUR PRECEDING), SUM(id) OVER (ORDER BY d DESC RANGE BETWEEN '1 day' PRECEDING AND '1 month' FOLLOWING),
+  SUM(id) OVER (ORDER BY t RANGE BETWEEN INTERVAL '1 month' FOLLOWING AND INTERVAL '2 months' FOLLOWING),
+  COUNT(*) OVER (ORDER BY t - d RANGE '6 hours' PRECEDING), AVG(t - d) OVER (ORDER BY id ROWS 2 PRECEDING)::text
+FROM e;
+SELECT k, STDDEV(n)::text, STDDEV_POP(m)::text, STDDEV_SAMP(b)::text, STDDEV(v), STDDEV_POP(x), CORR(v, id), CORR(b, r), AVG(t - d)::text FROM e GROUP BY k;
+SELECT id, STDDEV(id * id * 7) OVER w::text, STDDEV(r) OVER w, CORR(r, id) OVER w FROM e WINDOW w AS (ORDER BY id ROWS 3 PRECEDING);
 SELECT k, SUM(n), RANK() OVER (ORDER BY SUM(n)), SUM(COUNT(*)) OVER (ORDER BY k), LAG(k % 2, 1, k) OVER (ORDER BY k)
 FROM e GROUP BY k HAVING COUNT(*) < 5;
 SELECT DISTINCT k, COUNT(*) OVER (PARTITION BY k) FROM e ORDER BY COUNT(*) OVER (PARTITION BY k), k /* ordered */;
@@ -97,10 +103,15 @@ SELECT id, g FROM e, generate_series(k, id % 5) g;
 SELECT id, g FROM e LEFT JOIN LATERAL generate_series(1, k) g ON g > 1;
 SELECT id, (SELECT SUM(g) FROM generate_series(1, k) g) FROM e;
 SELECT g, COUNT(id) FROM generate_series(0, (SELECT MAX(k) FROM e)) g LEFT JOIN e ON k = g GROUP BY g;
+SELECT generate_series(1, 3) * 2 /* ordered */;
+SELECT k, generate_series(MIN(id), MAX(id), 2) + k, RANK() OVER (ORDER BY k) FROM e GROUP BY k;
+SELECT g::date FROM generate_series(DATE '2020-01-31', '2021-04-28', '1 month') g /* ordered */;
+SELECT id, g FROM e, generate_series(t, t - INTERVAL '1 year', INTERVAL '-5 months') g;
+SELECT id, generate_series(d::timestamp, t, INTERVAL '5 hours 30 minutes') FROM e;
 SELECT id, twice, thrice FROM e, LATERAL (SELECT 2 * id AS twice) a CROSS JOIN LATERAL (SELECT twice + id AS thrice WHERE f) b;
 SELECT e.id, w.* FROM e JOIN LATERAL (SELECT COUNT(*), MAX(n) - e.id FROM e i WHERE i.k = e.k AND i.id < e.id) w ON true;
 SELECT e.id, w.* FROM e LEFT JOIN LATERAL (SELECT id, 1 FROM e i WHERE i.k = e.k AND i.f ORDER BY t DESC, id LIMIT 2) w ON w.id <> e.id;
-SELECT e.id, w.* FROM e, LATERAL (SELECT n FROM e i WHERE i.k = e.id UNION SELECT e.id) w WHERE n < 11;
+SELECT e.id, w.* FROM e, LATERAL (SELECT n FROM e i WHERE i.k = e.id UNION SELECT e.id) w WHERE w.n < 11;
 SELECT id, w.* FROM e, LATERAL (VALUES ('n', n), ('k', k)) w (name, value);
 WITH w AS (SELECT k, SUM(n) AS total FROM e GROUP BY k), unused AS (SELECT * FROM w)
 SELECT a.k, b.total, (SELECT MAX(total) FROM w) FROM w a JOIN w b ON a.k = b.k + 1;
@@ -122,9 +133,8 @@ SELECT SUM(n) OVER (ROWS 1 FOLLOWING) FROM e;
 SELECT SUM(n) OVER (ROWS -1 PRECEDING) FROM e;
 SELECT SUM(n) OVER (ROWS NULL PRECEDING) FROM e;
 SELECT SUM(n) OVER (RANGE 1 PRECEDING) FROM e;
-SELECT SUM(n) OVER (ORDER BY d RANGE 1 PRECEDING) FROM e;
+SELECT SUM(n) OVER (ORDER BY d RANGE '-1 day' PRECEDING) FROM e;
 SELECT SUM(n) OVER (ORDER BY v RANGE -0.5 PRECEDING) FROM e;
-SELECT SUM(DISTINCT n) OVER () FROM e;
 SELECT NTILE(0) OVER () FROM e;
 SELECT NTH_VALUE(n, 0) OVER () FROM e;
 SELECT PERCENTILE_CONT(1.5) WITHIN GROUP (ORDER BY n) FROM e;
@@ -137,6 +147,7 @@ SELECT s FROM e GROUP BY ROLLUP (id);
 SELECT DISTINCT ON (k) id FROM e ORDER BY id;
 SELECT (k, n) IN (SELECT 1) FROM e;
 SELECT * FROM generate_series(1, 2, 0);
+SELECT * FROM e, generate_series(t, t, INTERVAL '0 days');
 SELECT * FROM e RIGHT JOIN LATERAL (SELECT e.id) w ON true;
 SELECT * FROM e, (SELECT e.id) w;
 SELECT * FROM e, (SELECT * FROM z, LATERAL (SELECT e.id) a) w;

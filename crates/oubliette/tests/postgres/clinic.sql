@@ -61,7 +61,7 @@ SELECT person_id, concept, MIN(starts), ends, COUNT(*) FROM (
 
 -- The distribution of weight, by age and sex.
 SELECT gender_source_value, (EXTRACT(YEAR FROM measurement_date) - year_of_birth)::int / 20 * 20 AS age, COUNT(*),
-  AVG(value_as_number), VARIANCE(value_as_number), PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY value_as_number),
+  AVG(value_as_number), STDDEV(value_as_number), PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY value_as_number),
   PERCENTILE_DISC(0.9) WITHIN GROUP (ORDER BY value_as_number), MODE() WITHIN GROUP (ORDER BY person_id)
 FROM measurement JOIN person USING (person_id) WHERE measurement_concept_id = 3025315
 GROUP BY CUBE (1, 2);
@@ -72,7 +72,7 @@ WITH raw AS (
   FROM person p JOIN condition_occurrence c ON c.person_id = p.person_id
   GROUP BY p.person_id, gender_concept_id, year_of_birth
 ), overall AS (
-  SELECT sex, CAST(AVG(1.0 * age) AS FLOAT) AS mean, CAST(VARIANCE(age) AS FLOAT) AS spread, COUNT(*) AS total FROM raw GROUP BY sex
+  SELECT sex, CAST(AVG(1.0 * age) AS FLOAT) AS mean, CAST(STDDEV(age) AS FLOAT) AS spread, COUNT(*) AS total FROM raw GROUP BY sex
 ), counted AS (
   SELECT sex, age, COUNT(*) AS total, ROW_NUMBER() OVER (PARTITION BY sex ORDER BY age) AS place FROM raw GROUP BY sex, age
 ), running AS (

@@ -16,7 +16,7 @@ use super::{Binder, Detail, Literal, Term, Typed};
 use crate::logical::{ColumnId, column};
 use crate::names::{function_name, refuse};
 use crate::parse::is_among;
-use crate::query::{OrderKey, Window};
+use crate::query::{OrderKey, SERIES, Window};
 use syntax::Call;
 pub(crate) use syntax::plain_arguments;
 use windows::WINDOWING_ERROR;
@@ -35,18 +35,21 @@ struct Taken<'w> {
 }
 
 /// Applies `function` to copies of its operands.
-fn call<const N: usize>(function: Function, operands: [&Typed; N]) -> Result<Typed> {
+pub(crate) fn call<const N: usize>(function: Function, operands: [&Typed; N]) -> Result<Typed> {
     Typed::call(function, operands.map(Typed::clone).into())
 }
 
 impl Binder<'_, '_> {
-    /// The value of `function`, if it is an aggregate, a window function or `GROUPING`.
+    /// The value of `function`, if it is an aggregate, a window function, `GROUPING` or a series.
     pub(super) fn aggregate_or_window(
         &mut self,
         function: &ast::Function,
     ) -> Result<Option<Typed>> {
         use statistics::{OF_ONE, OF_TWO};
         let name = function_name(&function.name)?;
+        if name == SERIES {
+            return self.series_in_list(function).map(Some);
+        }
         let kinds =
             [PLAIN, WITHIN_GROUP, OF_ONE, OF_TWO, windows::FUNCTIONS, "string_agg grouping"];
         if !kinds.iter().any(|names| names.split(' ').any(|known| known == name)) {
@@ -68,6 +71,17 @@ impl Binder<'_, '_> {
         };
         (self.windows.are_allowed, self.no_aggregates_in) = outer;
         value.map(Some)
+    }
+
+    fn series_in_list(&mut self, function: &ast::Function) -> Result<Typed> {
+        let terms = self.bind_all(&plain_arguments(function)?)?;
+        refuse(&[
+            (!self.windows.are_allowed, "generate_series outside FROM and the select list"),
+            (self.windows.series.is_some(), "a second generate_series in a select list"),
+        ])?;
+        let series = self.planner.series(terms)?;
+        self.windows.series = Some(series.rows);
+        Ok(series.value)
     }
 
     /// Fails if the call lacks a clause that its function needs, or has one that it cannot take.
@@ -164,6 +178,7 @@ impl Binder<'_, '_> {
         if function.result(value.ty).is_err() || (is_logical && value.ty != Type::Boolean) {
             return Err(failure);
         }
+        refuse(&[(function != Count && !value.ty.is_ordered(), "the order of JSON")])?;
         match name {
             "avg" => self.average(over, value, distinct),
             _ => self.fold(over, function, Some(&value), distinct),
@@ -184,6 +199,9 @@ impl Binder<'_, '_> {
         let again = self.again(&value)?;
         let sum = self.fold(over, AggregateFunction::Sum, Some(&value), distinct)?;
         let count = self.fold(over, AggregateFunction::Count, Some(&again), distinct)?;
+        if sum.ty == Type::Interval {
+            return call(Function::Divide, [&sum, &self.double(&count)?]);
+        }
         Typed::call(Function::Divide, self.planner.convert_all(vec![sum.into(), count.into()], ty)?)
     }
 

@@ -21,7 +21,7 @@ mod unify;
 use oubliette_protocol::{Aggregate, Comparison, Expr, Failure, Function, Result, SqlState, Type};
 use sqlparser::ast::{self, BinaryOperator, CastKind, UnaryOperator};
 
-pub(crate) use aggregates::plain_arguments;
+pub(crate) use aggregates::{call, plain_arguments};
 pub(crate) use bounds::intersect;
 pub(crate) use detail::Detail;
 pub(crate) use functions::{no_function, trim_name};

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oubliette_protocol::{Expr, Plan, Result};
+use oubliette_protocol::{Expr, Function, Plan, Result};
 
 use super::{ColumnId, Node, Renaming, column, deeper, parts_of};
 use crate::planner::Planner;
@@ -63,11 +63,17 @@ impl Steps {
 
 impl Node {
     /// Whether it only filters and computes, so that a use gains more by its own filters and indexes
-    /// than by sharing.
+    /// than by sharing. Random values must be the same at each use.
     pub(crate) fn is_quick(&self) -> bool {
         use Node::{Filter, Map, OneRow, Scan};
         self.nodes().enumerate().all(|(at, node)| {
-            at < MOST_REPEATED && matches!(node, OneRow | Scan { .. } | Filter { .. } | Map { .. })
+            let mut parts = node.exprs().into_iter().flat_map(parts_of);
+            let draws = |part: &Expr| {
+                matches!(part, Expr::Call(Function::Random | Function::RandomUuid, _))
+            };
+            at < MOST_REPEATED
+                && !parts.any(draws)
+                && matches!(node, OneRow | Scan { .. } | Filter { .. } | Map { .. })
         })
     }
 }

@@ -42,7 +42,9 @@ impl Planner<'_> {
 /// Every row of `left` with every row that `right` gives for it. What a dependent side does to each
 /// of its rows alone is done to the pairs, which often leaves nothing to decorrelate.
 pub(super) fn pair_up(left: Node, mut right: Node) -> Node {
-    if right.outer_references().is_disjoint(&left.outputs()) {
+    if let Node::OneRow = left {
+        return right;
+    } else if right.outer_references().is_disjoint(&left.outputs()) {
         return left.join(JoinKind::Inner, right, Vec::new());
     }
     let mut core = &mut right;

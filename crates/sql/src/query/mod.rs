@@ -25,6 +25,7 @@ use sqlparser::ast::{self, SetExpr};
 pub(crate) use from::resolve;
 pub(crate) use labels::label;
 pub(crate) use relations::Reads;
+pub(crate) use series::SERIES;
 pub(crate) use subquery::Subqueries;
 use syntax::Query;
 pub(crate) use syntax::{sort_key, without_parentheses};

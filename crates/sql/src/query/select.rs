@@ -9,11 +9,12 @@ use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 use super::from::{ambiguous, qualified};
 use super::groups::{Grouping, Groups, Set, grouping_sets};
 use super::labels::label;
+use super::lateral::pair_up;
 use super::syntax::{self, Select, without_parentheses};
 use super::{Call, Relation, Slot};
 use crate::expr::{Binder, Literal, Term, Typed};
 use crate::logical::{ColumnId, ColumnSet, Node, column, reads_any, size};
-use crate::names::{SCHEMA, fold, in_schema, unsupported};
+use crate::names::{SCHEMA, fold, in_schema, refuse, unsupported};
 use crate::planner::Planner;
 
 /// The output of a `SELECT`. Sort keys that are not selected follow the named columns in `values`.
@@ -62,6 +63,7 @@ impl<'a> Planner<'a> {
         binder.no_aggregates_in = Some("GROUP BY");
         let (keys, sets) = output.group_keys(&mut binder, group)?;
 
+        let mut series = binder.windows.series;
         let (aggregates, groupings) = (binder.aggregates, binder.windows.groupings);
         let (mut in_groups, mut calls): (Vec<_>, Vec<_>) =
             binder.windows.calls.into_iter().partition(|call| call.window.is_in_groups);
@@ -80,7 +82,8 @@ impl<'a> Planner<'a> {
             values.chain(having.iter_mut().flatten()).try_for_each(|expr| groups.rewrite(expr))?;
             // The subqueries that still wait are asked of the groups.
             let mut rewritten = Ok(());
-            for (_, subquery) in &mut self.subqueries.waiting[waiting..] {
+            let subqueries = self.subqueries.waiting[waiting..].iter_mut().map(|(_, it)| it);
+            for subquery in subqueries.chain(&mut series) {
                 subquery.for_each(|node| {
                     let mut exprs = node.exprs_mut().into_iter();
                     rewritten = rewritten
@@ -95,6 +98,7 @@ impl<'a> Planner<'a> {
         node = self.filter(node, having.unwrap_or_default());
         node = self.join_subqueries(node, calls.iter_mut().flat_map(Call::exprs).map(|it| &*it));
         node = self.windows(node, calls, &[])?;
+        node = series.into_iter().fold(node, pair_up);
         node = self.join_subqueries(node, output.values.iter().map(|value| &value.expr));
         self.subqueries.waiting.truncate(waiting);
         output.finish(self, node, (distinct, &on), order)
@@ -251,6 +255,7 @@ impl<'q> Output<'q> {
         let mut keys: Vec<Typed> = Vec::new();
         let calls = binder.windows.calls.iter().map(|call| call.id);
         let flags = binder.windows.groupings.iter().map(|(id, _)| *id);
+        let flags = flags.chain(binder.windows.series.iter().flat_map(Node::outputs));
         let later: ColumnSet =
             binder.aggregates.iter().map(|(id, _)| *id).chain(calls).chain(flags).collect();
         let sets = grouping_sets(group, &mut |expr| {
@@ -261,7 +266,8 @@ impl<'q> Output<'q> {
             let key = match selected.map(|at| &self.values[at]) {
                 None => bind_key(binder, expr, "GROUP BY")?,
                 Some(value) if reads_any(&value.expr, &later) => {
-                    let message = "an aggregate or a window function is not allowed in GROUP BY";
+                    let message =
+                        "an aggregate, a window function or a series is not allowed in GROUP BY";
                     return Err(Failure::new(SqlState::GROUPING_ERROR, message));
                 }
                 Some(value) => binder.planner.charge(size(&value.expr)).map(|()| value.clone())?,
@@ -286,6 +292,10 @@ impl<'q> Output<'q> {
             let message = "with SELECT DISTINCT, what ORDER BY sorts on must be in the select list";
             return Err(Failure::new(SqlState::INVALID_COLUMN_REFERENCE, message));
         }
+        refuse(&[(
+            order.iter().any(|key| !values[key.column].ty.is_ordered()),
+            "the order of JSON",
+        )])?;
         let (own, mut computed) = (input.outputs(), Vec::new());
         planner.spend(own.len())?;
         let ids =

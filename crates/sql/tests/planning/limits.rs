@@ -86,6 +86,7 @@ fn deep_or_long_statements_do_not_overflow_a_small_stack() {
     let check = move || {
         let chain = "1 + ".repeat(10_000) + "1";
         plan(&nested("", "flag", " OR x = 1", 5_000));
+        plan(&nested("", "flag", " OR 1 IN (SELECT 1)", 120));
         plan(&nested("ABS(", "x", ")", 90));
         plan(&nested("* FROM (SELECT ", "x FROM t", ") u", 30).replace("u FROM t", "u"));
         for sql in [
@@ -105,9 +106,9 @@ fn deep_or_long_statements_do_not_overflow_a_small_stack() {
             nested("", "CONCAT(s", ", s", 20_000).replace(" FROM", ") FROM"),
             nested("", "GREATEST(x", ", x", 20_000).replace(" FROM", ") FROM"),
             nested("FLOOR(", "v", ")", 40),
-            nested("", "flag", " OR 1 IN (SELECT 1)", 120),
+            nested("", "flag", " OR 1 IN (SELECT 1)", 300),
             (0..40).fold("WITH w0 AS (SELECT 1)".to_owned(), |sql, at| {
-                format!("{sql}, w{} AS (SELECT 1 FROM w{at} a, w{at} b)", at + 1)
+                format!("{sql}, w{} AS NOT MATERIALIZED (SELECT 1 FROM w{at} a, w{at} b)", at + 1)
             }) + " SELECT 1",
             nested("", "x", " + 1", 50_000) + " )",
             nested("TRIM(", &"x + ".repeat(20_000), "1)", 1),

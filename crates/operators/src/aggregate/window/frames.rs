@@ -83,7 +83,7 @@ impl<S: Space> Sorted<'_, S> {
                 },
             )
         });
-        search([&keys?, &partitions.own_positions(Edge::End)?], &sought?, edge)
+        search([&keys?, &self.edge(call, &Bound::Peers, Edge::End)?], &sought?, edge)
     }
 
     /// For each row, the one of `values` at an `edge` of its frame, or zeros if that is empty.

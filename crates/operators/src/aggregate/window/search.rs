@@ -11,6 +11,7 @@ const ENTRY: u8 = 1;
 
 /// For each of the `sought` keys, the payload of the last entry that lies before that `edge` of the
 /// run of entries with that key, or zeros. Both columns of keys ascend, and no key is all ones.
+/// Entries that have one key must have one payload.
 ///
 /// # Leakage
 /// The number of rows and the widths.

@@ -89,7 +89,7 @@ impl Generator {
                 let offsets: &[&str] = match sorted {
                     Integer => &["0", "1", "3"],
                     Exact | Float => &["0", "0.25", "2"],
-                    Day | Moment => &[],
+                    Day | Moment => &["INTERVAL '1 day'", "'1 month'", "INTERVAL '12' HOUR"],
                     _ => &[],
                 };
                 (self.fold(scope, kind, false), by_peers, self.frame("RANGE", offsets))
@@ -133,11 +133,11 @@ impl Generator {
         let within = |value: &str| format!("WITHIN GROUP (ORDER BY {value}{how})");
         Some(match (kind, self.below(if of_groups { 4 } else { 2 })) {
             (Float, 0) => {
-                let name = self.pick(&["COVAR_POP", "COVAR_SAMP", "REGR_SLOPE"]);
+                let name = self.pick(&["COVAR_POP", "COVAR_SAMP", "REGR_SLOPE", "CORR"]);
                 format!("{name}({value}, {other})")
             }
             (Exact | Float, 0 | 1) => {
-                format!("{}({value})", self.pick(&["VARIANCE", "VAR_POP"]))
+                format!("{}({value})", self.pick(&["VARIANCE", "VAR_POP", "STDDEV", "STDDEV_POP"]))
             }
             (_, 0 | 1) => return None,
             (Float, 2) => format!("PERCENTILE_CONT({fraction}) {}", within(&other)),

@@ -1,6 +1,8 @@
 //! The frame of a window. Its offsets become parameters, like any other literal.
 
-use oubliette_protocol::{Bound, Failure, Function, Result, SqlState, Type, ValueExt};
+use oubliette_protocol::{
+    Bound, Failure, Function, Interval, Result, SqlState, Type, Value, ValueExt,
+};
 use sqlparser::ast::{self, WindowFrameBound, WindowFrameUnits};
 
 use super::call;
@@ -99,21 +101,26 @@ impl Binder<'_, '_> {
         (function, symbol): (Function, &str),
         offset: &ast::Expr,
     ) -> Result<Term> {
+        use Type::{Date, Interval, Timestamp, Timestamptz};
         let offset = self.bind(offset)?;
-        let is_number = offset.kind().is_some_and(Type::is_number);
-        refuse(&[(is_number, "a number as the offset of what is no number")])?;
-        Ok(self.planner.arithmetic(function, symbol, key.clone().into(), offset)?.into())
+        let suits = matches!(key.ty, Date | Timestamp | Timestamptz | Interval)
+            && offset.kind().is_none_or(|kind| kind == Interval);
+        refuse(&[(!suits, "a RANGE with these types of key and offset")])?;
+        let literal = offset.into_literal().ok_or_else(computed)?;
+        match literal.cast(Interval)? {
+            Value::Interval(length) if is_negative(length) => return Err(negative()),
+            Value::Null if !self.planner.arguments.is_open => return Err(unknown()),
+            _ => {}
+        }
+        let offset = self.planner.convert(literal.into(), Interval)?;
+        Ok(self.planner.arithmetic(function, symbol, key.clone().into(), offset.into())?.into())
     }
 
     /// A literal that is a finite number of type `ty`, and is not negative.
     fn offset(&mut self, offset: &ast::Expr, ty: Type) -> Result<Term> {
-        let literal = self.bind(offset)?.into_literal();
-        let literal =
-            literal.ok_or_else(|| Failure::unsupported("a computed offset in a frame"))?;
+        let literal = self.bind(offset)?.into_literal().ok_or_else(computed)?;
         match literal.assign(ty, &self.planner.session.zone)?.cast(Type::Double)?.as_f64() {
-            None if !self.planner.arguments.is_open => {
-                Err(Failure::new(SqlState(*b"22004"), "the offset in a frame must not be NULL"))
-            }
+            None if !self.planner.arguments.is_open => Err(unknown()),
             Some(size) if size < 0.0 || size.is_nan() => Err(negative()),
             Some(f64::INFINITY) => Err(Failure::unsupported("an infinite offset in a frame")),
             _ => Ok(literal.into()),
@@ -121,6 +128,19 @@ impl Binder<'_, '_> {
     }
 }
 
+/// As in comparisons, a month counts as 30 days.
+fn is_negative(Interval { months, days, micros }: Interval) -> bool {
+    (30 * i128::from(months) + i128::from(days)) * 86_400_000_000 + i128::from(micros) < 0
+}
+
 fn negative() -> Failure {
     Failure::new(BAD_OFFSET, "the offset in a frame must not be negative")
+}
+
+fn unknown() -> Failure {
+    Failure::new(SqlState(*b"22004"), "the offset in a frame must not be NULL")
+}
+
+fn computed() -> Failure {
+    Failure::unsupported("a computed offset in a frame")
 }

@@ -41,6 +41,9 @@ impl Binder<'_, '_> {
             }
             ("percentile_disc", [fraction]) => self.fraction(fraction)?,
             ("percentile_cont", [fraction]) if value.ty.is_number() => self.fraction(fraction)?,
+            ("percentile_cont", [_]) if value.ty == Type::Interval => {
+                return Err(Failure::unsupported("PERCENTILE_CONT of an INTERVAL"));
+            }
             _ => return Err(failure),
         };
         let number = self.rows_between(&window, Bound::Partition, Bound::Row)?;
@@ -81,7 +84,11 @@ impl Binder<'_, '_> {
     fn fraction(&mut self, term: &Term) -> Result<Typed> {
         let literal = term.clone().into_literal();
         let literal = literal.ok_or_else(|| Failure::unsupported("a computed percentile"))?;
-        if literal.assign(Type::Double, &self.planner.session.zone)?.as_f64().is_some_and(|it| !(0.0..=1.0).contains(&it)) {
+        if literal
+            .assign(Type::Double, &self.planner.session.zone)?
+            .as_f64()
+            .is_some_and(|it| !(0.0..=1.0).contains(&it))
+        {
             let message = "a percentile must lie between 0 and 1";
             return Err(Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message));
         }

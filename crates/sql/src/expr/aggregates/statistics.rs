@@ -2,7 +2,7 @@
 
 use oubliette_protocol::AggregateFunction::{Count, Max, Sum};
 use oubliette_protocol::Function::{And, Case, Divide, IsNull, Multiply, Subtract};
-use oubliette_protocol::{Comparison, Function, Result, Type, WindowFunction};
+use oubliette_protocol::{Comparison, Function, Math, Result, Type, WindowFunction};
 
 use super::ordered::in_groups;
 use super::{Call, Taken, call};
@@ -37,7 +37,7 @@ impl Binder<'_, '_> {
         } else {
             self.exact_variance(over, &value, &count, is_sample)?
         };
-        if name.starts_with("stddev") { self.root(&variance) } else { Ok(variance) }
+        if name.starts_with("stddev") { root(&variance) } else { Ok(variance) }
     }
 
     fn exact_variance(
@@ -113,7 +113,7 @@ impl Binder<'_, '_> {
             }
             _ => {
                 let both = call(Multiply, [&spread, &self.unless_zero(&yy)?])?;
-                call(Divide, [&xy, &self.root(&both)?])
+                call(Divide, [&xy, &root(&both)?])
             }
         }
     }
@@ -134,8 +134,9 @@ impl Binder<'_, '_> {
         let rows = if is_sample { self.less_one(count) } else { self.double(count) }?;
         call(Divide, [total, &self.unless_zero(&rows)?])
     }
+}
 
-    fn root(&mut self, _value: &Typed) -> Result<Typed> {
-        Err(oubliette_protocol::Failure::unsupported("STDDEV or CORR"))
-    }
+/// The square root. That of an exact number has the same scale, which `SQRT` would not give it.
+fn root(value: &Typed) -> Result<Typed> {
+    call(Function::Math(if value.ty.is_float() { Math::Sqrt } else { Math::SqrtAtScale }), [value])
 }

@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::{Call, call};
 use crate::expr::functions::no_function;
 use crate::expr::{Binder, Detail, Literal, Term, Typed};
-use crate::logical::{ColumnId, column};
+use crate::logical::{ColumnId, Node, column};
 use crate::names::{fold, refuse};
 use crate::query::{self, OrderKey, Window, sort_key};
 
@@ -23,6 +23,8 @@ pub(crate) struct Windows {
     /// Those of `WINDOW`, each with whether it states its frame.
     named: Vec<(String, Window, bool)>,
     pub(crate) calls: Vec<query::Call>,
+    /// The rows of a series in the select list, into which each row of the result is multiplied.
+    pub(crate) series: Option<Node>,
     /// The arguments of each `GROUPING`, with the column that stands for it.
     pub(crate) groupings: Vec<(ColumnId, Vec<Expr>)>,
 }
@@ -87,7 +89,9 @@ impl Binder<'_, '_> {
     pub(super) fn order(&mut self, keys: &[ast::OrderByExpr]) -> Result<Vec<OrderKey>> {
         let keys = keys.iter().map(|key| {
             let (expr, descending, nulls_first) = sort_key(key)?;
-            Ok((self.settled(expr)?, descending, nulls_first))
+            let value = self.settled(expr)?;
+            refuse(&[(!value.ty.is_ordered(), "the order of JSON")])?;
+            Ok((value, descending, nulls_first))
         });
         keys.collect()
     }

@@ -154,7 +154,7 @@ impl Run {
                 self.before = Some((self.rows.clone(), tables.schemas()));
                 tables.begin();
             }
-            Some(_) if keep => tables.commit(&mut ledger).unwrap(),
+            Some(_) if keep => tables.commit(ledger).unwrap(),
             Some((rows, schemas)) => {
                 tables.rollback(ledger).unwrap();
                 assert_eq!(tables.schemas(), schemas);

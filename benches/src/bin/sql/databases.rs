@@ -82,6 +82,12 @@ impl Databases {
         Ok((self.output()?, time))
     }
 
+    /// Oubliette's answer on so many threads.
+    pub fn execute_on(&self, threads: &str, script: &str) -> Result<Answer> {
+        let time = run(self.script(Side::Oubliette, &[], script)?.args(["--threads", threads]))?;
+        Ok((self.output()?, time))
+    }
+
     /// Oubliette's answer, unless it takes longer than `limit`.
     pub fn execute_within(&self, limit: Duration, script: &str) -> Result<Option<Answer>> {
         let wrapper = ["timeout", "--foreground", "-sKILL", &limit.as_secs_f64().to_string()];

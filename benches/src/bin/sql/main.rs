@@ -7,6 +7,7 @@ mod measure;
 mod reports;
 mod tables;
 mod targets;
+mod threads;
 mod writes;
 
 use std::process::ExitCode;
@@ -27,6 +28,9 @@ const PARTS: &[(&str, Part)] = &[
     ("classes", classes::costs),
     ("writes", writes::durable),
     ("growth", targets::growth),
+    ("threads", threads::gains),
+    ("foreign-key", threads::foreign_key),
+    ("texts", targets::texts),
     ("memory", targets::memory),
     ("naive", reports::naive),
     ("selects", reports::selects),

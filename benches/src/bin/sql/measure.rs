@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use oubliette_benches::{Result, Workload, alternate, check, readable, verdict};
 
-use crate::databases::{Databases, Side};
+use crate::databases::{Answer, Databases, Side};
 
 const ROUNDS: usize = 3;
 
@@ -44,9 +44,13 @@ impl Job {
     }
 
     pub fn on(&self, side: Side) -> Workload {
+        self.run_by(move |databases, script| databases.execute(side, script))
+    }
+
+    pub fn run_by(&self, run: impl Fn(&Databases, &str) -> Result<Answer> + 'static) -> Workload {
         let job = self.clone();
         let once = move |_| {
-            let (printed, time) = job.databases.execute(side, &job.script)?;
+            let (printed, time) = run(&job.databases, &job.script)?;
             job.check(&printed).map(|()| time)
         };
         Workload::new(move |count| (0..count).map(&once).sum::<Result<Duration>>())

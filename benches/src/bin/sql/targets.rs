@@ -31,15 +31,15 @@ pub fn big_data(scale: Scale, times: u64) -> [Table; 2] {
 }
 
 pub fn q1(scale: Scale) -> Result<bool> {
-    beside_sqlite("Q1 with no index, against SQLite", &big_data(scale, 1)[..1], Q1, 2.0)
+    beside_sqlite("Q1 with no index, against SQLite", &big_data(scale, 1)[..1], Q1, 1.0)
 }
 
 pub fn q2(scale: Scale) -> Result<bool> {
-    beside_sqlite("Q2, against SQLite", &big_data(scale, 1)[1..], Q2, 0.5)
+    beside_sqlite("Q2, against SQLite", &big_data(scale, 1)[1..], Q2, 0.3)
 }
 
 pub fn q3(scale: Scale) -> Result<bool> {
-    beside_sqlite("Q3, against SQLite", &big_data(scale, 1), Q3, 0.5)
+    beside_sqlite("Q3, against SQLite", &big_data(scale, 1), Q3, 0.2)
 }
 
 fn beside_sqlite(name: &str, tables: &[Table], script: &str, most: f64) -> Result<bool> {
@@ -49,20 +49,26 @@ fn beside_sqlite(name: &str, tables: &[Table], script: &str, most: f64) -> Resul
 
 /// Point queries beside SQLite's, and beside those on a tenth of the rows.
 pub fn points(scale: Scale) -> Result<bool> {
-    let job = |rows: u64| {
+    let job = |table: Table| {
+        let rows = table.rows;
         let mut random = generator(2);
         let query = |_| {
             let key = tables::point_key(tables::below(rows, &mut random));
             format!("SELECT label FROM points WHERE id = {key};\n")
         };
         let script: String = (0..scale.of(POINT_QUERIES)).map(query).collect();
-        Job::new(&Rc::new(Databases::holding(&[tables::points(rows)])?), &script)
+        Job::new(&Rc::new(Databases::holding(&[table])?), &script)
     };
-    let (large, small) = (job(scale.of(POINT_ROWS))?, job(scale.of(POINT_ROWS) / 10)?);
+    let rows = scale.of(POINT_ROWS);
+    let columns = &["id BIGINT PRIMARY KEY", "label VARCHAR(48)"];
+    let keyed = job(Table { columns, indexed: &[], ..tables::points(rows) })?;
+    let by_key = race(keyed.on(Side::Oubliette), keyed.on(Side::Sqlite))?;
+    let met = judge("Point queries by a primary key, against SQLite", by_key, 2.5);
+    let (large, small) = (job(tables::points(rows))?, job(tables::points(rows / 10))?);
     let sizes = large.databases.bytes()?.map(|bytes| bytes as f64);
     let beside = race(large.on(Side::Oubliette), large.on(Side::Sqlite))?;
     let grown = race(large.on(Side::Oubliette), small.on(Side::Oubliette))?;
-    let met = judge("Point queries, against SQLite", beside, 5.0);
+    let met = met & judge("Point queries by an index, against SQLite", beside, 2.5);
     println!("{}", row("  the size of their table and index", sizes, mebibytes));
     Ok(met & judge("Point queries, against a tenth of the rows", grown, 2.0))
 }
@@ -99,4 +105,19 @@ pub fn memory(scale: Scale) -> Result<bool> {
         all_met &= met;
     }
     Ok(all_met)
+}
+
+/// The size of a table of short texts with four indexes.
+pub fn texts(scale: Scale) -> Result<bool> {
+    const MOST_BYTES: f64 = 45e6;
+    let columns = &["id INT", "given TEXT", "family TEXT", "town TEXT", "email TEXT"];
+    let table = Table::new("people", columns, scale.of(20_000), |id, _| {
+        let text = |at: u64, least: u64| tables::letters((least + id % 7) as usize, 4 * id + at);
+        format!("{id},{},{},{},{}@example.org", text(0, 4), text(1, 6), text(2, 6), text(3, 10))
+    });
+    let table = Table { indexed: &["given", "family", "town", "email"], ..table };
+    let bytes = Databases::holding(&[table])?.bytes()?[0] as f64;
+    let line = row("Short texts with four indexes: the store", [bytes, MOST_BYTES], mebibytes);
+    println!("{line}  at most 1: {}", verdict(bytes <= MOST_BYTES));
+    Ok(bytes <= MOST_BYTES)
 }

@@ -166,28 +166,41 @@ pub(crate) fn in_rounds<'a, T: Send>(
     fetch: &mut dyn FnMut(u64, usize) -> Result<Deferred<'a, T>>,
     visit: &mut dyn FnMut(u64, T) -> Result<()>,
 ) -> Result<()> {
-    let round = (space.working_bytes() / 2 / BATCH_BYTES.max(footprint)).clamp(1, ROUND_BATCHES);
     let mut runs = runs(space, rows, footprint).peekable();
     while runs.peek().is_some() {
-        let mut jobs = Vec::new();
-        for (first, len) in runs.by_ref().take(round) {
-            jobs.push((first, Some(fetch(first, len)?), Err(UNCHECKED)));
-        }
-        let mut tasks = Vec::from_iter(jobs.iter_mut().map(|(_, deferred, outcome)| {
-            || {
-                if let Some(deferred) = deferred.take() {
-                    *outcome = deferred();
-                }
-            }
-        }));
-        match &mut tasks[..] {
-            [only] => only(),
-            all => space.spread(&mut Vec::from_iter(all.iter_mut().map(|task| task as Task))),
-        }
-        drop(tasks);
-        jobs.into_iter().try_for_each(|(first, _, outcome)| visit(first, outcome?))?;
+        let round = runs.by_ref().take(round_len(space, footprint));
+        let jobs = round.map(|(first, len)| Ok((first, fetch(first, len)?)));
+        share(space, jobs.collect::<Result<_>>()?, visit)?;
     }
     Ok(())
+}
+
+/// The batches that threads share at a time, if a row takes `footprint` bytes.
+pub(crate) fn round_len(space: &impl Space, footprint: usize) -> usize {
+    (space.working_bytes() / 2 / BATCH_BYTES.max(footprint)).clamp(1, ROUND_BATCHES)
+}
+
+/// Runs `jobs` on the space's threads, and shows `visit` each one's number and outcome, in order.
+pub(crate) fn share<T: Send>(
+    space: &impl Space,
+    jobs: Vec<(u64, Deferred<T>)>,
+    visit: &mut dyn FnMut(u64, T) -> Result<()>,
+) -> Result<()> {
+    let mut jobs =
+        Vec::from_iter(jobs.into_iter().map(|(at, job)| (at, Some(job), Err(UNCHECKED))));
+    let mut tasks = Vec::from_iter(jobs.iter_mut().map(|(_, job, outcome)| {
+        || {
+            if let Some(job) = job.take() {
+                *outcome = job();
+            }
+        }
+    }));
+    match &mut tasks[..] {
+        [only] => only(),
+        all => space.spread(&mut Vec::from_iter(all.iter_mut().map(|task| task as Task))),
+    }
+    drop(tasks);
+    jobs.into_iter().try_for_each(|(at, _, outcome)| visit(at, outcome?))
 }
 
 /// The first row and the length of each batch of `stream`.

@@ -49,6 +49,11 @@ impl Encoded {
         self.0.len()
     }
 
+    /// The bytes, for a way that needs no encryption.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// Decodes the message, or fails if it is malformed or over a limit.
     pub fn decode<M: Message>(self) -> Result<M> {
         let mut fields = Fields { rest: &self.0, allowed: M::MAX_FIELDS };
@@ -61,6 +66,12 @@ impl Encoded {
             Err(_) if fields.allowed == 0 => Err(Failure::too_complex()),
             Err(error) => Err(malformed(&error)),
         }
+    }
+}
+
+impl From<Vec<u8>> for Encoded {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Zeroizing::new(bytes))
     }
 }
 

@@ -35,6 +35,13 @@ pub enum Evidence {
     Simulated(Vec<u8>),
     /// There is none, for this reason. Only the host vouches for it.
     Missing(String),
+    /// A DCAP quote, with what it takes to check it.
+    Endorsed {
+        /// The quote.
+        quote: Vec<u8>,
+        /// Intel's collateral in JSON, which the host has fetched and Intel has signed.
+        collateral: Vec<u8>,
+    },
 }
 
 /// The state of an enclave's store.

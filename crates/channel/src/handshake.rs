@@ -38,6 +38,42 @@ fn check_greeting(greeting: &[u8]) -> Result<(), Broken> {
     }
 }
 
+/// What a client's step is known by: its ephemeral key.
+pub type ConnectionName = [u8; KEY_LEN];
+
+/// Asks that a call of another connection be stopped. It is sent in place of a client's step, and in
+/// the clear: whoever sees a connection's name can break that connection anyway.
+#[derive(Clone, Copy)]
+pub struct Interruption {
+    /// The connection.
+    pub name: ConnectionName,
+    /// The number of the call, from zero, or `None` if the client has gone.
+    pub call: Option<u64>,
+}
+
+const INTERRUPTION: &[u8; GREETING.len()] = b"oubliette\0\0!";
+
+/// The name of the connection whose client sent `hello`.
+pub fn connection_name(hello: &[u8; HELLO_LEN]) -> ConnectionName {
+    std::array::from_fn(|i| hello[GREETING.len() + i])
+}
+
+impl Interruption {
+    /// The bytes to send.
+    pub fn encode(&self) -> [u8; HELLO_LEN] {
+        let call = self.call.unwrap_or(u64::MAX).to_le_bytes();
+        let mut bytes = INTERRUPTION.iter().chain(&self.name).chain(&call);
+        std::array::from_fn(|_| bytes.next().copied().unwrap_or(0))
+    }
+
+    /// The interruption that came in place of a client's step, if one did.
+    pub fn decode(hello: &[u8; HELLO_LEN]) -> Option<Self> {
+        let call = hello.strip_prefix(INTERRUPTION)?[KEY_LEN..].first_chunk()?;
+        let call = Some(u64::from_le_bytes(*call)).filter(|call| *call != u64::MAX);
+        Some(Self { name: connection_name(hello), call })
+    }
+}
+
 fn builder<'a>() -> Result<Builder<'a>, snow::Error> {
     Builder::with_resolver(PATTERN.parse()?, Box::new(Wiping)).prologue(&GREETING)
 }

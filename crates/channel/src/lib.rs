@@ -29,6 +29,7 @@ use oubliette_protocol::{Failure, SqlState};
 pub use codec::{Encoded, MAX_MESSAGE_BYTES, Message};
 pub use exchange::{Answer, Call, Evidence, IdentityProof, Introduction, Standing};
 pub use handshake::{BUSY, GREETING, HELLO_LEN, Initiator, RESPONSE_LEN, respond};
+pub use handshake::{ConnectionName, Interruption, connection_name};
 pub use transport::{Announced, Channel};
 
 /// Why a connection cannot go on.

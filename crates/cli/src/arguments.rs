@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::connection::Connection;
 use crate::output::Format;
-use crate::{completions, documents, export, import, proxy, upkeep, volume};
+use crate::{completions, documents, export, import, proxy, saved, sessions, upkeep, volume};
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     format!("{} ({} path)", env!("CARGO_PKG_VERSION"), oubliette::toolkit::vector_path())
@@ -35,7 +35,13 @@ pub enum Command {
     Init(Connection),
     /// Show a store's objects, sizes and protection
     #[command(after_help = "Example:\n  oubliette status clinic")]
-    Status(Connection),
+    Status {
+        #[command(flatten)]
+        store: Connection,
+        /// How to print it
+        #[arg(long, value_enum, default_value_t = Layout::Text)]
+        format: Layout,
+    },
     #[command(flatten)]
     Import(import::Command),
     #[command(flatten)]
@@ -57,6 +63,12 @@ pub enum Command {
     /// Add, remove and list a store's users, as its owner
     #[command(subcommand, after_help = "Example:\n  oubliette user add clinic alice")]
     User(UserCommand),
+    /// List a store's sessions and end one, as its owner
+    #[command(subcommand, after_help = "Example:\n  oubliette session list clinic")]
+    Session(sessions::Command),
+    /// Save a store and its options under a name
+    #[command(subcommand, after_help = "Example:\n  oubliette connection add work clinic")]
+    Connection(saved::Command),
     #[command(flatten)]
     Proxy(proxy::Command),
     #[command(flatten)]
@@ -76,6 +88,15 @@ pub enum Command {
     Completions(completions::Command),
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Layout {
+    /// For people
+    #[value(alias = "table")]
+    Text,
+    /// One object, on one line
+    Json,
+}
+
 #[derive(Subcommand)]
 pub enum UserCommand {
     /// Add a user; the password comes from $OUBLIETTE_NEW_PASSWORD or a prompt
@@ -84,12 +105,15 @@ pub enum UserCommand {
     /// Remove a user, and sign them out
     #[command(after_help = "Example:\n  oubliette user remove clinic alice")]
     Remove(User),
-    /// Change a user's password, to $OUBLIETTE_NEW_PASSWORD or at a prompt, and sign them out
+    /// Change a user's password, or with --user your own, to $OUBLIETTE_NEW_PASSWORD or at a prompt
     #[command(after_help = "Example:\n  oubliette user passwd clinic alice")]
     Passwd(Account),
     /// Print the users' names, one a line
     #[command(after_help = "Example:\n  oubliette user list clinic")]
     List(Connection),
+    /// Print who may do what with the tables: a user, a table and the privileges on each line
+    #[command(after_help = "Example:\n  oubliette user grants clinic")]
+    Grants(Connection),
 }
 
 #[derive(Args)]

@@ -8,12 +8,12 @@ use clap::{Args, ValueEnum};
 use oubliette::{Fingerprint, Identity, Measurement, Options, PlatformFlaw, Store};
 
 use crate::failure::{Failure, Result};
-use crate::password;
 use crate::trace::Trace;
+use crate::{interrupt, password};
 
 #[derive(Args)]
 pub struct Connection {
-    /// The store's directory, or oubliette://HOST:PORT for one behind an enclave
+    /// The store's directory, oubliette://HOST:PORT for one behind an enclave, or a saved @NAME
     pub store: PathBuf,
     #[command(flatten)]
     pub settings: Settings,
@@ -24,6 +24,9 @@ pub struct Settings {
     /// The budget of trusted memory, such as 96MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Store options", value_parser = size)]
     memory: Option<u64>,
+    /// The most room on the disk for one statement's scratch [default: 16GiB, or 16 times the tables]
+    #[arg(long, value_name = "SIZE", help_heading = "Store options", value_parser = size)]
+    max_spill: Option<u64>,
     /// How many threads share the work [default: one for each core]
     #[arg(long, value_name = "N", help_heading = "Store options")]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
@@ -46,7 +49,7 @@ pub struct Settings {
     /// The enclave's MRENCLAVE; needed on first contact, and pinned from then on
     #[arg(long, value_name = "HASH", help_heading = "Enclave options")]
     enclave: Option<Measurement>,
-    /// Intel's signed collateral for the enclave's platform, to check its quote against
+    /// Intel's signed collateral for the enclave's platform [default: what its runner sends]
     #[arg(
         long,
         value_name = "FILE",
@@ -116,12 +119,14 @@ impl Connection {
         work: impl FnOnce(&mut Store) -> Result<T>,
     ) -> Result<T> {
         self.with_options(|options, _| {
-            let mut store = connect(options)?;
-            let worked = work(&mut store);
-            match (worked, store.close()) {
-                (Ok(_) | Err(Failure::Unread), Err(error)) => Err(error.into()),
-                (worked, _) => worked,
-            }
+            interrupt::deferred(|| {
+                let mut store = connect(options)?;
+                let worked = interrupt::watch(&mut store, work);
+                match (worked, store.close()) {
+                    (Ok(_) | Err(Failure::Unread), Err(error)) => Err(error.into()),
+                    (worked, _) => worked,
+                }
+            })
         })
     }
 
@@ -140,9 +145,13 @@ impl Connection {
 
 impl Settings {
     pub fn options(&self, served: bool) -> Result<Options> {
-        if served && (self.memory.is_some() || self.threads.is_some() || self.trace.is_some()) {
+        if served
+            && (self.memory.or(self.max_spill).is_some()
+                || self.threads.is_some()
+                || self.trace.is_some())
+        {
             return Err(Failure::Usage(
-                "--memory, --threads and --trace are for directory stores".into(),
+                "--memory, --max-spill, --threads and --trace are for directory stores".into(),
             ));
         } else if !served && self.enclave.is_some() {
             return Err(Failure::Usage("--enclave is for a store at oubliette://HOST:PORT".into()));
@@ -151,6 +160,7 @@ impl Settings {
             Options::new().allow_simulated(self.allow_simulated).allow_debug(self.allow_debug);
         options = options.accept_unpinned(self.accept_unpinned);
         options = self.memory.into_iter().fold(options, Options::memory);
+        options = self.max_spill.into_iter().fold(options, Options::max_spill);
         options = self.threads.into_iter().map(usize::from).fold(options, Options::threads);
         options = self.fingerprint.into_iter().fold(options, Options::fingerprint);
         options = self.identity.into_iter().fold(options, Options::identity);

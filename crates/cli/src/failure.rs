@@ -46,7 +46,7 @@ impl Failure {
             Self::Store(error) if error.kind() == ErrorKind::Untrusted => 3,
             Self::Store(error) if error.kind() == ErrorKind::Denied => 4,
             Self::Usage(_) => 2,
-            Self::Interrupted => 130,
+            Self::Interrupted => crate::interrupt::exit_status(),
             _ => 1,
         })
     }

@@ -13,7 +13,10 @@ mod output;
 mod password;
 mod progress;
 mod proxy;
+mod saved;
 mod script;
+mod serving;
+mod sessions;
 mod shell;
 mod sql;
 mod status;
@@ -24,13 +27,13 @@ mod volume;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Layout};
 use failure::Result;
 
 fn main() -> ExitCode {
-    match run(Arguments::parse().command) {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.report();
@@ -39,11 +42,15 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Result<()> {
-    match command {
+fn run() -> Result<()> {
+    let matches = saved::expand(std::env::args_os().collect())?;
+    match Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Demo => demo::run(),
         Command::Init(store) => store.create(status::welcome),
-        Command::Status(store) => store.open(status::print),
+        Command::Status { store, format: Layout::Text } => store.open(status::print),
+        Command::Status { store, format: Layout::Json } => store.open(status::json),
+        Command::Session(command) => sessions::run(command),
+        Command::Connection(command) => saved::run(command, &matches),
         Command::Unlock { store, replace } => store.unlock(replace, status::unlocked),
         Command::User(command) => users::run(command),
         Command::Import(command) => import::run(command),

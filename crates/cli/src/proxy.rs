@@ -4,17 +4,14 @@ use std::fmt::Display;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use clap::Subcommand;
 use oubliette::Store;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use oubliette_monitor::log;
 use socket2::Socket;
 
 use crate::connection::Connection;
-use crate::failure::{Failure, Result, tell};
+use crate::failure::{Failure, Result};
 
 /// PostgreSQL's clients look in a folder for this name and the port.
 const SOCKET_NAME: &str = ".s.PGSQL.";
@@ -34,6 +31,9 @@ pub enum Command {
         /// A folder of yours in which to make a Unix socket, which only you may use
         #[arg(long, value_name = "FOLDER")]
         socket: Option<PathBuf>,
+        /// Answer /metrics and /health at this address
+        #[arg(long, value_name = "HOST:PORT")]
+        metrics: Option<String>,
     },
 }
 
@@ -44,11 +44,16 @@ fn loopback(text: &str) -> std::result::Result<SocketAddr, &'static str> {
     )
 }
 
-pub fn run(Command::Proxy { store, listen, socket }: Command) -> Result<()> {
-    store.open(|store| listen_on(listen, socket.as_deref(), store))
+pub fn run(Command::Proxy { store, listen, socket, metrics }: Command) -> Result<()> {
+    store.open(|store| listen_on(listen, socket.as_deref(), metrics.as_deref(), store))
 }
 
-fn listen_on(wanted: Option<SocketAddr>, folder: Option<&Path>, store: &mut Store) -> Result<()> {
+fn listen_on(
+    wanted: Option<SocketAddr>,
+    folder: Option<&Path>,
+    metrics: Option<&str>,
+    store: &mut Store,
+) -> Result<()> {
     let cannot =
         |place: &dyn Display, error| Failure::Local(format!("cannot listen on {place}: {error}"));
     let (mut listeners, mut places, mut port) = (Vec::new(), Vec::new(), USUAL_PORT);
@@ -68,14 +73,17 @@ fn listen_on(wanted: Option<SocketAddr>, folder: Option<&Path>, store: &mut Stor
         places.push(path.display().to_string());
     }
     let failed = |error| cannot(&places.join(" or "), error);
-    let stopping = stop_signal().map_err(failed)?;
+    let stopping = crate::interrupt::stop_signal();
     let no_users = store.users().is_ok_and(|users| users.is_empty());
-    places.iter().for_each(|place| tell(format_args!("listening on {place}")));
+    crate::serving::announce(store, &places, metrics)?;
     if no_users {
-        tell("warning: nobody can sign in, since the store has no users; see `oubliette user add`");
+        log(
+            "warning",
+            "nobody can sign in, since the store has no users; see `oubliette user add`",
+        );
     }
 
-    let warn = |error| tell(format_args!("warning: cannot accept a client: {error}"));
+    let warn = |error| log("warning", format_args!("cannot accept a client: {error}"));
     let served = oubliette_proxy::serve(listeners, store, &stopping, warn).map_err(failed);
     let _ = path.map(std::fs::remove_file);
     served
@@ -101,14 +109,4 @@ fn private_socket(path: &Path) -> io::Result<Socket> {
 #[cfg(not(unix))]
 fn private_socket(_: &Path) -> io::Result<Socket> {
     Err(io::Error::other("this system has no Unix sockets; use --listen"))
-}
-
-/// A flag that the first SIGINT or SIGTERM sets. The second kills, which loses nothing.
-pub fn stop_signal() -> io::Result<Arc<AtomicBool>> {
-    let stopping = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, stopping.clone())?;
-        flag::register(signal, stopping.clone())?;
-    }
-    Ok(stopping)
 }

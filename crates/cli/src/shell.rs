@@ -8,7 +8,7 @@ use rustyline::error::ReadlineError;
 
 use crate::failure::{Failure, Result, tell};
 use crate::sql::Runner;
-use crate::status;
+use crate::{interrupt, status};
 
 pub fn run(runner: &mut Runner<'_, impl Write>) -> Result<()> {
     let broken = |error: ReadlineError| Failure::Local(format!("the terminal failed: {error}"));
@@ -46,11 +46,14 @@ pub fn run(runner: &mut Runner<'_, impl Write>) -> Result<()> {
         };
         // Rows that came before an error are shown before it. The next statement reports a failure.
         let _ = runner.flush();
-        match outcome {
+        match outcome.map_err(interrupt::explain) {
             Err(Failure::Store(error)) if error.kind() != ErrorKind::Untrusted => {
                 Failure::Store(error).report();
             }
-            Err(Failure::Interrupted) => Failure::Interrupted.report(),
+            Err(Failure::Interrupted) => {
+                interrupt::resume(runner.store)?;
+                Failure::Interrupted.report();
+            }
             other => other?,
         }
     }

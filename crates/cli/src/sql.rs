@@ -74,7 +74,7 @@ impl<'a, W: Write> Runner<'a, W> {
 
     /// Runs a script that starts on `first_line` of its source, up to its first error.
     pub fn script(&mut self, script: &str, first_line: u64) -> Result<()> {
-        interrupt::deferred(|| self.statements(script, first_line))
+        self.statements(script, first_line).and_then(|()| interrupt::check())
     }
 
     fn statements(&mut self, script: &str, first_line: u64) -> Result<()> {

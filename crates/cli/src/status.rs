@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use bytesize::ByteSize;
-use oubliette::{Column, Store};
+use oubliette::{Column, Protection, Store, TableStatus};
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::failure::{Result, tell};
@@ -58,6 +59,57 @@ pub fn print(store: &mut Store) -> Result<()> {
         writeln!(out, "\nvolume {}", describe(volume))?;
     }
     Ok(())
+}
+
+pub fn json(store: &mut Store) -> Result<()> {
+    let (status, grants) = (store.status()?, store.table_grants()?);
+    let (protection, enclave) = match status.protection {
+        Protection::Enclave(code) => ("enclave", Some(code)),
+        Protection::DebugEnclave(code) => ("debug enclave", Some(code)),
+        Protection::SimulatedEnclave(code) => ("simulated enclave", Some(code)),
+        _ => ("directory", None),
+    };
+    let documents = status.documents.map(|it| {
+        json!({"count": it.count, "blocks": it.blocks, "words": it.keywords, "max_pad": it.max_pad})
+    });
+    let volumes = status.volumes.iter();
+    let volumes = volumes
+        .map(|it| json!({"name": it.name, "blocks": it.blocks, "block_size": it.block_size}));
+    let grants = grants.iter();
+    let grants =
+        grants.map(|it| json!({"user": it.user, "table": it.table, "privileges": it.privileges}));
+    let object = json!({
+        "fingerprint": status.fingerprint.to_string(),
+        "identity": store.identity().to_string(),
+        "format_version": status.format_version,
+        "protection": protection,
+        "enclave": enclave.map(|code| code.to_string()),
+        "stored_bytes": status.stored_bytes,
+        "live_bytes": status.live_bytes,
+        "tables": Value::from_iter(status.tables.iter().map(table_json)),
+        "documents": documents,
+        "volumes": Value::from_iter(volumes),
+        "users": store.users()?,
+        "grants": Value::from_iter(grants),
+    });
+    Ok(writeln!(io::stdout(), "{object}")?)
+}
+
+fn table_json(table: &TableStatus) -> Value {
+    let columns = table.columns.iter().map(|it| json!({"name": it.name, "type": it.sql_type}));
+    let indexes = table.indexes.iter();
+    let indexes =
+        indexes.map(|it| json!({"name": it.name, "column": it.column, "capacity": it.capacity}));
+    json!({
+        "name": table.name,
+        "owner": table.owner,
+        "rows": table.rows,
+        "row_width": table.row_width,
+        "storage": table.storage.to_string(),
+        "pad": table.pad,
+        "columns": Value::from_iter(columns),
+        "indexes": Value::from_iter(indexes),
+    })
 }
 
 pub fn columns(out: &mut impl Write, columns: &[Column]) -> io::Result<()> {

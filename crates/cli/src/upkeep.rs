@@ -1,12 +1,15 @@
 //! The `verify`, `backup`, `restore` and `rekey` commands.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use clap::Subcommand;
+use oubliette::Store;
 
 use crate::connection::{Connection, Settings, named_file};
-use crate::failure::{Result, tell};
+use crate::failure::{Failure, Result, tell};
 use crate::progress::with_spinner;
 
 #[derive(Subcommand)]
@@ -34,8 +37,7 @@ pub enum Command {
     Backup {
         #[command(flatten)]
         store: Connection,
-        /// The file to write; it may replace an earlier backup of this store, and nothing else
-        #[arg(value_parser = named_file())]
+        /// The file, which may replace only an earlier backup of this store, or - for standard output
         file: PathBuf,
     },
     /// Make a store from its backup: in a new place, or in place of that same store
@@ -78,8 +80,9 @@ pub fn run(command: Command) -> Result<()> {
             })
         }
         Command::Backup { store, file } => store.open(|store| {
-            let size = ByteSize(with_spinner("backing up", || store.backup(&file))?);
-            tell(format_args!("Wrote {size} to {}", file.display()));
+            let size = ByteSize(with_spinner("backing up", || back_up(store, &file))?);
+            let name = file.display().to_string();
+            tell(format_args!("Wrote {size} to {}", if name == "-" { "standard output" } else { &name }));
             if let Some(key) = store.key_file() {
                 tell(format_args!("Restoring it needs the key file {}", key.display()));
                 tell("Keep a copy of that file, apart from the backup.");
@@ -107,4 +110,27 @@ pub fn run(command: Command) -> Result<()> {
             Ok(())
         }),
     }
+}
+
+fn back_up(store: &mut Store, file: &Path) -> Result<u64> {
+    if file == Path::new("-") && io::stdout().is_terminal() {
+        Err(Failure::Usage("a backup is not for a terminal; send it to a pipe or a file".into()))
+    } else if file == Path::new("-") {
+        Ok(store.backup_to(io::stdout().lock())?)
+    } else if is_pipe(file) {
+        let pipe = File::options().write(true).open(file);
+        Ok(store.backup_to(pipe.map_err(|error| Failure::file(file, error))?)?)
+    } else {
+        Ok(store.backup(file)?)
+    }
+}
+
+#[cfg(unix)]
+fn is_pipe(file: &Path) -> bool {
+    file.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_fifo(&it.file_type()))
+}
+
+#[cfg(not(unix))]
+fn is_pipe(_: &Path) -> bool {
+    false
 }

@@ -16,6 +16,14 @@ pub fn run(command: UserCommand) -> Result<()> {
         UserCommand::Remove(User { store, name }) => {
             store.open(|store| Ok(store.remove_user(&name)?))
         }
+        UserCommand::Grants(store) => store.open(|store| {
+            for grant in store.table_grants()? {
+                let on = grant.table.map_or("schema public".into(), |name| format!("table {name}"));
+                let (user, what) = (printable(&grant.user), grant.privileges.join(", "));
+                writeln!(io::stdout(), "{user}\t{}\t{what}", printable(&on))?;
+            }
+            Ok(())
+        }),
         UserCommand::List(store) => store.open(|store| {
             let out = &mut io::stdout().lock();
             Ok(store.users()?.iter().try_for_each(|name| writeln!(out, "{}", printable(name)))?)

@@ -9,6 +9,7 @@
 #[cfg(any(unix, windows))]
 mod file;
 mod memory;
+mod shared;
 mod traced;
 #[cfg(any(unix, windows))]
 mod write_back;
@@ -19,6 +20,7 @@ pub mod simulation;
 #[cfg(any(unix, windows))]
 pub use file::FileDevice;
 pub use memory::MemoryDevice;
+pub use shared::Shared;
 pub use traced::{Operation, Traced};
 
 /// The result of an operation on a device.

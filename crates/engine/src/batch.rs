@@ -1,5 +1,5 @@
 //! Group commit: accesses to volumes that arrive together are carried out in order, and share one
-//! commit.
+//! commit. So do writes to tables, whose replies wait here until they are durable.
 //!
 //! # Leakage
 //! Where a batch ends, which follows from when requests arrive and from nothing in them.
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use oubliette_primitives::{Custody, Secret};
 use oubliette_protocol::message::Reply;
-use oubliette_protocol::volume::{Access, Answer, batch_len};
+use oubliette_protocol::volume::{Access, batch_len};
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::{Engine, Session, SessionId};
@@ -22,8 +22,10 @@ pub(crate) struct Batch {
     /// Each session, and how many of the accesses are its own.
     sessions: Vec<(SessionId, usize)>,
     accesses: Vec<(Secret<u64>, Access)>,
+    /// The outcomes of requests that were carried out before those, and are not yet durable.
+    parked: Vec<(SessionId, Result<Reply>)>,
     /// The outcomes that are durable, and yet to be collected.
-    answers: BTreeMap<SessionId, Result<Vec<Answer>>>,
+    answers: BTreeMap<SessionId, Result<Reply>>,
 }
 
 impl Batch {
@@ -42,13 +44,26 @@ impl Batch {
         Ok(())
     }
 
+    pub fn park(&mut self, session: SessionId, outcome: Result<Reply>) {
+        self.parked.push((session, outcome));
+    }
+
+    /// Whether any reply waits for a commit.
+    pub fn has_parked(&self) -> bool {
+        !self.parked.is_empty()
+    }
+
+    pub fn has_accesses(&self) -> bool {
+        !self.sessions.is_empty()
+    }
+
     pub fn forget(&mut self, session: SessionId) {
         self.answers.remove(&session);
     }
 }
 
 impl Engine {
-    /// The reply to the access that `session` has [submitted](Self::submit). The first of a batch
+    /// The reply to the request that `session` has [submitted](Self::submit). The first of a batch
     /// to ask has all of it carried out and committed.
     pub fn collect(&mut self, session: SessionId, custody: &mut dyn Custody) -> Result<Reply> {
         if !self.batch.answers.contains_key(&session) {
@@ -58,7 +73,7 @@ impl Engine {
             Err(Failure::new(SqlState::IO_ERROR, "the store stopped at an error")
                 .with_help("the request may or may not have been carried out"))
         };
-        self.batch.answers.remove(&session).unwrap_or_else(lost).map(Reply::Answer)
+        self.batch.answers.remove(&session).unwrap_or_else(lost)
     }
 
     /// Carries out and commits the accesses that wait. Every other request does this first, so
@@ -66,7 +81,12 @@ impl Engine {
     pub(crate) fn settle(&mut self, custody: &mut dyn Custody) -> Result<()> {
         let (sessions, accesses) = (&mut self.batch.sessions, &mut self.batch.accesses);
         let (sessions, accesses) = (std::mem::take(sessions), std::mem::take(accesses));
+        let parked = std::mem::take(&mut self.batch.parked);
         if sessions.is_empty() {
+            if !parked.is_empty() {
+                self.commit_rows()?;
+                self.batch.answers.extend(parked);
+            }
             return Ok(());
         }
         let (mut accesses, mut answers) = (accesses.into_iter(), Vec::new());
@@ -75,10 +95,13 @@ impl Engine {
             answers.extend(self.guarded(|engine| engine.volumes.serve(some, custody))?);
         }
         self.commit()?;
+        self.batch.answers.extend(parked);
         let mut answers = answers.into_iter();
         for (session, count) in sessions {
             let own = Vec::from_iter(answers.by_ref().take(count));
-            self.batch.answers.insert(session, own.into_iter().collect());
+            self.batch
+                .answers
+                .insert(session, own.into_iter().collect::<Result<_>>().map(Reply::Answer));
         }
         Ok(())
     }

@@ -1,19 +1,20 @@
 use oubliette_pager::{FORMAT_VERSION, Pager};
-use oubliette_primitives::Custody;
 use oubliette_primitives::rand_core::CryptoRng;
+use oubliette_primitives::{Custody, Space};
 use oubliette_protocol::message::{Credentials, Proof, Reply, Request, Status, UserName};
-use oubliette_protocol::{Failure, Result, SqlState, TableSchema, upkeep};
+use oubliette_protocol::{Failure, Result, SqlState, TableSchema, require};
 use oubliette_tables::Tables;
 
 use crate::batch::Batch;
 use crate::caller::Caller;
 use crate::documents::Documents;
+use crate::loan::{Absent, on_loan};
 use crate::migration::migrate;
 use crate::root::{Parts, Root};
-use crate::session::Transfer;
+use crate::session::{Transfer, release};
 use crate::temporary::Temporary;
 use crate::transaction::Hold;
-use crate::users::require_owner;
+use crate::users::{owner_only, require_owner};
 use crate::volume::Volumes;
 use crate::{Identity, Session, SessionId};
 
@@ -29,13 +30,20 @@ pub struct Engine {
     pub(crate) schemas: Vec<TableSchema>,
     /// Starts at random, so that no version of an earlier opening passes for the present one.
     pub(crate) catalog_version: u64,
-    documents: Documents,
+    /// `None` while they are on loan.
+    pub(crate) documents: Option<Documents>,
+    pub(crate) absent: Option<Absent>,
     pub(crate) volumes: Volumes,
     pub(crate) batch: Batch,
     pub(crate) hold: Option<Hold>,
     pub(crate) temporary: Temporary,
     /// The revision of the tables that `schemas` is a copy of.
     pub(crate) revision: u64,
+    /// Tells this opening of the store from others.
+    pub(crate) opening: u64,
+    /// Grows with each request that may have changed a table.
+    pub(crate) changes: u64,
+    pub(crate) spill_limit: Option<u64>,
     /// Set while the state in memory cannot be relied on, and so must never be committed.
     broken: bool,
 }
@@ -57,7 +65,8 @@ impl Engine {
     pub fn open(pager: Pager, custody: &mut dyn Custody, rng: &mut impl CryptoRng) -> Result<Self> {
         migrate(&pager, custody, rng)?;
         let (root, parts) = Root::open(&pager, |names| {
-            let parts = open_parts(&pager, names, rng)?;
+            let mut parts = open_parts(&pager, names, rng)?;
+            parts.0.drop_stale_trees(&pager.replayed())?;
             let tables =
                 parts.0.schemas().into_iter().map(|table| (table.id, table.name)).collect();
             Ok((parts, tables))
@@ -81,10 +90,14 @@ impl Engine {
             tables,
             // Never zero, which is the version of a client with no catalog, and far from overflow.
             catalog_version: (rng.next_u64() >> 1) + 1,
-            documents,
+            documents: Some(documents),
+            absent: None,
             volumes,
             batch: Batch::default(),
             hold: None,
+            opening: rng.next_u64(),
+            changes: 0,
+            spill_limit: None,
             broken: false,
         }
     }
@@ -106,7 +119,8 @@ impl Engine {
         owner: Option<&Proof>,
     ) -> Result<Session> {
         self.check_usable()?;
-        Ok(Session::new(id, self.root.users().sign_in(credentials, owner)?))
+        let badge = self.root.users().sign_in(credentials, owner)?;
+        Ok(Session::new(id, badge, credentials.name.clone()))
     }
 
     /// Fails unless `session` may do something with some table, and so may need a long request.
@@ -123,50 +137,18 @@ impl Engine {
         self.check_usable().is_err()
     }
 
-    /// Carries out one request. `custody` hears of each ORAM before it is first used.
-    ///
-    /// A request that fails changes nothing. After a failure of storage the engine refuses all
-    /// work, and the store must be opened again.
-    pub fn handle(
-        &mut self,
-        session: &mut Session,
-        request: Request,
-        custody: &mut dyn Custody,
-    ) -> Result<Reply> {
-        match self.submit(session, request, custody)? {
-            Some(reply) => Ok(reply),
-            None => self.collect(session.id, custody),
-        }
-    }
-
-    /// As [`handle`](Self::handle), but an access to a volume only joins a batch. The session then
-    /// [collects](Self::collect) its reply, once those that wait behind it have had their turns.
-    pub fn submit(
-        &mut self,
-        session: &mut Session,
-        request: Request,
-        custody: &mut dyn Custody,
-    ) -> Result<Option<Reply>> {
-        let transfer = session.transfer.take();
+    /// Makes all changes durable, by a small commit if that will do.
+    pub(crate) fn commit_rows(&mut self) -> Result<()> {
         self.check_usable()?;
-        self.root.users().permit(session.badge)?;
-        self.check_transaction(session, &request)?;
-        if let Request::Access(access) = request {
-            self.batch.join(session, access)?;
-            return Ok(None);
+        self.broken = true;
+        let mut is_done = false;
+        if let Some(tables) = self.tables.save_rows()? {
+            let parts = [Some(tables), self.documents()?.save()?, self.volumes.save()?];
+            self.root.save(&self.pager, parts)?;
+            is_done = self.pager.commit_small()?;
         }
-        self.settle(custody)?;
-        self.guarded(|engine| engine.drop_abandoned(custody))?;
-        if matches!(request, Request::Upkeep(upkeep::Request::Backup)) {
-            require_owner(session.user())?;
-            self.purge(custody)?;
-        }
-        let (reply, commit) =
-            self.guarded(|engine| engine.route(session, request, transfer, custody))?;
-        if commit && self.hold.is_none() {
-            self.commit()?;
-        }
-        Ok(Some(reply))
+        self.broken = false;
+        if is_done { Ok(()) } else { self.commit() }
     }
 
     /// Makes all that has happened durable, the blocks that reads have moved included. It writes
@@ -174,7 +156,7 @@ impl Engine {
     pub fn commit(&mut self) -> Result<()> {
         self.check_usable()?;
         self.broken = true;
-        let parts = [Some(self.tables.save()?), self.documents.save()?, self.volumes.save()?];
+        let parts = [Some(self.tables.save()?), self.documents()?.save()?, self.volumes.save()?];
         self.root.save(&self.pager, parts)?;
         self.pager.commit()?;
         self.broken = false;
@@ -188,10 +170,17 @@ impl Engine {
     /// The sizes of the tables that have had a delete, an update or a rollback since the last time,
     /// and the rounded sizes of the documents if they may have changed.
     pub fn purge(&mut self, custody: &mut dyn Custody) -> Result<()> {
-        let changed = self.guarded(|Self { tables, documents, volumes, .. }| {
-            Ok(tables.purge(custody)? | documents.purge(custody)? | volumes.purge(custody)?)
+        self.renew(None, custody)?;
+        let changed = self.guarded(|it| {
+            let tables = it.tables.purge(custody)?;
+            Ok(tables | it.documents()?.purge(custody)? | it.volumes.purge(custody)?)
         })?;
         if changed { self.commit() } else { Ok(()) }
+    }
+
+    /// Fails while any part is on loan, and so keeps that from being committed.
+    fn documents(&mut self) -> Result<&mut Documents> {
+        self.documents.as_mut().filter(|_| self.absent.is_none()).ok_or_else(on_loan)
     }
 
     /// Runs work that may leave the engine broken, as a panic does.
@@ -200,13 +189,14 @@ impl Engine {
         self.broken = true;
         let outcome = work(self);
         self.broken = self.tables.is_broken()
-            || self.documents.is_broken()
+            || self.documents.as_ref().map_or(self.absent.is_none(), Documents::is_broken)
             || self.volumes.is_broken()
             || !self.root.grants().is_for(&self.schemas);
         outcome
     }
 
-    fn check_usable(&self) -> Result<()> {
+    /// Fails if the engine [is broken](Self::is_broken).
+    pub fn check_usable(&self) -> Result<()> {
         // First, so that a forgery is reported as one, even if it was met where nothing can fail.
         self.pager.check()?;
         if self.broken {
@@ -216,7 +206,7 @@ impl Engine {
         Ok(())
     }
 
-    fn route(
+    pub(crate) fn route(
         &mut self,
         session: &mut Session,
         request: Request,
@@ -234,8 +224,11 @@ impl Engine {
             Request::Documents(request) => {
                 let kept =
                     if let Some(Transfer::Documents(kept)) = transfer { Some(kept) } else { None };
-                let handled =
-                    self.documents.handle(request, kept, Caller { user, users, custody })?;
+                let handled = self.documents.as_mut().ok_or_else(on_loan)?.handle(
+                    request,
+                    kept,
+                    Caller { user, users, custody },
+                )?;
                 Ok(handled.finish(session, Reply::Documents, Transfer::Documents))
             }
             Request::Volume(request) => {
@@ -253,10 +246,15 @@ impl Engine {
                 self.broken = false;
                 Ok(self.upkeep(request, kept)?.finish(session, Reply::Upkeep, Transfer::Upkeep))
             }
+            Request::SetPassword(ref changed) => {
+                let is_own = users.find(&changed.name)?.equals(user);
+                require(user.is_zero() | is_own, owner_only)?;
+                self.administer(request)
+            }
             Request::Status
             | Request::ListUsers
+            | Request::Privileges
             | Request::AddUser(_)
-            | Request::SetPassword(_)
             | Request::RemoveUser(_) => require_owner(user).and_then(|()| self.administer(request)),
             request => self.on_tables(session, request, transfer, custody),
         }
@@ -268,6 +266,11 @@ impl Engine {
             Request::SetPassword(user) => self.root.users_mut().set_password(&user),
             Request::RemoveUser(name) => self.remove_user(&name),
             Request::ListUsers => return Ok((Reply::Users(self.root.users().names()), false)),
+            Request::Privileges => {
+                let (users, grants) = (self.root.users().numbered_names(), self.root.grants());
+                let (tables, cells) = (grants.names().to_vec(), release(grants.bytes()));
+                return Ok((Reply::Privileges { users, tables, cells }, false));
+            }
             _ => return Ok((Reply::Status(self.status()?), false)),
         }?;
         Ok((Reply::Changed(1), true))
@@ -287,7 +290,7 @@ impl Engine {
             stored_bytes: usage.file_bytes,
             live_bytes: usage.live_bytes,
             tables: self.tables.status(),
-            documents: self.documents.status(),
+            documents: self.documents.as_ref().and_then(Documents::status),
             volumes: self.volumes.shapes(),
         })
     }
@@ -302,5 +305,9 @@ fn open_parts(
         Some(id) => Tables::open(pager, id, rng)?,
         None => Tables::new(pager, rng),
     };
-    Ok((tables, Documents::open(pager, documents, rng)?, Volumes::open(pager, volumes, rng)?))
+    Ok((
+        tables,
+        Documents::open(&pager.derived(), documents, rng)?,
+        Volumes::open(pager, volumes, rng)?,
+    ))
 }

@@ -55,6 +55,10 @@ impl Grants {
         &self.cells
     }
 
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
     pub fn copy(&self) -> Result<Self> {
         Self::from_bytes(self.ids.iter().copied().zip(self.names[1..].iter().cloned()), &self.cells)
     }

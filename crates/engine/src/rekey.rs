@@ -10,6 +10,7 @@ use crate::{Engine, NoPin};
 pub fn purge_before_rekey(pager: &Pager, rng: &mut impl CryptoRng) -> Result<()> {
     match Engine::open(pager.clone(), &mut NoPin, rng) {
         Err(failure) if failure.state == SqlState::UNDEFINED_OBJECT => Ok(()),
-        engine => engine?.purge(&mut NoPin),
+        // The commit takes the place of any redo records.
+        engine => engine.and_then(|mut it| it.purge(&mut NoPin).and_then(|()| it.commit())),
     }
 }

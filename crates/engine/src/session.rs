@@ -1,13 +1,14 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use oubliette_pager::Pager;
 use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes};
-use oubliette_protocol::message::{CHUNK_BYTES, Cells, Destination};
+use oubliette_protocol::message::{CHUNK_BYTES, Cells, Destination, UserName};
 use oubliette_tables::{Drawn, Load};
 
 use crate::transaction::Stage;
 use crate::users::Badge;
-use crate::{documents, upkeep, volume};
+use crate::{Seat, documents, upkeep, volume};
 
 /// Tells a session from all others of this process. It is public, as a connection is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,8 +17,13 @@ pub struct SessionId(u64);
 impl SessionId {
     /// One that was never given out before.
     pub fn fresh() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
+        static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// The number by which the owner knows it.
+    pub fn number(self) -> u64 {
+        self.0
     }
 }
 
@@ -28,6 +34,9 @@ pub struct Session {
     pub(crate) stage: Stage,
     pub(crate) transfer: Option<Transfer>,
     pub(crate) drawn: Drawn,
+    /// The opening of the store that its last request went to.
+    pub(crate) opening: u64,
+    pub(crate) seat: Arc<Seat>,
 }
 
 /// Data on its way in or out.
@@ -49,11 +58,25 @@ impl Session {
     /// A session for a caller that holds the store's key. All others
     /// [sign in](crate::Engine::sign_in).
     pub fn owner() -> Self {
-        Self::new(SessionId::fresh(), Badge::default())
+        Self::new(SessionId::fresh(), Badge::default(), UserName::default())
     }
 
-    pub(crate) fn new(id: SessionId, badge: Badge) -> Self {
-        Self { id, badge, stage: Stage::Outside, transfer: None, drawn: Drawn::default() }
+    pub(crate) fn new(id: SessionId, badge: Badge, name: UserName) -> Self {
+        let seat = Arc::new(Seat::new(id, name, badge.id.is_zero()));
+        Self {
+            id,
+            badge,
+            stage: Stage::Outside,
+            transfer: None,
+            drawn: Drawn::default(),
+            opening: 0,
+            seat,
+        }
+    }
+
+    /// What other threads stop its requests by.
+    pub fn seat(&self) -> &Arc<Seat> {
+        &self.seat
     }
 
     /// What tells it from other sessions.

@@ -11,7 +11,7 @@ use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::engine::Routed;
 use crate::grants::Grants;
-use crate::{Engine, Session, SessionId};
+use crate::{Engine, Session, SessionId, is_housekeeping};
 
 /// How far a session is in a transaction.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,16 +55,14 @@ impl Engine {
             Access, AddUser, Documents, RemoveUser, SetMaxPad, SetPassword, Upkeep, Volume,
         };
         let holds = self.holder() == Some(session.id);
-        if self.holder().is_some() && !holds {
+        if self.holder().is_some() && !holds && !is_housekeeping(request) {
             Err(Failure::new(SqlState::OBJECT_IN_USE, "another transaction holds the store"))
         } else if session.stage == Stage::Holding && !holds && !matches!(request, Request::Rollback)
         {
             if matches!(request, Request::Commit) {
                 session.stage = Stage::Outside;
             }
-            let message = "the transaction was rolled back: it sat idle while others waited, \
-                or the store had to be opened again";
-            Err(Failure::new(SqlState::TRANSACTION_ROLLBACK, message).with_help("run it again"))
+            Err(rolled_back())
         } else if session.stage != Stage::Outside
             && matches!(
                 request,
@@ -119,6 +117,7 @@ impl Engine {
         let Some(Hold { grants, has_other_grants, .. }) = &mut self.hold else {
             return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, "no transaction is open"));
         };
+        self.changes += 1;
         self.tables.savepoint(savepoint, custody)?;
         match savepoint {
             Savepoint::Add if std::mem::take(has_other_grants) => {
@@ -147,9 +146,9 @@ impl Engine {
         custody: &mut dyn Custody,
     ) -> Result<Routed> {
         session.stage = Stage::Outside;
-        if self.hold.is_some()
-            && let Err(failure) = self.tables.commit(custody)
-        {
+        if self.hold.as_ref().is_none_or(|hold| hold.session != session.id) {
+            return Ok((Reply::Changed(0), false));
+        } else if let Err(failure) = self.tables.commit(custody) {
             return self.roll_back(custody).and(Err(failure));
         }
         Ok((Reply::Changed(0), self.hold.take().is_some()))
@@ -161,15 +160,26 @@ impl Engine {
         custody: &mut dyn Custody,
     ) -> Result<Routed> {
         session.stage = Stage::Outside;
-        self.roll_back(custody).map(|()| (Reply::Done, false))
+        if self.hold.as_ref().is_some_and(|hold| hold.session == session.id) {
+            self.roll_back(custody)?;
+        }
+        Ok((Reply::Done, false))
     }
 
     fn roll_back(&mut self, custody: &mut dyn Custody) -> Result<()> {
         let Some(Hold { grants, has_other_grants, .. }) = self.hold.take() else { return Ok(()) };
+        self.changes += 1;
         self.tables.rollback(custody)?;
         if has_other_grants || grants.len() > 1 {
             self.set_grants(grants[0].copy()?);
         }
         self.follow_catalog(Secret::default())
     }
+}
+
+/// The failure of a transaction that has lost the store.
+pub(crate) fn rolled_back() -> Failure {
+    let message = "the transaction was rolled back: it kept others waiting for too long, \
+        or the store had to be opened again";
+    Failure::new(SqlState::TRANSACTION_ROLLBACK, message).with_help("run it again")
 }

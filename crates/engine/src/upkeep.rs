@@ -30,6 +30,11 @@ impl Engine {
 }
 
 impl Session {
+    /// Takes its rights over other sessions from one that is about to be dropped.
+    pub fn expire(&self) {
+        self.seat.disown();
+    }
+
     /// Signs the session out if it is the owner's, whose proof a new key has made worthless.
     ///
     /// # Leakage
@@ -37,5 +42,6 @@ impl Session {
     pub fn expire_if_owner(&mut self) {
         // No user ever gets this number, and none has the owner's stamp.
         self.badge.id.is_zero().assign(&mut self.badge.id, u64::MAX.into());
+        self.seat.disown();
     }
 }

@@ -7,7 +7,7 @@
 use oubliette_primitives::{
     Buffer, Byte, Choice, Secret, SecretBytes, as_secret, as_secret_mut, memcheck,
 };
-use oubliette_protocol::message::{Credentials, Proof, UserName};
+use oubliette_protocol::message::{Cells, Credentials, Proof, UserName};
 use oubliette_protocol::{Failure, Result, SqlState, require};
 use sha2::{Digest, Sha256};
 
@@ -148,6 +148,11 @@ impl Users {
         self.slots().map(release_name).collect()
     }
 
+    /// The name of each user, and their number.
+    pub fn numbered_names(&self) -> Vec<(UserName, Cells)> {
+        self.slots().map(|slot| (release_name(slot), release(&slot[ID..STAMP]))).collect()
+    }
+
     /// The name of the user of this number, which is empty if there is none.
     pub fn name_of(&self, id: Secret<u64>) -> UserName {
         let mut name = [Byte::new(0); VERIFIER];
@@ -191,9 +196,11 @@ fn slot(Credentials { name, proof }: &Credentials) -> Result<Buffer> {
 
 /// Fails unless `user` is the owner.
 pub(crate) fn require_owner(user: Secret<u64>) -> Result<()> {
-    require(user.is_zero(), || {
-        Failure::denied("permission denied: only the store's owner may do this")
-    })
+    require(user.is_zero(), owner_only)
+}
+
+pub(crate) fn owner_only() -> Failure {
+    Failure::denied("permission denied: only the store's owner may do this")
 }
 
 pub(crate) fn no_such_user() -> Failure {

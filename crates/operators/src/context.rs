@@ -159,7 +159,7 @@ impl Context {
     /// What an `error` of the operators means. A refusal comes between their steps, and so leaves
     /// nothing half done.
     pub fn halt(&self, error: Error) -> Halt {
-        self.refusal.get().cloned().map_or(Halt::Broken(error), Halt::Refused)
+        self.refusal.get().cloned().map_or(error.into(), Halt::Refused)
     }
 
     /// Fails the statement, in secret, if `failed` is true.

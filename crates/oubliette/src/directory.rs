@@ -1,5 +1,6 @@
 //! The file of a store in a directory, with its key and pin.
 
+mod read_only;
 mod upkeep;
 
 use std::fs;
@@ -7,7 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use oubliette_device::{self as device, Device, FileDevice, Traced};
+use oubliette_device::{self as device, Device, FileDevice, Shared, Traced};
 use oubliette_engine::{Identity as FirstIdentity, check_pin};
 use oubliette_pager::{Key, Pager, StoreId, opens};
 use oubliette_primitives::Random;
@@ -28,6 +29,21 @@ pub(crate) struct Directory {
     pub fingerprint: Fingerprint,
     pub identity: Identity,
     pub key_file: PathBuf,
+    pub reopen: Reopen,
+}
+
+/// Opens the pages again, once those that failed have been closed.
+pub(crate) type Reopen = Box<dyn FnMut() -> Result<(Pager, Random)> + Send>;
+
+fn opener(device: Shared<Box<dyn Device>>, key: Key, options: &Options) -> Reopen {
+    let (budget, threads, machine) = (budget(options), options.threads, options.machine.clone());
+    Box::new(move || {
+        let mut random = machine.random()?;
+        let pager = Pager::open(device.clone(), &key, budget, &mut random)?;
+        pager.set_threads(threads)?;
+        machine.opened(&pager);
+        Ok((pager, random))
+    })
 }
 
 impl Directory {
@@ -52,7 +68,8 @@ impl Directory {
             let (id, key) = (identity.fingerprint(), Key::generate(&mut random));
             let fingerprint = Fingerprint(id.0);
             let (budget, wait, threads) = (budget(&options), options.wait, options.threads);
-            let device = observed(device, &mut options);
+            let device = Shared::new(observed(device, &mut options));
+            let reopen = opener(device.clone(), key.clone(), &options);
             // The key first: there must never be a store without one.
             let keys = home.adopt_new(fingerprint, &key, wait)?;
             let pager = Pager::create(device, id, &key, budget, &mut random)?;
@@ -63,7 +80,7 @@ impl Directory {
             pin.adopt(pager.position())?;
             home.remember_use(&place(&folder), fingerprint)?;
             let identity = Identity::under(&key);
-            Ok((Self { pager, pin, fingerprint, identity, key_file: keys.file() }, filled))
+            Ok((Self { pager, pin, fingerprint, identity, key_file: keys.file(), reopen }, filled))
         };
         steps().inspect_err(|_| _ = fs::remove_file(&file))
     }
@@ -85,6 +102,8 @@ impl Directory {
         let mut keys = home.keys(fingerprint)?;
         let key = fitting(&keys, &mut *device, StoreId(id), options.accept_unpinned)?;
         keys.check_identity(&key, options.identity)?;
+        let device = Shared::new(device);
+        let reopen = opener(device.clone(), key.clone(), &options);
         let pager = Pager::open(device, &key, budget, random)?;
         pager.set_threads(threads)?;
         machine.opened(&pager);
@@ -98,7 +117,28 @@ impl Directory {
         keys.confirm(&key)?;
         pin.adopt(pager.position())?;
         home.remember_use(&place(&folder), fingerprint)?;
-        Ok(Self { pager, pin, fingerprint, identity: Identity::under(&key), key_file: keys.file() })
+        let (identity, key_file) = (Identity::under(&key), keys.file());
+        Ok(Self { pager, pin, fingerprint, identity, key_file, reopen })
+    }
+
+    /// The store that the file at `path` is labelled as. It takes no lock.
+    pub fn label(path: &Path) -> Option<Fingerprint> {
+        let (mut start, mut label) = ([0; 128], device::MemoryDevice::default());
+        let file = Some(path.join(FILE)).filter(|file| file.is_file())?;
+        std::io::Read::read_exact(&mut fs::File::open(file).ok()?, &mut start).ok()?;
+        label.write(&[(0, &start)]).ok()?;
+        oubliette_pager::identify(&mut label).ok().map(|StoreId(id)| Fingerprint(id))
+    }
+
+    /// Whether some process has the file at `path` open, and not just a copy of it.
+    pub fn is_in_use(path: &Path) -> bool {
+        let locked = fs::File::open(path.join(FILE)).map(|file| file.try_lock_shared());
+        matches!(locked, Ok(Err(fs::TryLockError::WouldBlock)))
+    }
+
+    /// Fails unless `store` is the one that is expected at `path`.
+    pub fn check_place(path: &Path, store: Fingerprint, home: &Home, with: &Options) -> Result<()> {
+        home.check_place(&place(&locate(path, home)?), store, with.fingerprint)
     }
 }
 
@@ -195,7 +235,10 @@ fn budget(options: &Options) -> usize {
 }
 
 fn observed(file: FileDevice, options: &mut Options) -> Box<dyn Device> {
-    let device = options.machine.disk(file);
+    traced(options.machine.disk(file), options)
+}
+
+fn traced(device: Box<dyn Device>, options: &mut Options) -> Box<dyn Device> {
     match options.observer.take() {
         None => device,
         Some(mut observer) => Box::new(Traced::new(device, move |operation| {

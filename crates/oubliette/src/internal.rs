@@ -12,6 +12,7 @@ pub use oubliette_sql::MAX_STATEMENT_BYTES;
 
 pub use crate::control::ClientSettings;
 pub use crate::load::Load;
+pub use crate::local::Steward;
 pub use crate::machine::Machine;
 pub use crate::transaction::{NO_TRANSACTION, Transaction};
 use crate::{Error, Options, Result, Store, Type};
@@ -80,6 +81,28 @@ pub fn fail_transaction(store: &mut Store) {
 /// Has a directory store take its disk and its randomness from `machine`.
 pub fn on_machine(options: Options, machine: impl Machine + 'static) -> Options {
     Options { machine: Arc::new(machine), ..options }
+}
+
+/// Lets the owner's other processes reach a directory store through this one, until it is closed.
+pub fn serve_owner(store: &mut Store) -> Result<()> {
+    Ok(store.link.serve_owner()?)
+}
+
+/// What looks after a store in this process from another thread.
+pub fn steward(store: &Store) -> Option<Steward> {
+    store.link.steward()
+}
+
+/// Whether the store of this canceller has a request under way.
+pub fn is_busy(canceller: &crate::Canceller) -> bool {
+    canceller.is_busy()
+}
+
+/// Writes a private file in the folder `connections` of the default home, or with no `text` finds it.
+pub fn connection_file(name: &str, text: Option<&str>) -> Result<std::path::PathBuf> {
+    let file = crate::trust::Home::find(None)?.path().join("connections").join(name);
+    text.map_or(Ok(()), |text| crate::trust::replace(&file, text))?;
+    Ok(file)
 }
 
 /// Drops a store with no clean stop, as a killed process does.

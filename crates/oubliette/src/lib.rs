@@ -33,6 +33,7 @@
 #![warn(missing_debug_implementations, unnameable_types)]
 #![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
+mod cancel;
 mod control;
 mod directory;
 mod documents;
@@ -48,6 +49,7 @@ mod pages;
 mod permission;
 mod prepared;
 mod remote;
+mod roster;
 mod rows;
 mod session;
 mod settings;
@@ -65,6 +67,7 @@ mod volume;
 pub mod internal;
 pub mod toolkit;
 
+pub use cancel::Canceller;
 pub use documents::{
     Addition, Bundle, DocumentFolder, DocumentLayout, DocumentStatus, Documents, Match, Matches,
     OramScheme, Reindexed, Snippet, Unindexed,
@@ -79,6 +82,7 @@ pub use oubliette_protocol::{Interval, Time, Timestamptz, Uuid};
 pub use permission::Permission;
 pub use prepared::Prepared;
 pub use remote::PlatformFlaw;
+pub use roster::{SessionState, SessionStatus, TableGrant};
 pub use rows::{Column, Outcome, Rows, Type};
 pub use statement::{Statement, Statements, is_complete, statements};
 pub use status::{IndexStatus, Protection, Status, StorageMethod, TableStatus};

@@ -8,13 +8,30 @@ pub(crate) use oubliette_spool::Fetched;
 use crate::users::Login;
 use crate::{Fingerprint, Identity, Protection};
 
+pub(crate) type Interrupter = Box<dyn FnOnce() + Send>;
+
 /// The way to an engine, wherever it runs. A link keeps the store's pin up to date.
 pub(crate) trait Link: Send {
     /// Sends a request and waits for its reply.
     fn call(&mut self, request: Request) -> Result<Reply>;
 
+    /// What stops the next call, from any thread, before it is made or while it is under way.
+    fn interrupter(&self) -> Option<Interrupter> {
+        None
+    }
+
     /// Another link to the same engine, for this user.
     fn sign_in(&self, login: Login) -> Result<Box<dyn Link>>;
+
+    /// Lets the owner's other processes reach a directory store through this one, until it closes.
+    fn serve_owner(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What looks after a store in this process from another thread.
+    fn steward(&self) -> Option<crate::local::Steward> {
+        None
+    }
 
     /// Stops cleanly. No call follows.
     fn close(&mut self) -> Result<()>;

@@ -1,65 +1,121 @@
 //! The link to an engine in this process.
 
+#[cfg(unix)]
+mod relay;
+mod shared;
+
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
 use oubliette_device::MemoryDevice;
-use oubliette_engine::{Custody, Engine, Held, IDLE_TRANSACTION, NoPin, Queue, Session, SessionId};
-use oubliette_pager::{Key, Pager, Position};
-use oubliette_protocol::Result;
-use oubliette_protocol::message::{Reply, Request};
+use oubliette_engine::{
+    Engine, Host, NoPin, Pace, Queue, Seat, Session, SessionId, Submitted, is_housekeeping,
+};
+use oubliette_pager::{Key, Pager};
+use oubliette_protocol::message::{Credentials, Reply, Request};
+use oubliette_protocol::{Action, Failure, Result, SqlState, volume};
 
 use crate::directory::Directory;
-use crate::link::{Link, unexpected_reply};
+use crate::link::{Interrupter, Link, unexpected_reply};
 use crate::toolkit::system_random;
-use crate::trust::Pin;
+use crate::trust::Home;
 use crate::users::Login;
 use crate::{Fingerprint, Identity, Options, Protection};
+use shared::Shared;
 
 /// The budget of a store in memory.
 const SMALL_BUDGET: usize = 64 << 20;
 
 /// One session.
 pub(crate) struct Local {
-    shared: Arc<Queue<Shared>>,
+    store: Opened,
     /// `None` once it is closed.
     session: Option<Session>,
+    /// How many calls it has made.
+    calls: u64,
+    #[cfg(unix)]
+    relay: Option<relay::Listener>,
+}
+
+/// An open store, on which sessions can be started.
+#[derive(Clone)]
+struct Opened {
+    queue: Arc<Queue<Shared>>,
+    /// Counts its sessions. The last to leave makes the clean stop.
+    sessions: Arc<AtomicUsize>,
     fingerprint: Fingerprint,
     identity: Identity,
     key_file: Option<PathBuf>,
+    home: Option<Home>,
+    is_read_only: bool,
 }
 
-/// What the sessions on one store share.
-struct Shared {
-    engine: Engine,
-    pager: Pager,
-    pin: Option<Pin>,
-    pinned: Position,
-    sessions: usize,
+/// Looks after a store in this process, for a thread that has no session.
+pub struct Steward(Weak<Queue<Shared>>, Arc<Seat>);
+
+impl std::fmt::Debug for Steward {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Steward").finish_non_exhaustive()
+    }
+}
+
+impl Steward {
+    /// Fails if the store has stopped, and does not open again.
+    pub fn check(&self) -> crate::Result<()> {
+        let check = |shared: &mut Shared| shared.with_engine(|engine, _| engine.check_usable());
+        let idle = self.0.upgrade().filter(|queue| !queue.is_busy());
+        Ok(idle.map_or(Ok(()), |queue| queue.patiently(check))?)
+    }
+
+    /// Ends the store's one session with a clean stop, whatever that session's thread is doing.
+    pub fn halt(&self) -> crate::Result<()> {
+        self.1.end();
+        Ok(self.0.upgrade().map_or(Ok(()), |queue| queue.aside(Shared::halt))?)
+    }
+}
+
+/// Opens the store in a directory, or reaches it through the proxy that has it open.
+pub(crate) fn open(path: &Path, options: Options) -> Result<Box<dyn Link>> {
+    #[cfg(unix)]
+    if let Some(link) = relay::Relayed::reach(path, &options)? {
+        return Ok(Box::new(link));
+    }
+    let open = if Directory::is_read_only(path, &options) { Local::read } else { Local::open };
+    Ok(Box::new(open(path, options)?))
 }
 
 impl Local {
     pub fn create(path: &Path, options: Options) -> Result<Self> {
+        let (home, spill) = (Home::find(options.home.clone())?, options.max_spill);
         let (directory, engine) = Directory::create(path, options, |pager, identity, random| {
             Engine::create(pager.clone(), identity, random)
         })?;
-        Ok(Self::of_directory(directory, engine, Session::owner()))
+        Ok(Opened::of(directory, engine, home, spill).start(Session::owner()))
     }
 
-    pub fn open(path: &Path, mut options: Options) -> Result<Self> {
+    fn open(path: &Path, mut options: Options) -> Result<Self> {
+        let (home, spill) = (Home::find(options.home.clone())?, options.max_spill);
         let (mut random, user) = (options.machine.random()?, options.user.take());
         let mut directory = Directory::open(path, options, &mut random)?;
         let engine = Engine::open(directory.pager.clone(), &mut directory.pin, &mut random)?;
         // Opening commits if it migrates the store.
         directory.pin.release(directory.pager.position())?;
-        let session = match user {
-            Some(login) => {
-                let credentials = login.credentials(directory.fingerprint)?;
-                engine.sign_in(SessionId::fresh(), &credentials, None)?
-            }
-            None => Session::owner(),
-        };
-        Ok(Self::of_directory(directory, engine, session))
+        let session = first_session(&engine, user, directory.fingerprint)?;
+        Ok(Opened::of(directory, engine, home, spill).start(session))
+    }
+
+    /// Opens a store that cannot be written, or whose pin cannot. Each ORAM gets fresh positions
+    /// before its use, so the pin stays true.
+    fn read(path: &Path, mut options: Options) -> Result<Self> {
+        let (mut random, user) = (options.machine.random()?, options.user.take());
+        let (pager, fingerprint, identity, key_file) = Directory::read(path, options, &mut random)?;
+        let engine = Engine::open(pager.clone(), &mut NoPin, &mut random)?;
+        let session = first_session(&engine, user, fingerprint)?;
+        let (queue, sessions) = (Shared::queue(engine, pager, None, None), Arc::default());
+        let (key_file, home) = (Some(key_file), None);
+        Ok(Opened { queue, sessions, fingerprint, identity, key_file, home, is_read_only: true }
+            .start(session))
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -67,52 +123,151 @@ impl Local {
         let (identity, key) = (oubliette_engine::Identity::generate(random), Key::generate(random));
         let (device, id) = (Box::new(MemoryDevice::default()), identity.fingerprint());
         let pager = Pager::create(device, id, &key, SMALL_BUDGET, random)?;
-        let shared = Shared::new(Engine::create(pager.clone(), &identity, random)?, pager, None);
-        let (session, fingerprint) = (Some(Session::owner()), Fingerprint(id.0));
-        Ok(Self { shared, session, fingerprint, identity: Identity::under(&key), key_file: None })
+        let queue =
+            Shared::queue(Engine::create(pager.clone(), &identity, random)?, pager, None, None);
+        let (fingerprint, identity) = (Fingerprint(id.0), Identity::under(&key));
+        let sessions = Arc::default();
+        let store = Opened {
+            queue,
+            sessions,
+            fingerprint,
+            identity,
+            key_file: None,
+            home: None,
+            is_read_only: false,
+        };
+        Ok(store.start(Session::owner()))
+    }
+}
+
+fn first_session(engine: &Engine, user: Option<Login>, store: Fingerprint) -> Result<Session> {
+    let Some(login) = user else { return Ok(Session::owner()) };
+    engine.sign_in(SessionId::fresh(), &login.credentials(store)?, None)
+}
+
+/// Whether a request leaves nothing that must last.
+fn only_reads(request: &Request) -> bool {
+    use Request::{Catalog, Explain, Fetch, ListUsers, MaxPad, Owners, Privileges, Status, Upkeep};
+    match request {
+        Request::Execute { statement, .. } => matches!(statement.action, Action::Query { .. }),
+        Request::Volume(it) => matches!(it, volume::Request::Export(_) | volume::Request::Fetch),
+        Catalog | Explain { .. } | Fetch | ListUsers | MaxPad | Owners | Privileges | Status => {
+            true
+        }
+        other => matches!(other, Upkeep(_) | Request::Begin { .. }) || is_housekeeping(other),
+    }
+}
+
+impl Opened {
+    fn of(directory: Directory, engine: Engine, home: Home, spill: Option<u64>) -> Self {
+        let Directory { pager, pin, fingerprint, identity, key_file, reopen } = directory;
+        let (queue, sessions) =
+            (Shared::queue(engine, pager, Some((pin, reopen)), spill), Arc::default());
+        Self {
+            queue,
+            sessions,
+            fingerprint,
+            identity,
+            key_file: Some(key_file),
+            home: Some(home),
+            is_read_only: false,
+        }
     }
 
-    fn of_directory(directory: Directory, engine: Engine, session: Session) -> Self {
-        let Directory { pager, pin, fingerprint, identity, key_file } = directory;
-        let shared = Shared::new(engine, pager, Some(pin));
-        Self { shared, session: Some(session), fingerprint, identity, key_file: Some(key_file) }
+    fn start(&self, session: Session) -> Local {
+        self.sessions.fetch_add(1, SeqCst);
+        self.queue.enrol(session.seat());
+        Local {
+            store: self.clone(),
+            session: Some(session),
+            calls: 0,
+            #[cfg(unix)]
+            relay: None,
+        }
+    }
+
+    fn sign_in(&self, credentials: &Credentials) -> Result<Local> {
+        let session = self.queue.aside(|shared| {
+            shared.serve();
+            shared.with_engine(|engine, _| engine.sign_in(SessionId::fresh(), credentials, None))
+        })?;
+        Ok(self.start(session))
     }
 }
 
 impl Link for Local {
     fn call(&mut self, request: Request) -> Result<Reply> {
-        let session = self.session.as_mut().ok_or_else(unexpected_reply)?;
-        let id = session.id();
-        let submitted = self.shared.in_turn(id, |shared| {
-            shared.pinning(|engine, custody| engine.submit(session, request, custody))
-        });
-        submitted.transpose().unwrap_or_else(|| {
-            self.shared
-                .aside(|shared| shared.pinning(|engine, custody| engine.collect(id, custody)))
-        })
+        let (queue, session) = (&self.store.queue, self.session.as_mut());
+        let session = session.ok_or_else(unexpected_reply)?;
+        let (id, seat, passes) = (session.id(), session.seat().clone(), is_housekeeping(&request));
+        let _underway = seat.begin(self.calls, !passes);
+        self.calls += 1;
+        if let Some(reply) = queue.on_sessions(&seat, &request) {
+            return reply;
+        } else if self.store.is_read_only && !only_reads(&request) {
+            let message = "the store or its home folder cannot be written";
+            return Err(Failure::new(SqlState::READ_ONLY_TRANSACTION, message)
+                .with_help("only queries, `status`, `export`, `verify` and `backup` work there"));
+        }
+        let mut submit = |shared: &mut Shared, request, pace: Pace<'_>| {
+            shared.with_engine(|engine, custody| engine.submit(session, request, pace, custody))
+        };
+        let first = |shared: &mut Shared| {
+            let pace = if shared.is_serving() { Pace::Yielding } else { Pace::Whole };
+            submit(shared, request, pace)
+        };
+        let passes = passes && !seat.is_ended();
+        let reply = match if passes { queue.aside(first) } else { queue.in_turn(&seat, first)? }? {
+            Submitted::Reply(reply) => Some(reply),
+            Submitted::Parked => None,
+            Submitted::Deferred(deferred) => {
+                let finished = queue.see_through(&seat, deferred, &mut submit)?;
+                session.answer(finished)?
+            }
+        };
+        let collect =
+            |it: &mut Shared| it.with_engine(|engine, custody| engine.collect(id, custody));
+        reply.map_or_else(|| queue.aside(collect), Ok)
+    }
+
+    fn interrupter(&self) -> Option<Interrupter> {
+        let (seat, call) = (self.session.as_ref()?.seat().clone(), self.calls);
+        Some(Box::new(move || seat.cancel(call)))
     }
 
     fn sign_in(&self, login: Login) -> Result<Box<dyn Link>> {
-        let credentials = login.credentials(self.fingerprint)?;
-        let session = self.shared.aside(|shared| {
-            let session = shared.engine.sign_in(SessionId::fresh(), &credentials, None);
-            session.inspect(|_| shared.sessions += 1)
-        })?;
-        let (shared, key_file) = (self.shared.clone(), self.key_file.clone());
-        Ok(Box::new(Self { shared, session: Some(session), key_file, ..*self }))
+        Ok(Box::new(self.store.sign_in(&login.credentials(self.store.fingerprint)?)?))
+    }
+
+    #[cfg(unix)]
+    fn serve_owner(&mut self) -> Result<()> {
+        if let Some(home) = &self.store.home {
+            self.store.queue.aside(Shared::serve);
+            let socket = home.socket(self.store.fingerprint);
+            self.relay = Some(relay::Listener::start(socket, self.store.clone())?);
+        }
+        Ok(())
+    }
+
+    fn steward(&self) -> Option<Steward> {
+        Some(Steward(Arc::downgrade(&self.store.queue), self.session.as_ref()?.seat().clone()))
     }
 
     fn close(&mut self) -> Result<()> {
+        #[cfg(unix)]
+        drop(self.relay.take());
         let session = self.session.take().ok_or_else(unexpected_reply)?;
-        self.shared.aside(|shared| shared.sign_out(session))
+        self.store.queue.patiently(|shared| {
+            shared.sign_out(session, self.store.sessions.fetch_sub(1, SeqCst) == 1)
+        })
     }
 
     fn fingerprint(&self) -> Fingerprint {
-        self.fingerprint
+        self.store.fingerprint
     }
 
     fn identity(&self) -> Identity {
-        self.identity
+        self.store.identity
     }
 
     fn protection(&self) -> Protection {
@@ -120,52 +275,6 @@ impl Link for Local {
     }
 
     fn key_file(&self) -> Option<PathBuf> {
-        self.key_file.clone()
-    }
-}
-
-impl Shared {
-    fn new(engine: Engine, pager: Pager, pin: Option<Pin>) -> Arc<Queue<Self>> {
-        let shared = Self { engine, pinned: pager.position(), pager, pin, sessions: 1 };
-        Arc::new(Queue::new(shared, IDLE_TRANSACTION))
-    }
-
-    /// Runs `work`, and pins any commit before anyone hears of it.
-    fn pinning<T>(
-        &mut self,
-        work: impl FnOnce(&mut Engine, &mut dyn Custody) -> Result<T>,
-    ) -> Result<T> {
-        let Some(pin) = &mut self.pin else { return work(&mut self.engine, &mut NoPin) };
-        let outcome = work(&mut self.engine, pin)?;
-        let newest = self.pager.position();
-        if newest != self.pinned {
-            pin.advance(newest).map_err(|failure| {
-                failure.with_help("the change was made, but a rollback of it could go unnoticed")
-            })?;
-            self.pinned = newest;
-        }
-        Ok(outcome)
-    }
-
-    /// The last session to leave makes the clean stop.
-    fn sign_out(&mut self, session: Session) -> Result<()> {
-        self.sessions -= 1;
-        self.pinning(|engine, custody| engine.sign_out(session, custody))?;
-        if let Some(pin) = self.pin.as_mut().filter(|_| self.sessions == 0) {
-            self.engine.commit()?;
-            pin.release(self.pager.position())?;
-        }
-        Ok(())
-    }
-}
-
-impl Held for Shared {
-    fn holder(&self) -> Option<SessionId> {
-        self.engine.holder()
-    }
-
-    fn evict(&mut self) {
-        // A failure stops the engine, which the next request is told.
-        let _ = self.pinning(Engine::abort);
+        self.store.key_file.clone()
     }
 }

@@ -18,6 +18,7 @@ use crate::{Fingerprint, Identity, Measurement, PlatformFlaw, Result, Store};
 pub struct Options {
     pub(crate) home: Option<PathBuf>,
     pub(crate) memory: u64,
+    pub(crate) max_spill: Option<u64>,
     pub(crate) threads: usize,
     pub(crate) wait: Duration,
     pub(crate) observer: Option<Box<dyn FnMut(HostAccess) + Send>>,
@@ -37,6 +38,7 @@ impl Default for Options {
             home: None,
             memory: oubliette_pager::DEFAULT_BUDGET as u64,
             threads: available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)),
+            max_spill: None,
             wait: Duration::from_secs(5),
             observer: None,
             user: None,
@@ -86,6 +88,13 @@ impl Options {
     #[must_use]
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: bytes, ..self }
+    }
+
+    /// The most room on the disk, in bytes, that one statement on a directory store may take for
+    /// work that outgrows the budget. By default it is 16 GiB, or 16 times the tables if that is more.
+    #[must_use]
+    pub fn max_spill(self, bytes: u64) -> Self {
+        Self { max_spill: Some(bytes), ..self }
     }
 
     /// How many threads, from 1 to 64, share the work of a directory store. By default there is one
@@ -178,7 +187,7 @@ impl Options {
     }
 
     /// The file of Intel's signed collateral for the enclave's platform, in the JSON of the
-    /// `dcap-qvl` crate. No quote can be checked without it, and it is never fetched.
+    /// `dcap-qvl` crate. By default it is what the enclave's runner sends with the quote.
     #[must_use]
     pub fn collateral(mut self, file: impl Into<PathBuf>) -> Self {
         self.policy.collateral = Some(file.into());
@@ -210,7 +219,7 @@ impl Options {
     pub fn open(self, location: impl AsRef<Path>) -> Result<Store> {
         Store::over(match self.address(location.as_ref())? {
             Some(address) => Box::new(Remote::open(&address, self)?),
-            None => Box::new(Local::open(location.as_ref(), self)?),
+            None => crate::local::open(location.as_ref(), self)?,
         })
     }
 

@@ -5,6 +5,7 @@ use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
 use oubliette_protocol::{Action, Failure};
 use oubliette_sql::{Planned, Text};
 
+use crate::cancel::{Cancellable, Canceller};
 use crate::control::SessionSettings;
 use crate::link::{Link, check_catalog, unexpected_reply};
 use crate::local::Local;
@@ -26,6 +27,7 @@ const MOST_PLANS: usize = 100;
 /// which table. Each method says what else it shows.
 pub struct Store {
     pub(crate) link: Box<dyn Link>,
+    pub(crate) canceller: Canceller,
     /// The last that was fetched, which is empty before the first.
     pub(crate) catalog: Catalog,
     pub(crate) settings: SessionSettings,
@@ -88,9 +90,19 @@ impl Store {
     }
 
     pub(crate) fn over(link: Box<dyn Link>) -> Result<Self> {
+        let canceller = Canceller::default();
+        let link = Box::new(Cancellable::new(link, canceller.clone()));
         let (catalog, settings) = (Catalog::default(), SessionSettings::new()?);
         let default_settings = settings.clone();
-        Ok(Self { link, catalog, settings, default_settings, transaction: None, closed: false })
+        Ok(Self {
+            link,
+            canceller,
+            catalog,
+            settings,
+            default_settings,
+            transaction: None,
+            closed: false,
+        })
     }
 
     /// Starts another session on the same store, as this user. Sessions may run on different
@@ -129,8 +141,9 @@ impl Store {
     }
 
     fn answer(&mut self, text: Text<'_>, parameters: &[Value]) -> Result<Answered> {
+        self.apply_timeout();
         if let Some(control) = oubliette_sql::control(text)? {
-            return self.steer(control, parameters);
+            return self.steer(control, parameters).inspect(|_| self.apply_timeout());
         }
         self.check_transaction()?;
         let execute = |store: &mut Self, planned: &Planned, parameters| {
@@ -243,6 +256,7 @@ impl Store {
 
     /// Fetches the catalog, and tells whether it had changed.
     pub(crate) fn refresh_catalog(&mut self) -> oubliette_protocol::Result<bool> {
+        self.apply_timeout();
         let Reply::Catalog(mut catalog) = self.link.call(Request::Catalog)? else {
             return Err(unexpected_reply());
         };

@@ -42,7 +42,8 @@ pub struct Transaction {
     isolation: Isolation,
     read_only: bool,
     has_queried: bool,
-
+    /// Whether it has written or locked, and so has asked for the store.
+    has_locked: bool,
     savepoints: Vec<Savepoint>,
     savepoints_made: u64,
     /// A rollback undoes `SET` too.
@@ -69,6 +70,11 @@ impl Transaction {
     /// Its isolation level.
     pub fn isolation(&self) -> Isolation {
         self.isolation
+    }
+
+    /// Whether it has taken the store, so that all others wait.
+    pub fn holds_store(&self) -> bool {
+        self.at_engine && (self.has_locked || self.isolation.is_exclusive())
     }
 
     /// The number of its innermost savepoint, or zero. Later savepoints have greater numbers.
@@ -112,8 +118,8 @@ impl Store {
     /// Whether a transaction is open.
     ///
     /// A transaction holds nothing until its first write, and the whole store from then on. If it
-    /// then sits idle for 15 seconds and another session waits, it is rolled back. So it is if the
-    /// store is closed.
+    /// then keeps another session waiting for 30 seconds, or while it has been idle for 15, it is
+    /// rolled back. So it is if the store is closed.
     pub fn transaction_state(&self) -> TransactionState {
         match self.transaction {
             None | Some(Transaction { implicit: true, .. }) => TransactionState::Idle,
@@ -143,6 +149,7 @@ impl Store {
             open.at_engine = true;
         }
         open.has_queried = true;
+        open.has_locked |= writes;
         if writes && open.savepoints.last().is_some_and(|last| last.depth.is_none()) {
             self.link.call(Request::Savepoint(message::Savepoint::Add))?;
             let depth = Some(open.depth() + 1);
@@ -159,7 +166,7 @@ impl Store {
                 Err(Failure::new(SqlState::READ_ONLY_TRANSACTION, "the transaction is read-only"))
             }
             Some(open) => {
-                open.at_engine = true;
+                (open.at_engine, open.has_locked) = (true, true);
                 self.link.call(Request::Begin { exclusive: true }).map(drop)
             }
             None if is_query => Ok(()),

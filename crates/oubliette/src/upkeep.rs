@@ -15,7 +15,7 @@ use crate::link::unexpected_reply;
 use crate::remote::Remote;
 use crate::trust::{Home, Keys};
 use crate::{Fingerprint, Identity, Options, Result, Store};
-use file::Draft;
+use file::{Checker, Draft};
 
 /// Where a store's key is, after a restore or a change of key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,13 +75,29 @@ impl Store {
     /// # Leakage
     /// That a backup was made. The file shows the fingerprint, and the number and sizes of pages.
     pub fn backup(&mut self, file: impl AsRef<Path>) -> Result<u64> {
+        let mut draft = Draft::new(file.as_ref(), self.fingerprint(), self.backup_keys()?)?;
+        self.pass(upkeep::Request::Backup, |bytes| draft.push(bytes))?;
+        Ok(draft.finish()?)
+    }
+
+    /// As [`backup`](Self::backup), to a stream such as a pipe. It is checked as it is written, and
+    /// after a failure it lacks its end, so that no restore accepts it.
+    pub fn backup_to(&mut self, mut out: impl std::io::Write) -> Result<u64> {
+        let (mut checker, mut size) = (Checker::new(self.fingerprint(), self.backup_keys()?), 0);
+        let failed = |error| crate::error::file_failure(Path::new("the backup"), error);
+        self.pass(upkeep::Request::Backup, |bytes| {
+            size += bytes.len() as u64;
+            checker.check(bytes).and_then(|()| out.write_all(bytes).map_err(failed))
+        })?;
+        checker.finish()?;
+        Ok(out.flush().map(|()| size).map_err(failed)?)
+    }
+
+    fn backup_keys(&self) -> Result<Keys, Failure> {
         let key_file = self.key_file().ok_or_else(|| {
             owner_only().with_help("a backup needs the store's key file in the home folder")
         })?;
-        let keys = Keys::read(key_file.parent().unwrap_or(&key_file))?;
-        let mut draft = Draft::new(file.as_ref(), self.fingerprint(), keys)?;
-        self.pass(upkeep::Request::Backup, |bytes| draft.push(bytes))?;
-        Ok(draft.finish()?)
+        Keys::read(key_file.parent().unwrap_or(&key_file))
     }
 
     fn pass(

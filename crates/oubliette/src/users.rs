@@ -40,7 +40,8 @@ pub fn generate_password() -> Result<String> {
     Ok((0..23).map(symbol).collect())
 }
 
-/// Only the owner may call these; anyone else is [`Denied`](crate::ErrorKind::Denied).
+/// Only the owner may call these, but a user may set their own password. Anyone else is
+/// [`Denied`](crate::ErrorKind::Denied).
 ///
 /// # Leakage
 /// Which of them was called, whether it failed, and the number of users. No name or password.

@@ -8,6 +8,7 @@ use crate::Position;
 use crate::cipher::{Cipher, Key, NONCE_LEN, Salt, Subkeys, Tag};
 use crate::failure::{from_device, truncated, untrusted};
 use crate::link::{Fields, Link};
+use crate::page::Page;
 use crate::tree::Descriptor;
 
 /// The format that this build writes. A label names the format in which its file was made, and the
@@ -20,8 +21,9 @@ pub const LOG_START: u64 = 3 * SECTOR as u64;
 const MAGIC: &[u8; 16] = b"oubliette store\n";
 pub const LABEL_LEN: usize = 84;
 const HEADER_LEN: usize = 168;
-const RECORD_LEN: usize = NONCE_LEN + HEADER_LEN;
-const HEADER_CONTEXT: &[u8] = b"header 1";
+/// The length and the associated data of a checkpoint's header, and of a small commit's.
+const FORMS: [(usize, &[u8]); 2] = [(HEADER_LEN, b"header 1"), (LONGEST_HEADER, b"header 2")];
+const LONGEST_HEADER: usize = HEADER_LEN + Link::LEN;
 
 /// The public name of a store. Every subkey depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -161,29 +163,52 @@ pub struct Header {
     pub extent: Extent,
     pub root: Option<MemoryId>,
     pub first_vacancy: u32,
+    /// The last redo record since the checkpoint that the rest describes, if there is one.
+    pub redo: Link,
 }
 
 impl Header {
     /// The later of the two headers, or the only one that is intact.
     pub fn read(device: &mut dyn Device, subkeys: &mut Subkeys) -> Result<Self> {
-        let [mut even, mut odd] = [[0; RECORD_LEN + size_of::<Tag>()]; 2];
+        let [mut even, mut odd] = [[0; NONCE_LEN + LONGEST_HEADER + size_of::<Tag>()]; 2];
         device.read(&mut [(place(0), &mut even), (place(1), &mut odd)]).map_err(from_device)?;
-        let intact = [even, odd].into_iter().filter_map(|sealed| {
-            let (record, tag) = sealed.split_at(RECORD_LEN);
-            let mut plain = [0; HEADER_LEN];
-            subkeys.open(HEADER_CONTEXT, record, Fields(tag).bytes(), &mut plain).ok()?;
-            Some(Self::decode(&mut Fields(&plain)))
-        });
-        intact
-            .max_by_key(|header| header.run.last)
-            .ok_or_else(|| untrusted("the key is not this store's, or the store has been changed"))
+        let mut intact = Vec::from_iter([even, odd].into_iter().filter_map(|sealed| {
+            FORMS.into_iter().find_map(|(len, context)| {
+                let (record, tag) = sealed.split_at(NONCE_LEN + len);
+                let plain = &mut [0; LONGEST_HEADER][..len];
+                subkeys.open(context, record, Fields(tag).bytes(), plain).ok()?;
+                Some(Self::decode(&mut Fields(plain)))
+            })
+        }));
+        intact.sort_by_key(|header| header.run.last);
+        while let Some(header) = intact.pop() {
+            // Only the later one can have been cut short by a crash.
+            if intact.is_empty() || header.is_whole(device, subkeys)? {
+                return Ok(header);
+            }
+        }
+        Err(untrusted("the key is not this store's, or the store has been changed"))
+    }
+
+    /// Whether the redo record that was synced together with the header is there.
+    fn is_whole(&self, device: &mut dyn Device, subkeys: &mut Subkeys) -> Result<bool> {
+        if self.redo.is_hole() {
+            return Ok(true);
+        }
+        let (mut record, mut plain) =
+            (vec![0; self.redo.len()], Page::zeroed(self.redo.plain_len()));
+        match device.read(&mut [(LOG_START + self.redo.offset(), &mut record)]) {
+            Ok(()) => Ok(subkeys.open(&[], &record, self.redo.tag, &mut plain).is_ok()),
+            Err(oubliette_device::Error::PastEnd) => Ok(false),
+            Err(error) => Err(from_device(error)),
+        }
     }
 
     /// Writes the header and makes it durable.
     pub fn write(&self, device: &mut dyn Device, cipher: &mut Cipher) -> Result<()> {
-        let mut sector = [0; SECTOR];
-        let tag = cipher.seal(HEADER_CONTEXT, &self.encode(), &mut sector[..RECORD_LEN])?;
-        sector[RECORD_LEN..][..tag.len()].copy_from_slice(&tag);
+        let (mut sector, (len, context)) = ([0; SECTOR], FORMS[usize::from(!self.redo.is_hole())]);
+        let tag = cipher.seal(context, &self.encode()[..len], &mut sector[..NONCE_LEN + len])?;
+        sector[NONCE_LEN + len..][..tag.len()].copy_from_slice(&tag);
         let place = place(self.run.last);
         device.write(&[(place, &sector)]).and_then(|()| device.sync()).map_err(|error| {
             // After a failed sync, Linux goes on showing a sector that it will never write. The next
@@ -205,7 +230,7 @@ impl Header {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(HEADER_LEN);
+        let mut out = Vec::with_capacity(LONGEST_HEADER);
         self.run.encode(&mut out);
         self.directory.encode(&mut out);
         self.lineage.encode(&mut out);
@@ -214,6 +239,7 @@ impl Header {
         out.extend(self.extent.len.to_le_bytes());
         out.extend(self.root.map_or(0, |root| root.0).to_le_bytes());
         out.extend(u64::from(self.first_vacancy).to_le_bytes());
+        self.redo.encode(&mut out);
         out
     }
 
@@ -224,7 +250,8 @@ impl Header {
             lineage: Descriptor::decode(fields),
             extent: Extent { table: Link::decode(fields), cursor: fields.u64(), len: fields.u64() },
             root: Some(MemoryId(fields.u64())).filter(|root| root.0 != 0),
-            first_vacancy: fields.u32(),
+            first_vacancy: fields.u64() as u32,
+            redo: Link::decode(fields),
         }
     }
 }

@@ -50,6 +50,8 @@ mod segments;
 mod snapshot;
 mod store;
 mod tree;
+mod view;
+mod watch;
 
 pub use backup::{BACKUP_HEAD_LEN, BackupReader, identify_backup};
 pub use budget::{DEFAULT_BUDGET, MIN_BUDGET};
@@ -61,3 +63,5 @@ pub use pager::{Pager, Usage};
 pub use restore::{Restore, RestoreKeys};
 pub use snapshot::{Snapshot, Step};
 pub use store::Position;
+pub use view::View;
+pub use watch::{Overrun, Watch};

@@ -1,10 +1,13 @@
-use oubliette_primitives::{Byte, Heap, HeapMemory, Memory, Result, Space};
+use oubliette_primitives::{Byte, Heap, HeapMemory, Memory, Result, Space, check_windows};
 
 use crate::Pager;
-use crate::paged::Paged;
+use crate::paged::{Paged, lend_copies};
+use crate::view::Viewed;
 
 /// The cache yields to plain scratch in steps of this size, so that small ones need no lock.
 const YIELD_STEP: usize = 16 << 10;
+/// A loan of all of a memory counts as an access to at most so many bytes.
+const WHOLE_LOAN: u64 = 1 << 20;
 
 /// A [`Memory`] of a [`Pager`].
 ///
@@ -16,16 +19,17 @@ enum Place {
     /// Scratch that fits the budget.
     Plain(HeapMemory, Charge),
     Paged(Paged),
+    Viewed(Viewed),
 }
 
 /// Bytes of the budget, given back when dropped.
-struct Charge {
+pub(crate) struct Charge {
     pager: Pager,
     bytes: usize,
 }
 
 impl Charge {
-    fn take(pager: &Pager, bytes: u64) -> Result<Option<Self>> {
+    pub fn take(pager: &Pager, bytes: u64) -> Result<Option<Self>> {
         let Ok(bytes) = usize::try_from(bytes) else { return Ok(None) };
         let Some(before) = pager.budget().charge(bytes) else { return Ok(None) };
         let charge = Self { pager: pager.clone(), bytes };
@@ -44,6 +48,7 @@ impl Drop for Charge {
 
 impl PagerMemory {
     pub(crate) fn scratch(pager: &Pager, len: u64) -> Result<Self> {
+        pager.supervision().pass(0)?;
         match Charge::take(pager, len)? {
             Some(charge) => Ok(Self(Place::Plain(Heap.scratch(len)?, charge))),
             None => Paged::scratch(pager, len).map(Self::from),
@@ -52,9 +57,26 @@ impl PagerMemory {
 
     pub(crate) fn paged(&self) -> Option<&Paged> {
         match &self.0 {
-            Place::Plain(..) => None,
+            Place::Plain(..) | Place::Viewed(_) => None,
             Place::Paged(paged) => Some(paged),
         }
+    }
+
+    /// Comes before an access to so many bytes, and fails if the work is to stop.
+    #[inline]
+    fn pass(&self, bytes: usize) -> Result<()> {
+        let pager = match &self.0 {
+            Place::Plain(_, charge) => &charge.pager,
+            Place::Paged(paged) => paged.pager(),
+            Place::Viewed(viewed) => &viewed.pager,
+        };
+        pager.supervision().pass(bytes)
+    }
+}
+
+impl From<Viewed> for PagerMemory {
+    fn from(viewed: Viewed) -> Self {
+        Self(Place::Viewed(viewed))
     }
 }
 
@@ -70,6 +92,7 @@ impl Memory for PagerMemory {
         match &self.0 {
             Place::Plain(plain, _) => plain.len(),
             Place::Paged(paged) => paged.len(),
+            Place::Viewed(viewed) => viewed.len,
         }
     }
 
@@ -77,6 +100,7 @@ impl Memory for PagerMemory {
         let (plain, charge) = match &mut self.0 {
             Place::Plain(plain, charge) => (plain, charge),
             Place::Paged(paged) => return paged.resize(len),
+            Place::Viewed(viewed) => return viewed.resize(len),
         };
         if len <= charge.bytes as u64 {
             return plain.resize(len);
@@ -95,17 +119,21 @@ impl Memory for PagerMemory {
 
     #[inline]
     fn read(&mut self, start: u64, into: &mut [Byte]) -> Result<()> {
+        self.pass(into.len())?;
         match &mut self.0 {
             Place::Plain(plain, _) => plain.read(start, into),
             Place::Paged(paged) => paged.read(start, into),
+            Place::Viewed(viewed) => viewed.read(start, into),
         }
     }
 
     #[inline]
     fn write(&mut self, start: u64, from: &[Byte]) -> Result<()> {
+        self.pass(from.len())?;
         match &mut self.0 {
             Place::Plain(plain, _) => plain.write(start, from),
             Place::Paged(paged) => paged.write(start, from),
+            Place::Viewed(viewed) => viewed.write(start, from),
         }
     }
 
@@ -116,6 +144,7 @@ impl Memory for PagerMemory {
         len: usize,
         work: impl FnOnce(&mut [&mut [Byte]]) -> R,
     ) -> Result<R> {
+        self.pass(len)?;
         // One copy of `work` serves both places, and the paged path is compiled only once.
         let (mut work, mut result) = (Some(work), None);
         let once: &mut dyn FnMut(&mut [&mut [Byte]]) =
@@ -123,6 +152,11 @@ impl Memory for PagerMemory {
         match &mut self.0 {
             Place::Plain(plain, _) => plain.lend(starts, len, once)?,
             Place::Paged(paged) => paged.lend(starts, len, once)?,
+            Place::Viewed(viewed) => {
+                check_windows(viewed.len, starts, len)?;
+                let read = |start, into: &mut [Byte]| viewed.read(start, into);
+                lend_copies(starts, len, read, once, |start, from| viewed.write(start, from))?;
+            }
         }
         Ok(result.expect("a loan that succeeds runs its work"))
     }
@@ -132,14 +166,17 @@ impl Memory for PagerMemory {
         match &mut self.0 {
             Place::Plain(plain, _) => plain.prefetch(starts, len),
             Place::Paged(paged) => paged.prefetch(starts, len),
+            Place::Viewed(_) => Ok(()),
         }
     }
 
     #[inline]
     fn contiguous(&mut self) -> Option<&mut [Byte]> {
+        // Work that is to stop goes the long way, on which its first access fails.
+        self.pass(self.len().min(WHOLE_LOAN) as usize).ok()?;
         match &mut self.0 {
             Place::Plain(plain, _) => plain.contiguous(),
-            Place::Paged(_) => None,
+            Place::Paged(_) | Place::Viewed(_) => None,
         }
     }
 }

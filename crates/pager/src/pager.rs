@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use oubliette_device::Device;
@@ -10,7 +11,8 @@ use crate::budget::Budget;
 use crate::crew::{Crew, MAX_THREADS};
 use crate::paged::Paged;
 use crate::store::Store;
-use crate::{Key, PagerMemory, Position, Snapshot, StoreId};
+use crate::view::Viewed;
+use crate::{Key, PagerMemory, Position, Snapshot, StoreId, Watch};
 
 /// An open store. A clone is another handle to it, and the device is closed when the last handle
 /// and the last memory are gone. Whatever was not committed is then lost.
@@ -18,7 +20,33 @@ use crate::{Key, PagerMemory, Position, Snapshot, StoreId};
 /// # Leakage
 /// As the [crate] says, for every method.
 #[derive(Clone)]
-pub struct Pager(Arc<Shared>);
+pub struct Pager(Arc<Handle>);
+
+struct Handle {
+    shared: Arc<Shared>,
+    role: Role,
+    watch: Watch,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Main,
+    /// Small commits leave out what it writes.
+    Derived,
+    View {
+        number: u64,
+        working: usize,
+    },
+}
+
+impl std::ops::Deref for Handle {
+    type Target = Shared;
+
+    #[inline]
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
 
 struct Shared {
     store: Mutex<Store>,
@@ -84,12 +112,18 @@ impl Pager {
 
     /// [`Space::create`], whose name [`Pager::create`] hides.
     pub fn create_memory(&self, len: u64, unit: usize) -> Result<PagerMemory> {
+        if let Role::View { .. } = self.0.role {
+            return Err(Error::Invalid("a snapshot makes no lasting memory"));
+        }
         let (name, handle) = self.with(|store| store.create_memory(len, unit))?;
         Ok(Paged::new(self.clone(), handle, Some(name)).into())
     }
 
     /// [`Persistent::open`], whose name [`Pager::open`] hides.
     pub fn open_memory(&self, id: MemoryId) -> Result<PagerMemory> {
+        if let Role::View { number, .. } = self.0.role {
+            return Viewed::open(self, (id, number)).map(PagerMemory::from);
+        }
         let handle = self.with(|store| store.open_memory(id))?;
         Ok(Paged::new(self.clone(), handle, Some(id)).into())
     }
@@ -101,6 +135,44 @@ impl Pager {
     /// [`Error::Invalid`] if a lasting memory is lent out.
     pub fn commit(&self) -> Result<()> {
         self.with(Store::commit)
+    }
+
+    /// As [`commit`](Self::commit), by one small record that leaves out all that was written through
+    /// a [derived](Space::derived) handle. It says whether it could, and if not has done nothing.
+    pub fn commit_small(&self) -> Result<bool> {
+        self.with(Store::commit_small)
+    }
+
+    /// Whether the last commit is a small one. A check, a backup or a new key needs a full one.
+    pub fn has_redo(&self) -> bool {
+        self.lock().has_redo()
+    }
+
+    /// The memories that small commits had changed when the store was opened. Whatever is derived
+    /// from them is as the last full commit left it.
+    pub fn replayed(&self) -> BTreeSet<MemoryId> {
+        self.lock().replayed.clone()
+    }
+
+    /// What stops the work that is done through this handle and its clones.
+    #[inline]
+    pub fn supervision(&self) -> &Watch {
+        &self.0.watch
+    }
+
+    /// Another handle, whose work has a [supervision](Self::supervision) of its own.
+    pub fn fork(&self) -> Self {
+        self.as_role(Role::Main)
+    }
+
+    /// Gives back the end of the device, if scratch that is now gone has made it much too long.
+    pub fn trim(&self) -> Result<()> {
+        self.with(Store::trim)
+    }
+
+    /// Closes the device at once, however many handles there are. Each fails from then on.
+    pub fn close(&self) {
+        self.lock().shut();
     }
 
     /// The memory from which all others are found, if one was ever set.
@@ -194,7 +266,17 @@ impl Pager {
 
     pub(crate) fn over(store: Store, budget: Arc<Budget>) -> Self {
         let (crew, witness) = Default::default();
-        Self(Arc::new(Shared { store: Mutex::new(store), budget, crew, witness }))
+        let shared = Arc::new(Shared { store: Mutex::new(store), budget, crew, witness });
+        Self(Arc::new(Handle { shared, role: Role::Main, watch: Watch::default() }))
+    }
+
+    pub(crate) fn as_role(&self, role: Role) -> Self {
+        Self(Arc::new(Handle { shared: self.0.shared.clone(), role, watch: Watch::default() }))
+    }
+
+    #[inline]
+    pub(crate) fn is_derived(&self) -> bool {
+        self.0.role == Role::Derived
     }
 
     pub(crate) fn budget(&self) -> &Budget {
@@ -202,7 +284,7 @@ impl Pager {
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.0.shared, &other.0.shared)
     }
 
     #[inline]
@@ -241,7 +323,18 @@ impl Space for Pager {
     }
 
     fn working_bytes(&self) -> usize {
-        self.budget().working()
+        match self.0.role {
+            Role::View { working, .. } => working,
+            _ => self.budget().working(),
+        }
+    }
+
+    fn set_stoppable(&self, stoppable: bool) -> bool {
+        self.0.watch.set_stoppable(stoppable)
+    }
+
+    fn derived(&self) -> Self {
+        self.as_role(Role::Derived)
     }
 
     fn spread(&self, tasks: &mut [Task]) {

@@ -48,6 +48,7 @@ pub struct Step {
 impl Snapshot {
     pub(crate) fn take(pager: &Pager, backup: bool) -> Result<Self> {
         let (pass, hold) = pager.with(|store| {
+            store.require_checkpoint()?;
             let (header, log) = store.last_commit();
             Ok((Pass::start(header, log, backup)?, log.segments()?.hold()))
         })?;

@@ -31,6 +31,9 @@ pub enum Error {
     /// Stored data was changed, replayed or lost.
     #[error("{0}")]
     Untrusted(String),
+    /// The work was told to stop, at a point where nothing is half done.
+    #[error("the work was stopped")]
+    Stopped,
     /// The storage below failed, and refuses work until it is reopened.
     #[error("{0}")]
     Storage(String),

@@ -129,6 +129,19 @@ pub trait Space: Clone {
         tasks.iter_mut().for_each(|task| task());
     }
 
+    /// Says whether this space's memories may give [`Error::Stopped`], and tells whether they might.
+    #[doc(hidden)]
+    fn set_stoppable(&self, _stoppable: bool) -> bool {
+        false
+    }
+
+    /// A handle for structures that can be built again from others. Its memories never give
+    /// [`Error::Stopped`], and a small commit leaves them out.
+    #[doc(hidden)]
+    fn derived(&self) -> Self {
+        self.clone()
+    }
+
     /// Hears of each path that a tree ORAM is about to show: the block's number, and all the random
     /// bits of its leaf. Tests listen for one that comes twice.
     #[doc(hidden)]

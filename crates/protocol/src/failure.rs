@@ -80,10 +80,13 @@ states! {
     INVALID_TABLE_DEFINITION = b"42P16",
     INSUFFICIENT_RESOURCES = b"53000",
     OUT_OF_MEMORY = b"53200",
+    TEMP_FILE_LIMIT = b"53400",
     LIMIT_EXCEEDED = b"54000",
     TOO_COMPLEX = b"54001",
     NOT_IN_PREREQUISITE_STATE = b"55000",
     OBJECT_IN_USE = b"55006",
+    QUERY_CANCELED = b"57014",
+    SESSION_ENDED = b"57P01",
     IO_ERROR = b"58030",
     INTERNAL_ERROR = b"XX000",
     DATA_CORRUPTED = b"XX001",
@@ -211,6 +214,7 @@ impl From<Error> for Failure {
             Error::Untrusted(message) => return Self::untrusted(message),
             Error::Storage(_) => SqlState::IO_ERROR,
             Error::OutOfMemory => SqlState::OUT_OF_MEMORY,
+            Error::Stopped => SqlState::QUERY_CANCELED,
             Error::Full => SqlState::INSUFFICIENT_RESOURCES,
             Error::Invalid(_) => SqlState::INVALID_PARAMETER,
             _ => SqlState::INTERNAL_ERROR,
@@ -236,7 +240,7 @@ impl From<Failure> for Halt {
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        Self::Broken(error)
+        if error == Error::Stopped { Self::Refused(error.into()) } else { Self::Broken(error) }
     }
 }
 

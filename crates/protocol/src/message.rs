@@ -46,7 +46,8 @@ pub enum Request {
     Cancel,
     /// Adds a user, who may do nothing yet. The reply is [`Reply::Changed`].
     AddUser(Credentials),
-    /// Changes a user's password and signs them out. The reply is [`Reply::Changed`].
+    /// Changes a user's password, as the owner or as that user, and signs them out.
+    /// The reply is [`Reply::Changed`].
     SetPassword(Credentials),
     /// Removes a user and signs them out. The reply is [`Reply::Changed`].
     RemoveUser(UserName),
@@ -87,6 +88,12 @@ pub enum Request {
     /// Bounds the rows of padding that a user's statement may store, and gives back the room of any
     /// beyond that. The reply is [`Reply::Changed`].
     SetMaxPad(u64),
+    /// Asks for [`Reply::Sessions`].
+    Sessions,
+    /// Stops what the session of this number does, rolls back its transaction, and signs it out.
+    EndSession(u64),
+    /// Asks for [`Reply::Privileges`].
+    Privileges,
 }
 
 /// What to do with the savepoints of a transaction.
@@ -149,6 +156,44 @@ pub enum Reply {
     Owners(Vec<(String, UserName)>),
     /// The most rows of padding that a user's statement may store.
     MaxPad(u64),
+    /// Every session, oldest first.
+    Sessions(Vec<SessionStatus>),
+    /// Who may do what with the tables.
+    Privileges {
+        /// The name of each user but the owner, and their number as little-endian bytes.
+        users: Vec<(UserName, Cells)>,
+        /// The name of each table, where the schema's is empty.
+        tables: Vec<String>,
+        /// For each of those, a row with a byte of privileges for each number.
+        cells: Cells,
+    },
+}
+
+/// One session of a store.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionStatus {
+    /// Its number.
+    pub id: u64,
+    /// Who is signed in.
+    pub user: UserName,
+    /// What it does.
+    pub activity: Activity,
+    /// Whether its transaction holds the store.
+    pub holds_store: bool,
+    /// Whether it is the one that asked.
+    pub is_asker: bool,
+}
+
+/// What a session does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Activity {
+    /// It has made no request.
+    #[default]
+    Idle,
+    /// Its request waits for a turn.
+    Waiting,
+    /// Its request is being carried out.
+    Running,
 }
 
 /// One line of an `EXPLAIN`.

@@ -21,6 +21,8 @@ pub struct Settings {
     pub pad: Option<u64>,
     /// Whether the host may learn exact row counts, and not only their size classes.
     pub exact_counts: bool,
+    /// The milliseconds after which the client cancels a request, or zero.
+    pub statement_timeout: u32,
 }
 
 /// A way to gather marked rows.
@@ -78,6 +80,11 @@ const OFF: &str = "off";
 const CLASSES: &str = "classes";
 const EXACT: &str = "exact";
 
+const TIMEOUT: &str = "statement_timeout";
+/// PostgreSQL's units of time, and the milliseconds in each.
+const UNITS: [(&str, u32); 5] =
+    [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
+
 /// One of a few named ways to do something.
 trait Method: Copy + 'static {
     const ALL: &[Self];
@@ -117,7 +124,7 @@ methods! {
 
 impl Settings {
     /// The name of every setting.
-    pub const NAMES: [&str; 6] = ["select", "grouping", "join", "insert", "pad", "counts"];
+    pub const NAMES: [&str; 7] = ["select", "grouping", "join", "insert", "pad", "counts", TIMEOUT];
 
     /// Gives the setting `name` a value, or its default for `None`. Values may be in any case.
     ///
@@ -131,6 +138,7 @@ impl Settings {
             "insert" => self.insert = parse_method(name, value)?,
             "pad" => self.pad = parse_pad(value)?,
             "counts" => self.exact_counts = parse_counts(value)?,
+            TIMEOUT => self.statement_timeout = value.map_or(Ok(0), parse_time)?,
             _ => return Err(unknown(name)),
         }
         Ok(())
@@ -148,6 +156,7 @@ impl Settings {
             "insert" => self.insert.map_or(AUTO, Method::name).into(),
             "pad" => self.pad.map_or(OFF.into(), |rows| rows.to_string()),
             "counts" => if self.exact_counts { EXACT } else { CLASSES }.into(),
+            TIMEOUT => show_time(self.statement_timeout),
             _ => return Err(unknown(name)),
         })
     }
@@ -180,6 +189,23 @@ fn parse_counts(value: Option<&str>) -> Result<bool> {
     }
 }
 
+fn parse_time(value: &str) -> Result<u32> {
+    let number = value.trim_end().trim_end_matches(char::is_alphabetic);
+    let unit = match value[number.len()..].trim_end() {
+        "" => Some(1),
+        given => UNITS.iter().find(|(name, _)| *name == given).map(|(_, unit)| *unit),
+    };
+    let time = number.trim().parse::<f64>().ok().zip(unit).map(|(n, unit)| n * f64::from(unit));
+    let time = time.filter(|time| (0.0..=f64::from(i32::MAX)).contains(time));
+    time.map(|time| time.round() as u32)
+        .ok_or_else(|| invalid(TIMEOUT, value, "a time such as '500ms', '30s' or '5min', or 0"))
+}
+
+fn show_time(time: u32) -> String {
+    let unit = UNITS.iter().find(|(_, unit)| time > 0 && time.is_multiple_of(*unit));
+    unit.map_or("0".into(), |(name, unit)| format!("{}{name}", time / unit))
+}
+
 fn invalid(name: &str, value: &str, allowed: &str) -> Failure {
     let message = format!("the setting {name:?} cannot be {value:?}");
     Failure::new(SqlState::INVALID_PARAMETER, message).with_help(format!("use {allowed}"))
@@ -198,7 +224,7 @@ mod tests {
     fn a_setting_shows_what_it_was_given_until_it_is_reset() {
         let mut settings = Settings::default();
         for (name, value) in
-            Settings::NAMES.into_iter().zip(["Hash", "low", "MERGE", "reuse", "7", "Exact"])
+            Settings::NAMES.into_iter().zip(["Hash", "low", "MERGE", "reuse", "7", "Exact", "90s"])
         {
             let default = settings.get(name).unwrap();
             for reset in [None, Some(&*default)] {

@@ -2,9 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use oubliette::Canceller;
+
+use super::metrics::{ACCEPTED, CONNECTIONS, REFUSED};
 
 use socket2::Socket;
 
@@ -17,12 +22,43 @@ pub struct Client {
     pub stream: Socket,
     /// What a request to cancel must know.
     pub key: i32,
-    pub cancelled: AtomicBool,
-    signed_in: AtomicBool,
+    /// That of its store, once it has signed in.
+    canceller: OnceLock<Canceller>,
+    /// Whether it had hung up when that was last looked at.
+    had_left: AtomicBool,
 }
 
 #[derive(Default)]
 pub struct Clients(Mutex<BTreeMap<i32, Arc<Client>>>);
+
+impl Client {
+    /// Whether it has asked to cancel its statement, and has not yet been told of that.
+    pub fn take_cancel(&self) -> bool {
+        self.canceller.get().is_some_and(Canceller::withdraw)
+    }
+
+    fn cancel(&self) {
+        self.canceller.get().inspect(|canceller| canceller.cancel());
+    }
+
+    /// Whether the connection has ended, and no request is left to read.
+    #[cfg(unix)]
+    fn has_left(&self) -> bool {
+        let (socket, flags) =
+            (socket2::SockRef::from(&self.stream), libc::MSG_PEEK | libc::MSG_DONTWAIT);
+        match socket.recv_with_flags(&mut [MaybeUninit::uninit()], flags) {
+            Ok(unread) => unread == 0,
+            Err(error) => {
+                !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
+            }
+        }
+    }
+
+    #[cfg(not(unix))]
+    fn has_left(&self) -> bool {
+        false
+    }
+}
 
 /// A client's place among the [`Clients`], which is given up on drop.
 pub struct Seat<'a> {
@@ -38,28 +74,48 @@ impl Clients {
             stream.set_tcp_nodelay(true)?;
         }
         let key = getrandom::u32().map_err(|error| io::Error::other(error.to_string()))?;
-        let (cancelled, signed_in) = Default::default();
-        let client = Client { stream, key: key.cast_signed(), cancelled, signed_in };
+        let (canceller, had_left) = Default::default();
+        let client = Client { stream, key: key.cast_signed(), canceller, had_left };
         let mut all = self.all();
         let free = (1..).take(MOST_CONNECTIONS).find(|number| !all.contains_key(number));
+        ACCEPTED.add(1);
+        REFUSED.add(free.is_none().into());
         let Some(number) = free else { return Ok(Err(client)) };
         let client = Arc::new(client);
         all.insert(number, client.clone());
+        CONNECTIONS.set(all.len() as u64);
         Ok(Ok(Seat { clients: self, client, number }))
     }
 
     pub fn cancel(&self, number: i32, key: i32) {
-        if let Some(client) = self.all().get(&number).filter(|client| client.key == key) {
-            client.cancelled.store(true, SeqCst);
+        let client = self.all().get(&number).filter(|client| client.key == key).cloned();
+        client.inspect(|client| client.cancel());
+    }
+
+    /// Cancels the statements of those who had hung up at the last call too. A quick statement that
+    /// came just before the hang-up is thus carried out.
+    pub fn cancel_abandoned(&self) {
+        for client in self.each().iter().filter(|client| client.canceller.get().is_some()) {
+            if client.had_left.swap(client.has_left(), SeqCst) {
+                client.cancel();
+            }
         }
     }
 
-    pub fn disconnect_all(&self) {
-        for client in self.all().values() {
-            client.cancelled.store(true, SeqCst);
+    /// Ends every connection, and tells whether there was any.
+    pub fn disconnect_all(&self) -> bool {
+        let all = self.each();
+        for client in &all {
             // This fails only where the client has gone already.
             let _ = client.stream.shutdown(Shutdown::Both);
+            client.cancel();
         }
+        !all.is_empty()
+    }
+
+    /// A copy of the list, since cancelling may wait for an enclave.
+    fn each(&self) -> Vec<Arc<Client>> {
+        self.all().values().cloned().collect()
     }
 
     fn all(&self) -> MutexGuard<'_, BTreeMap<i32, Arc<Client>>> {
@@ -73,17 +129,20 @@ impl Seat<'_> {
     }
 
     /// Counts the client as signed in, unless too many are.
-    pub fn sign_in(&self) -> bool {
+    pub fn sign_in(&self, canceller: Canceller) -> bool {
         let all = self.clients.all();
-        let room =
-            all.values().filter(|other| other.signed_in.load(SeqCst)).count() < MOST_SESSIONS;
-        self.client.signed_in.store(room, SeqCst);
-        room
+        signed_in(&all) < MOST_SESSIONS && self.client.canceller.set(canceller).is_ok()
     }
+}
+
+fn signed_in(all: &BTreeMap<i32, Arc<Client>>) -> usize {
+    all.values().filter(|client| client.canceller.get().is_some()).count()
 }
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        self.clients.all().remove(&self.number);
+        let mut all = self.clients.all();
+        all.remove(&self.number);
+        CONNECTIONS.set(all.len() as u64);
     }
 }

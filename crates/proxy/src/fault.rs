@@ -57,9 +57,13 @@ impl From<oubliette::Error> for Fault {
         let state = error.code().as_bytes().try_into().map_or(SqlState::INTERNAL_ERROR, SqlState);
         let mut failure = Failure::new(state, error.to_string());
         failure.help = error.help().map(Into::into);
+        if [SqlState::IO_ERROR, SqlState::DATA_CORRUPTED].contains(&state) {
+            super::metrics::FAILURES.add(1);
+            oubliette_monitor::log("error", &error);
+        }
         // The session with the store is over, and a client that reconnects gets a new one.
         let lost = error.kind() == ErrorKind::Untrusted
-            || [SqlState::IO_ERROR, CONNECTION_FAILURE].contains(&state);
+            || [SqlState::SESSION_ENDED, CONNECTION_FAILURE].contains(&state);
         if lost { Self::Fatal(failure) } else { Self::Refused(failure) }
     }
 }

@@ -12,8 +12,10 @@ mod cursor;
 mod database;
 mod extended;
 mod fault;
+mod metrics;
 mod named;
 mod results;
+mod room;
 mod session;
 mod settings;
 mod startup;
@@ -33,6 +35,7 @@ use socket2::{Socket, Type};
 
 use clients::{Clients, MOST_CONNECTIONS};
 use fault::{Fault, TOO_MANY_CLIENTS};
+pub use metrics::METRICS;
 use wire::Wire;
 
 /// How often `stopping` is looked at, and the pause after a failure to accept.
@@ -69,6 +72,7 @@ pub fn serve(
         let acceptors: Vec<_> = listeners.iter().map(accept).collect();
         while !proxy.stopping.load(SeqCst) {
             thread::sleep(TICK);
+            proxy.clients.cancel_abandoned();
         }
         for ((acceptor, listener), address) in acceptors.iter().zip(&listeners).zip(&addresses) {
             while !acceptor.is_finished() {
@@ -80,7 +84,9 @@ pub fn serve(
                 thread::sleep(TICK);
             }
         }
-        proxy.clients.disconnect_all();
+        while proxy.clients.disconnect_all() {
+            thread::sleep(TICK);
+        }
     });
     Ok(())
 }

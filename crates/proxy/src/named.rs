@@ -27,6 +27,7 @@ pub type Name = Option<String>;
 pub struct Named {
     pub statements: HashMap<Name, Rc<Statement>>,
     pub portals: HashMap<Name, Portal>,
+    room: super::room::Kept,
 }
 
 pub struct Statement {
@@ -105,10 +106,20 @@ impl Statement {
 }
 
 impl Named {
+    /// The length of the text that a portal has yet to run.
+    pub fn text_len(&self, portal: &Name) -> usize {
+        match self.portals.get(portal).map(|portal| &portal.progress) {
+            Some(Progress::Fresh(statement, _)) => statement.command.text.len(),
+            _ => 0,
+        }
+    }
+
     /// Fails unless a statement of this name and text can be added.
     pub fn make_room(&mut self, name: &Name, text: &str) -> Result<()> {
         let size = |name: &Name, text: &str| name.as_ref().map_or(0, String::len) + text.len();
         let kept = self.statements.iter().map(|(name, it)| size(name, &it.command.text));
+        let kept = kept.sum::<usize>() + size(name, text);
+        self.room.resize(kept)?;
         if name.is_none() {
             self.statements.remove(name);
             Ok(())
@@ -116,7 +127,7 @@ impl Named {
             Err(refusal(DUPLICATE_STATEMENT, "prepared statement", name, "already exists"))
         } else if self.statements.len() >= MOST_STATEMENTS {
             Err(too_many("prepared statements", MOST_STATEMENTS))
-        } else if kept.sum::<usize>() + size(name, text) > MOST_STATEMENT_BYTES {
+        } else if kept > MOST_STATEMENT_BYTES {
             Err(too_many("MiB of prepared statements", MOST_STATEMENT_BYTES >> 20))
         } else {
             Ok(())

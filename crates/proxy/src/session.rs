@@ -10,6 +10,7 @@ use super::database::{Answer, Arguments, Database, Login};
 use super::fault::{Fault, Result};
 use super::named::Named;
 use super::results::{self, Formats, Table};
+use super::room::{PATIENCE, TEXTS};
 use super::settings::{self, Reported};
 use super::transaction;
 use super::wire::{Received, Reply, Request, Wire};
@@ -48,6 +49,8 @@ impl<'w, 'c> Session<'w, 'c> {
     fn converse(&mut self) -> Result<()> {
         self.ready()?;
         loop {
+            let transaction = internal::transaction(&self.database.store);
+            self.wire.holds_store = transaction.is_some_and(|open| open.holds_store());
             let received = self.wire.receive()?;
             self.wire.forget_cancel();
             match received.request {
@@ -91,6 +94,15 @@ impl<'w, 'c> Session<'w, 'c> {
     }
 
     fn answer(&mut self, Received { request, garbled }: Received) -> Result<()> {
+        let text = match &request {
+            _ if self.wire.holds_store => 0,
+            Request::Query(query) => query.query.len(),
+            Request::Parse(parse) => parse.query.len(),
+            Request::Execute(execute) => self.named.text_len(&execute.name),
+            _ => 0,
+        };
+        let mut room = TEXTS.share();
+        room.resize(text, PATIENCE)?;
         match request {
             _ if garbled => Err(Fault::new(SqlState::INVALID_CHARACTER, "the SQL is not UTF-8")),
             Request::Query(query) => self.script(&query.query),

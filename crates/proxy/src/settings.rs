@@ -80,7 +80,6 @@ const SETTINGS: &[Setting] = &[
     quiet("lock_timeout", "0", Takes::Same),
     quiet("max_identifier_length", "63", Takes::Same),
     quiet("server_version_num", "150000", Takes::Same),
-    quiet("statement_timeout", "0", Takes::Same),
     quiet("transaction_isolation", READ_COMMITTED, Takes::Same),
     // Drivers and dumps set or read these, on which nothing in a store depends.
     quiet("check_function_bodies", "on", SWITCH),

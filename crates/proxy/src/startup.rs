@@ -36,7 +36,7 @@ pub fn greet<'w, 'c>(
     let user = parameters.remove("user");
     let user = user.ok_or_else(|| Fault::new(INVALID_AUTHORIZATION, "no user was named"))?;
     let store = sign_in(wire, proxy, &user)?;
-    if !seat.sign_in() {
+    if !seat.sign_in(store.canceller()) {
         let message = format!("the proxy already has {MOST_SESSIONS} clients");
         return Err(Fault::new(TOO_MANY_CLIENTS, message));
     }

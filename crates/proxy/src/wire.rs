@@ -1,7 +1,6 @@
 //! Whole messages to and from a client.
 
 use std::io::{ErrorKind, Read, Write};
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
@@ -14,6 +13,7 @@ use zeroize::Zeroize;
 
 use super::clients::Client;
 use super::fault::{CANCELLED, Fault, Result};
+use super::room::{MESSAGES, PATIENCE, Share};
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(10);
 const LONGEST_GREETING: usize = 10_000;
@@ -29,6 +29,10 @@ pub struct Wire<'a> {
     peeked: Option<Received>,
     /// When the client must have signed in, until it has.
     deadline: Option<Instant>,
+    room: Share<'static>,
+    /// Whether its transaction holds the store. It then waits for no room, which those that wait
+    /// for the store may have.
+    pub holds_store: bool,
 }
 
 pub struct Received {
@@ -42,7 +46,8 @@ impl<'a> Wire<'a> {
         let (input, output) = (BytesMut::with_capacity(CHUNK), BytesMut::new());
         let context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         let deadline = Some(Instant::now() + SIGN_IN_TIME);
-        Self { client, input, output, context, peeked: None, deadline }
+        let (room, holds_store) = (MESSAGES.share(), false);
+        Self { client, input, output, context, peeked: None, deadline, room, holds_store }
     }
 
     /// Lifts the limits on a stranger.
@@ -64,14 +69,23 @@ impl<'a> Wire<'a> {
     fn decode(&mut self) -> Result<Received> {
         // Messages before the start-up have no type byte.
         let start = usize::from(!self.context.awaiting_frontend_startup);
+        self.room = MESSAGES.share();
         self.fill(start + 4)?;
         let length = self.input[start..start + 4].iter().fold(0, |n, &b| n << 8 | usize::from(b));
         let most = if self.deadline.is_some() { LONGEST_GREETING } else { LONGEST_MESSAGE };
         if !(4..=most).contains(&length) {
             return Err(Fault::violation(format!("a message has 4 to {most} bytes, not {length}")));
         }
+        let room = self.room.resize(if self.holds_store { 0 } else { length }, PATIENCE);
+        room.map_err(
+            |fault| if let Fault::Refused(why) = fault { Fault::Fatal(why) } else { fault },
+        )?;
         self.fill(start + length)?;
         let mut frame = self.input.split_to(start + length);
+        if length > CHUNK {
+            // Or the client would keep all that memory.
+            self.input = self.input[..].into();
+        }
         let mut strings = frame[start + 4..].split(|&byte| byte == 0);
         let sql = if frame[0] == b'P' { strings.nth(1) } else { strings.next() };
         let garbled =
@@ -153,7 +167,7 @@ impl<'a> Wire<'a> {
 
     /// Fails, once, if the client has asked to cancel its statement.
     pub fn check_cancelled(&self) -> Result<()> {
-        match self.client.cancelled.swap(false, SeqCst) {
+        match self.client.take_cancel() {
             true => Err(Fault::new(CANCELLED, "the statement was cancelled")),
             false => Ok(()),
         }
@@ -161,7 +175,7 @@ impl<'a> Wire<'a> {
 
     /// Drops a request to cancel that came too late for its statement.
     pub fn forget_cancel(&self) {
-        self.client.cancelled.store(false, SeqCst);
+        self.client.take_cancel();
     }
 }
 

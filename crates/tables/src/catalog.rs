@@ -18,7 +18,7 @@ use crate::storage::table::{Storage, Table};
 
 pub(crate) const DAMAGED: Error = Error::Invalid("the catalog of tables is damaged");
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Catalog {
     /// In the order of their ids.
     pub schemas: Vec<TableSchema>,

@@ -29,5 +29,5 @@ pub use oubliette_operators::stored_width;
 pub use oubliette_primitives::Custody;
 pub use oubliette_protocol::message::{IndexStatus, TableStatus};
 pub use sequence::Drawn;
-pub use tables::{Outcome, Tables};
+pub use tables::{Outcome, Reach, Renewal, Tables, Visit};
 pub use write::load::Load;

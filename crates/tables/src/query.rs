@@ -17,6 +17,7 @@ use oubliette_primitives::{Persistent, Result, Rows};
 use oubliette_protocol::{CheckedChange, CheckedPlan, Type};
 
 use crate::catalog::Catalog;
+use crate::storage::stoppable::Stoppable;
 use crate::storage::table::Storage;
 pub(crate) use explain::explain;
 use optimizer::Optimizer;
@@ -33,6 +34,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
     /// The rows of `plan`, to be stored, and whether some may be
     /// [absent](oubliette_protocol::ABSENT_ROW).
     pub(crate) fn rows(&mut self, plan: &CheckedPlan<'a>) -> Result<(Rows<S>, bool)> {
+        let _stoppable = Stoppable::allow(self.storage.space);
         let optimizer = Optimizer::new(self.catalog, self.context.settings(), plan);
         let rows = self.hold(&optimizer.result(Reader::Product)?, plan.types())?;
         let is_sparse =
@@ -42,6 +44,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
 
     /// The rows of `plan` for the client. Any may be [absent](oubliette_protocol::ABSENT_ROW).
     pub(crate) fn result(&mut self, plan: &CheckedPlan<'a>) -> Result<Rows<S>> {
+        let _stoppable = Stoppable::allow(self.storage.space);
         let optimizer = Optimizer::new(self.catalog, self.context.settings(), plan);
         self.hold(&optimizer.result(Reader::Client)?, plan.types())?.into_blanked()
     }

@@ -14,5 +14,6 @@ pub(crate) mod scan;
 pub(crate) mod secrets;
 pub(crate) mod size;
 pub(crate) mod statistics;
+pub(crate) mod stoppable;
 pub(crate) mod sweep;
 pub(crate) mod table;

@@ -1,5 +1,12 @@
 //! The tables of a store, as the engine sees them.
 
+mod redo;
+mod renewal;
+mod snapshot;
+
+pub use renewal::Renewal;
+pub use snapshot::{Reach, Visit};
+
 use oubliette_primitives::rand_core::CryptoRng;
 use oubliette_primitives::state::Record;
 use oubliette_primitives::{
@@ -33,6 +40,8 @@ pub struct Tables<S: Persistent> {
     log: UndoLog<S>,
     /// The error that left things half done.
     broken: Option<Error>,
+    /// The indexes that a crash has left without their trees, by their numbers.
+    treeless: std::collections::BTreeSet<u64>,
 }
 
 /// What a statement gives.
@@ -61,6 +70,7 @@ impl<S: Persistent> Tables<S> {
             saved: None,
             log: UndoLog::default(),
             broken: None,
+            treeless: Default::default(),
         }
     }
 

@@ -6,13 +6,15 @@
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use oubliette_device::remote::{MAX_BLOB, SIMULATED_CPUSVN};
+use oubliette_monitor::log;
 use prost::Message;
 use sgx_isa::{Report, Targetinfo};
 
-use super::log;
+use super::metrics::{QUOTE_FAILURES, QUOTES};
 
 const DEFAULT_SOCKET: &str = "/var/run/aesmd/aesm.socket";
 
@@ -22,20 +24,32 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const KEY_ID_BYTES: usize = 256;
 const ALGORITHM_AT: usize = 154;
 const ECDSA_P256: u32 = 2;
+/// The kind of certification data that is the platform's chain of certificates.
+const CERTIFICATE_CHAIN: u16 = 5;
 
 /// Where quotes come from.
 pub struct Quoting {
     socket: Option<PathBuf>,
     simulated: bool,
+    /// Locked for each use of AESM, so that a crowd takes one descriptor.
+    known: Mutex<Option<Known>>,
+}
+
+/// What AESM says once, for all quotes until it fails.
+struct Known {
+    key_id: Vec<u8>,
+    target_info: Vec<u8>,
+    quote_size: u32,
 }
 
 impl Quoting {
     pub fn new(socket: Option<PathBuf>, simulated: bool) -> Self {
-        Self { socket, simulated }
+        Self { socket, simulated, known: Mutex::new(None) }
     }
 
     pub fn target_info(&self, simulated: bool) -> io::Result<Option<Vec<u8>>> {
-        self.socket(simulated).map(|socket| explain(socket, Aesm(socket).target_info())).transpose()
+        let ask = |socket| self.with_aesm(socket, |_, known| Ok(known.target_info.clone()));
+        self.socket(simulated).map(ask).transpose()
     }
 
     pub fn quote(&self, report: &[u8]) -> io::Result<Vec<u8>> {
@@ -43,7 +57,22 @@ impl Quoting {
             Report::try_copy_from(report).ok_or_else(|| failure("that is not a report"))?;
         let socket = self.socket(report.cpusvn == SIMULATED_CPUSVN);
         let socket = socket.ok_or_else(|| failure("there are no quotes in simulation"))?;
-        explain(socket, Aesm(socket).quote(report))
+        self.with_aesm(socket, |aesm, known| aesm.quote(known, &report)).inspect(|_| QUOTES.add(1))
+    }
+
+    /// After a failure it asks all anew, once: AESM may have been restarted.
+    fn with_aesm<T>(
+        &self,
+        socket: &Path,
+        work: impl Fn(&Aesm, &Known) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let (aesm, mut known) =
+            (Aesm(socket), self.known.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(Ok(done)) = known.as_ref().map(|known| work(&aesm, known)) {
+            return Ok(done);
+        }
+        *known = None;
+        explain(socket, aesm.prepare().and_then(|fresh| work(&aesm, known.insert(fresh))))
     }
 
     /// The machine's own service has nothing to say of a simulation, and is never asked.
@@ -56,7 +85,8 @@ impl Quoting {
 fn explain<T>(socket: &Path, outcome: io::Result<T>) -> io::Result<T> {
     outcome.map_err(|cause| {
         let error = failure(format!("no quote from AESM at {}: {cause}", socket.display()));
-        log(format_args!("warning: {error}"));
+        QUOTE_FAILURES.add(1);
+        log("warning", &error);
         error
     })
 }
@@ -64,7 +94,7 @@ fn explain<T>(socket: &Path, outcome: io::Result<T>) -> io::Result<T> {
 struct Aesm<'a>(&'a Path);
 
 impl Aesm<'_> {
-    fn target_info(&self) -> io::Result<Vec<u8>> {
+    fn prepare(&self) -> io::Result<Known> {
         let key_id = self.key_id()?;
         let ask = |with_key, room| {
             let init = Init { key_id: key_id.clone(), with_key, room };
@@ -73,23 +103,29 @@ impl Aesm<'_> {
         };
         // Only the second form readies the key and names the enclave, and it needs the first's answer.
         let info = ask(true, ask(false, None)?.key_size)?.target_info;
-        info.filter(|info| info.len() == Targetinfo::UNPADDED_SIZE)
-            .ok_or_else(|| failure("its target info is malformed"))
-    }
-
-    fn quote(&self, report: Report) -> io::Result<Vec<u8>> {
-        let key_id = self.key_id()?;
+        let target_info = info.filter(|info| info.len() == Targetinfo::UNPADDED_SIZE);
+        let target_info = target_info.ok_or_else(|| failure("its target info is malformed"))?;
         let quote_size = Some(QuoteSize { key_id: key_id.clone() });
         let reply = self.call(Request { quote_size, ..Request::default() })?.quote_size;
-        let room = checked(reply, |reply| reply.error)?.number;
+        Ok(Known { key_id, target_info, quote_size: checked(reply, |reply| reply.error)?.number })
+    }
+
+    fn quote(&self, known: &Known, report: &Report) -> io::Result<Vec<u8>> {
         // A nonce, the asking enclave, and room for the quoting enclave's own report, which we ignore.
         let target = Targetinfo::from(report.clone());
         let receipt = [&[0; 16], target.as_ref(), &[0; Report::UNPADDED_SIZE]].concat();
-        let quote = Some(Quote { report: report.as_ref().to_vec(), key_id, receipt, room });
+        let (report, key_id) = (AsRef::<[u8]>::as_ref(report).to_vec(), known.key_id.clone());
+        let quote = Some(Quote { report, key_id, receipt, room: known.quote_size });
         let reply = self.call(Request { quote, ..Request::default() })?.quote;
-        Some(checked(reply, |reply| reply.error)?.bytes)
-            .filter(|quote| !quote.is_empty())
-            .ok_or_else(|| failure("its quote is empty"))
+        let quote = checked(reply, |reply| reply.error)?.bytes;
+        match dcap_qvl::quote::Quote::parse(&quote).map(|parsed| parsed.inner_cert_type()) {
+            _ if quote.is_empty() => Err(failure("its quote is empty")),
+            Ok(kind) if kind != CERTIFICATE_CHAIN => Err(failure(format!(
+                "its quote has a certificate of type {kind}, not the platform's own: install a \
+                 quote provider, such as libsgx-dcap-default-qpl, and restart aesmd"
+            ))),
+            _ => Ok(quote),
+        }
     }
 
     fn key_id(&self) -> io::Result<Vec<u8>> {
@@ -127,6 +163,10 @@ fn checked<T>(reply: Option<T>, error: fn(&T) -> u32) -> io::Result<T> {
         reply.ok_or_else(|| failure("it lacks DCAP: install libsgx-aesm-quote-ex-plugin"))?;
     match error(&reply) {
         0 => Ok(reply),
+        code @ 30 => Err(failure(format!(
+            "error {code}, it lacks a plugin: install libsgx-aesm-quote-ex-plugin and \
+             libsgx-aesm-ecdsa-plugin, and restart aesmd"
+        ))),
         code @ 44 => Err(failure(format!("error {code}, no platform certificate: check the PCCS"))),
         code => Err(failure(format!("error {code}"))),
     }

@@ -57,4 +57,15 @@ pub struct Serve {
     /// The quoting service's socket [default: /var/run/aesmd/aesm.socket; none in simulation]
     #[arg(long, value_name = "PATH")]
     pub aesm: Option<PathBuf>,
+    /// The certificate cache from which to fetch Intel's collateral for clients
+    #[arg(long, value_name = "URL", value_parser = web_address)]
+    pub pccs: Option<String>,
+    /// Answer /metrics and /health at this address
+    #[arg(long, value_name = "HOST:PORT")]
+    pub metrics: Option<String>,
+}
+
+fn web_address(text: &str) -> Result<String, &'static str> {
+    let is_web = ["https://", "http://"].iter().any(|scheme| text.starts_with(scheme));
+    is_web.then(|| text.into()).ok_or("expected a URL such as https://localhost:8081")
 }

@@ -8,18 +8,20 @@ use oubliette_device::remote::{MAX_BLOB, Services};
 use oubliette_device::{Error, FileDevice};
 
 use super::aesm::Quoting;
+use super::collateral::Collateral;
 
 /// The files that the host keeps for an enclave. The store's lock covers them all.
 pub struct Directory {
     path: PathBuf,
     quoting: Quoting,
+    collateral: Option<Collateral>,
     /// Held while the sealed blob's draft is in use.
     draft: Mutex<()>,
 }
 
 impl Directory {
-    pub fn new(path: &Path, quoting: Quoting) -> Self {
-        Self { path: path.into(), quoting, draft: Mutex::new(()) }
+    pub fn new(path: &Path, quoting: Quoting, collateral: Option<Collateral>) -> Self {
+        Self { path: path.into(), quoting, collateral, draft: Mutex::new(()) }
     }
 
     pub fn store(&self) -> PathBuf {
@@ -77,5 +79,9 @@ impl Services for Directory {
 
     fn quote(&self, report: &[u8]) -> io::Result<Vec<u8>> {
         self.quoting.quote(report)
+    }
+
+    fn collateral(&self, quote: &[u8]) -> Vec<u8> {
+        self.collateral.as_ref().map(|held| held.for_quote(quote)).unwrap_or_default()
     }
 }

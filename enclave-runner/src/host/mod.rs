@@ -2,28 +2,35 @@
 
 mod aesm;
 mod arguments;
+mod collateral;
 mod directory;
 mod doorway;
 mod entry;
+mod hang_ups;
 mod launch;
+mod metrics;
+mod process;
 mod router;
 mod sharing;
-mod signals;
 mod signing;
 mod simulator;
+mod transcript;
 
 use std::io::{self, Write};
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use enclave_runner::stream_router::OsStreamRouter;
+use oubliette_device::Traced;
 use oubliette_device::remote::{Server, Sharing};
+use oubliette_monitor::log;
 
 use aesm::Quoting;
 use arguments::{Arguments, Command, Launch, Serve};
+use collateral::Collateral;
 use directory::Directory;
 use launch::Loader;
 use router::Router;
@@ -31,6 +38,8 @@ use sharing::SharedMemory;
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    process::exit_on_panic();
+    process::allow_all_descriptors();
     let outcome = match (arguments.command, arguments.image, arguments.serve) {
         (Some(Command::Storage(serve)), ..) => storage(&serve),
         (Some(Command::Exec { launch, image, arguments }), ..) => Loader::new(&launch, &image)
@@ -41,7 +50,7 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            log(format_args!("error: {error:#}"));
+            tell(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -54,13 +63,16 @@ fn run(launch: &Launch, image: &std::path::Path, serve: &Serve) -> Result<()> {
     let (directory, device) = open(serve, launch.simulate)?;
     let sharing: Box<dyn Sharing> = Box::new(SharedMemory::new(&directory.store())?);
     let server = Arc::new(Server::new(device, Box::new(directory), Some(sharing)));
-    signals::stop_on_request(server.clone())?;
+    process::stop_on_request(server.clone())?;
     if launch.simulate {
-        log("warning: the enclave is simulated, and protects nothing from this machine");
+        log("warning", "the enclave is simulated, and protects nothing from this machine");
     }
+    let enclave = reachable(listener.local_addr()?);
+    hang_ups::report_to(enclave)?;
+    let note = watch(serve, Some(enclave))?;
     let cores = launch::cores().to_string();
     let arguments = ["--listen", &serve.listen, "--storage", router::STORAGE, "--cores", &cores];
-    loader.run(Box::new(Router::new(listener, server)), &arguments.map(String::from))
+    loader.run(Box::new(Router::new(listener, server, note)), &arguments.map(String::from))
 }
 
 /// Serves storage over TCP to an enclave in another process.
@@ -68,13 +80,32 @@ fn storage(serve: &Serve) -> Result<()> {
     let listener = bind(serve)?;
     let (directory, device) = open(serve, false)?;
     let server = Arc::new(Server::new(device, Box::new(directory), None));
-    signals::stop_on_request(server.clone())?;
+    process::stop_on_request(server.clone())?;
     let address = listener.local_addr()?;
     if !address.ip().is_loopback() {
-        log("warning: whoever can reach this port can destroy the store");
+        log("warning", "whoever can reach this port can destroy the store");
     }
-    log(format_args!("listening on {address}"));
+    let note = watch(serve, None)?;
+    tell(format_args!("listening on {address}"));
+    note.inspect(|note| log("info", note));
     server.listen(&listener)
+}
+
+/// Serves any `--metrics`, and gives a line that says where.
+fn watch(serve: &Serve, enclave: Option<SocketAddr>) -> Result<Option<String>> {
+    let Some(address) = &serve.metrics else { return Ok(None) };
+    let runner = metrics::Runner { store: serve.directory.join("store"), enclave };
+    let note = oubliette_monitor::serve(address, runner);
+    note.map(Some).with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Where this process reaches its own listener.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        let is_v4 = address.is_ipv4();
+        address.set_ip(if is_v4 { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    address
 }
 
 fn bind(serve: &Serve) -> Result<TcpListener> {
@@ -82,13 +113,14 @@ fn bind(serve: &Serve) -> Result<TcpListener> {
 }
 
 fn open(serve: &Serve, simulated: bool) -> Result<(Directory, Box<dyn oubliette_device::Device>)> {
-    let directory = Directory::new(&serve.directory, Quoting::new(serve.aesm.clone(), simulated));
+    let (quoting, pccs) = (Quoting::new(serve.aesm.clone(), simulated), serve.pccs.as_deref());
+    let directory = Directory::new(&serve.directory, quoting, pccs.map(Collateral::new));
     let device = directory.open_store();
     let device = device.with_context(|| format!("cannot open {}", directory.store().display()))?;
-    Ok((directory, Box::new(device)))
+    Ok((directory, Box::new(Traced::new(device, metrics::count))))
 }
 
 /// Unlike `eprintln!`, this writes the line in one piece and outlives whoever was reading.
-fn log(line: impl std::fmt::Display) {
+fn tell(line: impl std::fmt::Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }

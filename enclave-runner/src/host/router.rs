@@ -1,5 +1,6 @@
 use std::io::{self, ErrorKind};
 use std::net::TcpListener;
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use oubliette_device::remote::Server;
 use socket2::{SockRef, TcpKeepalive};
 
 use super::doorway::Doorway;
+use super::hang_ups::Lookout;
+use super::transcript::Transcript;
 
 /// The made-up address at which the enclave finds the server in this process.
 pub const STORAGE: &str = "oubliette-storage:1";
@@ -28,11 +31,13 @@ type Pending<'a, T> = Pin<Box<dyn Future<Output = io::Result<T>> + Send + 'a>>;
 pub struct Router {
     listener: TcpListener,
     server: Arc<Server>,
+    /// A line for the log, once the enclave listens.
+    note: Option<String>,
 }
 
 impl Router {
-    pub fn new(listener: TcpListener, server: Arc<Server>) -> Self {
-        Self { listener, server }
+    pub fn new(listener: TcpListener, server: Arc<Server>, note: Option<String>) -> Self {
+        Self { listener, server, note }
     }
 
     /// The server gets a thread, so that a sync or a quote holds up none of the enclave's other calls.
@@ -56,7 +61,9 @@ impl Router {
 
 impl StreamRouter for Router {
     fn basic_streams(&self) -> Vec<Box<dyn AsyncStream>> {
-        OsStreamRouter::new().basic_streams()
+        let mut streams = OsStreamRouter::new().basic_streams();
+        streams[2] = Box::new(Transcript::new(self.note.clone()));
+        streams
     }
 
     fn connect_stream<'a>(
@@ -92,7 +99,8 @@ impl AsyncListener for Clients {
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         describe(local, stream.local_addr()?);
         describe(peer, address);
-        Poll::Ready(Ok(Box::new(Doorway::new(stream, SIGN_IN_PATIENCE))))
+        let lookout = Some(Lookout::new(stream.as_raw_fd()));
+        Poll::Ready(Ok(Box::new(Doorway::new(stream, SIGN_IN_PATIENCE, lookout))))
     }
 }
 

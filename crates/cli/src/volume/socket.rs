@@ -16,7 +16,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 use super::Named;
 use super::nbd::{Disk, Ended};
 use crate::failure::{Failure, Result, tell};
-use crate::proxy::stop_signal;
+use crate::interrupt::stop_signal;
 
 /// How often it looks for a new client, and for a reason to stop.
 const TICK: Duration = Duration::from_millis(20);
@@ -30,7 +30,7 @@ pub(super) fn serve(named: &Named, path: &Path) -> Result<()> {
         // Now, since a kernel gives up on a request that takes long.
         named.in_store(store, |volume| volume.refresh())?;
         let volume = &mut store.volume(&named.volume)?;
-        let (stopping, listener) = (stop_signal().map_err(failed)?, listen(path).map_err(failed)?);
+        let (stopping, listener) = (stop_signal(), listen(path).map_err(failed)?);
         tell(format_args!("listening on {}", path.display()));
         let failure = accept(&listener, &Disk::new(&named.volume, volume), &stopping);
         let _ = fs::remove_file(path);

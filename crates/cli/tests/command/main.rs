@@ -13,6 +13,8 @@ mod kills;
 #[cfg(target_os = "linux")]
 mod limits;
 mod mistakes;
+#[cfg(target_os = "linux")]
+mod operating;
 mod passwords;
 mod proxy;
 mod scripts;

@@ -61,7 +61,6 @@ fn a_trace_replaces_only_a_trace() {
 #[test]
 fn a_dash_is_not_taken_for_the_name_of_a_file() {
     let desk = Desk::new();
-    desk.refuses(&["backup", "store", "-"], 2, "standard stream");
     desk.refuses(&["restore", "store", "-"], 2, "standard stream");
     desk.refuses(&["status", "store", "--trace", "-"], 2, "standard stream");
     assert!(!desk.path("-").exists());

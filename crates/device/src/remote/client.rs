@@ -43,6 +43,11 @@ impl Connection {
         self.service(Request::Quote, 0, report)
     }
 
+    /// Intel's collateral for the platform that made `quote`, or nothing.
+    pub fn collateral(&mut self, quote: &[u8]) -> Result<Vec<u8>> {
+        self.service(Request::Collateral, 0, quote)
+    }
+
     fn service(&mut self, request: Request, value: u64, payload: &[u8]) -> Result<Vec<u8>> {
         if payload.len() > MAX_BLOB {
             return Err(io::Error::other("a blob is too large for the host to take").into());

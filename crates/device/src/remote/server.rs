@@ -30,6 +30,11 @@ pub trait Services: Send + Sync {
 
     /// A quote of `report`.
     fn quote(&self, report: &[u8]) -> io::Result<Vec<u8>>;
+
+    /// Intel's collateral for the platform that made `quote`, or nothing.
+    fn collateral(&self, _quote: &[u8]) -> Vec<u8> {
+        Vec::new()
+    }
 }
 
 /// Memory that a host shares with an enclave in its own process.
@@ -141,6 +146,7 @@ impl Server {
             Request::KeepSealed => Ok(self.services.keep_sealed(&payload).map(nothing)?),
             Request::TargetInfo => Ok(self.services.target_info(value != 0)?.unwrap_or_default()),
             Request::Quote => Ok(self.services.quote(&payload)?),
+            Request::Collateral => Ok(self.services.collateral(&payload)),
             Request::Open => {
                 *claim = Some(self.claim()?);
                 let regions = self.sharing.iter().flat_map(|with| [with.store(), with.staging()]);

@@ -32,6 +32,8 @@ pub enum Request {
     /// The value is 1 from a simulated enclave. An empty reply means that there are no quotes.
     TargetInfo,
     Quote,
+    /// The payload is a quote. An empty reply means that the host has no collateral for it.
+    Collateral,
 }
 
 impl Request {
@@ -39,6 +41,7 @@ impl Request {
         use Request::*;
         [Open, Read, Write, WriteStaged, Sync, Truncate, LoadSealed, KeepSealed, TargetInfo, Quote]
             .into_iter()
+            .chain([Collateral])
             .find(|&request| request as u8 == code)
     }
 }

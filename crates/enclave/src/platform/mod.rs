@@ -159,6 +159,11 @@ impl Platform {
         Ok(Evidence::Quote(host.quote(bytes(&processor::report(&target, &report_data)))?))
     }
 
+    /// Intel's collateral for `quote` as the host gave it, unchecked, if it has any.
+    pub fn collateral(&self, quote: &[u8]) -> Option<Vec<u8>> {
+        self.connect().ok()?.collateral(quote).ok().filter(|bytes| !bytes.is_empty())
+    }
+
     /// This image's MRENCLAVE. The stand-in's is all zeros.
     pub fn measurement(&self) -> [u8; 32] {
         own_report().mrenclave

@@ -94,9 +94,10 @@ impl Keeper {
         }
     }
 
-    /// Drops all that was not committed. Nothing else may hold the pager.
+    /// Drops all that was not committed. A long query that still has the pager fails.
     pub fn close(&mut self) {
         if let State::Open(store) = &self.state {
+            store.pager.close();
             self.state = State::Closed(store.keys.clone(), store.last_commit());
         }
     }

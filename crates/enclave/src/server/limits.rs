@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use oubliette_channel::MAX_MESSAGE_BYTES;
-use oubliette_engine::IDLE_TRANSACTION;
+use oubliette_engine::Patience;
 use oubliette_protocol::message::CHUNK_BYTES;
 
 use crate::platform::{HEAP_BYTES, MAX_CORES, THREADS, added_budget};
@@ -13,6 +13,11 @@ use crate::platform::{HEAP_BYTES, MAX_CORES, THREADS, added_budget};
 pub(super) const ANONYMOUS_CALL_BYTES: usize = 5 << 10;
 /// The longest call or reply that always has room: any chunk of an import is shorter.
 const SHORT_CALL_BYTES: usize = CHUNK_BYTES + (65 << 10);
+/// The longest call that is decoded before its turn.
+pub(super) const TINY_CALL_BYTES: usize = 64;
+/// The longest query that gives way to others, and how many times its size it may take decoded.
+pub(super) const YIELDING_CALL_BYTES: usize = 64 << 10;
+pub(super) const DECODED_PER_ENCODED: usize = 20;
 /// What the one call that is running may take once it is decoded: its plan, copies of its values,
 /// and its reply until that is sealed.
 const DECODED_CALL_BYTES: usize = 100 << 20;
@@ -35,6 +40,10 @@ pub struct Limits {
     pub long_reply_bytes: usize,
     /// How long a transaction may sit idle while others wait for it, by the host's clock.
     pub idle_transaction: Duration,
+    /// How long a transaction may keep others waiting in all, busy or not.
+    pub longest_transaction: Duration,
+    /// The most room on the device for one statement's scratch, if not the engine's default.
+    pub spill_bytes: Option<u64>,
     /// How many attempts to sign in may fail in a row before later ones have to wait.
     pub free_guesses: u32,
     /// The time between two attempts from then on, by the host's clock.
@@ -47,7 +56,9 @@ const IMAGE: Limits = Limits {
     engine_bytes: 96 << 20,
     long_call_bytes: 2 * MAX_MESSAGE_BYTES,
     long_reply_bytes: MAX_MESSAGE_BYTES,
-    idle_transaction: IDLE_TRANSACTION,
+    idle_transaction: Patience::DEFAULT.idle,
+    longest_transaction: Patience::DEFAULT.total,
+    spill_bytes: None,
     // An attempt counts as a guess until it has succeeded, and all clients may come at once.
     free_guesses: 300,
     guess_interval: Duration::from_millis(100),

@@ -13,13 +13,15 @@ mod keeper;
 mod limits;
 mod service;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use oubliette_channel::{BUSY, Standing};
-use oubliette_engine::Queue;
+use oubliette_channel::{BUSY, ConnectionName, Interruption, Standing};
+use oubliette_engine::{Patience, Queue, Seat, SessionId};
 use oubliette_protocol::Result;
 
 pub use limits::Limits;
@@ -27,7 +29,7 @@ pub use limits::Limits;
 use crate::platform::{Platform, log, wipe_stack};
 use guesses::Guesses;
 use limits::Pool;
-use service::Service;
+use service::{Facade, Service};
 
 /// How long to wait after a failure to accept, so that one that lasts does not take a core.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -35,7 +37,10 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// A store, and what its connections share.
 pub struct Server {
     platform: Platform,
-    service: Queue<Service>,
+    service: Arc<Queue<Service>>,
+    /// The name and the seat of each connection that has a session.
+    seats: Mutex<BTreeMap<SessionId, (ConnectionName, Arc<Seat>)>>,
+    facade: Facade,
     connections: Pool,
     long_calls: Pool,
     long_replies: Pool,
@@ -46,18 +51,24 @@ impl Server {
     /// Opens the platform's store if its key is sealed there, and logs how things stand. Fails
     /// only if the platform has no randomness.
     pub fn start(platform: Platform, limits: Limits) -> Result<Self> {
-        let mut service = Service::new(platform.clone(), limits.engine_bytes)?;
+        let mut service = Service::new(platform.clone(), &limits)?;
         match service.standing().0 {
             Standing::Unowned => log("there is no store yet; create one with `oubliette init`"),
             Standing::Locked(_) => {
-                log("the store is locked; its owner must run `oubliette unlock`")
+                log("warning: the store is locked; its owner must run `oubliette unlock`")
             }
             Standing::Serving => log("the store is open"),
-            Standing::Failed(failure) => log(format_args!("the store does not open: {failure}")),
+            Standing::Failed(failure) => {
+                log(format_args!("error: the store does not open: {failure}"))
+            }
         }
+        let patience =
+            Patience { idle: limits.idle_transaction, total: limits.longest_transaction };
         Ok(Self {
             platform,
-            service: Queue::new(service, limits.idle_transaction),
+            facade: service.facade.clone(),
+            service: Arc::new(Queue::new(service, patience)),
+            seats: Mutex::default(),
             connections: Pool::new(limits.connections),
             long_calls: Pool::new(limits.long_call_bytes),
             long_replies: Pool::new(limits.long_reply_bytes),
@@ -88,6 +99,16 @@ impl Server {
                 });
             }
         })
+    }
+
+    fn seats(&self) -> MutexGuard<'_, BTreeMap<SessionId, (ConnectionName, Arc<Seat>)>> {
+        self.seats.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn interrupt(&self, Interruption { name, call }: Interruption) {
+        for (_, seat) in self.seats().values().filter(|(known, _)| *known == name) {
+            call.map_or_else(|| seat.end(), |call| seat.cancel(call));
+        }
     }
 }
 

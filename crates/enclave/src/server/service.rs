@@ -2,12 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use oubliette_channel::{Answer, Call, Channel, Encoded, Standing};
-use oubliette_engine::{Held, Identity, NoPin, Session, SessionId, check_pin};
-use oubliette_protocol::message::Reply;
+use oubliette_channel::{Answer, Call, Channel, Standing};
+use oubliette_engine::{
+    Custody, Deferred, Engine, Finished, Held, Host, Identity, NoPin, Pace, Seat,
+};
+use oubliette_engine::{Session, SessionId, Submitted, check_pin};
+use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Failure, Result, SqlState, upkeep};
 
+use super::Limits;
 use super::keeper::{Keeper, OpenStore, Upheaval};
 use crate::platform::{Platform, log};
 
@@ -17,6 +22,35 @@ pub(super) struct Service {
     sessions: BTreeMap<SessionId, Session>,
     /// Who has yet to collect a reply, and that reply if it has had to outlast its engine.
     uncollected: BTreeMap<SessionId, Option<Result<Reply>>>,
+    spill_bytes: Option<u64>,
+    pub facade: Facade,
+}
+
+/// The identities of the open store, so that a handshake needs no turn. It is empty if they are
+/// yet to be looked up.
+#[derive(Clone, Default)]
+pub(super) struct Facade(Arc<Mutex<Vec<Identity>>>);
+
+impl Facade {
+    pub fn standing(&self) -> Option<(Standing, Vec<Identity>)> {
+        Some((Standing::Serving, copies(&self.lock()))).filter(|(_, all)| !all.is_empty())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Identity>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn copies(identities: &[Identity]) -> Vec<Identity> {
+    identities.iter().map(|identity| Identity(identity.0.clone())).collect()
+}
+
+/// What has become of a call in its turn.
+pub(super) enum Progress<A> {
+    Answered(A),
+    /// Its answer is to be [collected](Service::collect) in a later turn.
+    Parked,
+    Deferred(Deferred),
 }
 
 /// The connection on which a call came.
@@ -27,15 +61,18 @@ pub(super) struct Caller<'a> {
 }
 
 impl Service {
-    pub fn new(platform: Platform, budget: usize) -> Result<Self> {
-        let (sessions, uncollected) = <_>::default();
-        Ok(Self { keeper: Keeper::new(platform, budget)?, sessions, uncollected })
+    pub fn new(platform: Platform, limits: &Limits) -> Result<Self> {
+        let (sessions, uncollected, facade) = <_>::default();
+        let keeper = Keeper::new(platform, limits.engine_bytes)?;
+        Ok(Self { keeper, sessions, uncollected, spill_bytes: limits.spill_bytes, facade })
     }
 
     /// The state of the store and, if it is open, its [identities](OpenStore::identities).
     pub fn standing(&mut self) -> (Standing, Vec<Identity>) {
         let standing = self.keeper.standing();
-        (standing, self.keeper.if_open().map(OpenStore::identities).unwrap_or_default())
+        let identities = self.keeper.if_open().map(OpenStore::identities).unwrap_or_default();
+        *self.facade.lock() = copies(&identities);
+        (standing, identities)
     }
 
     pub fn is_signed_in(&self, number: SessionId) -> bool {
@@ -58,14 +95,47 @@ impl Service {
         }
     }
 
-    /// The answer to a call, unless it is to be [collected](Self::collect) in a later turn. The call
-    /// is decoded here, so that only one at a time takes the memory for that.
-    pub fn answer(&mut self, caller: Caller<'_>, call: Encoded) -> Option<Answer> {
-        let reply = self.guarded(|service| service.carry_out(caller, call.decode()?));
-        if let Ok(None) = reply {
+    pub fn seat(&self, number: SessionId) -> Option<Arc<Seat>> {
+        self.sessions.get(&number).map(|session| session.seat().clone())
+    }
+
+    /// Carries out a call. It is decoded here, so that only one at a time takes the memory for that.
+    pub fn answer(
+        &mut self,
+        caller: Caller<'_>,
+        decode: impl FnOnce() -> Result<Call>,
+        pace: Pace<'_>,
+    ) -> Progress<Answer> {
+        let reply = match self.guarded(|service| service.carry_out(caller, decode()?, pace)) {
+            Ok(Submitted::Reply(reply)) => Ok(reply),
+            Ok(Submitted::Deferred(deferred)) => return Progress::Deferred(deferred),
+            Ok(Submitted::Parked) => {
+                self.uncollected.insert(caller.number, None);
+                return Progress::Parked;
+            }
+            Err(failure) => Err(failure),
+        };
+        Progress::Answered(self.answer_with(caller.number, reply))
+    }
+
+    /// Hands a deferred request to the engine again.
+    pub fn resubmit(&mut self, caller: Caller<'_>, it: Request, pace: Pace) -> Result<Submitted> {
+        let submitted = self.guarded(|service| service.carry_out(caller, Call::Request(it), pace));
+        if let Ok(Submitted::Parked) = submitted {
             self.uncollected.insert(caller.number, None);
         }
-        Some(self.answer_with(caller.number, reply.transpose()?))
+        submitted
+    }
+
+    /// The answer to a request that was seen through.
+    pub fn finish(&mut self, number: SessionId, finished: Result<Finished>) -> Answer {
+        let reply = self.guarded(|service| {
+            service.sessions.get_mut(&number).ok_or_else(out_of_turn)?.answer(finished?)
+        });
+        match reply.transpose() {
+            Some(reply) => self.answer_with(number, reply),
+            None => self.collect(number),
+        }
     }
 
     pub fn collect(&mut self, number: SessionId) -> Answer {
@@ -90,7 +160,7 @@ impl Service {
             return Ok(Reply::Upkeep(reply));
         }
         if upheaval == Upheaval::Restore {
-            self.sessions.clear();
+            std::mem::take(&mut self.sessions).values().for_each(Session::expire);
         }
         let others = self.sessions.iter_mut().filter(|(number, _)| **number != caller);
         others.for_each(|(_, session)| session.expire_if_owner());
@@ -107,13 +177,13 @@ impl Service {
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
         let panicked = outcome.is_err();
-        let outcome = outcome.unwrap_or_else(|_| {
-            Err(Failure::new(SqlState::INTERNAL_ERROR, "the engine met an internal error"))
-        });
+        let outcome = outcome.unwrap_or_else(|_| Err(internal_error()));
         if let Err(failure) = &outcome
             && self.keeper.if_open().is_some_and(|store| panicked || store.engine.is_broken())
         {
-            log(format_args!("the store stopped, and opens again at the next call: {failure}"));
+            log(format_args!(
+                "error: the store stopped, and opens again at the next call: {failure}"
+            ));
             self.close();
         }
         outcome
@@ -122,10 +192,11 @@ impl Service {
     /// Drops all that was not committed. Sessions stay signed in, and lose their transactions.
     fn close(&mut self) {
         self.sessions.values_mut().for_each(Session::abandon_transfer);
+        self.facade.lock().clear();
         self.keeper.close();
     }
 
-    fn carry_out(&mut self, caller: Caller<'_>, call: Call) -> Result<Option<Reply>> {
+    fn carry_out(&mut self, caller: Caller<'_>, call: Call, pace: Pace<'_>) -> Result<Submitted> {
         match (call, self.sessions.get_mut(&caller.number)) {
             (Call::Claim { key, identity }, None) => {
                 self.keeper.claim(key, &Identity(identity.0))?
@@ -141,12 +212,16 @@ impl Service {
             }
             (Call::CheckPin(pin), Some(_)) => check_pin(&self.keeper.open()?.pager, &pin)?,
             (Call::Request(request), Some(session)) => {
-                return self.keeper.open()?.engine.submit(session, request, &mut NoPin);
+                let engine = &mut self.keeper.open()?.engine;
+                engine.limit_spill(self.spill_bytes);
+                return engine.submit(session, request, pace, &mut NoPin);
             }
-            (Call::Upkeep(call), _) => return self.upkeep(caller.number, call).map(Some),
+            (Call::Upkeep(call), _) => {
+                return self.upkeep(caller.number, call).map(Submitted::Reply);
+            }
             _ => return Err(out_of_turn()),
         }
-        Ok(Some(Reply::Done))
+        Ok(Submitted::Reply(Reply::Done))
     }
 }
 
@@ -155,9 +230,26 @@ impl Held for Service {
         self.keeper.if_open()?.engine.holder()
     }
 
-    fn evict(&mut self) {
-        let _ = self.guarded(|service| service.keeper.open()?.engine.abort(&mut NoPin));
+    fn has_lent(&self) -> bool {
+        self.keeper.if_open().is_some_and(|store| store.engine.has_lent())
     }
+
+    fn evict(&mut self) {
+        let _ = self.with_engine(Engine::abort);
+    }
+}
+
+impl Host for Service {
+    fn with_engine<R>(
+        &mut self,
+        work: impl FnOnce(&mut Engine, &mut dyn Custody) -> Result<R>,
+    ) -> Result<R> {
+        self.guarded(|service| work(&mut service.keeper.open()?.engine, &mut NoPin))
+    }
+}
+
+pub(super) fn internal_error() -> Failure {
+    Failure::new(SqlState::INTERNAL_ERROR, "the engine met an internal error")
 }
 
 fn out_of_turn() -> Failure {

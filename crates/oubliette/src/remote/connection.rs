@@ -2,16 +2,18 @@
 
 use std::fmt;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::time::Duration;
 
 use oubliette_channel::{
-    Answer, Broken, Call, Channel, Encoded, GREETING, Initiator, Introduction, RESPONSE_LEN,
+    Answer, Broken, Call, Channel, ConnectionName, Encoded, GREETING, Initiator, Interruption,
+    Introduction, RESPONSE_LEN, connection_name,
 };
 use oubliette_protocol::{Failure, Result};
 
 use crate::error::bad_argument;
+use crate::link::Interrupter;
 use crate::{Fingerprint, Identity};
 
 const SCHEME: &str = "oubliette://";
@@ -58,6 +60,10 @@ pub(super) struct Connection {
     pub channel: Channel,
     /// Those that the other end has proved, the present one last.
     pub identities: Vec<Identity>,
+    /// Where it leads, what it is known by there, and how many calls it has made.
+    peer: SocketAddr,
+    name: ConnectionName,
+    calls: u64,
 }
 
 impl Connection {
@@ -80,18 +86,33 @@ impl Connection {
             stream.read_exact(&mut response)?;
             let (mut channel, proved) = initiator.finish(&response)?;
             let introduction = channel.receive(&mut stream)?;
-            Ok((stream, channel, introduction, Fingerprint(proved)))
+            let known = (stream.get_ref().peer_addr()?, connection_name(&hello));
+            Ok((stream, channel, introduction, Fingerprint(proved), known))
         };
         let failed = |broken: Broken| Failure::from(broken).at(address);
-        let (stream, channel, introduction, proved) = steps().map_err(failed)?;
+        let (stream, channel, introduction, proved, (peer, name)) = steps().map_err(failed)?;
         let introduction: Introduction = introduction.decode()?;
         let check = |proof| channel.check_identity(proof).map(Identity).map_err(failed);
         let identities = introduction.identities.iter().map(check).collect::<Result<_>>()?;
-        Ok((Self { stream, channel, identities }, introduction, proved))
+        Ok((Self { stream, channel, identities, peer, name, calls: 0 }, introduction, proved))
+    }
+
+    /// What stops the next call, by a connection of its own. If that fails, the call just goes on.
+    pub fn interrupter(&self) -> Interrupter {
+        let (peer, bytes) = (self.peer, Interruption { name: self.name, call: Some(self.calls) });
+        let send = move || {
+            let mut stream = TcpStream::connect_timeout(&peer, PATIENCE)?;
+            stream.set_read_timeout(Some(PATIENCE))?;
+            stream.write_all(&bytes.encode())?;
+            // The enclave hangs up once it has passed it on.
+            io::copy(&mut stream.take(GREETING.len() as u64 + 1), &mut io::sink())
+        };
+        Box::new(move || drop(send()))
     }
 
     pub fn exchange(&mut self, call: Call) -> Result<Answer> {
         let sealed = self.channel.seal(Encoded::new(&call)?)?;
+        self.calls += 1;
         // A write fails only once the other end has gone. The read then tells why, or fails too.
         let _ = self.stream.get_mut().write_all(&sealed);
         let answer = self.channel.receive(&mut self.stream).map_err(|broken| {

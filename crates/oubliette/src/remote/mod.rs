@@ -22,7 +22,7 @@ pub(crate) use attestation::Policy;
 pub(crate) use connection::Address;
 pub(crate) use unlock::check_left;
 
-use crate::link::{Link, unexpected_reply};
+use crate::link::{Interrupter, Link, unexpected_reply};
 use crate::toolkit::system_random;
 use crate::trust::{Home, Pin};
 use crate::users::Login;
@@ -196,6 +196,10 @@ impl Remote {
 impl Link for Remote {
     fn call(&mut self, request: Request) -> Result<Reply> {
         self.ask(Call::Request(request))
+    }
+
+    fn interrupter(&self) -> Option<Interrupter> {
+        Some(self.connection.interrupter())
     }
 
     fn sign_in(&self, login: Login) -> Result<Box<dyn Link>> {

@@ -46,7 +46,7 @@ pub(crate) fn read_small(path: &Path) -> io::Result<Cells> {
 }
 
 /// Writes a file in place of any that is there.
-pub(super) fn replace(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn replace(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
     write(path, text.as_ref(), |draft| draft.persist(path).map_err(|failed| failed.error))
 }
 

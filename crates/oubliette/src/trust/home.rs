@@ -22,6 +22,7 @@ use crate::error::{bad_argument, file_failure};
 /// | `stores/FINGERPRINT/identity` | The latest identity that it is known to have had |
 /// | `stores/FINGERPRINT/last-place` | The location at which it was last used |
 /// | `places/HASH` | The fingerprint of the store at the location with that hash |
+/// | `run/PREFIX` | The socket of a proxy in front of a directory, while it runs |
 ///
 /// All are of the first version of their format. [`files::check_version`] knows a later one.
 #[derive(Clone)]
@@ -112,6 +113,11 @@ impl Home {
         keys.add(key).map(|()| keys)
     }
 
+    /// The file that is locked by whoever has the store's pin.
+    pub fn lock_file(&self, store: Fingerprint) -> PathBuf {
+        self.folder_of(store).join("lock")
+    }
+
     /// The store's pinned commit, which another process may move on at any time.
     pub fn pinned(&self, store: Fingerprint) -> Result<Option<Position>> {
         Pin::peek(&self.folder_of(store))
@@ -181,6 +187,11 @@ impl Home {
     /// Notes that `enclave` serves `store`.
     pub fn remember_measurement(&self, store: Fingerprint, enclave: Measurement) -> Result<()> {
         write_hash(&self.folder_of(store).join("enclave"), enclave)
+    }
+
+    /// Where a process that serves `store` from a directory listens. A socket's path must be short.
+    pub fn socket(&self, store: Fingerprint) -> PathBuf {
+        self.0.join("run").join(&store.to_string()[..16])
     }
 
     fn folder_of(&self, store: Fingerprint) -> PathBuf {

@@ -12,7 +12,7 @@ use std::str::FromStr;
 use oubliette_pager::Key;
 use oubliette_protocol::Failure;
 
-pub(crate) use files::{create_folder, read_small, sync_folder, wait_for};
+pub(crate) use files::{create_folder, read_small, replace, sync_folder, wait_for};
 pub(crate) use home::Home;
 pub(crate) use keys::Keys;
 pub(crate) use pin::Pin;

@@ -87,6 +87,11 @@ impl Pin {
         self.save(position, &self.clean() | &returned)
     }
 
+    /// Gives up on the ORAMs that were in use, whose last accesses a failure has undone.
+    pub fn write_off(&mut self) {
+        self.checked_out.clear();
+    }
+
     fn clean(&self) -> BTreeSet<u64> {
         self.saved.as_ref().map(|saved| saved.clean.clone()).unwrap_or_default()
     }

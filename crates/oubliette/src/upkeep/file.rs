@@ -17,12 +17,41 @@ pub(super) struct Draft {
     path: PathBuf,
     folder: PathBuf,
     file: NamedTempFile,
-    store: StoreId,
-    keys: Keys,
     /// The commit of the backup that it is to replace.
     replaced: Position,
+    checker: Checker,
+}
+
+/// Checks a backup as it comes.
+pub(super) struct Checker {
+    store: StoreId,
+    keys: Keys,
     /// The first bytes tell which key it needs.
     reader: Option<BackupReader>,
+}
+
+impl Checker {
+    pub fn new(store: Fingerprint, keys: Keys) -> Self {
+        Self { store: StoreId(store.0), keys, reader: None }
+    }
+
+    pub fn check(&mut self, bytes: &[u8]) -> Result<()> {
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            None => {
+                let key =
+                    key_of(bytes, self.store, &self.keys).ok_or_else(|| self.keys.misfit())?;
+                self.reader.insert(BackupReader::new(self.store, key))
+            }
+        };
+        Ok(reader.check(bytes)?)
+    }
+
+    pub fn finish(self) -> Result<BackupReader> {
+        let reader = self.reader.ok_or_else(|| self.keys.misfit())?;
+        reader.finish()?;
+        Ok(reader)
+    }
 }
 
 impl Draft {
@@ -35,27 +64,17 @@ impl Draft {
         let file =
             tempfile::Builder::new().prefix("backup-").suffix(".partial").tempfile_in(&folder);
         let file = file.map_err(|error| file_failure(&path, error))?;
-        Ok(Self { path, folder, file, store: StoreId(store.0), keys, replaced, reader: None })
+        Ok(Self { path, folder, file, replaced, checker: Checker::new(store, keys) })
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
-        let reader = match &mut self.reader {
-            Some(reader) => reader,
-            None => {
-                let key =
-                    key_of(bytes, self.store, &self.keys).ok_or_else(|| self.keys.misfit())?;
-                self.reader.insert(BackupReader::new(self.store, key))
-            }
-        };
-        reader.check(bytes)?;
+        self.checker.check(bytes)?;
         self.file.as_file().write_all(bytes).map_err(|error| file_failure(&self.path, error))
     }
 
     /// Gives the size.
     pub fn finish(self) -> Result<u64> {
-        let reader = self.reader.ok_or_else(|| self.keys.misfit())?;
-        reader.finish()?;
-        if !reader.descends_from(&self.replaced) {
+        if !self.checker.finish()?.descends_from(&self.replaced) {
             return Err(in_the_way(&self.path, "a backup with changes that this store lacks"));
         }
         let steps = || {

@@ -20,6 +20,7 @@ mod pins;
 mod refusals;
 mod relay;
 mod sealing;
+mod sharing;
 mod transactions;
 mod upkeep;
 mod users;

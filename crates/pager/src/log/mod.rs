@@ -2,11 +2,12 @@
 
 mod outbox;
 mod records;
+mod redo;
 mod upkeep;
 
 use std::sync::Arc;
 
-use oubliette_device::Device;
+use oubliette_device::{Device, MemoryDevice};
 use oubliette_primitives::Result;
 
 pub use records::Change;
@@ -31,6 +32,8 @@ pub struct Log {
     /// Read when first needed, which a reader never does.
     segments: Option<Segments>,
     table: Link,
+    /// One link into each segment that holds a redo record.
+    redo: Vec<Link>,
     /// Where the next record goes. At a multiple of [`SEGMENT`], in a segment yet to be claimed.
     cursor: u64,
     outbox: Outbox,
@@ -52,6 +55,7 @@ impl Log {
             crew: Arc::default(),
             segments: None,
             table,
+            redo: Vec::new(),
             cursor,
             outbox: Outbox::new(batch),
             incoming: Vec::new(),
@@ -110,6 +114,7 @@ impl Log {
             link = Link::decode(&mut fields);
             counts.extend(fields.0.as_chunks().0.iter().map(|count| u32::from_le_bytes(*count)));
         }
+        chain.extend(&self.redo);
         Ok(Segments::restore(counts.into_iter(), &chain))
     }
 
@@ -144,6 +149,7 @@ impl Log {
         header.extent =
             Extent { table: self.table, cursor: self.cursor, len: self.len.min(pinned_end) };
         self.former_size = None;
+        self.redo.clear();
         // If this fails, either commit may be the last, and nothing may be cut off on closing.
         self.write_header(header).inspect_err(|_| self.segments = None)?;
         let size = self.device_size()?;
@@ -169,15 +175,37 @@ impl Log {
         }
     }
 
+    pub fn let_go_of_device(&mut self) {
+        (self.device, self.former_size) = (Box::new(MemoryDevice::default()), None);
+        self.segments = None;
+    }
+
+    /// Cuts off a long free tail, between commits.
+    pub fn trim(&mut self) -> Result<()> {
+        let Some(end) = self.segments.as_ref().map(Segments::end) else { return Ok(()) };
+        if !has_long_tail(self.len, end) {
+            return Ok(());
+        }
+        self.write_all()?;
+        if self.cursor >= end {
+            self.cursor = 0;
+        }
+        self.shrink(self.len, end)
+    }
+
     /// Leaves a short free tail, since overwriting syncs faster than growing.
     fn shrink(&mut self, len: u64, end: u64) -> Result<()> {
-        if len > end + end / 4 + 4 * SEGMENT {
+        if has_long_tail(len, end) {
             self.device.truncate(LOG_START + end).map_err(from_device)?;
             self.segments()?.cut(end);
             self.len = self.len.min(end);
         }
         Ok(())
     }
+}
+
+fn has_long_tail(len: u64, end: u64) -> bool {
+    len > end + end / 4 + 4 * SEGMENT
 }
 
 /// Doubles as a vector would, but not past `usual` unless it must.

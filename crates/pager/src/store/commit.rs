@@ -4,6 +4,7 @@ use oubliette_primitives::{Error, Result};
 
 use super::{DIRECTORY, LINEAGE, Store};
 use crate::header::Header;
+use crate::link::Link;
 use crate::log::Log;
 use crate::segments::Lifetime;
 
@@ -24,10 +25,12 @@ impl Store {
             run,
             lineage: self.trees[LINEAGE].flush(&mut self.log)?,
             directory: self.trees[DIRECTORY].flush(&mut self.log)?,
+            redo: Link::default(),
             ..self.header
         };
         self.log.commit(&mut header)?;
         (self.header, self.committed, self.changed) = (header, header, false);
+        self.written = Default::default();
         Ok(())
     }
 

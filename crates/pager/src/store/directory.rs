@@ -86,7 +86,10 @@ impl Store {
 
     pub fn set_root(&mut self, name: MemoryId) -> Result<()> {
         self.open_memory(name)?;
-        self.changed |= self.header.root.replace(name) != Some(name);
+        if self.header.root.replace(name) != Some(name) {
+            self.changed = true;
+            self.written.spoil();
+        }
         Ok(())
     }
 
@@ -136,6 +139,7 @@ impl Store {
     }
 
     fn set_entry(&mut self, number: u32, entry: &Entry) -> Result<()> {
+        self.written.spoil();
         let mut bytes = Vec::with_capacity(ENTRY_LEN);
         entry.encode(&mut bytes);
         self.write(DIRECTORY, start(number), as_secret(&bytes))

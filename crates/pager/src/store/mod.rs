@@ -3,13 +3,15 @@
 mod access;
 mod commit;
 mod directory;
+mod frozen;
 mod lineage;
 mod load;
+mod redo;
 mod replace;
 mod resize;
 mod sweep;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -51,6 +53,12 @@ pub struct Store {
     /// A restored store skips the generations of the one that it replaces.
     least_generation: u64,
     changed: bool,
+    pub written: redo::Written,
+    /// The memories that redo records had changed at the opening.
+    pub replayed: BTreeSet<MemoryId>,
+    views: frozen::Views,
+    /// Whether scratch has been freed since the device was last trimmed.
+    untrimmed: bool,
     failure: Option<Error>,
 }
 
@@ -84,7 +92,8 @@ impl Store {
         // The last writer may have died before its header was durable. Nobody may pin that commit,
         // or reuse what it freed, while a power cut could still undo it.
         device.sync().map_err(from_device)?;
-        Self::new(device, cipher, Some(header), budget)
+        let mut store = Self::new(device, cipher, Some(header), budget)?;
+        store.replay().map(|()| store)
     }
 
     /// The store that `header` leads to, or else an empty one.
@@ -116,6 +125,10 @@ impl Store {
             writer,
             least_generation: 0,
             changed: false,
+            written: redo::Written::default(),
+            replayed: BTreeSet::new(),
+            views: BTreeMap::new(),
+            untrimmed: false,
             failure: None,
         })
     }
@@ -168,6 +181,19 @@ impl Store {
             file_bytes: self.log.device_size()?,
             live_bytes: self.log.segments()?.lasting_bytes(),
         })
+    }
+
+    pub fn trim(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.untrimmed) { self.log.trim() } else { Ok(()) }
+    }
+
+    /// Closes, and lets go of the device and of the cache.
+    pub fn shut(&mut self) {
+        // A file that stays too long is sound, and the next commit shortens it.
+        let _ = self.close();
+        self.log.let_go_of_device();
+        self.failure = Some(Error::Storage("the store was opened again meanwhile".into()));
+        self.trees.all().filter(|tree| !tree.lent).for_each(|tree| tree.root.frame = None);
     }
 
     pub fn close(&mut self) -> Result<()> {

@@ -27,6 +27,7 @@ impl Store {
         if self.trees.all().any(|tree| tree.lent) || self.log.segments()?.is_held() {
             return Err(Error::Invalid("cannot change the key during a loan or a snapshot"));
         }
+        self.require_checkpoint()?;
         self.open_all()?;
         self.log.leave_behind()?;
         self.log.change_key(key);

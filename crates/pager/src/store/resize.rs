@@ -26,6 +26,7 @@ impl Store {
     }
 
     pub fn destroy(&mut self, id: TreeId) -> Result<()> {
+        self.untrimmed |= self.trees[id].shape.lifetime == Lifetime::Scratch;
         self.resize(id, 0)?;
         self.trees.remove(id);
         Ok(())

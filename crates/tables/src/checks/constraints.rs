@@ -9,6 +9,7 @@ use crate::checks::census::{Census, Weight};
 use crate::checks::deferred::Waiting;
 use crate::checks::keys::Keys;
 use crate::checks::verdict::Verdict;
+use crate::storage::stoppable::Stoppable;
 use crate::storage::table::Storage;
 
 /// Rows that are about to leave and to join a table. Each begins with the table's columns.
@@ -44,6 +45,7 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
 
     /// Notes each constraint that `change` could break, and in secret whether it does.
     pub(crate) fn check(&mut self, change: &mut Change) -> Result<()> {
+        let _stoppable = Stoppable::allow(self.storage.space);
         let schema = &self.catalog.schemas[change.table];
         if let Some((added, changed)) = &mut change.added {
             let changed = *changed;

@@ -45,7 +45,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
                 let keys = keys()?;
                 let [low, high] = probe.ends(&keys).map(Included);
                 let (entries, count) =
-                    forest.tree(index, *custody)?.range_padded(low, high, rows)?;
+                    forest.read(index, *custody, |tree| tree.range_padded(low, high, rows))?;
                 context.check_padding(count.greater(rows), "a result", rows);
                 Some((entries, Some(count)))
             }

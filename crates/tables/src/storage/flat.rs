@@ -13,6 +13,7 @@ use oubliette_primitives::{
 use oubliette_protocol::{Type, row_width};
 
 use crate::storage::images::{self, FREE, Images, Order, TAIL};
+use crate::storage::stoppable::Stoppable;
 use crate::storage::sweep::{Target, sweep};
 
 /// The backlog holds at most one image for so many slots.
@@ -22,6 +23,7 @@ const BACKLOG_PAGE: usize = 4096;
 /// The most bytes of a column that are blanked at a time.
 const BLANK_BYTES: usize = 256 << 10;
 
+#[derive(Clone)]
 pub(crate) struct Flat {
     pub slots: u64,
     /// The table's types, and then [`FREE`].
@@ -183,6 +185,7 @@ impl Flat {
         if backlog.is_empty() {
             return Ok(());
         }
+        let _whole = Stoppable::forbid(space);
         self.sweep(space, &mut backlog, &self.behind, Order::Any)?;
         backlog.resize(0)
     }

@@ -6,6 +6,8 @@
 //! A tree shows its number of entries whenever it is built. So a free slot has an entry too, under
 //! a key that sorts after every value's, and that number is always the table's public size.
 
+pub(crate) mod shared;
+
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
@@ -42,6 +44,7 @@ const OPEN_ENTRY_BYTES: usize = 256 << 10;
 const LEAST_ENTRY_BYTES: usize = 1 << 10;
 
 /// What the catalog keeps of an index.
+#[derive(Clone)]
 pub(crate) struct Index {
     /// Its number for [`Custody`].
     pub oram: u64,
@@ -162,6 +165,9 @@ pub(crate) struct Forest<S: Persistent> {
     open: BTreeMap<u64, Open<S>>,
     /// Those that it has since saved and closed, and so can vouch for itself.
     closed: BTreeSet<u64>,
+    /// In a snapshot, which has no trees: the way to those of the store.
+    live: Option<shared::Live<S>>,
+    pub deferral: shared::Deferral<S>,
 }
 
 struct Open<S: Persistent> {
@@ -172,7 +178,9 @@ struct Open<S: Persistent> {
 
 impl<S: Persistent> Forest<S> {
     pub(crate) fn new(space: &S, random: Random) -> Self {
-        Self { space: space.clone(), random, open: BTreeMap::new(), closed: BTreeSet::new() }
+        let (open, closed) = Default::default();
+        let deferral = shared::Deferral { main: None, wanted: None };
+        Self { space: space.derived(), random, open, closed, live: None, deferral }
     }
 
     pub(crate) fn random(&mut self) -> &mut Random {
@@ -184,6 +192,7 @@ impl<S: Persistent> Forest<S> {
         index: &Index,
         custody: &mut dyn Custody,
     ) -> Result<&mut BTree<S>> {
+        self.require_trees()?;
         let open = match self.open.entry(index.oram) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(place) => {
@@ -191,6 +200,7 @@ impl<S: Persistent> Forest<S> {
                     true => Stop::Clean,
                     false => custody.check_out(index.oram)?,
                 };
+                self.deferral.check(index, stop)?;
                 let id = index.saved.ok_or(DAMAGED)?;
                 let tree = BTree::open(&self.space, MemoryId(id), stop, &mut self.random)?;
                 place.insert(Open { tree, dirty: true })
@@ -207,7 +217,7 @@ impl<S: Persistent> Forest<S> {
         keys: &KeyRange,
         custody: &mut dyn Custody,
     ) -> Result<Rows<S>> {
-        self.tree(index, custody)?.find(keys.low())
+        self.read(index, custody, |tree| tree.find(keys.low()))
     }
 
     /// For each of `keys`, `most` entries: all that have it, and then ones that are marked as dead.
@@ -218,6 +228,9 @@ impl<S: Persistent> Forest<S> {
         most: u64,
         custody: &mut dyn Custody,
     ) -> Result<Rows<S>> {
+        if self.live.is_some() {
+            return self.find_each_live(index, keys, most);
+        }
         let space = keys.space().clone();
         let tree = self.tree(index, custody)?;
         let mut entry = Buffer::zeroed(tree.key_len() + tree.value_len())?;
@@ -245,10 +258,11 @@ impl<S: Persistent> Forest<S> {
         rows: u64,
         custody: &mut dyn Custody,
     ) -> Result<Option<Rows<S>>> {
-        let tree = self.tree(index, custody)?;
         let (low, high) = (Included(keys.low()), Included(keys.high()));
-        let count = tree.count(low, high)?.declassify("the row count of a result");
-        (count <= most_fetched(rows)).then(|| tree.range(low, high)).transpose()
+        self.read(index, custody, |tree| {
+            let count = tree.count(low, high)?.declassify("the row count of a result");
+            (count <= most_fetched(rows)).then(|| tree.range(low, high)).transpose()
+        })
     }
 
     /// The entries from `low` to `high`, which are at most `most`, made up to their size class, and
@@ -260,10 +274,12 @@ impl<S: Persistent> Forest<S> {
         [most, rows]: [u64; 2],
         custody: &mut dyn Custody,
     ) -> Result<Option<(Rows<S>, Secret<u64>)>> {
-        let (tree, low, high) = (self.tree(index, custody)?, Included(low), Included(high));
-        let class =
-            if most <= LEAST_CLASS { most } else { size_class(tree.count(low, high)?, most) };
-        (class <= most_fetched(rows)).then(|| tree.range_padded(low, high, class)).transpose()
+        let (low, high) = (Included(low), Included(high));
+        self.read(index, custody, |tree| {
+            let class =
+                if most <= LEAST_CLASS { most } else { size_class(tree.count(low, high)?, most) };
+            (class <= most_fetched(rows)).then(|| tree.range_padded(low, high, class)).transpose()
+        })
     }
 
     /// The positions of the first `len` free slots. Any past the last free slot mean nothing.
@@ -288,6 +304,9 @@ impl<S: Persistent> Forest<S> {
         declared: &protocol::Index,
         read: &Needed,
     ) -> Result<(Layout, Rows<S>)> {
+        if let Some(live) = &mut self.live {
+            return live.visit(index, |forest, index, _| forest.scan(index, types, declared, read));
+        }
         let (mut parts, mut offset) = (Vec::new(), 0);
         // An indexed column is read back from its key, unless that forgets how equal values differ.
         let is_apart =

@@ -23,6 +23,7 @@ const BUILT_PER_INSERTED: u64 = 32;
 /// About how many flat rows a scan covers in the time that it takes over one row of an index.
 const FLAT_PER_INDEXED: u64 = 10;
 
+#[derive(Clone)]
 pub(crate) struct Table {
     /// Unique in the store, and greater than that of any older table. A rewrite gives it another.
     pub serial: u64,

@@ -13,6 +13,7 @@ use crate::storage::convert::Conversion;
 use crate::storage::images::{Images, Order, POSITION};
 use crate::storage::revise::{Edit, mark_alone};
 use crate::storage::size::{Size, Tally};
+use crate::storage::stoppable::Stoppable;
 
 /// The rows that a statement changes.
 struct Found<'a, S: Persistent> {
@@ -137,6 +138,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         S: 'q,
     {
         let (catalog, space) = (&*self.catalog, self.storage.space);
+        let _stoppable = Stoppable::allow(space);
         let found = Query { catalog, context, storage: self.storage }.changed(change);
         let (mut rows, in_slot_order) = found.map_err(|error| context.halt(error))?;
         let images = Images::of_placed(space, &catalog.schemas[self.table].types(), &mut *rows)?;

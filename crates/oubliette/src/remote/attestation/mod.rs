@@ -94,8 +94,8 @@ impl Policy {
         now: u64,
     ) -> Result<(Measurement, Protection)> {
         let (measurement, protection, bound) = match evidence {
-            Evidence::Quote(quote) => {
-                let claims = verify(quote, &self.collateral()?, now)?;
+            Evidence::Quote(quote) | Evidence::Endorsed { quote, .. } => {
+                let claims = verify(quote, &self.collateral(evidence)?, now)?;
                 (claims.measurement, self.judge(&claims)?, claims.report_data)
             }
             Evidence::Simulated(_) if !self.simulated => {
@@ -160,10 +160,15 @@ impl Policy {
         }
     }
 
-    fn collateral(&self) -> Result<QuoteCollateralV3> {
+    /// That of the file, or else that which came with the quote.
+    fn collateral(&self, evidence: &Evidence) -> Result<QuoteCollateralV3> {
+        if let (None, Evidence::Endorsed { collateral, .. }) = (&self.collateral, evidence) {
+            return serde_json::from_slice(collateral)
+                .map_err(|_| Failure::untrusted("the collateral that the host sent is malformed"));
+        }
         let file: &Path = self.collateral.as_deref().ok_or_else(|| {
             Failure::untrusted("the enclave's quote cannot be checked without Intel's collateral")
-                .with_help("get it from the host's operator, and pass it with --collateral")
+                .with_help("have the host start its runner with --pccs, or pass --collateral")
         })?;
         let text = read_small(file).map_err(|error| file_failure(file, error))?;
         serde_json::from_slice(&text)

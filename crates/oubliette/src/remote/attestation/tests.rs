@@ -78,7 +78,7 @@ fn collateral_must_be_there_signed_and_current() {
     for now in [THEN - MONTH, THEN + MONTH] {
         assert_untrusted(check(&lenient(), &quote(), now), "does not verify");
     }
-    let mut forged = lenient().collateral().unwrap();
+    let mut forged = lenient().collateral(&Evidence::Quote(Vec::new())).unwrap();
     forged.tcb_info = forged.tcb_info.replace("ConfigurationAndSWHardeningNeeded", "UpToDate");
     assert_untrusted(verify(&quote(), &forged, THEN), "does not verify");
 }
@@ -93,7 +93,8 @@ fn each_flaw_of_the_platform_must_be_allowed() {
 
 #[test]
 fn debug_mode_must_be_allowed_and_revocation_cannot_be() {
-    let real = verify(&quote(), &lenient().collateral().unwrap(), THEN).unwrap();
+    let real = verify(&quote(), &lenient().collateral(&Evidence::Quote(Vec::new())).unwrap(), THEN)
+        .unwrap();
     let debug = Claims { launch: Launch { flags: 0b111, ..real.launch }, ..real.clone() };
     assert_untrusted(lenient().judge(&debug), "debug mode");
     let mut anything = Policy { debug: true, ..lenient() };
@@ -112,7 +113,8 @@ fn collateral_that_is_current_but_lacks_later_findings_is_refused() {
 
 #[test]
 fn the_host_chooses_nothing_of_the_launch() {
-    let real = verify(&quote(), &lenient().collateral().unwrap(), THEN).unwrap();
+    let real = verify(&quote(), &lenient().collateral(&Evidence::Quote(Vec::new())).unwrap(), THEN)
+        .unwrap();
     let Launch { flags, xfrm, miscselect } = real.launch;
     assert_eq!((flags, xfrm, miscselect), (0b101, 0xe7, 0));
     let other_flags = (0..64).filter(|bit| *bit != 1).map(|bit| (flags ^ 1 << bit, xfrm, 0));
@@ -141,4 +143,19 @@ fn a_simulated_report_must_be_allowed_and_of_this_connection() {
     assert_untrusted(allowed.check(&evidence, &[8; 64], THEN), "another connection");
     let (measurement, protection) = allowed.check(&evidence, &[7; 64], THEN).unwrap();
     assert_eq!(protection, Protection::SimulatedEnclave(measurement));
+}
+
+#[test]
+fn collateral_from_the_host_counts_only_as_intel_signed_it() {
+    let (quote, policy) = (quote(), Policy { collateral: None, ..lenient() });
+    let report_data = *quote[REPORT_DATA..].first_chunk().unwrap();
+    let check = |collateral: &str| {
+        let evidence = Evidence::Endorsed { quote: quote.clone(), collateral: collateral.into() };
+        policy.check(&evidence, &report_data, THEN)
+    };
+    let signed = fs::read_to_string(sample("sgx_quote_collateral.json")).unwrap();
+    check(&signed).unwrap();
+    let flattering = signed.replace("ConfigurationAndSWHardeningNeeded", "UpToDate");
+    assert_untrusted(check(&flattering), "does not verify");
+    assert_untrusted(check("{}"), "malformed");
 }

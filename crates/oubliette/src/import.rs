@@ -10,6 +10,7 @@ use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 use oubliette_spool::Spool;
 
+use crate::defaults::Computed;
 use crate::link::unexpected_reply;
 use crate::{Column, FileFormat, Result, Store};
 
@@ -207,13 +208,18 @@ impl Store {
         let created = existing.is_none();
         let mut schema =
             existing.cloned().unwrap_or_else(|| TableSchema::new(&name, plan.columns.clone()));
-        match existing {
-            Some(table) if table.has_fixed_widths() => plan.columns.clone_from(&table.columns),
-            _ => schema.columns.clone_from(&plan.columns),
+        if schema.has_fixed_widths() {
+            plan.columns.clone_from(&schema.columns);
         }
-        let mut unfilled =
-            schema.columns.iter().filter(|column| !plan.names.contains(&column.name));
-        unfilled.try_for_each(crate::load::check_default)?;
+        let (session, is_fixed) = (self.session()?, schema.has_fixed_widths());
+        for (column, declared) in plan.columns.iter_mut().zip(&mut schema.columns) {
+            if !plan.names.contains(&column.name)
+                && let Some(default) = Computed::of(column, &session)?
+            {
+                default.settle(column, is_fixed)?;
+            }
+            declared.ty = column.ty;
+        }
         for column in &import.indexes {
             add_index(&mut schema, column, tables)?;
         }

@@ -35,6 +35,7 @@
 
 mod cancel;
 mod control;
+mod defaults;
 mod directory;
 mod documents;
 mod error;

@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use oubliette_protocol::message::{CHUNK_BYTES, Cells, Destination, Reply, Request};
 use oubliette_protocol::{ABSENT_ROW, Column, Failure, SqlState, TableSchema, ValueExt};
-use oubliette_protocol::{ColumnDefault, Type, find_table, quote, row_width};
+use oubliette_protocol::{Type, find_table, quote, row_width};
 use oubliette_spool::Spool;
 
+use crate::defaults::Computed;
 use crate::import::pause;
 use crate::link::unexpected_reply;
 use crate::{Result, Store, Value};
@@ -22,6 +23,8 @@ pub struct Load<'a> {
     table: TableSchema,
     /// For each of the table's columns, the place of its value in a row, unless it takes its default.
     places: Vec<Option<usize>>,
+    /// Likewise its default, if it takes one that is computed.
+    computed: Vec<Option<Computed>>,
     start: Instant,
     rows: u64,
     /// The chunk that is being filled, and those before it.
@@ -42,13 +45,17 @@ impl<'a> Load<'a> {
         store.refresh_catalog()?;
         let table = find_table(&store.catalog.tables, &store.resolved(table))?.clone();
         let places = places(&table, columns)?;
-        let mut unfilled = table.columns.iter().zip(&places).filter(|(_, place)| place.is_none());
-        unfilled.try_for_each(|(column, _)| check_default(column))?;
+        let session = store.session()?;
+        let computed = table.columns.iter().zip(&places).map(|(column, place)| match place {
+            None => Computed::of(column, &session),
+            Some(_) => Ok(None),
+        });
+        let computed = computed.collect::<Result<_, _>>()?;
         store.join_transaction(true)?;
         store.link.call(Request::BeginLoad(Destination { schema: table.clone(), named: true }))?;
         store.link.call(Request::Cancel)?;
         let (chunk, encoded) = Default::default();
-        Ok(Self { store, table, places, start: Instant::now(), rows: 0, chunk, encoded })
+        Ok(Self { store, table, places, computed, start: Instant::now(), rows: 0, chunk, encoded })
     }
 
     /// The columns that a row fills, in its order.
@@ -67,8 +74,10 @@ impl<'a> Load<'a> {
         }
         let (before, is_fixed) = (self.table.types(), self.table.has_fixed_widths());
         let zone = self.store.settings.zone()?;
-        let values = self.places.iter().zip(&mut self.table.columns).map(|(place, column)| {
-            let value = match place.and_then(|at| row.get(at)) {
+        let sources = self.places.iter().zip(&self.computed);
+        let values = sources.zip(&mut self.table.columns).map(|((place, computed), column)| {
+            let default = computed.as_ref().map(Computed::value).transpose()?;
+            let value = match place.and_then(|at| row.get(at)).or(default.as_ref()) {
                 Some(Value::Null) if column.not_null => {
                     let message = "the value is NULL, but the column is NOT NULL";
                     Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
@@ -155,16 +164,6 @@ impl<'a> Load<'a> {
             _ => Err(unexpected_reply().into()),
         }
     }
-}
-
-/// Fails if the rows of a load cannot leave `column` to its default.
-pub(crate) fn check_default(column: &Column) -> Result<(), Failure> {
-    if column.default != Some(ColumnDefault::Computed) {
-        return Ok(());
-    }
-    let feature =
-        format!("loading rows without column {:?}, whose default is computed,", column.name);
-    Err(Failure::unsupported(feature).with_help("give its values, or use INSERT"))
 }
 
 fn places(table: &TableSchema, names: &[String]) -> Result<Vec<Option<usize>>, Failure> {

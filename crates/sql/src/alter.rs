@@ -14,6 +14,7 @@ use crate::expr::{Binder, Literal, Typed};
 use crate::names::{self, fold, refuse};
 use crate::planner::Planner;
 use crate::reader::Reader;
+use crate::row::RowScope;
 use crate::sequence::Numbers;
 use crate::types::Declared;
 
@@ -133,6 +134,7 @@ impl<'a> Planner<'a> {
         let mut column = self.column(schema, &definition, &mut constraints)?;
         let default = self.default_of(&column, "DEFAULT")?;
         let value = self.store(default, &mut column, schema.has_fixed_widths())?.expr;
+        let value = self.stored_anew(&RowScope::default(), value, "the default of a new column")?;
         schema.columns.push(column);
         table.new.origins.push(Origin { column: None, value: Some(value) });
         constraints.iter().try_for_each(|constraint| self.constrain(schema, constraint))
@@ -246,7 +248,7 @@ impl<'a> Planner<'a> {
                         failure
                     }
                 })?;
-            table.new.origins[at].value = Some(self.place(&row, value.expr, "USING")?);
+            table.new.origins[at].value = Some(self.stored_anew(&row, value.expr, "USING")?);
         }
         match before.constant() {
             Some(value) => {

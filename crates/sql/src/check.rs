@@ -8,7 +8,8 @@ use sqlparser::tokenizer::{Location, Token};
 use crate::expr::{Binder, text_class};
 use crate::identifier;
 use crate::logical::{columns_of, substitute};
-use crate::names::fold;
+use crate::names::{fold, refuse};
+use crate::parse::is_among;
 use crate::planner::Planner;
 use crate::reader::with_kept;
 use crate::tokens::tokenize;
@@ -16,6 +17,7 @@ use crate::tokens::tokenize;
 impl Planner<'_> {
     /// The columns and the rule of a check on `table` that has this text.
     pub(crate) fn check(&mut self, table: &TableSchema, text: &str) -> Result<(Vec<usize>, Rule)> {
+        refuse(&[(reads_clock(text)?, "a CHECK that reads the clock")])?;
         // The columns may grow, so no literal may be cut to the width that they have now.
         let class = text_class(text.len() + 1)?;
         let types = Vec::from_iter(table.types().into_iter().map(|ty| ty.at_least(class)));
@@ -67,6 +69,18 @@ impl Planner<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether `text` has a value that a check, which is planned once, would keep for good.
+fn reads_clock(text: &str) -> Result<bool> {
+    const WORDS: &str = "current_date current_time current_timestamp localtime localtimestamp";
+    const CALLS: &str = "now age clock_timestamp statement_timestamp transaction_timestamp";
+    let tokens = tokenize(text.into())?;
+    Ok(tokens.iter().enumerate().any(|(at, each)| {
+        let is_call = tokens.get(at + 1).is_some_and(|next| next.token == Token::LParen);
+        matches!(&each.token, Token::Word(word)
+            if word.quote_style.is_none() && is_among(&word.value, WORDS) || is_call && is_among(&word.value, CALLS))
+    }))
 }
 
 /// Gives the `column` of `table` at this position a new name, in the texts of its checks too.

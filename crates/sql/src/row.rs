@@ -11,12 +11,13 @@ use oubliette_protocol::{
 use sqlparser::ast::{SelectItem, SelectItemQualifiedWildcardKind};
 
 use crate::expr::{Binder, Detail, Typed};
-use crate::logical::{ColumnId, parts_of, substitute};
+use crate::logical::{ColumnId, Node, parts_of, substitute};
 use crate::names::{fold, unsupported};
 use crate::planner::Planner;
 use crate::query::{Slot, label};
 
 /// The columns of a row by their names.
+#[derive(Default)]
 pub(crate) struct RowScope {
     pub(crate) slots: Vec<Slot<'static>>,
     /// What each stands for, in terms of positions in the row.
@@ -78,12 +79,23 @@ impl Planner<'_> {
             _ => false,
         };
         if parts_of(&expr).any(is_subquery) {
-            return Err(Failure::unsupported(format!("a subquery in {clause}")));
+            return Err(Failure::unsupported(format!("a subquery or a random value in {clause}")));
         }
         substitute(&mut expr, &mut |part| {
             if let Expr::Column(id) = part { row.values.get(id).cloned() } else { None }
         });
         Ok(expr)
+    }
+
+    /// As [`place`](Self::place), for a whole column of a table that is rewritten. That may be a
+    /// random value, since it is computed just once.
+    pub(crate) fn stored_anew(&mut self, row: &RowScope, expr: Expr, clause: &str) -> Result<Expr> {
+        match (&expr, self.subqueries.waiting.last()) {
+            (Expr::Column(id), Some((_, Node::Map { columns, .. }))) if columns[0].0 == *id => {
+                Ok(columns[0].1.clone())
+            }
+            _ => self.place(row, expr, clause),
+        }
     }
 
     /// The values of the `items` after `RETURNING`, which become the statement's output.

@@ -115,7 +115,10 @@ fn an_imported_column_accepts_a_longer_name_and_a_declared_one_does_not() {
     let long = "Wolfeschlegelsteinhausenbergerdorff";
     import("names", "Ada").and_then(|_| import("names", long)).unwrap();
     assert_eq!(store.query("SELECT MAX(name) FROM names", &[]).unwrap(), [[Value::from(long)]]);
-    run(&mut store, "CREATE TABLE short (n SERIAL, name VARCHAR(3))");
+    run(
+        &mut store,
+        "CREATE TABLE short (n SERIAL, name VARCHAR(3), at TIMESTAMPTZ NOT NULL DEFAULT now())",
+    );
     let mut import = |name: &str| {
         let file = format!("name\n{name}\n");
         store.import(Import::from_stream("short.csv", file.as_bytes()).unwrap())

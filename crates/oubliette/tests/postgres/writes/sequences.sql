@@ -48,3 +48,11 @@ DROP TABLE u
 SELECT nextval('r')
 DROP SEQUENCE t_id_seq CASCADE
 INSERT INTO t (b) VALUES (1)
+
+CREATE TABLE d (id UUID PRIMARY KEY DEFAULT gen_random_uuid(), at TIMESTAMPTZ DEFAULT now(), day DATE DEFAULT CURRENT_DATE, n INT, j JSONB DEFAULT '{}', b BYTEA) @
+INSERT INTO d (n) VALUES (1), (2)
+INSERT INTO d (n, j, b) SELECT n + 2, '{"a key": "and a value of over sixteen bytes"}', 'more than sixteen bytes' FROM d
+ALTER TABLE d ADD other UUID DEFAULT gen_random_uuid() UNIQUE, ADD since TIMESTAMP(0) DEFAULT now()
+UPDATE d SET id = DEFAULT, b = '\x00ff00' WHERE n < 3
+SELECT COUNT(DISTINCT id), COUNT(DISTINCT other), COUNT(since) FROM d WHERE id <> other AND at <= now() AND day <= CURRENT_DATE
+SELECT n, j::text, length(b) FROM d

@@ -20,7 +20,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | Create or open a store | [`Store`], [`Options`] |
-//! | Run SQL | [`Store::query`], [`Store::execute`], [`Store::prepare`] |
+//! | Run SQL | [`Store::query_as`], [`Store::execute`], [`Store::prepare`], [`Store::transaction`] |
 //! | Move files into and out of tables | [`Import`], [`Export`] |
 //! | Keep and search documents | [`Documents`] |
 //! | Share blocks among users | [`Volume`], [`Store::add_user`] |
@@ -40,6 +40,7 @@ mod directory;
 mod documents;
 mod error;
 mod export;
+mod guard;
 mod import;
 mod link;
 mod load;
@@ -51,6 +52,7 @@ mod permission;
 mod prepared;
 mod remote;
 mod roster;
+mod row;
 mod rows;
 mod session;
 mod settings;
@@ -75,6 +77,7 @@ pub use documents::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use export::Export;
+pub use guard::Transaction;
 pub use import::{Import, ImportProgress, Imported};
 pub use options::{HostAccess, Options};
 pub use oubliette_import::{DateOrder, DecimalMark, Format as FileFormat};
@@ -84,6 +87,7 @@ pub use permission::Permission;
 pub use prepared::Prepared;
 pub use remote::PlatformFlaw;
 pub use roster::{SessionState, SessionStatus, TableGrant};
+pub use row::Row;
 pub use rows::{Column, Outcome, Rows, Type};
 pub use statement::{Statement, Statements, is_complete, statements};
 pub use status::{IndexStatus, Protection, Status, StorageMethod, TableStatus};

@@ -165,6 +165,17 @@ fn sql<'a>(_: &'a ()) {
         Outcome::Rows => fn(Rows<'a>) -> Outcome<'a>;
         Outcome::Changed => fn(u64) -> Outcome<'a>;
         Rows::columns => fn(&Rows<'a>) -> Vec<Column>;
+        Rows::into_owned => fn(Rows<'a>) -> Rows<'static>;
+        |rows: Rows<'a>| rows.named().collect() => fn(Rows<'a>) -> Result<Vec<oubliette::Row>>;
+        Store::query_rows => fn(&mut Store, Text, &[Value]) -> Result<Vec<oubliette::Row>>;
+        Store::query_as => fn(&mut Store, Text, &[Value]) -> Result<Vec<i64>>;
+        oubliette::Row::columns => fn(&oubliette::Row) -> &[Column];
+        oubliette::Row::values => fn(&oubliette::Row) -> &[Value];
+        oubliette::Row::get => fn(&oubliette::Row, &str) -> Result<Date>;
+        oubliette::Row::deserialize => fn(&oubliette::Row) -> Result<(i64, String)>;
+        Store::transaction => fn(&'a mut Store) -> Result<oubliette::Transaction<'a>>;
+        oubliette::Transaction::commit => fn(oubliette::Transaction<'a>) -> Result<()>;
+        oubliette::Transaction::rollback => fn(oubliette::Transaction<'a>) -> Result<()>;
         Rows::remaining => fn(&Rows<'a>) -> u64;
     }
     variants!(TransactionState: Idle, Open, Failed);

@@ -7,6 +7,7 @@ mod declassified;
 mod documents;
 mod freshness;
 mod home;
+mod rows;
 mod statements;
 mod upkeep;
 mod volume;

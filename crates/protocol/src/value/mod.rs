@@ -20,6 +20,7 @@ mod decimal;
 mod interval;
 mod json;
 mod time;
+mod usual;
 mod written_time;
 
 use std::fmt;

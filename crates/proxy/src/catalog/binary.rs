@@ -1,9 +1,9 @@
 //! The binary formats of the catalog's types. Parameters and results are otherwise held as text.
 
 use bytes::{Buf, BufMut, BytesMut};
-use oubliette_protocol::{Failure, Result};
+use oubliette_protocol::{Failure, Result, array_elements};
 
-use super::datum::{array_element, array_elements, not_in_catalog};
+use super::datum::{array_element, not_in_catalog};
 use super::types::{ACLITEM, CHAR, FLOAT4, INT2, INT4, INT8, JSON, Kind, Ty};
 use crate::fault::INVALID_BINARY;
 use crate::values;
@@ -59,7 +59,7 @@ pub fn write(text: &str, ty: Ty, out: &mut BytesMut) -> Result<()> {
         Kind::Array(element) => {
             let all = match ty.is_vector() {
                 true => text.split_whitespace().map(|it| Some(it.into())).collect(),
-                false => array_elements(text).ok_or_else(|| refusal(ty))?,
+                false => array_elements(text)?,
             };
             out.put_i32((!all.is_empty()).into());
             out.put_i32(all.contains(&None).into());

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
-use oubliette_protocol::{Failure, Result, SqlState, Type, Value, ValueExt, quote};
+use oubliette_protocol::{Failure, Result, SqlState, Type, Value, ValueExt, array_elements, quote};
 
 use super::model::Model;
 use super::types::{CHAR, FLOAT4, INT2, INT4, INT8, Kind, NAME, RECORD, Ty};
@@ -133,7 +133,7 @@ impl Datum {
                 let parse = |it: Option<String>| {
                     it.map_or(Ok(Self::Null), |text| Self::parse(&text, element, model))
                 };
-                let each = array_elements(text).ok_or_else(invalid)?.into_iter().map(parse);
+                let each = array_elements(text)?.into_iter().map(parse);
                 Self::Array(1, each.collect::<Result<_>>()?)
             }
             Kind::Other => return Err(not_in_catalog(format!("a value of type {ty}"))),
@@ -187,28 +187,4 @@ pub fn array_element(text: &str) -> String {
     } else {
         text.into()
     }
-}
-
-/// The elements in the text of an array of one dimension.
-pub fn array_elements(text: &str) -> Option<Vec<Option<String>>> {
-    let inner = text.trim().strip_prefix('{')?.strip_suffix('}')?.trim();
-    let (mut all, mut rest) = (Vec::new(), inner.chars().peekable());
-    while !inner.is_empty() {
-        while rest.next_if(char::is_ascii_whitespace).is_some() {}
-        let (is_quoted, mut element) = (rest.next_if_eq(&'"').is_some(), String::new());
-        while let Some(c) = rest.next_if(|c| *c != '"' && (is_quoted || !",{}".contains(*c))) {
-            element.push(if c == '\\' { rest.next()? } else { c });
-        }
-        all.push(match element.trim_end() {
-            _ if is_quoted => rest.next().map(|_| Some(element))?,
-            "" => return None,
-            bare => (!bare.eq_ignore_ascii_case("null")).then(|| bare.into()),
-        });
-        match rest.find(|c| !c.is_ascii_whitespace()) {
-            Some(',') => {}
-            Some(_) => return None,
-            None => break,
-        }
-    }
-    Some(all)
 }

@@ -23,6 +23,7 @@ use oubliette::{
     Result, Rows, Statement, Statements, Status, StorageMethod, Store, TableStatus, Timestamp,
     TransactionState, Type, Value, Volume, VolumeProgress, VolumeStatus,
 };
+use oubliette::{Interval, Time, Timestamptz, Uuid};
 
 /// Each function has this signature.
 macro_rules! functions {
@@ -220,7 +221,31 @@ fn values() {
         Timestamp::micros => fn(Timestamp) -> i64;
         Timestamp::date => fn(Timestamp) -> Date;
         Timestamp::is_midnight => fn(Timestamp) -> bool;
+        Timestamp::time => fn(Timestamp) -> Time;
+        Timestamp::checked_add => fn(Timestamp, Interval) -> Option<Timestamp>;
+        Time::from_micros => fn(i64) -> Option<Time>;
+        Time::micros => fn(Time) -> i64;
+        Timestamptz::new => fn(Timestamp, i32) -> Option<Timestamptz>;
+        Timestamptz::at_offset => fn(Timestamptz, i32) -> Timestamptz;
+        Timestamptz::utc => fn(Timestamptz) -> Timestamp;
+        Timestamptz::local => fn(Timestamptz) -> Timestamp;
+        Timestamptz::offset => fn(Timestamptz) -> i32;
+        Interval::new => fn(i32, i32, i64) -> Interval;
+        Interval::checked_add => fn(Interval, Interval) -> Option<Interval>;
+        Interval::checked_mul => fn(Interval, i64) -> Option<Interval>;
+        Uuid => fn([u8; 16]) -> Uuid;
+        Value::Timestamptz => fn(Timestamptz) -> Value;
+        Value::Time => fn(Time) -> Value;
+        Value::Interval => fn(Interval) -> Value;
+        Value::Uuid => fn(Uuid) -> Value;
+        Value::Bytes => fn(Vec<u8>) -> Value;
+        Value::Json => fn(String) -> Value;
+        Value::Array => fn(Vec<Value>) -> Value;
+        Type::Array => fn(&'static Type) -> Type;
     }
+    variants!(Type: Timestamptz, Time, Interval, Uuid, Bytea, Json, Jsonb);
+    bounds!(Time, Timestamptz, Interval, Uuid: Copy + Debug + Display + Eq + Hash + Into<Value>);
+    bounds!(Time, Timestamptz, Interval, Uuid: FromStr<Err = ParseValueError>);
     variants!(Value: Null);
     let _: ([Date; 2], [Timestamp; 2]) = ([Date::MIN, Date::MAX], [Timestamp::MIN, Timestamp::MAX]);
 

@@ -69,6 +69,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("SELECT s::jsonb FROM t", "cast from VARCHAR to JSONB"),
         ("SELECT INTERVAL '1:30' HOUR TO MINUTE", "INTERVAL"),
         ("SELECT '1'::jsonb < '2'", "JSONB"),
+        ("SELECT '1'::jsonb ORDER BY 1", "the order of JSON"),
         ("SELECT sin(v) FROM t", "sin"),
         ("SELECT CURRENT_TIME", "CURRENT_TIME"),
     ] {

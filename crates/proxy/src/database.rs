@@ -83,9 +83,10 @@ impl Database {
 
     pub fn run(&mut self, command: &Command, arguments: Arguments<'_>) -> Result<Answer> {
         let Arguments { prepared, types, values } = arguments;
+        let settings = Settings::of(&self.store);
         let outcome = match (&command.kind, prepared) {
             (Kind::Show(name), _) => {
-                let value = Settings::of(&self.store).get(name).into();
+                let value = settings.get(name).into();
                 let rows = Box::new([Ok(vec![value])].into_iter());
                 return Ok(Answer::Rows(Table { fields: setting(name), rows }));
             }
@@ -99,6 +100,7 @@ impl Database {
         };
         Ok(match outcome {
             Outcome::Rows(rows) => {
+                rows.columns().iter().try_for_each(|column| settings.check_style(column.ty))?;
                 let fields = Field::all(&rows.columns());
                 Answer::Rows(Table {
                     fields,

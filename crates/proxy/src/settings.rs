@@ -232,6 +232,20 @@ impl Settings {
         })
     }
 
+    /// Fails if values of `ty` are wanted in another style than the one in which they are printed.
+    pub fn check_style(&self, ty: oubliette::Type) -> Result<()> {
+        let (name, style) = match ty {
+            oubliette::Type::Interval => ("IntervalStyle", "postgres"),
+            oubliette::Type::Bytea => ("bytea_output", "hex"),
+            _ => return Ok(()),
+        };
+        if self.get(name) == Some(style) {
+            return Ok(());
+        }
+        let failure = Failure::unsupported(format_args!("a result in this {name}"));
+        Err(failure.with_help(format!("SET {name} = {style}")).into())
+    }
+
     pub fn wants_warnings(&self) -> bool {
         self.get("client_min_messages") != Some("error")
     }

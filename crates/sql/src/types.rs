@@ -4,7 +4,7 @@ use oubliette_protocol::limits::{DEFAULT_TEXT_WIDTH, MAX_PRECISION, MAX_TEXT_WID
 use oubliette_protocol::{Column, Failure, Result, SqlState, Type};
 use sqlparser::ast::{CharacterLength, DataType, ExactNumberInfo, TimezoneInfo};
 
-use crate::names::unsupported;
+use crate::names::{function_name, unsupported};
 
 /// A type as written, which may leave its size open.
 #[derive(Clone, Copy)]
@@ -44,6 +44,12 @@ impl Declared {
             }
             D::Interval { fields: None, precision } => {
                 return Ok(Self::rounded(Type::Interval, *precision));
+            }
+            // The word is no keyword where it could name a column.
+            D::Custom(name, sizes)
+                if sizes.is_empty() && function_name(name).is_ok_and(|it| it == "interval") =>
+            {
+                Type::Interval
             }
             D::Uuid => Type::Uuid,
             D::Bytea => return Ok(Self::Unsized(Type::Bytea(MAX_TEXT_WIDTH))),

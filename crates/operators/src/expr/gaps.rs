@@ -38,6 +38,10 @@ impl Gaps {
 
     fn load(&mut self, text: &[Byte], mut distance: impl FnMut(Byte) -> Secret<u32>) {
         let place = |&byte: &Byte| (distance(byte) << 8 | byte.cast()).only_if(byte.is_nonzero());
+        // Growing in place would leave the old bytes behind, unwiped.
+        if self.0.capacity() < text.len() {
+            self.0 = Vec::with_capacity(text.len()).into();
+        }
         self.0.clear();
         self.0.extend(text.iter().map(place));
     }

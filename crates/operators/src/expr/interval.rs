@@ -189,7 +189,8 @@ impl Kernel<'_> {
                 })
             }
             (Function::Divide, _) => {
-                self.forbid([operands[1]; 2], Fault::DivisionByZero, |by: Double, _| by.is_zero())?;
+                let by_zero = |_: Interval, by: Double| (Byte::new(0), by.is_zero());
+                self.try_zip(operands, Type::Boolean, Some(Fault::DivisionByZero), by_zero)?;
                 self.try_zip(operands, ty, OUTSIDE, |a: Interval, by: Double| {
                     a.scaled(|part| part / by)
                 })

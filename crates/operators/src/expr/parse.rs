@@ -8,7 +8,7 @@ use super::big_decimal::MAX_SCALE;
 use super::calendar::{DAY, HOUR, MINUTE, Number, SECOND, date_of};
 use super::decimal::{power_of_ten, signed};
 use super::floats::{Double, truncated};
-use super::print::{TIME_FIELDS, TIME_FORM};
+use super::print::{TIME_FIELDS, TIME_FORM, joined};
 use super::{BigDecimal, Interval, Kernel};
 use crate::Vector;
 use crate::context::Fault;
@@ -45,10 +45,8 @@ impl Kernel<'_> {
     pub(super) fn parse_time(self, text: &Vector, ty: Type) -> Result<Vector> {
         let start = if ty == Type::Time { as_secret(b"1970-01-01 ") } else { &[] };
         self.strict([&self.trim(text)?], ty, INVALID, |[text], present, cell| {
-            let byte = |at: usize| match start.get(at) {
-                Some(byte) => *byte,
-                None => text.get(at - start.len()).copied().unwrap_or_default(),
-            };
+            let text = in_full(joined(&[start, text]));
+            let byte = |at: usize| text[at];
             let digits = |place: std::ops::Range<usize>| {
                 place.fold(Number::new(0), |sum, at| sum * 10 + (byte(at) & 0x0F).cast())
             };
@@ -125,6 +123,20 @@ fn counted(unit: Interval, whole: Number, fraction: Double) -> (Interval, Choice
     let (micros, over) =
         long.overflowing_add(is_half.select(truncated(micros), micros).to_integer().0);
     Interval { months, days, micros }.or(wrapped | over)
+}
+
+/// A time whose date may be `YYYYMMDD`, or have one digit for its month or day, in [`TIME_FORM`].
+fn in_full(mut text: [Byte; TIME_FORM.len() + 1]) -> [Byte; TIME_FORM.len() + 1] {
+    let is_digit = |byte: Byte| (byte - b'0').less(10);
+    let is_packed = text[..8].iter().fold(Choice::TRUE, |all, byte| all & is_digit(*byte));
+    for (at, filler) in [(4, b'-'), (5, b'0'), (7, b'-'), (8, b'0')] {
+        let is_lacking =
+            if filler == b'-' { is_packed } else { !is_digit(text[at + 1]) & !is_packed };
+        let moved = joined(&[&text[..at], &[Byte::new(filler)], &text[at..]]);
+        // A text that is too long stays so.
+        (is_lacking & text[TIME_FORM.len()].is_zero()).assign(&mut text, moved);
+    }
+    text
 }
 
 /// Whether the bytes follow [`TIME_FORM`] up to the end of the day, the minute, the second or any

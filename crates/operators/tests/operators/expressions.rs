@@ -129,13 +129,15 @@ fn a_value_is_within_ranges_as_the_or_of_its_comparisons_says() {
     for ty in TYPES.repeat(10) {
         let bounds = dice.row(&[ty; 4]);
         let values = [dice.row(&[ty; 20]), bounds.clone()].concat();
+        let bare = |value: &Value| match value {
+            Text(text) if ty.is_char() => text.trim_end_matches(' ').into(),
+            _ => value.clone(),
+        };
+        let is_ordered = |a: &Value, b: &Value| model::order(&bare(a), &bare(b)).is_le();
         let expected = values.iter().map(|value| {
             let verdicts = bounds.chunks(2).map(|range| match range {
                 _ if value.is_null() || range.contains(&Null) => Null,
-                _ => Boolean(
-                    model::order(&range[0], value).is_le()
-                        && model::order(value, &range[1]).is_le(),
-                ),
+                _ => Boolean(is_ordered(&range[0], value) && is_ordered(value, &range[1])),
             });
             model::call(Function::Or, &verdicts.collect::<Vec<_>>(), Type::Boolean).unwrap()
         });

@@ -8,7 +8,7 @@ use crate::server::Postgres;
 
 /// What Oubliette may answer in place of PostgreSQL's result: a feature that it lacks, a padding
 /// that is outgrown, or a forced operator that does not apply.
-const REFUSALS: [&str; 3] = ["0A000", "54000", "55000"];
+pub const REFUSALS: [&str; 3] = ["0A000", "54000", "55000"];
 /// Takes the place of a refused statement, so that a transaction fails on both sides.
 const FAILURE: &str = "SELECT 1 / 0";
 
@@ -191,7 +191,7 @@ fn type_named(name: &str) -> Type {
         "timestamp" => Type::Timestamp,
         "timestamp with time zone" => Type::Timestamptz,
         "time" | "time without time zone" => Type::Time,
-        "interval" => Type::Interval,
+        name if name.starts_with("interval") => Type::Interval,
         "uuid" => Type::Uuid,
         "bytea" => Type::Bytea,
         "json" => Type::Json,

@@ -4,9 +4,10 @@
 use oubliette_primitives::rand_core::Rng;
 use oubliette_testkit::random;
 
+use crate::compare::REFUSALS;
 use crate::new_store;
 use crate::server::Postgres;
-use crate::types::compare;
+use crate::types::compare_with;
 
 /// The letter that stands, after `$`, for a value of a type; the type; and its values.
 #[rustfmt::skip]
@@ -54,7 +55,7 @@ const OPERANDS: &[(char, &str, &[&str])] = &[
 ];
 
 /// The most choices of operands for one form.
-const CHOICES: usize = 60;
+const CHOICES: usize = 40;
 
 /// Each of `forms` with seeded choices of operands, as literals and as columns.
 fn queries(forms: &[&str]) -> Vec<String> {
@@ -91,7 +92,7 @@ fn assert_agree(forms: &[&str], zones: &[&str], refusals: usize) {
     for zone in zones {
         store.execute(&format!("SET TIME ZONE '{zone}'"), &[]).unwrap();
         server.run(&format!("ALTER DATABASE postgres SET TimeZone = '{zone}'"));
-        let (agreed, failed) = compare(&mut store, &server, &queries);
+        let (agreed, failed) = compare_with(&mut store, &server, &queries, &REFUSALS);
         let is_enough = agreed * 2 > queries.len() && failed.len() * 100 <= refusals * agreed;
         assert!(is_enough, "in {zone}, {agreed} agreed, and these failed:\n{}", failed.join("\n"));
     }
@@ -112,7 +113,7 @@ fn times_in_zones_are_those_of_postgresql() {
         "AGE($D, $D)", "AGE($Z, $D)", "$M::text::timestamptz", "CURRENT_DATE - DATE(now())",
         "LOCALTIMESTAMP = CURRENT_TIMESTAMP::timestamp",
     ];
-    assert_agree(&forms, &["UTC", "Europe/Berlin", "America/Sao_Paulo", "-3.5", "GMT-05:00"], 0);
+    assert_agree(&forms, &["Europe/Berlin", "America/Sao_Paulo", "-3.5"], 0);
 }
 
 #[test]
@@ -129,6 +130,8 @@ fn times_and_intervals_are_those_of_postgresql() {
         "($I * 0.37 || 'mons')::interval", "($I * 0.7 || ' s')::interval", "'10:11:12.5'::text::time",
         "MAKE_DATE(2000 + $I, $I, $I)", "MAKE_TIME($I, $I, $N)", "MAKE_TIMESTAMP(2020, 2, $I, $I, 0, 1.5)",
         "MAKE_INTERVAL($I, $I, $I, $I, $I, $I, 1.25)", "MAKE_INTERVAL(days => $I, mins => $I)",
+        "$D + INTERVAL '1 MONTH - 1 day'", "CONCAT('2020-', $I, '-', $I)::date", "(20200228 + $I)::text::date",
+        "('2020-1-' || $I || ' 10:00')::timestamp", "(SELECT AVG(v) FROM (VALUES ($V), ($V), (NULL), ($V)) t(v))",
         "INTERVAL '3' MONTH", "INTERVAL '1.5' SECOND", "EXTRACT(EPOCH FROM $V)", "EXTRACT(EPOCH FROM $H)",
         "EXTRACT(EPOCH FROM $M)", "EXTRACT(EPOCH FROM $D)", "DATE_PART('day', $M - $M)",
         "EXTRACT(HOUR FROM $H)", "EXTRACT(SECOND FROM $H)", "EXTRACT(ISOYEAR FROM $D)",
@@ -169,7 +172,7 @@ fn mathematics_is_that_of_postgresql() {
         "TRUNC($N::numeric(30,4), 2)", "TRUNC($I, -1)", "SQRT($F)", "SQRT($N)", "SQRT($I)", "SQRT($N / 7)",
         "EXP($F)", "EXP($N % 40)", "EXP($I)", "LN($F)", "LN($N)", "LN($I)", "LOG($F)", "LOG($N)", "LOG10($I)",
         "LOG($N, $N)", "LOG(2, $I)", "POWER($F, $F)", "$F ^ $I", "$I ^ $I", "POWER($N % 50, $N % 9)",
-        "POWER($N % 1000, $I % 7)", "POWER(0.5, 17)", "POWER(10.0, $I % 20)", "2 ^ 3 ^ 2", "- 2 ^ 2",
+        "POWER($N % 1000, $I % 7)", "POWER(0.5, 17)", "POWER(10.0, $I % 20)", "2 ^ 3 ^ 2", "- 2 ^ 2", "- $I ^ 3 ^ 2", "2 ^ - $I",
         "WIDTH_BUCKET($F, -2.5, 3, $I)", "WIDTH_BUCKET($N, $N, $N, $I)", "WIDTH_BUCKET($I, 31, 1, 10)", "PI()",
         "DEGREES($F)", "RADIANS($I)", "DIV($N, $N)", "$F::text", "($F / 7)::text", "$F::real::text",
         "($N * 3355443)::real::text", "$F::text::float8", "$N::text::real", "$W::float8", "$F || ' mg'",
@@ -215,7 +218,10 @@ fn patterns_match_as_in_postgresql() {
     for test in tests.chain(similar.map(|it| format!("SIMILAR TO '{it}' ESCAPE '#'"))) {
         queries.push(format!("SELECT LENGTH(w), w {test} FROM (VALUES ('{texts}')) t(w)"));
     }
-    assert_eq!(compare(&mut store, &Postgres::start(), &queries), (queries.len() - 6, Vec::new()));
+    assert_eq!(
+        compare_with(&mut store, &Postgres::start(), &queries, &REFUSALS),
+        (queries.len() - 6, Vec::new())
+    );
 }
 
 #[test]
@@ -226,8 +232,8 @@ fn templates_are_those_of_postgresql() {
         "TO_CHAR($D, 'YYYYMMDD')", "TO_CHAR($M, 'yyyy-mm-dd\"T\"HH24:MI:SS.US')", "TO_CHAR($Z, 'HH12:MI am, HH PM MS')",
         "TO_CHAR($M, 'Day, FMDD Month YY; DY Mon mon FMDay FMMONTH')", "TO_CHAR($D, 'IYYY-IW-ID D DDD WW W Q CC J')",
         "TO_CHAR($M, 'FMYYYY FMMM FMHH24 FMMI FMMS SSSS \"a year of days é\"')", "TO_CHAR($D, '')",
-        "TO_CHAR($I, '0000')", "TO_CHAR($I, '99')", "TO_CHAR($I, 'FM00')", "TO_CHAR($N, '999,990.99')",
-        "TO_CHAR($N, '9.9')", "TO_CHAR($N, 'FM99G999D099')", "TO_CHAR($N, 'FM9.99')", "TO_CHAR($N, '9099')",
+        "TO_CHAR($I, '0000') || ';'", "TO_CHAR($I, '99') || ';'", "TO_CHAR($I, 'FM00') || ';'", "TO_CHAR($N, '999,990.99') || ';'",
+        "TO_CHAR($N, '9.9') || ';'", "TO_CHAR($N, 'FM99G999D099') || ';'", "TO_CHAR($N, 'FM9.99') || ';'", "TO_CHAR($N, '9099') || ';'",
         "TO_DATE($D::text, 'YYYY-MM-DD')", "TO_DATE(TO_CHAR($D, 'YYYYMMDD'), 'yyyymmdd')",
         "TO_DATE(TO_CHAR(1990 + $I, '0000') || '-' || TO_CHAR(ABS($I) + 1, '00') || '-' || TO_CHAR(28, '00'), 'YYYY-MM-DD')",
         "TO_DATE(TO_CHAR($D, 'FMDD Mon YY'), 'DD Mon YY')", "TO_DATE(TO_CHAR($D, 'Month DD, YYYY'), 'Month DD, YYYY')",

@@ -92,7 +92,17 @@ fn same(types: &[Type], ours: &str, theirs: &str) -> bool {
 
 /// Fails if any answer is not PostgreSQL's, and gives the number that were, and those that failed
 /// where PostgreSQL's did not.
-pub fn compare(store: &mut Store, server: &Postgres, queries: &[String]) -> (usize, Vec<String>) {
+fn compare(store: &mut Store, server: &Postgres, queries: &[String]) -> (usize, Vec<String>) {
+    compare_with(store, server, queries, &[])
+}
+
+/// The same, but a refusal with one of these `codes` counts as such a failure too.
+pub fn compare_with(
+    store: &mut Store,
+    server: &Postgres,
+    queries: &[String],
+    codes: &[&str],
+) -> (usize, Vec<String>) {
     let steps = Vec::from_iter(queries.iter().map(Step::both));
     let (mut agreed, mut failed, mut wrong) = (0, Vec::new(), Vec::new());
     for (sql, (mut ours, mut theirs)) in queries.iter().zip(answers(store, server, &steps)) {
@@ -109,7 +119,7 @@ pub fn compare(store: &mut Store, server: &Postgres, queries: &[String]) -> (usi
             {
                 agreed += 1;
             }
-            (Answer::Failed(..), Answer::Failed(..)) => {}
+            (Answer::Failed(code, _), Answer::Failed(..)) if !codes.contains(&&**code) => {}
             (Answer::Failed(code, message), _) => failed.push(format!("{sql}: {code} {message}")),
             (_, Answer::Failed(code, _)) if is_extension(sql, code) => {}
             _ => wrong.push(format!("{sql}\n  gave {ours:?}\n  not {theirs:?}")),

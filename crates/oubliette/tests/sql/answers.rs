@@ -127,11 +127,10 @@ fn parameters_stand_for_literals() {
 fn the_stated_differences_from_postgresql_hold() {
     let (_folder, mut store) = new_store();
     for (expression, answer) in [
-        ("'é'::varchar(1)", "error 22001"),
         ("1e-30 * 1e-30 * 1e-30 > 0", "error 22003"),
         ("(1 / 3.0) * (1 / 3.0)", "|0.11111111111111111110888888888888888889|"),
         ("ROUND(2.345::float8, 2)", "|2.35|"),
-        ("DATE '2020-01-01 10:00'", "error 22007"),
+        ("DATE '01/02/2020'", "error 22007"),
     ] {
         let given = run(&mut store, &format!("SELECT {expression}"), &[]);
         assert_eq!(given.last().unwrap(), answer, "{expression}");

@@ -57,6 +57,22 @@ fn a_number_that_no_client_could_read_is_not_stored() {
 }
 
 #[test]
+fn a_column_keeps_the_digits_of_a_second_that_it_declares() {
+    let mut store = Store::in_memory().unwrap();
+    lines(
+        &mut store,
+        "CREATE TABLE t (m TIMESTAMP(1), z TIMESTAMPTZ(0) DEFAULT now(), j JSON, b BYTEA)",
+        &[],
+    );
+    let long = [Value::Json(format!("[{}1]", "1, ".repeat(999))), vec![0; 3000].into()];
+    lines(&mut store, "INSERT INTO t (m, j, b) VALUES ('2020-01-01 10:00:00.26', $1, $2)", &long);
+    lines(&mut store, "INSERT INTO t (m) SELECT m + INTERVAL '0.77 s' FROM t", &[]);
+    let sql = "SELECT m, EXTRACT(MICROSECONDS FROM z) % 1000000 FROM t ORDER BY 1";
+    assert_eq!(lines(&mut store, sql, &[]), ["2020-01-01 10:00:00.3|0", "2020-01-01 10:00:01.1|0"]);
+    assert_eq!(store.query("SELECT j, b FROM t WHERE b IS NOT NULL", &[]).unwrap(), [long]);
+}
+
+#[test]
 fn a_transaction_has_one_time() {
     let mut store = Store::in_memory().unwrap();
     let [_, first, second, _, later] =

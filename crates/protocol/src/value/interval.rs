@@ -103,7 +103,8 @@ impl Interval {
 
     /// Reads counts with units, `H:MM[:SS]` and `YEARS-MONTHS`, and then perhaps `ago`.
     fn read(text: &str) -> Option<Self> {
-        let words = text.strip_prefix('@').unwrap_or(text).split_ascii_whitespace();
+        let text = text.replace("- ", "-").replace("+ ", "+");
+        let words = text.strip_prefix('@').unwrap_or(&text).split_ascii_whitespace();
         let words = words.flat_map(|word| word.as_bytes().chunk_by(is_same_word));
         let mut words: Vec<_> = words.map(str::from_utf8).collect::<Result<_, _>>().ok()?;
         let sign = words.pop_if(|last| *last == "ago").map_or(1, |_| -1);

@@ -200,25 +200,33 @@ fn float_text<F>(value: F, digits: u32) -> String
 where
     F: fmt::Display + fmt::LowerExp + FromStr + Into<f64> + Copy + PartialEq,
 {
-    let (plain_from, plain_below) = (9e-4, 9_f64.powi(digits as i32));
-    if (plain_from..plain_below).contains(&value.into().abs()) {
+    let (size, plain_below) = (value.into().abs(), 9_f64.powi(digits as i32));
+    // Only then can Rust's digits end a tie, which it rounds up, or lie halfway to the next float.
+    let is_short_in_binary = (size * f64::from(1 << 26)).fract() == 0.0;
+    let is_plain = size == 0.0 || (9e-4..plain_below).contains(&size);
+    if is_plain && (!is_short_in_binary || size.fract() == 0.0) {
         return value.to_string();
     }
-    let mut scientific = format!("{value:e}");
-    // Rust's digits may lie halfway to the next float, as those of 1e23 do.
-    for places in scientific.find('e').map_or(0..0, |length| length.saturating_sub(3)..17) {
-        if value.into().abs() < plain_below || is_inside(&scientific, value) {
-            break;
-        }
-        scientific = format!("{value:.places$e}");
-    }
+    let shortest = format!("{value:e}");
+    let count =
+        shortest.bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count();
+    let tried = if is_short_in_binary { count - 1..17 } else { 0..0 };
+    let mut longer = tried.map(|places| format!("{value:.places$e}"));
+    let exact = longer
+        .next()
+        .into_iter()
+        .chain([shortest.clone()])
+        .chain(longer)
+        .find(|it| is_inside(it, value));
+    let scientific = exact.unwrap_or(shortest);
     let Some((mantissa, exponent)) = scientific.split_once('e') else {
         return scientific.replace("inf", "Infinity");
     };
-    match exponent.parse::<i32>() {
-        Ok(exponent) if exponent < -4 || exponent >= digits as i32 => {
+    match (exponent.parse::<i32>(), Numeral::parse(&scientific)) {
+        (Ok(exponent), _) if exponent < -4 || exponent >= digits as i32 => {
             format!("{mantissa}e{exponent:+03}")
         }
+        (_, Some(numeral)) => numeral.written_out(u64::MAX).unwrap_or_default(),
         _ => value.to_string(),
     }
 }

@@ -2,9 +2,11 @@
 //! float, and otherwise in `DOUBLE PRECISION`.
 
 use oubliette_protocol::{Comparison, Function, Math, Result, Type};
+use sqlparser::ast;
 
 use super::functions::{is_count, no_function, take};
 use super::{Binder, Literal, Term, Typed};
+use crate::names::refuse;
 use crate::types::Declared;
 
 #[rustfmt::skip]
@@ -82,6 +84,19 @@ impl Binder<'_, '_> {
             _ => return Err(failure),
         };
         Typed::call(Function::Math(function), self.planner.convert_all(terms, ty)?).map(Term::from)
+    }
+
+    /// `base ^ exponent`.
+    pub(super) fn power(&mut self, base: Term, exponent: &ast::Expr) -> Result<Term> {
+        let mut unsigned = exponent;
+        while let ast::Expr::UnaryOp { expr, .. } = unsigned {
+            unsigned = expr;
+        }
+        // The parser has read `a ^ -b ^ c` from the right.
+        let is_chain = matches!(unsigned, ast::Expr::BinaryOp { .. });
+        refuse(&[(is_chain, "a sign inside a run of ^, without parentheses,")])?;
+        let exponent = self.bind(exponent)?;
+        self.math("power", vec![base, exponent])
     }
 
     fn sign(&mut self, value: Term, ty: Type) -> Result<Term> {

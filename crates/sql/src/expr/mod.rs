@@ -268,6 +268,13 @@ impl<'b, 'a> Binder<'b, 'a> {
             UnaryOperator::Plus | UnaryOperator::Minus => {}
             other => return Err(Failure::unsupported(format!("the operator {other}"))),
         }
+        // The parser binds `^` more tightly than a sign, and PostgreSQL the other way round.
+        if let ast::Expr::BinaryOp { left, op: BinaryOperator::PGExp, right } = expr {
+            self.planner.enter()?;
+            let base = self.unary(operator, left)?;
+            self.planner.leave();
+            return self.power(base, right);
+        }
         let mut term = self.bind(expr)?;
         if term.kind() == Some(Type::Interval) && *operator == UnaryOperator::Minus {
             return self.planner.negate_interval(term);
@@ -303,7 +310,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             }
             B::Or => return self.chain(Function::Or, "OR", left, operator, right).map(Term::from),
             B::StringConcat => (Function::Concat, "||"),
-            B::PGExp => return self.scalar("power", &[left, right]),
+            B::PGExp => return self.bind(left).and_then(|base| self.power(base, right)),
             B::PGRegexMatch | B::PGRegexNotMatch | B::PGRegexIMatch | B::PGRegexNotIMatch => {
                 let (text, pattern) = (self.bind(left)?, self.bind(right)?);
                 let any_case = matches!(operator, B::PGRegexIMatch | B::PGRegexNotIMatch);

@@ -79,7 +79,7 @@ impl Planner<'_> {
                 let cut =
                     |text: String| String::from_iter((text + &spaces).chars().take(length.into()));
                 let text = Value::from(literal.to_text()?.map(cut));
-                let ty = if ty.is_char() && text.cast(ty).is_ok() { ty } else { wide };
+                let ty = if text.cast(ty).is_ok() { ty } else { wide };
                 return Ok(Literal::Constant(text.cast(ty)?, ty).into());
             }
             Term::Computed(value) if value.ty == ty => {

@@ -68,7 +68,7 @@ fn statements_that_differ_only_in_literals_have_one_plan() {
 #[test]
 fn a_pattern_shows_no_more_of_its_length_than_any_string() {
     let [short, long, longer] = [1, 256, 257].map(|length| format!("'{}'", "a".repeat(length)));
-    let template = "SELECT x FROM t WHERE s::varchar(300) LIKE ?";
+    let template = "SELECT x FROM t WHERE s || '' LIKE ?";
     assert!(looks_alike(template, &[&short, &long, "NULL"]));
     assert!(!looks_alike(template, &[&long, &longer]), "the control: the next class shows");
 }

@@ -86,6 +86,8 @@ fn a_setting_is_heeded_or_refused() {
     ] {
         assert_eq!(alice.query(&format!("SET {refused}")), "ERROR 0A000; idle", "{refused}");
     }
+    let styled = alice.query("SET IntervalStyle = iso_8601; SELECT INTERVAL '1 day'");
+    assert_eq!(styled, "SET; ERROR 0A000; idle");
     converse(&mut alice, &[("SET client_min_messages = error; COMMIT", "SET; COMMIT; idle")]);
 }
 

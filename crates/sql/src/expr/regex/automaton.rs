@@ -12,7 +12,7 @@ use super::dialect::WORD;
 use super::invalid;
 
 /// The numbers of entries that an alphabet travels with.
-const ALPHABETS: [usize; 3] = [32, 128, 2048];
+const ALPHABETS: [usize; 4] = [32, 128, 2048, 4096];
 const MAX_STATES: usize = REGEX_STATES[REGEX_STATES.len() - 1];
 
 #[derive(Clone, Copy, PartialEq)]

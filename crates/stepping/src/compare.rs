@@ -7,7 +7,7 @@ use crate::trace::{Event, Seen};
 use crate::{Program, Trace};
 
 /// How many of the runs before a difference are named with it.
-const CONTEXT: usize = 12;
+const CONTEXT: usize = 6;
 
 /// What the host could see differ.
 #[derive(Clone, Copy, Debug, PartialEq)]

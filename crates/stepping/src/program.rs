@@ -10,11 +10,14 @@ use std::process::Command;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     // These branch on where the heap happens to have room, so their arguments stand for them.
-    Allocate,
+    /// Its size is the argument of that number.
+    Allocate(usize),
     Reallocate,
     Free,
     Copy,
     Fill,
+    /// It sees no secret, and what it does depends on the timing of threads or on the heap.
+    Runtime,
     /// It is made to stand still.
     Clock,
     /// The pager's way to its pages.
@@ -27,6 +30,7 @@ pub(crate) enum Role {
 pub struct Program {
     /// By their offsets.
     functions: BTreeMap<u64, String>,
+    roles: BTreeMap<u64, Role>,
     /// The size of the enclave's range, if it is one.
     pub(crate) enclave_bytes: Option<u64>,
 }
@@ -51,8 +55,11 @@ impl Program {
             Some((u64::from_str_radix(offset, 16).ok()?, name.to_owned()))
         };
         let functions =
-            String::from_utf8_lossy(&list.stdout).lines().filter_map(function).collect();
-        Self { functions, enclave_bytes }
+            Vec::from_iter(String::from_utf8_lossy(&list.stdout).lines().filter_map(function));
+        // Functions of the same code share an offset, so each of its names counts.
+        let roles =
+            functions.iter().filter_map(|(offset, name)| Some((*offset, role_of(name)?))).collect();
+        Self { functions: functions.into_iter().collect(), roles, enclave_bytes }
     }
 
     pub(crate) fn offset_of(&self, name: &str) -> Option<u64> {
@@ -61,21 +68,7 @@ impl Program {
 
     /// That of the function which starts at `offset`.
     pub(crate) fn role(&self, offset: u64) -> Option<Role> {
-        let name = self.functions.get(&offset)?.trim_start_matches('<');
-        let is_of_pager = |module| name.starts_with(&format!("oubliette_pager::{module}"));
-        Some(match name.rsplit("::").next()? {
-            "__rust_alloc" | "__rust_alloc_zeroed" => Role::Allocate,
-            "__rust_realloc" => Role::Reallocate,
-            "__rust_dealloc" => Role::Free,
-            "memcpy" | "memmove" => Role::Copy,
-            "memset" => Role::Fill,
-            "now" if name.starts_with("std::time::Instant") => Role::Clock,
-            _ if is_of_pager("memory::") && name.contains("::lend::{") => Role::Borrower,
-            _ if ["paged::", "store::", "pager::Pager::commit"].into_iter().any(is_of_pager) => {
-                Role::Pages
-            }
-            _ => return None,
-        })
+        self.roles.get(&offset).copied()
     }
 
     /// Names the instruction at `offset`.
@@ -85,4 +78,26 @@ impl Program {
             _ => format!("a system library at {offset:#x}"),
         }
     }
+}
+
+fn role_of(name: &str) -> Option<Role> {
+    let name = name.trim_start_matches('<');
+    let is_of_pager = |module| name.starts_with(&format!("oubliette_pager::{module}"));
+    Some(match name.rsplit("::").next()? {
+        "__rust_alloc" | "__rust_alloc_zeroed" => Role::Allocate(0),
+        // The standard library's own data for a thread comes straight from the system's allocator.
+        "malloc" if name.starts_with("dlmalloc::") => Role::Allocate(1),
+        "free" | "memalign" if name.starts_with("dlmalloc::") => Role::Runtime,
+        "lock" | "unlock" if name.starts_with("std::sys::") => Role::Runtime,
+        "__rust_realloc" => Role::Reallocate,
+        "__rust_dealloc" => Role::Free,
+        "memcpy" | "memmove" => Role::Copy,
+        "memset" => Role::Fill,
+        "now" if name.starts_with("std::") && name.contains("::Instant") => Role::Clock,
+        _ if is_of_pager("memory::") && name.contains("::lend::{") => Role::Borrower,
+        _ if ["paged::", "store::", "pager::Pager::commit"].into_iter().any(is_of_pager) => {
+            Role::Pages
+        }
+        _ => return None,
+    })
 }

@@ -8,6 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{mem, ptr};
 
+use crate::program::Role;
+
 pub type Registers = libc::user_regs_struct;
 
 /// A thread of a process that this thread traces.
@@ -110,15 +112,24 @@ impl Thread {
     }
 }
 
-/// How far into the C library its `memcpy`, `memmove` and `memset` for this processor lie.
-pub fn library_copiers() -> [u64; 3] {
-    [libc::memcpy as *const (), libc::memmove as _, libc::memset as _].map(|function| {
+/// The C library's functions that have roles, by their offsets. Its copiers depend on the processor.
+pub fn library_roles() -> [(u64, Role); 6] {
+    let functions = [
+        (libc::memcpy as *const (), Role::Copy),
+        (libc::memmove as _, Role::Copy),
+        (libc::memset as _, Role::Fill),
+        (libc::malloc as _, Role::Allocate(0)),
+        // The library itself asks for one item at a time.
+        (libc::calloc as _, Role::Allocate(1)),
+        (libc::free as _, Role::Runtime),
+    ];
+    functions.map(|(function, role)| {
         // SAFETY: the answer is plain pointers, which are not followed.
         let library = unsafe {
             let mut found: libc::Dl_info = mem::zeroed();
             assert_ne!(libc::dladdr(function.cast(), &raw mut found), 0);
             found.dli_fbase
         };
-        (function.addr() - library.addr()) as u64
+        ((function.addr() - library.addr()) as u64, role)
     })
 }

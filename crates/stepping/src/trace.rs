@@ -180,7 +180,7 @@ impl Thread {
 
     fn leave(&mut self, process: &mut Process, frame: &Frame, result: u64) {
         let size = match frame.role {
-            Role::Allocate => frame.arguments[0],
+            Role::Allocate(size) => frame.arguments[size],
             Role::Reallocate => frame.arguments[3],
             _ => return,
         };

@@ -230,8 +230,8 @@ impl Tracer {
             && self.library_roles.is_empty()
             && let Some(library) = self.mapped(|line| line.contains("/libc.so"))?
         {
-            let starts = ptrace::library_copiers().map(|offset| library + offset);
-            self.library_roles.extend(starts.into_iter().zip([Role::Copy, Role::Copy, Role::Fill]));
+            let roles = ptrace::library_roles().map(|(offset, role)| (library + offset, role));
+            self.library_roles.extend(roles);
         }
         self.step(thread, thread.0 as u64, registers, |call| match call.rax as i64 {
             libc::SYS_futex => {

@@ -168,6 +168,11 @@ impl Pair {
     /// Compares each statement of `script`. One that starts with `!` must fail.
     pub fn compare_each(&mut self, script: &str) {
         for line in script.lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
+            // The client keeps settings to itself.
+            if line.starts_with("SET ") || line.starts_with("RESET ") {
+                self.prepare(|side| side.run(line).unwrap());
+                continue;
+            }
             self.compare(line, |side| match line.strip_prefix('!') {
                 Some(statement) => drop(side.run(statement).expect_err(statement)),
                 None => side.run(line).unwrap(),

@@ -99,7 +99,7 @@ type Cell = (String, bool);
 fn table(out: &mut impl Write, columns: &[Column], rows: impl Iterator<Item = Row>) -> Result<()> {
     let cell = |value: Value| match value {
         Value::Null => (String::new(), false),
-        Value::Text(text) => (printable(&text).into_owned(), false),
+        Value::Text(text) | Value::Json(text) => (printable(&text).into_owned(), false),
         other => (other.to_string(), other.as_f64().is_some()),
     };
     let mut rows = rows.map(|row| row.map(|row| row.into_iter().map(cell).collect::<Vec<_>>()));
@@ -155,7 +155,7 @@ fn csv(
             // By hand, since CSV writers cannot quote the empty string and leave NULL bare.
             match value {
                 Value::Null => {}
-                Value::Text(text) if text.is_empty() || text.contains([',', '"', '\r', '\n']) => {
+                Value::Text(text) | Value::Json(text) if text.is_empty() || text.contains([',', '"', '\r', '\n']) => {
                     write!(out, "\"{}\"", text.replace('"', "\"\""))?;
                 }
                 other => write!(out, "{other}")?,

@@ -34,9 +34,7 @@ fn each_type_is_stored_and_found_by_an_equal_value() {
         let find = "SELECT v, v::text FROM t WHERE v = $1";
         assert_eq!(lines(&mut store, find, &[equal.into()]), [format!("{shown}|{shown}")]);
         let value = store.query(find, &[equal.into()]).unwrap().remove(0).remove(0);
-        if ty != "JSONB" {
-            assert_eq!(lines(&mut store, find, &[value]).len(), 1, "{ty}");
-        }
+        assert_eq!(lines(&mut store, find, &[value]).len(), 1, "{ty}");
         let again = store.execute("INSERT INTO t VALUES ($1)", &[equal.into()]).unwrap_err();
         assert_eq!(again.code(), "23505", "{ty}");
     }

@@ -22,6 +22,10 @@ pub(super) fn check(text: &str) -> Result<()> {
 
 /// The text as PostgreSQL prints it back as a `JSONB`.
 pub(super) fn normalised(text: &str) -> Result<String> {
+    // Each level copies what lies within it, and only spaces make a text much longer than its value.
+    if text.len() > 32 * usize::from(MAX_TEXT_WIDTH) {
+        return Err(too_large());
+    }
     check(text)?;
     Writer::new(text, true).value(0)
 }

@@ -68,6 +68,8 @@ impl Literal {
     pub(crate) fn argument(value: &Value, zone: &Zone) -> Result<Self> {
         match value {
             Value::Null => Ok(Self::Null),
+            // It may be meant for either of the two types.
+            Value::Json(text) => Self::string(text),
             _ => Self::typed_argument(value, own_type(value)?, zone),
         }
     }

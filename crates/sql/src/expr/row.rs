@@ -4,6 +4,7 @@ use oubliette_protocol::{Comparison, Failure, Function, Result, SqlState};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use super::{Binder, Typed};
+use crate::logical::size;
 use crate::names::function_name;
 use crate::query::without_parentheses;
 
@@ -53,7 +54,9 @@ impl Binder<'_, '_> {
         if matches!(comparison, Equal | NotEqual) {
             let equal = |(a, b)| {
                 let (a, b) = (self.bind(a)?, self.bind(b)?);
-                self.planner.compare(a, Equal, b)
+                // A row before IN is bound again for each item of the list.
+                let test = self.planner.compare(a, Equal, b)?;
+                self.planner.charge(size(&test.expr)).map(|()| test)
             };
             let tests = pairs.map(equal).collect::<Result<_>>()?;
             return Typed::call(Function::And, tests)?.negated_if(comparison == NotEqual);

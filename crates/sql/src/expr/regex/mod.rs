@@ -4,6 +4,7 @@
 mod automaton;
 mod dialect;
 
+use oubliette_protocol::limits::MAX_PATTERN_WIDTH;
 use oubliette_protocol::{Failure, Function, Result, Search, SqlState, quote};
 
 use super::operators::no_operator;
@@ -32,6 +33,10 @@ impl Planner<'_> {
             .ok_or_else(|| Failure::unsupported("a pattern that is not a literal"))?
             .to_text()?;
         let written = pattern.as_deref().unwrap_or_default();
+        if written.len() > MAX_PATTERN_WIDTH {
+            let message = format!("a pattern is over the limit of {MAX_PATTERN_WIDTH} bytes");
+            return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("shorten it"));
+        }
         self.spend(written.len() << 10)?;
         let compiled = dialect::translate(written, syntax).and_then(|rust| {
             let hir = regex_syntax::parse(&rust).map_err(|_| invalid())?;

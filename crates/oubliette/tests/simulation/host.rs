@@ -31,6 +31,7 @@ pub struct State {
     /// The disk has failed, or was full, in this life of the process.
     pub failed: bool,
     pub header_writes: u64,
+    pub syncs: u64,
     /// All that was read or written.
     pub touched: Vec<Range<u64>>,
     /// The writes that are yet to be looked through, joined where one continues another.
@@ -52,6 +53,7 @@ impl Host {
             recovers: false,
             failed: false,
             header_writes: 0,
+            syncs: 0,
             touched: Vec::new(),
             stretches: Vec::new(),
             stretch_ending_at: HashMap::new(),
@@ -137,7 +139,10 @@ impl Device for Host {
     }
 
     fn sync(&mut self) -> device::Result<()> {
-        self.state().call(|state| state.disk.sync())
+        self.state().call(|state| {
+            state.syncs += 1;
+            state.disk.sync()
+        })
     }
 
     fn size(&mut self) -> device::Result<u64> {

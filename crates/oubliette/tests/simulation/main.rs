@@ -83,6 +83,7 @@ fn seeded_faults_break_no_promise() {
         "passing I/O errors",
         "full disks",
         "power cuts",
+        "small commits",
         "returns to the last clean stop",
         "lies refused",
         "unacknowledged writes found whole",
@@ -97,14 +98,15 @@ fn seeded_faults_break_no_promise() {
 #[test]
 fn a_crash_at_each_write_and_sync_of_each_action_breaks_no_promise() {
     let mut runner = Runner::default();
-    for seed in 0..Kind::ALL.len() as u64 {
+    for seed in 0..2 * Kind::ALL.len() as u64 {
         let mut step = 0;
         while !runner.run(Schedule { seed, crash_at: Some(step) }, |run| run.was_spared) {
             step += 1;
         }
     }
     println!("{:#?}", runner.tally);
-    // A commit is at least a write, a sync, a header and a sync.
+    assert!(runner.tally["small commits"] > Kind::ALL.len() as u64);
+    // A full commit is at least a write, a sync, a header and a sync.
     assert!(runner.tally["crashes at a write or sync"] > 4 * Kind::ALL.len() as u64);
 }
 

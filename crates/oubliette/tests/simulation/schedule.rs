@@ -7,6 +7,7 @@ use oubliette_device::Device;
 
 use crate::dice::{Dice, Purpose};
 use crate::history::History;
+use crate::host::State;
 use crate::lies::Lie;
 use crate::model::Model;
 use crate::user::User;
@@ -19,7 +20,8 @@ pub type Tally = BTreeMap<String, u64>;
 pub struct Schedule {
     pub seed: u64,
     /// In place of the seed's first life: one action, of the kind that the seed names, and a clean
-    /// stop, which crash at this write, sync or truncation.
+    /// stop, which crash at this write, sync or truncation. In every other round of the kinds,
+    /// small commits come first.
     pub crash_at: Option<u64>,
 }
 
@@ -84,12 +86,14 @@ impl Schedule {
         let mut run = Run { history, user, last_stop, truth, tally, was_spared };
         if let Some(step) = self.crash_at {
             let kind = Kind::ALL[self.seed as usize % Kind::ALL.len()];
-            run.live(&[
-                Stage::Strike(Fault::Crash(step)),
-                Stage::Open,
-                Stage::Act(kind),
-                Stage::Close,
-            ]);
+            let (crash, act) = (Stage::Strike(Fault::Crash(step)), Stage::Act(kind));
+            let mut stages = vec![crash, Stage::Open];
+            if self.seed as usize / Kind::ALL.len() % 2 == 1 {
+                // The first commit of an opening is never a small one.
+                stages.extend([Kind::Insert, Kind::Update, Kind::Insert].map(Stage::Act));
+                stages.rotate_left(1);
+            }
+            run.live(&[&stages[..], &[act, Stage::Close]].concat());
         } else {
             run.live_badly(&[Stage::Open]);
             if run.user.dice.one_in(4) {
@@ -188,7 +192,12 @@ impl Run<'_> {
                 }
             }
             Stage::Act(kind) => {
+                let counts = |state: &State| [state.header_writes, state.syncs];
+                let before = counts(&self.user.host.state());
                 self.user.act(kind)?;
+                if counts(&self.user.host.state()) == before.map(|count| count + 1) {
+                    self.count("small commits");
+                }
                 if kind == Kind::Reopen && self.truth.is_none() {
                     self.last_stop = Some(self.user.host.state().disk.snapshot());
                 }

@@ -193,6 +193,26 @@ fn sql<'a>(_: &'a ()) {
     bounds!(Type: Hash);
 }
 
+fn sessions() {
+    use oubliette::{Canceller, SessionState, SessionStatus, TableGrant};
+    functions! {
+        Options::max_spill => fn(Options, u64) -> Options;
+        Store::canceller => fn(&Store) -> Canceller;
+        Canceller::cancel => fn(&Canceller);
+        Canceller::withdraw => fn(&Canceller) -> bool;
+        Store::sessions => fn(&mut Store) -> Result<Vec<SessionStatus>>;
+        Store::end_session => fn(&mut Store, u64) -> Result<()>;
+        Store::table_grants => fn(&mut Store) -> Result<Vec<TableGrant>>;
+        Store::backup_to => fn(&mut Store, Writer) -> Result<u64>;
+    }
+    variants!(SessionState: Idle, Waiting, Running);
+    fields!(SessionStatus { id: u64, user: Option<String>, state: SessionState, holds_store: bool });
+    fields!(TableGrant { user: String, table: Option<String>, privileges: Vec<String> });
+
+    bounds!(Canceller, SessionStatus, TableGrant: Clone + Debug + Send + Sync);
+    bounds!(SessionState: Copy + Debug + Eq);
+}
+
 fn values() {
     functions! {
         Value::Boolean => fn(bool) -> Value;
@@ -416,7 +436,7 @@ fn vaults() {
     bounds!(PagesMemory: Memory + Debug + Send);
 }
 
-const _: fn() = || _ = (stores, sql, values, files, documents, volumes, vaults);
+const _: fn() = || _ = (stores, sql, sessions, values, files, documents, volumes, vaults);
 
 #[test]
 fn debug_shows_no_password_and_no_contents() {

@@ -2,11 +2,11 @@
 
 use oubliette_btree::BTree;
 use oubliette_ods::Map;
-use oubliette_primitives::{Buffer, Heap, Rows};
+use oubliette_primitives::{Buffer, Heap};
 
 use crate::array::{self, CIRCUIT, Contender, Size};
 use crate::dictionary::get_and_insert;
-use crate::items::{self, Rearrangement};
+use crate::items::{self, Item, Ours, Rearrangement, Threads};
 #[cfg(feature = "peers")]
 use crate::rostl;
 use crate::{Workload, kernels, stored};
@@ -84,7 +84,21 @@ pub fn rearrange(how: Rearrangement) -> Case {
             .append(&mut peers!["rostl, columns" => items::rearrange::<rostl::Columns>(how, len)]);
     }
     let name = name(&format!("{how:?}").to_lowercase(), Size::power(LOG_LEN, 16));
-    Case { name, ours: items::rearrange::<Rows<Heap>>(how, len), rivals }
+    Case { name, ours: items::rearrange::<Ours<Heap>>(how, len), rivals }
+}
+
+/// Sorting items of 16 bytes on two threads: beside the standard library on one, and beside ourselves.
+pub fn shared_sort() -> [Case; 2] {
+    let (how, len) = (Rearrangement::Sort, 1 << LOG_LEN);
+    [
+        ("std", "sort_unstable", items::rearrange::<Vec<Item>>(how, len)),
+        ("one", "one thread", items::rearrange::<Ours<Threads<1>>>(how, len)),
+    ]
+    .map(|(name, rival, workload)| Case {
+        name: format!("2threads/sort/{name}"),
+        ours: items::rearrange::<Ours<Threads<2>>>(how, len),
+        rivals: vec![(rival, workload)],
+    })
 }
 
 /// An access to a Circuit ORAM of 2^`log` blocks of `WORDS` words.

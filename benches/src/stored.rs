@@ -1,10 +1,11 @@
 //! A Circuit ORAM in an encrypted file, and the least that its cipher could cost.
 
 use std::collections::HashMap;
+use std::thread::available_parallelism;
 
 use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
 use oubliette_device::FileDevice;
-use oubliette_pager::{Key, Pager, PagerMemory, StoreId};
+use oubliette_pager::{Key, MAX_THREADS, Pager, PagerMemory, StoreId};
 use oubliette_primitives::rand_core::Rng;
 use oubliette_primitives::{Buffer, Memory, Oram, Scheme, Secret, Space};
 use oubliette_tree_oram::CircuitOram;
@@ -45,12 +46,14 @@ impl Space for Written {
 
 /// One access that reads and changes a random block, within `budget` bytes of memory. The store
 /// lies in the system's temporary folder. Evicted pages are written, but nothing is committed.
+/// As in any store, each core has a thread.
 pub fn access(size: Size, budget: usize) -> Workload {
     let prepare = move || {
         let (folder, random) = (tempfile::tempdir()?, &mut generator(1));
         let device = FileDevice::create(folder.path().join("store"))?;
         let pager =
             Pager::create(device, StoreId([0; 32]), &Key::generate(random), budget, random)?;
+        pager.set_threads(available_parallelism()?.get().min(MAX_THREADS))?;
         let oram = CircuitOram::new(&Written(pager.clone()), size.capacity, size.block, random)?;
         pager.commit()?;
         Ok((oram, folder))

@@ -38,15 +38,18 @@ struct Row {
 fn rows() -> Vec<Row> {
     let faster = |case, ratio, runs| Row { case, target: Target::TimesAsFast(ratio), runs };
     let [get, insert] = cases::map();
+    let [beside_std, beside_one] = cases::shared_sort();
     vec![
-        faster(cases::access::<8>(16), 2.5, (10_000, 21)),
-        faster(cases::access::<8>(20), 2.5, (10_000, 21)),
+        faster(cases::access::<8>(16), 3.5, (10_000, 21)),
+        faster(cases::access::<8>(20), 3.5, (10_000, 21)),
         faster(cases::access::<128>(16), 2.0, (4000, 21)),
         faster(cases::access::<512>(16), 2.0, (1000, 21)),
         faster(cases::load::<8>(20), 4.0, (1, 3)),
         faster(get, 1.5, (4000, 15)),
         faster(insert, 1.5, (4000, 15)),
         faster(cases::rearrange(Sort), 2.5, (1, 7)),
+        Row { case: beside_std, target: Target::AtMost(0.6), runs: (1, 11) },
+        faster(beside_one, 1.6, (1, 11)),
         faster(cases::rearrange(Shuffle), 2.0, (1, 7)),
         faster(cases::rearrange(Compact), 1.0, (1, 11)),
         Row { case: cases::stored(), target: Target::AtMost(3.0), runs: (1000, 11) },

@@ -77,7 +77,8 @@ impl Buffer {
     pub fn resize(&mut self, len: usize) -> Result<()> {
         if len < self.len() {
             wipe(&mut self[len..]);
-        } else if len > self.bytes.capacity() - self.start {
+        } else if len > self.bytes.capacity().saturating_sub(CACHE_LINE) {
+            // Not what the alignment has left over, or where the heap had room would decide this.
             let mut larger = Self::zeroed(len.max(self.len() + self.len() / 2))?;
             larger[..self.len()].copy_from_slice(self);
             larger.bytes.truncate(larger.start + len);

@@ -51,18 +51,32 @@ pub(crate) fn select(mask: u64, yes: u64, mut no: u64) -> u64 {
     no
 }
 
-/// Each 32-bit lane of `yes` where that lane of `mask` is all ones, and of `no` elsewhere.
+/// Each byte of `yes` where that byte of `mask` is all ones, and of `no` elsewhere.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(crate) fn blend(mask: __m256i, yes: __m256i, no: __m256i) -> __m256i {
     let blended;
     // SAFETY: touches only the named registers.
     unsafe {
-        asm!("vblendvps {r}, {no}, {yes}, {m}", r = lateout(ymm_reg) blended, no = in(ymm_reg) no,
+        asm!("vpblendvb {r}, {no}, {yes}, {m}", r = lateout(ymm_reg) blended, no = in(ymm_reg) no,
             yes = in(ymm_reg) yes, m = in(ymm_reg) mask,
             options(pure, nomem, nostack, preserves_flags));
     }
     blended
+}
+
+/// The bits of `value` that `mask` has. In the open, the compiler would make a blend of this and what
+/// surrounds it, and then a masked store.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(crate) fn keep(mask: __m256i, value: __m256i) -> __m256i {
+    let kept;
+    // SAFETY: touches only the named registers.
+    unsafe {
+        asm!("vpand {r}, {v}, {m}", r = lateout(ymm_reg) kept, v = in(ymm_reg) value,
+            m = in(ymm_reg) mask, options(pure, nomem, nostack, preserves_flags));
+    }
+    kept
 }
 
 #[inline]

@@ -72,7 +72,7 @@ fn gather<V: Vector>(
             let mut held = V::load(hand);
             for (mask, slot) in [(masks[0], left), (masks[1], right)] {
                 let old = V::load(slot);
-                mask.select(V::zero(), old).store(slot);
+                old.xor(mask.keep(old)).store(slot);
                 held = mask.select(old, held);
             }
             held.store(hand);
@@ -188,7 +188,7 @@ fn exchange<V: Vector>(mut path: &mut [&mut [Byte]], masks: &[[u8; 4 * SLOTS]], 
             for (mask, slot) in [(masks[0], left), (masks[1], right)] {
                 // Blend, then always store: a masked store would show where a block moved.
                 let old = V::load(slot);
-                mask.select(held, old).store(slot);
+                old.xor(mask.keep(old.xor(held))).store(slot);
                 held = mask.select(old, held);
             }
             held.store(block);

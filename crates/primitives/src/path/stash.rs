@@ -1,6 +1,8 @@
 //! The blocks that are not in the tree, and the one pass over them that an access needs.
 
-use super::vector::{BYTES, LANES, Vector, load_tile, select_tile, splat_lane, store_tile};
+use super::vector::{
+    BYTES, LANES, Vector, collect_tile, load_tile, select_tile, splat_lane, store_tile,
+};
 use super::{Label, Leaf, buckets, stride};
 use crate::bytes::{raw, raw_mut};
 use crate::{Buffer, Byte, Choice, Error, Result, Secret, SecretBytes};
@@ -272,8 +274,8 @@ fn move_tile<V: Vector, const N: usize, const PICK: bool>(stash: &mut Stash, col
             store_tile(block, tile);
             found = select_tile(splat_lane(&masks[1], lane), block, found);
             if PICK {
-                even = select_tile(splat_lane(&masks[2], lane), block, even);
-                odd = select_tile(splat_lane(&masks[3], lane), block, odd);
+                even = collect_tile(splat_lane(&masks[2], lane), block, even);
+                odd = collect_tile(splat_lane(&masks[3], lane), block, odd);
             }
         }
     }

@@ -15,7 +15,7 @@ pub(super) fn swap<V: Vector>(table: &mut [u8], index: Secret<u32>, new: Leaf) -
     let (mut ahead, new, mut old) = (V::splat(index.0), V::splat(new.0.0), V::zero());
     for entries in table.as_chunks_mut().0 {
         let (here, leaves) = (ahead.equals(V::counting()), V::load(entries));
-        old = here.select(leaves, old);
+        old = old.or(here.keep(leaves));
         here.select(new, leaves).store(entries);
         ahead = ahead.minus(V::splat(LANES as u32));
     }

@@ -50,6 +50,12 @@ pub(super) trait Vector: Copy {
     fn greater(self, other: Self) -> Self;
     /// `yes` in the lanes where this mask is set, and `no` in the others.
     fn select(self, yes: Self, no: Self) -> Self;
+    /// `value` in the lanes where this mask is set, and zero in the others. With an XOR or two it does
+    /// the work of a select, on units of the processor that selects leave idle.
+    #[inline(always)]
+    fn keep(self, value: Self) -> Self {
+        self.select(value, Self::zero())
+    }
     /// The lanes at the given public positions.
     fn permute(self, from: [u32; LANES]) -> Self;
     /// The top bit of each lane.
@@ -208,6 +214,7 @@ pub(super) mod avx2 {
             fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi32(self.0, other.0)) }
             fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi32(self.0, other.0)) }
             fn select(self, yes: Self, no: Self) -> Self { Self(arch::blend(self.0, yes.0, no.0)) }
+            fn keep(self, value: Self) -> Self { Self(arch::keep(self.0, value.0)) }
             fn permute(self, from: [u32; LANES]) -> Self {
                 Self(_mm256_permutevar8x32_epi32(self.0, Self::new(from).0))
             }
@@ -240,6 +247,19 @@ pub(super) fn select_tile<V: Vector, const N: usize>(mask: V, yes: [V; N], no: [
     let mut tile = no;
     for i in 0..N {
         tile[i] = mask.select(yes[i], no[i]);
+    }
+    tile
+}
+
+/// `tile`, with `more` added if `mask` is set. Only one of the two may then have any bits.
+#[inline(always)]
+pub(super) fn collect_tile<V: Vector, const N: usize>(
+    mask: V,
+    more: [V; N],
+    mut tile: [V; N],
+) -> [V; N] {
+    for i in 0..N {
+        tile[i] = tile[i].or(mask.keep(more[i]));
     }
     tile
 }

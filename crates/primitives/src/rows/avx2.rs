@@ -60,9 +60,9 @@ impl Lanes for Vector {
         }
         fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi64(self.0, other.0)) }
         fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi64(self.0, other.0)) }
-        fn select(self, yes: Self, no: Self) -> Self { Self(blend(self.0, yes.0, no.0)) }
+        fn select(self, yes: Self, no: Self) -> Self { Self(arch::blend(self.0, yes.0, no.0)) }
         fn swap(self, pair: [Self; 2]) -> [Self; 2] {{
-            let change = Self(mask(self.0, pair[0].xor(pair[1]).0));
+            let change = Self(arch::keep(self.0, pair[0].xor(pair[1]).0));
             [pair[0].xor(change), pair[1].xor(change)]
         }}
         fn swap_bytes(self) -> Self {{
@@ -78,33 +78,6 @@ impl Lanes for Vector {
             [Self(_mm256_unpacklo_epi64(a.0, b.0)), Self(_mm256_unpackhi_epi64(a.0, b.0))]
         }
     }
-}
-
-// From the intrinsic, the compiler has been seen to make a store under the secret mask.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn blend(mask: __m256i, yes: __m256i, no: __m256i) -> __m256i {
-    let blended;
-    // SAFETY: touches only the named registers.
-    unsafe {
-        asm!("vpblendvb {r}, {no}, {yes}, {m}", r = lateout(ymm_reg) blended, no = in(ymm_reg) no,
-            yes = in(ymm_reg) yes, m = in(ymm_reg) mask,
-            options(pure, nomem, nostack, preserves_flags));
-    }
-    blended
-}
-
-// In the open, the compiler would make a blend of this and what surrounds it, and then such a store.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn mask(mask: __m256i, value: __m256i) -> __m256i {
-    let masked;
-    // SAFETY: touches only the named registers.
-    unsafe {
-        asm!("vpand {r}, {v}, {m}", r = lateout(ymm_reg) masked, v = in(ymm_reg) value,
-            m = in(ymm_reg) mask, options(pure, nomem, nostack, preserves_flags));
-    }
-    masked
 }
 
 // The compiler would merge this with the shuffles around it into twice as many slower ones.

@@ -37,8 +37,7 @@ pub struct Engine {
     pub(crate) batch: Batch,
     pub(crate) hold: Option<Hold>,
     pub(crate) temporary: Temporary,
-    /// The revision of the tables that `schemas` is a copy of.
-    pub(crate) revision: u64,
+    pub(crate) history: crate::catalog::History,
     /// Tells this opening of the store from others.
     pub(crate) opening: u64,
     /// Grows with each request that may have changed a table.
@@ -85,7 +84,7 @@ impl Engine {
             root,
             schemas: tables.schemas(),
             temporary: Temporary::left_in(&tables.schemas()),
-            revision: tables.revision(),
+            history: Default::default(),
             statistics: tables.statistics(),
             tables,
             // Never zero, which is the version of a client with no catalog, and far from overflow.

@@ -101,14 +101,18 @@ impl Grants {
         creator: Secret<u64>,
         users: &Users,
     ) -> Result<()> {
-        let rows =
-            tables.iter().map(|table| self.ids.binary_search(&table.id).ok().map(|at| at + 1));
-        let rows = Vec::from_iter([Some(0)].into_iter().chain(rows));
+        let kept = self.ids.iter().zip(&self.names[1..]).zip(tables);
+        let kept =
+            kept.take_while(|((id, name), table)| (**id, *name) == (table.id, &table.name)).count();
+        let rows = tables[kept..]
+            .iter()
+            .map(|table| self.ids.binary_search(&table.id).ok().map(|at| at + 1));
+        let rows = Vec::from_iter((0..=kept).map(Some).chain(rows));
         let width =
             if rows.contains(&None) { fitting_width(rows.len(), users)? } else { self.width };
         self.rearrange(&rows, width)?;
-        self.names.truncate(1);
-        self.names.extend(tables.iter().map(|table| table.name.clone()));
+        self.names.truncate(kept + 1);
+        self.names.extend(tables[kept..].iter().map(|table| table.name.clone()));
         self.ids = tables.iter().map(|table| table.id).collect();
         let all = Byte::new((Privileges::ALL | Privileges::OWNERSHIP).0);
         for (row, _) in self.rows_mut().zip(rows).filter(|(_, old)| old.is_none()) {

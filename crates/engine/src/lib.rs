@@ -11,6 +11,7 @@
 
 mod batch;
 mod caller;
+mod catalog;
 mod deferred;
 mod documents;
 mod engine;

@@ -1,12 +1,12 @@
 //! Requests about tables: who may make them, and their place in a transaction.
 
-use oubliette_primitives::{Buffer, Custody, Secret, SecretBytes};
-use oubliette_protocol::message::{Catalog, Destination, Reply, Request};
+use oubliette_primitives::{Buffer, Custody, Secret};
+use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{Failure, Result, SqlState, Statement, require, require_none};
 use oubliette_tables::Outcome;
 
 use crate::engine::Routed;
-use crate::grants::Grants;
+
 use crate::needs::Needs;
 use crate::session::Transfer;
 use crate::users::require_owner;
@@ -67,6 +67,7 @@ impl Engine {
                 self.set_grants(changed);
                 Reply::Changed(0)
             }
+            (Request::CatalogSince(version), _) => self.catalog_since(version, user)?,
             (Request::Owners, _) => Reply::Owners(self.root.grants().owners(self.root.users())),
             (Request::MaxPad, _) => Reply::MaxPad(self.tables.max_pad()),
             (Request::SetMaxPad(rows), _) => {
@@ -141,52 +142,5 @@ impl Engine {
             (grants.is_anothers(name, user, self.root.users()), unnamed),
         ];
         require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the import was refused"))
-    }
-
-    /// Takes note of any change to the tables' schemas. New tables belong to `creator`.
-    pub(crate) fn follow_catalog(&mut self, creator: Secret<u64>) -> Result<()> {
-        self.follow_sizes();
-        if self.tables.revision() != self.revision {
-            (self.schemas, self.revision) = (self.tables.schemas(), self.tables.revision());
-            self.catalog_version += 1;
-        }
-        if !self.root.grants().is_for(&self.schemas) {
-            self.hold.iter_mut().for_each(|hold| hold.has_other_grants = true);
-            let (grants, users) = self.root.grants_mut();
-            grants.follow(&self.schemas, creator, users)?;
-        }
-        Ok(())
-    }
-
-    /// Clients then fetch the catalog anew, since the grants say whose secrets it holds.
-    pub(crate) fn set_grants(&mut self, grants: Grants) {
-        *self.root.grants_mut().0 = grants;
-        self.hold.iter_mut().for_each(|hold| hold.has_other_grants = true);
-        self.catalog_version += 1;
-    }
-
-    /// The catalog, with the secrets of those tables on which `user` has a privilege.
-    pub(crate) fn catalog(&self, user: Secret<u64>) -> Result<Catalog> {
-        let mut secrets = Buffer::zeroed(self.tables.secrets().map(<[_]>::len).sum())?;
-        let mut start = 0;
-        for (table, own) in self.tables.secrets().enumerate().filter(|(_, own)| !own.is_empty()) {
-            secrets[start..][..own.len()].assign_if(self.root.grants().knows(user, table), own);
-            start += own.len();
-        }
-        Ok(Catalog {
-            version: self.catalog_version,
-            tables: self.schemas.clone(),
-            statistics: self.statistics.clone(),
-            secrets: secrets.declassify("a result, on its way to the user who asked").into(),
-            volumes: self.volumes.shapes(),
-        })
-    }
-
-    /// Has clients plan anew once a table has doubled or halved, since joins are ordered by size.
-    fn follow_sizes(&mut self) {
-        let statistics = self.tables.statistics();
-        if statistics != self.statistics {
-            (self.statistics, self.catalog_version) = (statistics, self.catalog_version + 1);
-        }
     }
 }

@@ -48,20 +48,54 @@ pub(crate) trait Link: Send {
 
 /// Fails unless `catalog` is one that can be planned against. The one `before` was.
 pub(crate) fn check_catalog(catalog: &Catalog, before: &Catalog) -> Result<()> {
-    let within =
-        |columns: &[usize], table: &TableSchema| columns.iter().all(|&at| at < table.columns.len());
     let is_sound = |(at, table): (usize, &TableSchema)| {
-        let mut references = table.constraints.iter().filter_map(|each| each.reference());
         (before.tables.get(at) == Some(table) || table.check().is_ok())
-            && table.constraints.iter().all(|each| within(&each.columns, table))
-            && references.all(|to| {
-                find_table(&catalog.tables, &to.table).map_or(true, |it| within(&to.columns, it))
-            })
+            && has_its_columns(table, catalog)
     };
     let tables_are_sound =
         catalog.tables == before.tables || catalog.tables.iter().enumerate().all(is_sound);
     let volumes_are_sound = catalog.volumes.iter().all(|shape| shape.check().is_ok());
     if tables_are_sound && volumes_are_sound { Ok(()) } else { Err(unexpected_reply()) }
+}
+
+/// Updates `catalog` by the `changes` since, and fails as [`check_catalog`] would.
+pub(crate) fn take_changes(
+    catalog: &mut Catalog,
+    mut changes: Catalog,
+    gone: &[u64],
+) -> Result<()> {
+    check_catalog(&changes, &Catalog::default())?;
+    if [&*catalog, &changes].iter().any(|it| it.tables.len() != it.statistics.len()) {
+        return Err(unexpected_reply());
+    }
+    let names = Vec::from_iter(changes.tables.iter().map(|table| table.name.clone()));
+    changes.reveal();
+    catalog.update(changes, gone);
+    let is_new = |name: &str| names.iter().any(|new| new == name);
+    let mut touched = catalog.tables.iter().filter(|it| {
+        !it.constraints.is_empty()
+            && (is_new(&it.name)
+                || it
+                    .constraints
+                    .iter()
+                    .any(|key| key.reference().is_some_and(|to| is_new(&to.table))))
+    });
+    if touched.all(|table| has_its_columns(table, catalog)) {
+        Ok(())
+    } else {
+        Err(unexpected_reply())
+    }
+}
+
+/// Whether each column that a constraint of `table` names exists.
+fn has_its_columns(table: &TableSchema, catalog: &Catalog) -> bool {
+    let within =
+        |columns: &[usize], table: &TableSchema| columns.iter().all(|&at| at < table.columns.len());
+    let mut references = table.constraints.iter().filter_map(|each| each.reference());
+    table.constraints.iter().all(|each| within(&each.columns, table))
+        && references.all(|to| {
+            find_table(&catalog.tables, &to.table).map_or(true, |it| within(&to.columns, it))
+        })
 }
 
 #[cfg(test)]

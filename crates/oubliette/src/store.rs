@@ -7,7 +7,7 @@ use oubliette_sql::{Planned, Text};
 
 use crate::cancel::{Cancellable, Canceller};
 use crate::control::SessionSettings;
-use crate::link::{Link, check_catalog, unexpected_reply};
+use crate::link::{Link, check_catalog, take_changes, unexpected_reply};
 use crate::local::Local;
 use crate::transaction::Transaction;
 use crate::users::Login;
@@ -15,6 +15,8 @@ use crate::{Fingerprint, Options, Outcome, Result, Rows, Statement, Status, Valu
 
 /// How often a statement is planned again because others keep changing the tables.
 const MOST_PLANS: usize = 100;
+/// A catalog of so few tables is always fetched whole.
+const FEW_TABLES: usize = 16;
 
 /// An open store of tables, documents and volumes.
 ///
@@ -257,12 +259,27 @@ impl Store {
     /// Fetches the catalog, and tells whether it had changed.
     pub(crate) fn refresh_catalog(&mut self) -> oubliette_protocol::Result<bool> {
         self.apply_timeout();
-        let Reply::Catalog(mut catalog) = self.link.call(Request::Catalog)? else {
-            return Err(unexpected_reply());
-        };
-        check_catalog(&catalog, &self.catalog)?;
-        catalog.reveal();
-        Ok(std::mem::replace(&mut self.catalog, catalog).version != self.catalog.version)
+        let version = self.catalog.version;
+        let is_large = self.catalog.tables.len() > FEW_TABLES;
+        match self.link.call(if is_large {
+            Request::CatalogSince(version)
+        } else {
+            Request::Catalog
+        })? {
+            Reply::Catalog(mut catalog) => {
+                check_catalog(&catalog, &self.catalog)?;
+                catalog.reveal();
+                self.catalog = catalog;
+            }
+            Reply::Changes(changes, gone) if is_large => {
+                // A catalog that fails its check is not kept.
+                let mut catalog = std::mem::take(&mut self.catalog);
+                take_changes(&mut catalog, changes, &gone)?;
+                self.catalog = catalog;
+            }
+            _ => return Err(unexpected_reply()),
+        }
+        Ok(version != self.catalog.version)
     }
 }
 

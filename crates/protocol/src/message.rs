@@ -23,6 +23,8 @@ pub const DEFAULT_MAX_PAD: u64 = 65_536;
 pub enum Request {
     /// Asks for the [`Catalog`].
     Catalog,
+    /// Asks for [`Reply::Changes`] since the catalog of this version, or gets the whole.
+    CatalogSince(u64),
     /// Asks for the [`Status`].
     Status,
     /// Runs a statement. The reply is [`Reply::Rows`], [`Reply::Changed`] or [`Reply::Stale`].
@@ -123,6 +125,8 @@ pub enum Reply {
     Done,
     /// The tables.
     Catalog(Catalog),
+    /// A catalog of just the tables that have changed, and the ids of those that have gone.
+    Changes(Catalog, Vec<u64>),
     /// The state of the store.
     Status(Status),
     /// The statement did not run, since the catalog has changed. Plan it again.
@@ -240,6 +244,23 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// Takes in the tables of a later catalog, in place of any that have their ids, and drops those
+    /// that are `gone`.
+    pub fn update(&mut self, later: Self, gone: &[u64]) {
+        for id in later.tables.iter().map(|table| &table.id).chain(gone) {
+            if let Ok(at) = self.tables.binary_search_by_key(id, |table| table.id) {
+                self.tables.remove(at);
+                self.statistics.remove(at);
+            }
+        }
+        for (table, statistics) in later.tables.into_iter().zip(later.statistics) {
+            let at = self.tables.partition_point(|older| older.id < table.id);
+            self.tables.insert(at, table);
+            self.statistics.insert(at, statistics);
+        }
+        (self.version, self.volumes) = (later.version, later.volumes);
+    }
+
     /// Moves the secrets into the schemas, where a planner looks for them.
     pub fn reveal(&mut self) {
         let secrets = std::mem::take(&mut self.secrets);

@@ -2,9 +2,10 @@
 
 mod declarations;
 mod record;
+mod shelves;
 pub mod stored;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oubliette_primitives::{Buffer, Error, Persistent, Result};
@@ -15,6 +16,8 @@ use oubliette_protocol::{Failure, SqlState, TableSchema};
 
 use crate::storage::index::{Forest, Index, check_fits};
 use crate::storage::table::{Storage, Table};
+
+pub(crate) use shelves::Records;
 
 pub(crate) const DAMAGED: Error = Error::Invalid("the catalog of tables is damaged");
 
@@ -30,10 +33,11 @@ pub(crate) struct Catalog {
     indexes_made: u64,
     /// The owner's bound on stored padding, if one was set.
     pub max_pad: Option<u64>,
-    /// Whether anything differs from what was last saved.
-    pub changed: bool,
-    /// Grows with each change to a schema or its secrets.
-    pub revision: u64,
+    /// The ids of the tables that differ from what was last saved, or have gone since.
+    pub unsaved: BTreeSet<u64>,
+    /// Those that have changed since the engine last asked, each with whether its schema or its
+    /// secrets have.
+    pub news: BTreeMap<u64, bool>,
 }
 
 impl Catalog {
@@ -49,16 +53,33 @@ impl Catalog {
     /// Closes every index, if too many are open.
     pub(crate) fn make_room<S: Persistent>(&mut self, forest: &mut Forest<S>) -> Result<()> {
         if forest.is_crowded() {
-            for index in self.tables.iter_mut().flat_map(|table| &mut table.indexes) {
-                self.changed |= forest.close(index)?;
+            self.each_index(|index| forest.close(index))?;
+        }
+        Ok(())
+    }
+
+    /// Lets `work` at every index. It tells whether it has changed what is stored of that.
+    pub(crate) fn each_index(
+        &mut self,
+        mut work: impl FnMut(&mut Index) -> Result<bool>,
+    ) -> Result<()> {
+        for (schema, table) in self.schemas.iter().zip(&mut self.tables) {
+            for index in &mut table.indexes {
+                self.unsaved.extend(work(index)?.then_some(schema.id));
             }
         }
         Ok(())
     }
 
+    /// Notes that what is stored of a table may have changed.
+    pub(crate) fn touch(&mut self, table: usize) {
+        self.unsaved.insert(self.schemas[table].id);
+        self.news.entry(self.schemas[table].id).or_default();
+    }
+
     /// A table whose rows are about to change.
     pub(crate) fn change(&mut self, table: usize) -> (&TableSchema, &mut Table) {
-        self.changed = true;
+        self.touch(table);
         (&self.schemas[table], &mut self.tables[table])
     }
 
@@ -72,8 +93,9 @@ impl Catalog {
         let table = &mut self.tables[at];
         if storage.may_move_rows(table) {
             let size = table.size.tightened(exact_counts);
-            self.changed |= size.is_tighter_than(table.size);
-            table.size = size;
+            if size.is_tighter_than(std::mem::replace(&mut table.size, size)) {
+                self.touch(at);
+            }
         }
     }
 
@@ -83,7 +105,9 @@ impl Catalog {
         at: usize,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        self.changed |= self.tables[at].tidy(&self.schemas[at], storage)?;
+        if self.tables[at].tidy(&self.schemas[at], storage)? {
+            self.touch(at);
+        }
         Ok(())
     }
 
@@ -168,13 +192,14 @@ impl Catalog {
         if !Arc::ptr_eq(&table.secrets.bytes, &bytes) {
             storage.journal(table, schema)?;
             (table.secrets.bytes, table.secrets.is_unsaved) = (bytes, true);
-            self.revise();
+            self.revise(at);
         }
         Ok(())
     }
 
-    fn revise(&mut self) {
-        (self.changed, self.revision) = (true, self.revision + 1);
+    fn revise(&mut self, table: usize) {
+        self.touch(table);
+        self.news.insert(self.schemas[table].id, true);
     }
 
     pub(crate) fn drop_table<S: Persistent>(
@@ -182,7 +207,7 @@ impl Catalog {
         table: usize,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        self.revise();
+        self.revise(table);
         storage.discard(self.schemas.remove(table), self.tables.remove(table))
     }
 
@@ -191,7 +216,7 @@ impl Catalog {
         let at = self.schemas.partition_point(|older| older.id < schema.id);
         self.schemas.insert(at, schema);
         self.tables.insert(at, table);
-        self.revise();
+        self.revise(at);
         at
     }
 
@@ -205,7 +230,7 @@ impl Catalog {
         if self.schemas[table] == wanted {
             return Ok(());
         }
-        self.revise();
+        self.revise(table);
         let (schema, table) = (&mut self.schemas[table], &mut self.tables[table]);
         storage.journal(table, schema)?;
         if wanted.indexes.iter().any(|index| schema.index_of(&index.columns()).is_none()) {

@@ -7,8 +7,9 @@ mod snapshot;
 pub use renewal::Renewal;
 pub use snapshot::{Reach, Visit};
 
+use std::collections::BTreeMap;
+
 use oubliette_primitives::rand_core::CryptoRng;
-use oubliette_primitives::state::Record;
 use oubliette_primitives::{
     Byte, Choice, Error, MemoryId, Persistent, Random, Result, Rows, Secret,
 };
@@ -18,7 +19,7 @@ use oubliette_protocol::{
     Column, Failure, Halt, Settings, SqlState, Statement, Statistics, TableSchema,
 };
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Records};
 use crate::checks::deferred::check_waiting;
 use crate::execute::Executor;
 use crate::query::explain;
@@ -35,7 +36,7 @@ pub struct Tables<S: Persistent> {
     space: S,
     catalog: Catalog,
     forest: Forest<S>,
-    record: Record,
+    record: Records,
     saved: Option<MemoryId>,
     log: UndoLog<S>,
     /// The error that left things half done.
@@ -66,7 +67,7 @@ impl<S: Persistent> Tables<S> {
             space: space.clone(),
             catalog: Catalog::default(),
             forest: Forest::new(space, Random::new(rng)),
-            record: Record::default(),
+            record: Records::default(),
             saved: None,
             log: UndoLog::default(),
             broken: None,
@@ -104,11 +105,9 @@ impl<S: Persistent> Tables<S> {
     }
 
     fn write_state(&mut self) -> Result<MemoryId> {
-        for index in self.catalog.tables.iter_mut().flat_map(|table| &mut table.indexes) {
-            self.catalog.changed |= self.forest.save(index)?;
-        }
+        self.catalog.each_index(|index| self.forest.save(index))?;
         match self.saved {
-            Some(id) if !self.catalog.changed => Ok(id),
+            Some(id) if self.catalog.unsaved.is_empty() => Ok(id),
             _ => Ok(*self.saved.insert(self.catalog.save(&self.space, &mut self.record)?)),
         }
     }
@@ -125,26 +124,30 @@ impl<S: Persistent> Tables<S> {
         self.catalog.schemas.clone()
     }
 
-    /// A number that changes whenever a schema or its secrets do.
-    pub fn revision(&self) -> u64 {
-        self.catalog.revision
+    /// The id of each table that has changed or gone since the last call, with whether its schema
+    /// or its secrets have.
+    pub fn take_news(&mut self) -> BTreeMap<u64, bool> {
+        std::mem::take(&mut self.catalog.news)
     }
 
-    /// The [secrets](TableSchema::secrets) of each table, oldest first.
-    pub fn secrets(&self) -> impl Iterator<Item = &[Byte]> {
-        self.catalog.tables.iter().map(|table| &table.secrets.bytes[..])
+    /// The schema and the public sizes of the table that has this id, if one has.
+    pub fn describe(&self, id: u64) -> Option<(&TableSchema, Statistics)> {
+        let at = self.catalog.schemas.binary_search_by_key(&id, |schema| schema.id).ok()?;
+        let (schema, table) = (&self.catalog.schemas[at], &self.catalog.tables[at]);
+        let indexes = schema.indexes.iter().zip(&table.indexes);
+        let distinct =
+            indexes.filter_map(|(index, kept)| Some((index.column, kept.values?.distinct)));
+        Some((schema, Statistics::new(table.size.bound, distinct.collect())))
+    }
+
+    /// The [secrets](TableSchema::secrets) of the table at this position.
+    pub fn secrets(&self, table: usize) -> &[Byte] {
+        &self.catalog.tables[table].secrets.bytes
     }
 
     /// The public sizes of each table, oldest first.
     pub fn statistics(&self) -> Vec<Statistics> {
-        let tables = self.catalog.schemas.iter().zip(&self.catalog.tables);
-        let tables = tables.map(|(schema, table)| {
-            let indexes = schema.indexes.iter().zip(&table.indexes);
-            let distinct =
-                indexes.filter_map(|(index, kept)| Some((index.column, kept.values?.distinct)));
-            Statistics::new(table.size.bound, distinct.collect())
-        });
-        tables.collect()
+        self.catalog.schemas.iter().filter_map(|schema| Some(self.describe(schema.id)?.1)).collect()
     }
 
     /// Measures the indexes that were saved without statistics.

@@ -27,7 +27,8 @@ pub(super) fn migrate(
         decoded.ok().filter(|(_, used)| *used == catalog.len()).ok_or(DAMAGED)?;
     schemas.iter().zip(&tables).try_for_each(|(schema, table)| narrow(pager, schema, table))?;
     let tables = schemas.into_iter().zip(tables).map(table).collect();
-    let fields = stored::Catalog { tables, tables_made, indexes_made, max_pad: None };
+    let fields =
+        stored::Catalog { tables, shelves: Vec::new(), tables_made, indexes_made, max_pad: None };
     let mut tables = Tables::open(pager, fields.save(pager, &mut record, &[counts])?, random)?;
     tables.complete_statistics(custody)?;
     Ok(tables.save()?)

@@ -1,15 +1,12 @@
-//! Saving and opening the catalog, by way of its [`stored`] types.
+//! Between a table and its [`stored`] form.
 
-use oubliette_primitives::state::Record;
-use oubliette_primitives::{Buffer, MemoryId, Persistent, Result, Secret, SecretBytes};
+use oubliette_primitives::{Persistent, Result, Secret};
 use oubliette_protocol::{self as protocol, Column, StorageMethod, TableSchema, Type};
-use oubliette_record::Fields;
 
 use super::declarations::{
     open_constraint, open_default, open_kind, store_constraint, store_default, store_kind,
 };
-use super::stored::{self, COUNT_LEN};
-use super::{Catalog, DAMAGED};
+use super::{DAMAGED, stored};
 use crate::storage::flat::Flat;
 use crate::storage::images::FREE;
 use crate::storage::index::Index;
@@ -19,51 +16,10 @@ use crate::storage::size::Size;
 use crate::storage::statistics::Values;
 use crate::storage::table::Table;
 
-impl Catalog {
-    pub(crate) fn open<S: Persistent>(space: &S, id: MemoryId) -> Result<(Self, Record)> {
-        let (record, fields, secrets) = stored::Catalog::open(space, id)?;
-        let stored::Catalog { tables, tables_made, indexes_made, max_pad } = fields;
-        let (schemas, tables) =
-            tables.into_iter().map(|table| open_table(space, table)).collect::<Result<_>>()?;
-        let mut catalog =
-            Self { schemas, tables, tables_made, indexes_made, max_pad, ..Self::default() };
-        let numbers = catalog.secret_numbers();
-        if secrets.len() != numbers.len() * COUNT_LEN {
-            return Err(DAMAGED);
-        }
-        numbers
-            .into_iter()
-            .zip(secrets.chunks_exact(COUNT_LEN))
-            .for_each(|(to, from)| *to = from.load(0));
-        Ok((catalog, record))
-    }
-
-    pub(crate) fn save<S: Persistent>(&mut self, space: &S, to: &mut Record) -> Result<MemoryId> {
-        self.tables.iter_mut().try_for_each(|table| table.secrets.save(space))?;
-        let numbers = self.secret_numbers();
-        let mut secrets = Buffer::zeroed(numbers.len() * COUNT_LEN)?;
-        numbers
-            .into_iter()
-            .zip(secrets.chunks_exact_mut(COUNT_LEN))
-            .for_each(|(from, to)| to.store(0, *from));
-        let Self { ref schemas, ref tables, tables_made, indexes_made, max_pad, .. } = *self;
-        let tables = schemas.iter().zip(tables).map(store_table).collect::<Result<_>>()?;
-        let fields = stored::Catalog { tables, tables_made, indexes_made, max_pad };
-        fields.save(space, to, &[&secrets]).inspect(|_| self.changed = false)
-    }
-
-    /// In the order in which they are stored.
-    fn secret_numbers(&mut self) -> Vec<&mut Secret<u64>> {
-        let tables =
-            self.tables.iter_mut().map(|table| (&mut table.size.count, &mut table.indexes));
-        let (mut numbers, indexes): (Vec<_>, Vec<_>) = tables.unzip();
-        let values = indexes.into_iter().flatten().flat_map(|index| &mut index.values);
-        numbers.extend(values.flat_map(|values| &mut values.secret));
-        numbers
-    }
-}
-
-fn open_table<S: Persistent>(space: &S, table: stored::Table) -> Result<(TableSchema, Table)> {
+pub(super) fn open_table<S: Persistent>(
+    space: &S,
+    table: stored::Table,
+) -> Result<(TableSchema, Table)> {
     let mut schema =
         TableSchema::new(table.name, table.columns.into_iter().map(open_column).collect());
     let indexes;
@@ -102,7 +58,7 @@ fn open_table<S: Persistent>(space: &S, table: stored::Table) -> Result<(TableSc
     Ok((schema, Table { serial, size, flat, indexes, secrets, remains, writes }))
 }
 
-fn store_table((schema, table): (&TableSchema, &Table)) -> Result<stored::Table> {
+pub(super) fn store_table((schema, table): (&TableSchema, &Table)) -> Result<stored::Table> {
     let Table { serial, size, ref flat, ref indexes, ref secrets, remains, writes } = *table;
     let Size { slots, bound, exact, settled, widest, count: _ } = size;
     Ok(stored::Table {

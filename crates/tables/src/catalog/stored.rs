@@ -13,8 +13,11 @@ pub const COUNT_LEN: usize = size_of::<u64>();
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Catalog {
-    /// The oldest first.
+    /// The oldest tables, in order.
     pub tables: Vec<Table>,
+    /// The memories of the [`Shelf`]s that hold the others, in order.
+    #[serde(default)]
+    pub shelves: Vec<u64>,
     /// How many tables have ever been made.
     pub tables_made: u64,
     /// How many indexes have ever been made.
@@ -25,6 +28,18 @@ pub struct Catalog {
 
 impl Fields for Catalog {
     const KIND: &[u8; 8] = b"tables04";
+}
+
+/// Some tables, whose secret numbers it has as a [`Catalog`] has those of its own.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shelf {
+    /// One or more, the oldest first.
+    pub tables: Vec<Table>,
+}
+
+impl Fields for Shelf {
+    const KIND: &[u8; 8] = b"shelf001";
 }
 
 /// What was declared of a table, and where its rows are.

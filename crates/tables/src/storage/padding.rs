@@ -35,11 +35,13 @@ impl Catalog {
         max_pad: u64,
         storage: &mut Storage<S>,
     ) -> Result<()> {
-        (self.max_pad, self.changed) = (Some(max_pad), true);
+        self.max_pad = Some(max_pad);
+        // The bound is saved with the first shelf.
+        self.unsaved.insert(0);
         for at in 0..self.tables.len() {
             if self.schemas[at].pad.is_none() {
                 self.make_room(storage.forest)?;
-                self.tables[at].size = self.tables[at].size.within(max_pad);
+                self.change(at).1.size = self.tables[at].size.within(max_pad);
                 self.tidy(at, storage)?;
             }
         }

@@ -77,9 +77,16 @@ impl Catalog {
     /// Renews the statistics that are due. No transaction may be open, or a user could try out rows
     /// against the rounding and then take them back.
     pub(crate) fn renew_statistics(&mut self) {
-        for table in self.tables.iter_mut().filter(|table| table.writes >= WRITES_PER_RENEWAL) {
-            table.indexes.iter_mut().flat_map(|index| &mut index.values).for_each(Values::renew);
-            (table.writes, self.changed) = (0, true);
+        for at in 0..self.tables.len() {
+            if self.tables[at].writes >= WRITES_PER_RENEWAL {
+                let table = self.change(at).1;
+                table
+                    .indexes
+                    .iter_mut()
+                    .flat_map(|index| &mut index.values)
+                    .for_each(Values::renew);
+                table.writes = 0;
+            }
         }
     }
 }

@@ -62,8 +62,8 @@ impl Database {
     /// The schemas as a client has them, with their defaults, checks and queries.
     pub fn schemas(&self) -> Vec<TableSchema> {
         let mut schemas = self.tables.schemas();
-        for (schema, secrets) in schemas.iter_mut().zip(self.tables.secrets()) {
-            schema.reveal(&secrets.declassify(TEST));
+        for (at, schema) in schemas.iter_mut().enumerate() {
+            schema.reveal(&self.tables.secrets(at).declassify(TEST));
         }
         schemas
     }

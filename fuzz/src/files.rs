@@ -1,7 +1,8 @@
-//! CSV, TSV and JSON in any encoding, through to rows, and those through an export and back.
+//! CSV, TSV and JSON in any encoding, gzip, xlsx and Parquet, through to rows, and those through an export and back.
 
 use oubliette_import::{DateOrder, DecimalMark, Format, Plan, Source, Writer};
 use oubliette_protocol::{Column, Result, Type, Value, decode_row, row_width};
+use oubliette_tabular::{Unpacked, unpack};
 
 /// How many bytes before the file choose its flags. A space leaves a flag unset.
 const FLAGS: usize = 4;
@@ -34,6 +35,8 @@ pub fn run(input: &[u8]) -> bool {
     }
     let rows = match rows(&source, &plan) {
         Err(failure) if failure.message.contains("is ambiguous") => return false,
+        // A value need not be of the type that Parquet declares for it.
+        Err(_) if source.types.as_ref().is_some_and(|types| !types.is_empty()) => return false,
         rows => rows.expect("each value fits the type that was inferred"),
     };
 
@@ -42,6 +45,7 @@ pub fn run(input: &[u8]) -> bool {
     rows.iter().try_for_each(|row| writer.row(row)).and_then(|()| writer.finish()).unwrap();
     let mut exact = Format::default();
     (exact.quotes, exact.drop_apostrophes) = (Some(true), Some(false));
+    exact.keep_total = true;
     let (again, shown) = (import(&export, &exact, &plan.columns), export.escape_ascii());
     // NaN is not equal to itself, but is printed alike.
     assert_eq!(format!("{again:?}"), format!("Ok({rows:?})"), "through {shown}");
@@ -63,7 +67,14 @@ pub fn seeds() -> Vec<Vec<u8>> {
         Vec::from_iter("\u{feff}né,n\nœ,1\n".encode_utf16().flat_map(order))
     };
     let encoded = [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), b"n\xe9,n\r\x9c,1\r".into()];
-    let files = files.map(Vec::from).into_iter().chain(encoded);
+    let packed: [&[u8]; 5] = [
+        include_bytes!("../../crates/tabular/tests/samples/pandas.csv.gz"),
+        include_bytes!("../../crates/tabular/tests/samples/pandas.xlsx"),
+        include_bytes!("../../crates/tabular/tests/samples/duckdb.parquet"),
+        include_bytes!("../../crates/tabular/tests/samples/zstd.parquet"),
+        include_bytes!("../../crates/tabular/tests/samples/delta.parquet"),
+    ];
+    let files = files.map(Vec::from).into_iter().chain(encoded).chain(packed.map(Vec::from));
     let typed = b"+   a,b,c,d,e,f,g,h,i,j,k\nt,1,2,3,4.5,6,7e+1,2020-01-31,2020-01-31 10:00,x,y\n";
     files.map(|file| [&[b' '; FLAGS], &*file].concat()).chain([typed.into()]).collect()
 }
@@ -101,8 +112,8 @@ fn import(file: &[u8], format: &Format, table: &[Column]) -> Result<Vec<Vec<Valu
 }
 
 fn survey(mut file: &[u8], format: &Format, table: Option<&[Column]>) -> Result<(Source, Plan)> {
-    let source = Source::spool("file", &mut file)?;
-    source.survey(format, table, &mut |_| ()).map(|plan| (source, plan))
+    let Unpacked { source, format, .. } = unpack(Source::spool("file", &mut file)?, format)?;
+    source.survey(&format, table, &mut |_| ()).map(|plan| (source, plan))
 }
 
 fn rows(source: &Source, plan: &Plan) -> Result<Vec<Vec<Value>>> {

@@ -1,23 +1,26 @@
 //! The `export` command.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
-use clap::Subcommand;
+use clap::{Subcommand, ValueEnum};
 use oubliette::Export;
 
 use crate::connection::Connection;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print a table as CSV
+    /// Print a table as CSV or Parquet
     #[command(after_help = "Example:\n  oubliette export clinic visits > visits.csv")]
     Export {
         #[command(flatten)]
         store: Connection,
         /// The table
         table: String,
+        /// The kind of file
+        #[arg(long, value_enum, default_value = "csv")]
+        format: Format,
         /// Write every text exactly, even one that a spreadsheet would run as a formula
         #[arg(long)]
         raw: bool,
@@ -25,19 +28,31 @@ pub enum Command {
         #[arg(long, hide = true, conflicts_with = "raw")]
         escape_formulas: bool,
         /// Print a CREATE TABLE with the exact types of the columns, in place of the rows
-        #[arg(long, conflicts_with_all = ["raw", "escape_formulas"])]
+        #[arg(long, conflicts_with_all = ["raw", "escape_formulas", "format"])]
         schema: bool,
     },
 }
 
-pub fn run(Command::Export { store, table, raw, schema, .. }: Command) -> Result<()> {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Csv,
+    Parquet,
+}
+
+pub fn run(Command::Export { store, table, format, raw, schema, .. }: Command) -> Result<()> {
+    if format == Format::Parquet && io::stdout().is_terminal() {
+        return Err(Failure::Usage("Parquet is not text: send it to a file with >".into()));
+    }
     let export = Export::new(table).escape_formulas(!raw);
     store.open(|store| {
         if schema {
             return Ok(writeln!(io::stdout(), "{}", store.export_schema(&export)?)?);
         }
         output::stream(|out| {
-            output::note_escaped(store.export_counted(&export, out)?.1);
+            match format {
+                Format::Csv => output::note_escaped(store.export_counted(&export, out)?.1),
+                Format::Parquet => _ = store.export_parquet(&export, out)?,
+            }
             Ok(())
         })
     })

@@ -15,11 +15,12 @@ use crate::{progress, status};
 const EXAMPLES: &str = "\
 Example:
   oubliette import clinic visits.csv --index patient_id
-  gunzip < labs.csv.gz | oubliette import clinic - --table labs --date-order dmy";
+  oubliette import clinic labs.xlsx --sheet March
+  bunzip2 < labs.csv.bz2 | oubliette import clinic - --table labs --date-order dmy";
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add the rows of a CSV or JSON Lines file to a table, creating it if need be
+    /// Add the rows of a CSV, JSON, xlsx or Parquet file to a table, creating it if need be
     #[command(after_help = EXAMPLES)]
     Import {
         #[command(flatten)]
@@ -51,6 +52,9 @@ pub struct Arguments {
 #[group(skip)]
 #[command(next_help_heading = "Where the file does not settle it")]
 struct Flags {
+    /// The sheet of a workbook
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The encoding, such as utf-8, utf-16, windows-1252, latin2 or shift_jis
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
@@ -161,6 +165,7 @@ fn delimiter(text: &str) -> std::result::Result<char, &'static str> {
 impl From<Flags> for FileFormat {
     fn from(flags: Flags) -> Self {
         let mut format = Self::default();
+        format.sheet = flags.sheet;
         format.encoding = flags.encoding;
         format.delimiter = flags.delimiter;
         format.quotes = flags.quote.map(|quote| quote == Quote::Double);

@@ -75,7 +75,9 @@ fn encode_row(records: &Records<'_>, plan: &Plan, out: &mut Vec<u8>) -> Result<(
         };
         let (field, ty) = (records.field_as(reading.field, column.ty), column.ty);
         let encoded = if !is_null(field, ty, reading, plan) {
-            column.shortened(field.text).and_then(|text| encode(text, ty, reading, plan, out))
+            let is_guarded = plan.format.drop_apostrophes == Some(true) && is_escaped(field.text);
+            let text = &field.text[usize::from(is_guarded)..];
+            column.shortened(text).and_then(|text| encode(text, ty, reading, plan, out))
         } else if column.not_null {
             let message = "the value is missing, but the column is NOT NULL";
             Err(Failure::new(SqlState::NOT_NULL_VIOLATION, message))
@@ -137,9 +139,6 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
         }
         Type::Time => Value::Time(trim(text).parse()?).encode(ty, out),
         _ if ty.width().is_none() => encode_text(trim(text), ty, out),
-        _ if plan.format.drop_apostrophes == Some(true) && is_escaped(text) => {
-            encode_text(&text[1..], ty, out)
-        }
         _ => encode_text(text, ty, out),
     }
 }

@@ -10,6 +10,8 @@ use crate::spelling::Words;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Format {
+    /// The sheet of a workbook, which must be named if several have values.
+    pub sheet: Option<String>,
     /// The encoding, by a name that the web uses, such as `utf-16`, `latin2` or `shift_jis`.
     pub encoding: Option<String>,
     /// The ASCII character between fields.

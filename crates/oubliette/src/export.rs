@@ -1,4 +1,4 @@
-//! Tables as CSV.
+//! Tables as CSV or Parquet.
 
 use std::io::{self, Write};
 
@@ -6,9 +6,9 @@ use oubliette_import::Writer;
 use oubliette_protocol::{Failure, SqlState, TableSchema, find_table};
 
 use crate::link::unexpected_reply;
-use crate::{Error, Outcome, Result, Store};
+use crate::{Error, Outcome, Result, Rows, Store};
 
-/// A table to write as CSV, with [`Store::export`].
+/// A table to write to a file, as with [`Store::export`].
 #[derive(Clone, Debug)]
 pub struct Export {
     table: String,
@@ -49,12 +49,7 @@ impl Store {
     /// # Leakage
     /// That the whole table is read.
     pub fn export_counted(&mut self, export: &Export, mut out: impl Write) -> Result<(u64, u64)> {
-        let schema = self.schema_to_export(&export.table)?;
-        let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
-        let query = format!("SELECT {} FROM {}", names.join(", "), quoted(&schema.name));
-        let Outcome::Rows(rows) = self.execute(query.as_str(), &[])? else {
-            return Err(unexpected_reply().into());
-        };
+        let (schema, rows) = self.rows_to_export(export)?;
         let (mut writer, mut count) =
             (Writer::new(&mut out, &schema.columns, export.escape_formulas), 0);
         for row in rows {
@@ -64,6 +59,33 @@ impl Store {
         Ok((count, writer.finish().map_err(unwritable)?))
     }
 
+    /// Writes a table to `out` as Parquet, with its types and every value exact, and gives the number
+    /// of rows. It needs the feature `formats`, and fails as [`export`](Self::export) does.
+    ///
+    /// # Leakage
+    /// That the whole table is read.
+    #[cfg(feature = "formats")]
+    pub fn export_parquet(&mut self, export: &Export, mut out: impl Write) -> Result<u64> {
+        let (schema, rows) = self.rows_to_export(export)?;
+        let writer = oubliette_tabular::ParquetWriter::new(&mut out, &schema.columns);
+        let (mut writer, mut count) = (writer.map_err(unwritable)?, 0);
+        for row in rows {
+            writer.row(row?.to_vec()).map_err(unwritable)?;
+            count += 1;
+        }
+        writer.finish().map(|()| count).map_err(unwritable)
+    }
+
+    fn rows_to_export(&mut self, export: &Export) -> Result<(TableSchema, Rows<'_>)> {
+        let schema = self.schema_to_export(&export.table)?;
+        let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
+        let query = format!("SELECT {} FROM {}", names.join(", "), qualified(&schema));
+        match self.execute(query.as_str(), &[])? {
+            Outcome::Rows(rows) => Ok((schema, rows)),
+            _ => Err(unexpected_reply().into()),
+        }
+    }
+
     /// The `CREATE TABLE` statement for a table's columns and their exact types, which CSV cannot
     /// carry. It has no constraints, defaults or indexes. Fails if there is no such table.
     ///
@@ -71,16 +93,21 @@ impl Store {
     /// That the catalog is read.
     pub fn export_schema(&mut self, export: &Export) -> Result<String> {
         let schema = self.schema_to_export(&export.table)?;
-        let columns = schema.columns.iter().map(|it| format!("  {} {}", quoted(&it.name), it.ty));
+        let columns =
+            schema.columns.iter().map(|it| format!("  {} {}", quoted(&it.name), it.declared()));
         let columns = columns.collect::<Vec<_>>().join(",\n");
-        Ok(format!("CREATE TABLE {} (\n{columns}\n);", quoted(&schema.name)))
+        Ok(format!("CREATE TABLE {} (\n{columns}\n);", quoted(schema.bare_name())))
     }
 
     fn schema_to_export(&mut self, name: &str) -> Result<TableSchema> {
         self.refresh_catalog()?;
-        let find = |name: &str| find_table(&self.catalog.tables, name);
+        let find = |name: &str| find_table(&self.catalog.tables, &self.resolved(name));
         Ok(find(name).or_else(|failure| find(&name.to_lowercase()).or(Err(failure)))?.clone())
     }
+}
+
+fn qualified(table: &TableSchema) -> String {
+    format!("{}.{}", quoted(table.namespace()), quoted(table.bare_name()))
 }
 
 fn quoted(name: &str) -> String {

@@ -9,6 +9,8 @@ use oubliette_import::Source;
 use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{Failure, Index, SqlState, TableSchema};
 use oubliette_spool::Spool;
+#[cfg(feature = "formats")]
+use oubliette_tabular::{Unpacked, unpack};
 
 use crate::defaults::Computed;
 use crate::link::unexpected_reply;
@@ -22,7 +24,8 @@ const REFUSALS: [SqlState; 4] = [
     SqlState::LIMIT_EXCEEDED,
 ];
 
-/// A file of delimited text or JSON objects to bring into a table, with [`Store::import`].
+/// A file to bring into a table, with [`Store::import`]: delimited text or JSON objects. With the
+/// feature `formats` it may be compressed with gzip, an xlsx workbook, or Parquet.
 pub struct Import<'a> {
     file: PathBuf,
     /// The file, if it is already open.
@@ -199,12 +202,16 @@ impl Store {
             None => oubliette_import::table_name(&import.file)?,
         };
         let source = import.source.take().map_or_else(|| Source::open(&import.file), Ok)?;
+        #[cfg(feature = "formats")]
+        let Unpacked { source, format, summary } = unpack(source, &import.format)?;
+        #[cfg(not(feature = "formats"))]
+        let (format, summary) = (import.format.clone(), None);
         let (existing, size) = (find(&name), source.size());
         let mut report =
             |done| (import.observer)(ImportProgress::Reading { done, total: 2 * size });
 
         let columns = existing.map(|schema| &schema.columns[..]);
-        let mut plan = source.survey(&import.format, columns, &mut report)?;
+        let mut plan = source.survey(&format, columns, &mut report)?;
         let created = existing.is_none();
         let mut schema =
             existing.cloned().unwrap_or_else(|| TableSchema::new(&name, plan.columns.clone()));
@@ -245,7 +252,8 @@ impl Store {
         if import.dry_run && schema.pad.is_some() {
             notes.push("a dry run does not check that the rows fit the table's padding".into());
         }
-        Ok(Imported { table: name, created, columns, names, rows, format: plan.summary, notes })
+        let format = summary.unwrap_or(plan.summary);
+        Ok(Imported { table: name, created, columns, names, rows, format, notes })
     }
 }
 

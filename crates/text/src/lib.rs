@@ -27,6 +27,8 @@ use std::borrow::Cow;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 pub use extract::{Extracted, extract};
+#[cfg(feature = "formats")]
+pub use formats::guard::catch_quietly;
 pub use gap::{Gap, Reason};
 pub use words::{Word, Words, words};
 

@@ -31,6 +31,18 @@ fn an_export_imports_as_the_same_table() {
 }
 
 #[test]
+fn a_parquet_export_imports_with_its_types() {
+    let desk = Desk::new();
+    desk.csv(TYPES);
+    let export = desk.command(&["export", "store", "t", "--format", "parquet"]).output().unwrap();
+    std::fs::write(desk.path("u.parquet"), export.stdout).unwrap();
+    desk.ok(&["import", "store", "u.parquet"]);
+    assert_eq!(desk.ok(&["export", "store", "u"]), desk.ok(&["export", "store", "t"]));
+    let schema = desk.ok(&["export", "store", "u", "--schema"]);
+    assert!(["INT,", "NUMERIC(9,2)", "REAL"].iter().all(|ty| schema.contains(ty)), "{schema}");
+}
+
+#[test]
 fn an_export_pipes_into_an_import_on_the_same_store() {
     let desk = Desk::new();
     desk.write("visits.csv", &visits(20_000));

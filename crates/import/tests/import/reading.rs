@@ -104,11 +104,16 @@ fn a_malformed_file_is_refused_with_its_place() {
 
 #[test]
 fn an_existing_table_is_matched_by_name_and_never_cuts_a_value() {
-    let table = [
+    let mut table = [
         Column::new("id", Type::SmallInt),
         Column::new("note", Type::Date),
         Column::new("Ward", Type::Varchar(3)),
     ];
+    assert_eq!(append("ward\nabcd\n", &table).unwrap().columns[2].ty, Type::Varchar(16));
+    table[2].length = Some(3);
+    let mut format = Format::default();
+    format.drop_apostrophes = Some(true);
+    assert_eq!(crate::read("ward\n'=é1\n", &format, Some(&table)).unwrap().shown(), "_|_|'=é1'");
     let append = |text: &str| append(text, &table);
     assert_eq!(append("WARD,id\n007,1\n").unwrap().rows, [[1.into(), Value::Null, "007".into()]]);
     let respelled = append("id;note\n12,0;25.12.2020\nn/a;4 Mar 2021 00:00\n").unwrap();
@@ -119,7 +124,7 @@ fn an_existing_table_is_matched_by_name_and_never_cuts_a_value() {
             "note\n13/1/2020\n1/13/2020\n",
             ", line 3, column \"note\": \"1/13/2020\" is not a valid DATE",
         ),
-        ("ward\nabc\nabcd\n", ", line 3, column \"ward\": 4 bytes do not fit VARCHAR(3)"),
+        ("ward\nabc\nabcd\n", ", line 3, column \"ward\": 4 characters do not fit VARCHAR(3)"),
         ("id\n40000\n", ", line 2, column \"id\": \"40000\" is out of range for SMALLINT"),
         ("id\n1.5\n", ", line 2, column \"id\": \"1.5\" is not a valid SMALLINT"),
         ("id,bed\n", ", line 1, column \"bed\": the table has no such column"),

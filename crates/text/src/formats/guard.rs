@@ -12,6 +12,12 @@ thread_local! {
 }
 
 pub(super) fn guard<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_quietly(read)
+        .unwrap_or_else(|payload| Err(*payload.downcast_ref().unwrap_or(&Reason::ReaderFailed)))
+}
+
+/// Runs a reader of users' files, and catches any panic in it before that is printed.
+pub fn catch_quietly<T>(read: impl FnOnce() -> T) -> std::thread::Result<T> {
     static HOOK: Once = Once::new();
     // The hook would print the panic's message, which may quote the document.
     HOOK.call_once(|| {
@@ -25,7 +31,7 @@ pub(super) fn guard<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     let was_guarded = IS_GUARDED.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(was_guarded);
-    result.unwrap_or_else(|payload| Err(*payload.downcast_ref().unwrap_or(&Reason::ReaderFailed)))
+    result
 }
 
 /// Leaves the nearest [`guard`] with `reason`, from a callback that cannot return an error.

@@ -1,7 +1,7 @@
 //! Tells a file's format, and hands it to the reader of that.
 
 mod archive;
-mod guard;
+pub(crate) mod guard;
 mod html;
 mod mail;
 mod markup;

@@ -129,8 +129,18 @@ fn what_is_not_rows_of_text_is_refused_by_name() {
     let rows = r#"count,results/2,"[{""id"":1,""n"":""a""},{""id"":2,""n"":""b""}]""#;
     asks("wrapped.json", "column \"results\"", &[("--text", "--text results", rows)]);
     asks("array-of-arrays.json", "rows must be JSON objects", &[]);
-    asks("visits.parquet", "Parquet", &[]);
     asks("visits.csv.bz2", "bzip2", &[]);
+}
+
+#[test]
+fn parquet_gives_its_rows() {
+    let rows = imported(&Desk::new(), "visits.parquet", "");
+    assert!(
+        rows.starts_with("patient_id,ward,admitted,pulse/17,maternity,2024-03-01,82/"),
+        "{rows}"
+    );
+    assert!(rows.ends_with("/17001,maternity,2024-03-05,/230,cardiology,2024-03-19,88"), "{rows}");
+    assert_eq!(rows.matches('/').count(), 6);
 }
 
 #[test]

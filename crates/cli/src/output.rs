@@ -155,7 +155,9 @@ fn csv(
             // By hand, since CSV writers cannot quote the empty string and leave NULL bare.
             match value {
                 Value::Null => {}
-                Value::Text(text) | Value::Json(text) if text.is_empty() || text.contains([',', '"', '\r', '\n']) => {
+                Value::Text(text) | Value::Json(text)
+                    if text.is_empty() || text.contains([',', '"', '\r', '\n']) =>
+                {
                     write!(out, "\"{}\"", text.replace('"', "\"\""))?;
                 }
                 other => write!(out, "{other}")?,

@@ -21,7 +21,7 @@ pub enum Command {
         /// Letters, digits, - and _
         name: String,
         #[command(flatten)]
-        store: Connection,
+        store: Box<Connection>,
     },
     /// Print each saved name, and what it stands for
     #[command(after_help = "Example:\n  oubliette connection list")]

@@ -1,5 +1,6 @@
 //! Requests that are seen through outside their first turn.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use oubliette_pager::Pager;
@@ -110,9 +111,9 @@ impl<T: Host> Queue<T> {
 
 impl Submitted {
     /// The query that has given way, if that is what this is.
-    pub(crate) fn into_long(self) -> Result<Long, Self> {
-        let Self::Deferred(Deferred(cause)) = self else { return Err(self) };
-        if let Cause::Long(long) = *cause { Ok(long) } else { Err((*cause).into()) }
+    pub(crate) fn into_long(self) -> ControlFlow<Self, Long> {
+        let Self::Deferred(Deferred(cause)) = self else { return Break(self) };
+        if let Cause::Long(long) = *cause { Continue(long) } else { Break((*cause).into()) }
     }
 }
 

@@ -41,7 +41,7 @@ enum Work {
         outcome: Option<Result<Handled<documents::Reply, Transfer>>>,
     },
     /// With the request that waits for it.
-    Index(Renewal<Pager>, Request),
+    Index(Box<Renewal<Pager>>, Request),
 }
 
 /// What follows a loan.
@@ -146,7 +146,7 @@ impl Engine {
     pub(crate) fn lend_index(&mut self, index: Renewal<Pager>, request: Request) -> Result<Loan> {
         let _room = self.pager.freeze(&[], false)?;
         self.absent = Some(Absent::Index(index.table().into()));
-        Ok(Loan { opening: self.opening, _room, work: Work::Index(index, request) })
+        Ok(Loan { opening: self.opening, _room, work: Work::Index(Box::new(index), request) })
     }
 
     pub(crate) fn lend_documents(
@@ -171,7 +171,7 @@ impl Engine {
                 outcome.unwrap_or_else(|| Err(on_loan())).map(Returned::Documents)
             }
             Work::Index(index, request) => {
-                engine.tables.end_renewal(index).map(|()| Returned::Again(request))
+                engine.tables.end_renewal(*index).map(|()| Returned::Again(request))
             }
         })?;
         if let Returned::Documents(Handled { commit: true, .. }) = returned {

@@ -9,6 +9,7 @@
 //! starts over, also what the plan without those indexes shows.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 
@@ -121,8 +122,8 @@ impl<T: Host> Queue<T> {
             let (request, pace) = (long.into_request(), detour.as_ref());
             let pace = pace.map_or(Pace::Whole, Pace::Apart);
             long = match self.in_turn(seat, |host| submit(host, request, pace))??.into_long() {
-                Ok(long) => long,
-                Err(other) => return Ok(Err(other)),
+                ControlFlow::Continue(long) => long,
+                ControlFlow::Break(other) => return Ok(Err(other)),
             };
             let Some(snapshot) = long.snapshot.take() else { continue };
             let basis = snapshot.basis.clone();

@@ -214,7 +214,7 @@ fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
         .unlogged(create.unlogged)
         .global(create.global)
         .query(create.query.clone())
-        .with_data(create.with_data.clone())
+        .with_data(create.with_data)
         .columns(create.columns.clone())
         .constraints(create.constraints.clone())
         .build();

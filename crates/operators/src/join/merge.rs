@@ -195,7 +195,7 @@ impl<S: Space> Merged<S> {
                 for (row, &live) in packed.chunks_exact_mut(width).zip(&batch.live) {
                     let counts =
                         if role == LEFT { live } else { census.count(live, is_known(&keys, row)) };
-                    row[key_len] = counts.to_word::<u8>() * LIVE | role;
+                    row[key_len] = (counts.to_word::<u8>() * LIVE) | role;
                 }
                 Ok((census, batch.live))
             };

@@ -180,7 +180,8 @@ proptest! {
         let input = live_rows(&space, &context, &types, &rows);
         let windows = Windows { keys: &keys, is_sorted, calls: &calls };
         let results = window(&space, &context, input, windows, &Needed::all(10)).unwrap();
-        let results = model::decode(&results.types().to_vec(), &drain(&space, results));
+        let types = results.types().to_vec();
+let results = model::decode(&types, &drain(&space, results));
         prop_assert!(context.finish().is_ok());
 
         rows.retain(|row| row[0] == Value::Boolean(true));

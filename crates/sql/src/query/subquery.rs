@@ -21,7 +21,7 @@ pub(crate) struct Subqueries {
     /// The rows and the column that each parameter for a subquery stands for.
     pub(crate) values: BTreeMap<usize, (Node, ColumnId)>,
     /// Joins and tests of membership whose first input is yet to come, each with what it adds.
-    pub(super) waiting: Vec<(ColumnSet, Node)>,
+    pub(crate) waiting: Vec<(ColumnSet, Node)>,
     /// The columns of each query around the one being bound, the innermost last.
     pub(crate) outer: Vec<Vec<Slot<'static>>>,
     /// Those of the earlier items in the `FROM` that is being bound.

@@ -75,7 +75,7 @@ fn add_users(side: &mut Side) {
 /// Signs in as the user that `name` picks. That connection is then the last of the side's stores.
 fn sign_in(side: &mut Side, name: &str) {
     let name = side.pick(name);
-    let user = side.options().user(&name, &format!("the password of {name}"));
+    let user = side.options().user(&name, format!("the password of {name}"));
     side.stores.push(user.open(side.url()).unwrap());
 }
 
@@ -107,7 +107,7 @@ fn signing_in_leaves_one_trace() {
     pair.compare("two users", |side| sign_in(side, "{ada|a-much-longer-name}"));
     pair.compare("a wrong password, or no such user", |side| {
         assert!(
-            side.options().user(&side.pick("{grace|nobody}"), "a guess").open(side.url()).is_err()
+            side.options().user(side.pick("{grace|nobody}"), "a guess").open(side.url()).is_err()
         );
     });
     pair.assert_no_leak();

@@ -22,7 +22,7 @@ impl<S: Persistent> Tables<S> {
         if needs_trees || self.log.lasting > 0 || self.is_broken() {
             return Ok(None);
         }
-        if self.catalog.changed {
+        if !self.catalog.unsaved.is_empty() {
             self.saved = Some(self.catalog.save(&self.space, &mut self.record)?);
         }
         Ok(self.saved)
@@ -34,10 +34,10 @@ impl<S: Persistent> Tables<S> {
     /// # Errors
     /// Those of storage, after which nothing may be committed.
     pub fn drop_stale_trees(&mut self, replayed: &BTreeSet<MemoryId>) -> Result<()> {
-        for table in &mut self.catalog.tables {
+        for (schema, table) in self.catalog.schemas.iter().zip(&mut self.catalog.tables) {
             if table.memories().any(|memory| replayed.contains(&memory)) {
                 table.indexes.iter_mut().try_for_each(|index| self.forest.destroy(index))?;
-                self.catalog.changed = true;
+                self.catalog.unsaved.insert(schema.id);
             }
             let treeless = table.indexes.iter().filter(|index| index.saved.is_none());
             self.treeless.extend(treeless.map(|index| index.oram));

@@ -97,7 +97,9 @@ impl<S: Persistent> Tables<S> {
         let place = outcome.and_then(|()| self.catalog.position(&schema.name).ok_or(DAMAGED));
         let place = place.inspect_err(|error| self.broken = Some(error.clone()))?;
         let index = table.indexes.swap_remove(at);
-        self.catalog.changed |= self.treeless.remove(&index.oram);
+        if self.treeless.remove(&index.oram) {
+            self.catalog.touch(place);
+        }
         self.catalog.tables[place].indexes[at] = index;
         self.forest.absorb(forest);
         Ok(self

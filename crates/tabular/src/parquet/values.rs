@@ -26,7 +26,6 @@ pub(super) struct Declared {
     /// The nanoseconds in the unit of a time.
     unit: i128,
     is_unsigned: bool,
-    is_optional: bool,
 }
 
 type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
@@ -83,7 +82,7 @@ impl Declared {
             _ => 1000,
         };
         let is_unsigned = matches!(old, Old::UINT_32 | Old::UINT_64);
-        Ok(Self { ty, unit, is_unsigned, is_optional: column.max_def_level() > 0 })
+        Ok(Self { ty, unit, is_unsigned })
     }
 
     /// Gives `take` the text of each value, which it writes in `field`. That of NULL is empty.
@@ -134,9 +133,11 @@ impl Declared {
             let read = column.read_records(BATCH, Some(&mut levels), None, &mut values);
             let (rows, ..) = read.map_err(failure)?;
             let mut present = values.drain(..);
-            for row in 0..rows {
+            // A column that cannot be NULL has no levels.
+            levels.resize(rows, 1);
+            for &level in &levels {
                 field.clear();
-                if !self.is_optional || levels[row] > 0 {
+                if level > 0 {
                     write(&present.next().ok_or_else(|| damaged("a value is missing"))?, field)?;
                 }
                 take(&field.bytes)?;

@@ -14,6 +14,9 @@ use crate::stream::runs;
 pub(super) type Position = Secret<u32>;
 pub(super) const POSITION: usize = size_of::<u32>();
 
+/// Writes the values of a batch, given its first row and a `T` that tells of it.
+pub(super) type Fill<'a, T> = &'a mut dyn FnMut(u64, T, &mut [Byte]) -> Result<()>;
+
 /// Refuses more rows than there are positions.
 pub(super) fn admit(context: &Context, rows: u64) -> Result<()> {
     if rows < u32::MAX.into() {
@@ -76,7 +79,7 @@ impl<S: Space> Column<S> {
         &self,
         (width, footprint): (usize, usize),
         from: Edge,
-        write: &mut dyn FnMut(u64, usize, &mut [Byte]) -> Result<()>,
+        write: Fill<'_, usize>,
     ) -> Result<Self> {
         let mut rows = Rows::scratch(&self.space(), width, self.len())?;
         let mut batches = Vec::from_iter(runs(rows.space(), rows.len(), width + footprint));

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::{Expr, SortKey, Type};
 
 use super::Windows;
-use super::column::Column;
+use super::column::{Column, Fill};
 use super::frames::{Edge, KnownEdges};
 use crate::expr::Kernel;
 use crate::scalar::put;
@@ -58,7 +58,7 @@ impl<'a, S: Space> Sorted<'a, S> {
         &self,
         exprs: &[Expr],
         (width, from): (usize, Edge),
-        write: &mut dyn FnMut(u64, Batch, &mut [Byte]) -> Result<()>,
+        write: Fill<'_, Batch>,
     ) -> Result<Column<S>> {
         let footprint = 2 * (self.rows.borrow().shape().footprint + self.spare + width);
         let any = self.starts.values().next().ok_or(UNCHECKED)?;

@@ -45,7 +45,7 @@ fn queries_pass_work_on_documents_and_writes_wait_for_it() {
         owner.documents().grant_folder("ada", oubliette::Permission::Write, "/").unwrap();
         let (mut user, mut writer) = (ada(owner), ada(owner));
         let text = String::from_iter((0..100_000).map(|n| format!("w{n} ")));
-        assert!(passing(owner, || _ = user.documents().add("long", text.as_bytes()).unwrap()) > 5);
+        assert!(passing(owner, || user.documents().add("long", text.as_bytes()).unwrap()) > 5);
         thread::scope(|scope| {
             let adding = scope.spawn(|| user.documents().add("longer", text.as_bytes()).map(drop));
             while !adding.is_finished() {

@@ -42,11 +42,10 @@ fn number(store: &mut Store, query: &str) -> i64 {
     store.query(query, &[]).unwrap()[0][0].to_string().parse().unwrap()
 }
 
+type Answer = Result<Vec<Vec<Value>>, String>;
+
 /// Runs a statement on another thread, which gives the store back with the code of any error.
-fn start(
-    mut store: Store,
-    statement: &str,
-) -> JoinHandle<(Store, Result<Vec<Vec<Value>>, String>)> {
+fn start(mut store: Store, statement: &str) -> JoinHandle<(Store, Answer)> {
     let statement = statement.to_owned();
     thread::spawn(move || {
         let outcome = store.query(&statement, &[]).map_err(|error| error.code().into());

@@ -11,6 +11,9 @@ use crate::catalog::plan::{Comparison, Expr, Op, Origin, Scan, Sources};
 use crate::catalog::relations::{self, TABLE_OID};
 use crate::catalog::types::{INT8, Ty};
 
+/// A name, where its rows come from, and their columns.
+type Relation = (String, Origin, Vec<(String, Ty)>);
+
 /// The items of a `FROM` and the conditions on them, in no order yet.
 #[derive(Default)]
 pub struct Joined {
@@ -241,7 +244,7 @@ impl Binder {
         Ok((Joined { items, conditions: Vec::new() }, names))
     }
 
-    fn relation(&mut self, parts: &[String]) -> Result<(String, Origin, Vec<(String, Ty)>)> {
+    fn relation(&mut self, parts: &[String]) -> Result<Relation> {
         let name = parts.last().cloned().unwrap_or_default();
         match self.with.iter().rev().find(|it| parts.len() == 1 && it.0 == name).map(|it| &it.1) {
             Some(With::Query(query)) => {
@@ -278,7 +281,7 @@ impl Binder {
         arguments: &[&ast::Expr],
         is_numbered: bool,
         alias: &Option<ast::TableAlias>,
-    ) -> Result<(String, Origin, Vec<(String, Ty)>)> {
+    ) -> Result<Relation> {
         let (mut calls, mut columns) = (Vec::new(), Vec::new());
         let arguments = self.exprs(arguments.iter().copied())?;
         let lists = match name {

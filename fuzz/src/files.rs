@@ -66,7 +66,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let utf16 = |order: fn(u16) -> [u8; 2]| {
         Vec::from_iter("\u{feff}né,n\nœ,1\n".encode_utf16().flat_map(order))
     };
-    let encoded = [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), b"n\xe9,n\r\x9c,1\r".into()];
+    let encoded =
+        [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), b"n\xe9,n\rcaf\xe9,1\r".into()];
     let packed: [&[u8]; 5] = [
         include_bytes!("../../crates/tabular/tests/samples/pandas.csv.gz"),
         include_bytes!("../../crates/tabular/tests/samples/pandas.xlsx"),

@@ -192,7 +192,7 @@ fn statements() -> Vec<Vec<Request>> {
         scenes.push(begin.chain(changes.map(sql)).chain([end]).collect());
     }
     scenes.push(vec![sql(&format!("SELECT id{} FROM t", " + id".repeat(MAX_DEPTH - 10)))]);
-    scenes.push(vec![sql("SELECT t.s::varchar(30000) FROM t, u"), Request::Fetch, Request::Cancel]);
+    scenes.push(vec![sql("SELECT t.s::char(30000) FROM t, u"), Request::Fetch, Request::Cancel]);
     scenes
 }
 

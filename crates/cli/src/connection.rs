@@ -13,7 +13,7 @@ use crate::{interrupt, password};
 
 #[derive(Args)]
 pub struct Connection {
-    /// The store's directory, oubliette://HOST:PORT for one behind an enclave, or a saved @NAME
+    /// The store's directory or s3://BUCKET/PREFIX, oubliette://HOST:PORT for one behind an enclave, or a saved @NAME
     pub store: PathBuf,
     #[command(flatten)]
     pub settings: Settings,
@@ -46,6 +46,15 @@ pub struct Settings {
     /// Trust the store as it is found if the home folder lacks its pin, though it may be an old copy
     #[arg(long, help_heading = "Store options")]
     accept_unpinned: bool,
+    /// Where a store in a bucket keeps its cache [default: in the user's cache folder]
+    #[arg(long, value_name = "DIR", help_heading = "Bucket options")]
+    cache: Option<PathBuf>,
+    /// The most that its cache holds [default: 4GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Bucket options", value_parser = size)]
+    cache_size: Option<u64>,
+    /// Ask the cloud's metadata service for credentials, if the environment has none
+    #[arg(long, help_heading = "Bucket options")]
+    instance_credentials: bool,
     /// The enclave's MRENCLAVE; needed on first contact, and pinned from then on
     #[arg(long, value_name = "HASH", help_heading = "Enclave options")]
     enclave: Option<Measurement>,
@@ -132,7 +141,9 @@ impl Connection {
 
     /// Gives `work` the options and the store's location.
     pub fn with_options<T>(&self, work: impl FnOnce(Options, &Path) -> Result<T>) -> Result<T> {
-        let mut options = self.settings.options(self.store.to_string_lossy().contains("://"))?;
+        let location = self.store.to_string_lossy();
+        let served = location.contains("://") && !location.starts_with("s3://");
+        let mut options = self.settings.options(served)?;
         let trace = self.settings.trace.as_deref();
         let trace = trace.map(|path| Trace::create(path, &self.store)).transpose()?;
         if let Some(trace) = trace.clone() {
@@ -161,6 +172,9 @@ impl Settings {
         options = options.accept_unpinned(self.accept_unpinned);
         options = self.memory.into_iter().fold(options, Options::memory);
         options = self.max_spill.into_iter().fold(options, Options::max_spill);
+        options = self.cache.iter().fold(options, Options::cache);
+        options = self.cache_size.into_iter().fold(options, Options::cache_size);
+        options = options.instance_credentials(self.instance_credentials);
         options = self.threads.into_iter().map(usize::from).fold(options, Options::threads);
         options = self.fingerprint.into_iter().fold(options, Options::fingerprint);
         options = self.identity.into_iter().fold(options, Options::identity);

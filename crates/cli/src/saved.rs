@@ -65,9 +65,9 @@ pub fn expand(mut words: Vec<OsString>) -> Result<ArgMatches> {
 pub fn run(command: Command, matches: &ArgMatches) -> Result<()> {
     match command {
         Command::Add { name, store } => {
-            let is_served = store.store.to_string_lossy().contains("://");
+            let is_url = store.store.to_string_lossy().contains("://");
             let mut words =
-                vec![if is_served { text(&store.store)? } else { absolute(&store.store)? }];
+                vec![if is_url { text(&store.store)? } else { absolute(&store.store)? }];
             words.extend(options(innermost(matches))?);
             file(&name, Some(&serde_json::Value::from(words).to_string())).map(drop)
         }
@@ -100,7 +100,8 @@ fn options(given: &ArgMatches) -> Result<Vec<String>> {
             words.push(format!("--{long}"));
             continue;
         }
-        let is_file = option.get_value_names().is_some_and(|names| names == ["FILE"]);
+        let is_file =
+            option.get_value_names().is_some_and(|names| names == ["FILE"] || names == ["DIR"]);
         for value in given.get_raw(id).into_iter().flatten().map(Path::new) {
             words
                 .push(format!("--{long}={}", if is_file { absolute(value) } else { text(value) }?));

@@ -76,24 +76,28 @@ impl Device for FileDevice {
     }
 }
 
+/// Fills `into` from a file at `offset`.
 #[cfg(unix)]
-fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
+pub fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
     std::os::unix::fs::FileExt::read_exact_at(file, into, offset)
 }
 
+/// Writes `from` to a file at `offset`.
 #[cfg(unix)]
-fn write_at(file: &File, offset: u64, from: &[u8]) -> io::Result<()> {
+pub fn write_at(file: &File, offset: u64, from: &[u8]) -> io::Result<()> {
     std::os::unix::fs::FileExt::write_all_at(file, from, offset)
 }
 
+/// Fills `into` from a file at `offset`.
 #[cfg(windows)]
-fn read_at(mut file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
+pub fn read_at(mut file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
     io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
     io::Read::read_exact(&mut file, into)
 }
 
+/// Writes `from` to a file at `offset`.
 #[cfg(windows)]
-fn write_at(mut file: &File, offset: u64, from: &[u8]) -> io::Result<()> {
+pub fn write_at(mut file: &File, offset: u64, from: &[u8]) -> io::Result<()> {
     io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
     io::Write::write_all(&mut file, from)
 }

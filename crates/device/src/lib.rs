@@ -17,8 +17,10 @@ mod write_back;
 pub mod remote;
 pub mod simulation;
 
+use std::ops::Range;
+
 #[cfg(any(unix, windows))]
-pub use file::FileDevice;
+pub use file::{FileDevice, read_at, write_at};
 pub use memory::MemoryDevice;
 pub use shared::Shared;
 pub use traced::{Operation, Traced};
@@ -38,6 +40,9 @@ pub enum Error {
     /// A read passed the end of the device.
     #[error("a read passed the end of the store")]
     PastEnd,
+    /// The storage has lost or changed something that it was given.
+    #[error("{0}")]
+    Damaged(String),
     /// Anything else.
     #[error(transparent)]
     Io(std::io::Error),
@@ -64,6 +69,11 @@ pub trait Device: Send {
     /// Writes each buffer at its offset, in order. The device grows as needed, and gaps are zero.
     fn write(&mut self, batch: &[(u64, &[u8])]) -> Result<()>;
 
+    /// Says that the next write to each of these bytes, before any sync, need not outlast the process.
+    fn expect_scratch(&mut self, _ranges: &[Range<u64>]) -> Result<()> {
+        Ok(())
+    }
+
     /// Makes all earlier writes and truncations survive a power cut.
     fn sync(&mut self) -> Result<()>;
 
@@ -81,6 +91,10 @@ impl<D: Device + ?Sized> Device for Box<D> {
 
     fn write(&mut self, batch: &[(u64, &[u8])]) -> Result<()> {
         (**self).write(batch)
+    }
+
+    fn expect_scratch(&mut self, ranges: &[Range<u64>]) -> Result<()> {
+        (**self).expect_scratch(ranges)
     }
 
     fn sync(&mut self) -> Result<()> {

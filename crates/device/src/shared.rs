@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{Device, Result};
@@ -29,6 +30,10 @@ impl<D: Device> Device for Shared<D> {
 
     fn write(&mut self, batch: &[(u64, &[u8])]) -> Result<()> {
         self.lock().write(batch)
+    }
+
+    fn expect_scratch(&mut self, ranges: &[Range<u64>]) -> Result<()> {
+        self.lock().expect_scratch(ranges)
     }
 
     fn sync(&mut self) -> Result<()> {

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 
 use crate::{Device, Result};
 
@@ -49,6 +50,10 @@ impl<D: Device, F: FnMut(Operation) + Send> Device for Traced<D, F> {
             (self.report)(Operation::Write { offset: *offset, len: from.len() as u64 });
         }
         self.device.write(batch)
+    }
+
+    fn expect_scratch(&mut self, ranges: &[Range<u64>]) -> Result<()> {
+        self.device.expect_scratch(ranges)
     }
 
     fn sync(&mut self) -> Result<()> {

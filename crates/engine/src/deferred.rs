@@ -29,7 +29,7 @@ pub struct Deferred(Box<Cause>);
 
 pub(crate) enum Cause {
     /// It is a query that has given way.
-    Long(Long),
+    Long(Box<Long>),
     /// It has a part of the engine on loan.
     Loan(Loan),
     /// It needs a part that another has on loan.
@@ -95,7 +95,7 @@ impl<T: Host> Queue<T> {
                         Returned::Again(request) => again(request)??,
                     }
                 }
-                Cause::Long(long) => match self.run_apart(seat, long, submit)? {
+                Cause::Long(long) => match self.run_apart(seat, *long, submit)? {
                     Ok(outcome) => return Ok(Finished(Ending::Outcome(outcome))),
                     Err(submitted) => submitted,
                 },
@@ -113,7 +113,7 @@ impl Submitted {
     /// The query that has given way, if that is what this is.
     pub(crate) fn into_long(self) -> ControlFlow<Self, Long> {
         let Self::Deferred(Deferred(cause)) = self else { return Break(self) };
-        if let Cause::Long(long) = *cause { Continue(long) } else { Break((*cause).into()) }
+        if let Cause::Long(long) = *cause { Continue(*long) } else { Break((*cause).into()) }
     }
 }
 

@@ -150,7 +150,7 @@ impl Engine {
                 if let Pace::Apart(detour) = pace {
                     self.freeze(&mut long, &seat, detour)?;
                 }
-                return Ok(Cause::Long(long).into());
+                return Ok(Cause::Long(long.into()).into());
             }
         }
         if !self.is_broken() {

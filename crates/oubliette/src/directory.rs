@@ -1,22 +1,23 @@
-//! The file of a store in a directory, with its key and pin.
+//! The pages of a store in a directory or a bucket, with their key and pin.
 
+#[cfg_attr(not(feature = "s3"), path = "directory/no_bucket.rs")]
+mod bucket;
 mod read_only;
+mod site;
 mod upkeep;
 
 use std::fs;
-use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-use oubliette_device::{self as device, Device, FileDevice, Shared, Traced};
+use oubliette_device::{self as device, Device, Shared, Traced};
 use oubliette_engine::{Identity as FirstIdentity, check_pin};
 use oubliette_pager::{Key, Pager, StoreId, opens};
 use oubliette_primitives::Random;
-use oubliette_protocol::{Failure, Result, SqlState};
+use oubliette_protocol::Result;
+use site::Site;
 
-use crate::error::{bad_argument, file_failure};
 use crate::remote::check_left;
-use crate::trust::{Home, Keys, Pin, create_folder, wait_for};
+use crate::trust::{Home, Keys, Pin};
 use crate::{Fingerprint, HostAccess, Identity, Options};
 
 /// The one file in a store's directory.
@@ -55,11 +56,8 @@ impl Directory {
         fill: impl FnOnce(&Pager, &FirstIdentity, &mut Random) -> Result<T>,
     ) -> Result<(Self, T)> {
         let home = Home::find(options.home.take())?;
-        let folder = locate(path, &home)?;
-        create_folder(&folder).map_err(|error| file_failure(path, error))?;
-        check_empty(path)?;
-        let file = folder.join(FILE);
-        let device = FileDevice::create(&file).map_err(|error| file_failure(&file, error))?;
+        let site = Site::of(path, &home)?;
+        let device = site.create(false, &options)?;
 
         let steps = || {
             let machine = options.machine.clone();
@@ -68,7 +66,7 @@ impl Directory {
             let (id, key) = (identity.fingerprint(), Key::generate(&mut random));
             let fingerprint = Fingerprint(id.0);
             let (budget, wait, threads) = (budget(&options), options.wait, options.threads);
-            let device = Shared::new(observed(device, &mut options));
+            let device = Shared::new(traced(device, &mut options));
             let reopen = opener(device.clone(), key.clone(), &options);
             // The key first: there must never be a store without one.
             let keys = home.adopt_new(fingerprint, &key, wait)?;
@@ -78,23 +76,24 @@ impl Directory {
             let filled = fill(&pager, &identity, &mut random)?;
             let mut pin = home.pin(fingerprint, wait)?;
             pin.adopt(pager.position())?;
-            home.remember_use(&place(&folder), fingerprint)?;
+            home.remember_use(&site.place, fingerprint)?;
             let identity = Identity::under(&key);
             Ok((Self { pager, pin, fingerprint, identity, key_file: keys.file(), reopen }, filled))
         };
-        steps().inspect_err(|_| _ = fs::remove_file(&file))
+        steps().inspect_err(|_| site.abandon(u64::MAX))
     }
 
     pub fn open(path: &Path, mut options: Options, random: &mut Random) -> Result<Self> {
         let home = Home::find(options.home.take())?;
-        let folder = locate(path, &home)?;
-        let (budget, wait, named) = (budget(&options), options.wait, options.fingerprint);
+        let site = Site::of(path, &home)?;
+        let (budget, named) = (budget(&options), options.fingerprint);
         let (threads, machine) = (options.threads, options.machine.clone());
-        let mut device = observed(lock(path, &folder, &home, wait)?, &mut options);
+        let Some(device) = site.open(&options)? else { return Err(site.missing(&home)?) };
+        let mut device = traced(device, &mut options);
 
         let StoreId(id) = oubliette_pager::identify(&mut *device)?;
         let fingerprint = Fingerprint(id);
-        home.check_place(&place(&folder), fingerprint, named)?;
+        home.check_place(&site.place, fingerprint, named)?;
         // A write to this copy would move the pin, and the served store would then be refused.
         check_left(None, &options.policy, &home, fingerprint).map_err(|failure| {
             failure.with_help("use that address, or stop its runner and copy again")
@@ -102,12 +101,13 @@ impl Directory {
         let mut keys = home.keys(fingerprint)?;
         let key = fitting(&keys, &mut *device, StoreId(id), options.accept_unpinned)?;
         keys.check_identity(&key, options.identity)?;
+        // A bucket has no lock. This one keeps a home's commands from taking it from each other.
+        let mut pin = home.required_pin(fingerprint, &options)?;
         let device = Shared::new(device);
         let reopen = opener(device.clone(), key.clone(), &options);
         let pager = Pager::open(device, &key, budget, random)?;
         pager.set_threads(threads)?;
         machine.opened(&pager);
-        let mut pin = home.required_pin(fingerprint, &options)?;
         if let Some(pinned) = pin.position()
             && pinned != pager.position()
         {
@@ -116,7 +116,7 @@ impl Directory {
         }
         keys.confirm(&key)?;
         pin.adopt(pager.position())?;
-        home.remember_use(&place(&folder), fingerprint)?;
+        home.remember_use(&site.place, fingerprint)?;
         let (identity, key_file) = (Identity::under(&key), keys.file());
         Ok(Self { pager, pin, fingerprint, identity, key_file, reopen })
     }
@@ -130,28 +130,25 @@ impl Directory {
         oubliette_pager::identify(&mut label).ok().map(|StoreId(id)| Fingerprint(id))
     }
 
-    /// Whether some process has the file at `path` open, and not just a copy of it.
-    pub fn is_in_use(path: &Path) -> bool {
+    /// The store at `path`, if some process may have it open, and not just a copy of it.
+    pub fn in_use(path: &Path, home: &Home) -> Result<Option<Fingerprint>> {
+        if is_bucket(path) {
+            let place = Site::of(path, home)?.place;
+            let Some(store) = home.store_at(&place)? else { return Ok(None) };
+            return Ok((home.last_place(store)? == Some(place)).then_some(store));
+        }
         let locked = fs::File::open(path.join(FILE)).map(|file| file.try_lock_shared());
-        matches!(locked, Ok(Err(fs::TryLockError::WouldBlock)))
+        Ok(Self::label(path).filter(|_| matches!(locked, Ok(Err(fs::TryLockError::WouldBlock)))))
     }
 
     /// Fails unless `store` is the one that is expected at `path`.
     pub fn check_place(path: &Path, store: Fingerprint, home: &Home, with: &Options) -> Result<()> {
-        home.check_place(&place(&locate(path, home)?), store, with.fingerprint)
+        home.check_place(&Site::of(path, home)?.place, store, with.fingerprint)
     }
 }
 
-/// The store's file, once no other process has it.
-fn lock(path: &Path, folder: &Path, home: &Home, wait: Duration) -> Result<FileDevice> {
-    wait_for(wait, || match FileDevice::open(folder.join(FILE)) {
-        Ok(device) => Ok(Some(device)),
-        Err(device::Error::InUse) => Ok(None),
-        Err(device::Error::Io(error)) if error.kind() == ErrorKind::NotFound => {
-            Err(missing(path, path.is_dir() && home.store_at(&place(folder))?.is_some()))
-        }
-        Err(error) => Err(file_failure(path, error)),
-    })
+pub(crate) fn is_bucket(location: &Path) -> bool {
+    location.to_str().is_some_and(|text| text.starts_with("s3://"))
 }
 
 /// The newest key that opens the store, and is not retired.
@@ -169,17 +166,6 @@ fn fitting(
     Err(keys.misfit())
 }
 
-/// The absolute form of `path`, unless the home folder lies inside it.
-fn locate(path: &Path, home: &Home) -> Result<PathBuf> {
-    let absolute = std::path::absolute(path).map_err(|error| file_failure(path, error))?;
-    if resolved(home.path()).starts_with(resolved(&absolute)) {
-        let message = format!("the home folder {} is inside the store", home.path().display());
-        return Err(bad_argument(message)
-            .with_help("keys must stay out of the host's reach; set OUBLIETTE_HOME elsewhere"));
-    }
-    Ok(absolute)
-}
-
 /// Whether `folder` is the directory of a store.
 pub(crate) fn holds_store(folder: &Path) -> bool {
     let (file, mut start) = (folder.join(FILE), [0; 32]);
@@ -189,53 +175,8 @@ pub(crate) fn holds_store(folder: &Path) -> bool {
         && oubliette_pager::is_store(&start)
 }
 
-/// The name by which the home folder knows a location. It follows no link, since the host could
-/// swap any folder on the way for a link to another store's.
-fn place(absolute: &Path) -> Vec<u8> {
-    let mut name = PathBuf::new();
-    for part in absolute.components() {
-        match part {
-            Component::ParentDir => _ = name.pop(),
-            part => name.push(part),
-        }
-    }
-    name.into_os_string().into_encoded_bytes()
-}
-
-/// An absolute path without links, as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
-    let resolve = |known: &Path| {
-        let rest = path.strip_prefix(known).ok()?;
-        Some(known.canonicalize().ok()?.components().chain(rest.components()).collect())
-    };
-    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
-}
-
-fn check_empty(path: &Path) -> Result<()> {
-    let mut entries = fs::read_dir(path).map_err(|error| file_failure(path, error))?;
-    let fault = match entries.next() {
-        None => return Ok(()),
-        Some(_) if path.join(FILE).exists() => "already holds a store",
-        Some(_) => "is not empty",
-    };
-    Err(bad_argument(format!("{} {fault}", path.display()))
-        .with_help("nothing was changed; choose a new or empty directory"))
-}
-
-fn missing(path: &Path, was_here: bool) -> Failure {
-    if was_here {
-        return Failure::untrusted(format!("the store's file is gone from {}", path.display()));
-    }
-    Failure::new(SqlState::UNDEFINED_OBJECT, format!("there is no store at {}", path.display()))
-        .with_help("create one with `oubliette init`")
-}
-
 fn budget(options: &Options) -> usize {
     usize::try_from(options.memory).unwrap_or(usize::MAX)
-}
-
-fn observed(file: FileDevice, options: &mut Options) -> Box<dyn Device> {
-    traced(options.machine.disk(file), options)
 }
 
 fn traced(device: Box<dyn Device>, options: &mut Options) -> Box<dyn Device> {

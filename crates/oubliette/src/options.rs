@@ -19,6 +19,9 @@ pub struct Options {
     pub(crate) home: Option<PathBuf>,
     pub(crate) memory: u64,
     pub(crate) max_spill: Option<u64>,
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) cache_size: Option<u64>,
+    pub(crate) instance_credentials: bool,
     pub(crate) threads: usize,
     pub(crate) wait: Duration,
     pub(crate) observer: Option<Box<dyn FnMut(HostAccess) + Send>>,
@@ -39,6 +42,9 @@ impl Default for Options {
             memory: oubliette_pager::DEFAULT_BUDGET as u64,
             threads: available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)),
             max_spill: None,
+            cache: None,
+            cache_size: None,
+            instance_credentials: false,
             wait: Duration::from_secs(5),
             observer: None,
             user: None,
@@ -95,6 +101,26 @@ impl Options {
     #[must_use]
     pub fn max_spill(self, bytes: u64) -> Self {
         Self { max_spill: Some(bytes), ..self }
+    }
+
+    /// The folder in which a store in a bucket keeps its cache. By default it is `oubliette/buckets`
+    /// in the user's cache folder.
+    #[must_use]
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// The most bytes in the cache of a store in a bucket. By default it is 4 GiB.
+    #[must_use]
+    pub fn cache_size(self, bytes: u64) -> Self {
+        Self { cache_size: Some(bytes), ..self }
+    }
+
+    /// Whether to ask the cloud's metadata service for a bucket's credentials, if the environment has
+    /// none. By default that is refused.
+    #[must_use]
+    pub fn instance_credentials(self, allow: bool) -> Self {
+        Self { instance_credentials: allow, ..self }
     }
 
     /// How many threads, from 1 to 64, share the work of a directory store. By default there is one

@@ -86,7 +86,8 @@ impl Store {
             let number = usize::try_from(u64::from_le_bytes(number)).unwrap_or(usize::MAX);
             for (table, row) in tables.iter().zip(cells.chunks(width.max(1))) {
                 let Some(&held) = row.get(number).filter(|held| **held != 0) else { continue };
-                let each = (0..u8::BITS).map(|bit| held & 1 << bit).filter(|one| *one != 0);
+                let each = (0..=Privileges::OWNERSHIP.0.ilog2()).map(|bit| held & 1 << bit);
+                let each = each.filter(|one| *one != 0);
                 grants.push(TableGrant {
                     user: text(name),
                     table: Some(table.clone()).filter(|name| !name.is_empty()),

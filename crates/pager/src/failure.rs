@@ -9,9 +9,10 @@ pub fn truncated() -> Error {
 }
 
 pub fn from_device(error: oubliette_device::Error) -> Error {
-    use oubliette_device::Error::{Full, PastEnd};
+    use oubliette_device::Error::{Damaged, Full, PastEnd};
     match error {
         PastEnd => truncated(),
+        Damaged(how) => untrusted(&how),
         Full => Error::Storage(
             "the disk is full; nothing committed was lost: make room and open the store again \
              (a load, or an index or volume that was in use, may need room for a second copy)"

@@ -202,6 +202,9 @@ fn option_text(value: &ast::Expr) -> String {
 /// This copies the columns, constraints and options, by a recursion that nothing checks. So it
 /// comes after they have been read, which shows that they are shallow.
 fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
+    if create.on_commit.is_some() {
+        return Err(Failure::unsupported("ON COMMIT"));
+    }
     // The tree has some sixty other fields, so compare it with one that has none of them set.
     let options = match &create.table_options {
         with @ ast::CreateTableOptions::With(_) => with.clone(),

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 
-/// Runs Oubliette's enclave over the store in a directory.
+/// Runs Oubliette's enclave over the store in a directory or a bucket.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(arg_required_else_help = true)]
@@ -49,7 +50,7 @@ pub struct Launch {
 
 #[derive(Args)]
 pub struct Serve {
-    /// Where the store and the sealed key are kept; made if it is missing
+    /// Where the store and the sealed key are kept: a directory, made if it is missing, or s3://BUCKET/PREFIX
     pub directory: PathBuf,
     /// The address to serve; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT")]
@@ -63,6 +64,15 @@ pub struct Serve {
     /// Answer /metrics and /health at this address
     #[arg(long, value_name = "HOST:PORT")]
     pub metrics: Option<String>,
+    /// Where a store in a bucket keeps its cache [default: in the user's cache folder]
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+    /// The most that its cache holds [default: 4GiB]
+    #[arg(long, value_name = "SIZE")]
+    pub cache_size: Option<ByteSize>,
+    /// Ask the cloud's metadata service for credentials, if the environment has none
+    #[arg(long)]
+    pub instance_credentials: bool,
 }
 
 fn web_address(text: &str) -> Result<String, &'static str> {

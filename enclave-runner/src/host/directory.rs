@@ -2,42 +2,72 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use anyhow::{Context, Result};
 use oubliette_device::remote::{MAX_BLOB, Services};
-use oubliette_device::{Error, FileDevice};
+use oubliette_device::{Device, Error, FileDevice};
+use oubliette_object_store::{Location, Objects, Put, Settings};
 
 use super::aesm::Quoting;
+use super::arguments::Serve;
 use super::collateral::Collateral;
 
-/// The files that the host keeps for an enclave. The store's lock covers them all.
+const SEALED: &str = "sealed";
+
+/// What the host keeps for an enclave.
 pub struct Directory {
-    path: PathBuf,
+    site: Site,
     quoting: Quoting,
     collateral: Option<Collateral>,
-    /// Held while the sealed blob's draft is in use.
-    draft: Mutex<()>,
+}
+
+enum Site {
+    /// The store's lock covers all its files. The mutex is held while the sealed blob's draft is in use.
+    Folder(PathBuf, Mutex<()>),
+    Bucket(Arc<dyn Objects>),
 }
 
 impl Directory {
-    pub fn new(path: &Path, quoting: Quoting, collateral: Option<Collateral>) -> Self {
-        Self { path: path.into(), quoting, collateral, draft: Mutex::new(()) }
+    /// With the store, which is made empty if it is missing. A file is locked.
+    pub fn open(serve: &Serve, quoting: Quoting) -> Result<(Self, Box<dyn Device>)> {
+        let (site, device) = match serve.directory.to_str().filter(|it| it.contains("://")) {
+            Some(url) => open_bucket(url, serve).with_context(|| format!("cannot open {url}"))?,
+            None => open_folder(&serve.directory).with_context(|| {
+                format!("cannot open {}", serve.directory.join("store").display())
+            })?,
+        };
+        Ok((Self { site, quoting, collateral: serve.pccs.as_deref().map(Collateral::new) }, device))
     }
 
-    pub fn store(&self) -> PathBuf {
-        self.path.join("store")
-    }
-
-    /// Locks the store, which is made empty if it is missing.
-    pub fn open_store(&self) -> oubliette_device::Result<FileDevice> {
-        create_durably(&std::path::absolute(&self.path)?)?;
-        match FileDevice::create(self.store()) {
-            Err(Error::Io(error)) if error.kind() == ErrorKind::AlreadyExists => {
-                FileDevice::open(self.store())
-            }
-            other => other,
+    /// The store's file, unless it is in a bucket.
+    pub fn store(&self) -> Option<PathBuf> {
+        match &self.site {
+            Site::Folder(path, _) => Some(path.join("store")),
+            Site::Bucket(_) => None,
         }
     }
+}
+
+fn open_folder(path: &Path) -> Result<(Site, Box<dyn Device>), Error> {
+    create_durably(&std::path::absolute(path)?)?;
+    let device = match FileDevice::create(path.join("store")) {
+        Err(Error::Io(error)) if error.kind() == ErrorKind::AlreadyExists => {
+            FileDevice::open(path.join("store"))
+        }
+        other => other,
+    }?;
+    Ok((Site::Folder(path.into(), Mutex::default()), Box::new(device)))
+}
+
+fn open_bucket(url: &str, serve: &Serve) -> Result<(Site, Box<dyn Device>), Error> {
+    let settings = Settings {
+        cache: serve.cache.clone(),
+        cache_size: serve.cache_size.map(|size| size.0),
+        instance_credentials: serve.instance_credentials,
+    };
+    let bucket = Location::parse(url)?.open(&settings)?;
+    Ok((Site::Bucket(bucket.objects()), Box::new(bucket)))
 }
 
 /// Makes a directory and its parents, so that their names survive a power cut.
@@ -55,22 +85,36 @@ fn create_durably(path: &Path) -> io::Result<()> {
 impl Services for Directory {
     fn load_sealed(&self) -> io::Result<Vec<u8>> {
         let mut blob = Vec::new();
-        match File::open(self.path.join("sealed")) {
-            Ok(file) => file.take(MAX_BLOB as u64).read_to_end(&mut blob).map(|_| blob),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(blob),
-            Err(error) => Err(error),
+        match &self.site {
+            Site::Bucket(objects) => {
+                let found = objects.get(SEALED, MAX_BLOB as u64).map_err(io::Error::other)?;
+                Ok(found.map_or(blob, Vec::from))
+            }
+            Site::Folder(path, _) => match File::open(path.join(SEALED)) {
+                Ok(file) => file.take(MAX_BLOB as u64).read_to_end(&mut blob).map(|_| blob),
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(blob),
+                Err(error) => Err(error),
+            },
         }
     }
 
     fn keep_sealed(&self, blob: &[u8]) -> io::Result<()> {
-        let _held = self.draft.lock().unwrap_or_else(PoisonError::into_inner);
-        let draft = self.path.join("sealed.new");
-        let mut options = File::options();
-        let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        file.write_all(blob)?;
-        file.sync_all()?;
-        fs::rename(draft, self.path.join("sealed"))?;
-        File::open(&self.path)?.sync_all()
+        match &self.site {
+            Site::Bucket(objects) => {
+                let put = objects.put(SEALED, blob.to_vec().into(), Put::Always);
+                put.map(drop).map_err(io::Error::other)
+            }
+            Site::Folder(path, in_use) => {
+                let _held = in_use.lock().unwrap_or_else(PoisonError::into_inner);
+                let (draft, mut options) = (path.join("sealed.new"), File::options());
+                options.write(true).create(true).truncate(true).mode(0o600);
+                let mut file = options.open(&draft)?;
+                file.write_all(blob)?;
+                file.sync_all()?;
+                fs::rename(draft, path.join(SEALED))?;
+                File::open(path)?.sync_all()
+            }
+        }
     }
 
     fn target_info(&self, simulated: bool) -> io::Result<Option<Vec<u8>>> {

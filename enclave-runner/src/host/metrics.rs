@@ -2,11 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use oubliette_channel::{Broken, GREETING, Initiator, Introduction, RESPONSE_LEN, Standing};
-use oubliette_device::Operation;
+use oubliette_device::{Device, Operation, Traced};
 use oubliette_monitor::{Metric, Watched};
 
 /// How long the enclave may take over each step of a handshake.
@@ -21,25 +20,33 @@ pub static COLLATERAL_TIME: Metric =
 pub static ERRORS: Metric = Metric::new("errors_total", "Errors that the enclave has logged.");
 static WRITTEN: Metric = Metric::new("store_written_bytes_total", "Bytes written to the store.");
 static SYNCS: Metric = Metric::new("store_syncs_total", "Syncs of the store.");
-static SIZE: Metric = Metric::new("store_bytes", "The size of the store's file.");
+static SIZE: Metric = Metric::new("store_bytes", "The size of the store.");
 
-pub fn count(operation: Operation) {
-    match operation {
-        Operation::Write { len, .. } => WRITTEN.add(len),
-        Operation::Sync => SYNCS.add(1),
-        _ => {}
-    }
+/// A device whose use and size show in the metrics.
+pub fn counted(mut device: Box<dyn Device>) -> oubliette_device::Result<Box<dyn Device>> {
+    let mut size = device.size()?;
+    SIZE.set(size);
+    Ok(Box::new(Traced::new(device, move |operation| {
+        match operation {
+            Operation::Write { offset, len } => {
+                WRITTEN.add(len);
+                size = size.max(offset.saturating_add(len));
+            }
+            Operation::Truncate { size: new } => size = new,
+            Operation::Sync => SYNCS.add(1),
+            Operation::Read { .. } => return,
+        }
+        SIZE.set(size);
+    })))
 }
 
 pub struct Runner {
-    pub store: PathBuf,
     /// Where the enclave listens, if it is in this process.
     pub enclave: Option<SocketAddr>,
 }
 
 impl Watched for Runner {
     fn metrics(&self) -> Vec<&Metric> {
-        SIZE.set(self.store.metadata().map_or(0, |file| file.len()));
         let service =
             [&CONNECTIONS, &ACCEPTED, &ERRORS, &QUOTES, &QUOTE_FAILURES, &COLLATERAL_TIME];
         service.into_iter().chain([&WRITTEN, &SYNCS, &SIZE]).collect()

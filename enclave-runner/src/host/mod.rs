@@ -18,19 +18,18 @@ mod transcript;
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use enclave_runner::stream_router::OsStreamRouter;
-use oubliette_device::Traced;
 use oubliette_device::remote::{Server, Sharing};
 use oubliette_monitor::log;
 
 use aesm::Quoting;
 use arguments::{Arguments, Command, Launch, Serve};
-use collateral::Collateral;
 use directory::Directory;
 use launch::Loader;
 use router::Router;
@@ -57,13 +56,10 @@ pub fn main() -> ExitCode {
 }
 
 /// Runs the enclave with its storage in this process. The enclave says when it is listening.
-fn run(launch: &Launch, image: &std::path::Path, serve: &Serve) -> Result<()> {
+fn run(launch: &Launch, image: &Path, serve: &Serve) -> Result<()> {
     let loader = Loader::new(launch, image)?;
     let listener = bind(serve)?;
-    let (directory, device) = open(serve, launch.simulate)?;
-    let sharing: Box<dyn Sharing> = Box::new(SharedMemory::new(&directory.store())?);
-    let server = Arc::new(Server::new(device, Box::new(directory), Some(sharing)));
-    process::stop_on_request(server.clone())?;
+    let server = open(serve, launch.simulate, |file| Ok(Some(Box::new(SharedMemory::new(file)?))))?;
     if launch.simulate {
         log("warning", "the enclave is simulated, and protects nothing from this machine");
     }
@@ -78,9 +74,7 @@ fn run(launch: &Launch, image: &std::path::Path, serve: &Serve) -> Result<()> {
 /// Serves storage over TCP to an enclave in another process.
 fn storage(serve: &Serve) -> Result<()> {
     let listener = bind(serve)?;
-    let (directory, device) = open(serve, false)?;
-    let server = Arc::new(Server::new(device, Box::new(directory), None));
-    process::stop_on_request(server.clone())?;
+    let server = open(serve, false, |_| Ok(None))?;
     let address = listener.local_addr()?;
     if !address.ip().is_loopback() {
         log("warning", "whoever can reach this port can destroy the store");
@@ -94,7 +88,7 @@ fn storage(serve: &Serve) -> Result<()> {
 /// Serves any `--metrics`, and gives a line that says where.
 fn watch(serve: &Serve, enclave: Option<SocketAddr>) -> Result<Option<String>> {
     let Some(address) = &serve.metrics else { return Ok(None) };
-    let runner = metrics::Runner { store: serve.directory.join("store"), enclave };
+    let runner = metrics::Runner { enclave };
     let note = oubliette_monitor::serve(address, runner);
     note.map(Some).with_context(|| format!("cannot listen on {address}"))
 }
@@ -112,12 +106,18 @@ fn bind(serve: &Serve) -> Result<TcpListener> {
     TcpListener::bind(&serve.listen).with_context(|| format!("cannot listen on {}", serve.listen))
 }
 
-fn open(serve: &Serve, simulated: bool) -> Result<(Directory, Box<dyn oubliette_device::Device>)> {
-    let (quoting, pccs) = (Quoting::new(serve.aesm.clone(), simulated), serve.pccs.as_deref());
-    let directory = Directory::new(&serve.directory, quoting, pccs.map(Collateral::new));
-    let device = directory.open_store();
-    let device = device.with_context(|| format!("cannot open {}", directory.store().display()))?;
-    Ok((directory, Box::new(Traced::new(device, metrics::count))))
+/// The server of the store, which shares the memory that `share` gives for the store's file.
+fn open(
+    serve: &Serve,
+    simulated: bool,
+    share: impl FnOnce(Option<&Path>) -> Result<Option<Box<dyn Sharing>>>,
+) -> Result<Arc<Server>> {
+    // First, since a bucket starts threads, which must leave the signals alone.
+    let to_stop = process::stop_on_request()?;
+    let (directory, device) = Directory::open(serve, Quoting::new(serve.aesm.clone(), simulated))?;
+    let sharing = share(directory.store().as_deref())?;
+    let server = Server::new(metrics::counted(device)?, Box::new(directory), sharing);
+    Ok(to_stop.get_or_init(|| Arc::new(server)).clone())
 }
 
 /// Unlike `eprintln!`, this writes the line in one piece and outlives whoever was reading.

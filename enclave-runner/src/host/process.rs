@@ -2,16 +2,18 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{io, mem, process, ptr, thread};
 
 use oubliette_device::remote::Server;
 use oubliette_monitor::log;
 
-/// Has SIGTERM, SIGINT and SIGHUP close the store and end the process. Call it before any thread starts.
+/// Has SIGTERM, SIGINT and SIGHUP close the store of the server that is put here, and end the process.
+/// Call it before any thread starts.
 ///
 /// The enclave is not told: it answers only after a commit, and must survive a crash anyway.
-pub fn stop_on_request(server: Arc<Server>) -> io::Result<()> {
+pub fn stop_on_request() -> io::Result<&'static OnceLock<Arc<Server>>> {
+    static SERVER: OnceLock<Arc<Server>> = OnceLock::new();
     // SAFETY: the set is plain data, and neither blocking nor ignoring a signal runs any code.
     let requests = unsafe {
         // A limit on the size of files should act as a full disk does.
@@ -31,13 +33,10 @@ pub fn stop_on_request(server: Arc<Server>) -> io::Result<()> {
     let wait = move || {
         // SAFETY: both pointers are to live values.
         while unsafe { libc::sigwait(&requests, &mut 0) } != 0 {}
-        if let Err(error) = server.stop() {
-            log("error", format_args!("cannot sync the store: {error}"));
-            process::exit(1);
-        }
+        SERVER.get().inspect(|server| server.stop());
         process::exit(0);
     };
-    thread::Builder::new().name("signals".into()).spawn(wait).map(drop)
+    thread::Builder::new().name("signals".into()).spawn(wait).map(|_| &SERVER)
 }
 
 /// Has a panic end the process. Fortanix's runner panics at a fault on entering the enclave, and

@@ -21,13 +21,14 @@ pub struct SharedMemory {
 }
 
 impl SharedMemory {
-    pub fn new(store: &Path) -> Result<Self> {
-        let file = File::open(store)?;
+    pub fn new(store: Option<&Path>) -> Result<Self> {
+        let file = store.map(File::open).transpose()?;
         // A limit on address space, or the file system, may allow less or nothing. The rest of the
         // store then goes by the stream.
         let sizes = (24..=MAX_MAPPED.ilog2()).rev().step_by(6).map(|bits| 1 << bits);
-        let mut mappings =
-            sizes.flat_map(|len| map(len, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd()));
+        let mut mappings = sizes.filter_map(|len| {
+            map(len, libc::PROT_READ, libc::MAP_SHARED, file.as_ref()?.as_raw_fd()).ok()
+        });
         let store = mappings.next().unwrap_or(Region { address: 0, len: 0 });
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         let staging = map(MAX_TRANSFER, libc::PROT_READ | libc::PROT_WRITE, flags, -1);

@@ -31,7 +31,7 @@ def server(command, environment):
         assert process.wait(timeout=60) == 0, process.stderr.read()
 
 
-@pytest.fixture(scope="session", params=["directory", "enclave"])
+@pytest.fixture(scope="module", params=["directory", "enclave"])
 def url(request, tmp_path_factory):
     """Where alice connects."""
     folder = tmp_path_factory.mktemp(request.param)

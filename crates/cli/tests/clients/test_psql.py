@@ -61,7 +61,7 @@ def test_it_lists_tables_and_indexes(clinic):
     assert psql(clinic, r"\d")[2:-1] == tables
     assert psql(clinic, r"\dt public.w*")[2:-1] == tables[1:]
     assert psql(clinic, r"\di *pkey")[2:-1] == ["public | wards_pkey | index | alice | wards"]
-    assert psql(clinic, r"\dn")[2:-1] == ["public | owner"]
+    assert psql(clinic, r"\dn")[2:-1] == ["public | pg_database_owner"]
     assert psql(clinic, r"\l")[2].startswith("clinic | owner | UTF8")
     assert psql(clinic, r"\dt+")[2].startswith(tables[0])
     assert "Did not find any relation" in run(clinic, r"\d absent").stderr
@@ -83,7 +83,7 @@ def test_it_describes_tables_and_indexes(clinic):
     assert psql(clinic, r'\d "Stays"')[2:] == [
         "ward | integer | | |",
         "day | date | | |",
-        "fee | numeric(7,2) | | | (secret)",
+        "fee | numeric(7,2) | | | 0.00",
         "Indexes:",
         '"Stays_day_idx" btree (day)',
         "Foreign-key constraints:",

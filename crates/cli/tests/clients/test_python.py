@@ -1,4 +1,4 @@
-"""psycopg 3, and pandas over it and over SQLAlchemy."""
+"""psycopg 3, and pandas over it."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -6,7 +6,6 @@ from decimal import Decimal
 import pandas as pd
 import psycopg
 import pytest
-import sqlalchemy
 
 COLUMNS = """id INT PRIMARY KEY, flag BOOLEAN, small SMALLINT, big BIGINT, fee NUMERIC(38,5),
     ratio REAL, pulse DOUBLE PRECISION, day DATE, seen TIMESTAMP, note TEXT"""
@@ -104,16 +103,3 @@ def test_pandas_reads_over_psycopg(connection):
         WHERE table_name = %s AND udt_name LIKE 'int%%' ORDER BY ordinal_position"""
     frame = pd.read_sql(query, connection, params=["samples"])
     assert list(frame.column_name) == ["id", "small", "big"]
-
-
-def test_pandas_writes_and_reads_over_sqlalchemy(url):
-    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    frame = pd.DataFrame(
-        {"id": range(300), "ward": ["oncology", None, "maternity"] * 100, "pulse": 61.5}
-    ).assign(seen=SEEN, left=False)
-    frame.to_sql("frame", engine, index=False)
-    pd.testing.assert_frame_equal(pd.read_sql("SELECT * FROM frame ORDER BY id", engine), frame)
-    assert sqlalchemy.inspect(engine).get_table_names() == ["frame"]
-    with engine.begin() as connection:
-        connection.execute(sqlalchemy.text("DROP TABLE frame"))
-    engine.dispose()

@@ -136,7 +136,7 @@ fn nesting_has_a_greatest_depth() {
 #[test]
 fn a_row_has_a_greatest_width() {
     let desk = Desk::new();
-    let wide = |width| format!("CREATE TABLE wide (a VARCHAR(32768), b VARCHAR({width}));");
+    let wide = |width| format!("CREATE TABLE wide (a CHAR(32768), b CHAR({width}));");
     let many = |count| {
         let columns: Vec<_> = (0..count).map(|n| format!("c{n} INT")).collect();
         format!("CREATE TABLE many ({})", columns.join(","))

@@ -11,8 +11,8 @@ use std::{fs, thread};
 use crate::harness::{Desk, Ran};
 
 const LOOK_UP: &str = "SELECT id FROM visits WHERE id = 7";
-const ENDLESS: &str = "SELECT COUNT(*) FROM visits a JOIN visits b ON a.id < b.id \
-    AND a.id::text || b.id::text LIKE '%7%7%'";
+const ENDLESS: &str = "SELECT COUNT(*) FROM visits a JOIN (SELECT id FROM visits LIMIT 7000) b \
+    ON a.id < b.id AND a.id::text || b.id::text LIKE '%7%7%'";
 
 fn signal(desk: &Desk, child: &Child, name: &str) {
     desk.program("sh").args(["-c", &format!("kill -{name} {}", child.id())]).output().unwrap();
@@ -157,6 +157,6 @@ fn a_store_that_cannot_be_written_is_checked_exported_and_backed_up_to_a_pipe() 
     assert!(mode("u+w").success());
     fs::write(desk.path("backup"), backup).unwrap();
     assert_stopped_cleanly(&desk);
-    desk.ok(&["restore", "store", "backup"]);
+    desk.ok(&["restore", "store", "backup", "--replace"]);
     assert_eq!(desk.csv("SELECT COUNT(*) FROM visits"), "count\n2999\n");
 }

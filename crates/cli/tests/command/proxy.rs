@@ -161,8 +161,8 @@ fn transactions_are_all_or_nothing_and_report_their_state() {
                 "BEGIN; DELETE FROM t; SAVEPOINT b; INSERT INTO t VALUES (7)",
                 "BEGIN; DELETE 2; SAVEPOINT; INSERT 0 1; transaction",
             ),
-            ("ROLLBACK TO SAVEPOINT b", "ERROR 0A000; error"),
-            ("COMMIT", "ROLLBACK; idle"),
+            ("ROLLBACK TO SAVEPOINT b", "ROLLBACK; transaction"),
+            ("ROLLBACK", "ROLLBACK; idle"),
         ],
     );
     let insert = |id: &[u8]| [bind("", "", 0, &[id]), execute("", 0)].concat();

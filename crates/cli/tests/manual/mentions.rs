@@ -18,7 +18,7 @@ const FOLDERS: [&str; 8] =
 
 /// A value for each placeholder that is not valid as it stands.
 const PLACEHOLDERS: [(&[&str], &str); 6] = [
-    (&["N", "ROWS", "BLOCK", "BYTES"], "64"),
+    (&["N", "ROWS", "BLOCK", "BYTES", "ID"], "64"),
     (&["SIZE"], "96MiB"),
     (&["FIRST-LAST"], "0-9"),
     (&["HOST:PORT"], "127.0.0.1:0"),

@@ -1,7 +1,8 @@
 use std::io::{self, BufReader, Read, Write};
 use std::mem;
+use std::ops::Range;
 
-use super::extents::Extents;
+use super::extents::{Extents, MAX_EXTENTS};
 use super::wire::{self, Message, Request};
 use super::{MAX_BLOB, MAX_TRANSFER, Region};
 use crate::{Device, Error, Result};
@@ -193,6 +194,13 @@ impl Device for RemoteDevice {
             }
         }
         self.flush(extents, inline)
+    }
+
+    fn expect_scratch(&mut self, ranges: &[Range<u64>]) -> Result<()> {
+        ranges.chunks(MAX_EXTENTS).try_for_each(|ranges| {
+            let list = wire::encode_pairs(ranges.iter().map(|range| (range.start, range.end)));
+            self.call(Request::ExpectScratch, 0, &[&list], 0).map(drop)
+        })
     }
 
     fn sync(&mut self) -> Result<()> {

@@ -2,7 +2,7 @@ use std::io;
 
 use super::{MAX_TRANSFER, wire};
 
-const MAX_EXTENTS: usize = 4096;
+pub const MAX_EXTENTS: usize = 4096;
 
 /// The most bytes in an encoded list.
 pub const MAX_LIST: usize = MAX_EXTENTS * 16;

@@ -129,9 +129,10 @@ impl Server {
         }
     }
 
-    /// Waits for the device's work in hand, syncs it and closes it. Later requests for it fail.
-    pub fn stop(&self) -> Result<()> {
-        lock(&self.device).take().map_or(Ok(()), |mut device| device.sync())
+    /// Waits for the device's work in hand, and closes it. Later requests for it fail. Whatever was
+    /// acknowledged has been synced.
+    pub fn stop(&self) {
+        drop(lock(&self.device).take());
     }
 
     fn answer<'a>(
@@ -156,6 +157,11 @@ impl Server {
             Request::Read => self.read(&payload),
             Request::Write => self.write_inline(value, payload).map(nothing),
             Request::WriteStaged => self.write_staged(&payload).map(nothing),
+            Request::ExpectScratch => {
+                let ranges =
+                    Vec::from_iter(wire::decode_pairs(&payload)?.map(|(from, to)| from..to));
+                self.with_device(|device| device.expect_scratch(&ranges)).map(nothing)
+            }
             Request::Sync => self.with_device(|device| device.sync()).map(nothing),
             Request::Truncate => self.with_device(|device| device.truncate(value)).map(nothing),
         }

@@ -34,6 +34,8 @@ pub enum Request {
     Quote,
     /// The payload is a quote. An empty reply means that the host has no collateral for it.
     Collateral,
+    /// The payload lists the starts and ends of ranges.
+    ExpectScratch,
 }
 
 impl Request {
@@ -41,7 +43,7 @@ impl Request {
         use Request::*;
         [Open, Read, Write, WriteStaged, Sync, Truncate, LoadSealed, KeepSealed, TargetInfo, Quote]
             .into_iter()
-            .chain([Collateral])
+            .chain([Collateral, ExpectScratch])
             .find(|&request| request as u8 == code)
     }
 }
@@ -53,6 +55,7 @@ const FULL: u8 = 2;
 const PAST_END: u8 = 3;
 /// The code of a reply whose payload says what went wrong.
 pub const FAILED: u8 = 4;
+const DAMAGED: u8 = 5;
 
 /// The code and the payload that report `error`.
 pub fn encode_error(error: &Error) -> (u8, Vec<u8>) {
@@ -60,6 +63,7 @@ pub fn encode_error(error: &Error) -> (u8, Vec<u8>) {
         Error::InUse => (IN_USE, Vec::new()),
         Error::Full => (FULL, Vec::new()),
         Error::PastEnd => (PAST_END, Vec::new()),
+        Error::Damaged(how) => (DAMAGED, how.bytes().take(MAX_REASON).collect()),
         other => (FAILED, other.to_string().bytes().take(MAX_REASON).collect()),
     }
 }
@@ -73,7 +77,12 @@ pub fn decode_error(code: u8, reason: &[u8]) -> Error {
             // The words may reach a user's terminal.
             let printable = reason.iter().filter(|byte| matches!(byte, b' '..=b'~'));
             let reason: String = printable.take(MAX_REASON).map(|&byte| char::from(byte)).collect();
-            Error::Io(io::Error::other(format!("the host reports: {reason}")))
+            let report = format!("the host reports: {reason}");
+            if code == DAMAGED {
+                Error::Damaged(report)
+            } else {
+                Error::Io(io::Error::other(report))
+            }
         }
     }
 }

@@ -172,9 +172,8 @@ impl Relayed {
     /// A link to the store at `path`, if a process that has it open lets others in.
     pub fn reach(path: &Path, options: &Options) -> Result<Option<Self>> {
         let home = Home::find(options.home.clone())?;
-        let Some(store) = Directory::label(path) else { return Ok(None) };
-        let stream = UnixStream::connect(home.socket(store)).ok();
-        let Some(stream) = stream.filter(|_| Directory::is_in_use(path)) else { return Ok(None) };
+        let Some(store) = Directory::in_use(path, &home)? else { return Ok(None) };
+        let Ok(stream) = UnixStream::connect(home.socket(store)) else { return Ok(None) };
         Directory::check_place(path, store, &home, options)?;
         if options.observer.is_some() {
             return Err(bad_argument("a store that a proxy has open cannot be traced")

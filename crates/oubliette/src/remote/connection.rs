@@ -12,6 +12,7 @@ use oubliette_channel::{
 };
 use oubliette_protocol::{Failure, Result};
 
+use crate::directory::is_bucket;
 use crate::error::bad_argument;
 use crate::link::Interrupter;
 use crate::{Fingerprint, Identity};
@@ -26,9 +27,10 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) struct Address(String);
 
 impl Address {
-    /// The address that `location` is a URL for, or `None` if it is the path of a directory.
+    /// The address that `location` is a URL for, or `None` if it names a directory or a bucket.
     pub fn of(location: &Path) -> Result<Option<Self>> {
-        let Some(url) = location.to_str().filter(|text| text.contains("://")) else {
+        let is_served = |text: &&str| text.contains("://") && !is_bucket(location);
+        let Some(url) = location.to_str().filter(is_served) else {
             return Ok(None);
         };
         let parts = url.strip_prefix(SCHEME).and_then(|rest| rest.rsplit_once(':'));

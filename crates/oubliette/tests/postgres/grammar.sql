@@ -61,7 +61,7 @@ vacuum analyze t (a), u;
 analyze;
 lock table t, only u in share row exclusive mode nowait;
 alter schema s owner to a;
-create temp table if not exists t (a, b) on commit drop as select 1 with no data;
+create temp table if not exists t (a, b) as select 1 with no data;
 create or replace view v (a) as select 1;
 create sequence if not exists s as integer increment by -1 no minvalue cache 1 owned by t.a;
 create schema if not exists s authorization a;

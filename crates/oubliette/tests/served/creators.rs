@@ -132,11 +132,10 @@ fn a_user_with_no_grant_cannot_hold_the_store() {
     let (host, owner) = (Host::new(), Person::new());
     let [mut store, _, mut bob, _] = office(&host, &owner);
     run(&mut store, "GRANT SELECT ON t TO bob; REVOKE SELECT ON t FROM bob");
-    for statement in [
-        "DROP TABLE IF EXISTS nothing",
-        "DROP INDEX IF EXISTS nothing",
-        "BEGIN ISOLATION LEVEL SERIALIZABLE",
-    ] {
+    run(&mut bob, "BEGIN; DROP TABLE IF EXISTS nothing");
+    assert_count(&mut store, 0);
+    run(&mut bob, "COMMIT");
+    for statement in ["DROP INDEX IF EXISTS nothing", "BEGIN ISOLATION LEVEL SERIALIZABLE"] {
         run(&mut bob, "BEGIN");
         assert_refused(bob.query(statement, &[]), Denied, "no table is granted");
         assert_eq!(bob.transaction_state(), TransactionState::Failed);
@@ -144,7 +143,7 @@ fn a_user_with_no_grant_cannot_hold_the_store() {
         run(&mut bob, "ROLLBACK");
     }
     run(&mut store, "GRANT INSERT ON t TO bob");
-    run(&mut bob, "BEGIN; DROP TABLE IF EXISTS nothing; COMMIT");
+    run(&mut bob, "BEGIN; DROP INDEX IF EXISTS nothing; COMMIT");
 }
 
 #[test]
@@ -185,7 +184,8 @@ fn the_owner_bounds_the_padding_that_users_store() {
 fn lowering_the_bound_gives_back_the_room_that_padding_took() {
     let (host, owner) = (Host::new(), Person::new());
     let [mut store, mut ada, ..] = office(&host, &owner);
-    run(&mut ada, "CREATE TABLE wide (note VARCHAR(1000)); INSERT INTO wide VALUES ('kept')");
+    run(&mut ada, "CREATE TABLE wide (note TEXT) WITH (text_width = 1000)");
+    run(&mut ada, "INSERT INTO wide VALUES ('kept')");
     let before = store.status().unwrap();
     run(&mut ada, "SET pad = 16384");
     (0..15).for_each(|_| run(&mut ada, "INSERT INTO wide SELECT * FROM wide WHERE note = ''"));

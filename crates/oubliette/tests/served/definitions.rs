@@ -39,7 +39,7 @@ fn what_tells_of_stored_rows_needs_the_privilege_to_read_them() {
         ("SELECT setval('s_id_seq', 1)", "UPDATE"),
         ("TRUNCATE s", "DELETE"),
         ("ALTER TABLE s ADD CHECK (a = 7)", "ownership"),
-        ("ALTER TABLE s RENAME TO mine", "ownership"),
+        ("ALTER TABLE s ADD b INT", "ownership"),
     ] {
         assert_refused(ada.query(sql, &[]), Denied, words);
     }

@@ -46,7 +46,7 @@ fn a_connection_over_the_limit_is_refused_until_a_seat_is_free() {
 fn a_long_statement_without_room_is_refused_and_the_connection_goes_on() {
     let (host, owner) = (host_with(|limits| limits.long_call_bytes = 1 << 20), Person::new());
     let mut store = owner.options().create(&host.url).unwrap();
-    store.query("CREATE TABLE t (wide VARCHAR(30000))", &[]).unwrap();
+    store.query("CREATE TABLE t (wide CHAR(30000))", &[]).unwrap();
     let mut add = |rows| {
         store.query(format!("INSERT INTO t VALUES {}", vec!["('x')"; rows].join(",")).as_str(), &[])
     };

@@ -103,7 +103,7 @@ fn an_idle_transaction_is_aborted_for_one_who_waits() {
     ] {
         run(&mut idle, begin);
         assert_count(&mut other, 0);
-        assert_refused(idle.query(next, &[]), Failed, "sat idle");
+        assert_refused(idle.query(next, &[]), Failed, "kept others waiting");
         run(&mut idle, "ROLLBACK");
         assert_count(&mut idle, 0);
     }
@@ -124,7 +124,7 @@ fn only_a_committed_transaction_reaches_the_disk() {
 }
 
 #[test]
-fn a_savepoint_undoes_what_followed_it_or_is_refused() {
+fn a_savepoint_undoes_what_followed_it() {
     on_both(|mut store, mut ada| {
         assert_eq!(store.query("SAVEPOINT a", &[]).unwrap_err().code(), "25P01");
         run(&mut store, "BEGIN; SET pad = 8; SAVEPOINT a; SET pad = 9; INSERT INTO t VALUES (1)");
@@ -143,8 +143,7 @@ fn a_savepoint_undoes_what_followed_it_or_is_refused() {
         for write in writes {
             run(&mut store, "BEGIN; INSERT INTO t VALUES (3); SAVEPOINT c");
             write(&mut store);
-            assert_eq!(store.query("ROLLBACK TO c", &[]).unwrap_err().code(), "0A000");
-            assert_refused(store.query("COMMIT", &[]), Failed, "rolled back");
+            run(&mut store, "ROLLBACK TO c; DELETE FROM t WHERE n = 3; COMMIT");
             assert_count(&mut ada, 1);
         }
     });

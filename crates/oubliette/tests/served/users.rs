@@ -19,7 +19,7 @@ fn a_new_user_signs_in_and_may_do_nothing() {
         ada.status().map(drop),
         ada.users().map(drop),
         ada.add_user("bob", "a long secret"),
-        ada.set_password("ada", "a long secret"),
+        ada.set_password("bob", "a long secret"),
         ada.remove_user("ada"),
     ] {
         assert_refused(result, Denied, "permission denied");

@@ -62,7 +62,7 @@ fn a_column_keeps_the_digits_of_a_second_that_it_declares() {
         "CREATE TABLE t (m TIMESTAMP(1), z TIMESTAMPTZ(0) DEFAULT now(), j JSON, b BYTEA)",
         &[],
     );
-    let long = [Value::Json(format!("[{}1]", "1, ".repeat(999))), vec![0; 3000].into()];
+    let long = [Value::Json(format!("[{}1]", "1, ".repeat(999))), vec![0_u8; 3000].into()];
     lines(&mut store, "INSERT INTO t (m, j, b) VALUES ('2020-01-01 10:00:00.26', $1, $2)", &long);
     lines(&mut store, "INSERT INTO t (m) SELECT m + INTERVAL '0.77 s' FROM t", &[]);
     let sql = "SELECT m, EXTRACT(MICROSECONDS FROM z) % 1000000 FROM t ORDER BY 1";

@@ -39,7 +39,7 @@ fn a_write_that_returns_rows_is_durable_and_so_is_a_catalog_of_many_tables() {
     for file in std::fs::read_dir(&path).unwrap().map(Result::unwrap) {
         std::fs::copy(file.path(), aside.join(file.file_name())).unwrap();
     }
-    drop(store);
+    oubliette::internal::abandon(store);
 
     let mut store = options().open(&aside).unwrap();
     assert_eq!(store.query(insert, &[]).unwrap(), [[Value::Integer(32)]]);

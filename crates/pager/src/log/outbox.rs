@@ -13,13 +13,15 @@ pub struct Outbox {
     bytes: Vec<u8>,
     /// Places in the log, in the order of their bytes.
     runs: Vec<Range<u64>>,
+    /// Which of the bytes are scratch, in order.
+    scratch: Vec<Range<usize>>,
     len: usize,
     limit: usize,
 }
 
 impl Outbox {
     pub fn new(limit: usize) -> Self {
-        Self { bytes: Vec::new(), runs: Vec::new(), len: 0, limit }
+        Self { bytes: Vec::new(), runs: Vec::new(), scratch: Vec::new(), len: 0, limit }
     }
 
     /// Whether a record fits, with the padding that may come before it.
@@ -47,6 +49,14 @@ impl Outbox {
         self.len - len..self.len
     }
 
+    /// Notes that the bytes which were pushed last need not outlast the process.
+    pub fn mark_scratch(&mut self, bytes: Range<usize>) {
+        match self.scratch.last_mut() {
+            Some(last) if last.end == bytes.start => last.end = bytes.end,
+            _ => self.scratch.push(bytes),
+        }
+    }
+
     pub fn bytes(&mut self) -> &mut [u8] {
         &mut self.bytes
     }
@@ -60,11 +70,23 @@ impl Outbox {
         });
         self.runs.retain(|run| !run.is_empty());
         let (mut batch, mut sent, mut end) = (Vec::with_capacity(self.runs.len()), 0, 0);
+        let mut scratch = Vec::new();
         for run in self.runs.drain(..) {
             let len = (run.end - run.start) as usize;
+            let place =
+                |at: usize| LOG_START + run.start + (at.clamp(sent, sent + len) - sent) as u64;
+            let marks = self.scratch.iter().map(|bytes| place(bytes.start)..place(bytes.end));
+            scratch.extend(marks.filter(|range| !range.is_empty()));
             batch.push((LOG_START + run.start, &self.bytes[sent..][..len]));
             (sent, end) = (sent + len, end.max(run.end));
         }
+        if !scratch.is_empty() {
+            device.expect_scratch(&scratch).map_err(from_device)?;
+        }
+        self.scratch.retain_mut(|bytes| {
+            *bytes = bytes.start.saturating_sub(sent)..bytes.end.saturating_sub(sent);
+            bytes.end > 0
+        });
         if !batch.is_empty() {
             device.write(&batch).map_err(from_device)?;
         }

@@ -192,14 +192,19 @@ impl Log {
         // The outbox may keep back the last bytes before the cursor, and write them out of turn.
         let is_settled = link.offset() / SEGMENT != self.cursor / SEGMENT;
         let fits = len >= LARGE_RECORD && len == link.len() && is_settled;
-        if fits && self.segments()?.may_overwrite(link.offset()) {
-            return Ok(self.outbox.push(link.offset(), len));
+        let place = if fits && self.segments()?.may_overwrite(link.offset()) {
+            self.outbox.push(link.offset(), len)
+        } else {
+            let tag = link.tag;
+            self.release(link, lifetime)?;
+            let (offset, place) = self.reserve(len)?;
+            *link = Link::new(offset, len, tag);
+            self.segments()?.add(*link, lifetime);
+            place
+        };
+        if lifetime == Lifetime::Scratch {
+            self.outbox.mark_scratch(place.clone());
         }
-        let tag = link.tag;
-        self.release(link, lifetime)?;
-        let (offset, place) = self.reserve(len)?;
-        *link = Link::new(offset, len, tag);
-        self.segments()?.add(*link, lifetime);
         Ok(place)
     }
 

@@ -87,11 +87,14 @@ impl Store {
     ) -> Result<Self> {
         let id = header::identify(&mut *device)?;
         let mut cipher = Cipher::new(key, id, random);
-        let header = Header::read(&mut *device, &mut cipher.subkeys)?;
-        header.check_size(&mut *device)?;
+        // In a bucket, the sync takes the store over from a writer who may commit until then. So the
+        // header is read after it, and also before it, to see that the key fits.
+        Header::read(&mut *device, &mut cipher.subkeys)?;
         // The last writer may have died before its header was durable. Nobody may pin that commit,
         // or reuse what it freed, while a power cut could still undo it.
         device.sync().map_err(from_device)?;
+        let header = Header::read(&mut *device, &mut cipher.subkeys)?;
+        header.check_size(&mut *device)?;
         let mut store = Self::new(device, cipher, Some(header), budget)?;
         store.replay().map(|()| store)
     }

@@ -58,6 +58,8 @@ impl Victim {
         let device = trace.watch(MemoryDevice::from(self.image.clone()));
         assert!(self.accepts(Pager::open(device, &key(), MIB, &mut fresh()), verify));
         let range = |operation| match operation {
+            // The header of a checkpoint lacks the link to a redo record.
+            Operation::Read { offset: 4096, len } => Some(4096..4096 + len as usize - 24),
             Operation::Read { offset, len } => Some(offset as usize..(offset + len) as usize),
             _ => None,
         };

@@ -13,13 +13,15 @@ pub(crate) use portable::*;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use x86_64::*;
 
-/// The instructions that move blocks on this processor: `AVX2` or `portable`.
+/// The instructions that move blocks on this processor: `AVX-512`, `AVX2` or `portable`.
 ///
 /// # Leakage
 /// None.
 pub fn vector_path() -> &'static str {
     #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
+    if has_avx512() {
+        return "AVX-512";
+    } else if has_avx2() {
         return "AVX2";
     }
     "portable"

@@ -9,11 +9,19 @@ use core::arch::x86_64::{
 };
 
 cpufeatures::new!(avx2, "avx2");
+cpufeatures::new!(avx512, "avx512f", "avx512vl");
 
 /// Whether the AVX2 paths may run. An enclave cannot ask the processor, so it goes by its build.
 #[inline]
 pub(crate) fn has_avx2() -> bool {
     avx2::get()
+}
+
+/// Whether the AVX-512 paths may run. They keep to vectors of 32 bytes, and gain a select that takes
+/// one cycle and twice as many registers. Valgrind hides AVX-512, so only stepping checks them.
+#[inline]
+pub(crate) fn has_avx512() -> bool {
+    avx512::get()
 }
 
 /// The mask of `a < b`.
@@ -63,6 +71,18 @@ pub(crate) fn blend(mask: __m256i, yes: __m256i, no: __m256i) -> __m256i {
             options(pure, nomem, nostack, preserves_flags));
     }
     blended
+}
+
+/// Each bit of `yes` where `mask` has it, and of `no` elsewhere.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vl")]
+pub(crate) fn blend_bits(mask: __m256i, yes: __m256i, mut no: __m256i) -> __m256i {
+    // SAFETY: touches only the named registers.
+    unsafe {
+        asm!("vpternlogq {no:y}, {m:y}, {yes:y}, 0xb8", no = inout(zmm_reg) no, m = in(zmm_reg) mask,
+            yes = in(zmm_reg) yes, options(pure, nomem, nostack, preserves_flags));
+    }
+    no
 }
 
 /// The bits of `value` that `mask` has. In the open, the compiler would make a blend of this and what

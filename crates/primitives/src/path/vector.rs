@@ -17,10 +17,17 @@ macro_rules! dispatch {
     ($kernel:ident($($name:ident: $type:ty),*) $(-> $result:ty)?) => {{
         #[cfg(target_arch = "x86_64")]
         #[allow(unsafe_code)]
-        if crate::arch::has_avx2() {
+        if crate::arch::has_avx512() {
+            #[target_feature(enable = "avx512f,avx512vl")]
+            fn wide($($name: $type),*) $(-> $result)? {
+                $kernel::<super::vector::avx2::Avx2<true>>($($name),*)
+            }
+            // SAFETY: the processor has AVX-512.
+            return unsafe { wide($($name),*) };
+        } else if crate::arch::has_avx2() {
             #[target_feature(enable = "avx2")]
             fn wide($($name: $type),*) $(-> $result)? {
-                $kernel::<super::vector::avx2::Avx2>($($name),*)
+                $kernel::<super::vector::avx2::Avx2<false>>($($name),*)
             }
             // SAFETY: the processor has AVX2.
             return unsafe { wide($($name),*) };
@@ -181,21 +188,21 @@ pub(super) mod avx2 {
 
     use super::{BYTES, LANES, Vector, arch};
 
-    /// Named by `dispatch!` alone, once it has found AVX2.
+    /// Named by `dispatch!` alone, once it has found AVX2, and AVX-512 too if that is said.
     #[derive(Clone, Copy)]
-    pub(in crate::path) struct Avx2(__m256i);
+    pub(in crate::path) struct Avx2<const AVX512: bool>(__m256i);
 
     macro_rules! methods {
         ($(fn $name:ident($($arguments:tt)*) $(-> $result:ty)? $body:block)*) => {$(
             #[inline(always)]
             fn $name($($arguments)*) $(-> $result)? {
-                // SAFETY: the body needs only AVX2, which is there wherever this type is named.
+                // SAFETY: what the body needs is there wherever this type is named.
                 unsafe { $body }
             }
         )*};
     }
 
-    impl Vector for Avx2 {
+    impl<const AVX512: bool> Vector for Avx2<AVX512> {
         methods! {
             fn new(lanes: [u32; LANES]) -> Self {
                 let [a, b, c, d, e, f, g, h] = lanes;
@@ -213,7 +220,9 @@ pub(super) mod avx2 {
             fn max(self, other: Self) -> Self { Self(_mm256_max_epi32(self.0, other.0)) }
             fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi32(self.0, other.0)) }
             fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi32(self.0, other.0)) }
-            fn select(self, yes: Self, no: Self) -> Self { Self(arch::blend(self.0, yes.0, no.0)) }
+            fn select(self, yes: Self, no: Self) -> Self {
+                Self(if AVX512 { arch::blend_bits(self.0, yes.0, no.0) } else { arch::blend(self.0, yes.0, no.0) })
+            }
             fn keep(self, value: Self) -> Self { Self(arch::keep(self.0, value.0)) }
             fn permute(self, from: [u32; LANES]) -> Self {
                 Self(_mm256_permutevar8x32_epi32(self.0, Self::new(from).0))

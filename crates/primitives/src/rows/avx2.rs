@@ -1,4 +1,4 @@
-//! [`Lanes`] in AVX2 registers.
+//! [`Lanes`] in AVX2 registers, with the selects of AVX-512 where there are any.
 
 #![allow(unsafe_code)]
 
@@ -18,31 +18,36 @@ impl Avx2 {
     }
 
     pub fn run(self, job: impl Job) {
-        // SAFETY: `self` proves that the processor has AVX2.
-        unsafe { run(job) }
+        // SAFETY: `self` proves that the processor has AVX2, and it is asked for AVX-512.
+        unsafe { if arch::has_avx512() { run_with_avx512(job) } else { run(job) } }
     }
 }
 
 #[target_feature(enable = "avx2")]
 fn run(job: impl Job) {
-    job.run::<Vector>();
+    job.run::<Vector<false>>();
 }
 
-/// Private, so that its methods can be reached only from [`run`].
+#[target_feature(enable = "avx512f,avx512vl")]
+fn run_with_avx512(job: impl Job) {
+    job.run::<Vector<true>>();
+}
+
+/// Private, so that its methods can be reached only from the two functions above.
 #[derive(Clone, Copy)]
-struct Vector(__m256i);
+struct Vector<const AVX512: bool>(__m256i);
 
 macro_rules! with_avx2 {
     ($(fn $name:ident($($argument:tt)*) $(-> $result:ty)? { $body:expr })*) => {$(
         #[inline(always)]
         fn $name($($argument)*) $(-> $result)? {
-            // SAFETY: only `run` names this type, and it is called only where there is AVX2.
+            // SAFETY: this type is named only where the processor has what it stands for.
             unsafe { $body }
         }
     )*};
 }
 
-impl Lanes for Vector {
+impl<const AVX512: bool> Lanes for Vector<AVX512> {
     const IS_QUICK: bool = true;
 
     with_avx2! {
@@ -60,8 +65,13 @@ impl Lanes for Vector {
         }
         fn greater(self, other: Self) -> Self { Self(_mm256_cmpgt_epi64(self.0, other.0)) }
         fn equals(self, other: Self) -> Self { Self(_mm256_cmpeq_epi64(self.0, other.0)) }
-        fn select(self, yes: Self, no: Self) -> Self { Self(arch::blend(self.0, yes.0, no.0)) }
+        fn select(self, yes: Self, no: Self) -> Self {
+            Self(if AVX512 { arch::blend_bits(self.0, yes.0, no.0) } else { arch::blend(self.0, yes.0, no.0) })
+        }
         fn swap(self, pair: [Self; 2]) -> [Self; 2] {{
+            if AVX512 {
+                return [self.select(pair[1], pair[0]), self.select(pair[0], pair[1])];
+            }
             let change = Self(arch::keep(self.0, pair[0].xor(pair[1]).0));
             [pair[0].xor(change), pair[1].xor(change)]
         }}

@@ -49,7 +49,10 @@ pub fn is_meant(words: &Words) -> bool {
     for (at, token) in tokens.iter().enumerate() {
         let word = name(at);
         let is_called = is(at + 1, &Token::LParen) || functions::is_keyword(&word);
-        if word == "information_schema" && is(at + 1, &Token::Period) {
+        let is_listed = at > 0 && is(at - 1, &Token::Comma) && word.starts_with("pg_");
+        if word == "information_schema" && is(at + 1, &Token::Period)
+            || is_listed && has_relation(&word)
+        {
             return true;
         } else if spells(token, "from") || spells(token, "join") {
             let mut next = (at + 1..).find(|&next| !is(next, &Token::LParen)).unwrap_or(at);

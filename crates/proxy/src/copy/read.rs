@@ -2,7 +2,8 @@
 
 use bytes::{Buf, Bytes};
 use oubliette::Value;
-use oubliette_protocol::{Column, Failure, SqlState, ValueExt};
+use oubliette_protocol::limits::MAX_TEXT_WIDTH;
+use oubliette_protocol::{Column, Failure, SqlState, Type, ValueExt};
 
 use super::style::{END_MARK, ESCAPES, Layout, SIGNATURE, Style};
 use crate::fault::{CANCELLED, Fault, Result};
@@ -69,14 +70,15 @@ impl<'a, 'c> Reader<'a, 'c> {
             return Err(malformed(format!("expected {expected} fields, found {found}")));
         }
         let value = |(field, column): (Option<Vec<u8>>, &Column)| {
+            // The column widens for a longer value.
+            let ty = column.ty.with_width(MAX_TEXT_WIDTH);
+            let ty = if ty.is_text() { Type::Varchar(MAX_TEXT_WIDTH) } else { ty };
             let value = match (field, self.style.layout) {
                 (None, _) => Ok(Value::Null),
                 (Some(bytes), Layout::Binary) => {
-                    values::binary(&bytes, column.ty).and_then(|value| value.cast(column.ty))
+                    values::binary(&bytes, ty).and_then(|value| value.cast(ty))
                 }
-                (Some(bytes), _) => {
-                    values::text(&bytes).and_then(|it| values::parse(it, column.ty))
-                }
+                (Some(bytes), _) => values::text(&bytes).and_then(|it| values::parse(it, ty)),
             };
             Ok(value.map_err(|failure| failure.at(format_args!("column {:?}", column.name)))?)
         };

@@ -229,7 +229,7 @@ peg::parser!(grammar postgres() for Lexemes {
             names()? storage() "as" query() ("with" "no"? "data")?
             / "(" (key() / column()) ** "," ")" storage()
         )
-    rule storage() = ("with" options())? ("on" "commit" ("drop" / "preserve|delete" "rows"))?
+    rule storage() = ("with" options())?
     rule options() = "(" (label() "=" (string() / signed() / function_name() / "both|true|false|on")) ++ "," ")"
     rule column() = name() data_type() ("collate" table())? (("constraint" name())? column_constraint())*
     rule column_constraint()

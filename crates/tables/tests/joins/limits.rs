@@ -11,7 +11,7 @@ fn a_join_that_is_too_large_is_refused_and_changes_nothing() {
         "SELECT COUNT(*) FROM t a, t b",
         "SELECT 1 FROM t a LEFT JOIN t b ON a.id < b.id",
         "SELECT 1 FROM t a JOIN t b ON a.id * 0 = b.id * 0",
-        "SELECT b.* FROM t a JOIN (SELECT ward, note::varchar(400) FROM t) b USING (ward)",
+        "SELECT b.* FROM t a JOIN (SELECT ward, note::char(400) FROM t) b USING (ward)",
         "INSERT INTO t SELECT a.* FROM t a, t b UNION ALL SELECT * FROM t",
     ] {
         let failure = database.try_rows(sql).unwrap_err();
@@ -52,8 +52,8 @@ fn a_chain_of_joins_is_refused_before_its_first_pairs_are_held() {
 #[test]
 fn no_step_holds_more_than_the_limit_however_its_rows_were_made() {
     let mut database = visits(600, false);
-    database.rows("CREATE TABLE w (a VARCHAR(30000))");
-    let wide = "SELECT (a.note || b.note)::varchar(30000) AS x FROM t a, t b";
+    database.rows("CREATE TABLE w (a CHAR(30000))");
+    let wide = "SELECT (a.note || b.note)::char(30000) AS x FROM t a, t b";
     for (what, sql) in [
         ("a result", "?"),
         ("a result", "INSERT INTO w ?"),

@@ -135,8 +135,8 @@ fn a_padding_row_holds_nothing_of_the_row_that_it_was() {
     else {
         panic!("the query failed")
     };
-    let absent = [&[ABSENT_ROW][..], &[0; 12]].concat();
-    assert_eq!(rows.to_buffer().unwrap().declassify(TEST)[13..], absent.repeat(PAD as usize - 1));
+    let absent = [&[ABSENT_ROW][..], &[0; 16]].concat();
+    assert_eq!(rows.to_buffer().unwrap().declassify(TEST)[17..], absent.repeat(PAD as usize - 1));
 }
 
 #[test]

@@ -155,5 +155,5 @@ fn a_parameter_that_is_not_stored_may_hold_any_bytes() {
     assert_eq!(database.rows("UPDATE t SET a = 'x' WHERE a > 'abcdef' OR a LIKE 'a_%'"), ["1"]);
     database.rows("DELETE FROM t");
     database.settings.pad = Some(1);
-    update(&mut database, b"\x01\xff\xff\xff\xff").unwrap();
+    update(&mut database, &[&[1][..], &[0xff; 16]].concat()).unwrap();
 }

@@ -87,7 +87,10 @@ fn keys_refuse_repeats_but_not_nulls() {
          INSERT INTO p VALUES (9, 1, 9) => 1",
     );
     let mut schema = database.tables.schemas().remove(0);
-    assert_eq!(Vec::from_iter(schema.indexes.iter().map(|index| &*index.name)), ["one"]);
+    assert_eq!(
+        Vec::from_iter(schema.indexes.iter().map(|index| &*index.name)),
+        ["one", "p_b_a_key"]
+    );
     schema.constraints.clear();
     let failure = database.load(&schema, ["20,20,9".to_owned()]).unwrap_err();
     assert_eq!(failure.state, SqlState::UNIQUE_VIOLATION);

@@ -8,7 +8,7 @@ use crate::changes::outcome_of;
 use crate::write_traces::{KEY, STORAGES, notes, seen};
 
 /// The widths of the cells of `id` and `note`, and of the mark of a free slot.
-const WIDTHS: [u64; 3] = [5, 21, 2];
+const WIDTHS: [u64; 3] = [5, 17, 2];
 
 /// The trace of inserting one row after the row `deleted` has gone, and the rows that result.
 fn insert(rows: u64, deleted: u64, forced: Option<InsertMethod>) -> (Vec<Access>, Vec<String>) {
@@ -32,7 +32,7 @@ fn written(trace: &[Access]) -> Vec<(u64, u64)> {
 #[test]
 fn the_fast_insert_writes_one_slot_after_the_last_and_reads_none() {
     let (trace, rows) = insert(500, 7, Some(Fast));
-    assert_eq!(written(&trace), [(500 * 5, 5), (500 * 21, 21)]);
+    assert_eq!(written(&trace), [(500 * 5, 5), (500 * 17, 17)]);
     assert!(trace.iter().all(|access| access.kind != Kind::Read || access.len <= 26));
     assert_eq!(rows.last().unwrap(), "-1");
 }

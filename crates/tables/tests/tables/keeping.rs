@@ -18,7 +18,7 @@ fn rows_and_indexes_outlive_any_stop() {
         }
         assert_eq!(database.rows("SELECT ward FROM t WHERE id = 7"), ["7", "0", "1", "2"]);
         let status = database.tables.status().remove(0);
-        assert_eq!((status.rows, status.row_width, status.indexes[0].entries), (303, 30, 303));
+        assert_eq!((status.rows, status.row_width, status.indexes[0].entries), (303, 34, 303));
         assert!(status.indexes[0].capacity >= 303);
     }
 }
@@ -35,7 +35,7 @@ fn saving_writes_only_after_a_change_or_the_use_of_an_index() {
     assert!(!writes_after("SELECT * FROM t WHERE ward = 1"));
     assert!(writes_after("SELECT * FROM t WHERE id = 1"));
     assert!(!writes_after("DROP TABLE IF EXISTS other"));
-    assert!(!writes_after("CREATE INDEX IF NOT EXISTS again ON t (id)"));
+    assert!(!writes_after("DROP INDEX IF EXISTS other"));
     assert!(!writes_after("INSERT INTO t SELECT * FROM t WHERE ward = 11"));
     assert!(writes_after("CREATE TABLE other (a INT)"));
 }

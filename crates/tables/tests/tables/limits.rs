@@ -30,7 +30,7 @@ fn a_table_reaches_each_limit_and_goes_no_further() {
         format!("CREATE TABLE u ({})", columns(n, "INT"))
     });
     assert_limit(MAX_ROW_WIDTH, "65537 bytes is over", |n| {
-        format!("CREATE TABLE u (a VARCHAR(32768), b VARCHAR({}))", n - 32_770)
+        format!("CREATE TABLE u (a CHAR(32768), b CHAR({}))", n - 32_770)
     });
     assert_limit(MAX_INDEXES, "at most 64 indexes", |n| {
         format!("CREATE TABLE u ({})", columns(n, "INT UNIQUE"))
@@ -81,10 +81,10 @@ fn a_statement_reaches_each_limit_and_goes_no_further() {
         format!("SELECT id FROM t WHERE id IN ({})", list(n, ",", |at| at.to_string()))
     });
     assert_limit(MAX_PATTERN_WIDTH, "LIKE pattern is over the limit of 4096", |n| {
-        format!("SELECT note::varchar(2100) LIKE '{}' FROM t", "_".repeat(n))
+        format!("SELECT note::char(2100) LIKE '{}' FROM t", "_".repeat(n))
     });
     assert_limit(2, "90003 bytes is over", |n| {
-        let count = |at| format!("COUNT(DISTINCT (id + {at})::text::varchar(30000))");
+        let count = |at| format!("COUNT(DISTINCT (id + {at})::text::char(30000))");
         format!("SELECT {} FROM t", list(n, ", ", count))
     });
     assert_limit(MAX_TEXT_WIDTH.into(), "too long", |n| {
@@ -121,7 +121,9 @@ fn a_failure_repeats_only_the_start_of_a_long_name() {
 fn indexes_that_are_closed_for_room_lose_nothing_and_are_checked_out_once() {
     let (mut database, tables) = (visits(0, false), 0..12);
     for at in tables.clone() {
-        database.rows(&format!("CREATE TABLE u{at} (id INT PRIMARY KEY, a VARCHAR(30000))"));
+        database.rows(&format!(
+            "CREATE TABLE u{at} (id INT PRIMARY KEY, a TEXT) WITH (text_width = 30000)"
+        ));
         database.rows(&format!("INSERT INTO u{at} VALUES (1, 'kept {at}')"));
     }
     database.tables.begin();

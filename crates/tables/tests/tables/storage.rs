@@ -20,7 +20,7 @@ fn each_storage_method_gets_the_indexes_that_it_needs() {
         ("(a INT, b INT PRIMARY KEY) WITH (storage = 'flat')", "flat"),
         ("(a INT, b INT PRIMARY KEY) WITH (STORAGE = Indexed)", "indexed t_pkey:1"),
         ("(a INT, b INT) WITH (storage = 'indexed', pad = '9')", "indexed t_storage:0"),
-        ("(a INT, b INT, PRIMARY KEY (b, a)) WITH (storage = 'both')", "both t_storage:1"),
+        ("(a INT, b INT, PRIMARY KEY (b, a)) WITH (storage = 'both')", "both t_pkey:1"),
     ] {
         assert_eq!(layout(&Database::new(&format!("CREATE TABLE t {definition}"))), expected);
     }
@@ -60,7 +60,7 @@ fn flat_storage_keeps_its_keys_without_an_index_until_one_is_asked_for() {
 #[test]
 fn bad_options_are_refused_by_name() {
     for (options, state, named) in [
-        ("fillfactor = 70", "0A000", "fillfactor"),
+        ("oids = true", "0A000", "oids"),
         ("toast.storage = 'flat'", "0A000", "toast.storage"),
         ("storage = 'heap'", "22023", "'flat', 'indexed' or 'both'"),
         ("storage = 'flat', storage = 'both'", "22023", "only once"),
@@ -85,7 +85,7 @@ fn indexed_storage_has_no_flat_copy() {
         database.rows("UPDATE t SET note = 'x'");
         database.space.held_bytes()
     });
-    assert_eq!(both - indexed, 1000 * (5 + 21 + 2));
+    assert_eq!(both - indexed, 1000 * (5 + 17 + 2));
 }
 
 #[test]

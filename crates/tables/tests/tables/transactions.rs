@@ -134,7 +134,11 @@ fn a_journal_larger_than_the_budget_spills_and_still_rolls_back() {
         let tables = &mut Tables::new(&pager, rng);
         let ledger = &mut Ledger { stop: Some(Stop::Clean), checked_out: Vec::new() };
         let rows = Vec::from_iter((0..200).map(|id| format!("({id}, 'n{id}')"))).join(", ");
-        cells(tables, ledger, &format!("CREATE TABLE t (id {KEY}, note TEXT) WITH ({storage})"));
+        cells(
+            tables,
+            ledger,
+            &format!("CREATE TABLE t (id {KEY}, note TEXT) WITH ({storage}, text_width = 256)"),
+        );
         cells(tables, ledger, &format!("INSERT INTO t VALUES {rows}"));
         let growth = |tables: &mut Tables<Pager>, ledger: &mut Ledger| {
             let before = device.to_vec().len();

@@ -130,7 +130,7 @@ fn a_deferred_key_hides_that_it_was_broken_in_between() {
 
 #[test]
 fn a_key_of_several_columns_is_checked_and_found_without_a_scan() {
-    let costs = [1000, 8000].map(|rows| {
+    let costs = [2000, 32_000].map(|rows| {
         let mut database =
             with_classes("CREATE TABLE t (a INT, b TEXT, c INT, PRIMARY KEY (a, b))");
         database
@@ -146,5 +146,5 @@ fn a_key_of_several_columns_is_checked_and_found_without_a_scan() {
             assert!(database.rows("SELECT c FROM t WHERE a = 0 AND b = 'b7'").is_empty());
         }))
     });
-    assert!(costs[1] < 2 * costs[0], "{costs:?}");
+    assert!(costs[1] < 3 * costs[0], "{costs:?}");
 }

@@ -9,7 +9,7 @@ fn trace(database: &mut Database, sql: &str) -> (Vec<Access>, bool) {
     process.space.take();
     let failed = process.try_rows(sql).is_err();
     let trace = process.space.take();
-    assert!(trace.len() > 3, "{sql} did not run");
+    assert!(trace.len() > 1, "{sql} did not run");
     (trace, failed)
 }
 

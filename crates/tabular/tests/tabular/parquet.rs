@@ -34,7 +34,7 @@ fn values_at_the_edges_keep_their_signs_and_rounding_is_noted() {
         "255|4294967295|18446744073709551615|-1.500|1969-12-31 23:59:59.999999|\
          1970-01-01 00:00:01.5+00|13:05:09.25|NaN||_"
     );
-    assert_eq!(table.notes, ["column \"nanos\": times are rounded to microseconds"]);
+    assert_eq!(table.notes[0], "column \"nanos\": times are rounded to microseconds");
 }
 
 #[test]

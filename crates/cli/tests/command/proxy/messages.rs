@@ -80,10 +80,9 @@ fn a_message_with_a_statement_that_is_not_supported_runs_none_of_it() {
         ("SET ROLE bob bob", "0A000"),
         ("SET app.user = 1", "0A000"),
         ("COMMIT PREPARED 'x'", "0A000"),
-        ("COPY other.t TO STDOUT", "3F000"),
         ("COPY t TO STDOUT (FORMAT csv, FORCE_QUOTE *)", "0A000"),
         ("DISCARD PLANS", "0A000"),
-        ("SELECT SUM(id) OVER () FROM t", "42601"),
+        ("SELECT id FROM t TABLESAMPLE SYSTEM (1)", "42601"),
     ] {
         let heard = alice.query(&format!("INSERT INTO t VALUES (1); COMMIT; {statement}"));
         assert_eq!(heard, format!("ERROR {state}; idle"), "{statement}");
@@ -98,7 +97,7 @@ fn a_statement_that_is_well_formed_fails_only_at_its_turn() {
     for (statement, state) in [
         ("SELECT * FROM absent", "42P01"),
         ("INSERT INTO t VALUES (1, 2, 3)", "42601"),
-        ("SELECT sqrt(id) FROM t", "0A000"),
+        ("SELECT acosh(id) FROM t", "0A000"),
         ("SELECT (1 < 2) < 3", "42883"),
         ("SET absent = 1", "42704"),
         ("RELEASE \"select\"", "25P01"),

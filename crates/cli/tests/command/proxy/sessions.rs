@@ -26,7 +26,7 @@ fn a_cursor_keeps_the_rows_of_its_moment_for_as_long_as_it_was_declared() {
             ("CLOSE h; CLOSE h", "CLOSE CURSOR; ERROR 34000; idle"),
             (
                 &format!("DECLARE h CURSOR WITH HOLD {all}; SELECT 1 / 0"),
-                "DECLARE CURSOR; ERROR 22012; idle",
+                "DECLARE CURSOR; ERROR 22000; idle",
             ),
             ("FETCH h", "ERROR 34000; idle"),
         ],

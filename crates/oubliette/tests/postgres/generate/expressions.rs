@@ -46,7 +46,7 @@ fn forms(kind: Kind) -> &'static [&'static str] {
         Truth => &[
             "$B AND $B", "$B OR $B", "$B OR $B", "NOT $B", "$B IS NOT TRUE", "$I ? $N", "$N ? $F",
             "$I ? $F", "$D ? $M", "$I ? #N", "$T LIKE ~", "$T NOT LIKE ~", "$T ILIKE ~", "$C LIKE ~",
-            "$T LIKE '%' || #T || '%'", "$T ~ '^a+[bé]| .'", "($I, $T) ? ($I, #T)",
+            "$T LIKE '%' || #T || '%'", "$T ≈ '^a+[bé]| .'", "($I, $T) ? ($I, #T)",
             "$I = ANY(ARRAY[#I, #I, #I])", "$T <> ALL('{a,b}')",
         ],
         Integer => &[
@@ -180,6 +180,7 @@ impl Generator {
                     };
                 }
                 '?' => text += self.pick(&["=", "<>", "<", "<=", ">", ">="]),
+                '≈' => text.push('~'),
                 '~' => {
                     let parts =
                         self.several(4, |this| this.pick(&["%", "%", "_", "a", "b", "é", " "]));

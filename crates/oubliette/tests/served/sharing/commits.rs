@@ -55,6 +55,8 @@ fn writes_that_wait_together_share_commits() {
     let (mut owner, tally) = tallied(&person);
     let mut users = Vec::from_iter((0..8).map(|_| ada(&owner)));
     users.iter_mut().for_each(|user| run(user, "SELECT 1"));
+    // The first makes the table's backlog, which takes a checkpoint.
+    run(&mut owner, "INSERT INTO big VALUES (-1, 0)");
     run(&mut owner, "BEGIN ISOLATION LEVEL SERIALIZABLE");
     let insert = |(user, n)| start(user, &format!("INSERT INTO big VALUES (-{n}, 0)"));
     let waiting = Vec::from_iter(users.into_iter().zip(2..).map(insert));

@@ -16,7 +16,8 @@ use crate::harness::{Host, Person, assert_refused};
 const PASSWORD: &str = "a long secret";
 const ROWS: i64 = 14_000;
 /// It takes far longer than any test.
-const ENDLESS: &str = "FROM big a JOIN big b ON a.n < b.n AND a.n::text || b.n::text LIKE '%7%7%'";
+const ENDLESS: &str = "FROM big a JOIN (SELECT n FROM big LIMIT 7000) b \
+    ON a.n < b.n AND a.n::text || b.n::text LIKE '%7%7%'";
 
 /// Gives a store the user `ada`, and the table `big`, in which `v` adds up to zero.
 fn furnish(mut owner: Store) -> Store {

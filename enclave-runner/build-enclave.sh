@@ -6,8 +6,9 @@ cd "$scripts/../.."
 
 usage() {
     cat <<END
-usage: build-enclave.sh [--memory SIZE] [--no-lvi] [--debug] [--example NAME]
+usage: build-enclave.sh [--memory SIZE] [--avx512] [--no-lvi] [--debug] [--example NAME]
   --memory SIZE   the engine's budget, in MiB or GiB, such as 4GiB [default and least: 96MiB]
+  --avx512        use AVX-512 and vector AES, as servers since Ice Lake can
   --no-lvi        leave out the hardening against load value injection
   --debug         let the enclave print its panic messages, which may show secrets
   --example NAME  build that example of crates/enclave, in place of the server
@@ -20,7 +21,7 @@ variant=() debug=() what=(--bin oubliette-enclave) name=oubliette-enclave suffix
 output=${CARGO_TARGET_DIR:-target}
 while (($#)); do
     case $1 in
-    --no-lvi) variant=(--no-lvi) output=${CARGO_TARGET_DIR:-target}/no-lvi ;;
+    --avx512 | --no-lvi) variant+=("$1") output+=/${1#--} ;;
     --debug) debug=(--debug) suffix=-debug ;;
     --memory)
         budget_mib=0

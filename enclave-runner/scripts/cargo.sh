@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs cargo for the enclave's target, with the tests and examples in simulation:
-#   cargo.sh [--no-lvi] COMMAND [ARGUMENTS...]
+#   cargo.sh [--avx512] [--no-lvi] COMMAND [ARGUMENTS...]
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 cd "$scripts/../.."
@@ -10,11 +10,15 @@ sysroot=$("$scripts/sysroot.sh")
 commit=$(rustc -vV | sed -n 's/^commit-hash: //p')
 output=${CARGO_TARGET_DIR:-target}
 flags=("--sysroot=$sysroot")
-if [[ ${1:-} == --no-lvi ]]; then
+while [[ ${1:-} == --* ]]; do
+    case $1 in
+    --avx512) flags+=("-Ctarget-feature=+avx512f,+avx512vl,+avx512bw,+vaes,+vpclmulqdq") ;;
+    --no-lvi) flags+=("-Ctarget-feature=-lvi-cfi,-lvi-load-hardening") ;;
+    *) break ;;
+    esac
+    output+=/${1#--}
     shift
-    output+=/no-lvi
-    flags+=("-Ctarget-feature=-lvi-cfi,-lvi-load-hardening")
-fi
+done
 
 # Panic messages hold the paths of sources, which must not differ from one machine to the next.
 cargo fetch --quiet --locked --target "$target"

@@ -43,6 +43,9 @@ pub struct Launch {
     /// Launch a debug enclave, whose memory the host can read
     #[arg(long)]
     pub debug: bool,
+    /// Allow the registers of AVX-512, which an image that was built with --avx512 needs
+    #[arg(long)]
+    pub avx512: bool,
     /// A SIGSTRUCT made by sgxs-sign [default: sign with a published key]
     #[arg(long, value_name = "FILE")]
     pub signature: Option<PathBuf>,

@@ -13,8 +13,9 @@ use super::arguments::Launch;
 use super::signing::{Hasher, PublishedKey};
 use super::{entry, simulator};
 
-/// The x87, SSE and AVX registers, which are all that the image uses.
+/// The x87, SSE and AVX registers, which every image uses, and those of AVX-512.
 const XFRM: u64 = 0b111;
+const XFRM_AVX512: u64 = 0b1110_0000;
 
 /// An enclave thread keeps its worker until it next calls out, so a long request must leave some.
 const SPARE_WORKERS: usize = 3;
@@ -41,7 +42,8 @@ impl Loader {
         let mut flags = AttributesFlags::MODE64BIT;
         flags.set(AttributesFlags::DEBUG, launch.debug);
         let hardware = if launch.simulate { None } else { Some(open_hardware()?) };
-        Ok(Self { image, signature, attributes: Attributes { flags, xfrm: XFRM }, hardware })
+        let xfrm = if launch.avx512 { XFRM | XFRM_AVX512 } else { XFRM };
+        Ok(Self { image, signature, attributes: Attributes { flags, xfrm }, hardware })
     }
 
     /// Loads the image, and runs it to its end.

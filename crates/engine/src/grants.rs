@@ -73,10 +73,10 @@ impl Grants {
 
     /// Whether `user` has all the privileges that are needed. The store's owner always has.
     pub fn allows(&self, user: Secret<u64>, needs: &Needs, users: &Users) -> Choice {
-        let keys_stand = needs
-            .references()
-            .fold(Choice::TRUE, |so_far, (from, to)| so_far & self.may_refer(from, to, users));
-        let has_all = needs.iter().fold(keys_stand, |so_far, (name, Privileges(needed))| {
+        let owners_may = needs.of_owners().fold(Choice::TRUE, |so_far, (from, to, needed)| {
+            so_far & self.owner_has(from, (to, needed), users)
+        });
+        let has_all = needs.iter().fold(owners_may, |so_far, (name, Privileges(needed))| {
             so_far & (held(self.row(name), user) & needed).equals(needed)
         });
         user.is_zero() | has_all

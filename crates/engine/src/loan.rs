@@ -94,7 +94,7 @@ impl Engine {
         }
         let read = request.and_then(|request| self.tables_read(request));
         let is_used =
-            |table: &str| read.as_ref().is_none_or(|it| it.iter().any(|it| it.0 == table));
+            |table: &str| read.as_ref().is_none_or(|it| it.scanned().any(|it| it == table));
         Ok(self.tables.renewal(&is_used, || self.pager.fork(), custody)?)
     }
 

@@ -81,7 +81,7 @@ impl Engine {
     /// Takes the snapshot for a query that has just been allowed, and has given way.
     pub(crate) fn freeze(&mut self, long: &mut Long, seat: &Seat, detour: &Detour) -> Result<()> {
         let needs = Needs::of_action(&long.statement.action, &self.schemas);
-        let tables = BTreeMap::from_iter(needs.iter().filter_map(|(name, _)| {
+        let tables = BTreeMap::from_iter(needs.scanned().filter_map(|name| {
             let (schema, memories) = self.tables.find(name)?;
             Some((name.to_owned(), (schema.clone(), memories)))
         }));

@@ -21,13 +21,19 @@ const MAX_UNGRANTED_ROWS: u64 = 1024;
 pub(crate) struct Needs {
     /// What is needed on each table.
     tables: BTreeMap<String, Privileges>,
-    /// Each table whose foreign key would be checked, and the table that the key points at. The
-    /// check tells which values that one has, so the first one's owner needs `REFERENCES` on it.
-    references: BTreeSet<(String, String)>,
+    /// What the owner of one relation needs on another. The check of a foreign key tells which values
+    /// its table has, and so needs `REFERENCES`. A view that is scanned needs `SELECT` on all it reads.
+    of_owners: BTreeSet<(String, String, u8)>,
+    scanned: BTreeSet<String>,
     /// The most rows of any step, if each table had one.
     rows: u64,
     /// The relations that earlier steps of the statement make, and that are so the user's own.
     made: BTreeSet<String>,
+}
+
+/// The request is unchecked, so a name may fill it. One that is cut still names no table.
+fn cut(name: &str) -> String {
+    name.chars().take(2 * MAX_NAME_LENGTH + 2).collect()
 }
 
 impl Needs {
@@ -40,7 +46,28 @@ impl Needs {
             }
             _ => needs.act(action, tables, false),
         }
+        needs.follow_views(tables);
         needs
+    }
+
+    fn follow_views(&mut self, tables: &[TableSchema]) {
+        let mut waiting = Vec::from_iter(self.scanned.iter().cloned());
+        while let Some(name) = waiting.pop() {
+            for read in tables.iter().filter(|it| it.name == name).flat_map(TableSchema::reads) {
+                self.of_owners.insert((name.clone(), read.into(), Privileges::SELECT.0));
+                waiting.extend(self.scanned.insert(read.into()).then(|| read.into()));
+            }
+        }
+    }
+
+    /// The tables that it reads, through views too.
+    pub fn scanned(&self) -> impl Iterator<Item = &str> {
+        self.scanned.iter().map(String::as_str)
+    }
+
+    fn scan(&mut self, table: &str) {
+        self.add(table, Privileges::SELECT);
+        self.scanned.insert(cut(table));
     }
 
     /// If it `is_step`, earlier ones may have changed the `tables`.
@@ -145,7 +172,7 @@ impl Needs {
             }
         }
         if let Kind::View(_) = schema.kind {
-            schema.reads().for_each(|name| self.add(name, Privileges::SELECT));
+            schema.reads().for_each(|name| self.scan(name));
         }
     }
 
@@ -168,8 +195,9 @@ impl Needs {
         self.tables.iter().map(|(table, needed)| (table.as_str(), *needed))
     }
 
-    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.references.iter().map(|(from, to)| (from.as_str(), to.as_str()))
+    /// Each relation whose owner needs something, on what, and what.
+    pub fn of_owners(&self) -> impl Iterator<Item = (&str, &str, Privileges)> {
+        self.of_owners.iter().map(|(from, to, needed)| (&**from, &**to, Privileges(*needed)))
     }
 
     pub fn creates(&self) -> bool {
@@ -187,10 +215,10 @@ impl Needs {
             SCHEMA => format!("{needed} on schema public"),
             _ => format!("{needed} on table {table:?}"),
         });
-        let references = self
-            .references()
-            .map(|(from, to)| format!("REFERENCES on table {to:?} for the owner of {from:?}"));
-        let mut each = own.chain(references);
+        let of_owners = self.of_owners().map(|(from, to, needed)| {
+            format!("{needed} on table {to:?} for the owner of {from:?}")
+        });
+        let mut each = own.chain(of_owners);
         let mut list = Vec::from_iter(each.by_ref().take(MAX_LISTED));
         list.extend(each.next().map(|_| "and more".into()));
         let owns = self.iter().any(|(_, needed)| needed.0 & Privileges::OWNERSHIP.0 != 0);
@@ -212,16 +240,15 @@ impl Needs {
         let Some(table) = table else { return };
         let checked = table.constraints.iter().filter(|key| key.columns.iter().any(&is_written));
         let others = checked.filter_map(Constraint::reference).filter(|to| to.table != table.name);
-        self.references.extend(others.map(|to| (table.name.clone(), to.table.clone())));
+        let needed = Privileges::REFERENCES.0;
+        self.of_owners.extend(others.map(|to| (table.name.clone(), to.table.clone(), needed)));
     }
 
     fn add(&mut self, table: &str, more: Privileges) {
         if self.made.contains(table) {
             return;
         }
-        // The request is unchecked, so a name may fill it. One that is cut still names no table.
-        let name = table.chars().take(2 * MAX_NAME_LENGTH + 2).collect();
-        let needed = self.tables.entry(name).or_default();
+        let needed = self.tables.entry(cut(table)).or_default();
         *needed = *needed | more;
     }
 
@@ -265,7 +292,7 @@ impl Needs {
             // The checker allows a target only in a change, and only of the table that it names.
             Plan::OneRow | Plan::Target { table: _, columns: _ } => 1,
             Plan::Scan { table, columns: _ } => {
-                self.add(table, Privileges::SELECT);
+                self.scan(table);
                 1
             }
             Plan::Filter { input, condition: _ }

@@ -2,8 +2,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
-use oubliette_protocol::{Action, Failure};
-use oubliette_sql::{Planned, Text};
+use oubliette_protocol::{Action, Failure, SqlState, TableSchema};
+use oubliette_sql::{Planned, Text, with_views_as_tables};
 
 use crate::cancel::{Cancellable, Canceller};
 use crate::control::SessionSettings;
@@ -181,23 +181,39 @@ impl Store {
         let text = text.searching(&path);
         let session = self.session()?;
         let text = text.in_session(&session);
-        for _ in 0..MOST_PLANS {
-            let Catalog { tables, statistics, .. } = &self.catalog;
+        let attempt = |store: &mut Self, tables: Option<&[TableSchema]>| {
+            let Catalog { tables: known, statistics, .. } = &store.catalog;
+            let tables = tables.unwrap_or(known);
             let mut planned =
                 match oubliette_sql::plan_with_statistics(text, tables, statistics, parameters) {
                     Ok(planned) => planned,
-                    Err(_) if self.refresh_catalog()? => continue,
-                    Err(failure) => return Err(failure.into()),
+                    Err(_) if store.refresh_catalog()? => return Ok(None),
+                    Err(failure) => return Err(failure),
                 };
-            planned.statement.settings = self.settings.engine;
+            planned.statement.settings = store.settings.engine;
             let mut cells = Cells::from(std::mem::take(&mut planned.parameters));
             let mut filler = Vec::new();
-            planned.statement.pad_rows(&mut filler, &self.catalog.tables);
+            planned.statement.pad_rows(&mut filler, &store.catalog.tables);
             cells.with_room(filler.len()).append(&mut filler);
-            let request = request(self, &planned, cells)?;
-            match self.link.call(request)? {
-                Reply::Stale => _ = self.refresh_catalog()?,
-                reply => return Ok((planned, reply)),
+            let request = request(store, &planned, cells)?;
+            match store.link.call(request)? {
+                Reply::Stale => store.refresh_catalog().map(|_| None),
+                reply => Ok(Some((planned, reply))),
+            }
+        };
+        for _ in 0..MOST_PLANS {
+            // The user may have a grant on a view, and none on its tables.
+            let done = attempt(self, None).or_else(|failure| {
+                let is_denied = failure.state == SqlState::INSUFFICIENT_PRIVILEGE;
+                match is_denied.then(|| with_views_as_tables(&self.catalog.tables)).flatten() {
+                    Some(tables) => attempt(self, Some(&tables)).map_err(|other| {
+                        if other.state.as_str() == "42809" { failure } else { other }
+                    }),
+                    None => Err(failure),
+                }
+            })?;
+            if let Some(done) = done {
+                return Ok(done);
             }
         }
         Err(unexpected_reply().into())

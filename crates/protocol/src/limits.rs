@@ -43,6 +43,9 @@ pub const MAX_STORE_COLUMNS: usize = 65_536;
 pub const MAX_STORE_CONSTRAINTS: usize = 8_192;
 /// The most bytes that the defaults, checks and views of all of them take.
 pub const MAX_STORE_SECRETS: usize = 8 << 20;
+
+/// The most bytes of the plan and the literals by which a view is read without its tables.
+pub const MAX_COMPILED_VIEW: usize = 64 << 10;
 /// The most savepoints of a transaction that have writes between them.
 pub const MAX_SAVEPOINTS: usize = 1_024;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{Column, ColumnDefault, Failure, Hidden, Result, Rule, SqlState, TableSchema};
-use crate::{Type, row_width};
+use crate::{Type, View, row_width};
 
 /// The schema of the names that have no other.
 pub const PUBLIC: &str = "public";
@@ -20,7 +20,7 @@ pub enum Kind {
     Table,
     /// A counter, which is stored as a table of one row.
     Sequence(Sequence),
-    /// A query, which the client puts in place of the name.
+    /// A query, which takes the place of the name.
     View(View),
     /// What `CREATE SCHEMA` makes. Its name ends in a dot.
     Namespace,
@@ -41,16 +41,6 @@ pub struct Sequence {
     pub max: i64,
     /// Whether it goes round at its end, and does not fail.
     pub cycle: bool,
-}
-
-/// A named query.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct View {
-    /// The tables and views that it names, each with the number of columns that it then had.
-    pub reads: Vec<(String, usize)>,
-    /// The query's text.
-    #[serde(skip)]
-    pub hidden: Hidden,
 }
 
 impl Kind {
@@ -148,7 +138,9 @@ impl TableSchema {
             _ => None,
         });
         let view = match &mut self.kind {
-            Kind::View(view) => Some((&mut view.hidden, 0, true)),
+            Kind::View(view) => {
+                Some((view.compiled_len(), &mut view.hidden)).map(|(len, it)| (it, len, true))
+            }
             _ => None,
         };
         defaults.chain(checks).chain(view).collect()
@@ -166,11 +158,13 @@ impl TableSchema {
 
     /// The length of its [`secrets`](Self::secrets).
     pub fn secrets_len(&self) -> usize {
-        self.parameters_start(self.constraints.len()).saturating_add(self.texts_len)
+        let compiled = if let Kind::View(view) = &self.kind { view.compiled_len() } else { 0 };
+        let cells = self.parameters_start(self.constraints.len()).saturating_add(compiled);
+        cells.saturating_add(self.texts_len)
     }
 
     /// Takes out all that is [`Hidden`], for the engine to keep: the cells of the defaults, those of
-    /// the checks, and then each text and a NUL, padded. The engine reads only those of the checks.
+    /// the checks or a compiled view, and then each text and a NUL, padded. The engine reads no text.
     pub fn secrets(&mut self) -> Zeroizing<Vec<u8>> {
         let parts = self.parts();
         let texts = parts.iter().filter(|part| part.2).map(|part| part.0.text.len() + 1);

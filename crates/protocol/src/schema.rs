@@ -276,7 +276,7 @@ impl TableSchema {
             && (prefix.is_empty() || prefix.ends_with('.'))
             && match &self.kind {
                 Kind::Table => true,
-                Kind::View(_) => is_plain,
+                Kind::View(_) => is_plain && self.columns.iter().all(|it| it.default.is_none()),
                 Kind::Namespace => is_plain && name.is_some() && prefix.is_empty(),
                 Kind::Sequence(numbers) => {
                     numbers.check()?;

@@ -55,20 +55,25 @@ impl Planner<'_> {
             .columns
             .iter_mut()
             .for_each(|it| it.reset_width(table.text_width, table.pad.is_some()));
-        let (name, mut values) = (table.name.clone(), Vec::new());
-        for (slot, column) in slots.iter().zip(&table.columns) {
-            values.push(self.store(
-                Given::Value(Typed::column(slot).into()),
-                &mut column.clone(),
-                false,
-            )?);
-        }
+        let (name, values) = (table.name.clone(), self.as_stored(&slots, &table.columns)?);
         self.step_before(Action::Create(table.into()));
         if with_data {
             let source = Source::Plans(vec![self.project(node, values)?]);
             self.step(Action::Insert { table: name, source, clauses: Clauses::default() });
         }
         Ok(())
+    }
+
+    /// The values of `slots`, as `columns` of any width would store them.
+    pub(crate) fn as_stored(
+        &mut self,
+        slots: &[Slot<'_>],
+        columns: &[Column],
+    ) -> Result<Vec<Typed>> {
+        let stored = |(slot, column): (&Slot<'_>, &Column)| {
+            self.store(Given::Value(Typed::column(slot).into()), &mut column.clone(), false)
+        };
+        slots.iter().zip(columns).map(stored).collect()
     }
 
     /// Plans `query` if it is a `SELECT INTO`, and tells whether it is.
@@ -116,16 +121,18 @@ impl Planner<'_> {
         let query = reader.read(Parser::parse_query)?;
         refuse(&[(reader.sees("WITH"), "WITH CHECK OPTION")])?;
         let slots = self.query(&query, &[])?.slots;
-        let (columns, reads) =
+        let (mut columns, reads) =
             (self.columns_like(&slots, &names)?, std::mem::take(&mut self.reads.named));
         let is_temporary =
             |name: &str| self.tables.iter().any(|it| it.name == name && it.temporary);
         let blank = self.blank(&name, temporary || reads.iter().any(|it| is_temporary(&it.0)))?;
         let text = kept(&query, |reader| reader.read(Parser::parse_query))?.into();
-        let kind = Kind::View(View { reads, hidden: Hidden { text, ..Hidden::default() } });
+        let mut view =
+            View { reads, hidden: Hidden { text, ..Hidden::default() }, compiled: [0; 2] };
+        columns.iter_mut().for_each(|column| column.reset_width(None, false));
+        self.compile_view(&query, &mut view, &mut columns);
         self.parameters = Default::default();
-        let mut view = TableSchema { kind, columns, ..blank };
-        view.columns.iter_mut().for_each(|column| column.reset_width(None, false));
+        let view = TableSchema { kind: Kind::View(view), columns, ..blank };
         match self.tables.iter().find(|old| replaces && old.name == view.name) {
             Some(old) => self.replace_view(old.expect("view")?, view),
             None => {
@@ -135,14 +142,19 @@ impl Planner<'_> {
         }
     }
 
-    fn replace_view(&mut self, old: &TableSchema, view: TableSchema) -> Result<()> {
-        let is_same = |(old, new): (&Column, &Column)| old.name == new.name && old.ty == new.ty;
+    fn replace_view(&mut self, old: &TableSchema, mut view: TableSchema) -> Result<()> {
+        let is_same =
+            |(old, new): (&Column, &Column)| old.name == new.name && old.ty.is_like(new.ty);
         if view.columns.len() < old.columns.len()
             || !old.columns.iter().zip(&view.columns).all(is_same)
         {
             let message = "a view that is replaced must keep the names and types of its columns";
             return Err(Failure::new(SqlState::INVALID_TABLE_DEFINITION, message));
         }
+        view.columns
+            .iter_mut()
+            .zip(&old.columns)
+            .for_each(|(new, old)| new.ty = old.ty.at_least(new.ty));
         let mut alteration = Alteration::of(old);
         for column in &view.columns[old.columns.len()..] {
             let null = Expr::Parameter(self.parameters.push(&Value::Null, column.ty)?);

@@ -51,10 +51,11 @@ mod session;
 mod steps;
 mod tokens;
 mod types;
+mod views;
 mod words;
 
 use oubliette_protocol::{
-    Column, Decimal, Result, Statement, Statistics, TableSchema, Type, Value,
+    Column, Decimal, Result, SqlState, Statement, Statistics, TableSchema, Type, Value,
 };
 
 use arguments::Arguments;
@@ -67,6 +68,7 @@ pub use limits::MAX_STATEMENT_BYTES;
 pub use path::SearchPath;
 pub use script::{Statements, Text, is_complete, split};
 pub use session::{Now, Session, Zone};
+pub use views::with_views_as_tables;
 pub use words::{Words, identifier, nesting, spells, string};
 
 /// A statement that is ready for the engine.
@@ -164,6 +166,15 @@ pub fn describe<'a>(
     declared: &[Option<Type>],
 ) -> Result<Description> {
     let text = text.into();
+    // A view may read another whose text is kept from this user.
+    let describe_plan = |text, tables, declared| {
+        describe_plan(text, tables, declared).or_else(|failure| {
+            let is_denied = failure.state == SqlState::INSUFFICIENT_PRIVILEGE;
+            let tables =
+                is_denied.then(|| with_views_as_tables(tables)).flatten().ok_or(failure)?;
+            describe_plan(text, &tables, declared)
+        })
+    };
     let Some(steering) = control(text)? else { return describe_plan(text, tables, declared) };
     let parameters = match steering {
         Control::Explain(text) => describe_plan(text, tables, declared)?.parameters,

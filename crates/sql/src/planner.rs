@@ -58,29 +58,9 @@ pub(crate) fn plan(
     statistics: &[Statistics],
     arguments: &mut Arguments,
 ) -> Result<Planned> {
-    let parameters = Parameters::default();
     let path = &text.path.map_or_else(|| Cow::Owned(SearchPath::default()), Cow::Borrowed);
-    let mut planner = Planner {
-        tables,
-        statistics,
-        parameters,
-        columns: Columns::default(),
-        named: Vec::new(),
-        subqueries: Subqueries::default(),
-        arguments,
-        path,
-        reads: Reads::default(),
-        steps: Steps::default(),
-        returned: Vec::new(),
-        declared: BTreeMap::new(),
-        locks: false,
-        joins: 0,
-        session: text.session.cloned().unwrap_or_default(),
-        planned_at: crate::Now::default(),
-        depth: 0,
-        nodes: 0,
-        effort: 0,
-    };
+    let session = text.session.cloned().unwrap_or_default();
+    let mut planner = Planner { statistics, ..Planner::new(tables, arguments, path, session) };
     let planned = match command::command(text)? {
         Some((opening, command)) => Reader::over(text, |reader| {
             reader.take(opening);
@@ -102,7 +82,36 @@ pub(crate) fn takes_arguments(statement: &ast::Statement) -> bool {
     matches!(statement, Query(_) | Insert(_) | Update(_) | Delete(_))
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub(crate) fn new(
+        tables: &'a [TableSchema],
+        arguments: &'a mut Arguments,
+        path: &'a SearchPath,
+        session: crate::Session,
+    ) -> Self {
+        Planner {
+            tables,
+            statistics: &[],
+            parameters: Parameters::default(),
+            columns: Columns::default(),
+            named: Vec::new(),
+            subqueries: Subqueries::default(),
+            arguments,
+            path,
+            reads: Reads::default(),
+            steps: Steps::default(),
+            returned: Vec::new(),
+            declared: BTreeMap::new(),
+            locks: false,
+            joins: 0,
+            session,
+            planned_at: crate::Now::default(),
+            depth: 0,
+            nodes: 0,
+            effort: 0,
+        }
+    }
+
     fn statement(&mut self, statement: &ast::Statement) -> Result<()> {
         match statement {
             ast::Statement::Query(query) if let Some((queries, write)) = write_under(query)? => {

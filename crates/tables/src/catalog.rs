@@ -4,6 +4,7 @@ mod declarations;
 mod record;
 mod shelves;
 pub mod stored;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! Checking one statement against the catalog, and handing it to what runs its kind.
 
 use oubliette_operators::Context;
-use oubliette_primitives::{Byte, Persistent, Rows, Secret};
+use oubliette_primitives::{Buffer, Byte, Persistent, Rows, Secret};
 use oubliette_protocol::{
     Action, Checked, CheckedPlan, Column, Halt, Settings, Statement, row_width,
 };
@@ -37,6 +37,16 @@ impl<S: Persistent> Executor<'_, '_, S> {
             return Err(load::wrong_length().into());
         }
         let (parameters, mut rest) = cells.split_at(row_width(&statement.parameters));
+        if statement.scans_a_view(&self.catalog.schemas) {
+            let (expanded, added) = self.catalog.expand_views(statement)?;
+            let mut all = Buffer::zeroed(cells.len() + added.len())?;
+            let mut start = 0;
+            for part in [parameters, &added, rest] {
+                all[start..][..part.len()].copy_from_slice(part);
+                start += part.len();
+            }
+            return self.run(&expanded, &all);
+        }
         let (given, settings, allowance) =
             ((&statement.parameters[..], parameters), self.settings, self.allowance);
         let context =

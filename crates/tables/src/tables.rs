@@ -229,6 +229,9 @@ impl<S: Persistent> Tables<S> {
     /// What each step of `statement` does, and what the host learns from it. Nothing is read.
     pub fn explain(&self, statement: &Statement) -> Result<Vec<Step>, Failure> {
         let checked = statement.check(&self.catalog.schemas)?;
+        if statement.scans_a_view(&self.catalog.schemas) {
+            return self.explain(&self.catalog.expand_views(statement)?.0);
+        }
         let Statement { parameters, settings, .. } = statement;
         explain(&self.catalog, self.space.working_bytes(), &checked, parameters, *settings)
     }

@@ -54,7 +54,8 @@ impl Desk {
     /// The median seconds in the bucket and in the directory, which must agree.
     fn both(&self, script: &str) -> Result<(f64, f64)> {
         let round = |_| {
-            let (ours, theirs) = (self.sql(&[], &[BUCKET], script)?, self.sql(&[], &[DIRECTORY], script)?);
+            let (ours, theirs) =
+                (self.sql(&[], &[BUCKET], script)?, self.sql(&[], &[DIRECTORY], script)?);
             check(ours.0 == theirs.0, "a query in the bucket").map(|()| (ours.1, theirs.1))
         };
         let (ours, theirs) = (0..3).map(round).collect::<Result<_>>()?;
@@ -124,7 +125,11 @@ fn compare() -> Result<bool> {
 fn inserts(desk: &Desk) -> Result<bool> {
     const COUNT: usize = 200;
     printed(&mut desk.command(&[], &["user", "add", BUCKET, "ada"]))?;
-    desk.sql(&[], &[BUCKET], "CREATE TABLE log (id SERIAL PRIMARY KEY, n INT); GRANT ALL ON log TO ada")?;
+    desk.sql(
+        &[],
+        &[BUCKET],
+        "CREATE TABLE log (id SERIAL PRIMARY KEY, n INT); GRANT ALL ON log TO ada",
+    )?;
     fs::write(desk.folder.path().join("insert.sql"), "INSERT INTO log (n) VALUES (1)")?;
     let mut proxy = desk.command(&[], &["proxy", BUCKET, "--listen", "127.0.0.1:0"]);
     let (mut proxy, mut said) = (proxy.stderr(Stdio::piped()).spawn()?, String::new());
@@ -132,7 +137,11 @@ fn inserts(desk: &Desk) -> Result<bool> {
     let requests = |clients: usize| -> Result<f64> {
         let (mut pgbench, each) = (Command::new("pgbench"), COUNT / clients);
         pgbench.args(["-nh127.0.0.1", "-Uada", "-finsert.sql", &format!("-c{clients}")]);
-        pgbench.args([&format!("-t{each}"), "-p", said.trim().rsplit(':').next().unwrap_or_default()]);
+        pgbench.args([
+            &format!("-t{each}"),
+            "-p",
+            said.trim().rsplit(':').next().unwrap_or_default(),
+        ]);
         desk.relay.take();
         printed(pgbench.current_dir(&desk.folder).env("PGPASSWORD", PASSWORD))?;
         let traffic = desk.bill(&format!("An insert by one of {clients}"), each * clients);

@@ -29,11 +29,15 @@ impl Grants {
         exists(creator, users) & creator.differs(user)
     }
 
-    /// Whether the owner of the table `from` still has `REFERENCES` on the table `to`.
-    pub(super) fn may_refer(&self, from: &str, to: &str, users: &Users) -> Choice {
+    /// Whether the owner of `from` has the privilege `needed` on `to`.
+    pub(super) fn owner_has(
+        &self,
+        from: &str,
+        (to, needed): (&str, Privileges),
+        users: &Users,
+    ) -> Choice {
         let creator = creator(self.row(from));
-        !exists(creator, users)
-            | (held(self.row(to), creator) & Privileges::REFERENCES.0).is_nonzero()
+        !exists(creator, users) | (held(self.row(to), creator) & needed.0).is_nonzero()
     }
 
     /// Gives the tables of `user` to the store's owner.

@@ -33,7 +33,7 @@ fn what_tells_of_stored_rows_needs_the_privilege_to_read_them() {
         ("INSERT INTO s VALUES (1) ON CONFLICT (id) DO UPDATE SET a = 1", "SELECT"),
         ("CREATE TABLE c AS SELECT * FROM s", "SELECT"),
         ("CREATE VIEW c AS SELECT * FROM s", "SELECT"),
-        ("SELECT * FROM v", "SELECT on view"),
+        ("SELECT * FROM v", "SELECT on table \"v\""),
         ("CREATE TABLE c (id SERIAL REFERENCES s)", "REFERENCES"),
         ("CREATE TABLE c (id INT DEFAULT nextval('s_id_seq'))", "UPDATE"),
         ("SELECT setval('s_id_seq', 1)", "UPDATE"),
@@ -126,4 +126,54 @@ fn an_imported_column_accepts_a_longer_name_and_a_declared_one_does_not() {
     import("Zoë").unwrap();
     assert_refused(import("Zoës"), Failed, "4 characters do not fit VARCHAR(3)");
     assert_eq!(one(&mut store, "SELECT n || name FROM short"), "1Zoë");
+}
+
+#[test]
+fn a_view_is_granted_without_its_tables_for_as_long_as_its_owner_may_read_them() {
+    let (host, owner) = (Host::new(), Person::new());
+    let [mut store, mut ada] = with_ada(&host, &owner);
+    store.add_user("bob", "a long secret").unwrap();
+    let mut bob = store.sign_in("bob", "a long secret").unwrap();
+    run(
+        &mut store,
+        "CREATE TABLE pay (id INT PRIMARY KEY, ward TEXT, fee NUMERIC(6,2));
+         INSERT INTO pay VALUES (1, 'north', 10), (2, 'north', 30), (3, 'south', 7), (4, 'east', 99);
+         GRANT SELECT ON pay TO ada; GRANT CREATE ON SCHEMA public TO ada, bob",
+    );
+    run(
+        &mut ada,
+        "CREATE VIEW open AS SELECT ward, fee FROM pay
+           WHERE ward <> 'east' AND ward <> 'a ward whose name is long' AND fee < (SELECT MAX(fee) FROM pay);
+         CREATE VIEW sums AS WITH s AS (SELECT ward, SUM(fee) AS fees FROM open GROUP BY ward)
+           SELECT upper(a.ward) AS ward, a.fees * 1.5 AS fees FROM s a JOIN s b USING (ward);
+         CREATE VIEW recent AS SELECT id FROM pay WHERE id < EXTRACT(YEAR FROM now());
+         GRANT SELECT ON sums, recent TO bob",
+    );
+    let twice = "WITH s AS (SELECT * FROM sums WHERE ward LIKE '%TH' LIMIT 9)
+        SELECT string_agg(a.ward || a.fees, ' ' ORDER BY a.ward) FROM s a JOIN s b USING (ward)";
+    for user in [&mut ada, &mut bob] {
+        assert_eq!(one(user, twice), "NORTH60.000 SOUTH10.500");
+    }
+    for sql in ["pay", "open", "sums, pay", "recent"] {
+        assert_refused(bob.query(&format!("SELECT * FROM {sql}"), &[]), Denied, "SELECT on");
+    }
+
+    // The view follows wider columns, lost keys, and the views that it reads.
+    run(
+        &mut store,
+        "ALTER TABLE pay DROP CONSTRAINT pay_pkey;
+         INSERT INTO pay VALUES (1, 'a ward whose name is long', 1), (1, 'a ward that is far to the north', 2)",
+    );
+    run(&mut bob, "BEGIN; CREATE TABLE mine AS SELECT * FROM sums; COMMIT");
+    assert_eq!(
+        one(&mut bob, "SELECT MIN(ward) || COUNT(*) FROM mine"),
+        "A WARD THAT IS FAR TO THE NORTH3"
+    );
+    run(&mut ada, "CREATE OR REPLACE VIEW open AS SELECT ward, fee FROM pay WHERE id = 3");
+    assert_eq!(one(&mut bob, "SELECT ward FROM sums"), "SOUTH");
+    bob.prepare("SELECT fees FROM sums WHERE ward = $1").unwrap();
+    assert!(!bob.query("EXPLAIN SELECT * FROM sums", &[]).unwrap().is_empty());
+
+    run(&mut store, "REVOKE SELECT ON pay FROM ada");
+    assert_refused(bob.query("SELECT * FROM sums", &[]), Denied, "for the owner of \"open\"");
 }

@@ -17,7 +17,9 @@ pub(super) fn open_kind(kind: stored::Kind) -> Kind {
             let ty = narrow.find(|ty| ty.payload_width() == bytes).unwrap_or(Type::BigInt);
             Kind::Sequence(Sequence { ty, start, increment, min, max, cycle })
         }
-        stored::Kind::View(reads) => Kind::View(View { reads, hidden: Hidden::default() }),
+        stored::Kind::View(reads, compiled) => {
+            Kind::View(View { reads, compiled, hidden: Hidden::default() })
+        }
         stored::Kind::Schema => Kind::Namespace,
     }
 }
@@ -28,7 +30,7 @@ pub(super) fn store_kind(kind: &Kind) -> stored::Kind {
         Kind::Sequence(Sequence { ty, start, increment, min, max, cycle }) => {
             stored::Kind::Sequence { bytes: ty.payload_width(), start, increment, min, max, cycle }
         }
-        Kind::View(ref view) => stored::Kind::View(view.reads.clone()),
+        Kind::View(ref view) => stored::Kind::View(view.reads.clone(), view.compiled),
         Kind::Namespace => stored::Kind::Schema,
     }
 }

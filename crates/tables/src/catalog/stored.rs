@@ -298,8 +298,9 @@ pub enum Kind {
         max: i64,
         cycle: bool,
     },
-    /// The names that it reads, each with the number of columns that it then had.
-    View(Vec<(String, usize)>),
+    /// The names that it reads, each with the number of columns that it then had; and the bytes
+    /// among its secrets of its compiled plan, and of that plan's cells.
+    View(Vec<(String, usize)>, [usize; 2]),
     Schema,
 }
 

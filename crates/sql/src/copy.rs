@@ -61,17 +61,19 @@ impl Words {
             let query = self.up_to_partner(text)?.into();
             return self.expect("TO").map(|()| CopyDirection::Out(query));
         }
-        let (table, mut columns) = (self.table()?, Vec::new());
+        let (table, mut columns) = (self.qualified_name()?, Vec::new());
         if self.take("(") {
             columns = self.list(Self::name)?;
             self.expect(")")?;
         }
         if !self.take("TO") {
-            return self.expect("FROM").map(|()| CopyDirection::In { table, columns });
+            return self
+                .expect("FROM")
+                .map(|()| CopyDirection::In { table: table.join("."), columns });
         }
-        let quoted: Vec<_> = columns.iter().map(|name| identifier(name)).collect();
-        let list = if quoted.is_empty() { "*".into() } else { quoted.join(", ") };
-        Ok(CopyDirection::Out(format!("SELECT {list} FROM {}", identifier(&table))))
+        let quoted = |names: &[String]| Vec::from_iter(names.iter().map(|name| identifier(name)));
+        let list = if columns.is_empty() { "*".into() } else { quoted(&columns).join(", ") };
+        Ok(CopyDirection::Out(format!("SELECT {list} FROM {}", quoted(&table).join("."))))
     }
 
     /// Takes all up to the partner of the `(` that was just taken, and gives the text between them.

@@ -45,7 +45,12 @@ impl SearchPath {
 
     /// The relation that `name` stands for, if it is given without a schema or with one and a dot.
     pub fn find<'a>(&self, tables: &'a [TableSchema], name: &str) -> Option<&'a TableSchema> {
-        self.searched(None).find_map(|prefix| find_table(tables, &(prefix + name)).ok())
+        let in_schema = |schema, name: &str| {
+            self.searched(schema).find_map(|prefix| find_table(tables, &(prefix + name)).ok())
+        };
+        let qualified =
+            name.split_once('.').and_then(|(schema, name)| in_schema(Some(schema), name));
+        qualified.or_else(|| in_schema(None, name))
     }
 
     /// The start of the names in `schema`, or in each that is searched.

@@ -124,14 +124,19 @@ impl Words {
         }
     }
 
-    /// Takes the name of a table, which may follow its schema.
-    pub(crate) fn table(&mut self) -> Result<String> {
+    /// Takes the name of a table, after that of its schema if it has one.
+    pub(crate) fn qualified_name(&mut self) -> Result<Vec<String>> {
         if self.rest().nth(1) != Some(&Token::Period) {
-            return self.name();
+            return Ok(vec![self.name()?]);
         }
         let schema = self.name()?;
         self.take(".");
-        self.label().map(|name| if schema == SCHEMA { name } else { format!("{schema}.{name}") })
+        Ok(vec![schema, self.label()?])
+    }
+
+    /// The same, as [`SearchPath::find`](crate::SearchPath::find) takes it.
+    pub(crate) fn table(&mut self) -> Result<String> {
+        self.qualified_name().map(|parts| parts.join("."))
     }
 
     /// Takes a string literal.

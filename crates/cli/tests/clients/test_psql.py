@@ -106,3 +106,16 @@ def test_a_wrong_password_is_refused(url):
     ran = run(url.replace("horse", "mule"), "SELECT 1;")
     assert ran.returncode == 2
     assert 'password authentication failed for user "alice"' in ran.stderr
+
+
+def test_a_schema_that_is_named_outranks_the_search_path(url):
+    script = """
+        CREATE SCHEMA other; CREATE TABLE t (n INT); CREATE TABLE other.t (n INT);
+        SET search_path = other;
+        COPY public.t FROM STDIN;\n1\n\\.
+        SELECT COUNT(*) FROM t;
+        SET search_path = '';
+        COPY public.t TO STDOUT; COPY other.t TO STDOUT;
+        DROP TABLE public.t, other.t; DROP SCHEMA other;
+    """
+    assert psql(url, script)[4:10] == ["COPY 1", "count", "0", "(1 row)", "SET", "1"]

@@ -38,7 +38,10 @@ impl Client {
             return Err(Error::Untrusted("an older store".into()));
         }
         let found = contents(&mut pager.open_memory(pager.root().unwrap())?)?;
-        assert!(found == self.acknowledged || self.attempted.contains(&found), "a wrong answer");
+        assert!(
+            found == self.acknowledged || self.attempted.contains(&found),
+            "a write was lost or made up"
+        );
         *self = Self { pin: pager.position(), acknowledged: found, attempted: Vec::new() };
         Ok(pager)
     }
@@ -79,7 +82,10 @@ fn simulate(seed: u64, ignores_conditions: bool, tally: &mut BTreeMap<&str, u64>
                 service.state().ignores_conditions = ignores_conditions;
                 for former in stalled.drain(..) {
                     let is_heard = store(&former, b"stale").is_ok();
-                    assert!(!is_heard || lies, "a stalled writer acknowledged a write");
+                    assert!(
+                        !is_heard || lies,
+                        "a write was lost or made up: a stalled writer was heard"
+                    );
                     count("stalled writers refused");
                 }
                 service.state().ignores_conditions = false;
@@ -100,7 +106,9 @@ fn simulate(seed: u64, ignores_conditions: bool, tally: &mut BTreeMap<&str, u64>
     }
     service.state().one_fault_in = None;
     service.state().one_lie_in = None;
-    let found = client.open(&Shared::new(open(&service, 0).0), dice).and_then(|it| it.verify());
+    let found = client
+        .open(&Shared::new(open(&service, 0).0), dice)
+        .and_then(|it| it.commit().and_then(|()| it.verify()));
     assert!(
         found.is_ok() || lies && matches!(found, Err(Error::Untrusted(_))),
         "seed {seed}: {found:?}"
@@ -125,7 +133,7 @@ fn seeded_faults_lose_no_acknowledged_write() {
 }
 
 #[test]
-#[should_panic(expected = "a stalled writer acknowledged a write")]
+#[should_panic(expected = "a write was lost or made up")]
 fn control_a_service_that_stops_fencing_is_caught() {
     (0..12).for_each(|seed| simulate(3 * seed, true, &mut BTreeMap::new()));
 }

@@ -132,10 +132,10 @@ fn a_user_with_no_grant_cannot_hold_the_store() {
     let (host, owner) = (Host::new(), Person::new());
     let [mut store, _, mut bob, _] = office(&host, &owner);
     run(&mut store, "GRANT SELECT ON t TO bob; REVOKE SELECT ON t FROM bob");
-    run(&mut bob, "BEGIN; DROP TABLE IF EXISTS nothing");
+    run(&mut bob, "BEGIN; DROP INDEX IF EXISTS nothing");
     assert_count(&mut store, 0);
     run(&mut bob, "COMMIT");
-    for statement in ["DROP INDEX IF EXISTS nothing", "BEGIN ISOLATION LEVEL SERIALIZABLE"] {
+    for statement in ["DROP TABLE IF EXISTS nothing", "BEGIN ISOLATION LEVEL SERIALIZABLE"] {
         run(&mut bob, "BEGIN");
         assert_refused(bob.query(statement, &[]), Denied, "no table is granted");
         assert_eq!(bob.transaction_state(), TransactionState::Failed);
@@ -143,7 +143,7 @@ fn a_user_with_no_grant_cannot_hold_the_store() {
         run(&mut bob, "ROLLBACK");
     }
     run(&mut store, "GRANT INSERT ON t TO bob");
-    run(&mut bob, "BEGIN; DROP INDEX IF EXISTS nothing; COMMIT");
+    run(&mut bob, "BEGIN; DROP TABLE IF EXISTS nothing; COMMIT");
 }
 
 #[test]

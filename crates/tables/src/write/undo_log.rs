@@ -153,6 +153,12 @@ impl<S: Persistent> Storage<'_, S> {
             level.dropped.into_iter().for_each(|(schema, table)| _ = catalog.place(schema, table));
             for at in 0..catalog.tables.len() {
                 if let Some(journal) = level.journals.remove(&catalog.tables[at].serial) {
+                    // Undoing an insert does not bring back the cells that its free slot had, and a
+                    // delete that is undone later would take those for its row's.
+                    let outer = self.log.levels.iter_mut().map(|level| &mut level.journals);
+                    for earlier in outer.filter_map(|it| it.get_mut(&catalog.tables[at].serial)) {
+                        earlier.note_columns(&journal.inverse.columns);
+                    }
                     catalog.reshape(at, journal.schema.clone(), self)?;
                     catalog.set_secrets(at, journal.secrets.clone(), self)?;
                     journal.undo(catalog.change(at).1, self)?;
@@ -187,10 +193,14 @@ impl<S: Persistent> Journal<S> {
         new: &mut Images<S>,
         columns: &Needed,
     ) -> Result<()> {
-        let changed = (0..old.types().len()).filter(|&at| columns.contains(at));
-        self.inverse.columns = std::mem::take(&mut self.inverse.columns).and_columns(changed);
+        self.note_columns(columns);
         images::append(&mut self.inverse.old.rows, &mut new.rows)?;
         images::append(&mut self.inverse.new.rows, &mut old.rows)
+    }
+
+    fn note_columns(&mut self, columns: &Needed) {
+        let changed = (0..self.inverse.old.types().len()).filter(|&at| columns.contains(at));
+        self.inverse.columns = std::mem::take(&mut self.inverse.columns).and_columns(changed);
     }
 
     /// Takes over the edits of a `later` journal of the table.

@@ -166,3 +166,21 @@ fn definitions_outlast_a_restart() {
         SqlState::CHECK_VIOLATION
     );
 }
+
+#[test]
+fn a_deleted_row_comes_back_though_an_insert_that_was_undone_had_taken_its_slot() {
+    for storage in STORAGES {
+        let mut database = notes(KEY, storage, 2);
+        let before = sorted(&mut database, "SELECT * FROM t");
+        database.tables.begin();
+        database.rows("DELETE FROM t");
+        for _ in 0..2 {
+            database.tables.savepoint(Savepoint::Add, &mut database.ledger).unwrap();
+        }
+        database.rows("INSERT INTO t VALUES (7, 'undone')");
+        database.tables.savepoint(Savepoint::RollBack(1), &mut database.ledger).unwrap();
+        database.tables.rollback(&mut database.ledger).unwrap();
+        assert_eq!(sorted(&mut database, "SELECT * FROM t"), before, "{storage}");
+        assert_eq!(database.rows("SELECT note FROM t WHERE id = 0"), ["n0"]);
+    }
+}

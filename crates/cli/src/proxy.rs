@@ -45,7 +45,17 @@ fn loopback(text: &str) -> std::result::Result<SocketAddr, &'static str> {
 }
 
 pub fn run(Command::Proxy { store, listen, socket, metrics }: Command) -> Result<()> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_one_heap();
     store.open(|store| listen_on(listen, socket.as_deref(), metrics.as_deref(), store))
+}
+
+/// With a heap for each thread, every client would keep what its largest statement took.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "the C library has the setting")]
+fn share_one_heap() {
+    // SAFETY: it takes two numbers, and locks what it changes.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
 }
 
 fn listen_on(

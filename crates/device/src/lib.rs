@@ -74,6 +74,11 @@ pub trait Device: Send {
         Ok(())
     }
 
+    /// Forgets local copies, so that what is read next comes from where it is kept.
+    fn drop_cache(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Makes all earlier writes and truncations survive a power cut.
     fn sync(&mut self) -> Result<()>;
 
@@ -95,6 +100,10 @@ impl<D: Device + ?Sized> Device for Box<D> {
 
     fn expect_scratch(&mut self, ranges: &[Range<u64>]) -> Result<()> {
         (**self).expect_scratch(ranges)
+    }
+
+    fn drop_cache(&mut self) -> Result<()> {
+        (**self).drop_cache()
     }
 
     fn sync(&mut self) -> Result<()> {

@@ -36,6 +36,10 @@ impl<D: Device> Device for Shared<D> {
         self.lock().expect_scratch(ranges)
     }
 
+    fn drop_cache(&mut self) -> Result<()> {
+        self.lock().drop_cache()
+    }
+
     fn sync(&mut self) -> Result<()> {
         self.lock().sync()
     }

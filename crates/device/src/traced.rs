@@ -56,6 +56,10 @@ impl<D: Device, F: FnMut(Operation) + Send> Device for Traced<D, F> {
         self.device.expect_scratch(ranges)
     }
 
+    fn drop_cache(&mut self) -> Result<()> {
+        self.device.drop_cache()
+    }
+
     fn sync(&mut self) -> Result<()> {
         (self.report)(Operation::Sync);
         self.device.sync()

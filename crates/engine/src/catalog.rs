@@ -27,6 +27,7 @@ impl Engine {
     /// doubled or halved, since joins are ordered by size. New tables belong to `creator`.
     pub(crate) fn follow_catalog(&mut self, creator: Secret<u64>) -> Result<()> {
         for (id, is_revised) in self.tables.take_news() {
+            self.hold.iter_mut().for_each(|hold| hold.has_defined |= is_revised);
             match (self.schemas.binary_search_by_key(&id, |it| it.id), self.tables.describe(id)) {
                 (Ok(at), Some((_, statistics)))
                     if !is_revised && statistics == self.statistics[at] =>
@@ -59,7 +60,7 @@ impl Engine {
     /// Clients then fetch the whole catalog anew, since the grants say whose secrets it holds.
     pub(crate) fn set_grants(&mut self, grants: Grants) {
         *self.root.grants_mut().0 = grants;
-        self.hold.iter_mut().for_each(|hold| hold.has_other_grants = true);
+        self.hold.iter_mut().for_each(|it| (it.has_other_grants, it.has_defined) = (true, true));
         self.history.changes.clear();
         self.catalog_version += 1;
     }

@@ -66,7 +66,7 @@ impl Engine {
             (None, _) | (_, Request::Catalog | Request::Fetch | Request::Owners) => false,
             (Some(Absent::Documents), _) if self.tables_read(request).is_some() => false,
             (Some(Absent::Index(table)), _) if let Some(read) = self.tables_read(request) => {
-                read.iter().any(|(name, _)| name == table)
+                read.scanned().any(|name| name == table)
             }
             _ => !is_housekeeping(request) && !matches!(request, Request::Explain { .. }),
         }

@@ -144,8 +144,8 @@ struct Turn<'a, T: Held> {
 /// Whether a request only begins or ends its session's own transaction or transfer. It is never
 /// cancelled, and waits for no other transaction.
 pub fn is_housekeeping(request: &Request) -> bool {
-    use Request::{Begin, Cancel, Commit, Rollback};
-    matches!(request, Begin { exclusive: false } | Cancel | Commit | Rollback)
+    use Request::{Begin, Cancel, Commit, PeekCatalog, Rollback};
+    matches!(request, Begin { exclusive: false } | Cancel | Commit | PeekCatalog(_) | Rollback)
 }
 
 impl<T: Held> Queue<T> {

@@ -67,6 +67,13 @@ impl Engine {
                 self.set_grants(changed);
                 Reply::Changed(0)
             }
+            (Request::PeekCatalog(version), _) if version == self.catalog_version => Reply::Done,
+            (Request::PeekCatalog(_), _) => match &self.hold {
+                Some(hold) if hold.session != session.id && !hold.has_defined => {
+                    Reply::Catalog(self.catalog(user)?)
+                }
+                _ => Reply::Stale,
+            },
             (Request::CatalogSince(version), _) => self.catalog_since(version, user)?,
             (Request::Owners, _) => Reply::Owners(self.root.grants().owners(self.root.users())),
             (Request::MaxPad, _) => Reply::MaxPad(self.tables.max_pad()),

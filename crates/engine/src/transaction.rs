@@ -24,7 +24,9 @@ pub(crate) enum Stage {
 
 /// The transaction that has the store.
 pub(crate) struct Hold {
-    session: SessionId,
+    pub session: SessionId,
+    /// Whether it has changed a definition or a grant, which others must not yet see.
+    pub has_defined: bool,
     /// The grants at its start, and then at each savepoint.
     grants: Vec<Arc<Grants>>,
     /// Whether they may have changed since the last of those.
@@ -101,7 +103,8 @@ impl Engine {
     fn take_store(&mut self, session: &mut Session) -> Result<()> {
         self.root.grants().check_any(session.user())?;
         let grants = vec![self.root.grants().copy()?.into()];
-        self.hold = Some(Hold { session: session.id, grants, has_other_grants: false });
+        self.hold =
+            Some(Hold { session: session.id, has_defined: false, grants, has_other_grants: false });
         self.tables.begin();
         session.stage = Stage::Holding;
         Ok(())

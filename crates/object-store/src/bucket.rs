@@ -224,7 +224,8 @@ impl Bucket {
     /// Sends any manifest that is pending.
     fn publish(&mut self) -> Result<()> {
         let Some((manifest, is_whole)) = &self.pending else { return Ok(()) };
-        if !self.journal.append(manifest, *is_whole)? {
+        let unsure = |error| failure(format!("the last change may or may not be kept: {error}"));
+        if !self.journal.append(manifest, *is_whole).map_err(unsure)? {
             self.role = Role::Fenced;
             return Err(fenced());
         }
@@ -293,6 +294,11 @@ impl Device for Bucket {
             self.scratch.expected.insert(range.clone(), in_place(range.start));
         }
         Ok(())
+    }
+
+    fn drop_cache(&mut self) -> Result<()> {
+        self.transfers.forget();
+        self.journal.check().map_err(|error| self.explain(error))
     }
 
     fn sync(&mut self) -> Result<()> {

@@ -35,7 +35,8 @@ fn numbers_after(objects: &dyn Objects, last: u64) -> Result<Vec<u64>> {
 }
 
 fn damaged() -> Error {
-    Error::Damaged("the bucket's manifests are damaged, or some are missing".into())
+    let way_out = "restore a backup under another prefix";
+    Error::Damaged(format!("the bucket's manifests are damaged, or some are missing; {way_out}"))
 }
 
 pub(crate) struct Journal {
@@ -79,6 +80,13 @@ impl Journal {
             }
         }
         Err(damaged())
+    }
+
+    /// Fails unless one who opened the bucket now could come as far.
+    pub fn check(&self) -> Result<()> {
+        let mut anew = Self::new(self.objects.clone());
+        anew.follow(&mut Layout::default(), self.last)?;
+        if anew.last == self.last { Ok(()) } else { Err(damaged()) }
     }
 
     /// The manifests back to a whole one or to the last that is known, unless one is missing.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use std::{env, fmt};
+use std::{env, fmt, iter};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -192,11 +192,15 @@ fn explain(error: Error) -> oubliette_device::Error {
         ("AuthorizationHeaderMalformed", "the bucket is in another region; set AWS_REGION"),
         ("NotImplemented", "the service lacks conditional writes, or another request of S3"),
     ];
+    let first: &dyn std::error::Error = &error;
+    let root = iter::successors(Some(first), |error| error.source()).last().unwrap_or(first);
     let text = error.to_string();
     if let Some((code, cause)) = CAUSES.iter().find(|(code, _)| text.contains(code)) {
         return failure(format!("{cause} ({code})"));
     }
     // The service's words may reach a terminal.
+    let root = root.to_string();
+    let text = if text.contains(&root) { text } else { format!("{root}: {text}") };
     let text = String::from_iter(text.chars().filter(|it| !it.is_control()).take(400));
     failure(format!("the object store could not be reached, or refused a request: {text}"))
 }

@@ -76,6 +76,13 @@ impl Transfers {
         Ok(())
     }
 
+    /// Drops every copy of what the bucket has.
+    pub fn forget(&mut self) {
+        self.ahead.drain().for_each(|(_, task)| _ = task.wait());
+        self.latest = None;
+        self.cache.retain(|_| false);
+    }
+
     /// Fills `into` with a pack's bytes from `start`.
     pub fn read(&mut self, id: PackId, start: usize, into: &mut [u8], all: &Layout) -> Result<()> {
         if let Some(task) = self.ahead.remove(&id) {

@@ -66,7 +66,7 @@ impl Store {
     ) -> Result<Prepared> {
         let Statement(text) = statement.into();
         let declared: Vec<_> = types.iter().map(|ty| ty.map(Type::sized)).collect();
-        self.refresh_catalog()?;
+        self.peek_catalog()?;
         let description = oubliette_sql::describe(
             text.searching(&self.settings.path),
             &self.catalog.tables,

@@ -274,20 +274,32 @@ impl Store {
 
     /// Fetches the catalog, and tells whether it had changed.
     pub(crate) fn refresh_catalog(&mut self) -> oubliette_protocol::Result<bool> {
-        self.apply_timeout();
-        let version = self.catalog.version;
         let is_large = self.catalog.tables.len() > FEW_TABLES;
-        match self.link.call(if is_large {
-            Request::CatalogSince(version)
-        } else {
-            Request::Catalog
-        })? {
+        let since = Request::CatalogSince(self.catalog.version);
+        self.apply_timeout();
+        let reply = self.link.call(if is_large { since } else { Request::Catalog })?;
+        self.take_catalog(reply)
+    }
+
+    /// Brings the catalog up to date, and if it can does so without waiting for a transaction. A
+    /// client may be about to end that one, on another connection.
+    pub(crate) fn peek_catalog(&mut self) -> oubliette_protocol::Result<()> {
+        match self.link.call(Request::PeekCatalog(self.catalog.version))? {
+            Reply::Done => Ok(()),
+            Reply::Stale => self.refresh_catalog().map(drop),
+            reply => self.take_catalog(reply).map(drop),
+        }
+    }
+
+    fn take_catalog(&mut self, reply: Reply) -> oubliette_protocol::Result<bool> {
+        let version = self.catalog.version;
+        match reply {
             Reply::Catalog(mut catalog) => {
                 check_catalog(&catalog, &self.catalog)?;
                 catalog.reveal();
                 self.catalog = catalog;
             }
-            Reply::Changes(changes, gone) if is_large => {
+            Reply::Changes(changes, gone) => {
                 // A catalog that fails its check is not kept.
                 let mut catalog = std::mem::take(&mut self.catalog);
                 take_changes(&mut catalog, changes, &gone)?;

@@ -6,7 +6,7 @@ use oubliette_primitives::{Result, memcheck};
 
 use crate::Pager;
 use crate::backup::{Item, Writer};
-use crate::failure::untrusted;
+use crate::failure::{from_device, untrusted};
 use crate::header::Header;
 use crate::link::{Fields, Link};
 use crate::log::Log;
@@ -50,6 +50,9 @@ impl Snapshot {
         let (pass, hold) = pager.with(|store| {
             store.require_checkpoint()?;
             let (header, log) = store.last_commit();
+            if !backup {
+                log.device().drop_cache().map_err(from_device)?;
+            }
             Ok((Pass::start(header, log, backup)?, log.segments()?.hold()))
         })?;
         Ok(Self { pager: pager.clone(), hold, pass })

@@ -25,6 +25,9 @@ pub enum Request {
     Catalog,
     /// Asks for [`Reply::Changes`] since the catalog of this version, or gets the whole.
     CatalogSince(u64),
+    /// Never waits for a transaction. The reply is [`Reply::Done`] if the catalog has this version,
+    /// the catalog if a transaction holds the store and has defined nothing, and else [`Reply::Stale`].
+    PeekCatalog(u64),
     /// Asks for the [`Status`].
     Status,
     /// Runs a statement. The reply is [`Reply::Rows`], [`Reply::Changed`] or [`Reply::Stale`].

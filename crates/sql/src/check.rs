@@ -23,6 +23,7 @@ impl Planner<'_> {
         let types = Vec::from_iter(table.types().into_iter().map(|ty| ty.at_least(class)));
         let outer = std::mem::take(&mut self.parameters);
         let row = self.row_scope(table, &types, table.bare_name(), 0)?;
+        self.session.zone.start_noting();
         let condition = with_kept(text, "CHECK", |it| {
             Binder::new(self, &row.slots, "CHECK").condition(it, "CHECK")
         })?;
@@ -45,7 +46,7 @@ impl Planner<'_> {
             columns: columns.iter().map(|&at| types[at]).collect(),
             hidden: Hidden {
                 cells: parameters.cells.to_vec().into(),
-                text: text.to_owned().into(),
+                text: self.session.zone.pin(text).into(),
             },
             parameters: parameters.types,
             serial: serial.unwrap_or(0),

@@ -120,13 +120,16 @@ impl Planner<'_> {
         reader.check_kept("a view", true)?;
         let query = reader.read(Parser::parse_query)?;
         refuse(&[(reader.sees("WITH"), "WITH CHECK OPTION")])?;
+        self.session.zone.start_noting();
         let slots = self.query(&query, &[])?.slots;
         let (mut columns, reads) =
             (self.columns_like(&slots, &names)?, std::mem::take(&mut self.reads.named));
         let is_temporary =
             |name: &str| self.tables.iter().any(|it| it.name == name && it.temporary);
         let blank = self.blank(&name, temporary || reads.iter().any(|it| is_temporary(&it.0)))?;
-        let text = kept(&query, |reader| reader.read(Parser::parse_query))?.into();
+        let text = self.session.zone.pin(&kept(&query, |it| it.read(Parser::parse_query))?);
+        let query = Reader::over(text.as_str().into(), |it| it.read(Parser::parse_query))?;
+        let text = text.into();
         let mut view =
             View { reads, hidden: Hidden { text, ..Hidden::default() }, compiled: [0; 2] };
         columns.iter_mut().for_each(|column| column.reset_width(None, false));
@@ -181,10 +184,10 @@ impl Planner<'_> {
             column.ty = match (slot.ty, column.length) {
                 (Type::Bpchar(_), Some(length)) => Type::Char(length),
                 (Type::Bpchar(width), None) => Type::Varchar(width),
-                // The scale that a literal gave it must not show.
-                (Type::Numeric { .. }, _) if slot.detail.is_secret => Type::AnyNumeric,
+                (Type::Numeric { .. }, _) if !slot.detail.is_declared => Type::AnyNumeric,
                 (ty, _) => ty,
             };
+            column.length = slot.detail.second_digits.map(u16::from).or(column.length);
             Ok(column)
         });
         columns.collect()

@@ -40,6 +40,7 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
         return Err(Failure::new(SqlState::SYNTAX_ERROR, "there is no statement"));
     };
     crate::derive::type_column_names(&mut tokens);
+    simplify_locks(&mut tokens);
     let other_kind = other_kind(&tokens);
     if let Some(kind) = other_kind.as_ref().filter(|_| is_unparsed(&tokens)) {
         return Err(Failure::unsupported(kind));
@@ -57,6 +58,30 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
             let message = format!("expected the end of the statement, found {found}");
             Err(syntax_error(&message, next.span.start))
         }
+    }
+}
+
+/// Every lock holds the whole store, so this drops what the parser cannot read of a locking clause:
+/// `NO KEY`, `KEY`, and all tables but the first.
+fn simplify_locks(tokens: &mut Vec<TokenWithSpan>) {
+    let mut at = 0;
+    while at < tokens.len() {
+        let sees = |tokens: &[TokenWithSpan], at: usize, phrase: &str| {
+            let mut words = (at..).zip(phrase.split(' '));
+            words.all(|(at, word)| tokens.get(at).is_some_and(|it| crate::spells(&it.token, word)))
+        };
+        if sees(tokens, at, "FOR") {
+            let clauses = ["KEY SHARE", "NO KEY UPDATE"];
+            let extra =
+                clauses.iter().position(|it| sees(tokens, at + 1, it)).map_or(0, |it| it + 1);
+            tokens.drain(at + 1..at + 1 + extra);
+            if ["UPDATE OF", "SHARE OF"].iter().any(|it| sees(tokens, at + 1, it)) {
+                let more = (at + 4..tokens.len().saturating_sub(1)).step_by(2);
+                let more = more.take_while(|at| sees(tokens, *at, ",")).count();
+                tokens.drain((at + 4).min(tokens.len())..(at + 4 + 2 * more).min(tokens.len()));
+            }
+        }
+        at += 1;
     }
 }
 

@@ -93,8 +93,8 @@ impl<'a> Planner<'a> {
         let (schema, ident) = parts(name)?;
         let (name, tables) = (fold(ident)?, self.tables);
         let found = self.path.searched(schema.as_deref()).find_map(|prefix| {
-            let name = prefix + &name;
-            tables.iter().find(|table| table.name == name && table.kind != Kind::Namespace)
+            let is_it = |table: &TableSchema| table.prefix() == prefix && table.bare_name() == name;
+            tables.iter().find(|table| is_it(table) && table.kind != Kind::Namespace)
         });
         Ok(found)
     }

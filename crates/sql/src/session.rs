@@ -1,6 +1,8 @@
 //! What a statement takes from its session: the time zone, and the time. The host owns the engine's
 //! clock, so both reach the engine only as secret parameters.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::tz::{Offset, TimeZone};
@@ -46,11 +48,13 @@ impl Default for Now {
 pub struct Zone {
     name: Option<String>,
     rules: TimeZone,
+    /// While a definition is bound: each text that was read as a time in this zone, and that time.
+    read: Option<Arc<Mutex<BTreeMap<String, String>>>>,
 }
 
 impl Default for Zone {
     fn default() -> Self {
-        Self { name: None, rules: TimeZone::UTC }
+        Self { name: None, rules: TimeZone::UTC, read: None }
     }
 }
 
@@ -76,12 +80,19 @@ impl Zone {
 
     /// The zone that is always so many `seconds` ahead of UTC.
     pub(crate) fn fixed(seconds: i32) -> Option<Self> {
-        Some(Self { name: None, rules: TimeZone::fixed(Offset::from_seconds(seconds).ok()?) })
+        Some(Self {
+            rules: TimeZone::fixed(Offset::from_seconds(seconds).ok()?),
+            ..Self::default()
+        })
     }
 
     fn look_up(name: &str) -> Result<Self> {
         if let Some(rules) = TimeZone::get(name).ok().filter(|rules| !rules.is_unknown()) {
-            return Ok(Self { name: Some(rules.iana_name().unwrap_or(name).into()), rules });
+            return Ok(Self {
+                name: Some(rules.iana_name().unwrap_or(name).into()),
+                rules,
+                read: None,
+            });
         }
         let offset = match name.strip_prefix('<') {
             Some(quoted) => quoted.split_once('>').map_or("", |(_, offset)| offset),
@@ -90,7 +101,7 @@ impl Zone {
         let is_offset = offset.bytes().all(|byte| byte.is_ascii_digit() || b"+-:".contains(&byte));
         let posix = TimeZone::posix(&format!("UTC{offset}")).ok().filter(|_| is_offset);
         let rules = posix.ok_or_else(|| unknown(name))?;
-        Ok(Self { name: Some(name.to_ascii_uppercase()), rules })
+        Ok(Self { name: Some(name.to_ascii_uppercase()), rules, read: None })
     }
 
     /// The name as `SHOW` gives it.
@@ -130,7 +141,13 @@ impl Zone {
         }
         let written = WrittenTime::read(text.trim_ascii(), ty)?;
         let time = match written.offset() {
-            Ok(None) => self.instant(written.timestamp()?)?,
+            Ok(None) => {
+                let time = self.instant(written.timestamp()?)?;
+                if let Some(Ok(mut read)) = self.read.as_deref().map(Mutex::lock) {
+                    read.insert(text.into(), self.shown(time).to_string());
+                }
+                time
+            }
             Ok(Some(offset)) => written.at_offset(offset)?,
             Err(failure) if written.zone.starts_with(['+', '-']) => return Err(failure),
             Err(failure) => {
@@ -138,6 +155,21 @@ impl Zone {
             }
         };
         Ok(self.shown(time).into())
+    }
+
+    /// From now on, notes the times that are read for [`pin`](Self::pin).
+    pub(crate) fn start_noting(&mut self) {
+        self.read = Some(Arc::default());
+    }
+
+    /// The `text` of a definition that has been bound, with an offset in each time that lacked one.
+    /// It then means the same in any session.
+    pub(crate) fn pin(&mut self, text: &str) -> String {
+        let read =
+            self.read.take().and_then(|it| Some(it.lock().ok()?.clone())).unwrap_or_default();
+        let pinned =
+            |text: String, (from, to)| text.replace(&format!("'{from}'"), &format!("'{to}'"));
+        read.into_iter().fold(text.to_owned(), pinned)
     }
 
     /// As [`ValueExt::cast`], in this zone.

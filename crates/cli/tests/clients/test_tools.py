@@ -54,8 +54,23 @@ def test_chinook_goes_in_and_comes_back(url, postgres):
 
 def test_pgbench_leaves_balances_that_agree(url):
     run("pgbench", "--initialize", url)
-    assert "processed: 100/100" in run("pgbench", "--client=4", "--transactions=25", url)
+    for mode in ["simple", "prepared"]:
+        said = run("pgbench", "--client=4", "--transactions=12", f"--protocol={mode}", url)
+        assert "processed: 48/48" in said
     sums = """SELECT SUM(abalance) FROM pgbench_accounts; SELECT SUM(bbalance) FROM pgbench_branches;
         SELECT SUM(tbalance) FROM pgbench_tellers; SELECT SUM(delta) FROM pgbench_history;"""
     assert len(set(psql(url, sums).split())) == 1
-    assert psql(url, "SELECT COUNT(*) FROM pgbench_history") == "100\n"
+    assert psql(url, "SELECT COUNT(*) FROM pgbench_history") == "96\n"
+
+
+def test_schemas_checks_and_views_go_in_and_come_back(url, postgres):
+    script = """CREATE SCHEMA ward;
+        CREATE TABLE ward.beds (id SERIAL PRIMARY KEY, name TEXT CHECK (name LIKE 'b%'));
+        CREATE VIEW ward.names AS SELECT name FROM ward.beds WHERE name NOT ILIKE 'B2';
+        INSERT INTO ward.beds (name) VALUES ('b1'), ('b2'); CREATE DATABASE again;"""
+    psql(postgres("postgres"), script)
+    psql(url, run("pg_dump", postgres("postgres")))
+    psql(postgres("again"), run("pg_dump", "--schema=ward", url))
+    for each in [url, postgres("again")]:
+        script = "INSERT INTO ward.beds (name) VALUES ('b3') RETURNING id;"
+        assert psql(each, script + "SELECT * FROM ward.names ORDER BY 1") == "3\nb1\nb3\n"

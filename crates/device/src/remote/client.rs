@@ -203,6 +203,10 @@ impl Device for RemoteDevice {
         })
     }
 
+    fn drop_cache(&mut self) -> Result<()> {
+        self.call(Request::DropCache, 0, &[], 0).map(drop)
+    }
+
     fn sync(&mut self) -> Result<()> {
         self.call(Request::Sync, 0, &[], 0).map(drop)
     }

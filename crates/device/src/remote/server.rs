@@ -162,6 +162,7 @@ impl Server {
                     Vec::from_iter(wire::decode_pairs(&payload)?.map(|(from, to)| from..to));
                 self.with_device(|device| device.expect_scratch(&ranges)).map(nothing)
             }
+            Request::DropCache => self.with_device(|device| device.drop_cache()).map(nothing),
             Request::Sync => self.with_device(|device| device.sync()).map(nothing),
             Request::Truncate => self.with_device(|device| device.truncate(value)).map(nothing),
         }

@@ -36,6 +36,7 @@ pub enum Request {
     Collateral,
     /// The payload lists the starts and ends of ranges.
     ExpectScratch,
+    DropCache,
 }
 
 impl Request {
@@ -43,7 +44,7 @@ impl Request {
         use Request::*;
         [Open, Read, Write, WriteStaged, Sync, Truncate, LoadSealed, KeepSealed, TargetInfo, Quote]
             .into_iter()
-            .chain([Collateral, ExpectScratch])
+            .chain([Collateral, ExpectScratch, DropCache])
             .find(|&request| request as u8 == code)
     }
 }

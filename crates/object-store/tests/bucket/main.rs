@@ -190,3 +190,16 @@ fn a_new_key_leaves_nothing_of_the_old_ones_ciphertext() {
     assert!(!samples.iter().any(|sample| service.holds(sample)));
     pager.verify().unwrap();
 }
+
+#[test]
+fn verify_reads_the_bucket_and_not_the_cache() {
+    for folder in ["packs", "manifests"] {
+        let service = Service::new();
+        let ((device, _cache), key) = (open(&service, 64 * MIB), Key::from_bytes(&[9; 32]));
+        let pager = Pager::create(device, StoreId([7; 32]), &key, MIB, &mut random(1)).unwrap();
+        faults::store(&pager, &noise(1, 5 * MIB)).unwrap();
+        pager.verify().unwrap();
+        service.state().objects.retain(|name, _| !name.starts_with(folder));
+        assert!(pager.verify().is_err(), "{folder}");
+    }
+}

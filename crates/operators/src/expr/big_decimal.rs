@@ -19,6 +19,8 @@ pub(super) type Limb = Secret<i64>;
 /// A count of digits, or a position.
 pub(super) type Digits = Secret<i64>;
 
+/// The least significant digits of a number that has lost some at its end.
+const KEPT_DIGITS: i64 = 44;
 pub(super) const MAX_SCALE: i64 = any_numeric::MAX_SCALE as i64;
 const TOP: usize = LIMBS - 1;
 /// The bound on the top limb. It leaves room to round any number up.
@@ -163,8 +165,19 @@ impl BigDecimal {
 
     pub(super) fn times(self, other: Self) -> (Self, Choice) {
         let (size, too_large) = self.magnitude().truncated_product(other.magnitude());
-        let product = size.negate_if(self.is_negative() ^ other.is_negative());
-        (product, too_large | product.scale.greater(MAX_SCALE))
+        let is_exact = self.is_zero() | other.is_zero();
+        let (size, too_small) = size.capped(MAX_SCALE.into());
+        (
+            size.negate_if(self.is_negative() ^ other.is_negative()),
+            too_large | (too_small & !is_exact),
+        )
+    }
+
+    /// This size, which is right to so many `places`, with no greater scale than that. It fails if that
+    /// leaves it no more digits than a result shows.
+    pub(super) fn capped(self, places: Digits) -> (Self, Choice) {
+        let is_short = (self.length() + places - MAX_SCALE).less(KEPT_DIGITS);
+        (Self { scale: self.scale.min(places), ..self }, self.scale.greater(places) & is_short)
     }
 
     /// The product of two numbers that are not negative, cut after [`MAX_SCALE`] digits. It fails
@@ -193,9 +206,10 @@ impl BigDecimal {
         let weight = a_weight - b_weight - a_first.at_most(b_first).to_word();
         let scale = (-weight * 4 + QUOTIENT_DIGITS).max(a.scale).max(b.scale);
         let (limbs, too_large) = divide(a.limbs, b.limbs);
-        let (size, failed) = Self { limbs, scale }.round(scale);
         // Rounding needs one digit more than it keeps.
-        let failed = failed | too_large | scale.at_least(MAX_SCALE);
+        let (size, too_small) = Self { limbs, scale }.capped((MAX_SCALE - 1).into());
+        let (size, failed) = size.round(size.scale);
+        let failed = failed | too_large | (too_small & !self.is_zero());
         (size.negate_if(self.is_negative() ^ other.is_negative()), failed)
     }
 

@@ -55,8 +55,10 @@ impl BigDecimal {
         let places = least.iter().fold(places.max(0), |most, each| most.max(each.scale));
         // Rounding away what is not sure first makes a true half exact.
         let sure = (-self.magnitude().length() + (MAX_SCALE + SURE_DIGITS)).min(MAX_SCALE - 2);
-        let (value, failed) = self.round(sure).0.round(places);
-        (value, failed | places.greater(sure - 2))
+        let (size, too_small) = Self { scale: places, ..self.magnitude() }.capped(sure - 2);
+        let (value, failed) = self.round(sure).0.round(size.scale);
+        let is_zero = least.iter().fold(Choice::FALSE, |any, it| any | it.is_zero());
+        (value, failed | sure.less(2) | (too_small & !(is_zero & self.is_zero())))
     }
 
     /// e to this power, unrounded.

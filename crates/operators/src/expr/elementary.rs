@@ -128,6 +128,7 @@ pub(super) fn power(base: Double, exponent: Double) -> (Double, Choice) {
     let is_plain = is_finite(base) & !base.is_zero();
     let grows = base.is_zero() ^ !exponent.is_sign_negative();
     let size = exp_of(product(ln_of(base), exactly(clamped(exponent, FAR))));
+    let size = exponent.equals(Secret::new(0.5)).select(sqrt(base.abs()), size);
     let size = is_plain.select(size, grows.select(INFINITY, ZERO));
     let half = exponent * Secret::new(0.5);
     let is_odd = (half - truncated(half)).abs().equals(Secret::new(0.5));

@@ -189,6 +189,10 @@ impl Reader {
         Item::of(from_fn(|at| (word >> (8 * at as u32)).cast()))
     }
 
+    fn is_done(&self, item: Item<Byte>) -> Choice {
+        item.part.equals(Part::Nothing as u8) & self.at.is_nonzero()
+    }
+
     fn take(&mut self, byte: Byte, template: &[Byte]) {
         let (is_digit, is_letter) = ((byte - b'0').less(10), ((byte | 0x20) - b'a').less(26));
         let belongs =
@@ -206,7 +210,8 @@ impl Reader {
         let value = is_name(item)
             .select(value << 5 | (byte & 0x1F).cast(), value * 10 + (byte & 0x0F).cast());
         belongs(item).assign(&mut self.part, (value, length + 1));
-        let is_other = !belongs(item) & (byte & !b' ').is_nonzero();
+        // PostgreSQL ignores what follows the last part.
+        let is_other = !belongs(item) & (byte & !b' ').is_nonzero() & !self.is_done(item);
         let is_sign = !is_digit & !is_letter & byte.greater(b' ') & byte.less(0x7F);
         let separates = item.text[0].is_nonzero() & (is_sign | byte.equals(item.text[0]));
         self.wrong |= is_other & (self.has_separator | !separates);

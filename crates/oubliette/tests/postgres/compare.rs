@@ -8,7 +8,7 @@ use crate::server::Postgres;
 
 /// What Oubliette may answer in place of PostgreSQL's result: a feature that it lacks, a padding
 /// that is outgrown, or a forced operator that does not apply.
-pub const REFUSALS: [&str; 3] = ["0A000", "54000", "55000"];
+pub const REFUSALS: [&str; 4] = ["0A000", "54000", "54001", "55000"];
 /// Takes the place of a refused statement, so that a transaction fails on both sides.
 const FAILURE: &str = "SELECT 1 / 0";
 
@@ -155,10 +155,10 @@ fn their_answers(server: &Postgres, steps: &[Step], ours: &[Answer]) -> Vec<Answ
             }
             _ => {}
         }
-        script.push_str("\\echo ##\n");
+        script.push_str("\\echo @@@@\n");
     }
     let printed = server.run_script(&script);
-    let answers = printed.split_terminator("##\n").map(|printed| {
+    let answers = printed.split_terminator("@@@@\n").map(|printed| {
         let (rows, rest) = printed.rsplit_once("@@ ").unwrap();
         let (status, columns) = rest.split_once('\n').unwrap();
         match status.split_once(' ').unwrap() {

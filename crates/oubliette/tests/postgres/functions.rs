@@ -237,6 +237,8 @@ fn templates_are_those_of_postgresql() {
         "TO_DATE($D::text, 'YYYY-MM-DD')", "TO_DATE(TO_CHAR($D, 'YYYYMMDD'), 'yyyymmdd')",
         "TO_DATE(TO_CHAR(1990 + $I, '0000') || '-' || TO_CHAR(ABS($I) + 1, '00') || '-' || TO_CHAR(28, '00'), 'YYYY-MM-DD')",
         "TO_DATE(TO_CHAR($D, 'FMDD Mon YY'), 'DD Mon YY')", "TO_DATE(TO_CHAR($D, 'Month DD, YYYY'), 'Month DD, YYYY')",
+        "TO_DATE($M::text, 'YYYY-MM-DD')", "TO_DATE($D::text, 'YYYY-MM')", "TO_CHAR($I, '0000FM')",
+        "TO_TIMESTAMP($M::text, 'YYYY-MM-DD HH24:MI:SS')", "TO_CHAR(DATE_PART('year', $D), '0000')",
         "TO_DATE(CONCAT(1990 + $I), 'YYYY')", "TO_DATE('2/30/2020', 'MM/DD/YYYY')",
         "TO_TIMESTAMP($M::text, 'YYYY-MM-DD HH24:MI:SS.US')", "TO_TIMESTAMP($I * 1234567.25)",
         "TO_TIMESTAMP(TO_CHAR($M, 'YYYY/MM/DD\"T\"HH:MI PM'), 'YYYY-MM-DD\"T\"HH12:MI AM')",

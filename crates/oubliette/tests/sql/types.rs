@@ -164,3 +164,54 @@ fn a_hundred_patterns_run_in_one_query() {
     let sql = format!("SELECT CASE {arms} END FROM t WHERE {}", tests.join(" OR "));
     assert_eq!(lines(&mut store, &sql, &[]), ["57"]);
 }
+
+#[test]
+fn a_table_that_is_made_of_a_query_rounds_only_where_that_was_declared() {
+    let mut store = Store::in_memory().unwrap();
+    for sql in [
+        "CREATE TABLE r (n NUMERIC(6,2), m TIMESTAMP)",
+        "CREATE TABLE t AS SELECT n, n::numeric AS a, SUM(n) AS b, n + n AS c, COUNT(*)::numeric AS d, \
+         COUNT(*)::numeric(5,1) AS e, m::timestamp(0) FROM r GROUP BY n, m",
+        "INSERT INTO t SELECT x, x, x, x, x, x, '2020-01-01 00:00:00.7' FROM (SELECT 1.255 AS x) s",
+    ] {
+        lines(&mut store, sql, &[]);
+    }
+    let expected = "1.26|1.255|1.255|1.255|1.255|1.3|2020-01-01 00:00:01";
+    assert_eq!(lines(&mut store, "SELECT * FROM t", &[]), [expected]);
+}
+
+#[test]
+fn the_spread_of_a_long_formula_is_found() {
+    let sql = "SELECT ROUND(STDDEV(w / ((h / 100) * (h / 100))), 2), ROUND(STDDEV((w / 70) * (h / 170)), 2) \
+               FROM (VALUES (70.5, 175.0), (82.1, 168.5)) a (w, h)";
+    assert_eq!(lines(&mut Store::in_memory().unwrap(), sql, &[]), ["4.17|0.09"]);
+}
+
+#[test]
+fn a_time_in_a_definition_stays_the_instant_that_it_was() {
+    let mut store = Store::in_memory().unwrap();
+    for sql in [
+        "CREATE VIEW v AS SELECT TIMESTAMPTZ '2024-01-01 00:00' AS t",
+        "CREATE TABLE c (a TIMESTAMPTZ CHECK (a >= '2024-01-01 00:00'))",
+        "SET TIME ZONE 'Asia/Tokyo'",
+        "ALTER TABLE c ALTER a TYPE TIMESTAMPTZ(3)",
+    ] {
+        lines(&mut store, sql, &[]);
+    }
+    assert_eq!(lines(&mut store, "SELECT * FROM v", &[]), ["2024-01-01 09:00:00+09"]);
+    let early = store.query("INSERT INTO c VALUES ('2023-12-31 20:00+00')", &[]);
+    assert_eq!(early.unwrap_err().code(), "23514");
+}
+
+#[test]
+fn a_dot_within_quotes_names_no_schema_and_every_locking_clause_is_read() {
+    let mut store = Store::in_memory().unwrap();
+    for sql in ["CREATE SCHEMA q", "CREATE TABLE q.t (n INT)", "DROP TABLE IF EXISTS \"q.t\""] {
+        lines(&mut store, sql, &[]);
+    }
+    for lock in ["NO KEY UPDATE", "KEY SHARE", "UPDATE OF a, b NOWAIT"] {
+        assert!(
+            lines(&mut store, &format!("SELECT 1 FROM q.t a, q.t b FOR {lock}"), &[]).is_empty()
+        );
+    }
+}

@@ -137,8 +137,9 @@ impl Builder<'_> {
 
     fn relation(&mut self, table: &TableSchema, owner: u32) {
         if table.kind == Kind::Namespace || table.temporary {
-            let oid = self.oids.of(("schema", table.namespace()));
-            self.model.namespaces.insert(table.namespace().into(), (oid, owner));
+            let name = if table.temporary { table.namespace() } else { &table.name };
+            let name = name.strip_suffix('.').unwrap_or(name);
+            self.model.namespaces.insert(name.into(), (self.oids.of(("schema", name)), owner));
         }
         let options = [
             table.declared_storage.map(|storage| format!("storage={storage}")),

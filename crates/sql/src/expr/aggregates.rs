@@ -236,7 +236,7 @@ impl Binder<'_, '_> {
     ) -> Result<Typed> {
         let ty = function.result(argument.map_or(Type::Boolean, |value| value.ty))?;
         let detail = match (ty, argument) {
-            (Type::Numeric { .. }, Some(value)) => value.detail,
+            (Type::Numeric { .. }, Some(value)) => Detail { is_declared: false, ..value.detail },
             (Type::Varchar(_), _) => Detail::TEXT,
             _ => Detail::default(),
         };

@@ -10,10 +10,15 @@ pub(crate) struct Detail {
     pub(crate) is_secret: bool,
     /// Whether a `VARCHAR` is `TEXT`, whose last spaces count even beside a `CHAR`.
     pub(crate) is_text: bool,
+    /// Whether the scale of a `NUMERIC(p,s)` was declared, and is not just enough for what was computed.
+    pub(crate) is_declared: bool,
+    /// The digits of a second to which a cast has rounded a time.
+    pub(crate) second_digits: Option<u8>,
 }
 
 impl Detail {
-    pub(crate) const TEXT: Self = Self { shown: 0, is_secret: false, is_text: true };
+    pub(crate) const TEXT: Self =
+        Self { shown: 0, is_secret: false, is_text: true, is_declared: false, second_digits: None };
 
     /// That of a value which is just what its type says.
     pub(crate) fn of(ty: Type) -> Self {
@@ -21,12 +26,12 @@ impl Detail {
     }
 
     pub(crate) fn of_column(column: &Column) -> Self {
-        Self { is_text: column.is_text, ..Self::of(column.ty) }
+        Self { is_text: column.is_text, is_declared: true, ..Self::of(column.ty) }
     }
 
     /// That of a `NUMERIC` whose scale a literal has given.
     pub(crate) fn written(shown: u8) -> Self {
-        Self { shown, is_secret: true, is_text: false }
+        Self { shown, is_secret: true, ..Self::default() }
     }
 
     /// That of a value which may be any of these.
@@ -35,6 +40,7 @@ impl Detail {
             shown: a.shown.max(b.shown),
             is_secret: a.is_secret || b.is_secret,
             is_text: a.is_text || b.is_text,
+            ..Self::default()
         })
     }
 

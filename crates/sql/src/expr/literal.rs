@@ -195,7 +195,10 @@ impl Literal {
             },
             Self::Integer(_) if self.kind().is_some_and(Type::is_numeric) => Detail::written(0),
             Self::Integer(_) => Detail::default(),
-            Self::Constant(_, ty) => Detail::of(*ty),
+            // A cast to plain `NUMERIC` gives an integer no decimals, and leaves it undeclared.
+            Self::Constant(_, ty) => {
+                Detail { is_declared: ty.digits().is_some_and(|it| it.1 > 0), ..Detail::of(*ty) }
+            }
             Self::Null | Self::Open(_) | Self::String(_) | Self::Text(_) => Detail::TEXT,
         }
     }

@@ -311,6 +311,13 @@ impl<'b, 'a> Binder<'b, 'a> {
             B::Or => return self.chain(Function::Or, "OR", left, operator, right).map(Term::from),
             B::StringConcat => (Function::Concat, "||"),
             B::PGExp => return self.bind(left).and_then(|base| self.power(base, right)),
+            B::PGLikeMatch | B::PGNotLikeMatch | B::PGILikeMatch | B::PGNotILikeMatch => {
+                let (text, pattern) = (self.bind(left)?, self.bind(right)?);
+                let any_case = matches!(operator, B::PGILikeMatch | B::PGNotILikeMatch);
+                let test = self.planner.like(text, pattern, Some('\\'), any_case)?;
+                let is_negated = matches!(operator, B::PGNotLikeMatch | B::PGNotILikeMatch);
+                return test.negated_if(is_negated).map(Term::from);
+            }
             B::PGRegexMatch | B::PGRegexNotMatch | B::PGRegexIMatch | B::PGRegexNotIMatch => {
                 let (text, pattern) = (self.bind(left)?, self.bind(right)?);
                 let any_case = matches!(operator, B::PGRegexIMatch | B::PGRegexNotIMatch);

@@ -161,7 +161,10 @@ impl Planner<'_> {
         let value = match (term, declared) {
             (term, Declared::Rounded(ty, digits)) => {
                 let exact = self.cast(term, Declared::Exactly(ty))?;
-                return self.round_seconds(exact, digits);
+                let rounded = self.round_seconds(exact, digits)?;
+                let Term::Computed(mut rounded) = rounded else { return Ok(rounded) };
+                rounded.detail.second_digits = Some(digits);
+                return Ok(rounded.into());
             }
             (term, Declared::Exactly(ty @ (Type::Varchar(length) | Type::Char(length)))) => {
                 return self.cut(term, ty, length);
@@ -172,7 +175,9 @@ impl Planner<'_> {
             (Term::Computed(value), _) => value,
         };
         let (ty, detail) = match (declared, value.ty.digits()) {
-            (Declared::Exactly(ty) | Declared::Rounded(ty, _), _) => (ty, Detail::of(ty)),
+            (Declared::Exactly(ty) | Declared::Rounded(ty, _), _) => {
+                (ty, Detail { is_declared: true, ..Detail::of(ty) })
+            }
             (Declared::Unsized(ty), _) => {
                 (ty.with_width(value.ty.payload_width() as u16), Detail::default())
             }
@@ -182,7 +187,7 @@ impl Planner<'_> {
             }
             (Declared::AnyChar, _) => (Type::Bpchar(filled_width(value.ty)), Detail::default()),
             (Declared::AnyNumeric, Some((whole, scale))) => {
-                (Type::numeric(whole, scale), value.detail)
+                (Type::numeric(whole, scale), Detail { is_declared: false, ..value.detail })
             }
             (Declared::AnyNumeric, None) => (Type::AnyNumeric, Detail::default()),
         };

@@ -11,6 +11,7 @@ use oubliette_protocol::{Timestamptz, Type, Value, quote};
 use super::functions::{no_function, take};
 use super::text::is_text;
 use super::{Binder, Literal, Term, Typed};
+use crate::names::refuse;
 use crate::planner::Planner;
 use crate::types::Declared;
 
@@ -155,7 +156,7 @@ fn for_reading(template: &str) -> Result<Vec<Item<u8>>> {
 /// The template of a number, and its digits after the point.
 fn for_number(template: &str) -> Result<(Vec<u8>, usize)> {
     let upper = template.to_ascii_uppercase().replace('D', ".").replace('G', ",");
-    let bare = upper.strip_prefix("FM");
+    let bare = upper.strip_prefix("FM").or(upper.strip_suffix("FM"));
     let (mut places, mut point) = (Vec::<[u8; 2]>::new(), None);
     for sign in bare.unwrap_or(&upper).bytes() {
         match (sign, places.last_mut()) {
@@ -246,8 +247,19 @@ impl Binder<'_, '_> {
                 let time = planner.convert(value, Type::Timestamp)?;
                 planner.by_items(Temporal::Write, time, items).map(Term::from)
             }
-            ("to_char", Some(kind)) if kind.is_integer() || kind.is_numeric() => {
+            ("to_char", Some(kind)) if kind.is_number() && kind != Type::Real => {
                 let (bytes, places) = template.map(|it| for_number(&it)).transpose()?.unzip();
+                // A float's tie is rounded to even by its exact value, which its digits do not show.
+                refuse(&[(
+                    kind.is_float() && places.is_some_and(|it| it > 0),
+                    "TO_CHAR of a float with decimals",
+                )])?;
+                let value = match kind.is_float() {
+                    true => {
+                        Typed::call(Function::Round, vec![planner.convert(value, kind)?])?.into()
+                    }
+                    false => value,
+                };
                 let rounded = self.round(
                     value,
                     Literal::Integer(places.unwrap_or(0).to_string()).into(),

@@ -78,6 +78,7 @@ peg::parser!(grammar postgres() for Lexemes {
     rule constant() = operand() ++ operator()
     rule operator() = sign() / "operator" "(" (name() ".")? (sign() / comparator()) ")"
     rule sign() = "+" / "-" / "*" / "/" / "%" / "^" / "||" / "~" / "~*" / "!~" / "!~*"
+        / "~~" / "~~*" / "!~~" / "!~~*"
     rule operand() = ("+" / "-")* primary() ("::" data_type())*
     rule primary()
         = number()

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use oubliette_protocol::limits::MAX_COLUMNS;
+use oubliette_protocol::limits::{MAX_COLUMNS, MAX_TEXT_WIDTH};
 use oubliette_protocol::{Expr, Failure, Result, SortKey, SqlState, Type};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
@@ -159,6 +159,10 @@ impl<'q> Output<'q> {
         let typed = match (term, targets.get(self.slots.len())) {
             (literal @ Term::Literal(_), Some(&ty)) if ty.width().is_none() => {
                 Typed::new(binder.planner.assign(literal, ty)?, ty)
+            }
+            (term @ Term::Literal(_), Some(&ty)) if untyped.is_some() && !ty.is_text() => {
+                let ty = ty.with_width(term.class()?.width().unwrap_or(MAX_TEXT_WIDTH));
+                Typed::new(binder.planner.assign(term, ty)?, ty)
             }
             (term, _) => binder.planner.settle(term)?,
         };

@@ -45,6 +45,13 @@ SELECT name FROM people p WHERE EXISTS (SELECT 1 FROM visits WHERE person = p.id
 SELECT id FROM visits WHERE person NOT IN (SELECT id FROM people WHERE insured)
 SELECT id FROM visits v WHERE cost > (SELECT AVG(cost) FROM visits w WHERE w.ward = v.ward)
 
+-- Windows, series and functions
+SELECT RANK() OVER w, SUM(cost) OVER w, LAG(id, {1|2}) OVER w FROM visits WINDOW w AS (PARTITION BY ward ORDER BY id)
+SELECT ward, STDDEV(dose), PERCENTILE_DISC({0.1|0.9}) WITHIN GROUP (ORDER BY cost) FROM visits GROUP BY ward
+SELECT SUM(n) FROM generate_series({1|5}, {3|20}) n
+SELECT SQRT(ABS(dose)), LN(ABS(dose) + {1|9}) FROM visits
+SELECT name ~ '{^a|b$}', SPLIT_PART(name, '{a|e}', {1|2}), TO_CHAR(born, '{YYYY|MM}') FROM people
+
 -- Writes
 INSERT INTO people VALUES ({1|99999}, '{Bo|Margaret}', '{1999-09-09|2024-02-29}', {TRUE|FALSE})
 UPDATE visits SET cost = cost + {1|2} WHERE ward = {0|9}

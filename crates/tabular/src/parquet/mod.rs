@@ -15,6 +15,7 @@ use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Failure, Result, SqlState, quote};
 use oubliette_spool::Spool;
 use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
+use serde_json::Value;
 
 use self::values::Declared;
 pub use self::writer::ParquetWriter;
@@ -39,7 +40,16 @@ pub(crate) fn read(file: Reader, given: &Format) -> Result<Unpacked> {
         let message = format!("a table may have at most {MAX_COLUMNS} columns");
         return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message));
     }
-    let columns: Vec<_> = schema.iter().map(|it| Declared::of(it)).collect::<Result<_>>()?;
+    let notes = metadata.file_metadata().key_value_metadata().into_iter().flatten();
+    let pandas = notes.filter(|note| note.key == "pandas").find_map(|note| note.value.as_deref());
+    let pandas: Value = pandas.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    let numpy_type = |name: &str| {
+        let mut columns = pandas["columns"].as_array()?.iter();
+        columns.find(|column| column["field_name"] == name)?["numpy_type"].as_str()
+    };
+    let columns =
+        schema.iter().map(|it| Declared::of(it, numpy_type(it.name()).unwrap_or_default()));
+    let columns: Vec<_> = columns.collect::<Result<_>>()?;
     let types = columns.iter().map(|column| column.ty).collect();
     let (mut groups, mut group) = (metadata.row_groups().iter(), None::<Group>);
     let source = lines::spool(&file.source.name, &format, types, |line| {

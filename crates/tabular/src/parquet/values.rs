@@ -31,8 +31,9 @@ pub(super) struct Declared {
 type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 impl Declared {
-    /// Fails for a column that no table can have.
-    pub(super) fn of(column: &ColumnDescriptor) -> Result<Self> {
+    /// Fails for a column that no table can have. Parquet has no durations, so pandas writes
+    /// integers, and notes their `numpy_type`.
+    pub(super) fn of(column: &ColumnDescriptor, numpy_type: &str) -> Result<Self> {
         let (new, old, path) = (column.logical_type_ref(), column.converted_type(), column.path());
         let unsupported = |what: &str| {
             let message =
@@ -41,6 +42,16 @@ impl Declared {
         };
         if path.parts().len() > 1 || column.max_rep_level() > 0 {
             return unsupported("is a list, a map or a struct");
+        } else if numpy_type.starts_with("period[") {
+            return unsupported("holds periods");
+        }
+        let units = ["ns", "us", "ms", "s"].map(|unit| format!("timedelta64[{unit}]"));
+        if let Some(at) = units.iter().position(|unit| unit == numpy_type) {
+            return Ok(Self {
+                ty: Type::Interval,
+                unit: 1000_i128.pow(at as u32),
+                is_unsigned: false,
+            });
         }
         let (precision, scale) = (column.type_precision(), column.type_scale());
         let ty = match (new, old, column.physical_type()) {
@@ -153,6 +164,10 @@ impl Declared {
             Type::Numeric { scale, .. } => out.number(self.within(Decimal::new(value, scale))?),
             Type::Date => out.bare(self.within(value.try_into().ok().and_then(Date::from_days))?),
             Type::Time | Type::Timestamp | Type::Timestamptz => self.time(value * self.unit, out),
+            Type::Interval => {
+                let micros = (value * self.unit + 500).div_euclid(1000);
+                out.bare(Interval::new(0, 0, self.within(micros.try_into().ok())?))
+            }
             _ => out.bare(value),
         }
     }

@@ -25,10 +25,14 @@ visits = pd.DataFrame(
 )
 visits.to_parquet("pandas.parquet")
 visits.to_excel("pandas.xlsx", index=False, engine="openpyxl")
-Path("pandas.csv.gz").write_bytes(gzip.compress(visits.to_csv(index=False).encode(), mtime=0))
+Path("pandas.csv.gz").write_bytes(
+    gzip.compress(visits.to_csv(index=False).encode(), mtime=0)
+)
 table = pa.Table.from_pandas(visits).replace_schema_metadata()
 small = {"store_schema": False, "write_statistics": False}
-pq.write_table(table, "zstd.parquet", compression="zstd", data_page_version="2.0", **small)
+pq.write_table(
+    table, "zstd.parquet", compression="zstd", data_page_version="2.0", **small
+)
 pq.write_table(table, "gzip.parquet", compression="gzip", row_group_size=2, **small)
 pq.write_table(table, "brotli.parquet", compression="brotli", **small)
 pq.write_table(table, "int96.parquet", use_deprecated_int96_timestamps=True, **small)
@@ -60,6 +64,12 @@ edges = {
     "nothing": pa.nulls(1),
 }
 pq.write_table(pa.table(edges), "edges.parquet", **small)
+stay, lag = pd.to_timedelta(["26h"]), pd.to_timedelta(["-1.5s"])
+durations = {
+    "stay": stay.astype("timedelta64[s]"),
+    "lag": lag.astype("timedelta64[ns]"),
+}
+pd.DataFrame(durations).to_parquet("durations.parquet")
 duckdb.sql("""
     COPY (SELECT 1::SMALLINT AS small, 2 AS int, 1.50::DECIMAL(9,2) AS price, DATE '0001-01-01' AS day,
         TIME '23:59:59.999999' AS clock, TIMESTAMPTZ '2024-03-04 10:00:00+02' AS zoned,
@@ -85,6 +95,11 @@ book["Staff"].append(["Bob", "1,250"])
 book.create_sheet("Empty")
 book.save("formulas.xlsx")
 with tempfile.TemporaryDirectory() as folder:
-    convert = ["soffice", f"-env:UserInstallation=file://{folder}", "--headless", "--convert-to"]
+    convert = [
+        "soffice",
+        f"-env:UserInstallation=file://{folder}",
+        "--headless",
+        "--convert-to",
+    ]
     subprocess.run([*convert, "xlsx", "--outdir", folder, "formulas.xlsx"], check=True)
     Path("libreoffice.xlsx").write_bytes(Path(folder, "formulas.xlsx").read_bytes())

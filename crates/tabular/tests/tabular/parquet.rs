@@ -92,3 +92,8 @@ fn a_file_of_several_row_groups_keeps_its_rows_in_order() {
     let rows = Vec::from_iter((0..8000).map(row));
     assert!(read(&export(&columns, &rows), |_| (), None).unwrap().rows == rows);
 }
+
+#[test]
+fn a_duration_of_pandas_is_an_interval() {
+    assert_eq!(import("durations.parquet").unwrap().shown(), "26:00:00|-00:00:01.5");
+}

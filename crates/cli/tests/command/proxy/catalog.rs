@@ -1,4 +1,4 @@
-//! Queries of the catalog. `.ci/clients` compares more of them with PostgreSQL.
+//! Queries of the catalog. `.ci/clients` runs those of real tools.
 
 use super::client::{bind, describe, execute, parse};
 use super::{converse, with_table};

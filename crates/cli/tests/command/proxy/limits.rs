@@ -58,3 +58,22 @@ fn a_client_cannot_fill_the_proxys_memory() {
     assert_eq!(alice.say(&[b"Q\x7f\xff\xff\xff".into()]), "FATAL 08P01; closed");
     proxy.stop("TERM");
 }
+
+#[test]
+#[ignore = "parses eight large statements"]
+fn large_statements_of_several_clients_fit_together() {
+    let mut proxy = Proxy::start_capped(1024);
+    let mut clients: Vec<_> = (0..4).map(|_| proxy.alice()).collect();
+    clients[0].query("CREATE TABLE t (id INT, n INT)");
+    let rows = Vec::from_iter((0..150_000).map(|id| format!("({id},100)"))).join(",");
+    for (more, tags) in [("", ""), ("; DEALLOCATE ALL", "DEALLOCATE ALL; ")] {
+        let insert = format!("INSERT INTO t VALUES {rows}{more}");
+        let expected = format!("INSERT 0 150000; {tags}idle");
+        std::thread::scope(|scope| {
+            for client in &mut clients {
+                scope.spawn(|| assert_eq!(client.query(&insert), expected));
+            }
+        });
+    }
+    proxy.stop("TERM");
+}

@@ -7,6 +7,9 @@ version=0.6.4
 cache=${OUBLIETTE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/oubliette}
 root=$cache/fortanix-sgx-tools-$version
 
+mkdir -p "$cache"
+exec 9>"$root.lock"
+flock 9
 if [[ ! -x $root/bin/ftxsgx-elf2sgxs ]]; then
     if ! command -v protoc >/dev/null || ! pkg-config --exists openssl 2>/dev/null; then
         echo "error: building fortanix-sgx-tools needs protoc, pkg-config and OpenSSL's headers" >&2

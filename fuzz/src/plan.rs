@@ -210,6 +210,7 @@ fn other_requests() -> Vec<Vec<Request>> {
         load("e"),
         load("new"),
         vec![Request::Catalog, Request::Status, Request::ListUsers, Request::Owners],
+        vec![Request::PeekCatalog(0)],
         vec![Request::SetMaxPad(2), Request::MaxPad],
         vec![Request::SetPassword(clerk()), Request::RemoveUser(clerk().name)],
         vec![Request::RemoveUser(clerk().name), Request::AddUser(clerk())],
@@ -240,6 +241,7 @@ mod tests {
         let Request::Grant(mut grant) = requests::grant(Privileges::ALL, &["z"]) else { panic!() };
         grant.users = vec![credentials(Actor::Stranger).name];
         clinic.ask(Actor::Owner, Request::Grant(grant)).unwrap();
+        clinic.refresh(Actor::Owner);
         play(clinic, vec![Step::Fitted(Actor::Stranger, sql(text))]);
     }
 

@@ -6,7 +6,7 @@ use std::fs;
 use crate::root;
 
 /// CI, and the commands that are too long for it, which run before a release.
-const ENTRIES: [&str; 2] = [".ci/run", ".ci/manual long"];
+const ENTRIES: [&str; 2] = [".ci/run", ".ci/run long"];
 
 #[derive(Default)]
 pub struct Scripts(BTreeSet<String>);

@@ -19,6 +19,7 @@ impl<F: FnMut(Request) -> Reply + Send> Link for Scripted<F> {
     fn call(&mut self, request: Request) -> Result<Reply> {
         Ok(match request {
             Request::Catalog => Reply::Catalog(self.0.clone()),
+            Request::PeekCatalog(_) => Reply::Stale,
             Request::Documents(documents::Request::Setup | documents::Request::SetupFor(_)) => {
                 Reply::Documents(documents::Reply::Setup(Setup::default()))
             }

@@ -14,7 +14,7 @@ use std::net::TcpStream;
 use oubliette::Permission;
 use oubliette_stepping::{Pager, Sight};
 
-use pair::{Pair, Side};
+use pair::{Pair, Side, assert_no_leak};
 
 /// Fills `people` and `visits`. The two sides differ in every value, in their NULLs and groups, and
 /// in which rows have partners, but not in their longest texts.
@@ -82,91 +82,105 @@ fn sign_in(side: &mut Side, name: &str) {
 #[test]
 #[ignore = "needs the programs that .ci/enclave builds"]
 fn statements_leave_one_trace() {
-    let mut pair = with_tables(Pager::Compared, 20, 40);
-    pair.compare_each(include_str!("flat.sql"));
-    pair.assert_no_leak();
+    assert_no_leak(|| {
+        let mut pair = with_tables(Pager::Compared, 20, 40);
+        pair.compare_each(include_str!("flat.sql"));
+        pair
+    });
 }
 
 #[test]
 #[ignore = "needs the programs that .ci/enclave builds"]
 fn indexes_leave_one_trace_beside_their_paths() {
-    let mut pair = with_tables(Pager::LeftOut, 1500, 40);
-    pair.compare_each(include_str!("indexed.sql"));
-    assert!(pair.comparison.on_paths > 0, "the index is too small to have a path");
-    pair.assert_no_leak();
+    assert_no_leak(|| {
+        let mut pair = with_tables(Pager::LeftOut, 1500, 40);
+        pair.compare_each(include_str!("indexed.sql"));
+        assert!(pair.comparison.on_paths > 0, "the index is too small to have a path");
+        pair
+    });
 }
 
 #[test]
 #[ignore = "needs the programs that .ci/enclave builds"]
 fn signing_in_leaves_one_trace() {
-    let mut pair = Pair::of_stores(Pager::Compared);
-    pair.compare("new users", add_users);
-    pair.compare("the owner, by two keys", |side| {
-        side.stores.push(side.options().open(side.url()).unwrap())
+    assert_no_leak(|| {
+        let mut pair = Pair::of_stores(Pager::Compared);
+        pair.compare("new users", add_users);
+        pair.compare("the owner, by two keys", |side| {
+            side.stores.push(side.options().open(side.url()).unwrap())
+        });
+        pair.compare("two users", |side| sign_in(side, "{ada|a-much-longer-name}"));
+        pair.compare("a wrong password, or no such user", |side| {
+            assert!(
+                side.options()
+                    .user(side.pick("{grace|nobody}"), "a guess")
+                    .open(side.url())
+                    .is_err()
+            );
+        });
+        pair
     });
-    pair.compare("two users", |side| sign_in(side, "{ada|a-much-longer-name}"));
-    pair.compare("a wrong password, or no such user", |side| {
-        assert!(
-            side.options().user(side.pick("{grace|nobody}"), "a guess").open(side.url()).is_err()
-        );
-    });
-    pair.assert_no_leak();
 }
 
 #[test]
 #[ignore = "needs the programs that .ci/enclave builds"]
 fn searches_leave_one_trace_beside_their_paths() {
-    let mut pair = Pair::of_stores(Pager::LeftOut);
-    pair.prepare(|side| {
-        add_users(side);
-        for number in 0..8 {
-            let words =
-                (0..40).map(|word| format!("w{:02} ", (word * (number + 1) + side.secret) % 97));
-            let text = side.pick(["{alpha|gamma} beta ", "{delta|alpha} zeta "][number / 4])
-                + &String::from_iter(words);
-            side.owner().documents().add(&format!("notes/{number}"), text.as_bytes()).unwrap();
-        }
-        let granted = side.pick("notes/{1|6}");
-        side.owner().documents().grant("ada", Permission::Read, &[granted]).unwrap();
-        sign_in(side, "ada");
-    });
-    for query in ["{beta|zeta}", "alpha {beta|zeta}", "\"{alpha beta|alpha zeta}\""] {
-        pair.compare(query, |side| {
-            let query = side.pick(query);
-            assert_eq!(side.owner().documents().search(&query).unwrap().len(), 4);
+    assert_no_leak(|| {
+        let mut pair = Pair::of_stores(Pager::LeftOut);
+        pair.prepare(|side| {
+            add_users(side);
+            for number in 0..8 {
+                let words = (0..40)
+                    .map(|word| format!("w{:02} ", (word * (number + 1) + side.secret) % 97));
+                let text = side.pick(["{alpha|gamma} beta ", "{delta|alpha} zeta "][number / 4])
+                    + &String::from_iter(words);
+                side.owner().documents().add(&format!("notes/{number}"), text.as_bytes()).unwrap();
+            }
+            let granted = side.pick("notes/{1|6}");
+            side.owner().documents().grant("ada", Permission::Read, &[granted]).unwrap();
+            sign_in(side, "ada");
         });
-    }
-    pair.compare("a user's search", |side| {
-        assert_eq!(side.stores[1].documents().search("alpha").unwrap().len(), 1);
+        for query in ["{beta|zeta}", "alpha {beta|zeta}", "\"{alpha beta|alpha zeta}\""] {
+            pair.compare(query, |side| {
+                let query = side.pick(query);
+                assert_eq!(side.owner().documents().search(&query).unwrap().len(), 4);
+            });
+        }
+        pair.compare("a user's search", |side| {
+            assert_eq!(side.stores[1].documents().search("alpha").unwrap().len(), 1);
+        });
+        pair.compare("a document", |side| {
+            let name = side.pick("notes/{2|7}");
+            side.owner().documents().get(&name).unwrap();
+        });
+        pair
     });
-    pair.compare("a document", |side| {
-        let name = side.pick("notes/{2|7}");
-        side.owner().documents().get(&name).unwrap();
-    });
-    pair.assert_no_leak();
 }
 
 #[test]
 #[ignore = "needs the programs that .ci/enclave builds"]
 fn volume_requests_leave_one_trace_beside_their_paths() {
-    let mut pair = Pair::of_stores(Pager::LeftOut);
-    pair.prepare(|side| {
-        add_users(side);
-        side.owner().create_volume("disk", 256, 512).unwrap();
-        side.owner().volume("disk").unwrap().grant("ada", Permission::Read, 0..=99).unwrap();
-        sign_in(side, "ada");
+    assert_no_leak(|| {
+        let mut pair = Pair::of_stores(Pager::LeftOut);
+        pair.prepare(|side| {
+            add_users(side);
+            side.owner().create_volume("disk", 256, 512).unwrap();
+            side.owner().volume("disk").unwrap().grant("ada", Permission::Read, 0..=99).unwrap();
+            sign_in(side, "ada");
+        });
+        pair.compare("a read or a write, of two blocks", |side| {
+            let secret = side.secret;
+            let mut volume = side.owner().volume("disk").unwrap();
+            if secret == 0 { volume.read(3).map(drop) } else { volume.write(200, &[7; 512]) }
+                .unwrap();
+        });
+        pair.compare("allowed or denied", |side| {
+            let read = side.stores[1].volume("disk").unwrap().read([42, 200][side.secret]);
+            assert_eq!(read.is_ok(), side.secret == 0);
+        });
+        assert!(pair.comparison.on_paths > 0, "the volume is too small to have a path");
+        pair
     });
-    pair.compare("a read or a write, of two blocks", |side| {
-        let secret = side.secret;
-        let mut volume = side.owner().volume("disk").unwrap();
-        if secret == 0 { volume.read(3).map(drop) } else { volume.write(200, &[7; 512]) }.unwrap();
-    });
-    pair.compare("allowed or denied", |side| {
-        let read = side.stores[1].volume("disk").unwrap().read([42, 200][side.secret]);
-        assert_eq!(read.is_ok(), side.secret == 0);
-    });
-    assert!(pair.comparison.on_paths > 0, "the volume is too small to have a path");
-    pair.assert_no_leak();
 }
 
 #[test]
@@ -194,4 +208,15 @@ fn control_each_planted_leak_is_found() {
             std::mem::forget(open);
         }
     }
+}
+
+#[test]
+#[ignore = "needs the programs that .ci/enclave builds"]
+#[should_panic(expected = "one secret: ")]
+fn control_a_difference_in_every_run_is_a_leak() {
+    assert_no_leak(|| {
+        let mut pair = Pair::of_stores(Pager::Compared);
+        pair.compare_each("SELECT 1{|, 2}");
+        pair
+    });
 }

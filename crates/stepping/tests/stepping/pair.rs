@@ -15,7 +15,8 @@ pub struct Pair {
     program: Arc<Program>,
     sides: [Side; 2],
     pub comparison: Comparison,
-    leaks: Vec<String>,
+    /// For each request that was compared, how its traces differed.
+    leaks: Vec<Option<String>>,
 }
 
 pub struct Side {
@@ -162,7 +163,7 @@ impl Pair {
         let leak = self.difference(work).map(|difference| format!("{name}\n{difference:?}"));
         let verdict = if leak.is_some() { "then a DIFFERENCE" } else { "alike" };
         println!("{:>11} instructions {verdict}: {name}", self.comparison.instructions - before);
-        self.leaks.extend(leak);
+        self.leaks.push(leak);
     }
 
     /// Compares each statement of `script`. One that starts with `!` must fail.
@@ -179,10 +180,22 @@ impl Pair {
             });
         }
     }
+}
 
-    pub fn assert_no_leak(self) {
-        assert!(self.leaks.is_empty(), "{}", self.leaks.join("\n\n"));
+/// Fails if a request of `scene` leaves two traces each time that it is played.
+///
+/// A vectorised loop first compares the addresses of its buffers, and which of them lies lower
+/// depends on the timing of threads. That differs from run to run, where a leak does not.
+pub fn assert_no_leak(scene: impl Fn() -> Pair) {
+    const RUNS: usize = 8;
+    let mut leaks = scene().leaks;
+    for _ in 1..RUNS {
+        if leaks.iter().any(Option::is_some) {
+            leaks = leaks.into_iter().zip(scene().leaks).map(|(leak, now)| leak.and(now)).collect();
+        }
     }
+    let leaks = Vec::from_iter(leaks.into_iter().flatten());
+    assert!(leaks.is_empty(), "{}", leaks.join("\n\n"));
 }
 
 fn both<T: Send, R: Send>(items: [T; 2], work: impl Fn(T) -> R + Sync) -> [R; 2] {

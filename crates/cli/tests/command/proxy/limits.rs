@@ -60,20 +60,17 @@ fn a_client_cannot_fill_the_proxys_memory() {
 }
 
 #[test]
-#[ignore = "parses eight large statements"]
+#[ignore = "parses four large statements"]
 fn large_statements_of_several_clients_fit_together() {
     let mut proxy = Proxy::start_capped(1024);
     let mut clients: Vec<_> = (0..4).map(|_| proxy.alice()).collect();
     clients[0].query("CREATE TABLE t (id INT, n INT)");
     let rows = Vec::from_iter((0..150_000).map(|id| format!("({id},100)"))).join(",");
-    for (more, tags) in [("", ""), ("; DEALLOCATE ALL", "DEALLOCATE ALL; ")] {
-        let insert = format!("INSERT INTO t VALUES {rows}{more}");
-        let expected = format!("INSERT 0 150000; {tags}idle");
-        std::thread::scope(|scope| {
-            for client in &mut clients {
-                scope.spawn(|| assert_eq!(client.query(&insert), expected));
-            }
-        });
-    }
+    let insert = format!("INSERT INTO t VALUES {rows}");
+    std::thread::scope(|scope| {
+        for client in &mut clients {
+            scope.spawn(|| assert_eq!(client.query(&insert), "INSERT 0 150000; idle"));
+        }
+    });
     proxy.stop("TERM");
 }

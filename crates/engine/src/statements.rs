@@ -68,11 +68,9 @@ impl Engine {
                 Reply::Changed(0)
             }
             (Request::PeekCatalog(version), _) if version == self.catalog_version => Reply::Done,
-            (Request::PeekCatalog(_), _) => match &self.hold {
-                Some(hold) if hold.session != session.id && !hold.has_defined => {
-                    Reply::Catalog(self.catalog(user)?)
-                }
-                _ => Reply::Stale,
+            (Request::PeekCatalog(version), _) => match &self.hold {
+                Some(hold) if hold.session != session.id && hold.has_defined => Reply::Stale,
+                _ => self.catalog_since(version, user)?,
             },
             (Request::CatalogSince(version), _) => self.catalog_since(version, user)?,
             (Request::Owners, _) => Reply::Owners(self.root.grants().owners(self.root.users())),

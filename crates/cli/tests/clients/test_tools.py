@@ -55,7 +55,8 @@ def test_chinook_goes_in_and_comes_back(url, postgres):
 def test_pgbench_leaves_balances_that_agree(url):
     run("pgbench", "--initialize", url)
     for mode in ["simple", "prepared"]:
-        said = run("pgbench", "--client=4", "--transactions=12", f"--protocol={mode}", url)
+        options = ["--client=4", "--jobs=4", "--transactions=12", "--no-vacuum"]
+        said = run("pgbench", *options, f"--protocol={mode}", url)
         assert "processed: 48/48" in said
     sums = """SELECT SUM(abalance) FROM pgbench_accounts; SELECT SUM(bbalance) FROM pgbench_branches;
         SELECT SUM(tbalance) FROM pgbench_tellers; SELECT SUM(delta) FROM pgbench_history;"""

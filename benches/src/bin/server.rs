@@ -60,7 +60,8 @@ fn passing(owner: &mut Store, rows: u64, seconds: f64) -> Result<bool> {
     let mut user = owner.sign_in("ada", PASSWORD)?;
     let join = |n: u64| {
         let side = format!("(SELECT id, note FROM visits LIMIT {n})");
-        format!("SELECT COUNT(*) FROM {side} a JOIN {side} b ON a.id < b.id AND a.note < b.note")
+        let pairs = "a.note || b.note < b.note OR a.id * 1.0 / (b.id + 1) < 0.5";
+        format!("SELECT COUNT(*) FROM {side} a JOIN {side} b ON {pairs}")
     };
     let sample = timed(|| Ok(user.query(&join(2000), &[])?))?.1.as_secs_f64();
     let query = &join((2000.0 * (seconds / sample).sqrt()) as u64);

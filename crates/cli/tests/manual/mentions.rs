@@ -73,6 +73,7 @@ pub fn options(scripts: &Scripts) -> BTreeSet<String> {
             .map(|name| print(TWO_PARTY, &[name, "--help"]).unwrap())
             .concat(),
         fs::read_to_string(root().join("enclave-runner/build-enclave.sh")).unwrap(),
+        fs::read_to_string(root().join("crates/enclave/src/platform/mod.rs")).unwrap(),
     ];
     let all = helps.iter().map(String::as_str).chain(scripts.lines()).flat_map(words);
     all.filter(|word| word.starts_with("--")).map(String::from).collect()

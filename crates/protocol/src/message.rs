@@ -26,7 +26,7 @@ pub enum Request {
     /// Asks for [`Reply::Changes`] since the catalog of this version, or gets the whole.
     CatalogSince(u64),
     /// Never waits for a transaction. The reply is [`Reply::Done`] if the catalog has this version,
-    /// the catalog if a transaction holds the store and has defined nothing, and else [`Reply::Stale`].
+    /// [`Reply::Stale`] if another's transaction has defined something, and else what has changed.
     PeekCatalog(u64),
     /// Asks for the [`Status`].
     Status,

@@ -24,6 +24,9 @@ const BASE_STACK: usize = 1 << 20;
 /// dropping that tree recurses. Each link takes at least one operator or keyword.
 const STACK_PER_LINK: usize = 256;
 const MAX_LINKS: usize = 1 << 20;
+/// Parts of a definition are also copied and compared, which takes far more for each link.
+const STACK_PER_COPIED_LINK: usize = 16 << 10;
+const MAX_COPIED_LINKS: usize = 1 << 15;
 /// In places the parser recurses, or prints by recursion, with no look at the depth or the stack:
 /// into some parentheses, and along joins, pivots and the brackets of an array's type. So many
 /// levels of that fit the margin that it keeps elsewhere.
@@ -53,6 +56,7 @@ pub(crate) fn check_length(text: Text<'_>) -> Result<()> {
 /// The stack on which `tokens` can be parsed, planned and dropped. Fails if they nest too deeply.
 pub(crate) fn stack_for(tokens: &[TokenWithSpan]) -> Result<usize> {
     let (mut depth, mut deepest, mut steps, mut links) = (0_usize, 0, 0, 0);
+    let (mut names, mut defines) = (0, false);
     for (before, token) in with_previous(tokens) {
         match token {
             // The sign of a value in a list joins nothing.
@@ -64,20 +68,30 @@ pub(crate) fn stack_for(tokens: &[TokenWithSpan]) -> Result<usize> {
             Token::Word(word) => match word.keyword {
                 Keyword::NULL | Keyword::TRUE | Keyword::FALSE => {}
                 Keyword::JOIN | Keyword::PIVOT | Keyword::UNPIVOT => steps += 1,
-                _ => links += 1,
+                Keyword::NoKeyword => names += 1,
+                keyword => {
+                    links += 1;
+                    defines |= matches!(keyword, Keyword::CREATE | Keyword::ALTER)
+                        || keyword == Keyword::INTO && !crate::spells(before, "INSERT");
+                }
             },
+            Token::Period => names += 1,
             _ => links += 1,
         }
     }
     if deepest > MAX_DEPTH || steps > MAX_STEPS || words_nest_too_deeply(tokens) {
         return Err(Failure::too_complex());
     }
-    if links > MAX_LINKS {
-        let help = format!("a statement may have {MAX_LINKS} operators and words");
+    let (links, most, each, what) = match defines {
+        true => (links, MAX_COPIED_LINKS, STACK_PER_COPIED_LINK, ["definition", "keywords"]),
+        false => (links + names, MAX_LINKS, STACK_PER_LINK, ["statement", "words"]),
+    };
+    if links > most {
+        let help = format!("a {} may have {most} operators and {}", what[0], what[1]);
         return Err(Failure::too_complex().with_help(help));
     }
     let base = if deepest + steps > FREE_LEVELS { DEEP_STACK } else { BASE_STACK };
-    Ok(base + links * STACK_PER_LINK)
+    Ok(base + links * each)
 }
 
 /// Past its own limit, the parser would take `CASE` or `NOT` for a name, and find a syntax error.

@@ -88,6 +88,9 @@ fn deep_or_long_statements_do_not_overflow_a_small_stack() {
         plan(&nested("", "flag", " OR x = 1", 5_000));
         plan(&nested("", "flag", " OR 1 IN (SELECT 1)", 120));
         plan(&nested("ABS(", "x", ")", 90));
+        let choices = "x = 0".to_owned() + &" OR x = 1".repeat(1_000);
+        plan(&format!("CREATE TABLE u (x INT CHECK ({choices}))"));
+        plan(&format!("SELECT x INTO u FROM t WHERE {choices}"));
         plan(&nested("* FROM (SELECT ", "x FROM t", ") u", 30).replace("u FROM t", "u"));
         for sql in [
             nested("(", "x", ")", 10_000),
@@ -124,6 +127,11 @@ fn deep_or_long_statements_do_not_overflow_a_small_stack() {
             format!("CREATE TABLE u (a INT) WITH (pad = {chain})"),
             format!("CREATE TABLE u (a INT DEFAULT {}1) INHERITS (t)", "- ".repeat(90)),
             format!("ALTER TABLE t ADD CHECK ({chain})"),
+            format!("ALTER TABLE t ADD a INT CHECK ({chain})"),
+            format!("CREATE VIEW u AS SELECT {chain}"),
+            format!("SELECT {chain} INTO u"),
+            format!("SELECT 1 INTO u{}", " UNION SELECT 1".repeat(10_000)),
+            format!("CREATE TABLE u (a INT CHECK ({}1))", "1 + ".repeat(100_000)),
             format!("SELECT 1 FROM t{}", " JOIN t".repeat(20_000)),
             format!("SELECT {}(SELECT 1 FROM t{})", "NOT ".repeat(90), " JOIN t".repeat(256)),
             format!("SELECT 1 FROM t{}", " UNPIVOT (a FOR b IN (c))".repeat(256)),

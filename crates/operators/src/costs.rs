@@ -47,7 +47,7 @@ pub struct Sizes {
 
 /// The time that a select takes once the rows have been counted.
 pub fn select(method: SelectMethod, Sizes { rows, kept, width, working }: Sizes) -> f64 {
-    let copy = cells(rows, width) * COPY;
+    let copy = copy(rows, width);
     match method {
         SelectMethod::Large => copy,
         SelectMethod::Compaction => {
@@ -93,6 +93,11 @@ pub(crate) fn cheapest(
     let cost =
         |method| select(method, sizes) + if method == SelectMethod::Large { dead } else { 0.0 };
     methods.min_by(|a, b| cost(*a).total_cmp(&cost(*b))).unwrap_or(SelectMethod::Compaction)
+}
+
+/// The time that it takes to read `rows` rows of `width` bytes into fresh memory.
+pub fn copy(rows: u64, width: usize) -> f64 {
+    cells(rows, width) * COPY
 }
 
 /// The time that it takes to sort `rows` rows of `width` bytes.

@@ -160,11 +160,13 @@ impl Layout {
     }
 
     /// Makes a packed row live or dead.
+    #[inline]
     pub fn mark(row: &mut [Byte], live: Choice) {
         row[0] = (row[0] & !DEAD) | Byte::new(DEAD).only_if(!live);
     }
 
     /// Whether a packed row is live.
+    #[inline]
     pub fn is_live(row: &[Byte]) -> Choice {
         row[0].less(DEAD)
     }

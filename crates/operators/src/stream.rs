@@ -166,11 +166,23 @@ pub(crate) fn in_rounds<'a, T: Send>(
     fetch: &mut dyn FnMut(u64, usize) -> Result<Deferred<'a, T>>,
     visit: &mut dyn FnMut(u64, T) -> Result<()>,
 ) -> Result<()> {
-    let mut runs = runs(space, rows, footprint).peekable();
-    while runs.peek().is_some() {
-        let round = runs.by_ref().take(round_len(space, footprint));
-        let jobs = round.map(|(first, len)| Ok((first, fetch(first, len)?)));
-        share(space, jobs.collect::<Result<_>>()?, visit)?;
+    let (mut runs, room) = (runs(space, rows, footprint), round_len(space, footprint));
+    let mut next = |batches: usize| {
+        let round = runs.by_ref().take(batches);
+        round.map(|(first, len)| Ok((first, fetch(first, len)?))).collect::<Result<Vec<_>>>()
+    };
+    // While the others work on one round, this thread shows the one before and fetches the one after.
+    let (mut jobs, mut done) = (next(room.div_ceil(2))?, Vec::new());
+    while !jobs.is_empty() {
+        let mut ahead = Ok(Vec::new());
+        done = work_beside(space, jobs, &mut || {
+            ahead = show(&mut done, visit).and_then(|()| next(room / 2));
+        });
+        jobs = ahead?;
+        if jobs.is_empty() {
+            show(&mut done, visit)?;
+            jobs = next(1)?;
+        }
     }
     Ok(())
 }
@@ -186,6 +198,22 @@ pub(crate) fn share<T: Send>(
     jobs: Vec<(u64, Deferred<T>)>,
     visit: &mut dyn FnMut(u64, T) -> Result<()>,
 ) -> Result<()> {
+    show(&mut work_beside(space, jobs, &mut || ()), visit)
+}
+
+fn show<T>(
+    outcomes: &mut Vec<(u64, Result<T>)>,
+    visit: &mut dyn FnMut(u64, T) -> Result<()>,
+) -> Result<()> {
+    outcomes.drain(..).try_for_each(|(at, outcome)| visit(at, outcome?))
+}
+
+/// The outcomes of `jobs`, which this thread helps with once it has done its `own` work.
+fn work_beside<T: Send>(
+    space: &impl Space,
+    jobs: Vec<(u64, Deferred<T>)>,
+    own: &mut dyn FnMut(),
+) -> Vec<(u64, Result<T>)> {
     let mut jobs =
         Vec::from_iter(jobs.into_iter().map(|(at, job)| (at, Some(job), Err(UNCHECKED))));
     let mut tasks = Vec::from_iter(jobs.iter_mut().map(|(_, job, outcome)| {
@@ -196,11 +224,14 @@ pub(crate) fn share<T: Send>(
         }
     }));
     match &mut tasks[..] {
-        [only] => only(),
-        all => space.spread(&mut Vec::from_iter(all.iter_mut().map(|task| task as Task))),
+        [only] => {
+            own();
+            only();
+        }
+        all => space.spread_beside(&mut Vec::from_iter(all.iter_mut().map(|it| it as Task)), own),
     }
     drop(tasks);
-    jobs.into_iter().try_for_each(|(at, _, outcome)| visit(at, outcome?))
+    jobs.into_iter().map(|(at, _, outcome)| (at, outcome)).collect()
 }
 
 /// The first row and the length of each batch of `stream`.

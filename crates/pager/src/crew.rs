@@ -35,6 +35,8 @@ pub struct Crew {
 #[derive(Default)]
 struct Shared {
     board: Board,
+    /// For the tasks whose poster is busy with other work, and so can wait.
+    backlog: Board,
     dismissed: AtomicBool,
 }
 
@@ -68,6 +70,17 @@ impl Crew {
             || self.helpers().iter().take(wanted).for_each(|helper| helper.thread().unpark());
         let mut spins = 0;
         self.shared.board.run(tasks, wake, || idle(&mut spins, thread::yield_now));
+    }
+
+    /// As [`spread`](Self::spread), but the caller joins in only after its `own` work.
+    pub fn spread_beside(&self, tasks: &mut [Task], own: &mut dyn FnMut()) {
+        let (wanted, mut own, mut spins) = (tasks.len(), Some(own), 0);
+        let wake = || {
+            self.helpers().iter().take(wanted).for_each(|helper| helper.thread().unpark());
+            own.take().into_iter().for_each(|own| own());
+        };
+        self.shared.backlog.run(tasks, wake, || idle(&mut spins, thread::yield_now));
+        own.into_iter().for_each(|own| own());
     }
 
     /// Runs `io`, if there is any, beside jobs that cover so many `bytes`.
@@ -105,7 +118,7 @@ impl Shared {
     fn help(&self) {
         let mut spins = 0;
         while !self.dismissed.load(Relaxed) {
-            if self.board.help() {
+            if self.board.help() || self.backlog.help() {
                 spins = 0;
             } else {
                 idle(&mut spins, thread::park);

@@ -341,6 +341,10 @@ impl Space for Pager {
         self.crew().spread(tasks);
     }
 
+    fn spread_beside(&self, tasks: &mut [Task], own: &mut dyn FnMut()) {
+        self.crew().spread_beside(tasks, own);
+    }
+
     #[inline]
     fn witness(&self, block: Secret<u32>, leaf: Secret<u32>) {
         if let Some(listener) = self.0.witness.get() {

@@ -129,6 +129,13 @@ pub trait Space: Clone {
         tasks.iter_mut().for_each(|task| task());
     }
 
+    /// As [`spread`](Self::spread), but this thread first does its `own` work, which may spread too.
+    #[doc(hidden)]
+    fn spread_beside(&self, tasks: &mut [Task], own: &mut dyn FnMut()) {
+        own();
+        self.spread(tasks);
+    }
+
     /// Says whether this space's memories may give [`Error::Stopped`], and tells whether they might.
     #[doc(hidden)]
     fn set_stoppable(&self, _stoppable: bool) -> bool {

@@ -93,8 +93,15 @@ const SHUFFLED: usize = 16;
 /// The bytes of so many entries, which lie by their significance.
 const CHUNK: usize = SHUFFLED * size_of::<u32>();
 
+/// The entries that AVX-512 picks from at a time.
+const PERMUTED: usize = 128;
+
 /// Words that are read at secret indexes, by a linear scan that serves 32 indexes at once.
-pub struct WordTable(Buffer);
+pub struct WordTable {
+    bytes: Buffer,
+    /// Whether the words lie side by side, for AVX-512, in whole runs of [`PERMUTED`].
+    is_plain: bool,
+}
 
 impl WordTable {
     /// The most words that indexes tell apart.
@@ -102,16 +109,33 @@ impl WordTable {
 
     /// A table of up to [`MOST`](Self::MOST) `words`, or [`OutOfMemory`](crate::Error::OutOfMemory).
     pub fn new(words: impl ExactSizeIterator<Item = Word>) -> Result<Self> {
-        let mut bytes = Buffer::zeroed(words.len().min(Self::MOST).div_ceil(SHUFFLED) * CHUNK)?;
-        for (at, word) in words.take(Self::MOST).enumerate() {
-            for place in 0..size_of::<u32>() {
-                bytes[Self::offset(at, place)] = (word >> (8 * place as u32)).cast();
-            }
-        }
-        Ok(Self(bytes))
+        #[cfg(target_arch = "x86_64")]
+        return Self::laid_out(words, crate::arch::has_avx512());
+        #[cfg(not(target_arch = "x86_64"))]
+        Self::laid_out(words, false)
     }
 
-    fn offset(entry: usize, place: usize) -> usize {
+    fn laid_out(words: impl ExactSizeIterator<Item = Word>, may_be_plain: bool) -> Result<Self> {
+        let is_plain = may_be_plain && words.len() > SHUFFLED;
+        let len = words.len().min(Self::MOST).next_multiple_of(if is_plain {
+            PERMUTED
+        } else {
+            SHUFFLED
+        });
+        let mut table = Self { bytes: Buffer::zeroed(len * size_of::<u32>())?, is_plain };
+        for (at, word) in words.take(Self::MOST).enumerate() {
+            for place in 0..size_of::<u32>() {
+                let offset = table.offset(at, place);
+                table.bytes[offset] = (word >> (8 * place as u32)).cast();
+            }
+        }
+        Ok(table)
+    }
+
+    fn offset(&self, entry: usize, place: usize) -> usize {
+        if self.is_plain {
+            return entry * size_of::<u32>() + place;
+        }
         entry / SHUFFLED * CHUNK + place * SHUFFLED + entry % SHUFFLED
     }
 
@@ -119,23 +143,29 @@ impl WordTable {
     /// of an index count.
     pub fn gather(&self, indexes: &[Word], found: &mut [Word]) {
         #[cfg(target_arch = "x86_64")]
-        if has_vectors() {
+        if self.is_plain {
+            // SAFETY: a table is plain only where the processor has AVX-512.
+            return unsafe { avx512::gather(crate::bytes::raw(&self.bytes), indexes, found) };
+        } else if has_vectors() {
             // SAFETY: the processor has AVX2.
-            return unsafe { avx2::gather(crate::bytes::raw(&self.0), indexes, found) };
+            return unsafe { avx2::gather(crate::bytes::raw(&self.bytes), indexes, found) };
         }
         self.gather_in_turn(indexes, found);
     }
 
     fn gather_in_turn(&self, indexes: &[Word], found: &mut [Word]) {
         found.fill(Word::default());
-        for at in 0..self.0.len() / size_of::<u32>() {
-            let bytes: [Byte; 4] = core::array::from_fn(|place| self.0[Self::offset(at, place)]);
+        for at in 0..self.bytes.len() / size_of::<u32>() {
+            let bytes: [Byte; 4] = core::array::from_fn(|place| self.bytes[self.offset(at, place)]);
             for (index, found) in indexes.iter().zip(&mut *found) {
                 index.cast::<u16>().equals(at as u16).assign(found, bytes.load(0));
             }
         }
     }
 }
+
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
@@ -252,12 +282,15 @@ mod tests {
             words in prop::collection::vec(any::<u32>(), 0..700),
             indexes in prop::collection::vec(0..800_u32, 0..100),
         ) {
-            let table = WordTable::new(secret(&words).into_iter()).unwrap();
+            let best = WordTable::new(secret(&words).into_iter()).unwrap();
+            let shuffled = WordTable::laid_out(secret(&words).into_iter(), false).unwrap();
             let expected = indexes.iter().map(|at| words.get(*at as usize).copied().unwrap_or(0));
             for gather in [WordTable::gather, WordTable::gather_in_turn] {
-                let mut found = secret(&indexes);
-                gather(&table, &secret(&indexes), &mut found);
-                prop_assert!(found.iter().map(|word| word.0).eq(expected.clone()));
+                for table in [&best, &shuffled] {
+                    let mut found = secret(&indexes);
+                    gather(table, &secret(&indexes), &mut found);
+                    prop_assert!(found.iter().map(|word| word.0).eq(expected.clone()));
+                }
             }
         }
 

@@ -1,6 +1,6 @@
 //! Comparisons and three-valued logic, on whole vectors. A truth is a byte that is zero or one.
 
-use oubliette_primitives::vectors::{mark_below, vectorised};
+use oubliette_primitives::vectors::{mark_below, mark_equal, vectorised};
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes, Word};
 use oubliette_protocol::{Comparison, Expr, Function, Range, Type};
 
@@ -176,8 +176,8 @@ fn between<O: Order>(value: &Vector, intervals: &[Interval], truths: &mut [Byte]
         if is_point {
             let counts = is_bounded & low.equals(high);
             match values.width {
-                16 => equal_to(values, &low[..16], counts, truths),
-                32 => equal_to(values, &low[..32], counts, truths),
+                16 => words_equal_to::<2>(values, low, counts, truths)?,
+                32 => words_equal_to::<4>(values, low, counts, truths)?,
                 _ => equal_to(values, low, counts, truths),
             }
             continue;
@@ -187,6 +187,33 @@ fn between<O: Order>(value: &Vector, intervals: &[Interval], truths: &mut [Byte]
             *truth |= (is_bounded & !is_outside).to_word();
         }
     }
+    Ok(())
+}
+
+/// As [`equal_to`], for values of so many words.
+fn words_equal_to<const WORDS: usize>(
+    values: Plane,
+    point: &[Byte],
+    counts: Choice,
+    truths: &mut [Byte],
+) -> Result<()> {
+    const WORD: usize = size_of::<u64>();
+    let point: [Secret<u64>; WORDS] = std::array::from_fn(|at| point.load(at * WORD));
+    let mut differences = Buffer::zeroed(truths.len() * WORD)?;
+    values.each_into(&mut differences, WORD, 0, [WORDS * WORD, WORD], |value, difference| {
+        let words = (0..WORDS).map(|at| value.load::<u64>(at * WORD) ^ point[at]);
+        difference.store(0, words.fold(Secret::new(0), |any, word| any | word));
+    });
+    let (mut equal, counts) = (Buffer::zeroed(truths.len())?, counts.to_word::<u8>());
+    vectorised(
+        #[inline(always)]
+        || {
+            let pairs =
+                differences.chunks_exact(WORD).map(|it| [it.load::<u64>(0), Secret::new(0)]);
+            mark_equal(&mut equal, pairs);
+            zip(truths, &equal, |truth, equal| truth | (counts & equal));
+        },
+    );
     Ok(())
 }
 

@@ -17,7 +17,7 @@ pub(crate) fn has_avx2() -> bool {
     avx2::get()
 }
 
-/// Whether the AVX-512 paths may run. They keep to vectors of 32 bytes, and gain a select that takes
+/// Whether the AVX-512 paths may run. Most keep to vectors of 32 bytes, and gain a select that takes
 /// one cycle and twice as many registers. Valgrind hides AVX-512, so only stepping checks them.
 #[inline]
 pub(crate) fn has_avx512() -> bool {

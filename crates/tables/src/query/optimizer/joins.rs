@@ -192,6 +192,7 @@ impl<'a> Optimizer<'_, 'a> {
             } else if schema.storage() != StorageMethod::Indexed {
                 // Without flat storage, every scan pays for this.
                 to_order += costs::compaction(2 * rows[at], width) + costs::sort(rows[at], width);
+                to_order += costs::copy(2 * rows[at], schema.row_width());
             }
             let operator = Operator::InKeyOrder(source, index);
             let scan = leaf(plan, scanned, operator, Some(rows[at]), !table.size.exact);

@@ -129,7 +129,13 @@ impl Grants {
 
     /// Carries out a grant for `user`, who must own the store, or else own each of its tables and
     /// have what is given. A creator whom the store's owner leaves no privilege loses the table.
-    pub fn change(&mut self, user: Secret<u64>, grant: &Grant, users: &Users) -> Result<()> {
+    pub fn change(
+        &mut self,
+        user: Secret<u64>,
+        grant: &Grant,
+        users: &Users,
+        tables: &[TableSchema],
+    ) -> Result<()> {
         if grant.users.len().max(grant.tables.len()) > MAX_GRANT_NAMES {
             let message =
                 format!("a grant names at most {MAX_GRANT_NAMES} users, and as many tables");
@@ -155,7 +161,7 @@ impl Grants {
         require_none(causes, Failure::new(SqlState::INVALID_PARAMETER, "the grant was refused"))?;
 
         self.rearrange(&Vec::from_iter((0..self.names.len()).map(Some)), width)?;
-        let by_owner = user.is_zero();
+        let (by_owner, mut taken) = (user.is_zero(), Vec::new());
         for (row, named_row) in self.rows_mut().zip(named_rows) {
             let mut stripped = Choice::FALSE;
             for (cell, &named_user) in row.iter_mut().zip(&named_users) {
@@ -163,8 +169,9 @@ impl Grants {
                 (named_row & named_user).assign(cell, changed);
                 stripped |= named_user & ownership::is_stripped(changed);
             }
-            ownership::take_over(row, by_owner & named_row & stripped);
+            taken.push(by_owner & named_row & stripped);
         }
+        self.take_over_with_dependencies(taken, tables);
         Ok(())
     }
 

@@ -62,7 +62,7 @@ impl Engine {
             (Request::Grant(grant), _) => {
                 // A grant that is refused must not come to hold the store.
                 let mut changed = self.root.grants().copy()?;
-                changed.change(user, &grant, self.root.users())?;
+                changed.change(user, &grant, self.root.users(), &self.schemas)?;
                 self.before_write(session)?;
                 self.set_grants(changed);
                 Reply::Changed(0)

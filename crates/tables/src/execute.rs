@@ -45,7 +45,10 @@ impl<S: Persistent> Executor<'_, '_, S> {
                 all[start..][..part.len()].copy_from_slice(part);
                 start += part.len();
             }
-            return self.run(&expanded, &all);
+            let own = std::mem::replace(&mut self.settings, expanded.settings);
+            let outcome = self.run(&expanded, &all);
+            self.settings = own;
+            return outcome;
         }
         let (given, settings, allowance) =
             ((&statement.parameters[..], parameters), self.settings, self.allowance);

@@ -3,9 +3,11 @@
 //! # Leakage
 //! The numbers of tables and users. Not who has a table, nor whether one changed hands.
 
+use std::collections::BTreeMap;
+
 use oubliette_primitives::{Byte, Choice, Secret};
-use oubliette_protocol::Privileges;
 use oubliette_protocol::message::UserName;
+use oubliette_protocol::{Privileges, TableSchema};
 
 use super::{GRANTABLE, Grants, held};
 use crate::users::Users;
@@ -40,6 +42,31 @@ impl Grants {
         !exists(creator, users) | (held(self.row(to), creator) & needed.0).is_nonzero()
     }
 
+    /// Gives the rows that are `taken` to the store's owner, and with each the sequences and tables of
+    /// the same creator that it depends on. Through those, its creator could still read and change it.
+    pub(super) fn take_over_with_dependencies(
+        &mut self,
+        mut taken: Vec<Choice>,
+        tables: &[TableSchema],
+    ) {
+        let rows = BTreeMap::from_iter(self.names.iter().map(String::as_str).zip(0_usize..));
+        let creators = Vec::from_iter(self.cells.chunks_exact(self.width.max(1)).map(creator));
+        let mut edges = Vec::new();
+        for table in tables.iter().rev() {
+            let sequences = table.columns.iter().flat_map(|it| [it.sequence(), it.owns.as_deref()]);
+            let parents = table.constraints.iter().map(|it| it.reference().map(|to| &*to.table));
+            let needed = sequences.chain(parents).filter_map(|name| rows.get(name?).copied());
+            edges.extend(needed.filter_map(|to| Some((*rows.get(&*table.name)?, to))));
+        }
+        // One round follows all edges that lead to earlier rows.
+        for _ in 0..=edges.iter().filter(|(from, to)| to > from).count() {
+            for &(from, to) in &edges {
+                taken[to] = taken[to] | taken[from] & creators[from].equals(creators[to]);
+            }
+        }
+        self.rows_mut().zip(taken).for_each(|(row, taken)| take_over(row, taken));
+    }
+
     /// Gives the tables of `user` to the store's owner.
     pub fn dispossess(&mut self, user: Secret<u64>) {
         for row in self.rows_mut() {
@@ -65,7 +92,7 @@ pub(super) fn is_stripped(cell: Byte) -> Choice {
 
 /// If `when`, gives the table of `row` to the store's owner, and ends all that its creator may have
 /// granted.
-pub(super) fn take_over(row: &mut [Byte], when: Choice) {
+fn take_over(row: &mut [Byte], when: Choice) {
     for cell in row {
         let stays = (*cell & (OWNERSHIP | FROM_OWNER)).equals(FROM_OWNER);
         *cell = cell.only_if(!when | stays);

@@ -1,6 +1,8 @@
 //! Whether what was read as the header is one. The host sees the names of columns, so a row of
 //! data must not become them.
 
+use std::collections::BTreeSet;
+
 use oubliette_protocol::Result;
 
 use crate::Format;
@@ -11,6 +13,9 @@ use crate::tally::{Example, Tally};
 /// Words that name a column far more often than they fill one.
 const USUAL_NAMES: &str = "name surname username firstname lastname code key value type label \
     title text description note notes comment category status email address city town country";
+/// Words that stand where a number or a date is not to be had.
+const STAND_INS: &str = "pending unknown missing refused declined absent negative positive \
+    undetectable hemolyzed haemolysed invalid error normal trace tbd nd unk";
 
 impl Survey {
     /// Fails unless something shows that the first row is names, and none is like its values.
@@ -19,18 +24,35 @@ impl Survey {
         let names: Vec<_> = header.names.written.iter().map(|name| name.trim()).collect();
         let columns = || names.iter().copied().zip(tallies);
         let has_years = names.iter().filter(|name| is_year(name)).count() > 1;
-        let labels = columns()
+        let is_small = |name: &str| name.starts_with(char::is_lowercase);
+        let labels: BTreeSet<_> = columns()
             .filter(|(name, it)| it.words.count == 0 && it.typed() > 0 && !name.is_empty())
             .filter(|(name, _)| missing.find(name).is_none() && (has_years || !is_year(name)))
-            .count();
+            .map(|(name, _)| name)
+            .collect();
+        // Names are written in one style, so `Ann,pending` is not as `Ward,Beds` is.
+        let mut texts = columns().filter(|(_, it)| it.words.count > 0).map(|(name, _)| name);
+        let has_capitals =
+            texts.clone().count() > 0 && texts.all(|it| it.starts_with(char::is_uppercase));
+        let could_be_value = |name: &str| {
+            is_among(name, STAND_INS)
+                || has_capitals && is_small(name) && labels.len() == 1
+                || !is_year(name)
+                    && name.starts_with(|c: char| c.is_numeric() || "<>~?".contains(c))
+        };
+        let is_labelled = labels.len() > 2 || labels.iter().any(|name| !could_be_value(name));
         // A form writes a ticked box as its name, and otherwise nothing.
         let recurs = |it: &Tally| it.repeats_name && (it.has_other_value || !it.has_empty[0]);
-        let alike = columns().position(|(name, it)| is_like(name, it) || labels < 3 && recurs(it));
+        let alike =
+            columns().position(|(name, it)| is_like(name, it) || labels.len() < 3 && recurs(it));
 
-        let is_small = |name: &str| name.starts_with(char::is_lowercase);
-        let small = columns().filter(|(name, it)| is_small(name) && !it.has_small_start).count();
-        let is_shown = labels > 0
-            || names.iter().any(|name| is_usual(name))
+        let small = columns().filter(|(name, it)| is_small(name) && !it.has_small_start);
+        let small = small.filter(|(name, _)| !is_among(name, STAND_INS)).count();
+        let usual = names.iter().filter(|name| is_usual(name)).count();
+        let is_one_style = names.windows(2).all(|pair| is_small(pair[0]) == is_small(pair[1]));
+        let is_shown = is_labelled
+            || names.iter().find(|name| !name.is_empty()).is_some_and(|name| is_usual(name))
+            || 2 * usual > names.len() - usize::from(is_one_style)
             || small > 1 && 2 * small > names.len() && self.rows > 0
             || names.iter().all(|name| name.len() == 1 && is_small(name))
                 && tallies.iter().any(|it| it.longest > 1);
@@ -53,12 +75,16 @@ impl Survey {
     }
 }
 
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+}
+
 fn is_usual(name: &str) -> bool {
     // `ID` alone is also a state and a country.
     let is_id = name == "id";
     let name = name.to_lowercase().replace('_', " ");
     is_id
-        || USUAL_NAMES.split(' ').any(|usual| usual == name)
+        || is_among(&name, USUAL_NAMES)
         || [" name", " id", " code"].iter().any(|ending| name.ends_with(ending))
 }
 

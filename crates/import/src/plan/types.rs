@@ -62,13 +62,12 @@ impl Survey {
         reading.ty = reading.ty.or(match sort {
             Sort::Boolean => Some(Type::Boolean),
             Sort::Number => number_type(shape, self.has_nan(tally)),
-            Sort::Time if hints.is_too_fine => None,
+            Sort::Time if hints.is_too_fine || hints.has_zone && hints.lacks_zone => None,
             Sort::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
             Sort::Text | Sort::Other => None,
         });
         reading.sort = reading.ty.map_or(Sort::Text, Sort::of);
-        let keeps_places = reading.ty == Some(Type::AnyNumeric)
-            || matches!(reading.ty, Some(Type::Numeric { scale, .. })
+        let keeps_places = matches!(reading.ty, Some(Type::Numeric { scale, .. })
             if [shape.least_scale, shape.scale] == [u16::from(scale); 2]);
         let drops_zeros = reading.sort == Sort::Number
             && self.header.delimiter.is_some()
@@ -86,11 +85,18 @@ impl Survey {
                         spelling of a number: name it with --number, or with --text in a new table";
             return Err(self.ambiguous(field, code, "a code or a number", help));
         }
+        let rounds = matches!(reading.ty, Some(Type::Numeric { scale, .. }) if shape.needed_scale > scale.into());
+        if let (true, false, Some(first)) = (rounds, reading.is_named, &tally.numbers.first) {
+            let help = "some values have more places than the column: name it with --number to \
+                        round them, or change its type to NUMERIC with ALTER TABLE";
+            return Err(self.ambiguous(field, first, "rounded with its column, or kept", help));
+        }
         let note = match reading.ty {
-            None if sort != Sort::Text => "read as text, since no other type holds every digit",
-            Some(Type::Numeric { scale, .. }) if shape.scale > scale.into() => {
-                "values are rounded to the column's scale"
+            None if hints.has_zone && hints.lacks_zone => {
+                "read as text, since only some times have a zone"
             }
+            None if sort != Sort::Text => "read as text, since no other type holds every digit",
+            _ if rounds => "values are rounded to the column's scale",
             Some(Type::Timestamp | Type::Timestamptz) if hints.is_too_fine => {
                 "times are rounded to microseconds"
             }
@@ -99,7 +105,7 @@ impl Survey {
             }
             Some(Type::Timestamptz) => return Ok(()),
             _ => match sort {
-                Sort::Number if drops_zeros => {
+                Sort::Number if drops_zeros && reading.ty != Some(Type::AnyNumeric) => {
                     "zeros that end a fraction count for nothing, so 250.0 and 250 are one value; \
                      --text keeps a new column as written"
                 }
@@ -148,8 +154,11 @@ fn number_type(shape: Shape, has_nan: bool) -> Option<Type> {
     match shape {
         Shape { is_no_integer: false, .. } if is_finite => Some(Type::BigInt),
         Shape { is_no_double: true, .. } => exact,
-        // Many languages print a float as 1.0, but 1.50 was written to a fixed number of places.
+        // The zeros of 1.50 and of the code 250.0 are kept. Longer fractions are those of floats.
         Shape { padded_scale: 2.., .. } if is_fixed => exact.or(Some(Type::Double)),
+        Shape { padded_scale: 1.., scale: ..=3, has_exponent: false, .. } if exact.is_some() => {
+            Some(Type::AnyNumeric)
+        }
         _ => Some(Type::Double),
     }
 }

@@ -14,6 +14,14 @@ use crate::{DateOrder, DecimalMark, Format};
 pub(crate) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 pub(crate) const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
 
+#[rustfmt::skip]
+const TOTALS: &[&str] = &[
+    "total", "totals", "grand total", "subtotal", "sub-total", "sum", "average", "summe", "zwischensumme",
+    "gesamt", "insgesamt", "gesamtsumme", "totaal", "totale", "totalt", "sous-total", "total général",
+    "razem", "celkem", "toplam", "összesen", "yhteensä", "итого", "всего", "σύνολο", "المجموع",
+    "合计", "总计", "合計", "總計", "합계",
+];
+
 /// What a text looks like.
 pub(crate) enum Spelling {
     Boolean,
@@ -89,10 +97,9 @@ pub(crate) fn is_year(text: &str) -> bool {
 
 /// Whether `text` is what a row of totals starts with.
 pub(crate) fn is_total(text: &str) -> bool {
-    let text = trim(text).trim_end_matches(':');
-    let is_among = |labels: &[&str]| labels.iter().any(|it| text.eq_ignore_ascii_case(it));
-    is_among(&["total", "totals", "grand total", "subtotal", "sub-total", "sum", "average"])
-        || is_among(&["summe", "zwischensumme", "gesamt", "totaal", "totale", "sous-total"])
+    let small = trim(text).trim_end_matches(':').chars().flat_map(char::to_lowercase);
+    let first = small.clone().next();
+    TOTALS.iter().any(|it| it.chars().next() == first && small.clone().eq(it.chars()))
 }
 
 /// `text` without white space around it. Few values have any, so that is checked first.

@@ -26,6 +26,8 @@ pub(crate) struct Shape {
     pub(crate) least_places: Option<NonZeroU16>,
     /// The most digits after the point, where the last is a zero.
     pub(crate) padded_scale: u16,
+    /// The most digits after the point, without the zeros that end them.
+    pub(crate) needed_scale: u16,
     pub(crate) has_exponent: bool,
     /// Whether it has an `E` among mere digits, like `12E3`, as many codes do.
     pub(crate) has_bare_exponent: bool,
@@ -67,6 +69,8 @@ impl Shape {
         let is_short = unsigned.len() <= f64::DIGITS as usize && !has_exponent;
         let is_grouped = text.trim_start_matches(SIGNS).len() > unsigned.len();
         let has_commas = is_grouped && text.contains(',');
+        let mantissa = &unsigned[..unsigned.len() - exponent.len()];
+        let zeros = mantissa.bytes().rev().take_while(|digit| *digit == b'0').count();
         let [whole, scale] =
             [numeral.whole_digits(), numeral.scale()].map(|it| it.min(u16::MAX.into()) as u16);
         Some(Self {
@@ -78,6 +82,7 @@ impl Shape {
             least_scale: if has_exponent { u16::MAX } else { scale },
             least_places: NonZeroU16::new(scale).filter(|_| !has_exponent),
             padded_scale: if !has_exponent && text.ends_with('0') { scale } else { 0 },
+            needed_scale: scale.saturating_sub(zeros.try_into().unwrap_or(u16::MAX)),
             has_exponent,
             has_bare_exponent: matches!(rest.as_bytes(), [b'e' | b'E', b'0'..=b'9', ..]),
             is_infinite: false,
@@ -101,6 +106,7 @@ impl Shape {
             least_scale: self.least_scale.min(other.least_scale),
             least_places: self.least_places.into_iter().chain(other.least_places).min(),
             padded_scale: self.padded_scale.max(other.padded_scale),
+            needed_scale: self.needed_scale.max(other.needed_scale),
             has_exponent: self.has_exponent | other.has_exponent,
             has_bare_exponent: self.has_bare_exponent | other.has_bare_exponent,
             is_infinite: self.is_infinite | other.is_infinite,

@@ -30,6 +30,7 @@ pub(crate) struct Written {
 pub(crate) struct Hints {
     pub(crate) has_clock: bool,
     pub(crate) has_zone: bool,
+    pub(crate) lacks_zone: bool,
     pub(crate) has_short_year: bool,
     /// Whether the time is finer than a microsecond.
     pub(crate) is_too_fine: bool,
@@ -98,6 +99,7 @@ impl Hints {
         Self {
             has_clock: self.has_clock | other.has_clock,
             has_zone: self.has_zone | other.has_zone,
+            lacks_zone: self.lacks_zone | other.lacks_zone,
             has_short_year: self.has_short_year | other.has_short_year,
             is_too_fine: self.is_too_fine | other.is_too_fine,
             has_open_order: self.has_open_order | other.has_open_order,
@@ -139,6 +141,6 @@ fn time_of_day(text: &str, hints: &mut Hints) -> Option<i64> {
     let fraction =
         text.split_once('.').map_or("", |it| it.1).bytes().take_while(u8::is_ascii_digit);
     hints.is_too_fine = fraction.skip(6).any(|digit| digit != b'0');
-    hints.has_zone = !written.zone.is_empty();
+    (hints.has_zone, hints.lacks_zone) = (!written.zone.is_empty(), written.zone.is_empty());
     Some(written.time.micros() - i64::from(written.offset().ok()?.unwrap_or(0)) * SECOND)
 }

@@ -285,3 +285,51 @@ fn ticked_boxes_that_repeat_their_names_need_no_flag() {
     let table = import("id,Cough,Fever\n1,Cough,\n2,,Fever\n").unwrap();
     assert_eq!(table.names(), ["id", "cough", "fever"]);
 }
+
+#[test]
+fn one_word_of_a_patients_row_does_not_make_it_the_header() {
+    for text in [
+        "Ann,pending\nBob,4.5\n",
+        "Ann,Pending\nBob,4.5\n",
+        "Ann,clotted\nBob,4.5\n",
+        "Ann,<0.1\nBob,4.5\n",
+        "Ann Lee,Full code,Leeds\nBob Ray,DNR,York\n",
+        "Ann Lee,email,HIV\nBob Ray,phone,asthma\n",
+    ] {
+        let table = asks(text, &Format::default(), "--header-rows", |it| it.header_rows = Some(0));
+        assert_eq!(table.rows.len(), 2, "{text}");
+    }
+    assert_eq!(import("Ward,Beds\nNorth,4\n").unwrap().names(), ["ward", "beds"]);
+}
+
+#[test]
+fn codes_keep_the_zeros_that_end_them() {
+    for codes in [["250.10", "250.01", "401"], ["250.0", "401.9", "414.01"]] {
+        let table = import(format!("code\n{}\n", codes.join("\n"))).unwrap();
+        assert_eq!(table.shown(), codes.join(" / "));
+    }
+}
+
+#[test]
+fn numbers_are_not_rounded_to_a_column_unasked() {
+    let columns = [Column::new("dose", Type::numeric(38, 2))];
+    assert_eq!(append("dose\n0.500\n0.250\n", &columns).unwrap().shown(), "0.50 / 0.25");
+    assert!(append("dose\n0.125\n", &columns).unwrap_err().help.unwrap().contains("--number"));
+}
+
+#[test]
+fn times_with_and_without_a_zone_stay_as_written() {
+    let table = import("seen\n2024-01-01 00:30+02:00\n2024-01-01 00:30\n").unwrap();
+    assert_eq!(table.shown(), "'2024-01-01 00:30+02:00' / '2024-01-01 00:30'");
+}
+
+#[test]
+fn a_total_is_known_in_other_languages() {
+    for total in ["Insgesamt", "Итого", "合计"] {
+        let text = format!("ward,beds\nnorth,10\nsouth,12\n{total},22\n");
+        assert_eq!(
+            asks(text, &Format::default(), "--skip-last", |it| it.skip_last = 1).rows.len(),
+            2
+        );
+    }
+}

@@ -226,3 +226,23 @@ fn no_new_user_has_a_name_that_stands_for_the_stores_owner() {
         assert!(store.add_user(name, PASSWORD).unwrap_err().to_string().contains("stands for"));
     }
 }
+
+#[test]
+fn a_table_that_is_taken_takes_along_what_gave_its_creator_a_hold_on_it() {
+    let (host, owner) = (Host::new(), Person::new());
+    let [mut store, mut ada, ..] = office(&host, &owner);
+    run(
+        &mut ada,
+        "CREATE TABLE pays (v BIGINT PRIMARY KEY, grade INT); CREATE TABLE apart (a SERIAL);
+         CREATE TABLE salaries (id SERIAL, name TEXT, pay BIGINT REFERENCES pays ON DELETE CASCADE);
+         CREATE TABLE grades (g INT PRIMARY KEY); INSERT INTO pays VALUES (90000);
+         ALTER TABLE pays ADD FOREIGN KEY (grade) REFERENCES grades ON DELETE CASCADE",
+    );
+    run(&mut store, "REVOKE ALL ON salaries FROM ada");
+    store.import(Import::new(owner.path("salaries.csv"))).unwrap();
+    for statement in ["DELETE FROM pays", "DELETE FROM grades", "SELECT nextval('salaries_id_seq')"]
+    {
+        assert_refused(ada.query(statement, &[]), Denied, "permission denied");
+    }
+    run(&mut ada, "INSERT INTO apart DEFAULT VALUES");
+}

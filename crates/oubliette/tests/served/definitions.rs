@@ -177,3 +177,20 @@ fn a_view_is_granted_without_its_tables_for_as_long_as_its_owner_may_read_them()
     run(&mut store, "REVOKE SELECT ON pay FROM ada");
     assert_refused(bob.query("SELECT * FROM sums", &[]), Denied, "for the owner of \"open\"");
 }
+
+#[test]
+fn the_reader_of_a_view_cannot_count_its_hidden_rows_by_padding() {
+    let (host, owner) = (Host::new(), Person::new());
+    let [mut store, mut ada] = with_ada(&host, &owner);
+    run(
+        &mut store,
+        "CREATE TABLE cases AS SELECT n AS id, n % 27 = 0 AS ill FROM generate_series(1, 1000) n;
+         CREATE VIEW any_ill AS SELECT COUNT(*) > 0 AS b FROM (SELECT DISTINCT id FROM cases WHERE ill) s;
+         GRANT SELECT ON any_ill TO ada",
+    );
+    for user in [&mut store, &mut ada] {
+        run(user, "SET grouping = low; SET pad = 36");
+    }
+    assert_refused(store.query("SELECT * FROM any_ill", &[]), Failed, "padding");
+    assert_eq!(ada.query("SELECT * FROM any_ill", &[]).unwrap(), [[true.into()]]);
+}

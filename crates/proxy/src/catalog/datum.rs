@@ -143,6 +143,9 @@ impl Datum {
     pub fn cast(self, from: Ty, to: Ty, model: &Model) -> Result<Self> {
         Ok(match (self, to.kind()) {
             (Self::Null, _) => Self::Null,
+            (Self::Text(text), _) if to == super::types::BPCHAR && text.ends_with(' ') => {
+                return Err(not_in_catalog("a padded CHAR"));
+            }
             (same, _) if from == to => same,
             (Self::Text(text), _) => Self::parse(&text, to, model)?,
             (Self::Boolean(truth), Kind::Text) => truth.to_string().into(),

@@ -67,14 +67,14 @@ impl Node {
     pub(crate) fn is_quick(&self) -> bool {
         use Node::{Filter, Map, OneRow, Scan};
         self.nodes().enumerate().all(|(at, node)| {
-            let mut parts = node.exprs().into_iter().flat_map(parts_of);
-            let draws = |part: &Expr| {
-                matches!(part, Expr::Call(Function::Random | Function::RandomUuid, _))
-            };
-            at < MOST_REPEATED
-                && !parts.any(draws)
-                && matches!(node, OneRow | Scan { .. } | Filter { .. } | Map { .. })
-        })
+            at < MOST_REPEATED && matches!(node, OneRow | Scan { .. } | Filter { .. } | Map { .. })
+        }) && !self.draws()
+    }
+
+    /// Whether it computes a random value.
+    pub(crate) fn draws(&self) -> bool {
+        let mut parts = self.nodes().flat_map(Node::exprs).flat_map(parts_of);
+        parts.any(|part| matches!(part, Expr::Call(Function::Random | Function::RandomUuid, _)))
     }
 }
 

@@ -5,7 +5,7 @@ mod groups;
 mod join;
 mod labels;
 mod lateral;
-mod random;
+pub(crate) mod random;
 mod relations;
 mod row_values;
 mod select;

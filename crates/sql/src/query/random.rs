@@ -34,3 +34,15 @@ fn only_value(mut seed: [u8; 16], ty: Type) -> Value {
     (seed[6], seed[8]) = (seed[6] & 0x0F | 0x40, seed[8] & 0x3F | 0x80);
     Uuid(seed).into()
 }
+
+/// Fails if `query` has an outer reference and a random value. It runs once for all outer rows, and
+/// they would share that value.
+pub(crate) fn check_draws(query: &Node) -> Result<()> {
+    if query.draws() && !query.outer_references().is_empty() {
+        return Err(Failure::unsupported(
+            "a random value in a subquery that reads an outer column",
+        )
+        .with_help("join the two, and draw the value for the joined rows"));
+    }
+    Ok(())
+}

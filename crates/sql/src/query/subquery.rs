@@ -172,6 +172,7 @@ impl Binder<'_, '_> {
         let Relation { node, slots } = self.planner.query(query, &[])?;
         self.planner.subqueries.outer.pop();
         self.planner.spend(node.size())?;
+        super::random::check_draws(&node)?;
         Ok(Relation { node, slots: slots.iter().map(Slot::to_static).collect() })
     }
 }

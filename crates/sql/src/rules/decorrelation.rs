@@ -33,6 +33,7 @@ impl Planner<'_> {
         if columns.is_empty() {
             return Ok(left.join(ordinary, *right, on));
         }
+        crate::query::random::check_draws(&right)?;
         let (mut left, is_scalar) = (*left, kind == JoinKind::Scalar);
         let (right, more) = match self.pull_up((*right).clone(), &columns, is_scalar) {
             Some(pulled) => pulled,

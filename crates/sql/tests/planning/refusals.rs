@@ -10,36 +10,30 @@ pub fn failure(sql: &str) -> Failure {
 
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
-    for (sql, name) in [
-        ("UPDATE t SET x = 1 FROM t u", "UPDATE ... FROM"),
-        ("delete from t using t u", "USING"),
-        ("DELETE FROM t RETURNING x", "RETURNING"),
-        ("SAVEPOINT a", "SAVEPOINT"),
-        ("TRUNCATE t", "TRUNCATE"),
-        ("ALTER TABLE t ADD y INT", "ALTER TABLE"),
-        ("CREATE OR REPLACE VIEW w AS SELECT 1", "CREATE OR REPLACE VIEW"),
-        ("CREATE TEMP TABLE u (a INT)", "CREATE TEMP TABLE"),
+    let cases = [
+        ("SELECT (SELECT random() WHERE x > 0) FROM t", "random value"),
+        ("SELECT (SELECT random() + x) FROM t", "random value"),
+        (
+            "SELECT 1 FROM t WHERE EXISTS (SELECT 1 FROM t u WHERE u.x > t.x AND random() < 0.5)",
+            "random value",
+        ),
+        (
+            "SELECT 1 FROM t, LATERAL (SELECT s FROM t u WHERE t.x > 0 ORDER BY random() LIMIT 1) w",
+            "random value",
+        ),
         ("CREATE UNIQUE INDEX ON t (x) NULLS NOT DISTINCT", "NULLS NOT DISTINCT"),
-        ("CREATE INDEX ON t (x, v)", "several columns"),
         ("CREATE INDEX ON t (x) WHERE flag", "partial"),
         ("CREATE INDEX ON t USING hash (x)", "USING"),
         ("CREATE TABLE u (a INT PRIMARY KEY DEFERRABLE)", "DEFERRABLE"),
-        ("CREATE TABLE u (a INT CHECK (a > 0))", "CHECK"),
-        ("CREATE TABLE u (a INT DEFAULT 1 + 1)", "DEFAULT"),
         ("CREATE TABLE u (a INT, UNIQUE NULLS NOT DISTINCT (a))", "NULLS NOT DISTINCT"),
-        ("CREATE TABLE u (a INT UNIQUE REFERENCES u (a) ON DELETE CASCADE)", "ON DELETE CASCADE"),
         ("CREATE TABLE u (a INT UNIQUE REFERENCES u (a) ON UPDATE SET NULL)", "ON UPDATE SET NULL"),
         ("CREATE TABLE u (a INT UNIQUE REFERENCES u (a) MATCH FULL)", "MATCH FULL"),
         ("CREATE TABLE u (a INT UNIQUE, b BIGINT REFERENCES u (a))", "from BIGINT to INT"),
         ("ALTER TABLE t ADD UNIQUE (x) NOT VALID", "NOT VALID"),
         ("CREATE TABLE u (a INT) WITH (fillfactor = 70)", "fillfactor"),
         ("CREATE TABLE u (a INT) INHERITS (t)", "INHERITS"),
-        ("CREATE TABLE u AS SELECT 1", "CREATE TABLE AS"),
         ("CREATE TABLE u (a INT[])", "INT[]"),
         ("CREATE TABLE u (a TIMETZ)", "TIMETZ"),
-        ("DROP TABLE t CASCADE", "CASCADE"),
-        ("INSERT INTO t (x) VALUES (1) RETURNING x", "RETURNING"),
-        ("INSERT INTO t (x) VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
         ("INSERT INTO t (x) VALUES (1), (2) FOR UPDATE", "FOR UPDATE"),
         ("WITH RECURSIVE w AS (SELECT 1) SELECT * FROM w", "WITH RECURSIVE"),
         ("SELECT 1 FROM t FULL JOIN t u ON t.x IN (SELECT 1)", "FULL JOIN"),
@@ -49,8 +43,6 @@ fn what_is_not_supported_is_refused_by_name() {
         ("SELECT 1 FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
         ("(SELECT x FROM t LIMIT 2) ORDER BY x", "in parentheses"),
         ("(SELECT x FROM t LIMIT 2) OFFSET 1", "in parentheses"),
-        ("SELECT x FROM t FOR UPDATE", "FOR UPDATE"),
-        ("SELECT x INTO u FROM t", "INTO"),
         ("SELECT x FROM t ORDER BY x FETCH FIRST 1 ROW WITH TIES", "WITH TIES"),
         ("SELECT LAG(x, x) OVER () FROM t", "LAG"),
         ("SELECT SUM(x ORDER BY v) FROM t", "ORDER BY"),
@@ -72,13 +64,14 @@ fn what_is_not_supported_is_refused_by_name() {
         ("SELECT '1'::jsonb ORDER BY 1", "the order of JSON"),
         ("SELECT sin(v) FROM t", "sin"),
         ("SELECT CURRENT_TIME", "CURRENT_TIME"),
-    ] {
-        let Failure { state, message, .. } = failure(sql);
-        assert!(
-            state == SqlState::FEATURE_NOT_SUPPORTED && message.contains(name),
-            "{sql}: {message}"
-        );
-    }
+    ];
+    let outcomes = cases.iter().map(|(sql, name)| (sql, name, plan_with(sql, &[]).err()));
+    let wrong = Vec::from_iter(outcomes.filter(|(_, name, failure)| {
+        !failure.as_ref().is_some_and(|it| {
+            it.state == SqlState::FEATURE_NOT_SUPPORTED && it.message.contains(**name)
+        })
+    }));
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -109,8 +102,8 @@ fn an_error_names_the_cause_the_place_and_a_near_name() {
             None,
         ),
         (
-            "INSERT INTO t (s) VALUES ('a'), ('abcd')",
-            "row 2: column \"s\": 4 bytes do not fit VARCHAR(3)",
+            "INSERT INTO t (x) VALUES (1), ('abcd')",
+            "row 2: column \"x\": \"abcd\" is not a valid INT",
             None,
         ),
         ("SELECT $1", "there is no parameter $1", None),

@@ -33,6 +33,10 @@ fn the_catalog_joins_groups_and_nests_as_postgresql_does() {
             "{3,2,1}|alice",
         ),
         ("SELECT 1 IN (2, NULL), 1 <> ALL ('{}'), 'a_' LIKE 'a\\_' FROM pg_database", "NULL|t|t"),
+        (
+            "SELECT 'MÜLLER' ILIKE 'müller', 'É' ~* '^é$', upper('ß'), lower('İΑΣ'), current_user",
+            "t|t|ß|iασ|alice",
+        ),
         // Text that looks like SQL stays text.
         (
             "SELECT 'pg_catalog.format_type(a, b) FROM pg_class'::text, current_user",

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use oubliette_protocol::{Failure, SqlState};
+use oubliette_protocol::{Failure, SqlState, simple_lower, simple_upper};
 use oubliette_sql::quote_ident;
 use regex_lite::RegexBuilder;
 
@@ -19,6 +19,7 @@ const MOST_ARGUMENTS: usize = 100;
 const MOST_PATTERN_BYTES: usize = 256 << 10;
 /// A match cannot be interrupted, and takes as long as its text times its pattern.
 const MOST_TEXT_BYTES: usize = 32 << 10;
+const CLASSES: [&str; 5] = [r"\w", r"\W", r"\s", r"\S", "[:"];
 
 pub static FUNCTIONS: &[Function] = &[
     function("+", &[INT8, INT8], ANY, |it| arithmetic(it, i64::checked_add)),
@@ -49,12 +50,12 @@ pub static FUNCTIONS: &[Function] = &[
     .counting(1, MOST_ARGUMENTS)
     .taking_nulls(),
     function("format", &[TEXT, ANY], TEXT, format).counting(1, MOST_ARGUMENTS).taking_nulls(),
-    function("~", &[TEXT, TEXT], BOOL, |it| matches(it, "(?s)", it.text(1))),
-    function("~*", &[TEXT, TEXT], BOOL, |it| matches(it, "(?si)", it.text(1))),
-    function("~~", &[TEXT], BOOL, |it| matches(it, "(?s)", &like(it)?)).counting(2, 3),
-    function("~~*", &[TEXT], BOOL, |it| matches(it, "(?si)", &like(it)?)).counting(2, 3),
-    function("lower", &[TEXT], TEXT, |it| Ok(it.text(0).to_lowercase().into())),
-    function("upper", &[TEXT], TEXT, |it| Ok(it.text(0).to_uppercase().into())),
+    function("~", &[TEXT, TEXT], BOOL, |it| matches(it, false, it.text(1))),
+    function("~*", &[TEXT, TEXT], BOOL, |it| matches(it, true, it.text(1))),
+    function("~~", &[TEXT], BOOL, |it| matches(it, false, &like(it)?)).counting(2, 3),
+    function("~~*", &[TEXT], BOOL, |it| matches(it, true, &like(it)?)).counting(2, 3),
+    function("lower", &[TEXT], TEXT, |it| Ok(mapped(it.text(0), simple_lower).into())),
+    function("upper", &[TEXT], TEXT, |it| Ok(mapped(it.text(0), simple_upper).into())),
     function("length char_length", &[TEXT], INT4, |it| Ok(it.text(0).chars().count().into())),
     function("starts_with", &[TEXT, TEXT], BOOL, |it| {
         Ok(it.text(0).starts_with(it.text(1)).into())
@@ -182,11 +183,20 @@ fn trimmed(call: &Call<'_, '_>) -> impl Fn(char) -> bool {
     move |c| given.contains(&c)
 }
 
-fn matches(call: &mut Call<'_, '_>, flags: &str, pattern: &str) -> Result<Datum> {
+fn mapped(text: &str, each: impl Fn(char) -> char) -> String {
+    text.chars().map(each).collect()
+}
+
+/// The matcher knows the cases and classes of ASCII alone.
+fn matches(call: &mut Call<'_, '_>, ignores_case: bool, pattern: &str) -> Result<Datum> {
     if call.text(0).len() > MOST_TEXT_BYTES {
         return Err(not_in_catalog("matching so long a text").into());
+    } else if !call.text(0).is_ascii() && CLASSES.iter().any(|class| pattern.contains(class)) {
+        return Err(not_in_catalog("matching a class of characters beyond ASCII").into());
     }
-    let pattern = format!("{flags}{pattern}");
+    let fold = |c: char| if ignores_case && !c.is_ascii() { simple_lower(c) } else { c };
+    let flags = if ignores_case { "(?si)" } else { "(?s)" };
+    let pattern = format!("{flags}{}", mapped(pattern, fold));
     if !call.runner.patterns.contains_key(&pattern) {
         call.runner.budget.hold(MOST_PATTERN_BYTES)?;
         let built = RegexBuilder::new(&pattern).size_limit(MOST_PATTERN_BYTES).build();
@@ -196,7 +206,7 @@ fn matches(call: &mut Call<'_, '_>, flags: &str, pattern: &str) -> Result<Datum>
         call.runner.patterns.insert(pattern.clone(), built);
     }
     call.runner.budget.work(call.text(0).len())?;
-    Ok(call.runner.patterns[&pattern].is_match(call.text(0)).into())
+    Ok(call.runner.patterns[&pattern].is_match(&mapped(call.text(0), fold)).into())
 }
 
 /// The pattern of `LIKE`, as a regular expression.

@@ -14,6 +14,8 @@ use crate::pack::{LARGEST, PackId};
 /// How many scans are told apart, and how many packs one may skip.
 const SCANS: usize = 8;
 const STRIDE: u64 = 4;
+/// Only a scan reads so many bytes at once, or a volume of the widest blocks.
+const SCANNED: usize = 192 << 10;
 
 struct Upload {
     id: PackId,
@@ -89,6 +91,9 @@ impl Transfers {
             self.fetch_after(id, all);
             // If it has failed, the request below says why.
             _ = task.wait();
+        } else if into.len() >= SCANNED && self.scans.contains(&(id.number, 0)) {
+            // The scan need not reach its second pack to show itself.
+            self.fetch_after(id, all);
         }
         let uploads = self.uploads.iter().map(|upload| (upload.id, &upload.object));
         let mut held = uploads.chain(self.latest.iter().map(|(id, object)| (*id, object)));
@@ -104,7 +109,7 @@ impl Transfers {
 
     /// If the pack continues a scan, fetches those after it, and each time twice as many.
     fn fetch_after(&mut self, id: PackId, layout: &Layout) {
-        let continues = |(last, _): &(u64, usize)| (last + 1..=last + STRIDE).contains(&id.number);
+        let continues = |(last, _): &(u64, usize)| (*last..=last + STRIDE).contains(&id.number);
         let scan = self.scans.iter().position(continues).and_then(|at| self.scans.remove(at));
         let most = (self.cache.capacity / LARGEST / 4).min(2 * PARALLEL as u64) as usize;
         let window = scan.map_or(0, |(_, window)| (2 * window).max(4).min(most));

@@ -15,7 +15,7 @@ use crate::pack::{LARGEST, PackId};
 const SCANS: usize = 8;
 const STRIDE: u64 = 4;
 /// Only a scan reads so many bytes at once, or a volume of the widest blocks.
-const SCANNED: usize = 192 << 10;
+const SCANNED: usize = 96 << 10;
 
 struct Upload {
     id: PackId,

@@ -4,7 +4,7 @@
 
 #[path = "tables/database.rs"]
 mod database;
-#[path = "joins/memcheck.rs"]
+#[path = "tables/joins/memcheck.rs"]
 mod joins;
 
 use std::hint::black_box;

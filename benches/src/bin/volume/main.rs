@@ -89,7 +89,7 @@ fn run() -> Result<bool> {
     let by_disk = bandwidth / (2 * (levels - cached) as usize * BUCKET_BYTES) as f64;
     let allowed = by_disk.min(1.0 / request);
     let clients = served::throughput(scale.blocks(), scale.budget, scale.time)?;
-    met &= row("256 clients; one caller or the disk", [clients, allowed], rate, AtLeast(0.5));
+    met &= row("256 clients; one caller or the disk", [clients, allowed], rate, AtLeast(0.6));
     let half = Scale { bytes: scale.bytes / 2, ..scale };
     let name = format!("Export of {}; its bulk load", mib(half.bytes));
     met &= row(&name, export::beside_load(half.blocks(), half.budget)?, readable, AtMost(2.0));

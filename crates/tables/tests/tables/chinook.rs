@@ -1,14 +1,8 @@
 //! The Chinook script loads with all its keys, and they then hold.
 
-#![allow(clippy::unwrap_used)]
-
-#[allow(dead_code)]
-#[path = "tables/database.rs"]
-mod database;
-
 use std::path::Path;
 
-use database::Database;
+use crate::database::Database;
 
 #[test]
 #[ignore = "needs OUBLIETTE_TEST_DATA"]

@@ -154,9 +154,12 @@ fn number_type(shape: Shape, has_nan: bool) -> Option<Type> {
     match shape {
         Shape { is_no_integer: false, .. } if is_finite => Some(Type::BigInt),
         Shape { is_no_double: true, .. } => exact,
-        // The zeros of 1.50 and of the code 250.0 are kept. Longer fractions are those of floats.
+        // Many languages print a float as 1.0, but not as 1.50. And 250.0 may be a diagnosis.
         Shape { padded_scale: 2.., .. } if is_fixed => exact.or(Some(Type::Double)),
-        Shape { padded_scale: 1.., scale: ..=3, has_exponent: false, .. } if exact.is_some() => {
+        Shape { padded_scale: 2.., scale: ..=3, has_exponent: false, .. }
+        | Shape { padded_scale: 1.., scale: ..=3, least_whole: 3, whole: 3, .. }
+            if exact.is_some() =>
+        {
             Some(Type::AnyNumeric)
         }
         _ => Some(Type::Double),

@@ -287,7 +287,10 @@ fn a_column_that_is_not_what_it_seems_is_noted() {
         let notes = import(text).unwrap().notes;
         assert!(notes.iter().any(|note| note.contains(cause)), "{notes:?}");
     }
-    let rounded = append("a\n1.25\n", &[Column::new("a", Type::numeric(3, 1))]).unwrap();
+    let mut format = Format::default();
+    format.number_columns = vec!["a".into()];
+    let rounded =
+        read("a\n1.25\n", &format, Some(&[Column::new("a", Type::numeric(3, 1))])).unwrap();
     assert!(rounded.shown() == "1.3" && rounded.notes[0].contains("rounded"), "{rounded:?}");
 }
 

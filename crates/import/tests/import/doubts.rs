@@ -169,7 +169,6 @@ fn zeros_that_the_file_or_the_table_explains_are_dropped_with_a_note() {
         (append("a\n250.0\n", &[Column::new("a", Type::Double)]), "250"),
         (append("a\n1.50\n2\n", &[Column::new("a", Type::numeric(9, 2))]), "1.50 / 2.00"),
         (import("a\n1.0\n2.25\n"), "1 / 2.25"),
-        (import("a\n10.50\n3\n4.25\n"), "10.5 / 3 / 4.25"),
         (import("a\n70.5\n68.0\n72\n68.0\n"), "70.5 / 68 / 72 / 68"),
         (import("a\n1.50\n2.25\nInfinity\n"), "1.5 / 2.25 / Infinity"),
     ] {
@@ -304,7 +303,8 @@ fn one_word_of_a_patients_row_does_not_make_it_the_header() {
 
 #[test]
 fn codes_keep_the_zeros_that_end_them() {
-    for codes in [["250.10", "250.01", "401"], ["250.0", "401.9", "414.01"]] {
+    for codes in [["250.10", "250.01", "401"], ["250.0", "401.9", "414.01"], ["36.10", "3", "4.25"]]
+    {
         let table = import(format!("code\n{}\n", codes.join("\n"))).unwrap();
         assert_eq!(table.shown(), codes.join(" / "));
     }

@@ -90,6 +90,7 @@ fn deep_or_long_statements_do_not_overflow_a_small_stack() {
         plan(&nested("ABS(", "x", ")", 90));
         let choices = "x = 0".to_owned() + &" OR x = 1".repeat(1_000);
         plan(&format!("CREATE TABLE u (x INT CHECK ({choices}))"));
+        plan(&format!("SELECT 1 INTO u{}", " UNION SELECT 1".repeat(10_000)));
         plan(&format!("SELECT x INTO u FROM t WHERE {choices}"));
         plan(&nested("* FROM (SELECT ", "x FROM t", ") u", 30).replace("u FROM t", "u"));
         for sql in [
@@ -130,7 +131,6 @@ fn deep_or_long_statements_do_not_overflow_a_small_stack() {
             format!("ALTER TABLE t ADD a INT CHECK ({chain})"),
             format!("CREATE VIEW u AS SELECT {chain}"),
             format!("SELECT {chain} INTO u"),
-            format!("SELECT 1 INTO u{}", " UNION SELECT 1".repeat(10_000)),
             format!("CREATE TABLE u (a INT CHECK ({}1))", "1 + ".repeat(100_000)),
             format!("SELECT 1 FROM t{}", " JOIN t".repeat(20_000)),
             format!("SELECT {}(SELECT 1 FROM t{})", "NOT ".repeat(90), " JOIN t".repeat(256)),

@@ -36,5 +36,5 @@ fn the_decimal_mark_of_text_changes_no_number() {
     let staff = |it: &mut oubliette_import::Format| {
         (it.sheet, it.decimal) = (Some("Staff".into()), Some(DecimalMark::Comma));
     };
-    assert_eq!(read(&sample("formulas.xlsx"), staff, None).unwrap().shown(), "Ann|1.5 / Bob|1.25");
+    assert_eq!(read(&sample("formulas.xlsx"), staff, None).unwrap().shown(), "Ann|1.5 / Bob|1.250");
 }

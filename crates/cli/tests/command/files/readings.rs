@@ -37,21 +37,21 @@ fn asks(file: &str, cause: &str, readings: &[(&str, &str, &str)]) {
 #[test]
 fn codes_that_are_one_number_do_not_merge_unasked() {
     let text = ("--text", "--text icd9", "patient,icd9/1,250.0/2,250.00/3,401.9/4,250");
-    let numbers = ("--number", "--number icd9", "patient,icd9/1,250/2,250/3,401.9/4,250");
+    let numbers = ("--number", "--number icd9", "patient,icd9/1,250.0/2,250.00/3,401.9/4,250");
     asks("icd9-codes.csv", "another spelling of a number", &[text, numbers]);
 }
 
 #[test]
 fn a_list_does_not_become_a_number_unasked() {
     let text = ("--text", "--text wards", "id,wards/1,\"1,2\"/2,3/3,\"4,10\"");
-    let numbers = ("--decimal comma", "--decimal comma", "id,wards/1,1.2/2,3/3,4.1");
+    let numbers = ("--decimal comma", "--decimal comma", "id,wards/1,1.2/2,3/3,4.10");
     asks("comma-lists.csv", "a number or a list", &[text, numbers]);
 }
 
 #[test]
 fn thousands_do_not_become_a_fraction_unasked() {
     let comma = ("--decimal comma", "--decimal comma", "item,count/a,1234/b,12500/c,980");
-    let point = ("--decimal point", "--decimal point", "item,count/a,1.234/b,12.5/c,980");
+    let point = ("--decimal point", "--decimal point", "item,count/a,1.234/b,12.500/c,980");
     asks("thousands.tsv", "thousands or a fraction", &[comma, point]);
 }
 

@@ -14,8 +14,8 @@ use crate::pack::{LARGEST, PackId};
 /// How many scans are told apart, and how many packs one may skip.
 const SCANS: usize = 8;
 const STRIDE: u64 = 4;
-/// Only a scan reads so many bytes at once, or a volume of the widest blocks.
-const SCANNED: usize = 96 << 10;
+/// How far a scan fetches ahead. With more, the first column of a query keeps the others waiting.
+const WINDOW: usize = PARALLEL / 2;
 
 struct Upload {
     id: PackId,
@@ -30,8 +30,8 @@ pub(crate) struct Transfers {
     uploads: VecDeque<Upload>,
     /// What is being fetched ahead, or was and has not been read since.
     ahead: HashMap<PackId, Task<()>>,
-    /// For each scan, the last pack that it needed from the bucket, and how far it fetches ahead.
-    scans: VecDeque<(u64, usize)>,
+    /// For each scan, the last pack that it needed from the bucket.
+    scans: VecDeque<u64>,
     /// The last pack that a read waited for, in case the cache cannot keep it.
     latest: Option<(PackId, Bytes)>,
     blocks: Vec<u8>,
@@ -91,9 +91,6 @@ impl Transfers {
             self.fetch_after(id, all);
             // If it has failed, the request below says why.
             _ = task.wait();
-        } else if into.len() >= SCANNED && self.scans.contains(&(id.number, 0)) {
-            // The scan need not reach its second pack to show itself.
-            self.fetch_after(id, all);
         }
         let uploads = self.uploads.iter().map(|upload| (upload.id, &upload.object));
         let mut held = uploads.chain(self.latest.iter().map(|(id, object)| (*id, object)));
@@ -107,13 +104,13 @@ impl Transfers {
         id.read(object, start, into).ok_or_else(|| damaged(id, "damaged"))
     }
 
-    /// If the pack continues a scan, fetches those after it, and each time twice as many.
+    /// If the pack continues a scan, fetches those after it.
     fn fetch_after(&mut self, id: PackId, layout: &Layout) {
-        let continues = |(last, _): &(u64, usize)| (*last..=last + STRIDE).contains(&id.number);
+        let continues = |last: &u64| (last + 1..=last + STRIDE).contains(&id.number);
         let scan = self.scans.iter().position(continues).and_then(|at| self.scans.remove(at));
-        let most = (self.cache.capacity / LARGEST / 4).min(2 * PARALLEL as u64) as usize;
-        let window = scan.map_or(0, |(_, window)| (2 * window).max(4).min(most));
-        self.scans.push_front((id.number, window));
+        let most = (self.cache.capacity / LARGEST / 4).min(WINDOW as u64) as usize;
+        let window = scan.map_or(0, |_| most);
+        self.scans.push_front(id.number);
         self.scans.truncate(SCANS);
 
         if self.ahead.len() > SCANS * most {

@@ -16,6 +16,8 @@ const SCANS: usize = 8;
 const STRIDE: u64 = 4;
 /// How far a scan fetches ahead. With more, the first column of a query keeps the others waiting.
 const WINDOW: usize = PARALLEL / 2;
+/// Only a scan reads so many bytes at once, or a volume of wide blocks.
+const SCANNED: usize = 96 << 10;
 
 struct Upload {
     id: PackId,
@@ -91,6 +93,9 @@ impl Transfers {
             self.fetch_after(id, all);
             // If it has failed, the request below says why.
             _ = task.wait();
+        } else if into.len() >= SCANNED && self.scans.contains(&id.number) {
+            // The scan need not reach its second pack to show itself.
+            self.fetch_after(id, all);
         }
         let uploads = self.uploads.iter().map(|upload| (upload.id, &upload.object));
         let mut held = uploads.chain(self.latest.iter().map(|(id, object)| (*id, object)));
@@ -106,7 +111,7 @@ impl Transfers {
 
     /// If the pack continues a scan, fetches those after it.
     fn fetch_after(&mut self, id: PackId, layout: &Layout) {
-        let continues = |last: &u64| (last + 1..=last + STRIDE).contains(&id.number);
+        let continues = |last: &u64| (*last..=last + STRIDE).contains(&id.number);
         let scan = self.scans.iter().position(continues).and_then(|at| self.scans.remove(at));
         let most = (self.cache.capacity / LARGEST / 4).min(WINDOW as u64) as usize;
         let window = scan.map_or(0, |_| most);

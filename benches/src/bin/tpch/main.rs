@@ -36,8 +36,8 @@ fn run() -> Result<bool> {
     println!("|---|---|---|---|---|---|---|");
     let (mut lines, mut peak) = (Vec::new(), 0);
     for (number, sql) in (1..).zip(queries(scale)) {
-        let (expected, name) = (ask_postgres(&server, &sql)?.0, format!("query {number}"));
-        let checked = |(rows, time)| check(rows == expected, &name).map(|()| time);
+        let (expected, name) = (sorted(ask_postgres(&server, &sql)?.0), format!("query {number}"));
+        let checked = |(rows, time)| check(sorted(rows) == expected, &name).map(|()| time);
         let round = |_| Ok((checked(ours.query(&sql)?)?, ask_postgres(&server, &sql)?.1));
         let (own, theirs) = (0..rounds).map(round).collect::<Result<_>>()?;
         let (within_budget, resident) = ours.query_in(BUDGET, &sql)?;
@@ -60,6 +60,12 @@ fn run() -> Result<bool> {
     let [peak, most] = [peak, MOST_RESIDENT].map(|bytes| mebibytes(bytes as f64));
     println!("The peak of {peak} in {BUDGET} is under {most}: {}", verdict(met[2]));
     Ok(!met.contains(&false))
+}
+
+/// At scale 1 some rows tie, and may come in any order.
+fn sorted(mut rows: Vec<String>) -> Vec<String> {
+    rows.sort();
+    rows
 }
 
 /// Prints a line of the table, and gives back its seconds. One that was not measured is NaN.

@@ -3,35 +3,33 @@ use oubliette::toolkit::{
     Buffer, Memory, MemoryId, Pages, Persistent, Result, Space, Stop, Stored, as_secret,
 };
 
-use super::sample;
-
 const RECORD: usize = 64;
 const PAGE: usize = 4096;
 
-/// The patients in order of their numbers, on pages that are encrypted like a store's but never
-/// move. A look-up reads the one page that holds its key, as an ordinary B-tree does in the end.
-pub struct SortedFile {
+/// Rows on pages that are encrypted like a store's but never move. A look-up reads the pages that
+/// hold its rows, as one through an ordinary B-tree does in the end.
+pub struct RowFile {
     pages: Pages,
     records: <Pages as Space>::Memory,
 }
 
-impl SortedFile {
-    pub fn build(pages: &Pages, patients: u64) -> Result<Self> {
-        let mut records = pages.create(patients * RECORD as u64, PAGE)?;
-        for (start, line) in (0..).step_by(RECORD).zip(sample::lines(patients)) {
+impl RowFile {
+    pub fn build(pages: &Pages, rows: &[String]) -> Result<Self> {
+        let mut records = pages.create((rows.len() * RECORD) as u64, PAGE)?;
+        for (start, line) in (0..).step_by(RECORD).zip(rows) {
             records.write(start, as_secret(line.as_bytes()))?;
         }
         Ok(Self { pages: pages.clone(), records })
     }
 
-    pub fn find(&mut self, key: u64) -> Result<Buffer> {
+    pub fn read(&mut self, position: u64) -> Result<Buffer> {
         let mut record = Buffer::zeroed(RECORD)?;
-        self.records.read(key * RECORD as u64, &mut record)?;
+        self.records.read(position * RECORD as u64, &mut record)?;
         Ok(record)
     }
 }
 
-impl Stored<Pages> for SortedFile {
+impl Stored<Pages> for RowFile {
     fn save(&mut self) -> Result<MemoryId> {
         Ok(self.pages.id(&self.records))
     }

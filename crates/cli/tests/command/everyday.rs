@@ -162,7 +162,7 @@ fn processes_that_start_together_take_turns() {
 }
 
 #[test]
-fn the_demo_shows_repeats_for_an_ordinary_index_alone() {
+fn the_demo_shows_repeats_and_row_counts_for_an_ordinary_index_alone() {
     let out = Desk::new().ok(&["demo"]);
     let strips: Vec<Vec<&str>> = out
         .lines()
@@ -172,7 +172,16 @@ fn the_demo_shows_repeats_for_an_ordinary_index_alone() {
     let distinct = |side: usize| {
         strips.iter().map(|s| s[side]).collect::<std::collections::BTreeSet<_>>().len()
     };
-    assert_eq!((strips.len(), distinct(0)), (8, 2), "{out}");
+    assert_eq!((strips.len(), distinct(0)), (10, 2), "{out}");
     assert!(distinct(1) > 4, "{out}");
     assert!(out.lines().all(|line| line.chars().count() <= 80), "{out}");
+
+    let bars = |label| {
+        let line = out.lines().find_map(|line| line.strip_prefix(label)).expect(label);
+        Vec::from_iter(line.split_whitespace().map(|bar| bar.chars().count()))
+    };
+    let (few, many) = (bars("1 row "), bars("250 rows "));
+    // With `SET counts = exact`, Oubliette's second bar would be about three times its first.
+    let look_alike = |side: usize| few[side].abs_diff(many[side]) * 4 <= many[side];
+    assert_eq!([0, 1].map(look_alike), [false, true], "{out}");
 }

@@ -55,6 +55,7 @@ fn a_block_that_nothing_runs_is_caught() {
     caught(run(&page(&[("sh", "echo x"), ("text", "x"), ("text", "y")])), "nothing runs");
     caught(run(&page(&[("rust", "fn main() {}")])), "no doctest");
     caught(run(&page(&[("sh", "cargo test --workspace --fast")])), "no script");
+    caught(run(&page(&[("sh", "cargo run --bin oubliette -- --version")])), "no script");
 }
 
 #[test]

@@ -9,6 +9,8 @@ use crate::{Checked, root};
 
 /// Commands that work on the source tree, and so have no place in a scratch folder.
 const IN_THE_CHECKOUT: [&str; 3] = ["cargo ", ".ci/", "enclave-runner/"];
+/// Builds the command and runs it. A sample gets the binary under test in its place.
+const CARGO_RUN: &str = "cargo run --bin oubliette --";
 /// What `cargo test` alone does not provide.
 const TOOLS: [&str; 5] = ["psql", "python3", "oubliette-runner", "oubliette-two-party", "target/"];
 /// The files whose doctests are the manual's Rust.
@@ -54,15 +56,20 @@ pub fn plan<'a>(page: &'a Page, scripts: &Scripts) -> Checked<Vec<Sample<'a>>> {
 
 fn shell_steps(text: &str, scripts: &Scripts) -> Checked<Vec<Step>> {
     let mut steps = Vec::new();
-    for line in text.replace("\\\n", "").lines().filter(|line| !scripts.run(line)) {
-        let command = scripts::command(line);
+    for line in text.replace("\\\n", "").lines() {
+        let line = match (scripts.run(line), line.strip_prefix(CARGO_RUN)) {
+            (true, Some(arguments)) => format!("oubliette{arguments}"),
+            (true, None) => continue,
+            (false, _) => line.to_owned(),
+        };
+        let command = scripts::command(&line);
         if IN_THE_CHECKOUT.iter().any(|start| command.contains(start)) {
             return Err(format!("no script in .ci runs this very line: {command}"));
         }
         match (command.strip_suffix(" &"), steps.last_mut()) {
             (Some(server), _) => steps.push(Step::Server(server.to_owned())),
             (None, Some(Step::Script(script))) => *script += &format!("\n{line}"),
-            (None, _) => steps.push(Step::Script(line.to_owned())),
+            (None, _) => steps.push(Step::Script(line)),
         }
     }
     Ok(steps)

@@ -1,5 +1,6 @@
-//! The stores of the first release, which every later one must open. See `fixtures/README.md`.
+//! The stores of each format, which every later release must open. See `fixtures/README.md`.
 
+mod format_2;
 mod large;
 mod vaults;
 
@@ -20,12 +21,13 @@ id,truth,small,big,exact,single,twice,day,moment,word,code,prose
 const LETTER: &str = "Dear Ada, the fever has gone, and this letter fills several blocks.";
 const ROUNDS: &str = "round1\nround2\nround3\nround4\nround5\nround6\nround7\nround8\nround9\n";
 
-fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/format-1")
+fn folder(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures").join(name)
 }
 
+/// Copies these parts of the first release's fixture.
 fn copy(names: &[&str]) -> Desk {
-    Desk::copy_of(&folder(), names)
+    Desk::copy_of(&folder("format-1"), names)
 }
 
 fn run_as(desk: &Desk, user: &str, arguments: &[&str]) -> Ran {
@@ -159,6 +161,14 @@ fn assert_whole(desk: &Desk) {
 #[test]
 fn the_first_releases_store_opens_whole_and_takes_writes() {
     assert_whole(&copy(&["store", "home"]));
+}
+
+#[test]
+fn the_store_of_format_2_opens_whole_and_takes_writes() {
+    let desk = Desk::copy_of(&folder("format-2"), &["store", "home"]);
+    assert_eq!(desk.read("store/store")[16..20], 2_u32.to_le_bytes());
+    format_2::assert_additions(&desk);
+    assert_whole(&desk);
 }
 
 #[test]

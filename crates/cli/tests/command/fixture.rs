@@ -2,6 +2,7 @@
 
 mod format_2;
 mod large;
+mod programs;
 mod vaults;
 
 use std::collections::BTreeMap;

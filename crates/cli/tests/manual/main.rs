@@ -12,6 +12,7 @@ mod page;
 mod samples;
 mod scripts;
 mod shell;
+mod upgrade;
 
 use std::path::Path;
 
@@ -34,11 +35,11 @@ fn assert_all(results: impl IntoIterator<Item = Checked>) {
     assert!(faults.is_empty(), "\n{}\n", faults.join("\n\n"));
 }
 
-/// Runs the README, and then each page on a copy of what the README left.
-fn run_pages(with_tools: bool) {
-    let (scripts, pages, mut start) = (Scripts::of_repository(), Page::all(), Shell::new());
+/// Runs the README in `start`, and then each page on a copy of what the README left.
+fn run_pages(pages: &[Page], start: &mut Shell, with_tools: bool) {
+    let scripts = Scripts::of_repository();
     let (readme, pages) = pages.split_first().unwrap();
-    assert_all([samples::run(readme, &scripts, &mut start)]);
+    assert_all([samples::run(readme, &scripts, start)]);
     let pages = pages.iter().filter(|page| samples::need_tools(page, &scripts) == with_tools);
     assert_all(pages.map(|page| samples::run(page, &scripts, &mut start.copy())));
 }
@@ -51,13 +52,13 @@ fn every_block_has_something_that_runs_it() {
 
 #[test]
 fn samples_run_as_written() {
-    run_pages(false);
+    run_pages(&Page::all(), &mut Shell::new(), false);
 }
 
 #[test]
 #[ignore = "needs psql, Python, the runner and an image; .ci/manual runs it"]
 fn samples_with_other_tools_run_as_written() {
-    run_pages(true);
+    run_pages(&Page::all(), &mut Shell::new(), true);
 }
 
 #[test]

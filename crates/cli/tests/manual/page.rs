@@ -31,13 +31,19 @@ pub struct Mention {
 }
 
 impl Page {
-    /// The README, and then the pages in `docs`.
+    /// Today's manual.
     pub fn all() -> Vec<Self> {
-        let names = fs::read_dir(root().join("docs")).unwrap().map(|it| it.unwrap().file_name());
-        let mut paths = Vec::from_iter(names.map(|name| Path::new("docs").join(name)));
+        Self::all_in(Path::new(""))
+    }
+
+    /// The README of this folder of the repository, and then the pages in its `docs`.
+    pub fn all_in(folder: &Path) -> Vec<Self> {
+        let docs = folder.join("docs");
+        let names = fs::read_dir(root().join(&docs)).unwrap().map(|it| it.unwrap().file_name());
+        let mut paths = Vec::from_iter(names.map(|name| docs.join(name)));
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
         paths.sort();
-        paths.insert(0, "README.md".into());
+        paths.insert(0, folder.join("README.md"));
         paths.iter().map(|path| Self::read(path)).collect()
     }
 

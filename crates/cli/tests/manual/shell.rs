@@ -32,10 +32,15 @@ pub fn binaries() -> &'static Path {
 impl Shell {
     /// Has the sample files and the build's output where a checkout has them.
     pub fn new() -> Self {
+        Self::with_samples(Path::new("docs/samples"))
+    }
+
+    /// Likewise, with the sample files of this folder of the repository.
+    pub fn with_samples(samples: &Path) -> Self {
         let shell = Self::empty();
         let work = shell.folder.path().join("work");
         fs::create_dir_all(work.join("docs")).unwrap();
-        copy(&root().join("docs/samples"), &work.join("docs"));
+        copy(&root().join(samples), &work.join("docs"));
         symlink(binaries().parent().unwrap(), work.join("target")).unwrap();
         fs::write(shell.folder.path().join("variables"), "").unwrap();
         shell

@@ -1,16 +1,16 @@
 //! The encoding of text that does not come with its name.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1250, WINDOWS_1252};
 use zeroize::Zeroizing;
 
 /// The bytes that the detector is shown. It is slow, and sure long before.
 const SAMPLE: usize = 2 << 10;
 /// The different words from which its answer is trusted. From a few it reads `£5` as `Ł5`.
-const ENOUGH_WORDS: usize = 16;
+const ENOUGH_WORDS: usize = 32;
 
-/// The encodings that `bytes` could be in. The second is the detector's answer, and the first is
-/// the same unless that is in doubt. A decoder lets a byte order mark overrule both.
+/// The encodings that `bytes` could be in, which are the same unless the detector's answer is in
+/// doubt. A decoder lets a byte order mark overrule both.
 pub fn encodings_of(bytes: impl Iterator<Item = u8>) -> [&'static Encoding; 2] {
     // It is shown each word that is not ASCII once, since a repeat would count as more evidence.
     let mut sample = Zeroizing::new(Vec::with_capacity(SAMPLE));
@@ -33,5 +33,22 @@ pub fn encodings_of(bytes: impl Iterator<Item = u8>) -> [&'static Encoding; 2] {
     // Its answer is doubted for UTF-8 with stray bytes, and if a western origin would change it.
     let origin = (words < ENOUGH_WORDS).then_some(&b"uk"[..]);
     let [other, answer] = [origin, None].map(|it| detector.guess(it, Utf8Detection::Allow));
-    [if 2 * in_utf8 >= words.max(1) { UTF_8 } else { other }, answer]
+    let rival = if answer == WINDOWS_1252 && is_unwestern(&sample) { WINDOWS_1250 } else { answer };
+    [if 2 * in_utf8 >= words.max(1) { UTF_8 } else { other }, rival]
+}
+
+/// Whether Windows-1252 rests on a few letters that are rare in it. The detector tells no
+/// confidence, and prefers `Gyõr` to `Győr` and `Gdañsk` to `Gdańsk`.
+fn is_unwestern(sample: &[u8]) -> bool {
+    let (mut rare, mut usual) = (0, 0);
+    // Only letters that Windows-1250 reads otherwise count, each in its small form.
+    for pair in sample.windows(2) {
+        match [pair[0], pair[1]].map(|byte| char::from(byte | 0x20)) {
+            ['õ', 'e'] => {}
+            ['ñ', next] if "aeiouáéíóú".contains(next) => usual += 1,
+            ['õ' | 'û' | 'ð' | 'þ' | 'ñ', _] => rare += 1,
+            [letter, _] => usual += usize::from("àãåæèêìïòøù".contains(letter)),
+        }
+    }
+    usual < rare && rare < ENOUGH_WORDS
 }

@@ -152,7 +152,12 @@ fn a_word_among_text_is_null_only_where_the_file_shows_it() {
 fn a_legacy_encoding_is_read_as_its_language_or_asked_about() {
     use encoding_rs::{ISO_8859_2, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
     let czech = "Novák Novotný Dvořák Černý Procházka Kučera Veselý Horák Němec Pokorný Pospíšil \
-                 Hájek Jelínek Král Růžička Beneš Sedláček";
+                 Hájek Jelínek Král Růžička Beneš Sedláček Doležal Kolář Navrátil Čermák Vaněk \
+                 Blažek Kříž Kovář Kratochvíl Bartoš Vlček Polák Kopecký Šimek Konečný Malý";
+    let hungarian = "kórház beteg vérnyomás láz köhögés műtét gyógyszer kezelés vizsgálat eredmény \
+                     kérés érték részleg ápoló sebészet szülészet belgyógyászat felvétel étrend \
+                     elbocsátás szédülés fejfájás légzés vérkép érzés sérülés törés égés mérés \
+                     védelem személy név Győr";
     let polish = "Łukasz Wałęsa zgłasza ból głowy i gorączkę";
     for (encoding, text, is_clear) in [
         (WINDOWS_1252, "Zoë", true),
@@ -164,6 +169,12 @@ fn a_legacy_encoding_is_read_as_its_language_or_asked_about() {
         (WINDOWS_1251, "Иванов Пётр", true),
         (WINDOWS_1250, czech, true),
         (SHIFT_JIS, "山田たろう", true),
+        (WINDOWS_1252, "Simões", true),
+        (WINDOWS_1252, "à Genève en août", true),
+        (WINDOWS_1250, "Győr", false),
+        (WINDOWS_1250, "SZŰCS László", false),
+        (WINDOWS_1250, hungarian, false),
+        (WINDOWS_1250, "Gdańsk", false),
         (WINDOWS_1252, "£5", false),
         (WINDOWS_1252, "µg", false),
         (WINDOWS_1252, "Hélène", false),

@@ -4,7 +4,8 @@ use std::io::{BufReader, Read};
 
 use calamine::{DataRef, ExcelDateTime, Reader as _, SheetType, SheetVisible, Xlsx, XlsxError};
 use oubliette_import::Format;
-use oubliette_protocol::{Result, Value, quote};
+use oubliette_protocol::{Failure, Result, Value, quote};
+use oubliette_text::Padding;
 use zip::ZipArchive;
 
 use crate::lines::{self, Line};
@@ -28,30 +29,35 @@ pub(crate) fn read(file: Reader, given: &Format) -> Result<Unpacked> {
     let sheet = choose(&mut book, given.sheet.as_deref())?;
     let width = width(&mut book, &sheet).map_err(damaged)?;
     let mut cells = book.worksheet_cells_reader(&sheet).map_err(damaged)?;
+    let formats = cells.styles().iter().map(|style| style.number_format.as_ref());
+    let paddings = Vec::from_iter(formats.map(|it| it.map(|it| Padding::of(&it.format_code))));
+    let mut has_blanks = false;
     let mut next = || loop {
-        match cells.next_cell_with_formula_metadata().map_err(damaged)? {
-            Some(cell) if cell.value == DataRef::Empty && cell.formula.is_some() => {
-                let message = format!("row {} has a formula without a value", cell.pos.0 + 1);
-                return Err(refused(message, "open the workbook in a spreadsheet, and save it"));
+        match cells.next_cell_with_style_id().map_err(damaged)? {
+            Some((cell, _)) if is_empty(cell.get_value()) => has_blanks = true,
+            next => {
+                return Ok::<_, Failure>(
+                    next.map(|(cell, style)| (cell.get_position(), cell, style)),
+                );
             }
-            Some(cell) if is_empty(&cell.value) => {}
-            cell => return Ok(cell),
         }
     };
     let (mut waiting, mut row) = (next()?, 0);
     let source = lines::spool(&name, &format, Vec::new(), |line| {
-        let Some(first) = &waiting else { return Ok(()) };
-        if first.pos.0 < row || first.pos.0 >= SHEET.0 {
+        let Some(((first, _), ..)) = waiting else { return Ok(()) };
+        if first < row || first >= SHEET.0 {
             return Err(damaged("its rows are out of order"));
         }
         let (mut column, mut least) = (0, 0);
-        while let Some(cell) = waiting.take_if(|cell| cell.pos.0 == row) {
-            if !(least..SHEET.1).contains(&cell.pos.1) {
+        while let Some(((_, at), cell, style)) = waiting.take_if(|((its, _), ..)| *its == row) {
+            if !(least..SHEET.1).contains(&at) {
                 return Err(damaged("its cells are out of order"));
             }
-            (column..cell.pos.1).try_for_each(|_| line.delimit())?;
-            write(&cell.value, line).map_err(|it| it.at(format!("row {}", row + 1)))?;
-            (waiting, column, least) = (next()?, cell.pos.1, cell.pos.1 + 1);
+            (column..at).try_for_each(|_| line.delimit())?;
+            let padding = paddings.get(style).and_then(Option::as_ref);
+            write(cell.get_value(), padding, line)
+                .map_err(|it| it.at(format!("row {}", row + 1)))?;
+            (waiting, column, least) = (next()?, at, at + 1);
         }
         if least > 0 || given.keep_empty_rows == Some(true) {
             (column + 1..width).try_for_each(|_| line.delimit())?;
@@ -59,8 +65,24 @@ pub(crate) fn read(file: Reader, given: &Format) -> Result<Unpacked> {
         row += 1;
         line.push(b"\n")
     })?;
+    drop(cells);
+    if has_blanks {
+        check_formulas(&mut book, &sheet)?;
+    }
     let summary = Some(format!("an xlsx workbook, of which the sheet {} is read", quote(&sheet)));
     Ok(Unpacked { source, format, summary })
+}
+
+/// Fails if a formula has no value. The reader gives a cell's formula or its style, but not both.
+fn check_formulas(book: &mut Book, sheet: &str) -> Result<()> {
+    let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+        if cell.value == DataRef::Empty && cell.formula.is_some() {
+            let message = format!("row {} has a formula without a value", cell.pos.0 + 1);
+            return Err(refused(message, "open the workbook in a spreadsheet, and save it"));
+        }
+    }
+    Ok(())
 }
 
 /// Unpacks each part once, since the reader checks no checksum, and holds all but the sheets whole.
@@ -140,8 +162,11 @@ fn is_empty(value: &DataRef<'_>) -> bool {
     }
 }
 
-fn write(value: &DataRef<'_>, line: &mut Line) -> Result<()> {
+fn write(value: &DataRef<'_>, padding: Option<&Padding>, line: &mut Line) -> Result<()> {
+    let padded = |number| padding?.apply(number);
     match value {
+        DataRef::Int(number) if let Some(code) = padded(*number as f64) => line.number(code),
+        DataRef::Float(number) if let Some(code) = padded(*number) => line.number(code),
         DataRef::Int(number) => line.bare(number),
         DataRef::Float(number) => line.number(Value::Double(*number)),
         DataRef::Bool(truth) => line.bare(truth),

@@ -16,7 +16,7 @@ pub struct Gap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
-    /// It has pictures and no text, as a scan does.
+    /// It has pictures and little or no text, as a scan does.
     NoText,
     /// It needs a password or a key.
     Encrypted,
@@ -49,7 +49,7 @@ impl fmt::Display for Gap {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::NoText => "it has pictures and no text, as a scan does",
+            Self::NoText => "it has pictures and little or no text, as a scan does",
             Self::Encrypted => "it is encrypted",
             Self::Damaged => "it is damaged",
             Self::TooLarge => "it unpacks to more than the limit",

@@ -29,6 +29,8 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 pub use extract::{Extracted, extract};
 #[cfg(feature = "formats")]
 pub use formats::guard::catch_quietly;
+#[cfg(feature = "formats")]
+pub use formats::office::padding::Padding;
 pub use gap::{Gap, Reason};
 pub use words::{Word, Words, words};
 

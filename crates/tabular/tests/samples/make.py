@@ -78,6 +78,18 @@ duckdb.sql("""
     UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL) TO 'duckdb.parquet'
 """)
 
+codes = openpyxl.Workbook()
+codes.active.append(["zip", "icd9", "fee"])
+for row in [[501, 8.45, 7], [10001, 250, 1234.5]]:
+    codes.active.append(row)
+    cells = codes.active[codes.active.max_row]
+    for cell, shown in zip(cells, ["00000", "000.0", "#,##0.00"], strict=True):
+        cell.number_format = shown
+codes.save("codes.xlsx")
+pq.write_table(
+    pa.table({"clock": pa.array([1400], pa.time64("ns"))}), "fine.parquet", **small
+)
+
 book = openpyxl.Workbook()
 book.active.title = "Beds"
 for row in [

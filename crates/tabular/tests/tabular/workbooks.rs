@@ -1,4 +1,5 @@
 use oubliette_import::DecimalMark;
+use oubliette_protocol::Type;
 
 use crate::{assert_refused, import, read, sample};
 
@@ -37,4 +38,14 @@ fn the_decimal_mark_of_text_changes_no_number() {
         (it.sheet, it.decimal) = (Some("Staff".into()), Some(DecimalMark::Comma));
     };
     assert_eq!(read(&sample("formulas.xlsx"), staff, None).unwrap().shown(), "Ann|1.5 / Bob|1.250");
+}
+
+#[test]
+fn a_code_keeps_the_zeros_that_its_cell_shows() {
+    let (book, mut table) = (sample("codes.xlsx"), import("codes.xlsx").unwrap());
+    assert_eq!(table.shown(), "00501|008.45|7 / 10001|250.0|1234.5");
+    table.columns[0] = oubliette_protocol::Column::new("zip", Type::Int);
+    assert_refused(read(&book, |_| (), Some(&table.columns)), "--number");
+    let numbers = read(&book, |it| it.number_columns = vec!["zip".into()], None).unwrap();
+    assert_eq!(numbers.rows[0][0], 501.into());
 }

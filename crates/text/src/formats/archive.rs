@@ -36,6 +36,11 @@ impl Zip<'_> {
 }
 
 impl Member<'_> {
+    /// The bytes that it says it unpacks to.
+    pub fn size(&self) -> u64 {
+        self.record.uncompressed_size_hint()
+    }
+
     pub fn unpack(&self, out: &mut Output) -> Result<Vec<u8>> {
         if self.record.flags().is_encrypted() {
             return Err(Reason::Encrypted);

@@ -5,7 +5,7 @@ pub(crate) mod guard;
 mod html;
 mod mail;
 mod markup;
-mod office;
+pub(crate) mod office;
 mod output;
 mod pdf;
 
@@ -15,6 +15,9 @@ use self::output::Output;
 use crate::{Gap, Reason, plain};
 
 type Result<T = ()> = std::result::Result<T, Reason>;
+
+/// More letters than a stamp or a caption on a scan has.
+const STAMP: usize = 256;
 
 #[derive(Clone, Copy)]
 enum Format {

@@ -48,9 +48,9 @@ impl Output {
         self.text.len()
     }
 
-    /// Whether the text after the first `written` bytes has a word.
-    pub fn has_words_after(&self, written: usize) -> bool {
-        self.text[written..].contains(char::is_alphanumeric)
+    /// The letters and digits after the first `written` bytes of the text.
+    pub fn letters_after(&self, written: usize) -> usize {
+        self.text[written..].matches(char::is_alphanumeric).count()
     }
 
     pub fn spend(&mut self, bytes: usize) -> Result {

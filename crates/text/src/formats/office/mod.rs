@@ -4,12 +4,16 @@
 
 mod ooxml;
 mod open_document;
+pub(crate) mod padding;
 mod sheet;
 mod xml;
 
 use super::archive::Member;
-use super::{Output, Result, extension, read_inner};
+use super::{Output, Result, STAMP, extension, read_inner};
 use crate::{Reason, plain};
+
+/// The bytes of a small scan. Most logos have fewer.
+const LEAST_SCAN: u64 = 32 << 10;
 
 pub(super) enum Kind {
     Ooxml,
@@ -37,7 +41,9 @@ impl Kind {
         read_body(members, out)?;
         let is_picture =
             |it: &Member| it.name.contains("/media/") || it.name.starts_with("Pictures/");
-        if !out.has_words_after(start) && members.iter().any(is_picture) {
+        let letters = out.letters_after(start);
+        let may_be_scan = |it: &Member| letters == 0 || letters < STAMP && it.size() >= LEAST_SCAN;
+        if members.iter().any(|it| is_picture(it) && may_be_scan(it)) {
             out.gap(Reason::NoText);
         }
         read_rest(members, out)

@@ -1,10 +1,11 @@
 //! The cells of an Excel workbook.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use mail_parser::DateTime;
 
 use super::ooxml::Runs;
+use super::padding::Padding;
 use super::with_xml;
 use super::xml::{Node, walk};
 use crate::Reason;
@@ -18,20 +19,24 @@ pub(super) struct Workbook {
     strings: String,
     /// Where each of the strings ends.
     ends: Vec<usize>,
-    /// For each style, whether it shows a number as a date.
-    dates: Vec<bool>,
+    /// For each style, its number format.
+    styles: Vec<u32>,
+    /// The formats that show a number as a date.
+    dates: HashSet<u32>,
+    paddings: HashMap<u32, Padding>,
     counts_from_1904: bool,
 }
 
 impl Workbook {
     pub fn of(members: &[Member], out: &mut Output) -> Result<Self> {
-        let mut book = Self::default();
+        let dates = (14..=17).chain([22]).chain(27..=31).collect();
+        let mut book = Self { dates, ..Self::default() };
         let find = |name| members.iter().find(|it| it.name.eq_ignore_ascii_case(name));
         if let Some(member) = find("xl/sharedStrings.xml") {
             with_xml(member, out, |xml, out| book.read_strings(xml, out))?;
         }
         for member in ["xl/styles.xml", "xl/workbook.xml"].into_iter().filter_map(find) {
-            with_xml(member, out, |xml, _| book.read_dates(xml))?;
+            with_xml(member, out, |xml, _| book.read_formats(xml))?;
         }
         out.spend(book.strings.len() + size_of_val(&*book.ends))?;
         Ok(book)
@@ -51,22 +56,22 @@ impl Workbook {
         flow.finish(out).and(result)
     }
 
-    fn read_dates(&mut self, xml: &str) -> Result {
-        let mut formats: HashSet<u32> = (14..=17).chain([22]).chain(27..=31).collect();
+    fn read_formats(&mut self, xml: &str) -> Result {
         let mut in_cell_styles = false;
         walk(xml, |node| {
             match node {
                 Node::Open("workbookPr", it) => {
                     self.counts_from_1904 |= matches!(&*it.get("date1904"), "1" | "true");
                 }
-                Node::Open("numFmt", it) if shows_date(&it.get("formatCode")) => {
-                    formats.extend(it.get("numFmtId").parse::<u32>());
+                Node::Open("numFmt", it) if let Ok(id) = it.get("numFmtId").parse::<u16>() => {
+                    let code = it.get("formatCode");
+                    self.dates.extend(shows_date(&code).then_some(u32::from(id)));
+                    self.paddings.entry(id.into()).or_insert_with(|| Padding::of(&code));
                 }
                 Node::Open("cellXfs", _) => in_cell_styles = true,
                 Node::Close("cellXfs") => in_cell_styles = false,
                 Node::Open("xf", it) if in_cell_styles => {
-                    self.dates
-                        .push(it.get("numFmtId").parse().is_ok_and(|id| formats.contains(&id)));
+                    self.styles.push(it.get("numFmtId").parse().unwrap_or(0));
                 }
                 _ => {}
             }
@@ -79,7 +84,7 @@ impl Workbook {
         let mut runs = Runs::default();
         let mut flow = Flow::default();
         let mut kind = String::new();
-        let mut is_date = false;
+        let mut format = 0;
         let mut value = String::new();
         let mut in_margin = false;
         let is_margin = |name: &str| name.ends_with("Header") || name.ends_with("Footer");
@@ -87,14 +92,12 @@ impl Workbook {
             match node {
                 Node::Open("c", it) => {
                     kind = it.get("t").into();
-                    is_date = it
-                        .get("s")
-                        .parse()
-                        .is_ok_and(|at: usize| self.dates.get(at) == Some(&true));
+                    let style = it.get("s").parse().ok().and_then(|at: usize| self.styles.get(at));
+                    format = style.copied().unwrap_or(0);
                 }
                 Node::Close("c") => {
                     flow.take_body(&mut value);
-                    self.write_cell(&kind, is_date, value.trim(), out)?;
+                    self.write_cell(&kind, format, value.trim(), out)?;
                     value.clear();
                 }
                 Node::Close("row") => out.line("")?,
@@ -111,7 +114,8 @@ impl Workbook {
         flow.finish(out).and(result)
     }
 
-    fn write_cell(&self, kind: &str, is_date: bool, value: &str, out: &mut Output) -> Result {
+    fn write_cell(&self, kind: &str, format: u32, value: &str, out: &mut Output) -> Result {
+        let is_date = self.dates.contains(&format);
         match (kind, value.parse::<f64>()) {
             _ if value.is_empty() => return Ok(()),
             ("s", _) => match value.parse::<usize>().ok().filter(|&at| at < self.ends.len()) {
@@ -127,9 +131,13 @@ impl Workbook {
                 let date = DateTime::from_timestamp((days as i64 - days_to_1970) * 86_400);
                 out.push(&format!("{}-{:02}-{:02}", date.year, date.month, date.day))?;
             }
-            // Excel stores 1234.56 as 1234.5599999999999, and shows 15 digits.
-            ("" | "n", Ok(number)) if value.contains(['.', 'E']) => {
-                out.push(&format!("{number:.14e}").parse().unwrap_or(number).to_string())?;
+            ("" | "n", Ok(number)) => {
+                // Excel stores 1234.56 as 1234.5599999999999, and shows 15 digits.
+                let rounded = || format!("{number:.14e}").parse().unwrap_or(number);
+                let shown = value.contains(['.', 'E']).then(rounded);
+                let padded =
+                    self.paddings.get(&format).and_then(|it| it.apply(shown.unwrap_or(number)));
+                out.push(padded.or(shown.map(|it| it.to_string())).as_deref().unwrap_or(value))?;
             }
             _ => out.push(value)?,
         }

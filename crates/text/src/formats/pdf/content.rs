@@ -12,12 +12,14 @@ use super::layout::{Glyph, Layout};
 use super::{Pdf, text_string, unpack};
 use crate::Reason;
 use crate::formats::output::MAX_DEPTH;
-use crate::formats::{Output, Result};
+use crate::formats::{Output, Result, STAMP};
 
 const MAX_OPERANDS: usize = 1 << 16;
 const MAX_SAVED: usize = 1 << 10;
 /// After so many errors of syntax, a stream is given up.
 const MAX_ERRORS: usize = 16;
+/// The area of a sheet of letter paper, for a page that gives no size.
+const LETTER: f64 = 612.0 * 792.0;
 
 type Matrix = [f64; 6];
 const IDENTITY: Matrix = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0];
@@ -28,6 +30,11 @@ fn multiply(first: Matrix, then: Matrix) -> Matrix {
     let apply = |at: usize| (first[at] * a + first[at + 1] * c, first[at] * b + first[at + 1] * d);
     let (x, y, origin) = (apply(0), apply(2), apply(4));
     [x.0, x.1, y.0, y.1, origin.0 + e, origin.1 + f]
+}
+
+/// The area of a unit square, which is where a picture is drawn.
+fn area([a, b, c, d, ..]: Matrix) -> f64 {
+    (a * d - b * c).abs()
 }
 
 fn translate(matrix: Matrix, x: f64, y: f64) -> Matrix {
@@ -45,6 +52,7 @@ struct Graphics {
     stretch: f64,
     leading: f64,
     rise: f64,
+    is_hidden: bool,
 }
 
 /// The state of one stream of operators.
@@ -95,6 +103,10 @@ struct Tally {
     known: usize,
     unknown: usize,
     has_pictures: bool,
+    /// The area of the pictures. That of a form is in the units of the canvas that draws it.
+    covered: f64,
+    /// Whether some letters are invisible, as those are that OCR lays over a scan.
+    has_hidden: bool,
     is_damaged: bool,
 }
 
@@ -132,7 +144,12 @@ impl<'a> Painter<'a> {
             content.push(b'\n');
         }
         let parents = std::iter::successors(Some(page), |it| pdf.dictionary(it, "Parent"));
-        let resources = parents.take(MAX_DEPTH).find_map(|it| pdf.dictionary(it, "Resources"));
+        let mut parents = parents.take(MAX_DEPTH);
+        let resources = parents.clone().find_map(|it| pdf.dictionary(it, "Resources"));
+        let paper = parents.find_map(|it| {
+            let corner = |at| pdf.as_number(pdf.array(it, "MediaBox").get(at)?);
+            Some(((corner(2)? - corner(0)?) * (corner(3)? - corner(1)?)).abs())
+        });
         let graphics = Graphics {
             matrix: IDENTITY,
             font: None,
@@ -142,6 +159,7 @@ impl<'a> Painter<'a> {
             stretch: 1.0,
             leading: 0.0,
             rise: 0.0,
+            is_hidden: false,
         };
         let result = self.run(&content, Canvas::new(resources, graphics, 0), out);
         std::mem::take(&mut self.layout).finish(out).and(result)?;
@@ -150,8 +168,18 @@ impl<'a> Painter<'a> {
             // A few bullets or signs of mathematics are no loss.
             Tally { known, unknown, .. } if unknown > known / 8 => Err(Reason::UnknownLetters),
             Tally { known: 0, has_pictures: true, .. } => Err(Reason::NoText),
+            Tally { known: ..STAMP, has_hidden: false, covered, .. }
+                if 3.0 * covered > paper.unwrap_or(LETTER) =>
+            {
+                Err(Reason::NoText)
+            }
             _ => Ok(()),
         }
+    }
+
+    fn picture(&mut self, canvas: &Canvas) {
+        self.tally.has_pictures = true;
+        self.tally.covered += area(canvas.graphics.matrix);
     }
 
     fn run(&mut self, content: &[u8], mut canvas: Canvas<'a>, out: &mut Output) -> Result {
@@ -164,7 +192,7 @@ impl<'a> Painter<'a> {
                 Ok(Token::Name(name)) if !name.is_literal() => match name.as_bytes() {
                     b"[" | b"]" | b"<<" | b">>" | b"true" | b"false" | b"null" => {}
                     b"ID" => {
-                        self.tally.has_pictures = true;
+                        self.picture(&canvas);
                         scanner.set_offset(end_of_picture(content, scanner.offset()));
                         operands.clear();
                     }
@@ -208,6 +236,7 @@ impl<'a> Painter<'a> {
             b"Tz" => graphics.stretch = number(0) / 100.0,
             b"TL" => graphics.leading = number(0),
             b"Ts" => graphics.rise = number(0),
+            b"Tr" => graphics.is_hidden = number(0) as u8 == 3,
             b"Tf" => {
                 canvas.graphics.size = number(1);
                 canvas.graphics.font = match self.resource(canvas, "Font", operands.first()) {
@@ -252,7 +281,7 @@ impl<'a> Painter<'a> {
                 Some(Object::Stream(form)) if self.pdf.name(&form.dict, "Subtype") == b"Form" => {
                     self.form(form, canvas, out)?;
                 }
-                Some(_) => self.tally.has_pictures = true,
+                Some(_) => self.picture(canvas),
                 None => self.tally.is_damaged = true,
             },
             _ => {}
@@ -280,6 +309,7 @@ impl<'a> Painter<'a> {
 
     fn form(&mut self, form: &'a Stream, canvas: &Canvas<'a>, out: &mut Output) -> Result {
         let key = std::ptr::from_ref(form);
+        let scale = area(canvas.graphics.matrix).max(f64::MIN_POSITIVE);
         if !self.forms.contains_key(&key) {
             if canvas.depth == MAX_DEPTH {
                 return Err(Reason::TooDeep);
@@ -293,12 +323,15 @@ impl<'a> Painter<'a> {
             let resources = self.pdf.dictionary(&form.dict, "Resources").or(canvas.resources);
             let outer = std::mem::take(&mut self.tally);
             self.run(&unpack(form, out)?, Canvas::new(resources, graphics, canvas.depth + 1), out)?;
+            self.tally.covered /= scale;
             self.forms.insert(key, std::mem::replace(&mut self.tally, outer));
         }
         let drawn = self.forms[&key];
         self.tally.known = self.tally.known.saturating_add(drawn.known);
         self.tally.unknown = self.tally.unknown.saturating_add(drawn.unknown);
         self.tally.has_pictures |= drawn.has_pictures;
+        self.tally.covered += drawn.covered * scale;
+        self.tally.has_hidden |= drawn.has_hidden;
         self.tally.is_damaged |= drawn.is_damaged;
         Ok(())
     }
@@ -345,6 +378,7 @@ impl<'a> Painter<'a> {
             }
             self.tally.known =
                 self.tally.known.saturating_add(usize::from(!text.trim().is_empty()));
+            self.tally.has_hidden |= canvas.graphics.is_hidden;
             // In a long string, space between letters is a style. In a short one, it parts words.
             let style =
                 if bytes.len() > 3 * code.length { letter_space } else { letter_space.min(0.0) };

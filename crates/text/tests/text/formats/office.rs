@@ -24,7 +24,8 @@ fn docx(body: &str, others: &[(&str, &[u8])]) -> Vec<u8> {
 
 fn xlsx(workbook: &str, strings: &str, cells: &str) -> Vec<u8> {
     let styles = r#"<s><numFmt numFmtId="164" formatCode='[Red]0 "days"'/>
-        <cellXfs><xf numFmtId="164"/><xf numFmtId="14"/></cellXfs></s>"#;
+        <numFmt numFmtId="165" formatCode="00000"/>
+        <cellXfs><xf numFmtId="164"/><xf numFmtId="14"/><xf numFmtId="165"/></cellXfs></s>"#;
     zip(&[
         ("[Content_Types].xml", b"<a/>"),
         ("xl/workbook.xml", workbook.as_bytes()),
@@ -101,6 +102,10 @@ fn an_embedded_file_is_read_and_a_pasted_scan_is_reported() {
     let bytes = docx("<w:p/>", &[("word/media/1.png", PNG), ("word/embeddings/1.xlsx", &sheet)]);
     assert_read("a.docx", &bytes, &["faraway"], &[("", Reason::NoText)]);
     assert_read("a.docx", &docx("<w:t>text</w:t>", &[("word/media/1.png", PNG)]), &["text"], &[]);
+    let scan = PNG.repeat(4000);
+    let with = |text: &str| docx(&format!("<w:t>{text}</w:t>"), &[("word/media/1.png", &scan)]);
+    assert_read("a.docx", &with("Exhibit 4"), &["exhibit"], &[("", Reason::NoText)]);
+    assert_read("a.docx", &with(&"prose ".repeat(60)), &["prose"], &[]);
 }
 
 #[test]
@@ -136,4 +141,38 @@ fn nesting_repeats_and_shared_strings_cannot_blow_a_document_up() {
     let file = extract("a.xlsx", &bytes);
     assert_eq!(file.gaps()[0].reason, Reason::TooLarge);
     assert!(file.text().len() < 140 << 20);
+}
+
+#[test]
+fn a_code_is_found_with_the_zeros_that_its_cell_shows() {
+    assert_read("a.xlsx", &xlsx("<a/>", "", r#"<c s="2"><v>501</v></c>"#), &["00501"], &[]);
+}
+
+#[test]
+fn a_format_adds_zeros_to_codes_alone_and_never_rounds() {
+    for (format, number, padded) in [
+        ("00000", 501.0, Some("00501")),
+        ("00000", 123_450.0, Some("123450")),
+        ("000", 1.25, Some("001.25")),
+        ("000.00", 8.4, Some("008.40")),
+        (r"000\-00\-0000", 12_345_678.0, Some("012345678")),
+        (r"[<=99999]00000;00000\-0000", 501.0, Some("00501")),
+        (r"[<=99999]00000;00000\-0000", 5_011_234.0, Some("005011234")),
+        (r"0#\ ##\ ##\ ##\ ##", 612_345_678.0, Some("0612345678")),
+        (r"\0#", 20.0, Some("020")),
+        ("[$-409][Red]000", 7.0, Some("007")),
+        ("000", -7.0, None),
+        ("General", 7.0, None),
+        ("0.00", 7.0, None),
+        ("#,##0.00", 7.0, None),
+        ("00%", 0.07, None),
+        ("00.0E+00", 7.0, None),
+        (r#"0"00 g""#, 7.0, None),
+    ] {
+        assert_eq!(
+            oubliette_text::Padding::of(format).apply(number).as_deref(),
+            padded,
+            "{format}"
+        );
+    }
 }

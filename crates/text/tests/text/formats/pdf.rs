@@ -183,3 +183,23 @@ fn cycles_overlaps_and_deep_nesting_end() {
     let bytes = pdf(HELVETICA, &[page("")], &Vec::from_iter((3..5_000).map(link)));
     assert_read("a.pdf", &bytes, &[], &[("", Reason::TooLarge)]);
 }
+
+#[test]
+fn a_stamp_does_not_hide_that_a_page_is_a_scan() {
+    let picture = [stream("/Subtype/Image/Filter/DCTDecode", b"\xff\xd8")];
+    let draw = |size: &str, text: &str| page(&format!("q {size} 0 0 cm /X Do Q {text}"));
+    let (whole, stamp) = ("612 0 0 792", "(Received 4 March 2020, page 1 of 2)Tj");
+    let pages = [
+        draw(whole, stamp),
+        draw("0 99 612 0", &format!("{}{stamp}", "q 612 0 0 99 0 0 cm /X Do Q ".repeat(7))),
+        draw("90 0 0 90", stamp),
+        draw(whole, "3 Tr (recognised)Tj"),
+        draw(whole, &"(prose on a background)' ".repeat(20)),
+    ];
+    let gaps = [("pages 1 to 2", Reason::NoText)];
+    assert_read("a.pdf", &pdf(HELVETICA, &pages, &picture), &["received"], &gaps);
+
+    let form = [stream("/Subtype/Form", "612 0 0 792 0 0 cm BI /W 9 ID x EI")];
+    let pages = [draw(".1 0 0 .1", stamp), draw("1 0 0 1", stamp)];
+    assert_read("a.pdf", &pdf(HELVETICA, &pages, &form), &[], &[("page 2", Reason::NoText)]);
+}

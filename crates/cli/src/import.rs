@@ -97,6 +97,9 @@ struct Flags {
     /// The earliest year that two digits can mean
     #[arg(long, value_name = "YEAR")]
     first_year: Option<u16>,
+    /// What a TIMESTAMP or DATE column does with an offset such as +02:00
+    #[arg(long, value_enum, value_name = "FATE")]
+    offsets: Option<Offsets>,
     /// A word that is NULL in every column, in place of the usual ones; may be repeated; '' for none
     #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     null: Vec<String>,
@@ -134,6 +137,12 @@ enum Quote {
 enum Apostrophes {
     Keep,
     Drop,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Offsets {
+    Drop,
+    Utc,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -187,6 +196,7 @@ impl From<Flags> for FileFormat {
             Order::Ymd => DateOrder::YearFirst,
         });
         format.first_year = flags.first_year;
+        format.drop_offsets = flags.offsets.map(|fate| fate == Offsets::Drop);
         format.nulls = Some(flags.null).filter(|words| !words.is_empty());
         format.text_columns = flags.text;
         format.number_columns = flags.number;

@@ -105,7 +105,16 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
         || Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)));
     match ty {
         Type::Date | Type::Timestamp | Type::Timestamptz => {
-            let (written, first_year) = (Written::read(trim(text)), plan.format.first_year);
+            let (mut written, first_year) = (Written::read(trim(text)), plan.format.first_year);
+            let zoned = written.as_mut().filter(|it| it.offset != 0 && ty != Type::Timestamptz);
+            match (zoned, plan.format.drop_offsets) {
+                (Some(_), None) => {
+                    let help = "the column keeps no zone: pass --offsets drop or --offsets utc";
+                    return Err(ambiguous(text, "the time as written, or that in UTC", help));
+                }
+                (Some(written), Some(true)) => written.offset = 0,
+                _ => {}
+            }
             let order = plan.format.date_order.unwrap_or(ORDERS[reading.way]);
             let lacks_century = written.as_ref().is_some_and(|it| it.hints.has_short_year);
             match (written.and_then(|it| it.time(order, first_year)), ty) {

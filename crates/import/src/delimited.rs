@@ -21,8 +21,8 @@ pub(crate) struct Dialect {
 
 /// Twice the columns of a spreadsheet, which may write a delimiter for each.
 const MOST_FIELDS: usize = 1 << 15;
-const QUOTING: &str = "pass --quote none if quotes are just text, or --escape '\\' if they are \
-                       written \\\"; otherwise write each quote twice inside a quoted field";
+pub(crate) const QUOTING: &str = "pass --quote none if quotes are just text, or --escape '\\' if \
+    they are written \\\"; otherwise write each quote twice inside a quoted field";
 
 impl Dialect {
     /// Finds the fields of the record that `text` starts with, and gives its length. `is_all` says

@@ -44,6 +44,8 @@ pub struct Format {
     pub date_order: Option<DateOrder>,
     /// The earliest year that two digits can mean.
     pub first_year: Option<u16>,
+    /// Whether a `TIMESTAMP` or `DATE` column drops an offset such as `+02:00`, or takes UTC.
+    pub drop_offsets: Option<bool>,
     /// The texts that stand for NULL in every column, in place of the usual ones.
     pub nulls: Option<Vec<String>>,
     /// The columns of a new table that are text, whatever they look like.

@@ -91,9 +91,8 @@ impl Layout {
         let found = seeks.then(|| find_header(text, &rows, format));
         let (header, is_in_doubt) = found.flatten().unwrap_or((0, false));
         dialect.trim = format.trim || rows.get(header).is_some_and(|row| row.is_spaced);
-        // Much that writes tabs knows no quoting, and a row such as `"No," she said` shows it.
-        dialect.quotes = format.quotes.unwrap_or(delimiter != b'\t' || !is_malformed);
-        is_malformed &= dialect.quotes;
+        // A file of tabs may turn out to have no quoting.
+        is_malformed &= format.quotes.unwrap_or(delimiter != b'\t');
         Self { dialect, rows, header, is_in_doubt, has_row_names, is_malformed }
     }
 

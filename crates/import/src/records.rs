@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 use oubliette_protocol::limits::MAX_COLUMNS;
 use oubliette_protocol::{Failure, Result, Type};
 
-use crate::delimited::Dialect;
+use crate::delimited::{Dialect, QUOTING};
 use crate::fields::{Field, Fields, Stop};
 use crate::json::{Objects, starts_like_json};
 use crate::layout::Layout;
@@ -28,6 +28,8 @@ pub(crate) struct Records<'a> {
     format: &'a Format,
     /// Whether the rows so far end as `Writer` ends them: in LF alone, unless they are marked.
     has_marks: bool,
+    /// Whether some field so far started and ended with a quote.
+    has_enclosed: bool,
     /// The rows without values that were kept, and those that had delimiters but were left out.
     pub(crate) empty_rows: [u64; 2],
 }
@@ -73,6 +75,7 @@ impl<'a> Records<'a> {
             fields: Fields::default(),
             format,
             has_marks: false,
+            has_enclosed: false,
             empty_rows: [0; 2],
         };
         records.read_header().map(|()| records)
@@ -224,6 +227,15 @@ impl<'a> Records<'a> {
                 Err(_) if self.window.can_slide() && rest.len() < MAX_RECORD => {
                     self.slide(self.start)?;
                 }
+                // Much that writes tabs knows no quoting, and a row such as `"No," she said` shows it.
+                Err(_)
+                    if let Syntax::Delimited(
+                        it @ Dialect { delimiter: b'\t', quotes: true, .. },
+                    ) = &mut self.syntax
+                        && self.format.quotes.is_none() =>
+                {
+                    it.quotes = false;
+                }
                 Err(Stop { offset, field, failure, is_unfinished }) => {
                     return Err(match self.window.obstacle.clone().filter(|_| is_unfinished) {
                         Some(obstacle) => self.at(rest.len(), field, obstacle),
@@ -261,14 +273,25 @@ impl<'a> Records<'a> {
         Err(self.at(0, found.min(wanted), failure.with_help(help)))
     }
 
-    /// Fails if a quote of the current row could be a stray one that swallows other rows.
-    pub(crate) fn check_quotes(&self) -> Result<()> {
+    /// Fails if a quote of the current row could be a stray one that swallows other rows, or if
+    /// the file both encloses fields in quotes and breaks the rules of quoting.
+    pub(crate) fn check_quotes(&mut self) -> Result<()> {
         let Syntax::Delimited(dialect) = self.syntax else { return Ok(()) };
+        if self.format.quotes.is_some() || !self.text().contains('"') {
+            return Ok(());
+        }
+        let is_enclosed = |it: &str| it.len() > 1 && it.starts_with('"') && it.ends_with('"');
+        self.has_enclosed = self.has_enclosed
+            || (0..self.fields.len())
+                .map(|at| self.field(at))
+                .any(|it| it.is_quoted || is_enclosed(it.text));
+        if self.has_enclosed && !dialect.quotes {
+            let failure = malformed("some quotes up to here enclose a field, and others do not");
+            return Err(self.at(0, Stop::NO_FIELD, failure.with_help(QUOTING)));
+        }
         let mut quoted = (0..self.fields.len()).filter(|&at| self.field(at).is_quoted);
         let columns = self.header.names.len();
-        if self.format.quotes.is_some()
-            || self.header.is_all_quoted
-            || !self.text().contains('"')
+        if self.header.is_all_quoted
             || !quoted.any(|at| dialect.could_be_rows(self.field(at).text.as_bytes(), at, columns))
         {
             return Ok(());

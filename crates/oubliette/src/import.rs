@@ -219,6 +219,14 @@ impl Store {
             plan.columns.clone_from(&schema.columns);
         }
         let (session, is_fixed) = (self.session()?, schema.has_fixed_widths());
+        if plan.assumes_utc && !session.zone.name().ends_with("UTC") {
+            let message =
+                format!("times without a zone could be in {} or in UTC", session.zone.name());
+            let help = "write their offsets in the file, or run SET TIME ZONE 'UTC' first";
+            return Err(Failure::new(SqlState::BAD_FILE_FORMAT, message)
+                .with_help(help)
+                .at(&source.name));
+        }
         for (column, declared) in plan.columns.iter_mut().zip(&mut schema.columns) {
             if !plan.names.contains(&column.name)
                 && let Some(default) = Computed::of(column, &session)?

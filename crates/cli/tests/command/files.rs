@@ -170,3 +170,27 @@ fn an_import_that_outgrows_the_padding_changes_nothing() {
     assert!(ran.err.contains("Imported 1 row "), "{ran:?}");
     assert_eq!(desk.csv("SELECT COUNT(*), MAX(id) FROM visits"), "count,max\n31,100\n");
 }
+
+#[test]
+fn a_timestamp_takes_an_offset_only_as_told() {
+    let desk = Desk::new();
+    desk.csv("CREATE TABLE t (seen TIMESTAMP)");
+    desk.write("t.csv", "seen\n2024-01-01 00:30+02:00\n");
+    desk.refuses(&["import", "store", "t.csv"], 1, "--offsets drop or --offsets utc");
+    for fate in ["drop", "utc"] {
+        desk.ok(&["import", "store", "t.csv", "--offsets", fate]);
+    }
+    let rows = "seen\n2023-12-31 22:30:00\n2024-01-01 00:30:00\n";
+    assert_eq!(desk.csv("SELECT * FROM t ORDER BY seen"), rows);
+}
+
+#[test]
+fn codes_from_two_files_keep_their_spellings() {
+    let desk = Desk::new();
+    for rows in ["code\n250.0\n401.9\n", "code\n250\n"] {
+        desk.write("t.csv", rows);
+        desk.ok(&["import", "store", "t.csv"]);
+    }
+    desk.csv("ALTER TABLE t ALTER code TYPE TEXT USING CAST(code AS TEXT)");
+    assert_eq!(desk.csv("SELECT * FROM t ORDER BY code"), "code\n250\n250.0\n401.9\n");
+}

@@ -31,6 +31,8 @@ pub struct Plan {
     pub summary: String,
     /// What a user may not expect of the values, with the flag that changes it.
     pub notes: Vec<String>,
+    /// Whether a time without a zone goes into a `TIMESTAMPTZ`.
+    pub assumes_utc: bool,
     /// For each column, unless the file lacks it.
     pub(crate) readings: Vec<Option<Reading>>,
     pub(crate) format: Format,
@@ -86,10 +88,25 @@ impl Plan {
         let names = filled.map(|(column, _)| column.name.clone()).collect();
         let proven = readings.iter().flatten().fold(0, |all, it| all | survey.among_values(it));
         readings.iter_mut().flatten().for_each(|reading| survey.settle_nulls(reading, proven));
+        let assumes_utc = readings.iter().flatten().any(|it| {
+            let hints = survey.tallies[it.field].time.by[it.way].unwrap_or_default();
+            it.ty == Some(Type::Timestamptz) && hints.lacks_zone
+        });
         let summary = survey.summary();
         let Survey { rows, format, encoding, missing, header, .. } = survey;
         let notes = header.notes.into_lines();
-        Ok(Self { columns, names, rows, summary, notes, readings, format, encoding, missing })
+        Ok(Self {
+            columns,
+            names,
+            rows,
+            summary,
+            notes,
+            assumes_utc,
+            readings,
+            format,
+            encoding,
+            missing,
+        })
     }
 }
 
@@ -168,6 +185,8 @@ impl Survey {
 
     fn reading(&mut self, field: usize, ty: Option<Type>, named: Option<Sort>) -> Reading {
         let declared = self.types.get(field).copied().filter(|_| named.is_none());
+        let is_too_fine = self.tallies[field].time.by[0].is_some_and(|it| it.is_too_fine);
+        let declared = declared.filter(|&ty| !(is_too_fine && Sort::of(ty) == Sort::Time));
         let said = named.or(declared.map(Sort::of));
         let ty = ty.or(declared);
         let sort = ty.map(Sort::of).or(named).unwrap_or_else(|| self.sort(field));

@@ -63,6 +63,7 @@ impl Survey {
             Sort::Boolean => Some(Type::Boolean),
             Sort::Number => number_type(shape, self.has_nan(tally)),
             Sort::Time if hints.is_too_fine || hints.has_zone && hints.lacks_zone => None,
+            Sort::Time if hints.has_zone => Some(Type::Timestamptz),
             Sort::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
             Sort::Text | Sort::Other => None,
         });
@@ -100,17 +101,11 @@ impl Survey {
             Some(Type::Timestamp | Type::Timestamptz) if hints.is_too_fine => {
                 "times are rounded to microseconds"
             }
-            Some(Type::Timestamptz) if !hints.has_zone && tally.times.count > 0 => {
-                "times without a zone are read as UTC"
-            }
-            Some(Type::Timestamptz) => return Ok(()),
+            Some(Type::Timestamptz) if hints.lacks_zone => "times without a zone are read as UTC",
             _ => match sort {
                 Sort::Number if drops_zeros && reading.ty != Some(Type::AnyNumeric) => {
                     "zeros that end a fraction count for nothing, so 250.0 and 250 are one value; \
                      --text keeps a new column as written"
-                }
-                Sort::Time if hints.has_zone => {
-                    "times with a zone are stored in UTC; --text keeps a new column as written"
                 }
                 Sort::Text if tally.has_padding => "spaces around text are kept; --trim drops them",
                 _ => return Ok(()),

@@ -20,8 +20,10 @@ pub(crate) fn now() -> Timestamp {
 /// A date whose parts are not yet told apart, and the time of day.
 pub(crate) struct Written {
     parts: [Part; 3],
-    /// Since midnight, less the offset of the zone.
+    /// Since midnight.
     micros: i64,
+    /// The seconds by which the zone is ahead of UTC.
+    pub(crate) offset: i32,
     pub(crate) hints: Hints,
 }
 
@@ -50,7 +52,8 @@ impl Written {
             None => (text, ""),
         };
         let (parts, gaps) = parts(date.strip_suffix(',').unwrap_or(date))?;
-        let mut hints = Hints { has_clock: !clock.is_empty(), ..Hints::default() };
+        let mut hints =
+            Hints { has_clock: !clock.is_empty(), lacks_zone: true, ..Hints::default() };
         match parts.map(|(_, digits)| digits) {
             [a @ 1..=4, b @ 1..=2, c] if gaps[0] == gaps[1] => {
                 // Versions and codes look much the same, but are seldom padded.
@@ -67,8 +70,9 @@ impl Written {
             [1..=2, 0, 2] | [0, 1..=2, 2] => hints.has_short_year = true,
             _ => return None,
         }
-        let micros = if hints.has_clock { time_of_day(&clock[1..], &mut hints)? } else { 0 };
-        Some(Self { parts, micros, hints })
+        let (micros, offset) =
+            if hints.has_clock { time_of_day(&clock[1..], &mut hints)? } else { (0, 0) };
+        Some(Self { parts, micros, offset, hints })
     }
 
     /// Whether it is also a date if its year comes first, as `24/01/15` is.
@@ -90,7 +94,8 @@ impl Written {
             let first = u32::from(first_year.unwrap_or(DEFAULT_FIRST_YEAR));
             year = first + (year + 100 - first % 100) % 100;
         }
-        Timestamp::from_micros(Timestamp::from(Date::new(year, month, day)?).micros() + self.micros)
+        let midnight = Timestamp::from(Date::new(year, month, day)?).micros();
+        Timestamp::from_micros(midnight + self.micros - i64::from(self.offset) * SECOND)
     }
 }
 
@@ -132,8 +137,8 @@ fn parts(date: &str) -> Option<([Part; 3], [&[u8]; 2])> {
     (count == 3).then_some((parts, gaps))
 }
 
-/// Reads a time of day and any zone as SQL does, in microseconds since midnight in UTC.
-fn time_of_day(text: &str, hints: &mut Hints) -> Option<i64> {
+/// Reads a time of day and any zone as SQL does: microseconds since midnight, and the offset.
+fn time_of_day(text: &str, hints: &mut Hints) -> Option<(i64, i32)> {
     let text = ["1970-01-01 ", text].concat();
     let is_plain = text.is_ascii() && !text.contains(',');
     let text = if is_plain { text } else { text.replace(',', ".").replace('\u{202F}', " ") };
@@ -142,5 +147,5 @@ fn time_of_day(text: &str, hints: &mut Hints) -> Option<i64> {
         text.split_once('.').map_or("", |it| it.1).bytes().take_while(u8::is_ascii_digit);
     hints.is_too_fine = fraction.skip(6).any(|digit| digit != b'0');
     (hints.has_zone, hints.lacks_zone) = (!written.zone.is_empty(), written.zone.is_empty());
-    Some(written.time.micros() - i64::from(written.offset().ok()?.unwrap_or(0)) * SECOND)
+    Some((written.time.micros(), written.offset().ok()?.unwrap_or(0)))
 }

@@ -32,7 +32,6 @@ fn what_a_file_settles_is_read_without_a_word() {
         ("name,2019,2020\nBob,1,2\n", "'Bob'|1|2"),
         ("name,town\nAnn,Rome\n\nBob,Pisa\n", "'Ann'|'Rome' / 'Bob'|'Pisa'"),
         ("test,n\nSodium,1\nTotal protein,2\n", "'Sodium'|1 / 'Total protein'|2"),
-        ("a\tb\n\"No\"\t1\n\"No,\" she said\t2\n", "'\"No\"'|1 / '\"No,\" she said'|2"),
         ("[{\"a\":[{}]}]", "'[{}]'"),
         ("n\n1e+3\n2.5E3\n1e-1\n", "1000 / 2500 / 0.1"),
         ("a\tb\n\"No,\" she said\t1\n", "'\"No,\" she said'|1"),
@@ -201,15 +200,7 @@ fn a_legacy_encoding_is_read_as_its_language_or_asked_about() {
 fn what_a_user_may_not_expect_is_noted_with_the_flag_that_changes_it() {
     let na: Setting = |it| it.nulls = Some(vec!["NA".into()]);
     let no_nulls: Setting = |it| it.nulls = Some(vec![String::new()]);
-    let as_text: Setting = |it| it.text_columns = vec!["a".into()];
     let cases: &[(&[u8], _, _, Setting, _)] = &[
-        (
-            b"a\n2020-01-01T01:00+02:00\n",
-            "2019-12-31 23:00:00",
-            "--text",
-            as_text,
-            "'2020-01-01T01:00+02:00'",
-        ),
         (b"a,n\nNA,NA\nDE,1\n", "'NA'|_ / 'DE'|1", "--null 'NA'", na, "_|_ / 'DE'|1"),
         (b"a\nNA\nSmith\n", "'NA' / 'Smith'", "--null 'NA'", na, "_ / 'Smith'"),
         (

@@ -333,3 +333,58 @@ fn a_total_is_known_in_other_languages() {
         );
     }
 }
+
+#[test]
+fn an_odd_quote_among_tabs_is_read_alike_wherever_it_is() {
+    for odd in ["\"No,\" she said", "\"opens only"] {
+        for above in [0, 300, 70_000] {
+            let file = |first: &str, last: &str| {
+                format!("said\tn\n{first}\t1\n{}{odd}\t2\n{last}\t3\n", "x\t0\n".repeat(above))
+            };
+            assert_eq!(import(file("a", "b")).unwrap().rows[above + 1][0], odd.into());
+            for text in [file("\"a\"", "b"), file("a", "\"a\"")] {
+                let table =
+                    asks(text, &Format::default(), "--quote none", |it| it.quotes = Some(false));
+                assert!(table.rows.len() == above + 3 && table.shown().contains("'\"a\"'"));
+            }
+        }
+    }
+    let escaped = "said\tn\n\"say \\\"hi\\\"\"\t1\n";
+    let table = asks(escaped, &Format::default(), "--escape", |it| it.escape = Some('\\'));
+    assert_eq!(table.shown(), "'say \"hi\"'|1");
+}
+
+#[test]
+fn an_offset_is_neither_applied_nor_dropped_unasked() {
+    let new = import("seen\n2024-01-01 00:30+02:00\n").unwrap();
+    assert_eq!(new.shown(), "2023-12-31 22:30:00+00");
+    for (ty, time, drops, value) in [
+        (Type::Timestamp, "00:30+02:00", true, "2024-01-01 00:30:00"),
+        (Type::Timestamp, "00:30+02:00", false, "2023-12-31 22:30:00"),
+        (Type::Date, "00:00+02:00", true, "2024-01-01"),
+        (Type::Date, "22:00-02:00", false, "2024-01-02"),
+    ] {
+        let (text, table) = (format!("seen\n2024-01-01 {time}\n"), [Column::new("seen", ty)]);
+        assert!(append(&text, &table).unwrap_err().help.unwrap().contains("--offsets"));
+        let mut format = Format::default();
+        format.drop_offsets = Some(drops);
+        assert_eq!(read(text, &format, Some(&table)).unwrap().shown(), value);
+    }
+    let in_utc = append("seen\n2024-01-01T00:30Z\n", &[Column::new("seen", Type::Timestamp)]);
+    assert_eq!(in_utc.unwrap().shown(), "2024-01-01 00:30:00");
+}
+
+#[test]
+fn a_list_among_semicolons_keeps_its_column_text() {
+    let many = "1,2;1,5\n".repeat(300);
+    for list in ["1,2,3", "1, 2", "101,102,103", "1,22,333"] {
+        let table = import(format!("wards;dose\n{many}3;2,25\n{list};1\n")).unwrap();
+        let shown = table.shown();
+        assert!(
+            shown.starts_with("'1,2'|1.5") && shown.ends_with(&format!("'3'|2.25 / '{list}'|1"))
+        );
+    }
+    let doubles = [Column::new("wards", Type::Double), Column::new("dose", Type::Double)];
+    assert!(append("wards;dose\n1,2;1\n1,2,3;1\n", &doubles).is_err());
+    assert_eq!(import("a;b\n1,5;2,25\n").unwrap().shown(), "1.5|2.25");
+}

@@ -39,7 +39,8 @@ fn a_column_gets_the_narrowest_type_that_loses_nothing() {
         ("2021-02-29", text),
         ("2020-1-2", Type::Date),
         ("2020-02-29 1", text),
-        ("2020-03-01T10:00:00Z", Type::Timestamp),
+        ("2020-03-01T10:00:00Z", Type::Timestamptz),
+        ("2020-03-01 2020-03-01T10:00+02", text.with_width(32)),
         ("\"\"", text),
         ("ééééééééé", Type::Varchar(32)),
     ] {

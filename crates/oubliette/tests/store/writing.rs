@@ -65,3 +65,17 @@ fn short_texts_with_four_indexes_take_at_most_45_mb() {
     assert!(bytes <= 45_000_000, "{bytes} bytes");
     println!("{bytes} bytes");
 }
+
+#[test]
+fn an_import_takes_no_time_for_utc_in_a_session_of_another_zone() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options::new().home(folder.path().join("home"));
+    let mut store = options.create(folder.path().join("store")).unwrap();
+    store.query("CREATE TABLE t (seen TIMESTAMPTZ)", &[]).unwrap();
+    let file = |rows: &str| Import::from_stream("t.csv", rows.as_bytes()).unwrap();
+    store.import(file("seen\n2024-01-01 00:30\n")).unwrap();
+    store.query("SET TIME ZONE 'Europe/Berlin'", &[]).unwrap();
+    assert_eq!(store.import(file("seen\n2024-01-01 00:30\n")).unwrap_err().code(), "22P04");
+    store.import(file("seen\n2024-01-01 01:30+01\n")).unwrap();
+    assert_eq!(store.query("SELECT DISTINCT seen FROM t", &[]).unwrap().len(), 1);
+}

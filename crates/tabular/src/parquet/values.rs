@@ -163,16 +163,20 @@ impl Declared {
         match self.ty {
             Type::Numeric { scale, .. } => out.number(self.within(Decimal::new(value, scale))?),
             Type::Date => out.bare(self.within(value.try_into().ok().and_then(Date::from_days))?),
+            Type::Time | Type::Interval if value * self.unit % 1000 != 0 => Err(refused(
+                "a value is finer than a microsecond",
+                "round it, or write the column as text",
+            )),
             Type::Time | Type::Timestamp | Type::Timestamptz => self.time(value * self.unit, out),
             Type::Interval => {
-                let micros = (value * self.unit + 500).div_euclid(1000);
+                let micros = value * self.unit / 1000;
                 out.bare(Interval::new(0, 0, self.within(micros.try_into().ok())?))
             }
             _ => out.bare(value),
         }
     }
 
-    /// Writes every digit, so that the import can say if it rounds.
+    /// Writes every digit, so that the import can keep them as text.
     fn time(&self, nanos: i128, out: &mut Line) -> Result<()> {
         const SECOND: i128 = 1_000_000_000;
         let micros = i64::try_from(nanos.div_euclid(SECOND) * 1_000_000).ok();

@@ -27,14 +27,15 @@ fn a_column_has_the_type_that_the_file_declares() {
 }
 
 #[test]
-fn values_at_the_edges_keep_their_signs_and_rounding_is_noted() {
+fn values_at_the_edges_keep_their_signs_and_digits() {
     let table = import("edges.parquet").unwrap();
     assert_eq!(
         table.shown(),
-        "255|4294967295|18446744073709551615|-1.500|1969-12-31 23:59:59.999999|\
+        "255|4294967295|18446744073709551615|-1.500|1969-12-31 23:59:59.999998600|\
          1970-01-01 00:00:01.5+00|13:05:09.25|NaN||_"
     );
-    assert_eq!(table.notes[0], "column \"nanos\": times are rounded to microseconds");
+    assert!(table.notes[0].starts_with("column \"nanos\": read as text"), "{table:?}");
+    assert_refused(import("fine.parquet"), "finer than a microsecond");
 }
 
 #[test]

@@ -43,10 +43,13 @@ const TICK: Duration = Duration::from_millis(50);
 /// A directory store's engine runs on its client's thread, so that gets the main thread's stack.
 const STACK: usize = 8 << 20;
 
+/// Gives the session for a user's name and password.
+type SignIn<'a> = Box<dyn FnMut(&str, &str) -> oubliette::Result<Store> + Send + 'a>;
+
 /// What the clients' threads share.
 struct Proxy<'a> {
     /// Locked for each sign-in, so that one password at a time is being stretched.
-    store: Mutex<&'a mut Store>,
+    sign_in: Mutex<SignIn<'a>>,
     clients: Clients,
     stopping: &'a AtomicBool,
 }
@@ -65,7 +68,8 @@ pub fn serve(
 ) -> io::Result<()> {
     let listeners: Vec<Socket> = listeners.into_iter().map(Into::into).collect();
     let addresses = listeners.iter().map(Socket::local_addr).collect::<io::Result<Vec<_>>>()?;
-    let proxy = Proxy { store: Mutex::new(store), clients: Clients::default(), stopping };
+    let sign_in: SignIn = Box::new(move |user, password| store.sign_in(user, password));
+    let proxy = Proxy { sign_in: Mutex::new(sign_in), clients: Clients::default(), stopping };
     thread::scope(|scope| {
         let (proxy, warn) = (&proxy, &warn);
         let accept = |listener| scope.spawn(move || proxy.accept(listener, scope, warn));
@@ -88,6 +92,14 @@ pub fn serve(
             thread::sleep(TICK);
         }
     });
+    Ok(())
+}
+
+/// Serves one client on this thread. It is for the fuzzer, which cannot wait for Argon2.
+pub fn serve_one(client: impl Into<Socket>, sign_in: SignIn<'_>) -> io::Result<()> {
+    let stopping = &AtomicBool::new(false);
+    let proxy = Proxy { sign_in: Mutex::new(sign_in), clients: Clients::default(), stopping };
+    proxy.clients.admit(client.into())?.iter().for_each(|seat| proxy.serve(seat));
     Ok(())
 }
 

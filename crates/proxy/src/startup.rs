@@ -79,9 +79,9 @@ fn sign_in(wire: &mut Wire<'_>, proxy: &Proxy<'_>, user: &str) -> Result<Store> 
     };
     let signed_in = {
         let password = body[..].split(|byte| *byte == 0).next().map(str::from_utf8);
-        let store = proxy.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sign_in = proxy.sign_in.lock().unwrap_or_else(PoisonError::into_inner);
         // No user has the empty password, or one that is not UTF-8.
-        store.sign_in(user, password.and_then(Result::ok).unwrap_or_default())
+        sign_in(user, password.and_then(Result::ok).unwrap_or_default())
     };
     body.zeroize();
     signed_in.map_err(|error| match error.kind() {

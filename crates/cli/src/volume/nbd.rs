@@ -4,7 +4,6 @@
 //! the host writes from reads, and it takes the rest of a refused write for further requests.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
 use oubliette::Volume;
@@ -77,7 +76,7 @@ impl<'v, 's> Disk<'v, 's> {
         Self { name, size, preferred, volume: Mutex::new(volume) }
     }
 
-    pub fn serve(&self, mut client: &UnixStream) -> Result<(), Ended> {
+    pub fn serve(&self, mut client: impl Read + Write) -> Result<(), Ended> {
         if self.negotiate(&mut client)? {
             while self.answer(&mut client)? {}
         }

@@ -3,6 +3,8 @@
 //! Intel signs all of it, and clients check that. So the cache's own certificate, which is most
 //! often self-signed, is not checked.
 
+mod bodies;
+
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -11,10 +13,10 @@ use dcap_qvl::quote::Quote;
 use dcap_qvl::{QuoteCollateralV3, intel};
 use oubliette_device::remote::MAX_BLOB;
 use oubliette_monitor::log;
-use serde_json::Value;
 use ureq::tls::TlsConfig;
 
 use super::metrics::COLLATERAL_TIME;
+use bodies::{der, signed};
 
 const PATH: &str = "/sgx/certification/v4";
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -100,19 +102,6 @@ impl Collateral {
         let chain = chain.decode_utf8_lossy().into_owned();
         Ok((reply.body_mut().read_to_vec().context(url)?, chain))
     }
-}
-
-/// The text of a signed object's `field`, and its signature.
-fn signed(body: &[u8], field: &str) -> Result<(String, Vec<u8>)> {
-    let object: Value = serde_json::from_slice(body).with_context(|| format!("its {field}"))?;
-    let signature = object["signature"].as_str().filter(|_| object[field].is_object());
-    let signature = signature.with_context(|| format!("it sent no signed {field}"))?;
-    Ok((object[field].to_string(), hex::decode(signature)?))
-}
-
-/// A PCCS gives some revocation lists in hexadecimal.
-fn der(body: Vec<u8>) -> Vec<u8> {
-    hex::decode(body.trim_ascii()).unwrap_or(body)
 }
 
 #[cfg(test)]

@@ -184,11 +184,11 @@ impl Layout {
         let fits = |start: u64, len: u64| start.saturating_add(len) <= CAPACITY as u64;
         if manifest.is_whole {
             *self = Self::default();
-        } else if self.needs_whole() {
+        } else if self.needs_whole() || open < self.open {
             return None;
         }
         for (number, writer, len) in closed {
-            fits(0, len).then(|| self.set_len(number, len))?;
+            (number < open && fits(0, len)).then(|| self.set_len(number, len))?;
             self.packs.entry(number).or_default().writer = writer;
         }
         if std::mem::replace(&mut self.open, open) != open {
@@ -198,10 +198,30 @@ impl Layout {
             .then(|| self.gain(gained))?;
         for (start, end, place) in ranges {
             let len = end.checked_sub(start).filter(|len| *len > 0)?;
-            place.is_none_or(|it| fits(it.offset, len)).then(|| self.set(start..end, place))?;
+            let exists = place.is_none_or(|it| it.pack <= open && fits(it.offset, len));
+            exists.then(|| self.set(start..end, place))?;
         }
         self.size = size;
         self.mark_saved();
         Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_names_no_pack_that_has_yet_to_be_opened() {
+        let replays = |closed: u64, pack: u64, open: u64| {
+            let mut layout = Layout { open: 2, ..Layout::default() };
+            layout.mark_saved();
+            let ranges = vec![(0, 1, Some(Place { pack, offset: 0 }))];
+            let closed = vec![(closed, Writer::default(), 1)];
+            let changes = Some(Changes { size: 1, ranges, closed, open });
+            layout.replay(Manifest { changes, ..Manifest::default() }, &[]).is_some()
+        };
+        assert!(replays(2, 3, 3));
+        assert!(!replays(3, 3, 3) && !replays(2, u64::MAX, 3) && !replays(0, 0, 1));
     }
 }

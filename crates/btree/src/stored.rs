@@ -40,6 +40,7 @@ impl<S: Persistent> Stored<S> for BTree<S> {
         let [key_len, value_len, built, inserts, removes, saved @ ..] = numbers;
         let (key_len, value_len) = (key_len as usize, value_len as usize);
         check_lengths(key_len, value_len)?;
+        require([built, inserts, removes].iter().all(|count| *count <= u32::MAX.into()), DAMAGED)?;
 
         let mut plan = Plan { formats: Vec::new(), built, inserts, removes };
         let (mut levels, mut format) = (Vec::new(), Format::leaf(key_len, value_len));

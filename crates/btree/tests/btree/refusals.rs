@@ -56,6 +56,16 @@ fn another_memory_does_not_open_as_a_tree() {
 }
 
 #[test]
+fn a_record_whose_counts_no_tree_can_have_is_refused() {
+    for start in [24, 32, 40] {
+        let space = Recorder::default();
+        let id = build(&space, 2, 3, &[b"abc".to_vec()]).save().unwrap();
+        space.open(id).unwrap().write(start, as_secret(&[0xff; 8])).unwrap();
+        assert!(is_invalid(BTree::open(&space, id, Stop::Clean, &mut random(1))));
+    }
+}
+
+#[test]
 fn after_a_failed_access_the_tree_neither_answers_nor_saves() {
     let space = Recorder::default();
     let entries: Vec<_> = (0..500).map(|key| padded(key, 100)).collect();

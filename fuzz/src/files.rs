@@ -2,7 +2,9 @@
 
 use oubliette_import::{DateOrder, DecimalMark, Format, Plan, Source, Writer};
 use oubliette_protocol::{Column, Result, Type, Value, decode_row, row_width};
-use oubliette_tabular::{Unpacked, unpack};
+use oubliette_tabular::{ParquetWriter, Unpacked, unpack};
+
+use crate::formats::zip;
 
 /// How many bytes before the file choose its flags. A space leaves a flag unset.
 const FLAGS: usize = 4;
@@ -21,11 +23,35 @@ const TYPES: [Type; 11] = [
     Type::Char(4),
 ];
 
+/// A workbook's parts, each before a NUL. A checksum would refuse every mutation of the whole file.
+const WORKBOOK: &str = "<worksheet><sheetData><row r='1'><c r='A1' t='s'><v>0</v></c>\
+    <c t='inlineStr'><is><t>b</t></is></c><c r='C1' t='str'><v>c</v></c></row>\
+    <row r='3'><c s='0'><v>42066.5</v></c><c t='b'><v>1</v></c><c><f>1+1</f><v>2.5</v></c></row>\
+    <row><c t='d'><v>2020-01-31</v></c><c r='C4' t='e'><v>#N/A</v></c></row></sheetData></worksheet>\0\
+    <sst><si><t>a</t></si></sst>\0\
+    <styleSheet><cellXfs><xf numFmtId='22'/></cellXfs></styleSheet>\0\
+    <workbook><sheets><sheet name='a' r:id='1'/></sheets></workbook>\0\
+    <Relationships><Relationship Id='1' Target='worksheets/sheet1.xml' Type='http://schemas.\
+    openxmlformats.org/officeDocument/2006/relationships/worksheet'/></Relationships>\0\
+    <Relationships><Relationship Id='1' Target='xl/workbook.xml' Type='http://schemas.\
+    openxmlformats.org/officeDocument/2006/relationships/officeDocument'/></Relationships>";
+const PARTS: [&str; 6] = [
+    "xl/worksheets/sheet1.xml",
+    "xl/sharedStrings.xml",
+    "xl/styles.xml",
+    "xl/workbook.xml",
+    "xl/_rels/workbook.xml.rels",
+    "_rels/.rels",
+];
+
 /// Runs one input.
 pub fn run(input: &[u8]) -> bool {
     let Some((flags, file)) = input.split_first_chunk::<FLAGS>() else { return false };
     let [table, flags @ ..] = flags.map(|flag| flag ^ b' ');
     let format = format(flags);
+    let parts = PARTS.into_iter().zip(file.split(|byte| *byte == 0));
+    let workbook = file.starts_with(b"<worksheet").then(|| zip(parts));
+    let file = workbook.as_deref().unwrap_or(file);
     let Ok((source, plan)) = survey(file, &format, None) else { return false };
     if table != 0 {
         // A table that exists has the file's names, and types of its own.
@@ -49,6 +75,12 @@ pub fn run(input: &[u8]) -> bool {
     let (again, shown) = (import(&export, &exact, &plan.columns), export.escape_ascii());
     // NaN is not equal to itself, but is printed alike.
     assert_eq!(format!("{again:?}"), format!("Ok({rows:?})"), "through {shown}");
+
+    let mut export = Vec::new();
+    let mut writer = ParquetWriter::new(&mut export, &plan.columns).unwrap();
+    rows.iter().try_for_each(|row| writer.row(row.clone())).and_then(|()| writer.finish()).unwrap();
+    let again = import(&export, &Format::default(), &plan.columns);
+    assert_eq!(format!("{again:?}"), format!("Ok({rows:?})"), "through Parquet");
     true
 }
 
@@ -62,18 +94,22 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "# by ward\n\nward,n,n,\nNorth,99999999999999999999,3:05 PM,\nSouth,1,,\n",
         "[{\"a\":1,\"b\":\"\\u00e9\\n\",\"c\":[1,{\"d\":null}]},\n{\"b\":\"2020-01-01\",\"a\":1.5e3}]",
         "{\"a\":true,\"é\":\"x\"}\n{\"a\":null,\"z\":-0.0}\n",
+        WORKBOOK,
     ];
     let utf16 = |order: fn(u16) -> [u8; 2]| {
         Vec::from_iter("\u{feff}né,n\nœ,1\n".encode_utf16().flat_map(order))
     };
     let encoded =
         [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), b"n\xe9,n\rcaf\xe9,1\r".into()];
-    let packed: [&[u8]; 5] = [
+    let packed: [&[u8]; 8] = [
         include_bytes!("../../crates/tabular/tests/samples/pandas.csv.gz"),
         include_bytes!("../../crates/tabular/tests/samples/pandas.xlsx"),
         include_bytes!("../../crates/tabular/tests/samples/duckdb.parquet"),
         include_bytes!("../../crates/tabular/tests/samples/zstd.parquet"),
         include_bytes!("../../crates/tabular/tests/samples/delta.parquet"),
+        include_bytes!("../../crates/tabular/tests/samples/gzip.parquet"),
+        include_bytes!("../../crates/tabular/tests/samples/int96.parquet"),
+        include_bytes!("../../crates/tabular/tests/samples/edges.parquet"),
     ];
     let files = files.map(Vec::from).into_iter().chain(encoded).chain(packed.map(Vec::from));
     let typed = b"+   a,b,c,d,e,f,g,h,i,j,k\nt,1,2,3,4.5,6,7e+1,2020-01-31,2020-01-31 10:00,x,y\n";

@@ -24,8 +24,8 @@ const SHAPES: [(&[&str], &str); 7] = [
 pub fn run(input: &[u8]) -> bool {
     let [shape, content @ ..] = input else { return false };
     let (others, name) = SHAPES[usize::from(*shape) % SHAPES.len()];
-    let bytes =
-        if others.is_empty() { content.into() } else { zip(&[others, &[name]].concat(), content) };
+    let members = others.iter().chain([&name]).map(|name| (*name, content));
+    let bytes = if others.is_empty() { content.into() } else { zip(members) };
     let file = extract(name, &bytes);
     assert!(file.gaps().iter().all(|gap| gap.reason != Reason::ReaderFailed));
     let mut end = 0;
@@ -36,12 +36,12 @@ pub fn run(input: &[u8]) -> bool {
     file.gaps().is_empty() && end > 0
 }
 
-/// An archive whose members all hold `content`.
-fn zip(names: &[&str], content: &[u8]) -> Vec<u8> {
+/// An archive of these names and contents.
+pub(crate) fn zip<'a>(members: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut zip = rawzip::ZipArchiveWriter::new(&mut bytes);
-    for name in names {
-        let (mut entry, config) = zip.new_file(*name).start().unwrap();
+    for (name, content) in members {
+        let (mut entry, config) = zip.new_file(name).start().unwrap();
         let mut writer = config.wrap(&mut entry);
         writer.write_all(content).unwrap();
         let (_, descriptor) = writer.finish().unwrap();
@@ -66,7 +66,7 @@ trailer<</Root 1 0 R>>";
 Content-Transfer-Encoding: quoted-printable\n\nc=E9=\nd\n--b
 Content-Type: text/html; name=a\nContent-Transfer-Encoding: base64\n\nPHA+YQ==\n--b--\n";
     let files: [&[u8]; 7] = [
-        &zip(&["a.txt"], "Café¹ 内核 ½".as_bytes()),
+        &zip([("a.txt", "Café¹ 内核 ½".as_bytes())]),
         pdf,
         mail,
         b"<p title=a>b<sup>1</sup>&eacute;<!--c--><script>d</script>",

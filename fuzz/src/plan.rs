@@ -12,7 +12,8 @@ use oubliette_protocol::documents::{self, Action};
 use oubliette_protocol::limits::MAX_DEPTH;
 use oubliette_protocol::message::{Destination, Reply, Request};
 use oubliette_protocol::{
-    GroupingMethod, JoinMethod, Privileges, SelectMethod, Settings, TableSchema, upkeep, volume,
+    Column, GroupingMethod, JoinMethod, Privileges, SelectMethod, Settings, TableSchema, Type,
+    upkeep, volume,
 };
 use serde::{Deserialize, Serialize};
 
@@ -166,7 +167,13 @@ pub(crate) fn scenes() -> Vec<Scene> {
     });
     let clerk =
         [vec![sql("CREATE TABLE mine (n INT)"), requests::grant(Privileges::ALL, &["mine"])]];
-    owner.chain(unprivileged).chain(clerk.map(by(Actor::Clerk))).collect()
+    // The clerk may not read `e`, so the engine decodes the plan that the view's creator gave.
+    let through_view = vec![
+        (Actor::Owner, sql("CREATE VIEW x AS SELECT k FROM e WHERE z > 1")),
+        (Actor::Owner, requests::grant(Privileges::SELECT, &["x"])),
+        (Actor::Clerk, requests::scan(&TableSchema::new("x", vec![Column::new("k", Type::Int)]))),
+    ];
+    owner.chain(unprivileged).chain(clerk.map(by(Actor::Clerk))).chain([through_view]).collect()
 }
 
 fn statements() -> Vec<Vec<Request>> {

@@ -28,6 +28,16 @@ pub fn seeds() -> Vec<Vec<u8>> {
         "GRANT SELECT, INSERT ON TABLE t, public.u TO a, \"B\"; REVOKE ALL ON SCHEMA public FROM a",
         "EXPLAIN SELECT * FROM t JOIN u USING (k) WHERE id = 1 -- why\n; COMMIT",
         "UPDATE t SET k = 20, price = 3 WHERE id < 3; SELECT id FROM t WHERE k = 20",
+        r"SELECT s ~ '^(a|[b-d]+?){1,2}\.?$', c !~* '(?i)[^[:digit:]é]\s' FROM t",
+        "SELECT s SIMILAR TO '(a|b)%[c-e]_#%' ESCAPE '#' FROM t",
+        "SELECT to_char(moment, 'FMDay, DD Mon YYYY \"at\" HH12:MI:SS.US AM') FROM t WHERE id = 1",
+        "SELECT to_char(price, 'FM999,990.00'), to_char(id, '0G999') FROM t",
+        "SELECT to_timestamp(n || ' Feb 2020 13:45', 'DD Mon YYYY HH24:MI') FROM w",
+        "SELECT (n || ' days')::interval, (n || '.5e3')::real, (n || '.25')::numeric(9,2) FROM w",
+        "SELECT ('2020-1-' || n || ' 10:00:01.5')::timestamp, ('10:0' || n)::time FROM w",
+        "SELECT ('00000000-0000-0000-0000-00000000000' || n)::uuid FROM w",
+        "SELECT INTERVAL '3' MONTH, 'P1Y2DT3.5S'::interval, INTERVAL '1-2 3 04:05:06 ago'",
+        "SELECT moment AT TIME ZONE 'Europe/Berlin' FROM t WHERE id = ANY ('{1,\"4\",NULL}')",
     ];
     split(STATEMENTS).map(Text::as_str).chain(scripts).map(Vec::from).collect()
 }

@@ -9,7 +9,9 @@ use oubliette_pager::{Key, Pager};
 use oubliette_primitives::{Custody, Random, Stop};
 use oubliette_protocol::documents::{self, NAME_ROW};
 use oubliette_protocol::message::{Catalog, Cells, Credentials, Opaque, Reply, Request};
-use oubliette_protocol::{ABSENT_ROW, Action, FailureKind, Result, SqlState, TableSchema, volume};
+use oubliette_protocol::{
+    ABSENT_ROW, Action, FailureKind, Kind, Result, SqlState, TableSchema, volume,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
@@ -25,7 +27,7 @@ pub const SHORT_NAME_ROW: usize = documents::NAME_AT + 2;
 /// The same for a row of lines.
 pub const SHORT_LINE_ROW: usize = 1 + documents::TOKEN;
 
-const BUDGET: usize = 2 << 20;
+pub const BUDGET: usize = 2 << 20;
 
 static BARE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let (disk, random) = (Disk::default(), &mut Random::from_seed([0; 32]));
@@ -102,7 +104,7 @@ impl Clinic {
         Self::of(&self.disk.image(), 4)
     }
 
-    fn image(mut self) -> Vec<u8> {
+    pub fn image(mut self) -> Vec<u8> {
         self.engine.commit().unwrap();
         self.disk.image()
     }
@@ -191,7 +193,7 @@ impl Clinic {
         Ok((reply, rows))
     }
 
-    fn run_script(&mut self, script: &str) {
+    pub fn run_script(&mut self, script: &str) {
         for text in oubliette_sql::split(script) {
             self.execute(requests::statement(text.as_str(), &self.catalog.tables)).unwrap();
         }
@@ -205,7 +207,8 @@ impl Clinic {
             rows.sort();
             Ok((table, rows))
         };
-        tables.into_iter().map(dump).collect()
+        let is_stored = |table: &TableSchema| !matches!(table.kind, Kind::View(_));
+        tables.into_iter().filter(is_stored).map(dump).collect()
     }
 }
 
@@ -232,7 +235,7 @@ pub fn credentials(actor: Actor) -> Credentials {
     Credentials { name: Opaque::padded(name).unwrap(), proof: [1; 32].into() }
 }
 
-fn key() -> Key {
+pub fn key() -> Key {
     Key::from_bytes(&[9; 32])
 }
 

@@ -58,3 +58,50 @@ pub fn edited(bytes: &[u8], edits: &[Edit], other: &[u8]) -> Vec<u8> {
     edits.iter().take(16).for_each(|edit| edit.apply(&mut bytes, other));
     bytes
 }
+
+/// A number that is one mutation from the edge of any width.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Number {
+    /// How many of its low bits are set before `more` is added.
+    ones: u8,
+    more: i64,
+}
+
+impl Number {
+    pub fn value(self) -> u64 {
+        (((1_u128 << (self.ones % 65)) - 1) as u64).wrapping_add_signed(self.more)
+    }
+}
+
+impl From<u64> for Number {
+    fn from(number: u64) -> Self {
+        Self { ones: 0, more: number.cast_signed() }
+    }
+}
+
+/// Each whole number in some CBOR, and its place.
+pub fn cbor_numbers(cbor: &[u8]) -> Vec<(Number, Range<usize>)> {
+    let (mut numbers, mut at) = (Vec::new(), 0);
+    while let Some(head) = cbor.get(at) {
+        let (major, small) = (head >> 5, head & 31);
+        let end = at + 1 + if (24..28).contains(&small) { 1 << (small - 24) } else { 0 };
+        let Some(digits) = cbor.get(at + 1..end) else { break };
+        let start = if small < 24 { small.into() } else { 0 };
+        let number = digits.iter().fold(start, |number, byte| number << 8 | u64::from(*byte));
+        numbers.extend((major == 0).then_some((number.into(), at..end)));
+        // The number of a string is its length.
+        at = end.saturating_add(if matches!(major, 2 | 3) { number as usize } else { 0 });
+    }
+    numbers
+}
+
+/// Replaces one of the [`cbor_numbers`].
+pub fn set_cbor_number(cbor: &mut Vec<u8>, which: usize, number: Number) {
+    let numbers = cbor_numbers(cbor);
+    let Some((_, place)) = numbers.get(which % numbers.len().max(1)) else { return };
+    // A narrow field takes only the short forms.
+    let number = number.value();
+    let size = (0..3).find(|size| number >> (8 << size) == 0).unwrap_or(3);
+    let digits = &number.to_be_bytes()[8 - (1 << size)..];
+    cbor.splice(place.clone(), [&[24 + size], digits].concat());
+}

@@ -17,7 +17,8 @@ use crate::clinic::{Actor, Clinic, credentials};
 use crate::edit::{Edit, edited};
 use crate::{plan, script};
 
-const QUOTE: &[u8] = include_bytes!("../../crates/oubliette/tests/data/dcap-qvl/sgx_quote");
+pub(crate) const QUOTE: &[u8] =
+    include_bytes!("../../crates/oubliette/tests/data/dcap-qvl/sgx_quote");
 const COLLATERAL: &[u8] =
     include_bytes!("../../crates/oubliette/tests/data/dcap-qvl/sgx_quote_collateral.json");
 /// A time at which the collateral was valid.

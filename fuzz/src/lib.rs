@@ -4,20 +4,27 @@
 //! and tells whether the product accepted all of it. `seeds` gives inputs that it accepts. They are
 //! made by code, so they follow the formats as those change.
 //!
+//! A decoder that is private to a program is included by its path.
+//!
 //! The ordinary tests replay the seeds, and the inputs in `findings/TARGET` that once failed.
 
 mod clinic;
 mod disk;
 mod edit;
+mod records;
 mod script;
 
 pub mod blocks;
+pub mod bucket;
 pub mod files;
 pub mod formats;
 pub mod frames;
 pub mod home;
+pub mod parties;
 pub mod plan;
+pub mod proxy;
 pub mod search;
+pub mod services;
 pub mod statements;
 pub mod store;
 
@@ -78,5 +85,5 @@ mod tests {
         )*};
     }
 
-    replays!(blocks frames home files formats plan search statements store);
+    replays!(blocks bucket frames home files formats parties plan proxy search services statements store);
 }

@@ -1,4 +1,6 @@
 //! Labels, headers, pages and backups, as a hostile disk gives them: the right data, or a refusal.
+//!
+//! Also what lies within the pages: redo records, and the records of what is stored.
 
 use std::sync::LazyLock;
 
@@ -13,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::disk::Disk;
-use crate::edit::{Edit, edited};
-use crate::script;
+use crate::edit::{Edit, Number, edited};
+use crate::{records, script};
 
 const ID: StoreId = StoreId([7; 32]);
 /// The bytes of a label that its checksum covers.
@@ -32,7 +34,7 @@ struct Attack {
     edits: Vec<Edit>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 enum Moment {
     BeforeOpening,
     AfterOpening,
@@ -43,6 +45,18 @@ enum Moment {
     InBackup(u16),
     /// The backup is sound, and the store that it replaces is edited.
     UnderRestore,
+    /// The store crashes after these changes, and is edited before it is opened.
+    AfterSmallCommits(Vec<Change>),
+    /// This record is edited under the store's key, and some of its numbers are replaced.
+    InRecord(u8, Vec<(u16, Number)>),
+}
+
+/// The flag picks one of two memories.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Change {
+    Write(bool, u16, u8),
+    Resize(bool, u16),
+    Commit,
 }
 
 /// A store after its third opening, and after its second for the host to replay.
@@ -61,6 +75,9 @@ static VICTIM: LazyLock<Victim> = LazyLock::new(Victim::new);
 /// Runs one input.
 pub fn run(mut input: &[u8]) -> bool {
     let Some(attack) = script::take::<Attack>(&mut input) else { return false };
+    if let Moment::InRecord(record, numbers) = &attack.moment {
+        return records::open_forged(*record, numbers, &attack.edits);
+    }
     match VICTIM.suffer(&attack) {
         Ok(()) => true,
         Err(Error::Untrusted(_)) => false,
@@ -69,14 +86,28 @@ pub fn run(mut input: &[u8]) -> bool {
     }
 }
 
-/// An attack at each moment on the label, each header and the log.
+/// An attack at each moment on the label, each header and the log, and one on each record.
 pub fn seeds() -> Vec<Vec<u8>> {
+    use Change::*;
     use Moment::*;
-    let late = [AfterOpening, BeforeVerifying, BeforeWriting, BeforeRekeying];
-    let moments = [BeforeOpening, InBackup(1000), UnderRestore].into_iter().chain(late);
+    let changes = [
+        [Write(false, 10, 200), Write(true, 4000, 200), Commit],
+        [Resize(false, 50), Resize(false, 9000), Write(false, 8000, 1)],
+        [Commit, Write(true, 0, 7), Resize(true, 0)],
+    ];
+    let attacks = |at| {
+        let late = [AfterOpening, BeforeVerifying, BeforeWriting, BeforeRekeying];
+        let early = [BeforeOpening, InBackup(1000), UnderRestore];
+        let moments = early.into_iter().chain(late).chain([AfterSmallCommits(changes.concat())]);
+        moments.map(move |moment| Attack { relabel: at == 16, moment, edits: Edit::harmless(at) })
+    };
     let places = [16, 100, 4096, 8192, 20_000, VICTIM.image.len() as u32 - 100];
-    let attack = |moment, at| Attack { relabel: at == 16, moment, edits: Edit::harmless(at) };
-    moments.flat_map(|moment| places.map(|at| script::encode([attack(moment, at)]))).collect()
+    let in_records = records::first_numbers().into_iter().zip(0..).map(|(first, record)| Attack {
+        relabel: false,
+        moment: InRecord(record, vec![(0, first)]),
+        edits: Edit::harmless(24),
+    });
+    places.into_iter().flat_map(attacks).chain(in_records).map(|it| script::encode([it])).collect()
 }
 
 impl Victim {
@@ -121,11 +152,12 @@ impl Victim {
                 open(&disk, 3).and_then(|pager| self.read(&pager, self.version)).unwrap();
                 Ok(())
             }
-            moment => self.suffer_while_open(moment, &forged),
+            Moment::AfterSmallCommits(ref changes) => attack.crash_after(changes),
+            ref moment => self.suffer_while_open(moment, &forged),
         }
     }
 
-    fn suffer_while_open(&self, moment: Moment, forged: &[u8]) -> Result<()> {
+    fn suffer_while_open(&self, moment: &Moment, forged: &[u8]) -> Result<()> {
         let mut disk = Disk::holding(&self.image);
         let pager = open(&disk, 3).unwrap();
         disk.replace(forged);
@@ -171,6 +203,50 @@ impl Attack {
             label[LABEL..].copy_from_slice(&checksum);
         }
         forged
+    }
+
+    /// The memories must come back as they were at the last commit.
+    fn crash_after(&self, changes: &[Change]) -> Result<()> {
+        let disk = Disk::default();
+        let pager = Pager::create(disk.clone(), ID, &key(), MIN_BUDGET, &mut random(0)).unwrap();
+        let mut memories = [0, 64].map(|unit| pager.create_memory(0, unit).unwrap());
+        let names = memories.each_ref().map(|memory| pager.id(memory));
+        pager.commit().unwrap();
+        let mut model: [Vec<u8>; 2] = Default::default();
+        let (mut committed, mut older) = (model.clone(), disk.image());
+        for (change, version) in changes.iter().zip(1..=32) {
+            match *change {
+                Change::Write(which, start, len) => {
+                    let which = usize::from(which);
+                    let (memory, model) = (&mut memories[which], &mut model[which]);
+                    let bytes = contents(len.into(), version);
+                    model.resize(model.len().max(usize::from(start) + bytes.len()), 0);
+                    model[usize::from(start)..][..bytes.len()].copy_from_slice(&bytes);
+                    memory.resize(model.len() as u64).unwrap();
+                    memory.write(start.into(), as_secret(&bytes)).unwrap();
+                }
+                Change::Resize(which, len) => {
+                    model[usize::from(which)].resize(len.into(), 0);
+                    memories[usize::from(which)].resize(len.into()).unwrap();
+                }
+                Change::Commit => {
+                    (committed, older) = (model.clone(), disk.image());
+                    if !pager.commit_small().unwrap() {
+                        pager.commit().unwrap();
+                    }
+                }
+            }
+        }
+        let pin = pager.position();
+        let pager = open(&Disk::holding(&self.forge(&disk.image(), &older)), 1)?;
+        check_pin(&pager, &pin)?;
+        for (name, expected) in names.into_iter().zip(committed) {
+            let mut memory = pager.open_memory(name)?;
+            let mut bytes = vec![0; memory.len() as usize];
+            memory.read(0, as_secret_mut(&mut bytes))?;
+            assert!(bytes == expected, "wrong data");
+        }
+        Ok(())
     }
 }
 

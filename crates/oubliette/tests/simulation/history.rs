@@ -12,8 +12,8 @@ use tempfile::TempDir;
 use crate::dice::{Dice, Purpose};
 use crate::host::Host;
 use crate::model::Model;
+use crate::owner::Owner;
 use crate::seen::Seen;
-use crate::user::User;
 use crate::workload::Kind;
 
 pub struct History {
@@ -38,7 +38,7 @@ impl History {
 
     /// The owner, with the home folder and the disk as they were at the end. `keys` gives all the
     /// engine's randomness.
-    pub fn resume(&self, mut dice: Dice, keys: Dice) -> User<'_> {
+    pub fn resume(&self, mut dice: Dice, keys: Dice) -> Owner<'_> {
         fs::remove_dir_all(self.folder.path().join("home")).unwrap();
         for (file, bytes) in &self.home {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
@@ -47,7 +47,7 @@ impl History {
         let disk = SimulatedDevice::new(dice.word());
         disk.tamper(|image| image.clone_from(&self.image));
         let host = Host::new(disk, keys.0, self.seen.clone());
-        User::new(self.folder.path(), host, dice, self.model.clone(), self.backed_up.clone())
+        Owner::new(self.folder.path(), host, dice, self.model.clone(), self.backed_up.clone())
     }
 
     fn live(number: u64) -> Result<Self> {
@@ -56,27 +56,34 @@ impl History {
         let (disk, keys) = (SimulatedDevice::new(0), Dice::new(Purpose::HistorysKeys, number));
         let host = Host::new(disk.clone(), keys.0, Arc::default());
         let dice = Dice::new(Purpose::History, number);
-        let mut user = User::new(folder.path(), host.clone(), dice, <_>::default(), <_>::default());
-        user.create()?;
+        let mut owner =
+            Owner::new(folder.path(), host.clone(), dice, <_>::default(), <_>::default());
+        owner.create()?;
         let mut older = vec![disk.snapshot()];
         let is_empty = number % 16 == 15;
         if !is_empty {
-            fill(&mut user)?;
+            fill(&mut owner)?;
         }
-        user.back_up()?;
-        for _ in 0..if is_empty { 0 } else { 2 + user.dice.scaled(6) } {
-            match Kind::draw(&mut user.dice) {
-                Kind::CreateOrDropTable | Kind::CreateOrRemoveVolume => older.push(disk.snapshot()),
-                kind => user.act(kind)?,
+        owner.back_up()?;
+        for _ in 0..if is_empty { 0 } else { 2 + owner.dice.scaled(6) } {
+            match Kind::draw(&mut owner.dice) {
+                // These could take away what the schedules are to work on.
+                Kind::CreateOrDropTable
+                | Kind::Redefine
+                | Kind::Cancel
+                | Kind::CreateOrRemoveVolume
+                | Kind::AddOrRemoveUser => older.push(disk.snapshot()),
+                kind => owner.act(kind)?,
             }
         }
         older.push(disk.snapshot());
-        user.act(Kind::Reopen)?;
+        owner.act(Kind::Reopen)?;
         host.state().touched.clear();
-        user.survey()?;
-        user.close()?;
+        owner.watched.clear();
+        owner.survey()?;
+        owner.close()?;
 
-        let (model, backed_up) = (user.possible.remove(0), user.backed_up);
+        let (model, backed_up) = (owner.possible.remove(0), owner.backed_up);
         let mut state = host.state();
         state.check_nonces();
         let (busy, seen) = (state.touched.clone(), Arc::new(std::mem::take(&mut state.seen)));
@@ -85,19 +92,21 @@ impl History {
     }
 }
 
-/// Makes a table, documents and a volume. Their blocks are tiny, so that each has a real tree.
-fn fill(user: &mut User<'_>) -> Result<()> {
-    user.act(Kind::CreateOrDropTable)?;
-    user.perform(|model, dice| {
-        let (name, table) = model.tables.iter_mut().next().unwrap();
-        table.import(name, dice.pick([20, 320, 320]), dice)
+/// Makes a table, documents, a volume and a user with grants. The blocks are tiny, so that each has
+/// a real tree.
+fn fill(owner: &mut Owner<'_>) -> Result<()> {
+    owner.act(Kind::CreateOrDropTable)?;
+    owner.perform(|model, dice| {
+        model.tables.values_mut().next().unwrap().import(dice.pick([20, 320, 320]), dice)
     })?;
-    let scheme = if user.dice.one_in(16) { OramScheme::Path } else { OramScheme::Circuit };
+    let scheme = if owner.dice.one_in(16) { OramScheme::Path } else { OramScheme::Circuit };
     let mut layout = DocumentLayout::default();
     (layout.scheme, layout.index_block, layout.document_block) = (scheme, 32, 32);
-    user.store().documents().configure(layout)?;
-    user.perform(|model, dice| model.add_documents(dice.pick([3, 10]), dice))?;
-    user.act(Kind::CreateOrRemoveVolume)
+    owner.store().documents().configure(layout)?;
+    owner.perform(|model, dice| model.add_documents(dice.pick([3, 10]), dice))?;
+    owner.act(Kind::CreateOrRemoveVolume)?;
+    let grants = [Kind::GrantOrRevoke, Kind::Share].repeat(3);
+    [Kind::AddOrRemoveUser].into_iter().chain(grants).try_for_each(|kind| owner.act(kind))
 }
 
 fn files(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use oubliette::Canceller;
 use oubliette::internal::Machine;
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_device::{self as device, Device, FileDevice};
@@ -30,6 +31,8 @@ pub struct State {
     pub recovers: bool,
     /// The disk has failed, or was full, in this life of the process.
     pub failed: bool,
+    /// What cancels the owner's request, after so many more reads, writes and ORAM paths.
+    pub cancellation: Option<(u64, Canceller)>,
     pub header_writes: u64,
     pub syncs: u64,
     /// All that was read or written.
@@ -52,6 +55,7 @@ impl Host {
             deaf: false,
             recovers: false,
             failed: false,
+            cancellation: None,
             header_writes: 0,
             syncs: 0,
             touched: Vec::new(),
@@ -75,6 +79,19 @@ impl State {
         self.stretch_ending_at.clear();
         for stretch in self.stretches.drain(..) {
             self.seen.note_records(&stretch, &self.earlier, &self.forgeries);
+        }
+    }
+
+    pub fn cancel_after(&mut self, accesses: u64, canceller: Canceller) {
+        self.cancellation = Some((accesses + 1, canceller));
+        self.note_access();
+    }
+
+    /// Cancelling from within an access needs no clock, and so strikes at the same point each time.
+    fn note_access(&mut self) {
+        self.cancellation.iter_mut().for_each(|(left, _)| *left -= 1);
+        if let Some((_, canceller)) = self.cancellation.take_if(|(left, _)| *left == 0) {
+            canceller.cancel();
         }
     }
 
@@ -117,6 +134,7 @@ impl Machine for Host {
         pager.watch(move |block, leaf| {
             let (path, state) =
                 ((block.declassify(TEST), leaf.declassify(TEST)), &mut *host.state());
+            state.note_access();
             state.showed_a_path_again |=
                 !state.seen.paths.insert(path) || state.earlier.paths.contains(&path);
         });
@@ -126,6 +144,7 @@ impl Machine for Host {
 impl Device for Host {
     fn read(&mut self, batch: &mut [(u64, &mut [u8])]) -> device::Result<()> {
         self.state().call(|state| {
+            state.note_access();
             state.touched.extend(batch.iter().map(|(at, into)| *at..at + into.len() as u64));
             state.disk.read(batch)
         })
@@ -133,6 +152,7 @@ impl Device for Host {
 
     fn write(&mut self, batch: &[(u64, &[u8])]) -> device::Result<()> {
         self.state().call(|state| {
+            state.note_access();
             batch.iter().for_each(|(offset, bytes)| state.note_write(*offset, bytes));
             state.disk.write(batch)
         })

@@ -1,6 +1,6 @@
 //! The whole engine, with its real keys and pins, on a disk that fails and lies, beside a plain model.
 //!
-//! A seed decides everything: the store's history, the user's actions, the faults and the engine's
+//! A seed decides everything: the store's history, the owner's actions, the faults and the engine's
 //! own randomness. After each schedule:
 //!
 //! - every acknowledged write is there, and any other is whole or absent;
@@ -17,15 +17,20 @@ mod history;
 mod host;
 mod lies;
 mod model;
+mod owner;
+mod questions;
+mod requests;
 mod schedule;
 mod seen;
-mod user;
+mod survey;
+mod tally;
 mod workload;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use history::History;
-use schedule::{Run, Schedule, Tally};
+use schedule::{Run, Schedule};
+use tally::Tally;
 use workload::Kind;
 
 /// So many seeds in a row start from one history.
@@ -45,9 +50,8 @@ impl Runner {
             self.history.take_if(|(other, _)| *other != number);
             let (_, history) = self.history.get_or_insert_with(|| (number, History::new(number)));
             let run = schedule.run(history);
-            for (what, count) in run.tally.iter().chain([(&"schedules".into(), &1)]) {
-                *self.tally.entry(what.clone()).or_default() += count;
-            }
+            self.tally.absorb(&run.owner.tally);
+            self.tally.count("schedules");
             look(&run)
         }));
         outcome.unwrap_or_else(|_| {
@@ -58,7 +62,7 @@ impl Runner {
 
     fn run_seeds(mut self, seeds: impl Iterator<Item = u64>, crash_at: Option<u64>) -> Tally {
         seeds.for_each(|seed| self.run(Schedule { seed, crash_at }, |_| ()));
-        println!("{:#?}", self.tally);
+        println!("{}", self.tally);
         self.tally
     }
 }
@@ -73,7 +77,7 @@ fn seeded_faults_break_no_promise() {
             Some((first, end)) => number(first)..number(end),
             None => number(seeds)..number(seeds) + 1,
         };
-        assert!(!Runner::default().run_seeds(seeds, step.map(number)).is_empty());
+        assert!(Runner::default().run_seeds(seeds, step.map(number)).of("schedules") > 0);
         return;
     }
     let seeds = (10..16).flat_map(|history| (0..50).map(move |n| history * SEEDS_PER_HISTORY + n));
@@ -88,33 +92,38 @@ fn seeded_faults_break_no_promise() {
         "lies refused",
         "unacknowledged writes found whole",
         "unacknowledged actions found absent",
+        "actions cancelled under way",
+        "sign-ins",
         "nonces compared",
         "paths compared",
     ] {
-        assert!(tally.get(what).is_some_and(|count| *count > 0), "there were no {what}");
+        assert!(tally.of(what) > 0, "there were no {what}");
     }
 }
 
 #[test]
 fn a_crash_at_each_write_and_sync_of_each_action_breaks_no_promise() {
     let mut runner = Runner::default();
-    for seed in 0..2 * Kind::ALL.len() as u64 {
+    // The second round, in which small commits come first, leaves out what is costly.
+    let again = Kind::ALL.map(|kind| !kind.is_costly());
+    let is_run = [[true; Kind::ALL.len()], again].concat();
+    for seed in (0..).zip(is_run).filter_map(|(seed, is_run)| is_run.then_some(seed)) {
         let mut step = 0;
         while !runner.run(Schedule { seed, crash_at: Some(step) }, |run| run.was_spared) {
             step += 1;
         }
     }
-    println!("{:#?}", runner.tally);
-    assert!(runner.tally["small commits"] > Kind::ALL.len() as u64);
+    println!("{}", runner.tally);
+    assert!(runner.tally.of("small commits") > Kind::ALL.len() as u64);
     // A full commit is at least a write, a sync, a header and a sync.
-    assert!(runner.tally["crashes at a write or sync"] > 4 * Kind::ALL.len() as u64);
+    assert!(runner.tally.of("crashes at a write or sync") > 4 * Kind::ALL.len() as u64);
 }
 
 #[test]
 fn a_seed_gives_the_same_disk_each_time() {
     let disks = |seeds: std::ops::Range<u64>| {
         let (mut runner, disk) =
-            (Runner::default(), |run: &Run<'_>| run.user.host.state().disk.snapshot());
+            (Runner::default(), |run: &Run<'_>| run.owner.host.state().disk.snapshot());
         seeds.map(|seed| runner.run(Schedule { seed, crash_at: None }, disk)).collect::<Vec<_>>()
     };
     let (all, later) = (disks(0..12), disks(2..12));

@@ -1,7 +1,5 @@
 //! One or two lives of a process that each meet a fault, and a last one that must find all well.
 
-use std::collections::BTreeMap;
-
 use oubliette::{Error, ErrorKind, Result};
 use oubliette_device::Device;
 
@@ -10,11 +8,8 @@ use crate::history::History;
 use crate::host::State;
 use crate::lies::Lie;
 use crate::model::Model;
-use crate::user::User;
+use crate::owner::Owner;
 use crate::workload::Kind;
-
-/// How often each thing happened.
-pub type Tally = BTreeMap<String, u64>;
 
 #[derive(Clone, Copy)]
 pub struct Schedule {
@@ -58,11 +53,10 @@ struct Truth {
 
 pub struct Run<'a> {
     history: &'a History,
-    pub user: User<'a>,
+    pub owner: Owner<'a>,
     /// The disk at the last clean stop, if that is later than the history's.
     last_stop: Option<Vec<u8>>,
     truth: Option<Truth>,
-    pub tally: Tally,
     /// Whether the first life came to its end with no failure of the disk.
     pub was_spared: bool,
 }
@@ -72,18 +66,18 @@ impl Schedule {
     pub fn run(self, history: &History) -> Run<'_> {
         let run = self.run_with(history, Purpose::Keys);
         // Two of a schedule's leaves agree by chance about once in 10,000, but not under new keys too.
-        if run.user.host.state().showed_a_path_again {
+        if run.owner.host.state().showed_a_path_again {
             let again = self.run_with(history, Purpose::OtherKeys);
-            assert!(!again.user.host.state().showed_a_path_again, "a path was shown again");
+            assert!(!again.owner.host.state().showed_a_path_again, "a path was shown again");
         }
         run
     }
 
     fn run_with(self, history: &History, keys: Purpose) -> Run<'_> {
-        let user =
+        let owner =
             history.resume(Dice::new(Purpose::Schedule, self.seed), Dice::new(keys, self.seed));
-        let (last_stop, truth, tally, was_spared) = Default::default();
-        let mut run = Run { history, user, last_stop, truth, tally, was_spared };
+        let (last_stop, truth, was_spared) = Default::default();
+        let mut run = Run { history, owner, last_stop, truth, was_spared };
         if let Some(step) = self.crash_at {
             let kind = Kind::ALL[self.seed as usize % Kind::ALL.len()];
             let (crash, act) = (Stage::Strike(Fault::Crash(step)), Stage::Act(kind));
@@ -96,22 +90,24 @@ impl Schedule {
             run.live(&[&stages[..], &[act, Stage::Close]].concat());
         } else {
             run.live_badly(&[Stage::Open]);
-            if run.user.dice.one_in(4) {
+            if run.owner.dice.one_in(4) {
                 run.live_badly(&[Stage::Open, Stage::Survey]);
             }
         }
         run.live_well();
-        let state = run.user.host.state();
+        let state = run.owner.host.state();
         let seen = [("nonces", state.seen.records.len()), ("paths", state.seen.paths.len())];
         drop(state);
-        run.tally.extend(seen.map(|(what, count)| (format!("{what} compared"), count as u64)));
+        for (what, count) in seen {
+            run.owner.tally.add(&format!("{what} compared"), count as u64);
+        }
         run
     }
 }
 
 impl Run<'_> {
     fn live_badly(&mut self, start: &[Stage]) {
-        let dice = &mut self.user.dice;
+        let dice = &mut self.owner.dice;
         let mut stages = start.to_vec();
         stages.extend((0..=dice.below(4)).map(|_| Stage::Act(Kind::draw(dice))));
         let fault = match dice.below(10) {
@@ -129,9 +125,9 @@ impl Run<'_> {
 
     /// The store must hold what it should and take more, unless the host has damaged it for good.
     fn live_well(&mut self) {
-        let write = self.user.dice.pick([Kind::Insert, Kind::AddDocuments, Kind::WriteBlock]);
+        let write = self.owner.dice.pick([Kind::Insert, Kind::AddDocuments, Kind::WriteBlock]);
         let mut stages = vec![Stage::Open, Stage::Survey, Stage::Act(write), Stage::Close];
-        if self.user.dice.one_in(4) {
+        if self.owner.dice.one_in(4) {
             stages.insert(1, Stage::Verify);
         }
         let mut ended_well = self.live(&stages);
@@ -149,11 +145,11 @@ impl Run<'_> {
                 fault = Some(*strike);
             }
             outcome = self.enter(*stage).inspect_err(|error| self.judge(error, *stage));
-            if outcome.is_err() || self.user.host.state().failed {
+            if outcome.is_err() || self.owner.host.state().failed {
                 break;
             }
         }
-        let failed = self.user.host.state().failed;
+        let failed = self.owner.host.state().failed;
         self.was_spared |= fault.is_some() && !failed;
         match fault {
             Some(Fault::Crash(_)) if failed => self.count("crashes at a write or sync"),
@@ -161,11 +157,11 @@ impl Run<'_> {
             Some(Fault::Full(_)) if failed => self.count("full disks"),
             _ => {}
         }
-        if matches!(fault, Some(Fault::Crash(_))) || self.user.dice.one_in(2) {
-            self.user.kill();
+        if matches!(fault, Some(Fault::Crash(_))) || self.owner.dice.one_in(2) {
+            self.owner.kill();
         } else {
             // The store has stopped at its error, or else has nothing to lose here.
-            let _ = self.user.close().inspect_err(|error| {
+            let _ = self.owner.close().inspect_err(|error| {
                 assert!(outcome.is_err() || failed, "closing failed for no cause: {error}");
             });
         }
@@ -176,45 +172,38 @@ impl Run<'_> {
     fn enter(&mut self, stage: Stage) -> Result<()> {
         match stage {
             Stage::Open => {
-                self.user.open()?;
+                self.owner.open()?;
                 self.truth.take_if(|truth| truth.is_whole_store);
             }
             Stage::Verify => {
-                self.user.store().verify()?;
+                self.owner.store().verify()?;
                 self.truth = None;
             }
-            Stage::Survey => {
-                let was_in_doubt = self.user.possible.len() > 1;
-                match self.user.survey()? {
-                    true => self.count("unacknowledged writes found whole"),
-                    false if was_in_doubt => self.count("unacknowledged actions found absent"),
-                    false => {}
-                }
-            }
+            Stage::Survey => self.owner.survey()?,
             Stage::Act(kind) => {
                 let counts = |state: &State| [state.header_writes, state.syncs];
-                let before = counts(&self.user.host.state());
-                self.user.act(kind)?;
-                if counts(&self.user.host.state()) == before.map(|count| count + 1) {
+                let before = counts(&self.owner.host.state());
+                self.owner.act(kind)?;
+                if counts(&self.owner.host.state()) == before.map(|count| count + 1) {
                     self.count("small commits");
                 }
                 if kind == Kind::Reopen && self.truth.is_none() {
-                    self.last_stop = Some(self.user.host.state().disk.snapshot());
+                    self.last_stop = Some(self.owner.host.state().disk.snapshot());
                 }
             }
             Stage::Strike(fault) => self.strike(fault),
-            Stage::Close => self.user.close()?,
+            Stage::Close => self.owner.close()?,
         }
         Ok(())
     }
 
     fn strike(&mut self, fault: Fault) {
-        let mut disk = self.user.host.state().disk.clone();
+        let mut disk = self.owner.host.state().disk.clone();
         match fault {
             Fault::Crash(steps) => disk.crash_after(steps),
             Fault::Hiccup(steps) => {
                 disk.crash_after(steps);
-                self.user.host.state().recovers = true;
+                self.owner.host.state().recovers = true;
             }
             Fault::Full(room) => {
                 let size = disk.size().unwrap();
@@ -222,35 +211,35 @@ impl Run<'_> {
             }
             Fault::Lie(lie) => {
                 let history = self.history;
-                let older = self.user.dice.any(history.older.iter().chain([&history.image]));
+                let older = self.owner.dice.any(history.older.iter().chain([&history.image]));
                 self.lie(lie, older.unwrap());
             }
         }
     }
 
     fn lie(&mut self, lie: Lie, older: &[u8]) {
-        let is_whole_store = matches!(lie, Lie::ReplayStore) && !self.user.is_open();
-        let state = &mut *self.user.host.state();
+        let is_whole_store = matches!(lie, Lie::ReplayStore) && !self.owner.is_open();
+        let state = &mut *self.owner.host.state();
         let truth = self.truth.get_or_insert_with(|| Truth {
             image: state.disk.snapshot(),
             header_writes: state.header_writes,
-            possible: self.user.possible.clone(),
+            possible: self.owner.possible.clone(),
             is_whole_store,
         });
         truth.is_whole_store &= is_whole_store;
         let busy = [&self.history.busy[..], &state.touched[..]].concat();
-        state.disk.tamper(|image| lie.tell(image, older, &busy, &mut self.user.dice));
+        state.disk.tamper(|image| lie.tell(image, older, &busy, &mut self.owner.dice));
         if !is_whole_store {
             state.forgeries.push(state.disk.snapshot());
         }
-        *self.tally.entry(format!("lies: {lie:?}")).or_default() += 1;
+        self.owner.tally.count(&format!("lies: {lie:?}"));
     }
 
     /// An error needs a cause, and must blame the host if and only if it lied.
     fn judge(&self, error: &Error, stage: Stage) {
         let has_cause = match error.kind() {
             ErrorKind::Untrusted => self.truth.is_some(),
-            _ => self.user.host.state().failed,
+            _ => self.owner.host.state().failed,
         };
         assert!(has_cause, "{stage:?} failed for no cause: {error}");
     }
@@ -258,7 +247,7 @@ impl Run<'_> {
     /// Mends the disk for the next life, but may first cut its power or drop its writes.
     fn clear_up(&mut self, was_faulty: bool, error: Option<&Error>) {
         let disk = {
-            let mut state = self.user.host.state();
+            let mut state = self.owner.host.state();
             state.check_nonces();
             (state.failed, state.recovers) = (false, false);
             state.disk.clone()
@@ -267,13 +256,13 @@ impl Run<'_> {
         disk.set_capacity(None);
         if error.is_some_and(|error| error.kind() == ErrorKind::Untrusted) {
             self.count("lies refused");
-            let header_writes = self.user.host.state().header_writes;
+            let header_writes = self.owner.host.state().header_writes;
             if let Some(truth) = self.truth.take_if(|truth| truth.header_writes == header_writes) {
                 disk.tamper(|image| *image = truth.image);
-                self.user.possible = truth.possible;
+                self.owner.possible = truth.possible;
             }
         } else if was_faulty {
-            match self.user.dice.below(5) {
+            match self.owner.dice.below(5) {
                 0 => {}
                 1 => {
                     let last_stop = self.last_stop.clone();
@@ -289,6 +278,6 @@ impl Run<'_> {
     }
 
     fn count(&mut self, what: &str) {
-        *self.tally.entry(what.into()).or_default() += 1;
+        self.owner.tally.count(what);
     }
 }

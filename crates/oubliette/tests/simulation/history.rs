@@ -1,25 +1,33 @@
-//! A store with a past, from which many schedules start.
+//! The state from which many schedules start: a store with a past, one of format 1, or none.
 
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use oubliette::{DocumentLayout, OramScheme, Result};
+use oubliette::{DocumentLayout, Fingerprint, OramScheme, Result};
+use oubliette_device::MemoryDevice;
 use oubliette_device::simulation::SimulatedDevice;
 use tempfile::TempDir;
 
+use crate::creation::Creation;
 use crate::dice::{Dice, Purpose};
+use crate::format_1;
 use crate::host::Host;
 use crate::model::Model;
 use crate::owner::Owner;
+use crate::scene::{Access, Origin};
 use crate::seen::Seen;
 use crate::workload::Kind;
 
+/// The folders of those files.
+const CHANGING: [&str; 2] = ["home", "store"];
+
 pub struct History {
-    /// Holds the home folder and the backup.
+    /// Holds the home folder, the backup, and the empty file that stands for the disk.
     folder: TempDir,
-    home: Vec<(PathBuf, Vec<u8>)>,
+    /// Those that a schedule may change.
+    files: Vec<(PathBuf, Vec<u8>)>,
     /// The disk at the clean stop with which the history ends.
     pub image: Vec<u8>,
     /// The disk at some earlier commits.
@@ -27,38 +35,75 @@ pub struct History {
     /// What a survey reads.
     pub busy: Vec<Range<u64>>,
     model: Model,
-    backed_up: Model,
+    backed_up: Option<Model>,
     seen: Arc<Seen>,
 }
 
 impl History {
-    pub fn new(number: u64) -> Self {
-        Self::live(number).unwrap_or_else(|error| panic!("history {number} failed: {error}"))
+    pub fn new(origin: Origin) -> Self {
+        match origin {
+            Origin::History(number) => Self::live(number),
+            Origin::Nothing => Ok(Self::empty()),
+            Origin::Format1 => Self::fixture("format-1", format_1::small()),
+            Origin::LargeFormat1 => Self::fixture("format-1/large", format_1::large()),
+        }
+        .unwrap_or_else(|error| panic!("{origin:?} failed: {error}"))
     }
 
     /// The owner, with the home folder and the disk as they were at the end. `keys` gives all the
-    /// engine's randomness.
-    pub fn resume(&self, mut dice: Dice, keys: Dice) -> Owner<'_> {
-        fs::remove_dir_all(self.folder.path().join("home")).unwrap();
-        for (file, bytes) in &self.home {
+    /// randomness of an engine that is in no enclave.
+    pub fn resume(&self, access: Access, mut dice: Dice, keys: Dice) -> Owner<'_> {
+        for name in CHANGING {
+            let _ = fs::remove_dir_all(self.folder.path().join(name));
+        }
+        for (file, bytes) in &self.files {
+            let file = self.folder.path().join(file);
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(file, bytes).unwrap();
         }
         let disk = SimulatedDevice::new(dice.word());
         disk.tamper(|image| image.clone_from(&self.image));
         let host = Host::new(disk, keys.0, self.seen.clone());
-        Owner::new(self.folder.path(), host, dice, self.model.clone(), self.backed_up.clone())
+        let mut owner = Owner::new(self.folder.path(), access, host, dice);
+        (owner.possible, owner.backed_up) = (vec![self.model.clone()], self.backed_up.clone());
+        if !self.image.is_empty() {
+            (owner.creation, owner.fingerprint) = (Creation::Done, Some(fingerprint(&self.image)));
+        }
+        owner
+    }
+
+    fn empty() -> Self {
+        // A pin is synced at each commit, which costs nothing in memory.
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let (files, image, older, busy, model, backed_up, seen) = Default::default();
+        Self { folder, files, image, older, busy, model, backed_up, seen }
+    }
+
+    fn fixture(name: &str, model: Model) -> Result<Self> {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures").join(name);
+        let mut history = Self { model, ..Self::empty() };
+        history.image = fs::read(source.join("store/store")).unwrap();
+        history.files = files(&source, Path::new("home"));
+        history.files.push(("store/store".into(), Vec::new()));
+        if source.join("backup").exists() {
+            fs::copy(source.join("backup"), history.folder.path().join("backup")).unwrap();
+            history.backed_up = Some(history.model.clone());
+        }
+        let (dice, keys) = (Dice::new(Purpose::History, 0), Dice::new(Purpose::HistorysKeys, 0));
+        let mut owner = history.resume(Access::Directory, dice, keys);
+        owner.open().and_then(|()| owner.survey())?;
+        let busy = owner.host.state().touched.clone();
+        drop(owner);
+        Ok(Self { busy, ..history })
     }
 
     fn live(number: u64) -> Result<Self> {
-        // A pin is synced at each commit, which costs nothing in memory.
-        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let folder = Self::empty().folder;
         let (disk, keys) = (SimulatedDevice::new(0), Dice::new(Purpose::HistorysKeys, number));
         let host = Host::new(disk.clone(), keys.0, Arc::default());
         let dice = Dice::new(Purpose::History, number);
-        let mut owner =
-            Owner::new(folder.path(), host.clone(), dice, <_>::default(), <_>::default());
-        owner.create()?;
+        let mut owner = Owner::new(folder.path(), Access::Directory, host.clone(), dice);
+        owner.open()?;
         let mut older = vec![disk.snapshot()];
         let is_empty = number % 16 == 15;
         if !is_empty {
@@ -83,12 +128,12 @@ impl History {
         owner.survey()?;
         owner.close()?;
 
-        let (model, backed_up) = (owner.possible.remove(0), owner.backed_up);
+        let (model, backed_up) = (owner.possible.remove(0), owner.backed_up.take());
         let mut state = host.state();
         state.check_nonces();
         let (busy, seen) = (state.touched.clone(), Arc::new(std::mem::take(&mut state.seen)));
-        let home = files(&folder.path().join("home"));
-        Ok(Self { folder, home, image: disk.snapshot(), older, busy, model, backed_up, seen })
+        let files = CHANGING.map(|name| files(folder.path(), Path::new(name))).concat();
+        Ok(Self { folder, files, image: disk.snapshot(), older, busy, model, backed_up, seen })
     }
 }
 
@@ -109,9 +154,15 @@ fn fill(owner: &mut Owner<'_>) -> Result<()> {
     [Kind::AddOrRemoveUser].into_iter().chain(grants).try_for_each(|kind| owner.act(kind))
 }
 
-fn files(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
-        Err(_) => vec![(path.to_owned(), fs::read(path).unwrap())],
+fn fingerprint(image: &[u8]) -> Fingerprint {
+    let id = oubliette_pager::identify(&mut MemoryDevice::from(image[..4096].to_vec())).unwrap();
+    hex::encode(id.0).parse().unwrap()
+}
+
+/// Every file under `path`, which like their names is relative to `root`.
+fn files(root: &Path, path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    match fs::read_dir(root.join(path)) {
+        Ok(all) => all.flat_map(|it| files(root, &path.join(it.unwrap().file_name()))).collect(),
+        Err(_) => vec![(path.to_owned(), fs::read(root.join(path)).unwrap())],
     }
 }

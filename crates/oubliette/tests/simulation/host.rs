@@ -20,15 +20,24 @@ pub const HEADERS: Range<u64> = 4096..3 * 4096;
 
 /// A clone is another handle to it.
 #[derive(Clone)]
-pub struct Host(Arc<Mutex<State>>);
+pub struct Host {
+    state: Arc<Mutex<State>>,
+    /// The number of the enclave that it serves, if it serves only one.
+    enclave: Option<u64>,
+}
 
 pub struct State {
     pub disk: SimulatedDevice,
+    /// What an enclave has had the host keep.
+    pub sealed: Vec<u8>,
+    pub enclaves_ended: u64,
     random: Random,
     /// The process is being killed, so that nothing more of it reaches the disk.
     pub deaf: bool,
     /// The disk works again straight after its next failure.
     pub recovers: bool,
+    /// So many more calls succeed before an outage.
+    pub outage: Option<u64>,
     /// The disk has failed, or was full, in this life of the process.
     pub failed: bool,
     /// What cancels the owner's request, after so many more reads, writes and ORAM paths.
@@ -49,11 +58,14 @@ pub struct State {
 
 impl Host {
     pub fn new(disk: SimulatedDevice, random: Random, earlier: Arc<Seen>) -> Self {
-        Self(Arc::new(Mutex::new(State {
+        let state = State {
             disk,
+            sealed: Vec::new(),
+            enclaves_ended: 0,
             random,
             deaf: false,
             recovers: false,
+            outage: None,
             failed: false,
             cancellation: None,
             header_writes: 0,
@@ -65,11 +77,35 @@ impl Host {
             seen: Seen::default(),
             earlier,
             showed_a_path_again: false,
-        })))
+        };
+        Self { state: Arc::new(Mutex::new(state)), enclave: None }
+    }
+
+    /// A handle that works until the next enclave ends.
+    pub fn for_new_enclave(&self) -> Self {
+        Self { enclave: Some(self.state().enclaves_ended), ..self.clone() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Does some work for the process, unless that is dead.
+    pub fn call<T>(&self, work: impl FnOnce(&mut State) -> device::Result<T>) -> device::Result<T> {
+        let state = &mut *self.state();
+        if state.deaf || self.enclave.is_some_and(|number| number < state.enclaves_ended) {
+            return Err(io::Error::other("the process was killed").into());
+        } else if state.outage == Some(0) {
+            state.failed = true;
+            return Err(io::Error::other("a simulated outage").into());
+        }
+        state.outage.iter_mut().for_each(|left| *left -= 1);
+        let outcome = work(state);
+        state.failed |= state.disk.has_crashed() || matches!(outcome, Err(device::Error::Full));
+        if state.recovers && state.disk.has_crashed() {
+            state.disk.restart();
+        }
+        outcome
     }
 }
 
@@ -80,6 +116,13 @@ impl State {
         for stretch in self.stretches.drain(..) {
             self.seen.note_records(&stretch, &self.earlier, &self.forgeries);
         }
+    }
+
+    /// Ends all faults of the disk. What it has not synced is still at risk.
+    pub fn mend(&mut self) {
+        (self.failed, self.recovers, self.outage) = (false, false, None);
+        self.disk.restart();
+        self.disk.set_capacity(None);
     }
 
     pub fn cancel_after(&mut self, accesses: u64, canceller: Canceller) {
@@ -99,24 +142,16 @@ impl State {
         let end = offset + bytes.len() as u64;
         self.touched.push(offset..end);
         self.header_writes += u64::from(HEADERS.contains(&offset));
+        // The label is in the clear, and starts alike in all stores.
+        if offset < HEADERS.start {
+            return;
+        }
         let stretch = self.stretch_ending_at.remove(&offset).unwrap_or_else(|| {
             self.stretches.push(Vec::new());
             self.stretches.len() - 1
         });
         self.stretches[stretch].extend_from_slice(bytes);
         self.stretch_ending_at.insert(end, stretch);
-    }
-
-    fn call<T>(&mut self, call: impl FnOnce(&mut Self) -> device::Result<T>) -> device::Result<T> {
-        if self.deaf {
-            return Err(io::Error::other("the process was killed").into());
-        }
-        let outcome = call(self);
-        self.failed |= self.disk.has_crashed() || matches!(outcome, Err(device::Error::Full));
-        if self.recovers && self.disk.has_crashed() {
-            self.disk.restart();
-        }
-        outcome
     }
 }
 
@@ -143,7 +178,7 @@ impl Machine for Host {
 
 impl Device for Host {
     fn read(&mut self, batch: &mut [(u64, &mut [u8])]) -> device::Result<()> {
-        self.state().call(|state| {
+        self.call(|state| {
             state.note_access();
             state.touched.extend(batch.iter().map(|(at, into)| *at..at + into.len() as u64));
             state.disk.read(batch)
@@ -151,7 +186,7 @@ impl Device for Host {
     }
 
     fn write(&mut self, batch: &[(u64, &[u8])]) -> device::Result<()> {
-        self.state().call(|state| {
+        self.call(|state| {
             state.note_access();
             batch.iter().for_each(|(offset, bytes)| state.note_write(*offset, bytes));
             state.disk.write(batch)
@@ -159,17 +194,17 @@ impl Device for Host {
     }
 
     fn sync(&mut self) -> device::Result<()> {
-        self.state().call(|state| {
+        self.call(|state| {
             state.syncs += 1;
             state.disk.sync()
         })
     }
 
     fn size(&mut self) -> device::Result<u64> {
-        self.state().call(|state| state.disk.size())
+        self.call(|state| state.disk.size())
     }
 
     fn truncate(&mut self, size: u64) -> device::Result<()> {
-        self.state().call(|state| state.disk.truncate(size))
+        self.call(|state| state.disk.truncate(size))
     }
 }

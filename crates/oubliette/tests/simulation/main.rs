@@ -1,18 +1,22 @@
 //! The whole engine, with its real keys and pins, on a disk that fails and lies, beside a plain model.
 //!
-//! A seed decides everything: the store's history, the owner's actions, the faults and the engine's
-//! own randomness. After each schedule:
+//! A seed decides everything: the store's origin, how it is reached, the owner's actions, the faults
+//! and, but in an enclave, the engine's own randomness. After each schedule:
 //!
-//! - every acknowledged write is there, and any other is whole or absent;
+//! - every acknowledged change is there, any other is whole or absent, and a cancelled one is absent;
 //! - no read has given a wrong answer, and no request has failed without a cause;
 //! - no key and nonce were used twice;
-//! - no ORAM has shown a path again.
+//! - no ORAM of a directory has shown a path again.
 //!
 //! `OUBLIETTE_SEEDS` replaces the quick set of seeds with `SEED`, `SEED:STEP` or `FIRST..END`.
 
 #![allow(clippy::unwrap_used)]
 
+mod creation;
 mod dice;
+mod enclave;
+mod faults;
+mod format_1;
 mod history;
 mod host;
 mod lies;
@@ -20,71 +24,45 @@ mod model;
 mod owner;
 mod questions;
 mod requests;
+mod runner;
+mod scene;
 mod schedule;
 mod seen;
 mod survey;
 mod tally;
 mod workload;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use history::History;
+use runner::{Runner, SEEDS_VARIABLE, run_chosen};
+use scene::{Access, Origin, SEEDS_PER_HISTORY, scene};
 use schedule::{Run, Schedule};
-use tally::Tally;
 use workload::Kind;
 
-/// So many seeds in a row start from one history.
-const SEEDS_PER_HISTORY: u64 = 500;
-
-/// Runs schedules, and adds up what happened in them.
-#[derive(Default)]
-struct Runner {
-    history: Option<(u64, History)>,
-    tally: Tally,
-}
-
-impl Runner {
-    fn run<T>(&mut self, schedule: Schedule, look: impl FnOnce(&Run<'_>) -> T) -> T {
-        let number = schedule.seed / SEEDS_PER_HISTORY;
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            self.history.take_if(|(other, _)| *other != number);
-            let (_, history) = self.history.get_or_insert_with(|| (number, History::new(number)));
-            let run = schedule.run(history);
-            self.tally.absorb(&run.owner.tally);
-            self.tally.count("schedules");
-            look(&run)
-        }));
-        outcome.unwrap_or_else(|_| {
-            let step = schedule.crash_at.map_or(String::new(), |step| format!(":{step}"));
-            panic!("to see this again, set OUBLIETTE_SEEDS={}{step}", schedule.seed)
-        })
-    }
-
-    fn run_seeds(mut self, seeds: impl Iterator<Item = u64>, crash_at: Option<u64>) -> Tally {
-        seeds.for_each(|seed| self.run(Schedule { seed, crash_at }, |_| ()));
-        println!("{}", self.tally);
-        self.tally
-    }
+/// The first seeds from `first` on that have such a scene.
+fn seeds_of(first: u64, is_wanted: fn((Origin, Access)) -> bool) -> impl Iterator<Item = u64> {
+    (first..).filter(move |seed| is_wanted(scene(*seed)))
 }
 
 #[test]
 fn seeded_faults_break_no_promise() {
-    if let Ok(chosen) = std::env::var("OUBLIETTE_SEEDS") {
-        let number = |text: &str| text.parse::<u64>().expect("OUBLIETTE_SEEDS holds numbers");
-        let (seeds, step) =
-            chosen.split_once(':').map_or((&*chosen, None), |it| (it.0, Some(it.1)));
-        let seeds = match seeds.split_once("..") {
-            Some((first, end)) => number(first)..number(end),
-            None => number(seeds)..number(seeds) + 1,
-        };
-        assert!(Runner::default().run_seeds(seeds, step.map(number)).of("schedules") > 0);
+    if let Ok(chosen) = std::env::var(SEEDS_VARIABLE) {
+        let tally = run_chosen(&chosen);
+        println!("{tally}");
+        assert!(tally.of("schedules") > 0);
         return;
     }
-    let seeds = (10..16).flat_map(|history| (0..50).map(move |n| history * SEEDS_PER_HISTORY + n));
+    let first = 10 * SEEDS_PER_HISTORY;
+    let seeds = (0..6)
+        .flat_map(|history| (0..45).map(move |n| first + history * SEEDS_PER_HISTORY + n))
+        .chain(seeds_of(first, |(_, access)| access == Access::Proxy).take(20))
+        .chain(seeds_of(first, |(_, access)| access == Access::Enclave).take(6))
+        .chain(seeds_of(first, |it| it == (Origin::Nothing, Access::Directory)).take(7))
+        .chain(seeds_of(first, |it| it == (Origin::Format1, Access::Directory)).take(3));
     let tally = Runner::default().run_seeds(seeds, None);
+    println!("{tally}");
     for what in [
         "crashes at a write or sync",
         "passing I/O errors",
+        "outages of the disk",
         "full disks",
         "power cuts",
         "small commits",
@@ -94,6 +72,10 @@ fn seeded_faults_break_no_promise() {
         "unacknowledged actions found absent",
         "actions cancelled under way",
         "sign-ins",
+        "creations cut short",
+        "migrations cut short",
+        "sessions that outlived a failure: Proxy",
+        "sessions that outlived a failure: Enclave",
         "nonces compared",
         "paths compared",
     ] {
@@ -101,22 +83,37 @@ fn seeded_faults_break_no_promise() {
     }
 }
 
+fn crash_at_each_step(runner: &mut Runner, seed: u64) {
+    let mut step = 0;
+    while !runner.run(Schedule { seed, crash_at: Some(step) }, |run| run.was_spared) {
+        step += 1;
+    }
+}
+
 #[test]
 fn a_crash_at_each_write_and_sync_of_each_action_breaks_no_promise() {
     let mut runner = Runner::default();
     // The second round, in which small commits come first, leaves out what is costly.
-    let again = Kind::ALL.map(|kind| !kind.is_costly());
-    let is_run = [[true; Kind::ALL.len()], again].concat();
-    for seed in (0..).zip(is_run).filter_map(|(seed, is_run)| is_run.then_some(seed)) {
-        let mut step = 0;
-        while !runner.run(Schedule { seed, crash_at: Some(step) }, |run| run.was_spared) {
-            step += 1;
-        }
+    let is_run = [[true; Kind::ALL.len()], Kind::ALL.map(|kind| !kind.is_costly())].concat();
+    for (seed, _) in (0..).zip(is_run).filter(|(_, is_run)| *is_run) {
+        crash_at_each_step(&mut runner, seed);
     }
     println!("{}", runner.tally);
     assert!(runner.tally.of("small commits") > Kind::ALL.len() as u64);
     // A full commit is at least a write, a sync, a header and a sync.
     assert!(runner.tally.of("crashes at a write or sync") > 4 * Kind::ALL.len() as u64);
+}
+
+#[test]
+fn a_crash_at_each_write_and_sync_of_a_creation_breaks_no_promise() {
+    let mut runner = Runner::default();
+    for seed in seeds_of(0, |it| it == (Origin::Nothing, Access::Directory)).take(4) {
+        crash_at_each_step(&mut runner, seed);
+    }
+    println!("{}", runner.tally);
+    for what in ["half-made stores given up", "unacknowledged stores found whole"] {
+        assert!(runner.tally.of(what) > 0, "there were no {what}");
+    }
 }
 
 #[test]
@@ -126,6 +123,7 @@ fn a_seed_gives_the_same_disk_each_time() {
             (Runner::default(), |run: &Run<'_>| run.owner.host.state().disk.snapshot());
         seeds.map(|seed| runner.run(Schedule { seed, crash_at: None }, disk)).collect::<Vec<_>>()
     };
-    let (all, later) = (disks(0..12), disks(2..12));
+    // Some of these are served.
+    let (all, later) = (disks(202..214), disks(204..214));
     assert!(all[2..] == later && all[0] != all[1]);
 }

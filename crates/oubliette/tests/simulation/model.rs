@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Model {
     /// Each by the name under which it was created.
     pub tables: BTreeMap<&'static str, Table>,
+    pub fixture_tables: BTreeMap<&'static str, FixtureTable>,
     pub documents: BTreeMap<String, String>,
     pub volumes: BTreeMap<&'static str, Volume>,
     pub users: BTreeMap<&'static str, Account>,
@@ -24,6 +25,14 @@ pub struct Table {
     pub extra: Option<u64>,
     /// Its view gives the rows whose amounts are below this.
     pub view: Option<u64>,
+}
+
+/// A table that was made in format 1, as far as its key and one column of numbers go.
+#[derive(Clone)]
+pub struct FixtureTable {
+    pub columns: [&'static str; 2],
+    /// As they display, so NULL is empty.
+    pub rows: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]
@@ -57,7 +66,8 @@ impl Model {
     }
 
     pub fn table_names(&self) -> Vec<String> {
-        self.tables.values().map(|table| table.name.clone()).collect()
+        let names = self.tables.values().map(|table| &*table.name);
+        names.chain(self.fixture_tables.keys().copied()).map(String::from).collect()
     }
 
     /// Those of all volumes.

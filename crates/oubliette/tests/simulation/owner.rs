@@ -1,28 +1,36 @@
 //! The owner of a simulated store, who knows what it must hold.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use oubliette::{Options, Result, Store, internal};
+use oubliette::{Fingerprint, Options, Result, Store, internal};
 
+use crate::creation::Creation;
 use crate::dice::Dice;
+use crate::enclave::Enclave;
 use crate::host::Host;
 use crate::model::Model;
 use crate::requests::request;
+use crate::scene::Access;
 use crate::tally::Tally;
 use crate::workload::{Action, Kind};
 
 const QUERY_CANCELED: &str = "57014";
 
 pub struct Owner<'a> {
-    folder: &'a Path,
+    pub folder: &'a Path,
+    pub access: Access,
     pub host: Host,
     pub dice: Dice,
     store: Option<Store>,
+    enclave: Option<Enclave>,
+    pub creation: Creation,
+    /// Each enclave has a new address, so it must be told which store to expect.
+    pub fingerprint: Option<Fingerprint>,
     /// What was acknowledged, and then what the store holds if an unacknowledged write took place.
     pub possible: Vec<Model>,
-    /// What the backup holds.
-    pub backed_up: Model,
+    /// What the backup holds, if there is one.
+    pub backed_up: Option<Model>,
     /// A restore was cut short, and may have to be run again.
     restoring: bool,
     /// The users as whom a survey signs in, each with the last password that they had.
@@ -31,18 +39,22 @@ pub struct Owner<'a> {
 }
 
 impl<'a> Owner<'a> {
-    pub fn new(folder: &'a Path, host: Host, dice: Dice, model: Model, backed_up: Model) -> Self {
-        let (store, restoring, watched, tally) = Default::default();
+    /// One who is yet to create the store.
+    pub fn new(folder: &'a Path, access: Access, host: Host, dice: Dice) -> Self {
         Self {
             folder,
+            access,
             host,
             dice,
-            store,
-            possible: vec![model],
-            backed_up,
-            restoring,
-            watched,
-            tally,
+            store: None,
+            enclave: None,
+            creation: Creation::ToDo,
+            fingerprint: None,
+            possible: vec![Model::default()],
+            backed_up: None,
+            restoring: false,
+            watched: BTreeMap::new(),
+            tally: Tally::default(),
         }
     }
 
@@ -54,34 +66,57 @@ impl<'a> Owner<'a> {
         self.store.is_some()
     }
 
-    pub fn create(&mut self) -> Result<()> {
-        self.store = Some(self.options().create(self.folder.join("store"))?);
-        Ok(())
-    }
-
+    /// Opens the store, or creates it if there is none yet.
     pub fn open(&mut self) -> Result<()> {
-        let store = match self.options().open(self.folder.join("store")) {
+        let opened = match self.creation {
+            Creation::ToDo => self.create(),
+            Creation::InDoubt => self.resume_creation(),
+            Creation::Done => self.reach(),
+        };
+        let mut store = match opened {
             Err(_) if self.restoring && !self.host.state().failed => return self.restore(),
             opened => opened?,
         };
+        if self.access == Access::Proxy {
+            internal::serve_owner(&mut store)?;
+        }
+        (self.creation, self.fingerprint) = (Creation::Done, Some(store.fingerprint()));
         (self.store, self.restoring) = (Some(store), false);
         Ok(())
     }
 
+    /// An enclave that has sealed a key must open the store by itself.
+    pub fn reach(&mut self) -> Result<Store> {
+        let (options, location) = (self.options(), self.location());
+        if self.access == Access::Enclave && self.host.state().sealed.is_empty() {
+            // The enclaves that have ended still greet their callers.
+            options.replace(true).unlock(location)
+        } else {
+            options.open(location)
+        }
+    }
+
+    /// Ends the process. An enclave has no clean stop.
     pub fn close(&mut self) -> Result<()> {
-        self.store.take().map_or(Ok(()), Store::close)
+        self.enclave = None;
+        self.sign_out()
     }
 
     /// Ends the process with no chance to tidy up.
     pub fn kill(&mut self) {
         self.host.state().deaf = true;
+        self.enclave = None;
         self.store.take().into_iter().for_each(internal::abandon);
         self.host.state().deaf = false;
     }
 
+    fn sign_out(&mut self) -> Result<()> {
+        self.store.take().map_or(Ok(()), Store::close)
+    }
+
     pub fn back_up(&mut self) -> Result<()> {
         let file = self.folder.join("backup");
-        self.backed_up = self.possible[0].clone();
+        self.backed_up = Some(self.possible[0].clone());
         self.store().backup(file).map(drop)
     }
 
@@ -95,13 +130,15 @@ impl<'a> Owner<'a> {
         let action = draw(&mut after, &mut self.dice);
         self.watch(&action, &after);
         match action {
-            Action::Reopen => self.close().and_then(|()| self.open()),
+            Action::Restore if self.backed_up.is_some() => {
+                self.sign_out().and_then(|()| self.restore())
+            }
+            Action::Reopen | Action::Restore => self.close().and_then(|()| self.open()),
             Action::Rekey => {
-                self.close()?;
-                self.options().rekey(self.folder.join("store"))?;
+                self.sign_out()?;
+                self.options().rekey(self.location())?;
                 self.open()
             }
-            Action::Restore => self.close().and_then(|()| self.restore()),
             Action::Cancel(action, accesses) => self.cancel(&action, accesses, after),
             action => {
                 let outcome = request(self.store(), &action, &after);
@@ -146,20 +183,31 @@ impl<'a> Owner<'a> {
     }
 
     fn restore(&mut self) -> Result<()> {
-        self.possible.push(self.backed_up.clone());
+        self.possible.extend(self.backed_up.clone());
         self.restoring = true;
-        let (store, backup) = (self.folder.join("store"), self.folder.join("backup"));
-        self.options().replace(true).restore(store, backup, None)?;
-        (self.possible, self.restoring) = (vec![self.backed_up.clone()], false);
+        self.options().replace(true).restore(self.location(), self.folder.join("backup"), None)?;
+        (self.possible, self.restoring) = (Vec::from_iter(self.backed_up.clone()), false);
         self.open()
     }
 
-    /// A small budget makes pages leave the cache between commits.
-    fn options(&mut self) -> Options {
+    /// It starts an enclave if one is needed.
+    pub fn location(&mut self) -> PathBuf {
+        if self.access != Access::Enclave {
+            return self.folder.join("store");
+        }
+        self.enclave.get_or_insert_with(|| Enclave::start(&self.host)).url.clone().into()
+    }
+
+    pub fn options(&mut self) -> Options {
+        let options = Options::new().home(self.folder.join("home"));
+        if self.access == Access::Enclave {
+            let options = options.allow_simulated(true).enclave(Enclave::measurement());
+            return self.fingerprint.into_iter().fold(options, Options::fingerprint);
+        }
+        // A small budget makes pages leave the cache between commits.
         let memory =
             if self.dice.one_in(64) { self.dice.pick([2 << 20, 4 << 20]) } else { 64 << 20 };
         let threads = if self.dice.one_in(32) { 2 } else { 1 };
-        let options = Options::new().home(self.folder.join("home")).memory(memory).threads(threads);
-        internal::on_machine(options, self.host.clone())
+        internal::on_machine(options.memory(memory).threads(threads), self.host.clone())
     }
 }

@@ -14,7 +14,10 @@ pub enum Question {
     ByAmount(String, u64),
     /// The view of this table.
     View(String),
-    Documents,
+    /// These columns of a table of format 1, in the row with this key or else in all.
+    Fixture(&'static str, [&'static str; 2], Option<String>),
+    /// A query that finds them all.
+    Documents(&'static str),
     Search(String),
     Get(String),
     Block(&'static str, u64),
@@ -43,7 +46,10 @@ impl Model {
             questions.push(Question::Rows(table.name.clone()));
             questions.extend(table.view.map(|_| Question::View(table.name.clone())));
         }
-        questions.push(Question::Documents);
+        let fixtures = self.fixture_tables.iter();
+        questions.extend(fixtures.map(|(name, it)| Question::Fixture(name, it.columns, None)));
+        let is_fixture = !self.fixture_tables.is_empty();
+        questions.push(Question::Documents(if is_fixture { ALL_DOCUMENTS } else { EVERY }));
         questions.extend(self.busy_blocks().into_iter().map(|(of, at)| Question::Block(of, at)));
         questions
     }
@@ -57,6 +63,16 @@ impl Model {
             if table.amount_is_indexed {
                 probes.push(Question::ByAmount(table.name.clone(), dice.below(AMOUNTS)));
             }
+        }
+        for (name, table) in &self.fixture_tables {
+            probes.push(Question::Fixture(
+                name,
+                table.columns,
+                dice.any(table.rows.keys()).cloned(),
+            ));
+        }
+        if !self.fixture_tables.is_empty() {
+            probes.push(Question::Search(dice.pick([EVERY, "fever", "round", "word3"]).into()));
         }
         for (name, volume) in &self.volumes {
             probes.push(Question::Block(name, dice.below(volume.stamps.len() as u64)));
@@ -80,11 +96,17 @@ impl Model {
                 let rows = table.rows.iter().filter(|(_, row)| Some(row.0) < table.view);
                 rows.map(|(id, _)| id.to_string()).collect()
             }
-            Question::Documents => {
+            Question::Fixture(table, _, wanted) => {
+                let rows = self.fixture_tables[table].rows.iter();
+                let rows = rows.filter(|(key, _)| wanted.as_ref().is_none_or(|it| it == *key));
+                rows.map(|(key, value)| format!("{key} {value}")).collect()
+            }
+            Question::Documents(_) => {
                 self.documents.iter().map(|(name, text)| format!("{name} {text}")).collect()
             }
             Question::Search(word) => {
-                let has_it = |text: &str| text.split(' ').any(|other| other == word);
+                let has_it =
+                    |text: &str| text.split([' ', ',', '.', '\n']).any(|other| other == word);
                 self.documents.iter().filter(|it| has_it(it.1)).map(|it| it.0.clone()).collect()
             }
             Question::Get(name) => vec![self.documents[name].clone()],
@@ -103,6 +125,9 @@ impl Model {
             lines.extend(table.amount_is_indexed.then(|| format!("index on {name}")));
             lines.extend(table.amount_is_checked.then(|| format!("check on {name}")));
             lines.extend(table.view.map(|_| format!("view {name}_view")));
+        }
+        for (name, table) in &self.fixture_tables {
+            lines.push(format!("table {name} of {}", table.rows.len()));
         }
         for (name, volume) in &self.volumes {
             lines.push(format!("volume {name} {} {}", volume.stamps.len(), volume.block_size));
@@ -145,8 +170,15 @@ impl Question {
                 select(store, format!("* FROM {table} WHERE amount = {amount}"))?
             }
             Self::View(table) => select(store, format!("* FROM {table}_view"))?,
-            Self::Documents => {
-                let all = store.documents().fetch_all(EVERY)?;
+            Self::Fixture(table, [key, value], wanted) => {
+                let condition = wanted.as_ref().map(|it| format!("WHERE {key} = '{it}'"));
+                select(
+                    store,
+                    format!("{key}, {value} FROM {table} {}", condition.unwrap_or_default()),
+                )?
+            }
+            Self::Documents(query) => {
+                let all = store.documents().fetch_all(query)?;
                 all.iter().map(|(name, bytes)| format!("{name} {}", text(bytes))).collect()
             }
             Self::Search(word) => store.documents().search(word)?,

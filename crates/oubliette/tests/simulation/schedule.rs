@@ -4,11 +4,13 @@ use oubliette::{Error, ErrorKind, Result};
 use oubliette_device::Device;
 
 use crate::dice::{Dice, Purpose};
+use crate::faults::Fault;
 use crate::history::History;
 use crate::host::State;
 use crate::lies::Lie;
 use crate::model::Model;
 use crate::owner::Owner;
+use crate::scene::{Access, Origin, scene};
 use crate::workload::Kind;
 
 #[derive(Clone, Copy)]
@@ -21,17 +23,6 @@ pub struct Schedule {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Fault {
-    /// After so many more steps of the disk, or else before the stop.
-    Crash(u64),
-    /// One step fails, and the process lives.
-    Hiccup(u64),
-    /// The disk has room for so many more bytes.
-    Full(u64),
-    Lie(Lie),
-}
-
-#[derive(Clone, Copy, Debug)]
 enum Stage {
     Open,
     /// A check straight after opening, which must find any lie that matters.
@@ -39,12 +30,15 @@ enum Stage {
     Survey,
     Act(Kind),
     Strike(Fault),
+    /// The disk is mended, and a server must go on without a restart.
+    Recover,
     Close,
 }
 
 /// What the host can go back to, as long as no commit has built on its lie.
 struct Truth {
     image: Vec<u8>,
+    sealed: Vec<u8>,
     header_writes: u64,
     possible: Vec<Model>,
     /// The lie is a whole store, which is as good as the truth if it opens.
@@ -53,6 +47,7 @@ struct Truth {
 
 pub struct Run<'a> {
     history: &'a History,
+    origin: Origin,
     pub owner: Owner<'a>,
     /// The disk at the last clean stop, if that is later than the history's.
     last_stop: Option<Vec<u8>>,
@@ -74,15 +69,16 @@ impl Schedule {
     }
 
     fn run_with(self, history: &History, keys: Purpose) -> Run<'_> {
-        let owner =
-            history.resume(Dice::new(Purpose::Schedule, self.seed), Dice::new(keys, self.seed));
+        let (origin, access) = scene(self.seed);
+        let dice = Dice::new(Purpose::Schedule, self.seed);
+        let owner = history.resume(access, dice, Dice::new(keys, self.seed));
         let (last_stop, truth, was_spared) = Default::default();
-        let mut run = Run { history, owner, last_stop, truth, was_spared };
+        let mut run = Run { history, origin, owner, last_stop, truth, was_spared };
         if let Some(step) = self.crash_at {
             let kind = Kind::ALL[self.seed as usize % Kind::ALL.len()];
             let (crash, act) = (Stage::Strike(Fault::Crash(step)), Stage::Act(kind));
             let mut stages = vec![crash, Stage::Open];
-            if self.seed as usize / Kind::ALL.len() % 2 == 1 {
+            if self.seed as usize / Kind::ALL.len() % 2 == 1 && run.has_past() {
                 // The first commit of an opening is never a small one.
                 stages.extend([Kind::Insert, Kind::Update, Kind::Insert].map(Stage::Act));
                 stages.rotate_left(1);
@@ -95,6 +91,11 @@ impl Schedule {
             }
         }
         run.live_well();
+        run.count("schedules");
+        match origin {
+            Origin::History(_) => run.count(&format!("schedules: a history, by {access:?}")),
+            _ => run.count(&format!("schedules: {origin:?}, by {access:?}")),
+        }
         let state = run.owner.host.state();
         let seen = [("nonces", state.seen.records.len()), ("paths", state.seen.paths.len())];
         drop(state);
@@ -106,17 +107,20 @@ impl Schedule {
 }
 
 impl Run<'_> {
+    /// Otherwise its first opening creates or migrates the store.
+    fn has_past(&self) -> bool {
+        matches!(self.origin, Origin::History(_))
+    }
+
     fn live_badly(&mut self, start: &[Stage]) {
-        let dice = &mut self.owner.dice;
+        let (has_past, dice) = (self.has_past(), &mut self.owner.dice);
         let mut stages = start.to_vec();
         stages.extend((0..=dice.below(4)).map(|_| Stage::Act(Kind::draw(dice))));
-        let fault = match dice.below(10) {
-            0..4 => Fault::Crash(dice.scaled(5)),
-            4 => Fault::Hiccup(dice.scaled(4)),
-            5 => Fault::Full(dice.scaled(17)),
-            _ => Fault::Lie(dice.pick(Lie::ALL)),
-        };
-        stages.insert(dice.below(stages.len() as u64) as usize, Stage::Strike(fault));
+        let fault = Fault::draw(self.owner.access, dice);
+        let at = if has_past || dice.one_in(3) { dice.below(stages.len() as u64) } else { 0 };
+        // There is nothing to lie about before the store has been created.
+        let earliest = self.origin == Origin::Nothing && matches!(fault, Fault::Lie(_));
+        stages.insert(at.max(earliest.into()) as usize, Stage::Strike(fault));
         if !matches!(fault, Fault::Crash(_)) || dice.one_in(2) {
             stages.push(Stage::Close);
         }
@@ -145,18 +149,20 @@ impl Run<'_> {
                 fault = Some(*strike);
             }
             outcome = self.enter(*stage).inspect_err(|error| self.judge(error, *stage));
+            if let Some(fault) = fault.filter(|_| self.owner.host.state().failed) {
+                self.count(fault.name());
+                let is_served = self.owner.access != Access::Directory;
+                let is_trusted = !outcome.as_ref().is_err_and(is_refusal);
+                if is_served && is_trusted && fault.is_survivable() {
+                    outcome = self.recover(outcome.is_err());
+                }
+            }
             if outcome.is_err() || self.owner.host.state().failed {
                 break;
             }
         }
         let failed = self.owner.host.state().failed;
         self.was_spared |= fault.is_some() && !failed;
-        match fault {
-            Some(Fault::Crash(_)) if failed => self.count("crashes at a write or sync"),
-            Some(Fault::Hiccup(_)) if failed => self.count("passing I/O errors"),
-            Some(Fault::Full(_)) if failed => self.count("full disks"),
-            _ => {}
-        }
         if matches!(fault, Some(Fault::Crash(_))) || self.owner.dice.one_in(2) {
             self.owner.kill();
         } else {
@@ -169,10 +175,24 @@ impl Run<'_> {
         outcome.is_ok()
     }
 
+    fn recover(&mut self, was_told: bool) -> Result<()> {
+        if self.owner.is_open() && !was_told {
+            // A failure that no request could report is reported by the next.
+            let _ = self.owner.store().users();
+        }
+        self.enter(Stage::Recover).inspect_err(|error| self.judge(error, Stage::Recover))
+    }
+
     fn enter(&mut self, stage: Stage) -> Result<()> {
         match stage {
             Stage::Open => {
-                self.owner.open()?;
+                let is_first = self.owner.host.state().header_writes == 0;
+                self.owner.open().inspect_err(|error| {
+                    let is_old = matches!(self.origin, Origin::Format1 | Origin::LargeFormat1);
+                    if is_old && is_first && !is_refusal(error) {
+                        self.count("migrations cut short");
+                    }
+                })?;
                 self.truth.take_if(|truth| truth.is_whole_store);
             }
             Stage::Verify => {
@@ -192,6 +212,19 @@ impl Run<'_> {
                 }
             }
             Stage::Strike(fault) => self.strike(fault),
+            Stage::Recover => {
+                self.owner.host.state().mend();
+                if self.owner.is_open() {
+                    self.count(&format!(
+                        "sessions that outlived a failure: {:?}",
+                        self.owner.access
+                    ));
+                    self.owner.store().execute("ROLLBACK", &[])?;
+                } else {
+                    self.enter(Stage::Open)?;
+                }
+                self.owner.survey()?;
+            }
             Stage::Close => self.owner.close()?,
         }
         Ok(())
@@ -201,6 +234,7 @@ impl Run<'_> {
         let mut disk = self.owner.host.state().disk.clone();
         match fault {
             Fault::Crash(steps) => disk.crash_after(steps),
+            Fault::Outage(calls) => self.owner.host.state().outage = Some(calls),
             Fault::Hiccup(steps) => {
                 disk.crash_after(steps);
                 self.owner.host.state().recovers = true;
@@ -222,6 +256,7 @@ impl Run<'_> {
         let state = &mut *self.owner.host.state();
         let truth = self.truth.get_or_insert_with(|| Truth {
             image: state.disk.snapshot(),
+            sealed: state.sealed.clone(),
             header_writes: state.header_writes,
             possible: self.owner.possible.clone(),
             is_whole_store,
@@ -249,16 +284,15 @@ impl Run<'_> {
         let disk = {
             let mut state = self.owner.host.state();
             state.check_nonces();
-            (state.failed, state.recovers) = (false, false);
+            state.mend();
             state.disk.clone()
         };
-        disk.restart();
-        disk.set_capacity(None);
-        if error.is_some_and(|error| error.kind() == ErrorKind::Untrusted) {
+        if error.is_some_and(is_refusal) {
             self.count("lies refused");
             let header_writes = self.owner.host.state().header_writes;
             if let Some(truth) = self.truth.take_if(|truth| truth.header_writes == header_writes) {
                 disk.tamper(|image| *image = truth.image);
+                self.owner.host.state().sealed = truth.sealed;
                 self.owner.possible = truth.possible;
             }
         } else if was_faulty {
@@ -280,4 +314,8 @@ impl Run<'_> {
     fn count(&mut self, what: &str) {
         self.owner.tally.count(what);
     }
+}
+
+fn is_refusal(error: &Error) -> bool {
+    error.kind() == ErrorKind::Untrusted
 }

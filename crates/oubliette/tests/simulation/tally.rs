@@ -6,6 +6,12 @@ use std::fmt;
 pub struct Tally(BTreeMap<String, u64>);
 
 impl Tally {
+    /// The one that is displayed somewhere in `text`.
+    pub fn read(text: &str) -> Self {
+        let lines = text.lines().filter_map(|line| line.trim_start().split_once(' '));
+        Self(lines.filter_map(|(times, what)| Some((what.into(), times.parse().ok()?))).collect())
+    }
+
     pub fn count(&mut self, what: &str) {
         self.add(what, 1);
     }

@@ -68,7 +68,7 @@ impl Kind {
 
     /// Mostly everyday work.
     pub fn draw(dice: &mut Dice) -> Self {
-        let everyday = dice.pick([Insert, Update, AddDocuments, WriteBlock, Read, Read]);
+        let everyday = dice.pick([Insert, Update, AddDocuments, WriteBlock, Read, Read, Cancel]);
         let any = dice.pick(Self::ALL);
         let is_drawn = if any.is_costly() { dice.one_in(6) } else { dice.below(5) < 3 };
         if is_drawn { any } else { everyday }
@@ -156,7 +156,7 @@ impl Model {
                 let questions = [self.contents(), self.probes(dice)].concat();
                 Action::Ask(dice.any(questions).unwrap_or(Question::Objects))
             }
-            Cancel => Action::Cancel(self.act(dice.pick(CANCELLED), dice).into(), dice.scaled(5)),
+            Cancel => Action::Cancel(self.act(dice.pick(CANCELLED), dice).into(), dice.scaled(4)),
             Verify => Action::Verify,
             Reopen => Action::Reopen,
             Rekey => Action::Rekey,
@@ -166,15 +166,20 @@ impl Model {
 
     /// For a kind that is one statement, which may stand in a transaction.
     fn statement(&mut self, kind: Kind, dice: &mut Dice) -> String {
+        if kind == GrantOrRevoke {
+            return self.grant_or_revoke(dice).unwrap_or_else(|| self.statement(Update, dice));
+        } else if ROW_CHANGES.contains(&kind)
+            && let Some((name, table)) = dice.any(self.fixture_tables.iter_mut())
+            && !dice.one_in(4)
+        {
+            return table.update(name, dice);
+        }
         let table = dice.any(self.tables.keys().copied());
         let Some(table) = table.filter(|_| kind != CreateOrDropTable) else {
             return self.create_or_drop_table(dice);
         };
         match kind {
             CreateOrDropIndex | CreateOrDropView | AlterTable => self.redefine(table, kind, dice),
-            GrantOrRevoke => {
-                self.grant_or_revoke(dice).unwrap_or_else(|| self.statement(Update, dice))
-            }
             _ => self.tables.get_mut(table).unwrap().change(kind, dice),
         }
     }

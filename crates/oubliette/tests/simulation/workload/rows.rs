@@ -4,7 +4,7 @@ use super::Action;
 use super::Kind::{self, *};
 use super::schema::PAD;
 use crate::dice::Dice;
-use crate::model::{AMOUNTS, Table};
+use crate::model::{AMOUNTS, FixtureTable, Table};
 
 impl Table {
     /// The id of a row, or now and then of none.
@@ -70,6 +70,19 @@ impl Table {
         let rows: Vec<_> = ids.map(|id| (id, dice.below(AMOUNTS), note(dice))).collect();
         self.rows.extend(rows.iter().map(|(id, amount, note)| (*id, (*amount, note.clone()))));
         rows
+    }
+}
+
+impl FixtureTable {
+    /// Gives a row the value of some row, which fits whatever the type.
+    pub(super) fn update(&mut self, name: &str, dice: &mut Dice) -> String {
+        let key = dice.any(self.rows.keys()).unwrap().clone();
+        let value = dice.any(self.rows.values()).unwrap().clone();
+        let literal = if value.is_empty() { "NULL" } else { &value };
+        let [key_column, column] = self.columns;
+        let sql = format!("UPDATE {name} SET {column} = {literal} WHERE {key_column} = '{key}'");
+        self.rows.insert(key, value);
+        sql
     }
 }
 

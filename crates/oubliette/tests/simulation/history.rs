@@ -91,6 +91,7 @@ impl History {
         }
         let (dice, keys) = (Dice::new(Purpose::History, 0), Dice::new(Purpose::HistorysKeys, 0));
         let mut owner = history.resume(Access::Directory, dice, keys);
+        owner.watched.insert("ada", history.model.users["ada"].password.clone());
         owner.open().and_then(|()| owner.survey())?;
         let busy = owner.host.state().touched.clone();
         drop(owner);

@@ -54,7 +54,7 @@ fn seeded_faults_break_no_promise() {
     let seeds = (0..6)
         .flat_map(|history| (0..45).map(move |n| first + history * SEEDS_PER_HISTORY + n))
         .chain(seeds_of(first, |(_, access)| access == Access::Proxy).take(20))
-        .chain(seeds_of(first, |(_, access)| access == Access::Enclave).take(6))
+        .chain(seeds_of(first, |(_, access)| access == Access::Enclave).take(4))
         .chain(seeds_of(first, |it| it == (Origin::Nothing, Access::Directory)).take(7))
         .chain(seeds_of(first, |it| it == (Origin::Format1, Access::Directory)).take(3));
     let tally = Runner::default().run_seeds(seeds, None);

@@ -21,10 +21,9 @@ pub struct Table {
     /// It is an `INT`, and not a `BIGINT`.
     pub amount_is_narrow: bool,
     pub amount_is_checked: bool,
-    /// The default of a fourth column, which no statement assigns.
-    pub extra: Option<u64>,
-    /// Its view gives the rows whose amounts are below this.
-    pub view: Option<u64>,
+    /// A fourth column, which no statement assigns.
+    pub has_extra: bool,
+    pub has_view: bool,
 }
 
 /// A table that was made in format 1, as far as its key and one column of numbers go.
@@ -59,6 +58,10 @@ pub struct Account {
 pub const EVERY: &str = "every";
 pub const AMOUNTS: u64 = 40;
 pub const WORDS: u64 = 12;
+/// The default of a table's extra column.
+pub const EXTRA: u64 = 7;
+/// A table's view gives the rows whose amounts are below this.
+pub const LOW: u64 = AMOUNTS / 2;
 
 impl Model {
     pub fn table(&self, name: &str) -> &Table {

@@ -204,9 +204,10 @@ impl<'a> Owner<'a> {
             let options = options.allow_simulated(true).enclave(Enclave::measurement());
             return self.fingerprint.into_iter().fold(options, Options::fingerprint);
         }
-        // A small budget makes pages leave the cache between commits.
-        let memory =
-            if self.dice.one_in(64) { self.dice.pick([2 << 20, 4 << 20]) } else { 64 << 20 };
+        // A small budget makes pages leave the cache between commits. Rare scenes get it more often.
+        let is_rare = self.access == Access::Proxy || !self.possible[0].fixture_tables.is_empty();
+        let is_small = self.dice.one_in(if is_rare { 8 } else { 64 });
+        let memory = if is_small { self.dice.pick([2 << 20, 4 << 20]) } else { 64 << 20 };
         let threads = if self.dice.one_in(32) { 2 } else { 1 };
         internal::on_machine(options.memory(memory).threads(threads), self.host.clone())
     }

@@ -3,7 +3,7 @@
 use oubliette::{ErrorKind, Result, Store, internal};
 
 use crate::dice::Dice;
-use crate::model::{AMOUNTS, EVERY, Model, Stamp, Table, WORDS};
+use crate::model::{AMOUNTS, EVERY, EXTRA, LOW, Model, Stamp, Table, WORDS};
 
 #[derive(Clone, Debug)]
 pub enum Question {
@@ -44,7 +44,7 @@ impl Model {
         let mut questions = Vec::new();
         for table in self.tables.values() {
             questions.push(Question::Rows(table.name.clone()));
-            questions.extend(table.view.map(|_| Question::View(table.name.clone())));
+            questions.extend(table.has_view.then(|| Question::View(table.name.clone())));
         }
         let fixtures = self.fixture_tables.iter();
         questions.extend(fixtures.map(|(name, it)| Question::Fixture(name, it.columns, None)));
@@ -92,8 +92,7 @@ impl Model {
             Question::ById(table, wanted) => self.table(table).lines(|id, _| id == *wanted),
             Question::ByAmount(table, wanted) => self.table(table).lines(|_, it| it == *wanted),
             Question::View(table) => {
-                let table = self.table(table);
-                let rows = table.rows.iter().filter(|(_, row)| Some(row.0) < table.view);
+                let rows = self.table(table).rows.iter().filter(|(_, row)| row.0 < LOW);
                 rows.map(|(id, _)| id.to_string()).collect()
             }
             Question::Fixture(table, _, wanted) => {
@@ -121,10 +120,10 @@ impl Model {
             let name = &table.name;
             lines.push(format!("table {name} of {}", table.rows.len()));
             lines.push(format!("column {name}.amount {}", table.amount_type()));
-            lines.extend(table.extra.map(|_| format!("column {name}.extra BIGINT")));
+            lines.extend(table.has_extra.then(|| format!("column {name}.extra BIGINT")));
             lines.extend(table.amount_is_indexed.then(|| format!("index on {name}")));
             lines.extend(table.amount_is_checked.then(|| format!("check on {name}")));
-            lines.extend(table.view.map(|_| format!("view {name}_view")));
+            lines.extend(table.has_view.then(|| format!("view {name}_view")));
         }
         for (name, table) in &self.fixture_tables {
             lines.push(format!("table {name} of {}", table.rows.len()));
@@ -153,7 +152,7 @@ impl Model {
 
 impl Table {
     fn lines(&self, is_wanted: impl Fn(u64, u64) -> bool) -> Vec<String> {
-        let extra = self.extra.map_or(String::new(), |extra| format!(" {extra}"));
+        let extra = if self.has_extra { format!(" {EXTRA}") } else { String::new() };
         let rows = self.rows.iter().filter(|(id, row)| is_wanted(**id, row.0));
         rows.map(|(id, (amount, note))| format!("{id} {amount} {note}{extra}")).collect()
     }

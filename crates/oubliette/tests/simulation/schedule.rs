@@ -168,7 +168,9 @@ impl Run<'_> {
         } else {
             // The store has stopped at its error, or else has nothing to lose here.
             let _ = self.owner.close().inspect_err(|error| {
-                assert!(outcome.is_err() || failed, "closing failed for no cause: {error}");
+                if outcome.is_ok() && !failed {
+                    self.judge(error, Stage::Close);
+                }
             });
         }
         self.clear_up(fault.is_some(), outcome.as_ref().err());

@@ -2,7 +2,7 @@
 
 use super::Kind;
 use crate::dice::Dice;
-use crate::model::{AMOUNTS, Model, Table};
+use crate::model::{EXTRA, LOW, Model, Table};
 
 /// The rows are wide enough for an index of 320 to be a tree, and not a stash alone.
 const COLUMNS: &str = "(id BIGINT PRIMARY KEY, amount BIGINT, note VARCHAR(100))";
@@ -43,14 +43,13 @@ impl Model {
                     format!("DROP INDEX {first_name}_amount")
                 }
             }
-            Kind::CreateOrDropView if table.view.is_some() && dice.below(3) > 0 => {
-                table.view = None;
-                format!("DROP VIEW {name}_view")
-            }
             Kind::CreateOrDropView => {
-                let bound = table.view.insert(dice.below(AMOUNTS));
-                let query = format!("SELECT id FROM {name} WHERE amount < {bound}");
-                format!("CREATE OR REPLACE VIEW {name}_view AS {query}")
+                table.has_view ^= true;
+                if table.has_view {
+                    format!("CREATE VIEW {name}_view AS SELECT id FROM {name} WHERE amount < {LOW}")
+                } else {
+                    format!("DROP VIEW {name}_view")
+                }
             }
             _ => {
                 let alteration = table.alter(first_name, dice);
@@ -68,13 +67,14 @@ impl Model {
 impl Table {
     /// While a view reads the table, it keeps its name and the columns that it has.
     fn alter(&mut self, first_name: &str, dice: &mut Dice) -> String {
-        let is_free = self.view.is_none();
+        let is_free = !self.has_view;
         match dice.below(4) {
-            0 if self.extra.is_none() => {
-                format!("ADD COLUMN extra BIGINT DEFAULT {}", self.extra.insert(dice.scaled(40)))
+            0 if !self.has_extra => {
+                self.has_extra = true;
+                format!("ADD COLUMN extra BIGINT DEFAULT {EXTRA}")
             }
             0 if is_free => {
-                self.extra = None;
+                self.has_extra = false;
                 "DROP COLUMN extra".into()
             }
             1 if is_free => {

@@ -95,11 +95,13 @@ impl Canceller {
 pub(crate) struct Cancellable {
     link: Box<dyn Link>,
     canceller: Canceller,
+    /// Whether the last statement was a write, which has taken place by the time its rows are fetched.
+    has_written: bool,
 }
 
 impl Cancellable {
     pub fn new(link: Box<dyn Link>, canceller: Canceller) -> Self {
-        Self { link, canceller }
+        Self { link, canceller, has_written: false }
     }
 
     fn start_timer(&self, state: &mut State) -> Result<()> {
@@ -119,7 +121,10 @@ impl Cancellable {
 
 impl Link for Cancellable {
     fn call(&mut self, request: Request) -> Result<Reply> {
-        if is_housekeeping(&request) {
+        if let Request::Execute { statement, .. } = &request {
+            self.has_written = statement.action.writes();
+        }
+        if is_housekeeping(&request) || (self.has_written && matches!(request, Request::Fetch)) {
             return self.link.call(request);
         }
         let mut state = self.canceller.state();

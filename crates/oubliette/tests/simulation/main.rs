@@ -23,6 +23,7 @@ mod lies;
 mod model;
 mod owner;
 mod questions;
+mod regressions;
 mod requests;
 mod runner;
 mod scene;

@@ -156,7 +156,13 @@ impl Model {
                 let questions = [self.contents(), self.probes(dice)].concat();
                 Action::Ask(dice.any(questions).unwrap_or(Question::Objects))
             }
-            Cancel => Action::Cancel(self.act(dice.pick(CANCELLED), dice).into(), dice.scaled(4)),
+            Cancel => {
+                let action = match dice.any(self.tables.values_mut()).filter(|_| dice.one_in(32)) {
+                    Some(table) => table.update_returning(dice),
+                    None => self.act(dice.pick(CANCELLED), dice),
+                };
+                Action::Cancel(action.into(), dice.scaled(4))
+            }
             Verify => Action::Verify,
             Reopen => Action::Reopen,
             Rekey => Action::Rekey,

@@ -56,6 +56,14 @@ impl Table {
         }
     }
 
+    /// In a large table its result takes several requests, all of which come after its commit.
+    pub(super) fn update_returning(&mut self, dice: &mut Dice) -> Action {
+        let (name, amount) = (&self.name, dice.below(AMOUNTS));
+        self.rows.values_mut().for_each(|row| row.0 = amount);
+        let returned = "CAST(note AS CHAR(1000))";
+        Action::Sql(vec![format!("UPDATE {name} SET amount = {amount} RETURNING {returned}")])
+    }
+
     fn insert(&self, values: &str) -> String {
         format!("INSERT INTO {} (id, amount, note) VALUES {values}", self.name)
     }

@@ -1,0 +1,30 @@
+//! The shortest way to each fault that a schedule has found.
+
+use crate::dice::{Dice, Purpose};
+use crate::history::History;
+use crate::owner::Owner;
+use crate::scene::{Access, Origin};
+
+/// Runs `test` on a new store with the empty table `t`.
+fn on_new_store(access: Access, test: impl FnOnce(&mut Owner<'_>)) {
+    let history = History::new(Origin::Nothing);
+    let (dice, keys) = (Dice::new(Purpose::Schedule, 0), Dice::new(Purpose::Keys, 0));
+    let mut owner = history.resume(access, dice, keys);
+    owner.open().unwrap();
+    owner.store().execute("CREATE TABLE t (n INT)", &[]).unwrap();
+    test(&mut owner);
+}
+
+#[test]
+fn a_write_that_is_cancelled_in_its_commit_returns_all_its_rows() {
+    on_new_store(Access::Directory, |owner| {
+        let values = ["(7)"; 400].join(", ");
+        let insert = format!("INSERT INTO t VALUES {values} RETURNING CAST(n AS CHAR(1000))");
+        let canceller = owner.store().canceller();
+        owner.host.state().cancel_after(1, canceller.clone());
+        let returned = owner.store().query(&*insert, &[]).map(|rows| rows.len());
+        let is_pending = canceller.withdraw();
+        assert_eq!(owner.store().query("SELECT n FROM t", &[]).unwrap().len(), 400);
+        assert_eq!((returned.unwrap(), is_pending), (400, true));
+    });
+}

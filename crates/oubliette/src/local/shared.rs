@@ -5,6 +5,7 @@ use std::sync::Arc;
 use oubliette_engine::{Custody, Engine, Held, Host, NoPin, Patience, Queue};
 use oubliette_engine::{Session, SessionId, check_pin};
 use oubliette_pager::{Pager, Position};
+use oubliette_primitives::Error;
 use oubliette_protocol::Result;
 
 use crate::directory::Reopen;
@@ -86,6 +87,11 @@ impl Host for Shared {
         work: impl FnOnce(&mut Engine, &mut dyn Custody) -> Result<R>,
     ) -> Result<R> {
         if self.has_failed() {
+            // Work on loan may have met a forgery, of which nobody has heard yet.
+            if let Err(forgery @ Error::Untrusted(_)) = self.pager.check() {
+                self.pager.close();
+                return Err(forgery.into());
+            }
             self.reopen()?;
         }
         let Some((pin, _)) = &mut self.directory else { return work(&mut self.engine, &mut NoPin) };

@@ -1,7 +1,10 @@
 //! The shortest way to each fault that a schedule has found.
 
+use oubliette::ErrorKind;
+
 use crate::dice::{Dice, Purpose};
 use crate::history::History;
+use crate::host::HEADERS;
 use crate::owner::Owner;
 use crate::scene::{Access, Origin};
 
@@ -26,5 +29,26 @@ fn a_write_that_is_cancelled_in_its_commit_returns_all_its_rows() {
         let is_pending = canceller.withdraw();
         assert_eq!(owner.store().query("SELECT n FROM t", &[]).unwrap().len(), 400);
         assert_eq!((returned.unwrap(), is_pending), (400, true));
+    });
+}
+
+#[test]
+fn a_served_directory_reports_tampering_that_work_on_loan_has_met() {
+    on_new_store(Access::Proxy, |owner| {
+        owner.store().documents().add("letter", "a fever".as_bytes()).unwrap();
+        owner.close().and_then(|()| owner.open()).unwrap();
+        let disk = owner.host.state().disk.clone();
+        owner.host.state().touched.clear();
+        owner.store().documents().search("fever").unwrap();
+        let read = owner.host.state().touched.clone();
+        owner.kill();
+        // Opening reads none of this, so the store opens again after the failure.
+        let last = read.iter().rfind(|place| place.start >= HEADERS.end).unwrap();
+        disk.tamper(|image| image[last.start as usize] ^= 1);
+        owner.open().unwrap();
+        for _ in 0..2 {
+            let error = owner.store().documents().search("fever").unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Untrusted, "{error}");
+        }
     });
 }

@@ -97,11 +97,13 @@ pub(crate) struct Cancellable {
     canceller: Canceller,
     /// Whether the last statement was a write, which has taken place by the time its rows are fetched.
     has_written: bool,
+    /// Whether the end of a transaction has failed, so that the engine may still count it as open.
+    owes_rollback: bool,
 }
 
 impl Cancellable {
     pub fn new(link: Box<dyn Link>, canceller: Canceller) -> Self {
-        Self { link, canceller, has_written: false }
+        Self { link, canceller, has_written: false, owes_rollback: false }
     }
 
     fn start_timer(&self, state: &mut State) -> Result<()> {
@@ -121,6 +123,13 @@ impl Cancellable {
 
 impl Link for Cancellable {
     fn call(&mut self, request: Request) -> Result<Reply> {
+        if self.owes_rollback {
+            self.link.call(Request::Rollback)?;
+            self.owes_rollback = false;
+        }
+        if matches!(request, Request::Commit | Request::Rollback) {
+            return self.link.call(request).inspect_err(|_| self.owes_rollback = true);
+        }
         if let Request::Execute { statement, .. } = &request {
             self.has_written = statement.action.writes();
         }

@@ -52,3 +52,21 @@ fn a_served_directory_reports_tampering_that_work_on_loan_has_met() {
         }
     });
 }
+
+#[test]
+fn a_session_goes_on_after_an_outage_has_swallowed_its_rollback() {
+    for access in [Access::Proxy, Access::Enclave] {
+        on_new_store(access, |owner| {
+            owner.store().execute("INSERT INTO t VALUES (7)", &[]).unwrap();
+            // So that the row is not in the cache.
+            owner.store().verify().unwrap();
+            owner.close().and_then(|()| owner.open()).unwrap();
+            owner.store().execute("BEGIN ISOLATION LEVEL SERIALIZABLE", &[]).unwrap();
+            owner.host.state().outage = Some(0);
+            owner.store().query("SELECT n FROM t", &[]).unwrap_err();
+            owner.store().execute("ROLLBACK", &[]).unwrap();
+            owner.host.state().mend();
+            assert_eq!(owner.store().query("SELECT n FROM t", &[]).unwrap(), [[7.into()]]);
+        });
+    }
+}

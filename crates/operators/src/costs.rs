@@ -8,7 +8,7 @@
 use oubliette_protocol::SelectMethod;
 
 use crate::Reader;
-use crate::select::small_mesh;
+use crate::select::small_buffer_len;
 
 /// Packing a word into fresh scratch memory.
 const COPY: f64 = 6.5;
@@ -57,11 +57,10 @@ pub fn select(method: SelectMethod, Sizes { rows, kept, width, working }: Sizes)
         }
         SelectMethod::Continuous => copy + compaction(kept.saturating_mul(2), width),
         SelectMethod::Small => {
-            let mesh = small_mesh(kept, width, working);
-            let passes = kept.div_ceil(mesh.kept.max(1)) as f64;
-            let rounds = (rows as f64 / (mesh.capacity - mesh.kept) as f64).max(1.0);
-            let round = cells(mesh.capacity, width) * layers(mesh.capacity) * SIFT;
-            passes * rounds * round + cells(kept, width) * COPY
+            let len = small_buffer_len(kept, width, working) as u64;
+            let passes = kept.div_ceil(len).max(1) as f64;
+            let pass = cells(rows.div_ceil(len).saturating_mul(len), width) * (layers(len) + 3.0) * SIFT;
+            passes * pass + (passes - 1.0) * copy + cells(kept, width) * COPY
         }
         SelectMethod::Hash => {
             let slots = kept.saturating_mul(5);

@@ -8,6 +8,7 @@ use oubliette_protocol::{ABSENT_ROW, SortKey, Type};
 use crate::field::Field;
 use crate::key::Key;
 use crate::stream::map_batches;
+use crate::target::fill_rows;
 use crate::{Batch, Deferred, Needed, Shape, Stream, Vector, Want};
 
 /// Set in the first byte of a dead row. That byte is a presence byte or a key's marker, so the bit
@@ -15,6 +16,7 @@ use crate::{Batch, Deferred, Needed, Shape, Stream, Vector, Want};
 const DEAD: u8 = ABSENT_ROW;
 
 /// Where a stream's columns lie in a row: keys, then the row's number, then plain cells.
+#[derive(Clone)]
 pub struct Layout {
     types: Vec<Type>,
     places: Vec<Option<Place>>,
@@ -78,8 +80,12 @@ impl Layout {
                 *place = previous.map(Place::Field);
             }
         }
-        // Rows of whole words are sorted and compacted in place.
-        Self { width: width.max(1).next_multiple_of(size_of::<u64>()), ..layout }
+        Self { width: width.max(1), ..layout }.in_words()
+    }
+
+    /// The same, in rows of whole words, which are sorted and compacted in place.
+    pub(crate) fn in_words(self) -> Self {
+        Self { width: self.width.next_multiple_of(size_of::<u64>()), ..self }
     }
 
     /// The bytes that it takes to number so many rows.
@@ -109,7 +115,8 @@ impl Layout {
     /// The number of rows, dead ones included.
     pub fn pack<S: Space>(&self, space: &S, stream: &mut dyn Stream) -> Result<Rows<S>> {
         let mut rows = Rows::scratch(space, self.width, stream.rows())?;
-        self.each_packed(space, stream, &mut |first, packed| rows.write(first, packed))?;
+        let pack = |first, batch: Batch, rows: &mut [Byte]| self.pack_into(&batch, first, rows);
+        fill_rows(stream, (&mut rows, 0), (&pack, 0), &mut |(), _| ())?;
         Ok(rows)
     }
 
@@ -123,6 +130,10 @@ impl Layout {
 
     pub(crate) fn pack_batch(&self, batch: &Batch, first: u64, rows: &mut Buffer) -> Result<()> {
         rows.resize(batch.live.len() * self.width)?;
+        self.pack_into(batch, first, rows)
+    }
+
+    pub(crate) fn pack_into(&self, batch: &Batch, first: u64, rows: &mut [Byte]) -> Result<()> {
         self.pack_keys(batch, rows, self.width)?;
         if self.number_len > 0 {
             for (number, row) in (first..).zip(rows.chunks_exact_mut(self.width)) {
@@ -255,8 +266,7 @@ impl<S: Space> Stream for RowStream<S> {
     {
         let (width, is_sparse, types) = (self.rows.width(), self.is_sparse, self.types.clone());
         let places = (0..).zip(&self.places).map(|(at, it)| it.filter(|_| want.includes(at)));
-        let (places, mut packed) = (Vec::from_iter(places), Buffer::zeroed(len * width)?);
-        self.rows.read(first, &mut packed)?;
+        let (places, mut packed) = (Vec::from_iter(places), self.rows.fetch(first, len)?);
         Ok(Box::new(move || {
             let mut live = vec![Choice::TRUE; len];
             if is_sparse {

@@ -35,6 +35,7 @@ mod shared;
 mod sieve;
 mod stream;
 mod subquery;
+mod target;
 mod union;
 mod vector;
 mod words;

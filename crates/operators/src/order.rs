@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use oubliette_primitives::{Buffer, Heap, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::SortKey;
 
 use crate::select::{admit, first};
@@ -31,10 +31,10 @@ pub fn sort<'a, S: Space + 'a>(
     let mesh = Mesh::new(wanted, LEAST_SIEVE, width, space.working_bytes());
     let mut rows;
     if mesh.kept == wanted && mesh.capacity <= input.rows() / 2 {
-        let sort = |rows: &mut Rows<Heap>| rows.sort_by_bytes(layout.key_len());
-        let mut sieve = Sieve::new(&Heap, mesh, width, &sort)?;
+        let sort = |rows: &mut Rows<S>| rows.sort_by_bytes(layout.key_len());
+        let mut sieve = Sieve::new(space, mesh, width, &sort)?;
         layout.each_packed(space, &mut *input, &mut |_, rows| sieve.pour(rows))?;
-        rows = Rows::copy_of(space, width, &sieve.finish()?.to_buffer()?)?;
+        rows = sieve.finish()?;
     } else {
         context.admit("a sort", input.rows(), width)?;
         rows = layout.pack(space, &mut *input)?;

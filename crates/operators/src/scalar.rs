@@ -57,6 +57,8 @@ fn same<T: Word>(word: Secret<T>) -> Secret<T> {
 pub(crate) trait Order {
     /// Whether they are signed integers, which compare many at a time.
     const OF_INTEGERS: bool = false;
+    /// Whether they compare as `memcmp` does.
+    const OF_BYTES: bool = false;
     fn less(a: &[Byte], b: &[Byte]) -> Choice;
 }
 
@@ -110,6 +112,7 @@ pub(crate) fn unmarked(payload: &[Byte]) -> impl Iterator<Item = Byte> {
 }
 
 impl Order for ByBytes {
+    const OF_BYTES: bool = true;
     #[inline(always)]
     fn less(a: &[Byte], b: &[Byte]) -> Choice {
         a.less(b)

@@ -1,4 +1,4 @@
-use oubliette_primitives::{Byte, Heap, HeapMemory, Memory, Result, Space, check_windows};
+use oubliette_primitives::{Buffer, Byte, Heap, HeapMemory, Memory, Result, Space, check_windows};
 
 use crate::Pager;
 use crate::paged::{Paged, lend_copies};
@@ -124,6 +124,18 @@ impl Memory for PagerMemory {
             Place::Plain(plain, _) => plain.read(start, into),
             Place::Paged(paged) => paged.read(start, into),
             Place::Viewed(viewed) => viewed.read(start, into),
+        }
+    }
+
+    fn fetch(&mut self, start: u64, len: usize) -> Result<Buffer> {
+        self.pass(len)?;
+        match &mut self.0 {
+            Place::Plain(plain, _) => plain.fetch(start, len),
+            Place::Paged(paged) => paged.fetch(start, len),
+            Place::Viewed(viewed) => {
+                let mut bytes = Buffer::zeroed(len)?;
+                viewed.read(start, &mut bytes).map(|()| bytes)
+            }
         }
     }
 

@@ -59,6 +59,12 @@ impl Paged {
         self.with(|store, tree| store.read(tree, start, into))
     }
 
+    pub fn fetch(&self, start: u64, len: usize) -> Result<Buffer> {
+        let mut bytes = Buffer::with_room(len)?;
+        self.with(|store, tree| store.read_pieces(tree, start, len, |piece| bytes.append(piece)))?;
+        Ok(bytes)
+    }
+
     pub fn write(&self, start: u64, from: &[Byte]) -> Result<()> {
         self.with(|store, tree| {
             self.announce(store, &[start], from.len())?;

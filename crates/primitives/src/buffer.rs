@@ -55,9 +55,29 @@ impl Buffer {
     /// # Leakage
     /// The length.
     pub fn copy_of(bytes: &[Byte]) -> Result<Self> {
-        let mut buffer = Self::zeroed(bytes.len())?;
-        buffer.copy_from_slice(bytes);
+        let mut buffer = Self::with_room(bytes.len())?;
+        buffer.append(bytes)?;
         Ok(buffer)
+    }
+
+    /// No bytes, and room to [`append`](Self::append) `len` of them. That spares writing zeros first.
+    #[doc(hidden)]
+    pub fn with_room(len: usize) -> Result<Self> {
+        let mut bytes = Vec::<Byte>::new();
+        bytes.try_reserve_exact(len.saturating_add(CACHE_LINE)).map_err(|_| Error::OutOfMemory)?;
+        let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        bytes.resize(start, Byte::new(0));
+        Ok(Self { bytes, start })
+    }
+
+    /// Adds `bytes` at the end, or gives [`Error::OutOfRange`] if it has no room for them.
+    #[doc(hidden)]
+    pub fn append(&mut self, bytes: &[Byte]) -> Result<()> {
+        if self.len() + bytes.len() > self.bytes.capacity().saturating_sub(CACHE_LINE) {
+            return Err(Error::OutOfRange);
+        }
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
     }
 
     /// A copy of bytes that the host must not learn, marked so for Valgrind's memcheck.

@@ -66,6 +66,10 @@ impl Memory for HeapMemory {
         Ok(())
     }
 
+    fn fetch(&mut self, start: u64, len: usize) -> Result<Buffer> {
+        Buffer::copy_of(self.window(start, len)?)
+    }
+
     #[inline]
     fn write(&mut self, start: u64, from: &[Byte]) -> Result<()> {
         self.window(start, from.len())?.copy_from_slice(from);

@@ -65,6 +65,8 @@ pub use memory::{MAX_WINDOWS, Memory, MemoryId, Persistent, Space, check_windows
 pub use oram::{MAX_BLOCK_SIZE, Oram, Scheme, Stop, Stored};
 pub use rand_core;
 pub use random::Random;
+#[doc(hidden)]
+pub use rows::Collector;
 pub use rows::{Recoding, Rows, Towards};
 pub use secret::{Secret, Word};
 pub use tasks::Task;

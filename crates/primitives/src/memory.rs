@@ -1,4 +1,4 @@
-use crate::{Byte, Error, Result, Secret, Task};
+use crate::{Buffer, Byte, Error, Result, Secret, Task};
 
 /// The most windows that [`Memory::lend`] gives out at once.
 pub const MAX_WINDOWS: usize = 40;
@@ -48,6 +48,13 @@ pub trait Memory {
     /// # Leakage
     /// The start and the length.
     fn read(&mut self, start: u64, into: &mut [Byte]) -> Result<()>;
+
+    /// As [`read`](Self::read), of `len` bytes into a new buffer.
+    #[doc(hidden)]
+    fn fetch(&mut self, start: u64, len: usize) -> Result<Buffer> {
+        let mut bytes = Buffer::zeroed(len)?;
+        self.read(start, &mut bytes).map(|()| bytes)
+    }
 
     /// Overwrites the bytes at `start`.
     ///

@@ -172,9 +172,14 @@ fn extreme<O: Order>(
     marks: Marks,
     trail: &mut [Byte],
 ) {
+    let fold = (least, marks);
     match state.len() - 1 {
-        4 if O::OF_INTEGERS => return extreme_of::<Secret<i32>>(least, state, input, marks, trail),
-        8 if O::OF_INTEGERS => return extreme_of::<Secret<i64>>(least, state, input, marks, trail),
+        4 if O::OF_INTEGERS => return extreme_of(fold, state, input, trail, Secret::<i32>::less),
+        8 if O::OF_INTEGERS => return extreme_of(fold, state, input, trail, Secret::<i64>::less),
+        16 if O::OF_BYTES => {
+            let rank = |bytes: Secret<i128>| bytes.cast::<u128>().swap_bytes();
+            return extreme_of(fold, state, input, trail, |a, b| rank(a).less(rank(b)));
+        }
         _ => {}
     }
     let (cells, mut trail) = (input.cells(), trail.chunks_exact_mut(state.len()));
@@ -193,11 +198,11 @@ fn extreme<O: Order>(
 /// As [`extreme`], with the value in a register.
 #[inline(never)]
 fn extreme_of<T: Scalar>(
-    least: bool,
+    (least, marks): (bool, Marks),
     state: &mut [Byte],
     input: &Vector,
-    marks: Marks,
     trail: &mut [Byte],
+    less: impl Fn(T, T) -> Choice,
 ) {
     let (present, values) = (input.marks(), input.values());
     let (mut any, mut best) = (is_present(state), T::load(&state[1..]));
@@ -205,7 +210,7 @@ fn extreme_of<T: Scalar>(
     for (row, (&counted, &starts)) in marks.counted.iter().zip(marks.starts).enumerate() {
         let (counted, value) = (counted & is_present(present.at(row)), T::load(values.at(row)));
         any &= !starts;
-        let is_better = if least { value.less(best) } else { best.less(value) };
+        let is_better = if least { less(value, best) } else { less(best, value) };
         best = (counted & (is_better | !any)).select(value, best);
         any |= counted;
         if let Some(cell) = trail.next() {

@@ -9,6 +9,7 @@ use oubliette_protocol::row_width;
 use super::fold::{Fold, Marks, Running};
 use super::pass::Keyed;
 use crate::stream::{in_rounds, round_len, share};
+use crate::target::{Run, Target};
 use crate::{Batch, Context, Count, Deferred, Layout, Needed, RowStream, Vector};
 
 /// A row for each group.
@@ -18,15 +19,16 @@ pub(super) fn group<S: Space>(mut input: Keyed<S>, count: Count) -> Result<RowSt
     let mut groups = Rows::scratch(input.rows.space(), layout.width(), input.rows.len())?;
     let (space, mut waiting) = (groups.space().clone(), Vec::new());
     let (round, mut left) = (round_len(&space, footprint(&input)).div_ceil(2), groups.len());
+    let mut target = Target::new(&mut groups, 0)?;
     sweep(&mut input, &mut |first, batch| {
         left -= batch.live.len() as u64;
-        let (layout, mut packed) = (&layout, Buffer::default());
-        let pack = move || layout.pack_batch(&batch, first, &mut packed).map(|()| packed);
-        waiting.push((first, Box::new(pack) as Deferred<Buffer>));
+        let (layout, mut run) = (&layout, target.take(batch.live.len() * layout.width())?);
+        let pack = move || layout.pack_into(&batch, first, run.bytes()?).map(|()| run);
+        waiting.push((first, Box::new(pack) as Deferred<Run>));
         if waiting.len() < round && left > 0 {
             return Ok(());
         }
-        share(&space, std::mem::take(&mut waiting), &mut |first, rows| groups.write(first, &rows))
+        share(&space, std::mem::take(&mut waiting), &mut |_, run| target.put(run))
     })?;
     drop(waiting);
     let context = input.context;
@@ -58,16 +60,14 @@ fn sweep<S: Space>(
     } else if *is_sparse {
         rows.compact(Layout::is_live)?;
     }
-    let (space, total, width) = (rows.space().clone(), rows.len(), rows.width());
+    let (space, total) = (rows.space().clone(), rows.len());
     let (sorted, mut running) =
         (Sorted { context, layout, prefixes: *prefixes, folds }, Running::of(folds)?);
     let mut fetch = |first: u64, len: usize| {
         // The rows on either side tell where groups start and end.
         let (behind, ahead) = (usize::from(first > 0), usize::from(first + (len as u64) < total));
-        let mut packed = Buffer::zeroed((len + ahead) * width)?;
-        let mut before = Buffer::zeroed(behind * width)?;
-        rows.read(first - behind as u64, &mut before)?;
-        rows.read(first, &mut packed)?;
+        let before = rows.fetch(first - behind as u64, behind)?;
+        let packed = rows.fetch(first, len + ahead)?;
         Ok(Box::new(move || sorted.stretch(&before, packed, len)) as Deferred<_>)
     };
     in_rounds(&space, (total, footprint), &mut fetch, &mut |first, stretch| {

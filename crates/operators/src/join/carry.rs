@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes, Space};
+use oubliette_primitives::{Buffer, Byte, Result, Rows, Secret, SecretBytes, Space, Task};
 use oubliette_protocol::JoinMethod;
 
 use super::merge::{Input, LEFT, LIVE, Merged, is_live_left};
@@ -28,23 +28,46 @@ pub(super) fn join<'a, S: Space + 'a>(
     joiner.census = census;
     let (width, role) = (rows.width(), groups.cells_start() - 1);
     let stretch = batch_len(space, width).div_ceil(STRETCHES) as u64;
-    let mut parents = Rows::scratch(space, width, rows.len().div_ceil(stretch))?;
-    let mut parent = Buffer::zeroed(width)?;
-    rows.sweep(false, |mut first, mut rows| {
-        while !rows.is_empty() {
-            if first.is_multiple_of(stretch) {
-                parents.write(first / stretch, &parent)?;
+    let parents = last_parents(&mut rows, role, stretch)?;
+    let shared = Arc::new(Shared { joiner, keys: groups.keys, role });
+    Ok(Box::new(Carried { rows, parents, stretch, shared }))
+}
+
+/// For each `stretch` of `rows`, the last live parent before it, or zeros.
+fn last_parents<S: Space>(rows: &mut Rows<S>, role: usize, stretch: u64) -> Result<Rows<S>> {
+    let (space, width) = (rows.space().clone(), rows.width());
+    let mut parents = Rows::scratch(&space, width, rows.len().div_ceil(stretch))?;
+    let (mut parent, most) = (Buffer::zeroed(width)?, batch_len(&space, width));
+    rows.sweep(false, |mut first, rows| {
+        let mut rest = &*rows;
+        while !rest.is_empty() {
+            let mut runs = Vec::new();
+            while !rest.is_empty() && runs.len() < most {
+                let (len, run) = ((rest.len() / width).min((stretch - first % stretch) as usize), rest);
+                runs.push((first, &run[..len * width]));
+                (first, rest) = (first + len as u64, &run[len * width..]);
             }
-            let len = (rows.len() / width).min((stretch - first % stretch) as usize);
-            let run;
-            (run, rows) = rows.split_at_mut(len * width);
-            Scan { role, parent: &mut parent }.pass(run, &mut [], &mut []);
-            first += len as u64;
+            // Threads find each run's own last parent, which leaves this one a row for each.
+            let mut own = Buffer::zeroed(runs.len() * width)?;
+            let shares = runs.chunks(STRETCHES).zip(own.chunks_mut(STRETCHES * width));
+            let mut tasks = Vec::from_iter(shares.map(|(runs, own)| {
+                move || {
+                    for ((_, run), parent) in runs.iter().zip(own.chunks_mut(width)) {
+                        Scan { role, parent }.pass(run, &mut [], &mut []);
+                    }
+                }
+            }));
+            space.spread(&mut Vec::from_iter(tasks.iter_mut().map(|task| task as Task)));
+            for ((first, _), own) in runs.iter().zip(own.chunks(width)) {
+                if first.is_multiple_of(stretch) {
+                    parents.write(first / stretch, &parent)?;
+                }
+                parent.assign_if(own[role].equals(LIVE), own);
+            }
         }
         Ok(())
     })?;
-    let shared = Arc::new(Shared { joiner, keys: groups.keys, role });
-    Ok(Box::new(Carried { rows, parents, stretch, shared }))
+    Ok(parents)
 }
 
 struct Carried<'a, S: Space> {
@@ -78,12 +101,9 @@ impl<S: Space> Stream for Carried<'_, S> {
         Self: 's,
     {
         let (width, skipped) = (self.rows.width(), first % self.stretch);
-        let mut parent = Buffer::zeroed(width)?;
-        let mut before = Buffer::zeroed(skipped as usize * width)?;
-        let mut rows = Buffer::zeroed(len * width)?;
-        self.parents.read(first / self.stretch, &mut parent)?;
-        self.rows.read(first - skipped, &mut before)?;
-        self.rows.read(first, &mut rows)?;
+        let mut parent = self.parents.fetch(first / self.stretch, 1)?;
+        let before = self.rows.fetch(first - skipped, skipped as usize)?;
+        let rows = self.rows.fetch(first, len)?;
         let (shared, wanted) = (self.shared.clone(), self.shared.joiner.wanted(want));
         Ok(Box::new(move || {
             let Shared { joiner, keys, role } = &*shared;

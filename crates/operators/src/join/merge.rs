@@ -8,8 +8,9 @@ use oubliette_protocol::{Expr, JoinMethod, Type};
 use crate::expr::{Kernel, measure};
 use crate::field::Field;
 use crate::key::Key;
-use crate::stream::{map_batches, runs};
-use crate::{Batch, BoxStream, Context, Needed, Vector, Want};
+use crate::stream::runs;
+use crate::target::fill_rows;
+use crate::{Batch, BoxStream, Context, Needed, Vector};
 
 /// The bits of the byte that follows the keys. The side is the higher, so that it orders the rows.
 pub(super) const LEFT: u8 = 2;
@@ -91,21 +92,16 @@ impl<'a> Input<'a> {
         fill: &(dyn Fn(Batch, &mut [Byte]) -> Result<T> + Sync),
         finish: &mut dyn FnMut(T, &mut [Byte]),
     ) -> Result<()> {
-        let (space, width, fields) = (into.space().clone(), into.width(), &self.cells.fields);
-        let pack = |_, batch: Batch| {
-            let mut packed = Buffer::zeroed(batch.live.len() * width)?;
+        let (width, fields) = (into.width(), &self.cells.fields);
+        let pack = |_, batch: Batch, packed: &mut [Byte]| {
             for (column, field) in fields.iter().enumerate() {
                 if let Some(field) = field {
-                    field.after(start).pack(batch.column(column)?, &mut packed, width);
+                    field.after(start).pack(batch.column(column)?, packed, width);
                 }
             }
-            Ok((fill(batch, &mut packed)?, packed))
+            fill(batch, packed)
         };
-        let want = (Want::All, width + spare);
-        map_batches(&space, &mut *self.rows, want, &pack, &mut |first, (filled, mut packed)| {
-            finish(filled, &mut packed);
-            into.write(base + first, &packed)
-        })
+        fill_rows(&mut *self.rows, (into, base), (&pack, spare), finish)
     }
 }
 

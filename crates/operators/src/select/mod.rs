@@ -18,7 +18,7 @@ use crate::scalar::clear_unless;
 use crate::sieve::{Mesh, Sieve};
 use crate::{Context, Layout, Needed, RowStream, Stream};
 use counted::Counted;
-pub(crate) use small::mesh as small_mesh;
+pub(crate) use small::buffer_len as small_buffer_len;
 
 /// Rows that take fewer bytes than this are compacted without being counted first.
 const WORTH_COUNTING: u64 = 64 << 10;

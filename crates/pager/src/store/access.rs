@@ -45,21 +45,36 @@ impl Loan {
 }
 
 impl Store {
-    pub fn read(&mut self, id: TreeId, mut start: u64, mut into: &mut [Byte]) -> Result<()> {
+    pub fn read(&mut self, id: TreeId, start: u64, into: &mut [Byte]) -> Result<()> {
+        let mut done = 0;
+        self.read_pieces(id, start, into.len(), |piece| {
+            into[done..][..piece.len()].copy_from_slice(piece);
+            done += piece.len();
+            Ok(())
+        })
+    }
+
+    /// Shows `visit` the `left` bytes at `start`, a page at a time.
+    #[inline]
+    pub fn read_pieces(
+        &mut self,
+        id: TreeId,
+        mut start: u64,
+        mut left: usize,
+        mut visit: impl FnMut(&[Byte]) -> Result<()>,
+    ) -> Result<()> {
         let shape = self.trees[id].shape;
-        check_windows(shape.len, &[start], into.len())?;
-        while !into.is_empty() {
+        check_windows(shape.len, &[start], left)?;
+        while left > 0 {
             let (page, offset) = shape.locate(start);
             let Some(frame) = self.trees[id].page(page) else {
-                self.load_run(id, page, ((offset + into.len()) as u64).div_ceil(shape.page_size))?;
+                self.load_run(id, page, ((offset + left) as u64).div_ceil(shape.page_size))?;
                 continue;
             };
             self.cache.touch(frame);
-            let len = into.len().min(shape.page_size as usize - offset);
-            let piece;
-            (piece, into) = into.split_at_mut(len);
-            piece.copy_from_slice(as_secret(frame.page.get(offset..offset + len).ok_or(ON_LOAN)?));
-            start += len as u64;
+            let len = left.min(shape.page_size as usize - offset);
+            visit(as_secret(frame.page.get(offset..offset + len).ok_or(ON_LOAN)?))?;
+            (start, left) = (start + len as u64, left - len);
         }
         Ok(())
     }

@@ -7,6 +7,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod circuit;
+mod collector;
 mod dealer;
 mod groups;
 mod lanes;
@@ -23,6 +24,7 @@ mod sweep;
 mod threads;
 mod tile;
 
+pub use collector::Collector;
 pub(crate) use network::Counting;
 pub(crate) use pass::Order;
 pub use recoding::{Recoding, Towards};
@@ -272,6 +274,18 @@ impl<S: Space> Rows<S> {
     pub fn read(&mut self, first: u64, into: &mut [Byte]) -> Result<()> {
         self.count(into)?;
         self.memory.read(first.saturating_mul(self.width as u64), into)
+    }
+
+    /// As [`read`](Self::read), of `len` rows into a new buffer.
+    #[doc(hidden)]
+    pub fn fetch(&mut self, first: u64, len: usize) -> Result<Buffer> {
+        self.memory.fetch(first.saturating_mul(self.width as u64), len.saturating_mul(self.width))
+    }
+
+    /// As [`Memory::contiguous`].
+    #[doc(hidden)]
+    pub fn contiguous(&mut self) -> Option<&mut [Byte]> {
+        self.memory.contiguous()
     }
 
     /// A copy of all the rows in trusted memory, outside the budget.

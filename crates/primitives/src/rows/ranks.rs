@@ -40,12 +40,25 @@ impl Ranks {
     pub fn count(
         rows: &[Byte],
         width: usize,
+        keep: impl FnMut(&[Byte]) -> Choice,
+    ) -> Result<(Self, Secret<u64>)> {
+        let len = rows.len() / width;
+        let lacking = (len.next_power_of_two() - len) as u64;
+        let (ranks, end) = Self::count_from(Secret::new(lacking), rows, width, keep)?;
+        Ok((ranks, end - lacking))
+    }
+
+    /// As [`count`](Self::count), where the first marked row has this `rank`.
+    #[inline]
+    pub fn count_from(
+        mut rank: Secret<u64>,
+        rows: &[Byte],
+        width: usize,
         mut keep: impl FnMut(&[Byte]) -> Choice,
     ) -> Result<(Self, Secret<u64>)> {
         let len = rows.len() / width;
         let (mut low, mut whole) = (Buffer::zeroed(len)?, Buffer::zeroed(8 * len.div_ceil(RUN))?);
-        let lacking = (len.next_power_of_two() - len) as u64;
-        let (mut rank, mut rows) = (Secret::new(lacking), rows.chunks_exact(width));
+        let mut rows = rows.chunks_exact(width);
         for (run, whole) in low.rchunks_mut(RUN).zip(whole.chunks_exact_mut(8)).rev() {
             whole.store(0, rank);
             for (low, row) in run.iter_mut().zip(&mut rows) {
@@ -53,7 +66,7 @@ impl Ranks {
                 rank += keep(row).to_word::<u64>();
             }
         }
-        Ok((Self { low, whole, words: width / 8 }, rank - lacking))
+        Ok((Self { low, whole, words: width / 8 }, rank))
     }
 
     /// Compacts the rows that were counted, or as many as are given from the first on.
@@ -97,8 +110,9 @@ impl Ranks {
         Stripes { stripes: [early, late], word: skipped, edges: &edges }.share(threads);
     }
 
-    /// Runs the layers below `end` on whole blocks, which start at row `first`.
-    fn run(&self, rows: &mut [Byte], first: usize, end: u32, threads: Threads) {
+    /// Runs the layers below `end` on whole blocks, which start at row `first`. Each marked row then
+    /// stands at its rank, modulo the length of a block.
+    pub fn run(&self, rows: &mut [Byte], first: usize, end: u32, threads: Threads) {
         let (width, threads) = (8 * self.words, threads.for_bytes(rows.len()));
         let part = part_rows(rows.len() / width, self.words);
         if threads.are_shared() && 1 << end <= part {
@@ -108,6 +122,8 @@ impl Ranks {
             return match self.words {
                 1 => self.run_in_fours(rows, first, 1),
                 2 => self.run_in_fours(rows, first, 2),
+                3 => self.run_in_fours(rows, first, 3),
+                4 => self.run_in_fours(rows, first, 4),
                 words => self.run_in_fours(rows, first, words),
             };
         }

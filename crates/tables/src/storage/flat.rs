@@ -285,10 +285,7 @@ impl<S: Persistent> Stream for Scan<S> {
     }
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        let cells = |column: &mut Rows<S>| {
-            let mut cells = Buffer::zeroed(len * column.width())?;
-            column.read(first, &mut cells).map(|()| cells)
-        };
+        let cells = |column: &mut Rows<S>| column.fetch(first, len);
         let mut columns = vec![None; self.types.len()];
         for (at, column) in self.columns.iter_mut().enumerate() {
             if let Some(column) = column.as_mut().filter(|_| want.includes(at)) {

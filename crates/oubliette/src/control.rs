@@ -40,6 +40,18 @@ impl SessionSettings {
             .map_err(|_| Failure::new(SqlState::IO_ERROR, "the system gives no randomness"))?;
         Ok(Self { path: SearchPath::new(number).into(), ..Self::default() })
     }
+
+    /// Goes back to `before`, but never to showing the host more. Drivers open transactions and roll
+    /// them back without being asked.
+    pub(crate) fn roll_back(&mut self, before: Self) {
+        let asked = self.lasting.as_deref().unwrap_or(self).engine;
+        *self = before;
+        let lasting = self.lasting.as_mut().map(|it| &mut it.engine);
+        for settings in [&mut self.engine].into_iter().chain(lasting) {
+            settings.pad = settings.pad.max(asked.pad);
+            settings.exact_counts &= asked.exact_counts;
+        }
+    }
 }
 
 impl Store {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use oubliette_protocol::Result;
-use oubliette_sql::{Session, Zone};
+use oubliette_sql::{Now, Session, Zone};
 
-use crate::Store;
 use crate::control::SessionSettings;
+use crate::{Store, TransactionState};
 
 /// The name of the setting as a statement gives it, and as the proxy keeps it.
 pub(crate) const TIME_ZONE: &str = "timezone";
@@ -21,8 +21,11 @@ impl SessionSettings {
 impl Store {
     /// The zone and the time for the next statement.
     pub(crate) fn session(&self) -> Result<Session> {
-        let started = self.transaction.as_ref().map(|open| open.started).unwrap_or_default();
-        Ok(Session { zone: self.settings.zone()?, started })
+        let now = Now::default();
+        let started = self.transaction.as_ref().map_or(now, |open| open.started);
+        let stands_alone = self.transaction_state() == TransactionState::Idle;
+        let received = if stands_alone { started } else { now };
+        Ok(Session { zone: self.settings.zone()?, started, received })
     }
 
     /// Gives the zone a name, or with `None` resets it.

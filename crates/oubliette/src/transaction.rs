@@ -183,7 +183,7 @@ impl Store {
             let _ = self.link.call(Request::Rollback);
         }
         if let Some(ended) = self.transaction.take_if(|open| open.implicit) {
-            self.settings = ended.settings_before;
+            self.settings.roll_back(ended.settings_before);
         }
     }
 
@@ -240,7 +240,7 @@ impl Store {
                 open.savepoints.truncate(at + 1);
                 open.failed = false;
                 open.read_only = open.savepoints[at].read_only;
-                self.settings = open.savepoints[at].settings.clone();
+                self.settings.roll_back(open.savepoints[at].settings.clone());
                 Ok(())
             }
         }
@@ -277,7 +277,7 @@ impl Store {
             Ok(())
         };
         if !commits || ended.is_err() {
-            self.settings = transaction.settings_before;
+            self.settings.roll_back(transaction.settings_before);
         } else if let Some(lasting) = self.settings.lasting.take() {
             self.settings = *lasting;
         }

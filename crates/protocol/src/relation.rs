@@ -130,7 +130,9 @@ impl TableSchema {
 
     fn parts(&mut self) -> Vec<Part<'_>> {
         let defaults = self.columns.iter_mut().map(|column| match column.default {
-            Some(ColumnDefault::Constant(ty)) => (&mut column.hidden, ty.cell_width(), false),
+            Some(ColumnDefault::Constant(ty)) => {
+                (&mut column.hidden, ty.cell_width(), ty.may_round())
+            }
             _ => (&mut column.hidden, 0, column.default == Some(ColumnDefault::Computed)),
         });
         let checks = self.constraints.iter_mut().filter_map(|each| match &mut each.rule {

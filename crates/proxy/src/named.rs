@@ -86,17 +86,9 @@ impl Statement {
                 (false, _) => values::parameter(bytes, format, oid),
             };
             let place = |failure: Failure| failure.at(format_args!("parameter ${}", at + 1));
-            Ok(self.adapt(at, value.map_err(place)?))
+            Ok(value.map_err(place)?)
         };
         given.enumerate().map(read).collect()
-    }
-
-    /// What the store is given for the value of parameter `at`, where it lacks the declared type.
-    fn adapt(&self, at: usize, value: Value) -> Value {
-        match (self.declared.get(at), value) {
-            (Some(&Oid::CHAR), Value::Text(text)) => text.trim_end_matches(' ').into(),
-            (_, value) => value,
-        }
     }
 
     pub fn arguments<'a>(&'a self, values: &'a [Value]) -> Arguments<'a> {

@@ -249,10 +249,6 @@ impl Settings {
     pub fn wants_warnings(&self) -> bool {
         self.get("client_min_messages") != Some("error")
     }
-
-    pub fn wants_notices(&self) -> bool {
-        !matches!(self.get("client_min_messages"), Some("warning" | "error"))
-    }
 }
 
 impl Reported {

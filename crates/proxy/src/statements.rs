@@ -103,13 +103,12 @@ impl Session<'_, '_> {
             ClientStatement::Owner { is_schema, name, role } => {
                 let ty = if *is_schema { catalog::REGNAMESPACE } else { catalog::REGCLASS };
                 self.database.check_exist(ty, name.as_slice())?;
-                let settings = Settings::of(&self.database.store);
-                if role.as_ref().is_some_and(|it| *it != self.database.login.user)
-                    && settings.wants_notices()
-                {
-                    self.wire.notify(
-                        "the owner stays the same, since a store's objects belong to their makers",
-                    )?;
+                // A dump names the roles of another server, and announces itself by this setting.
+                let is_dump =
+                    Settings::of(&self.database.store).get("check_function_bodies") == Some("off");
+                if role.as_ref().is_some_and(|it| *it != self.database.login.user) && !is_dump {
+                    let help = "an object belongs to its maker, who can GRANT privileges on it";
+                    return Err(Failure::unsupported("changing an owner").with_help(help).into());
                 }
             }
             ClientStatement::Share(tables) => {

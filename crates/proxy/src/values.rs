@@ -62,7 +62,7 @@ pub const TYPES: &[PgType] = &[
     pg_type([114, 199], Type::Json(MAX_TEXT_WIDTH)),            // json
     pg_type([3802, 3807], Type::Jsonb(MAX_TEXT_WIDTH)),         // jsonb
     pg_type([25, 1009], ANY_TEXT),                              // text
-    pg_type([Oid::CHAR.0, 1014], Type::Bpchar(MAX_TEXT_WIDTH)), // bpchar
+    pg_type([1042, 1014], Type::Bpchar(MAX_TEXT_WIDTH)), // bpchar
     pg_type([Oid::NAME.0, 1003], ANY_TEXT),                     // name
 ];
 
@@ -76,7 +76,6 @@ impl Oid {
     pub const UNSPECIFIED: Self = Self(0);
     const UNKNOWN: Self = Self(705);
     const NAME: Self = Self(19);
-    pub const CHAR: Self = Self(1042);
 
     pub fn of(ty: Type) -> Self {
         PgType::of(ty).oid

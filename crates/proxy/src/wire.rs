@@ -160,11 +160,6 @@ impl<'a> Wire<'a> {
         self.send(Reply::NoticeResponse(NoticeResponse::new(fields)))
     }
 
-    pub fn notify(&mut self, message: &str) -> Result<()> {
-        let fields = fields("NOTICE", &Failure::new(SqlState(*b"00000"), message));
-        self.send(Reply::NoticeResponse(NoticeResponse::new(fields)))
-    }
-
     /// Fails, once, if the client has asked to cancel its statement.
     pub fn check_cancelled(&self) -> Result<()> {
         match self.client.take_cancel() {

@@ -10,7 +10,7 @@ use sqlparser::parser::Parser;
 
 use crate::assign::Given;
 use crate::define::read_option;
-use crate::expr::{Binder, Literal, Typed};
+use crate::expr::{Binder, Typed};
 use crate::names::{self, fold, refuse};
 use crate::planner::Planner;
 use crate::reader::Reader;
@@ -251,9 +251,7 @@ impl<'a> Planner<'a> {
             table.new.origins[at].value = Some(self.stored_anew(&row, value.expr, "USING")?);
         }
         match before.constant() {
-            Some(value) => {
-                self.set_constant(&mut column, &Literal::Constant(value, before.ty), is_fixed)?
-            }
+            Some(value) => self.convert_default(&mut column, (&before, value), is_fixed)?,
             None => {
                 (column.default, column.hidden) = (before.default.clone(), before.hidden.clone())
             }

@@ -52,7 +52,7 @@ impl Arguments {
     /// No values, and perhaps some types.
     pub(crate) fn open(declared: &[Option<Type>]) -> Self {
         let literals = declared.iter().map(|ty| match ty {
-            Some(ty) if ty.is_text() => Literal::Null,
+            Some(ty) if ty.is_text() && !ty.is_char() => Literal::Null,
             Some(ty) => Literal::null_argument(*ty),
             None => Literal::Open(Inferred::default()),
         });

@@ -145,6 +145,9 @@ impl Planner<'_> {
             && let Term::Literal(literal) = Binder::new(self, &[], "DEFAULT").bind(expr)?
         {
             self.set_constant(column, &literal, is_fixed)?;
+            if column.ty.may_round() {
+                column.hidden.text = kept(expr, Reader::expr)?.into();
+            }
         } else {
             column.hidden = Hidden { text: kept(expr, Reader::expr)?.into(), ..Hidden::default() };
             column.default = Some(ColumnDefault::Computed);
@@ -155,7 +158,32 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub(crate) fn set_constant(
+    /// Gives `column` the constant default that it had as `before`, where that was `value`.
+    pub(crate) fn convert_default(
+        &mut self,
+        column: &mut Column,
+        (before, value): (&Column, Value),
+        is_fixed: bool,
+    ) -> Result<()> {
+        let text = &before.hidden.text;
+        let bind = |default: &ast::Expr| Binder::new(self, &[], "DEFAULT").bind(default);
+        let written = (!text.is_empty()).then(|| with_kept(text, "DEFAULT", bind)).transpose()?;
+        let literal = match written.and_then(Term::into_literal) {
+            Some(quoted @ Literal::String(_)) if before.ty.is_numeric() => quoted.into_decimal()?,
+            Some(quoted @ Literal::String(_)) => {
+                Literal::Constant(quoted.cast(before.ty)?, before.ty)
+            }
+            Some(literal) => literal,
+            None => Literal::Constant(value, before.ty),
+        };
+        self.set_constant(column, &literal, is_fixed)?;
+        if column.ty.may_round() {
+            column.hidden.text = text.clone();
+        }
+        Ok(())
+    }
+
+    fn set_constant(
         &mut self,
         column: &mut Column,
         literal: &Literal,

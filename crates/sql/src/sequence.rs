@@ -10,7 +10,7 @@ use oubliette_protocol::{
 use sqlparser::ast::{
     self, CastKind, DataType, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName,
 };
-use sqlparser::ast::{SelectItem, SequenceOptions, SetExpr};
+use sqlparser::ast::{LimitClause::LimitOffset, SelectItem, SequenceOptions, SetExpr};
 use sqlparser::parser::Parser;
 
 use crate::expr::Binder;
@@ -295,7 +295,8 @@ impl Planner<'_> {
         }
         let is_plain =
             select.distinct.is_none() && select.projection.iter().all(|it| expr_of(it).is_some());
-        refuse(&[(!is_plain, "a call on a sequence beside * or DISTINCT")])?;
+        let skips = matches!(query.limit_clause, Some(LimitOffset { offset: Some(_), .. }));
+        refuse(&[(!is_plain || skips, "a call on a sequence beside *, DISTINCT or OFFSET")])?;
         let mut items = select.projection.clone();
         for (column, item) in select.projection.iter().enumerate().filter(|it| is_call(it.1)) {
             let Some((expr, (name, arguments))) =

@@ -30,6 +30,8 @@ pub struct Session {
     pub zone: Zone,
     /// What `now()` gives: the start of the transaction.
     pub started: Now,
+    /// What `statement_timestamp()` gives.
+    pub received: Now,
 }
 
 /// A reading of the client's clock, which [`Default`] takes.

@@ -41,7 +41,8 @@ impl Planner<'_> {
         let read = self.tables.iter().filter(|it| view.reads.iter().any(|read| read.0 == it.name));
         let tables = Vec::from_iter(read.map(lasting));
         let plan_in = |zone: Zone, time: Now| -> Result<(Plan, Parameters)> {
-            let (arguments, session) = (&mut Arguments::open(&[]), Session { zone, started: time });
+            let arguments = &mut Arguments::open(&[]);
+ let session = Session { zone, started: time, received: time };
             let mut planner = Planner::new(&tables, arguments, self.path, session);
             planner.planned_at = time;
             let Relation { node, slots } = planner.query(query, &[])?;

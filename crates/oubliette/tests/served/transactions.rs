@@ -27,10 +27,27 @@ fn a_rollback_undoes_rows_tables_grants_and_settings() {
         insert(&mut store, 1).unwrap();
         run(&mut store, "BEGIN; INSERT INTO t VALUES (2, 'b'); REVOKE ALL ON t FROM ada");
         assert_count(&mut store, 2);
-        run(&mut store, "DROP TABLE t; CREATE TABLE u (n INT); SET pad = 9; ROLLBACK");
+        run(&mut store, "DROP TABLE t; CREATE TABLE u (n INT); SET select = 'hash'; ROLLBACK");
         assert_count(&mut ada, 1);
         assert_refused(store.query("SELECT * FROM u", &[]), Failed, "does not exist");
-        assert_eq!(store.query("SHOW pad", &[]).unwrap(), [["off".into()]]);
+        assert_eq!(store.query("SHOW select", &[]).unwrap(), [["auto".into()]]);
+    });
+}
+
+#[test]
+fn a_rollback_never_shows_the_host_more() {
+    on_both(|mut store, _| {
+        for (statements, name, expected) in [
+            ("BEGIN; SET pad = 9; ROLLBACK", "pad", "9"),
+            ("BEGIN; SET pad = off; ROLLBACK", "pad", "9"),
+            ("BEGIN; SET LOCAL pad = 16; ROLLBACK", "pad", "9"),
+            ("BEGIN; SAVEPOINT a; SET pad = 12; ROLLBACK TO a; COMMIT", "pad", "12"),
+            ("SET counts = exact; BEGIN; RESET counts; ROLLBACK", "counts", "classes"),
+        ] {
+            run(&mut store, statements);
+            let shown = store.query(&format!("SHOW {name}"), &[]).unwrap();
+            assert_eq!(shown, [[expected.into()]], "{statements}");
+        }
     });
 }
 
@@ -127,7 +144,7 @@ fn only_a_committed_transaction_reaches_the_disk() {
 fn a_savepoint_undoes_what_followed_it() {
     on_both(|mut store, mut ada| {
         assert_eq!(store.query("SAVEPOINT a", &[]).unwrap_err().code(), "25P01");
-        run(&mut store, "BEGIN; SET pad = 8; SAVEPOINT a; SET pad = 9; INSERT INTO t VALUES (1)");
+        run(&mut store, "BEGIN; SET pad = 8; SAVEPOINT a; SET pad = 7; INSERT INTO t VALUES (1)");
         store.query("SELECT absent", &[]).unwrap_err();
         run(&mut store, "ROLLBACK TO a");
         assert_eq!(store.query("SHOW pad", &[]).unwrap(), [["8".into()]]);

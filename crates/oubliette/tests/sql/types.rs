@@ -81,6 +81,24 @@ fn a_transaction_has_one_time() {
             },
         );
     assert!(first == second && second != later, "{first:?} {second:?} {later:?}");
+    assert_eq!(lines(&mut store, "SELECT now() = statement_timestamp()", &[]), ["t"]);
+}
+
+#[test]
+fn the_greatest_of_varchars_is_a_varchar() {
+    let mut store = Store::in_memory().unwrap();
+    lines(&mut store, "CREATE TABLE t (v VARCHAR(3), c CHAR(3))", &[]);
+    lines(&mut store, "INSERT INTO t VALUES ('a ', 'a')", &[]);
+    let sql = "SELECT GREATEST(v, v) = c, LEAST(v) = c, GREATEST(v::text, v) = c FROM t";
+    assert_eq!(lines(&mut store, sql, &[]), ["t|t|f"]);
+}
+
+#[test]
+fn rows_that_draw_on_a_sequence_are_not_skipped() {
+    let mut store = Store::in_memory().unwrap();
+    lines(&mut store, "CREATE SEQUENCE s", &[]);
+    let skipping = "SELECT nextval('s') FROM generate_series(1, 3) OFFSET 1";
+    assert_eq!(store.query(skipping, &[]).unwrap_err().code(), "0A000");
 }
 
 #[test]

@@ -121,7 +121,8 @@ impl Binder<'_, '_> {
             }
             arms.extend([Typed::call(Function::Or, tests)?.negated_if(true)?, value.clone()]);
         }
-        arms.push(self.planner.convert(Literal::Null.into(), values[0].ty)?);
+        let null = self.planner.convert(Literal::Null.into(), values[0].ty)?;
+        arms.push(Typed { detail: values[0].detail, ..null });
         Typed::call(Function::Case, arms)
     }
 

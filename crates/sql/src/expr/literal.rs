@@ -74,15 +74,18 @@ impl Literal {
         }
     }
 
-    /// The argument for a parameter of `ty`. Text stays a string, to take the type of what it meets.
+    /// The argument for a parameter of `ty`. Text that is no `CHAR` stays a string, to take the type
+    /// of what it meets.
     pub(crate) fn typed_argument(value: &Value, ty: Type, zone: &Zone) -> Result<Self> {
         let ty = ty.with_width(MAX_TEXT_WIDTH);
         let converted = match (value, ty) {
             (Value::Null, _) => return Ok(Self::null_argument(ty)),
+            (Value::Text(text), _) if ty.is_char() => return Self::national(text),
             (Value::Text(text), _) if ty.is_text() => return Self::string(text),
             _ if ty.is_numeric() => return Self::String(value.to_string()).into_decimal(),
             _ if ty.is_text() => {
-                return Self::string(&zone.cast(value, Type::Varchar(MAX_TEXT_WIDTH))?.to_string());
+                let text = zone.cast(value, Type::Varchar(MAX_TEXT_WIDTH))?;
+                return Self::typed_argument(&text, ty, zone);
             }
             (Value::Text(text), Type::Array(_)) => {
                 let elements = array_elements(text)?.into_iter().map(Value::from);
@@ -112,6 +115,7 @@ impl Literal {
     /// NULL for a parameter of `ty`, in the class that most of its values have.
     pub(crate) fn null_argument(ty: Type) -> Self {
         match ty {
+            _ if ty.is_char() => Self::Constant(Value::Null, Type::Bpchar(DEFAULT_TEXT_WIDTH)),
             _ if ty.is_text() => Self::Open(Inferred::default()),
             _ if ty.is_numeric() => Self::Constant(Value::Null, DECIMAL_CLASS),
             _ => Self::Constant(Value::Null, ty.with_width(DEFAULT_TEXT_WIDTH)),

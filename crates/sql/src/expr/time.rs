@@ -32,9 +32,8 @@ impl Planner<'_> {
         let is_seconds = |term: &Term| term.kind().is_none_or(Type::is_number);
         let typed = match (name, &mut terms[..]) {
             ("now" | "transaction_timestamp", []) => return Ok(self.clock(self.session.started)),
-            ("statement_timestamp" | "clock_timestamp", []) => {
-                return Ok(self.clock(self.planned_at));
-            }
+            ("statement_timestamp", []) => return Ok(self.clock(self.session.received)),
+            ("clock_timestamp", []) => return Ok(self.clock(self.planned_at)),
             ("current_date", []) => return self.now_as(Type::Date, None),
             ("current_timestamp", [] | [_]) => return self.now_as(Type::Timestamptz, terms.pop()),
             ("localtimestamp", [] | [_]) => return self.now_as(Type::Timestamp, terms.pop()),

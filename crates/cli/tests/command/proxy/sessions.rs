@@ -73,7 +73,11 @@ fn what_pools_and_dumps_send_is_heeded() {
                 "[a:25]; 64; SELECT 1; [pad:1043]; 64; SHOW; idle",
             ),
             ("ALTER TABLE public.t OWNER TO alice", "ALTER TABLE; idle"),
-            ("ALTER TABLE t OWNER TO postgres", "NOTICE 00000; ALTER TABLE; idle"),
+            ("ALTER TABLE t OWNER TO postgres", "ERROR 0A000; idle"),
+            (
+                "SET check_function_bodies = false; ALTER TABLE t OWNER TO postgres",
+                "SET; ALTER TABLE; idle",
+            ),
             ("ALTER TABLE absent OWNER TO alice", "ERROR 42P01; idle"),
             (
                 "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL SERIALIZABLE",

@@ -55,6 +55,7 @@ fn a_parameter_becomes_the_text_that_its_type_gives() {
         ("SELECT $1::text", noon, "2024-03-01 10:00:00+00; SELECT 1; idle"),
         ("SELECT $1 > '2024-03-01 10:00:00'", noon, "f; SELECT 1; idle"),
         ("SELECT $1 = 'a', $1 || 'b'", (1042, "a  "), "t|ab; SELECT 1; idle"),
+        ("SELECT concat($1, '|'), length($1)", (1042, "a  "), "a  ||1; SELECT 1; idle"),
         ("SELECT $1", (19, &"n".repeat(64)), "ERROR 22001; idle"),
     ] {
         assert_eq!(alice.batch(&[run(sql, &[parameter])]), expected, "{sql}");

@@ -142,6 +142,14 @@ impl Bundle {
         action: Action,
         existing: Existing,
     ) -> Result<u64> {
+        self.encode(&mut request)?;
+        // Wiping takes as long as there are real bytes, so it must not follow the reply.
+        (self.contents, self.lines, self.tokenizer) = Default::default();
+        let names = Vec::from_iter(self.documents.iter().map(|document| &*document.name));
+        Ok(request.run_with(action, existing)?.accepted(&names)?.skipped())
+    }
+
+    fn encode(&mut self, request: &mut Outgoing) -> Result<()> {
         self.check_whole()?;
         let (mut contents, mut bytes) = (self.contents.replay(0), Cells::default());
         for document in &self.documents {
@@ -169,8 +177,7 @@ impl Bundle {
         for Document { name, former, size, length } in &self.documents {
             request.name(Name { text: name, former: *former, size: *size, length: *length })?;
         }
-        let names = Vec::from_iter(self.documents.iter().map(|document| &*document.name));
-        Ok(request.run_with(action, existing)?.accepted(&names)?.skipped())
+        Ok(())
     }
 }
 

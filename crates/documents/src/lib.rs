@@ -31,6 +31,9 @@ pub use snippet::snippet;
 pub trait Link: Send {
     /// Sends a request and waits for its reply.
     fn call(&mut self, request: Request) -> Result<Reply>;
+
+    /// Hears that a request of so many `bytes`, padding and all, has been encoded and is sent next.
+    fn encoded(&mut self, _bytes: u64) {}
 }
 
 /// Fails unless a document may have this name.

@@ -18,13 +18,15 @@ pub struct Incoming {
     blocks: u64,
     block_size: usize,
     rows: Fetched,
+    /// Whether entries get their hashes, which takes longer than all else.
+    pub(crate) hashes: bool,
 }
 
 /// A document in an answer.
 pub struct Entry {
     /// Its name.
     pub name: String,
-    /// That of the name as it is stored, which need not be UTF-8.
+    /// That of the name as it is stored, which need not be UTF-8, if it was asked for.
     pub(crate) hash: [u8; NAME_HASH],
     size: u64,
     blocks: u32,
@@ -47,7 +49,7 @@ impl Incoming {
             _ => Err(unexpected_reply()),
         })?;
         let (verdict, block_size) = (*verdict.0, block_size as usize);
-        Ok(Self { verdict, entries, blocks, block_size, rows })
+        Ok(Self { verdict, entries, blocks, block_size, rows, hashes: false })
     }
 
     /// Fails if the request, which had these `names`, was refused.
@@ -96,7 +98,7 @@ impl Incoming {
             let (head, name) = self.rows.row(ENTRY_ROW)?.split_at(ENTRY_NAME_AT);
             let head = u128::from_le_bytes(head.try_into().map_err(|_| unexpected_reply())?);
             if head as u32 != 0 {
-                let hash = Sha256::digest(name);
+                let hash = if self.hashes { Sha256::digest(name) } else { Default::default() };
                 let hash = std::array::from_fn(|i| hash[i]);
                 let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
                 let name = String::from_utf8_lossy(name).into();

@@ -24,6 +24,7 @@ pub fn reindex(link: &mut dyn Link) -> Result<Reindexed> {
     let request = Outgoing::new(link, None)?;
     let setup = Setup { is_legacy: false, ..request.setup };
     let mut answer = request.search(&Query::everything(), None, true)?;
+    answer.hashes = true;
     let entries = answer.entries()?;
     let names = entries.iter().map(|entry| &entry.name);
     let normal: HashSet<_> = names.filter(|name| normal_name(name) == **name).cloned().collect();

@@ -42,6 +42,8 @@ pub struct Outgoing<'a> {
     /// The parts of each full batch. They are sent in one rush at the end, so that their pace does
     /// not show where the padding starts.
     held: Spool,
+    /// The bytes of all the rows.
+    bytes: u64,
 }
 
 /// What a row of names says.
@@ -65,7 +67,7 @@ impl<'a> Outgoing<'a> {
 
     pub(crate) fn empty(link: &'a mut dyn Link, pad: Option<u32>, setup: Setup) -> Self {
         let (batch, held) = Default::default();
-        Self { link, pad, setup, real: [0; PARTS], part: 0, batch, held }
+        Self { link, pad, setup, real: [0; PARTS], part: 0, batch, held, bytes: 0 }
     }
 
     /// Whether the documents have the words and the names of format 1.
@@ -197,6 +199,7 @@ impl<'a> Outgoing<'a> {
     /// Sends all but the last batch.
     fn finish(&mut self, action: Action) -> Result<(Order, Batch)> {
         self.complete_before(PARTS)?;
+        self.link.encoded(self.bytes);
         let (mut parts, mut continues) = (self.held.chunks(), false);
         while let [Some(blocks), Some(lines), Some(terms), Some(names)] =
             [(); PARTS].map(|()| parts.next())
@@ -268,6 +271,7 @@ impl<'a> Outgoing<'a> {
         let end = rows.len() + width;
         fields.iter().for_each(|field| rows.extend_from_slice(field));
         rows.resize(end, 0);
+        self.bytes += width as u64;
         Ok(())
     }
 }

@@ -99,11 +99,19 @@ pub(crate) struct Cancellable {
     has_written: bool,
     /// Whether the end of a transaction has failed, so that the engine may still count it as open.
     owes_rollback: bool,
+    last_reply: Instant,
 }
 
 impl Cancellable {
     pub fn new(link: Box<dyn Link>, canceller: Canceller) -> Self {
-        Self { link, canceller, has_written: false, owes_rollback: false }
+        let last_reply = Instant::now();
+        Self { link, canceller, has_written: false, owes_rollback: false, last_reply }
+    }
+
+    fn pass_on(&mut self, request: Request) -> Result<Reply> {
+        let reply = self.link.call(request);
+        self.last_reply = Instant::now();
+        reply
     }
 
     fn start_timer(&self, state: &mut State) -> Result<()> {
@@ -124,17 +132,17 @@ impl Cancellable {
 impl Link for Cancellable {
     fn call(&mut self, request: Request) -> Result<Reply> {
         if self.owes_rollback {
-            self.link.call(Request::Rollback)?;
+            self.pass_on(Request::Rollback)?;
             self.owes_rollback = false;
         }
         if matches!(request, Request::Commit | Request::Rollback) {
-            return self.link.call(request).inspect_err(|_| self.owes_rollback = true);
+            return self.pass_on(request).inspect_err(|_| self.owes_rollback = true);
         }
         if let Request::Execute { statement, .. } = &request {
             self.has_written = statement.action.writes();
         }
         if is_housekeeping(&request) || (self.has_written && matches!(request, Request::Fetch)) {
-            return self.link.call(request);
+            return self.pass_on(request);
         }
         let mut state = self.canceller.state();
         if std::mem::take(&mut state.asked) {
@@ -144,7 +152,7 @@ impl Link for Cancellable {
         }
         (state.underway, state.timed_out, state.is_busy) = (self.link.interrupter(), false, true);
         drop(state);
-        let reply = self.link.call(request);
+        let reply = self.pass_on(request);
         let mut state = self.canceller.state();
         (state.underway, state.deadline, state.is_busy) = (None, None, false);
         match reply {
@@ -155,6 +163,10 @@ impl Link for Cancellable {
             }
             reply => reply,
         }
+    }
+
+    fn last_reply(&self) -> Option<Instant> {
+        Some(self.last_reply)
     }
 
     fn sign_in(&self, login: crate::users::Login) -> Result<Box<dyn Link>> {

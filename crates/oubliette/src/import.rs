@@ -14,6 +14,7 @@ use oubliette_tabular::{Unpacked, unpack};
 
 use crate::defaults::Computed;
 use crate::link::unexpected_reply;
+use crate::pause::{at_ease, rest};
 use crate::{Column, FileFormat, Result, Store};
 
 /// How the engine turns down rows that are each well formed.
@@ -270,15 +271,9 @@ impl Store {
 /// is slower than that doubles it as often as need be.
 pub(crate) fn pause(table: &TableSchema, taken: Duration) -> Duration {
     const LEAST: Duration = Duration::from_millis(50);
-    const NANOS_A_CELL: u64 = 500;
-    const NANOS_A_BYTE: u64 = 4;
     let Some(rows) = table.pad else { return Duration::ZERO };
-    let row = table.columns.len() as u64 * NANOS_A_CELL + table.row_width() as u64 * NANOS_A_BYTE;
-    let mut whole = LEAST + Duration::from_nanos(rows * row);
-    while whole < taken {
-        whole *= 2;
-    }
-    whole - taken
+    let work = at_ease(rows * table.columns.len() as u64, rows * table.row_width() as u64);
+    rest(LEAST + work, taken, Duration::MAX)
 }
 
 fn nothing_imported(failure: Failure) -> Failure {

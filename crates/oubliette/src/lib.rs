@@ -48,6 +48,7 @@ mod local;
 mod machine;
 mod options;
 mod pages;
+mod pause;
 mod permission;
 mod prepared;
 mod remote;

@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::time::Instant;
 
 use oubliette_protocol::message::{Catalog, Reply, Request};
 pub(crate) use oubliette_protocol::unexpected_reply;
@@ -14,6 +15,11 @@ pub(crate) type Interrupter = Box<dyn FnOnce() + Send>;
 pub(crate) trait Link: Send {
     /// Sends a request and waits for its reply.
     fn call(&mut self, request: Request) -> Result<Reply>;
+
+    /// When the last reply came, if it keeps track of that.
+    fn last_reply(&self) -> Option<Instant> {
+        None
+    }
 
     /// What stops the next call, from any thread, before it is made or while it is under way.
     fn interrupter(&self) -> Option<Interrupter> {

@@ -1,14 +1,16 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use oubliette_protocol::message::{Catalog, Cells, Reply, Request};
-use oubliette_protocol::{Action, Failure, SqlState, TableSchema};
+use oubliette_protocol::{Action, Failure, Source, SqlState, TableSchema, find_table};
 use oubliette_sql::{Planned, Text, with_views_as_tables};
 
 use crate::cancel::{Cancellable, Canceller};
 use crate::control::SessionSettings;
 use crate::link::{Link, check_catalog, take_changes, unexpected_reply};
 use crate::local::Local;
+use crate::pause::{Pause, at_ease};
 use crate::transaction::Transaction;
 use crate::users::Login;
 use crate::{Fingerprint, Options, Outcome, Result, Rows, Statement, Status, Value};
@@ -182,6 +184,7 @@ impl Store {
         let session = self.session()?;
         let text = text.in_session(&session);
         let attempt = |store: &mut Self, tables: Option<&[TableSchema]>| {
+            let start = Instant::now();
             let Catalog { tables: known, statistics, .. } = &store.catalog;
             let tables = tables.unwrap_or(known);
             let mut planned =
@@ -195,6 +198,9 @@ impl Store {
             let mut filler = Vec::new();
             planned.statement.pad_rows(&mut filler, &store.catalog.tables);
             cells.with_room(filler.len()).append(&mut filler);
+            if let Some(work) = padded_planning(&planned.statement, &store.catalog.tables) {
+                Pause::since(start, work).reaching_back(&*store.link).end();
+            }
             let request = request(store, &planned, cells)?;
             match store.link.call(request)? {
                 Reply::Stale => store.refresh_catalog().map(|_| None),
@@ -309,6 +315,22 @@ impl Store {
         }
         Ok(version != self.catalog.version)
     }
+}
+
+/// For a `VALUES` list that has been padded, ample time to read and plan it if all its rows were real.
+fn padded_planning(
+    statement: &oubliette_protocol::Statement,
+    tables: &[TableSchema],
+) -> Option<Duration> {
+    /// For the rest of the statement.
+    const LEAST: Duration = Duration::from_micros(200);
+    let Action::Insert { table, source: Source::Rows(rows, types), .. } = &statement.action else {
+        return None;
+    };
+    find_table(tables, table).ok()?.pad?;
+    // SQL takes far longer to parse than a file does.
+    let (cells, bytes) = (8 * rows * types.len(), 2 * statement.parameter_bytes());
+    Some(LEAST + at_ease(cells as u64, bytes as u64))
 }
 
 impl Drop for Store {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::Read;
 
-use oubliette_documents::{Gap, Outgoing};
+use oubliette_documents::Gap;
 use oubliette_protocol::documents::Existing;
 
 use super::{Added, Documents, Wire};
@@ -58,9 +58,10 @@ impl<'a> Addition<'a> {
         if bundle.count() == 0 && self.pad.is_none() {
             return Ok(());
         }
-        let request = Outgoing::new(&mut self.link, self.pad)?;
-        let (unindexed, is_legacy) = (Unindexed::all(bundle.gaps()), request.is_legacy());
-        *self.added = Added { skipped: bundle.send(request, self.existing)?, unindexed, is_legacy };
+        *self.added = self.link.request(self.pad, |request| {
+            let (unindexed, is_legacy) = (Unindexed::all(bundle.gaps()), request.is_legacy());
+            Ok(Added { skipped: bundle.send(request, self.existing)?, unindexed, is_legacy })
+        })?;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod add;
 mod folder;
 mod found;
 mod layout;
+mod paced;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -200,9 +201,10 @@ impl Documents<'_> {
         if names.is_empty() && self.pad.is_none() {
             return Ok(());
         }
-        let mut request = self.request()?;
-        let names = request.names(&names)?;
-        Ok(request.run(Action::Remove)?.accepted(&names).map(drop)?)
+        self.request(|mut request| {
+            let names = request.names(&names)?;
+            Ok(request.run(Action::Remove)?.accepted(&names).map(drop)?)
+        })
     }
 
     /// Sets what `user` may do with documents. A grant outlasts replacement. Fails, and changes
@@ -222,9 +224,10 @@ impl Documents<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let mut request = Outgoing::new(&mut self.link, None)?;
-        let names = request.names(&names)?;
-        granted(request.grant(grantee, permission.in_transit()), user, &names)
+        self.link.request(None, |mut request| {
+            let names = request.names(&names)?;
+            granted(request.grant(grantee, permission.in_transit()), user, &names)
+        })
     }
 
     /// Sets what `user` may do with every document whose name starts with `folder` and a slash, now
@@ -263,7 +266,7 @@ impl Documents<'_> {
     /// # Leakage
     /// As a search that has those results.
     pub fn list(&mut self, folder: &str) -> Result<Vec<String>> {
-        Ok(self.request()?.list(folder)?)
+        self.request(|request| Ok(request.list(folder)?))
     }
 
     /// The bytes of a document. Fails if there is none that the user may read.
@@ -278,11 +281,12 @@ impl Documents<'_> {
     /// As [`get`](Self::get), but writes the bytes to `out` as they come, and fails if that does.
     pub fn get_into(&mut self, name: &str, mut out: impl Write) -> Result<()> {
         check_name(name)?;
-        let mut request = self.request()?;
-        request.names(&[name])?;
-        let mut answer = request.run(Action::Get)?.accepted(&[name])?;
-        let entry = answer.entries()?.pop().ok_or_else(|| no_such_document(name))?;
-        Ok(answer.copy(&entry, &mut out)?.map_err(|error| unwritable(name, &error))?)
+        self.request(|mut request| {
+            request.names(&[name])?;
+            let mut answer = request.run(Action::Get)?.accepted(&[name])?;
+            let entry = answer.entries()?.pop().ok_or_else(|| no_such_document(name))?;
+            Ok(answer.copy(&entry, &mut out)?.map_err(|error| unwritable(name, &error))?)
+        })
     }
 
     /// The names of the documents that match `query` and that the user may read: sorted, or the
@@ -295,8 +299,10 @@ impl Documents<'_> {
     /// # Leakage
     /// The numbers of its words and of results, rounded, and whether it has a phrase.
     pub fn search(&mut self, query: &str) -> Result<Vec<String>> {
-        let entries = self.ask(&Query::parse(query)?, false)?.entries()?;
-        Ok(self.in_order(entries.into_iter().map(|entry| entry.name).collect(), |name| name))
+        let names = |mut answer: Incoming| {
+            Ok(answer.entries()?.into_iter().map(|entry| (entry.name, ())).collect())
+        };
+        Ok(self.ask(query, false, names)?.into_iter().map(|(name, ())| name).collect())
     }
 
     /// As [`search`](Self::search), and also fetches the documents, for their bytes or snippets.
@@ -314,9 +320,11 @@ impl Documents<'_> {
     /// # Leakage
     /// As `search`, and the total of the documents' blocks, rounded.
     pub fn find(&mut self, query: &str) -> Result<Matches> {
-        let query = Query::parse(query)?;
-        let answer = self.ask(&query, true)?;
-        Matches::new(query, answer)
+        let (query, top) = (Query::parse(query)?, self.top);
+        self.request(|request| {
+            let answer = request.search(&query, top, true)?;
+            Matches::new(query, answer)
+        })
     }
 
     /// As [`search`](Self::search), and also writes each document to what `open` gives for its
@@ -355,13 +363,17 @@ impl Documents<'_> {
 
     /// As [`fetch`](Self::fetch), into memory: each name with its bytes, in the order of a search.
     pub fn fetch_all(&mut self, query: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        let (mut answer, mut documents) = (self.ask(&Query::parse(query)?, true)?, Vec::new());
-        for entry in answer.entries()? {
-            let mut bytes = Vec::new();
-            answer.copy(&entry, &mut bytes)?.map_err(|error| unwritable(&entry.name, &error))?;
-            documents.push((entry.name, bytes));
-        }
-        Ok(self.in_order(documents, |(name, _)| name))
+        self.ask(query, true, |mut answer| {
+            let mut documents = Vec::new();
+            for entry in answer.entries()? {
+                let mut bytes = Vec::new();
+                answer
+                    .copy(&entry, &mut bytes)?
+                    .map_err(|error| unwritable(&entry.name, &error))?;
+                documents.push((entry.name, bytes));
+            }
+            Ok(documents)
+        })
     }
 
     /// Writes each document to what `open` gives, and hands that to `close` once it is whole.
@@ -371,33 +383,39 @@ impl Documents<'_> {
         mut open: impl FnMut(&str) -> io::Result<W>,
         close: impl Fn(W) -> io::Result<()>,
     ) -> Result<Vec<(String, io::Result<()>)>> {
-        let (mut answer, mut outcomes) = (self.ask(&Query::parse(query)?, true)?, Vec::new());
-        for entry in answer.entries()? {
-            let written = match open(&entry.name) {
-                Ok(mut out) => answer.copy(&entry, &mut out)?.and_then(|()| close(out)),
-                Err(error) => answer.copy(&entry, &mut io::sink())?.and(Err(error)),
-            };
-            outcomes.push((entry.name, written));
-        }
-        Ok(self.in_order(outcomes, |(name, _)| name))
+        self.ask(query, true, |mut answer| {
+            let mut outcomes = Vec::new();
+            for entry in answer.entries()? {
+                let written = match open(&entry.name) {
+                    Ok(mut out) => answer.copy(&entry, &mut out)?.and_then(|()| close(out)),
+                    Err(error) => answer.copy(&entry, &mut io::sink())?.and(Err(error)),
+                };
+                outcomes.push((entry.name, written));
+            }
+            Ok(outcomes)
+        })
     }
 
-    /// Sorts results by name, unless they are ranked.
-    fn in_order<T>(&self, mut results: Vec<T>, name: impl Fn(&T) -> &String) -> Vec<T> {
-        if self.top.is_none() {
-            results.sort_unstable_by(|a, b| name(a).cmp(name(b)));
-        }
-        results
+    /// Searches, and gives what `read` makes of each document: sorted by name, unless they are ranked.
+    fn ask<T>(
+        &mut self,
+        query: &str,
+        fetches: bool,
+        read: impl FnOnce(Incoming) -> Result<Vec<(String, T)>>,
+    ) -> Result<Vec<(String, T)>> {
+        let (query, top) = (Query::parse(query)?, self.top);
+        self.request(|request| {
+            let mut results = read(request.search(&query, top, fetches)?)?;
+            if top.is_none() {
+                results.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+            }
+            Ok(results)
+        })
     }
 
-    fn ask(&mut self, query: &Query, fetches: bool) -> Result<Incoming, Failure> {
-        let top = self.top;
-        self.request()?.search(query, top, fetches)
-    }
-
-    fn request(&mut self) -> Result<Outgoing<'_>, Failure> {
+    fn request<T>(&mut self, work: impl FnOnce(Outgoing) -> Result<T>) -> Result<T> {
         self.check_sizes()?;
-        Outgoing::new(&mut self.link, self.pad)
+        self.link.request(self.pad, work)
     }
 
     fn check_sizes(&self) -> Result<(), Failure> {

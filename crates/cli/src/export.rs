@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::{Subcommand, ValueEnum};
 use oubliette::Export;
+use oubliette::internal::Exported;
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result};
@@ -44,16 +45,17 @@ pub fn run(Command::Export { store, table, format, raw, schema, .. }: Command) -
         return Err(Failure::Usage("Parquet is not text: send it to a file with >".into()));
     }
     let export = Export::new(table).escape_formulas(!raw);
-    store.open(|store| {
-        if schema {
-            return Ok(writeln!(io::stdout(), "{}", store.export_schema(&export)?)?);
+    if schema {
+        let schema = store.open(|store| Ok(store.export_schema(&export)?))?;
+        return Ok(writeln!(io::stdout(), "{schema}")?);
+    }
+    // Written once the store is closed, or the delay would show how many of the rows are real.
+    let table = store.open(|store| Ok(Exported::fetch(store, &export)?))?;
+    output::stream(|out| {
+        match format {
+            Format::Csv => output::note_escaped(table.write_csv(out)?.1),
+            Format::Parquet => _ = table.write_parquet(out)?,
         }
-        output::stream(|out| {
-            match format {
-                Format::Csv => output::note_escaped(store.export_counted(&export, out)?.1),
-                Format::Parquet => _ = store.export_parquet(&export, out)?,
-            }
-            Ok(())
-        })
+        Ok(())
     })
 }

@@ -15,13 +15,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use indicatif::ProgressBar;
 use oubliette::toolkit::MAX_BLOCK_SIZE;
-use oubliette::{Permission, Store, Volume, VolumeData, VolumeProgress, VolumeStatus};
+use oubliette::{Permission, Store, Volume, VolumeData, VolumeProgress, VolumeStatus, internal};
 use oubliette_protocol::volume::MAX_BLOCKS;
 
 use crate::connection::Connection;
 use crate::failure::{Failure, Result, tell};
 use crate::output::{counted, printable};
-use crate::progress::bar;
+use crate::progress::{self, bar};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -172,14 +172,19 @@ fn print(data: VolumeData) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// Standard input, or enough of it to tell that it does not fit so many `blocks`. This comes before
-/// the store is opened, since what writes to the pipe may hold the same store.
 fn standard_input(blocks: u64, block_size: usize) -> Result<VolumeData> {
     if io::stdin().is_terminal() {
         tell("Reading from the terminal; end with Ctrl-D.");
     }
+    read(io::stdin(), blocks, block_size)
+}
+
+/// The `input`, or enough of it to tell that it does not fit so many `blocks`. This comes before the
+/// store is opened: the host would see how quickly it comes, and what writes to a pipe may hold the
+/// same store.
+fn read(input: impl Read, blocks: u64, block_size: usize) -> Result<VolumeData> {
     let most = blocks.min(MAX_BLOCKS) * block_size.min(MAX_BLOCK_SIZE) as u64;
-    Ok(VolumeData::read_from(io::stdin().take(most + 1))?)
+    Ok(VolumeData::read_from(input.take(most + 1))?)
 }
 
 impl Named {
@@ -202,24 +207,23 @@ impl Named {
 impl Create {
     fn run(&self) -> Result<()> {
         let (name, block_size) = (&self.named.volume, self.block_size);
-        let (data, len): (Box<dyn Read>, _) = match self.from.as_deref() {
-            None => (Box::new(io::empty()), None),
-            Some(path) if path == Path::new("-") => {
-                let data = standard_input(self.blocks.unwrap_or(MAX_BLOCKS), block_size)?;
-                let len = Some(data.size());
-                (Box::new(data), len)
+        let most = self.blocks.unwrap_or(MAX_BLOCKS);
+        let data = match self.from.as_deref() {
+            None => read(io::empty(), most, block_size),
+            Some(path) if path == Path::new("-") => standard_input(most, block_size),
+            Some(path) => {
+                let ((file, len), bar) = (self.open_file(path)?, progress::reading());
+                len.inspect(|len| bar.set_length(*len));
+                let data = read(bar.wrap_read(file), most, block_size);
+                bar.finish_and_clear();
+                data
             }
-            Some(path) => self.open_file(path).map(|(file, len)| (Box::new(file) as _, len))?,
-        };
-        let blocks = self.named.store.open(|store| {
-            let mut meter = Meter::new("placing the blocks", len);
+        }?;
+        let blocks = self.blocks.unwrap_or(self.needed(data.size()));
+        self.named.store.open(|store| {
+            let mut meter = Meter::new("placing the blocks", Some(data.size()));
             let progress = |progress| meter.show(progress);
-            Ok(match self.blocks.or(len.map(|len| self.needed(len))) {
-                Some(blocks) => {
-                    store.load_volume(name, blocks, block_size, data, progress).map(|()| blocks)?
-                }
-                None => store.load_volume_to_fit(name, block_size, data, progress)?,
-            })
+            Ok(internal::load_volume(store, name, blocks, block_size, data, progress)?)
         })?;
         tell(format_args!(
             "Created the volume {}: {}.",
@@ -275,7 +279,7 @@ impl Meter {
         let bar = self.bar.get_or_insert_with(|| bar("{msg} {wide_bar} {percent}% ({elapsed})"));
         let (task, done, total) = match progress {
             VolumeProgress::Reading { bytes, .. } => {
-                (format!("reading {}", ByteSize(bytes)), bytes, self.bytes_to_read)
+                (format!("sending {}", ByteSize(bytes)), bytes, self.bytes_to_read)
             }
             VolumeProgress::Placing { done, total, .. } => {
                 let quarters = (4 * done).checked_div(total).unwrap_or(0) + 1;

@@ -48,15 +48,8 @@ impl Store {
     ///
     /// # Leakage
     /// That the whole table is read.
-    pub fn export_counted(&mut self, export: &Export, mut out: impl Write) -> Result<(u64, u64)> {
-        let (schema, rows) = self.rows_to_export(export)?;
-        let (mut writer, mut count) =
-            (Writer::new(&mut out, &schema.columns, export.escape_formulas), 0);
-        for row in rows {
-            writer.row(&row?).map_err(unwritable)?;
-            count += 1;
-        }
-        Ok((count, writer.finish().map_err(unwritable)?))
+    pub fn export_counted(&mut self, export: &Export, out: impl Write) -> Result<(u64, u64)> {
+        Exported::fetch(self, export)?.write_csv(out)
     }
 
     /// Writes a table to `out` as Parquet, with its types and every value exact, and gives the number
@@ -65,25 +58,8 @@ impl Store {
     /// # Leakage
     /// That the whole table is read.
     #[cfg(feature = "formats")]
-    pub fn export_parquet(&mut self, export: &Export, mut out: impl Write) -> Result<u64> {
-        let (schema, rows) = self.rows_to_export(export)?;
-        let writer = oubliette_tabular::ParquetWriter::new(&mut out, &schema.columns);
-        let (mut writer, mut count) = (writer.map_err(unwritable)?, 0);
-        for row in rows {
-            writer.row(row?.to_vec()).map_err(unwritable)?;
-            count += 1;
-        }
-        writer.finish().map(|()| count).map_err(unwritable)
-    }
-
-    fn rows_to_export(&mut self, export: &Export) -> Result<(TableSchema, Rows<'_>)> {
-        let schema = self.schema_to_export(&export.table)?;
-        let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
-        let query = format!("SELECT {} FROM {}", names.join(", "), qualified(&schema));
-        match self.execute(query.as_str(), &[])? {
-            Outcome::Rows(rows) => Ok((schema, rows)),
-            _ => Err(unexpected_reply().into()),
-        }
+    pub fn export_parquet(&mut self, export: &Export, out: impl Write) -> Result<u64> {
+        Exported::fetch(self, export)?.write_parquet(out)
     }
 
     /// The `CREATE TABLE` statement for a table's columns and their exact types, which CSV cannot
@@ -103,6 +79,50 @@ impl Store {
         self.refresh_catalog()?;
         let find = |name: &str| find_table(&self.catalog.tables, &self.resolved(name));
         Ok(find(name).or_else(|failure| find(&name.to_lowercase()).or(Err(failure)))?.clone())
+    }
+}
+
+/// A table that has been fetched whole, and can be written after its store is closed.
+#[derive(Debug)]
+pub struct Exported {
+    schema: TableSchema,
+    rows: Rows<'static>,
+    escape_formulas: bool,
+}
+
+impl Exported {
+    /// Fails if there is no such table, or the user may not read it.
+    pub fn fetch(store: &mut Store, export: &Export) -> Result<Self> {
+        let schema = store.schema_to_export(&export.table)?;
+        let names: Vec<_> = schema.columns.iter().map(|column| quoted(&column.name)).collect();
+        let query = format!("SELECT {} FROM {}", names.join(", "), qualified(&schema));
+        let Outcome::Rows(rows) = store.execute(query.as_str(), &[])? else {
+            return Err(unexpected_reply().into());
+        };
+        Ok(Self { schema, rows: rows.into_owned(), escape_formulas: export.escape_formulas })
+    }
+
+    /// The rest of [`Store::export_counted`].
+    pub fn write_csv(self, mut out: impl Write) -> Result<(u64, u64)> {
+        let (mut writer, mut count) =
+            (Writer::new(&mut out, &self.schema.columns, self.escape_formulas), 0);
+        for row in self.rows {
+            writer.row(&row?).map_err(unwritable)?;
+            count += 1;
+        }
+        Ok((count, writer.finish().map_err(unwritable)?))
+    }
+
+    /// The rest of [`Store::export_parquet`].
+    #[cfg(feature = "formats")]
+    pub fn write_parquet(self, mut out: impl Write) -> Result<u64> {
+        let writer = oubliette_tabular::ParquetWriter::new(&mut out, &self.schema.columns);
+        let (mut writer, mut count) = (writer.map_err(unwritable)?, 0);
+        for row in self.rows {
+            writer.row(row?.to_vec()).map_err(unwritable)?;
+            count += 1;
+        }
+        writer.finish().map(|()| count).map_err(unwritable)
     }
 }
 

@@ -6,21 +6,46 @@ use std::sync::Arc;
 
 pub use oubliette_documents::MAX_DOCUMENT_BYTES;
 pub use oubliette_import::is_formula;
+use oubliette_protocol::volume::Shape;
 use oubliette_protocol::{Failure, TableSchema};
 use oubliette_sql::Control;
 pub use oubliette_sql::MAX_STATEMENT_BYTES;
 
 pub use crate::control::ClientSettings;
+pub use crate::export::Exported;
 pub use crate::load::Load;
 pub use crate::local::Steward;
 pub use crate::machine::Machine;
+pub use crate::pause::{Backlog, Pause};
 pub use crate::transaction::{NO_TRANSACTION, Transaction};
-use crate::{Error, Options, Result, Store, Type};
+use crate::{Error, Options, Result, Rows, Store, Type, VolumeData, VolumeProgress};
 
 /// The schema of each table.
 pub fn tables(store: &mut Store) -> Result<&[TableSchema]> {
     store.refresh_catalog()?;
     Ok(&store.catalog.tables)
+}
+
+/// Fetches the catalog now, so that no request has to come between reading a statement and sending it.
+pub fn peek_catalog(store: &mut Store) -> Result<()> {
+    Ok(store.peek_catalog()?)
+}
+
+/// The public size of the `rows` that the statement with this `text` gave.
+pub fn backlog(rows: &Rows<'_>, text: &str) -> Backlog {
+    rows.backlog(text)
+}
+
+/// [`Store::load_volume`], for `data` that has been read already.
+pub fn load_volume(
+    store: &mut Store,
+    name: &str,
+    blocks: u64,
+    block_size: usize,
+    data: VolumeData,
+    mut progress: impl FnMut(VolumeProgress),
+) -> Result<()> {
+    store.send_volume(Shape { name: name.into(), blocks, block_size }, data, &mut progress)
 }
 
 /// The user who owns each table, by its name. Those of the store's owner are left out.

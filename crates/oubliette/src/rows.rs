@@ -8,6 +8,7 @@ use oubliette_protocol::{ABSENT_ROW, Element, Type as SizedType};
 use oubliette_sql::Planned;
 
 use crate::link::{Fetched, Link, unexpected_reply};
+use crate::pause::Backlog;
 use crate::{Result, Store, Value};
 
 /// What a statement gave.
@@ -152,7 +153,8 @@ impl Column {
 /// file. The iterator ends after an error.
 ///
 /// # Leakage
-/// Nothing, however many of the rows are read, and however slowly.
+/// Nothing, however many of the rows are read, and however slowly. But the host sees when the next
+/// request comes, or the close: [`into_owned`](Self::into_owned) lets that go first.
 pub struct Rows<'a> {
     store: PhantomData<&'a mut Store>,
     rows: Fetched,
@@ -201,6 +203,10 @@ impl<'a> Rows<'a> {
     /// The most rows still to come. A result may be padded with rows that the iterator skips.
     pub fn remaining(&self) -> u64 {
         self.remaining
+    }
+
+    pub(crate) fn backlog(&self, text: &str) -> Backlog {
+        Backlog::new(self.remaining, self.planned.columns.len(), self.width, text.len())
     }
 
     /// The next row that was sent, unless it is padding.

@@ -40,7 +40,7 @@ impl VolumeStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum VolumeProgress {
-    /// The data of a new volume is being read.
+    /// The data of a new volume is being read into the store.
     #[non_exhaustive]
     Reading {
         /// The bytes so far.
@@ -76,31 +76,28 @@ impl Store {
     }
 
     /// Like [`create_volume`](Self::create_volume), for a volume that starts with `data` and goes on
-    /// with zeros. Fails, and creates nothing, if `data` cannot be read or does not fit.
+    /// with zeros. Fails, and creates nothing, if `data` cannot be read or does not fit. It is read to
+    /// its end first, as by [`VolumeData::read_from`].
     ///
     /// # Leakage
-    /// Also how many blocks `data` fills.
+    /// Also how many blocks `data` fills, and how long reading it took in all. To hide that time, read
+    /// it into a [`VolumeData`] before the store is opened.
     pub fn load_volume(
         &mut self,
         name: &str,
         blocks: u64,
         block_size: usize,
-        mut data: impl Read,
+        data: impl Read,
         mut progress: impl FnMut(VolumeProgress),
     ) -> Result<()> {
         let shape = Shape { name: name.into(), blocks, block_size };
         shape.check()?;
-        self.ask(Request::Create(shape.clone()))?;
-        if let Err(error) = self.send_blocks(&shape, &mut data, &mut progress) {
-            // It only frees what was sent, which the next request would do too.
-            let _ = self.link.call(message::Request::Cancel);
-            return Err(error);
-        }
-        self.repeat(&|| Request::Finish, &mut progress)
+        let data = VolumeData::read_from(data.take(blocks * block_size as u64 + 1))?;
+        self.send_volume(shape, data, &mut progress)
     }
 
     /// Like [`load_volume`](Self::load_volume), with just as many blocks as `data` needs. Gives that
-    /// number. The data is read to its end first, as by [`VolumeData::read_from`].
+    /// number.
     ///
     /// # Leakage
     /// The name and the sizes.
@@ -109,12 +106,13 @@ impl Store {
         name: &str,
         block_size: usize,
         data: impl Read,
-        progress: impl FnMut(VolumeProgress),
+        mut progress: impl FnMut(VolumeProgress),
     ) -> Result<u64> {
         Shape { name: name.into(), blocks: 1, block_size }.check()?;
         let data = VolumeData::read_from(data.take(MAX_BLOCKS * block_size as u64 + 1))?;
         let blocks = data.size().div_ceil(block_size as u64);
-        self.load_volume(name, blocks, block_size, data, progress).map(|()| blocks)
+        let shape = Shape { name: name.into(), blocks, block_size };
+        self.send_volume(shape, data, &mut progress).map(|()| blocks)
     }
 
     /// Removes a volume, with its blocks and permissions. Fails if there is none of that name.
@@ -146,6 +144,23 @@ impl Store {
         let shape = self.catalog.volumes.iter().find(|shape| shape.name == name).cloned();
         let shape = shape.ok_or_else(|| no_such_volume(name))?;
         Ok(Volume { store: self, shape, progress: Box::new(|_| ()) })
+    }
+
+    /// Creates a volume. Its `data` comes at one pace, where a file would speed up at a hole.
+    pub(crate) fn send_volume(
+        &mut self,
+        shape: Shape,
+        mut data: VolumeData,
+        progress: &mut dyn FnMut(VolumeProgress),
+    ) -> Result<()> {
+        shape.check()?;
+        self.ask(Request::Create(shape.clone()))?;
+        if let Err(error) = self.send_blocks(&shape, &mut data, progress) {
+            // It only frees what was sent, which the next request would do too.
+            let _ = self.link.call(message::Request::Cancel);
+            return Err(error);
+        }
+        self.repeat(&|| Request::Finish, progress)
     }
 
     fn send_blocks(

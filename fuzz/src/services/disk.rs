@@ -5,7 +5,6 @@ mod nbd;
 
 use oubliette::Store;
 
-use super::Duplex;
 use nbd::{Disk, Ended};
 
 const NAME: &str = "v";
@@ -31,7 +30,7 @@ pub fn serve(sent: &[u8]) -> bool {
     let mut store = Store::in_memory().unwrap();
     store.create_volume(NAME, BLOCKS as u64, BLOCK).unwrap();
     let (mut volume, mut heard) = (store.volume(NAME).unwrap(), Vec::new());
-    let served = Disk::new(NAME, &mut volume).serve(Duplex(sent, &mut heard));
+    let served = Disk::new(NAME, &mut volume).serve((sent, &mut heard), || ());
     let served = served.map_err(|ended| match ended {
         Ended::Client(error) => error,
         Ended::Store(error) => panic!("a client stopped the server: {error}"),
@@ -40,7 +39,11 @@ pub fn serve(sent: &[u8]) -> bool {
     if negotiate(&mut rest).is_some() {
         while answer(&mut rest, &mut model, &mut expected).is_some() {}
     }
-    assert!(heard.ends_with(&expected), "wrong replies");
+    // Replies may come in any order.
+    let mut replies = heard.split_off(heard.len().saturating_sub(expected.len()));
+    replies.sort_unstable();
+    expected.sort_unstable();
+    assert!(replies == expected, "wrong replies");
     let mut stored = [0; BLOCKS * BLOCK];
     volume.read_at(0, &mut stored).unwrap();
     assert_eq!(stored, model);

@@ -3,8 +3,11 @@
 //! The `nbd` crate will not do here. It cuts a write where the socket happens to, which would tell
 //! the host writes from reads, and it takes the rest of a refused write for further requests.
 
+use std::hint::black_box;
 use std::io::{self, ErrorKind, Read, Write};
-use std::sync::Mutex;
+use std::panic::resume_unwind;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 use oubliette::Volume;
 use zeroize::Zeroizing;
@@ -57,6 +60,12 @@ pub(super) struct Disk<'v, 's> {
     volume: Mutex<&'v mut Volume<'s>>,
 }
 
+/// The two directions of a client's socket. The first is gone once no more requests may come.
+struct Ends<R, W> {
+    requests: Mutex<Option<R>>,
+    replies: Mutex<W>,
+}
+
 /// Why a connection ended before its client said so.
 pub(super) enum Ended {
     Client(io::Error),
@@ -76,16 +85,39 @@ impl<'v, 's> Disk<'v, 's> {
         Self { name, size, preferred, volume: Mutex::new(volume) }
     }
 
-    pub fn serve(&self, mut client: impl Read + Write) -> Result<(), Ended> {
-        if self.negotiate(&mut client)? {
-            while self.answer(&mut client)? {}
+    /// While one thread has a request at the store, another takes in the next and a third sends the
+    /// last reply. Between two requests to the store, those transfers would tell reads from writes.
+    /// `stop_reading` must wake a thread that waits for a request.
+    pub fn serve(
+        &self,
+        (mut requests, mut replies): (impl Read + Send, impl Write + Send),
+        stop_reading: impl Fn() + Sync,
+    ) -> Result<(), Ended> {
+        if !self.negotiate(&mut requests, &mut replies)? {
+            return Ok(());
         }
-        Ok(())
+        let ends = Ends { requests: Mutex::new(Some(requests)), replies: Mutex::new(replies) };
+        let work = || loop {
+            match self.answer(&ends) {
+                Ok(true) => {}
+                Ok(false) => return None,
+                Err(ended) => {
+                    stop_reading();
+                    lock(&ends.requests).take();
+                    return Some(ended);
+                }
+            }
+        };
+        let workers =
+            thread::scope(|scope| [(); 3].map(|()| scope.spawn(work)).map(|it| it.join()));
+        let ended =
+            workers.into_iter().filter_map(|it| it.unwrap_or_else(|panic| resume_unwind(panic)));
+        ended.max_by_key(|ended| matches!(ended, Ended::Store(_))).map_or(Ok(()), Err)
     }
 
     /// Tells whether the client has chosen the volume, by its name or by none.
-    fn negotiate(&self, client: &mut (impl Read + Write)) -> io::Result<bool> {
-        client.write_all(
+    fn negotiate(&self, client: &mut impl Read, out: &mut impl Write) -> io::Result<bool> {
+        out.write_all(
             &[&GREETING[..], OPTION_MAGIC, &(FIXED_NEWSTYLE | NO_ZEROES).to_be_bytes()].concat(),
         )?;
         let wants_zeros = u32::from_be_bytes(take(client)?) & u32::from(NO_ZEROES) == 0;
@@ -101,7 +133,7 @@ impl<'v, 's> Disk<'v, 's> {
             client.read_exact(&mut data)?;
             let mut reply = |kind: u32, parts: &[&[u8]]| {
                 let head = [option, kind, parts.concat().len() as u32].map(u32::to_be_bytes);
-                client.write_all(
+                out.write_all(
                     &[&OPTION_REPLY_MAGIC.to_be_bytes(), head.as_flattened(), &parts.concat()]
                         .concat(),
                 )
@@ -109,7 +141,7 @@ impl<'v, 's> Disk<'v, 's> {
             match option {
                 OPT_EXPORT_NAME if is_ours(&data) => {
                     let zeros = if wants_zeros { &[0; 124][..] } else { &[] };
-                    return client.write_all(&[&export, zeros].concat()).map(|()| true);
+                    return out.write_all(&[&export, zeros].concat()).map(|()| true);
                 }
                 OPT_EXPORT_NAME => return Err(invalid("it asked for another volume")),
                 OPT_ABORT => return reply(REP_ACK, &[]).map(|()| false),
@@ -137,7 +169,10 @@ impl<'v, 's> Disk<'v, 's> {
 
     /// Answers one request, and tells whether more may follow. The data of a write is taken whole
     /// before the store hears of it, and that of a read is sent afterwards.
-    fn answer(&self, client: &mut (impl Read + Write)) -> Result<bool, Ended> {
+    fn answer(&self, ends: &Ends<impl Read, impl Write>) -> Result<bool, Ended> {
+        let mut requests = lock(&ends.requests);
+        let Some(mut socket) = requests.take() else { return Ok(false) };
+        let client = &mut socket;
         let (magic, _flags) = (u32::from_be_bytes(take(client)?), take::<2>(client)?);
         let (command, cookie) = (u16::from_be_bytes(take(client)?), take::<8>(client)?);
         let (offset, len) = (u64::from_be_bytes(take(client)?), u32::from_be_bytes(take(client)?));
@@ -148,20 +183,26 @@ impl<'v, 's> Disk<'v, 's> {
             );
         }
         let mut data = Zeroizing::new(vec![0; if has_data { len as usize } else { 0 }]);
-        if command == CMD_WRITE {
-            client.read_exact(&mut data)?;
+        match command {
+            CMD_DISC => return Ok(false),
+            CMD_WRITE => client.read_exact(&mut data)?,
+            // Or only a read would meet page faults on its way to the store.
+            _ => black_box(&mut data).fill(0),
         }
         let fits = offset.checked_add(len.into()).is_some_and(|end| end <= self.size);
-        let volume = || self.volume.lock().unwrap_or_else(|it| it.into_inner());
+        // Taken before the next request can be read, which keeps them in order.
+        let mut volume = lock(&self.volume);
+        *requests = Some(socket);
+        drop(requests);
         let outcome = match command {
-            CMD_DISC => return Ok(false),
-            CMD_READ if fits => volume().read_at(offset, &mut data).map(|()| 0),
-            CMD_WRITE if fits => volume().write_at(offset, &data).map(|()| 0),
+            CMD_READ if fits => volume.read_at(offset, &mut data).map(|()| 0),
+            CMD_WRITE if fits => volume.write_at(offset, &data).map(|()| 0),
             CMD_WRITE => Ok(ENOSPC),
             // Every write was durable before it was answered, so the host sees no flush.
             CMD_FLUSH => Ok(0),
             _ => Ok(EINVAL),
         };
+        drop(volume);
         let (error, failure) = match outcome {
             Ok(error) => (error, None),
             Err(error) if error.kind() == oubliette::ErrorKind::Denied => (EPERM, None),
@@ -169,9 +210,14 @@ impl<'v, 's> Disk<'v, 's> {
         };
         let found = if command == CMD_READ && error == 0 { &data[..] } else { &[] };
         let head = [&REPLY_MAGIC.to_be_bytes()[..], &error.to_be_bytes(), &cookie].concat();
+        let mut client = lock(&ends.replies);
         let sent = client.write_all(&head).and_then(|()| client.write_all(found));
         failure.map_or(sent.map(|()| true).map_err(Ended::Client), |error| Err(Ended::Store(error)))
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The name that an option to choose a volume starts with.

@@ -20,7 +20,7 @@ use crate::interrupt::stop_signal;
 
 /// How often it looks for a new client, and for a reason to stop.
 const TICK: Duration = Duration::from_millis(20);
-/// Each may hold a request of 32 MiB.
+/// Each may hold three requests of 32 MiB.
 const MOST_CLIENTS: usize = 32;
 
 /// Serves the volume until a signal comes, or the store fails.

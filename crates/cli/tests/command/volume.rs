@@ -85,7 +85,9 @@ fn a_range_is_read_and_written_under_the_users_own_permissions() {
     ok(&desk, "volume grant store v ann write --blocks 1-99", "");
     refuses(&desk, "volume read store v 0-1 --user ann", "", 4, "may not read block 0");
     refuses(&desk, "volume export store v --user ann", "", 4, "may not read block 0");
-    refuses(&desk, "volume write store v 0-1 --user ann", "xxxxyyyy", 4, "may not write block 0");
+    let partly = "may not write block 0 of \"v\"; 1 other block was written";
+    refuses(&desk, "volume write store v 0-1 --user ann", "xxxxyyyy", 4, partly);
+    refuses(&desk, "volume write store v 0 --user ann", "x", 4, "block 0 of \"v\"\n");
     ok(&desk, "volume grant store v ann read --blocks 0", "");
     assert_eq!(
         ok(&desk, "volume export store v --user ann", ""),

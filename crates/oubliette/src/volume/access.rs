@@ -1,8 +1,9 @@
 //! Reads and writes of blocks. Both take one way through this file, so that the client's pauses
 //! tell the host no more than its messages do.
 
+use std::hint::black_box;
 use std::io::{self, Read};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use oubliette_protocol::message::{Cells, Reply, Request};
 use oubliette_protocol::volume::{Access, Answer, Verdict, batch_len};
@@ -13,6 +14,7 @@ use super::data::spool;
 use super::{Volume, VolumeData};
 use crate::Result;
 use crate::link::unexpected_reply;
+use crate::pause::{Pause, at_ease};
 
 /// One of the requests of a [`Volume::batch`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +26,40 @@ pub enum BlockRequest<'a> {
     Write(u64, &'a [u8]),
 }
 
-/// The first block that was not allowed, and why.
-type Refusal = Option<(u64, Verdict)>;
+/// The verdicts on some blocks.
+#[derive(Default)]
+struct Verdicts {
+    allowed: u64,
+    /// The first block that was not allowed, and why.
+    refusal: Option<(u64, Verdict)>,
+}
+
+impl Verdicts {
+    fn note(&mut self, block: u64, verdict: Verdict) {
+        let is_allowed = verdict == Verdict::Allowed;
+        self.allowed += u64::from(is_allowed);
+        self.refusal = self.refusal.or((!is_allowed).then_some((block, verdict)));
+    }
+}
+
+/// The bytes that a read fills, or that a write stores.
+enum Bytes<'a> {
+    Read(&'a mut [u8]),
+    Write(&'a [u8]),
+}
+
+impl Bytes<'_> {
+    fn all(&self) -> &[u8] {
+        match self {
+            Self::Read(bytes) => bytes,
+            Self::Write(bytes) => bytes,
+        }
+    }
+
+    fn is_write(&self) -> bool {
+        matches!(self, Self::Write(_))
+    }
+}
 
 impl Volume<'_> {
     /// The whole of a block.
@@ -60,8 +94,11 @@ impl Volume<'_> {
             answers.extend(self.send(some)?);
         }
         let outcomes = parts.zip(answers).map(|((block, data), (verdict, found))| {
-            self.check(Some((block, verdict)), data.is_some())?;
-            Ok(if data.is_some() { Vec::new() } else { found.to_vec() })
+            // The zeros that a write or a refusal gets back are copied too.
+            let (mut verdicts, found) = (Verdicts::default(), black_box(found.to_vec()));
+            verdicts.note(block, verdict);
+            self.check(verdicts, data.is_some())?;
+            Ok(if data.is_some() { Vec::new() } else { found })
         });
         Ok(outcomes.collect())
     }
@@ -71,7 +108,7 @@ impl Volume<'_> {
     /// Fails if the range is empty or passes the last block, and as
     /// [`Denied`](crate::ErrorKind::Denied) if the user may not read one of them.
     pub fn read_blocks(&mut self, blocks: RangeInclusive<u64>) -> Result<VolumeData> {
-        self.exchange_blocks(blocks, &mut io::empty(), false)
+        self.exchange_blocks(blocks, io::empty(), false)
     }
 
     /// Replaces `blocks` with `data`, padded with zeros, in [batches](Self::batch).
@@ -79,28 +116,29 @@ impl Volume<'_> {
     /// Fails, and changes nothing, if the range is empty or passes the last block, or if `data` cannot
     /// be read or does not fit. If the user may not write some of the blocks, the others are written
     /// and it fails as [`Denied`](crate::ErrorKind::Denied).
-    pub fn write_blocks(&mut self, blocks: RangeInclusive<u64>, mut data: impl Read) -> Result<()> {
-        self.exchange_blocks(blocks, &mut data, true).map(drop)
+    pub fn write_blocks(&mut self, blocks: RangeInclusive<u64>, data: impl Read) -> Result<()> {
+        self.exchange_blocks(blocks, data, true).map(drop)
     }
 
     /// Fills `bytes` from the volume, taken as one long file. It takes one access for each block
     /// that they touch, and fails as [`read_blocks`](Self::read_blocks) does.
     pub fn read_at(&mut self, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        self.exchange_at(offset, bytes, false)
+        self.exchange_at(offset, Bytes::Read(bytes))
     }
 
     /// Writes `bytes` to the volume, taken as one long file, and leaves the rest of each block as it
     /// is. To the host this is just like [`read_at`](Self::read_at). It fails as
     /// [`write_blocks`](Self::write_blocks) does.
     pub fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.exchange_at(offset, Cells::from(bytes.to_vec()).with_room(0), true)
+        self.exchange_at(offset, Bytes::Write(bytes))
     }
 
-    /// A read sends zeros and a write gets them back, each by way of the temporary folder.
+    /// A read sends zeros and a write keeps what it sent, each by way of the temporary folder. Only a
+    /// write has data to take in first, and only a read that is allowed leaves something unwiped.
     fn exchange_blocks(
         &mut self,
         blocks: RangeInclusive<u64>,
-        data: &mut dyn Read,
+        mut data: impl Read,
         write: bool,
     ) -> Result<VolumeData> {
         let (count, size) = (self.count(&blocks)?, self.shape.block_size);
@@ -109,61 +147,78 @@ impl Volume<'_> {
             return Err(self.out_of_range(*blocks.end()).into());
         }
         let (len, step) = (count * size as u64, batch_len(size));
-        let (given, _) = spool(&mut (&mut *data).chain(io::repeat(0)).take(len), step * size)?;
+        let pause = Pause::new(at_ease(0, 2 * len));
+        let (given, _) = spool(&mut (&mut data).chain(io::repeat(0)).take(len), step * size)?;
         if spool(&mut data.take(1), 1)?.1 > 0 {
             return Err(self.shape.too_long(count).into());
         }
-        let (mut found, mut refusal) = (Spool::default(), None);
+        pause.end();
+        let (mut found, mut verdicts) = (Spool::default(), Verdicts::default());
         for (first, chunk) in blocks.step_by(step).zip(given.chunks()) {
             let mut chunk = chunk?;
-            refusal = refusal.or(self.exchange(first, 0, chunk.with_room(0), write)?);
+            let all = 0..chunk.len();
+            let mut bytes =
+                if write { Bytes::Write(&chunk) } else { Bytes::Read(chunk.with_room(0)) };
+            self.exchange(first, 0, &mut bytes, all, &mut verdicts)?;
             found.push(chunk)?;
         }
-        self.check(refusal, write).map(|()| VolumeData::spooled(found, len))
+        drop(given);
+        let pause = Pause::new(at_ease(0, len / 2));
+        if write {
+            found = Spool::default();
+        }
+        let outcome = self.check(verdicts, write).map(|()| VolumeData::spooled(found, len));
+        pause.end();
+        outcome
     }
 
-    fn exchange_at(&mut self, offset: u64, mut bytes: &mut [u8], write: bool) -> Result<()> {
+    fn exchange_at(&mut self, offset: u64, mut bytes: Bytes<'_>) -> Result<()> {
         let (size, step) = (self.shape.block_size, batch_len(self.shape.block_size));
-        let room = self.shape.blocks * size as u64;
-        if offset.checked_add(bytes.len() as u64).is_none_or(|end| end > room) {
-            let message = format!("{} bytes at {offset} pass its end, at {room}", bytes.len());
+        let (room, len) = (self.shape.blocks * size as u64, bytes.all().len());
+        if offset.checked_add(len as u64).is_none_or(|end| end > room) {
+            let message = format!("{len} bytes at {offset} pass its end, at {room}");
             return Err(self.shape.failure(SqlState::NUMBER_OUT_OF_RANGE, message).into());
         }
-        let (mut first, mut start, mut refusal) =
-            (offset / size as u64, (offset % size as u64) as usize, None);
-        while !bytes.is_empty() {
-            let some;
-            (some, bytes) = bytes.split_at_mut(bytes.len().min(step * size - start));
-            refusal = refusal.or(self.exchange(first, start, some, write)?);
-            (first, start) = (first + step as u64, 0);
+        let (mut first, mut start) = (offset / size as u64, (offset % size as u64) as usize);
+        let (mut done, mut verdicts) = (0, Verdicts::default());
+        while done < len {
+            let end = len.min(done + step * size - start);
+            self.exchange(first, start, &mut bytes, done..end, &mut verdicts)?;
+            (first, start, done) = (first + step as u64, 0, end);
         }
-        self.check(refusal, write)
+        self.check(verdicts, bytes.is_write())
     }
 
-    /// Sends `bytes` as one batch, from byte `start` of block `first` on, and puts the answers in
-    /// their place. A refusal stops nothing, since the host would see that.
+    /// Sends `some` of the `bytes` as one batch, from byte `start` of block `first` on. A read and a
+    /// write make the same copies. A refusal stops nothing, since the host would see that.
     fn exchange(
         &mut self,
         first: u64,
         start: usize,
-        bytes: &mut [u8],
-        write: bool,
-    ) -> Result<Refusal> {
-        let size = self.shape.block_size;
-        let (head, rest) = bytes.split_at_mut(bytes.len().min(size - start));
-        let parts = [(start, head)].into_iter().chain(rest.chunks_mut(size).map(|it| (0, it)));
-        let parts = Vec::from_iter((first..=u64::MAX).zip(parts));
-        let accesses = Vec::from_iter(parts.iter().map(|(block, (start, bytes))| {
-            Access::of_part(&self.shape, *block, write, *start..start + bytes.len(), bytes)
+        bytes: &mut Bytes<'_>,
+        some: Range<usize>,
+        verdicts: &mut Verdicts,
+    ) -> Result<()> {
+        let (size, end) = (self.shape.block_size, start + some.len());
+        // Each block, the part of it that is meant, and where that lies in the bytes.
+        let parts = (first..=u64::MAX).zip((0..end).step_by(size)).map(|(block, at)| {
+            let part = start.saturating_sub(at)..size.min(end - at);
+            let from = some.start + at + part.start - start;
+            (block, part.clone(), from..from + part.len())
+        });
+        let accesses = Vec::from_iter(parts.clone().map(|(block, part, place)| {
+            Access::of_part(&self.shape, block, bytes.is_write(), part, &bytes.all()[place])
         }));
-        let mut refusal = None;
-        for ((block, (start, bytes)), (verdict, found)) in
-            parts.into_iter().zip(self.send(&accesses)?)
-        {
-            bytes.copy_from_slice(&found[start..][..bytes.len()]);
-            refusal = refusal.or((verdict != Verdict::Allowed).then_some((block, verdict)));
+        let mut spare = vec![0; size];
+        for ((block, part, place), (verdict, found)) in parts.zip(self.send(&accesses)?) {
+            let into = match bytes {
+                Bytes::Read(bytes) => &mut bytes[place],
+                Bytes::Write(_) => &mut spare[..part.len()],
+            };
+            black_box(into).copy_from_slice(&found[part]);
+            verdicts.note(block, verdict);
         }
-        Ok(refusal)
+        Ok(())
     }
 
     /// The verdict and the block for each of one batch of accesses.
@@ -186,14 +241,20 @@ impl Volume<'_> {
         Ok(served.collect::<Option<_>>().ok_or_else(unexpected_reply)?)
     }
 
-    fn check(&self, refusal: Refusal, write: bool) -> Result<()> {
+    fn check(&self, Verdicts { allowed, refusal }: Verdicts, write: bool) -> Result<()> {
         match refusal {
             None | Some((_, Verdict::Allowed)) => Ok(()),
             Some((block, Verdict::OutOfRange)) => Err(self.out_of_range(block).into()),
             Some((block, Verdict::Denied)) => {
                 let (verb, name) = (if write { "write" } else { "read" }, &self.shape.name);
-                let message =
-                    format!("permission denied: you may not {verb} block {block} of {name:?}");
+                let written = match allowed {
+                    1 if write => "; 1 other block was written".into(),
+                    2.. if write => format!("; {allowed} other blocks were written"),
+                    _ => String::new(),
+                };
+                let message = format!(
+                    "permission denied: you may not {verb} block {block} of {name:?}{written}"
+                );
                 let help = "the store's owner can allow it with `oubliette volume grant`";
                 Err(Failure::denied(message).with_help(help).into())
             }

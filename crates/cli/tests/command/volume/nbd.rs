@@ -55,13 +55,18 @@ impl Client {
         self.0.read_exact(&mut bytes).map(|()| bytes).unwrap()
     }
 
-    /// The data or the error of a request. A read is of as many bytes as `data` has.
-    fn ask(&mut self, command: u16, offset: u64, data: &[u8]) -> Result<Vec<u8>, u8> {
+    /// A read is of as many bytes as `data` has.
+    fn send(&mut self, command: u16, offset: u64, data: &[u8]) {
         let (len, sent) = (data.len() as u32, if command == WRITE { data } else { &[] });
         let head = [&b"\x25\x60\x95\x13\0\0"[..], &command.to_be_bytes(), b"a cookie"].concat();
         self.0
             .write_all(&[&head[..], &offset.to_be_bytes(), &len.to_be_bytes(), sent].concat())
             .unwrap();
+    }
+
+    /// The data or the error of a request.
+    fn ask(&mut self, command: u16, offset: u64, data: &[u8]) -> Result<Vec<u8>, u8> {
+        self.send(command, offset, data);
         let reply = self.take(16);
         assert!(reply.starts_with(b"\x67\x44\x66\x98\0\0\0") && reply.ends_with(b"a cookie"));
         match reply[7] {
@@ -118,6 +123,24 @@ fn a_refused_request_changes_nothing_and_the_next_is_answered() {
         assert_eq!(client.ask(command, offset, b"xx"), Err(error), "{command} at {offset}");
         assert_eq!(client.ask(READ, 4, &[0; 4]).unwrap(), b"bbbb");
     }
+}
+
+#[test]
+fn the_next_request_reaches_the_store_while_the_data_of_a_read_is_still_being_sent() {
+    const MORE_THAN_A_SOCKET_HOLDS: usize = 1 << 20;
+    let desk = Desk::new();
+    ok(&desk, "volume create store v --blocks 16 --block-size 64KiB", "");
+    let _server = Server::start(&desk, &[]);
+    let ((mut one, _), (mut other, _)) = (Client::connect(&desk), Client::connect(&desk));
+    one.send(READ, 0, &vec![0; MORE_THAN_A_SOCKET_HOLDS]);
+    one.send(WRITE, 0, b"new");
+    one.take(16);
+    assert!((0..1000).any(|_| other.ask(READ, 0, b"...").unwrap() == b"new"));
+    assert!(
+        one.take(MORE_THAN_A_SOCKET_HOLDS).iter().all(|byte| *byte == 0),
+        "they kept their order"
+    );
+    assert_eq!(one.take(16)[4..8], [0; 4]);
 }
 
 #[test]

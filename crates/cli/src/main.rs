@@ -60,9 +60,6 @@ fn run() -> Result<()> {
         Command::Proxy(command) => proxy::run(command),
         Command::Upkeep(command) => upkeep::run(command),
         Command::Completions(command) => completions::run(command),
-        Command::Sql { store, sql } => {
-            let input = sql::Input::open(&sql)?;
-            store.open(|store| sql::run(store, input, &sql))
-        }
+        Command::Sql { store, sql } => sql::run(&store, &sql),
     }
 }

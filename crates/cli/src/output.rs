@@ -165,6 +165,9 @@ fn csv(
         }
         writeln!(out)?;
     }
+    if escaped > 0 {
+        out.flush()?;
+    }
     note_escaped(escaped);
     Ok(())
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::thread;
 
 use oubliette::internal::MAX_STATEMENT_BYTES;
 
@@ -11,7 +13,7 @@ use crate::failure::{Failure, Result};
 const PIECE: usize = 64 << 10;
 
 pub struct Script {
-    reader: BufReader<Box<dyn Read>>,
+    reader: BufReader<Ahead>,
     name: PathBuf,
     /// What has been read and not yet given out, and the line on which it starts.
     pending: String,
@@ -25,9 +27,10 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn new(reader: impl Read + 'static, name: PathBuf) -> Self {
-        Self {
-            reader: BufReader::with_capacity(PIECE, Box::new(reader)),
+    pub fn new(reader: impl Read + Send + 'static, name: PathBuf) -> Result<Self> {
+        let reader = Ahead::new(reader).map_err(|error| Failure::file(&name, error))?;
+        Ok(Self {
+            reader: BufReader::with_capacity(PIECE, reader),
             name,
             pending: String::new(),
             first_line: 1,
@@ -35,7 +38,7 @@ impl Script {
             checked: 0,
             may_be_complete: false,
             has_ended: false,
-        }
+        })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -45,6 +48,11 @@ impl Script {
     /// Whether the next read may wait for a writer, who may be waiting for results.
     fn may_wait(&self) -> bool {
         !self.reader.buffer().contains(&b'\n')
+    }
+
+    /// Whether the writer has yet to send the next line, or to end the script.
+    pub fn would_wait(&mut self) -> bool {
+        self.may_wait() && !self.reader.get_mut().has_line()
     }
 
     /// Reads a little more. Gives the whole statements that are due, if any, and their first line.
@@ -103,6 +111,45 @@ impl Script {
 
     fn failure(&self, line: u64, cause: impl std::fmt::Display) -> Failure {
         Failure::file(&self.name, format_args!("line {line}: {cause}"))
+    }
+}
+
+/// A stream that a thread reads ahead, so that one can tell whether more has come.
+struct Ahead {
+    pieces: Receiver<io::Result<Vec<u8>>>,
+    next: Option<io::Result<Vec<u8>>>,
+}
+
+impl Ahead {
+    fn new(reader: impl Read + Send + 'static) -> io::Result<Self> {
+        let (sender, pieces) = mpsc::sync_channel(1);
+        let mut reader = BufReader::with_capacity(PIECE, reader);
+        thread::Builder::new().spawn(move || {
+            loop {
+                let piece = reader.fill_buf().map(<[u8]>::to_vec);
+                reader.consume(PIECE);
+                if piece.as_ref().is_ok_and(Vec::is_empty) || sender.send(piece).is_err() {
+                    break;
+                }
+            }
+        })?;
+        Ok(Self { pieces, next: None })
+    }
+
+    /// Whether the end of a line has come, or that of the stream.
+    fn has_line(&mut self) -> bool {
+        match self.next.take().map_or_else(|| self.pieces.try_recv(), Ok) {
+            Ok(piece) => self.next.insert(piece).as_ref().is_ok_and(|it| it.contains(&b'\n')),
+            Err(why) => why == TryRecvError::Disconnected,
+        }
+    }
+}
+
+impl Read for Ahead {
+    /// `into` must have room for a whole piece.
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let piece = self.next.take().or_else(|| self.pieces.recv().ok());
+        piece.map_or(Ok(0), |piece| piece?.as_slice().read(into))
     }
 }
 

@@ -44,8 +44,6 @@ pub fn run(runner: &mut Runner<'_, impl Write>) -> Result<()> {
                 runner.script(&std::mem::take(&mut pending), 1)
             }
         };
-        // Rows that came before an error are shown before it. The next statement reports a failure.
-        let _ = runner.flush();
         match outcome.map_err(interrupt::explain) {
             Err(Failure::Store(error)) if error.kind() != ErrorKind::Untrusted => {
                 Failure::Store(error).report();

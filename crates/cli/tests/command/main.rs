@@ -15,6 +15,7 @@ mod limits;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod operating;
+mod pace;
 mod passwords;
 mod proxy;
 mod scripts;

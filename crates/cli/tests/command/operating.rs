@@ -35,9 +35,10 @@ fn each_signal_is_a_clean_stop_during_a_statement_and_while_waiting_for_input() 
         command.args(["--default-signal", env!("CARGO_BIN_EXE_oubliette"), "sql", "store"]);
         let mut child = command.spawn().unwrap();
         let mut input = child.stdin.take().unwrap();
-        writeln!(input, "{LOOK_UP}; {rest};").unwrap();
+        writeln!(input, "{LOOK_UP};").unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         lines.next().unwrap().unwrap();
+        writeln!(input, "{rest};").unwrap();
         thread::sleep(Duration::from_millis(200));
         signal(&desk, &child, name);
         assert_eq!(child.wait().unwrap().code(), Some(status));

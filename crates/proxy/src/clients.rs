@@ -42,21 +42,28 @@ impl Client {
     }
 
     /// Whether the connection has ended, and no request is left to read.
-    #[cfg(unix)]
     fn has_left(&self) -> bool {
-        let (socket, flags) =
-            (socket2::SockRef::from(&self.stream), libc::MSG_PEEK | libc::MSG_DONTWAIT);
-        match socket.recv_with_flags(&mut [MaybeUninit::uninit()], flags) {
+        use io::ErrorKind::{Interrupted, WouldBlock};
+        match self.peek() {
             Ok(unread) => unread == 0,
-            Err(error) => {
-                !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
-            }
+            Err(error) => !matches!(error.kind(), WouldBlock | Interrupted),
         }
     }
 
+    /// Whether it has sent something that has yet to be read, or has hung up.
+    pub fn has_sent_more(&self) -> bool {
+        self.peek().is_ok()
+    }
+
+    #[cfg(unix)]
+    fn peek(&self) -> io::Result<usize> {
+        let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
+        self.stream.recv_with_flags(&mut [MaybeUninit::uninit()], flags)
+    }
+
     #[cfg(not(unix))]
-    fn has_left(&self) -> bool {
-        false
+    fn peek(&self) -> io::Result<usize> {
+        Err(io::ErrorKind::WouldBlock.into())
     }
 }
 

@@ -31,8 +31,9 @@ impl Cursor {
 
     /// The next rows, which are taken as they are read.
     pub fn next_rows(&self, count: u64) -> Table {
+        let size = self.0.borrow().table.size.first(count);
         let count = usize::try_from(count).unwrap_or(usize::MAX);
-        Table { fields: self.fields(), rows: Box::new(self.clone().take(count)) }
+        Table { fields: self.fields(), rows: Box::new(self.clone().take(count)), size }
     }
 
     /// So many rows from the one with the number `first`, which counts from here unless it
@@ -41,7 +42,8 @@ impl Cursor {
         let place = self.0.borrow().place;
         let before = if is_absolute { first.checked_sub(place + 1) } else { first.checked_sub(1) };
         match before.filter(|_| count > 0) {
-            Some(before) => self.next_rows(before).rows.try_for_each(|row| row.map(drop))?,
+            Some(0) => {}
+            Some(before) => _ = self.next_rows(before).skip()?,
             None if place == 0 => return Ok(self.next_rows(0)),
             None => {
                 let message = "cursor can only scan forward";

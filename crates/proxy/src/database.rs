@@ -1,5 +1,6 @@
 //! Where a session's statements go: to the store, the catalog or the settings.
 
+use oubliette::internal::Backlog;
 use oubliette::{Outcome, Prepared, Store, Type, Value, internal};
 
 use super::catalog::{self, Ty};
@@ -88,7 +89,11 @@ impl Database {
             (Kind::Show(name), _) => {
                 let value = settings.get(name).into();
                 let rows = Box::new([Ok(vec![value])].into_iter());
-                return Ok(Answer::Rows(Table { fields: setting(name), rows }));
+                return Ok(Answer::Rows(Table {
+                    fields: setting(name),
+                    rows,
+                    size: Backlog::LINE,
+                }));
             }
             (Kind::Catalog, _) => {
                 internal::note_query(&mut self.store)?;
@@ -104,6 +109,7 @@ impl Database {
                 let fields = Field::all(&rows.columns());
                 Answer::Rows(Table {
                     fields,
+                    size: internal::backlog(&rows, &command.text),
                     rows: Box::new(rows.into_owned().map(|row| Ok(row?))),
                 })
             }

@@ -116,12 +116,12 @@ impl Session<'_, '_> {
             self.wire.send(results::description(Some(&cursor.fields()), &formats)?)?;
         }
         let limit = u64::try_from(max_rows).ok().filter(|limit| *limit > 0).unwrap_or(u64::MAX);
-        match results::send(self.wire, cursor.next_rows(limit), &formats)? {
-            count if count == limit => {
-                self.wire.send(Reply::PortalSuspended(PortalSuspended::new()))
+        results::send(self.wire, cursor.next_rows(limit), &formats, move |wire, count| {
+            if count == limit {
+                return wire.send(Reply::PortalSuspended(PortalSuspended::new()));
             }
-            count => self.wire.complete(completion(&tag, count)),
-        }
+            wire.complete(completion(&tag, count))
+        })
     }
 
     fn advance(&mut self, name: &Name, progress: Progress) {

@@ -1,6 +1,7 @@
 //! Rows on their way to a client.
 
 use bytes::{BufMut, BytesMut};
+use oubliette::internal::Backlog;
 use oubliette::{Column, Value};
 use oubliette_protocol::{Failure, SqlState, Type};
 use pgwire::messages::data::{DataRow, FieldDescription, NoData, RowDescription};
@@ -45,6 +46,7 @@ impl Field {
 pub struct Table {
     pub fields: Vec<Field>,
     pub rows: Box<dyn Iterator<Item = Result<Vec<Value>>>>,
+    pub size: Backlog,
 }
 
 /// The formats of some values: none for text throughout, one for all alike, or one for each.
@@ -77,12 +79,20 @@ impl Formats {
 }
 
 impl Table {
+    /// Drops the rows, in a time that does not show how many there were, and tells that.
+    pub fn skip(mut self) -> Result<u64> {
+        let pause = self.size.pause();
+        let count = self.rows.try_fold(0, |count, row| row.map(|_| count + 1));
+        pause.end();
+        count
+    }
+
     pub fn encode(
         self,
         formats: &Formats,
     ) -> Result<impl Iterator<Item = Result<DataRow>> + use<>> {
         let formats = formats.each(self.fields.len())?;
-        let Self { fields, rows } = self;
+        let Self { fields, rows, .. } = self;
         Ok(rows.map(move |row| Ok(data_row(&row?, &fields, &formats)?)))
     }
 }
@@ -115,10 +125,19 @@ pub fn description(fields: Option<&[Field]>, formats: &Formats) -> Result<Reply>
     Ok(Reply::RowDescription(RowDescription::new(fields)))
 }
 
-/// Sends the rows, and tells how many there were.
-pub fn send(wire: &mut Wire<'_>, table: Table, formats: &Formats) -> Result<u64> {
-    table.encode(formats)?.try_fold(0, |count, row| {
-        wire.check_cancelled()?;
-        wire.send(Reply::DataRow(row?)).map(|()| count + 1)
+/// [Defers](Wire::defer) the rows, and what `finish` then says of their number.
+pub fn send(
+    wire: &mut Wire<'_>,
+    table: Table,
+    formats: &Formats,
+    finish: impl FnOnce(&mut Wire<'_>, u64) -> Result<()> + 'static,
+) -> Result<()> {
+    let (size, mut rows) = (table.size, table.encode(formats)?);
+    wire.defer(size, move |wire| {
+        let count = rows.try_fold(0, |count, row| {
+            wire.check_cancelled()?;
+            wire.send(Reply::DataRow(row?)).map(|()| count + 1)
+        })?;
+        finish(wire, count)
     })
 }

@@ -79,9 +79,12 @@ impl<'w, 'c> Session<'w, 'c> {
     }
 
     fn ready(&mut self) -> Result<()> {
+        let commits = self.status() == TransactionStatus::Idle
+            && internal::transaction(&self.database.store).is_some();
         self.attempt(|session| {
             Ok(internal::finish_implicit_transaction(&mut session.database.store)?)
         })?;
+        self.attempt(|session| session.wire.release(commits))?;
         let has_failed = std::mem::take(&mut self.skipping);
         if self.status() == TransactionStatus::Idle {
             if !has_failed {
@@ -111,7 +114,7 @@ impl<'w, 'c> Session<'w, 'c> {
             Request::Describe(describe) => self.describe(describe),
             Request::Execute(execute) => self.execute(execute, false),
             Request::Close(close) => self.close(close),
-            Request::Flush(_) => self.wire.flush(),
+            Request::Flush(_) => self.wire.release(false).and_then(|()| self.wire.flush()),
             // What a client had sent before it heard that its COPY failed.
             Request::CopyData(_) | Request::CopyDone(_) | Request::CopyFail(_) => Ok(()),
             _ => Err(Fault::violation("this message has no place in a session")),
@@ -136,8 +139,9 @@ impl<'w, 'c> Session<'w, 'c> {
             let last = statements.peek().is_none();
             if let Some((table, tag)) = self.run(&command, Arguments::NONE, last)? {
                 self.wire.send(results::description(Some(&table.fields), &Formats::TEXT)?)?;
-                let count = results::send(self.wire, table, &Formats::TEXT)?;
-                self.wire.complete(completion(&tag, count))?;
+                results::send(self.wire, table, &Formats::TEXT, move |wire, count| {
+                    wire.complete(completion(&tag, count))
+                })?;
             }
         }
         Ok(())
@@ -174,7 +178,7 @@ impl<'w, 'c> Session<'w, 'c> {
                 return self.run_prepared(name, given, last);
             }
             Kind::Client(statement) => self.answer_itself(command, statement, arguments),
-            Kind::Copy(transfer) => transfer.run(database, wire).map(Answer::Changed),
+            Kind::Copy(transfer) => return transfer.run(database, wire).map(|()| None),
             Kind::Set(name, value, is_local) => {
                 settings::assign(&mut database.store, name, value.as_deref(), *is_local).map(done)
             }

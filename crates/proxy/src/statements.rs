@@ -74,10 +74,12 @@ impl Session<'_, '_> {
                 }
             }
             &ClientStatement::Fetch { ref name, first, is_absolute, count } => {
-                let mut table = self.cursor(name)?.fetch(first, is_absolute, count)?;
+                // Rows that wait may be this cursor's, and must be taken first.
+                self.wire.flush()?;
+                let table = self.cursor(name)?.fetch(first, is_absolute, count)?;
                 return Ok(match command.gives_rows() {
                     true => Answer::Rows(table),
-                    false => Answer::Changed(table.rows.try_fold(0, |n, row| row.map(|_| n + 1))?),
+                    false => Answer::Changed(table.skip()?),
                 });
             }
             ClientStatement::Close(None) => self.named.portals.retain(|name, _| name.is_none()),

@@ -1,9 +1,11 @@
 //! Whole messages to and from a client.
 
 use std::io::{ErrorKind, Read, Write};
+use std::mem::take;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
+use oubliette::internal::{Backlog, Pause};
 use oubliette_protocol::{Failure, SqlState};
 use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
@@ -21,9 +23,19 @@ const LONGEST_MESSAGE: usize = 64 << 20;
 /// How much is read at once, and how much is gathered before it is written.
 const CHUNK: usize = 64 << 10;
 
+/// What sends the rows of a result.
+type Deferred = Box<dyn FnOnce(&mut Wire<'_>) -> Result<()>>;
+
 pub struct Wire<'a> {
     client: &'a Client,
     input: BytesMut,
+    /// The results that wait, each after the replies that came before it. `output` follows them.
+    deferred: Vec<(Vec<u8>, Deferred)>,
+    backlog: Backlog,
+    /// The pause in which they are sent, if the store may be asked again as soon as they are.
+    pause: Option<Pause>,
+    /// Whether the result that is being sent can no longer fail its statement.
+    is_settled: bool,
     output: BytesMut,
     context: DecodeContext,
     peeked: Option<Received>,
@@ -47,7 +59,21 @@ impl<'a> Wire<'a> {
         let context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         let deadline = Some(Instant::now() + SIGN_IN_TIME);
         let (room, holds_store) = (MESSAGES.share(), false);
-        Self { client, input, output, context, peeked: None, deadline, room, holds_store }
+        let (deferred, backlog, pause, is_settled) = Default::default();
+        Self {
+            client,
+            input,
+            deferred,
+            backlog,
+            pause,
+            is_settled,
+            output,
+            context,
+            peeked: None,
+            deadline,
+            room,
+            holds_store,
+        }
     }
 
     /// Lifts the limits on a stranger.
@@ -131,9 +157,64 @@ impl<'a> Wire<'a> {
         if self.output.len() < CHUNK { Ok(()) } else { self.flush() }
     }
 
+    /// Has `rows` send a result of this `size` once the store has been asked all that the client has
+    /// sent for. Sooner, the host would see from the delay how many of the rows are real.
+    pub fn defer(
+        &mut self,
+        size: Backlog,
+        rows: impl FnOnce(&mut Wire<'_>) -> Result<()> + 'static,
+    ) -> Result<()> {
+        if self.backlog.is_full() {
+            self.flush()?;
+        }
+        self.deferred.push((self.output.to_vec(), Box::new(rows)));
+        self.output.clear();
+        self.backlog += size;
+        Ok(())
+    }
+
+    /// Sends the results that wait, since the client has asked for them. The last can still be
+    /// cancelled, unless anything has followed it, such as a commit that `has_ended` its transaction.
+    pub fn release(&mut self, has_ended: bool) -> Result<()> {
+        if self.deferred.is_empty() {
+            return Ok(());
+        }
+        let is_ahead =
+            self.peeked.is_some() || !self.input.is_empty() || self.client.has_sent_more();
+        let pause = is_ahead.then(|| self.backlog.pause());
+        self.send_deferred(!has_ended && self.output.is_empty())?;
+        self.pause = pause;
+        Ok(())
+    }
+
+    fn send_deferred(&mut self, last_may_fail: bool) -> Result<()> {
+        let (after, mut deferred) = (self.output.to_vec(), take(&mut self.deferred).into_iter());
+        self.output.clear();
+        self.backlog = Backlog::default();
+        while let Some((before, rows)) = deferred.next() {
+            self.output.extend_from_slice(&before);
+            self.is_settled = !last_may_fail || deferred.len() > 0;
+            match (rows(self), take(&mut self.is_settled)) {
+                // An error would say that what has run since did not.
+                (Err(Fault::Refused(failure)), true) => return Err(Fault::Fatal(failure)),
+                (sent, _) => sent?,
+            }
+        }
+        self.output.extend_from_slice(&after);
+        Ok(())
+    }
+
     pub fn flush(&mut self) -> Result<()> {
+        if !self.deferred.is_empty() {
+            let pause = self.backlog.pause();
+            self.send_deferred(false)?;
+            self.pause = Some(pause);
+        }
         (&self.client.stream).write_all(&self.output)?;
         self.output.clear();
+        if let Some(pause) = self.pause.take() {
+            pause.end();
+        }
         Ok(())
     }
 
@@ -162,7 +243,7 @@ impl<'a> Wire<'a> {
 
     /// Fails, once, if the client has asked to cancel its statement.
     pub fn check_cancelled(&self) -> Result<()> {
-        match self.client.take_cancel() {
+        match !self.is_settled && self.client.take_cancel() {
             true => Err(Fault::new(CANCELLED, "the statement was cancelled")),
             false => Ok(()),
         }

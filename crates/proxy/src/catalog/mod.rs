@@ -18,6 +18,7 @@ mod run;
 mod types;
 mod view_text;
 
+use oubliette::internal::Backlog;
 use oubliette::{Store, Value};
 use oubliette_protocol::{Failure, SqlState};
 use oubliette_sql::{Text, Words, spells};
@@ -135,6 +136,10 @@ impl Query {
                 |(value, ty): (&Datum, &Ty)| (!value.is_null()).then(|| value.print(*ty, &model));
             Ok(row.iter().zip(&types).map(text).map(Value::from).collect())
         };
-        Ok(Table { fields: self.fields(), rows: Box::new(rows.into_iter().map(print)) })
+        Ok(Table {
+            fields: self.fields(),
+            rows: Box::new(rows.into_iter().map(print)),
+            size: Backlog::FULL,
+        })
     }
 }

@@ -12,7 +12,7 @@ use oubliette_protocol::Failure;
 use oubliette_sql::{CopyDirection, CopyStatement};
 use pgwire::messages::copy::{CopyDone, CopyInResponse, CopyOutResponse};
 
-use super::command::{Command, Kind};
+use super::command::{Command, Kind, completion};
 use super::database::{Answer, Arguments, Database};
 use super::fault::{Fault, Result};
 use super::wire::{Reply, Wire};
@@ -34,15 +34,15 @@ impl Transfer {
         if let CopyDirection::Out(query) = &self.direction { Some(query) } else { None }
     }
 
-    /// Moves the rows, and tells how many there were.
-    pub fn run(&self, database: &mut Database, wire: &mut Wire<'_>) -> Result<u64> {
+    /// Moves the rows, and tells the client how many there were.
+    pub fn run(&self, database: &mut Database, wire: &mut Wire<'_>) -> Result<()> {
         match &self.direction {
             CopyDirection::Out(query) => self.send(query, database, wire),
             CopyDirection::In { table, columns } => {
                 let mut load = Load::begin(&mut database.store, table, columns)?;
                 let place = |fault: Fault| fault.map(|it| it.at(format_args!("COPY {table}")));
                 self.receive(&mut load, wire).map_err(place)?;
-                Ok(load.finish()?)
+                wire.complete(completion("COPY", load.finish()?))
             }
         }
     }
@@ -54,14 +54,18 @@ impl Transfer {
         Reader::new(wire, &self.style, &columns).each_row(|row| Ok(load.push(row)?))
     }
 
-    fn send(&self, query: &str, database: &mut Database, wire: &mut Wire<'_>) -> Result<u64> {
+    fn send(&self, query: &str, database: &mut Database, wire: &mut Wire<'_>) -> Result<()> {
         let Answer::Rows(table) = database.run(&read_query(query)?, Arguments::NONE)? else {
             return Err(not_a_query());
         };
         let (format, count, formats) = self.formats(table.fields.len());
         wire.send(Reply::CopyOutResponse(CopyOutResponse::new(format, count, formats)))?;
-        let count = write::table(table, &self.style, wire)?;
-        wire.send(Reply::CopyDone(CopyDone::new())).map(|()| count)
+        let style = self.style.clone();
+        wire.defer(table.size, move |wire| {
+            let count = write::table(table, &style, wire)?;
+            wire.send(Reply::CopyDone(CopyDone::new()))?;
+            wire.complete(completion("COPY", count))
+        })
     }
 
     fn formats(&self, columns: usize) -> (i8, i16, Vec<i16>) {

@@ -20,6 +20,7 @@ pub enum Layout {
     Binary,
 }
 
+#[derive(Clone)]
 pub struct Style {
     pub layout: Layout,
     pub header: bool,

@@ -1,6 +1,10 @@
 //! What a message runs, commits and undoes. The rules are PostgreSQL 15's.
 
-use super::client::{bind, execute, parse, run};
+use std::io::Write;
+
+use pgwire::messages::simplequery::Query;
+
+use super::client::{bind, encode, execute, parse, run, sync};
 use super::{converse, ids, with_table};
 
 #[test]
@@ -186,4 +190,24 @@ fn a_portal_sees_no_write_that_came_after_it_was_bound() {
     alice.batch(&[parse("", "SELECT id FROM t", &[]), bind("p", "", 0, &[])]);
     alice.query("INSERT INTO t VALUES (2)");
     assert_eq!(alice.batch(&[execute("p", 0)]), "1; SELECT 1; transaction");
+}
+
+#[test]
+fn a_message_is_run_and_committed_before_any_of_its_rows_is_sent() {
+    let (proxy, mut alice) = with_table();
+    // More than the sockets hold, so sending it takes until it is read.
+    let large = format!("SELECT '{}' FROM generate_series(1, 400)", "x".repeat(32_000));
+    let insert = |id| format!("INSERT INTO t VALUES ({id})");
+    let simple = |text: String| encode(Query::new(text));
+    let mut other = proxy.alice();
+    for (messages, expected) in [
+        (simple(format!("{large}; {}", insert(1))), "1"),
+        (simple(format!("COPY ({large}) TO STDOUT; {}", insert(2))), "1 2"),
+        ([run(&large, &[]), run(&insert(3), &[]), sync()].concat(), "1 2 3"),
+    ] {
+        alice.stream.write_all(&messages).unwrap();
+        alice.reply().unwrap();
+        assert_eq!(ids(&mut other), expected);
+        assert!(alice.say(&[]).ends_with(" 400; INSERT 0 1; idle"));
+    }
 }

@@ -59,7 +59,8 @@ pub fn listen(path: &Path) -> io::Result<UnixListener> {
 /// Gives the failure of the store, if that is why it stopped.
 fn accept(listener: &UnixListener, disk: &Disk, stopping: &AtomicBool) -> Option<oubliette::Error> {
     let (failure, mut clients) = (Mutex::new(None), Vec::new());
-    let talk = |client: Arc<UnixStream>| match disk.serve(&*client) {
+    let serve = |it: &UnixStream| disk.serve((it, it), || _ = it.shutdown(Shutdown::Read));
+    let talk = |client: Arc<UnixStream>| match serve(&client) {
         Err(Ended::Store(error)) => {
             failure.lock().unwrap_or_else(|it| it.into_inner()).get_or_insert(error);
             stopping.store(true, Ordering::Relaxed);

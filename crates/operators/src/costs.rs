@@ -59,7 +59,8 @@ pub fn select(method: SelectMethod, Sizes { rows, kept, width, working }: Sizes)
         SelectMethod::Small => {
             let len = small_buffer_len(kept, width, working) as u64;
             let passes = kept.div_ceil(len).max(1) as f64;
-            let pass = cells(rows.div_ceil(len).saturating_mul(len), width) * (layers(len) + 3.0) * SIFT;
+            let pass =
+                cells(rows.div_ceil(len).saturating_mul(len), width) * (layers(len) + 3.0) * SIFT;
             passes * pass + (passes - 1.0) * copy + cells(kept, width) * COPY
         }
         SelectMethod::Hash => {

@@ -1,11 +1,12 @@
 //! The link to an engine in this process.
 
+mod pinning;
 #[cfg(unix)]
 mod relay;
 mod shared;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 use oubliette_device::MemoryDevice;
@@ -22,6 +23,7 @@ use crate::toolkit::system_random;
 use crate::trust::Home;
 use crate::users::Login;
 use crate::{Fingerprint, Identity, Options, Protection};
+use pinning::Pinning;
 use shared::Shared;
 
 /// The budget of a store in memory.
@@ -42,6 +44,8 @@ pub(crate) struct Local {
 #[derive(Clone)]
 struct Opened {
     queue: Arc<Queue<Shared>>,
+    /// The pin is locked for as long as the queue lasts, and no longer.
+    pinning: Weak<Pinning>,
     /// Counts its sessions. The last to leave makes the clean stop.
     sessions: Arc<AtomicUsize>,
     fingerprint: Fingerprint,
@@ -52,7 +56,11 @@ struct Opened {
 }
 
 /// Looks after a store in this process, for a thread that has no session.
-pub struct Steward(Weak<Queue<Shared>>, Arc<Seat>);
+pub struct Steward {
+    queue: Weak<Queue<Shared>>,
+    seat: Arc<Seat>,
+    is_down: Arc<AtomicBool>,
+}
 
 impl std::fmt::Debug for Steward {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -64,14 +72,19 @@ impl Steward {
     /// Fails if the store has stopped, and does not open again.
     pub fn check(&self) -> crate::Result<()> {
         let check = |shared: &mut Shared| shared.with_engine(|engine, _| engine.check_usable());
-        let idle = self.0.upgrade().filter(|queue| !queue.is_busy());
-        Ok(idle.map_or(Ok(()), |queue| queue.patiently(check))?)
+        match self.queue.upgrade().filter(|queue| !queue.is_busy()) {
+            Some(idle) => Ok(idle.patiently(check)?),
+            None if self.is_down.load(SeqCst) => {
+                Err(Failure::new(SqlState::IO_ERROR, "the store is being opened again").into())
+            }
+            None => Ok(()),
+        }
     }
 
     /// Ends the store's one session with a clean stop, whatever that session's thread is doing.
     pub fn halt(&self) -> crate::Result<()> {
-        self.1.end();
-        Ok(self.0.upgrade().map_or(Ok(()), |queue| queue.aside(Shared::halt))?)
+        self.seat.end();
+        Ok(self.queue.upgrade().map_or(Ok(()), |queue| queue.aside(Shared::halt))?)
     }
 }
 
@@ -113,9 +126,18 @@ impl Local {
         let engine = Engine::open(pager.clone(), &mut NoPin, &mut random)?;
         let session = first_session(&engine, user, fingerprint)?;
         let (queue, sessions) = (Shared::queue(engine, pager, None, None), Arc::default());
-        let (key_file, home) = (Some(key_file), None);
-        Ok(Opened { queue, sessions, fingerprint, identity, key_file, home, is_read_only: true }
-            .start(session))
+        let (key_file, home, pinning) = (Some(key_file), None, Weak::new());
+        Ok(Opened {
+            queue,
+            pinning,
+            sessions,
+            fingerprint,
+            identity,
+            key_file,
+            home,
+            is_read_only: true,
+        }
+        .start(session))
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -129,6 +151,7 @@ impl Local {
         let sessions = Arc::default();
         let store = Opened {
             queue,
+            pinning: Weak::new(),
             sessions,
             fingerprint,
             identity,
@@ -161,17 +184,23 @@ fn only_reads(request: &Request) -> bool {
 impl Opened {
     fn of(directory: Directory, engine: Engine, home: Home, spill: Option<u64>) -> Self {
         let Directory { pager, pin, fingerprint, identity, key_file, reopen } = directory;
-        let (queue, sessions) =
-            (Shared::queue(engine, pager, Some((pin, reopen)), spill), Arc::default());
+        let pinning = Arc::new(Pinning::new(pin, pager.position()));
         Self {
-            queue,
-            sessions,
+            pinning: Arc::downgrade(&pinning),
+            queue: Shared::queue(engine, pager, Some((pinning, reopen)), spill),
+            sessions: Arc::default(),
             fingerprint,
             identity,
             key_file: Some(key_file),
             home: Some(home),
             is_read_only: false,
         }
+    }
+
+    /// Gives the `outcome` of some turns, once all that they saw is pinned.
+    fn pinned<T>(&self, outcome: Result<T>) -> Result<T> {
+        let pinned = self.pinning.upgrade().map_or(Ok(()), |pinning| pinning.catch_up());
+        outcome.and_then(|outcome| pinned.map(|()| outcome))
     }
 
     fn start(&self, session: Session) -> Local {
@@ -190,13 +219,13 @@ impl Opened {
         let session = self.queue.aside(|shared| {
             shared.serve();
             shared.with_engine(|engine, _| engine.sign_in(SessionId::fresh(), credentials, None))
-        })?;
-        Ok(self.start(session))
+        });
+        Ok(self.start(self.pinned(session)?))
     }
 }
 
-impl Link for Local {
-    fn call(&mut self, request: Request) -> Result<Reply> {
+impl Local {
+    fn take_turns(&mut self, request: Request) -> Result<Reply> {
         let (queue, session) = (&self.store.queue, self.session.as_mut());
         let session = session.ok_or_else(unexpected_reply)?;
         let (id, seat, passes) = (session.id(), session.seat().clone(), is_housekeeping(&request));
@@ -229,6 +258,13 @@ impl Link for Local {
             |it: &mut Shared| it.with_engine(|engine, custody| engine.collect(id, custody));
         reply.map_or_else(|| queue.aside(collect), Ok)
     }
+}
+
+impl Link for Local {
+    fn call(&mut self, request: Request) -> Result<Reply> {
+        let reply = self.take_turns(request);
+        self.store.pinned(reply)
+    }
 
     fn interrupter(&self) -> Option<Interrupter> {
         let (seat, call) = (self.session.as_ref()?.seat().clone(), self.calls);
@@ -250,7 +286,9 @@ impl Link for Local {
     }
 
     fn steward(&self) -> Option<Steward> {
-        Some(Steward(Arc::downgrade(&self.store.queue), self.session.as_ref()?.seat().clone()))
+        let (queue, seat) = (&self.store.queue, self.session.as_ref()?.seat().clone());
+        let is_down = queue.aside(|shared| shared.is_down());
+        Some(Steward { queue: Arc::downgrade(queue), seat, is_down })
     }
 
     fn close(&mut self) -> Result<()> {

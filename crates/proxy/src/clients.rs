@@ -110,11 +110,11 @@ impl Clients {
     }
 
     /// Ends every connection, and tells whether there was any.
-    pub fn disconnect_all(&self) -> bool {
+    pub fn disconnect_all(&self, how: Shutdown) -> bool {
         let all = self.each();
         for client in &all {
             // This fails only where the client has gone already.
-            let _ = client.stream.shutdown(Shutdown::Both);
+            let _ = client.stream.shutdown(how);
             client.cancel();
         }
         !all.is_empty()

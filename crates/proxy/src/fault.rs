@@ -60,6 +60,8 @@ impl From<oubliette::Error> for Fault {
         if [SqlState::IO_ERROR, SqlState::DATA_CORRUPTED].contains(&state) {
             super::metrics::FAILURES.add(1);
             oubliette_monitor::log("error", &error);
+        } else if state == SqlState::TRANSACTION_ROLLBACK {
+            oubliette_monitor::log("warning", &error);
         }
         // The session with the store is over, and a client that reconnects gets a new one.
         let lost = error.kind() == ErrorKind::Untrusted

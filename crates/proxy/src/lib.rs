@@ -25,12 +25,14 @@ mod values;
 mod wire;
 
 use std::io;
+use std::net::Shutdown;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use oubliette::Store;
+use oubliette_protocol::{Failure, SqlState};
 use socket2::{Socket, Type};
 
 use clients::{Clients, MOST_CONNECTIONS};
@@ -83,12 +85,14 @@ pub fn serve(
                 // A connection wakes a thread that waits for one. A Unix socket may have lost its name.
                 let waker = Socket::new(address.domain(), Type::STREAM, None);
                 if waker.and_then(|waker| waker.connect_timeout(address, TICK)).is_err() {
-                    let _ = listener.shutdown(std::net::Shutdown::Both);
+                    let _ = listener.shutdown(Shutdown::Both);
                 }
                 thread::sleep(TICK);
             }
         }
-        while proxy.clients.disconnect_all() {
+        // At first they can still be told why.
+        let mut how = Shutdown::Read;
+        while proxy.clients.disconnect_all(std::mem::replace(&mut how, Shutdown::Both)) {
             thread::sleep(TICK);
         }
     });
@@ -119,7 +123,7 @@ impl Proxy<'_> {
                 }
                 Err(client) => {
                     let message = format!("the proxy already has {MOST_CONNECTIONS} connections");
-                    let failure = oubliette_protocol::Failure::new(TOO_MANY_CLIENTS, message);
+                    let failure = Failure::new(TOO_MANY_CLIENTS, message);
                     Wire::new(&client).dismiss(&failure);
                     Ok(())
                 }
@@ -136,6 +140,8 @@ impl Proxy<'_> {
         let served = startup::greet(&mut wire, seat, self).and_then(|session| session.serve());
         if let Err(Fault::Refused(failure) | Fault::Fatal(failure)) = served {
             wire.dismiss(&failure);
+        } else if self.stopping.load(SeqCst) {
+            wire.dismiss(&Failure::new(SqlState::SESSION_ENDED, "the proxy is stopping"));
         }
     }
 }

@@ -44,26 +44,26 @@ const fn pg_type(oids: [u32; 2], ty: Type) -> PgType {
 
 /// The first for each of the store's types is the one that results have.
 pub const TYPES: &[PgType] = &[
-    pg_type([1043, 1015], ANY_TEXT),                            // varchar
-    pg_type([16, 1000], Type::Boolean),                         // bool
-    pg_type([21, 1005], Type::SmallInt),                        // int2
-    pg_type([23, 1007], Type::Int),                             // int4
-    pg_type([20, 1016], Type::BigInt),                          // int8
-    pg_type([1700, 1231], Type::AnyNumeric),                    // numeric
-    pg_type([700, 1021], Type::Real),                           // float4
-    pg_type([701, 1022], Type::Double),                         // float8
-    pg_type([1082, 1182], Type::Date),                          // date
-    pg_type([1114, 1115], Type::Timestamp),                     // timestamp
-    pg_type([1184, 1185], Type::Timestamptz),                   // timestamptz
-    pg_type([1083, 1183], Type::Time),                          // time
-    pg_type([1186, 1187], Type::Interval),                      // interval
-    pg_type([2950, 2951], Type::Uuid),                          // uuid
-    pg_type([17, 1001], Type::Bytea(MAX_TEXT_WIDTH)),           // bytea
-    pg_type([114, 199], Type::Json(MAX_TEXT_WIDTH)),            // json
-    pg_type([3802, 3807], Type::Jsonb(MAX_TEXT_WIDTH)),         // jsonb
-    pg_type([25, 1009], ANY_TEXT),                              // text
+    pg_type([1043, 1015], ANY_TEXT),                     // varchar
+    pg_type([16, 1000], Type::Boolean),                  // bool
+    pg_type([21, 1005], Type::SmallInt),                 // int2
+    pg_type([23, 1007], Type::Int),                      // int4
+    pg_type([20, 1016], Type::BigInt),                   // int8
+    pg_type([1700, 1231], Type::AnyNumeric),             // numeric
+    pg_type([700, 1021], Type::Real),                    // float4
+    pg_type([701, 1022], Type::Double),                  // float8
+    pg_type([1082, 1182], Type::Date),                   // date
+    pg_type([1114, 1115], Type::Timestamp),              // timestamp
+    pg_type([1184, 1185], Type::Timestamptz),            // timestamptz
+    pg_type([1083, 1183], Type::Time),                   // time
+    pg_type([1186, 1187], Type::Interval),               // interval
+    pg_type([2950, 2951], Type::Uuid),                   // uuid
+    pg_type([17, 1001], Type::Bytea(MAX_TEXT_WIDTH)),    // bytea
+    pg_type([114, 199], Type::Json(MAX_TEXT_WIDTH)),     // json
+    pg_type([3802, 3807], Type::Jsonb(MAX_TEXT_WIDTH)),  // jsonb
+    pg_type([25, 1009], ANY_TEXT),                       // text
     pg_type([1042, 1014], Type::Bpchar(MAX_TEXT_WIDTH)), // bpchar
-    pg_type([Oid::NAME.0, 1003], ANY_TEXT),                     // name
+    pg_type([Oid::NAME.0, 1003], ANY_TEXT),              // name
 ];
 
 impl PgType {

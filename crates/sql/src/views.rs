@@ -42,7 +42,7 @@ impl Planner<'_> {
         let tables = Vec::from_iter(read.map(lasting));
         let plan_in = |zone: Zone, time: Now| -> Result<(Plan, Parameters)> {
             let arguments = &mut Arguments::open(&[]);
- let session = Session { zone, started: time, received: time };
+            let session = Session { zone, started: time, received: time };
             let mut planner = Planner::new(&tables, arguments, self.path, session);
             planner.planned_at = time;
             let Relation { node, slots } = planner.query(query, &[])?;

@@ -43,7 +43,8 @@ fn last_parents<S: Space>(rows: &mut Rows<S>, role: usize, stretch: u64) -> Resu
         while !rest.is_empty() {
             let mut runs = Vec::new();
             while !rest.is_empty() && runs.len() < most {
-                let (len, run) = ((rest.len() / width).min((stretch - first % stretch) as usize), rest);
+                let (len, run) =
+                    ((rest.len() / width).min((stretch - first % stretch) as usize), rest);
                 runs.push((first, &run[..len * width]));
                 (first, rest) = (first + len as u64, &run[len * width..]);
             }

@@ -34,7 +34,9 @@ pub(super) fn select<S: Space>(
         let mut dead = Buffer::zeroed(len * width)?;
         dead.chunks_exact_mut(width).for_each(|row| Layout::mark(row, Choice::FALSE));
         let mut collector = Collector::new(dead, width, done, (intake / len).max(1))?;
-        padded.each_packed(space, stream, &mut |_, rows| collector.pour(space, rows, Layout::is_live))?;
+        padded.each_packed(space, stream, &mut |_, rows| {
+            collector.pour(space, rows, Layout::is_live)
+        })?;
         let mut rows = collector.finish(space, Layout::is_live)?;
         let count = (kept - done).min(len as u64) as usize;
         for at in (0..count).take_while(|_| width > layout.width()) {

@@ -1,22 +1,24 @@
 //! What the sessions on one store in this process share: its engine, and its pin.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use oubliette_engine::{Custody, Engine, Held, Host, NoPin, Patience, Queue};
 use oubliette_engine::{Session, SessionId, check_pin};
-use oubliette_pager::{Pager, Position};
+use oubliette_pager::Pager;
 use oubliette_primitives::Error;
 use oubliette_protocol::Result;
 
+use super::pinning::Pinning;
 use crate::directory::Reopen;
-use crate::trust::Pin;
 
 pub(super) struct Shared {
     engine: Engine,
     pager: Pager,
     /// A store in memory has neither.
-    directory: Option<(Pin, Reopen)>,
-    pinned: Position,
+    directory: Option<(Arc<Pinning>, Reopen)>,
+    /// Whether the store has failed, and has not opened again since.
+    is_down: Arc<AtomicBool>,
     spill: Option<u64>,
     /// Whether it serves several sessions, and so opens the store again after a failure.
     serving: bool,
@@ -26,13 +28,17 @@ impl Shared {
     pub fn queue(
         mut engine: Engine,
         pager: Pager,
-        directory: Option<(Pin, Reopen)>,
+        directory: Option<(Arc<Pinning>, Reopen)>,
         spill: Option<u64>,
     ) -> Arc<Queue<Self>> {
         engine.limit_spill(spill);
-        let shared =
-            Self { engine, pinned: pager.position(), pager, directory, spill, serving: false };
+        let is_down = Arc::default();
+        let shared = Self { engine, pager, directory, is_down, spill, serving: false };
         Arc::new(Queue::new(shared, Patience::DEFAULT))
+    }
+
+    pub fn is_down(&self) -> Arc<AtomicBool> {
+        self.is_down.clone()
     }
 
     pub fn serve(&mut self) {
@@ -58,7 +64,7 @@ impl Shared {
     fn stop(&mut self) -> Result<()> {
         if let Some((pin, _)) = &mut self.directory {
             self.engine.commit()?;
-            pin.release(self.pager.position())?;
+            pin.pin().release(self.pager.position())?;
         }
         Ok(())
     }
@@ -71,17 +77,18 @@ impl Shared {
     fn reopen(&mut self) -> Result<()> {
         let Some((pin, reopen)) = &mut self.directory else { return Ok(()) };
         self.pager.close();
-        pin.write_off();
+        self.is_down.store(true, Relaxed);
+        pin.pin().write_off();
         let (pager, mut random) = reopen()?;
         check_pin(&pager, &self.pager.position().to_bytes().into())?;
-        (self.engine, self.pager) = (Engine::open(pager.clone(), pin, &mut random)?, pager);
+        (self.engine, self.pager) = (Engine::open(pager.clone(), &mut &**pin, &mut random)?, pager);
+        self.is_down.store(false, Relaxed);
         self.engine.limit_spill(self.spill);
         Ok(())
     }
 }
 
 impl Host for Shared {
-    /// It pins any commit before anyone hears of it.
     fn with_engine<R>(
         &mut self,
         work: impl FnOnce(&mut Engine, &mut dyn Custody) -> Result<R>,
@@ -95,24 +102,13 @@ impl Host for Shared {
             self.reopen()?;
         }
         let Some((pin, _)) = &mut self.directory else { return work(&mut self.engine, &mut NoPin) };
-        let outcome = match work(&mut self.engine, pin) {
-            Ok(outcome) => outcome,
-            Err(failure) => {
-                if self.serving && self.engine.is_broken() {
-                    // This gives back the room that the failed work took.
-                    self.pager.close();
-                }
-                return Err(failure);
-            }
-        };
-        let newest = self.pager.position();
-        if newest != self.pinned {
-            pin.advance(newest).map_err(|failure| {
-                failure.with_help("the change was made, but a rollback of it could go unnoticed")
-            })?;
-            self.pinned = newest;
+        let outcome = work(&mut self.engine, &mut &**pin);
+        pin.note(self.pager.position());
+        if outcome.is_err() && self.serving && self.engine.is_broken() {
+            // This gives back the room that the failed work took.
+            self.pager.close();
         }
-        Ok(outcome)
+        outcome
     }
 }
 

@@ -69,7 +69,11 @@ impl Collector {
     }
 
     /// The rows that were collected. Where there were too few, the last are as they were given.
-    pub fn finish(mut self, space: &impl Space, keep: impl Fn(&[Byte]) -> Choice) -> Result<Buffer> {
+    pub fn finish(
+        mut self,
+        space: &impl Space,
+        keep: impl Fn(&[Byte]) -> Choice,
+    ) -> Result<Buffer> {
         self.absorb(Threads::of(space), &keep).map(|()| self.kept)
     }
 
@@ -92,7 +96,8 @@ impl Collector {
         };
         let edges = Vec::from_iter(starts.into_iter().chain([end]).map(word));
         let (blocks, kept) = (raw(blocks).as_chunks().0, raw_mut(&mut self.kept).as_chunks_mut().0);
-        let (cells, parts) = (kept.len(), (0..).step_by(TASK_CELLS).zip(kept.chunks_mut(TASK_CELLS)));
+        let (cells, parts) =
+            (kept.len(), (0..).step_by(TASK_CELLS).zip(kept.chunks_mut(TASK_CELLS)));
         threads.for_bytes(filled).each(parts, |(first, kept)| {
             for (block, edges) in blocks.chunks_exact(cells).zip(edges.windows(2)) {
                 let (from, words) = (&block[first..], [edges[0], edges[1]]);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
 use oubliette_protocol::limits::{HELD_PER_STORED, MAX_HELD_BYTES};
-use oubliette_protocol::{Failure, Halt, Settings, SqlState, Type, require_none, row_width};
+use oubliette_protocol::{Failure, Halt, SqlState, Type, require_none, row_width};
 
 use crate::{LEAST_CLASS, UNCHECKED, Vector, normalise};
 
@@ -38,7 +38,6 @@ pub struct Context {
     parameters: Vec<Vector>,
     /// The values that subqueries have given to parameters.
     assigned: Vec<OnceLock<Vector>>,
-    settings: Settings,
     /// Why the work was stopped, if that follows from public sizes.
     refusal: OnceLock<Failure>,
     notes: Mutex<Notes>,
@@ -81,21 +80,9 @@ impl Context {
         Ok(Self {
             parameters: parameters.collect(),
             assigned: vec![OnceLock::new(); types.len()],
-            settings: Settings::default(),
             refusal: OnceLock::new(),
             notes: Mutex::new(Notes { allowance: MAX_HELD_BYTES, ..Notes::default() }),
         })
-    }
-
-    /// The same, for a statement that has these settings.
-    #[must_use]
-    pub fn with_settings(self, settings: Settings) -> Self {
-        Self { settings, ..self }
-    }
-
-    /// The statement's settings.
-    pub fn settings(&self) -> Settings {
-        self.settings
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {

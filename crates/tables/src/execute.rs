@@ -2,14 +2,13 @@
 
 use oubliette_operators::Context;
 use oubliette_primitives::{Buffer, Byte, Persistent, Rows, Secret};
-use oubliette_protocol::{
-    Action, Checked, CheckedPlan, Column, Halt, Settings, Statement, row_width,
-};
+use oubliette_protocol::{Action, Checked, CheckedPlan, Column, Halt, Statement, row_width};
 
 use crate::Outcome;
 use crate::catalog::Catalog;
 use crate::checks::verdict::Verdict;
 use crate::define::Definer;
+use crate::mode::Mode;
 use crate::query::Query;
 use crate::sequence::{Caller, Drawn};
 use crate::storage::padding::Allowance;
@@ -21,7 +20,7 @@ pub(crate) struct Executor<'a, 's, S: Persistent> {
     pub catalog: &'a mut Catalog,
     pub storage: &'a mut Storage<'s, S>,
     pub drawn: &'a mut Drawn,
-    pub settings: Settings,
+    pub mode: Mode,
     pub allowance: Allowance,
 }
 
@@ -45,15 +44,15 @@ impl<S: Persistent> Executor<'_, '_, S> {
                 all[start..][..part.len()].copy_from_slice(part);
                 start += part.len();
             }
-            let own = std::mem::replace(&mut self.settings, expanded.settings);
+            let own = self.mode;
+            self.mode = own.for_views();
             let outcome = self.run(&expanded, &all);
-            self.settings = own;
+            self.mode = own;
             return outcome;
         }
-        let (given, settings, allowance) =
-            ((&statement.parameters[..], parameters), self.settings, self.allowance);
-        let context =
-            || Context::new(given.0, given.1).map(|context| context.with_settings(settings));
+        let (given, mode, allowance) =
+            ((&statement.parameters[..], parameters), self.mode, self.allowance);
+        let context = || Context::new(given.0, given.1);
         let (count, rows) = match (&checked, &statement.action) {
             (Checked::Draw(plan, shown), Action::Draw { calls, .. }) => {
                 let (context, mut verdict) = (&context()?, Verdict::default());
@@ -74,13 +73,13 @@ impl<S: Persistent> Executor<'_, '_, S> {
             (Checked::Insert(insert), _) => {
                 let (plans, Self { catalog, storage, drawn, .. }) =
                     (insert.plans().unwrap_or_default(), self);
-                Writer::of(insert.table(), (settings, plans), catalog, storage, drawn)?
+                Writer::of(insert.table(), (mode, plans), catalog, storage, drawn)?
                     .insert(insert, given, rest, allowance)?
             }
             (Checked::Change(change), _) => {
                 let (plans, Self { catalog, storage, drawn, .. }) =
                     (std::slice::from_ref(change.rows()), self);
-                Writer::of(change.table(), (settings, plans), catalog, storage, drawn)?
+                Writer::of(change.table(), (mode, plans), catalog, storage, drawn)?
                     .change(change, given)?
             }
             (Checked::Definition, Action::Several(steps)) => {
@@ -109,7 +108,8 @@ impl<S: Persistent> Executor<'_, '_, S> {
     }
 
     fn query(&mut self, plan: &CheckedPlan, context: &Context) -> Result<Rows<S>, Halt> {
-        let rows = Query { catalog: self.catalog, context, storage: self.storage }.result(plan);
-        rows.map_err(|error| context.halt(error))
+        let mut query =
+            Query { catalog: self.catalog, context, mode: self.mode, storage: self.storage };
+        query.result(plan).map_err(|error| context.halt(error))
     }
 }

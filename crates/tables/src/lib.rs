@@ -18,6 +18,7 @@ mod catalog;
 mod checks;
 mod define;
 mod execute;
+mod mode;
 mod query;
 mod sequence;
 mod storage;

@@ -17,6 +17,7 @@ use oubliette_primitives::{Persistent, Result, Rows};
 use oubliette_protocol::{CheckedChange, CheckedPlan, Type};
 
 use crate::catalog::Catalog;
+use crate::mode::Mode;
 use crate::storage::stoppable::Stoppable;
 use crate::storage::table::Storage;
 pub(crate) use explain::explain;
@@ -27,6 +28,7 @@ use step::{Operator, Step};
 pub(crate) struct Query<'a, 'c, 's, S: Persistent> {
     pub catalog: &'c Catalog,
     pub context: &'a Context,
+    pub mode: Mode,
     pub storage: &'c mut Storage<'s, S>,
 }
 
@@ -35,24 +37,24 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
     /// [absent](oubliette_protocol::ABSENT_ROW).
     pub(crate) fn rows(&mut self, plan: &CheckedPlan<'a>) -> Result<(Rows<S>, bool)> {
         let _stoppable = Stoppable::allow(self.storage.space);
-        let optimizer = Optimizer::new(self.catalog, self.context.settings(), plan);
+        let optimizer = Optimizer::new(self.catalog, self.mode, plan);
         let rows = self.hold(&optimizer.result(Reader::Product)?, plan.types())?;
         let is_sparse =
-            optimizer.is_padded() || (rows.is_sparse && !self.context.settings().exact_counts);
+            optimizer.is_padded() || (rows.is_sparse && !self.mode.settings.exact_counts);
         Ok((if is_sparse { rows.into_blanked() } else { rows.into_dense() }?, is_sparse))
     }
 
     /// The rows of `plan` for the client. Any may be [absent](oubliette_protocol::ABSENT_ROW).
     pub(crate) fn result(&mut self, plan: &CheckedPlan<'a>) -> Result<Rows<S>> {
         let _stoppable = Stoppable::allow(self.storage.space);
-        let optimizer = Optimizer::new(self.catalog, self.context.settings(), plan);
+        let optimizer = Optimizer::new(self.catalog, self.mode, plan);
         self.hold(&optimizer.result(Reader::Client)?, plan.types())?.into_blanked()
     }
 
     /// Each row of a `change` once, and whether they [keep the order](Step::keeps_slot_order) of
     /// their slots.
     pub(crate) fn changed(&mut self, change: &CheckedChange<'a>) -> Result<(BoxStream<'a>, bool)> {
-        let step = Optimizer::changed(self.catalog, self.context.settings(), change)?;
+        let step = Optimizer::changed(self.catalog, self.mode, change)?;
         Ok((self.stream(&step)?, step.keeps_slot_order(self.catalog)))
     }
 

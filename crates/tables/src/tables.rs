@@ -15,13 +15,12 @@ use oubliette_primitives::{
 };
 use oubliette_protocol::limits::MAX_SAVEPOINTS;
 use oubliette_protocol::message::{DEFAULT_MAX_PAD, Savepoint, Step};
-use oubliette_protocol::{
-    Column, Failure, Halt, Settings, SqlState, Statement, Statistics, TableSchema,
-};
+use oubliette_protocol::{Column, Failure, Halt, SqlState, Statement, Statistics, TableSchema};
 
 use crate::catalog::{Catalog, Records};
 use crate::checks::deferred::check_waiting;
 use crate::execute::Executor;
+use crate::mode::Mode;
 use crate::query::explain;
 use crate::sequence::Drawn;
 use crate::storage::index::Forest;
@@ -215,10 +214,10 @@ impl<S: Persistent> Tables<S> {
         custody: &mut dyn Custody,
     ) -> Result<Outcome<S>, Failure> {
         let allowance = Allowance { max_pad: self.max_pad(), is_owner };
-        let settings = statement.settings;
+        let mode = Mode::of(statement.settings);
         self.guarded(custody, |catalog, storage| {
-            let outcome = Executor { catalog, storage, drawn, settings, allowance }
-                .run(statement, parameters)?;
+            let outcome =
+                Executor { catalog, storage, drawn, mode, allowance }.run(statement, parameters)?;
             if statement.action.writes() {
                 renew_statistics(catalog, storage);
             }
@@ -228,12 +227,15 @@ impl<S: Persistent> Tables<S> {
 
     /// What each step of `statement` does, and what the host learns from it. Nothing is read.
     pub fn explain(&self, statement: &Statement) -> Result<Vec<Step>, Failure> {
+        self.explain_in(statement, Mode::of(statement.settings))
+    }
+
+    fn explain_in(&self, statement: &Statement, mode: Mode) -> Result<Vec<Step>, Failure> {
         let checked = statement.check(&self.catalog.schemas)?;
         if statement.scans_a_view(&self.catalog.schemas) {
-            return self.explain(&self.catalog.expand_views(statement)?.0);
+            return self.explain_in(&self.catalog.expand_views(statement)?.0, mode.for_views());
         }
-        let Statement { parameters, settings, .. } = statement;
-        explain(&self.catalog, self.space.working_bytes(), &checked, parameters, *settings)
+        explain(&self.catalog, self.space.working_bytes(), &checked, &statement.parameters, mode)
     }
 
     /// The most rows of padding that one statement of a user may store.
@@ -372,8 +374,7 @@ impl<S: Persistent> Tables<S> {
             };
             let drawn = &mut Drawn::default();
             let (count, _) =
-                Writer::of(table, (Settings::default(), &[]), catalog, storage, drawn)?
-                    .load(draft)?;
+                Writer::of(table, (Mode::default(), &[]), catalog, storage, drawn)?.load(draft)?;
             whole.columns.clone_from(&catalog.schemas[table].columns);
             catalog.check_widths(&whole)?;
             catalog.reshape(table, whole, storage)?;

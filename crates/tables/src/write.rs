@@ -11,11 +11,12 @@ pub(crate) mod undo_log;
 
 use oubliette_operators::{BoxStream, Context, Needed};
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
-use oubliette_protocol::{CheckedPlan, Clauses, Halt, Settings, TableSchema, Type};
+use oubliette_protocol::{CheckedPlan, Clauses, Halt, TableSchema, Type};
 
 use crate::catalog::Catalog;
 use crate::checks::constraints::{Change, Checker};
 use crate::checks::verdict::Verdict;
+use crate::mode::Mode;
 use crate::query::is_padded;
 use crate::sequence::{Caller, Drawn};
 use crate::storage::table::Storage;
@@ -26,12 +27,6 @@ pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);
 
 /// The number of rows that a write has changed, and any that it returns.
 pub(crate) type Written<S> = (Secret<u64>, Option<Rows<S>>);
-
-/// The settings under which rows are computed for `table`. If it is padded, their number would tell
-/// of its own.
-pub(crate) fn for_source(settings: Settings, table: &TableSchema) -> Settings {
-    Settings { pad: settings.pad.or(table.pad), ..settings }
-}
 
 /// The sequence that fills each of the `columns` of `table` that has one, by its position.
 pub(crate) fn sequences_of(
@@ -52,7 +47,7 @@ pub(crate) struct Writer<'a, 's, S: Persistent> {
     storage: &'a mut Storage<'s, S>,
     drawn: &'a mut Drawn,
     table: usize,
-    settings: Settings,
+    mode: Mode,
     /// Whether the statement runs in padding mode.
     padded: bool,
     /// The checks so far, but for the faults of computed values.
@@ -60,23 +55,23 @@ pub(crate) struct Writer<'a, 's, S: Persistent> {
 }
 
 impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
-    /// For a statement with these `settings`, which reads the rows of `plans`.
+    /// For a statement in this `mode`, which reads the rows of `plans`.
     pub(crate) fn of(
         table: usize,
-        (settings, plans): (Settings, &[CheckedPlan]),
+        (mode, plans): (Mode, &[CheckedPlan]),
         catalog: &'a mut Catalog,
         storage: &'a mut Storage<'s, S>,
         drawn: &'a mut Drawn,
     ) -> Result<Self> {
         let padded =
-            settings.pad.is_some() || plans.iter().any(|plan| is_padded(catalog, settings, plan));
+            mode.settings.pad.is_some() || plans.iter().any(|plan| is_padded(catalog, mode, plan));
         if !padded {
             catalog.tables[table].writes += 1;
-            catalog.tighten(table, settings.exact_counts, storage);
+            catalog.tighten(table, mode.settings.exact_counts, storage);
         }
         // Rows stay put once a transaction has changed their table, so this is its only chance.
         catalog.tidy(table, storage)?;
-        Ok(Self { catalog, storage, drawn, table, settings, padded, verdict: Verdict::default() })
+        Ok(Self { catalog, storage, drawn, table, mode, padded, verdict: Verdict::default() })
     }
 
     fn schema(&self) -> &TableSchema {

@@ -1,15 +1,14 @@
 //! Reading a view without its tables.
 
-use oubliette_operators::LEAST_CLASS;
 use oubliette_primitives::{Buffer, Byte, SecretBytes};
-use oubliette_protocol::{Failure, Settings, Statement};
+use oubliette_protocol::{Failure, Statement};
 
 use super::{Catalog, DAMAGED};
 
 impl Catalog {
     /// A statement that has been checked, with plans in the place of the views that it scans, and
-    /// the cells of the parameters that those add. Its reader may learn only size classes of the
-    /// views' steps, so it forces no method, shows no exact count, and pads to a class.
+    /// the cells of the parameters that those add. It must run in the mode
+    /// [for views](crate::mode::Mode::for_views).
     ///
     /// # Leakage
     /// The plans of the views.
@@ -26,9 +25,6 @@ impl Catalog {
             cells[start..].copy_from_slice(own);
             Ok(plan.declassify("the plan of a view, which holds no literal"))
         })?;
-        let Settings { insert, pad, .. } = statement.settings;
-        let class = |rows: u64| rows.max(LEAST_CLASS).checked_next_power_of_two().unwrap_or(rows);
-        expanded.settings = Settings { insert, pad: pad.map(class), ..Settings::default() };
         Ok((expanded, cells))
     }
 }

@@ -8,16 +8,15 @@ use oubliette_operators::{
     Count, FEW_GROUPS, Grouping, Joining, LEAST_CLASS, Reader, Selection, Strategy, is_searched,
 };
 use oubliette_protocol::{
-    Aggregate, Checked, JoinKind, JoinMethod, Result, SelectMethod, Settings, StorageMethod, Type,
-    message,
+    Aggregate, Checked, JoinKind, JoinMethod, Result, SelectMethod, StorageMethod, Type, message,
 };
 
 use super::optimizer::{ALL, Optimizer};
 use super::probe::Probe;
 use super::step::{Fetch, IndexJoin, Operator, Source, Step};
 use crate::catalog::Catalog;
+use crate::mode::Mode;
 use crate::storage::index::most_fetched;
-use crate::write::for_source;
 
 const NOTHING: &str = "nothing more";
 const EXPRESSIONS: &str = "the form of the expressions, and not their literals";
@@ -32,13 +31,13 @@ pub(crate) fn explain(
     working: usize,
     statement: &Checked,
     parameters: &[Type],
-    settings: Settings,
+    mode: Mode,
 ) -> Result<Vec<message::Step>> {
-    let shows_bounds = !settings.exact_counts;
+    let shows_bounds = !mode.settings.exact_counts;
     let mut text = Text { catalog, working, parameters, shows_bounds, lines: Vec::new() };
     let steps = match statement {
         Checked::Query(plan) | Checked::Draw(plan, _) => {
-            let optimizer = Optimizer::new(catalog, settings, plan);
+            let optimizer = Optimizer::new(catalog, mode, plan);
             let step = optimizer.result(Reader::Client)?;
             let result = if optimizer.is_padded() { "Result, padded" } else { "Result" };
             let learns = "the size of the reply, and whether the statement failed";
@@ -47,19 +46,19 @@ pub(crate) fn explain(
             Vec::new()
         }
         Checked::Insert(insert) => {
-            let settings = for_source(settings, &catalog.schemas[insert.table()]);
+            let mode = mode.for_source(&catalog.schemas[insert.table()]);
             let mut padded = false;
             if let Some(plans) = insert.plans() {
                 text.push(0, ("Rows to insert".into(), NOTHING), None);
-                for optimizer in plans.iter().map(|plan| Optimizer::new(catalog, settings, plan)) {
+                for optimizer in plans.iter().map(|plan| Optimizer::new(catalog, mode, plan)) {
                     padded |= optimizer.is_padded();
                     text.tree(1, &optimizer.result(Reader::Product)?)?;
                 }
             }
-            catalog.describe_insert(insert, settings, padded)
+            catalog.describe_insert(insert, mode.settings, padded)
         }
         Checked::Change(change) => {
-            let step = Optimizer::changed(catalog, settings, change)?;
+            let step = Optimizer::changed(catalog, mode, change)?;
             text.sized(0, ("Rows to change".into(), NOTHING), &step);
             text.tree(1, &step)?;
             catalog.describe_change(change, step.keeps_slot_order(catalog))

@@ -24,6 +24,7 @@ use super::picked::Trails;
 use super::probe::{Probe, conjuncts, filtered_scan};
 use super::step::{Fetch, Operator, Source, Step};
 use crate::catalog::Catalog;
+use crate::mode::Mode;
 use crate::query::bounds::Bounds;
 use crate::storage::index::{fetches_a_class, most_fetched};
 
@@ -62,13 +63,16 @@ impl Demand {
 }
 
 impl<'c, 'a> Optimizer<'c, 'a> {
-    pub(super) fn new(catalog: &'c Catalog, settings: Settings, checked: &CheckedPlan<'a>) -> Self {
+    pub(super) fn new(catalog: &'c Catalog, mode: Mode, checked: &CheckedPlan<'a>) -> Self {
         let plan = checked.plan();
+        let settings = mode.settings;
         Self {
             catalog,
             plan,
             settings,
-            pairs: settings.pad.or_else(|| widest_padding(catalog, plan)),
+            pairs: settings
+                .pad
+                .or_else(|| widest_padding(catalog, plan).map(|rows| mode.padding(rows))),
             has_join: Cell::new(false),
             named: RefCell::default(),
         }
@@ -89,10 +93,11 @@ impl<'c, 'a> Optimizer<'c, 'a> {
     /// [their order](Step::keeps_slot_order) follows from their number.
     pub(super) fn changed(
         catalog: &'c Catalog,
-        settings: Settings,
+        mode: Mode,
         change: &CheckedChange<'a>,
     ) -> Result<Step<'a>> {
-        let optimizer = Self::new(catalog, Settings { select: None, ..settings }, change.rows());
+        let settings = Settings { select: None, ..mode.settings };
+        let optimizer = Self::new(catalog, Mode { settings, ..mode }, change.rows());
         let rows = optimizer.result(Reader::Product)?;
         let slot = catalog.schemas[change.table()].columns.len();
         if rows.bounds.is_key(slot) {
@@ -442,8 +447,8 @@ fn filtered<'a>(input: Step<'a>, conditions: Vec<&'a Expr>, needed: Needed) -> S
 }
 
 /// Whether `plan` runs in padding mode: it does if the settings say so, or if it reads a padded table.
-pub(crate) fn is_padded(catalog: &Catalog, settings: Settings, plan: &CheckedPlan) -> bool {
-    Optimizer::new(catalog, settings, plan).is_padded()
+pub(crate) fn is_padded(catalog: &Catalog, mode: Mode, plan: &CheckedPlan) -> bool {
+    Optimizer::new(catalog, mode, plan).is_padded()
 }
 
 /// The greatest padding among the tables that `plan` reads.

@@ -43,7 +43,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
     ) -> Result<Written<S>, Halt> {
         let (space, stored, clauses) =
             (self.storage.space, self.schema().types(), change.clauses());
-        let context = &Context::new(given.0, given.1)?.with_settings(self.settings);
+        let context = &Context::new(given.0, given.1)?;
         let Found { rows, images: mut old, in_slot_order } = self.find(change, context)?;
 
         let width =
@@ -81,7 +81,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
     }
 
     fn delete(&mut self, change: &CheckedChange, given: Given) -> Result<Written<S>, Halt> {
-        let context = &Context::new(given.0, given.1)?.with_settings(self.settings);
+        let context = &Context::new(given.0, given.1)?;
         let Found { mut rows, images: mut old, in_slot_order } = self.find(change, context)?;
         let returned =
             returned(self.storage.space, context, &mut *rows, &change.clauses().returning);
@@ -89,7 +89,8 @@ impl<S: Persistent> Writer<'_, '_, S> {
         self.verdict.note_faults(context);
         let (is_sparse, padded) = (rows.is_sparse(), self.padded);
         drop(rows);
-        let (count, exact) = (old.count()?, !padded && (self.settings.exact_counts || !is_sparse));
+        let (count, exact) =
+            (old.count()?, !padded && (self.mode.settings.exact_counts || !is_sparse));
         if exact && is_sparse {
             old.keep_first(count.declassify("the row count of a result"))?;
         }
@@ -139,7 +140,8 @@ impl<S: Persistent> Writer<'_, '_, S> {
     {
         let (catalog, space) = (&*self.catalog, self.storage.space);
         let _stoppable = Stoppable::allow(space);
-        let found = Query { catalog, context, storage: self.storage }.changed(change);
+        let found =
+            Query { catalog, context, mode: self.mode, storage: self.storage }.changed(change);
         let (mut rows, in_slot_order) = found.map_err(|error| context.halt(error))?;
         let images = Images::of_placed(space, &catalog.schemas[self.table].types(), &mut *rows)?;
         Ok(Found { rows, images, in_slot_order })

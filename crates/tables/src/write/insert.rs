@@ -8,7 +8,7 @@ use oubliette_protocol::{
 
 use super::draft::Draft;
 use super::load::admit;
-use super::{Given, Writer, Written, for_source, sequences_of};
+use super::{Given, Writer, Written, sequences_of};
 use crate::checks::constraints::Change;
 use crate::query::Query;
 use crate::storage::convert::Conversion;
@@ -29,8 +29,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
             (self.schema(), insert.clauses(), insert.proposed().to_vec());
         let (all, has_pad) = (Needed::all(types.len()), schema.pad.is_some());
         let sequences = sequences_of(schema, &clauses.draws, &all);
-        let context =
-            &Context::new(given.0, given.1)?.with_settings(for_source(self.settings, schema));
+        let context = &Context::new(given.0, given.1)?;
         let rows = Rows::scratch(self.storage.space, row_width(&types), 0)?;
         let mut draft = Draft { rows, types, is_sparse: false };
         let Some(plans) = insert.plans() else {
@@ -72,8 +71,9 @@ impl<S: Persistent> Writer<'_, '_, S> {
 
     /// The rows of `plan`, which are to join so many `others`.
     fn rows_of(&mut self, plan: &CheckedPlan, others: u64, context: &Context) -> Result<Draft<S>> {
+        let mode = self.mode.for_source(self.schema());
         let (rows, is_sparse) =
-            Query { catalog: self.catalog, context, storage: self.storage }.rows(plan)?;
+            Query { catalog: self.catalog, context, mode, storage: self.storage }.rows(plan)?;
         context.admit("a result", others + rows.len(), rows.width())?;
         Ok(Draft { rows, types: plan.types().to_vec(), is_sparse })
     }
@@ -107,7 +107,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
     /// How to add so many rows. Notes whether they outgrow the table's padding.
     pub(super) fn make_room(&mut self, tally: Tally) -> Result<InsertMethod, Halt> {
         let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
-        let method = table.insert_method(schema, tally.bound, self.settings.insert)?;
+        let method = table.insert_method(schema, tally.bound, self.mode.settings.insert)?;
         self.catalog.check_room(schema, tally.bound)?;
         if let Some(pad) = schema.pad {
             let message =

@@ -23,4 +23,5 @@ mod storage;
 mod traces;
 mod transactions;
 mod upserts;
+mod views;
 mod write_traces;

@@ -52,3 +52,51 @@ fn a_table_that_is_made_from_a_view_is_padded_like_any_other() {
     let failure = as_reader(&mut database, "CREATE TABLE copy AS SELECT * FROM many").unwrap_err();
     assert!(failure.message.contains("padding of 4096"), "{failure}");
 }
+
+/// So many visits, of which the three at the `open` positions are not sensitive.
+fn visits(rows: u64, open: [u64; 3]) -> Database {
+    let mut database = Database::new(
+        "CREATE TABLE visits (name INT, sensitive BOOLEAN);
+         CREATE VIEW open AS SELECT name FROM visits WHERE NOT sensitive;
+         CREATE VIEW firsts AS SELECT DISTINCT ON (name) name FROM visits ORDER BY name;
+         CREATE TABLE mine (name INT);
+         CREATE TABLE published (name INT)",
+    );
+    let row = |at| {
+        let name = open.iter().filter(|first| **first <= at).count().max(1);
+        format!("{name},{}", !open.contains(&at))
+    };
+    database.load(&database.tables.schemas()[0], (0..rows).map(row)).unwrap();
+    database.settings = Settings::default();
+    database
+}
+
+#[test]
+fn no_gap_shows_where_the_hidden_rows_lie() {
+    for (rows, pad) in [(50, None), (5000, None), (5000, Some(10)), (5000, Some(8000))] {
+        let [a, b] = [[0, 1, 2], [7, 30, 49]].map(|open| {
+            let mut database = visits(rows, open);
+            database.settings.pad = pad;
+            database.rows("INSERT INTO published SELECT name FROM visits WHERE NOT sensitive");
+            [
+                "SELECT * FROM open",
+                "SELECT * FROM firsts",
+                "SELECT * FROM open UNION ALL SELECT 9",
+                "INSERT INTO mine SELECT * FROM open RETURNING *",
+                "SELECT * FROM mine",
+                "SELECT * FROM published",
+            ]
+            .map(|sql| (sql, as_reader(&mut database, sql).unwrap()))
+        });
+        for (a, b) in a.iter().zip(&b) {
+            assert!(a == b, "{rows} rows, {pad:?}: {}", a.0);
+        }
+    }
+}
+
+#[test]
+fn control_the_gaps_in_a_filter_of_the_table_itself_are_told_apart() {
+    let sql = "SELECT name FROM visits WHERE NOT sensitive";
+    let [a, b] = [[0, 1, 2], [7, 30, 49]].map(|it| as_reader(&mut visits(50, it), sql).unwrap());
+    assert_ne!(a, b);
+}

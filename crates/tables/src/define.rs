@@ -149,9 +149,9 @@ impl<S: Persistent> Definer<'_, '_, S> {
         caller.fill(&mut draft.rows, &draft.types, &sequences)?;
         draft.validate(&computed, &mut verdict)?;
         draft.shorten(schema, &all, &mut verdict)?;
-        let types = draft.widths(schema, &all, &mut verdict)?;
+        let widths = draft.widths(schema, &all, &mut verdict)?;
         verdict.finish()?;
-        schema.columns.iter_mut().zip(types).for_each(|(column, ty)| column.ty = ty);
+        schema.columns.iter_mut().zip(widths.show()).for_each(|(column, ty)| column.ty = ty);
         self.catalog.check_widths(schema)?;
         Ok(self.catalog.rewrite(at, schema, draft.into_stream(), self.storage)?)
     }

@@ -9,7 +9,7 @@ mod insert;
 pub(crate) mod load;
 pub(crate) mod undo_log;
 
-use oubliette_operators::{BoxStream, Context, Needed};
+use oubliette_operators::{BoxStream, Context, Needed, Stream};
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret};
 use oubliette_protocol::{CheckedPlan, Clauses, Halt, TableSchema, Type};
 
@@ -19,8 +19,9 @@ use crate::checks::verdict::Verdict;
 use crate::mode::Mode;
 use crate::query::is_padded;
 use crate::sequence::{Caller, Drawn};
+use crate::storage::convert::Conversion;
 use crate::storage::table::Storage;
-use draft::{Draft, returned};
+use draft::{Draft, Widths, returned};
 
 /// The types of a statement's parameters, and their cells.
 pub(crate) type Given<'a> = (&'a [Type], &'a [Byte]);
@@ -39,6 +40,14 @@ pub(crate) fn sequences_of(
         Some((at, drawn.or(column.sequence()).filter(|_| columns.contains(at))?.to_owned()))
     });
     sequences.collect()
+}
+
+/// A draft whose values have all been computed.
+struct Finished<'r, S: Persistent> {
+    rows: BoxStream<'r>,
+    widths: Widths,
+    /// What the statement returns of the rows.
+    returned: Option<Rows<S>>,
 }
 
 /// Changes the rows of one table.
@@ -88,28 +97,42 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         )
     }
 
-    /// Makes the table wide enough for these `columns` of `draft`. Gives the draft's rows, and what
-    /// the statement returns of them. Nothing is computed in `context` after this.
-    fn fit<'r>(
+    /// Cuts and measures the texts in these `columns` of `draft`. Nothing is computed in `context`
+    /// after this.
+    fn finish<'r>(
         &mut self,
         mut draft: Draft<S>,
         columns: &Needed,
         clauses: &Clauses,
         context: &Context,
-    ) -> Result<(BoxStream<'r>, Option<Rows<S>>), Halt>
+    ) -> Result<Finished<'r, S>, Halt>
     where
         S: 'r,
     {
         let schema = &self.catalog.schemas[self.table];
         self.verdict.note_faults(context);
         draft.shorten(schema, columns, &mut self.verdict)?;
-        let types = draft.widths(schema, columns, &mut self.verdict)?;
+        let widths = draft.widths(schema, columns, &mut self.verdict)?;
         let mut rows = draft.into_stream();
         let returned = returned(self.storage.space, context, &mut *rows, &clauses.returning);
         let returned = returned.map_err(|error| context.halt(error))?;
         self.verdict.note_faults(context);
-        self.catalog.widen(self.table, &types, self.storage)?;
-        Ok((rows, returned))
+        Ok(Finished { rows, widths, returned })
+    }
+
+    /// [Checks](Self::check) the new values in these `columns` of `rows`, which take the place of any
+    /// `removed` ones. Only then does it widen the table, so a write that fails shows no width.
+    fn check_and_widen(
+        &mut self,
+        (rows, columns): (&mut dyn Stream, &Needed),
+        removed: Option<(&mut dyn Stream, &Needed)>,
+        widths: Widths,
+    ) -> Result<(), Halt> {
+        let conversion = Conversion::to(&widths.most)?;
+        let mut added = conversion.apply(rows)?;
+        let removed = removed.map(|(rows, columns)| (rows as &mut dyn Stream, columns));
+        self.check(Change { table: self.table, removed, added: Some((&mut *added, columns)) })?;
+        self.catalog.widen(self.table, &widths.show(), self.storage)
     }
 
     /// Fails if `change` would break a constraint, or an earlier check has failed.

@@ -64,6 +64,17 @@ impl<S: Persistent> Census<S> {
         self.add(rows, columns, Weight::Held, &mut |_, _| Ok(Secret::new(weight)))
     }
 
+    /// Goes over to the `narrow` keys of the stored rows, so that those need not be sorted at the
+    /// width of a computed text. Only stored rows may be counted after this.
+    pub(crate) fn narrow(&mut self, narrow: Keys) -> Result<()> {
+        // A shorter key has no room for a number, and its column cannot grow wide.
+        if narrow.len < self.keys.len && narrow.len > size_of::<u64>() {
+            self.records = self.keys.narrowed(&mut self.records, &narrow)?;
+            self.keys = narrow;
+        }
+        Ok(())
+    }
+
     /// Adds to a `weight` of each key so far the stored rows of a table that have it in some
     /// `columns`, by the way that the two sizes make quickest.
     pub(crate) fn count_stored(

@@ -18,7 +18,7 @@ pub(crate) struct Change<'a> {
     /// With the columns whose values in them may be lost.
     pub removed: Option<(&'a mut dyn Stream, &'a Needed)>,
     /// With the columns whose values in them may be new. A row that lies beside a removed one is
-    /// the new form of that.
+    /// the new form of that. Its texts may be wider than the table's.
     pub added: Option<(&'a mut dyn Stream, &'a Needed)>,
 }
 
@@ -121,6 +121,26 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         Census::new(self.storage.space, self.catalog.keys_of(schema, constraint)?)
     }
 
+    /// The same, with room for the keys of the rows that `change` adds.
+    fn census_for(
+        &self,
+        (schema, constraint): (&TableSchema, &Constraint),
+        change: &Change,
+    ) -> Result<Census<S>> {
+        let mut keys = self.catalog.keys_of(schema, constraint)?;
+        if let Some((added, _)) = &change.added {
+            let referred = constraint.reference().map(|to| (&to.table, &to.columns));
+            for (table, columns) in
+                referred.into_iter().chain([(&schema.name, &constraint.columns)])
+            {
+                if *table == self.catalog.schemas[change.table].name {
+                    keys = keys.and(added.types(), columns)?;
+                }
+            }
+        }
+        Census::new(self.storage.space, keys)
+    }
+
     fn not_null(
         &mut self,
         schema: &TableSchema,
@@ -159,8 +179,8 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         key: &Constraint,
         change: &mut Change,
     ) -> Result<()> {
-        let mut census = self.census_of(schema, key)?;
-        self.hold_after(&mut census, change.table, &key.columns, change)?;
+        let mut census = self.census_for((schema, key), change)?;
+        self.hold_after(&mut census, (schema, key), (change.table, &key.columns), change)?;
         self.none_repeated(census, key)
     }
 
@@ -187,9 +207,12 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         if let Some(waiting) = self.waiting(constraint, true) {
             return waiting.add(space, (schema, constraint), *added, &constraint.columns);
         }
-        let mut census = self.census_of(schema, constraint)?;
-        census.ask(*added, &constraint.columns, 1)?;
-        self.hold_after(&mut census, self.position(&reference.table)?, &reference.columns, change)?;
+        let mut census = self.census_for((schema, constraint), change)?;
+        if let Some((added, _)) = &mut change.added {
+            census.ask(*added, &constraint.columns, 1)?;
+        }
+        let parent = (self.position(&reference.table)?, &reference.columns[..]);
+        self.hold_after(&mut census, (schema, constraint), parent, change)?;
         self.none_missing(census, schema, constraint)
     }
 
@@ -209,7 +232,8 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         if let Some(waiting) = self.waiting(constraint, !restricts) {
             return waiting.add(space, (child, constraint), *old, &reference.columns);
         }
-        let mut census = self.census_of(child, constraint)?;
+        let mut census = self.census_for((child, constraint), change)?;
+        let (old, _) = change.removed.as_mut().ok_or(DAMAGED)?;
         match &mut change.added {
             Some((new, _)) if restricts => census.ask_changed(*old, *new, &reference.columns)?,
             Some((new, _)) => {
@@ -218,7 +242,8 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
             }
             None => census.ask(*old, &reference.columns, 1)?,
         }
-        self.hold_after(&mut census, self.position(&child.name)?, &constraint.columns, change)?;
+        let referring = (self.position(&child.name)?, &constraint.columns[..]);
+        self.hold_after(&mut census, (child, constraint), referring, change)?;
         let found = census.any(|asked, held| asked.greater(0) & held.greater(0))?;
         let (name, child, parent) = (&constraint.name, &child.name, &reference.table);
         let message =
@@ -227,12 +252,13 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         Ok(())
     }
 
-    /// Counts the rows that `table` would have after `change` as holders.
+    /// Counts the rows that `table` would have after `change` as holders, in the census of a
+    /// `constraint` of `schema`.
     fn hold_after(
         &mut self,
         census: &mut Census<S>,
-        table: usize,
-        columns: &[usize],
+        (schema, constraint): (&TableSchema, &Constraint),
+        (table, columns): (usize, &[usize]),
         change: &mut Change,
     ) -> Result<()> {
         for (rows, weight) in [(&mut change.removed, -1), (&mut change.added, 1)] {
@@ -240,6 +266,7 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
                 census.hold(*rows, columns, weight)?;
             }
         }
+        census.narrow(self.catalog.keys_of(schema, constraint)?)?;
         census.count_stored(Weight::Held, self.catalog, (table, columns), self.storage)
     }
 

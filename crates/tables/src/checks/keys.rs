@@ -22,6 +22,7 @@ const SORTED_PER_LOOKED_UP: u64 = 64;
 pub(crate) const TAIL_LEN: usize = size_of::<u64>();
 
 /// The types of the columns of a key.
+#[derive(Clone)]
 pub(crate) struct Keys {
     types: Vec<Type>,
     pub len: usize,
@@ -30,11 +31,16 @@ pub(crate) struct Keys {
 impl Keys {
     /// For keys from each of the `sides`: the types of some rows, and the key's columns there.
     pub(crate) fn of(sides: &[(&[Type], &[usize])]) -> Result<Self> {
-        let mut types = Vec::from_iter(sides[0].1.iter().map(|&at| sides[0].0[at]));
-        for (row, columns) in sides {
-            for (ty, &at) in types.iter_mut().zip(*columns) {
-                *ty = ty.key_with(row[at]).ok_or(DAMAGED)?;
-            }
+        let types = Vec::from_iter(sides[0].1.iter().map(|&at| sides[0].0[at]));
+        let first = Self { len: row_width(&types), types };
+        sides.iter().try_fold(first, |keys, (row, columns)| keys.and(row, columns))
+    }
+
+    /// For these keys, and those in the `columns` of a `row` of such types.
+    pub(crate) fn and(self, row: &[Type], columns: &[usize]) -> Result<Self> {
+        let mut types = self.types;
+        for (ty, &at) in types.iter_mut().zip(columns) {
+            *ty = ty.key_with(row[at]).ok_or(DAMAGED)?;
         }
         Ok(Self { len: row_width(&types), types })
     }
@@ -84,18 +90,50 @@ impl Keys {
         let mut key = Buffer::zeroed(widths.iter().sum())?;
         let mut sought = Rows::scratch(records.space(), key.len(), records.len())?;
         records.scan(|number, record| {
-            let (mut exists, mut from, mut to) = (self.is_whole(record), 0, 0);
-            for (ty, &width) in self.types.iter().zip(&widths) {
-                key[to..][..width].copy_from_slice(&record[from..][..width]);
-                if ty.cell_width() > width {
-                    exists &= record[from + width].is_zero();
-                }
-                (from, to) = (from + ty.cell_width(), to + width);
-            }
+            let exists = self.cut(record, &widths, &mut key);
             (!exists).assign(&mut key[0], Byte::new(VOID_MARKER));
             sought.write(number, &key)
         })?;
         Ok(sought)
+    }
+
+    /// The same `records` with `narrow` keys, which must have room for a marker and a number. A key
+    /// that is too long becomes one that no row has, and that only its equals share.
+    pub(crate) fn narrowed<S: Persistent>(
+        &self,
+        records: &mut Rows<S>,
+        narrow: &Self,
+    ) -> Result<Rows<S>> {
+        let widths = Vec::from_iter(narrow.types.iter().map(|ty| ty.cell_width()));
+        let mut narrowed = Rows::scratch(records.space(), narrow.len + TAIL_LEN, records.len())?;
+        let (mut last, mut new) = (Buffer::zeroed(self.len)?, Buffer::zeroed(narrowed.width())?);
+        let mut stand_in = Buffer::zeroed(narrow.len)?;
+        stand_in[0] = Byte::new(VOID_MARKER);
+        records.sort_by_bytes(self.len)?;
+        records.scan(|at, record| {
+            let (key, tail) = record.split_at(self.len);
+            let first = key.equals(&last).select(stand_in.load::<u64>(1), Secret::new(at));
+            stand_in.store(1, first);
+            last.copy_from_slice(key);
+            let fits = self.cut(key, &widths, &mut new);
+            new[..narrow.len].assign_if(!fits, &stand_in);
+            new[narrow.len..].copy_from_slice(tail);
+            narrowed.write(at, &new)
+        })?;
+        Ok(narrowed)
+    }
+
+    /// Copies the cells of `key` to `cut` at these `widths`, and tells whether it is whole and fits.
+    fn cut(&self, key: &[Byte], widths: &[usize], cut: &mut [Byte]) -> Choice {
+        let (mut fits, mut from, mut to) = (self.is_whole(key), 0, 0);
+        for (ty, &width) in self.types.iter().zip(widths) {
+            cut[to..][..width].copy_from_slice(&key[from..][..width]);
+            if ty.cell_width() > width {
+                fits &= key[from + width].is_zero();
+            }
+            (from, to) = (from + ty.cell_width(), to + width);
+        }
+        fits
     }
 
     /// Gives each of `found` that lies beside one of the `asked` records the row of `payloads` beside

@@ -5,7 +5,7 @@ use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{CheckedChange, Expr, Halt, Plan};
 
 use super::draft::{Draft, returned};
-use super::{Given, Writer, Written, sequences_of};
+use super::{Finished, Given, Writer, Written, sequences_of};
 use crate::checks::constraints::Change;
 use crate::checks::deferred::Waiting;
 use crate::query::Query;
@@ -59,21 +59,20 @@ impl<S: Persistent> Writer<'_, '_, S> {
         draft.ask_for_defaults(&sequences, |column| values.get(column), given)?;
         self.draw(&mut draft, &sequences)?;
         draft.validate(&columns, &mut self.verdict)?;
-        let (mut rows, returned) = self.fit(draft, &columns, clauses, context)?;
+        let Finished { mut rows, widths, returned } =
+            self.finish(draft, &columns, clauses, context)?;
+        self.check_and_widen((&mut *rows, &columns), Some((&mut old, &columns)), widths)?;
 
         let types = self.schema().types();
         let placed =
             |slot| Conversion::of(types.iter().copied().enumerate().chain([(slot, POSITION)]));
-        let mut new =
-            Images::of_placed(space, &types, &mut *placed(types.len())?.apply(&mut *rows)?)?;
+        let new = Images::of_placed(space, &types, &mut *placed(types.len())?.apply(&mut *rows)?)?;
         drop(rows);
         if types != stored {
             let widened =
                 Images::of_placed(space, &types, &mut *placed(types.len() + 1)?.apply(&mut old)?)?;
             old = widened;
         }
-        let (removed, added) = (Some((&mut old as _, &columns)), Some((&mut new as _, &columns)));
-        self.check(Change { table: self.table, removed, added })?;
 
         let (count, order) = (old.count()?, self.order(&old, in_slot_order));
         self.revise(Edit { old, new, columns, order }, self.catalog.tables[self.table].size)?;

@@ -9,8 +9,8 @@ use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secre
 use oubliette_protocol::{Clauses, Conflict, Expr, Function, Halt, SqlState};
 
 use super::draft::Draft;
-use super::{Writer, Written};
-use crate::checks::constraints::{Change, Checker};
+use super::{Finished, Writer, Written};
+use crate::checks::constraints::Checker;
 use crate::checks::keys::{Keys, TAIL_LEN};
 use crate::storage::convert::{Conversion, cast, lend, side_by_side};
 use crate::storage::images::{Images, Order, POSITION, is_free};
@@ -100,8 +100,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
             space,
             &mut *project(context, lend(&mut *acting), &values, &Needed::all(width + 1))?,
         )?;
-        let mut old =
-            Draft::of(space, &mut *filter(context, acting, vec![&is_old])?)?.into_stream();
+        let mut old = Draft::of(space, &mut *filter(context, acting, vec![&is_old])?)?;
 
         let mut fates = fates(&mut draft.rows)?;
         decide(&mut arbiters, &mut fates)?;
@@ -118,11 +117,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
             Needed::default().and_columns(conflict.assignments.iter().map(|(at, _)| *at));
         draft.validate(&assigned, &mut self.verdict)?;
         let count = draft.count()?;
-        let (mut rows, returned) = self.fit(draft, &all, clauses, context)?;
-        let types = self.schema().types();
-        let conversion = Conversion::to(&[&types[..], &[POSITION]].concat())?;
-        let mut old = Images::of_placed(space, &types, &mut *conversion.apply(&mut *old)?)?;
-        let rows = &mut *conversion.apply(&mut *rows)?;
+        let Finished { mut rows, widths, returned } = self.finish(draft, &all, clauses, context)?;
         let tally = Tally {
             bound: rows.rows(),
             exact: false,
@@ -130,12 +125,13 @@ impl<S: Persistent> Writer<'_, '_, S> {
             count: count - old.count()?,
         };
         let method = self.make_room(tally)?;
-        self.check(Change {
-            table: self.table,
-            removed: Some((&mut old, &assigned)),
-            added: Some((rows, &all)),
-        })?;
+        let mut old = old.into_stream();
+        self.check_and_widen((&mut *rows, &all), Some((&mut *old, &assigned)), widths)?;
 
+        let types = self.schema().types();
+        let conversion = Conversion::to(&[&types[..], &[POSITION]].concat())?;
+        let old = Images::of_placed(space, &types, &mut *conversion.apply(&mut *old)?)?;
+        let rows = &mut *conversion.apply(&mut *rows)?;
         let new =
             Images::of_placed(space, &types, &mut *filter(context, lend(rows), vec![&is_old])?)?;
         let edit = Edit { old, new, columns: assigned, order: Order::Any };

@@ -20,6 +20,29 @@ pub(crate) struct Draft<S: Persistent> {
     pub is_sparse: bool,
 }
 
+/// The widths that a table needs for a draft. They stay secret until the draft has passed its checks.
+pub(crate) struct Widths {
+    /// The table's types, each wide enough for any value of the draft that the column can take.
+    pub most: Vec<Type>,
+    /// The position of each column that may have to grow, and the width that it needs.
+    needed: Vec<(usize, Secret<u16>)>,
+}
+
+impl Widths {
+    /// The types that the table needs.
+    ///
+    /// # Leakage
+    /// Those types.
+    pub(crate) fn show(self) -> Vec<Type> {
+        let mut types = self.most;
+        for (at, width) in self.needed {
+            let width = width.declassify("the width of a column, a power of two");
+            types[at] = types[at].with_width(width);
+        }
+        types
+    }
+}
+
 impl<S: Persistent> Draft<S> {
     pub(crate) fn of(space: &S, stream: &mut dyn Stream) -> Result<Self> {
         let (types, is_sparse) = (stream.types().to_vec(), stream.is_sparse());
@@ -106,15 +129,15 @@ impl<S: Persistent> Draft<S> {
         Ok(())
     }
 
-    /// The types that the table needs for the values in these `columns`. They are those that it has
-    /// if its widths are fixed, or if the statement is going to fail.
+    /// The widths that the table needs for the values in these `columns`. Notes whether a value is
+    /// too long for any that it can have.
     pub(crate) fn widths(
         &mut self,
         schema: &TableSchema,
         columns: &Needed,
         verdict: &mut Verdict,
-    ) -> Result<Vec<Type>> {
-        let mut types = schema.types();
+    ) -> Result<Widths> {
+        let mut widths = Widths { most: schema.types(), needed: Vec::new() };
         for (at, column) in schema.columns.iter().enumerate().filter(|it| columns.contains(it.0)) {
             let (start, given) = (row_width(&self.types[..at]) + 1, self.types[at].payload_width());
             let Some(width) = column.ty.width().filter(|&width| given > width.into()) else {
@@ -135,6 +158,7 @@ impl<S: Persistent> Draft<S> {
                 if let Some(wider) = column.next_width(step).filter(|_| !schema.has_fixed_widths())
                 {
                     is_over.assign(&mut needed, Secret::new(wider));
+                    widths.most[at] = column.ty.with_width(wider.min(given as u16));
                 } else {
                     let message = format!(
                         "a value does not fit the {step} bytes of column {:?}",
@@ -144,11 +168,9 @@ impl<S: Persistent> Draft<S> {
                     break;
                 }
             }
-            verdict.failed().assign(&mut needed, Secret::new(width));
-            types[at] =
-                column.ty.with_width(needed.declassify("the width of a column, a power of two"));
+            widths.needed.push((at, needed));
         }
-        Ok(types)
+        Ok(widths)
     }
 }
 

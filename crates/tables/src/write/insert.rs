@@ -8,8 +8,7 @@ use oubliette_protocol::{
 
 use super::draft::Draft;
 use super::load::admit;
-use super::{Given, Writer, Written, sequences_of};
-use crate::checks::constraints::Change;
+use super::{Finished, Given, Writer, Written, sequences_of};
 use crate::query::Query;
 use crate::storage::convert::Conversion;
 use crate::storage::images;
@@ -95,12 +94,11 @@ impl<S: Persistent> Writer<'_, '_, S> {
         let (bound, count, all) =
             (draft.rows.len(), draft.count()?, Needed::all(draft.types.len()));
         let tally = Tally { bound, exact: !draft.is_sparse, padded: self.padded, count };
-        let (mut rows, returned) = self.fit(draft, &all, clauses, context)?;
-        let conversion = Conversion::to(&self.schema().types())?;
-        let rows = &mut *conversion.apply(&mut *rows)?;
+        let Finished { mut rows, widths, returned } = self.finish(draft, &all, clauses, context)?;
         let method = self.make_room(tally)?;
-        self.check(Change { table: self.table, removed: None, added: Some((rows, &all)) })?;
-        self.store(rows, tally, method)?;
+        self.check_and_widen((&mut *rows, &all), None, widths)?;
+        let conversion = Conversion::to(&self.schema().types())?;
+        self.store(&mut *conversion.apply(&mut *rows)?, tally, method)?;
         Ok((count, returned))
     }
 
@@ -123,11 +121,13 @@ impl<S: Persistent> Writer<'_, '_, S> {
         rows: &mut dyn Stream,
         tally: Tally,
         method: InsertMethod,
-    ) -> Result<()> {
+    ) -> Result<(), Halt> {
         if tally.bound == 0 {
             return Ok(());
         }
+        // The table may have been widened since room was made.
+        self.catalog.check_room(self.schema(), tally.bound)?;
         let (schema, table) = self.catalog.change(self.table);
-        table.insert(schema, (rows, tally), method, self.storage)
+        Ok(table.insert(schema, (rows, tally), method, self.storage)?)
     }
 }

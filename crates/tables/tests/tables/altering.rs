@@ -6,6 +6,7 @@ use oubliette_protocol::message::Savepoint;
 use oubliette_protocol::{Settings, SqlState, Type};
 use oubliette_testkit::random;
 
+use crate::changes::outcome_of;
 use crate::database::Database;
 use crate::write_traces::{KEY, STORAGES, alike, notes};
 
@@ -66,6 +67,59 @@ fn widening_shows_the_new_width_and_not_the_value_or_its_row() {
         assert!(alike(&mut database, "UPDATE t SET note = note || ?", [&first, &last]));
         assert!(!alike(&mut database, "UPDATE t SET note = note || ?", [&a, &c]), "the control");
         assert!(alike(&mut database, "SELECT id FROM t WHERE note = ?", ["''", &c]));
+    }
+}
+
+#[test]
+fn a_write_that_fails_shows_nothing_of_the_width_that_it_needed() {
+    for storage in STORAGES {
+        let mut database = notes(KEY, storage, 100);
+        database.settings = Settings::default();
+        database.rows("ALTER TABLE t ALTER note TYPE TEXT, ADD CHECK (id >= 0)");
+        database.rows("CREATE TABLE c (id INT REFERENCES t)");
+        database.rows("INSERT INTO c VALUES (2)");
+        let long = format!("'{}'", "x".repeat(100));
+        for (sql, state) in [
+            ("INSERT INTO t SELECT 1, note || ? FROM t WHERE id = 2", "23505"),
+            ("UPDATE t SET id = 1, note = note || ? WHERE id = 3", "23505"),
+            ("UPDATE t SET id = -1, note = note || ? WHERE id = 3", "23514"),
+            ("UPDATE t SET id = NULL, note = note || ? WHERE id = 3", "23502"),
+            ("UPDATE t SET id = 500, note = note || ? WHERE id = 2", "23503"),
+            ("UPDATE t SET note = note || ? WHERE id = 0 RETURNING 1 / id", "22000"),
+            (
+                "INSERT INTO t VALUES (3, '') ON CONFLICT (id) DO UPDATE SET id = 1, note = t.note || ?",
+                "23505",
+            ),
+        ] {
+            assert!(alike(&mut database, sql, ["'x'", &long]), "{storage}: {sql}");
+            assert_eq!(outcome_of(&mut database, &sql.replace('?', &long)), state, "{sql}");
+        }
+    }
+}
+
+#[test]
+fn keys_that_are_longer_than_their_column_is_wide_are_told_apart() {
+    for (storage, rows) in STORAGES.into_iter().flat_map(|it| [(it, 2), (it, 40)]) {
+        let mut database = Database::new(&format!(
+            "CREATE TABLE p (k TEXT PRIMARY KEY, up TEXT REFERENCES p) WITH ({storage});
+             CREATE TABLE c (k TEXT REFERENCES p) WITH ({storage});
+             INSERT INTO p VALUES ('sixteen bytes ok', NULL);
+             INSERT INTO c VALUES ('sixteen bytes ok')"
+        ));
+        let from = format!("FROM p, generate_series(1, {rows}) n WHERE length(k) = 16");
+        for (sql, outcome) in [
+            ("INSERT INTO c SELECT k || n ?", "23503"),
+            ("INSERT INTO p SELECT k || LEAST(n, 1), NULL ?", "23505"),
+            ("INSERT INTO p SELECT k || CASE n WHEN 1 THEN '' ELSE n::text END, NULL ?", "23505"),
+            ("INSERT INTO p SELECT k || n, k || (n + 1) ?", "23503"),
+            ("UPDATE p SET k = k || 'x'", "23503"),
+            ("UPDATE p SET k = k || ''", "1"),
+            ("INSERT INTO p SELECT k || n, k || 1 ?", &rows.to_string()),
+            ("INSERT INTO c SELECT k || n ?", &rows.to_string()),
+        ] {
+            let sql = sql.replace('?', &from);
+            assert_eq!(outcome_of(&mut database, &sql), outcome, "{storage}: {sql}");
+        }
     }
 }
 

@@ -2,14 +2,15 @@
 //!
 //! # Leakage
 //! For each step, the size class of the rows that it changes. Where foreign keys form a cycle, also
-//! the number of steps, rounded up to a power of two from [`LEAST_ROUNDS`].
+//! the number of steps, rounded up to a power of two from [`LEAST_ROUNDS`]. With padding, only whether
+//! they are over [`MOST_PADDED_STEPS`], which fails the statement.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use oubliette_operators::{Needed, size_class};
 use oubliette_primitives::{Choice, Persistent, Result, SecretBytes};
-use oubliette_protocol::{Constraint, Halt, OnDelete, row_width};
+use oubliette_protocol::{Constraint, Halt, OnDelete, SqlState, row_width};
 
 use super::Writer;
 use crate::catalog::DAMAGED;
@@ -22,6 +23,9 @@ use crate::storage::size::Tally;
 
 /// So many rounds are made without asking whether any row is left to follow.
 const LEAST_ROUNDS: u64 = 4;
+/// With padding a cycle is always followed for so many steps, and one more that must find no row.
+/// Its only public bound is the number of its rows, and each step is a pass over them all.
+const MOST_PADDED_STEPS: u64 = 16;
 
 impl<S: Persistent> Writer<'_, '_, S> {
     /// Each foreign key that acts on a delete from `table`, with the position of its own table.
@@ -43,12 +47,21 @@ impl<S: Persistent> Writer<'_, '_, S> {
     ) -> Result<(), Halt> {
         let (first, mut round) = (self.table, 0_u64);
         let mut pending = BTreeMap::from([(first, deleted)]);
+        let mut met = BTreeSet::new();
         while !pending.is_empty() {
-            if round >= LEAST_ROUNDS && round.is_power_of_two() {
-                let mut goes_on = Choice::FALSE;
-                for deleted in pending.values_mut() {
-                    goes_on |= deleted.count()?.is_nonzero();
-                }
+            met.extend(pending.keys().copied());
+            self.padded |= pending.keys().any(|&table| self.catalog.schemas[table].pad.is_some());
+            // Without a cycle, there are fewer steps than tables.
+            let most = MOST_PADDED_STEPS.max(met.len() as u64);
+            if self.padded && round > most {
+                let message = format!(
+                    "a padded delete cascades for more than {most} steps: delete the deepest rows first"
+                );
+                self.verdict.note(any_row(&mut pending)?, SqlState::LIMIT_EXCEEDED, message);
+                break;
+            }
+            if !self.padded && round >= LEAST_ROUNDS && round.is_power_of_two() {
+                let goes_on = any_row(&mut pending)?;
                 if !goes_on.declassify("the depth of a cascade, rounded up to a power of two") {
                     break;
                 }
@@ -160,4 +173,9 @@ impl<S: Persistent> Writer<'_, '_, S> {
         let kept = if padded { most } else { size_class(found.count()?, most) };
         found.keep_first(kept).map(|_| found)
     }
+}
+
+/// Whether any of the `pending` images is that of a row.
+fn any_row<S: Persistent>(pending: &mut BTreeMap<usize, Images<S>>) -> Result<Choice> {
+    pending.values_mut().try_fold(Choice::FALSE, |any, rows| Ok(any | rows.count()?.is_nonzero()))
 }

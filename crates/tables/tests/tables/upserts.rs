@@ -7,6 +7,7 @@ use oubliette_primitives::rand_core::Rng;
 use oubliette_protocol::Settings;
 use oubliette_testkit::random;
 
+use crate::changes::outcome_of;
 use crate::database::Database;
 use crate::write_traces::{KEY, STORAGES, alike, copied, notes, seen};
 
@@ -112,6 +113,39 @@ fn a_cascade_by_an_index_follows_a_chain_to_its_end() {
     database.rows("CREATE INDEX ON t (up)");
     assert_eq!(database.rows("DELETE FROM t WHERE id = 42"), ["1"]);
     assert_eq!(database.rows("SELECT COUNT(*), MAX(id) FROM t WHERE id < 60"), ["42,41"]);
+}
+
+#[test]
+fn a_padded_cascade_hides_its_depth_and_fails_past_sixteen_steps() {
+    for (options, pad, hides) in
+        [("WITH (pad = 30)", None, true), ("", Some(1), true), ("", None, false)]
+    {
+        let mut database = with_classes(&format!(
+            "CREATE TABLE t (id INT PRIMARY KEY, up INT REFERENCES t ON DELETE CASCADE) {options};
+             INSERT INTO t SELECT n, NULLIF(n - 1, 0) FROM generate_series(1, 20) n"
+        ));
+        database.settings.pad = pad;
+        assert_eq!(alike(&mut database, "DELETE FROM t WHERE id = ?", ["20", "4"]), hides);
+        if hides {
+            assert_eq!(outcome_of(&mut database, "DELETE FROM t WHERE id = 3"), "54000");
+            assert_eq!(database.rows("SELECT COUNT(*) FROM t"), ["20"]);
+        }
+        database.rows("DELETE FROM t WHERE id = 4");
+        assert_eq!(database.rows("SELECT COUNT(*) FROM t"), ["3"]);
+    }
+}
+
+#[test]
+fn a_cascade_stays_padded_beyond_a_padded_table() {
+    let mut database = with_classes(
+        "CREATE TABLE a (id INT PRIMARY KEY);
+         CREATE TABLE b (id INT PRIMARY KEY REFERENCES a ON DELETE CASCADE) WITH (pad = 4);
+         CREATE TABLE c (id INT REFERENCES b ON DELETE CASCADE);
+         INSERT INTO a VALUES (1), (2);
+         INSERT INTO b VALUES (1);
+         INSERT INTO c SELECT 1 FROM generate_series(1, 4200)",
+    );
+    assert!(alike(&mut database, "DELETE FROM a WHERE id = ?", ["1", "2"]));
 }
 
 #[test]

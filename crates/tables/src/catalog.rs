@@ -92,7 +92,7 @@ impl Catalog {
         storage: &Storage<S>,
     ) {
         let table = &mut self.tables[at];
-        if storage.may_move_rows(table) {
+        if storage.may_move_rows(table) && !storage.log.has_any_on_trial(&self.schemas[at]) {
             let size = table.size.tightened(exact_counts);
             if size.is_tighter_than(std::mem::replace(&mut table.size, size)) {
                 self.touch(at);

@@ -107,7 +107,9 @@ impl<S: Persistent> Writer<'_, '_, S> {
         constraint: &Constraint,
         waiting: &mut Waiting<S>,
     ) -> Result<Option<Images<S>>> {
-        let padded = self.padded || self.schema().pad.is_some();
+        let is_on_trial =
+            self.storage.log.is_on_trial(self.schema(), constraint.columns.iter().copied());
+        let padded = self.padded || self.schema().pad.is_some() || is_on_trial;
         let mut old = self.referring(deleted, constraint, padded)?;
         let (table, schema, size) =
             (self.table, self.schema().clone(), self.catalog.tables[self.table].size);

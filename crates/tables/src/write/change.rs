@@ -74,6 +74,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
             old = widened;
         }
 
+        self.storage.log.note_values(&self.catalog.schemas[self.table], &columns);
         let (count, order) = (old.count()?, self.order(&old, in_slot_order));
         self.revise(Edit { old, new, columns, order }, self.catalog.tables[self.table].size)?;
         Ok((count, returned))

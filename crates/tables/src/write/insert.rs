@@ -128,6 +128,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         // The table may have been widened since room was made.
         self.catalog.check_room(self.schema(), tally.bound)?;
         let (schema, table) = self.catalog.change(self.table);
+        self.storage.log.note_values(schema, &Needed::all(schema.columns.len()));
         Ok(table.insert(schema, (rows, tally), method, self.storage)?)
     }
 }

@@ -4,8 +4,8 @@
 //! changed back, by accesses like any others. Appended slots are cut off, new tables are dropped,
 //! and a table that was dropped or rewritten is kept until the end.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oubliette_operators::{Needed, Stream};
@@ -30,6 +30,8 @@ pub(crate) struct UndoLog<S: Persistent> {
     is_undoing: bool,
     /// The edits of the levels that have been undone.
     undone: u64,
+    /// The columns that are [on trial](Self::is_on_trial), each after the id of its table.
+    on_trial: BTreeSet<(u64, usize)>,
     pub timing: Timing,
     /// The keys that are to be checked at the commit.
     pub waiting: Waiting<S>,
@@ -60,7 +62,15 @@ pub(crate) struct Journal<S: Persistent> {
 impl<S: Persistent> Default for UndoLog<S> {
     fn default() -> Self {
         let (timing, waiting) = Default::default();
-        Self { levels: Vec::new(), lasting: 0, is_undoing: false, undone: 0, timing, waiting }
+        Self {
+            levels: Vec::new(),
+            lasting: 0,
+            is_undoing: false,
+            undone: 0,
+            on_trial: BTreeSet::new(),
+            timing,
+            waiting,
+        }
     }
 }
 
@@ -70,6 +80,35 @@ impl<S: Persistent> UndoLog<S> {
         let (journals, dropped) = Default::default();
         let timing = self.timing.clone();
         self.levels.push(Level { first_new: catalog.tables_made, journals, dropped, timing });
+    }
+
+    /// Whether the table is older than an open transaction, whose rollback would bring it back.
+    pub(crate) fn may_restore(&self, schema: &TableSchema) -> bool {
+        self.levels[..self.lasting].first().is_some_and(|level| schema.id < level.first_new)
+    }
+
+    /// Notes that a statement has put values of its user's choice in these `columns`.
+    pub(crate) fn note_values(&mut self, schema: &TableSchema, columns: &Needed) {
+        if self.may_restore(schema) {
+            let written = (0..schema.columns.len()).filter(|&at| columns.contains(at));
+            self.on_trial.extend(written.map(|at| (schema.id, at)));
+        }
+    }
+
+    /// Whether any of these `columns` may hold values that a user chose and can yet take back, among
+    /// others. No count of those may be rounded and shown: by trying more and fewer rows, the user
+    /// would find the exact count of the others, and leave no trace.
+    pub(crate) fn is_on_trial(
+        &self,
+        schema: &TableSchema,
+        columns: impl IntoIterator<Item = usize>,
+    ) -> bool {
+        columns.into_iter().any(|at| self.on_trial.contains(&(schema.id, at)))
+    }
+
+    /// Whether any column of the table is [on trial](Self::is_on_trial).
+    pub(crate) fn has_any_on_trial(&self, schema: &TableSchema) -> bool {
+        self.on_trial.range((schema.id, 0)..(schema.id + 1, 0)).next().is_some()
     }
 
     /// The level that must be able to bring `table` back.

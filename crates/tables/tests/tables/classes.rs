@@ -171,6 +171,17 @@ fn a_table_stays_bounded_under_churn_and_shrinks_after_a_large_delete() {
 }
 
 #[test]
+fn a_table_that_a_transaction_has_widened_shows_no_count_of_its_rows() {
+    let mut database = by_default(notes("INT", "", 5000));
+    database.tables.begin();
+    database.rows("INSERT INTO t VALUES (1, 'seventeen letters')");
+    for _ in 0..4 {
+        database.rows("INSERT INTO t SELECT * FROM t WHERE id < 0");
+    }
+    assert!(plan(&database, "SELECT id FROM t").contains(&format!("[{} rows]", 5001 + 4 * 4096)));
+}
+
+#[test]
 fn an_indexs_largest_group_bounds_its_look_ups_and_is_never_too_low() {
     for storage in STORAGES {
         let mut database = notes("INT", storage, 5000);

@@ -3,13 +3,14 @@
 
 use std::collections::BTreeMap;
 
+use oubliette_primitives::Stop;
 use oubliette_primitives::rand_core::Rng;
 use oubliette_protocol::Settings;
 use oubliette_testkit::random;
 
 use crate::changes::outcome_of;
 use crate::database::Database;
-use crate::write_traces::{KEY, STORAGES, alike, copied, notes, seen};
+use crate::write_traces::{KEY, STORAGES, alike, copied, notes, seen, without_paths};
 
 fn with_classes(script: &str) -> Database {
     Database { settings: Settings::default(), ..Database::new(script) }
@@ -146,6 +147,34 @@ fn a_cascade_stays_padded_beyond_a_padded_table() {
          INSERT INTO c SELECT 1 FROM generate_series(1, 4200)",
     );
     assert!(alike(&mut database, "DELETE FROM a WHERE id = ?", ["1", "2"]));
+}
+
+#[test]
+fn rows_that_can_be_rolled_back_do_not_count_the_children_of_a_key() {
+    let mut database = with_classes(
+        "CREATE TABLE p (id INT PRIMARY KEY);
+         CREATE TABLE c (p INT REFERENCES p ON DELETE CASCADE, note TEXT);
+         INSERT INTO p VALUES (0), (1), (2);
+         INSERT INTO c SELECT n / 4096, '' FROM generate_series(0, 8190) n",
+    );
+    // The first parent has 4,096 children and the second one fewer, so one more child parts them.
+    let mut are_alike = |insert: &str, commits: bool| {
+        let [a, b] = ["0", "1"].map(|parent| {
+            let mut process = database.restart(Stop::Clean, 2);
+            process.tables.begin();
+            process.rows(&insert.replace('?', parent));
+            if commits {
+                process.tables.commit(&mut process.ledger).unwrap();
+            }
+            let delete = format!("DELETE FROM p WHERE id = {parent}");
+            without_paths(seen(&mut process, |process| process.rows(&delete)))
+        });
+        a == b
+    };
+    let insert = "INSERT INTO c VALUES (?, ''), (2, '')";
+    assert!(are_alike(insert, false));
+    assert!(are_alike("INSERT INTO c VALUES (?, 'a note that widens it'), (2, '')", false));
+    assert!(!are_alike(insert, true), "the control: committed rows show their class");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! How one table keeps its rows: in columns, in indexes, or in both.
 
 pub(crate) mod convert;
+pub(crate) mod drift;
 pub(crate) mod flat;
 pub(crate) mod images;
 pub(crate) mod index;

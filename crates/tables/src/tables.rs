@@ -219,7 +219,7 @@ impl<S: Persistent> Tables<S> {
             let outcome =
                 Executor { catalog, storage, drawn, mode, allowance }.run(statement, parameters)?;
             if statement.action.writes() {
-                renew_statistics(catalog, storage);
+                catalog.renew_statistics(storage.log);
             }
             Ok(outcome)
         })
@@ -320,7 +320,7 @@ impl<S: Persistent> Tables<S> {
         self.guarded(custody, |catalog, storage| {
             check_waiting(catalog, true, storage)?;
             storage.release(0)?;
-            catalog.renew_statistics();
+            catalog.renew_statistics(storage.log);
             Ok(())
         })
     }
@@ -378,7 +378,7 @@ impl<S: Persistent> Tables<S> {
             whole.columns.clone_from(&catalog.schemas[table].columns);
             catalog.check_widths(&whole)?;
             catalog.reshape(table, whole, storage)?;
-            renew_statistics(catalog, storage);
+            catalog.renew_statistics(storage.log);
             Ok(for_the_user(count))
         })
     }
@@ -405,13 +405,6 @@ impl<S: Persistent> Tables<S> {
             Halt::Refused(failure) => failure,
             Halt::Broken(error) => self.broken.insert(error).clone().into(),
         })
-    }
-}
-
-/// Ends a write. That of a transaction waits for its commit.
-fn renew_statistics<S: Persistent>(catalog: &mut Catalog, storage: &Storage<S>) {
-    if storage.log.lasting == 0 {
-        catalog.renew_statistics();
     }
 }
 

@@ -135,6 +135,13 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         self.catalog.widen(self.table, &widths.show(), self.storage)
     }
 
+    /// [Notes](crate::storage::drift::Drift::note_size) the size of a write that has been made.
+    fn note_size(&mut self, rows: u64, exact: bool) {
+        if !self.padded {
+            self.catalog.tables[self.table].drift.note_size(rows, exact);
+        }
+    }
+
     /// Fails if `change` would break a constraint, or an earlier check has failed.
     fn check(&mut self, mut change: Change) -> Result<(), Halt> {
         let mut verdict = std::mem::take(&mut self.verdict);

@@ -192,6 +192,7 @@ fn table((schema, table): (Schema, Table)) -> stored::Table {
         // Format 1 erased nothing, and left old nodes in the empty slots of an index.
         remains: stored::Remains::Anywhere,
         writes: 0,
+        drift: stored::Drift::default(),
     }
 }
 

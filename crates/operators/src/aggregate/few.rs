@@ -63,36 +63,65 @@ impl FewGroups {
         all: BoxStream<'a>,
         keys: &'a [Expr],
     ) -> Result<Option<Self>> {
+        let has_rows = all.rows() > 0;
+        let none = Self { keys: Vec::new(), used: Words::zeroed(0) };
+        let (groups, are_many) = none.merged(space, context, (all, keys), FEW_GROUPS)?;
+        let are_many =
+            are_many.declassify("a statistic of a whole column, rounded up to a power of two");
+        Ok((!are_many && has_rows).then_some(groups))
+    }
+
+    /// These groups and those of a few `more` rows, with room for each to have its own.
+    ///
+    /// # Leakage
+    /// The number of those rows, dead ones included.
+    pub fn and<'a>(
+        self,
+        space: &impl Space,
+        context: &'a Context,
+        more: BoxStream<'a>,
+        keys: &'a [Expr],
+    ) -> Result<Self> {
+        let room = self.used.len() + more.rows() as usize;
+        Ok(self.merged(space, context, (more, keys), room)?.0)
+    }
+
+    /// As many of these groups and those of `all` as there is `room` for, and whether there are more.
+    fn merged<'a>(
+        self,
+        space: &impl Space,
+        context: &'a Context,
+        (all, keys): (BoxStream<'a>, &'a [Expr]),
+        room: usize,
+    ) -> Result<(Self, Choice)> {
         let mut all = project(context, all, keys, &Needed::all(keys.len()))?;
         let layout = key_layout(all.types());
         let find = |_, batch: Batch| {
-            Ok(Self::among(&key_words(&layout, &batch)?, Words::masks(&batch.live)))
+            Ok(Self::among(&key_words(&layout, &batch)?, Words::masks(&batch.live), room))
         };
-        let words = layout.width().div_ceil(WORD);
-        let mut groups = Self { keys: vec![Words::zeroed(0); words], used: Words::zeroed(0) };
+        let mut groups = self;
+        groups.keys.resize(layout.width().div_ceil(WORD), Words::zeroed(0));
         let mut are_many = Choice::FALSE;
         let want = (Want::All, 2 * layout.width() + 2 * WORD);
         map_batches(space, &mut *all, want, &find, &mut |_, (found, has_more)| {
             let both = |a: &Words, b: &Words| a.iter().chain(&**b).copied().collect();
             let keys = Vec::from_iter(groups.keys.iter().zip(&found.keys).map(|(a, b)| both(a, b)));
-            let (merged, overflows) = Self::among(&keys, both(&groups.used, &found.used));
+            let (merged, overflows) = Self::among(&keys, both(&groups.used, &found.used), room);
             (groups, are_many) = (merged, are_many | has_more | overflows);
             Ok(())
         })?;
-        let are_many =
-            are_many.declassify("a statistic of a whole column, rounded up to a power of two");
-        Ok((!are_many && all.rows() > 0).then_some(groups))
+        Ok((groups, are_many))
     }
 
     /// The first groups of the rows that are `open`, and whether there are more.
-    fn among(keys: &[Words], mut open: Words) -> (Self, Choice) {
-        let slots = || Words::zeroed(FEW_GROUPS);
+    fn among(keys: &[Words], mut open: Words, room: usize) -> (Self, Choice) {
+        let slots = || Words::zeroed(room);
         let mut groups = Self { keys: vec![slots(); keys.len()], used: slots() };
         let (mut members, mut spare) = (open.clone(), open.clone());
         vectorised(
             #[inline(always)]
             || {
-                for slot in 0..FEW_GROUPS {
+                for slot in 0..room {
                     groups.used[slot] = greatest(&open, &open);
                     members.copy_from_slice(&open);
                     for (words, found) in keys.iter().zip(&mut groups.keys) {
@@ -107,7 +136,7 @@ impl FewGroups {
     }
 
     /// As [`aggregate`](super::aggregate), for some of the rows that the groups were found in. It
-    /// gives [`FEW_GROUPS`] rows, of which some are dead.
+    /// gives a row for each group that it has room for, of which some are dead.
     ///
     /// # Leakage
     /// The number of rows, dead ones included.
@@ -134,11 +163,11 @@ impl FewGroups {
         let groups = tally(space, context, &mut *input, &folds, Some((self, &layout)))?;
 
         let stride = self.keys.len() * WORD;
-        let mut packed = Buffer::zeroed(FEW_GROUPS * stride)?;
+        let mut packed = Buffer::zeroed(self.used.len() * stride)?;
         for (slot, row) in packed.chunks_exact_mut(stride).enumerate() {
             (0..).zip(&self.keys).for_each(|(at, it)| row.store_ordered(at * WORD, !it[slot]));
         }
-        let mut columns = layout.unpack(&packed.into(), stride, FEW_GROUPS)?.columns;
+        let mut columns = layout.unpack(&packed.into(), stride, self.used.len())?.columns;
         columns.extend(groups.columns);
         let types = Vec::from_iter(columns.iter().flatten().map(Vector::ty));
         let (layout, mut packed) =
@@ -204,7 +233,7 @@ fn tally(
     let (types, mut columns) = (input.types().to_vec(), vec![None]);
     let places = Vec::from_iter(folds.iter().map(|fold| place_of(&mut columns, fold.1)));
     let is_summed = |column| folds.iter().any(|fold| (fold.0, fold.1) == (Rule::Sum, column));
-    let slots = if groups.is_some() { FEW_GROUPS } else { 1 };
+    let slots = groups.map_or(1, |(groups, _)| groups.used.len());
     let add = |_, batch: Batch| {
         let keys = groups.map(|(_, layout)| key_words(layout, &batch)).transpose()?;
         let limbs = columns.iter().map(|&column| limbs(&batch, column, is_summed(column)));

@@ -7,6 +7,7 @@ use super::declarations::{
     open_constraint, open_default, open_kind, store_constraint, store_default, store_kind,
 };
 use super::{DAMAGED, stored};
+use crate::storage::drift::Drift;
 use crate::storage::flat::Flat;
 use crate::storage::images::FREE;
 use crate::storage::index::Index;
@@ -53,13 +54,18 @@ pub(super) fn open_table<S: Persistent>(
         stored::Remains::InColumns => Remains::InColumns,
         stored::Remains::Anywhere => Remains::Anywhere,
     };
+    let stored::Drift { appended, has_freed, assigned } = table.drift;
+    let drift =
+        Drift { appended, has_freed, assigned: assigned.into_iter().collect(), is_due: false };
     let stored::Table { serial, secrets, writes, .. } = table;
     let secrets = Secrets::open(space, secrets, schema.secrets_len())?;
-    Ok((schema, Table { serial, size, flat, indexes, secrets, remains, writes }))
+    Ok((schema, Table { serial, size, flat, indexes, secrets, remains, writes, drift }))
 }
 
 pub(super) fn store_table((schema, table): (&TableSchema, &Table)) -> Result<stored::Table> {
-    let Table { serial, size, ref flat, ref indexes, ref secrets, remains, writes } = *table;
+    let Table { serial, size, ref flat, ref indexes, ref secrets, remains, writes, ref drift } =
+        *table;
+    let Drift { appended, has_freed, ref assigned, is_due: _ } = *drift;
     let Size { slots, bound, exact, settled, widest, count: _ } = size;
     Ok(stored::Table {
         name: schema.name.clone(),
@@ -91,6 +97,7 @@ pub(super) fn store_table((schema, table): (&TableSchema, &Table)) -> Result<sto
         }),
         secrets: secrets.memory,
         writes,
+        drift: stored::Drift { appended, has_freed, assigned: assigned.iter().copied().collect() },
         remains: match remains {
             Remains::Nowhere => stored::Remains::Nowhere,
             Remains::InColumns => stored::Remains::InColumns,

@@ -90,6 +90,21 @@ pub struct Table {
     pub remains: Remains,
     /// The writes that count towards the next renewal of its statistics.
     pub writes: u64,
+    /// What has changed since the last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift: Drift,
+}
+
+/// What has happened to a table's slots since its statistics were last renewed.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Drift {
+    /// How many of the last are new.
+    pub appended: u64,
+    /// Whether any may have been freed.
+    pub has_freed: bool,
+    /// The positions of the columns in which any may have been overwritten.
+    pub assigned: Vec<usize>,
 }
 
 /// A column. A store may have many, so flags that are clear are left out.

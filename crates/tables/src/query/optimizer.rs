@@ -319,7 +319,7 @@ impl<'c, 'a> Optimizer<'c, 'a> {
         let mut bounds = Box::new(input.bounds.grouped(keys.len()));
         bounds.trails = input.bounds.trails.projected(keys);
         let step = Step::over(input, plan, demand.needed, operator);
-        Ok(few_groups::consider(Step { rows, is_sparse, bounds, ..step }))
+        Ok(few_groups::consider(self.catalog, Step { rows, is_sparse, bounds, ..step }))
     }
 
     #[inline(never)]

@@ -129,11 +129,20 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
     #[inline(never)]
     fn few_groups(&mut self, Step { inputs, .. }: &Step<'a>) -> Result<BoxStream<'a>> {
         let (space, context) = (self.storage.space, self.context);
-        if let Operator::Aggregate(keys, aggregates, _) = inputs[1].operator {
-            let all = self.stream(&inputs[0])?;
-            if FewGroups::suit(context, all.types(), keys, aggregates)
-                && let Some(groups) = FewGroups::of(space, context, all, keys)?
+        if let (&Operator::Scan(source), &Operator::Aggregate(keys, aggregates, _)) =
+            (&inputs[0].operator, &inputs[1].operator)
+        {
+            self.allow_for(source.table);
+            let (schema, table) = source.of(self.catalog);
+            let needed = &inputs[0].needed;
+            let settled = table.scan_settled(schema, source.projection, needed, self.storage)?;
+            if FewGroups::suit(context, settled.types(), keys, aggregates)
+                && let Some(mut groups) = FewGroups::of(space, context, settled, keys)?
             {
+                if table.drift.appended > 0 {
+                    let appended = table.scan_appended(source.projection, needed, space)?;
+                    groups = groups.and(space, context, appended, keys)?;
+                }
                 let rows = self.stream(inputs[1].inputs[0].unselected())?;
                 return groups.aggregate(space, context, rows, (keys, aggregates));
             }

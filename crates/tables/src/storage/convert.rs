@@ -1,4 +1,6 @@
-//! Streams that lend, pick, convert or pair up the columns of others.
+//! Streams that lend, slice, pick, convert or pair up the rows and columns of others.
+
+use std::ops::Range;
 
 use oubliette_operators::{Batch, BoxStream, Context, Needed, Shape, Stream, Want, project};
 use oubliette_primitives::Result;
@@ -54,6 +56,26 @@ impl Stream for Lent<'_> {
 
     fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
         self.0.read(first, len, want)
+    }
+}
+
+/// The rows at these positions.
+pub(crate) fn slice(rows: BoxStream, range: Range<u64>) -> BoxStream {
+    Box::new(Slice { rows, range })
+}
+
+struct Slice<'a> {
+    rows: BoxStream<'a>,
+    range: Range<u64>,
+}
+
+impl Stream for Slice<'_> {
+    fn shape(&self) -> Shape<'_> {
+        Shape { rows: self.range.end - self.range.start, ..self.rows.shape() }
+    }
+
+    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
+        self.rows.read(self.range.start + first, len, want)
     }
 }
 

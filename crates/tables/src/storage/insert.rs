@@ -89,6 +89,7 @@ impl Table {
             flat.append(space, added)?;
         }
         self.size = size;
+        self.drift.appended += added.rows();
         self.widen_groups(schema, &whole_slot(schema), added.rows());
         if rebuilds && !added.is_sparse() {
             self.writes = WRITES_PER_RENEWAL;

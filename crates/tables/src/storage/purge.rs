@@ -10,6 +10,7 @@
 use oubliette_primitives::{Persistent, Result};
 
 use crate::catalog::Catalog;
+use crate::storage::drift::Drift;
 use crate::storage::table::Storage;
 
 /// Where a table may hold something that was deleted, replaced or rolled back.
@@ -44,6 +45,7 @@ impl Catalog {
                 table.rebuild(schema, storage)?;
             }
             table.remains = Remains::Nowhere;
+            table.drift = Drift::default();
         }
         Ok(!due.is_empty())
     }

@@ -81,6 +81,7 @@ impl Table {
             flat.write(storage.space, &mut edit.new, &edit.columns, edit.order)?;
         }
         self.size = size;
+        self.drift.note_edit(schema, &edit.columns);
         self.widen_groups(schema, &edit.columns, edit.new.len());
         if rebuilds {
             return self.rebuild(schema, storage);

@@ -12,6 +12,7 @@ use oubliette_protocol::{Halt, TableSchema, Type};
 
 use crate::catalog::Catalog;
 use crate::storage::convert::Conversion;
+use crate::storage::drift::Drift;
 use crate::storage::flat::Flat;
 use crate::storage::index::Index;
 use crate::storage::purge::Remains;
@@ -46,7 +47,9 @@ impl Catalog {
         )?;
         drop(rows);
         let remains = if old.size.is_sparse() { Remains::InColumns } else { Remains::Nowhere };
-        let table = Table { size: old.size, remains, writes: old.writes, ..Table::over(flat) };
+        let drift = Drift::anew(&self.schemas[at], old.slots(), storage.log);
+        let table =
+            Table { size: old.size, remains, writes: old.writes, drift, ..Table::over(flat) };
         self.replace(at, schema, table, storage)
     }
 
@@ -77,8 +80,10 @@ impl Catalog {
         self.check_widths(&schema)?;
         storage.guard(self);
         let statistics = Vec::from_iter(self.tables[at].indexes.iter().map(|index| index.values));
+        let drift = self.tables[at].drift.clone();
         let rows = self.slots(at, storage)?;
         self.rewrite(at, &schema, rows, storage)?;
+        self.tables[at].drift = drift;
         for (number, values) in statistics.into_iter().enumerate() {
             let index = Index { values, ..self.new_index() };
             self.tables[at].indexes.push(index);

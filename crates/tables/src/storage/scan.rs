@@ -31,7 +31,7 @@ impl Projection<'_> {
         Ok(self.placed(Box::new(if marked { rows.sparse() } else { rows }), slots))
     }
 
-    fn placed<'a, S: Persistent + 'a>(
+    pub(super) fn placed<'a, S: Persistent + 'a>(
         self,
         rows: BoxStream<'a>,
         slots: Option<Rows<S>>,

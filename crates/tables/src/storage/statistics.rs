@@ -1,18 +1,21 @@
-//! Statistics of an indexed column: its largest group, and its number of distinct values.
+//! Statistics of a column: its largest group, and its number of distinct values.
 //!
-//! Both are kept up to date in secret. The host is shown them rounded, and only on a public schedule:
-//! if one write renewed them, their change would tell which rows it had met.
+//! An index keeps both up to date in secret. The host is shown them rounded, and only on a public
+//! schedule: if one write renewed them, their change would tell which rows it had met. A
+//! [`Drift`] holds other columns to that schedule.
 
 use std::ops::Bound::Included;
 
 use oubliette_btree::{BTree, MAX_ENTRIES};
-use oubliette_operators::{Layout, Needed};
+use oubliette_operators::{Layout, Needed, Stream};
 use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Secret, SecretBytes};
 use oubliette_protocol::{SortKey, TableSchema};
 
 use crate::catalog::Catalog;
+use crate::storage::drift::Drift;
 use crate::storage::scan::Projection;
 use crate::storage::table::{Storage, Table};
+use crate::write::undo_log::UndoLog;
 
 /// All numbers up to this look alike.
 const LEAST_SHOWN: u64 = 16;
@@ -74,11 +77,11 @@ fn is_value(key: &[Byte]) -> Choice {
 }
 
 impl Catalog {
-    /// Renews the statistics that are due. No transaction may be open, or a user could try out rows
-    /// against the rounding and then take them back.
-    pub(crate) fn renew_statistics(&mut self) {
+    /// Ends a write or a transaction, by renewing the statistics that are due. Inside a transaction
+    /// they wait, or a user could try out rows against the rounding and then take them back.
+    pub(crate) fn renew_statistics<S: Persistent>(&mut self, log: &UndoLog<S>) {
         for at in 0..self.tables.len() {
-            if self.tables[at].writes >= WRITES_PER_RENEWAL {
+            if self.tables[at].writes >= WRITES_PER_RENEWAL && log.lasting == 0 {
                 let table = self.change(at).1;
                 table
                     .indexes
@@ -86,9 +89,30 @@ impl Catalog {
                     .flat_map(|index| &mut index.values)
                     .for_each(Values::renew);
                 table.writes = 0;
+                table.drift = Drift::default();
+            } else if self.tables[at].drift.is_due && !log.may_restore(&self.schemas[at]) {
+                self.change(at).1.drift = Drift::default();
             }
         }
     }
+}
+
+/// The largest group and the number of values in the one column of `rows`, by a sort of it.
+fn measure<S: Persistent>(space: &S, rows: &mut dyn Stream) -> Result<[Secret<u64>; 2]> {
+    let key = SortKey { column: 0, descending: false, nulls_first: true };
+    let layout = Layout::keyed(rows.types(), &Needed::default(), &[key], 0);
+    let mut keys = layout.pack(space, rows)?;
+    keys.sort_by_bytes(layout.key_len())?;
+
+    let mut last = Buffer::zeroed(layout.key_len())?;
+    let (mut values, mut group) = (Values::default(), Secret::new(0_u64));
+    keys.scan(|_, key| {
+        group = (group.only_if(key.equals(&last)) + 1).only_if(is_value(key));
+        values.count(group);
+        last.copy_from_slice(key);
+        Ok(())
+    })?;
+    Ok(values.secret)
 }
 
 impl Table {
@@ -117,28 +141,14 @@ impl Table {
         column: usize,
         storage: &mut Storage<S>,
     ) -> Result<[Secret<u64>; 2]> {
-        let (alone, all) = (Projection { columns: &[column], has_slot: false }, Needed::all(1));
-        let key = SortKey { column: 0, descending: false, nulls_first: true };
-        let layout = Layout::keyed(&[schema.columns[column].ty], &Needed::default(), &[key], 0);
-        let mut keys =
-            layout.pack(storage.space, &mut *self.scan(schema, alone, &all, storage)?)?;
-        keys.sort_by_bytes(layout.key_len())?;
-
-        let mut last = Buffer::zeroed(layout.key_len())?;
-        let (mut values, mut group) = (Values::default(), Secret::new(0_u64));
-        keys.scan(|_, key| {
-            group = (group.only_if(key.equals(&last)) + 1).only_if(is_value(key));
-            values.count(group);
-            last.copy_from_slice(key);
-            Ok(())
-        })?;
-        Ok(values.secret)
+        let alone = Projection { columns: &[column], has_slot: false };
+        measure(storage.space, &mut *self.scan(schema, alone, &Needed::all(1), storage)?)
     }
 
     /// A public bound on the rows that share one value of any column.
     ///
     /// # Leakage
-    /// The bound. Without an index it is measured, but never on rows that may yet be rolled back.
+    /// The bound. Without an index it is measured, on the rows of the last renewal.
     pub(crate) fn largest_group<S: Persistent>(
         &self,
         schema: &TableSchema,
@@ -148,13 +158,15 @@ impl Table {
         if let Some(index) = schema.indexes.iter().position(|index| index.column == column) {
             return Ok(self.per_value(schema, index));
         }
-        if self.rows() <= LEAST_SHOWN || !storage.may_move_rows(self) {
+        if self.rows() <= LEAST_SHOWN || !self.has_settled([column]) {
             return Ok(self.rows());
         }
+        let alone = Projection { columns: &[column], has_slot: false };
+        let mut settled = self.scan_settled(schema, alone, &Needed::all(1), storage)?;
         let mut values =
-            Values { secret: self.measure(schema, column, storage)?, ..Values::default() };
+            Values { secret: measure(storage.space, &mut *settled)?, ..Values::default() };
         values.renew();
-        Ok(values.largest_group)
+        Ok(values.largest_group.saturating_add(self.drift.appended).min(self.rows()))
     }
 
     /// Allows for so many `rows` that may have taken new values in these `columns`.

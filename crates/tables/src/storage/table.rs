@@ -7,6 +7,7 @@ use oubliette_protocol::{self as protocol, StorageMethod, TableSchema};
 
 use crate::catalog::DAMAGED;
 
+use crate::storage::drift::Drift;
 use crate::storage::flat::Flat;
 use crate::storage::images::{Images, Order};
 use crate::storage::index::{Forest, Index, entry_layout};
@@ -36,6 +37,7 @@ pub(crate) struct Table {
     pub remains: Remains,
     /// The writes that count towards the next renewal of its indexes' statistics.
     pub writes: u64,
+    pub drift: Drift,
 }
 
 /// What it takes to reach the rows of tables.
@@ -69,6 +71,7 @@ impl Table {
             secrets: Secrets::default(),
             remains: Remains::Nowhere,
             writes: 0,
+            drift: Drift::default(),
         }
     }
 
@@ -136,6 +139,7 @@ impl Table {
         if self.size.known_free() > 0 && storage.may_move_rows(self) {
             self.size.slots = self.size.bound;
             self.flat.as_mut().ok_or(DAMAGED)?.compact(storage.space, self.size.slots)?;
+            self.drift = Drift::anew(schema, self.size.slots, storage.log);
         }
         (0..self.indexes.len()).try_for_each(|at| self.build_index(schema, at, storage))?;
         self.shed(schema, storage.space)

@@ -67,6 +67,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         let placed =
             |slot| Conversion::of(types.iter().copied().enumerate().chain([(slot, POSITION)]));
         let new = Images::of_placed(space, &types, &mut *placed(types.len())?.apply(&mut *rows)?)?;
+        let (bound, exact) = (rows.rows(), !rows.is_sparse());
         drop(rows);
         if types != stored {
             let widened =
@@ -77,6 +78,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         self.storage.log.note_values(&self.catalog.schemas[self.table], &columns);
         let (count, order) = (old.count()?, self.order(&old, in_slot_order));
         self.revise(Edit { old, new, columns, order }, self.catalog.tables[self.table].size)?;
+        self.note_size(bound, exact);
         Ok((count, returned))
     }
 
@@ -120,6 +122,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         }
         let order = self.order(&old, in_slot_order);
         self.revise(Edit { old, new, columns, order }, size)?;
+        self.note_size(tally.bound, exact);
         if let Some((deleted, waiting)) = cascade {
             self.cascade(deleted, waiting)?;
         }

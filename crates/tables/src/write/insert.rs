@@ -129,6 +129,10 @@ impl<S: Persistent> Writer<'_, '_, S> {
         self.catalog.check_room(self.schema(), tally.bound)?;
         let (schema, table) = self.catalog.change(self.table);
         self.storage.log.note_values(schema, &Needed::all(schema.columns.len()));
-        Ok(table.insert(schema, (rows, tally), method, self.storage)?)
+        let was_empty = table.rows() == 0;
+        table.insert(schema, (rows, tally), method, self.storage)?;
+        table.drift.is_due |= was_empty;
+        self.note_size(tally.bound, tally.exact);
+        Ok(())
     }
 }

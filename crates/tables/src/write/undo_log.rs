@@ -14,6 +14,7 @@ use oubliette_protocol::TableSchema;
 
 use crate::catalog::Catalog;
 use crate::checks::deferred::{Timing, Waiting};
+use crate::storage::drift::Drift;
 use crate::storage::images::{self, Images, Order};
 use crate::storage::index::set_free_key;
 use crate::storage::revise::{Edit, whole_slot};
@@ -53,6 +54,7 @@ pub(crate) struct Journal<S: Persistent> {
     size: Size,
     /// The statistics of each index.
     values: Vec<Option<Values>>,
+    drift: Drift,
     /// All the edits so far, oldest first, with their two sides exchanged.
     inverse: Edit<S>,
     /// Whether rows were appended but not recorded, so that indexes must be built to lose them.
@@ -222,7 +224,8 @@ impl<S: Persistent> Journal<S> {
         let inverse =
             Edit { old: none()?, new: none()?, columns: Needed::default(), order: Order::Any };
         let (schema, secrets) = (schema.clone(), table.secrets.bytes.clone());
-        Ok(Self { schema, secrets, size, values, inverse, lacks_appended_rows: false })
+        let drift = table.drift.clone();
+        Ok(Self { schema, secrets, size, values, drift, inverse, lacks_appended_rows: false })
     }
 
     /// Notes that the `columns` of some slots go from `old` to `new`.
@@ -250,8 +253,15 @@ impl<S: Persistent> Journal<S> {
     }
 
     fn undo(self, table: &mut Table, storage: &mut Storage<S>) -> Result<()> {
-        let Self { ref schema, size, values, inverse: mut edit, lacks_appended_rows, .. } = self;
+        let Self {
+            ref schema, size, values, drift, inverse: mut edit, lacks_appended_rows, ..
+        } = self;
         table.indexes.iter_mut().zip(values).for_each(|(index, values)| index.values = values);
+        table.drift = drift;
+        // A free slot that an insert has taken does not get its cells back.
+        if edit.columns.contains(schema.columns.len()) && edit.columns.contains(0) {
+            table.drift.note_edit(schema, &edit.columns);
+        }
         let (edits, appended) = (edit.new.len(), size.slots..table.slots());
         if edits == 0 && appended.is_empty() {
             return Ok(());

@@ -30,7 +30,7 @@ fn clinic(rows: u64) -> Database {
 }
 
 /// What the host sees of a statement in a fresh process, and the answer.
-fn trace(database: &mut Database, sql: &str) -> (Vec<Access>, Vec<String>) {
+pub fn trace(database: &mut Database, sql: &str) -> (Vec<Access>, Vec<String>) {
     let mut process = database.restart(Stop::Clean, 2);
     process.space.take();
     let rows = process.rows(sql);
@@ -49,7 +49,7 @@ fn hides_the_patient(database: &mut Database, sql: &str) -> bool {
 }
 
 /// The rows of a result, padding included.
-fn sent(database: &mut Database, sql: &str) -> u64 {
+pub fn sent(database: &mut Database, sql: &str) -> u64 {
     let planned = database.plan(sql).unwrap();
     let outcome = database.execute(&planned.statement, &planned.parameters).unwrap();
     let Outcome::Rows { rows, .. } = outcome else { panic!("{sql} is no query") };

@@ -19,6 +19,7 @@ mod model;
 mod padding;
 mod purge;
 mod refusals;
+mod statistics;
 mod storage;
 mod traces;
 mod transactions;

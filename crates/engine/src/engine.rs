@@ -24,7 +24,7 @@ pub struct Engine {
     pub(crate) pager: Pager,
     pub(crate) root: Root,
     pub(crate) tables: Tables<Pager>,
-    /// The tables' public sizes, which are renewed with `catalog_version`.
+    /// The tables' public sizes. Their numbers of values may change without `catalog_version`.
     pub(crate) statistics: Vec<oubliette_protocol::Statistics>,
     /// A copy of the tables' schemas, which is renewed with `catalog_version`.
     pub(crate) schemas: Vec<TableSchema>,

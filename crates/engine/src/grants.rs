@@ -127,6 +127,12 @@ impl Grants {
             | held(&self.cells[(table + 1) * self.width..][..self.width], user).is_nonzero()
     }
 
+    /// Whether `user` may read the table at this position.
+    pub fn may_read(&self, user: Secret<u64>, table: usize) -> Choice {
+        let held = held(&self.cells[(table + 1) * self.width..][..self.width], user);
+        user.is_zero() | (held & Privileges::SELECT.0).is_nonzero()
+    }
+
     /// Carries out a grant for `user`, who must own the store, or else own each of its tables and
     /// have what is given. A creator whom the store's owner leaves no privilege loses the table.
     pub fn change(

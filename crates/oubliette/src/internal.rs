@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 pub use oubliette_documents::MAX_DOCUMENT_BYTES;
 pub use oubliette_import::is_formula;
+use oubliette_protocol::message::Catalog;
 use oubliette_protocol::volume::Shape;
 use oubliette_protocol::{Failure, TableSchema};
 use oubliette_sql::Control;
@@ -46,6 +47,12 @@ pub fn load_volume(
     mut progress: impl FnMut(VolumeProgress),
 ) -> Result<()> {
     store.send_volume(Shape { name: name.into(), blocks, block_size }, data, &mut progress)
+}
+
+/// The catalog, as this user is sent it.
+pub fn catalog(store: &mut Store) -> Result<&Catalog> {
+    store.refresh_catalog()?;
+    Ok(&store.catalog)
 }
 
 /// The user who owns each table, by its name. Those of the store's owner are left out.

@@ -36,9 +36,20 @@ pub(crate) struct Catalog {
     pub max_pad: Option<u64>,
     /// The ids of the tables that differ from what was last saved, or have gone since.
     pub unsaved: BTreeSet<u64>,
-    /// Those that have changed since the engine last asked, each with whether its schema or its
-    /// secrets have.
-    pub news: BTreeMap<u64, bool>,
+    /// Those that have changed since the engine last asked.
+    pub news: BTreeMap<u64, News>,
+}
+
+/// The most that may have changed of a table. It never depends on the values in its rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum News {
+    /// Some of its rows.
+    #[default]
+    Rows,
+    /// So many that its former statistics would mislead a planner.
+    Statistics,
+    /// Its schema or its secrets, or whether it exists.
+    Definition,
 }
 
 impl Catalog {
@@ -74,8 +85,7 @@ impl Catalog {
 
     /// Notes that what is stored of a table may have changed.
     pub(crate) fn touch(&mut self, table: usize) {
-        self.unsaved.insert(self.schemas[table].id);
-        self.news.entry(self.schemas[table].id).or_default();
+        self.announce(table, News::Rows);
     }
 
     /// A table whose rows are about to change.
@@ -199,8 +209,14 @@ impl Catalog {
     }
 
     fn revise(&mut self, table: usize) {
-        self.touch(table);
-        self.news.insert(self.schemas[table].id, true);
+        self.announce(table, News::Definition);
+    }
+
+    /// As [`touch`](Self::touch), with these `news`.
+    pub(crate) fn announce(&mut self, table: usize, news: News) {
+        self.unsaved.insert(self.schemas[table].id);
+        let known = self.news.entry(self.schemas[table].id).or_default();
+        *known = news.max(*known);
     }
 
     pub(crate) fn drop_table<S: Persistent>(

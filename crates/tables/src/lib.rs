@@ -25,7 +25,7 @@ mod storage;
 mod tables;
 mod write;
 
-pub use catalog::stored;
+pub use catalog::{News, stored};
 pub use oubliette_operators::stored_width;
 pub use oubliette_primitives::Custody;
 pub use oubliette_protocol::message::{IndexStatus, TableStatus};

@@ -17,7 +17,7 @@ use oubliette_protocol::limits::MAX_SAVEPOINTS;
 use oubliette_protocol::message::{DEFAULT_MAX_PAD, Savepoint, Step};
 use oubliette_protocol::{Column, Failure, Halt, SqlState, Statement, Statistics, TableSchema};
 
-use crate::catalog::{Catalog, Records};
+use crate::catalog::{Catalog, News, Records};
 use crate::checks::deferred::check_waiting;
 use crate::execute::Executor;
 use crate::mode::Mode;
@@ -123,9 +123,8 @@ impl<S: Persistent> Tables<S> {
         self.catalog.schemas.clone()
     }
 
-    /// The id of each table that has changed or gone since the last call, with whether its schema
-    /// or its secrets have.
-    pub fn take_news(&mut self) -> BTreeMap<u64, bool> {
+    /// The id of each table that has changed or gone since the last call, with what has.
+    pub fn take_news(&mut self) -> BTreeMap<u64, News> {
         std::mem::take(&mut self.catalog.news)
     }
 

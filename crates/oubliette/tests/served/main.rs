@@ -21,6 +21,7 @@ mod refusals;
 mod relay;
 mod sealing;
 mod sharing;
+mod statistics;
 mod transactions;
 mod upkeep;
 mod users;

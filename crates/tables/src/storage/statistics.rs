@@ -11,7 +11,7 @@ use oubliette_operators::{Layout, Needed, Stream};
 use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Secret, SecretBytes};
 use oubliette_protocol::{SortKey, TableSchema};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, News};
 use crate::storage::drift::Drift;
 use crate::storage::scan::Projection;
 use crate::storage::table::{Storage, Table};
@@ -21,6 +21,8 @@ use crate::write::undo_log::UndoLog;
 const LEAST_SHOWN: u64 = 16;
 /// A table's statistics are renewed after so many writes.
 pub(crate) const WRITES_PER_RENEWAL: u64 = 16;
+/// Planners are told of a renewal that follows more rows than this, and than half the table.
+const FEW_ADDED: u64 = 256;
 
 /// Bounds on the values in an index that is not unique. NULL is none of them.
 #[derive(Clone, Copy, Default)]
@@ -82,14 +84,17 @@ impl Catalog {
     pub(crate) fn renew_statistics<S: Persistent>(&mut self, log: &UndoLog<S>) {
         for at in 0..self.tables.len() {
             if self.tables[at].writes >= WRITES_PER_RENEWAL && log.lasting == 0 {
-                let table = self.change(at).1;
-                table
-                    .indexes
-                    .iter_mut()
-                    .flat_map(|index| &mut index.values)
-                    .for_each(Values::renew);
+                let table = &mut self.tables[at];
+                let (many, mut news) = (FEW_ADDED.max(table.rows() / 2), News::Rows);
+                for values in table.indexes.iter_mut().flat_map(|index| &mut index.values) {
+                    if values.added > many {
+                        news = News::Statistics;
+                    }
+                    values.renew();
+                }
                 table.writes = 0;
                 table.drift = Drift::default();
+                self.announce(at, news);
             } else if self.tables[at].drift.is_due && !log.may_restore(&self.schemas[at]) {
                 self.change(at).1.drift = Drift::default();
             }

@@ -154,7 +154,10 @@ impl Engine {
         } else if let Err(failure) = self.tables.commit(custody) {
             return self.roll_back(custody).and(Err(failure));
         }
-        Ok((Reply::Changed(0), self.hold.take().is_some()))
+        self.hold = None;
+        // The commit may have renewed statistics.
+        self.follow_catalog(Secret::default())?;
+        Ok((Reply::Changed(0), true))
     }
 
     pub(crate) fn undo(

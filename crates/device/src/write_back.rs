@@ -47,7 +47,8 @@ impl WriteBack {
     pub fn finish(&mut self) -> io::Result<()> {
         let unsynced = std::mem::take(&mut self.unsynced);
         if (2 * STEP..=LARGEST_HABIT).contains(&unsynced) {
-            self.expected = 2 * unsynced;
+            // Large and small commits take turns where many clients share them.
+            self.expected = self.expected.max(2 * unsynced);
         }
         let Some(Worker { wake, thread }) = self.worker.take() else { return Ok(()) };
         drop(wake);
@@ -97,6 +98,16 @@ mod tests {
             assert_eq!(write_back.worker.is_some(), early, "{commit}, then {next}");
             write_back.finish().unwrap();
         }
+    }
+
+    #[test]
+    fn a_smaller_commit_between_two_large_ones_ends_no_habit() {
+        let file = tempfile::tempfile().unwrap();
+        let mut write_back = after_a_commit_of(20 * STEP, &file);
+        write_back.wrote(&file, 2 * STEP);
+        write_back.finish().unwrap();
+        write_back.wrote(&file, 20 * STEP);
+        assert!(write_back.worker.is_some());
     }
 
     #[test]

@@ -20,6 +20,8 @@ SET select = small
 SELECT * FROM visits WHERE ward = {1|7}
 SET select = large
 SELECT * FROM visits WHERE ward = {1|7}
+SET select = continuous
+SELECT * FROM visits WHERE id BETWEEN {1|20} AND {3|35}
 RESET select
 
 -- Aggregates, order and sets
@@ -57,6 +59,13 @@ INSERT INTO people VALUES ({1|99999}, '{Bo|Margaret}', '{1999-09-09|2024-02-29}'
 UPDATE visits SET cost = cost + {1|2} WHERE ward = {0|9}
 DELETE FROM visits WHERE id < {0|30}
 SELECT * FROM visits
+
+-- Keys, and text that grows
+CREATE TABLE wards (id SMALLINT PRIMARY KEY, note TEXT) WITH (storage = 'flat')
+INSERT INTO wards VALUES (0, 'a'), ({1|2}, '{seen by the night nurse at about four|a note of more than thirty-two bytes}'), ({2|1}, NULL), (3, 'b'), (4, 'c')
+ALTER TABLE visits ADD FOREIGN KEY (ward) REFERENCES wards
+SELECT MAX(note) FROM visits v JOIN wards w ON w.id = v.ward WHERE note LIKE '{%nurse%|a%es}'
+!DELETE FROM wards WHERE id >= {0|-9}
 
 -- Padding
 SET pad = 64

@@ -60,6 +60,7 @@ impl Side {
         let (mut command, measurement, storage);
         if path.extension().is_some() {
             runner.arg("--simulate").arg(path).arg(inside("store"));
+            runner.args(path.iter().any(|part| part == "avx512").then_some("--avx512"));
             let sum = Command::new("sha256sum").arg(path).output().unwrap().stdout;
             (command, measurement, storage) =
                 (runner, String::from_utf8_lossy(&sum[..64]).into(), None);

@@ -1,7 +1,7 @@
 //! The encoding of text that does not come with its name.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1250, WINDOWS_1252};
+use encoding_rs::{Encoding, MACINTOSH, UTF_8, WINDOWS_1250, WINDOWS_1252};
 use zeroize::Zeroizing;
 
 /// The bytes that the detector is shown. It is slow, and sure long before.
@@ -33,8 +33,25 @@ pub fn encodings_of(bytes: impl Iterator<Item = u8>) -> [&'static Encoding; 2] {
     // Its answer is doubted for UTF-8 with stray bytes, and if a western origin would change it.
     let origin = (words < ENOUGH_WORDS).then_some(&b"uk"[..]);
     let [other, answer] = [origin, None].map(|it| detector.guess(it, Utf8Detection::Allow));
-    let rival = if answer == WINDOWS_1252 && is_unwestern(&sample) { WINDOWS_1250 } else { answer };
+    let rival = match answer == WINDOWS_1252 {
+        true if sample.windows(3).any(is_sign_in_a_word) => MACINTOSH,
+        true if is_unwestern(&sample) => WINDOWS_1250,
+        _ => answer,
+    };
     [if 2 * in_utf8 >= words.max(1) { UTF_8 } else { other }, rival]
+}
+
+/// Whether Windows-1252 has a sign or a capital inside a word, as in `J„ger` and `MŸller`. The detector
+/// knows neither the Mac's old encoding nor those of DOS, which have their letters there.
+fn is_sign_in_a_word(bytes: &[u8]) -> bool {
+    matches!(
+        bytes,
+        [
+            b'A'..=b'Z' | b'a'..=b'z',
+            0x80..=0x84 | 0x86..=0x90 | 0x93 | 0x94 | 0x9D | 0x9F,
+            b'a'..=b'z',
+        ]
+    )
 }
 
 /// Whether Windows-1252 rests on a few letters that are rare in it. The detector tells no

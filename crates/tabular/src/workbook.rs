@@ -163,7 +163,7 @@ fn is_empty(value: &DataRef<'_>) -> bool {
 }
 
 fn write(value: &DataRef<'_>, padding: Option<&Padding>, line: &mut Line) -> Result<()> {
-    let padded = |number| padding?.apply(number);
+    let padded = |number| padding?.apply_all(number);
     match value {
         DataRef::Int(number) if let Some(code) = padded(*number as f64) => line.number(code),
         DataRef::Float(number) if let Some(code) = padded(*number) => line.number(code),

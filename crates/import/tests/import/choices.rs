@@ -174,6 +174,7 @@ fn a_legacy_encoding_is_read_as_its_language_or_asked_about() {
         (WINDOWS_1250, "SZŰCS László", false),
         (WINDOWS_1250, hungarian, false),
         (WINDOWS_1250, "Gdańsk", false),
+        (encoding_rs::MACINTOSH, "Müller Jäger Köln", false),
         (WINDOWS_1252, "£5", false),
         (WINDOWS_1252, "µg", false),
         (WINDOWS_1252, "Hélène", false),

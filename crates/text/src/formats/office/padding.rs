@@ -52,12 +52,22 @@ impl Padding {
 
     /// `number` with its zeros, if the format is one that adds any before it. It is never rounded.
     pub fn apply(&self, number: f64) -> Option<String> {
+        self.padded(number, false)
+    }
+
+    /// The same, also if the format only adds zeros after it. `250.0` and `250.00` may be two codes.
+    pub fn apply_all(&self, number: f64) -> Option<String> {
+        self.padded(number, true)
+    }
+
+    fn padded(&self, number: f64, counts_decimals: bool) -> Option<String> {
         /// The characters that a sound format may have.
         const LONGEST: usize = 255;
         let section = self.0.iter().find(|section| section.takes(number))?;
         let [prefix, width, places] =
             [section.prefix, section.digits[0], section.digits[1]].map(|it| it.min(LONGEST));
-        if section.is_quantity || prefix == 0 && width < 2 || !(0.0..1e15).contains(&number) {
+        let adds_zeros = prefix > 0 || width > 1 || counts_decimals && places > 0;
+        if section.is_quantity || !adds_zeros || !(0.0..1e15).contains(&number) {
             return None;
         }
         let text = number.abs().to_string();

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use oubliette_primitives::{Buffer, Byte, Choice, Error, Result};
+use oubliette_primitives::{Buffer, Byte, Choice, Error, Result, Rows, Space};
 use oubliette_protocol::limits::{HELD_PER_STORED, MAX_HELD_BYTES};
 use oubliette_protocol::{Failure, Halt, SqlState, Type, require_none, row_width};
 
+use crate::expr::BigDecimal;
+use crate::scalar::Scalar;
 use crate::{LEAST_CLASS, UNCHECKED, Vector, normalise};
 
 /// What can go wrong with a value.
@@ -52,6 +54,8 @@ struct Notes {
     risks: u64,
     /// The ways in which a count of rows could have failed the statement, and whether each did.
     checks: Vec<(Choice, Failure)>,
+    /// Whether a number in the result is too long for a client, if one could be.
+    overlong: Option<Choice>,
     /// The most bytes that a step may hold.
     allowance: u64,
     /// Counts up to this are one class, if it is over [`LEAST_CLASS`].
@@ -168,6 +172,28 @@ impl Context {
         self.fail_if(outgrown, Failure::new(SqlState::LIMIT_EXCEEDED, message));
     }
 
+    /// Fails the statement if a client could not decode one of the `rows` of its result, whose dead
+    /// ones are blank. The client would find out only after any commit.
+    ///
+    /// # Leakage
+    /// None.
+    pub fn check_result<S: Space>(&self, types: &[Type], rows: &mut Rows<S>) -> Result<()> {
+        let numbers = (0..types.len()).filter(|at| types[*at] == Type::AnyNumeric);
+        let starts = Vec::from_iter(numbers.map(|at| row_width(&types[..at]) + 1));
+        if starts.is_empty() {
+            return Ok(());
+        }
+        let (mut overlong, len) = (Choice::FALSE, Type::AnyNumeric.payload_width());
+        rows.scan(|_, row| {
+            for &start in &starts {
+                overlong |= !BigDecimal::load(&row[start..][..len]).fits_a_result();
+            }
+            Ok(())
+        })?;
+        *self.notes().overlong.get_or_insert(Choice::FALSE) |= overlong;
+        Ok(())
+    }
+
     pub(crate) fn raise(&self, fault: Fault, when: Choice) {
         let mut notes = self.notes();
         notes.failed |= when;
@@ -190,7 +216,7 @@ impl Context {
     }
 
     /// Each way in which the statement could have failed, and in secret whether it did. The faults
-    /// of values count as one, and come last: a result that was cut short may have caused them.
+    /// of values count as one, and follow those of counts: a result that was cut short may have caused them.
     ///
     /// # Leakage
     /// None.
@@ -201,6 +227,10 @@ impl Context {
             risks.map(|(_, (state, message))| (notes.failed, Failure::new(state, message)));
         let (faults, mut causes) = (Vec::from_iter(faults), notes.checks.clone());
         causes.extend((!faults.is_empty()).then(|| any_of(&faults)));
+        let message = "a number does not fit the 38 digits of a NUMERIC result: \
+            round it, or cast it to DOUBLE PRECISION or TEXT";
+        let overlong = |held| (held, Failure::new(SqlState::NUMBER_OUT_OF_RANGE, message));
+        causes.extend(notes.overlong.map(overlong));
         causes
     }
 }

@@ -11,6 +11,8 @@ const BATCH_BYTES: usize = 256 << 10;
 pub(crate) const BATCH_ROWS: usize = 4096;
 /// The most batches that threads share at a time.
 const ROUND_BATCHES: usize = 16;
+/// As few as keep two threads busy, where one row is more than a batch.
+const LEAST_SHARED: usize = 4;
 
 /// A run of rows, by columns.
 pub struct Batch {
@@ -169,7 +171,11 @@ pub(crate) fn in_rounds<'a, T: Send>(
     let (mut runs, room) = (runs(space, rows, footprint), round_len(space, footprint));
     let mut next = |batches: usize| {
         let round = runs.by_ref().take(batches);
-        round.map(|(first, len)| Ok((first, fetch(first, len)?))).collect::<Result<Vec<_>>>()
+        let job = |(first, len): (u64, usize)| {
+            space.expect_work(len.saturating_mul(footprint))?;
+            Ok((first, fetch(first, len)?))
+        };
+        round.map(job).collect::<Result<Vec<_>>>()
     };
     // While the others work on one round, this thread shows the one before and fetches the one after.
     let (mut jobs, mut done) = (next(room.div_ceil(2))?, Vec::new());
@@ -189,7 +195,9 @@ pub(crate) fn in_rounds<'a, T: Send>(
 
 /// The batches that threads share at a time, if a row takes `footprint` bytes.
 pub(crate) fn round_len(space: &impl Space, footprint: usize) -> usize {
-    (space.working_bytes() / 2 / BATCH_BYTES.max(footprint)).clamp(1, ROUND_BATCHES)
+    let batch = BATCH_BYTES.max(footprint);
+    let worthwhile = (ROUND_BATCHES * BATCH_BYTES / batch).max(LEAST_SHARED);
+    (space.working_bytes() / 2 / batch).clamp(1, worthwhile)
 }
 
 /// Runs `jobs` on the space's threads, and shows `visit` each one's number and outcome, in order.

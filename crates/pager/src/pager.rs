@@ -345,6 +345,10 @@ impl Space for Pager {
         self.crew().spread_beside(tasks, own);
     }
 
+    fn expect_work(&self, bytes: usize) -> Result<()> {
+        self.supervision().pass(bytes)
+    }
+
     #[inline]
     fn witness(&self, block: Secret<u32>, leaf: Secret<u32>) {
         if let Some(listener) = self.0.witness.get() {

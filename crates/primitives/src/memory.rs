@@ -143,6 +143,12 @@ pub trait Space: Clone {
         self.spread(tasks);
     }
 
+    /// Comes before work that takes as long as an access to so many bytes, and may stop it as one would.
+    #[doc(hidden)]
+    fn expect_work(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Says whether this space's memories may give [`Error::Stopped`], and tells whether they might.
     #[doc(hidden)]
     fn set_stoppable(&self, _stoppable: bool) -> bool {

@@ -58,7 +58,9 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
         let _stoppable = Stoppable::allow(self.storage.space);
         let optimizer = Optimizer::new(self.catalog, self.mode, plan);
         let dead = if self.mode.reads_a_view { Dead::Last } else { Dead::Anywhere };
-        self.hold(&optimizer.result(Reader::Client)?, plan.types(), dead)?.into_blanked()
+        let held = self.hold(&optimizer.result(Reader::Client)?, plan.types(), dead)?;
+        let mut rows = held.into_blanked()?;
+        self.context.check_result(plan.types(), &mut rows).map(|()| rows)
     }
 
     /// Each row of a `change` once, and whether they [keep the order](Step::keeps_slot_order) of

@@ -178,7 +178,8 @@ impl<S: Persistent> Tables<S> {
                 entries: rows,
                 capacity: stored.capacity,
             });
-            let (name, row_width) = (schema.name.clone(), schema.row_width() as u64);
+            let widths = schema.columns.iter().map(|it| oubliette_operators::stored_width(it.ty));
+            let (name, row_width) = (schema.name.clone(), widths.sum::<usize>() as u64);
             TableStatus { name, rows, row_width, indexes: indexes.collect() }
         });
         tables.collect()

@@ -125,15 +125,17 @@ impl BigDecimal {
     pub(crate) fn is_storable(self) -> Choice {
         let in_range = self.limbs[..TOP].iter().map(|limb| limb.cast::<u64>().less(BASE as u64));
         let is_normal = in_range.fold(!self.is_out_of_range(), |all, each| all & each);
+        is_normal & self.magnitude().trimmed().scale.at_most(self.scale) & self.fits_a_result()
+    }
+
+    /// Whether a client can decode this number.
+    pub(crate) fn fits_a_result(self) -> Choice {
         let (size, digits) = (self.magnitude(), i64::from(MAX_PRECISION));
         let needed = size.trimmed().scale;
         let most = Self::from_fixed(Secret::new(power_of_ten(MAX_PRECISION) as i128 - 1), 0);
         // A longer fraction is rounded in a result, which must leave enough of it.
         let is_long = size.length().at_least(MAX_SCALE - digits + QUOTIENT_DIGITS);
-        is_normal
-            & needed.at_most(self.scale)
-            & !most.less(size)
-            & (needed.at_most(digits) | is_long)
+        !most.less(size) & (needed.at_most(digits) | is_long)
     }
 
     pub(super) fn is_negative(self) -> Choice {

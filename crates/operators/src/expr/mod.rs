@@ -148,8 +148,21 @@ pub(crate) fn measure(context: &Context, columns: &[Type], expr: &Expr) -> Resul
             let ty = function.result(&types).map_err(|_| UNCHECKED)?;
             let changes_case = matches!(function, Function::Lower | Function::Upper);
             let letters = if changes_case { 2 * ty.cell_width() } else { 0 };
-            (ty, bytes.into_iter().sum::<usize>() + letters)
+            (ty, bytes.into_iter().sum::<usize>() + letters + effort(*function, &types))
         }
     };
     Ok((ty, operand_bytes + ty.cell_width() + SPARE))
+}
+
+/// What a slow function counts as for each row, beyond its bytes. A statement can stop only between
+/// batches, and this keeps each to some milliseconds.
+fn effort(function: Function, types: &[Type]) -> usize {
+    let width = |ty: &Type| ty.payload_width();
+    match (function, types) {
+        (Function::Search(_), [text, others @ ..]) => {
+            width(text) * others.iter().map(width).sum::<usize>() / 128
+        }
+        (Function::Math(_), [Type::AnyNumeric, ..]) => 4 << 10,
+        _ => 0,
+    }
 }

@@ -186,6 +186,7 @@ pub(crate) fn returned<S: Persistent>(
     }
     let mut rows = project(context, lend(rows), values, &Needed::all(values.len()))?;
     context.admit("a result", rows.rows(), row_width(rows.types()))?;
+    let types = rows.types().to_vec();
     let Draft { mut rows, is_sparse, .. } = Draft::of(space, &mut *rows)?;
     if is_sparse {
         let mut absent = Buffer::zeroed(rows.width())?;
@@ -197,7 +198,7 @@ pub(crate) fn returned<S: Persistent>(
         // Where the live ones lie would tell the user of rows that were not returned.
         rows.compact(Layout::is_live)?;
     }
-    Ok(Some(rows))
+    context.check_result(&types, &mut rows).map(|()| Some(rows))
 }
 
 /// Blanks all past so many characters of `text`, and tells whether that held more than spaces.

@@ -153,3 +153,8 @@ impl From<Failure> for Error {
         Self(failure.narrowed())
     }
 }
+
+/// Says which parameters are `TEXT`, which [`Type`](crate::Type) does not tell from `VARCHAR`.
+pub fn declare_texts(prepared: &mut crate::Prepared, texts: Vec<bool>) {
+    prepared.texts = texts;
+}

@@ -11,6 +11,8 @@ use crate::{Column, Outcome, Result, Statement, Store, Type, Value};
 pub struct Prepared {
     sql: String,
     parameters: Vec<Type>,
+    /// Which of them a client of the proxy has declared as `text`.
+    pub(crate) texts: Vec<bool>,
     columns: Vec<Column>,
 }
 
@@ -77,6 +79,7 @@ impl Store {
         Ok(Prepared {
             sql: text.as_str().to_owned(),
             parameters: parameters.map(|(at, ty)| declared(at).unwrap_or(Type::of(ty))).collect(),
+            texts: Vec::new(),
             columns: Column::all(&description.columns),
         })
     }
@@ -92,8 +95,8 @@ impl Store {
     /// result no longer has the prepared columns.
     pub fn run(&mut self, prepared: &Prepared, values: &[Value]) -> Result<Outcome<'_>> {
         let types: Vec<_> = prepared.parameters.iter().map(|ty| ty.sized()).collect();
-        let outcome =
-            self.execute(Statement(Text::from(&prepared.sql).prepared(&types)), values)?;
+        let text = Text::from(&prepared.sql).prepared(&types).with_texts(&prepared.texts);
+        let outcome = self.execute(Statement(text), values)?;
         let shape = |column: &Column| (column.name.clone(), column.ty);
         if let Outcome::Rows(rows) = &outcome
             && !rows.columns().iter().map(shape).eq(prepared.columns.iter().map(shape))

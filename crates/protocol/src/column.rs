@@ -83,12 +83,6 @@ impl Type {
         self.with_width(1) == other.with_width(1)
     }
 
-    /// Whether a literal may be rounded or respelt as a value of it. A default of such a type is also
-    /// kept as it was written, for when its column gets another type.
-    pub fn may_round(self) -> bool {
-        self.is_number() || matches!(self, Self::Time | Self::Timestamp | Self::Interval)
-    }
-
     /// This type, at the width of `other` if that is greater.
     #[must_use]
     pub fn at_least(self, other: Self) -> Self {

@@ -131,7 +131,7 @@ impl TableSchema {
     fn parts(&mut self) -> Vec<Part<'_>> {
         let defaults = self.columns.iter_mut().map(|column| match column.default {
             Some(ColumnDefault::Constant(ty)) => {
-                (&mut column.hidden, ty.cell_width(), ty.may_round())
+                (&mut column.hidden, ty.cell_width(), !ty.is_text())
             }
             _ => (&mut column.hidden, 0, column.default == Some(ColumnDefault::Computed)),
         });

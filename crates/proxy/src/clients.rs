@@ -18,6 +18,9 @@ pub const MOST_SESSIONS: usize = 100;
 /// The most connections, with those that have yet to sign in.
 pub const MOST_CONNECTIONS: usize = 2 * MOST_SESSIONS;
 
+/// What a client sends last, if it hangs up in good order.
+const TERMINATE: &[u8] = b"X\0\0\0\x04";
+
 pub struct Client {
     pub stream: Socket,
     /// What a request to cancel must know.
@@ -45,7 +48,7 @@ impl Client {
     fn has_left(&self) -> bool {
         use io::ErrorKind::{Interrupted, WouldBlock};
         match self.peek() {
-            Ok(unread) => unread == 0,
+            Ok(unread) => unread.is_empty() || unread == TERMINATE,
             Err(error) => !matches!(error.kind(), WouldBlock | Interrupted),
         }
     }
@@ -55,14 +58,18 @@ impl Client {
         self.peek().is_ok()
     }
 
+    /// The first few bytes that have yet to be read.
     #[cfg(unix)]
-    fn peek(&self) -> io::Result<usize> {
-        let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
-        self.stream.recv_with_flags(&mut [MaybeUninit::uninit()], flags)
+    #[expect(unsafe_code, reason = "no safe call peeks without waiting")]
+    fn peek(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = [MaybeUninit::new(0); TERMINATE.len() + 1];
+        let len = self.stream.recv_with_flags(&mut bytes, libc::MSG_PEEK | libc::MSG_DONTWAIT)?;
+        // SAFETY: each byte was initialised above, and the call writes only initialised ones.
+        Ok(bytes[..len].iter().map(|byte| unsafe { byte.assume_init() }).collect())
     }
 
     #[cfg(not(unix))]
-    fn peek(&self) -> io::Result<usize> {
+    fn peek(&self) -> io::Result<Vec<u8>> {
         Err(io::ErrorKind::WouldBlock.into())
     }
 }

@@ -1,7 +1,7 @@
 //! Where a session's statements go: to the store, the catalog or the settings.
 
 use oubliette::internal::Backlog;
-use oubliette::{Outcome, Prepared, Store, Type, Value, internal};
+use oubliette::{Column, Outcome, Prepared, Store, Type, Value, internal};
 
 use super::catalog::{self, Ty};
 use super::command::{Command, Kind};
@@ -58,7 +58,7 @@ impl Database {
     pub fn shape(&mut self, command: &Command, declared: &[Oid]) -> Result<Shape> {
         let types: Vec<_> = declared.iter().map(|oid| oid.parameter_type()).collect();
         let bare = |fields| Ok(Shape { parameters: declared.to_vec(), fields, prepared: None });
-        let prepared = match &command.kind {
+        let mut prepared = match &command.kind {
             Kind::Query | Kind::Change | Kind::Define | Kind::Report => {
                 self.store.prepare_typed(&command.text, &types)?
             }
@@ -73,6 +73,10 @@ impl Database {
             Kind::Show(name) => return bare(Some(setting(name))),
             _ => return bare(None),
         };
+        internal::declare_texts(
+            &mut prepared,
+            declared.iter().map(|it| *it == Oid::TEXT).collect(),
+        );
         let oid = |(at, inferred): (usize, &Type)| {
             let declared = declared.get(at).copied().filter(|oid| !oid.is_open());
             declared.unwrap_or(Oid::of_parameter(*inferred))
@@ -85,6 +89,16 @@ impl Database {
     pub fn run(&mut self, command: &Command, arguments: Arguments<'_>) -> Result<Answer> {
         let Arguments { prepared, types, values } = arguments;
         let settings = Settings::of(&self.store);
+        let check_styles =
+            |columns: &[Column]| columns.iter().try_for_each(|it| settings.check_style(it.ty));
+        let has_other_style =
+            [Type::Interval, Type::Bytea].iter().any(|ty| settings.check_style(*ty).is_err());
+        if has_other_style && matches!(command.kind, Kind::Change) {
+            // Afterwards, the write might have been committed.
+            let described =
+                prepared.cloned().map_or_else(|| self.store.prepare(&command.text), Ok)?;
+            check_styles(described.columns())?;
+        }
         let outcome = match (&command.kind, prepared) {
             (Kind::Show(name), _) => {
                 let value = settings.get(name).into();
@@ -105,7 +119,7 @@ impl Database {
         };
         Ok(match outcome {
             Outcome::Rows(rows) => {
-                rows.columns().iter().try_for_each(|column| settings.check_style(column.ty))?;
+                check_styles(&rows.columns())?;
                 let fields = Field::all(&rows.columns());
                 Answer::Rows(Table {
                     fields,

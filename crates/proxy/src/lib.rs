@@ -29,7 +29,7 @@ use std::net::Shutdown;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{self, Scope};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use oubliette::Store;
 use oubliette_protocol::{Failure, SqlState};
@@ -42,6 +42,8 @@ use wire::Wire;
 
 /// How often `stopping` is looked at, and the pause after a failure to accept.
 const TICK: Duration = Duration::from_millis(50);
+/// How long a client that does not read may hold up a stop.
+const FAREWELL: Duration = Duration::from_secs(5);
 /// A directory store's engine runs on its client's thread, so that gets the main thread's stack.
 const STACK: usize = 8 << 20;
 
@@ -91,8 +93,9 @@ pub fn serve(
             }
         }
         // At first they can still be told why.
-        let mut how = Shutdown::Read;
-        while proxy.clients.disconnect_all(std::mem::replace(&mut how, Shutdown::Both)) {
+        let start = Instant::now();
+        let how = || if start.elapsed() < FAREWELL { Shutdown::Read } else { Shutdown::Both };
+        while proxy.clients.disconnect_all(how()) {
             thread::sleep(TICK);
         }
     });

@@ -161,6 +161,7 @@ impl<'w, 'c> Session<'w, 'c> {
         if !last && !matches!(command.kind, Kind::Empty | Kind::Discard) {
             self.imply_transaction()?;
         }
+        self.wire.has_written = command.writes();
         if command.writes() {
             self.named.fetch_bound(&mut self.database)?;
         }

@@ -76,6 +76,7 @@ impl Oid {
     pub const UNSPECIFIED: Self = Self(0);
     const UNKNOWN: Self = Self(705);
     const NAME: Self = Self(19);
+    pub const TEXT: Self = Self(25);
 
     pub fn of(ty: Type) -> Self {
         PgType::of(ty).oid

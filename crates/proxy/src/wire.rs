@@ -36,6 +36,8 @@ pub struct Wire<'a> {
     pause: Option<Pause>,
     /// Whether the result that is being sent can no longer fail its statement.
     is_settled: bool,
+    /// Whether the last result is that of a write, which may have been committed.
+    pub has_written: bool,
     output: BytesMut,
     context: DecodeContext,
     peeked: Option<Received>,
@@ -67,6 +69,7 @@ impl<'a> Wire<'a> {
             backlog,
             pause,
             is_settled,
+            has_written: false,
             output,
             context,
             peeked: None,
@@ -182,7 +185,7 @@ impl<'a> Wire<'a> {
         let is_ahead =
             self.peeked.is_some() || !self.input.is_empty() || self.client.has_sent_more();
         let pause = is_ahead.then(|| self.backlog.pause());
-        self.send_deferred(!has_ended && self.output.is_empty())?;
+        self.send_deferred(!has_ended && !self.has_written && self.output.is_empty())?;
         self.pause = pause;
         Ok(())
     }

@@ -41,6 +41,9 @@ impl Arguments {
         }
         let literals = values.iter().enumerate().map(|(at, value)| {
             let literal = match types.get(at) {
+                _ if let (Some(true), Value::Text(given)) = (text.texts.get(at), value) => {
+                    Literal::string(given).and_then(|_| Literal::text(Some(given.clone())))
+                }
                 Some(&ty) => Literal::typed_argument(value, ty, &zone),
                 None => Literal::argument(value, &zone),
             };

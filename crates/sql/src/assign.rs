@@ -141,13 +141,13 @@ impl Planner<'_> {
             return Ok(());
         }
         let outer = std::mem::take(&mut self.parameters);
+        self.session.zone.start_noting();
         if is_constant(expr)
             && let Term::Literal(literal) = Binder::new(self, &[], "DEFAULT").bind(expr)?
         {
             self.set_constant(column, &literal, is_fixed)?;
-            if column.ty.may_round() {
-                column.hidden.text = kept(expr, Reader::expr)?.into();
-            }
+            // It may have been rounded, and a later type of the column may hold more of it.
+            column.hidden.text = self.session.zone.pin(&kept(expr, Reader::expr)?).into();
         } else {
             column.hidden = Hidden { text: kept(expr, Reader::expr)?.into(), ..Hidden::default() };
             column.default = Some(ColumnDefault::Computed);
@@ -170,16 +170,14 @@ impl Planner<'_> {
         let written = (!text.is_empty()).then(|| with_kept(text, "DEFAULT", bind)).transpose()?;
         let literal = match written.and_then(Term::into_literal) {
             Some(quoted @ Literal::String(_)) if before.ty.is_numeric() => quoted.into_decimal()?,
-            Some(quoted @ Literal::String(_)) => {
-                Literal::Constant(quoted.cast(before.ty)?, before.ty)
+            Some(quoted @ Literal::String(_)) if before.ty != Type::Interval => {
+                Literal::Constant(quoted.cast_in(before.ty, &self.session.zone)?, before.ty)
             }
+            Some(Literal::String(_)) | None => Literal::Constant(value, before.ty),
             Some(literal) => literal,
-            None => Literal::Constant(value, before.ty),
         };
         self.set_constant(column, &literal, is_fixed)?;
-        if column.ty.may_round() {
-            column.hidden.text = text.clone();
-        }
+        column.hidden.text = text.clone();
         Ok(())
     }
 

@@ -12,6 +12,8 @@ pub struct Text<'a> {
     column: u64,
     /// The types of the parameters, if the statement was prepared.
     pub(crate) types: &'a [Type],
+    /// Which of them are `TEXT`, whose last spaces count even beside a `CHAR`.
+    pub(crate) texts: &'a [bool],
     /// Where its names are looked for, if a session has said.
     pub(crate) path: Option<&'a crate::SearchPath>,
     pub(crate) session: Option<&'a crate::Session>,
@@ -77,6 +79,12 @@ impl<'a> Text<'a> {
         Self { types, ..self }
     }
 
+    /// The same text, some of whose parameters were declared as `TEXT`.
+    #[must_use]
+    pub fn with_texts(self, texts: &'a [bool]) -> Self {
+        Self { texts, ..self }
+    }
+
     /// The same text, whose names are looked for along `path`.
     #[must_use]
     pub fn searching(self, path: &'a crate::SearchPath) -> Self {
@@ -106,7 +114,7 @@ impl<'a> Text<'a> {
 
 impl<'a> From<&'a str> for Text<'a> {
     fn from(text: &'a str) -> Self {
-        Self { text, line: 1, column: 1, types: &[], path: None, session: None }
+        Self { text, line: 1, column: 1, types: &[], texts: &[], path: None, session: None }
     }
 }
 

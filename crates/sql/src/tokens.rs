@@ -29,6 +29,9 @@ pub(crate) fn tokenize(text: Text<'_>) -> Result<Vec<TokenWithSpan>> {
         let span = Span::new(shift(span.start), shift(span.end));
         match token {
             Token::Word(word) => {
+                if matches!(word.keyword, Keyword::ANY | Keyword::ALL) {
+                    unwrap_equals(&mut tokens);
+                }
                 push_word(word, span, rest.peek().map(|next| &next.token), &mut tokens)?
             }
             Token::CustomBinaryOperator(symbol) => push_operator(symbol, span, &mut tokens),
@@ -80,6 +83,17 @@ fn push_word(
     }
     tokens.push(TokenWithSpan::new(Token::Word(word), span));
     Ok(())
+}
+
+/// `pg_dump -t` writes `OPERATOR(pg_catalog.=) ANY`, of which the parser knows only the plain form.
+fn unwrap_equals(tokens: &mut Vec<TokenWithSpan>) {
+    const SPELLING: [&str; 6] = ["OPERATOR", "(", "pg_catalog", ".", "=", ")"];
+    if let Some(last) = tokens.last_chunk::<6>()
+        && last.iter().zip(SPELLING).all(|(found, word)| spells(&found.token, word))
+    {
+        let equals = last[4].clone();
+        tokens.splice(tokens.len() - SPELLING.len().., [equals]);
+    }
 }
 
 /// Splits the sign off a comparison, as in `x>-1`.

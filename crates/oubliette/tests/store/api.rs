@@ -312,7 +312,7 @@ fn files<'a>(_: &'a ()) {
         decimal: Option<DecimalMark>, date_order: Option<DateOrder>, first_year: Option<u16>,
         nulls: Option<Vec<String>>, text_columns: Vec<String>, quotes: Option<bool>,
         escape: Option<char>, comment: Option<char>, short_rows: bool, keep_total: bool,
-        number_columns: Vec<String>, drop_apostrophes: Option<bool>, sheet: Option<String>
+        number_columns: Vec<String>, drop_apostrophes: Option<bool>, sheet: Option<String>, drop_offsets: Option<bool>
     });
 
     bounds!(Import: Debug + Send);

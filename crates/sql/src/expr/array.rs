@@ -87,15 +87,26 @@ impl Binder<'_, '_> {
         comparison: Comparison,
         array: &ast::Expr,
     ) -> Result<Typed> {
-        let value = self.bind(value)?;
+        let (value, mut is_typed) = (self.bind(value)?, true);
         let items = match without_parentheses(array) {
             ast::Expr::Array(array) => Some(self.bind_all(&Vec::from_iter(&array.elem))?),
             _ => {
                 let array = self.bind(array)?;
+                is_typed = array.kind().is_some();
                 let elements = self.planner.elements(array, value.kind())?;
                 elements.map(|elements| elements.into_iter().map(Term::from).collect())
             }
         };
+        // An array does not tell `TEXT`, whose last spaces count here, from `VARCHAR`.
+        let is_doubtful = |item: &Term| matches!(item, Term::Literal(Literal::String(text)) if text.ends_with(' '));
+        if is_typed
+            && value.kind().is_some_and(Type::is_char)
+            && items.iter().flatten().any(is_doubtful)
+        {
+            let failure =
+                Failure::unsupported("comparing a CHAR with an array of texts that end in spaces");
+            return Err(failure.with_help("cast the array to bpchar[], or the CHAR to TEXT"));
+        }
         // Nothing is among no elements, not even NULL.
         let has_any = items.as_ref().is_none_or(|items| !items.is_empty());
         let items = items.filter(|_| has_any).unwrap_or_else(|| vec![Literal::Null.into()]);

@@ -236,7 +236,8 @@ impl Literal {
             }
             Self::String(text) | Self::Text(Some(text)) => Value::parse(text, ty),
             Self::Constant(..)
-                if let Some(text) = self.as_str().filter(|_| !matches!(ty, Type::Bpchar(_))) =>
+                if let Some(text) =
+                    self.as_str().filter(|_| !matches!(ty, Type::Bpchar(_) | Type::Bytea(_))) =>
             {
                 Value::parse(text, ty)
             }

@@ -1,6 +1,14 @@
 //! Cursors, prepared statements, and what drivers and dumps say to a session.
 
-use super::client::{Proxy, bind, describe, execute, parse};
+use std::io::Write;
+use std::thread::sleep;
+use std::time::Duration;
+
+use pgwire::messages::cancel::CancelRequest;
+use pgwire::messages::simplequery::Query;
+use pgwire::messages::terminate::Terminate;
+
+use super::client::{Proxy, bind, describe, encode, execute, parse};
 use super::{converse, ids, with_table};
 
 #[test]
@@ -138,4 +146,49 @@ fn the_unix_socket_is_its_owners_alone() {
         1,
         "yours alone",
     );
+}
+
+#[test]
+fn a_result_that_cannot_be_given_fails_before_anything_is_committed() {
+    let (_proxy, mut alice) = with_table();
+    converse(
+        &mut alice,
+        &[
+            ("INSERT INTO t VALUES (1) RETURNING exp(-60.0)", "ERROR 22003; idle"),
+            ("INSERT INTO t VALUES (2); SELECT exp(-60.0)", "INSERT 0 1; ERROR 22003; idle"),
+            ("SET IntervalStyle = iso_8601", "SET; idle"),
+            ("INSERT INTO t VALUES (3) RETURNING INTERVAL '1 day'", "ERROR 0A000; idle"),
+            ("SELECT id FROM t", "[id:23]; SELECT 0; idle"),
+        ],
+    );
+}
+
+#[test]
+fn a_write_that_returns_rows_is_never_both_cancelled_and_kept() {
+    let (proxy, mut alice) = with_table();
+    let ((number, key), mut kept) = (alice.key.clone().unwrap(), 0);
+    for id in 0..40 {
+        let insert = Query::new(format!("INSERT INTO t VALUES ({id}) RETURNING id"));
+        alice.stream.write_all(&encode(insert)).unwrap();
+        proxy.connect().say(&[encode(CancelRequest::new(number, key.clone()))]);
+        kept += u32::from(!alice.say(&[]).contains("57014"));
+    }
+    let counted = alice.query("SELECT COUNT(*) AS n FROM t");
+    assert_eq!(counted, format!("[n:20]; {kept}; SELECT 1; idle"));
+}
+
+#[test]
+fn a_write_that_waits_ends_with_its_client_and_the_others_hear_of_a_stop() {
+    let (mut proxy, mut alice) = with_table();
+    alice.query("BEGIN; INSERT INTO t VALUES (1)");
+    let mut leaving = proxy.alice();
+    for message in [encode(Query::new("DELETE FROM t".into())), encode(Terminate::new())] {
+        leaving.stream.write_all(&message).unwrap();
+        sleep(Duration::from_millis(200));
+    }
+    assert!(leaving.say(&[]).starts_with("ERROR 57014"));
+    let left = alice.query("COMMIT; SELECT id FROM t");
+    assert_eq!(left, "COMMIT; [id:23]; 1; SELECT 1; idle");
+    proxy.stop("TERM");
+    assert_eq!(alice.say(&[]), "FATAL 57P01; closed");
 }

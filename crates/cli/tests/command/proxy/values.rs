@@ -56,6 +56,9 @@ fn a_parameter_becomes_the_text_that_its_type_gives() {
         ("SELECT $1 > '2024-03-01 10:00:00'", noon, "f; SELECT 1; idle"),
         ("SELECT $1 = 'a', $1 || 'b'", (1042, "a  "), "t|ab; SELECT 1; idle"),
         ("SELECT concat($1, '|'), length($1)", (1042, "a  "), "a  ||1; SELECT 1; idle"),
+        ("SELECT 'a'::char(2) = $1", (25, "a "), "f; SELECT 1; idle"),
+        ("SELECT 'a'::char(2) = $1", (1043, "a "), "t; SELECT 1; idle"),
+        ("SELECT 'a'::char(2) = ANY($1)", (1009, "{\"a \"}"), "ERROR 0A000; idle"),
         ("SELECT $1", (19, &"n".repeat(64)), "ERROR 22001; idle"),
     ] {
         assert_eq!(alice.batch(&[run(sql, &[parameter])]), expected, "{sql}");

@@ -17,7 +17,7 @@ const SCRIPTS: [&str; 14] = [
     "INSERT INTO t VALUES (1), (2), (3); DECLARE c NO SCROLL CURSOR WITH HOLD FOR SELECT * FROM t
      FETCH 1 FROM c; MOVE ABSOLUTE 2 IN c; FETCH ALL c; CLOSE c",
     "PREPARE p (int, text) AS INSERT INTO t VALUES ($1, $2); EXECUTE p (1, 'a'); DEALLOCATE ALL
-     ALTER TABLE t OWNER TO b; UNLISTEN *",
+     ALTER TABLE t OWNER TO CURRENT_USER; UNLISTEN *",
     "COPY (SELECT relname FROM pg_class) TO STDOUT (FORMAT csv, HEADER)",
     "SELECT a.attname, format_type(a.atttypid, a.atttypmod), pg_get_expr(d.adbin, d.adrelid) \
      FROM pg_catalog.pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid \

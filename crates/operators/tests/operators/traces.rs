@@ -129,8 +129,8 @@ fn the_continuous_select_writes_each_row_to_its_place_in_a_ring() {
 
 #[test]
 fn the_small_select_scans_once_for_each_buffer_and_never_reads_its_result() {
-    // A quarter of the working bytes holds 256 rows, of which half are kept.
-    for (live, passes) in [(128, 1), (129, 2), (600, 5)] {
+    // A quarter of the working bytes holds 256 rows.
+    for (live, passes) in [(256, 1), (257, 2), (600, 3)] {
         let trace = run_of(Small, 0..live);
         assert_eq!(scans(&trace), 1 + passes);
         assert_eq!(of(&trace, OUTPUT, Kind::Write).count() as u64, passes);
@@ -140,7 +140,7 @@ fn the_small_select_scans_once_for_each_buffer_and_never_reads_its_result() {
 }
 
 #[test]
-fn the_small_select_is_right_with_a_buffer_that_is_cut_to_the_cache() {
+fn the_small_select_is_right_for_wide_rows_that_are_no_whole_words() {
     let (types, context) =
         ([Type::Boolean, Type::BigInt, Type::Varchar(480)], context(&[], Vec::new()));
     let row = |at: i64| vec![Value::Boolean(at % 10 == 0), Value::from(at), Value::Null];

@@ -118,7 +118,7 @@ fn a_statement_that_is_well_formed_fails_only_at_its_turn() {
 #[test]
 fn a_rollback_undoes_every_setting() {
     let (_proxy, mut alice) = with_table();
-    for (name, before, value) in [("TimeZone", "UTC", "Asia/Tokyo"), ("pad", "off", "64")] {
+    for (name, before, value) in [("TimeZone", "UTC", "Asia/Tokyo"), ("select", "auto", "hash")] {
         let set = format!("SET {name} = '{value}'");
         for (message, kept) in [
             (format!("{set}; SELECT absent"), before),

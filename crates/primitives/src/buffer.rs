@@ -66,7 +66,9 @@ impl Buffer {
         let mut bytes = Vec::<Byte>::new();
         bytes.try_reserve_exact(len.saturating_add(CACHE_LINE)).map_err(|_| Error::OutOfMemory)?;
         let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        bytes.resize(start, Byte::new(0));
+        // Not just `start` bytes, or where the heap had room would show in a trace.
+        bytes.resize(CACHE_LINE, Byte::new(0));
+        bytes.truncate(start);
         Ok(Self { bytes, start })
     }
 

@@ -10,9 +10,9 @@ use oubliette_protocol::{
 use crate::fields::Field;
 use crate::plan::Reading;
 use crate::records::Records;
-use crate::spelling::{MARKS, ORDERS, Written, now, respell, trim};
+use crate::spelling::{MARKS, ORDERS, WrittenDate, now, respell, trim};
 use crate::writer::is_escaped;
-use crate::{Plan, Source, ambiguous, malformed};
+use crate::{DateOrder, Plan, Source, ambiguous, malformed};
 
 impl Source {
     /// Reads the file as rows of the plan's columns, and follows them with absent rows up to
@@ -51,8 +51,11 @@ impl Source {
     /// Widens the columns of `BYTEA` and JSON, whose values are not stored as they are written.
     pub(crate) fn fit(&self, mut plan: Plan) -> Result<Plan> {
         let is_coded = |column: &Column| column.ty.width().is_some() && !column.ty.is_text();
+        if !plan.columns.iter().any(is_coded) {
+            return Ok(plan);
+        }
         let mut records = Records::open(self, plan.encoding, &plan.format)?;
-        for _ in 0..if plan.columns.iter().any(is_coded) { plan.rows } else { 0 } {
+        for _ in 0..plan.rows {
             records.advance()?;
             for (column, reading) in plan.columns.iter_mut().zip(&plan.readings) {
                 if let Some(reading) = reading.as_ref().filter(|_| is_coded(column)) {
@@ -105,17 +108,14 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
         || Failure::new(SqlState::INVALID_TEXT, format!("{} is not a valid {ty}", quote(text)));
     match ty {
         Type::Date | Type::Timestamp | Type::Timestamptz => {
-            let (mut written, first_year) = (Written::read(trim(text)), plan.format.first_year);
+            let (mut written, first_year) = (WrittenDate::read(trim(text)), plan.format.first_year);
+            let order = plan.format.date_order.unwrap_or(ORDERS[reading.way]);
             let zoned = written.as_mut().filter(|it| it.offset != 0 && ty != Type::Timestamptz);
             match (zoned, plan.format.drop_offsets) {
-                (Some(_), None) => {
-                    let help = "the column keeps no zone: pass --offsets drop or --offsets utc";
-                    return Err(ambiguous(text, "the time as written, or that in UTC", help));
-                }
+                (Some(written), None) => check_offset(text, written, ty, order, first_year)?,
                 (Some(written), Some(true)) => written.offset = 0,
                 _ => {}
             }
-            let order = plan.format.date_order.unwrap_or(ORDERS[reading.way]);
             let lacks_century = written.as_ref().is_some_and(|it| it.hints.has_short_year);
             match (written.and_then(|it| it.time(order, first_year)), ty) {
                 (Some(time), _) if lacks_century && first_year.is_none() && time > now() => {
@@ -150,6 +150,29 @@ fn encode(text: &str, ty: Type, reading: &Reading, plan: &Plan, out: &mut Vec<u8
         _ if ty.width().is_none() => encode_text(trim(text), ty, out),
         _ => encode_text(text, ty, out),
     }
+}
+
+/// Refuses a time with an offset for a column that has no zone, if a choice of `--offsets` would
+/// make it fit. Otherwise it is left to be refused as any other misfit is.
+fn check_offset(
+    text: &str,
+    written: &WrittenDate,
+    ty: Type,
+    order: DateOrder,
+    first_year: Option<u16>,
+) -> Result<()> {
+    let is_date = |it: &WrittenDate| it.time(order, first_year).is_some_and(|it| it.is_midnight());
+    let help = match ty {
+        Type::Date if is_date(&written.without_offset()) => {
+            "the column keeps no zone: pass --offsets drop for the date as written"
+        }
+        Type::Date if is_date(written) => {
+            "the column keeps no zone: pass --offsets utc for the date in UTC"
+        }
+        Type::Date => return Ok(()),
+        _ => "the column keeps no zone: pass --offsets drop or --offsets utc",
+    };
+    Err(ambiguous(text, "the time as written, or that in UTC", help))
 }
 
 fn with_way_out(failure: Failure) -> Failure {

@@ -5,7 +5,7 @@
 
 use memchr::{memchr, memchr2, memchr3};
 
-use crate::fields::{Fields, Stop};
+use crate::fields::{Fields, ParseError};
 use crate::malformed;
 
 /// How fields are set apart. By the default, each line is one field.
@@ -27,14 +27,19 @@ pub(crate) const QUOTING: &str = "pass --quote none if quotes are just text, or 
 impl Dialect {
     /// Finds the fields of the record that `text` starts with, and gives its length. `is_all` says
     /// that the file ends where `text` does. A comment has no fields.
-    pub(crate) fn cut(self, text: &str, is_all: bool, fields: &mut Fields) -> Result<usize, Stop> {
+    pub(crate) fn parse(
+        self,
+        text: &str,
+        is_all: bool,
+        fields: &mut Fields,
+    ) -> Result<usize, ParseError> {
         let (bytes, mut at) = (text.as_bytes(), 0);
         fields.clear();
         loop {
             let field = fields.len();
             if field == MOST_FIELDS {
                 let failure = malformed(format!("the row has over {MOST_FIELDS} fields"));
-                return Err(Stop::wrong(at, field, failure));
+                return Err(ParseError::wrong(at, field, failure));
             }
             if self.trim {
                 at = self.after_spaces(bytes, at);
@@ -49,14 +54,18 @@ impl Dialect {
             match bytes[at..] {
                 [byte, ..] if byte == self.delimiter => at += 1,
                 [] | [b'\r'] if !is_all => {
-                    return Err(Stop::unfinished(at, field, malformed("the row does not end")));
+                    return Err(ParseError::unfinished(
+                        at,
+                        field,
+                        malformed("the row does not end"),
+                    ));
                 }
                 [] => return Ok(at),
                 [b'\r', b'\n', ..] => return Ok(at + 2),
                 [b'\r' | b'\n', ..] => return Ok(at + 1),
                 _ => {
                     let failure = malformed("text follows a closing quote").with_help(QUOTING);
-                    return Err(Stop::wrong(at, field, failure));
+                    return Err(ParseError::wrong(at, field, failure));
                 }
             }
         }
@@ -89,13 +98,13 @@ impl Dialect {
         end
     }
 
-    fn quoted(self, text: &str, opening: usize, fields: &mut Fields) -> Result<usize, Stop> {
+    fn quoted(self, text: &str, opening: usize, fields: &mut Fields) -> Result<usize, ParseError> {
         let (bytes, start) = (text.as_bytes(), opening + 1);
         let (mut end, mut has_quotes) = (start, false);
         loop {
             end = self.unescaped(bytes, end, |rest| memchr(b'"', rest)).ok_or_else(|| {
                 let failure = malformed("a quote is never closed").with_help(QUOTING);
-                Stop::unfinished(opening, fields.len(), failure)
+                ParseError::unfinished(opening, fields.len(), failure)
             })?;
             if bytes.get(end + 1) != Some(&b'"') {
                 break;

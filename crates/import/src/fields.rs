@@ -23,7 +23,7 @@ pub(crate) struct Field<'a> {
 }
 
 /// Why a record could not be cut into fields, and where.
-pub(crate) struct Stop {
+pub(crate) struct ParseError {
     pub(crate) offset: usize,
     pub(crate) field: usize,
     pub(crate) failure: Box<Failure>,
@@ -70,7 +70,7 @@ impl Fields {
     }
 }
 
-impl Stop {
+impl ParseError {
     pub(crate) const NO_FIELD: usize = usize::MAX;
 
     #[cold]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use oubliette_protocol::quote;
 
-use crate::fields::{Fields, Stop};
+use crate::fields::{Fields, ParseError};
 use crate::malformed;
 use crate::names::Names;
 
@@ -29,13 +29,13 @@ pub(crate) struct Objects {
 impl Objects {
     /// Finds the fields of the next object in `text`, and gives the offset of its end, or `None` if
     /// the file has no more. A string counts as quoted, and any other value is its JSON text.
-    pub(crate) fn cut(
+    pub(crate) fn parse(
         &mut self,
         text: &str,
         is_all: bool,
         fields: &mut Fields,
         names: &mut Names,
-    ) -> Result<Option<usize>, Stop> {
+    ) -> Result<Option<usize>, ParseError> {
         let mut in_array = self.in_array;
         let rest = text.trim_start_matches(|c: char| {
             let is_bracket = c == if in_array { ']' } else { '[' };
@@ -46,12 +46,15 @@ impl Objects {
             return Ok(None);
         }
         let start = text.len() - rest.len();
-        let stop = |field, JiterError { error_type, index }| {
+        let located = |field, JiterError { error_type, index }| {
             let at = text.floor_char_boundary(start + index);
             let found = text[at..].lines().next().map_or("the end of the file".into(), quote);
             let failure = malformed(format!("{error_type}, at {found}"))
                 .with_help("rows must be JSON objects, one on each line or all in one array");
-            Stop { is_unfinished: at + 1 >= text.len(), ..Stop::wrong(at, field, failure) }
+            ParseError {
+                is_unfinished: at + 1 >= text.len(),
+                ..ParseError::wrong(at, field, failure)
+            }
         };
         fields.clear();
         let mut json = Jiter::new(rest.as_bytes()).with_allow_inf_nan();
@@ -64,23 +67,29 @@ impl Objects {
                     error_type: JiterErrorType::JsonError(JsonErrorType::TrailingComma),
                     index,
                 }) => break index + 1,
-                Err(error) => return Err(stop(Stop::NO_FIELD, error)),
+                Err(error) => return Err(located(ParseError::NO_FIELD, error)),
             };
             let field = self.keys.get(key).copied().unwrap_or(names.len());
             if field == names.len() {
-                names.push(key).map_err(|failure| Stop::wrong(start, Stop::NO_FIELD, failure))?;
+                names
+                    .push(key)
+                    .map_err(|failure| ParseError::wrong(start, ParseError::NO_FIELD, failure))?;
                 self.keys.insert(key.to_owned(), field);
             } else if fields.written(field).start > 0 {
-                return Err(Stop::wrong(start, field, malformed("the object has this key twice")));
+                return Err(ParseError::wrong(
+                    start,
+                    field,
+                    malformed("the object has this key twice"),
+                ));
             }
-            let peek = json.peek().map_err(|error| stop(field, error))?;
+            let peek = json.peek().map_err(|error| located(field, error))?;
             let from = start + json.current_index();
             let string = match peek {
                 Peek::String => json.known_str().map(|it| Some(it.to_owned())),
                 _ => json.known_skip(peek).map(|()| None),
             };
             let to = if peek == Peek::Null { from } else { start + json.current_index() };
-            fields.set(field, from..to, string.map_err(|error| stop(field, error))?);
+            fields.set(field, from..to, string.map_err(|error| located(field, error))?);
             next = json.next_key();
         };
         self.in_array = in_array;

@@ -74,11 +74,11 @@ impl Layout {
         let (mut rows, mut is_malformed) = (Vec::new(), false);
         let (mut start, mut fields) = (0, Fields::default());
         while start < text.len() && rows.len() < SAMPLED_ROWS {
-            let mut cut = |dialect: Dialect| dialect.cut(&text[start..], is_all, &mut fields);
-            let length = cut(dialect).or_else(|_| cut(Dialect { trim: false, ..dialect }));
-            is_malformed |= length.as_ref().is_err_and(|stop| is_all || !stop.is_unfinished);
+            let mut parse = |dialect: Dialect| dialect.parse(&text[start..], is_all, &mut fields);
+            let length = parse(dialect).or_else(|_| parse(Dialect { trim: false, ..dialect }));
+            is_malformed |= length.as_ref().is_err_and(|error| is_all || !error.is_unfinished);
             let unquoted = Dialect { quotes: quotes && !is_malformed, ..dialect };
-            let Ok(length) = length.or_else(|_| cut(unquoted)) else { break };
+            let Ok(length) = length.or_else(|_| parse(unquoted)) else { break };
             let row = Row::new(&text[start..][..length], start, delimiter, &fields);
             rows.extend((row.filled > 0 || !rows.is_empty() && row.fields > 0).then_some(row));
             start += length;

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use oubliette_protocol::quote;
 
 use crate::Format;
-use crate::spelling::{Hints, MARKS, Readings, Shape, Spelling, Words, amount_by, pattern};
+use crate::spelling::{
+    Interpretations, MARKS, NumberShape, Spelling, TimeHints, Words, amount_by, pattern,
+};
 
 /// After so many words, a column in which they are the most is text, and is no longer looked into.
 const ENOUGH_WORDS: u64 = 32;
@@ -25,10 +27,10 @@ pub(crate) struct Tally {
     /// The sum of the numbers, and that of the current row, to tell a row of totals by.
     pub(crate) sum: f64,
     pub(crate) last: Option<f64>,
-    pub(crate) number: Evidence<Shape>,
+    pub(crate) number: Evidence<NumberShape>,
     /// By decimal mark.
     pub(crate) spellings: [Spellings; 2],
-    pub(crate) time: Evidence<Hints>,
+    pub(crate) time: Evidence<TimeHints>,
     /// Whether a truth value other than `f` was seen, which might be just a letter.
     pub(crate) has_clear_boolean: bool,
     /// The words for a missing value that were seen without quotes, and in quotes.
@@ -56,7 +58,7 @@ pub(crate) struct Spellings {
     is_full: bool,
 }
 
-/// How many values of a sort were seen, and the first.
+/// How many values of a category were seen, and the first.
 #[derive(Default)]
 pub(crate) struct Seen {
     pub(crate) count: u64,
@@ -97,11 +99,11 @@ impl Tally {
                 &mut self.booleans
             }
             Spelling::Number(readings) => {
-                self.number.admit(readings, Shape::join, example);
+                self.number.admit(readings, NumberShape::join, example);
                 &mut self.numbers
             }
             Spelling::Time(readings) => {
-                self.time.admit(readings, Hints::join, example);
+                self.time.admit(readings, TimeHints::join, example);
                 &mut self.times
             }
             Spelling::Other => {
@@ -151,7 +153,7 @@ impl<T: Copy> Evidence<T> {
     #[inline]
     fn admit(
         &mut self,
-        read: Readings<T>,
+        read: Interpretations<T>,
         join: impl Fn(T, T) -> T,
         example: &dyn Fn() -> Example,
     ) {

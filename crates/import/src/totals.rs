@@ -2,7 +2,7 @@
 
 use oubliette_protocol::Result;
 
-use crate::fields::Stop;
+use crate::fields::ParseError;
 use crate::malformed;
 use crate::records::{Header, Records};
 use crate::spelling::{amount, is_total, trim};
@@ -67,7 +67,12 @@ impl Survey {
         };
         let which = if row == self.rows { "the last row" } else { "this row" };
         let failure = malformed(format!("{which} could be a total"));
-        Err(header.place(&self.name, line, Stop::NO_FIELD, failure.with_help(help + " to keep it")))
+        Err(header.place(
+            &self.name,
+            line,
+            ParseError::NO_FIELD,
+            failure.with_help(help + " to keep it"),
+        ))
     }
 }
 

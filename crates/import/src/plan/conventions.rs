@@ -5,7 +5,7 @@
 
 use oubliette_protocol::Result;
 
-use super::{Reading, Sort};
+use super::{Category, Reading};
 use crate::survey::Survey;
 use crate::tally::{Example, Tally};
 
@@ -15,17 +15,17 @@ const LIST: &str = "a number or a list";
 
 impl Survey {
     pub(super) fn settle_conventions(&self, readings: &mut [Option<Reading>]) -> Result<()> {
-        let shown = |sort, only_way: fn(&Tally) -> Option<usize>| {
-            let columns = readings.iter().flatten().filter(|reading| reading.sort == sort);
+        let shown = |category, only_way: fn(&Tally) -> Option<usize>| {
+            let columns = readings.iter().flatten().filter(|reading| reading.category == category);
             let ways: Vec<_> = columns.filter_map(|it| only_way(&self.tallies[it.field])).collect();
             [0, 1].map(|way| ways.contains(&way))
         };
-        let marks = shown(Sort::Number, |tally| tally.number.only_way());
-        let orders = shown(Sort::Time, |tally| tally.time.only_way());
+        let marks = shown(Category::Number, |tally| tally.number.only_way());
+        let orders = shown(Category::Time, |tally| tally.time.only_way());
         for reading in readings.iter_mut().flatten() {
-            reading.way = match reading.sort {
-                Sort::Number => self.mark(reading, marks)?,
-                Sort::Time => self.order(reading, orders)?,
+            reading.way = match reading.category {
+                Category::Number => self.mark(reading, marks)?,
+                Category::Time => self.order(reading, orders)?,
                 _ => 0,
             };
         }

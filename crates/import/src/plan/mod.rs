@@ -40,9 +40,9 @@ pub struct Plan {
     pub(crate) missing: Missing,
 }
 
-/// The sort of value that a field is read as.
+/// The category of value that a field is read as.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Sort {
+enum Category {
     Boolean,
     Number,
     Time,
@@ -56,12 +56,12 @@ enum Sort {
 #[derive(Default)]
 pub(crate) struct Reading {
     pub(crate) field: usize,
-    sort: Sort,
+    category: Category,
     /// Known from the start if the table exists.
     ty: Option<Type>,
     /// The position in `MARKS` or `ORDERS` of the convention that it is read by.
     pub(crate) way: usize,
-    /// Whether a flag or the file says what sort it is.
+    /// Whether a flag or the file says what category it is.
     is_named: bool,
     /// The words that are NULL without quotes, and in quotes.
     pub(crate) nulls: [Words; 2],
@@ -76,7 +76,7 @@ impl Plan {
             None => survey.find_columns()?,
         };
         let mut readings = Vec::new();
-        let named = survey.named_sorts()?;
+        let named = survey.named_categories()?;
         for (at, field) in fields.into_iter().enumerate() {
             let ty = table.map(|columns| columns[at].ty);
             readings.push(field.map(|it| survey.reading(it, ty, named[it])));
@@ -153,18 +153,18 @@ impl Survey {
     }
 
     /// What the flags say that each field is.
-    fn named_sorts(&self) -> Result<Vec<Option<Sort>>> {
+    fn named_categories(&self) -> Result<Vec<Option<Category>>> {
         let Self { name: file, header, format, .. } = self;
         let mut named = vec![None; header.names.len()];
         let (numbers, texts) = (&format.number_columns, &format.text_columns);
-        for (names, sort) in [(numbers, Sort::Number), (texts, Sort::Text)] {
+        for (names, category) in [(numbers, Category::Number), (texts, Category::Text)] {
             for name in names {
                 let field = header.names.position(name).ok_or_else(|| {
                     let message = format!("{file} has no column {}", quote(name));
                     let help = format!("its columns are {:.400}", header.names.folded.join(", "));
                     Failure::new(SqlState::UNDEFINED_COLUMN, message).with_help(help)
                 })?;
-                named[field] = Some(sort);
+                named[field] = Some(category);
             }
         }
         Ok(named)
@@ -183,14 +183,14 @@ impl Survey {
         Ok(fields.into_iter().map(Some).collect())
     }
 
-    fn reading(&mut self, field: usize, ty: Option<Type>, named: Option<Sort>) -> Reading {
+    fn reading(&mut self, field: usize, ty: Option<Type>, named: Option<Category>) -> Reading {
         let declared = self.types.get(field).copied().filter(|_| named.is_none());
         let is_too_fine = self.tallies[field].time.by[0].is_some_and(|it| it.is_too_fine);
-        let declared = declared.filter(|&ty| !(is_too_fine && Sort::of(ty) == Sort::Time));
-        let said = named.or(declared.map(Sort::of));
+        let declared = declared.filter(|&ty| !(is_too_fine && Category::of(ty) == Category::Time));
+        let said = named.or(declared.map(Category::of));
         let ty = ty.or(declared);
-        let sort = ty.map(Sort::of).or(named).unwrap_or_else(|| self.sort(field));
-        Reading { field, sort, ty, is_named: said == Some(sort), ..Reading::default() }
+        let category = ty.map(Category::of).or(named).unwrap_or_else(|| self.category(field));
+        Reading { field, category, ty, is_named: said == Some(category), ..Reading::default() }
     }
 
     /// The columns, with room for the file's text. The host learns widths, so they are rounded up.
@@ -232,7 +232,7 @@ impl Survey {
     }
 }
 
-impl Sort {
+impl Category {
     fn of(ty: Type) -> Self {
         match ty {
             Type::Boolean => Self::Boolean,

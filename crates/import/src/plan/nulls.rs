@@ -2,7 +2,7 @@
 //!
 //! Among numbers or dates, `NA` can be nothing else. Among text it may be sodium or Namibia.
 
-use super::{Reading, Sort};
+use super::{Category, Reading};
 use crate::spelling::Words;
 use crate::survey::Survey;
 
@@ -11,7 +11,7 @@ impl Survey {
     pub(super) fn among_values(&self, reading: &Reading) -> Words {
         let [bare, quoted] = self.tallies[reading.field].missing;
         match reading.ty {
-            _ if reading.sort == Sort::Text => 0,
+            _ if reading.category == Category::Text => 0,
             Some(ty) if ty.is_float() => (bare | quoted) & !self.missing.not_a_number,
             _ => bare | quoted,
         }
@@ -21,16 +21,16 @@ impl Survey {
     pub(super) fn settle_nulls(&mut self, reading: &mut Reading, proven: Words) {
         let (missing, tally) = (&self.missing, &self.tallies[reading.field]);
         let [bare, quoted] = tally.missing;
-        let ignores_quotes = reading.sort != Sort::Text
+        let ignores_quotes = reading.category != Category::Text
             || self.quotes_all
             || self.format.ignore_quotes
             || self.header.is_typed && missing.is_given;
         let seen = if ignores_quotes { bare | quoted } else { bare };
         let has_other_nulls = tally.has_empty[0] || self.quotes_all && tally.has_empty[1];
-        let nulls = match reading.sort {
-            Sort::Text if self.quotes_text && !ignores_quotes => bare,
-            Sort::Text if has_other_nulls => seen & missing.certain,
-            Sort::Text => seen & (missing.certain | missing.plain & proven),
+        let nulls = match reading.category {
+            Category::Text if self.quotes_text && !ignores_quotes => bare,
+            Category::Text if has_other_nulls => seen & missing.certain,
+            Category::Text => seen & (missing.certain | missing.plain & proven),
             _ => self.among_values(reading),
         };
         let name = &self.header.names.folded[reading.field];
@@ -46,7 +46,7 @@ impl Survey {
         reading.nulls = [nulls, if ignores_quotes { nulls } else { 0 }];
 
         let is_shown = self.quotes_all && !self.missing.is_given && !self.format.ignore_quotes;
-        if is_shown && reading.sort == Sort::Text && tally.has_empty[1] {
+        if is_shown && reading.category == Category::Text && tally.has_empty[1] {
             let note =
                 "\"\" is read as NULL, since every field is in quotes; --null '' keeps it as text";
             self.note(reading.field, note);

@@ -3,9 +3,9 @@
 use oubliette_protocol::limits::MAX_PRECISION;
 use oubliette_protocol::{Result, Type};
 
-use super::{Reading, Sort};
+use super::{Category, Reading};
 use crate::DecimalMark;
-use crate::spelling::Shape;
+use crate::spelling::NumberShape;
 use crate::survey::Survey;
 use crate::tally::Tally;
 
@@ -14,39 +14,39 @@ const LEAST_GROUPED_CODE: u16 = 9;
 
 impl Survey {
     /// What a new column holds.
-    pub(super) fn sort(&mut self, field: usize) -> Sort {
+    pub(super) fn category(&mut self, field: usize) -> Category {
         let tally = &self.tallies[field];
-        let (mut sort, mut note) = self.sort_of_values(tally);
+        let (mut category, mut note) = self.category_of_values(tally);
         let has_bare = tally.has_bare_value || tally.missing[0] & self.missing.not_a_number != 0;
-        if sort != Sort::Text && !self.quotes_by_habit && !has_bare {
-            sort = Sort::Text;
+        if category != Category::Text && !self.quotes_by_habit && !has_bare {
+            category = Category::Text;
             note = Some("read as text, since the values are in quotes; see --ignore-quotes".into());
         }
         note.into_iter().for_each(|note| self.note(field, note));
-        sort
+        category
     }
 
-    fn sort_of_values(&self, tally: &Tally) -> (Sort, Option<String>) {
-        let mut sorts = [
-            (&tally.words, Sort::Text, ""),
-            (&tally.booleans, Sort::Boolean, "true or false"),
-            (&tally.times, Sort::Time, "a date"),
-            (&tally.numbers, Sort::Number, "a number"),
+    fn category_of_values(&self, tally: &Tally) -> (Category, Option<String>) {
+        let mut categories = [
+            (&tally.words, Category::Text, ""),
+            (&tally.booleans, Category::Boolean, "true or false"),
+            (&tally.times, Category::Time, "a date"),
+            (&tally.numbers, Category::Number, "a number"),
         ];
-        sorts.sort_by_key(|(seen, ..)| seen.count);
-        let [.., (others, ..), (most, sort, noun)] = sorts;
-        let cause = match (sort, &most.first, &others.first) {
-            (_, None, _) if self.has_nan(tally) => return (Sort::Number, None),
-            (Sort::Text, ..) | (_, None, _) => return (Sort::Text, None),
+        categories.sort_by_key(|(seen, ..)| seen.count);
+        let [.., (others, ..), (most, category, noun)] = categories;
+        let cause = match (category, &most.first, &others.first) {
+            (_, None, _) if self.has_nan(tally) => return (Category::Number, None),
+            (Category::Text, ..) | (_, None, _) => return (Category::Text, None),
             // `f` alone may as well be a sex or a grade.
-            (Sort::Boolean, ..) if !tally.has_clear_boolean => return (Sort::Text, None),
+            (Category::Boolean, ..) if !tally.has_clear_boolean => return (Category::Text, None),
             (.., Some(odd)) => format!("{odd} is not {noun}; see --null and --header-rows 2"),
             _ if let Some([one, other]) = tally.number.conflict().or(tally.time.conflict()) => {
                 format!("{one} and {other} have different decimal marks, or different orders")
             }
-            _ => return (if holds_codes(tally) { Sort::Text } else { sort }, None),
+            _ => return (if holds_codes(tally) { Category::Text } else { category }, None),
         };
-        (Sort::Text, Some(format!("read as text, since {cause}")))
+        (Category::Text, Some(format!("read as text, since {cause}")))
     }
 
     fn has_nan(&self, tally: &Tally) -> bool {
@@ -55,22 +55,22 @@ impl Survey {
 
     /// Gives a new column its type, unless it is text, and notes what the type will change.
     pub(super) fn settle_type(&mut self, reading: &mut Reading) -> Result<()> {
-        let (field, sort) = (reading.field, reading.sort);
+        let (field, category) = (reading.field, reading.category);
         let (tally, is_new) = (&self.tallies[field], reading.ty.is_none());
         let shape = tally.number.by[reading.way].unwrap_or_default();
         let hints = tally.time.by[reading.way].unwrap_or_default();
-        reading.ty = reading.ty.or(match sort {
-            Sort::Boolean => Some(Type::Boolean),
-            Sort::Number => number_type(shape, self.has_nan(tally)),
-            Sort::Time if hints.is_too_fine || hints.has_zone && hints.lacks_zone => None,
-            Sort::Time if hints.has_zone => Some(Type::Timestamptz),
-            Sort::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
-            Sort::Text | Sort::Other => None,
+        reading.ty = reading.ty.or(match category {
+            Category::Boolean => Some(Type::Boolean),
+            Category::Number => number_type(shape, self.has_nan(tally)),
+            Category::Time if hints.is_too_fine || hints.has_zone && hints.lacks_zone => None,
+            Category::Time if hints.has_zone => Some(Type::Timestamptz),
+            Category::Time => Some(if hints.has_clock { Type::Timestamp } else { Type::Date }),
+            Category::Text | Category::Other => None,
         });
-        reading.sort = reading.ty.map_or(Sort::Text, Sort::of);
+        reading.category = reading.ty.map_or(Category::Text, Category::of);
         let keeps_places = matches!(reading.ty, Some(Type::Numeric { scale, .. })
             if [shape.least_scale, shape.scale] == [u16::from(scale); 2]);
-        let drops_zeros = reading.sort == Sort::Number
+        let drops_zeros = reading.category == Category::Number
             && self.header.delimiter.is_some()
             && shape.padded_scale > 0
             && !keeps_places;
@@ -81,7 +81,7 @@ impl Survey {
             || drops_zeros && !has_places && !self.explains_zeros(shape, tally);
         let respelled = tally.spellings[reading.way].respelled().filter(|_| !has_places);
         let code = respelled.or(tally.numbers.first.as_ref().filter(|_| may_be_codes));
-        if let (Sort::Number, false, Some(code)) = (sort, reading.is_named, code) {
+        if let (Category::Number, false, Some(code)) = (category, reading.is_named, code) {
             let help = "the column has values such as 007, 1.10, 250.0 or 12E3, each another \
                         spelling of a number: name it with --number, or with --text in a new table";
             return Err(self.ambiguous(field, code, "a code or a number", help));
@@ -96,18 +96,22 @@ impl Survey {
             None if hints.has_zone && hints.lacks_zone => {
                 "read as text, since only some times have a zone"
             }
-            None if sort != Sort::Text => "read as text, since no other type holds every digit",
+            None if category != Category::Text => {
+                "read as text, since no other type holds every digit"
+            }
             _ if rounds => "values are rounded to the column's scale",
             Some(Type::Timestamp | Type::Timestamptz) if hints.is_too_fine => {
                 "times are rounded to microseconds"
             }
             Some(Type::Timestamptz) if hints.lacks_zone => "times without a zone are read as UTC",
-            _ => match sort {
-                Sort::Number if drops_zeros && reading.ty != Some(Type::AnyNumeric) => {
+            _ => match category {
+                Category::Number if drops_zeros && reading.ty != Some(Type::AnyNumeric) => {
                     "zeros that end a fraction count for nothing, so 250.0 and 250 are one value; \
                      --text keeps a new column as written"
                 }
-                Sort::Text if tally.has_padding => "spaces around text are kept; --trim drops them",
+                Category::Text if tally.has_padding => {
+                    "spaces around text are kept; --trim drops them"
+                }
                 _ => return Ok(()),
             },
         };
@@ -116,7 +120,7 @@ impl Survey {
     }
 
     /// Whether the zeros that end fractions are just how the numbers were printed.
-    fn explains_zeros(&self, shape: Shape, tally: &Tally) -> bool {
+    fn explains_zeros(&self, shape: NumberShape, tally: &Tally) -> bool {
         // The user has spoken of a column that cannot be read without --decimal.
         let is_answered = self.format.decimal.is_some_and(|mark| {
             shape.padded_scale == 3
@@ -135,7 +139,7 @@ fn holds_codes(tally: &Tally) -> bool {
     shape.is_code || shape.has_gaps && shape.scale == 0 && is_long
 }
 
-fn number_type(shape: Shape, has_nan: bool) -> Option<Type> {
+fn number_type(shape: NumberShape, has_nan: bool) -> Option<Type> {
     let is_finite = !has_nan && !shape.is_infinite;
     let is_fixed = shape.scale == shape.least_scale && !shape.has_exponent;
     // The host learns the scale. One that all values have says nothing of any, but another does.
@@ -147,12 +151,12 @@ fn number_type(shape: Shape, has_nan: bool) -> Option<Type> {
     let exact = (is_finite && u32::from(shape.whole) + scale <= MAX_PRECISION.into())
         .then(|| Type::numeric(MAX_PRECISION, scale as u8));
     match shape {
-        Shape { is_no_integer: false, .. } if is_finite => Some(Type::BigInt),
-        Shape { is_no_double: true, .. } => exact,
+        NumberShape { is_no_integer: false, .. } if is_finite => Some(Type::BigInt),
+        NumberShape { is_no_double: true, .. } => exact,
         // Many languages print a float as 1.0, but not as 1.50. And 250.0 may be a diagnosis.
-        Shape { padded_scale: 2.., .. } if is_fixed => exact.or(Some(Type::Double)),
-        Shape { padded_scale: 2.., scale: ..=3, has_exponent: false, .. }
-        | Shape { padded_scale: 1.., scale: ..=3, least_whole: 3, whole: 3, .. }
+        NumberShape { padded_scale: 2.., .. } if is_fixed => exact.or(Some(Type::Double)),
+        NumberShape { padded_scale: 2.., scale: ..=3, has_exponent: false, .. }
+        | NumberShape { padded_scale: 1.., scale: ..=3, least_whole: 3, whole: 3, .. }
             if exact.is_some() =>
         {
             Some(Type::AnyNumeric)

@@ -5,12 +5,12 @@ mod number;
 mod time;
 
 pub(crate) use missing::{Missing, Words};
-pub(crate) use number::{Shape, pattern, respell};
-pub(crate) use time::{Hints, Written, now};
+pub(crate) use number::{NumberShape, pattern, respell};
+pub(crate) use time::{TimeHints, WrittenDate, now};
 
 use crate::{DateOrder, DecimalMark, Format};
 
-/// The two ways to read a number, and the two to read a date, in the order of [`Readings`].
+/// The two ways to read a number, and the two to read a date, in the order of [`Interpretations`].
 pub(crate) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 pub(crate) const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
 
@@ -25,13 +25,13 @@ const TOTALS: &[&str] = &[
 /// What a text looks like.
 pub(crate) enum Spelling {
     Boolean,
-    Number(Readings<Shape>),
-    Time(Readings<Hints>),
+    Number(Interpretations<NumberShape>),
+    Time(Interpretations<TimeHints>),
     Other,
 }
 
 /// What each of two conventions makes of a text. At least one can read it.
-pub(crate) struct Readings<T> {
+pub(crate) struct Interpretations<T> {
     pub(crate) by: [Option<T>; 2],
     /// Whether both read it, and as different values.
     pub(crate) differ: bool,
@@ -41,8 +41,8 @@ impl Spelling {
     /// What `text` looks like without the spaces around it, by each convention that is left open.
     pub(crate) fn of(text: &str, format: &Format) -> Self {
         let text = trim(text);
-        if let Some(shape) = Shape::of_short_integer(text) {
-            Self::Number(Readings { by: [Some(shape); 2], differ: false })
+        if let Some(shape) = NumberShape::of_short_integer(text) {
+            Self::Number(Interpretations { by: [Some(shape); 2], differ: false })
         } else if let Some(readings) = as_number(text, format) {
             Self::Number(readings)
         } else if let Some(readings) = as_time(text, format) {
@@ -66,15 +66,15 @@ pub(crate) fn amount_by(text: &str, format: &Format, mark: DecimalMark) -> Optio
     respell(text, format.decimal.unwrap_or(mark))?.parse().ok()
 }
 
-fn as_number(text: &str, format: &Format) -> Option<Readings<Shape>> {
-    let read = |mark| Shape::of(text, mark);
+fn as_number(text: &str, format: &Format) -> Option<Interpretations<NumberShape>> {
+    let read = |mark| NumberShape::of(text, mark);
     let by = format.decimal.map_or_else(|| MARKS.map(read), |mark| [read(mark); 2]);
     let differ = matches!(by, [Some(point), Some(comma)] if point.scale != comma.scale);
-    by.iter().any(Option::is_some).then_some(Readings { by, differ })
+    by.iter().any(Option::is_some).then_some(Interpretations { by, differ })
 }
 
-fn as_time(text: &str, format: &Format) -> Option<Readings<Hints>> {
-    let written = Written::read(text)?;
+fn as_time(text: &str, format: &Format) -> Option<Interpretations<TimeHints>> {
+    let written = WrittenDate::read(text)?;
     let read = |order| written.time(order, format.first_year);
     let times = match format.date_order {
         None if written.hints.has_open_order => ORDERS.map(read),
@@ -82,8 +82,8 @@ fn as_time(text: &str, format: &Format) -> Option<Readings<Hints>> {
     };
     let differ = matches!(times, [Some(one), Some(other)] if one != other);
     let has_year_last = written.hints.has_open_order && !written.may_start_with_year();
-    let by = times.map(|time| time.map(|_| Hints { has_year_last, ..written.hints }));
-    by.iter().any(Option::is_some).then_some(Readings { by, differ })
+    let by = times.map(|time| time.map(|_| TimeHints { has_year_last, ..written.hints }));
+    by.iter().any(Option::is_some).then_some(Interpretations { by, differ })
 }
 
 /// Whether `text` is a truth value that is as likely to be the name of a column.

@@ -13,7 +13,7 @@ const SPACES: [char; 6] = [' ', '\u{A0}', '\u{2009}', '\u{202F}', '\'', '\u{2019
 
 /// What decides the type of a number, or of all in a column.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Shape {
+pub(crate) struct NumberShape {
     /// Whether a `BIGINT` cannot hold it, and whether a double would round it.
     pub(crate) is_no_integer: bool,
     pub(crate) is_no_double: bool,
@@ -41,7 +41,7 @@ pub(crate) struct Shape {
     pub(crate) is_no_list: bool,
 }
 
-impl Shape {
+impl NumberShape {
     #[inline]
     pub(crate) fn of_short_integer(text: &str) -> Option<Self> {
         let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();

@@ -18,18 +18,18 @@ pub(crate) fn now() -> Timestamp {
 }
 
 /// A date whose parts are not yet told apart, and the time of day.
-pub(crate) struct Written {
+pub(crate) struct WrittenDate {
     parts: [Part; 3],
     /// Since midnight.
     micros: i64,
     /// The seconds by which the zone is ahead of UTC.
     pub(crate) offset: i32,
-    pub(crate) hints: Hints,
+    pub(crate) hints: TimeHints,
 }
 
 /// How a date is written, or any in a column.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Hints {
+pub(crate) struct TimeHints {
     pub(crate) has_clock: bool,
     pub(crate) has_zone: bool,
     pub(crate) lacks_zone: bool,
@@ -45,7 +45,7 @@ pub(crate) struct Hints {
 /// A value and the digits that it is written in, which are none for the name of a month.
 type Part = (u32, usize);
 
-impl Written {
+impl WrittenDate {
     pub(crate) fn read(text: &str) -> Option<Self> {
         let (date, clock) = match text.find(':') {
             Some(colon) => text.split_at(text[..colon].rfind([' ', 'T'])?),
@@ -53,7 +53,7 @@ impl Written {
         };
         let (parts, gaps) = parts(date.strip_suffix(',').unwrap_or(date))?;
         let mut hints =
-            Hints { has_clock: !clock.is_empty(), lacks_zone: true, ..Hints::default() };
+            TimeHints { has_clock: !clock.is_empty(), lacks_zone: true, ..TimeHints::default() };
         match parts.map(|(_, digits)| digits) {
             [a @ 1..=4, b @ 1..=2, c] if gaps[0] == gaps[1] => {
                 // Versions and codes look much the same, but are seldom padded.
@@ -73,6 +73,11 @@ impl Written {
         let (micros, offset) =
             if hints.has_clock { time_of_day(&clock[1..], &mut hints)? } else { (0, 0) };
         Some(Self { parts, micros, offset, hints })
+    }
+
+    /// The same day and time of day, as if they were in UTC.
+    pub(crate) fn without_offset(&self) -> Self {
+        Self { offset: 0, ..*self }
     }
 
     /// Whether it is also a date if its year comes first, as `24/01/15` is.
@@ -99,7 +104,7 @@ impl Written {
     }
 }
 
-impl Hints {
+impl TimeHints {
     pub(crate) fn join(self, other: Self) -> Self {
         Self {
             has_clock: self.has_clock | other.has_clock,
@@ -138,7 +143,7 @@ fn parts(date: &str) -> Option<([Part; 3], [&[u8]; 2])> {
 }
 
 /// Reads a time of day and any zone as SQL does: microseconds since midnight, and the offset.
-fn time_of_day(text: &str, hints: &mut Hints) -> Option<(i64, i32)> {
+fn time_of_day(text: &str, hints: &mut TimeHints) -> Option<(i64, i32)> {
     let text = ["1970-01-01 ", text].concat();
     let is_plain = text.is_ascii() && !text.contains(',');
     let text = if is_plain { text } else { text.replace(',', ".").replace('\u{202F}', " ") };

@@ -375,6 +375,20 @@ fn an_offset_is_neither_applied_nor_dropped_unasked() {
 }
 
 #[test]
+fn a_date_column_suggests_only_a_choice_of_offsets_that_works() {
+    let table = [Column::new("seen", Type::Date)];
+    let refusal = |time: &str| append(format!("seen\n2024-01-01 {time}\n"), &table).unwrap_err();
+    let suggested = |time: &str| {
+        let help = refusal(time).help.unwrap();
+        ["--offsets drop", "--offsets utc"].map(|flag| help.contains(flag))
+    };
+    assert_eq!(suggested("00:00+02:00"), [true, false]);
+    assert_eq!(suggested("22:00-02:00"), [false, true]);
+    assert_eq!(suggested("10:30+02:00"), [false, false]);
+    assert!(refusal("10:30+02:00").message.contains("is not a valid"));
+}
+
+#[test]
 fn a_list_among_semicolons_keeps_its_column_text() {
     let many = "1,2;1,5\n".repeat(300);
     for list in ["1,2,3", "1, 2", "101,102,103", "1,22,333"] {

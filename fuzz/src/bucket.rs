@@ -25,7 +25,7 @@ const MARK: usize = 20;
 
 /// Each number picks an object, a cached pack or a manifest.
 #[derive(Serialize, Deserialize)]
-enum Step {
+enum Fault {
     /// With no edit, the object is removed.
     Damage(u8, Option<Edit>),
     DamageCache(u8, Edit),
@@ -113,39 +113,39 @@ pub fn run(input: &[u8]) -> bool {
     let manifest = |which| format!("manifests/{}", pick(&manifests, which));
     let mut is_forged = false;
     for step in script::steps(input) {
-        is_forged |= matches!(step, Step::Forge(..) | Step::ForgeNumber(..) | Step::Replay(..));
+        is_forged |= matches!(step, Fault::Forge(..) | Fault::ForgeNumber(..) | Fault::Replay(..));
         match step {
-            Step::Damage(which, edit) => {
+            Fault::Damage(which, edit) => {
                 let name = pick(&Vec::from_iter(VICTIM.objects.keys().cloned()), which);
                 if let (Some(object), Some(edit)) = (objects.remove(&name), edit) {
                     objects.insert(name, edited(&object, &[edit], &[]).into());
                 }
             }
-            Step::DamageCache(which, edit) => {
+            Fault::DamageCache(which, edit) => {
                 let [own, other] = [which, which ^ 1]
                     .map(|which| &VICTIM.objects[&format!("packs/{}", pick(&packs, which))]);
                 let file = cache.path().join(pick(&packs, which));
                 let copy = fs::read(&file).unwrap_or_else(|_| own.to_vec());
                 fs::write(file, edited(&copy, &[edit], other)).unwrap();
             }
-            Step::Forge(which, edit) => {
+            Fault::Forge(which, edit) => {
                 forge(objects.get_mut(&manifest(which)), |fields| edit.apply(fields, &[]));
             }
-            Step::ForgeNumber(which, at, number) => {
+            Fault::ForgeNumber(which, at, number) => {
                 let change = |fields: &mut _| set_cbor_number(fields, at.into(), number);
                 forge(objects.get_mut(&manifest(which)), change);
             }
-            Step::Replay(which, number) => {
+            Fault::Replay(which, number) => {
                 let copy = VICTIM.objects[&manifest(which)].clone();
                 objects.insert(format!("manifests/{number:020}"), copy);
             }
-            Step::Stray(name) if name.contains('/') => return false,
-            Step::Stray(name) => {
+            Fault::Stray(name) if name.contains('/') => return false,
+            Fault::Stray(name) => {
                 objects
                     .extend(["manifests", "packs"].map(|it| (format!("{it}/{name}"), "".into())));
                 _ = fs::write(cache.path().join(name), "");
             }
-            Step::Url(url) => {
+            Fault::Url(url) => {
                 let Ok(shown) = Location::parse(&url).map(|it| it.to_string()) else {
                     return false;
                 };
@@ -177,18 +177,18 @@ pub fn run(input: &[u8]) -> bool {
 /// Edits of each object and cached pack, and each manifest with each of its numbers as it is.
 pub fn seeds() -> Vec<Vec<u8>> {
     let each =
-        |step: &dyn Fn(Edit) -> Step| script::encode(Edit::harmless(30).into_iter().map(step));
+        |step: &dyn Fn(Edit) -> Fault| script::encode(Edit::harmless(30).into_iter().map(step));
     let (url, name) = ("s3://a-b.c/d/e".into(), "1f-2-000000000000000a".into());
-    let mut seeds = vec![script::encode([Step::Url(url), Step::Stray(name)])];
-    seeds.extend([0, 1].map(|which| each(&|edit| Step::DamageCache(which, edit))));
+    let mut seeds = vec![script::encode([Fault::Url(url), Fault::Stray(name)])];
+    seeds.extend([0, 1].map(|which| each(&|edit| Fault::DamageCache(which, edit))));
     // The manifests sort first.
     for (which, (name, object)) in (0..).zip(&VICTIM.objects) {
-        seeds.push(each(&|edit| Step::Damage(which, Some(edit))));
+        seeds.push(each(&|edit| Fault::Damage(which, Some(edit))));
         let Some(number) = name.strip_prefix("manifests/") else { continue };
-        seeds.push(each(&|edit| Step::Forge(which, edit)));
-        seeds.push(script::encode([Step::Replay(which, number.parse().unwrap())]));
+        seeds.push(each(&|edit| Fault::Forge(which, edit)));
+        seeds.push(script::encode([Fault::Replay(which, number.parse().unwrap())]));
         let numbers = (0..).zip(cbor_numbers(parts(object).unwrap().0));
-        seeds.push(script::encode(numbers.map(|(at, it)| Step::ForgeNumber(which, at, it.0))));
+        seeds.push(script::encode(numbers.map(|(at, it)| Fault::ForgeNumber(which, at, it.0))));
     }
     seeds
 }

@@ -10,8 +10,7 @@ use oubliette_channel::{
 };
 use oubliette_protocol::message::{Cells, Opaque, Reply};
 use oubliette_protocol::{Failure, decode_row, row_width, upkeep};
-use serde::ser::SerializeTuple;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::clinic::{Actor, Clinic, credentials};
 use crate::edit::{Edit, edited};
@@ -93,28 +92,11 @@ fn framed(frame: Frame, message: &impl Message) -> Vec<u8> {
 }
 
 fn wire_bytes(message: &impl Message) -> Vec<u8> {
-    let format = bincode::config::standard().with_fixed_int_encoding();
-    bincode::serde::encode_to_vec(message, format).unwrap()
-}
-
-/// Encodes as its bytes alone, so that they can pass for any message.
-#[derive(Deserialize)]
-struct Forgery(Vec<u8>);
-
-impl Serialize for Forgery {
-    fn serialize<S: Serializer>(&self, encoder: S) -> Result<S::Ok, S::Error> {
-        let mut bytes = encoder.serialize_tuple(self.0.len())?;
-        self.0.iter().try_for_each(|byte| bytes.serialize_element(byte))?;
-        bytes.end()
-    }
-}
-
-impl Message for Forgery {
-    const MAX_FIELDS: usize = 0;
+    Encoded::new(message).unwrap().bytes().to_vec()
 }
 
 fn decode<M: Message>(bytes: &[u8]) -> Option<M> {
-    let message = Encoded::new(&Forgery(bytes.into())).ok()?.decode().ok()?;
+    let message = Encoded::from(bytes.to_vec()).decode().ok()?;
     assert!(wire_bytes(&message) == bytes, "a message has two encodings");
     Some(message)
 }

@@ -4,7 +4,7 @@
 //! and tells whether the product accepted all of it. `seeds` gives inputs that it accepts. They are
 //! made by code, so they follow the formats as those change.
 //!
-//! A decoder that is private to a program is included by its path.
+//! The command and the runner have no library, so their decoders are included by their paths.
 //!
 //! The ordinary tests replay the seeds, and the inputs in `findings/TARGET` that once failed.
 
@@ -36,7 +36,7 @@ use std::{env, fs};
 macro_rules! program {
     ($target:ident) => {
         #[cfg(fuzzing)]
-        libfuzzer_sys::fuzz_target!(init: $crate::sow($crate::$target::seeds), |input| {
+        libfuzzer_sys::fuzz_target!(init: $crate::write_seeds($crate::$target::seeds), |input| {
             $crate::$target::run(input);
         });
 
@@ -51,7 +51,7 @@ macro_rules! program {
 }
 
 /// Puts the seeds in the corpus, which is the first folder among libFuzzer's arguments.
-pub fn sow(seeds: fn() -> Vec<Vec<u8>>) {
+pub fn write_seeds(seeds: fn() -> Vec<Vec<u8>>) {
     if let Some(corpus) = env::args_os().skip(1).map(PathBuf::from).find(|path| path.is_dir()) {
         for (number, seed) in seeds().iter().enumerate() {
             fs::write(corpus.join(format!("seed-{number}")), seed).unwrap();

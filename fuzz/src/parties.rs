@@ -3,9 +3,6 @@
 //! Parties with one program get the answer of a run in the clear or, over a link that was changed,
 //! an error. Parties with two programs read each other's messages as those of any other step.
 
-#[path = "../../crates/two-party/src/bin/oubliette-two-party/files.rs"]
-mod files;
-
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::time::Duration;
@@ -13,7 +10,7 @@ use std::{fs, thread};
 
 use oubliette_two_party::Role::{self, Evaluator, Garbler};
 use oubliette_two_party::{
-    DEFAULT_TIMEOUT, Garbled, Oram, Party, Result, agree, in_the_clear, publish, require,
+    DEFAULT_TIMEOUT, Garbled, Oram, Party, Result, agree, files, in_the_clear, publish, require,
 };
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +25,7 @@ enum Scene {
     /// The rest of the input is a file.
     File,
     /// The garbler's program, the evaluator's if it has its own, and a flip of what each sends.
-    Run(Vec<Step>, Option<Vec<Step>>, [Flip; 2]),
+    Run(Vec<Instruction>, Option<Vec<Instruction>>, [Flip; 2]),
 }
 
 /// A place, and the bits that change there.
@@ -36,7 +33,7 @@ type Flip = (u16, u8);
 
 /// What is done with one garbled number. Each flag says whether the garbler is meant.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-enum Step {
+enum Instruction {
     Agree(String),
     Publish(bool, u8),
     Add(bool, u8),
@@ -62,7 +59,7 @@ pub fn run(mut input: &[u8]) -> bool {
 
 /// A file in each form, and programs that have each step.
 pub fn seeds() -> Vec<Vec<u8>> {
-    use Step::*;
+    use Instruction::*;
     let files: [&[u8]; 4] = [
         b"\xef\xbb\xbfsep=;\r\nkey;value\r\n\"2\";7;\r\n1; 9\r\n",
         b"# edges\n0 1\n\n1  0\n",
@@ -97,7 +94,7 @@ fn read_file(bytes: &[u8]) -> bool {
     table.is_ok() || edges.is_ok() || rankings.is_ok()
 }
 
-fn compute(programs: [&[Step]; 2], flips: [Flip; 2]) -> bool {
+fn compute(programs: [&[Instruction]; 2], flips: [Flip; 2]) -> bool {
     let is_shared = programs[0] == programs[1];
     let is_honest = is_shared && flips.iter().all(|(_, mask)| *mask == 0);
     let play = |role: Role, stream| {
@@ -122,25 +119,31 @@ fn compute(programs: [&[Step]; 2], flips: [Flip; 2]) -> bool {
 }
 
 /// Gives all that both parties have learned.
-fn follow(program: &[Step]) -> Result<Vec<usize>> {
+fn follow(program: &[Instruction]) -> Result<Vec<usize>> {
     let role = |is_garbler: bool| if is_garbler { Garbler } else { Evaluator };
     let (mut number, mut learned) = (Garbled::from(0_u8), Vec::new());
     let mut oram: Option<Oram<Garbled<u8>>> = None;
     for step in program.iter().take(MOST_STEPS) {
         match (step, &mut oram) {
-            (Step::Agree(value), _) => agree("a value", value)?,
-            (&Step::Publish(owner, value), _) => {
+            (Instruction::Agree(value), _) => agree("a value", value)?,
+            (&Instruction::Publish(owner, value), _) => {
                 learned.push(publish(role(owner), "a number", Some(value.into()), 100)?);
             }
-            (&Step::Add(owner, value), _) => number += Garbled::input(role(owner), Some(value)),
-            (Step::Square, _) => number *= number,
-            (&Step::RequireBelow(bound), _) => require(number.less(bound), "it is too large"),
-            (&Step::Load(len), _) => oram = Some(Oram::new((0..len % 64).map(|at| number ^ at))?),
-            (Step::Read, Some(oram)) => number = oram.read(number.cast::<u32>())?,
-            (&Step::Write(at), Some(oram)) => oram.write(u32::from(at), number)?,
-            (Step::Read | Step::Write(_), None) => {}
-            (Step::Reveal, _) => learned.push(number.reveal()?.into()),
-            (&Step::RevealTo(party), _) => _ = number.reveal_to(role(party))?,
+            (&Instruction::Add(owner, value), _) => {
+                number += Garbled::input(role(owner), Some(value))
+            }
+            (Instruction::Square, _) => number *= number,
+            (&Instruction::RequireBelow(bound), _) => {
+                require(number.less(bound), "it is too large")
+            }
+            (&Instruction::Load(len), _) => {
+                oram = Some(Oram::new((0..len % 64).map(|at| number ^ at))?)
+            }
+            (Instruction::Read, Some(oram)) => number = oram.read(number.cast::<u32>())?,
+            (&Instruction::Write(at), Some(oram)) => oram.write(u32::from(at), number)?,
+            (Instruction::Read | Instruction::Write(_), None) => {}
+            (Instruction::Reveal, _) => learned.push(number.reveal()?.into()),
+            (&Instruction::RevealTo(party), _) => _ = number.reveal_to(role(party))?,
         }
     }
     Ok(learned)

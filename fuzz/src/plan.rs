@@ -39,7 +39,7 @@ const EDGES: [u64; 12] = [
 ];
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Step {
+enum Event {
     /// A request whose lengths and version are made right.
     Fitted(Actor, Request),
     Raw(Actor, Request),
@@ -66,15 +66,15 @@ pub fn run(input: &[u8]) -> bool {
 
 /// Sound requests of every kind.
 pub fn seeds() -> Vec<Vec<u8>> {
-    let steps = |scene: Scene| scene.into_iter().map(|(actor, it)| Step::Fitted(actor, it));
+    let steps = |scene: Scene| scene.into_iter().map(|(actor, it)| Event::Fitted(actor, it));
     let mut seeds = Vec::from_iter(scenes().into_iter().map(steps).map(script::encode));
     let reads = [sql("SELECT id FROM t WHERE k = 10"), on_documents(Action::Fetch, 1, "")];
     seeds.extend(
-        reads.map(|read| script::encode([Step::LosePin, Step::Fitted(Actor::Owner, read)])),
+        reads.map(|read| script::encode([Event::LosePin, Event::Fitted(Actor::Owner, read)])),
     );
-    let begin = Step::Raw(Actor::Clerk, Request::Begin { exclusive: true });
-    let delete = Step::Fitted(Actor::Clerk, sql("DELETE FROM w"));
-    seeds.push(script::encode([begin, delete, Step::SignOut(Actor::Clerk)]));
+    let begin = Event::Raw(Actor::Clerk, Request::Begin { exclusive: true });
+    let delete = Event::Fitted(Actor::Clerk, sql("DELETE FROM w"));
+    seeds.push(script::encode([begin, delete, Event::SignOut(Actor::Clerk)]));
     seeds
 }
 
@@ -93,17 +93,17 @@ pub fn stretch(input: &[u8], dice: u32) -> Vec<u8> {
     }
 }
 
-fn play(mut clinic: Clinic, steps: Vec<Step>) -> bool {
+fn play(mut clinic: Clinic, steps: Vec<Event>) -> bool {
     let (mut accepted, mut changed, mut tried) = (true, false, false);
     for step in steps {
         let (actor, request) = match step {
-            Step::Fitted(actor, request) => (actor, clinic.fit(request)),
-            Step::Raw(actor, request) => (actor, request),
-            Step::SignOut(actor) => {
+            Event::Fitted(actor, request) => (actor, clinic.fit(request)),
+            Event::Raw(actor, request) => (actor, request),
+            Event::SignOut(actor) => {
                 clinic.sign_out(actor);
                 continue;
             }
-            Step::LosePin => {
+            Event::LosePin => {
                 clinic.stop = Stop::Unclean;
                 continue;
             }
@@ -249,7 +249,7 @@ mod tests {
         grant.users = vec![credentials(Actor::Stranger).name];
         clinic.ask(Actor::Owner, Request::Grant(grant)).unwrap();
         clinic.refresh(Actor::Owner);
-        play(clinic, vec![Step::Fitted(Actor::Stranger, sql(text))]);
+        play(clinic, vec![Event::Fitted(Actor::Stranger, sql(text))]);
     }
 
     #[test]

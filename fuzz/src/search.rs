@@ -68,7 +68,7 @@ fn search(query: &str) -> bool {
     });
     let Ok(found) = SHELF.lock().unwrap().documents().search(query) else { return false };
     // The evaluator knows nothing of Unicode's folding, of phrases or of names.
-    if query.is_ascii() && !query.contains(|c: char| c == '"' || c.is_ascii_digit()) {
+    if query.is_ascii() && !query.contains(|c: char| matches!(c, '"' | '\'' | '0'..='9')) {
         let expected = (0..DOCUMENTS).filter(|&n| matches(query, n)).map(|n| n.to_string());
         assert_eq!(found, Vec::from_iter(expected), "{query:?}");
     }

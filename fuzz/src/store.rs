@@ -14,6 +14,7 @@ use oubliette_primitives::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::clinic::key;
 use crate::disk::Disk;
 use crate::edit::{Edit, Number, edited};
 use crate::{records, script};
@@ -248,10 +249,6 @@ impl Attack {
         }
         Ok(())
     }
-}
-
-fn key() -> Key {
-    Key::from_bytes(&[9; 32])
 }
 
 fn random(opening: u8) -> Random {

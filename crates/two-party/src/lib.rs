@@ -31,6 +31,8 @@ mod bit;
 mod checksum;
 mod circuit;
 mod error;
+#[doc(hidden)]
+pub mod files;
 mod integer;
 mod oram;
 mod run;

@@ -88,7 +88,7 @@ impl Party {
         let mut random = self.random.map_or_else(system_random, Ok)?;
         let (link, unique) = Link::open(stream, self.role, &self.key, self.timeout)?;
         let backend = Yao::new(self.role, link, &unique, &mut random)?;
-        session::enter(Box::new(backend), random, || whole(name, program))
+        session::enter(Box::new(backend), random, || run_to_end(name, program))
     }
 }
 
@@ -98,14 +98,16 @@ impl Party {
 /// # Errors
 /// As [`Party::run`].
 pub fn in_the_clear<R>(program: impl FnOnce() -> Result<R>) -> Result<R> {
-    session::enter(Box::new(Clear::default()), Random::from_seed([0; 32]), || whole("", program))
+    session::enter(Box::new(Clear::default()), Random::from_seed([0; 32]), || {
+        run_to_end("", program)
+    })
 }
 
 fn system_random() -> Result<Random> {
     Random::from_system().map_err(|error| Error::System(error.to_string()))
 }
 
-fn whole<R>(name: &str, program: impl FnOnce() -> Result<R>) -> Result<R> {
+fn run_to_end<R>(name: &str, program: impl FnOnce() -> Result<R>) -> Result<R> {
     agree("the program", name)?;
     let value = program()?;
     settle()?;

@@ -7,7 +7,7 @@ use bytemuck::cast_slice_mut;
 use oubliette_primitives::rand_core::Rng;
 use oubliette_primitives::waksman;
 
-use crate::backend::bit;
+use crate::backend::{bit, colour};
 use crate::{Bit, Error, Result, Role, session};
 
 /// The bits that tell `len` things apart, and at least one.
@@ -134,16 +134,12 @@ impl Shares {
 /// This party's share of each wire's value. The wires are checked before the next output.
 pub fn share(wires: &[Bit]) -> impl Iterator<Item = bool> {
     session::with(|session| session.shared.add(wires));
-    wires.iter().copied().map(colour)
-}
-
-fn colour(wire: Bit) -> bool {
-    wire.label() & 1 == 1
+    wires.iter().copied().map(Bit::label).map(colour)
 }
 
 /// This party's share of each bit of a number that the parties cannot differ in.
 pub fn share_of_constant(number: usize, width: usize) -> impl Iterator<Item = bool> {
-    crate::circuit::constant(number, width).map(colour)
+    crate::circuit::constant(number, width).map(Bit::label).map(colour)
 }
 
 /// Up to 64 uniform bits that neither party knows.

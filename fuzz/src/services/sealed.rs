@@ -1,24 +1,8 @@
-//! The enclave's sealed blob, on a processor that is only a hash.
+//! The enclave's sealed blob, on the stand-in for the processor.
 
-#[path = "../../../crates/enclave/src/platform/sealing.rs"]
-mod sealing;
-
-use sgx_isa::Report;
+use oubliette_enclave::platform::sealing;
 
 use crate::edit::{Edit, edited};
-
-mod processor {
-    use sgx_isa::Keyrequest;
-    use sha2::{Digest, Sha256};
-
-    pub fn key(request: &Keyrequest) -> Option<[u8; 16]> {
-        Sha256::digest(AsRef::<[u8]>::as_ref(request)).first_chunk().copied()
-    }
-}
-
-fn own_report() -> Report {
-    Report::default()
-}
 
 /// Only a blob that is as it was sealed opens.
 pub fn open(edits: &[Edit]) -> bool {

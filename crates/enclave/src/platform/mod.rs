@@ -12,7 +12,8 @@
 #[cfg_attr(target_env = "sgx", path = "sgx.rs")]
 #[cfg_attr(not(target_env = "sgx"), path = "native.rs")]
 mod processor;
-mod sealing;
+#[doc(hidden)]
+pub mod sealing;
 #[cfg(not(target_env = "sgx"))]
 mod stand_in;
 #[cfg(all(test, not(target_env = "sgx")))]

@@ -58,6 +58,12 @@ pub fn bit(words: &[u128], at: usize) -> bool {
     (words[at / 128] >> (at % 128)) & 1 == 1
 }
 
+/// The point-and-permute bit, which is this party's XOR share of the wire's value.
+#[inline(always)]
+pub fn colour(label: Label) -> bool {
+    label & 1 == 1
+}
+
 /// `label` or zero, without a branch.
 #[inline(always)]
 pub fn only_if(condition: bool, label: Label) -> Label {

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::hash::{Cipher, Hash};
 use super::transfer::{BASE, Receiver, Sender, choose_seeds, offer_seeds};
-use super::{BATCH, Backend, Label, Link, bit, only_if};
+use super::{BATCH, Backend, Label, Link, bit, colour, only_if};
 use crate::shares::{Permutation, Shares};
 use crate::{Error, Result, Role};
 
@@ -34,11 +34,6 @@ fn label(random: &mut Random) -> Label {
     let mut label = 0;
     random.fill_bytes(bytes_of_mut(&mut label));
     label
-}
-
-#[inline(always)]
-fn colour(label: Label) -> bool {
-    label & 1 == 1
 }
 
 impl Yao {

@@ -1,7 +1,6 @@
 //! The `oubliette-two-party` command.
 
 mod arguments;
-mod files;
 
 use std::io::{self, Write};
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
@@ -13,7 +12,9 @@ use clap::Parser;
 use oubliette_two_party::applications::{
     ScryptParameters, check_graph, distances, scrypt, search, stable_matching,
 };
-use oubliette_two_party::{Circuit, Error, Linear, Party, Result, Role, Scheme, SquareRoot, cost};
+use oubliette_two_party::{
+    Circuit, Error, Linear, Party, Result, Role, Scheme, SquareRoot, cost, files,
+};
 
 use arguments::{Arguments, Command, SchemeName};
 

@@ -1,4 +1,5 @@
-//! Reads a party's input, as editors and spreadsheets save it.
+//! Reads a party's input, as editors and spreadsheets save it. For the command and the fuzz
+//! targets: any version may change it.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -6,8 +7,9 @@ use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
-use oubliette_two_party::applications::MAX_PAIRS;
-use oubliette_two_party::{Error, MAX_BLOCKS, Result};
+
+use crate::applications::MAX_PAIRS;
+use crate::{Error, MAX_BLOCKS, Result};
 
 /// Above any input that the applications take.
 const MOST_BYTES: u64 = 256 << 20;

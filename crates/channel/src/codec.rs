@@ -56,7 +56,7 @@ impl Encoded {
 
     /// Decodes the message, or fails if it is malformed or over a limit.
     pub fn decode<M: Message>(self) -> Result<M> {
-        let mut fields = Fields { rest: &self.0, allowed: M::MAX_FIELDS };
+        let mut fields = LimitedReader { rest: &self.0, allowed: M::MAX_FIELDS };
         let malformed = |cause: &dyn std::fmt::Display| {
             Failure::new(SqlState::PROTOCOL_VIOLATION, format!("malformed message: {cause}"))
         };
@@ -76,12 +76,12 @@ impl From<Vec<u8>> for Encoded {
 }
 
 /// Bytes that allow only so many reads. The decoder makes one for each field.
-struct Fields<'a> {
+struct LimitedReader<'a> {
     rest: &'a [u8],
     allowed: usize,
 }
 
-impl Reader for Fields<'_> {
+impl Reader for LimitedReader<'_> {
     fn read(&mut self, into: &mut [u8]) -> Result<(), DecodeError> {
         self.allowed = self.allowed.checked_sub(1).ok_or(DecodeError::LimitExceeded)?;
         let additional = into.len().saturating_sub(self.rest.len());

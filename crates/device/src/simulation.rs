@@ -23,7 +23,7 @@ struct Disk {
     crashed: bool,
     capacity: Option<u64>,
     ignores_sync: bool,
-    dice: Dice,
+    random: SplitMix64,
 }
 
 enum Change {
@@ -34,7 +34,7 @@ enum Change {
 impl SimulatedDevice {
     /// An empty disk.
     pub fn new(seed: u64) -> Self {
-        Self(Arc::new(Mutex::new(Disk { dice: Dice(seed), ..Disk::default() })))
+        Self(Arc::new(Mutex::new(Disk { random: SplitMix64(seed), ..Disk::default() })))
     }
 
     /// How many writes, truncations and syncs were asked for. Each write of a batch counts.
@@ -178,8 +178,8 @@ impl Disk {
     fn write(&mut self, offset: u64, from: &[u8]) -> Result<()> {
         self.step()?;
         let mut len = (from.len() as u64).min(self.room().saturating_sub(offset));
-        if self.crashed && self.dice.below(2) == 0 {
-            len = self.dice.below(len + 1);
+        if self.crashed && self.random.below(2) == 0 {
+            len = self.random.below(len + 1);
         }
         if len > 0 {
             self.change(Change::Write(offset, from[..len as usize].to_vec()))?;
@@ -194,9 +194,9 @@ impl Disk {
         }
         let mut changes = std::mem::take(&mut self.unsynced);
         while !changes.is_empty() {
-            let change = changes.swap_remove(self.dice.below(changes.len() as u64) as usize);
+            let change = changes.swap_remove(self.random.below(changes.len() as u64) as usize);
             // A change that cannot be made is one more lost change.
-            let _ = match (self.dice.below(3), change) {
+            let _ = match (self.random.below(3), change) {
                 (0, _) => Ok(()),
                 (1, Change::Write(offset, bytes)) => self.tear(offset, &bytes),
                 (_, change) => change.apply(&mut self.visible),
@@ -209,10 +209,11 @@ impl Disk {
         while !bytes.is_empty() {
             let within = offset % SECTOR;
             let (piece, rest) = bytes.split_at(bytes.len().min((SECTOR - within) as usize));
-            match self.dice.below(3) {
+            match self.random.below(3) {
                 0 => self.visible.write(offset, piece)?,
                 1 => {
-                    let noise: Vec<u8> = (0..SECTOR).map(|_| self.dice.below(256) as u8).collect();
+                    let noise: Vec<u8> =
+                        (0..SECTOR).map(|_| self.random.below(256) as u8).collect();
                     self.visible.write(offset - within, &noise)?;
                 }
                 _ => {}
@@ -223,11 +224,10 @@ impl Disk {
     }
 }
 
-/// The SplitMix64 generator.
 #[derive(Default)]
-struct Dice(u64);
+struct SplitMix64(u64);
 
-impl Dice {
+impl SplitMix64 {
     fn below(&mut self, bound: u64) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 /// Another early sync is due after so many bytes.
 const STEP: u64 = 4 << 20;
 /// A larger commit is bulk work, which says nothing about what comes next.
-const LARGEST_HABIT: u64 = 512 << 20;
+const LARGEST_USUAL_COMMIT: u64 = 512 << 20;
 
 /// Syncs early only after a large commit, and for twice as many bytes as that had. Other writes may
 /// be scratch, which need never reach the disk.
@@ -46,7 +46,7 @@ impl WriteBack {
     /// to the worker.
     pub fn finish(&mut self) -> io::Result<()> {
         let unsynced = std::mem::take(&mut self.unsynced);
-        if (2 * STEP..=LARGEST_HABIT).contains(&unsynced) {
+        if (2 * STEP..=LARGEST_USUAL_COMMIT).contains(&unsynced) {
             // Large and small commits take turns where many clients share them.
             self.expected = self.expected.max(2 * unsynced);
         }
@@ -91,7 +91,7 @@ mod tests {
             (2 * STEP, STEP - 1, false),
             (2 * STEP, STEP, true),
             (2 * STEP, 4 * STEP, false),
-            (LARGEST_HABIT + 1, STEP, false),
+            (LARGEST_USUAL_COMMIT + 1, STEP, false),
         ] {
             let mut write_back = after_a_commit_of(commit, &file);
             write_back.wrote(&file, next);
@@ -101,7 +101,7 @@ mod tests {
     }
 
     #[test]
-    fn a_smaller_commit_between_two_large_ones_ends_no_habit() {
+    fn early_syncs_outlast_a_smaller_commit_between_two_large_ones() {
         let file = tempfile::tempfile().unwrap();
         let mut write_back = after_a_commit_of(20 * STEP, &file);
         write_back.wrote(&file, 2 * STEP);

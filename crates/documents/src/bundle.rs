@@ -82,7 +82,7 @@ impl Bundle {
     }
 
     /// Takes a document that is stored under the name whose hash is `former`.
-    pub(crate) fn succeed(
+    pub(crate) fn add_stored(
         &mut self,
         name: &str,
         former: [u8; NAME_HASH],
@@ -122,7 +122,7 @@ impl Bundle {
         Ok(())
     }
 
-    /// Fails if a document has.
+    /// Fails if a document failed halfway, which left the bundle void.
     pub fn check_whole(&self) -> Result<()> {
         if self.void {
             let failure = bad_argument("an earlier document of this addition failed");

@@ -26,7 +26,7 @@ pub struct Incoming {
 pub struct Entry {
     /// Its name.
     pub name: String,
-    /// That of the name as it is stored, which need not be UTF-8, if it was asked for.
+    /// The hash of the stored name, which need not be UTF-8. Zeros unless hashes were asked for.
     pub(crate) hash: [u8; NAME_HASH],
     size: u64,
     blocks: u32,

@@ -37,7 +37,7 @@ pub fn reindex(link: &mut dyn Link) -> Result<Reindexed> {
             !taken.contains(name) && (*name == entry.name || !normal.contains(name))
         };
         let name = (1..).map(|copy| numbered(&wanted, copy)).find(is_free).unwrap_or_default();
-        bundle.succeed(&name, entry.hash, &answer.bytes(entry)?)?;
+        bundle.add_stored(&name, entry.hash, &answer.bytes(entry)?)?;
         if name != wanted {
             renamed.push((entry.name.clone(), name.clone()));
         }

@@ -127,7 +127,7 @@ impl<'a> Outgoing<'a> {
         }
         let (mut terms, has_phrase) = query.terms(self.is_legacy())?;
         if top.is_some() {
-            // No trial comes to these, and they add to no score.
+            // Dummy terms: no other term leads to them, and they add to no score.
             terms.resize(terms.len().max(LEAST_RANKED_TERMS), [0; TERM_ROW]);
         }
         terms.iter().try_for_each(|term| self.push(Part::Terms, &[term]))?;

@@ -15,7 +15,7 @@ use crate::extents::{Extents, Place};
 use crate::journal::Journal;
 use crate::layout::Layout;
 use crate::objects::{Objects, PARALLEL, Task, failure, probe};
-use crate::pack::{CAPACITY, Writer};
+use crate::pack::{CAPACITY, WriterId};
 use crate::transfers::Transfers;
 
 /// How long one who is not the writer goes without asking for newer manifests.
@@ -45,8 +45,8 @@ pub struct Bucket {
 
 #[derive(Clone, Copy)]
 enum Role {
-    Reader { looked: Instant, was_empty: bool },
-    Writer(Writer),
+    Reader { refreshed: Instant, was_empty: bool },
+    Writer(WriterId),
     Fenced,
 }
 
@@ -77,7 +77,7 @@ impl Bucket {
         journal.follow(&mut layout, u64::MAX)?;
         cache.retain(|id| layout.id(id.number) == Some(id));
         Ok(Self {
-            role: Role::Reader { looked: Instant::now(), was_empty: layout.size == 0 },
+            role: Role::Reader { refreshed: Instant::now(), was_empty: layout.size == 0 },
             layout,
             journal,
             transfers: Transfers::new(objects, cache),
@@ -94,23 +94,24 @@ impl Bucket {
     }
 
     /// Keeps a reader near the writer's state.
-    fn look(&mut self) -> Result<()> {
+    fn refresh(&mut self) -> Result<()> {
         match &mut self.role {
-            Role::Reader { looked, .. } if looked.elapsed() > FRESH => {
-                self.journal.follow(&mut self.layout, u64::MAX).map(|()| *looked = Instant::now())
-            }
+            Role::Reader { refreshed, .. } if refreshed.elapsed() > FRESH => self
+                .journal
+                .follow(&mut self.layout, u64::MAX)
+                .map(|()| *refreshed = Instant::now()),
             Role::Fenced => Err(fenced()),
             _ => Ok(()),
         }
     }
 
-    fn take_over(&mut self) -> Result<Writer> {
+    fn take_over(&mut self) -> Result<WriterId> {
         match self.role {
             Role::Writer(writer) => Ok(writer),
             Role::Fenced => Err(fenced()),
             Role::Reader { .. } => {
                 probe(&*self.journal.objects)?;
-                self.look()?;
+                self.refresh()?;
                 let writer = self.journal.fence()?;
                 if writer.epoch == self.journal.last + 1 {
                     self.journal.last = writer.epoch;
@@ -125,7 +126,7 @@ impl Bucket {
     }
 
     /// Takes over for a write, unless that was meant for an empty store which another has filled.
-    fn writer(&mut self) -> Result<Writer> {
+    fn writer(&mut self) -> Result<WriterId> {
         let was_empty = matches!(self.role, Role::Reader { was_empty: true, .. });
         let writer = self.take_over()?;
         if was_empty && self.layout.size > 0 {
@@ -158,7 +159,7 @@ impl Bucket {
         Ok(parts.try_for_each(|(part, at)| read_at(file, at.offset, &mut into[within(part)]))?)
     }
 
-    fn write_one(&mut self, writer: Writer, offset: u64, from: &[u8]) -> Result<()> {
+    fn write_one(&mut self, writer: WriterId, offset: u64, from: &[u8]) -> Result<()> {
         let end = offset.checked_add(from.len() as u64).ok_or(Error::Full)?;
         let part = |range: Range<u64>| {
             &from[(range.start - offset) as usize..(range.end - offset) as usize]
@@ -182,7 +183,7 @@ impl Bucket {
         self.append(writer, next, part(next..end))
     }
 
-    fn append(&mut self, writer: Writer, mut offset: u64, mut from: &[u8]) -> Result<()> {
+    fn append(&mut self, writer: WriterId, mut offset: u64, mut from: &[u8]) -> Result<()> {
         while !from.is_empty() {
             if self.layout.open_bytes.len() == CAPACITY {
                 self.close_pack(writer)?;
@@ -193,7 +194,7 @@ impl Bucket {
         Ok(())
     }
 
-    fn close_pack(&mut self, writer: Writer) -> Result<()> {
+    fn close_pack(&mut self, writer: WriterId) -> Result<()> {
         self.transfers.drain_to(PARALLEL / 2 - 1)?;
         let (id, object) = self.layout.close(writer);
         self.transfers.upload(id, object);
@@ -201,7 +202,7 @@ impl Bucket {
     }
 
     /// Writes anew what is in use of each pack that is sparse, or that has any dead byte to scrub.
-    fn compact(&mut self, writer: Writer) -> Result<()> {
+    fn compact(&mut self, writer: WriterId) -> Result<()> {
         if self.must_scrub && !self.layout.open_bytes.is_empty() {
             self.close_pack(writer)?;
         }
@@ -253,7 +254,7 @@ impl Bucket {
     }
 
     /// Deletes what the whole manifest that was just added does not need.
-    fn collect(&mut self, writer: Writer) -> Result<()> {
+    fn collect(&mut self, writer: WriterId) -> Result<()> {
         let needed =
             HashSet::from_iter(self.layout.packs.keys().filter_map(|n| self.layout.id(*n)));
         self.transfers.cache.retain(|id| needed.contains(&id));
@@ -278,7 +279,7 @@ impl Bucket {
 
 impl Device for Bucket {
     fn read(&mut self, batch: &mut [(u64, &mut [u8])]) -> Result<()> {
-        self.look()?;
+        self.refresh()?;
         let read = batch.iter_mut().try_for_each(|(offset, into)| self.read_one(*offset, into));
         read.map_err(|error| self.explain(error))
     }
@@ -307,7 +308,7 @@ impl Device for Bucket {
     }
 
     fn size(&mut self) -> Result<u64> {
-        self.look().map(|()| self.layout.size)
+        self.refresh().map(|()| self.layout.size)
     }
 
     fn truncate(&mut self, size: u64) -> Result<()> {

@@ -8,7 +8,7 @@ use oubliette_device::{Error, Result};
 
 use crate::layout::{Layout, Manifest};
 use crate::objects::{Objects, PARALLEL, Task, create, failure, put};
-use crate::pack::{self, PackId, Writer};
+use crate::pack::{self, PackId, WriterId};
 
 const FOLDER: &str = "manifests";
 
@@ -114,11 +114,11 @@ impl Journal {
 
     /// Takes the next number from whoever is writing. An attempt that is beaten is a single request,
     /// and a commit is two, so this outruns even a busy writer.
-    pub fn fence(&self) -> Result<Writer> {
+    pub fn fence(&self) -> Result<WriterId> {
         let salt = getrandom::u64().map_err(|error| failure(error.to_string()))?;
         let mut last = self.last;
         for _ in 0..ATTEMPTS {
-            let writer = Writer { epoch: last + 1, salt };
+            let writer = WriterId { epoch: last + 1, salt };
             last = writer.epoch;
             // One whose answer was lost seems beaten. It changes nothing, so it does no harm.
             if put(&*self.objects, &path(last), &Manifest::fence(writer))? {
@@ -150,7 +150,7 @@ impl Journal {
 
     /// Deletes what was made before the whole manifest that `writer` has just added, and is not
     /// `needed` by it. However late that happens, no later manifest can need it either.
-    pub fn collect(&self, writer: Writer, open: u64, needed: HashSet<PackId>) -> Task<()> {
+    pub fn collect(&self, writer: WriterId, open: u64, needed: HashSet<PackId>) -> Task<()> {
         let whole = self.last_whole;
         Task::start(&self.objects, move |objects| {
             let is_earlier = |id: &PackId| {

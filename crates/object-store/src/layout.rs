@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::extents::{Extents, Place};
-use crate::pack::{CAPACITY, PackId, Writer};
+use crate::pack::{CAPACITY, PackId, WriterId};
 
 const MARK: &[u8; 20] = b"oubliette manifest 1";
 
@@ -16,7 +16,7 @@ const MARK: &[u8; 20] = b"oubliette manifest 1";
 #[serde(deny_unknown_fields)]
 pub(crate) struct Manifest {
     pub is_whole: bool,
-    writer: Writer,
+    writer: WriterId,
     /// Absent from the one by which a writer takes over, which changes nothing.
     changes: Option<Changes>,
 }
@@ -28,13 +28,13 @@ struct Changes {
     /// In order, the start and end of each range, and its new place. One without a place is zeros.
     ranges: Vec<(u64, u64, Option<Place>)>,
     /// The number, writer and length of each pack that was closed.
-    closed: Vec<(u64, Writer, u64)>,
+    closed: Vec<(u64, WriterId, u64)>,
     /// The pack that is being filled. The bytes that it has gained follow the manifest's fields.
     open: u64,
 }
 
 impl Manifest {
-    pub fn fence(writer: Writer) -> Bytes {
+    pub fn fence(writer: WriterId) -> Bytes {
         Self { writer, ..Self::default() }.encode(&[])
     }
 
@@ -58,7 +58,7 @@ impl Manifest {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Pack {
-    pub writer: Writer,
+    pub writer: WriterId,
     pub len: u64,
     /// How many of its bytes are in use.
     pub live: u64,
@@ -130,7 +130,7 @@ impl Layout {
     }
 
     /// Starts a new pack, and gives the object for the last.
-    pub fn close(&mut self, writer: Writer) -> (PackId, Bytes) {
+    pub fn close(&mut self, writer: WriterId) -> (PackId, Bytes) {
         let (id, len) = (PackId { number: self.open, writer }, self.open_bytes.len() as u64);
         let object = id.frame(&self.open_bytes);
         self.packs.entry(id.number).or_default().writer = writer;
@@ -149,7 +149,7 @@ impl Layout {
     }
 
     /// The next manifest. A whole one forgets the packs that are not in use.
-    pub fn save(&mut self, writer: Writer, is_whole: bool) -> Bytes {
+    pub fn save(&mut self, writer: WriterId, is_whole: bool) -> Bytes {
         let changes = self.unsaved.take().filter(|_| !is_whole).unwrap_or_else(|| {
             self.packs.retain(|number, pack| pack.live > 0 || *number == self.open);
             (self.stored, self.saved_len) = (self.packs.values().map(|it| it.len).sum(), 0);
@@ -217,7 +217,7 @@ mod tests {
             let mut layout = Layout { open: 2, ..Layout::default() };
             layout.mark_saved();
             let ranges = vec![(0, 1, Some(Place { pack, offset: 0 }))];
-            let closed = vec![(closed, Writer::default(), 1)];
+            let closed = vec![(closed, WriterId::default(), 1)];
             let changes = Some(Changes { size: 1, ranges, closed, open });
             layout.replay(Manifest { changes, ..Manifest::default() }, &[]).is_some()
         };

@@ -20,4 +20,4 @@ mod transfers;
 
 pub use bucket::Bucket;
 pub use objects::{Objects, Put};
-pub use s3::{DEFAULT_CACHE_SIZE, Location, Settings};
+pub use s3::{Location, Settings};

@@ -24,7 +24,8 @@ pub enum Put {
 
 /// Named objects. A request that fails may still take effect, at any later time.
 pub trait Objects: Send + Sync {
-    /// The bytes of an object, if it exists. One of over `limit` bytes is an error.
+    /// The bytes of an object, if it exists. One of over `limit` bytes is not fetched: it gives an
+    /// error, or is empty.
     fn get(&self, name: &str, limit: u64) -> Result<Option<Bytes>>;
 
     /// Whether the object was written.

@@ -19,7 +19,7 @@ const PAYLOAD: usize = BLOCK - size_of::<u32>();
 
 /// One opening of a store for writing.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Writer {
+pub(crate) struct WriterId {
     /// The number of the manifest by which it took over.
     pub epoch: u64,
     /// Random, so that no name is used again, even by a new store in the place of a deleted one.
@@ -29,7 +29,7 @@ pub(crate) struct Writer {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct PackId {
     pub number: u64,
-    pub writer: Writer,
+    pub writer: WriterId,
 }
 
 impl PackId {
@@ -40,7 +40,7 @@ impl PackId {
     pub fn parse(name: &str) -> Option<Self> {
         let mut parts = name.split('-').map(|part| u64::from_str_radix(part, 16).ok());
         let [number, epoch, salt] = [(); 3].map(|()| parts.next().flatten());
-        let id = Self { number: number?, writer: Writer { epoch: epoch?, salt: salt? } };
+        let id = Self { number: number?, writer: WriterId { epoch: epoch?, salt: salt? } };
         (id.name() == name).then_some(id)
     }
 

@@ -21,7 +21,7 @@ use crate::signing::Signing;
 const SCHEME: &str = "s3://";
 
 /// The most bytes in a store's cache, unless the settings say otherwise.
-pub const DEFAULT_CACHE_SIZE: u64 = 4 << 30;
+const DEFAULT_CACHE_SIZE: u64 = 4 << 30;
 
 /// How long a request is sent again, with growing pauses, after timeouts, throttling and server errors.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -31,7 +31,7 @@ pub(crate) struct Transfers {
     pub cache: Arc<Cache>,
     uploads: VecDeque<Upload>,
     /// What is being fetched ahead, or was and has not been read since.
-    ahead: HashMap<PackId, Task<()>>,
+    prefetches: HashMap<PackId, Task<()>>,
     /// For each scan, the last pack that it needed from the bucket.
     scans: VecDeque<u64>,
     /// The last pack that a read waited for, in case the cache cannot keep it.
@@ -51,8 +51,8 @@ fn damaged(id: PackId, fault: &str) -> Error {
 
 impl Transfers {
     pub fn new(objects: Arc<dyn Objects>, cache: Cache) -> Self {
-        let (uploads, ahead, scans, latest, blocks) = Default::default();
-        Self { objects, cache: Arc::new(cache), uploads, ahead, scans, latest, blocks }
+        let (uploads, prefetches, scans, latest, blocks) = Default::default();
+        Self { objects, cache: Arc::new(cache), uploads, prefetches, scans, latest, blocks }
     }
 
     /// Starts to send a pack. It is kept until that succeeds.
@@ -82,20 +82,20 @@ impl Transfers {
 
     /// Drops every copy of what the bucket has.
     pub fn forget(&mut self) {
-        self.ahead.drain().for_each(|(_, task)| _ = task.wait());
+        self.prefetches.drain().for_each(|(_, task)| _ = task.wait());
         self.latest = None;
         self.cache.retain(|_| false);
     }
 
     /// Fills `into` with a pack's bytes from `start`.
     pub fn read(&mut self, id: PackId, start: usize, into: &mut [u8], all: &Layout) -> Result<()> {
-        if let Some(task) = self.ahead.remove(&id) {
-            self.fetch_after(id, all);
+        if let Some(task) = self.prefetches.remove(&id) {
+            self.prefetch_after(id, all);
             // If it has failed, the request below says why.
             _ = task.wait();
         } else if into.len() >= SCANNED && self.scans.contains(&id.number) {
             // The scan need not reach its second pack to show itself.
-            self.fetch_after(id, all);
+            self.prefetch_after(id, all);
         }
         let uploads = self.uploads.iter().map(|upload| (upload.id, &upload.object));
         let mut held = uploads.chain(self.latest.iter().map(|(id, object)| (*id, object)));
@@ -104,13 +104,13 @@ impl Transfers {
         {
             return Ok(());
         }
-        self.fetch_after(id, all);
+        self.prefetch_after(id, all);
         let (_, object) = self.latest.insert((id, download(&*self.objects, &self.cache, id)?));
         id.read(object, start, into).ok_or_else(|| damaged(id, "damaged"))
     }
 
     /// If the pack continues a scan, fetches those after it.
-    fn fetch_after(&mut self, id: PackId, layout: &Layout) {
+    fn prefetch_after(&mut self, id: PackId, layout: &Layout) {
         let continues = |last: &u64| (*last..=last + STRIDE).contains(&id.number);
         let scan = self.scans.iter().position(continues).and_then(|at| self.scans.remove(at));
         let most = (self.cache.capacity / LARGEST / 4).min(WINDOW as u64) as usize;
@@ -118,18 +118,18 @@ impl Transfers {
         self.scans.push_front(id.number);
         self.scans.truncate(SCANS);
 
-        if self.ahead.len() > SCANS * most {
-            self.ahead.retain(|_, task| !task.is_finished());
+        if self.prefetches.len() > SCANS * most {
+            self.prefetches.retain(|_, task| !task.is_finished());
         }
-        let running = self.ahead.values().filter(|task| !task.is_finished()).count();
+        let running = self.prefetches.values().filter(|task| !task.is_finished()).count();
         let next = layout.packs.range(id.number + 1..).filter(|(_, pack)| pack.live > 0);
         let next = next.take(window).filter_map(|(number, _)| layout.id(*number));
         let is_sent = |id: &PackId| self.uploads.iter().all(|upload| upload.id != *id);
-        let missing = next.filter(|id| !self.ahead.contains_key(id) && !self.cache.has(*id));
+        let missing = next.filter(|id| !self.prefetches.contains_key(id) && !self.cache.has(*id));
         for id in Vec::from_iter(missing.filter(is_sent).take(PARALLEL.saturating_sub(running))) {
             let cache = self.cache.clone();
             let fetch = move |objects: &dyn Objects| download(objects, &cache, id).map(drop);
-            self.ahead.insert(id, Task::start(&self.objects, fetch));
+            self.prefetches.insert(id, Task::start(&self.objects, fetch));
         }
     }
 }

@@ -38,7 +38,7 @@ pub(crate) fn sum_of_bytes(bytes: Secret<u64>) -> Secret<u64> {
 
 /// The number of bits that are set.
 #[inline]
-pub(crate) fn ones(word: Secret<u64>) -> Secret<u64> {
+pub(crate) fn count_ones(word: Secret<u64>) -> Secret<u64> {
     let pairs = word - ((word >> 1) & (0x55 * EACH_BYTE));
     let nibbles = (pairs & (0x33 * EACH_BYTE)) + ((pairs >> 2) & (0x33 * EACH_BYTE));
     sum_of_bytes((nibbles + (nibbles >> 4)) & (0x0f * EACH_BYTE))
@@ -48,7 +48,7 @@ pub(crate) fn ones(word: Secret<u64>) -> Secret<u64> {
 pub(crate) fn count<S: Space>(set: &mut Rows<S>) -> Result<Secret<u64>> {
     let mut count = Secret::new(0);
     set.scan(|_, word| {
-        count += ones(word.load(0));
+        count += count_ones(word.load(0));
         Ok(())
     })?;
     Ok(count)

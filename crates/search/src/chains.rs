@@ -4,13 +4,13 @@ use oubliette_ods::{Cursor, List, Lists, Piece};
 use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes, Stored};
 use oubliette_tree_oram::{Circuit, Path};
 
-use crate::context::{Context, Saved, Schemed, either, under};
-use crate::gauge::capacity_for;
-use crate::passes::{Reader, derive, generate, reversed};
+use crate::context::{ByScheme, Context, Saved, either, under};
+use crate::passes::{RowReader, derive, generate, reversed};
+use crate::rounding::capacity_for;
 use crate::walk::Walk;
 
 pub(crate) struct Chains<S: Persistent> {
-    lists: Schemed<Lists<S, Circuit>, Lists<S, Path>>,
+    lists: ByScheme<Lists<S, Circuit>, Lists<S, Path>>,
     /// Requests raise it by their shown sizes, so the host can tell when it will reach the capacity.
     bound: u64,
     /// Whether the host knows that they are empty.
@@ -131,7 +131,7 @@ impl<S: Persistent> Chains<S> {
 
         std::mem::replace(self, Self::empty(cx, size, bound)?).destroy()?;
         let mut handles = self.append(cx, pieces)?;
-        let mut handles = Reader::new(&mut handles)?;
+        let mut handles = RowReader::new(&mut handles)?;
         holders.update(|i, holder| {
             if i > 0 {
                 List::load(handles.next()?).store(&mut holder[at..]);
@@ -190,7 +190,7 @@ pub(crate) fn mark(real: Choice, starts_list: Choice) -> Byte {
 /// Of the handles that each list had after each of its pieces, the last.
 fn finished<S: Persistent>(mut handles: Rows<S>) -> Result<Rows<S>> {
     let (space, len) = (handles.space().clone(), handles.len());
-    let mut reader = Reader::new(&mut handles)?;
+    let mut reader = RowReader::new(&mut handles)?;
     let mut following = List::load(reader.next()?);
     let mut last = generate(&space, List::SIZE, len, |_, row| {
         let list = std::mem::replace(&mut following, List::load(reader.next()?));

@@ -13,7 +13,7 @@ use crate::directory::hash_of;
 use crate::forward::{Extent, extents, number_lines, starts_document};
 use crate::grants::{may_write, theirs};
 use crate::job::{Job, Ruling};
-use crate::passes::{Reader, append, blank, derive};
+use crate::passes::{RowReader, append, blank, derive};
 use crate::register::{Entry, RIGHTS};
 
 impl<S: Persistent> Collection<S> {
@@ -25,7 +25,7 @@ impl<S: Persistent> Collection<S> {
             | count_documents(&mut lines, job.lines.real)?.differs(named);
         let mut hashes = hash_names(&mut names, named)?;
         let mut numbers = {
-            let mut hashes = Reader::new(&mut hashes)?;
+            let mut hashes = RowReader::new(&mut hashes)?;
             derive(&mut names, 4, |i, name, number| {
                 let own = hashes.next()?.load(1);
                 let hash = if job.reindexes() { name.load(0) } else { own };
@@ -49,8 +49,9 @@ impl<S: Persistent> Collection<S> {
             mark_pieces(&mut blocks, job.blocks.real.only_if(adds))?;
             let mut bodies = self.bodies.append(&mut self.cx, blocks)?;
 
-            let mut names = Reader::new(&mut names)?;
-            let (mut extents, mut bodies) = (Reader::new(&mut extents)?, Reader::new(&mut bodies)?);
+            let mut names = RowReader::new(&mut names)?;
+            let (mut extents, mut bodies) =
+                (RowReader::new(&mut extents)?, RowReader::new(&mut bodies)?);
             arrivals.update(|i, row| {
                 let (name, body, old) =
                     (names.next()?, List::load(bodies.next()?), Entry::load(row));
@@ -90,10 +91,10 @@ impl<S: Persistent> Collection<S> {
         let only_new =
             job.does(&[Add]) & !job.adds_and(Existing::Replace) & !job.adds_and(Existing::Skip);
         let mut held = self.register.pick(places, names.len())?;
-        let mut held = Reader::new(&mut held)?;
+        let mut held = RowReader::new(&mut held)?;
         derive(names, RIGHTS + self.grants.seats.len(), |i, name, row| {
             row.copy_from_slice(&held.next()?[..row.len()]);
-            folders.bequeath(&name[NAME_AT..], row)?;
+            folders.apply_to(&name[NAME_AT..], row)?;
             let (real, exists) = (real.greater(i), Entry::load(row).exists);
             let writable = seat[0] | may_write(theirs(&row[RIGHTS..], &seat[1..]));
             ruling.refuse_if(real & !writable, Verdict::Denied, i);
@@ -117,7 +118,7 @@ impl<S: Persistent> Collection<S> {
                 self.bodies.clear(Choice::TRUE, body)
             })?;
         }
-        let mut places = Reader::new(places)?;
+        let mut places = RowReader::new(places)?;
         self.register.revised(self.grants.seats.len(), |_, row| {
             let mut entry = Entry::load(row);
             entry.exists &= !(when & places.next()?.load::<u32>(0).is_nonzero());

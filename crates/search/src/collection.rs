@@ -100,7 +100,8 @@ impl<S: Persistent> Collection<S> {
     pub fn run(&mut self, job: &Job, mut upload: Upload<S>, may_shrink: bool) -> Result<Answer<S>> {
         let (mut answer, more) = (Answer::empty(&self.cx)?, job.arrivals());
         let is_cramped = |it: &Self| it.register.last() + more > it.directory.last_number();
-        answer.swept = self.tidy(may_shrink, job.pad().is_some() && is_cramped(self), more)?;
+        answer.swept =
+            self.sweep_if_needed(may_shrink, job.pad().is_some() && is_cramped(self), more)?;
         if is_cramped(self) {
             // The index is built once the new documents are in.
             let census = self.census()?;
@@ -119,7 +120,7 @@ impl<S: Persistent> Collection<S> {
             self.change(job, upload, &mut answer.ruling)?;
             if job.pad().is_none() {
                 let may_shrink = job.may(&[Remove]) || job.reindexes() || self.is_due();
-                answer.swept |= self.tidy(may_shrink, false, 0)?;
+                answer.swept |= self.sweep_if_needed(may_shrink, false, 0)?;
             }
         }
         Ok(answer)
@@ -142,7 +143,7 @@ impl<S: Persistent> Collection<S> {
 
     /// Sweeps if that is due or `needed`, or if it `may_shrink` and half of the room, or of the
     /// lines, would come back. Tells whether it did.
-    fn tidy(&mut self, may_shrink: bool, needed: bool, more: u64) -> Result<bool> {
+    fn sweep_if_needed(&mut self, may_shrink: bool, needed: bool, more: u64) -> Result<bool> {
         let is_due = needed || self.is_due();
         if !is_due && !may_shrink {
             return Ok(false);

@@ -33,33 +33,33 @@ impl Saved<'_> {
 }
 
 /// A structure under whichever scheme the layout names.
-pub(crate) enum Schemed<C, P> {
+pub(crate) enum ByScheme<C, P> {
     Circuit(C),
     Path(P),
 }
 
 /// An ORAM that finds its own blocks.
-pub(crate) type Blocks<S> = Schemed<CircuitOram<S>, PathOram<S>>;
+pub(crate) type Blocks<S> = ByScheme<CircuitOram<S>, PathOram<S>>;
 
-/// Makes a [`Schemed`] from an expression that suits both schemes.
+/// Makes a [`ByScheme`] from an expression that suits both schemes.
 macro_rules! under {
     ($layout:expr, $make:expr) => {
         match $layout.scheme {
             oubliette_protocol::documents::OramScheme::Path => {
-                $crate::context::Schemed::Path($make)
+                $crate::context::ByScheme::Path($make)
             }
-            _ => $crate::context::Schemed::Circuit($make),
+            _ => $crate::context::ByScheme::Circuit($make),
         }
     };
 }
 pub(crate) use under;
 
-/// Uses what a [`Schemed`] holds.
+/// Uses what a [`ByScheme`] holds.
 macro_rules! either {
-    ($schemed:expr, $inner:ident => $work:expr) => {
-        match $schemed {
-            $crate::context::Schemed::Circuit($inner) => $work,
-            $crate::context::Schemed::Path($inner) => $work,
+    ($by_scheme:expr, $inner:ident => $work:expr) => {
+        match $by_scheme {
+            $crate::context::ByScheme::Circuit($inner) => $work,
+            $crate::context::ByScheme::Path($inner) => $work,
         }
     };
 }

@@ -14,8 +14,8 @@ use zeroize::Zeroizing;
 
 use crate::chains::Chains;
 use crate::context::{Blocks, Context, Saved, either, under};
-use crate::gauge::{LEAST_CAPACITY, capacity_for};
 use crate::passes::{derive, generate};
+use crate::rounding::{LEAST_CAPACITY, capacity_for};
 
 const NUMBER: usize = size_of::<u32>();
 

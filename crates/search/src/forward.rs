@@ -7,7 +7,7 @@
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 use oubliette_protocol::documents::{KEY, LINE_TOKENS, TOKEN};
 
-use crate::passes::{Reader, blank, derive, generate, is_real, spread};
+use crate::passes::{RowReader, blank, derive, generate, is_real, spread};
 use crate::query::Term;
 
 const NUMBER: usize = LINE_TOKENS * TOKEN;
@@ -82,7 +82,7 @@ pub(crate) fn extents<S: Space>(
     (last, count): (u64, u64),
 ) -> Result<Rows<S>> {
     let (space, len) = (lines.space().clone(), lines.len());
-    let (mut lines, mut extent) = (Reader::new(lines)?, Extent::default());
+    let (mut lines, mut extent) = (RowReader::new(lines)?, Extent::default());
     lines.next()?;
     let extents = generate(&space, 4 + Extent::SIZE, len, |i, row| {
         let document = number(lines.latest());
@@ -111,7 +111,7 @@ pub(crate) fn renumber<S: Space>(
     bound: u64,
 ) -> Result<Rows<S>> {
     let mut moves = spread(moves, lines.len())?;
-    let (mut moves, mut successor) = (Reader::new(&mut moves)?, Secret::<u32>::new(0));
+    let (mut moves, mut successor) = (RowReader::new(&mut moves)?, Secret::<u32>::new(0));
     let mut kept = derive(lines, LINE, |_, line, kept| {
         let moved = moves.next()?;
         is_real(moved).assign(&mut successor, moved.load(0));
@@ -134,7 +134,7 @@ pub(crate) fn tally<S: Space>(
     terms: &[Term],
 ) -> Result<Rows<S>> {
     let (space, len) = (lines.space().clone(), lines.len() - first);
-    let (mut lines, mut scanner) = (Reader::starting(lines, first)?, Scanner::new(terms)?);
+    let (mut lines, mut scanner) = (RowReader::starting(lines, first)?, Scanner::new(terms)?);
     lines.next()?;
     let counts = generate(&space, 4 + terms.len() + 4, len, |_, row| {
         let document = number(lines.latest());

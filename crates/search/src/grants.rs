@@ -11,10 +11,10 @@ use crate::bits;
 use crate::collection::Collection;
 use crate::context::Saved;
 use crate::directory::hash_of;
-use crate::gauge::rounded_occupancy;
-use crate::job::{Need, Ruling};
-use crate::passes::{Reader, append, blank, derive, rewrite};
+use crate::job::{RowCount, Ruling};
+use crate::passes::{RowReader, append, blank, derive, rewrite};
 use crate::register::{Entry, RIGHTS};
+use crate::rounding::rounded_occupancy;
 
 const READ: u8 = 0b01;
 pub(crate) const WRITE: u8 = 0b11;
@@ -178,7 +178,7 @@ pub(crate) struct Folders<S: Persistent>(Rows<S>);
 
 impl<S: Persistent> Folders<S> {
     /// Writes what the folders around `name` give into its `row` of the register.
-    pub fn bequeath(&mut self, name: &[Byte], row: &mut [Byte]) -> Result<()> {
+    pub fn apply_to(&mut self, name: &[Byte], row: &mut [Byte]) -> Result<()> {
         let (mut entry, mut depth) =
             (Entry { folder: Secret::new(0), ..Entry::load(row) }, Secret::new(0));
         row[RIGHTS..].iter_mut().for_each(|rights| *rights &= WRITE);
@@ -216,31 +216,31 @@ impl<S: Persistent> Collection<S> {
     pub fn grant(
         &mut self,
         grant: Grant,
-        (names, need): (&mut Rows<S>, Need),
+        (names, count): (&mut Rows<S>, RowCount),
         users: &[Secret<u64>],
         ruling: &mut Ruling,
     ) -> Result<()> {
         let (seating, rights) = (self.grants.seat(grant.user, users), rights_of(grant.permission));
         if grant.is_folder {
-            let folder = Buffer::copy_of(&Reader::new(names)?.next()?[NAME_AT..])?;
+            let folder = Buffer::copy_of(&RowReader::new(names)?.next()?[NAME_AT..])?;
             return self.grant_folder(&folder, &seating, rights, ruling);
         }
         let mut numbers = derive(names, 4, |i, name, row| {
             let (real, number) =
-                (need.real.greater(i), self.directory.resolve(hash_of(&name[NAME_AT..]))?);
+                (count.real.greater(i), self.directory.resolve(hash_of(&name[NAME_AT..]))?);
             ruling.refuse_if(real & number.is_zero(), Verdict::Missing, i);
             row.store(0, number.only_if(real));
             Ok(())
         })?;
         let (mut places, seats) = (self.register.places(&mut numbers)?, self.grants.seats.len());
         let mut inherited = Buffer::zeroed(seats)?;
-        self.register.pick(&mut places, need.shown)?.scan(|i, row| {
+        self.register.pick(&mut places, count.shown)?.scan(|i, row| {
             let held = &row[RIGHTS..row.len() - 4];
             inherited.iter_mut().zip(held).for_each(|(to, rights)| *to = *rights >> INHERITED);
             ruling.refuse_if(seating.exceeds(&inherited, rights), Verdict::Inherited, i);
             Ok(())
         })?;
-        let mut places = Reader::new(&mut places)?;
+        let mut places = RowReader::new(&mut places)?;
         let rows = self.register.revised(seats, |_, row| {
             let is_named = places.next()?.load::<u32>(0).is_nonzero();
             seating.set(&mut row[RIGHTS..], is_named & ruling.is_done(), rights);
@@ -269,7 +269,7 @@ impl<S: Persistent> Collection<S> {
         let rows = self.register.revised(self.grants.seats.len(), |i, row| {
             self.directory.visit(Secret::new(i as u32 + 1), &mut name, &mut |_, _| Ok(()))?;
             seating.set(&mut row[RIGHTS..], revokes & covers(folder, &name), rights);
-            folders.bequeath(&name, row)
+            folders.apply_to(&name, row)
         })?;
         self.register.replace(rows)
     }

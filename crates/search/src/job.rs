@@ -9,7 +9,7 @@ use oubliette_protocol::{Failure, Result, SqlState};
 
 /// How many rows of a kind a request brings: all that the host has seen, and those that are real.
 #[derive(Clone, Copy)]
-pub(crate) struct Need {
+pub(crate) struct RowCount {
     pub shown: u64,
     pub real: Secret<u64>,
 }
@@ -23,10 +23,10 @@ pub(crate) struct Job {
     /// How many of the best results are wanted, or zero for all.
     pub top: Secret<u64>,
     pub user: Secret<u64>,
-    pub blocks: Need,
-    pub lines: Need,
-    pub terms: Need,
-    pub names: Need,
+    pub blocks: RowCount,
+    pub lines: RowCount,
+    pub terms: RowCount,
+    pub names: RowCount,
 }
 
 impl Job {
@@ -49,7 +49,7 @@ impl Job {
             _ => return Err(malformed()),
         };
         let order = Buffer::classify(&*order.0)?;
-        let [blocks, lines, terms, names] = std::array::from_fn(|i| Need {
+        let [blocks, lines, terms, names] = std::array::from_fn(|i| RowCount {
             shown: lens[i],
             real: order.load::<u32>(1 + 4 * i).cast::<u64>().min(lens[i]),
         });
@@ -130,7 +130,7 @@ pub(crate) fn malformed() -> Failure {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Ruling {
     verdict: Byte,
-    /// That of the name at fault; or if there is none, how many documents were skipped.
+    /// The place of the name at fault; or if there is none, how many documents were skipped.
     place: Secret<u32>,
 }
 

@@ -33,7 +33,6 @@ mod context;
 mod directory;
 mod documents;
 mod forward;
-mod gauge;
 mod grants;
 mod index;
 mod job;
@@ -44,6 +43,7 @@ mod rank;
 mod read;
 mod record;
 mod register;
+mod rounding;
 mod upload;
 mod walk;
 

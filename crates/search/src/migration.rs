@@ -18,11 +18,11 @@ use crate::collection::Collection;
 use crate::context::{Context, Saved};
 use crate::directory::{Directory, hash_of};
 use crate::forward::{Extent, LINE, extents};
-use crate::gauge::rounded_occupancy;
 use crate::grants::{Grants, rights_of};
 use crate::index::MAX_DOCUMENTS;
-use crate::passes::{Reader, append, blank, derive, gather, reshape, spread};
+use crate::passes::{RowReader, append, blank, derive, gather, reshape, spread};
 use crate::register::{Entry, RIGHTS, Register};
+use crate::rounding::rounded_occupancy;
 use crate::stored;
 
 /// The bytes of a keyword's hash, which a key is the start of.
@@ -121,7 +121,7 @@ fn postings_in<S: Persistent>(rows: &mut Rows<S>, hash: usize, numbers: usize) -
             row[numbers..].chunks_exact(4).zip(postings.chunks_exact_mut(POSTING))
         {
             let number = number.load::<u32>(0);
-            posting.store(0, number.swap_bytes());
+            posting.store_ordered(0, number);
             posting[4..][..KEY].copy_from_slice(&row[hash..][..KEY]);
             posting[4 + KEY] = Byte::new(1);
             posting.store(4 + TOKEN, number);
@@ -165,7 +165,7 @@ fn seats<S: Persistent>(grants: &mut Map<S>) -> Result<Vec<Secret<u64>>> {
     let mut latest = Secret::<u64>::new(0);
     let count =
         users.compact(|user| std::mem::replace(&mut latest, user.load(0)).differs(latest))?;
-    let mut users = Reader::new(&mut users)?;
+    let mut users = RowReader::new(&mut users)?;
     (0..rounded_occupancy(count))
         .map(|i| Ok(users.next()?.load::<u64>(0).only_if(count.greater(i))))
         .collect()

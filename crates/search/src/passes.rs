@@ -5,14 +5,14 @@ use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, SecretBytes, Spac
 const BATCH_BYTES: usize = 32 << 10;
 
 /// Gives the rows in turn, and then rows of zeros.
-pub(crate) struct Reader<'a, S: Space> {
+pub(crate) struct RowReader<'a, S: Space> {
     rows: &'a mut Rows<S>,
     fetched: u64,
     batch: Buffer,
     end: usize,
 }
 
-impl<'a, S: Space> Reader<'a, S> {
+impl<'a, S: Space> RowReader<'a, S> {
     pub fn new(rows: &'a mut Rows<S>) -> Result<Self> {
         Self::starting(rows, 0)
     }
@@ -69,7 +69,7 @@ pub(crate) fn derive<S: Space>(
     mut fill: impl FnMut(u64, &[Byte], &mut [Byte]) -> Result<()>,
 ) -> Result<Rows<S>> {
     let (space, len) = (rows.space().clone(), rows.len());
-    let mut reader = Reader::new(rows)?;
+    let mut reader = RowReader::new(rows)?;
     generate(&space, width, len, |i, row| fill(i, reader.next()?, row))
 }
 
@@ -111,14 +111,14 @@ pub(crate) fn reshape<S: Space>(rows: Rows<S>, width: usize) -> Result<Rows<S>> 
     Rows::over(&rows.space().clone(), rows.into_memory(), width)
 }
 
-/// Makes `row` zeros `when` that is so.
+/// Zeroes `row` if `when` is true, in constant time.
 #[inline]
 pub(crate) fn blank(row: &mut [Byte], when: Choice) {
     const ZEROS: [Byte; 512] = [Byte::new(0); 512];
     row.chunks_mut(ZEROS.len()).for_each(|part| part.assign_if(when, &ZEROS[..part.len()]));
 }
 
-/// Whether a row holds something, by the custom that its last four bytes are then not zero.
+/// Whether a row holds something, and is no dummy row, whose last four bytes are zero.
 #[inline]
 pub(crate) fn is_real(row: &[Byte]) -> Choice {
     row.load::<u32>(row.len() - 4).is_nonzero()

@@ -1,4 +1,4 @@
-//! Boolean queries: a vector for each term, and then a trial of 64 documents at a time.
+//! Boolean queries: a vector for each term, and then an evaluation for 64 documents at a time.
 
 use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes};
 use oubliette_protocol::documents::{ACCEPT, JOINED, KEY, SCORED, TOKEN};
@@ -7,7 +7,7 @@ use crate::bits::{GROUP, WORD, nonzero_bytes};
 use crate::collection::Collection;
 use crate::forward::{KEY_BITS, tally};
 use crate::index::Form;
-use crate::passes::{Reader, derive, reshape};
+use crate::passes::{RowReader, derive, reshape};
 
 /// A word of a query. The last word of a phrase stands for all of it.
 pub(crate) struct Term {
@@ -15,13 +15,13 @@ pub(crate) struct Term {
     /// Whether it counts only right after the term before.
     pub is_joined: Choice,
     pub is_scored: Choice,
-    /// Whether a trial can come to it.
+    /// False of padding, which no document passes through.
     is_real: Choice,
     if_present: Secret<u16>,
     if_absent: Secret<u16>,
 }
 
-/// The terms of `rows`, of which the first `real` are.
+/// The terms of `rows`, of which all after the first `real` are padding.
 pub(crate) fn terms<S: Persistent>(rows: &mut Rows<S>, real: Secret<u64>) -> Result<Vec<Term>> {
     let mut terms = Vec::with_capacity(rows.len() as usize);
     rows.scan(|i, row| {
@@ -101,8 +101,8 @@ pub(crate) fn matches<S: Persistent>(
     vectors: &mut [Rows<S>],
     readable: &mut Rows<S>,
 ) -> Result<Rows<S>> {
-    let mut vectors = vectors.iter_mut().map(Reader::new).collect::<Result<Vec<_>>>()?;
-    // The documents whose trial has come to each term. It only ever skips forward.
+    let mut vectors = vectors.iter_mut().map(RowReader::new).collect::<Result<Vec<_>>>()?;
+    // The documents whose evaluation has come to each term. It only ever skips forward.
     let mut waiting = vec![Secret::<u64>::new(0); terms.len()];
     derive(readable, WORD, |_, readable, row| {
         let mut accepted = Secret::new(0);

@@ -3,9 +3,9 @@
 
 use oubliette_primitives::{Byte, Persistent, Result, Rows, Secret, SecretBytes};
 
-use crate::bits::{GROUP, WORD, count, ones};
+use crate::bits::{GROUP, WORD, count, count_ones};
 use crate::index::MAX_DOCUMENTS;
-use crate::passes::{Reader, derive, reshape, reversed};
+use crate::passes::{RowReader, derive, reshape, reversed};
 use crate::query::{Term, presence};
 
 type Real = Secret<f64>;
@@ -32,7 +32,8 @@ pub(crate) fn places<S: Persistent>(
 ) -> Result<Rows<S>> {
     let (documents, mut weights) = (count(readable)?, Vec::new());
     for (term, vector) in terms.iter().zip(&mut *vectors) {
-        let holders = sum_over(readable, vector, |readable, row| ones(readable & presence(row)))?;
+        let holders =
+            sum_over(readable, vector, |readable, row| count_ones(readable & presence(row)))?;
         weights
             .push(term.is_scored.select(weight(holders, documents) * (K1 + ONE), Real::default()));
     }
@@ -44,8 +45,8 @@ pub(crate) fn places<S: Persistent>(
     })?;
     let per_word = K1 * B * real(documents) / real(words.max(1));
 
-    let mut vectors = vectors.iter_mut().map(Reader::new).collect::<Result<Vec<_>>>()?;
-    let mut matches = Reader::new(matches)?;
+    let mut vectors = vectors.iter_mut().map(RowReader::new).collect::<Result<Vec<_>>>()?;
+    let mut matches = RowReader::new(matches)?;
     derive(lengths, GROUP * WORD, |group, lengths, places| {
         let damping: [Real; GROUP] = std::array::from_fn(|i| {
             K1 * (ONE - B) + per_word * real(lengths.load::<u32>(4 * i).cast())
@@ -80,11 +81,11 @@ pub(crate) fn best<S: Persistent>(
     if len < places.len() {
         // The best documents are all in the groups whose own best are best.
         let mut leaders = derive(&mut places, WORD, |_, group, leader| {
-            leader.store(0, least(group).swap_bytes());
+            leader.store_ordered(0, least(group));
             Ok(())
         })?;
         leaders.sort_by_bytes(WORD)?;
-        let bar = Reader::starting(&mut leaders, len)?.next()?.load::<u64>(0).swap_bytes();
+        let bar = RowReader::starting(&mut leaders, len)?.next()?.load_ordered::<u64>(0);
         places.compact(|group| least(group).less(bar))?;
         places.resize(len)?;
     }
@@ -93,7 +94,7 @@ pub(crate) fn best<S: Persistent>(
     let mut rank = len.min(places.len());
     places.resize(rank)?;
     reversed(&mut places, 4, |place, number| {
-        let place = place.load::<u64>(0).swap_bytes();
+        let place = place.load_ordered::<u64>(0);
         rank -= 1;
         number.store(
             0,
@@ -105,7 +106,7 @@ pub(crate) fn best<S: Persistent>(
 }
 
 fn least(places: &[Byte]) -> Secret<u64> {
-    let places = places.chunks_exact(WORD).map(|place| place.load::<u64>(0).swap_bytes());
+    let places = places.chunks_exact(WORD).map(|place| place.load_ordered::<u64>(0));
     places.fold(Secret::new(u64::MAX), Secret::min)
 }
 
@@ -115,7 +116,7 @@ fn sum_over<S: Persistent>(
     rows: &mut Rows<S>,
     each: impl Fn(Secret<u64>, &[Byte]) -> Secret<u64>,
 ) -> Result<Secret<u64>> {
-    let (mut readable, mut sum) = (Reader::new(readable)?, Secret::new(0));
+    let (mut readable, mut sum) = (RowReader::new(readable)?, Secret::new(0));
     rows.scan(|_, row| readable.next().map(|word| sum += each(word.load(0), row)))?;
     Ok(sum)
 }

@@ -8,10 +8,10 @@ use oubliette_protocol::documents::{ENTRY_NAME_AT, ENTRY_ROW, NAME_AT, Verdict};
 use crate::bits::{self, WORD, shift_left};
 use crate::collection::Collection;
 use crate::directory::hash_of;
-use crate::gauge::rounded_total;
 use crate::index::Form;
 use crate::job::{Job, Ruling};
-use crate::passes::{Reader, derive};
+use crate::passes::{RowReader, derive};
+use crate::rounding::rounded_total;
 use crate::walk::Walk;
 use crate::{Answer, Upload, query, rank};
 
@@ -66,11 +66,11 @@ impl<S: Persistent> Collection<S> {
             (vectors, matches) = (Vec::new(), Rows::scratch(&self.cx.space, WORD, readable.len())?);
         }
         if job.may(&[Get]) {
-            let hash = hash_of(&Reader::new(&mut upload.names)?.next()?[NAME_AT..]);
+            let hash = hash_of(&RowReader::new(&mut upload.names)?.next()?[NAME_AT..]);
             // Number zero is in no group.
             let place = self.directory.resolve(hash)?.only_if(job.does(&[Get])) - 1;
             let (bit, mut readable) =
-                (shift_left(Secret::new(1), place), Reader::new(&mut readable)?);
+                (shift_left(Secret::new(1), place), RowReader::new(&mut readable)?);
             matches.update(|group, word| {
                 let named = bit.only_if((place >> 6).equals(group as u32));
                 word.store(0, word.load::<u64>(0) | named & readable.next()?.load::<u64>(0));

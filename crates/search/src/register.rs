@@ -9,9 +9,11 @@ use oubliette_primitives::{Byte, Choice, Persistent, Result, Rows, Secret, Secre
 use crate::bits::{GROUP, WORD};
 use crate::context::Saved;
 use crate::forward::Extent;
-use crate::gauge::{LEAST_CAPACITY, power_of_two, rounded_fill, rounded_occupancy, three_quarters};
 use crate::grants::{WRITE, may_read};
-use crate::passes::{Reader, blank, derive, generate, is_real, reshape, rewrite, spread};
+use crate::passes::{RowReader, blank, derive, generate, is_real, reshape, rewrite, spread};
+use crate::rounding::{
+    LEAST_CAPACITY, next_power_of_two, rounded_fill, rounded_occupancy, three_quarters,
+};
 
 /// Where the rights start in a row.
 pub(crate) const RIGHTS: usize = Extent::SIZE + 13;
@@ -116,14 +118,14 @@ impl<S: Persistent> Register<S> {
     /// number that comes twice, it is one of the places.
     pub fn places(&self, numbers: &mut Rows<S>) -> Result<Rows<S>> {
         let mut places = derive(numbers, 8, |place, number, row| {
-            row.store(0, number.load::<u32>(0).swap_bytes());
+            row.store(0, number.load_ordered::<u32>(0));
             row.store(4, Secret::new(place as u32 + 1));
             Ok(())
         })?;
         places.sort_by_bytes(4)?;
         let mut latest = Secret::<u32>::new(0);
         places.update(|_, row| {
-            let number = row.load::<u32>(0).swap_bytes();
+            let number = row.load_ordered::<u32>(0);
             row.store(0, number - 1);
             blank(row, number.equals(std::mem::replace(&mut latest, number)));
             Ok(())
@@ -134,10 +136,10 @@ impl<S: Persistent> Register<S> {
     /// The rows in the order of their [`places`](Self::places), of which there are `len`. Four
     /// more bytes follow each.
     pub fn pick(&mut self, places: &mut Rows<S>, len: u64) -> Result<Rows<S>> {
-        let (width, mut places) = (self.rows.width(), Reader::new(places)?);
+        let (width, mut places) = (self.rows.width(), RowReader::new(places)?);
         let mut picked = derive(&mut self.rows, 4 + width + 4, |_, row, picked| {
             let place = places.next()?.load::<u32>(0);
-            picked.store(0, (place - 1).swap_bytes());
+            picked.store_ordered(0, place - 1);
             picked[4..][..width].copy_from_slice(row);
             picked.store(4 + width, place);
             Ok(())
@@ -146,7 +148,7 @@ impl<S: Persistent> Register<S> {
         picked.resize(len.min(picked.len()))?;
         picked.sort_by_bytes(4)?;
         picked.update(|_, row| {
-            row.store(0, row.load::<u32>(0).swap_bytes());
+            row.store(0, row.load_ordered::<u32>(0));
             blank(row, !is_real(row));
             Ok(())
         })?;
@@ -173,7 +175,7 @@ impl<S: Persistent> Register<S> {
             Ok(())
         })?;
         lengths.resize(groups * GROUP as u64)?;
-        let mut each = Reader::new(&mut rows)?;
+        let mut each = RowReader::new(&mut rows)?;
         let readers = generate(&space, (1 + seats) * WORD, groups, |_, sets| {
             for bit in 0..GROUP {
                 let row = each.next()?;
@@ -239,8 +241,8 @@ impl<S: Persistent> Register<S> {
         if self.rows.width() > RIGHTS {
             shares.sort_by_bytes(4)?;
         }
-        let roundings = [three_quarters, three_quarters, three_quarters, power_of_two];
-        let (len, mut shares) = (shares.len(), Reader::new(&mut shares)?);
+        let roundings = [three_quarters, three_quarters, three_quarters, next_power_of_two];
+        let (len, mut shares) = (shares.len(), RowReader::new(&mut shares)?);
         let [mut sums, mut totals] = [[Secret::<u64>::new(0); 4]; 2];
         shares.next()?;
         for i in 1..=len {

@@ -35,7 +35,7 @@ impl<S: Persistent> Blocks<S> {
     pub fn locate(&mut self, block: Secret<u64>) -> Result<Position> {
         let new = Pointer::new(block.cast(), fresh_tag(&mut self.random));
         let mut at = new;
-        self.positions.plant(block, &mut self.random, &mut |node| {
+        self.positions.insert(block, &mut self.random, &mut |node| {
             if node.shift == 0 {
                 at.tag = node.pointer().tag;
                 node.set_pointer(new);

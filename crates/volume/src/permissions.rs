@@ -63,7 +63,7 @@ impl<S: Persistent> Permissions<S> {
             [change.first, change.last].map(|block| change.user * self.blocks + block);
         for end in [low, high] {
             let mut inherited = Byte::new(DEFERS);
-            self.trie.plant(end, &mut self.random, &mut |node| {
+            self.trie.insert(end, &mut self.random, &mut |node| {
                 let (span, digit) = (1_u64 << node.shift, node.digit);
                 let start = ((end >> node.shift) - digit) << node.shift;
                 let (overruled, from_above) = (inherited.differs(DEFERS), inherited);

@@ -1,4 +1,4 @@
-//! A radix tree over a huge range of keys, whose nodes exist only where a key has been planted.
+//! A radix tree over a huge range of keys, whose nodes exist only where a key has been inserted.
 //!
 //! All nodes but the root lie in one tagged ORAM, and each holds the pointers to its children. Every
 //! walk takes one access for each level, whether or not it meets a node there.
@@ -25,22 +25,22 @@ pub(crate) struct Trie<S: Persistent> {
     root: Buffer,
     /// The number of nodes, which is also the id of the next.
     made: Secret<u32>,
-    extent: Extent,
+    counts: Counts,
     record: Record,
 }
 
 /// The public counts that bound the number of nodes.
 #[derive(Clone, Copy)]
-struct Extent {
+struct Counts {
     /// Every key is below this.
     keys: u64,
     /// The keys below this were loaded.
     loaded: u64,
     /// The walks that may have added nodes.
-    plantings: u64,
+    insertions: u64,
 }
 
-impl Extent {
+impl Counts {
     /// The levels below the root.
     fn height(self) -> u32 {
         (self.keys - 1).checked_ilog2().map_or(0, |bits| bits / DIGIT_BITS)
@@ -51,7 +51,7 @@ impl Extent {
         let on_level = |level: u32| {
             let span = 1 << (DIGIT_BITS * (level + 1));
             // The one more may once have been the root.
-            self.keys.div_ceil(span).min(self.loaded.div_ceil(span) + self.plantings + 1)
+            self.keys.div_ceil(span).min(self.loaded.div_ceil(span) + self.insertions + 1)
         };
         (0..self.height()).map(on_level).sum::<u64>().next_power_of_two()
     }
@@ -104,12 +104,12 @@ pub(crate) fn fresh_tag(random: &mut Random) -> Secret<u64> {
 impl<S: Persistent> Trie<S> {
     /// A trie of at least one key. Key `i` points to id `i`, under row `i` of `tags` if there is one.
     pub fn load(mut tags: Rows<S>, keys: u64, random: &mut Random) -> Result<Self> {
-        let (space, extent) =
-            (tags.space().clone(), Extent { keys, loaded: tags.len(), plantings: 0 });
+        let (space, counts) =
+            (tags.space().clone(), Counts { keys, loaded: tags.len(), insertions: 0 });
         let mut nodes = Rows::scratch(&space, TAG + NODE, 0)?;
         let mut row = Buffer::zeroed(TAG + NODE)?;
         let mut first_id = 0;
-        for _ in 0..extent.height() {
+        for _ in 0..counts.height() {
             let (mut parents, first_parent) = (Rows::scratch(&space, TAG, 0)?, nodes.len());
             for first in (0..tags.len()).step_by(FAN_OUT) {
                 row.store(0, fresh_tag(random));
@@ -122,26 +122,26 @@ impl<S: Persistent> Trie<S> {
         let mut root = Buffer::zeroed(NODE)?;
         point(&mut root, &mut tags, 0, first_id)?;
         let made = Secret::new(nodes.len() as u32);
-        let nodes = TaggedOram::load(nodes, extent.capacity(), random)?;
-        Ok(Self { space, nodes, root, made, extent, record: Record::default() })
+        let nodes = TaggedOram::load(nodes, counts.capacity(), random)?;
+        Ok(Self { space, nodes, root, made, counts, record: Record::default() })
     }
 
     /// Every key is below this.
     pub fn keys(&self) -> u64 {
-        self.extent.keys
+        self.counts.keys
     }
 
-    /// How many keys may have been loaded or planted.
+    /// How many keys may have been loaded or inserted.
     pub fn most_used(&self) -> u64 {
-        self.extent.keys.min(self.extent.loaded + self.extent.plantings)
+        self.counts.keys.min(self.counts.loaded + self.counts.insertions)
     }
 
     /// Allows for `keys` keys, by putting new roots above the old one.
     pub fn widen(&mut self, keys: u64, random: &mut Random) -> Result<()> {
-        let old = self.extent;
-        self.extent.keys = keys.max(old.keys);
-        self.nodes.grow(self.extent.capacity())?;
-        for _ in old.height()..self.extent.height() {
+        let old = self.counts;
+        self.counts.keys = keys.max(old.keys);
+        self.nodes.grow(self.counts.capacity())?;
+        for _ in old.height()..self.counts.height() {
             let at = Pointer::new(self.made, fresh_tag(random));
             self.nodes.put(Choice::TRUE, at, &self.root)?;
             self.made += 1;
@@ -153,14 +153,14 @@ impl<S: Persistent> Trie<S> {
 
     /// Shows `visit` each node on the way to `key`, from the root down, and adds those that are
     /// missing.
-    pub fn plant(
+    pub fn insert(
         &mut self,
         key: Secret<u64>,
         random: &mut Random,
         visit: &mut dyn FnMut(&mut Node),
     ) -> Result<()> {
-        self.extent.plantings += 1;
-        self.nodes.grow(self.extent.capacity())?;
+        self.counts.insertions += 1;
+        self.nodes.grow(self.counts.capacity())?;
         self.walk(key, Choice::TRUE, random, visit)
     }
 
@@ -196,7 +196,7 @@ impl<S: Persistent> Trie<S> {
             node.set_pointer(Pointer::new(at.id, new_tag));
             Link { exists, at, new_tag }
         };
-        let height = self.extent.height();
+        let height = self.counts.height();
         let mut link = pass(&mut self.root, height);
         for level in (0..height).rev() {
             let Link { exists, at, new_tag } = link;
@@ -212,16 +212,16 @@ impl<S: Persistent> Trie<S> {
     }
 
     pub fn save(&mut self) -> Result<MemoryId> {
-        let Extent { keys, loaded, plantings } = self.extent;
+        let Counts { keys, loaded, insertions } = self.counts;
         let mut made = [Byte::new(0); size_of::<u32>()];
         made.store(0, self.made);
-        let public = [self.nodes.save()?.0, keys, loaded, plantings];
+        let public = [self.nodes.save()?.0, keys, loaded, insertions];
         self.record.save(&self.space, KIND, &public, &[&self.root, &made])
     }
 
     /// After an unclean stop, the caller must [refresh](Self::refresh) the trie before it is walked.
     pub fn open(space: &S, id: MemoryId, random: &mut Random) -> Result<Self> {
-        let (record, [nodes, keys, loaded, plantings], secret) = Record::open(space, id, KIND)?;
+        let (record, [nodes, keys, loaded, insertions], secret) = Record::open(space, id, KIND)?;
         if keys == 0 || secret.len() != NODE + size_of::<u32>() {
             return Err(Error::Invalid("the saved root of a volume's tree is damaged"));
         }
@@ -230,7 +230,7 @@ impl<S: Persistent> Trie<S> {
             nodes: TaggedOram::open(space, MemoryId(nodes), Stop::Clean, random)?,
             root: Buffer::copy_of(&secret[..NODE])?,
             made: secret.load(NODE),
-            extent: Extent { keys, loaded, plantings },
+            counts: Counts { keys, loaded, insertions },
             record,
         })
     }

@@ -13,7 +13,7 @@ use oubliette_monitor::log;
 use sgx_isa::Report;
 
 use super::metrics::{QUOTE_FAILURES, QUOTES};
-use exchanges::{Aesm, Known, failure};
+use exchanges::{Aesm, QuotingInfo, failure};
 
 const DEFAULT_SOCKET: &str = "/var/run/aesmd/aesm.socket";
 
@@ -25,7 +25,7 @@ pub struct Quoting {
     socket: Option<PathBuf>,
     simulated: bool,
     /// Locked for each use of AESM, so that a crowd takes one descriptor.
-    known: Mutex<Option<Known>>,
+    known: Mutex<Option<QuotingInfo>>,
 }
 
 impl Quoting {
@@ -50,7 +50,7 @@ impl Quoting {
     fn with_aesm<T>(
         &self,
         socket: &Path,
-        work: impl Fn(&Aesm<UnixStream>, &Known) -> io::Result<T>,
+        work: impl Fn(&Aesm<UnixStream>, &QuotingInfo) -> io::Result<T>,
     ) -> io::Result<T> {
         let aesm = Aesm(&|| connect(socket));
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);

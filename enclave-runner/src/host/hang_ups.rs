@@ -33,9 +33,9 @@ fn clients() -> MutexGuard<'static, BTreeMap<RawFd, Client>> {
 }
 
 /// A socket that is looked at until this is dropped, which must be before it is closed.
-pub struct Lookout(RawFd);
+pub struct HangUpWatch(RawFd);
 
-impl Lookout {
+impl HangUpWatch {
     pub fn new(socket: RawFd) -> Self {
         let mut all = clients();
         all.insert(socket, Client::default());
@@ -52,7 +52,7 @@ impl Lookout {
     }
 }
 
-impl Drop for Lookout {
+impl Drop for HangUpWatch {
     fn drop(&mut self) {
         let mut all = clients();
         all.remove(&self.0);
@@ -108,8 +108,8 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let (served, _) = listener.accept().unwrap();
-        let lookout = Lookout::new(served.as_raw_fd());
-        [&GREETING[..], &[7; 100]].into_iter().for_each(|bytes| lookout.overhear(bytes));
+        let watch = HangUpWatch::new(served.as_raw_fd());
+        [&GREETING[..], &[7; 100]].into_iter().for_each(|bytes| watch.overhear(bytes));
         let names = || Vec::from_iter((0..4).flat_map(|_| departed()).map(|it| (it.name, it.call)));
         assert!(names().is_empty());
         drop(client);

@@ -3,18 +3,18 @@
 mod aesm;
 mod arguments;
 mod collateral;
-mod directory;
-mod doorway;
+mod enclave_log;
 mod entry;
 mod hang_ups;
 mod launch;
 mod metrics;
 mod process;
 mod router;
+mod services;
 mod sharing;
+mod sign_in;
 mod signing;
 mod simulator;
-mod transcript;
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -30,9 +30,9 @@ use oubliette_monitor::log;
 
 use aesm::Quoting;
 use arguments::{Arguments, Command, Launch, Serve};
-use directory::Directory;
 use launch::Loader;
 use router::Router;
+use services::HostServices;
 use sharing::SharedMemory;
 
 pub fn main() -> ExitCode {
@@ -114,9 +114,10 @@ fn open(
 ) -> Result<Arc<Server>> {
     // First, since a bucket starts threads, which must leave the signals alone.
     let to_stop = process::stop_on_request()?;
-    let (directory, device) = Directory::open(serve, Quoting::new(serve.aesm.clone(), simulated))?;
-    let sharing = share(directory.store().as_deref())?;
-    let server = Server::new(metrics::counted(device)?, Box::new(directory), sharing);
+    let (services, device) =
+        HostServices::open(serve, Quoting::new(serve.aesm.clone(), simulated))?;
+    let sharing = share(services.store().as_deref())?;
+    let server = Server::new(metrics::counted(device)?, Box::new(services), sharing);
     Ok(to_stop.get_or_init(|| Arc::new(server)).clone())
 }
 

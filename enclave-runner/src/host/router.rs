@@ -12,9 +12,9 @@ use enclave_runner::stream_router::{AsyncListener, AsyncStream, OsStreamRouter, 
 use oubliette_device::remote::Server;
 use socket2::{SockRef, TcpKeepalive};
 
-use super::doorway::Doorway;
-use super::hang_ups::Lookout;
-use super::transcript::Transcript;
+use super::enclave_log::EnclaveLog;
+use super::hang_ups::HangUpWatch;
+use super::sign_in::SignInTimeout;
 
 /// The made-up address at which the enclave finds the server in this process.
 pub const STORAGE: &str = "oubliette-storage:1";
@@ -62,7 +62,7 @@ impl Router {
 impl StreamRouter for Router {
     fn basic_streams(&self) -> Vec<Box<dyn AsyncStream>> {
         let mut streams = OsStreamRouter::new().basic_streams();
-        streams[2] = Box::new(Transcript::new(self.note.clone()));
+        streams[2] = Box::new(EnclaveLog::new(self.note.clone()));
         streams
     }
 
@@ -99,8 +99,8 @@ impl AsyncListener for Clients {
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         describe(local, stream.local_addr()?);
         describe(peer, address);
-        let lookout = Some(Lookout::new(stream.as_raw_fd()));
-        Poll::Ready(Ok(Box::new(Doorway::new(stream, SIGN_IN_PATIENCE, lookout))))
+        let watch = Some(HangUpWatch::new(stream.as_raw_fd()));
+        Poll::Ready(Ok(Box::new(SignInTimeout::new(stream, SIGN_IN_PATIENCE, watch))))
     }
 }
 

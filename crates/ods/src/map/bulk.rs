@@ -12,7 +12,7 @@ use oubliette_tree_oram::CircuitOram;
 
 use super::bucket::{Bucket, SLOTS};
 use super::hash::Hash;
-use super::{Map, STASH_BUCKETS, Shape, both_tables, example_map, stash_buckets};
+use super::{Map, STASH_BUCKETS, Sizes, both_tables, example_map, stash_buckets};
 use crate::{check_whole, refuse_if};
 
 /// The most entries that sorting puts in a bucket of each table. It leaves none full.
@@ -94,29 +94,29 @@ impl<S: Space> Map<S> {
         key_len: usize,
         rng: &mut impl CryptoRng,
     ) -> Result<Self> {
-        let (shape, (mut rows, len)) = entries.consume(|entries| {
+        let (sizes, (mut rows, len)) = entries.consume(|entries| {
             require(key_len <= entries.width() - flags, "the key is longer than a whole entry")?;
-            let shape = Shape::new(capacity, key_len, entries.width() - flags - key_len)?;
+            let sizes = Sizes::new(capacity, key_len, entries.width() - flags - key_len)?;
             if entries.len() > capacity {
                 return Err(Error::Full);
             }
-            Ok((shape, with_labels(entries, flags)?))
+            Ok((sizes, with_labels(entries, flags)?))
         })?;
         let mut random = Random::new(rng);
-        let hash = Hash::fresh(shape.buckets(), &mut random)?;
+        let hash = Hash::fresh(sizes.buckets(), &mut random)?;
 
         label(&mut rows, &hash, key_len, 0)?;
         rows.sort_by_bytes(LABEL + key_len)?;
         check_distinct(&mut rows, key_len)?;
-        let left = fill_table(&mut rows, shape, QUOTAS[0])?;
+        let left = fill_table(&mut rows, sizes, QUOTAS[0])?;
         label(&mut rows, &hash, key_len, 1)?;
         rows.sort_by_bytes(LABEL)?;
-        let right = fill_table(&mut rows, shape, QUOTAS[1])?;
+        let right = fill_table(&mut rows, sizes, QUOTAS[1])?;
 
         let left_over = rows.compact(|row| row.load::<u32>(0).differs(PLACED))?;
         refuse_if(left_over.greater(most_left_over(rows.len())), Error::Overflow)?;
         let tables = both_tables([left, right], |buckets| CircuitOram::load(buckets, rng))?;
-        let mut map = Self::assemble(rows.space(), shape, tables, hash, random)?;
+        let mut map = Self::assemble(rows.space(), sizes, tables, hash, random)?;
         map.len = len - left_over;
         let upserted = rows.resize(most_left_over(rows.len())).and_then(|()| {
             rows.scan(|_, row| {
@@ -149,7 +149,7 @@ impl<S: Space> Map<S> {
         let mut slots = self.slots()?;
         let len = slots.compact(|row| row[0].is_nonzero())?;
         slots.resize(len.declassify("the row count of a result"))?;
-        let mut entries = Rows::scratch(&self.space, self.shape.entry_len, slots.len())?;
+        let mut entries = Rows::scratch(&self.space, self.sizes.entry_len, slots.len())?;
         slots.scan(|i, row| entries.write(i, &row[1..]))?;
         Ok(entries)
     }
@@ -168,8 +168,8 @@ impl<S: Space> Map<S> {
     #[doc(hidden)]
     pub fn slots(&mut self) -> Result<Rows<S>> {
         check_whole(self.interrupted)?;
-        let mut row = Buffer::zeroed(1 + self.shape.entry_len)?;
-        let buckets = 2 * self.shape.buckets() + STASH_BUCKETS as u64;
+        let mut row = Buffer::zeroed(1 + self.sizes.entry_len)?;
+        let buckets = 2 * self.sizes.buckets() + STASH_BUCKETS as u64;
         let mut slots = Rows::scratch(&self.space, row.len(), buckets * SLOTS as u64)?;
         let mut written = 0;
         let mut list = |mut bucket: Bucket| {
@@ -180,7 +180,7 @@ impl<S: Space> Map<S> {
                 slots.write(written - 1, &row)
             })
         };
-        let mut block = Buffer::zeroed(self.shape.bucket_size())?;
+        let mut block = Buffer::zeroed(self.sizes.bucket_size())?;
         for table in &mut self.tables {
             for index in 0..table.capacity() {
                 table.read(Secret::new(index), &mut block)?;
@@ -204,7 +204,7 @@ impl<S: Space> Map<S> {
     #[doc(hidden)]
     pub fn any(&mut self, wanted: impl Fn(&[Byte]) -> Choice) -> Result<Choice> {
         check_whole(self.interrupted)?;
-        let (mut copy, mut found) = (Buffer::zeroed(self.shape.bucket_size())?, Choice::FALSE);
+        let (mut copy, mut found) = (Buffer::zeroed(self.sizes.bucket_size())?, Choice::FALSE);
         let mut search = |live: Choice, mut bucket: Bucket| {
             bucket.entries().for_each(|(used, entry)| found |= live & used & wanted(entry));
         };
@@ -254,12 +254,12 @@ fn check_distinct<S: Space>(sorted: &mut Rows<S>, key_len: usize) -> Result<()> 
 }
 
 /// The buckets of a table with the first `quota` entries of each, which are marked as placed.
-fn fill_table<S: Space>(sorted: &mut Rows<S>, shape: Shape, quota: u32) -> Result<Rows<S>> {
+fn fill_table<S: Space>(sorted: &mut Rows<S>, sizes: Sizes, quota: u32) -> Result<Rows<S>> {
     // A slot's label is one more than its number, so that a row of zeros is no entry.
     let mut slots = Rows::scratch(sorted.space(), sorted.width(), sorted.len())?;
     let (mut previous, mut rank) = (Secret::new(PLACED), Secret::new(0));
     sorted.update(|i, row| {
-        let bucket = row.load::<u32>(0).swap_bytes();
+        let bucket = row.load_ordered::<u32>(0);
         rank = (rank + 1).only_if(bucket.equals(previous));
         previous = bucket;
         let real = bucket.differs(PLACED);
@@ -271,10 +271,10 @@ fn fill_table<S: Space>(sorted: &mut Rows<S>, shape: Shape, quota: u32) -> Resul
     })?;
     let is_entry = |slot: &[Byte]| slot.load::<u32>(0).is_nonzero();
     slots.compact(is_entry)?;
-    slots.resize(shape.buckets() * u64::from(quota))?;
+    slots.resize(sizes.buckets() * u64::from(quota))?;
     slots.expand(|slot| (is_entry(slot), (slot.load::<u32>(0) - 1).cast()))?;
 
-    let mut buckets = Rows::scratch(slots.space(), shape.bucket_size(), shape.buckets())?;
+    let mut buckets = Rows::scratch(slots.space(), sizes.bucket_size(), sizes.buckets())?;
     let mut group = Buffer::zeroed(quota as usize * slots.width())?;
     buckets.update(|i, bucket| {
         slots.read(i * u64::from(quota), &mut group)?;

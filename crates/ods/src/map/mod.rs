@@ -61,7 +61,7 @@ use example_map;
 /// Do so too after a panic in [`access`](Self::access), which makes every access and save fail.
 pub struct Map<S: Space> {
     space: S,
-    shape: Shape,
+    sizes: Sizes,
     tables: [CircuitOram<S>; 2],
     hash: Hash,
     stash: Buffer,
@@ -75,15 +75,15 @@ pub struct Map<S: Space> {
     interrupted: bool,
 }
 
-/// The public measures of a map.
+/// The public sizes of a map.
 #[derive(Clone, Copy)]
-struct Shape {
+struct Sizes {
     capacity: u64,
     key_len: usize,
     entry_len: usize,
 }
 
-impl Shape {
+impl Sizes {
     fn new(capacity: u64, key_len: usize, value_len: usize) -> Result<Self> {
         require(capacity <= MAX_CAPACITY, "the capacity must be at most 536,870,912 entries")?;
         let entry_len = key_len.saturating_add(value_len);
@@ -123,27 +123,27 @@ impl<S: Space> Map<S> {
         value_len: usize,
         rng: &mut impl CryptoRng,
     ) -> Result<Self> {
-        let shape = Shape::new(capacity, key_len, value_len)?;
+        let sizes = Sizes::new(capacity, key_len, value_len)?;
         let mut random = Random::new(rng);
-        let hash = Hash::fresh(shape.buckets(), &mut random)?;
-        let table = |()| CircuitOram::new(space, hash.buckets, shape.bucket_size(), &mut random);
-        Self::assemble(space, shape, both_tables([(); 2], table)?, hash, random)
+        let hash = Hash::fresh(sizes.buckets(), &mut random)?;
+        let table = |()| CircuitOram::new(space, hash.buckets, sizes.bucket_size(), &mut random);
+        Self::assemble(space, sizes, both_tables([(); 2], table)?, hash, random)
     }
 
     fn assemble(
         space: &S,
-        shape: Shape,
+        sizes: Sizes,
         tables: [CircuitOram<S>; 2],
         hash: Hash,
         random: Random,
     ) -> Result<Self> {
         Ok(Self {
             space: space.clone(),
-            shape,
+            sizes,
             tables,
             hash,
-            stash: Buffer::zeroed(STASH_BUCKETS * shape.bucket_size())?,
-            carry: Buffer::zeroed(shape.entry_len)?,
+            stash: Buffer::zeroed(STASH_BUCKETS * sizes.bucket_size())?,
+            carry: Buffer::zeroed(sizes.entry_len)?,
             len: Secret::new(0),
             since_step: 0,
             random,
@@ -157,7 +157,7 @@ impl<S: Space> Map<S> {
     /// # Leakage
     /// None.
     pub fn capacity(&self) -> u64 {
-        self.shape.capacity
+        self.sizes.capacity
     }
 
     /// The bytes in each key.
@@ -165,7 +165,7 @@ impl<S: Space> Map<S> {
     /// # Leakage
     /// None.
     pub fn key_len(&self) -> usize {
-        self.shape.key_len
+        self.sizes.key_len
     }
 
     /// The bytes in each value.
@@ -173,7 +173,7 @@ impl<S: Space> Map<S> {
     /// # Leakage
     /// None.
     pub fn value_len(&self) -> usize {
-        self.shape.entry_len - self.shape.key_len
+        self.sizes.entry_len - self.sizes.key_len
     }
 
     /// The number of entries.
@@ -266,13 +266,13 @@ impl<S: Space> Map<S> {
         check_whole(self.interrupted)?;
         require(key.len() == self.key_len(), "the key is not as long as the map's keys")?;
         if self.since_step >= STEP_PERIOD {
-            self.step()?;
+            self.cuckoo_step()?;
             self.since_step = 0;
         }
         self.since_step += 1;
 
         self.interrupted = true;
-        let Self { shape, tables, hash, stash, carry, len, .. } = self;
+        let Self { sizes, tables, hash, stash, carry, len, .. } = self;
         let outcome = with_buckets(tables, hash.homes(key), |pair| {
             let found = take(pair, stash, carry, key);
             let (keep, result) = work(found, &mut carry[key.len()..]);
@@ -280,7 +280,7 @@ impl<S: Space> Map<S> {
 
             // An entry that was found has just left a slot free, so only a new one can be refused.
             *len -= found.to_word::<u64>();
-            let full = keep & len.at_least(shape.capacity);
+            let full = keep & len.at_least(sizes.capacity);
             let homeless = settle(keep & !full, pair, carry);
             let lost = put_in_stash(homeless, stash, carry);
             *len += (keep & !full & !lost).to_word::<u64>();
@@ -294,15 +294,15 @@ impl<S: Space> Map<S> {
     }
 
     /// Moves an entry from the stash to its buckets. If both are full, another takes its place.
-    fn step(&mut self) -> Result<()> {
-        let Self { shape, tables, hash, stash, carry, random, .. } = self;
+    fn cuckoo_step(&mut self) -> Result<()> {
+        let Self { sizes, tables, hash, stash, carry, random, .. } = self;
         carry.clear();
         let mut real = Choice::FALSE;
         for mut bucket in stash_buckets(stash) {
             real |= bucket.take(carry, |_| !real);
         }
         let victim = random.below(2 * SLOTS as u64);
-        with_buckets(tables, hash.homes(&carry[..shape.key_len]), |pair| {
+        with_buckets(tables, hash.homes(&carry[..sizes.key_len]), |pair| {
             let homeless = settle(real, pair, carry);
             pair[0].displace(homeless, victim, carry);
             pair[1].displace(homeless, victim - SLOTS as u64, carry);

@@ -8,7 +8,7 @@ use oubliette_primitives::{
 use oubliette_tree_oram::CircuitOram;
 
 use super::hash::{Hash, SEED};
-use super::{Map, STASH_BUCKETS, Shape};
+use super::{Map, STASH_BUCKETS, Sizes};
 use crate::{DAMAGED, check_whole};
 
 const KIND: &[u8; 8] = b"map   01";
@@ -28,13 +28,13 @@ impl<S: Persistent> Stored<S> for Map<S> {
     fn open(space: &S, id: MemoryId, stop: Stop, rng: &mut impl CryptoRng) -> Result<Self> {
         let (record, numbers, secret) = Record::open(space, id, KIND)?;
         let [left, right, capacity, key_len, value_len, since_step] = numbers;
-        let shape = Shape::new(capacity, key_len as usize, value_len as usize)?;
-        require(secret.len() == LEN + SEED + STASH_BUCKETS * shape.bucket_size(), DAMAGED)?;
+        let sizes = Sizes::new(capacity, key_len as usize, value_len as usize)?;
+        require(secret.len() == LEN + SEED + STASH_BUCKETS * sizes.bucket_size(), DAMAGED)?;
 
-        let hash = Hash::with_seed(shape.buckets(), Buffer::copy_of(&secret[LEN..][..SEED])?);
+        let hash = Hash::with_seed(sizes.buckets(), Buffer::copy_of(&secret[LEN..][..SEED])?);
         let mut table = |id| CircuitOram::open(space, MemoryId(id), stop, rng);
         let tables = [table(left)?, table(right)?];
-        let mut map = Self::assemble(space, shape, tables, hash, Random::new(rng))?;
+        let mut map = Self::assemble(space, sizes, tables, hash, Random::new(rng))?;
         map.stash.copy_from_slice(&secret[LEN + SEED..]);
         Ok(Self { len: secret.load(0), since_step, record, ..map })
     }

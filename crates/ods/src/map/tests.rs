@@ -62,7 +62,7 @@ fn cuckoo_steps_drain_the_stash_by_displacing_entries() {
     upsert_all(&mut map, &movable);
     upsert_all(&mut map, &crowd);
     assert!(stashed(&mut map) > 0);
-    (0..300).for_each(|_| map.step().unwrap());
+    (0..300).for_each(|_| map.cuckoo_step().unwrap());
     // The two shared buckets and one more hold 21 of the 22.
     assert_eq!(stashed(&mut map), 1);
     assert_holds(&mut map, &[movable, crowd].concat());

@@ -6,7 +6,7 @@ use oubliette_protocol::documents::LINE_TOKENS;
 use super::{CELL, Form, Index, KEY, levels, pack};
 use crate::context::{Blocks, Context, under};
 use crate::forward::{KEY_BITS, frequency, number, tokens};
-use crate::passes::{Reader, append, derive, gather, generate, reshape, reversed};
+use crate::passes::{RowReader, append, derive, gather, generate, reshape, reversed};
 
 /// A posting is a key and the cell of a list, both high byte first. Padding is zeros.
 const POSTING: usize = KEY + CELL;
@@ -31,7 +31,7 @@ impl<S: Persistent> Index<S> {
 
         let size = cx.layout.index_block as usize;
         let keys = derive(&mut postings, KEY, |_, posting, key| {
-            key.store(0, posting.load::<u64>(0).swap_bytes());
+            key.store(0, posting.load_ordered::<u64>(0));
             Ok(())
         })?;
         let mut leaves = reshape(keys, size)?;
@@ -51,8 +51,8 @@ fn write_postings(_: u64, line: &[Byte], postings: &mut [Byte]) -> Result<()> {
     let document = (number(line) - 1) << 8;
     for (token, posting) in tokens(line).zip(postings.chunks_exact_mut(POSTING)) {
         let real = frequency(token).is_nonzero();
-        posting.store(0, (token & KEY_BITS).only_if(real).swap_bytes());
-        posting.store(KEY, (document | frequency(token)).only_if(real).swap_bytes());
+        posting.store_ordered(0, (token & KEY_BITS).only_if(real));
+        posting.store_ordered(KEY, (document | frequency(token)).only_if(real));
     }
     Ok(())
 }
@@ -64,7 +64,7 @@ fn branches<S: Persistent>(leaves: &mut Rows<S>) -> Result<Rows<S>> {
     let mut latest = None;
     for blocks in levels(leaves.len(), fan_out).skip(1) {
         let below = latest.as_mut().unwrap_or(&mut *leaves);
-        let (len, mut below) = (below.len(), Reader::new(below)?);
+        let (len, mut below) = (below.len(), RowReader::new(below)?);
         let keys = generate(&space, KEY, blocks * fan_out, |i, key| {
             key.store(
                 0,
@@ -86,7 +86,7 @@ fn runs<S: Persistent>(postings: &mut Rows<S>) -> Result<Rows<S>> {
     let mut starts = derive(postings, LEN, |i, posting, row| {
         posting.load::<u64>(0).differs(key).assign(&mut start, Secret::new(i as u32));
         key = posting.load(0);
-        row.store(0, posting.load::<u32>(KEY).swap_bytes());
+        row.store(0, posting.load_ordered::<u32>(KEY));
         row.store(START, start);
         Ok(())
     })?;
@@ -107,14 +107,14 @@ fn cells<S: Persistent>(runs: &mut Rows<S>, form: Form, documents: u64) -> Resul
     let (space, len) = (runs.space().clone(), runs.len());
     let is_list = |run: &[Byte]| run.load::<u32>(LEN).less(form.cells(documents) as u32);
     let mut cells = {
-        let mut runs = Reader::new(runs)?;
+        let mut runs = RowReader::new(runs)?;
         pack(&space, len, len, |_| {
             let run = runs.next()?;
             let (place, bits) = form.place(run.load(0));
             Ok((run.load::<u32>(START) + place, bits.only_if(!is_list(run))))
         })?
     };
-    let mut runs = Reader::new(runs)?;
+    let mut runs = RowReader::new(runs)?;
     cells.update(|_, cell| {
         let run = runs.next()?;
         cell.store(0, is_list(run).select(run.load::<u32>(0), cell.load(0)));

@@ -19,7 +19,7 @@ use oubliette_primitives::{
 
 use crate::bits::shift_left;
 use crate::context::{Blocks, Context, Saved, either, under};
-use crate::passes::{Reader, generate, reshape, spread};
+use crate::passes::{RowReader, generate, reshape, spread};
 
 /// A cell of a list is a document's number less one, above a byte with the word's frequency.
 const CELL: usize = size_of::<u32>();
@@ -96,12 +96,12 @@ impl<S: Persistent> Index<S> {
         let (run, len) = (self.rank(key + 1)? - start, form.cells(self.documents));
         let (mut cells, is_list) = (self.cells(space, form, start, len)?, run.less(len));
         let mut vector = {
-            let mut cells = Reader::new(&mut cells)?;
+            let mut cells = RowReader::new(&mut cells)?;
             pack(space, len, len, |i| {
                 Ok(form.place(cells.next()?.load::<u32>(0).only_if(is_list & run.greater(i))))
             })?
         };
-        let mut cells = Reader::new(&mut cells)?;
+        let mut cells = RowReader::new(&mut cells)?;
         vector.update(|_, cell| {
             cell.store(0, is_list.select(cell.load::<u32>(0), cells.next()?.load(0)));
             Ok(())
@@ -111,7 +111,7 @@ impl<S: Persistent> Index<S> {
 
     /// How many postings have a smaller key.
     fn rank(&mut self, key: Secret<u64>) -> Result<Secret<u64>> {
-        let (leaves, size) = self.shape(LEAVES);
+        let (leaves, size) = self.dimensions(LEAVES);
         let (fan_out, mut block) = ((size / KEY) as u64, Secret::new(0));
         let levels = Vec::from_iter(levels(leaves, fan_out));
         let mut descend = |array, start: u64, block: Secret<u64>| -> Result<Secret<u64>> {
@@ -134,7 +134,7 @@ impl<S: Persistent> Index<S> {
     /// `len` cells from `start` on. Those past the last hold anything.
     fn cells(&mut self, space: &S, form: Form, start: Secret<u64>, len: u64) -> Result<Rows<S>> {
         let array = CELLS + form as usize;
-        let (blocks, size) = self.shape(array);
+        let (blocks, size) = self.dimensions(array);
         let bits = (size / CELL).ilog2();
         let mut read = |i: u64, into: &mut [Byte]| {
             let block = ((start >> bits) + i).min(blocks - 1);
@@ -159,7 +159,7 @@ impl<S: Persistent> Index<S> {
     }
 
     /// The number and the size of an array's blocks.
-    fn shape(&self, array: usize) -> (u64, usize) {
+    fn dimensions(&self, array: usize) -> (u64, usize) {
         either!(&self.arrays[array], array => (array.capacity(), array.block_size()))
     }
 

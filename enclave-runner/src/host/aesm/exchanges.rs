@@ -16,7 +16,7 @@ const ECDSA_P256: u32 = 2;
 const CERTIFICATE_CHAIN: u16 = 5;
 
 /// What AESM says once, for all quotes until it fails.
-pub struct Known {
+pub struct QuotingInfo {
     key_id: Vec<u8>,
     pub target_info: Vec<u8>,
     quote_size: u32,
@@ -26,7 +26,7 @@ pub struct Known {
 pub struct Aesm<'a, S>(pub &'a dyn Fn() -> io::Result<S>);
 
 impl<S: Read + Write> Aesm<'_, S> {
-    pub fn prepare(&self) -> io::Result<Known> {
+    pub fn prepare(&self) -> io::Result<QuotingInfo> {
         let key_id = self.key_id()?;
         let ask = |with_key, room| {
             let init = Init { key_id: key_id.clone(), with_key, room };
@@ -39,10 +39,14 @@ impl<S: Read + Write> Aesm<'_, S> {
         let target_info = target_info.ok_or_else(|| failure("its target info is malformed"))?;
         let quote_size = Some(QuoteSize { key_id: key_id.clone() });
         let reply = self.call(Request { quote_size, ..Request::default() })?.quote_size;
-        Ok(Known { key_id, target_info, quote_size: checked(reply, |reply| reply.error)?.number })
+        Ok(QuotingInfo {
+            key_id,
+            target_info,
+            quote_size: checked(reply, |reply| reply.error)?.number,
+        })
     }
 
-    pub fn quote(&self, known: &Known, report: &Report) -> io::Result<Vec<u8>> {
+    pub fn quote(&self, known: &QuotingInfo, report: &Report) -> io::Result<Vec<u8>> {
         // A nonce, the asking enclave, and room for the quoting enclave's own report, which we ignore.
         let target = Targetinfo::from(report.clone());
         let receipt = [&[0; 16], target.as_ref(), &[0; Report::UNPADDED_SIZE]].concat();

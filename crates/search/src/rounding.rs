@@ -6,7 +6,7 @@ use oubliette_primitives::Secret;
 pub(crate) const LEAST_CAPACITY: u64 = 1 << 10;
 
 /// The least power of two that is no smaller. Zero stays zero.
-pub(crate) fn power_of_two(count: Secret<u64>) -> Secret<u64> {
+pub(crate) fn next_power_of_two(count: Secret<u64>) -> Secret<u64> {
     [1, 2, 4, 8, 16, 32].into_iter().fold(count - 1, |bits, shift| bits | bits >> shift) + 1
 }
 
@@ -14,22 +14,22 @@ pub(crate) fn power_of_two(count: Secret<u64>) -> Secret<u64> {
 pub(crate) fn three_quarters(count: Secret<u64>) -> Secret<u64> {
     // A third, rounded up, of any count below 2^32.
     let third = ((count + 2) * 0xaaaa_aaab) >> 33;
-    (power_of_two(count + third) * 3) >> 2
+    (next_power_of_two(count + third) * 3) >> 2
 }
 
 pub(crate) fn rounded_total(count: Secret<u64>) -> u64 {
-    power_of_two(count).declassify("a request's total, rounded up to a power of two")
+    next_power_of_two(count).declassify("a request's total, rounded up to a power of two")
 }
 
 /// `count` must be one that no user can add to, or a sum of counts that were rounded one by one.
 pub(crate) fn rounded_occupancy(count: Secret<u64>) -> u64 {
-    power_of_two(count).declassify("rounded occupancy, at a sweep")
+    next_power_of_two(count).declassify("rounded occupancy, at a sweep")
 }
 
 /// As [`rounded_occupancy`], to seven eighths of a capacity. So one count that was rounded to
 /// [`three_quarters`] leaves room for small ones beside it.
 pub(crate) fn rounded_fill(count: Secret<u64>) -> u64 {
-    let capacity = power_of_two(count.max(LEAST_CAPACITY));
+    let capacity = next_power_of_two(count.max(LEAST_CAPACITY));
     let fits = count.at_most(capacity - (capacity >> 3));
     rounded_occupancy(fits.select(capacity, capacity << 1)) / 8 * 7
 }

@@ -1,6 +1,6 @@
 //! The enclave's standard error, whose lines join the runner's log.
 
-use std::io::{self, Write};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -8,14 +8,15 @@ use oubliette_monitor::log;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::metrics::ERRORS;
+use super::tell;
 
-pub struct Transcript {
+pub struct EnclaveLog {
     line: Vec<u8>,
     /// What is logged once the enclave listens.
     note: Option<String>,
 }
 
-impl Transcript {
+impl EnclaveLog {
     pub fn new(note: Option<String>) -> Self {
         Self { line: Vec::new(), note }
     }
@@ -25,7 +26,7 @@ impl Transcript {
         match line.split_once(": ") {
             // Programs wait for this line, so it stays as it is.
             _ if line.starts_with("listening on ") => {
-                let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+                tell(&line);
                 self.note.take().inspect(|note| log("info", note));
             }
             Some((level @ ("error" | "warning"), message)) => {
@@ -37,7 +38,7 @@ impl Transcript {
     }
 }
 
-impl AsyncWrite for Transcript {
+impl AsyncWrite for EnclaveLog {
     fn poll_write(
         mut self: Pin<&mut Self>,
         _: &mut Context,
@@ -58,7 +59,7 @@ impl AsyncWrite for Transcript {
     }
 }
 
-impl AsyncRead for Transcript {
+impl AsyncRead for EnclaveLog {
     fn poll_read(self: Pin<&mut Self>, _: &mut Context, _: &mut ReadBuf) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }

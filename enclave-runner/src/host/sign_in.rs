@@ -12,14 +12,14 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-use super::hang_ups::Lookout;
+use super::hang_ups::HangUpWatch;
 
 const TURNS_TO_SIGN_IN: u8 = 2;
 
 /// A client's stream, whose first turns each have a deadline. The enclave's own delays do not count.
-pub struct Doorway<S> {
+pub struct SignInTimeout<S> {
     /// First, so that it is dropped before the stream is closed.
-    lookout: Option<Lookout>,
+    watch: Option<HangUpWatch>,
     stream: S,
     patience: Duration,
     turns_left: u8,
@@ -27,22 +27,22 @@ pub struct Doorway<S> {
     deadline: Option<Pin<Box<Sleep>>>,
 }
 
-impl<S> Doorway<S> {
-    pub fn new(stream: S, patience: Duration, lookout: Option<Lookout>) -> Self {
-        Self { lookout, stream, patience, turns_left: TURNS_TO_SIGN_IN, deadline: None }
+impl<S> SignInTimeout<S> {
+    pub fn new(stream: S, patience: Duration, watch: Option<HangUpWatch>) -> Self {
+        Self { watch, stream, patience, turns_left: TURNS_TO_SIGN_IN, deadline: None }
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Doorway<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for SignInTimeout<S> {
     fn poll_read(
         self: Pin<&mut Self>,
         context: &mut Context,
         into: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        let Self { lookout, stream, patience, turns_left, deadline } = self.get_mut();
+        let Self { watch, stream, patience, turns_left, deadline } = self.get_mut();
         let (before, read) = (into.filled().len(), Pin::new(stream).poll_read(context, into));
         if *turns_left > 0 {
-            lookout.iter().for_each(|lookout| lookout.overhear(&into.filled()[before..]));
+            watch.iter().for_each(|watch| watch.overhear(&into.filled()[before..]));
             let deadline = deadline.get_or_insert_with(|| Box::pin(sleep(*patience)));
             if read.is_pending() {
                 ready!(deadline.as_mut().poll(context));
@@ -53,7 +53,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Doorway<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Doorway<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for SignInTimeout<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context,
@@ -86,7 +86,7 @@ mod tests {
     /// How the enclave's next read ends after so many whole `turns` and one more byte, if it does.
     async fn read_after(turns: u8) -> Option<ErrorKind> {
         let (mut client, enclave) = duplex(64);
-        let mut enclave = Doorway::new(enclave, PATIENCE, None);
+        let mut enclave = SignInTimeout::new(enclave, PATIENCE, None);
         enclave.write_all(b"greeting").await.unwrap();
         for _ in 0..turns {
             client.write_all(b"go").await.unwrap();

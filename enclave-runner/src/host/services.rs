@@ -13,10 +13,11 @@ use super::aesm::Quoting;
 use super::arguments::Serve;
 use super::collateral::Collateral;
 
+const STORE: &str = "store";
 const SEALED: &str = "sealed";
 
-/// What the host keeps for an enclave.
-pub struct Directory {
+/// What the host does for an enclave: it keeps the sealed blob, and fetches quotes and collateral.
+pub struct HostServices {
     site: Site,
     quoting: Quoting,
     collateral: Option<Collateral>,
@@ -28,13 +29,13 @@ enum Site {
     Bucket(Arc<dyn Objects>),
 }
 
-impl Directory {
-    /// With the store, which is made empty if it is missing. A file is locked.
+impl HostServices {
+    /// Also gives the store, which is created empty if it is missing. Its file is locked.
     pub fn open(serve: &Serve, quoting: Quoting) -> Result<(Self, Box<dyn Device>)> {
         let (site, device) = match serve.directory.to_str().filter(|it| it.contains("://")) {
             Some(url) => open_bucket(url, serve).with_context(|| format!("cannot open {url}"))?,
             None => open_folder(&serve.directory).with_context(|| {
-                format!("cannot open {}", serve.directory.join("store").display())
+                format!("cannot open {}", serve.directory.join(STORE).display())
             })?,
         };
         Ok((Self { site, quoting, collateral: serve.pccs.as_deref().map(Collateral::new) }, device))
@@ -43,7 +44,7 @@ impl Directory {
     /// The store's file, unless it is in a bucket.
     pub fn store(&self) -> Option<PathBuf> {
         match &self.site {
-            Site::Folder(path, _) => Some(path.join("store")),
+            Site::Folder(path, _) => Some(path.join(STORE)),
             Site::Bucket(_) => None,
         }
     }
@@ -51,9 +52,9 @@ impl Directory {
 
 fn open_folder(path: &Path) -> Result<(Site, Box<dyn Device>), Error> {
     create_durably(&std::path::absolute(path)?)?;
-    let device = match FileDevice::create(path.join("store")) {
+    let device = match FileDevice::create(path.join(STORE)) {
         Err(Error::Io(error)) if error.kind() == ErrorKind::AlreadyExists => {
-            FileDevice::open(path.join("store"))
+            FileDevice::open(path.join(STORE))
         }
         other => other,
     }?;
@@ -82,7 +83,7 @@ fn create_durably(path: &Path) -> io::Result<()> {
     }
 }
 
-impl Services for Directory {
+impl Services for HostServices {
     fn load_sealed(&self) -> io::Result<Vec<u8>> {
         let mut blob = Vec::new();
         match &self.site {

@@ -1,8 +1,9 @@
 //! Programs that are timed as whole processes.
 
 use std::env::{self, consts::EXE_SUFFIX};
+use std::io::{self, BufRead, BufReader};
 use std::path::{self, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -42,8 +43,8 @@ pub fn run(command: &mut Command) -> Result<Duration> {
 /// The time that `command` took, unless it was killed.
 pub fn try_run(command: &mut Command) -> Result<Option<Duration>> {
     let program = command.get_program().display().to_string();
-    let cannot_start = |error| format!("cannot run {program}: {error}; is it installed?").into();
-    let (output, time) = timed(|| command.output().map_err(cannot_start))?;
+    let (output, time) =
+        timed(|| Ok(command.output().map_err(|error| cannot_start(command, &error))?))?;
     match output.status.code() {
         Some(0) => Ok(Some(time)),
         Some(KILLED) => Ok(None),
@@ -56,7 +57,8 @@ pub fn try_run(command: &mut Command) -> Result<Option<Duration>> {
 
 /// What a command prints, unless it fails.
 pub fn printed(command: &mut Command) -> Result<String> {
-    let output = command.stdin(std::process::Stdio::null()).output()?;
+    let output =
+        command.stdin(Stdio::null()).output().map_err(|error| cannot_start(command, &error))?;
     if !output.status.success() {
         return Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into());
     }
@@ -69,4 +71,40 @@ pub fn ask_postgres(server: &Postgres, sql: &str) -> Result<(Vec<String>, f64)> 
     let (rows, time) = text.rsplit_once("Time: ").ok_or("psql gave no time")?;
     let milliseconds: f64 = time.split(' ').next().unwrap_or_default().parse()?;
     Ok((rows.lines().map(str::to_owned).collect(), milliseconds / 1e3))
+}
+
+fn cannot_start(command: &Command, error: &io::Error) -> String {
+    format!("cannot run {}: {error}; is it installed?", command.get_program().display())
+}
+
+/// `oubliette proxy` on a free port of this machine. It is killed when dropped.
+pub struct Proxy {
+    process: Child,
+    port: String,
+}
+
+impl Proxy {
+    /// Runs `command`, which names the store, and waits until it listens.
+    pub fn start(mut command: Command) -> Result<Self> {
+        command.args(["--listen", "127.0.0.1:0"]).stderr(Stdio::piped());
+        let mut proxy = Self { process: command.spawn()?, port: String::new() };
+        let mut said = String::new();
+        BufReader::new(proxy.process.stderr.as_mut().ok_or("no pipe")?).read_line(&mut said)?;
+        proxy.port =
+            said.trim().strip_prefix("listening on 127.0.0.1:").ok_or(said.clone())?.into();
+        Ok(proxy)
+    }
+
+    /// One of PostgreSQL's client programs, set to sign in as the user `ada`.
+    pub fn client(&self, program: &str, password: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(["-h127.0.0.1", "-Uada", "-p", &self.port]).env("PGPASSWORD", password);
+        command
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
 }

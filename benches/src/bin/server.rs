@@ -1,18 +1,17 @@
 //! Times a store that many share: point queries beside a long one, a cancellation, durable inserts,
 //! `COPY` beside `import`, and `pgbench` beside PostgreSQL. `--quick` takes a twentieth of the work.
 
-use std::io::{BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitCode, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, thread};
 
 use oubliette::{HostAccess, Import, Options, Store};
-use oubliette_benches::process::{find_command, run};
+use oubliette_benches::process::{Proxy, find_command, run};
 use oubliette_benches::{Result, check, conclude, only_quick, readable, scramble, timed, verdict};
+use oubliette_testkit::postgres::Postgres;
 use tempfile::TempDir;
 
 const PASSWORD: &str = "a benchmark's password";
@@ -128,8 +127,8 @@ fn copy(desk: &Desk) -> Result<bool> {
         .iter()
         .try_for_each(|name| desk.furnish(name, Options::new()).map(drop))?;
     let import = run(&mut desk.oubliette(&["import", "imported", "visits.csv"]))?.as_secs_f64();
-    let proxy = Proxy::start(desk, "copied")?;
-    let mut psql = proxy.client("psql");
+    let proxy = Proxy::start(desk.oubliette(&["proxy", "copied"]))?;
+    let mut psql = proxy.client("psql", PASSWORD);
     psql.current_dir(&desk.folder).args(["-Xc", "\\copy visits FROM visits.csv CSV HEADER"]);
     let copy = run(&mut psql)?.as_secs_f64();
     let figure =
@@ -150,8 +149,16 @@ fn pgbench(desk: &Desk, seconds: u64) -> Result<bool> {
             .parse()?)
     };
     desk.furnish("bank", Options::new())?.close()?;
-    let (proxy, postgres) = (Proxy::start(desk, "bank")?, Postgres::start()?);
-    let (ours, theirs) = (rate(&|it| proxy.client(it))?, rate(&|it| postgres.client(it))?);
+    let proxy = Proxy::start(desk.oubliette(&["proxy", "bank"]))?;
+    let postgres = Postgres::start_with("");
+    let [socket, user] = ["SHOW unix_socket_directories", "SELECT current_user"]
+        .map(|sql| postgres.run(sql).concat());
+    let direct = |program: &str| {
+        let mut command = Command::new(program);
+        command.args(["-p5432", "-h", &socket, "-U", &user]).env("PGDATABASE", "postgres");
+        command
+    };
+    let (ours, theirs) = (rate(&|it| proxy.client(it, PASSWORD))?, rate(&direct)?);
     let figure = format!("{ours:.0}/s: {:.2} of PostgreSQL's {theirs:.0}/s", ours / theirs);
     Ok(report("pgbench, 8 clients, durable", figure, "at least 0.25", ours >= theirs / 4.0))
 }
@@ -184,73 +191,5 @@ impl Desk {
         );
         oubliette::statements(&script).try_for_each(|it| store.query(it, &[]).map(drop))?;
         Ok(store)
-    }
-}
-
-/// It is killed when dropped.
-struct Proxy(Child, String);
-
-impl Proxy {
-    fn start(desk: &Desk, store: &str) -> Result<Self> {
-        let mut command = desk.oubliette(&["proxy", store, "--listen", "127.0.0.1:0"]);
-        let (mut proxy, mut said) =
-            (Self(command.stderr(Stdio::piped()).spawn()?, String::new()), String::new());
-        BufReader::new(proxy.0.stderr.as_mut().ok_or("no pipe")?).read_line(&mut said)?;
-        proxy.1 = said.trim().strip_prefix("listening on 127.0.0.1:").ok_or(said.clone())?.into();
-        Ok(proxy)
-    }
-
-    fn client(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.args(["-h127.0.0.1", "-Uada", "-p", &self.1]).env("PGPASSWORD", PASSWORD);
-        command
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-/// Debian's PostgreSQL with its default settings, on a socket in a folder of its own.
-struct Postgres(TempDir);
-
-impl Postgres {
-    fn start() -> Result<Self> {
-        let server = Self(tempfile::tempdir()?);
-        if server.is_root() {
-            run(Command::new("chown").arg("postgres").arg(server.0.path()))?;
-        }
-        run(server.tool("initdb")?.args(["-NUada", "-Atrust"]))?;
-        let options = format!("-k '{}' -p 5432 -c listen_addresses=", server.0.path().display());
-        run(server.tool("pg_ctl")?.args(["-w", "-l", "log", "-o", &options, "start"]))?;
-        Ok(server)
-    }
-
-    /// The server refuses to run as root.
-    fn is_root(&self) -> bool {
-        Path::new("/proc/self").metadata().is_ok_and(|process| process.uid() == 0)
-    }
-
-    fn tool(&self, name: &str) -> Result<Command> {
-        let versions = fs::read_dir("/usr/lib/postgresql").map_err(|_| "install postgresql")?;
-        let newest = versions.flatten().map(|version| version.path()).max().unwrap_or_default();
-        let mut command = Command::new(if self.is_root() { "runuser" } else { "env" });
-        command.args(["-u", "postgres", "--"].iter().filter(|_| self.is_root()));
-        command.arg(newest.join("bin").join(name)).args(["-D", "data"]).current_dir(&self.0);
-        Ok(command)
-    }
-
-    fn client(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.args(["-Uada", "-p5432", "-h"]).arg(self.0.path()).env("PGDATABASE", "postgres");
-        command
-    }
-}
-
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        let _ = self.tool("pg_ctl").and_then(|mut it| run(it.args(["-m", "immediate", "stop"])));
     }
 }

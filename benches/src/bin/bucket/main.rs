@@ -4,12 +4,11 @@
 
 mod relay;
 
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use oubliette_benches::process::{find_command, printed};
+use oubliette_benches::process::{Proxy, find_command, printed};
 use oubliette_benches::{
     Result, check, conclude, mebibytes, median, only_quick, readable, scramble, timed, verdict,
 };
@@ -131,25 +130,16 @@ fn inserts(desk: &Desk) -> Result<bool> {
         "CREATE TABLE log (id SERIAL PRIMARY KEY, n INT); GRANT ALL ON log TO ada",
     )?;
     fs::write(desk.folder.path().join("insert.sql"), "INSERT INTO log (n) VALUES (1)")?;
-    let mut proxy = desk.command(&[], &["proxy", BUCKET, "--listen", "127.0.0.1:0"]);
-    let (mut proxy, mut said) = (proxy.stderr(Stdio::piped()).spawn()?, String::new());
-    BufReader::new(proxy.stderr.as_mut().ok_or("no pipe")?).read_line(&mut said)?;
+    let proxy = Proxy::start(desk.command(&[], &["proxy", BUCKET]))?;
     let requests = |clients: usize| -> Result<f64> {
-        let (mut pgbench, each) = (Command::new("pgbench"), COUNT / clients);
-        pgbench.args(["-nh127.0.0.1", "-Uada", "-finsert.sql", &format!("-c{clients}")]);
-        pgbench.args([
-            &format!("-t{each}"),
-            "-p",
-            said.trim().rsplit(':').next().unwrap_or_default(),
-        ]);
+        let (mut pgbench, each) = (proxy.client("pgbench", PASSWORD), COUNT / clients);
+        pgbench.args(["-n", "-finsert.sql", &format!("-c{clients}"), &format!("-t{each}")]);
         desk.relay.take();
-        printed(pgbench.current_dir(&desk.folder).env("PGPASSWORD", PASSWORD))?;
+        printed(pgbench.current_dir(&desk.folder))?;
         let traffic = desk.bill(&format!("An insert by one of {clients}"), each * clients);
         Ok(traffic.requests.len() as f64 / (each * clients) as f64)
     };
-    let (alone, shared) = (requests(1), requests(CLIENTS));
-    proxy.kill().and_then(|()| proxy.wait())?;
-    let (alone, shared) = (alone?, shared?);
+    let (alone, shared) = (requests(1)?, requests(CLIENTS)?);
     Ok(report("A durable insert", format!("{alone:.2} requests"), "at most 3", alone <= 3.0)
         & report("One of 16 at once", format!("{shared:.2} requests"), "under 1", shared < 1.0))
 }

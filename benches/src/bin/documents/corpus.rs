@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use oubliette::{Options, Store};
+use oubliette_benches::process::printed;
 use oubliette_benches::{Result, check, median, timed};
 
 use crate::generated::median_of;
@@ -33,15 +34,17 @@ pub fn index(rounds: usize) -> Result<Indexed> {
     let data = env::var_os("OUBLIETTE_TEST_DATA")
         .ok_or(format!("set OUBLIETTE_TEST_DATA to the folder that holds {ARCHIVE}"))?;
     let (texts, work) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    run(Command::new("tar")
-        .arg("-xzf")
-        .arg(Path::new(&data).join(ARCHIVE))
-        .arg("-C")
-        .arg(texts.path()))?;
+    printed(
+        Command::new("tar")
+            .arg("-xzf")
+            .arg(Path::new(&data).join(ARCHIVE))
+            .arg("-C")
+            .arg(texts.path()),
+    )?;
     let options = || Options::new().home(work.path().join("home"));
     let sqlite = |round: usize, sql: &str| {
         let file = work.path().join(format!("{round}.db"));
-        run(Command::new("sqlite3").current_dir(&texts).arg(file).arg(sql))
+        printed(Command::new("sqlite3").current_dir(&texts).arg(file).arg(sql))
     };
 
     let mut times = [Vec::new(), Vec::new()];
@@ -86,13 +89,4 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn size(folder: &Path) -> Result<f64> {
     files(folder)?.iter().map(|path| Ok(path.metadata()?.len() as f64)).sum()
-}
-
-pub fn run(command: &mut Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| format!("cannot run {program}: {error}"))?;
-    if !output.status.success() {
-        return Err(format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr)).into());
-    }
-    Ok(String::from_utf8(output.stdout)?)
 }

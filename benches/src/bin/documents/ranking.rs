@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::fs;
 use std::process::Command;
 
+use oubliette_benches::process::printed;
 use oubliette_benches::{Result, check, scramble, timed};
 use tempfile::TempDir;
 
-use crate::corpus::run;
 use crate::generated::{Generated, document, median_of};
 
 const QUERIES: u64 = 100;
@@ -39,7 +39,7 @@ impl Peer {
             "PRAGMA cache_size = -1000000",
             ".read script",
         ]);
-        timed(|| run(&mut sqlite)).map(|(printed, time)| (printed, time.as_secs_f64()))
+        timed(|| printed(&mut sqlite)).map(|(text, time)| (text, time.as_secs_f64()))
     }
 
     /// The mean seconds of a search, for Oubliette and for FTS5 without the start of its process.

@@ -11,7 +11,7 @@ use oubliette_tables::Outcome;
 
 use crate::caller::Handled;
 use crate::loan::{Loan, Returned};
-use crate::long::Long;
+use crate::long::LongQuery;
 use crate::session::Transfer;
 use crate::{Engine, Held, Pace, Queue, Seat, Session, Submitted};
 
@@ -29,7 +29,7 @@ pub struct Deferred(Box<Cause>);
 
 pub(crate) enum Cause {
     /// It is a query that has given way.
-    Long(Box<Long>),
+    Long(Box<LongQuery>),
     /// It has a part of the engine on loan.
     Loan(Loan),
     /// It needs a part that another has on loan.
@@ -63,9 +63,9 @@ pub(crate) enum Ending {
 pub(crate) type Submit<'a, T> = dyn FnMut(&mut T, Request, Pace<'_>) -> Result<Submitted> + 'a;
 
 /// The engine's custody, for work outside its turn.
-struct Distant<'a, T>(&'a Queue<T>, u64);
+struct QueuedCustody<'a, T>(&'a Queue<T>, u64);
 
-impl<T: Host> Custody for Distant<'_, T> {
+impl<T: Host> Custody for QueuedCustody<'_, T> {
     fn check_out(&mut self, oram: u64) -> oubliette_primitives::Result<Stop> {
         let check_out = |engine: &mut Engine, custody: &mut dyn Custody| {
             engine.check_opening(self.1).and_then(|()| Ok(custody.check_out(oram)?))
@@ -89,7 +89,7 @@ impl<T: Host> Queue<T> {
             let submitted = match *deferred.0 {
                 Cause::Loaned(request) => again(request)??,
                 Cause::Loan(mut loan) => {
-                    loan.run(&mut Distant(self, loan.opening));
+                    loan.run(&mut QueuedCustody(self, loan.opening));
                     match self.aside(|host| host.with_engine(|engine, _| engine.take_back(loan)))? {
                         Returned::Documents(done) => return Ok(Finished(Ending::Documents(done))),
                         Returned::Again(request) => again(request)??,
@@ -111,7 +111,7 @@ impl<T: Host> Queue<T> {
 
 impl Submitted {
     /// The query that has given way, if that is what this is.
-    pub(crate) fn into_long(self) -> ControlFlow<Self, Long> {
+    pub(crate) fn into_long(self) -> ControlFlow<Self, LongQuery> {
         let Self::Deferred(Deferred(cause)) = self else { return Break(self) };
         if let Cause::Long(long) = *cause { Continue(*long) } else { Break((*cause).into()) }
     }

@@ -79,11 +79,12 @@ impl Engine {
         (tables, documents, volumes): (Tables<Pager>, Documents, Volumes),
         rng: &mut impl CryptoRng,
     ) -> Self {
+        let schemas = tables.schemas();
         Self {
             pager,
             root,
-            schemas: tables.schemas(),
-            temporary: Temporary::left_in(&tables.schemas()),
+            temporary: Temporary::left_in(&schemas),
+            schemas,
             history: Default::default(),
             statistics: tables.statistics(),
             tables,
@@ -217,9 +218,9 @@ impl Engine {
             Request::Cancel => Ok((Reply::Done, false)),
             Request::Catalog => Ok((Reply::Catalog(self.catalog(user)?), false)),
             Request::Begin { exclusive } => self.begin(session, exclusive),
-            Request::Commit => self.keep(session, custody),
+            Request::Commit => self.commit_transaction(session, custody),
             Request::Savepoint(savepoint) => self.savepoint(session, savepoint, custody),
-            Request::Rollback => self.undo(session, custody),
+            Request::Rollback => self.roll_back_transaction(session, custody),
             Request::Documents(request) => {
                 let kept =
                     if let Some(Transfer::Documents(kept)) = transfer { Some(kept) } else { None };

@@ -1,17 +1,7 @@
 use oubliette_pager::{Pager, Position};
-use oubliette_primitives::{Buffer, Custody, SecretBytes, Stop, as_secret};
+use oubliette_primitives::{Buffer, SecretBytes, as_secret};
 use oubliette_protocol::message::Commit;
 use oubliette_protocol::{Failure, Result, require};
-
-/// The custody of one who can keep no record out of the host's reach, such as an enclave. It
-/// vouches for no ORAM.
-pub struct NoPin;
-
-impl Custody for NoPin {
-    fn check_out(&mut self, _oram: u64) -> oubliette_primitives::Result<Stop> {
-        Ok(Stop::Unclean)
-    }
-}
 
 /// Fails as untrusted unless the store descends from the commit that a client has pinned, or the
 /// client has pinned none.

@@ -38,10 +38,10 @@ mod volume;
 
 pub use deferred::{Deferred, Finished, Host};
 pub use engine::Engine;
-pub use freshness::{NoPin, behind_pin, check_pin};
+pub use freshness::{behind_pin, check_pin};
 pub use identity::Identity;
 pub use long::Detour;
-pub use oubliette_primitives::Custody;
+pub use oubliette_primitives::{Custody, NoPin};
 pub use queue::{Held, Patience, Queue, is_housekeeping};
 pub use rekey::purge_before_rekey;
 pub use seat::{Seat, Underway, cancelled};

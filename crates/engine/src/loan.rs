@@ -118,18 +118,18 @@ impl Engine {
     /// Lends the index that a statement has just stopped for, if it has.
     pub(crate) fn deferred_renewal(
         &mut self,
-        with: &mut dyn Custody,
+        custody: &mut dyn Custody,
     ) -> Result<Option<Renewal<Pager>>> {
-        Ok(self.tables.renewal(&|_| false, || self.pager.fork(), with)?)
+        Ok(self.tables.renewal(&|_| false, || self.pager.fork(), custody)?)
     }
 
     /// Renews, here and now, all that `request` needs renewed, or with none every index.
     pub(crate) fn renew(
         &mut self,
         request: Option<&Request>,
-        with: &mut dyn Custody,
+        custody: &mut dyn Custody,
     ) -> Result<()> {
-        while let Some(mut renewal) = self.renewal_for(request, with)? {
+        while let Some(mut renewal) = self.renewal_for(request, custody)? {
             self.guarded(|engine| {
                 renewal.run();
                 engine.tables.end_renewal(renewal)

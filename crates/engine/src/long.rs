@@ -38,7 +38,7 @@ pub struct Detour {
 }
 
 /// A copy of a statement, with which it can start over.
-pub(crate) struct Long {
+pub(crate) struct LongQuery {
     catalog: u64,
     statement: Statement,
     parameters: Cells,
@@ -63,7 +63,7 @@ struct Basis {
     obstacle: Mutex<Option<Result<String>>>,
 }
 
-impl Long {
+impl LongQuery {
     pub fn of(request: &Request) -> Option<Self> {
         let Request::Execute { catalog, statement, parameters } = request else { return None };
         let (statement, parameters) = (statement.clone(), parameters.clone());
@@ -79,7 +79,12 @@ impl Long {
 
 impl Engine {
     /// Takes the snapshot for a query that has just been allowed, and has given way.
-    pub(crate) fn freeze(&mut self, long: &mut Long, seat: &Seat, detour: &Detour) -> Result<()> {
+    pub(crate) fn freeze(
+        &mut self,
+        long: &mut LongQuery,
+        seat: &Seat,
+        detour: &Detour,
+    ) -> Result<()> {
         let needs = Needs::of_action(&long.statement.action, &self.schemas);
         let tables = BTreeMap::from_iter(needs.scanned().filter_map(|name| {
             let (schema, memories) = self.tables.find(name)?;
@@ -113,7 +118,7 @@ impl<T: Host> Queue<T> {
     pub(crate) fn run_apart(
         self: &Arc<Self>,
         seat: &Arc<Seat>,
-        mut long: Long,
+        mut long: LongQuery,
         submit: &mut Submit<'_, T>,
     ) -> Result<Result<Outcome<Pager>, Submitted>> {
         let lane = self.lanes.enter(seat)?;
@@ -144,7 +149,12 @@ impl<T: Host> Queue<T> {
         }
     }
 
-    fn read(self: &Arc<Self>, seat: &Seat, long: &Long, at: Snapshot) -> Result<Outcome<Pager>> {
+    fn read(
+        self: &Arc<Self>,
+        seat: &Seat,
+        long: &LongQuery,
+        at: Snapshot,
+    ) -> Result<Outcome<Pager>> {
         let Snapshot { mut tables, basis, is_owner, spill } = at;
         let (queue, shared) = (self.clone(), basis.clone());
         tables.reach_through(Box::new(move |table, visit| {

@@ -62,14 +62,15 @@ struct Line {
     running: Option<Arc<Seat>>,
     /// How many turns have begun.
     turns: u64,
-    held: Option<Hold>,
+    held: Option<Tenure>,
     /// Whether a part is on loan, and the waiters that mind that.
     lent: bool,
     after_loan: Vec<thread::ThreadId>,
 }
 
+/// How long a session has held the value.
 #[derive(Clone, Copy)]
-struct Hold {
+struct Tenure {
     holder: SessionId,
     /// When its last turn ended.
     idle_since: Instant,
@@ -233,10 +234,13 @@ impl<T: Held> Drop for Turn<'_, T> {
         (line.busy, line.lent) = (false, self.value.has_lent());
         line.held = self.value.holder().map(|holder| match line.held {
             Some(held) if held.holder == holder && ran != Some(holder) => held,
-            Some(held) if held.holder == holder => Hold { idle_since: Instant::now(), ..held },
-            _ => {
-                Hold { holder, idle_since: Instant::now(), in_the_way_since: None, overdue: false }
-            }
+            Some(held) if held.holder == holder => Tenure { idle_since: Instant::now(), ..held },
+            _ => Tenure {
+                holder,
+                idle_since: Instant::now(),
+                in_the_way_since: None,
+                overdue: false,
+            },
         });
         line.wake();
     }

@@ -3,7 +3,7 @@
 //! # Leakage
 //! That a request was stopped, and after how many of its accesses, all of which are public.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, Thread};
 
 use oubliette_pager::Pager;
@@ -12,6 +12,7 @@ use oubliette_protocol::message::{Activity, UserName};
 use oubliette_protocol::{Failure, Result, SqlState};
 
 use crate::SessionId;
+use crate::queue::lock;
 
 /// A session's place among the others.
 pub struct Seat {
@@ -143,7 +144,7 @@ impl Seat {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

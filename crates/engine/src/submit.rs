@@ -5,7 +5,7 @@ use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Result, documents, upkeep};
 
 use crate::deferred::Cause;
-use crate::long::{ALLOWANCE, Long};
+use crate::long::{ALLOWANCE, LongQuery};
 use crate::session::Transfer;
 use crate::supervision::supervise;
 use crate::transaction::Stage;
@@ -136,7 +136,7 @@ impl Engine {
             Pace::Apart(_) if may_leave => Some(0).inspect(|_| seat.hurry()),
             _ => None,
         };
-        let copy = allowance.and_then(|_| Long::of(&request));
+        let copy = allowance.and_then(|_| LongQuery::of(&request));
         self.tables.defer_renewals(copy.is_some() && self.may_lend() && !self.batch.has_parked());
         let bounds = (allowance.filter(|_| copy.is_some() && !writes), self.most_spill());
         let route = || self.guarded(|engine| engine.route(session, request, transfer, custody));

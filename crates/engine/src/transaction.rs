@@ -143,7 +143,7 @@ impl Engine {
     }
 
     /// Commits, unless a deferred foreign key is broken, which rolls all back.
-    pub(crate) fn keep(
+    pub(crate) fn commit_transaction(
         &mut self,
         session: &mut Session,
         custody: &mut dyn Custody,
@@ -160,7 +160,7 @@ impl Engine {
         Ok((Reply::Changed(0), true))
     }
 
-    pub(crate) fn undo(
+    pub(crate) fn roll_back_transaction(
         &mut self,
         session: &mut Session,
         custody: &mut dyn Custody,

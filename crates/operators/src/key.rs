@@ -146,6 +146,11 @@ macro_rules! in_coding_of {
 }
 
 impl Key {
+    /// In the order of indexes and joins, which has NULLs first.
+    pub(crate) fn ascending(ty: Type, offset: usize) -> Self {
+        Self { ty, offset, descending: false, nulls_first: true }
+    }
+
     /// Writes the key of each cell into its row of `rows`, which are `width` bytes wide.
     pub(crate) fn encode(self, cells: &Vector, rows: &mut [Byte], width: usize) {
         in_coding_of!(self.encode_by(cells, rows, width));
@@ -200,7 +205,7 @@ impl KeyRange {
     /// least key alone decides what it holds.
     pub fn new(context: &Context, range: Range) -> Result<Self> {
         let (low, high) = (context.parameter(range.low)?, context.parameter(range.high)?);
-        let key = Key { ty: low.ty(), offset: 0, descending: false, nulls_first: true };
+        let key = Key::ascending(low.ty(), 0);
         let width = key.ty.cell_width();
         let mut keys = Buffer::zeroed(2 * width)?;
         let (least, greatest) = keys.split_at_mut(width);

@@ -5,6 +5,8 @@
 //! must hold all its rows packs them by a [`Layout`] into scratch memory, dead ones too: only a
 //! [`select()`] drops those. What goes wrong is noted in secret in the statement's [`Context`].
 //!
+//! A dead row is what the literature calls a dummy row: it takes the room and the work of any other.
+//!
 //! Operators take plans that have passed the protocol's type checker, and any bytes as values.
 //!
 //! # Leakage
@@ -51,7 +53,7 @@ pub use join::{
 };
 pub use key::KeyRange;
 pub use layout::{Layout, RowStream};
-pub use order::{group_limit, limit, sort};
+pub use order::{group_limit, limit, slice, sort};
 pub use project::project;
 pub use repeat::repeat;
 pub use select::{Count, Reader, Selected, Selection, collect, select};

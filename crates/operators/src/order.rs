@@ -65,7 +65,7 @@ pub fn limit<'a, S: Space + 'a>(
             first(space, &mut *input, &layout, end, |method, sizes| admit(context, method, sizes))?;
         input = Box::new(layout.stream(rows).sparse());
     }
-    Ok(Box::new(Window { input, offset, rows: end.saturating_sub(offset) }))
+    Ok(slice(input, offset..end))
 }
 
 /// The rows of `input`, sorted by `keys`. Of each group of live rows whose first `groups` keys are
@@ -99,13 +99,22 @@ pub fn group_limit<'a, S: Space + 'a>(
     Ok(Box::new(layout.stream(rows).sparse()))
 }
 
-struct Window<'a> {
+/// The rows of `input` at these `positions`, dead ones included.
+///
+/// # Leakage
+/// The positions.
+pub fn slice(input: BoxStream<'_>, positions: Range<u64>) -> BoxStream<'_> {
+    let rows = positions.end.saturating_sub(positions.start);
+    Box::new(Slice { input, offset: positions.start, rows })
+}
+
+struct Slice<'a> {
     input: BoxStream<'a>,
     offset: u64,
     rows: u64,
 }
 
-impl Stream for Window<'_> {
+impl Stream for Slice<'_> {
     fn shape(&self) -> Shape<'_> {
         Shape { rows: self.rows, ..self.input.shape() }
     }

@@ -8,7 +8,7 @@ pub const DEFAULT_BUDGET: usize = 1 << 30;
 pub const MIN_BUDGET: usize = 256 << 10;
 
 /// How many algorithms may hold their working bytes at once.
-const ALGORITHMS: usize = 3;
+pub const ALGORITHMS: usize = 3;
 /// The read buffer, the write buffer and the spare pages each hold a batch.
 const BATCHES: usize = 3;
 

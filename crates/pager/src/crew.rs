@@ -1,4 +1,4 @@
-//! The threads that help with one request's work.
+//! The thread pool that helps with one request's work.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;

@@ -20,9 +20,9 @@ use crate::{Key, PagerMemory, Position, Snapshot, StoreId, Watch};
 /// # Leakage
 /// As the [crate] says, for every method.
 #[derive(Clone)]
-pub struct Pager(Arc<Handle>);
+pub struct Pager(Arc<Inner>);
 
-struct Handle {
+struct Inner {
     shared: Arc<Shared>,
     role: Role,
     watch: Watch,
@@ -39,7 +39,7 @@ pub(crate) enum Role {
     },
 }
 
-impl std::ops::Deref for Handle {
+impl std::ops::Deref for Inner {
     type Target = Shared;
 
     #[inline]
@@ -267,11 +267,11 @@ impl Pager {
     pub(crate) fn over(store: Store, budget: Arc<Budget>) -> Self {
         let (crew, witness) = Default::default();
         let shared = Arc::new(Shared { store: Mutex::new(store), budget, crew, witness });
-        Self(Arc::new(Handle { shared, role: Role::Main, watch: Watch::default() }))
+        Self(Arc::new(Inner { shared, role: Role::Main, watch: Watch::default() }))
     }
 
     pub(crate) fn as_role(&self, role: Role) -> Self {
-        Self(Arc::new(Handle { shared: self.0.shared.clone(), role, watch: Watch::default() }))
+        Self(Arc::new(Inner { shared: self.0.shared.clone(), role, watch: Watch::default() }))
     }
 
     #[inline]

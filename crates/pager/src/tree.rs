@@ -1,5 +1,6 @@
-//! One memory: a radix tree of links, with pages as leaves. The cached part hangs from the root, so
-//! a cached frame's parent is always cached, and a dirty frame's parent is always dirty.
+//! One memory: a radix tree of links, with pages as leaves. Each link has its record's tag, which
+//! makes it a Merkle tree. The cached part hangs from the root, so a cached frame's parent is always
+//! cached, and a dirty frame's parent is always dirty.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

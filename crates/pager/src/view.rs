@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use oubliette_primitives::{Byte, MemoryId, Result};
 
 use crate::Pager;
+use crate::budget::ALGORITHMS;
 use crate::memory::Charge;
 use crate::pager::Role;
 
-/// How many algorithms of a long read may hold their working bytes at once.
-const ALGORITHMS: u64 = 3;
 /// A view beside others has this part of the usual working bytes, and any view at least the next.
 const SHARE: usize = 4;
 const LEAST_SHARE: usize = 32;
@@ -29,7 +28,7 @@ impl Pager {
         let usual = self.budget().working();
         let mut working = if alone { usual } else { usual / SHARE };
         let charge = loop {
-            let charge = Charge::take(self, ALGORITHMS * working as u64)?;
+            let charge = Charge::take(self, (ALGORITHMS * working) as u64)?;
             if charge.is_some() || working <= usual / LEAST_SHARE {
                 break charge;
             }

@@ -10,6 +10,16 @@ pub trait Custody {
     fn check_out(&mut self, oram: u64) -> Result<Stop>;
 }
 
+/// The custody of one who can keep no record out of the host's reach, such as an enclave. It
+/// vouches for no ORAM.
+pub struct NoPin;
+
+impl Custody for NoPin {
+    fn check_out(&mut self, _oram: u64) -> Result<Stop> {
+        Ok(Stop::Unclean)
+    }
+}
+
 /// The first number of an ORAM that holds documents or their index.
 pub const DOCUMENT_ORAMS: u64 = 1 << 48;
 /// The first number of an ORAM that holds a volume.

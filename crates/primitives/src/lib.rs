@@ -1,4 +1,4 @@
-//! Building blocks for code whose branches and addresses do not depend on its data.
+//! Building blocks for constant-time code, whose branches and addresses do not depend on its data.
 //!
 //! Internal: any version may change it. Depend on `oubliette-toolkit`, which has the stable part.
 //!
@@ -58,7 +58,7 @@ pub use buffer::Buffer;
 pub use bytes::{Byte, SecretBytes, as_secret, as_secret_mut};
 pub use check::{check_block, check_block_size, check_index, require};
 pub use choice::{Choice, Select};
-pub use custody::{Custody, DOCUMENT_ORAMS, VOLUME_ORAMS};
+pub use custody::{Custody, DOCUMENT_ORAMS, NoPin, VOLUME_ORAMS};
 pub use error::{Error, Result};
 pub use heap::{Heap, HeapMemory};
 pub use memory::{MAX_WINDOWS, Memory, MemoryId, Persistent, Space, check_windows};

@@ -57,13 +57,25 @@ impl Catalog {
         self.schemas.iter().position(|schema| schema.name == table)
     }
 
+    /// The position of a table that a checked statement or a constraint names.
+    pub(crate) fn existing(&self, table: &str) -> Result<usize> {
+        self.position(table).ok_or(DAMAGED)
+    }
+
+    pub(crate) fn position_of_id(&self, id: u64) -> Option<usize> {
+        self.schemas.binary_search_by_key(&id, |schema| schema.id).ok()
+    }
+
     /// The bytes in a table's slots.
     pub(crate) fn bytes(&self, table: usize) -> u64 {
         self.tables[table].slots().saturating_mul(self.schemas[table].row_width() as u64)
     }
 
     /// Closes every index, if too many are open.
-    pub(crate) fn make_room<S: Persistent>(&mut self, forest: &mut Forest<S>) -> Result<()> {
+    pub(crate) fn close_crowded_indexes<S: Persistent>(
+        &mut self,
+        forest: &mut Forest<S>,
+    ) -> Result<()> {
         if forest.is_crowded() {
             self.each_index(|index| forest.close(index))?;
         }

@@ -16,8 +16,8 @@ use crate::checks::cells::{Validator, invalid_cell};
 use crate::checks::constraints::Checker;
 use crate::checks::deferred::set_constraints;
 use crate::checks::verdict::Verdict;
-use crate::sequence::{Caller, Drawn};
-use crate::storage::padding::Allowance;
+use crate::sequence::{Drawn, Sequences};
+use crate::storage::padding::PaddingLimit;
 use crate::storage::table::{Storage, Table};
 use crate::write::draft::Draft;
 use crate::write::{Given, sequences_of};
@@ -35,7 +35,7 @@ impl<S: Persistent> Definer<'_, '_, S> {
         action: &Action,
         given: Given,
         secrets: &[Byte],
-        allowance: Allowance,
+        padding_limit: PaddingLimit,
     ) -> Result<(), Halt> {
         self.storage.guard(self.catalog);
         if let Some(schema) = action.schema() {
@@ -55,7 +55,7 @@ impl<S: Persistent> Definer<'_, '_, S> {
                 let schema =
                     TableSchema { id: self.catalog.next_id(), ..public(schema.created(tables)?) };
                 self.catalog.check_room(&schema, 0)?;
-                allowance.check(schema.pad.unwrap_or(0))?;
+                padding_limit.check(schema.pad.unwrap_or(0))?;
                 let at =
                     self.catalog.add_table(&schema, Table::create(self.storage.space, &schema)?);
                 self.catalog.set_secrets(at, Buffer::copy_of(secrets)?.into(), self.storage)?;
@@ -72,7 +72,7 @@ impl<S: Persistent> Definer<'_, '_, S> {
             }
             Action::Truncate(names) => {
                 for name in names {
-                    let at = self.position(name)?;
+                    let at = self.catalog.existing(name)?;
                     self.catalog.truncate(at, self.storage)?;
                     self.catalog.start_sequence(at, self.storage.space)?;
                 }
@@ -92,7 +92,7 @@ impl<S: Persistent> Definer<'_, '_, S> {
         secrets: &[Byte],
     ) -> Result<(), Halt> {
         let (schema, effects) = alteration.outcome(&self.catalog.schemas)?;
-        let (at, mut schema) = (self.position(&schema.name)?, public(schema));
+        let (at, mut schema) = (self.catalog.existing(&schema.name)?, public(schema));
         let old = self.catalog.schemas[at].clone();
         self.catalog.check_room(&schema, 0)?;
         if alteration.rewrites(&old) {
@@ -103,7 +103,7 @@ impl<S: Persistent> Definer<'_, '_, S> {
         self.apply(effects)?;
 
         let (at, tables, mut verdict) =
-            (self.position(&old.name)?, &self.catalog.schemas, Verdict::default());
+            (self.catalog.existing(&old.name)?, &self.catalog.schemas, Verdict::default());
         let mut checker = Checker::new(self.catalog, self.storage, &mut verdict);
         checker.check_stored_columns(at, alteration.unproven_columns(&old))?;
         for (table, schema) in tables.iter().enumerate() {
@@ -145,7 +145,7 @@ impl<S: Persistent> Definer<'_, '_, S> {
         verdict.note_faults(context);
         draft.ask_for_defaults(&sequences, |column| values.get(column), given)?;
         let caller =
-            Caller { catalog: self.catalog, space, drawn: self.drawn, verdict: &mut verdict };
+            Sequences { catalog: self.catalog, space, drawn: self.drawn, verdict: &mut verdict };
         caller.fill(&mut draft.rows, &draft.types, &sequences)?;
         draft.validate(&computed, &mut verdict)?;
         draft.shorten(schema, &all, &mut verdict)?;
@@ -158,16 +158,12 @@ impl<S: Persistent> Definer<'_, '_, S> {
 
     fn apply(&mut self, Effects { dropped, changed }: Effects) -> Result<()> {
         for schema in changed {
-            let at = self.catalog.schemas.binary_search_by_key(&schema.id, |it| it.id);
-            self.catalog.reshape(at.map_err(|_| DAMAGED)?, schema, self.storage)?;
+            let at = self.catalog.position_of_id(schema.id).ok_or(DAMAGED)?;
+            self.catalog.reshape(at, schema, self.storage)?;
         }
-        dropped
-            .iter()
-            .try_for_each(|name| self.catalog.drop_table(self.position(name)?, self.storage))
-    }
-
-    fn position(&self, name: &str) -> Result<usize> {
-        self.catalog.position(name).ok_or(DAMAGED)
+        dropped.iter().try_for_each(|name| {
+            self.catalog.drop_table(self.catalog.existing(name)?, self.storage)
+        })
     }
 }
 

@@ -10,8 +10,8 @@ use crate::checks::verdict::Verdict;
 use crate::define::Definer;
 use crate::mode::Mode;
 use crate::query::Query;
-use crate::sequence::{Caller, Drawn};
-use crate::storage::padding::Allowance;
+use crate::sequence::{Drawn, Sequences};
+use crate::storage::padding::PaddingLimit;
 use crate::storage::table::Storage;
 use crate::tables::for_the_user;
 use crate::write::{Writer, load};
@@ -21,7 +21,7 @@ pub(crate) struct Executor<'a, 's, S: Persistent> {
     pub storage: &'a mut Storage<'s, S>,
     pub drawn: &'a mut Drawn,
     pub mode: Mode,
-    pub allowance: Allowance,
+    pub padding_limit: PaddingLimit,
 }
 
 impl<S: Persistent> Executor<'_, '_, S> {
@@ -50,8 +50,8 @@ impl<S: Persistent> Executor<'_, '_, S> {
             self.mode = own;
             return outcome;
         }
-        let (given, mode, allowance) =
-            ((&statement.parameters[..], parameters), self.mode, self.allowance);
+        let (given, mode, padding_limit) =
+            ((&statement.parameters[..], parameters), self.mode, self.padding_limit);
         let context = || Context::new(given.0, given.1);
         let (count, rows) = match (&checked, &statement.action) {
             (Checked::Draw(plan, shown), Action::Draw { calls, .. }) => {
@@ -59,7 +59,8 @@ impl<S: Persistent> Executor<'_, '_, S> {
                 let rows = self.query(plan, context)?;
                 verdict.note_faults(context);
                 let Self { catalog, storage, drawn, .. } = self;
-                let caller = Caller { catalog, space: storage.space, drawn, verdict: &mut verdict };
+                let caller =
+                    Sequences { catalog, space: storage.space, drawn, verdict: &mut verdict };
                 let rows = caller.call(rows, plan.types(), calls, *shown)?;
                 verdict.finish()?;
                 (Secret::new(0), Some(rows))
@@ -73,8 +74,12 @@ impl<S: Persistent> Executor<'_, '_, S> {
             (Checked::Insert(insert), _) => {
                 let (plans, Self { catalog, storage, drawn, .. }) =
                     (insert.plans().unwrap_or_default(), self);
-                Writer::of(insert.table(), (mode, plans), catalog, storage, drawn)?
-                    .insert(insert, given, rest, allowance)?
+                Writer::of(insert.table(), (mode, plans), catalog, storage, drawn)?.insert(
+                    insert,
+                    given,
+                    rest,
+                    padding_limit,
+                )?
             }
             (Checked::Change(change), _) => {
                 let (plans, Self { catalog, storage, drawn, .. }) =
@@ -97,7 +102,7 @@ impl<S: Persistent> Executor<'_, '_, S> {
             }
             (Checked::Definition, action) => {
                 let Self { catalog, storage, drawn, .. } = self;
-                Definer { catalog, storage, drawn }.define(action, given, rest, allowance)?;
+                Definer { catalog, storage, drawn }.define(action, given, rest, padding_limit)?;
                 (Secret::new(0), None)
             }
         };

@@ -72,7 +72,7 @@ impl Counters {
         space: &S,
         drawn: &Drawn,
     ) -> Result<usize> {
-        let at = catalog.position(name).ok_or(DAMAGED)?;
+        let at = catalog.existing(name)?;
         let schema = &catalog.schemas[at];
         let (Kind::Sequence(numbers), Some(flat)) = (&schema.kind, &catalog.tables[at].flat) else {
             return Err(DAMAGED);
@@ -104,7 +104,7 @@ impl Counters {
         drawn: &mut Drawn,
         verdict: &mut Verdict,
     ) -> Result<()> {
-        drawn.0.retain(|id, _| catalog.schemas.binary_search_by_key(id, |it| it.id).is_ok());
+        drawn.0.retain(|id, _| catalog.position_of_id(*id).is_some());
         for (at, counter) in self.0 {
             catalog.set_state(at, space, counter.last, counter.is_called)?;
             let name = &catalog.schemas[at].name;
@@ -130,14 +130,14 @@ impl Counters {
 }
 
 /// What it takes to call on sequences.
-pub(crate) struct Caller<'a, S: Persistent> {
+pub(crate) struct Sequences<'a, S: Persistent> {
     pub catalog: &'a mut Catalog,
     pub space: &'a S,
     pub drawn: &'a mut Drawn,
     pub verdict: &'a mut Verdict,
 }
 
-impl<S: Persistent> Caller<'_, S> {
+impl<S: Persistent> Sequences<'_, S> {
     /// Gives each cell that asks for it the next value of its column's sequence, among `rows` of
     /// these `types`. The `sequences` are named beside the positions of their columns.
     pub(crate) fn fill(

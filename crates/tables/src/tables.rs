@@ -24,7 +24,7 @@ use crate::mode::Mode;
 use crate::query::explain;
 use crate::sequence::Drawn;
 use crate::storage::index::Forest;
-use crate::storage::padding::Allowance;
+use crate::storage::padding::PaddingLimit;
 use crate::storage::table::{Storage, Table};
 use crate::write::undo_log::UndoLog;
 use crate::write::{Writer, load};
@@ -130,7 +130,7 @@ impl<S: Persistent> Tables<S> {
 
     /// The schema and the public sizes of the table that has this id, if one has.
     pub fn describe(&self, id: u64) -> Option<(&TableSchema, Statistics)> {
-        let at = self.catalog.schemas.binary_search_by_key(&id, |schema| schema.id).ok()?;
+        let at = self.catalog.position_of_id(id)?;
         let (schema, table) = (&self.catalog.schemas[at], &self.catalog.tables[at]);
         let indexes = schema.indexes.iter().zip(&table.indexes);
         let distinct =
@@ -213,11 +213,11 @@ impl<S: Persistent> Tables<S> {
         parameters: &[Byte],
         custody: &mut dyn Custody,
     ) -> Result<Outcome<S>, Failure> {
-        let allowance = Allowance { max_pad: self.max_pad(), is_owner };
+        let padding_limit = PaddingLimit { max_pad: self.max_pad(), is_owner };
         let mode = Mode::of(statement.settings);
         self.guarded(custody, |catalog, storage| {
-            let outcome =
-                Executor { catalog, storage, drawn, mode, allowance }.run(statement, parameters)?;
+            let outcome = Executor { catalog, storage, drawn, mode, padding_limit }
+                .run(statement, parameters)?;
             if statement.action.writes() {
                 catalog.renew_statistics(storage.log);
             }
@@ -391,7 +391,7 @@ impl<S: Persistent> Tables<S> {
     ) -> Result<T, Failure> {
         self.broken.clone().map_or(Ok(()), Err)?;
         let Self { space, catalog, forest, log, .. } = self;
-        let outcome = catalog.make_room(forest).map_err(Halt::Broken).and_then(|()| {
+        let outcome = catalog.close_crowded_indexes(forest).map_err(Halt::Broken).and_then(|()| {
             let storage = &mut Storage { space, forest, custody, log };
             let outcome = work(catalog, storage);
             match outcome {

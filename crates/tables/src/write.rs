@@ -18,7 +18,7 @@ use crate::checks::constraints::{Change, Checker};
 use crate::checks::verdict::Verdict;
 use crate::mode::Mode;
 use crate::query::is_padded;
-use crate::sequence::{Caller, Drawn};
+use crate::sequence::{Drawn, Sequences};
 use crate::storage::convert::Conversion;
 use crate::storage::table::Storage;
 use draft::{Draft, Widths, returned};
@@ -43,7 +43,7 @@ pub(crate) fn sequences_of(
 }
 
 /// A draft whose values have all been computed.
-struct Finished<'r, S: Persistent> {
+struct Computed<'r, S: Persistent> {
     rows: BoxStream<'r>,
     widths: Widths,
     /// What the statement returns of the rows.
@@ -90,7 +90,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
     /// Fills the cells of `draft` that ask for the next value of one of the `sequences`.
     fn draw(&mut self, draft: &mut Draft<S>, sequences: &[(usize, String)]) -> Result<()> {
         let Self { catalog, storage, drawn, verdict, .. } = self;
-        Caller { catalog, space: storage.space, drawn, verdict }.fill(
+        Sequences { catalog, space: storage.space, drawn, verdict }.fill(
             &mut draft.rows,
             &draft.types,
             sequences,
@@ -105,7 +105,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         columns: &Needed,
         clauses: &Clauses,
         context: &Context,
-    ) -> Result<Finished<'r, S>, Halt>
+    ) -> Result<Computed<'r, S>, Halt>
     where
         S: 'r,
     {
@@ -117,7 +117,7 @@ impl<'a, 's, S: Persistent> Writer<'a, 's, S> {
         let returned = returned(self.storage.space, context, &mut *rows, &clauses.returning);
         let returned = returned.map_err(|error| context.halt(error))?;
         self.verdict.note_faults(context);
-        Ok(Finished { rows, widths, returned })
+        Ok(Computed { rows, widths, returned })
     }
 
     /// [Checks](Self::check) the new values in these `columns` of `rows`, which take the place of any

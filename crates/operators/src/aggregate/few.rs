@@ -155,8 +155,7 @@ impl FewGroups {
         let fold = |(aggregate, column): (&Aggregate, Option<usize>)| {
             let argument = column.map_or(Type::Boolean, |column| input.types()[column]);
             let ty = aggregate.function.result(argument).map_err(|_| UNCHECKED)?;
-            let is_sum = aggregate.function == AggregateFunction::Sum;
-            Ok((if is_sum { Rule::Sum } else { Rule::Count }, column, ty))
+            Ok((Rule::of(aggregate.function), column, ty))
         };
         let folds = aggregates.iter().zip(columns).map(fold).collect::<Result<Vec<_>>>()?;
         let layout = key_layout(&input.types()[..keys.len()]);

@@ -1,7 +1,7 @@
 //! Running counts, sums and extremes.
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes};
-use oubliette_protocol::Type;
+use oubliette_protocol::{AggregateFunction, Type};
 
 use crate::context::Fault;
 use crate::expr::{Addend, BigDecimal, Kernel};
@@ -14,6 +14,17 @@ pub(super) enum Rule {
     Sum,
     Least,
     Greatest,
+}
+
+impl Rule {
+    pub(super) fn of(function: AggregateFunction) -> Self {
+        match function {
+            AggregateFunction::Count => Self::Count,
+            AggregateFunction::Sum => Self::Sum,
+            AggregateFunction::Min => Self::Least,
+            AggregateFunction::Max => Self::Greatest,
+        }
+    }
 }
 
 /// One value that is kept up over the rows of a group.

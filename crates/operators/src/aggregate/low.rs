@@ -201,7 +201,7 @@ impl Table {
         let waiting = Vec::from_iter(waiting);
         let start = |&is_open| Search { is_open, passed: Secret::new(0) };
         let mut searches = Vec::from_iter(waiting.iter().map(start));
-        let (batch, mut found) = (Run { rows, width, masks: &self.masks }, Secret::new(0));
+        let (batch, mut found) = (MaskedRows { rows, width, masks: &self.masks }, Secret::new(0));
         for (number, slot) in (0_u64..).zip(self.rows.chunks_exact_mut(self.stride)) {
             let (slot, used) = (&mut slot[..self.masks.len() * WORD], self.found.greater(number));
             let used = match self.masks.len() {
@@ -231,13 +231,13 @@ struct Search {
 
 /// A batch of rows, with the masks of their keys.
 #[derive(Clone, Copy)]
-struct Run<'a> {
+struct MaskedRows<'a> {
     rows: &'a [Byte],
     width: usize,
     masks: &'a [u64],
 }
 
-impl Run<'_> {
+impl MaskedRows<'_> {
     /// As [`claim`](Self::claim), with the slot in registers.
     #[inline(never)]
     fn claim_by<const LEN: usize>(

@@ -12,7 +12,7 @@ mod pass;
 mod window;
 
 use oubliette_primitives::{Result, Space};
-use oubliette_protocol::{Aggregate, AggregateFunction, Expr, GroupingMethod, Type, row_width};
+use oubliette_protocol::{Aggregate, Expr, GroupingMethod, Type, row_width};
 
 use crate::{
     Batch, BoxStream, Context, Count, Needed, Shape, Stream, UNCHECKED, Want, costs, project,
@@ -106,7 +106,12 @@ pub fn aggregate<'a, S: Space + 'a>(
         let argument = column.map_or(Type::Boolean, |column| input.types()[column]);
         let ty = aggregate.function.result(argument).map_err(|_| UNCHECKED)?;
         types.push(ty);
-        folds.push(Fold { rule: rule_of(aggregate), column, distinct: aggregate.distinct, ty });
+        folds.push(Fold {
+            rule: Rule::of(aggregate.function),
+            column,
+            distinct: aggregate.distinct,
+            ty,
+        });
     }
     let passes = plan_passes(folds.iter().copied(), !keys.is_empty());
     let locate = |fold: &Fold| {
@@ -137,15 +142,6 @@ fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
         list.push(item);
         list.len() - 1
     })
-}
-
-fn rule_of(aggregate: &Aggregate) -> Rule {
-    match aggregate.function {
-        AggregateFunction::Count => Rule::Count,
-        AggregateFunction::Sum => Rule::Sum,
-        AggregateFunction::Min => Rule::Least,
-        AggregateFunction::Max => Rule::Greatest,
-    }
 }
 
 /// At least one pass, and as few as will do.

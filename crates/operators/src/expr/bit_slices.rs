@@ -12,15 +12,15 @@ pub(super) const WORDS: usize = 2;
 
 /// Mirrors a square of bits, by swapping ever smaller blocks across its diagonal.
 #[inline(always)]
-pub(super) fn transpose(square: &mut [Rows; BITS]) {
+pub(super) fn transpose(square: &mut [BitSlice; BITS]) {
     let mut mask = u64::MAX;
     for size in [32, 16, 8, 4, 2, 1] {
         mask ^= mask << size;
         for blocks in square.chunks_exact_mut(2 * size as usize) {
             let (upper, lower) = blocks.split_at_mut(size as usize);
             for (upper, lower) in upper.iter_mut().zip(lower) {
-                let unlike = Rows(from_fn(|at| ((upper.0[at] >> size) ^ lower.0[at]) & mask));
-                *upper = *upper ^ Rows(unlike.0.map(|word| word << size));
+                let unlike = BitSlice(from_fn(|at| ((upper.0[at] >> size) ^ lower.0[at]) & mask));
+                *upper = *upper ^ BitSlice(unlike.0.map(|word| word << size));
                 *lower = *lower ^ unlike;
             }
         }
@@ -30,11 +30,11 @@ pub(super) fn transpose(square: &mut [Rows; BITS]) {
 /// A bit for each of `WORDS * BITS` rows.
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
-pub(super) struct Rows(pub [Secret<u64>; WORDS]);
+pub(super) struct BitSlice(pub [Secret<u64>; WORDS]);
 
-impl DefaultIsZeroes for Rows {}
+impl DefaultIsZeroes for BitSlice {}
 
-impl Rows {
+impl BitSlice {
     #[inline(always)]
     pub(super) fn all(bit: Choice) -> Self {
         Self([Secret::new(u64::MAX).only_if(bit); WORDS])
@@ -43,7 +43,7 @@ impl Rows {
 
 macro_rules! bitwise {
     ($($operator:ident $method:ident),*) => {$(
-        impl $operator for Rows {
+        impl $operator for BitSlice {
             type Output = Self;
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
@@ -55,7 +55,7 @@ macro_rules! bitwise {
 }
 bitwise!(BitAnd bitand, BitOr bitor, BitXor bitxor);
 
-impl Not for Rows {
+impl Not for BitSlice {
     type Output = Self;
     #[inline(always)]
     fn not(self) -> Self {

@@ -14,7 +14,7 @@ use oubliette_protocol::{Type, simple_lower, simple_upper};
 use zeroize::Zeroizing;
 
 use super::Kernel;
-use super::bit_slices::{BITS, Rows, WORDS, transpose};
+use super::bit_slices::{BITS, BitSlice, WORDS, transpose};
 use crate::Vector;
 use crate::context::Fault;
 
@@ -54,14 +54,14 @@ impl Mapping {
 
     /// Replaces each of a [`CHUNK`] of characters by the bits that change in it. `has` is room for
     /// which of them have each byte at each place.
-    fn look_up(&self, characters: &mut [Byte], has: &mut [[Rows; 256]]) {
-        let mut square = [Rows::default(); BITS];
+    fn look_up(&self, characters: &mut [Byte], has: &mut [[BitSlice; 256]]) {
+        let mut square = [BitSlice::default(); BITS];
         for (at, character) in characters.chunks_exact(MAX_LEN).enumerate() {
             square[at % BITS].0[at / BITS] = character.load::<u32>(0).cast();
         }
         transpose(&mut square);
         for (has, planes) in has.iter_mut().zip(square.chunks_exact(8)) {
-            has[0] = Rows::all(Choice::TRUE);
+            has[0] = BitSlice::all(Choice::TRUE);
             for (bit, &plane) in planes.iter().enumerate() {
                 for byte in 0..1 << bit {
                     has[byte + (1 << bit)] = has[byte] & plane;
@@ -69,12 +69,12 @@ impl Mapping {
                 }
             }
         }
-        square.fill(Rows::default());
+        square.fill(BitSlice::default());
         for (&change, letters) in &self.changes {
-            let mut found = Rows::default();
+            let mut found = BitSlice::default();
             for (start, ends) in letters {
                 let ends = ends.iter().map(|&end| has[start.len()][usize::from(end)]);
-                let any = ends.fold(Rows::default(), Rows::bitor);
+                let any = ends.fold(BitSlice::default(), BitSlice::bitor);
                 let starts = start.iter().zip(&*has).map(|(&byte, has)| has[usize::from(byte)]);
                 found = found | starts.fold(any, |all, one| all & one);
             }
@@ -106,7 +106,7 @@ impl Kernel<'_> {
                 changes.store(pair * MAX_LEN, text[2 * pair].at_least(0xC0).select(first, second));
             }
         }
-        let mut has = Zeroizing::new(vec![Rows::default(); MAX_LEN * 256]);
+        let mut has = Zeroizing::new(vec![BitSlice::default(); MAX_LEN * 256]);
         for chunk in changes.chunks_exact_mut(CHUNK * MAX_LEN) {
             mapping.look_up(chunk, has.as_chunks_mut().0);
         }

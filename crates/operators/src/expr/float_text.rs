@@ -63,14 +63,14 @@ fn power_of_ten(exponent: Number) -> (Wide, Number) {
 
 /// The layout of a float's bits.
 #[derive(Clone, Copy)]
-struct Layout {
+struct FloatFormat {
     fraction_bits: u32,
     exponent_bits: u32,
     /// From this power of ten on, it is printed with an exponent.
     plain_below: i64,
 }
 
-impl Layout {
+impl FloatFormat {
     fn of(ty: Type) -> Self {
         match ty {
             Type::Real => Self { fraction_bits: 23, exponent_bits: 8, plain_below: 6 },
@@ -156,7 +156,7 @@ impl Layout {
     }
 
     /// The bits of the size of a number, and whether that is out of range or cannot be told.
-    fn nearest(self, Decimal { mut units, tens, is_cut }: Decimal) -> (Secret<u64>, Choice) {
+    fn nearest(self, Scientific { mut units, tens, is_cut }: Scientific) -> (Secret<u64>, Choice) {
         let (power, mut twos) = power_of_ten(tens);
         let is_zero = units.is_zero();
         let mut raise = |number: &mut Wide, by: u32| {
@@ -202,7 +202,7 @@ impl Layout {
             word.equals(name.iter().fold(0, |all, byte| all << 8 | u128::from(*byte)))
         };
         let (is_infinite, is_nan) = (spells(b"inf") | spells(b"infinity"), spells(b"nan"));
-        let (number, wrong) = Decimal::read(text);
+        let (number, wrong) = Scientific::read(text);
         let (bits, failed) = self.nearest(number);
         let special =
             Secret::new(self.infinity()) | is_nan.to_word::<u64>() << (self.fraction_bits - 1);
@@ -216,14 +216,14 @@ impl Layout {
 
 /// The size of a number as it is written.
 #[derive(Default)]
-struct Decimal {
+struct Scientific {
     units: Wide,
     tens: Number,
     /// Whether digits other than zero follow the units.
     is_cut: Choice,
 }
 
-impl Decimal {
+impl Scientific {
     /// Also whether the text is malformed.
     fn read(text: &[Byte]) -> (Self, Choice) {
         let (mut read, mut exponent) = (Self::default(), Number::new(0));
@@ -254,13 +254,13 @@ impl Decimal {
 
 impl Kernel<'_> {
     pub(super) fn print_float(self, value: &Vector, ty: Type) -> Result<Vector> {
-        let layout = Layout::of(value.ty());
-        self.print_with_gaps([value], ty, |[value]| layout.write(joined::<8>(&[value]).load(0)))
+        let format = FloatFormat::of(value.ty());
+        self.print_with_gaps([value], ty, |[value]| format.write(joined::<8>(&[value]).load(0)))
     }
 
     pub(super) fn parse_float(self, text: &Vector, ty: Type) -> Result<Vector> {
         self.strict([&self.trim(text)?], ty, INVALID, |[text], present, cell| {
-            let (bits, wrong) = Layout::of(ty).read(text);
+            let (bits, wrong) = FloatFormat::of(ty).read(text);
             cell[0] = present.to_word();
             (0..)
                 .zip(&mut cell[1..])

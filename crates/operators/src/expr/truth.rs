@@ -37,7 +37,7 @@ impl Kernel<'_> {
             let (low, high) = (low?.cells().at(0), high?.cells().at(0));
             let is_bounded = is_present(low) & is_present(high);
             let is_point = range.single && value.ty().is_canonical();
-            intervals.push(Interval { low: &low[1..], high: &high[1..], is_bounded, is_point });
+            intervals.push(RangeEnds { low: &low[1..], high: &high[1..], is_bounded, is_point });
             all_bounded &= is_bounded;
         }
         let mut truths = Buffer::zeroed(len)?;
@@ -150,7 +150,7 @@ fn compare_integers<T: Word>(
 }
 
 /// The payloads of a [`Range`].
-struct Interval<'a> {
+struct RangeEnds<'a> {
     low: &'a [Byte],
     high: &'a [Byte],
     /// Whether neither is NULL.
@@ -161,7 +161,7 @@ struct Interval<'a> {
 
 /// Sets the truths of the rows whose values lie in any of the `intervals`.
 #[inline(never)]
-fn between<O: Order>(value: &Vector, intervals: &[Interval], truths: &mut [Byte]) -> Result<()> {
+fn between<O: Order>(value: &Vector, intervals: &[RangeEnds], truths: &mut [Byte]) -> Result<()> {
     match value.values() {
         values @ Plane { width: 4, .. } if O::OF_INTEGERS => {
             return integers_between::<u32>(values, intervals, truths);
@@ -172,7 +172,7 @@ fn between<O: Order>(value: &Vector, intervals: &[Interval], truths: &mut [Byte]
         _ => {}
     }
     let values = value.payloads();
-    for &Interval { low, high, is_bounded, is_point } in intervals {
+    for &RangeEnds { low, high, is_bounded, is_point } in intervals {
         if is_point {
             let counts = is_bounded & low.equals(high);
             match values.width {
@@ -227,7 +227,7 @@ fn equal_to(values: Plane, point: &[Byte], counts: Choice, truths: &mut [Byte]) 
 /// `T` is the unsigned type of their width. The bounds of a narrow `NUMERIC` are wider.
 fn integers_between<T: Word>(
     values: Plane,
-    intervals: &[Interval],
+    intervals: &[RangeEnds],
     truths: &mut [Byte],
 ) -> Result<()> {
     let (values, most) = (values.dense(truths.len())?, i128::MAX >> (128 - 8 * size_of::<T>()));

@@ -7,14 +7,14 @@
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Rows, Secret, SecretBytes, Space};
 
-use super::merge::{Groups, Merged, Step};
+use super::merge::{Groups, Merged, Standing};
 use crate::scalar::clear_unless;
 use crate::stream::runs;
 
 /// Places are counted in 32 bits, which the limit on a join allows.
 const _: () = assert!(oubliette_protocol::limits::MAX_JOIN_ROWS < u32::MAX as u64);
 type Place = Secret<u32>;
-type Count = Secret<u64>;
+type Total = Secret<u64>;
 
 /// On both sides: one more than the place of the first copy, or zero for a row that has no copies.
 /// In a left copy it stays nonzero, unless the pair is only padding.
@@ -38,7 +38,7 @@ pub(super) struct Copies<S: Space> {
     left: Rows<S>,
     right: Rows<S>,
     /// The number of pairs.
-    pub total: Count,
+    pub total: Total,
 }
 
 impl<S: Space> Copies<S> {
@@ -94,7 +94,7 @@ impl<S: Space> Copies<S> {
 fn tally<S: Space>(Merged { rows, groups, .. }: &mut Merged<S>) -> Result<Rows<S>> {
     let (width, total) = (rows.width(), rows.len());
     let mut tallies = Rows::scratch(rows.space(), TALLY, total)?;
-    let (mut lefts, mut rights) = (Count::default(), Count::default());
+    let (mut lefts, mut rights) = (Total::default(), Total::default());
     let (mut read, mut written) = (Buffer::default(), Buffer::default());
     for (after, len) in runs(rows.space(), total, width + TALLY) {
         let first = total - after - len as u64;
@@ -102,7 +102,7 @@ fn tally<S: Space>(Merged { rows, groups, .. }: &mut Merged<S>) -> Result<Rows<S
         written.resize(len * TALLY)?;
         rows.read(first, &mut read)?;
         for (row, tally) in read.chunks_exact(width).zip(written.chunks_exact_mut(TALLY)).rev() {
-            let Step { is_left, is_right, continues, .. } = groups.step(row);
+            let Standing { is_left, is_right, continues, .. } = groups.step(row);
             lefts = lefts.only_if(continues) + is_left.to_word::<u64>();
             rights = rights.only_if(continues) + is_right.to_word::<u64>();
             tally.store(0, lefts);
@@ -119,10 +119,10 @@ struct Placer {
     outer: Choice,
     most: u64,
     /// The right rows so far that have the present key.
-    rights: Count,
+    rights: Total,
     /// The places taken so far on each side.
-    left_end: Count,
-    right_end: Count,
+    left_end: Total,
+    right_end: Total,
 }
 
 impl Placer {
@@ -141,13 +141,13 @@ impl Placer {
     }
 
     #[inline]
-    fn place(&mut self, step: Step, tally: &[Byte], left: &mut [Byte], right: &mut [Byte]) {
+    fn place(&mut self, step: Standing, tally: &[Byte], left: &mut [Byte], right: &mut [Byte]) {
         let (is_left, is_right) = (step.is_left, step.is_right);
         let rights_before = self.rights.only_if(step.continues);
         let alone = (self.outer & is_left & rights_before.is_zero()).to_word::<u64>();
         let left_copies = rights_before.only_if(is_left) + alone;
         let right_copies = tally.load::<u64>(0).only_if(is_right) + alone;
-        let start = |end: Count, copies: Count| {
+        let start = |end: Total, copies: Total| {
             (end + 1).only_if(copies.is_nonzero() & end.less(self.most)).cast::<u32>()
         };
 

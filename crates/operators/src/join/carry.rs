@@ -29,7 +29,7 @@ pub(super) fn join<'a, S: Space + 'a>(
     let (width, role) = (rows.width(), groups.cells_start() - 1);
     let stretch = batch_len(space, width).div_ceil(STRETCHES) as u64;
     let parents = last_parents(&mut rows, role, stretch)?;
-    let shared = Arc::new(Shared { joiner, keys: groups.keys, role });
+    let shared = Arc::new(Carrier { joiner, keys: groups.keys, role });
     Ok(Box::new(Carried { rows, parents, stretch, shared }))
 }
 
@@ -76,10 +76,10 @@ struct Carried<'a, S: Space> {
     /// For each `stretch` of rows, the last live parent before it, or zeros.
     parents: Rows<S>,
     stretch: u64,
-    shared: Arc<Shared<'a>>,
+    shared: Arc<Carrier<'a>>,
 }
 
-struct Shared<'a> {
+struct Carrier<'a> {
     joiner: Joiner<'a>,
     keys: Vec<Key>,
     /// The offset of the byte after the keys.
@@ -107,7 +107,7 @@ impl<S: Space> Stream for Carried<'_, S> {
         let rows = self.rows.fetch(first, len)?;
         let (shared, wanted) = (self.shared.clone(), self.shared.joiner.wanted(want));
         Ok(Box::new(move || {
-            let Shared { joiner, keys, role } = &*shared;
+            let Carrier { joiner, keys, role } = &*shared;
             let has_cells = joiner.cells[1].holds_any(|at| wanted[1].contains(at));
             let mut partners = Buffer::zeroed(if has_cells { rows.len() } else { 0 })?;
             let (mut matched, place) = (Buffer::zeroed(len)?, (role + 1, width));

@@ -74,7 +74,7 @@ fn keys_of<S: Space>(
     for value in values {
         let (ty, spare) = measure(context, rows.types(), value)?;
         let ty = cut_to.unwrap_or(ty);
-        keys.push(Key { ty, offset: width, descending: false, nulls_first: true });
+        keys.push(Key::ascending(ty, width));
         width += ty.cell_width();
         footprint += spare + ty.cell_width();
     }

@@ -169,7 +169,7 @@ impl<S: Space> Merged<S> {
     ) -> Result<Self> {
         let (mut keys, mut key_len) = (Vec::new(), 0);
         for ty in left.measure_keys(context)?.0 {
-            keys.push(Key { ty, offset: key_len, descending: false, nulls_first: true });
+            keys.push(Key::ascending(ty, key_len));
             key_len += ty.cell_width();
         }
         let width = key_len + 1 + left.cells.width.max(right.cells.width);
@@ -242,7 +242,7 @@ pub(super) struct Groups {
 }
 
 /// Where a row stands in a sweep.
-pub(super) struct Step {
+pub(super) struct Standing {
     /// Whether it is a live row of that side. A dead row is of neither.
     pub is_left: Choice,
     pub is_right: Choice,
@@ -262,10 +262,10 @@ impl Groups {
     }
 
     #[inline]
-    pub(super) fn step(&mut self, row: &[Byte]) -> Step {
+    pub(super) fn step(&mut self, row: &[Byte]) -> Standing {
         let (key, rest) = row.split_at(self.previous.len());
         let continues = is_known(&self.keys, key) & key.equals(&self.previous);
         self.previous.copy_from_slice(key);
-        Step { is_left: is_live_left(rest[0]), is_right: rest[0].equals(LIVE), continues }
+        Standing { is_left: is_live_left(rest[0]), is_right: rest[0].equals(LIVE), continues }
     }
 }

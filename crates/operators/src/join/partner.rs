@@ -1,5 +1,6 @@
-//! Joins in which each row of one side, the *child*, takes at most one row of the other, the *parent*:
-//! those on a unique key, and tests of whether there is a partner at all. They form no pairs, and show no count.
+//! Joins in which each row of one side, the *child*, takes at most one row of the other, the
+//! *parent*: those on a unique key, and the mark joins that serve for semi-joins and anti-joins.
+//! They form no pairs, and show no count.
 
 use std::sync::Arc;
 

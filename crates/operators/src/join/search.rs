@@ -29,7 +29,7 @@ impl Keys {
         let mut all = Self { keys: Vec::new(), words: Vec::new(), len: 0 };
         for &ty in types {
             let start = all.len + WORD;
-            all.keys.push(Key { ty, offset: start - 1, descending: false, nulls_first: true });
+            all.keys.push(Key::ascending(ty, start - 1));
             all.len = start + ty.payload_width().next_multiple_of(WORD);
             all.words.extend((start..all.len).step_by(WORD));
         }
@@ -73,7 +73,7 @@ pub(super) fn join<'a, S: Space + 'a>(
     rows.sort_by_bytes(keys.len)?;
     let tree = Tree::new(&rows.to_buffer()?, width, &keys, count)?;
     let footprint = spare + 2 * keys.len + 4 * WORD + joiner.footprint;
-    let shared = Arc::new(Shared { joiner, tree, keys, exprs: child.keys });
+    let shared = Arc::new(Searcher { joiner, tree, keys, exprs: child.keys });
     Ok(Box::new(Searched { child: child.rows, needed: needed.clone(), footprint, shared }))
 }
 
@@ -153,10 +153,10 @@ struct Searched<'a> {
     child: BoxStream<'a>,
     needed: Needed,
     footprint: usize,
-    shared: Arc<Shared<'a>>,
+    shared: Arc<Searcher<'a>>,
 }
 
-struct Shared<'a> {
+struct Searcher<'a> {
     joiner: Joiner<'a>,
     tree: Tree,
     keys: Keys,
@@ -189,7 +189,7 @@ impl Stream for Searched<'_> {
             _ => (self.child.defer(first, len, Want::Only(&read))?, None),
         };
         Ok(Box::new(move || {
-            let (Shared { joiner, tree, keys, exprs }, mut batch) = (&*shared, child()?);
+            let (Searcher { joiner, tree, keys, exprs }, mut batch) = (&*shared, child()?);
             let has_cells = joiner.cells[1].holds_any(|at| wanted[1].contains(at));
             let is_done = is_settled.is_some() && joiner.is_inner() && !has_cells;
             batch.live = is_settled.unwrap_or(batch.live);

@@ -16,7 +16,7 @@ pub(super) fn select<S: Space>(
 ) -> Result<Rows<S>> {
     let width = layout.width();
     let (mut ring, mut places) = (Rows::scratch(space, width, kept)?, Buffer::default());
-    let mut run = Run::default();
+    let mut run = LiveRuns::default();
     layout.each_packed(space, stream, &mut |mut number, mut rows| {
         places.resize(places.len().max(rows.len()))?;
         while !rows.is_empty() {
@@ -48,14 +48,14 @@ pub(super) fn select<S: Space>(
 
 /// The runs of live rows so far.
 #[derive(Default)]
-struct Run {
+struct LiveRuns {
     count: Secret<u64>,
     /// The place in the ring where the last of them starts.
     start: Secret<u64>,
     is_open: Choice,
 }
 
-impl Run {
+impl LiveRuns {
     fn note(&mut self, live: Choice, place: u64) {
         let starts = live & !self.is_open;
         self.count += starts.to_word::<u64>();

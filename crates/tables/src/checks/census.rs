@@ -7,6 +7,7 @@ use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secre
 
 use crate::catalog::Catalog;
 use crate::checks::keys::{FEW_KEYS, Keys, TAIL_LEN, looks_up};
+use crate::storage::images;
 use crate::storage::table::Storage;
 
 /// Where each weight lies, in the tail of a record.
@@ -156,9 +157,7 @@ impl<S: Persistent> Census<S> {
         if new.len() > self.records.len() {
             std::mem::swap(&mut new, &mut self.records);
         }
-        let first = self.records.len();
-        self.records.resize(first + new.len())?;
-        new.scan(|at, record| self.records.write(first + at, record))
+        images::append(&mut self.records, &mut new)
     }
 
     /// Adds `count` of each key to one of its weights. Every record is counted, but of equal ones,

@@ -104,7 +104,7 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         if let Some(reference) = constraint.reference() {
             let mut census = self.census_of(schema, constraint)?;
             census.ask(rows, columns, 1)?;
-            let parent = (self.position(&reference.table)?, &reference.columns[..]);
+            let parent = (self.catalog.existing(&reference.table)?, &reference.columns[..]);
             census.count_stored(Weight::Held, self.catalog, parent, self.storage)?;
             self.none_missing(census, schema, constraint)
         } else if constraint.is_key() {
@@ -211,7 +211,7 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         if let Some((added, _)) = &mut change.added {
             census.ask(*added, &constraint.columns, 1)?;
         }
-        let parent = (self.position(&reference.table)?, &reference.columns[..]);
+        let parent = (self.catalog.existing(&reference.table)?, &reference.columns[..]);
         self.hold_after(&mut census, (schema, constraint), parent, change)?;
         self.none_missing(census, schema, constraint)
     }
@@ -242,7 +242,7 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
             }
             None => census.ask(*old, &reference.columns, 1)?,
         }
-        let referring = (self.position(&child.name)?, &constraint.columns[..]);
+        let referring = (self.catalog.existing(&child.name)?, &constraint.columns[..]);
         self.hold_after(&mut census, (child, constraint), referring, change)?;
         let found = census.any(|asked, held| asked.greater(0) & held.greater(0))?;
         let (name, child, parent) = (&constraint.name, &child.name, &reference.table);
@@ -289,10 +289,6 @@ impl<'a, 's, S: Persistent> Checker<'a, 's, S> {
         self.verdict.note(found, SqlState::FOREIGN_KEY_VIOLATION, message);
         Ok(())
     }
-
-    pub(super) fn position(&self, table: &str) -> Result<usize> {
-        self.catalog.position(table).ok_or(DAMAGED)
-    }
 }
 
 impl Catalog {
@@ -300,7 +296,7 @@ impl Catalog {
     pub(crate) fn keys_of(&self, schema: &TableSchema, constraint: &Constraint) -> Result<Keys> {
         let own = (&schema.types()[..], &constraint.columns[..]);
         let Some(to) = constraint.reference() else { return Keys::of(&[own]) };
-        let parent = &self.schemas[self.position(&to.table).ok_or(DAMAGED)?];
+        let parent = &self.schemas[self.existing(&to.table)?];
         Keys::of(&[own, (&parent.types(), &to.columns)])
     }
 }

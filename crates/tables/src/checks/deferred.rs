@@ -77,17 +77,14 @@ impl<S: Persistent> Checker<'_, '_, S> {
         let (catalog, space) = (self.catalog, self.storage.space);
         for ((id, name), runs) in &mut waiting.0 {
             // One that was made or changed since has been checked as a whole.
-            let Ok(table) = catalog.schemas.binary_search_by_key(id, |schema| schema.id) else {
-                continue;
-            };
+            let Some(table) = catalog.position_of_id(*id) else { continue };
             let child = &catalog.schemas[table];
             let Some(constraint) = child.constraint(name).filter(|it| is_due(it)) else { continue };
             let Some(to) = constraint.reference() else { continue };
             let (parent, columns) =
-                (self.position(&to.table)?, Vec::from_iter(0..to.columns.len()));
-            let (own, theirs) = (child.types(), catalog.schemas[parent].types());
-            let keys = Keys::of(&[(&own, &constraint.columns), (&theirs, &to.columns)])?;
-            let mut census = Census::new(space, keys)?;
+                (self.catalog.existing(&to.table)?, Vec::from_iter(0..to.columns.len()));
+            let own = child.types();
+            let mut census = Census::new(space, catalog.keys_of(child, constraint)?)?;
             for run in runs.iter_mut().filter(|run| run.types.len() == columns.len()) {
                 if Keys::of(&[(&run.types, &columns), (&own, &constraint.columns)]).is_ok() {
                     census.ask(&mut *run.copy()?.into_stream(), &columns, 0)?;

@@ -5,12 +5,12 @@
 
 use oubliette_operators::{Layout, Needed, Stream};
 use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secret, SecretBytes};
-use oubliette_protocol::{SortKey, TableSchema, Type, row_width};
+use oubliette_protocol::{TableSchema, Type, row_width};
 
 use crate::catalog::{Catalog, DAMAGED};
 use crate::storage::convert::Conversion;
-use crate::storage::images::{Images, set_free, set_position};
-use crate::storage::index::{VOID_MARKER, entry_layout};
+use crate::storage::images::{Images, position, set_free, set_position};
+use crate::storage::index::{VOID_MARKER, entry_layout, key_order};
 use crate::storage::scan::Projection;
 use crate::storage::table::Storage;
 
@@ -52,8 +52,7 @@ impl Keys {
         rows: &mut dyn Stream,
         columns: &[usize],
     ) -> Result<Rows<S>> {
-        let key = |column| SortKey { column, descending: false, nulls_first: true };
-        let keys = Vec::from_iter((0..columns.len()).map(key));
+        let keys = Vec::from_iter((0..columns.len()).map(key_order));
         let layout = Layout::keyed(&self.types, &Needed::default(), &keys, TAIL_LEN);
         let conversion = Conversion::of(columns.iter().copied().zip(self.types.iter().copied()))?;
         layout.pack(space, &mut *conversion.apply(rows)?)
@@ -244,7 +243,7 @@ impl Catalog {
         stored.rows.update(|at, image| {
             found.read(at, &mut mark)?;
             set_free(image, mark[0].is_zero());
-            set_position(image, mark[0].is_nonzero(), crate::storage::images::position(image).1);
+            set_position(image, mark[0].is_nonzero(), position(image).1);
             Ok(())
         })?;
         Ok(stored)

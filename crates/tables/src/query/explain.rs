@@ -34,7 +34,7 @@ pub(crate) fn explain(
     mode: Mode,
 ) -> Result<Vec<message::Step>> {
     let shows_bounds = !mode.settings.exact_counts;
-    let mut text = Text { catalog, working, parameters, shows_bounds, lines: Vec::new() };
+    let mut text = Explainer { catalog, working, parameters, shows_bounds, lines: Vec::new() };
     let steps = match statement {
         Checked::Query(plan) | Checked::Draw(plan, _) => {
             let optimizer = Optimizer::new(catalog, mode, plan);
@@ -73,7 +73,7 @@ pub(crate) fn explain(
     Ok(text.lines)
 }
 
-struct Text<'a> {
+struct Explainer<'a> {
     catalog: &'a Catalog,
     /// The bytes of buffers that an operator may hold.
     working: usize,
@@ -83,7 +83,7 @@ struct Text<'a> {
     lines: Vec<message::Step>,
 }
 
-impl Text<'_> {
+impl Explainer<'_> {
     fn tree(&mut self, depth: usize, step: &Step) -> Result<()> {
         self.line(depth, step)?;
         step.inputs.iter().try_for_each(|input| self.tree(depth + 1, input))

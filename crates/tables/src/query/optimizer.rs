@@ -39,8 +39,8 @@ pub(super) struct Optimizer<'c, 'a> {
     settings: Settings,
     /// In padding mode, the least pairs that a join has room for.
     pairs: Option<u64>,
-    /// Whether a join is being planned under size classes.
-    has_join: Cell<bool>,
+    /// Whether scans must note their [`Trails`], which only a join under size classes follows.
+    needs_trails: Cell<bool>,
     /// The steps of the `With` that is being worked on.
     named: RefCell<shared::Named<'a>>,
 }
@@ -73,13 +73,18 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             pairs: settings
                 .pad
                 .or_else(|| widest_padding(catalog, plan).map(|rows| mode.padding(rows))),
-            has_join: Cell::new(false),
+            needs_trails: Cell::new(false),
             named: RefCell::default(),
         }
     }
 
     pub(super) fn is_padded(&self) -> bool {
         self.pairs.is_some()
+    }
+
+    /// Whether counts show as size classes: neither exact nor padded.
+    fn shows_classes(&self) -> bool {
+        !self.is_padded() && !self.settings.exact_counts
     }
 
     /// The steps that give the plan's rows to `reader`.
@@ -230,8 +235,8 @@ impl<'c, 'a> Optimizer<'c, 'a> {
 
     fn table_bounds(&self, source: Source) -> Box<Bounds> {
         let mut bounds = Box::new(Bounds::of_table(source.of(self.catalog), source.projection));
-        // Only joins follow the trails.
-        if self.has_join.get() {
+
+        if self.needs_trails.get() {
             bounds.trails = Trails::of_table(source);
         }
         bounds
@@ -250,7 +255,7 @@ impl<'c, 'a> Optimizer<'c, 'a> {
     ) -> Option<(Probe<'a>, Fetch)> {
         let of @ (schema, table) = source.of(self.catalog);
         let probe = Probe::find(of, source.projection.columns, conditions)?;
-        let (most, scanned) = (probe.most_found(of), table.scanned(schema));
+        let (most, scanned) = (probe.most_found(of), table.scan_cost(schema));
         let fetch = match self.count(is_result && probe.rest.is_empty(), most) {
             _ if probe.is_unique || (probe.is_list() && probe.ranges.len() > 1) => {
                 Fetch::Each(most)
@@ -380,7 +385,7 @@ impl<'c, 'a> Optimizer<'c, 'a> {
             let part = self.input(part, union.needed.clone())?;
             union.rows = union.rows.zip(part.rows).map(|(a, b)| a.saturating_add(b));
             // Each part has a class of its own, and all together may have a smaller one.
-            let has_class = part.rows.is_none() && self.count(false, ALL) == Count::Class(ALL);
+            let has_class = part.rows.is_none() && self.shows_classes();
             union.is_sparse |= part.is_sparse || has_class;
             union.bounds.most = union.bounds.most.saturating_add(part.bounds.most);
             union.inputs.push(part);

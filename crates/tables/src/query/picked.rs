@@ -30,7 +30,7 @@ struct Trail {
     is_picked: bool,
 }
 
-/// The columns of a step that come from tables.
+/// Column lineage: the columns of a step that come from tables.
 #[derive(Clone, Default)]
 pub(crate) struct Trails {
     trails: Vec<Trail>,

@@ -4,7 +4,7 @@ use oubliette_operators::{Context, KeyRange};
 use oubliette_primitives::{Buffer, Byte, Result, Rows, Space};
 use oubliette_protocol::{Expr, Function, Plan, Range, TableSchema, Type};
 
-use crate::storage::index::looks_up_each;
+use crate::storage::index::{index_on, looks_up_each};
 use crate::storage::scan::Projection;
 use crate::storage::table::Table;
 
@@ -44,7 +44,7 @@ impl<'a> Probe<'a> {
         let lists = lists.into_iter().filter(|&(_, index, values)| {
             let per_value = table.per_value(schema, index);
             values.len() == 1
-                || looks_up_each(values.len() as u64, per_value, table.scanned(schema))
+                || looks_up_each(values.len() as u64, per_value, table.scan_cost(schema))
         });
         let is_key = |index: usize| schema.key_on(&[schema.indexes[index].column]).is_some();
         let fewest = lists.min_by_key(|&(_, index, values)| {
@@ -188,8 +188,4 @@ pub(super) fn keeps_order(from: Type, to: Type) -> bool {
         (Type::Varchar(from), Type::Varchar(to)) | (Type::Char(from), Type::Char(to)) => from <= to,
         _ => from.is_integer() && to.digits().is_some(),
     }
-}
-
-fn index_on(schema: &TableSchema, column: usize) -> Option<usize> {
-    schema.indexes.iter().position(|index| index.column == column)
 }

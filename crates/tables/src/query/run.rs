@@ -6,10 +6,11 @@ use oubliette_operators::{
     window,
 };
 use oubliette_primitives::{Persistent, Result};
-use oubliette_protocol::{Expr, JoinKind, SortKey};
+use oubliette_protocol::{Expr, JoinKind};
 
 use super::Query;
 use super::step::{Operator, Source, Step, passed};
+use crate::storage::index::key_order;
 use crate::storage::table::Storage;
 
 impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
@@ -46,7 +47,7 @@ impl<'a, S: Persistent + 'a> Query<'a, '_, '_, S> {
             Operator::Join(keys, kind, joining) => self.join(step, keys, kind, *joining),
             Operator::IndexJoin(join) => self.index_join(step, join),
             &Operator::OncePerSlot(column) => {
-                let slot = [SortKey { column, descending: false, nulls_first: true }];
+                let slot = [key_order(column)];
                 group_limit(space, context, self.stream(&inputs[0])?, (&slot, 1), 0..1, needed)
             }
             Operator::Union => {

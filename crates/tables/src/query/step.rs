@@ -1,4 +1,4 @@
-//! A plan with its operators chosen.
+//! The physical plan: a plan with its operators chosen.
 
 use oubliette_operators::{Count, Grouping, Joining, Needed, Selection, Shared, Windows};
 use oubliette_protocol::{Aggregate, Expr, JoinKind, Plan, SortKey, TableSchema, Type};

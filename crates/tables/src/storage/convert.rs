@@ -1,6 +1,4 @@
-//! Streams that lend, slice, pick, convert or pair up the rows and columns of others.
-
-use std::ops::Range;
+//! Streams that lend, pick, convert or pair up the rows and columns of others.
 
 use oubliette_operators::{Batch, BoxStream, Context, Needed, Shape, Stream, Want, project};
 use oubliette_primitives::Result;
@@ -44,39 +42,7 @@ pub(crate) fn cast(value: Expr, ty: Type) -> Expr {
 
 /// The same rows, for an operator that wants to own them.
 pub(crate) fn lend<'a>(rows: &'a mut dyn Stream) -> BoxStream<'a> {
-    Box::new(Lent(rows))
-}
-
-struct Lent<'a>(&'a mut dyn Stream);
-
-impl Stream for Lent<'_> {
-    fn shape(&self) -> Shape<'_> {
-        self.0.shape()
-    }
-
-    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        self.0.read(first, len, want)
-    }
-}
-
-/// The rows at these positions.
-pub(crate) fn slice(rows: BoxStream, range: Range<u64>) -> BoxStream {
-    Box::new(Slice { rows, range })
-}
-
-struct Slice<'a> {
-    rows: BoxStream<'a>,
-    range: Range<u64>,
-}
-
-impl Stream for Slice<'_> {
-    fn shape(&self) -> Shape<'_> {
-        Shape { rows: self.range.end - self.range.start, ..self.rows.shape() }
-    }
-
-    fn read(&mut self, first: u64, len: usize, want: Want) -> Result<Batch> {
-        self.rows.read(self.range.start + first, len, want)
-    }
+    Box::new(rows)
 }
 
 /// Each row of `left`, followed by that of `right`, which says whether it is live.

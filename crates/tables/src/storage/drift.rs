@@ -11,12 +11,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use oubliette_operators::{BoxStream, LEAST_CLASS, Needed};
+use oubliette_operators::{BoxStream, LEAST_CLASS, Needed, slice};
 use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::TableSchema;
 
 use crate::catalog::DAMAGED;
-use crate::storage::convert::slice;
 use crate::storage::scan::Projection;
 use crate::storage::statistics::WRITES_PER_RENEWAL;
 use crate::storage::table::{Storage, Table};

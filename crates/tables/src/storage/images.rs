@@ -141,9 +141,7 @@ impl<S: Space> Images<S> {
     }
 
     pub(crate) fn copy(&mut self) -> Result<Self> {
-        let mut rows = Rows::scratch(self.rows.space(), self.rows.width(), 0)?;
-        append(&mut rows, &mut self.rows)?;
-        Ok(Self { rows, types: self.types.clone() })
+        Ok(Self { rows: copy_of(&mut self.rows)?, types: self.types.clone() })
     }
 
     /// The same slots, all free. They keep their cells, since only a purge erases a free slot.
@@ -169,6 +167,12 @@ impl<S: Space> Images<S> {
         }
         Ok(())
     }
+}
+
+/// A copy of `rows` in scratch memory.
+pub(crate) fn copy_of<S: Space>(rows: &mut Rows<S>) -> Result<Rows<S>> {
+    let mut copy = Rows::scratch(rows.space(), rows.width(), 0)?;
+    append(&mut copy, rows).map(|()| copy)
 }
 
 /// Adds a copy of `more` to the end of `rows`.

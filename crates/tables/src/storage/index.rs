@@ -67,8 +67,18 @@ pub(crate) fn entry_layout(types: &[Type], index: &protocol::Index) -> Layout {
 }
 
 fn partial_layout(types: &[Type], index: &protocol::Index, kept: &Needed) -> Layout {
-    let key = |column| SortKey { column, descending: false, nulls_first: true };
-    Layout::keyed(types, kept, &Vec::from_iter(index.columns().into_iter().map(key)), NUMBER_LEN)
+    let keys = Vec::from_iter(index.columns().into_iter().map(key_order));
+    Layout::keyed(types, kept, &keys, NUMBER_LEN)
+}
+
+/// The order that a column has in an index: ascending, with NULLs first.
+pub(crate) fn key_order(column: usize) -> SortKey {
+    SortKey { column, descending: false, nulls_first: true }
+}
+
+/// The position of the first index that begins with this `column`.
+pub(crate) fn index_on(schema: &TableSchema, column: usize) -> Option<usize> {
+    schema.indexes.iter().position(|index| index.column == column)
 }
 
 fn set_number(key: &mut [Byte], position: Secret<u64>) {
@@ -141,9 +151,17 @@ pub(crate) fn check_fits(
 ) -> Result<(), Failure> {
     let layout = entry_layout(&schema.types(), index);
     let (key, rest) = (layout.key_len(), layout.width() - layout.key_len());
-    let (fault, help) = if key > MAX_KEY_LEN {
-        let most = MAX_KEY_LEN - NUMBER_LEN - 1;
-        (format!("an indexed column takes at most {most} bytes"), "use a narrower column")
+    let widths =
+        Vec::from_iter(index.columns().iter().map(|&at| schema.columns[at].ty.payload_width()));
+    let has_doubled = |width: &usize| *width >= MAX_KEY_LEN && width.is_power_of_two();
+    let (fault, help) = if !schema.has_fixed_widths() && widths.iter().any(has_doubled) {
+        let most = MAX_KEY_LEN / 2;
+        let fault =
+            format!("indexed text has at most {most} bytes, since it widens by powers of two");
+        (fault, "use shorter values, or do without the index")
+    } else if key > MAX_KEY_LEN {
+        let (bytes, most) = (widths.iter().sum::<usize>(), MAX_KEY_LEN - NUMBER_LEN - widths.len());
+        (format!("its key takes {bytes} bytes, and at most {most} fit"), "use narrower columns")
     } else if rest > MAX_VALUE_LEN {
         let fault =
             format!("the rest of the row takes {rest} bytes, and at most {MAX_VALUE_LEN} fit");
@@ -295,8 +313,7 @@ impl<S: Persistent> Forest<S> {
         positions(&mut free, tree.key_len())
     }
 
-    /// Every entry of an index in order, with only the columns that are `read`, and
-    /// their layout.
+    /// Every entry of an index in order, with only the columns that are `read`, and their layout.
     pub(crate) fn scan(
         &mut self,
         index: &Index,

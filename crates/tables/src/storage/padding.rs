@@ -8,13 +8,13 @@ use crate::storage::table::Storage;
 
 /// How many rows of padding one statement may store.
 #[derive(Clone, Copy)]
-pub(crate) struct Allowance {
+pub(crate) struct PaddingLimit {
     pub max_pad: u64,
     /// The store's owner has no bound.
     pub is_owner: Choice,
 }
 
-impl Allowance {
+impl PaddingLimit {
     /// # Leakage
     /// Over the bound, whether the statement is the owner's.
     pub(crate) fn check(self, rows: u64) -> Result<(), Failure> {
@@ -40,7 +40,7 @@ impl Catalog {
         self.unsaved.insert(0);
         for at in 0..self.tables.len() {
             if self.schemas[at].pad.is_none() {
-                self.make_room(storage.forest)?;
+                self.close_crowded_indexes(storage.forest)?;
                 self.change(at).1.size = self.tables[at].size.within(max_pad);
                 self.tidy(at, storage)?;
             }

@@ -35,7 +35,7 @@ impl Catalog {
         let due = (0..self.tables.len()).filter(|&at| self.tables[at].remains != Remains::Nowhere);
         let due = Vec::from_iter(due);
         for &at in &due {
-            self.make_room(storage.forest)?;
+            self.close_crowded_indexes(storage.forest)?;
             let (schema, table) = self.change(at);
             if let Some(flat) = &mut table.flat {
                 flat.blank(storage.space, table.size.is_sparse())?;

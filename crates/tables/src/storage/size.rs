@@ -88,10 +88,10 @@ impl Size {
         Self { bound: self.slots, exact: false, ..self }
     }
 
-    /// Inserts raise the bound by their class or padding, and only exact deletes lower it. This brings a
-    /// bound that has doubled, or may be half deleted, down to a power of two.
-    /// One insert's padding is never enough for
-    /// that, and the bound never falls below it. That of a padded table never moves.
+    /// Inserts raise the bound by their class or padding, and only exact deletes lower it. This
+    /// brings a bound that has doubled, or may be half deleted, down to a power of two. One insert's
+    /// padding is never enough for that, and the bound never falls below it. That of a padded table
+    /// never moves.
     ///
     /// # Leakage
     /// The row count, rounded to its size class, or more finely with `exact_counts`. So it is only

@@ -9,10 +9,11 @@ use std::ops::Bound::Included;
 use oubliette_btree::{BTree, MAX_ENTRIES};
 use oubliette_operators::{Layout, Needed, Stream};
 use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Secret, SecretBytes};
-use oubliette_protocol::{SortKey, TableSchema};
+use oubliette_protocol::TableSchema;
 
 use crate::catalog::{Catalog, News};
 use crate::storage::drift::Drift;
+use crate::storage::index::{index_on, key_order};
 use crate::storage::scan::Projection;
 use crate::storage::table::{Storage, Table};
 use crate::write::undo_log::UndoLog;
@@ -104,8 +105,7 @@ impl Catalog {
 
 /// The largest group and the number of values in the one column of `rows`, by a sort of it.
 fn measure<S: Persistent>(space: &S, rows: &mut dyn Stream) -> Result<[Secret<u64>; 2]> {
-    let key = SortKey { column: 0, descending: false, nulls_first: true };
-    let layout = Layout::keyed(rows.types(), &Needed::default(), &[key], 0);
+    let layout = Layout::keyed(rows.types(), &Needed::default(), &[key_order(0)], 0);
     let mut keys = layout.pack(space, rows)?;
     keys.sort_by_bytes(layout.key_len())?;
 
@@ -160,7 +160,7 @@ impl Table {
         column: usize,
         storage: &mut Storage<S>,
     ) -> Result<u64> {
-        if let Some(index) = schema.indexes.iter().position(|index| index.column == column) {
+        if let Some(index) = index_on(schema, column) {
             return Ok(self.per_value(schema, index));
         }
         if self.rows() <= LEAST_SHOWN || !self.has_settled([column]) {

@@ -86,7 +86,7 @@ impl Table {
     }
 
     /// The flat rows whose scan takes as long as one of this table.
-    pub(crate) fn scanned(&self, schema: &TableSchema) -> u64 {
+    pub(crate) fn scan_cost(&self, schema: &TableSchema) -> u64 {
         match schema.storage() {
             StorageMethod::Indexed => self.rows().saturating_mul(FLAT_PER_INDEXED),
             _ => self.slots(),

@@ -4,7 +4,7 @@
 //! # Leakage
 //! Which index it is, and what building it leaks.
 
-use oubliette_primitives::{Custody, Persistent, Result, Stop};
+use oubliette_primitives::{Custody, NoPin, Persistent, Random, Result};
 use oubliette_protocol::{Failure, TableSchema};
 
 use super::Tables;
@@ -20,15 +20,6 @@ pub struct Renewal<S: Persistent> {
     at: usize,
     forest: Forest<S>,
     outcome: Result<()>,
-}
-
-/// The custody of an index that has been checked out already.
-struct Unvouched;
-
-impl Custody for Unvouched {
-    fn check_out(&mut self, _: u64) -> Result<Stop> {
-        Ok(Stop::Unclean)
-    }
 }
 
 impl<S: Persistent> Tables<S> {
@@ -68,8 +59,7 @@ impl<S: Persistent> Tables<S> {
                     checked_out.inspect_err(|error| self.broken = Some(error.clone()))?;
                 }
                 let (space, schema, table) = (space(), schema.clone(), table.clone());
-                let forest =
-                    Forest::new(&space, oubliette_primitives::Random::new(self.forest.random()));
+                let forest = Forest::new(&space, Random::new(self.forest.random()));
                 return Ok(Some(Renewal {
                     space,
                     schema,
@@ -104,7 +94,7 @@ impl<S: Persistent> Tables<S> {
         self.forest.absorb(forest);
         Ok(self
             .catalog
-            .make_room(&mut self.forest)
+            .close_crowded_indexes(&mut self.forest)
             .inspect_err(|it| self.broken = Some(it.clone()))?)
     }
 }
@@ -118,13 +108,14 @@ impl<S: Persistent> Renewal<S> {
     /// Does the work, on any thread.
     pub fn run(&mut self) {
         let Self { space, schema, table, at, forest, .. } = self;
+        // The index was checked out when it was lent, so no pin need hear of it again.
         self.outcome = match table.indexes[*at].saved {
-            Some(_) => forest.tree(&table.indexes[*at], &mut Unvouched).map(drop),
+            Some(_) => forest.tree(&table.indexes[*at], &mut NoPin).map(drop),
             None => {
                 let storage = &mut Storage {
                     space: &*space,
                     forest,
-                    custody: &mut Unvouched,
+                    custody: &mut NoPin,
                     log: &mut Default::default(),
                 };
                 table.build_index(schema, *at, storage)

@@ -162,7 +162,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         let index =
             keys.index(schema, columns).map(|index| (index, table.per_value(schema, index)));
         if let Some((index, each)) =
-            index.filter(|it| looks_up_each(lost.len(), it.1, table.scanned(schema)))
+            index.filter(|it| looks_up_each(lost.len(), it.1, table.scan_cost(schema)))
         {
             let (sought, all) =
                 (keys.sought(&mut lost, schema, columns)?, Vec::from_iter(0..schema.columns.len()));

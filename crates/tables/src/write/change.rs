@@ -5,7 +5,7 @@ use oubliette_primitives::{Persistent, Result};
 use oubliette_protocol::{CheckedChange, Expr, Halt, Plan};
 
 use super::draft::{Draft, returned};
-use super::{Finished, Given, Writer, Written, sequences_of};
+use super::{Computed, Given, Writer, Written, sequences_of};
 use crate::checks::constraints::Change;
 use crate::checks::deferred::Waiting;
 use crate::query::Query;
@@ -59,7 +59,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         draft.ask_for_defaults(&sequences, |column| values.get(column), given)?;
         self.draw(&mut draft, &sequences)?;
         draft.validate(&columns, &mut self.verdict)?;
-        let Finished { mut rows, widths, returned } =
+        let Computed { mut rows, widths, returned } =
             self.finish(draft, &columns, clauses, context)?;
         self.check_and_widen((&mut *rows, &columns), Some((&mut old, &columns)), widths)?;
 

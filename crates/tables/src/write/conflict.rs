@@ -9,7 +9,7 @@ use oubliette_primitives::{Buffer, Byte, Choice, Persistent, Result, Rows, Secre
 use oubliette_protocol::{Clauses, Conflict, Expr, Function, Halt, SqlState};
 
 use super::draft::Draft;
-use super::{Finished, Writer, Written};
+use super::{Computed, Writer, Written};
 use crate::checks::constraints::Checker;
 use crate::checks::keys::{Keys, TAIL_LEN};
 use crate::storage::convert::{Conversion, cast, lend, side_by_side};
@@ -117,14 +117,14 @@ impl<S: Persistent> Writer<'_, '_, S> {
             Needed::default().and_columns(conflict.assignments.iter().map(|(at, _)| *at));
         draft.validate(&assigned, &mut self.verdict)?;
         let count = draft.count()?;
-        let Finished { mut rows, widths, returned } = self.finish(draft, &all, clauses, context)?;
+        let Computed { mut rows, widths, returned } = self.finish(draft, &all, clauses, context)?;
         let tally = Tally {
             bound: rows.rows(),
             exact: false,
             padded: self.padded,
             count: count - old.count()?,
         };
-        let method = self.make_room(tally)?;
+        let method = self.plan_insert(tally)?;
         let mut old = old.into_stream();
         self.check_and_widen((&mut *rows, &all), Some((&mut *old, &assigned)), widths)?;
 

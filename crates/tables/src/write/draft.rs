@@ -50,8 +50,7 @@ impl<S: Persistent> Draft<S> {
     }
 
     pub(crate) fn copy(&mut self) -> Result<Self> {
-        let mut rows = Rows::scratch(self.rows.space(), self.rows.width(), 0)?;
-        crate::storage::images::append(&mut rows, &mut self.rows)?;
+        let rows = crate::storage::images::copy_of(&mut self.rows)?;
         Ok(Self { rows, types: self.types.clone(), is_sparse: self.is_sparse })
     }
 

@@ -8,11 +8,11 @@ use oubliette_protocol::{
 
 use super::draft::Draft;
 use super::load::admit;
-use super::{Finished, Given, Writer, Written, sequences_of};
+use super::{Computed, Given, Writer, Written, sequences_of};
 use crate::query::Query;
 use crate::storage::convert::Conversion;
 use crate::storage::images;
-use crate::storage::padding::Allowance;
+use crate::storage::padding::PaddingLimit;
 use crate::storage::size::Tally;
 
 impl<S: Persistent> Writer<'_, '_, S> {
@@ -22,7 +22,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         insert: &CheckedInsert,
         given: Given,
         listed: &[Byte],
-        allowance: Allowance,
+        padding_limit: PaddingLimit,
     ) -> Result<Written<S>, Halt> {
         let (schema, clauses, types) =
             (self.schema(), insert.clauses(), insert.proposed().to_vec());
@@ -51,7 +51,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
             }
         }
         if self.padded && !has_pad {
-            allowance.check(draft.rows.len())?;
+            padding_limit.check(draft.rows.len())?;
         }
         self.padded |= has_pad;
         self.verdict.note_faults(context);
@@ -94,8 +94,8 @@ impl<S: Persistent> Writer<'_, '_, S> {
         let (bound, count, all) =
             (draft.rows.len(), draft.count()?, Needed::all(draft.types.len()));
         let tally = Tally { bound, exact: !draft.is_sparse, padded: self.padded, count };
-        let Finished { mut rows, widths, returned } = self.finish(draft, &all, clauses, context)?;
-        let method = self.make_room(tally)?;
+        let Computed { mut rows, widths, returned } = self.finish(draft, &all, clauses, context)?;
+        let method = self.plan_insert(tally)?;
         self.check_and_widen((&mut *rows, &all), None, widths)?;
         let conversion = Conversion::to(&self.schema().types())?;
         self.store(&mut *conversion.apply(&mut *rows)?, tally, method)?;
@@ -103,7 +103,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
     }
 
     /// How to add so many rows. Notes whether they outgrow the table's padding.
-    pub(super) fn make_room(&mut self, tally: Tally) -> Result<InsertMethod, Halt> {
+    pub(super) fn plan_insert(&mut self, tally: Tally) -> Result<InsertMethod, Halt> {
         let (schema, table) = (&self.catalog.schemas[self.table], &self.catalog.tables[self.table]);
         let method = table.insert_method(schema, tally.bound, self.mode.settings.insert)?;
         self.catalog.check_room(schema, tally.bound)?;
@@ -125,7 +125,7 @@ impl<S: Persistent> Writer<'_, '_, S> {
         if tally.bound == 0 {
             return Ok(());
         }
-        // The table may have been widened since room was made.
+        // The table may have been widened since the insert was planned.
         self.catalog.check_room(self.schema(), tally.bound)?;
         let (schema, table) = self.catalog.change(self.table);
         self.storage.log.note_values(schema, &Needed::all(schema.columns.len()));

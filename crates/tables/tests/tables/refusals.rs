@@ -173,6 +173,16 @@ fn a_row_too_wide_for_its_index_is_refused_before_any_change() {
 }
 
 #[test]
+fn indexed_text_is_refused_with_the_limit_that_holds() {
+    let mut database = Database::new("CREATE TABLE w (a TEXT)");
+    database.rows("CREATE INDEX ON w (a)");
+    let insert = |bytes| format!("INSERT INTO w VALUES ('{}')", "x".repeat(bytes));
+    database.rows(&insert(2048));
+    let failure = database.try_rows(&insert(2049)).unwrap_err();
+    assert!(failure.message.contains("at most 2048 bytes"), "{}", failure.message);
+}
+
+#[test]
 fn a_load_must_suit_the_catalog_at_its_start_and_at_its_finish() {
     let mut schema = TableSchema::new("t", vec![Column::new("id", Type::Int)]);
     assert_refused(SqlState::TYPE_MISMATCH, |database| database.tables.begin_load(&schema));

@@ -76,8 +76,8 @@ impl<S: Space, E: Eviction> TaggedOram<S, E> {
     }
 
     /// Gives every block a fresh position, as opening after an unclean stop does. Either drops the
-    /// stale copies that the first release left in empty slots. Every pointer stays valid. A stored
-    /// ORAM must be saved before the next commit.
+    /// stale copies that a store of format 1 has in empty slots. Every pointer stays valid. A
+    /// stored ORAM must be saved before the next commit.
     ///
     /// # Leakage
     /// That it was called.

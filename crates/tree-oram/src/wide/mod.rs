@@ -140,7 +140,7 @@ impl<S: Space> WideOram<S> {
         Ok(found)
     }
 
-    /// Blanks the stale copies that the first release left in empty slots. No block moves, and no
+    /// Blanks the stale copies that a store of format 1 has in empty slots. No block moves, and no
     /// position is shown.
     pub fn blank_empty_slots(&mut self) -> Result<()> {
         let (size, mut slots) = (self.block_size, HAND..);

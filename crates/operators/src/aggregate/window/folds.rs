@@ -1,7 +1,7 @@
 //! The running states of aggregates over a window. A state of zeros has taken in no row.
 
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes, Space};
-use oubliette_protocol::{AggregateFunction, Failure, SqlState, Type, WindowCall, WindowFunction};
+use oubliette_protocol::{Failure, SqlState, Type, WindowCall, WindowFunction};
 
 use super::super::fold::{Fold, Marks, Rule, Running};
 use super::column::Column;
@@ -24,10 +24,7 @@ pub(super) enum Folder {
 impl Folder {
     pub(super) fn of(call: &WindowCall, ty: Type) -> Result<Self> {
         let rule = match call.function {
-            WindowFunction::Aggregate(AggregateFunction::Count) => Rule::Count,
-            WindowFunction::Aggregate(AggregateFunction::Sum) => Rule::Sum,
-            WindowFunction::Aggregate(AggregateFunction::Min) => Rule::Least,
-            WindowFunction::Aggregate(AggregateFunction::Max) => Rule::Greatest,
+            WindowFunction::Aggregate(function) => Rule::of(function),
             WindowFunction::Comoment => return Ok(Self::Comoment),
             WindowFunction::Concat(_) => return Ok(Self::Concat(ty.cell_width())),
             _ => return Err(UNCHECKED),

@@ -23,7 +23,7 @@ impl<'a> Optimizer<'_, 'a> {
         kind: &'a JoinKind,
         Demand { needed, .. }: Demand,
     ) -> Result<Step<'a>> {
-        self.has_join.set(self.count(false, ALL) == Count::Class(ALL));
+        self.needs_trails.set(self.shows_classes());
         let [left, right] = passed(&needed, kind, sides[0].width());
         let read =
             [(0, left), (1, right)].map(|(at, it)| it.and_inputs(keys.iter().map(|k| &k[at])));
@@ -91,7 +91,7 @@ impl<'a> Optimizer<'_, 'a> {
             let (per_value, outer) =
                 (table.per_value(schema, index), self.gathered_rows(&inputs[1 - inner]));
             let fetched = outer.saturating_mul(per_value);
-            let is_cheapest = looks_up_each(outer, per_value, table.scanned(schema))
+            let is_cheapest = looks_up_each(outer, per_value, table.scan_cost(schema))
                 && match self.look_up(source, &conditions, false) {
                     Some((probe, Fetch::Each(rows))) => fetched <= rows * probe.ranges.len() as u64,
                     _ => true,

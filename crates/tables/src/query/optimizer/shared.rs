@@ -32,7 +32,7 @@ impl<'a> Optimizer<'_, 'a> {
         let (outer, mut inputs) = (self.named.take(), Vec::new());
         for (name, plan) in steps {
             // A join may yet read the step, and will follow its columns back to their tables.
-            self.has_join.set(!self.is_padded() && !self.settings.exact_counts);
+            self.needs_trails.set(self.shows_classes());
             let (step, place) = (self.input(plan, Needed::all(plan.width()))?, Shared::default());
             let (Step { rows, is_sparse, .. }, bounds) = (&step, step.bounds.clone());
             let held = Held { place: place.clone(), rows: *rows, is_sparse: *is_sparse, bounds };

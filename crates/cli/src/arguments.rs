@@ -5,7 +5,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::connection::Connection;
 use crate::output::Format;
-use crate::{completions, documents, export, import, proxy, saved, sessions, upkeep, volume};
+use crate::{
+    completions, documents, export, import, proxy, saved, sessions, upkeep, users, volume,
+};
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     format!("{} ({} path)", env!("CARGO_PKG_VERSION"), oubliette::toolkit::vector_path())
@@ -39,8 +41,8 @@ pub enum Command {
         #[command(flatten)]
         store: Connection,
         /// How to print it
-        #[arg(long, value_enum, default_value_t = Layout::Text)]
-        format: Layout,
+        #[arg(long, value_enum, default_value_t = StatusFormat::Text)]
+        format: StatusFormat,
     },
     #[command(flatten)]
     Import(import::Command),
@@ -62,7 +64,7 @@ pub enum Command {
     Volume(volume::Command),
     /// Add, remove and list a store's users, as its owner
     #[command(subcommand, after_help = "Example:\n  oubliette user add clinic alice")]
-    User(UserCommand),
+    User(users::Command),
     /// List a store's sessions and end one, as its owner
     #[command(subcommand, after_help = "Example:\n  oubliette session list clinic")]
     Session(sessions::Command),
@@ -89,50 +91,12 @@ pub enum Command {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Layout {
+pub enum StatusFormat {
     /// For people
     #[value(alias = "table")]
     Text,
     /// One object, on one line
     Json,
-}
-
-#[derive(Subcommand)]
-pub enum UserCommand {
-    /// Add a user; the password comes from $OUBLIETTE_NEW_PASSWORD or a prompt
-    #[command(after_help = "Example:\n  oubliette user add clinic alice")]
-    Add(Account),
-    /// Remove a user, and sign them out
-    #[command(after_help = "Example:\n  oubliette user remove clinic alice")]
-    Remove(User),
-    /// Change a user's password, or with --user your own, to $OUBLIETTE_NEW_PASSWORD or at a prompt
-    #[command(after_help = "Example:\n  oubliette user passwd clinic alice")]
-    Passwd(Account),
-    /// Print the users' names, one a line
-    #[command(after_help = "Example:\n  oubliette user list clinic")]
-    List(Connection),
-    /// Print who may do what with the tables: a user, a table and the privileges on each line
-    #[command(after_help = "Example:\n  oubliette user grants clinic")]
-    Grants(Connection),
-}
-
-#[derive(Args)]
-#[group(skip)]
-pub struct User {
-    #[command(flatten)]
-    pub store: Connection,
-    /// The user's name
-    #[arg(value_name = "USER")]
-    pub name: String,
-}
-
-#[derive(Args)]
-pub struct Account {
-    #[command(flatten)]
-    pub user: User,
-    /// Make a random password and print it; one that you choose needs 12 characters or more
-    #[arg(long)]
-    pub generate: bool,
 }
 
 #[derive(Args)]

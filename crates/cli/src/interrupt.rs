@@ -36,6 +36,7 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
     }
     signals
 });
+/// Whether no store is open.
 static CLOSED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(AtomicBool::new(true)));
 /// Whether the command is a server, which stops by itself.
 static SERVES: AtomicBool = AtomicBool::new(false);

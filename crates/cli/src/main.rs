@@ -29,7 +29,7 @@ use std::process::ExitCode;
 
 use clap::FromArgMatches;
 
-use arguments::{Arguments, Command, Layout};
+use arguments::{Arguments, Command, StatusFormat};
 use failure::Result;
 
 fn main() -> ExitCode {
@@ -47,8 +47,8 @@ fn run() -> Result<()> {
     match Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Demo => demo::run(),
         Command::Init(store) => store.create(status::welcome),
-        Command::Status { store, format: Layout::Text } => store.open(status::print),
-        Command::Status { store, format: Layout::Json } => store.open(status::json),
+        Command::Status { store, format: StatusFormat::Text } => store.open(status::print),
+        Command::Status { store, format: StatusFormat::Json } => store.open(status::json),
         Command::Session(command) => sessions::run(command),
         Command::Connection(command) => saved::run(command, &matches),
         Command::Unlock { store, replace } => store.unlock(replace, status::unlocked),

@@ -43,26 +43,26 @@ impl Format {
 
 /// Lends standard output to `work`. If writing fails, that is the failure, whatever the library has
 /// made of it: a reader that has gone calls for no message.
-pub fn stream(work: impl FnOnce(&mut Watched) -> Result<()>) -> Result<()> {
+pub fn stream(work: impl FnOnce(&mut CheckedStdout) -> Result<()>) -> Result<()> {
     let out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let mut watched = Watched { out, fault: None };
-    let worked = work(&mut watched).and_then(|()| Ok(watched.flush()?));
-    watched.fault.map_or(worked, |fault| Err(fault.into()))
+    let mut stdout = CheckedStdout { out, fault: None };
+    let worked = work(&mut stdout).and_then(|()| Ok(stdout.flush()?));
+    stdout.fault.map_or(worked, |fault| Err(fault.into()))
 }
 
 /// Standard output, which keeps its error.
-pub struct Watched {
+pub struct CheckedStdout {
     out: BufWriter<StdoutLock<'static>>,
     fault: Option<io::Error>,
 }
 
-impl Watched {
+impl CheckedStdout {
     fn note(&mut self, result: io::Result<()>) -> io::Result<()> {
         result.map_err(|error| self.fault.insert(error).kind().into())
     }
 }
 
-impl Write for Watched {
+impl Write for CheckedStdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.out.write_all(bytes);
         self.note(written).map(|()| bytes.len())

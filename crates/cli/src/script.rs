@@ -13,7 +13,7 @@ use crate::failure::{Failure, Result};
 const PIECE: usize = 64 << 10;
 
 pub struct Script {
-    reader: BufReader<Ahead>,
+    reader: BufReader<ReadAhead>,
     name: PathBuf,
     /// What has been read and not yet given out, and the line on which it starts.
     pending: String,
@@ -28,7 +28,7 @@ pub struct Script {
 
 impl Script {
     pub fn new(reader: impl Read + Send + 'static, name: PathBuf) -> Result<Self> {
-        let reader = Ahead::new(reader).map_err(|error| Failure::file(&name, error))?;
+        let reader = ReadAhead::new(reader).map_err(|error| Failure::file(&name, error))?;
         Ok(Self {
             reader: BufReader::with_capacity(PIECE, reader),
             name,
@@ -115,12 +115,12 @@ impl Script {
 }
 
 /// A stream that a thread reads ahead, so that one can tell whether more has come.
-struct Ahead {
+struct ReadAhead {
     pieces: Receiver<io::Result<Vec<u8>>>,
     next: Option<io::Result<Vec<u8>>>,
 }
 
-impl Ahead {
+impl ReadAhead {
     fn new(reader: impl Read + Send + 'static) -> io::Result<Self> {
         let (sender, pieces) = mpsc::sync_channel(1);
         let mut reader = BufReader::with_capacity(PIECE, reader);
@@ -145,7 +145,7 @@ impl Ahead {
     }
 }
 
-impl Read for Ahead {
+impl Read for ReadAhead {
     /// `into` must have room for a whole piece.
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let piece = self.next.take().or_else(|| self.pieces.recv().ok());

@@ -94,8 +94,8 @@ pub struct Runner<'a, W: Write> {
     timing: bool,
     unprinted: Vec<Output>,
     backlog: Backlog,
-    /// Whether those must be printed before anything but a `SELECT` runs: it may delete what they
-    /// were meant to save.
+    /// Whether results are among the unprinted. They must be printed before anything but a `SELECT`
+    /// runs, since that may delete what they were meant to save.
     has_results: bool,
     /// Whether the reader of `out` has gone. No more statements are run then, for the same reason.
     is_unread: bool,

@@ -19,7 +19,7 @@ pub enum Command {
         after_help = "Examples:\n  oubliette verify clinic\n  oubliette verify --backup clinic.backup"
     )]
     Verify {
-        /// The store's directory, or oubliette://HOST:PORT for one behind an enclave
+        /// The store's directory or s3://BUCKET/PREFIX, or oubliette://HOST:PORT for one behind an enclave
         #[arg(required_unless_present = "backup")]
         store: Option<PathBuf>,
         /// Check this backup in place of a store, and change nothing

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use oubliette_protocol::message::{DEFAULT_MAX_PAD, Opaque, Reply, Request, UserName};
-use oubliette_protocol::{Failure, Grant, Privileges, Settings, SqlState, find_table};
-use oubliette_sql::{Control, Objects, Planned, SearchPath};
+use oubliette_protocol::message::{DEFAULT_MAX_PAD, Opaque, Reply, Request};
+use oubliette_protocol::{Failure, Grant, Privileges, SqlState, find_table};
+use oubliette_sql::{Control, Objects, Planned};
 
 use crate::link::unexpected_reply;
-use crate::session::TIME_ZONE;
+use crate::settings::TIME_ZONE;
 use crate::store::Answered;
-use crate::users::padded;
+use crate::users::{name_text, padded_name};
 use crate::{Result, Store, Value};
 
 /// The most bytes in a column of `EXPLAIN`, each line of which is as wide as the widest.
@@ -20,53 +20,12 @@ const MOST_EXPLAINED: usize = 64 << 20;
 const MAX_PAD: &str = "max_pad";
 const SEARCH_PATH: &str = "search_path";
 
-/// The settings that the proxy keeps for its client, which mean nothing to the store. They lie here
-/// so that a rollback or a reset covers them too.
-pub type ClientSettings = Arc<BTreeMap<&'static str, String>>;
-
-/// All that `SET` changes.
-#[derive(Clone, Default)]
-pub(crate) struct SessionSettings {
-    pub(crate) path: Arc<SearchPath>,
-    pub(crate) engine: Settings,
-    pub(crate) client: ClientSettings,
-    /// What a commit comes back to, after a `SET LOCAL`.
-    pub(crate) lasting: Option<Box<Self>>,
-}
-
-impl SessionSettings {
-    pub(crate) fn new() -> Result<Self> {
-        let number = getrandom::u64()
-            .map_err(|_| Failure::new(SqlState::IO_ERROR, "the system gives no randomness"))?;
-        Ok(Self { path: SearchPath::new(number).into(), ..Self::default() })
-    }
-
-    /// Goes back to `before`, but never to showing the host more. Drivers open transactions and roll
-    /// them back without being asked.
-    pub(crate) fn roll_back(&mut self, before: Self) {
-        let asked = self.lasting.as_deref().unwrap_or(self).engine;
-        *self = before;
-        let lasting = self.lasting.as_mut().map(|it| &mut it.engine);
-        for settings in [&mut self.engine].into_iter().chain(lasting) {
-            settings.pad = settings.pad.max(asked.pad);
-            settings.exact_counts &= asked.exact_counts;
-        }
-    }
-}
-
 impl Store {
-    /// Pads the results of later statements to `rows` rows, or stops padding them, as `SET pad`
-    /// does, but so that `RESET` comes back to it. A result that outgrows its padding is an error.
-    ///
-    /// # Leakage
-    /// The host then learns the padded sizes, and no true row count of a result.
-    pub fn pad_results(&mut self, rows: Option<u64>) -> Result<()> {
-        self.settings.engine.set("pad", rows.map(|rows| rows.to_string()).as_deref())?;
-        self.default_settings.engine.pad = self.settings.engine.pad;
-        Ok(())
-    }
-
-    pub(crate) fn steer(&mut self, control: Control<'_>, parameters: &[Value]) -> Result<Answered> {
+    pub(crate) fn run_control(
+        &mut self,
+        control: Control<'_>,
+        parameters: &[Value],
+    ) -> Result<Answered> {
         if !parameters.is_empty() && !matches!(control, Control::Explain(_)) {
             let message = "the statement takes no parameters";
             return Err(Failure::new(SqlState::PROTOCOL_VIOLATION, message).into());
@@ -84,7 +43,9 @@ impl Store {
                 self.set_in_scope(false, name, value)?;
             }
             Control::Transaction(control) => self.control_transaction(control)?,
-            Control::Grant { change, objects, users } => self.grant(*change, objects, users)?,
+            Control::Grant { change, objects, users } => {
+                self.grant_on_tables(*change, objects, users)?
+            }
             Control::Set(name, value) if name == MAX_PAD => self.set_max_pad(value.as_deref())?,
             Control::Show(name) if name == MAX_PAD => rows.push(vec![self.max_pad()?.to_string()]),
             Control::Set(name, list) if name == SEARCH_PATH => {
@@ -142,19 +103,14 @@ impl Store {
 
     fn set_in_scope(&mut self, is_local: bool, name: &str, value: &Option<String>) -> Result<()> {
         self.change_settings(is_local, |store| {
-            store.steer(Control::Set(name.into(), value.clone()), &[]).map(drop)
+            store.run_control(Control::Set(name.into(), value.clone()), &[]).map(drop)
         })
-    }
-
-    #[doc(hidden)]
-    pub fn search_path(&self) -> Arc<SearchPath> {
-        self.settings.path.clone()
     }
 
     /// What `SHOW` gives. A failure leaves the transaction as it is.
     #[doc(hidden)]
     pub fn show(&mut self, name: &str) -> Result<String> {
-        match self.steer(Control::Show(name.into()), &[])? {
+        match self.run_control(Control::Show(name.into()), &[])? {
             Answered::Rows(planned, _, cells) => {
                 Ok(planned.decode_row(&cells)?.iter().map(Value::to_string).collect())
             }
@@ -183,12 +139,11 @@ impl Store {
         let Reply::Owners(owners) = self.link.call(Request::Owners)? else {
             return Err(unexpected_reply().into());
         };
-        let text = |name: UserName| String::from_utf8_lossy(&*name.0).replace('\0', "");
-        let owners = owners.into_iter().map(|(table, owner)| (table, text(owner)));
+        let owners = owners.into_iter().map(|(table, owner)| (table, name_text(&owner)));
         Ok(owners.filter(|(_, owner)| !owner.is_empty()).collect())
     }
 
-    fn grant(
+    fn grant_on_tables(
         &mut self,
         change: [Privileges; 2],
         objects: &Objects,
@@ -212,7 +167,7 @@ impl Store {
             Objects::Schema => vec![""],
         };
         let grant = Grant {
-            users: rounded(users.iter().map(|name| padded(name)).collect::<Result<_, _>>()?),
+            users: rounded(users.iter().map(|name| padded_name(name)).collect::<Result<_, _>>()?),
             tables: rounded(tables.into_iter().filter_map(Opaque::padded).collect()),
             change: change.map(|privileges| privileges.0).into(),
         };

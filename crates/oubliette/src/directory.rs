@@ -7,13 +7,14 @@ mod site;
 mod upkeep;
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use oubliette_device::{self as device, Device, Shared, Traced};
 use oubliette_engine::{Identity as FirstIdentity, check_pin};
-use oubliette_pager::{Key, Pager, StoreId, opens};
+use oubliette_pager::{Key, Pager, Position, StoreId, opens};
 use oubliette_primitives::Random;
-use oubliette_protocol::Result;
+use oubliette_protocol::{Failure, Result, SqlState};
 use site::Site;
 
 use crate::remote::check_left;
@@ -91,7 +92,10 @@ impl Directory {
         let Some(device) = site.open(&options)? else { return Err(site.missing(&home)?) };
         let mut device = traced(device, &mut options);
 
-        let StoreId(id) = oubliette_pager::identify(&mut *device)?;
+        let StoreId(id) = oubliette_pager::identify(&mut *device).map_err(|error| {
+            let is_empty = path.join(FILE).metadata().is_ok_and(|file| file.len() == 0);
+            if is_empty { site.maybe_unfinished(error.into()) } else { error.into() }
+        })?;
         let fingerprint = Fingerprint(id);
         home.check_place(&site.place, fingerprint, named)?;
         // A write to this copy would move the pin, and the served store would then be refused.
@@ -99,7 +103,11 @@ impl Directory {
             failure.with_help("use that address, or stop its runner and copy again")
         })?;
         let mut keys = home.keys(fingerprint)?;
-        let key = fitting(&keys, &mut *device, StoreId(id), options.accept_unpinned)?;
+        let key = fitting_key(&keys, &mut *device, StoreId(id), options.accept_unpinned);
+        let key = key.map_err(|failure| match home.pinned(fingerprint) {
+            Ok(Some(pinned)) if pinned == Position::NONE => site.maybe_unfinished(failure),
+            _ => failure,
+        })?;
         keys.check_identity(&key, options.identity)?;
         // A bucket has no lock. This one keeps a home's commands from taking it from each other.
         let mut pin = home.required_pin(fingerprint, &options)?;
@@ -114,6 +122,10 @@ impl Directory {
             check_pin(&pager, &pinned.to_bytes().into())
                 .map_err(|failure| home.explain_pin(fingerprint, failure))?;
         }
+        if pager.root().is_none() {
+            let message = format!("the store at {} was never finished", path.display());
+            return Err(site.maybe_unfinished(Failure::new(SqlState::UNDEFINED_OBJECT, message)));
+        }
         keys.confirm(&key)?;
         pin.adopt(pager.position())?;
         home.remember_use(&site.place, fingerprint)?;
@@ -123,9 +135,8 @@ impl Directory {
 
     /// The store that the file at `path` is labelled as. It takes no lock.
     pub fn label(path: &Path) -> Option<Fingerprint> {
-        let (mut start, mut label) = ([0; 128], device::MemoryDevice::default());
-        let file = Some(path.join(FILE)).filter(|file| file.is_file())?;
-        std::io::Read::read_exact(&mut fs::File::open(file).ok()?, &mut start).ok()?;
+        let start = file_start::<128>(path)?;
+        let mut label = device::MemoryDevice::default();
         label.write(&[(0, &start)]).ok()?;
         oubliette_pager::identify(&mut label).ok().map(|StoreId(id)| Fingerprint(id))
     }
@@ -152,7 +163,7 @@ pub(crate) fn is_bucket(location: &Path) -> bool {
 }
 
 /// The newest key that opens the store, and is not retired.
-fn fitting(
+fn fitting_key(
     keys: &Keys,
     device: &mut dyn Device,
     id: StoreId,
@@ -168,11 +179,14 @@ fn fitting(
 
 /// Whether `folder` is the directory of a store.
 pub(crate) fn holds_store(folder: &Path) -> bool {
-    let (file, mut start) = (folder.join(FILE), [0; 32]);
-    let read = |mut file: std::fs::File| std::io::Read::read_exact(&mut file, &mut start);
-    file.is_file()
-        && std::fs::File::open(file).and_then(read).is_ok()
-        && oubliette_pager::is_store(&start)
+    file_start::<32>(folder).is_some_and(|start| oubliette_pager::is_store(&start))
+}
+
+/// The first bytes of the store's file in `folder`, if that is a plain file and has so many.
+fn file_start<const N: usize>(folder: &Path) -> Option<[u8; N]> {
+    let file = Some(folder.join(FILE)).filter(|file| file.is_file())?;
+    let mut start = [0; N];
+    fs::File::open(file).ok()?.read_exact(&mut start).ok().map(|()| start)
 }
 
 fn budget(options: &Options) -> usize {

@@ -14,7 +14,7 @@ use oubliette_tabular::{Unpacked, unpack};
 
 use crate::defaults::Computed;
 use crate::link::unexpected_reply;
-use crate::pause::{at_ease, rest};
+use crate::pause::{ample_time, rest};
 use crate::{Column, FileFormat, Result, Store};
 
 /// How the engine turns down rows that are each well formed.
@@ -159,14 +159,14 @@ impl Store {
     /// up, so they do not show the longest value. For a padded table, its padded size stands in for
     /// the number of rows.
     pub fn import(&mut self, mut import: Import<'_>) -> Result<Imported> {
-        let imported = self.load(&mut import);
+        let imported = self.import_file(&mut import);
         if imported.is_err() && !import.dry_run {
             self.fail_transaction();
         }
         imported
     }
 
-    fn load(&mut self, import: &mut Import<'_>) -> Result<Imported> {
+    fn import_file(&mut self, import: &mut Import<'_>) -> Result<Imported> {
         self.join_transaction(!import.dry_run)?;
         let mut imported = self.stage(import).map_err(|failure| {
             // Frees the staged rows now; any other request would too.
@@ -248,7 +248,7 @@ impl Store {
             if import.dry_run { Ok(()) } else { encoded.push(rows) }
         })?;
         if !import.dry_run {
-            std::thread::sleep(pause(&schema, start.elapsed()));
+            std::thread::sleep(padded_load_wait(&schema, start.elapsed()));
             let named = import.table.is_some();
             self.link.call(Request::BeginLoad(Destination { schema: schema.clone(), named }))?;
             encoded.chunks().try_for_each(|rows| self.link.call(Request::Load(rows?)).map(drop))?;
@@ -267,12 +267,12 @@ impl Store {
 }
 
 /// How much longer to wait, once reading a file for `table` has taken so much time. The host sees
-/// the whole pause, so for a padded table it is what a full file would take at ease. A file that
+/// the whole pause, so for a padded table it is ample time for a full file. A file that
 /// is slower than that doubles it as often as need be.
-pub(crate) fn pause(table: &TableSchema, taken: Duration) -> Duration {
+pub(crate) fn padded_load_wait(table: &TableSchema, taken: Duration) -> Duration {
     const LEAST: Duration = Duration::from_millis(50);
     let Some(rows) = table.pad else { return Duration::ZERO };
-    let work = at_ease(rows * table.columns.len() as u64, rows * table.row_width() as u64);
+    let work = ample_time(rows * table.columns.len() as u64, rows * table.row_width() as u64);
     rest(LEAST + work, taken, Duration::MAX)
 }
 
@@ -309,7 +309,7 @@ mod tests {
             TableSchema::new("t", vec![oubliette_protocol::Column::new("a", Type::Int)]);
         let start = |table: &TableSchema, millis| {
             let taken = Duration::from_millis(millis);
-            taken + pause(table, taken)
+            taken + padded_load_wait(table, taken)
         };
         assert_ne!(start(&table, 1), start(&table, 400), "the control: there is no padding");
         table.pad = Some(1_000_000);

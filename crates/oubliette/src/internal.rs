@@ -12,13 +12,13 @@ use oubliette_protocol::{Failure, TableSchema};
 use oubliette_sql::Control;
 pub use oubliette_sql::MAX_STATEMENT_BYTES;
 
-pub use crate::control::ClientSettings;
 pub use crate::export::Exported;
 pub use crate::load::Load;
 pub use crate::local::Steward;
 pub use crate::machine::Machine;
 pub use crate::pause::{Backlog, Pause};
-pub use crate::transaction::{NO_TRANSACTION, Transaction};
+pub use crate::settings::ClientSettings;
+pub use crate::transaction::{NO_TRANSACTION, OpenTransaction};
 use crate::{Error, Options, Result, Rows, Store, Type, VolumeData, VolumeProgress};
 
 /// The schema of each table.
@@ -81,11 +81,11 @@ pub fn set_client_setting(store: &mut Store, name: &'static str, value: Option<S
 
 /// Runs a statement that has been read already, and that gives no rows.
 pub fn control(store: &mut Store, control: Control<'_>) -> Result<()> {
-    store.steer(control, &[]).map(drop).inspect_err(|_| store.fail_transaction())
+    store.run_control(control, &[]).map(drop).inspect_err(|_| store.fail_transaction())
 }
 
 /// The open transaction, even if it is implicit.
-pub fn transaction(store: &Store) -> Option<&Transaction> {
+pub fn transaction(store: &Store) -> Option<&OpenTransaction> {
     store.transaction.as_ref()
 }
 

@@ -55,7 +55,6 @@ mod remote;
 mod roster;
 mod row;
 mod rows;
-mod session;
 mod settings;
 mod statement;
 mod status;

@@ -9,7 +9,7 @@ use oubliette_protocol::{Type, find_table, quote, row_width};
 use oubliette_spool::Spool;
 
 use crate::defaults::Computed;
-use crate::import::pause;
+use crate::import::padded_load_wait;
 use crate::link::unexpected_reply;
 use crate::{Result, Store, Value};
 
@@ -143,7 +143,7 @@ impl<'a> Load<'a> {
         if !chunk.is_empty() {
             encoded.push(chunk)?;
         }
-        std::thread::sleep(pause(&table, start.elapsed()));
+        std::thread::sleep(padded_load_wait(&table, start.elapsed()));
         // The rows may have taken long, and a load would make anew what others have dropped since.
         store.refresh_catalog()?;
         let mut schema = find_table(&store.catalog.tables, &table.name)?.clone();

@@ -122,22 +122,12 @@ impl Local {
     /// before its use, so the pin stays true.
     fn read(path: &Path, mut options: Options) -> Result<Self> {
         let (mut random, user) = (options.machine.random()?, options.user.take());
+        let spill = options.max_spill;
         let (pager, fingerprint, identity, key_file) = Directory::read(path, options, &mut random)?;
         let engine = Engine::open(pager.clone(), &mut NoPin, &mut random)?;
         let session = first_session(&engine, user, fingerprint)?;
-        let (queue, sessions) = (Shared::queue(engine, pager, None, None), Arc::default());
-        let (key_file, home, pinning) = (Some(key_file), None, Weak::new());
-        Ok(Opened {
-            queue,
-            pinning,
-            sessions,
-            fingerprint,
-            identity,
-            key_file,
-            home,
-            is_read_only: true,
-        }
-        .start(session))
+        let store = Opened::unpinned(engine, pager, fingerprint, identity, spill);
+        Ok(Opened { key_file: Some(key_file), is_read_only: true, ..store }.start(session))
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -145,20 +135,8 @@ impl Local {
         let (identity, key) = (oubliette_engine::Identity::generate(random), Key::generate(random));
         let (device, id) = (Box::new(MemoryDevice::default()), identity.fingerprint());
         let pager = Pager::create(device, id, &key, SMALL_BUDGET, random)?;
-        let queue =
-            Shared::queue(Engine::create(pager.clone(), &identity, random)?, pager, None, None);
-        let (fingerprint, identity) = (Fingerprint(id.0), Identity::under(&key));
-        let sessions = Arc::default();
-        let store = Opened {
-            queue,
-            pinning: Weak::new(),
-            sessions,
-            fingerprint,
-            identity,
-            key_file: None,
-            home: None,
-            is_read_only: false,
-        };
+        let engine = Engine::create(pager.clone(), &identity, random)?;
+        let store = Opened::unpinned(engine, pager, Fingerprint(id.0), Identity::under(&key), None);
         Ok(store.start(Session::owner()))
     }
 }
@@ -170,14 +148,21 @@ fn first_session(engine: &Engine, user: Option<Login>, store: Fingerprint) -> Re
 
 /// Whether a request leaves nothing that must last.
 fn only_reads(request: &Request) -> bool {
-    use Request::{Catalog, Explain, Fetch, ListUsers, MaxPad, Owners, Privileges, Status, Upkeep};
     match request {
         Request::Execute { statement, .. } => matches!(statement.action, Action::Query { .. }),
         Request::Volume(it) => matches!(it, volume::Request::Export(_) | volume::Request::Fetch),
-        Catalog | Explain { .. } | Fetch | ListUsers | MaxPad | Owners | Privileges | Status => {
-            true
-        }
-        other => matches!(other, Upkeep(_) | Request::Begin { .. }) || is_housekeeping(other),
+        Request::Begin { .. }
+        | Request::Catalog
+        | Request::CatalogSince(_)
+        | Request::Explain { .. }
+        | Request::Fetch
+        | Request::ListUsers
+        | Request::MaxPad
+        | Request::Owners
+        | Request::Privileges
+        | Request::Status
+        | Request::Upkeep(_) => true,
+        other => is_housekeeping(other),
     }
 }
 
@@ -193,6 +178,26 @@ impl Opened {
             identity,
             key_file: Some(key_file),
             home: Some(home),
+            is_read_only: false,
+        }
+    }
+
+    /// A store that has no pin to move, and is not opened again after a failure.
+    fn unpinned(
+        engine: Engine,
+        pager: Pager,
+        fingerprint: Fingerprint,
+        identity: Identity,
+        spill: Option<u64>,
+    ) -> Self {
+        Self {
+            queue: Shared::queue(engine, pager, None, spill),
+            pinning: Weak::new(),
+            sessions: Arc::default(),
+            fingerprint,
+            identity,
+            key_file: None,
+            home: None,
             is_read_only: false,
         }
     }

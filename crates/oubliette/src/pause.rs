@@ -12,7 +12,7 @@ const LEAST: Duration = Duration::from_micros(50);
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 
 /// Ample time to encode or decode so many cells, and to copy, seal or wipe so many bytes.
-pub(crate) fn at_ease(cells: u64, bytes: u64) -> Duration {
+pub(crate) fn ample_time(cells: u64, bytes: u64) -> Duration {
     const NANOS_A_CELL: u64 = 500;
     const NANOS_A_BYTE: u64 = 4;
     Duration::from_nanos(cells * NANOS_A_CELL + bytes * NANOS_A_BYTE)
@@ -82,7 +82,7 @@ impl Backlog {
     pub(crate) fn new(rows: u64, columns: usize, width: usize, text: usize) -> Self {
         let (cells, bytes) = ((rows + 1) * columns as u64, rows * width as u64);
         let plan = (64 * text.next_power_of_two() as u64).max(Self::LEAST_MEMORY);
-        Self { rows, work: at_ease(cells, bytes), memory: bytes + plan }
+        Self { rows, work: ample_time(cells, bytes), memory: bytes + plan }
     }
 
     /// That of only the first `count` rows, which keep the others in memory.

@@ -1,9 +1,10 @@
 //! What the owner sees of a store's other users: their sessions, and their privileges.
 
 use oubliette_protocol::Privileges;
-use oubliette_protocol::message::{Activity, Reply, Request, UserName};
+use oubliette_protocol::message::{Activity, Reply, Request};
 
 use crate::link::unexpected_reply;
+use crate::users::name_text;
 use crate::{Result, Store};
 
 /// One of a store's sessions.
@@ -57,7 +58,7 @@ impl Store {
         let others = all.into_iter().filter(|session| !session.is_asker);
         let status = others.map(|session| SessionStatus {
             id: session.id,
-            user: Some(text(&session.user)).filter(|name| !name.is_empty()),
+            user: Some(name_text(&session.user)).filter(|name| !name.is_empty()),
             state: match session.activity {
                 Activity::Idle => SessionState::Idle,
                 Activity::Waiting => SessionState::Waiting,
@@ -89,7 +90,7 @@ impl Store {
                 let each = (0..=Privileges::OWNERSHIP.0.ilog2()).map(|bit| held & 1 << bit);
                 let each = each.filter(|one| *one != 0);
                 grants.push(TableGrant {
-                    user: text(name),
+                    user: name_text(name),
                     table: Some(table.clone()).filter(|name| !name.is_empty()),
                     privileges: each
                         .map(|one| Privileges(one).to_string().to_uppercase())
@@ -100,8 +101,4 @@ impl Store {
         grants.sort_by(|a, b| (&a.user, &a.table).cmp(&(&b.user, &b.table)));
         Ok(grants)
     }
-}
-
-fn text(name: &UserName) -> String {
-    String::from_utf8_lossy(&*name.0).trim_end_matches('\0').into()
 }

@@ -11,7 +11,7 @@ use crate::{Column, DocumentStatus, Fingerprint, Measurement, VolumeStatus};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
-    /// The store's identity.
+    /// The name that the store has for life.
     pub fingerprint: Fingerprint,
     /// What stands between the data and the host.
     pub protection: Protection,

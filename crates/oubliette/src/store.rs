@@ -7,11 +7,11 @@ use oubliette_protocol::{Action, Failure, Source, SqlState, TableSchema, find_ta
 use oubliette_sql::{Planned, Text, with_views_as_tables};
 
 use crate::cancel::{Cancellable, Canceller};
-use crate::control::SessionSettings;
 use crate::link::{Link, check_catalog, take_changes, unexpected_reply};
 use crate::local::Local;
-use crate::pause::{Pause, at_ease};
-use crate::transaction::Transaction;
+use crate::pause::{Pause, ample_time};
+use crate::settings::SessionSettings;
+use crate::transaction::OpenTransaction;
 use crate::users::Login;
 use crate::{Fingerprint, Options, Outcome, Result, Rows, Statement, Status, Value};
 
@@ -37,7 +37,7 @@ pub struct Store {
     pub(crate) settings: SessionSettings,
     /// What `RESET` comes back to.
     pub(crate) default_settings: SessionSettings,
-    pub(crate) transaction: Option<Transaction>,
+    pub(crate) transaction: Option<OpenTransaction>,
     pub(crate) closed: bool,
 }
 
@@ -127,8 +127,8 @@ impl Store {
     /// A statement that fails changes nothing, and rolls back the transaction that it is in.
     ///
     /// # Leakage
-    /// The plan, the row count of each input and intermediate result, and whether the statement
-    /// failed. Not the values, literals or parameters, nor which rows were used.
+    /// The plan, the size class of each step, and whether the statement failed; after `SET counts =
+    /// exact`, each step's row count. Not the values, literals or parameters, nor which rows were used.
     pub fn execute<'a>(
         &mut self,
         statement: impl Into<Statement<'a>>,
@@ -147,7 +147,7 @@ impl Store {
     fn answer(&mut self, text: Text<'_>, parameters: &[Value]) -> Result<Answered> {
         self.apply_timeout();
         if let Some(control) = oubliette_sql::control(text)? {
-            return self.steer(control, parameters).inspect(|_| self.apply_timeout());
+            return self.run_control(control, parameters).inspect(|_| self.apply_timeout());
         }
         self.check_transaction()?;
         let execute = |store: &mut Self, planned: &Planned, parameters| {
@@ -251,7 +251,7 @@ impl Store {
         Ok(Status::new(status, &self.catalog, owners, &*self.link))
     }
 
-    /// The store's identity.
+    /// The name that the store has for life.
     pub fn fingerprint(&self) -> Fingerprint {
         self.link.fingerprint()
     }
@@ -330,7 +330,7 @@ fn padded_planning(
     find_table(tables, table).ok()?.pad?;
     // SQL takes far longer to parse than a file does.
     let (cells, bytes) = (8 * rows * types.len(), 2 * statement.parameter_bytes());
-    Some(LEAST + at_ease(cells as u64, bytes as u64))
+    Some(LEAST + ample_time(cells as u64, bytes as u64))
 }
 
 impl Drop for Store {

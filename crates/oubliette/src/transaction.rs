@@ -10,7 +10,7 @@ use oubliette_protocol::{Failure, Result, SqlState, quote};
 use oubliette_sql::{Isolation, Modes, TransactionControl};
 
 use crate::Store;
-use crate::control::SessionSettings;
+use crate::settings::SessionSettings;
 
 const MOST_SAVEPOINTS: usize = 10_000;
 /// For a statement that needs a transaction, and is in none.
@@ -32,7 +32,7 @@ pub enum TransactionState {
 
 /// An open transaction.
 #[derive(Default)]
-pub struct Transaction {
+pub struct OpenTransaction {
     /// Whether it was opened without `BEGIN`, around the statements of one message to the proxy.
     implicit: bool,
     /// Whether the engine has it open. That hears of an implicit one only at its first write.
@@ -60,13 +60,13 @@ struct Savepoint {
     settings: SessionSettings,
 }
 
-impl std::fmt::Debug for Transaction {
+impl std::fmt::Debug for OpenTransaction {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Transaction").field("failed", &self.failed).finish_non_exhaustive()
+        f.debug_struct("OpenTransaction").field("failed", &self.failed).finish_non_exhaustive()
     }
 }
 
-impl Transaction {
+impl OpenTransaction {
     /// Its isolation level.
     pub fn isolation(&self) -> Isolation {
         self.isolation
@@ -122,8 +122,8 @@ impl Store {
     /// rolled back. So it is if the store is closed.
     pub fn transaction_state(&self) -> TransactionState {
         match self.transaction {
-            None | Some(Transaction { implicit: true, .. }) => TransactionState::Idle,
-            Some(Transaction { failed: false, .. }) => TransactionState::Open,
+            None | Some(OpenTransaction { implicit: true, .. }) => TransactionState::Idle,
+            Some(OpenTransaction { failed: false, .. }) => TransactionState::Open,
             Some(_) => TransactionState::Failed,
         }
     }
@@ -159,7 +159,7 @@ impl Store {
         Ok(())
     }
 
-    /// Has the transaction hold the store from now on, if one is open. Only a `query` may lack one.
+    /// Has the transaction hold the store from now on, if one is open. Only a query may lack one.
     pub(crate) fn lock(&mut self, is_query: bool) -> Result<()> {
         match &mut self.transaction {
             Some(open) if open.read_only && is_query => {
@@ -190,7 +190,8 @@ impl Store {
     /// Opens an implicit transaction, unless any is open.
     pub(crate) fn imply_transaction(&mut self) {
         let settings_before = self.settings.clone();
-        let new = || Transaction { implicit: true, settings_before, ..Transaction::default() };
+        let new =
+            || OpenTransaction { implicit: true, settings_before, ..OpenTransaction::default() };
         self.transaction.get_or_insert_with(new);
     }
 
@@ -216,7 +217,7 @@ impl Store {
             (SetModes(modes), Some(_)) => self.add_modes(*modes),
             (Commit, _) => self.end_transaction(Request::Commit),
             (Rollback, _) => self.end_transaction(Request::Rollback),
-            (_, None | Some(Transaction { implicit: true, .. })) => Err(no_transaction()),
+            (_, None | Some(OpenTransaction { implicit: true, .. })) => Err(no_transaction()),
             (Savepoint(name), Some(open)) => open.add_savepoint(name, self.settings.clone()),
             (Release(name), Some(open)) => {
                 let at = open.find_savepoint(name)?;

@@ -62,7 +62,7 @@ impl Store {
     /// # Leakage
     /// That the store was checked.
     pub fn verify(&mut self) -> Result<u64> {
-        Ok(self.pass(upkeep::Request::Verify, |_| Ok(()))?)
+        Ok(self.read_every_page(upkeep::Request::Verify, |_| Ok(()))?)
     }
 
     /// Writes an encrypted, authenticated copy of the last commit to `file`, and gives its size. An
@@ -76,7 +76,7 @@ impl Store {
     /// That a backup was made. The file shows the fingerprint, and the number and sizes of pages.
     pub fn backup(&mut self, file: impl AsRef<Path>) -> Result<u64> {
         let mut draft = Draft::new(file.as_ref(), self.fingerprint(), self.backup_keys()?)?;
-        self.pass(upkeep::Request::Backup, |bytes| draft.push(bytes))?;
+        self.read_every_page(upkeep::Request::Backup, |bytes| draft.push(bytes))?;
         Ok(draft.finish()?)
     }
 
@@ -85,7 +85,7 @@ impl Store {
     pub fn backup_to(&mut self, mut out: impl std::io::Write) -> Result<u64> {
         let (mut checker, mut size) = (Checker::new(self.fingerprint(), self.backup_keys()?), 0);
         let failed = |error| crate::error::file_failure(Path::new("the backup"), error);
-        self.pass(upkeep::Request::Backup, |bytes| {
+        self.read_every_page(upkeep::Request::Backup, |bytes| {
             size += bytes.len() as u64;
             checker.check(bytes).and_then(|()| out.write_all(bytes).map_err(failed))
         })?;
@@ -100,7 +100,7 @@ impl Store {
         Keys::read(key_file.parent().unwrap_or(&key_file))
     }
 
-    fn pass(
+    fn read_every_page(
         &mut self,
         mut request: upkeep::Request,
         mut receive: impl FnMut(&[u8]) -> Result<(), Failure>,

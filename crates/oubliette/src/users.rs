@@ -69,7 +69,7 @@ impl Store {
 
     /// Removes a user, and signs out their open connections. Fails if there is no such user.
     pub fn remove_user(&mut self, name: &str) -> Result<()> {
-        self.change_user(name, Request::RemoveUser(padded(name)?))
+        self.change_user(name, Request::RemoveUser(padded_name(name)?))
     }
 
     /// The users' names, sorted. The owner is not among them.
@@ -77,9 +77,7 @@ impl Store {
         let Reply::Users(names) = self.link.call(Request::ListUsers)? else {
             return Err(unexpected_reply().into());
         };
-        let text =
-            |name: &UserName| String::from_utf8_lossy(&*name.0).trim_end_matches('\0').into();
-        let mut names: Vec<String> = names.iter().map(text).collect();
+        let mut names: Vec<String> = names.iter().map(name_text).collect();
         names.sort();
         Ok(names)
     }
@@ -91,7 +89,7 @@ impl Store {
                 "nothing was changed; choose a longer one, or pass --generate to have one made",
             ));
         }
-        stretch(self.fingerprint(), padded(name)?, password)
+        stretch(self.fingerprint(), padded_name(name)?, password)
     }
 
     fn change_user(&mut self, name: &str, request: Request) -> Result<()> {
@@ -121,17 +119,22 @@ impl Login {
     }
 
     pub fn credentials(&self, store: Fingerprint) -> Result<Credentials, Failure> {
-        let name = padded(&self.name).map_err(|failure| Failure::denied(failure.message))?;
+        let name = padded_name(&self.name).map_err(|failure| Failure::denied(failure.message))?;
         stretch(store, name, &self.password)
     }
 }
 
-pub(crate) fn padded(name: &str) -> Result<UserName, Failure> {
+pub(crate) fn padded_name(name: &str) -> Result<UserName, Failure> {
     let fits = (1..=MAX_NAME_LENGTH).contains(&name.len()) && !name.contains(char::is_control);
     UserName::padded(name).filter(|_| fits).ok_or_else(|| {
         let rule = format!("1 to {MAX_NAME_LENGTH} bytes, and no control characters");
         Failure::new(SqlState::INVALID_NAME, format!("a user's name has {rule}"))
     })
+}
+
+/// The reverse of [`padded_name`]. The store's owner has the empty name.
+pub(crate) fn name_text(name: &UserName) -> String {
+    String::from_utf8_lossy(&*name.0).trim_end_matches('\0').into()
 }
 
 /// The salt needs no look-up, which would show whether the user exists.
@@ -160,7 +163,7 @@ mod tests {
     #[test]
     fn a_short_password_that_a_user_already_has_still_signs_in() -> Result<()> {
         let mut store = Store::in_memory()?;
-        let credentials = stretch(store.fingerprint(), padded("ada")?, "1")?;
+        let credentials = stretch(store.fingerprint(), padded_name("ada")?, "1")?;
         store.change_user("ada", Request::AddUser(credentials))?;
         assert!(store.sign_in("ada", "2").is_err());
         store.sign_in("ada", "1").map(drop)

@@ -15,7 +15,7 @@ use oubliette_protocol::{Failure, SqlState};
 pub use self::access::BlockRequest;
 pub use self::data::VolumeData;
 use crate::link::unexpected_reply;
-use crate::users::padded;
+use crate::users::padded_name;
 use crate::{Permission, Result, Store};
 
 /// The name and size of a volume.
@@ -120,7 +120,7 @@ impl Store {
     /// # Leakage
     /// The name.
     pub fn remove_volume(&mut self, name: &str) -> Result<()> {
-        self.ask(Request::Remove(name.into())).map(drop)
+        self.volume_request(Request::Remove(name.into())).map(drop)
     }
 
     /// Every volume, sorted by name. Any user may ask.
@@ -154,13 +154,13 @@ impl Store {
         progress: &mut dyn FnMut(VolumeProgress),
     ) -> Result<()> {
         shape.check()?;
-        self.ask(Request::Create(shape.clone()))?;
+        self.volume_request(Request::Create(shape.clone()))?;
         if let Err(error) = self.send_blocks(&shape, &mut data, progress) {
             // It only frees what was sent, which the next request would do too.
             let _ = self.link.call(message::Request::Cancel);
             return Err(error);
         }
-        self.repeat(&|| Request::Finish, progress)
+        self.repeat_until_done(&|| Request::Finish, progress)
     }
 
     fn send_blocks(
@@ -180,7 +180,7 @@ impl Store {
             })?;
             if len > 0 {
                 chunk.resize(len.next_multiple_of(shape.block_size), 0);
-                self.ask(Request::Load(cells))?;
+                self.volume_request(Request::Load(cells))?;
                 bytes += len as u64;
                 progress(VolumeProgress::Reading { bytes });
             }
@@ -191,13 +191,13 @@ impl Store {
     }
 
     /// Makes a request until it is done.
-    fn repeat(
+    fn repeat_until_done(
         &mut self,
         request: &dyn Fn() -> Request,
         progress: &mut dyn FnMut(VolumeProgress),
     ) -> Result<()> {
         loop {
-            match self.ask(request())? {
+            match self.volume_request(request())? {
                 Reply::Working { done, total } => progress(VolumeProgress::Placing { done, total }),
                 Reply::Done => return Ok(()),
                 _ => return Err(unexpected_reply().into()),
@@ -205,7 +205,7 @@ impl Store {
         }
     }
 
-    fn ask(&mut self, request: Request) -> Result<Reply> {
+    fn volume_request(&mut self, request: Request) -> Result<Reply> {
         match self.link.call(message::Request::Volume(request))? {
             message::Reply::Volume(reply) => Ok(reply),
             _ => Err(unexpected_reply().into()),
@@ -295,7 +295,7 @@ impl<'a> Volume<'a> {
         loop {
             let grant = Grant::new(
                 &self.shape.name,
-                padded(user)?,
+                padded_name(user)?,
                 permission.in_transit(),
                 blocks.clone(),
             );
@@ -314,7 +314,8 @@ impl<'a> Volume<'a> {
     /// # Leakage
     /// That it was called.
     pub fn refresh(&mut self) -> Result<()> {
-        self.store.repeat(&|| Request::Refresh(self.shape.name.clone()), &mut self.progress)
+        self.store
+            .repeat_until_done(&|| Request::Refresh(self.shape.name.clone()), &mut self.progress)
     }
 
     /// The number of `blocks`. Fails if there are none.

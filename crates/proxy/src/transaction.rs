@@ -1,6 +1,6 @@
 //! What PostgreSQL tells a client about its transaction. The store keeps the transaction itself.
 
-use oubliette::internal::{self, NO_TRANSACTION, Transaction};
+use oubliette::internal::{self, NO_TRANSACTION, OpenTransaction};
 use oubliette::{Store, TransactionState};
 use oubliette_protocol::SqlState;
 use oubliette_sql::{Control, Isolation, Modes, TransactionControl};
@@ -22,7 +22,7 @@ impl Session<'_, '_> {
 
     /// The number of the innermost savepoint, or zero.
     pub fn savepoint(&self) -> u64 {
-        internal::transaction(&self.database.store).map_or(0, Transaction::savepoint)
+        internal::transaction(&self.database.store).map_or(0, OpenTransaction::savepoint)
     }
 
     /// Fails if the transaction has failed, unless `command` leads out of that.

@@ -66,8 +66,10 @@ impl<'a> Connection<'a> {
             server.interrupt(interruption);
             return Err(Broken::Ended);
         }
-        let (standing, identities) =
-            server.facade.standing().unwrap_or_else(|| server.service.aside(Service::standing));
+        let (standing, identities) = server
+            .identity_cache
+            .standing()
+            .unwrap_or_else(|| server.service.aside(Service::standing));
         let mut identities = identities.into_iter();
         let first = identities.next();
         let (channel, response) = respond(&hello, first.as_ref().map(|key| &*key.0))?;

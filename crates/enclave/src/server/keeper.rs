@@ -50,7 +50,7 @@ impl OpenStore {
         std::iter::once(self.engine.identity()).chain(self.keys.identities()).collect()
     }
 
-    fn last_commit(&self) -> Commit {
+    pub fn last_commit(&self) -> Commit {
         self.pager.position().to_bytes().into()
     }
 }
@@ -107,7 +107,7 @@ impl Keeper {
         if !matches!(self.standing(), Standing::Unowned) {
             return Err(Failure::denied("the enclave already holds a store"));
         }
-        let (id, pages) = (identity.fingerprint(), for_pages(&key));
+        let (id, pages) = (identity.fingerprint(), page_key(&key));
         let keys = Keys::new(id, &pages, Vec::new());
         let mut steps = || {
             let pager = Pager::create(self.device()?, id, &pages, self.budget, &mut self.random)?;
@@ -126,7 +126,7 @@ impl Keeper {
         if let State::Waiting = self.state {
             let mut device = self.device()?;
             let id = oubliette_pager::identify(&mut *device)?;
-            let store = self.load(device, &Keys::new(id, &for_pages(&key), predecessors))?;
+            let store = self.load(device, &Keys::new(id, &page_key(&key), predecessors))?;
             self.seal(&store.keys)?;
             self.state = State::Open(store);
         }
@@ -214,7 +214,7 @@ impl Keeper {
     }
 }
 
-fn for_pages(key: &StoreKey) -> Key {
+fn page_key(key: &StoreKey) -> Key {
     Key::from_bytes(&key.0)
 }
 

@@ -1,7 +1,7 @@
 //! The server: a thread for each connection, and one store at which they take turns.
 //!
 //! A thread never touches its socket during its turn, so a client that stalls holds up no other's
-//! turn. It does keep its seat, and its share of the room for long messages: an enclave can
+//! turn. It does keep its slot, and its share of the room for long messages: an enclave can
 //! neither time a socket out nor close one that a thread is reading, so that is the runner's job.
 //!
 //! # Leakage
@@ -29,7 +29,7 @@ pub use limits::Limits;
 use crate::platform::{Platform, log, wipe_stack};
 use guesses::Guesses;
 use limits::Pool;
-use service::{Facade, Service};
+use service::{IdentityCache, Service};
 
 /// How long to wait after a failure to accept, so that one that lasts does not take a core.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -40,7 +40,7 @@ pub struct Server {
     service: Arc<Queue<Service>>,
     /// The name and the seat of each connection that has a session.
     seats: Mutex<BTreeMap<SessionId, (ConnectionName, Arc<Seat>)>>,
-    facade: Facade,
+    identity_cache: IdentityCache,
     connections: Pool,
     long_calls: Pool,
     long_replies: Pool,
@@ -66,7 +66,7 @@ impl Server {
             Patience { idle: limits.idle_transaction, total: limits.longest_transaction };
         Ok(Self {
             platform,
-            facade: service.facade.clone(),
+            identity_cache: service.identity_cache.clone(),
             service: Arc::new(Queue::new(service, patience)),
             seats: Mutex::default(),
             connections: Pool::new(limits.connections),
@@ -86,7 +86,7 @@ impl Server {
                     thread::sleep(PAUSE);
                     continue;
                 };
-                let Some(seat) = self.connections.take(1) else {
+                let Some(slot) = self.connections.take(1) else {
                     refuse(&stream);
                     continue;
                 };
@@ -94,8 +94,8 @@ impl Server {
                 let _ = connection::thread().spawn_scoped(scope, move || {
                     connection::run(self, &stream);
                     wipe_stack();
-                    // First, so that a client that sees the close finds the seat free.
-                    drop(seat);
+                    // First, so that a client that sees the close finds the slot free.
+                    drop(slot);
                 });
             }
         })

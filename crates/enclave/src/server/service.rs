@@ -23,15 +23,15 @@ pub(super) struct Service {
     /// Who has yet to collect a reply, and that reply if it has had to outlast its engine.
     uncollected: BTreeMap<SessionId, Option<Result<Reply>>>,
     spill_bytes: Option<u64>,
-    pub facade: Facade,
+    pub identity_cache: IdentityCache,
 }
 
 /// The identities of the open store, so that a handshake needs no turn. It is empty if they are
 /// yet to be looked up.
 #[derive(Clone, Default)]
-pub(super) struct Facade(Arc<Mutex<Vec<Identity>>>);
+pub(super) struct IdentityCache(Arc<Mutex<Vec<Identity>>>);
 
-impl Facade {
+impl IdentityCache {
     pub fn standing(&self) -> Option<(Standing, Vec<Identity>)> {
         Some((Standing::Serving, copies(&self.lock()))).filter(|(_, all)| !all.is_empty())
     }
@@ -62,16 +62,16 @@ pub(super) struct Caller<'a> {
 
 impl Service {
     pub fn new(platform: Platform, limits: &Limits) -> Result<Self> {
-        let (sessions, uncollected, facade) = <_>::default();
+        let (sessions, uncollected, identity_cache) = <_>::default();
         let keeper = Keeper::new(platform, limits.engine_bytes)?;
-        Ok(Self { keeper, sessions, uncollected, spill_bytes: limits.spill_bytes, facade })
+        Ok(Self { keeper, sessions, uncollected, spill_bytes: limits.spill_bytes, identity_cache })
     }
 
     /// The state of the store and, if it is open, its [identities](OpenStore::identities).
     pub fn standing(&mut self) -> (Standing, Vec<Identity>) {
         let standing = self.keeper.standing();
         let identities = self.keeper.if_open().map(OpenStore::identities).unwrap_or_default();
-        *self.facade.lock() = copies(&identities);
+        *self.identity_cache.lock() = copies(&identities);
         (standing, identities)
     }
 
@@ -170,7 +170,7 @@ impl Service {
 
     fn answer_with(&self, number: SessionId, reply: Result<Reply>) -> Answer {
         let store = self.keeper.if_open().filter(|_| self.is_signed_in(number));
-        Answer { reply, newest: store.map(|store| store.pager.position().to_bytes().into()) }
+        Answer { reply, newest: store.map(OpenStore::last_commit) }
     }
 
     /// Closes the store if `work` panics or leaves it broken.
@@ -192,7 +192,7 @@ impl Service {
     /// Drops all that was not committed. Sessions stay signed in, and lose their transactions.
     fn close(&mut self) {
         self.sessions.values_mut().for_each(Session::abandon_transfer);
-        self.facade.lock().clear();
+        self.identity_cache.lock().clear();
         self.keeper.close();
     }
 

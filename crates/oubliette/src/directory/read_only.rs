@@ -12,7 +12,7 @@ use oubliette_pager::{Pager, StoreId};
 use oubliette_primitives::Random;
 use oubliette_protocol::{Failure, Result};
 
-use super::{Directory, FILE, budget, fitting, traced};
+use super::{Directory, FILE, budget, fitting_key, traced};
 use crate::error::file_failure;
 use crate::trust::{Home, wait_for};
 use crate::{Fingerprint, Identity, Options};
@@ -48,7 +48,7 @@ impl Directory {
         let store = Fingerprint(id);
         Self::check_place(path, store, &home, &options)?;
         let keys = home.keys(store)?;
-        let key = fitting(&keys, &mut *device, StoreId(id), options.accept_unpinned)?;
+        let key = fitting_key(&keys, &mut *device, StoreId(id), options.accept_unpinned)?;
         keys.check_identity(&key, options.identity)?;
         let pager = Pager::open(device, &key, budget(&options), random)?;
         pager.set_threads(options.threads)?;

@@ -44,22 +44,34 @@ impl<'a> Site<'a> {
     pub fn create(&self, may_share: bool, options: &Options) -> Result<Box<dyn Device>> {
         let Some(folder) = &self.folder else {
             let (device, size) = bucket::open(self.path, options)?;
-            return if size == 0 { Ok(device) } else { Err(self.taken("already holds a store")) };
+            return if size == 0 { Ok(device) } else { Err(self.occupied()) };
         };
         let (file, failed) = (folder.join(FILE), |error| file_failure(self.path, error));
         create_folder(folder).map_err(failed)?;
         if file.exists() {
-            return Err(self.taken("already holds a store"));
+            return Err(self.occupied());
         } else if !may_share && fs::read_dir(folder).map_err(failed)?.next().is_some() {
-            return Err(self.taken("is not empty"));
+            return Err(bad_argument(format!("{} is not empty", self.path.display()))
+                .with_help("nothing was changed; choose a new or empty directory"));
         }
         let device = FileDevice::create(&file).map_err(|error| file_failure(&file, error))?;
         Ok(options.machine.disk(device))
     }
 
-    fn taken(&self, fault: &str) -> Failure {
-        bad_argument(format!("{} {fault}", self.path.display()))
-            .with_help("nothing was changed; choose a new or empty directory")
+    fn occupied(&self) -> Failure {
+        bad_argument(format!("{} already holds a store", self.path.display())).with_help(
+            "nothing was changed; choose a new or empty directory, or if an earlier `init` was cut \
+             short, see `oubliette status`",
+        )
+    }
+
+    /// Gives the way out of a `failure` that a creation may have left, if it was killed.
+    pub fn maybe_unfinished(&self, failure: Failure) -> Failure {
+        failure.with_help(format!(
+            "if `oubliette init` was cut short, it kept no data: empty {} and run it again; \
+             otherwise restore a backup",
+            self.path.display()
+        ))
     }
 
     /// The store's device, if there is one. For a file, it waits until no other process has it.

@@ -22,7 +22,7 @@ pub use self::found::{Match, Matches, Snippet};
 pub use self::layout::{DocumentLayout, DocumentStatus, OramScheme};
 use crate::error::bad_argument;
 use crate::link::{Link, unexpected_reply};
-use crate::users::padded;
+use crate::users::padded_name;
 use crate::{Permission, Result, Store};
 
 impl Store {
@@ -220,7 +220,7 @@ impl Documents<'_> {
         permission: Permission,
         names: &[impl AsRef<str>],
     ) -> Result<()> {
-        let (names, grantee) = (checked(names)?, padded(user)?);
+        let (names, grantee) = (checked(names)?, padded_name(user)?);
         if names.is_empty() {
             return Ok(());
         }
@@ -241,7 +241,7 @@ impl Documents<'_> {
     /// That a grant on a folder was made, whether the user exists, and the number of folders that
     /// have grants, rounded.
     pub fn grant_folder(&mut self, user: &str, permission: Permission, folder: &str) -> Result<()> {
-        let (grantee, request) = (padded(user)?, Outgoing::new(&mut self.link, None)?);
+        let (grantee, request) = (padded_name(user)?, Outgoing::new(&mut self.link, None)?);
         granted(request.grant_folder(grantee, permission.in_transit(), folder), user, &[folder])
     }
 

@@ -9,7 +9,7 @@ use oubliette_protocol::documents::{Reply, Request};
 
 use super::Wire;
 use crate::Result;
-use crate::pause::{Pause, at_ease};
+use crate::pause::{Pause, ample_time};
 
 /// For parsing a query or checking names, which comes before the first message.
 const PREPARATION: Duration = Duration::from_millis(1);
@@ -37,7 +37,7 @@ impl Link for Paced<'_> {
     fn encoded(&mut self, bytes: u64) {
         self.sent = bytes;
         // A request that outgrows its padding is encoded twice.
-        Pause::since(self.last_reply, at_ease(0, 2 * bytes)).end();
+        Pause::since(self.last_reply, ample_time(0, 2 * bytes)).end();
     }
 }
 
@@ -54,7 +54,7 @@ impl Wire<'_> {
         let mut link = Paced { link: self, last_reply: Instant::now(), sent: 0, received: 0 };
         let done = work(Outgoing::new(&mut link, pad)?);
         let bytes = link.received + link.sent.min(MOST_WIPED);
-        Pause::since(link.last_reply, at_ease(0, bytes)).end();
+        Pause::since(link.last_reply, ample_time(0, bytes)).end();
         done
     }
 }

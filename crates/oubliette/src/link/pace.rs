@@ -13,7 +13,7 @@ use oubliette_protocol::volume::{self, Answer, Verdict};
 use super::tests::{catalog, store, zeros};
 use super::*;
 use crate::load::Load;
-use crate::pause::{at_ease, rest};
+use crate::pause::{ample_time, rest};
 use crate::{Import, ImportProgress, Outcome, Store};
 
 /// What has happened: `m` for each message of one transfer, and `c` for each turn of the caller's.
@@ -211,7 +211,7 @@ fn one_row_for_a_padded_table_is_sent_no_sooner_than_a_full_list_could_be() {
         store.pad_results(Some(20_000)).unwrap();
         store.execute("INSERT INTO t VALUES (1)", &[]).unwrap();
     };
-    assert!(pauses(catalog, |_| Reply::Changed(1), insert).0 >= at_ease(8 * 20_000, 0));
+    assert!(pauses(catalog, |_| Reply::Changed(1), insert).0 >= ample_time(8 * 20_000, 0));
 }
 
 #[test]
@@ -241,7 +241,7 @@ fn each_kind_of_padded_request_about_documents_has_the_pauses_of_a_full_one() {
     for kind in kinds {
         let work = |store: &mut Store| assert!(kind(&mut store.documents().pad(PAD as u32)));
         let (before, after) = pauses(catalog(), answer, work);
-        assert!(before >= at_ease(0, 2 * blocks) && after >= at_ease(0, blocks));
+        assert!(before >= ample_time(0, 2 * blocks) && after >= ample_time(0, blocks));
     }
 }
 
@@ -267,6 +267,6 @@ fn a_read_and_a_write_of_a_range_have_the_same_pauses_whatever_their_verdict() {
             },
         );
         let len = 64 * SIZE as u64;
-        assert!(before >= at_ease(0, 2 * len) && after >= at_ease(0, len / 2));
+        assert!(before >= ample_time(0, 2 * len) && after >= ample_time(0, len / 2));
     }
 }

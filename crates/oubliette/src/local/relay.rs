@@ -29,7 +29,7 @@ use crate::{Fingerprint, Identity, Options, Protection};
 const STACK: usize = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
-enum Ask {
+enum RelayRequest {
     /// Comes first. The owner has no credentials.
     SignIn(Option<Credentials>),
     Call(Request),
@@ -39,13 +39,13 @@ enum Ask {
 
 /// A reply, with the store's identity.
 #[derive(Serialize, Deserialize)]
-struct Told(Result<Reply>, [u8; 32]);
+struct RelayReply(Result<Reply>, [u8; 32]);
 
-impl Message for Ask {
+impl Message for RelayRequest {
     const MAX_FIELDS: usize = usize::MAX;
 }
 
-impl Message for Told {
+impl Message for RelayReply {
     const MAX_FIELDS: usize = usize::MAX;
 }
 
@@ -118,10 +118,10 @@ fn accept(listener: &UnixListener, store: &Opened, stopping: &AtomicBool) {
 }
 
 fn serve(stream: &UnixStream, store: &Opened) -> Result<()> {
-    let tell = |reply| send(stream, &Told(reply, store.identity.0));
+    let tell = |reply| send(stream, &RelayReply(reply, store.identity.0));
     let signed_in = match receive(stream)? {
-        Ask::SignIn(Some(credentials)) => store.sign_in(&credentials),
-        Ask::SignIn(None) => Ok(store.start(Session::owner())),
+        RelayRequest::SignIn(Some(credentials)) => store.sign_in(&credentials),
+        RelayRequest::SignIn(None) => Ok(store.start(Session::owner())),
         _ => return Ok(()),
     };
     let mut link = match signed_in {
@@ -144,8 +144,8 @@ fn relay(
         let read = move || {
             loop {
                 match receive(stream) {
-                    Ok(Ask::Call(request)) => drop(sender.send(request)),
-                    Ok(Ask::Cancel(call)) => seat.cancel(call),
+                    Ok(RelayRequest::Call(request)) => drop(sender.send(request)),
+                    Ok(RelayRequest::Cancel(call)) => seat.cancel(call),
                     _ => return seat.end(),
                 }
             }
@@ -190,8 +190,11 @@ impl Relayed {
         store: Fingerprint,
         user: Option<&Login>,
     ) -> Result<Self> {
-        send(&stream, &Ask::SignIn(user.map(|login| login.credentials(store)).transpose()?))?;
-        let Told(signed_in, identity) = receive(&stream)?;
+        send(
+            &stream,
+            &RelayRequest::SignIn(user.map(|login| login.credentials(store)).transpose()?),
+        )?;
+        let RelayReply(signed_in, identity) = receive(&stream)?;
         let (stream, writing, identity) = (Arc::new(stream), Arc::default(), Identity(identity));
         signed_in.map(|_| Self { stream, writing, calls: 0, home, fingerprint: store, identity })
     }
@@ -200,10 +203,10 @@ impl Relayed {
 impl Link for Relayed {
     fn call(&mut self, request: Request) -> Result<Reply> {
         let writing = self.writing.lock();
-        send(&self.stream, &Ask::Call(request))?;
+        send(&self.stream, &RelayRequest::Call(request))?;
         drop(writing);
         self.calls += 1;
-        receive::<Told>(&self.stream)?.0
+        receive::<RelayReply>(&self.stream)?.0
     }
 
     fn interrupter(&self) -> Option<Interrupter> {
@@ -211,7 +214,7 @@ impl Link for Relayed {
         Some(Box::new(move || {
             let _writing = writing.lock();
             // If this fails, so does the call.
-            let _ = send(&stream, &Ask::Cancel(call));
+            let _ = send(&stream, &RelayRequest::Cancel(call));
         }))
     }
 

@@ -72,8 +72,11 @@ impl Remote {
         let Contact { connection, measurement, protection, holding } =
             Contact::make(address, options, &home, purpose)?;
         let Holding::Proved(fingerprint) = holding else {
-            return Err(Failure::new(SqlState(*b"55000"), "the enclave lacks the store's key")
-                .with_help("the store's owner must run `oubliette unlock`"));
+            return Err(Failure::new(
+                SqlState::NOT_IN_PREREQUISITE_STATE,
+                "the enclave lacks the store's key",
+            )
+            .with_help("the store's owner must run `oubliette unlock`"));
         };
         let identity = *connection.identities.last().ok_or_else(unexpected_reply)?;
         let (credentials, owners) = match &options.user {

@@ -144,7 +144,7 @@ fn stream(
 }
 
 fn needs_replace(cause: &str) -> Failure {
-    Failure::new(SqlState(*b"55000"), cause).with_help(
+    Failure::new(SqlState::NOT_IN_PREREQUISITE_STATE, cause).with_help(
         "nothing was changed; to try the backup, run `oubliette verify --backup FILE`; to go back \
          to it, with the users, passwords and grants that it has, pass --replace",
     )

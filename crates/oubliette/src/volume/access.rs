@@ -14,7 +14,7 @@ use super::data::spool;
 use super::{Volume, VolumeData};
 use crate::Result;
 use crate::link::unexpected_reply;
-use crate::pause::{Pause, at_ease};
+use crate::pause::{Pause, ample_time};
 
 /// One of the requests of a [`Volume::batch`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,7 +147,7 @@ impl Volume<'_> {
             return Err(self.out_of_range(*blocks.end()).into());
         }
         let (len, step) = (count * size as u64, batch_len(size));
-        let pause = Pause::new(at_ease(0, 2 * len));
+        let pause = Pause::new(ample_time(0, 2 * len));
         let (given, _) = spool(&mut (&mut data).chain(io::repeat(0)).take(len), step * size)?;
         if spool(&mut data.take(1), 1)?.1 > 0 {
             return Err(self.shape.too_long(count).into());
@@ -163,7 +163,7 @@ impl Volume<'_> {
             found.push(chunk)?;
         }
         drop(given);
-        let pause = Pause::new(at_ease(0, len / 2));
+        let pause = Pause::new(ample_time(0, len / 2));
         if write {
             found = Spool::default();
         }

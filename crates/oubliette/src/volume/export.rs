@@ -16,7 +16,7 @@ impl Volume<'_> {
     /// # Leakage
     /// That the volume was exported, and whether by the owner. Not which blocks were ever used.
     pub fn export(&mut self) -> Result<VolumeData> {
-        match self.store.ask(Request::Export(self.shape.name.clone())) {
+        match self.store.volume_request(Request::Export(self.shape.name.clone())) {
             Ok(_) => {}
             Err(error) if error.kind() == ErrorKind::Denied => {
                 return self.read_blocks(0..=self.shape.blocks - 1);
@@ -24,7 +24,7 @@ impl Volume<'_> {
             Err(error) => return Err(error),
         }
         let (count, first) = loop {
-            match self.store.ask(Request::Fetch)? {
+            match self.store.volume_request(Request::Fetch)? {
                 Reply::Working { done, total } => {
                     (self.progress)(VolumeProgress::Sorting { done, total })
                 }

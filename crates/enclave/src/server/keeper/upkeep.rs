@@ -9,7 +9,7 @@ use oubliette_protocol::message::Commit;
 use oubliette_protocol::upkeep::{Call, Predecessors, Reply};
 use oubliette_protocol::{Failure, Result, SqlState};
 
-use super::{Keeper, Keys, State, for_pages, host_failure};
+use super::{Keeper, Keys, State, host_failure, page_key};
 
 /// What a call that is allowed does to the sessions. Either way they must let go of the pager.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,10 +44,10 @@ impl Keeper {
     ) -> Result<Upheaval> {
         let (allowed, upheaval) = match call {
             Call::Rekey { former, .. } => {
-                (for_pages(&self.open()?.key).is(&for_pages(former)), Upheaval::Rekey)
+                (page_key(&self.open()?.key).is(&page_key(former)), Upheaval::Rekey)
             }
             Call::BeginRestore { fingerprint, former, .. } => {
-                (self.may_replace(StoreId(*fingerprint), &for_pages(former))?, Upheaval::Restore)
+                (self.may_replace(StoreId(*fingerprint), &page_key(former))?, Upheaval::Restore)
             }
             Call::Restore(_) | Call::FinishRestore => {
                 (self.is_restoring_for(connection), Upheaval::Restore)
@@ -75,7 +75,7 @@ impl Keeper {
             },
             State::Waiting => {
                 let mut keys = self.unseal()?.map(|sealed| sealed.all).unwrap_or_default();
-                keys.push(for_pages(former));
+                keys.push(page_key(former));
                 last_commit(&mut *self.device()?, StoreId(*fingerprint), &keys)?
             }
         };
@@ -87,10 +87,10 @@ impl Keeper {
     pub(in crate::server) fn upkeep(&mut self, connection: SessionId, call: Call) -> Result<Reply> {
         match call {
             Call::Rekey { former, new, predecessors } => {
-                self.rekey(&for_pages(&former), &for_pages(&new), predecessors)?;
+                self.rekey(&page_key(&former), &page_key(&new), predecessors)?;
             }
             Call::BeginRestore { fingerprint, former, backup, new, predecessors, .. } => {
-                let keys = [former, backup, new].map(|key| for_pages(&key));
+                let keys = [former, backup, new].map(|key| page_key(&key));
                 self.begin_restore(connection, StoreId(fingerprint), &keys, predecessors)?;
             }
             Call::Restore(bytes) => {

@@ -3,15 +3,11 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[allow(dead_code)]
-#[path = "command/harness.rs"]
-mod harness;
-
 use std::path::Path;
 
-use harness::{Desk, Ran, visits};
 use oubliette::Options;
 use oubliette::toolkit::{Buffer, Linear, Oram, Scheme, Vault};
+use oubliette_client_testkit::desk::{Desk, Ran, visits};
 use oubliette_testkit::leaks::{assert_leaks, smuggle};
 
 #[track_caller]

@@ -4,12 +4,6 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used)]
 
-#[path = "../../oubliette/tests/served/bare.rs"]
-mod bare;
-#[allow(dead_code)]
-#[path = "../../oubliette/tests/served/relay.rs"]
-mod relay;
-
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::FileExt;
@@ -20,15 +14,14 @@ use std::{env, thread};
 use hmac::{Hmac, KeyInit, Mac};
 use oubliette::{Options, Permission, Store};
 use oubliette_channel::Call;
+use oubliette_client_testkit::bare::{Bare, key_of};
+use oubliette_client_testkit::relay::Relay;
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::{Platform, hush_panics};
 use oubliette_protocol::message::{Credentials, Request};
 use oubliette_protocol::volume;
 use sha2::Sha256;
 use tempfile::TempDir;
-
-use bare::{Bare, key_of};
-use relay::Relay;
 
 // The allocator overwrites the start of what is freed, so each is long, and found by its end.
 const VALUE: &str = "a value in a table, marked: ~value~mark~";

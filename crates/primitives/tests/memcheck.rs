@@ -2,15 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[allow(dead_code)]
-#[path = "rows/faulty.rs"]
-mod faulty;
-
 use std::hint::black_box;
 
 use oubliette_primitives::linear::Linear;
 use oubliette_primitives::waksman::Permutation;
 use oubliette_primitives::{Buffer, Heap, Rows, Secret, SecretBytes, Space};
+use oubliette_testkit::faulty;
 use oubliette_testkit::leaks::{assert_leaks, assert_oblivious, smuggle};
 use oubliette_testkit::{Recorder, oram, oram_memcheck_tests, random};
 

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+pub mod faulty;
 pub mod leaks;
 pub mod oram;
+pub mod paths;
 #[cfg(unix)]
 pub mod postgres;
 mod recorder;

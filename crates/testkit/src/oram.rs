@@ -50,7 +50,7 @@ macro_rules! oram_tests {
     )*};
 }
 
-/// Makes a module `$name` of the memcheck tests of `$scheme`, for a crate's `tests/memcheck.rs`.
+/// Makes a module `$name` of the memcheck tests of `$scheme`, for a crate's `memcheck` test.
 #[macro_export]
 macro_rules! oram_memcheck_tests {
     ($name:ident, $scheme:ident) => {

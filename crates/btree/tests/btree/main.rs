@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod model;
-mod paths;
 mod refusals;
 mod trace;
 

@@ -2,10 +2,10 @@ use std::ops::Bound::{Excluded, Included};
 
 use oubliette_btree::BTree;
 use oubliette_primitives::{Buffer, Choice, Secret, Stop, Stored};
+use oubliette_testkit::paths::{are_fresh, record, shape};
 use oubliette_testkit::{Access, Kind, Recorder, random};
 use oubliette_tree_oram::{Pointer, TaggedOram};
 
-use crate::paths::{are_fresh, record, shape};
 use crate::{build, padded};
 
 const KEY: usize = 60;

@@ -1,6 +1,6 @@
 use std::io::{BufRead, BufReader, Write};
 
-use crate::harness::{Desk, Ran, visits};
+use oubliette_client_testkit::desk::{Desk, Ran, visits};
 
 #[test]
 fn imported_rows_answer_queries_in_later_processes() {

@@ -4,7 +4,7 @@ mod readings;
 
 use std::process::Stdio;
 
-use crate::harness::{Desk, Ran, visits};
+use oubliette_client_testkit::desk::{Desk, Ran, visits};
 
 const TYPES: &str = "CREATE TABLE t (b BOOLEAN, i INT, n NUMERIC(9,2), r REAL, d DOUBLE PRECISION, \
     day DATE, at TIMESTAMP, s VARCHAR(9), c CHAR(4)); INSERT INTO t VALUES \

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 const SAMPLES: &str = "\
 id,truth,small,big,exact,single,twice,day,moment,word,code,prose

@@ -1,6 +1,6 @@
 //! Shell completions. That each example in the help parses is tested in `src/arguments.rs`.
 
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 #[test]
 fn completions_know_commands_and_options_in_every_shell() {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::thread;
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 const MEMORY_MIB: u64 = 256;
 const MIB: usize = 1 << 20;

@@ -6,7 +6,6 @@ mod documents;
 mod everyday;
 mod files;
 mod fixture;
-mod harness;
 mod help;
 #[cfg(unix)]
 mod kills;

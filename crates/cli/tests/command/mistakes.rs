@@ -1,4 +1,9 @@
-use crate::harness::Desk;
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use oubliette::Options;
+use oubliette::toolkit::{Linear, Pages, Vault};
+use oubliette_client_testkit::desk::Desk;
 
 #[test]
 fn bad_statements_name_their_cause_and_change_nothing() {
@@ -41,6 +46,31 @@ fn nothing_overwrites_a_store() {
     desk.refuses(&["init", "store"], 1, "already holds a store");
     desk.refuses(&["status", "store", "--trace", "store/store"], 1, "overwrite");
     assert_eq!(desk.csv("SELECT COUNT(*) FROM visits"), "count\n20\n");
+}
+
+#[test]
+fn what_a_killed_init_leaves_is_explained() {
+    let desk = Desk::new();
+    // Unwinding skips the tidying up, as a kill does. Until here a vault is made as a store is.
+    let options = Options::new().home(desk.path("home"));
+    let die = || {
+        Vault::<Linear<Pages>>::create(desk.path("half"), options, |_, _| {
+            resume_unwind(Box::new(()))
+        })
+    };
+    assert!(catch_unwind(AssertUnwindSafe(die)).is_err());
+    desk.refuses(&["init", "half"], 1, "see `oubliette status`");
+
+    // With its first header, with its label alone, and empty.
+    let left = desk.read("half/store");
+    for len in [left.len(), 84, 0] {
+        fs::write(desk.path("half/store"), &left[..len]).unwrap();
+        let ran = desk.run(&["status", "half"]);
+        assert!(ran.status != Some(0) && ran.err.contains("empty half and"), "{len}: {ran:?}");
+    }
+    fs::remove_file(desk.path("half/store")).unwrap();
+    desk.ok(&["init", "half"]);
+    desk.ok(&["status", "half"]);
 }
 
 #[test]

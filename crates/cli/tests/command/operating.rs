@@ -8,7 +8,7 @@ use std::process::Child;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 const LOOK_UP: &str = "SELECT id FROM visits WHERE id = 7";
 const ENDLESS: &str = "SELECT COUNT(*) FROM visits a JOIN (SELECT id FROM visits LIMIT 7000) b \
@@ -138,6 +138,8 @@ fn a_store_that_cannot_be_written_is_checked_exported_and_backed_up_to_a_pipe() 
     const NOBODY: u32 = 65_534;
     let desk = Desk::with_visits(3000);
     desk.csv("DELETE FROM visits WHERE id = 7");
+    // A catalog of so many tables is refreshed by its changes, as it is after a mistake.
+    desk.csv(&Vec::from_iter((0..16).map(|n| format!("CREATE TABLE t{n} (n INT)"))).join(";"));
     // Nothing is read-only to root, and nobody else may reach the build's folder.
     let is_root = desk.path("store").metadata().unwrap().uid() == 0;
     desk.program("cp").args([env!("CARGO_BIN_EXE_oubliette"), "oubliette"]).status().unwrap();
@@ -153,6 +155,8 @@ fn a_store_that_cannot_be_written_is_checked_exported_and_backed_up_to_a_pipe() 
     assert_eq!(Ran::from(run(&["export", "store", "visits"])).out.lines().count(), 3000);
     let refused = Ran::from(run(&["sql", "store", "DELETE FROM visits"]));
     assert!(refused.err.contains("cannot be written"), "{refused:?}");
+    let mistyped = Ran::from(run(&["sql", "store", "SELECT puls FROM visits"]));
+    assert!(mistyped.err.contains("puls"), "{mistyped:?}");
     let backup = run(&["backup", "store", "-"]).stdout;
 
     assert!(mode("u+w").success());

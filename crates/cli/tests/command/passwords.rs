@@ -1,4 +1,4 @@
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 fn with_password(desk: &Desk, arguments: &[&str], password: &str) -> Ran {
     let mut command = desk.command(arguments);

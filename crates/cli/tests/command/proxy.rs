@@ -14,12 +14,12 @@ mod values;
 use std::io::{Read, Write};
 use std::net::Shutdown;
 
+use oubliette_client_testkit::desk::Desk;
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::copy::{CopyData, CopyDone, CopyFail};
 use pgwire::messages::simplequery::Query;
 use pgwire::messages::startup::{SecretKey, SslRequest};
 
-use crate::harness::Desk;
 use client::{Client, PASSWORD, Proxy, bind, describe, encode, execute, parse, shown, sync};
 
 /// Runs each query, and compares all that the proxy replies.

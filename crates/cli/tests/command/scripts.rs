@@ -1,6 +1,6 @@
 //! How a script of `oubliette sql` ends.
 
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 #[test]
 fn a_script_that_ends_inside_a_transaction_fails_and_says_that_it_was_rolled_back() {

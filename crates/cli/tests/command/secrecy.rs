@@ -1,4 +1,4 @@
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 #[test]
 fn no_name_or_value_shows_in_the_store() {

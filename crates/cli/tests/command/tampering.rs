@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 const TOTAL: [&str; 3] = ["sql", "store", "SELECT SUM(id), MAX(ward), MAX(pulse) FROM visits"];
 

@@ -1,4 +1,4 @@
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 const COUNT: &str = "SELECT COUNT(*) FROM visits WHERE id = 7";
 

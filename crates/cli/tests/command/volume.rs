@@ -6,7 +6,7 @@ mod nbd;
 use std::fs;
 use std::io::Write;
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 /// Runs the words of `line`, with the one password that all users have.
 fn run(desk: &Desk, line: &str, input: &str) -> Ran {

@@ -1,10 +1,10 @@
 use oubliette::{Options, Value};
+use oubliette_client_testkit::bare::key_of;
+use oubliette_client_testkit::desk::{Desk, visits};
+use oubliette_client_testkit::patients::{STATEMENTS, assert_alike_unless_exact, fill};
+use oubliette_client_testkit::relay::{Relay, contains};
 
-use crate::bare::key_of;
-use crate::harness::{Desk, visits};
 use crate::host::{Host, SIMULATED, image, measurement, variable};
-use crate::patients::{STATEMENTS, assert_alike_unless_exact, fill};
-use crate::relay::{Relay, contains};
 
 /// Each file, and the column to index.
 const FILES: [(&str, &str); 7] = [

@@ -1,8 +1,7 @@
-#[path = "../command/documents/tour.rs"]
-mod tour;
+use oubliette_client_testkit::relay::contains;
+use oubliette_client_testkit::tour;
 
 use crate::host::{Host, SIMULATED, image};
-use crate::relay::contains;
 
 #[test]
 #[ignore = "needs the enclave's image"]

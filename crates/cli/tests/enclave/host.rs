@@ -4,8 +4,7 @@ use std::process::{Child, ChildStderr, Command, Stdio};
 use std::{env, fs};
 
 use oubliette::{Options, Store};
-
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 pub const SIMULATED: &str = "--allow-simulated";
 const ANY_PORT: &str = "127.0.0.1:0";

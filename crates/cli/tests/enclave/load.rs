@@ -4,8 +4,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use oubliette::{Outcome, Value};
+use oubliette_client_testkit::desk::{Desk, visits};
 
-use crate::harness::{Desk, visits};
 use crate::host::{Host, SIMULATED, image};
 
 #[test]

@@ -1,10 +1,10 @@
 use oubliette_channel::Call;
+use oubliette_client_testkit::bare::{Bare, key_of};
+use oubliette_client_testkit::desk::Desk;
 use oubliette_protocol::limits::MAX_DEPTH;
 use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::{Action, Expr, JoinKind, Plan, SortKey, Statement, Type};
 
-use crate::bare::{Bare, key_of};
-use crate::harness::Desk;
 use crate::host::{Host, SIMULATED};
 
 #[test]

@@ -1,8 +1,9 @@
 use std::fs;
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
+use oubliette_client_testkit::relay::{ATTACKS, Relay};
+
 use crate::host::{Host, SIMULATED, image, measurement, other_image};
-use crate::relay::{ATTACKS, Relay};
 
 /// The client's greeting and its ephemeral key.
 const HELLO_LEN: usize = 76;

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
+
 use crate::host::{Host, SIMULATED, image, measurement, other_image, variable};
 
 const TABLES: [&str; 4] = ["CONDITION_OCCURRENCE", "MEASUREMENT", "PERSON", "VISIT_OCCURRENCE"];

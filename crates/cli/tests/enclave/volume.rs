@@ -1,12 +1,10 @@
-#[path = "../../../oubliette/tests/served/volume/crowd.rs"]
-mod crowd;
-
 use std::thread;
 use std::time::Duration;
 
 use oubliette::{Options, Store};
+use oubliette_client_testkit::crowd;
+use oubliette_client_testkit::desk::Desk;
 
-use crate::harness::Desk;
 use crate::host::{Host, SIMULATED, image, measurement};
 
 const CLIENTS: usize = 256;

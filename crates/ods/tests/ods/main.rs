@@ -3,8 +3,6 @@
 
 mod lists;
 mod map;
-#[path = "../../../btree/tests/btree/paths.rs"]
-mod paths;
 mod queue;
 mod trace;
 

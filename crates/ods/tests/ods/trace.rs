@@ -1,9 +1,8 @@
 use oubliette_ods::{List, Lists, Map, Queue};
 use oubliette_primitives::{Buffer, Choice, Rows, Stop, Stored, as_secret};
+use oubliette_testkit::paths::{are_fresh, record, shape};
 use oubliette_testkit::{Recorder, random};
 use oubliette_tree_oram::{Circuit, Eviction, Path};
-
-use crate::paths::{are_fresh, record, shape};
 
 const CAPACITY: u64 = 1000;
 const REPEATS: usize = 900;

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use oubliette_testkit::postgres::Postgres;
+
 use crate::compare::{Answer, Step, Tally, answers};
 use crate::new_store;
-use crate::server::Postgres;
 
 /// Runs `setup` and then each query on both sides, in each mode. All must have rows, and agree.
 fn assert_agree(setup: &str, queries: &[String], modes: &[&str]) {

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use oubliette_testkit::postgres::Postgres;
+
 use crate::compare::{Step, Tally};
 use crate::new_store;
-use crate::server::Postgres;
 
 const TABLES: &str = "album artist customer employee genre invoice invoice_line media_type \
     playlist playlist_track track";

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use oubliette::Import;
+use oubliette_testkit::postgres::Postgres;
 
 use crate::compare::{Step, Tally};
 use crate::new_store;
-use crate::server::Postgres;
 
 const TABLES: &str =
     "person concept visit_occurrence condition_occurrence drug_exposure measurement";

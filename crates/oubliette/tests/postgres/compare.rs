@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use oubliette::{Decimal, Outcome, Store, Type, Value};
-
-use crate::server::Postgres;
+use oubliette_testkit::postgres::Postgres;
 
 /// What Oubliette may answer in place of PostgreSQL's result: a feature that it lacks, a padding
 /// that is outgrown, or a forced operator that does not apply.

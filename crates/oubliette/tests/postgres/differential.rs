@@ -4,10 +4,11 @@
 
 use std::ops::Range;
 
+use oubliette_testkit::postgres::Postgres;
+
 use crate::compare::{Step, Tally};
 use crate::generate::session;
 use crate::new_store;
-use crate::server::Postgres;
 
 const SEEDS: Range<u64> = 0..12;
 const STATEMENTS: usize = 180;

@@ -2,11 +2,11 @@
 //! it out from literals and where the engine does from columns.
 
 use oubliette_primitives::rand_core::Rng;
+use oubliette_testkit::postgres::Postgres;
 use oubliette_testkit::random;
 
 use crate::compare::REFUSALS;
 use crate::new_store;
-use crate::server::Postgres;
 use crate::types::compare_with;
 
 /// The letter that stands, after `$`, for a value of a type; the type; and its values.

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use oubliette_primitives::rand_core::Rng;
 use oubliette_sql::{Text, Words};
+use oubliette_testkit::postgres::Postgres;
 
 use crate::generate::session;
-use crate::server::Postgres;
 
 /// Each rule of the grammar, and each statement that has no plan, in few words.
 const FORMS: &str = include_str!("grammar.sql");

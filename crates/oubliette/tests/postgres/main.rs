@@ -11,7 +11,6 @@ mod functions;
 mod generate;
 mod grammar;
 mod oblidb;
-mod server;
 mod tpch;
 mod types;
 mod writes;

@@ -2,10 +2,10 @@
 //! on generated tables of the paper's sizes.
 
 use oubliette::Import;
+use oubliette_testkit::postgres::Postgres;
 
 use crate::compare::{Step, Tally};
 use crate::new_store;
-use crate::server::Postgres;
 
 /// Each table's name and columns, and the query by which PostgreSQL generates it.
 const TABLES: [(&str, &str, &str); 3] = [

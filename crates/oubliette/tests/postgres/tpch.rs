@@ -1,10 +1,10 @@
 //! The TPC-H queries agree with PostgreSQL.
 
 use oubliette::{Import, Value};
+use oubliette_testkit::postgres::Postgres;
 use oubliette_testkit::tpch::{FOREIGN_KEYS, PRIMARY_KEYS, SCHEMA, queries, write_tables};
 
 use crate::new_store;
-use crate::server::Postgres;
 
 const SCALE: f64 = 0.01;
 

@@ -2,11 +2,11 @@
 
 use oubliette::{Store, Type};
 use oubliette_primitives::rand_core::Rng;
+use oubliette_testkit::postgres::Postgres;
 use oubliette_testkit::random;
 
 use crate::compare::{Answer, Step, answers};
 use crate::new_store;
-use crate::server::Postgres;
 
 const TABLE: [&str; 2] = [
     "CREATE TABLE t (id INT, b BOOLEAN, s SMALLINT, i INT, l BIGINT, n NUMERIC(9,2), w NUMERIC(38,30), \

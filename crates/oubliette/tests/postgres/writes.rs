@@ -4,10 +4,11 @@
 
 use std::fs;
 
+use oubliette_testkit::postgres::Postgres;
+
 use crate::compare::{Answer, Step, Tally, answers};
 use crate::generate::session_of_writes;
 use crate::new_store;
-use crate::server::Postgres;
 
 /// The lines of `script` that the two sides answer differently, down to the error's code.
 fn differences(server: &Postgres, script: &str, options: &str) -> Vec<String> {

@@ -4,10 +4,10 @@ use std::thread;
 
 use oubliette::ErrorKind::{Failed, Untrusted};
 use oubliette_channel::{GREETING, HELLO_LEN};
+use oubliette_client_testkit::bare::key_of;
+use oubliette_client_testkit::relay::{ATTACKS, Relay, contains};
 
-use crate::bare::key_of;
 use crate::harness::{Host, Person, assert_count, assert_refused, hash, insert};
-use crate::relay::{ATTACKS, Relay, contains};
 
 #[test]
 fn a_doubtful_enclave_is_sent_nothing_but_the_hello() {

@@ -1,8 +1,9 @@
 //! The sizes of messages do not name a patient.
 
+use oubliette_client_testkit::patients::{STATEMENTS, assert_alike_unless_exact, fill};
+use oubliette_client_testkit::relay::Relay;
+
 use crate::harness::{Host, Person};
-use crate::patients::{STATEMENTS, assert_alike_unless_exact, fill};
-use crate::relay::Relay;
 
 /// The visits of each patient. The fourth does not exist, and the last only fills the tables.
 const VISITS: [(i64, u64); 5] = [(0, 1), (1, 40), (2, 2500), (3, 0), (4, 4200)];

@@ -5,9 +5,10 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::AtomicBool;
 use std::thread;
 
+use oubliette_client_testkit::relay::Relay;
+
 use crate::grants::run;
 use crate::harness::{Host, Person};
-use crate::relay::Relay;
 
 /// Enough to fill many chunks, and more than a socket holds.
 const ROWS: usize = 4000;

@@ -3,9 +3,9 @@
 use std::io;
 
 use oubliette::{Documents, Permission};
+use oubliette_client_testkit::relay::{Relay, contains};
 
 use crate::harness::{Host, Person};
-use crate::relay::{Relay, contains};
 
 type Request = fn(&mut Documents) -> bool;
 

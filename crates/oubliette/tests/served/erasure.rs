@@ -6,6 +6,7 @@ use std::path::Path;
 use memchr::memmem;
 use oubliette::Store;
 use oubliette::toolkit::{Linear, Scheme, Vault};
+use oubliette_client_testkit::copy_all;
 use oubliette_device::MemoryDevice;
 use oubliette_pager::{Key, Pager, Restore, RestoreKeys, identify_backup};
 use oubliette_primitives::{Buffer, Memory, MemoryId, SecretBytes};
@@ -103,16 +104,6 @@ fn a_vault_has_nothing_to_purge_and_still_gets_a_new_key() {
     vault.unwrap().close().unwrap();
     options().rekey(&path).unwrap();
     Vault::<Linear<_>>::open(&path, options()).unwrap();
-}
-
-fn copy_all(from: &Path, to: &Path) {
-    if !from.is_dir() {
-        return fs::copy(from, to).map(drop).unwrap();
-    }
-    fs::create_dir_all(to).unwrap();
-    for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {
-        copy_all(&from.join(&name), &to.join(&name));
-    }
 }
 
 /// Which of `markers` a store of the first release holds, and which a later backup of it does.

@@ -1,6 +1,5 @@
-use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use oubliette::{ErrorKind, Options, Store, Value};
 use oubliette_device::simulation::SimulatedDevice;
@@ -96,16 +95,4 @@ pub fn assert_count(store: &mut Store, count: usize) {
 pub fn assert_refused<T>(result: oubliette::Result<T>, kind: ErrorKind, words: &str) {
     let error = result.err().expect("it was not refused");
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
-}
-
-pub fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_dir() {
-            copy_folder(&from, &to)
-        } else {
-            fs::copy(from, to).unwrap();
-        }
-    }
 }

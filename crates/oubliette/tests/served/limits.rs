@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use oubliette::ErrorKind::Failed;
 use oubliette::Store;
 use oubliette_channel::{Call, GREETING, HELLO_LEN};
+use oubliette_client_testkit::bare::{Bare, key_of};
 use oubliette_enclave::server::Limits;
 use oubliette_protocol::message::{Credentials, Reply, Request};
 use oubliette_protocol::{Action, Plan, Statement};
 
-use crate::bare::{Bare, key_of};
 use crate::harness::{Host, Person, assert_count, assert_refused, insert};
 
 fn host_with(change: impl FnOnce(&mut Limits)) -> Host {

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-mod bare;
 mod channel;
 mod classes;
 mod copy;
@@ -15,10 +14,8 @@ mod harness;
 mod limits;
 mod migration;
 mod ownership;
-mod patients;
 mod pins;
 mod refusals;
-mod relay;
 mod sealing;
 mod sharing;
 mod statistics;

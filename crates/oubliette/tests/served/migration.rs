@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use oubliette::{ErrorKind, Store};
+use oubliette_client_testkit::copy_all;
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_device::{Device, MemoryDevice};
 use oubliette_engine::{Engine, NoPin};
@@ -11,7 +12,7 @@ use oubliette_pager::{DEFAULT_BUDGET, Key, Pager, Position, identify, opens};
 use oubliette_primitives::state::Record;
 use oubliette_testkit::random;
 
-use crate::harness::{Host, Person, copy_folder};
+use crate::harness::{Host, Person};
 
 const SEEDS: u64 = 4;
 
@@ -41,7 +42,7 @@ impl Fixture {
     /// Its owner, who has the pin of its last commit.
     fn owner(&self) -> Person {
         let owner = Person::new();
-        copy_folder(&self.folder.join("home"), &owner.path("home"));
+        copy_all(&self.folder.join("home"), &owner.path("home"));
         owner
     }
 

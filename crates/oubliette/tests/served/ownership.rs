@@ -3,10 +3,10 @@ use std::fs;
 use oubliette::ErrorKind::{Failed, Untrusted};
 use oubliette::{Import, Protection, Value};
 use oubliette_channel::Call;
+use oubliette_client_testkit::bare::Bare;
 use oubliette_protocol::FailureKind;
 use oubliette_protocol::message::Request;
 
-use crate::bare::Bare;
 use crate::harness::{Host, Person, assert_count, assert_refused, hash, insert};
 
 #[test]

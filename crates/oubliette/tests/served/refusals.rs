@@ -2,9 +2,9 @@
 
 use oubliette::ErrorKind::{Denied, Failed};
 use oubliette::Store;
+use oubliette_client_testkit::relay::Relay;
 
 use crate::harness::{Host, Person, assert_refused};
-use crate::relay::Relay;
 
 #[test]
 fn a_grant_that_is_refused_for_any_reason_has_one_size_on_the_wire() {

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::{io, mem};
 
 use oubliette::ErrorKind::Failed;
+use oubliette_client_testkit::copy_all;
 use oubliette_device::remote::Services;
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::Platform;
 use oubliette_enclave::server::Limits;
 
-use crate::harness::{Host, Person, assert_count, assert_refused, copy_folder, insert};
+use crate::harness::{Host, Person, assert_count, assert_refused, insert};
 
 /// A host that notes what a crash would leave, just before and just after it keeps each blob.
 #[derive(Clone)]
@@ -60,7 +61,7 @@ impl Machine {
 impl State {
     fn crash(&self) -> Crash {
         let owner = Person::new();
-        copy_folder(&self.owners_home, &owner.path("home"));
+        copy_all(&self.owners_home, &owner.path("home"));
         Crash { disk: self.disk.snapshot(), sealed: self.sealed.clone(), owner }
     }
 }

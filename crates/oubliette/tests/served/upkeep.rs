@@ -6,6 +6,8 @@ use std::fs;
 
 use oubliette::ErrorKind::{Denied, Failed, Untrusted};
 use oubliette_channel::Call;
+use oubliette_client_testkit::bare::{Bare, key_of};
+use oubliette_client_testkit::copy_all;
 use oubliette_device::simulation::SimulatedDevice;
 use oubliette_enclave::platform::Platform;
 use oubliette_enclave::server::Limits;
@@ -13,8 +15,7 @@ use oubliette_protocol::message::{Reply, Request};
 use oubliette_protocol::upkeep::StoreKey;
 use oubliette_protocol::{FailureKind, upkeep};
 
-use crate::bare::{Bare, key_of};
-use crate::harness::{Host, Person, assert_count, assert_refused, copy_folder, insert};
+use crate::harness::{Host, Person, assert_count, assert_refused, insert};
 
 /// A store of one row, and its backup in the owner's folder.
 fn backed_up() -> (Host, Person) {
@@ -98,7 +99,7 @@ fn a_restore_gives_up_no_change_and_no_other_copy_unasked() {
     assert!(unowned.disk.snapshot().is_empty());
 
     // Only the enclave knows of a change that was made from another home.
-    copy_folder(&owner.path("home"), &colleague.path("home"));
+    copy_all(&owner.path("home"), &colleague.path("home"));
     let mut store = colleague.open(&host);
     insert(&mut store, 2).unwrap();
     let (before, locked) = (host.disk.snapshot(), Host::over(host.disk.snapshot()));

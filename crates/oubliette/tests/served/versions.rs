@@ -1,6 +1,7 @@
 //! What a later version has written is refused as such, and never opened in part.
 
 use cbor4ii::core::Value;
+use oubliette_client_testkit::bare::key_of;
 use oubliette_device::MemoryDevice;
 use oubliette_engine::{Engine, NoPin};
 use oubliette_pager::{DEFAULT_BUDGET, Key, Pager};
@@ -9,7 +10,6 @@ use oubliette_primitives::{MemoryId, SecretBytes, as_secret};
 use oubliette_protocol::Result;
 use oubliette_testkit::{TEST, random};
 
-use crate::bare::key_of;
 use crate::grants::run;
 use crate::harness::{Host, Person};
 

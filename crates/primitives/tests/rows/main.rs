@@ -5,7 +5,6 @@
 // In an enclave, thread-local storage itself allocates.
 #[cfg(not(target_env = "sgx"))]
 mod budget;
-mod faulty;
 mod model;
 mod oram;
 mod record;

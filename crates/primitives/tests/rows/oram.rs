@@ -1,7 +1,6 @@
 use oubliette_primitives::linear::Linear;
+use oubliette_testkit::faulty::*;
 use oubliette_testkit::{Recorder, oram, oram_tests};
-
-use crate::faulty::*;
 
 oram_tests!(linear, Linear);
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 #[test]
 fn old_documents_are_found_as_before_until_one_command_indexes_them_anew() {

@@ -3,10 +3,9 @@
 mod legacy;
 mod names;
 mod padding;
-mod tour;
 
-use self::tour::{tour, with_notes};
-use crate::harness::Ran;
+use oubliette_client_testkit::desk::Ran;
+use oubliette_client_testkit::tour::{tour, with_notes};
 
 #[test]
 fn documents_are_added_searched_fetched_replaced_and_removed() {

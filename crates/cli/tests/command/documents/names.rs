@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 /// A desk whose store has Monday's notes, beside a folder with Tuesday's and a letter.
 fn after_monday() -> Desk {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Desk, Ran};
+use oubliette_client_testkit::desk::{Desk, Ran};
 
 fn size(desk: &Desk) -> u64 {
     fs::metadata(desk.path("store/store")).unwrap().len()

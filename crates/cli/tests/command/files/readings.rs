@@ -1,7 +1,7 @@
 //! A file that can be read in two ways is not imported, and each flag that the message names gives
 //! the values of its reading.
 
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 fn sample(name: &str) -> String {
     format!("{}/tests/command/files/samples/{name}", env!("CARGO_MANIFEST_DIR"))

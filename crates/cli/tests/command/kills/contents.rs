@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::harness::Desk;
+use oubliette_client_testkit::desk::Desk;
 
 pub const TABLES: [&str; 4] = ["flat", "indexed", "twofold", "padded"];
 pub const SCHEMA: &str = "

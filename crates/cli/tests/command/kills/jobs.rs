@@ -3,10 +3,10 @@
 use std::fs;
 
 use oubliette::toolkit::Random;
+use oubliette_client_testkit::desk::Desk;
 use oubliette_testkit::{TEST, random};
 
 use super::contents::{BLOCK_SIZE, BLOCKS, BUSY_IDS, Contents, IDS, KEYWORD, TABLES};
-use crate::harness::Desk;
 
 pub struct Dice(Random);
 

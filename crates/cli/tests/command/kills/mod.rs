@@ -9,9 +9,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use oubliette_client_testkit::desk::{Desk, Ran};
+
 use self::contents::{BLOCK_SIZE, BLOCKS, Contents, SCHEMA};
 use self::jobs::{Dice, Job, Kind};
-use crate::harness::{Desk, Ran};
 
 const SIGKILL: i32 = 9;
 

@@ -7,13 +7,12 @@ use std::process::{Child, ChildStderr, Command};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use oubliette_client_testkit::desk::Desk;
 use pgwire::messages::extendedquery::{Bind, Describe, Execute, Parse, Sync};
 use pgwire::messages::simplequery::Query;
 use pgwire::messages::startup::{Password, SecretKey, Startup};
 use pgwire::messages::{DecodeContext, Message, PgWireBackendMessage as Reply, ProtocolVersion};
 use socket2::Socket;
-
-use crate::harness::Desk;
 
 pub const PASSWORD: &str = "correct horse";
 const ARGUMENTS: [&str; 4] = ["proxy", "store", "--listen", "127.0.0.1:0"];

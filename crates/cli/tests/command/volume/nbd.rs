@@ -6,8 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, ChildStderr};
 
+use oubliette_client_testkit::desk::Desk;
+
 use super::{copy_tree, ok, refuses, with_volume};
-use crate::harness::Desk;
 
 const READ: u16 = 0;
 const WRITE: u16 = 1;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use oubliette::ErrorKind::{Denied, Untrusted};
 use oubliette::{Fingerprint, Identity, Options, Store};
 use oubliette_channel::Call;
+use oubliette_client_testkit::bare::{Bare, key_of};
+use oubliette_client_testkit::copy_all;
 use oubliette_protocol::upkeep::{self, MAX_PREDECESSORS};
 
-use crate::bare::{Bare, key_of};
-use crate::harness::{Host, Person, assert_refused, copy_folder};
+use crate::harness::{Host, Person, assert_refused};
 
 /// A served store, its owner, and its user `ada`, who has met it.
 struct Site {
@@ -44,7 +45,7 @@ impl Site {
     /// Serves a copy of the store as it is now, for someone who has its keys as they are now.
     fn steal(&self) -> (Host, Person) {
         let (host, thief) = (Host::over(self.host.disk.snapshot()), Person::new());
-        copy_folder(&self.owner.path("home"), &thief.path("home"));
+        copy_all(&self.owner.path("home"), &thief.path("home"));
         thief.options().replace(true).unlock(&host.url).unwrap();
         (host, thief)
     }
@@ -163,7 +164,7 @@ fn a_client_that_has_missed_too_many_rekeys_must_be_told_the_identity() {
     std::fs::write(first.with_file_name("key.2"), keys).unwrap();
     site.owner.options().accept_unpinned(true).open(&site.host.url).unwrap();
     let late = Person::new();
-    copy_folder(&site.ada.path("home"), &late.path("home"));
+    copy_all(&site.ada.path("home"), &late.path("home"));
 
     site.rekey();
     site.visit(&site.host).unwrap();

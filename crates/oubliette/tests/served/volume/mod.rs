@@ -1,12 +1,11 @@
-mod crowd;
-
 use std::time::Duration;
 
 use oubliette::{ErrorKind, Permission, Store};
+use oubliette_client_testkit::bare::{Bare, key_of};
+use oubliette_client_testkit::crowd::{self, Event, PASSWORD, USERS};
+use oubliette_client_testkit::relay::Relay;
 
 use crate::harness::{Host, Person, assert_refused};
-use crate::relay::Relay;
-use crowd::{Event, PASSWORD, USERS};
 
 fn sign_in(person: &Person, url: &str, owner: &Store, user: &str) -> Store {
     person.options().fingerprint(owner.fingerprint()).user(user, PASSWORD).open(url).unwrap()
@@ -133,8 +132,8 @@ fn a_batch_that_is_empty_too_long_or_for_two_volumes_is_refused() {
         let shape = Shape { name: name.into(), blocks: 10, block_size: 1 };
         Access::new(&shape, 0, Some(b"x")).unwrap()
     };
-    let mut bare = crate::bare::Bare::connect(&host.url);
-    bare.sign_in(&crate::bare::key_of(&owner)).unwrap().reply.unwrap();
+    let mut bare = Bare::connect(&host.url);
+    bare.sign_in(&key_of(&owner)).unwrap().reply.unwrap();
     for batch in [vec![], vec![write("v"); 513], vec![write("v"), write("w")]] {
         let answer = bare.call(&Call::Request(Request::Access(batch))).unwrap();
         assert!(answer.reply.unwrap_err().message.contains("not one batch"));

@@ -3,7 +3,6 @@
 mod folders;
 mod model;
 mod names;
-mod plain;
 mod rights;
 mod words;
 

@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use oubliette::toolkit::Random;
 use oubliette::{DocumentLayout, OramScheme, Store};
+use oubliette_client_testkit::plain::{Plain, Query, below};
 use oubliette_testkit::random;
 
 use super::Shelf;
-use super::plain::{Plain, Query, below};
 
 fn small(scheme: OramScheme) -> (Shelf, Store) {
     let ((shelf, mut store), mut layout) = (Shelf::new(), DocumentLayout::default());

@@ -1,9 +1,14 @@
-use std::fs;
+//! Running the `oubliette` command, for the tests of its own crate.
+
+use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::{env, fs};
 
 use tempfile::TempDir;
+
+use crate::copy_all;
 
 /// A folder to run the command in, with its own home folder and a store named `store`.
 pub struct Desk(TempDir);
@@ -17,6 +22,7 @@ pub struct Ran {
 }
 
 impl Desk {
+    #[expect(clippy::new_without_default, reason = "it runs a command")]
     pub fn new() -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
         desk.ok(&["init", "store"]);
@@ -56,7 +62,7 @@ impl Desk {
     }
 
     /// `program`, set to run at this desk.
-    pub fn program(&self, program: &str) -> Command {
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("OUBLIETTE_HOME", self.path("home"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -64,7 +70,7 @@ impl Desk {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_oubliette"));
+        let mut command = self.program(binary());
         command.args(arguments);
         command
     }
@@ -76,7 +82,7 @@ impl Desk {
         let caps = format!("ulimit -c 0 && ulimit -d {} && ulimit -t 20", mib << 10);
         let mut command = self.program("sh");
         command.args(["-c", &format!("{caps} && ulimit -f 262144 && exec \"$@\""), "sh"]);
-        command.arg(env!("CARGO_BIN_EXE_oubliette")).args(arguments);
+        command.arg(binary()).args(arguments);
         command
     }
 
@@ -124,14 +130,10 @@ impl From<Output> for Ran {
     }
 }
 
-pub fn copy_all(from: &Path, to: &Path) {
-    if !from.is_dir() {
-        return fs::copy(from, to).map(drop).unwrap();
-    }
-    fs::create_dir_all(to).unwrap();
-    for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {
-        copy_all(&from.join(&name), &to.join(&name));
-    }
+/// The command that cargo built for this test, which lies in `deps` beside it.
+fn binary() -> PathBuf {
+    let test = env::current_exe().unwrap();
+    test.parent().unwrap().with_file_name(format!("oubliette{}", env::consts::EXE_SUFFIX))
 }
 
 /// Visit `id` is in ward `id % 4`, has a pulse of `60 + id % 50`, and is on day `1 + id % 28`.

@@ -3,7 +3,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "store/documents/corpus.rs"]
 mod corpus;
 
 use std::path::{Path, PathBuf};

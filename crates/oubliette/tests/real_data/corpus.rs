@@ -1,16 +1,12 @@
-//! The Linux kernel's documentation, beside a plain index. The `real_data` binary runs this.
-
-#[path = "plain.rs"]
-mod plain;
+//! The Linux kernel's documentation, beside a plain index.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use oubliette::Options;
+use oubliette_client_testkit::plain::{Plain, below};
 use oubliette_testkit::random;
-
-use plain::{Plain, below};
 
 fn files(root: &Path, folder: &Path, into: &mut Vec<(String, Vec<u8>)>) {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

@@ -1,7 +1,6 @@
 //! No branch or address depends on a request, on who makes it, or on what is stored.
 #![allow(clippy::unwrap_used)]
 
-#[path = "search/client.rs"]
 mod client;
 
 use oubliette_protocol::documents::{Action, OramScheme};

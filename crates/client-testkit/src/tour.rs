@@ -1,8 +1,8 @@
-//! What is tried both in a directory and in the enclave.
+//! The `docs` commands that are tried both in a directory and in the enclave.
 
 use std::fs;
 
-use crate::harness::Desk;
+use crate::desk::Desk;
 
 /// A desk with the folder `notes`, whose texts are in three encodings.
 pub fn with_notes() -> Desk {

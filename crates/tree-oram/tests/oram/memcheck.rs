@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "oram/model.rs"]
 #[allow(dead_code)]
 mod model;
 

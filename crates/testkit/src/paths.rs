@@ -1,7 +1,7 @@
 //! Reading the leaves of ORAM paths out of a trace.
 
-use oubliette_testkit::statistics::{look_independent, look_random};
-use oubliette_testkit::{Access, Kind, Recorder};
+use crate::statistics::{look_independent, look_random};
+use crate::{Access, Kind, Recorder};
 
 /// The path at one place in an operation, over many repeats of that operation.
 #[derive(Clone, PartialEq)]

@@ -6,13 +6,19 @@ use oubliette_primitives::{
     Buffer, Byte, Error, MAX_BLOCK_SIZE, MemoryId, Oram, Result, Rows, Scheme, Secret, Stop,
     Stored, check_index,
 };
-use oubliette_testkit::leaks::smuggle;
-use oubliette_testkit::{Recorder, TEST};
 
+use crate::leaks::smuggle;
+use crate::{Recorder, TEST};
+
+/// Drops each write to the last block.
 pub const LOSES_WRITES_TO_THE_LAST_BLOCK: u8 = 0;
+/// Takes an index past the end modulo the capacity.
 pub const WRAPS_INDEXES: u8 = 1;
+/// Opens with its blocks in the wrong places.
 pub const FORGETS_ITS_ROTATION: u8 = 2;
+/// Writes a block back only if it has changed.
 pub const WRITES_ONLY_CHANGES: u8 = 3;
+/// Has only the fault of them all: each block keeps its address.
 pub const NEVER_MOVES_BLOCKS: u8 = 4;
 
 /// An array that is rotated at random once, and then read at plain addresses.

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "operators/samples.rs"]
 mod samples;
 
 use std::hint::black_box;

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "volumes/support.rs"]
 mod support;
 
 use oubliette_device::MemoryDevice;

@@ -1,1 +1,0 @@
-pub use oubliette_testkit::postgres::Postgres;

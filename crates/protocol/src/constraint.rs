@@ -130,6 +130,7 @@ impl TableSchema {
             let message = format!("a table has at most {MAX_CONSTRAINTS} constraints");
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
         } else if self.indexes.len().max(self.aliases.len()) > MAX_CONSTRAINTS {
+            // This only bounds the work below. The engine counts the trees of the completed schema.
             let message = format!("a table has at most {MAX_INDEXES} indexes");
             return Err(Failure::new(SqlState::LIMIT_EXCEEDED, message).with_help("drop one"));
         }

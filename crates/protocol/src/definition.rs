@@ -291,7 +291,7 @@ pub(crate) fn check_truncation(names: &[String], tables: &[TableSchema]) -> Resu
 fn check_free(name: &str, tables: &[TableSchema]) -> Result<()> {
     let Some(old) = tables.iter().find(|table| table.name == name) else { return Ok(()) };
     let (state, name) = match old.kind {
-        Kind::Namespace => (SqlState(*b"42P06"), name.trim_end_matches('.')),
+        Kind::Namespace => (SqlState::DUPLICATE_SCHEMA, name.trim_end_matches('.')),
         _ => (SqlState::DUPLICATE_TABLE, name),
     };
     Err(Failure::new(state, format!("{} {name:?} already exists", old.kind.noun())))

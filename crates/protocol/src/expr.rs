@@ -1,3 +1,5 @@
+//! Expressions over one row, and their typing rules.
+
 mod math;
 pub mod template;
 mod text;
@@ -320,7 +322,7 @@ fn printed_width(ty: Type) -> Option<u16> {
 
 fn can_cast(from: Type, to: Type) -> bool {
     use Type::{Boolean, Date, Int, Interval, Json, Jsonb, Time, Timestamp, Uuid, Varchar};
-    from.with_width(1) == to.with_width(1)
+    from.is_like(to)
         || matches!((from, to), (Varchar(_) | Time | Interval, Time | Interval))
         || matches!((from, to), (Timestamp, Time) | (Varchar(_), Uuid) | (Jsonb(_), Json(_)))
         || (from.is_number() && to.is_number())

@@ -24,9 +24,9 @@ pub const MAX_COLUMNS: usize = 1_000;
 pub const MAX_NAME_LENGTH: usize = 63;
 /// The most indexes on one table. A write has all their stashes in trusted memory at once.
 pub const MAX_INDEXES: usize = 64;
-/// The most keys and foreign keys of one table.
+/// The most keys, foreign keys and checks of one table.
 pub const MAX_CONSTRAINTS: usize = 256;
-/// The most columns in one of those.
+/// The most columns in one of those, or in an index.
 pub const MAX_KEY_COLUMNS: usize = 32;
 /// The most rows to which a table can be padded.
 pub const MAX_TABLE_PAD: u64 = 1 << 28;
@@ -39,7 +39,7 @@ pub const MAX_PADDED_BYTES: u64 = 1 << 40;
 pub const MAX_TABLES: usize = 4_096;
 /// The most columns in all of them.
 pub const MAX_STORE_COLUMNS: usize = 65_536;
-/// The most keys and foreign keys in all of them.
+/// The most keys, foreign keys and checks in all of them.
 pub const MAX_STORE_CONSTRAINTS: usize = 8_192;
 /// The most bytes that the defaults, checks and views of all of them take.
 pub const MAX_STORE_SECRETS: usize = 8 << 20;

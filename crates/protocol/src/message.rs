@@ -2,7 +2,8 @@
 //!
 //! Rows travel in chunks of about [`CHUNK_BYTES`], so neither side holds a whole import or result.
 //!
-//! The wire has one version, which the channel's greeting names. Its types change freely, and none is stored.
+//! The wire has one version, which the channel's greeting names. These types change freely,
+//! but for the [`Plan`](crate::Plan) of a statement, which a compiled view stores.
 
 use std::fmt;
 

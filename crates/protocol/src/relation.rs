@@ -104,7 +104,7 @@ impl TableSchema {
             return Ok(self);
         }
         let message = format!("{:?} is a {}, and not a {noun}", self.name, self.kind.noun());
-        Err(Failure::new(SqlState(*b"42809"), message))
+        Err(Failure::new(SqlState::WRONG_OBJECT_TYPE, message))
     }
 
     /// The start of its name that gives its schema, with the dot. It is empty for [`PUBLIC`].
@@ -141,7 +141,8 @@ impl TableSchema {
         });
         let view = match &mut self.kind {
             Kind::View(view) => {
-                Some((view.compiled_len(), &mut view.hidden)).map(|(len, it)| (it, len, true))
+                let len = view.compiled_len();
+                Some((&mut view.hidden, len, true))
             }
             _ => None,
         };

@@ -1,3 +1,5 @@
+//! The definition of a table and its indexes.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -180,11 +182,6 @@ impl TableSchema {
         self.columns.iter().position(|column| column.name == name)
     }
 
-    /// An index that starts with the column at this position.
-    pub fn index_on(&self, column: usize) -> Option<&Index> {
-        self.indexes.iter().find(|index| index.column == column)
-    }
-
     /// A name for an index on `column` that no index in `tables` has: `TABLE_COLUMN_idx`,
     /// shortened and numbered where need be.
     pub fn index_name(&self, column: &str, tables: &[Self]) -> String {
@@ -289,9 +286,12 @@ impl TableSchema {
 
 /// The table of this name, or a failure that says there is none.
 pub fn find_table<'a>(tables: &'a [TableSchema], name: &str) -> Result<&'a TableSchema> {
-    tables.iter().find(|table| table.name == name).ok_or_else(|| {
-        Failure::new(SqlState::UNDEFINED_TABLE, format!("table {} does not exist", quote(name)))
-    })
+    tables.iter().find(|table| table.name == name).ok_or_else(|| no_such_table(name))
+}
+
+/// The failure of a name that no table has.
+pub fn no_such_table(name: &str) -> Failure {
+    Failure::new(SqlState::UNDEFINED_TABLE, format!("table {} does not exist", quote(name)))
 }
 
 pub(crate) fn check_name(of: &str, name: &str) -> Result<()> {

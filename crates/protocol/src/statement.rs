@@ -1,3 +1,5 @@
+//! The public part of a statement, and the layout of its secret part.
+
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::nested_list;

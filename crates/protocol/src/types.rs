@@ -1,3 +1,5 @@
+//! The SQL types, and the layout of their cells.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

@@ -71,7 +71,7 @@ impl Command {
         let kind = match tag.as_str() {
             _ if text.is_empty() => Kind::Empty,
             "SELECT" if has_clause(&words, "INTO") || words.sees("CREATE") => Kind::Define,
-            "SELECT" if catalog::is_meant(&words) => Kind::Catalog,
+            "SELECT" if catalog::is_catalog_query(&words) => Kind::Catalog,
             "SELECT" => Kind::Query,
             "INSERT" | "UPDATE" | "DELETE" => Kind::Change,
             _ if let Some(copy) = oubliette_sql::copy(text.into())? => {
@@ -101,7 +101,7 @@ impl Command {
     pub fn reads_catalog(&self) -> bool {
         match &self.kind {
             Kind::Client(ClientStatement::Declare { query, .. }) => {
-                Words::new(query).is_ok_and(|words| catalog::is_meant(&words))
+                Words::new(query).is_ok_and(|words| catalog::is_catalog_query(&words))
             }
             kind => matches!(kind, Kind::Catalog),
         }

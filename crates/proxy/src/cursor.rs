@@ -9,36 +9,36 @@ use oubliette::Value;
 use oubliette_protocol::SqlState;
 
 use super::fault::{Fault, Result};
-use super::results::{Field, Table};
+use super::results::{Field, ResultSet};
 
 #[derive(Clone)]
 pub struct Cursor(Rc<RefCell<Open>>);
 
 struct Open {
-    table: Table,
+    result: ResultSet,
     /// How many rows have been taken.
     place: u64,
 }
 
 impl Cursor {
-    pub fn new(table: Table) -> Self {
-        Self(Rc::new(RefCell::new(Open { table, place: 0 })))
+    pub fn new(result: ResultSet) -> Self {
+        Self(Rc::new(RefCell::new(Open { result, place: 0 })))
     }
 
     pub fn fields(&self) -> Vec<Field> {
-        self.0.borrow().table.fields.clone()
+        self.0.borrow().result.fields.clone()
     }
 
     /// The next rows, which are taken as they are read.
-    pub fn next_rows(&self, count: u64) -> Table {
-        let size = self.0.borrow().table.size.first(count);
+    pub fn next_rows(&self, count: u64) -> ResultSet {
+        let size = self.0.borrow().result.size.first(count);
         let count = usize::try_from(count).unwrap_or(usize::MAX);
-        Table { fields: self.fields(), rows: Box::new(self.clone().take(count)), size }
+        ResultSet { fields: self.fields(), rows: Box::new(self.clone().take(count)), size }
     }
 
     /// So many rows from the one with the number `first`, which counts from here unless it
     /// `is_absolute`.
-    pub fn fetch(&self, first: u64, is_absolute: bool, count: u64) -> Result<Table> {
+    pub fn fetch(&self, first: u64, is_absolute: bool, count: u64) -> Result<ResultSet> {
         let place = self.0.borrow().place;
         let before = if is_absolute { first.checked_sub(place + 1) } else { first.checked_sub(1) };
         match before.filter(|_| count > 0) {
@@ -59,6 +59,6 @@ impl Iterator for Cursor {
 
     fn next(&mut self) -> Option<Self::Item> {
         let open = &mut *self.0.borrow_mut();
-        open.table.rows.next().inspect(|_| open.place += 1)
+        open.result.rows.next().inspect(|_| open.place += 1)
     }
 }

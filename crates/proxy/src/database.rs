@@ -7,7 +7,7 @@ use super::catalog::{self, Ty};
 use super::command::{Command, Kind};
 use super::copy::read_query;
 use super::fault::Result;
-use super::results::{Field, FieldType, Table};
+use super::results::{Field, FieldType, ResultSet};
 use super::settings::Settings;
 use super::values::{ANY_TEXT, Oid};
 
@@ -25,13 +25,13 @@ pub struct Login {
 }
 
 pub enum Answer {
-    Rows(Table),
+    Rows(ResultSet),
     Changed(u64),
 }
 
 /// What a statement takes and gives.
 #[derive(Clone)]
-pub struct Shape {
+pub struct Signature {
     pub parameters: Vec<Oid>,
     pub fields: Option<Vec<Field>>,
     pub prepared: Option<Prepared>,
@@ -50,14 +50,10 @@ impl Arguments<'_> {
 }
 
 impl Database {
-    pub fn new(store: Store, login: Login) -> Self {
-        Self { store, login }
-    }
-
-    /// The shape of a statement whose first parameters are of the `declared` types.
-    pub fn shape(&mut self, command: &Command, declared: &[Oid]) -> Result<Shape> {
+    /// The signature of a statement whose first parameters are of the `declared` types.
+    pub fn signature(&mut self, command: &Command, declared: &[Oid]) -> Result<Signature> {
         let types: Vec<_> = declared.iter().map(|oid| oid.parameter_type()).collect();
-        let bare = |fields| Ok(Shape { parameters: declared.to_vec(), fields, prepared: None });
+        let bare = |fields| Ok(Signature { parameters: declared.to_vec(), fields, prepared: None });
         let mut prepared = match &command.kind {
             Kind::Query | Kind::Change | Kind::Define | Kind::Report => {
                 self.store.prepare_typed(&command.text, &types)?
@@ -65,10 +61,10 @@ impl Database {
             Kind::Catalog => {
                 let query = catalog::Query::new(&command.text, declared)?;
                 let (parameters, fields) = (query.parameters(), Some(query.fields()));
-                return Ok(Shape { parameters, fields, prepared: None });
+                return Ok(Signature { parameters, fields, prepared: None });
             }
             Kind::Copy(transfer) if let Some(query) = transfer.query() => {
-                return self.shape(&read_query(query)?, &[]).and(bare(None));
+                return self.signature(&read_query(query)?, &[]).and(bare(None));
             }
             Kind::Show(name) => return bare(Some(setting(name))),
             _ => return bare(None),
@@ -83,7 +79,7 @@ impl Database {
         };
         let parameters = prepared.parameters().iter().enumerate().map(oid).collect();
         let fields = Some(Field::all(prepared.columns())).filter(|fields| !fields.is_empty());
-        Ok(Shape { parameters, fields, prepared: Some(prepared) })
+        Ok(Signature { parameters, fields, prepared: Some(prepared) })
     }
 
     pub fn run(&mut self, command: &Command, arguments: Arguments<'_>) -> Result<Answer> {
@@ -103,7 +99,7 @@ impl Database {
             (Kind::Show(name), _) => {
                 let value = settings.get(name).into();
                 let rows = Box::new([Ok(vec![value])].into_iter());
-                return Ok(Answer::Rows(Table {
+                return Ok(Answer::Rows(ResultSet {
                     fields: setting(name),
                     rows,
                     size: Backlog::LINE,
@@ -121,7 +117,7 @@ impl Database {
             Outcome::Rows(rows) => {
                 check_styles(&rows.columns())?;
                 let fields = Field::all(&rows.columns());
-                Answer::Rows(Table {
+                Answer::Rows(ResultSet {
                     fields,
                     size: internal::backlog(&rows, &command.text),
                     rows: Box::new(rows.into_owned().map(|row| Ok(row?))),

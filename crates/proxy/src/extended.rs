@@ -9,7 +9,7 @@ use pgwire::messages::extendedquery::{Execute, Parse, ParseComplete, PortalSuspe
 
 use super::command::{Command, completion};
 use super::cursor::Cursor;
-use super::fault::{FINISHED_PORTAL, Fault, Result};
+use super::fault::{Fault, Result};
 use super::named::{Name, Portal, Progress, Statement, refusal};
 use super::results::{self, Formats};
 use super::session::Session;
@@ -34,15 +34,15 @@ impl Session<'_, '_> {
 
     pub fn prepare(&mut self, name: Name, command: Command, declared: Vec<Oid>) -> Result<()> {
         self.admit(&command)?;
-        let shape = self.shape(&command, &declared);
+        let signature = self.signature(&command, &declared);
         let certain =
             [SqlState::SYNTAX_ERROR, SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN];
-        match &shape {
+        match &signature {
             Err(Fault::Refused(failure)) if !certain.contains(&failure.state) => {}
             Err(fault) => return Err(fault.clone()),
             Ok(_) => {}
         }
-        self.named.statements.insert(name, Rc::new(Statement { command, declared, shape }));
+        self.named.statements.insert(name, Rc::new(Statement { command, declared, signature }));
         Ok(())
     }
 
@@ -64,10 +64,12 @@ impl Session<'_, '_> {
 
     pub fn describe(&mut self, Describe { target_type, name, .. }: Describe) -> Result<()> {
         if target_type == STATEMENT {
-            let shape = self.named.statement(&name)?.shape.clone()?;
-            let types = shape.parameters.iter().map(|oid| oid.0).collect();
+            let signature = self.named.statement(&name)?.signature.clone()?;
+            let types = signature.parameters.iter().map(|oid| oid.0).collect();
             self.wire.send(Reply::ParameterDescription(ParameterDescription::new(types)))?;
-            return self.wire.send(results::description(shape.fields.as_deref(), &Formats::TEXT)?);
+            return self
+                .wire
+                .send(results::description(signature.fields.as_deref(), &Formats::TEXT)?);
         } else if target_type != PORTAL {
             return Err(Fault::violation("Describe takes a statement or a portal"));
         }
@@ -80,7 +82,7 @@ impl Session<'_, '_> {
                 {
                     return self.execute(execute, true);
                 }
-                statement.shape.clone()?.fields
+                statement.signature.clone()?.fields
             }
             Progress::Open(cursor, _) => Some(cursor.fields()),
             _ => None,
@@ -100,17 +102,24 @@ impl Session<'_, '_> {
             Progress::Fresh(statement, values) => {
                 self.advance(&name, Progress::Finished);
                 let last = matches!(self.wire.peek()?, Request::Sync(_));
-                let Some((table, tag)) =
+                let Some((result, tag)) =
                     self.run(&statement.command, statement.arguments(&values), last)?
                 else {
                     return Ok(());
                 };
-                let cursor = Cursor::new(table);
+                let cursor = Cursor::new(result);
                 self.advance(&name, Progress::Open(cursor.clone(), tag.clone()));
                 (cursor, tag)
             }
             Progress::Open(cursor, tag) => self.check_not_failed().map(|()| (cursor, tag))?,
-            Progress::Finished => return Err(refusal(FINISHED_PORTAL, "portal", &name, "has run")),
+            Progress::Finished => {
+                return Err(refusal(
+                    SqlState::NOT_IN_PREREQUISITE_STATE,
+                    "portal",
+                    &name,
+                    "has run",
+                ));
+            }
         };
         if describe {
             self.wire.send(results::description(Some(&cursor.fields()), &formats)?)?;

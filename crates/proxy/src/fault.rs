@@ -27,8 +27,6 @@ pub const UNDEFINED_PORTAL: SqlState = SqlState(*b"34000");
 pub const DUPLICATE_PORTAL: SqlState = SqlState(*b"42P03");
 pub const DUPLICATE_STATEMENT: SqlState = SqlState(*b"42P05");
 pub const TOO_MANY_CLIENTS: SqlState = SqlState(*b"53300");
-pub const FINISHED_PORTAL: SqlState = SqlState(*b"55000");
-pub const CANCELLED: SqlState = SqlState(*b"57014");
 
 impl Fault {
     pub fn new(state: SqlState, message: impl Into<String>) -> Self {

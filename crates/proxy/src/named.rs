@@ -9,7 +9,7 @@ use oubliette_protocol::{Failure, SqlState, quote};
 use super::catalog::{self, Ty};
 use super::command::{Command, Kind};
 use super::cursor::Cursor;
-use super::database::{Answer, Arguments, Database, Shape};
+use super::database::{Answer, Arguments, Database, Signature};
 use super::fault::{DUPLICATE_PORTAL, DUPLICATE_STATEMENT, Fault, Result};
 use super::fault::{UNDEFINED_PORTAL, UNDEFINED_STATEMENT};
 use super::results::Formats;
@@ -33,8 +33,8 @@ pub struct Named {
 pub struct Statement {
     pub command: Command,
     pub declared: Vec<Oid>,
-    /// A statement that has no shape without its parameters' values may still run with them.
-    pub shape: Result<Shape>,
+    /// A statement that has no signature without its parameters' values may still run with them.
+    pub signature: Result<Signature>,
 }
 
 pub struct Portal {
@@ -59,12 +59,12 @@ pub enum Progress {
 
 impl Statement {
     pub fn types(&self) -> &[Oid] {
-        self.shape.as_ref().map_or(&self.declared, |shape| &shape.parameters)
+        self.signature.as_ref().map_or(&self.declared, |signature| &signature.parameters)
     }
 
     pub fn gives_rows(&self) -> bool {
-        let has_fields = self.shape.as_ref().is_ok_and(|shape| shape.fields.is_some());
-        has_fields || self.command.gives_rows() || self.shape.is_err() && self.command.returns()
+        let has_fields = self.signature.as_ref().is_ok_and(|signature| signature.fields.is_some());
+        has_fields || self.command.gives_rows() || self.signature.is_err() && self.command.returns()
     }
 
     /// Reads the values of its parameters.
@@ -73,7 +73,7 @@ impl Statement {
         given: impl ExactSizeIterator<Item = (Option<&'a [u8]>, Format)>,
     ) -> Result<Vec<Value>> {
         let (types, count) = (self.types(), given.len());
-        if self.shape.is_ok() && count != types.len() {
+        if self.signature.is_ok() && count != types.len() {
             let message = format!("the statement takes {} parameters, not {count}", types.len());
             return Err(Fault::new(SqlState::PROTOCOL_VIOLATION, message));
         }
@@ -92,7 +92,8 @@ impl Statement {
     }
 
     pub fn arguments<'a>(&'a self, values: &'a [Value]) -> Arguments<'a> {
-        let prepared = self.shape.as_ref().ok().and_then(|shape| shape.prepared.as_ref());
+        let prepared =
+            self.signature.as_ref().ok().and_then(|signature| signature.prepared.as_ref());
         Arguments { prepared, types: self.types(), values }
     }
 }
@@ -183,9 +184,9 @@ impl Portal {
     pub fn open(&mut self, database: &mut Database) -> Result<()> {
         if let Progress::Fresh(statement, values) = &self.progress
             && let command @ Command { kind: Kind::Query | Kind::Catalog, .. } = &statement.command
-            && let Answer::Rows(table) = database.run(command, statement.arguments(values))?
+            && let Answer::Rows(result) = database.run(command, statement.arguments(values))?
         {
-            self.progress = Progress::Open(Cursor::new(table), command.tag.clone());
+            self.progress = Progress::Open(Cursor::new(result), command.tag.clone());
         }
         Ok(())
     }

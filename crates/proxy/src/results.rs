@@ -43,7 +43,7 @@ impl Field {
 }
 
 /// A result, whose rows are decoded as they are read.
-pub struct Table {
+pub struct ResultSet {
     pub fields: Vec<Field>,
     pub rows: Box<dyn Iterator<Item = Result<Vec<Value>>>>,
     pub size: Backlog,
@@ -78,7 +78,7 @@ impl Formats {
     }
 }
 
-impl Table {
+impl ResultSet {
     /// Drops the rows, in a time that does not show how many there were, and tells that.
     pub fn skip(mut self) -> Result<u64> {
         let pause = self.size.pause();
@@ -128,11 +128,11 @@ pub fn description(fields: Option<&[Field]>, formats: &Formats) -> Result<Reply>
 /// [Defers](Wire::defer) the rows, and what `finish` then says of their number.
 pub fn send(
     wire: &mut Wire<'_>,
-    table: Table,
+    result: ResultSet,
     formats: &Formats,
     finish: impl FnOnce(&mut Wire<'_>, u64) -> Result<()> + 'static,
 ) -> Result<()> {
-    let (size, mut rows) = (table.size, table.encode(formats)?);
+    let (size, mut rows) = (result.size, result.encode(formats)?);
     wire.defer(size, move |wire| {
         let count = rows.try_fold(0, |count, row| {
             wire.check_cancelled()?;

@@ -17,7 +17,8 @@ pub static TEXTS: Room = Room::new(1 << 20, 8 << 10);
 /// For what clients keep from one message to another.
 static KEPT: Room = Room::new(256 << 20, 1 << 20);
 
-/// So many bytes, of which clients take shares. One that is larger than all takes all.
+/// A counting semaphore of bytes, of which clients take shares. A share that is larger than the
+/// room takes all of it.
 pub struct Room {
     size: usize,
     /// What each client may have without a share.

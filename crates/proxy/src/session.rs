@@ -9,7 +9,7 @@ use super::command::{Command, Kind, completion};
 use super::database::{Answer, Arguments, Database, Login};
 use super::fault::{Fault, Result};
 use super::named::Named;
-use super::results::{self, Formats, Table};
+use super::results::{self, Formats, ResultSet};
 use super::room::{PATIENCE, TEXTS};
 use super::settings::{self, Reported};
 use super::transaction;
@@ -27,7 +27,7 @@ pub struct Session<'w, 'c> {
 impl<'w, 'c> Session<'w, 'c> {
     pub fn new(wire: &'w mut Wire<'c>, store: Store, login: Login) -> Self {
         let (named, reported) = Default::default();
-        Self { wire, database: Database::new(store, login), named, reported, skipping: false }
+        Self { wire, database: Database { store, login }, named, reported, skipping: false }
     }
 
     /// Takes the settings that the client starts with, and tells it the rest.
@@ -137,9 +137,9 @@ impl<'w, 'c> Session<'w, 'c> {
         while let Some(statement) = statements.next() {
             let command = Command::read(statement.as_str())?;
             let last = statements.peek().is_none();
-            if let Some((table, tag)) = self.run(&command, Arguments::NONE, last)? {
-                self.wire.send(results::description(Some(&table.fields), &Formats::TEXT)?)?;
-                results::send(self.wire, table, &Formats::TEXT, move |wire, count| {
+            if let Some((result, tag)) = self.run(&command, Arguments::NONE, last)? {
+                self.wire.send(results::description(Some(&result.fields), &Formats::TEXT)?)?;
+                results::send(self.wire, result, &Formats::TEXT, move |wire, count| {
                     wire.complete(completion(&tag, count))
                 })?;
             }
@@ -154,7 +154,7 @@ impl<'w, 'c> Session<'w, 'c> {
         command: &Command,
         arguments: Arguments<'_>,
         last: bool,
-    ) -> Result<Option<(Table, String)>> {
+    ) -> Result<Option<(ResultSet, String)>> {
         self.admit(command)?;
         self.wire.check_cancelled()?;
         // A lone statement is all or nothing by itself.
@@ -192,7 +192,7 @@ impl<'w, 'c> Session<'w, 'c> {
             _ => database.run(command, arguments),
         };
         match answer? {
-            Answer::Rows(table) => Ok(Some((table, command.tag.clone()))),
+            Answer::Rows(result) => Ok(Some((result, command.tag.clone()))),
             Answer::Changed(count) => {
                 self.wire.complete(completion(&command.tag, count)).map(|()| None)
             }

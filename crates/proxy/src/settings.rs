@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use oubliette::Store;
-use oubliette::internal::{self, ClientSettings, Transaction};
+use oubliette::internal::{self, ClientSettings, OpenTransaction};
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
 use oubliette_protocol::{Failure, quote};
 use oubliette_sql::{Control, Isolation};
@@ -49,12 +49,7 @@ const MESSAGE_LEVELS: Takes = Takes::OneOf(&[
     "debug5", "debug4", "debug3", "debug2", "debug1", "log", "info", "notice", "warning", "error",
 ]);
 const SWITCH: Takes = Takes::OneOf(&["on", "off"]);
-const LEVELS: [Isolation; 4] = [
-    Isolation::ReadUncommitted,
-    Isolation::ReadCommitted,
-    Isolation::RepeatableRead,
-    Isolation::Serializable,
-];
+
 const SETTINGS: &[Setting] = &[
     reported("application_name", "", Takes::Read("any text", application_name)),
     reported("client_encoding", "UTF8", Takes::Read("UTF8 or SQL_ASCII", encoding)),
@@ -110,7 +105,7 @@ fn application_name(value: &str, _: &str) -> Option<String> {
 }
 
 fn level(value: &str, _: &str) -> Option<String> {
-    among(&LEVELS.map(Isolation::name), value)
+    among(&Isolation::ALL.map(Isolation::name), value)
 }
 
 fn encoding(value: &str, _: &str) -> Option<String> {
@@ -214,13 +209,13 @@ fn set(store: &mut Store, name: &str, value: Option<&str>) -> Result<()> {
 
 impl Settings {
     pub fn of(store: &Store) -> Self {
-        let isolation = internal::transaction(store).map(Transaction::isolation);
+        let isolation = internal::transaction(store).map(OpenTransaction::isolation);
         Self { given: internal::client_settings(store), isolation }
     }
 
     pub fn default_isolation(&self) -> Isolation {
         let name = self.get("default_transaction_isolation");
-        LEVELS.into_iter().find(|level| Some(level.name()) == name).unwrap_or_default()
+        Isolation::ALL.into_iter().find(|level| Some(level.name()) == name).unwrap_or_default()
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

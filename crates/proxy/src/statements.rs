@@ -8,31 +8,31 @@ use super::catalog::{self, Ty};
 use super::command::{Command, Kind};
 use super::copy::read_query;
 use super::cursor::Cursor;
-use super::database::{Answer, Arguments, Shape};
-use super::fault::{FINISHED_PORTAL, Fault, Result};
+use super::database::{Answer, Arguments, Signature};
+use super::fault::{Fault, Result};
 use super::named::{Portal, Progress, refusal};
-use super::results::{Formats, Table};
+use super::results::{Formats, ResultSet};
 use super::session::Session;
 use super::settings::Settings;
 use super::values::{Format, Oid};
 
 impl Session<'_, '_> {
-    /// The shape of a statement whose first parameters are of the `declared` types.
-    pub fn shape(&mut self, command: &Command, declared: &[Oid]) -> Result<Shape> {
+    /// The signature of a statement whose first parameters are of the `declared` types.
+    pub fn signature(&mut self, command: &Command, declared: &[Oid]) -> Result<Signature> {
         let fields = match &command.kind {
             Kind::Client(ClientStatement::Declare { query, .. }) => {
-                let shape = self.database.shape(&read_query(query)?, declared)?;
-                return Ok(Shape { fields: None, ..shape });
+                let signature = self.database.signature(&read_query(query)?, declared)?;
+                return Ok(Signature { fields: None, ..signature });
             }
             Kind::Client(ClientStatement::Fetch { name, .. }) if command.gives_rows() => {
                 Some(self.cursor(name)?.fields())
             }
             Kind::Client(ClientStatement::Execute(name, _)) => {
-                self.named.statement(&Some(name.clone()))?.shape.clone()?.fields
+                self.named.statement(&Some(name.clone()))?.signature.clone()?.fields
             }
-            _ => return self.database.shape(command, declared),
+            _ => return self.database.signature(command, declared),
         };
-        Ok(Shape { parameters: declared.to_vec(), fields, prepared: None })
+        Ok(Signature { parameters: declared.to_vec(), fields, prepared: None })
     }
 
     fn cursor(&mut self, name: &str) -> Result<Cursor> {
@@ -40,7 +40,9 @@ impl Session<'_, '_> {
         self.named.portals.get_mut(&name).map_or(Ok(()), |it| it.open(&mut self.database))?;
         match &self.named.portal(&name)?.progress {
             Progress::Open(cursor, _) => Ok(cursor.clone()),
-            _ => Err(refusal(FINISHED_PORTAL, "portal", &name, "gives no rows")),
+            _ => {
+                Err(refusal(SqlState::NOT_IN_PREREQUISITE_STATE, "portal", &name, "gives no rows"))
+            }
         }
     }
 
@@ -65,8 +67,8 @@ impl Session<'_, '_> {
                     self.check_in_transaction("DECLARE CURSOR")?;
                 }
                 let query = read_query(query)?;
-                if let Answer::Rows(table) = self.database.run(&query, arguments)? {
-                    let progress = Progress::Open(Cursor::new(table), query.tag);
+                if let Answer::Rows(result) = self.database.run(&query, arguments)? {
+                    let progress = Progress::Open(Cursor::new(result), query.tag);
                     let (savepoint, formats) = (Some(self.savepoint()), Formats::TEXT);
                     self.named
                         .portals
@@ -76,10 +78,10 @@ impl Session<'_, '_> {
             &ClientStatement::Fetch { ref name, first, is_absolute, count } => {
                 // Rows that wait may be this cursor's, and must be taken first.
                 self.wire.flush()?;
-                let table = self.cursor(name)?.fetch(first, is_absolute, count)?;
+                let result = self.cursor(name)?.fetch(first, is_absolute, count)?;
                 return Ok(match command.gives_rows() {
-                    true => Answer::Rows(table),
-                    false => Answer::Changed(table.skip()?),
+                    true => Answer::Rows(result),
+                    false => Answer::Changed(result.skip()?),
                 });
             }
             ClientStatement::Close(None) => self.named.portals.retain(|name, _| name.is_none()),
@@ -132,7 +134,7 @@ impl Session<'_, '_> {
         name: &str,
         arguments: &[Option<String>],
         last: bool,
-    ) -> Result<Option<(Table, String)>> {
+    ) -> Result<Option<(ResultSet, String)>> {
         let statement = self.named.statement(&Some(name.into()))?;
         if matches!(statement.command.kind, Kind::Client(ClientStatement::Execute(..))) {
             return Err(Failure::unsupported("EXECUTE of an EXECUTE").into());

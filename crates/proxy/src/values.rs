@@ -6,13 +6,13 @@ use bytes::{Buf, BufMut, BytesMut};
 use oubliette::internal::type_of;
 use oubliette::{Date, Decimal, Interval, Time, Timestamp, Timestamptz, Uuid, Value};
 use oubliette_protocol::limits::{MAX_NAME_LENGTH, MAX_TEXT_WIDTH};
-use oubliette_protocol::{Element, Failure, Result, SqlState, Type, ValueExt};
+use oubliette_protocol::{DAY_MICROS, Element, Failure, Result, SqlState, Type, ValueExt};
 
 use super::fault::INVALID_BINARY;
 
 /// From 1970, where the store counts from, to 2000, where PostgreSQL does.
 const EPOCH_DAYS: i32 = 10_957;
-const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
+const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * DAY_MICROS;
 /// The sign of a negative `NUMERIC`. Other signs than this and 0 are NaN and the infinities.
 const NEGATIVE: u16 = 0x4000;
 /// The byte before the text of a binary `JSONB`.
@@ -31,11 +31,11 @@ pub enum Format {
 pub struct Oid(pub u32);
 
 /// One of PostgreSQL's types that the proxy reads, and the store's type for it.
-pub struct PgType {
-    pub oid: Oid,
+struct PgType {
+    oid: Oid,
     /// That of its arrays.
-    pub array: Oid,
-    pub ty: Type,
+    array: Oid,
+    ty: Type,
 }
 
 const fn pg_type(oids: [u32; 2], ty: Type) -> PgType {
@@ -43,7 +43,7 @@ const fn pg_type(oids: [u32; 2], ty: Type) -> PgType {
 }
 
 /// The first for each of the store's types is the one that results have.
-pub const TYPES: &[PgType] = &[
+const TYPES: &[PgType] = &[
     pg_type([1043, 1015], ANY_TEXT),                     // varchar
     pg_type([16, 1000], Type::Boolean),                  // bool
     pg_type([21, 1005], Type::SmallInt),                 // int2
@@ -67,7 +67,7 @@ pub const TYPES: &[PgType] = &[
 ];
 
 impl PgType {
-    pub fn of(ty: Type) -> &'static Self {
+    fn of(ty: Type) -> &'static Self {
         TYPES.iter().find(|known| type_of(known.ty) == type_of(ty)).unwrap_or(&TYPES[0])
     }
 }
@@ -163,7 +163,7 @@ pub fn text(bytes: &[u8]) -> Result<&str> {
     text.ok_or_else(|| Failure::new(SqlState::INVALID_CHARACTER, "text is UTF-8, without NUL"))
 }
 
-pub fn outside_calendar() -> Failure {
+fn outside_calendar() -> Failure {
     Failure::new(SqlState::DATETIME_OUT_OF_RANGE, "a date must lie in the years 1 to 9999")
 }
 

@@ -14,7 +14,7 @@ pub use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage 
 use zeroize::Zeroize;
 
 use super::clients::Client;
-use super::fault::{CANCELLED, Fault, Result};
+use super::fault::{Fault, Result};
 use super::room::{MESSAGES, PATIENCE, Share};
 
 const SIGN_IN_TIME: Duration = Duration::from_secs(10);
@@ -247,7 +247,7 @@ impl<'a> Wire<'a> {
     /// Fails, once, if the client has asked to cancel its statement.
     pub fn check_cancelled(&self) -> Result<()> {
         match !self.is_settled && self.client.take_cancel() {
-            true => Err(Fault::new(CANCELLED, "the statement was cancelled")),
+            true => Err(Fault::new(SqlState::QUERY_CANCELED, "the statement was cancelled")),
             false => Ok(()),
         }
     }

@@ -11,11 +11,12 @@ use sqlparser::parser::Parser;
 use crate::assign::Given;
 use crate::define::read_option;
 use crate::expr::{Binder, Typed};
+use crate::index::rename_index;
 use crate::names::{self, fold, refuse};
 use crate::planner::Planner;
 use crate::reader::Reader;
 use crate::row::RowScope;
-use crate::sequence::Numbers;
+use crate::sequence::SequenceOptions;
 use crate::types::Declared;
 
 /// A statement under way.
@@ -39,16 +40,16 @@ impl<'a> Planner<'a> {
         reader.list(|reader| {
             self.charge(old.columns.len()).and_then(|()| self.change(&mut table, reader))
         })?;
-        self.step(Action::Alter(table.new.into()));
+        self.add_action(Action::Alter(table.new.into()));
         if !table.unowned.is_empty() {
-            self.step(Action::Drop { names: table.unowned, cascade: false });
+            self.add_action(Action::Drop { names: table.unowned, cascade: false });
         }
         Ok(())
     }
 
     /// What follows `RENAME TO`.
     pub(crate) fn rename(&mut self, table: &TableSchema, reader: &mut Reader) -> Result<()> {
-        self.step(Action::Rename {
+        self.add_action(Action::Rename {
             table: table.name.clone(),
             name: fold(&reader.ident()?)?.into(),
         });
@@ -173,9 +174,9 @@ impl<'a> Planner<'a> {
         } else if reader.take("ADD GENERATED") {
             let always = generated_always(reader)?;
             reader.expect("AS IDENTITY")?;
-            let mut numbers = Numbers::default();
+            let mut options = SequenceOptions::default();
             if reader.take("(") {
-                numbers = Numbers::read(reader)?;
+                options = SequenceOptions::read(reader)?;
                 reader.expect(")")?;
             }
             if !column.not_null || column.default.is_some() {
@@ -184,7 +185,7 @@ impl<'a> Planner<'a> {
                     "must be NOT NULL, and have no default",
                 );
             }
-            let sequence = self.own_sequence(schema, &mut column, numbers)?;
+            let sequence = self.own_sequence(schema, &mut column, options)?;
             column.default = Some(ColumnDefault::Identity { sequence, always });
         } else if reader.take("DROP IDENTITY") {
             if !reader.take("IF EXISTS") && !is_identity {
@@ -198,9 +199,9 @@ impl<'a> Planner<'a> {
                 *always = generated_always(reader)?;
             } else {
                 reader.take("SET");
-                self.renumber(
+                self.change_sequence(
                     oubliette_protocol::find_table(self.tables, sequence)?,
-                    &Numbers::read(reader)?,
+                    &SequenceOptions::read(reader)?,
                 )?;
             }
         } else {
@@ -226,7 +227,7 @@ impl<'a> Planner<'a> {
         };
         let schema = &mut table.new.schema;
         let (before, is_fixed) = (schema.columns[at].clone(), schema.has_fixed_widths());
-        let mut column = crate::define::declared_column(schema, &before.name, declared)?;
+        let mut column = crate::define::declared_column(schema, &before.name, declared);
         (column.not_null, column.owns) = (before.not_null, before.owns.clone());
         let most = |column: &Column| column.most_characters().unwrap_or(u16::MAX);
         let is_same = column.ty.is_like(before.ty) && !column.ty.is_char() && column.ty.is_text();
@@ -257,8 +258,8 @@ impl<'a> Planner<'a> {
             }
         }
         if let Some(ColumnDefault::Identity { sequence, .. }) = &before.default {
-            let numbers = Numbers { ty: Some(column.ty), ..Numbers::default() };
-            self.renumber(oubliette_protocol::find_table(self.tables, sequence)?, &numbers)?;
+            let options = SequenceOptions { ty: Some(column.ty), ..SequenceOptions::default() };
+            self.change_sequence(oubliette_protocol::find_table(self.tables, sequence)?, &options)?;
         }
         schema.columns[at] = column;
         self.plan_checks_again(schema, at)
@@ -319,13 +320,6 @@ fn drop_dependents(table: &mut Alteration) -> Result<()> {
     }
     schema.constraints.retain(|each| !lost.contains(each));
     Ok(())
-}
-
-/// Renames an index, and the key that shares its name.
-pub(crate) fn rename_index(table: &mut TableSchema, old: &str, new: &str) {
-    let indexes = table.indexes.iter_mut().chain(&mut table.aliases).map(|index| &mut index.name);
-    let keys = table.constraints.iter_mut().filter(|it| it.is_key()).map(|key| &mut key.name);
-    indexes.chain(keys).filter(|name| *name == old).for_each(|name| *name = new.into());
 }
 
 fn constraint_named(table: &TableSchema, ident: &Ident) -> Result<String> {

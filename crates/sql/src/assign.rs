@@ -146,13 +146,14 @@ impl Planner<'_> {
             && let Term::Literal(literal) = Binder::new(self, &[], "DEFAULT").bind(expr)?
         {
             self.set_constant(column, &literal, is_fixed)?;
-            // It may have been rounded, and a later type of the column may hold more of it.
+            // Keep the text too: the value may have been rounded, and a later type may hold more.
             column.hidden.text = self.session.zone.pin(&kept(expr, Reader::expr)?).into();
         } else {
             column.hidden = Hidden { text: kept(expr, Reader::expr)?.into(), ..Hidden::default() };
             column.default = Some(ColumnDefault::Computed);
             let trial = self.default_of(column, "VALUES")?;
             self.store(trial, &mut column.clone(), is_fixed)?;
+            column.hidden.text = self.session.zone.pin(&column.hidden.text).into();
         }
         self.parameters = outer;
         Ok(())

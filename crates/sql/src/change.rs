@@ -9,7 +9,7 @@ use sqlparser::ast::{
 
 use crate::assign::check_writable;
 use crate::expr::{Binder, Typed};
-use crate::insert::foreign;
+use crate::insert::borrowed_sequences;
 use crate::logical::{ColumnId, JoinKind, Node, columns_of};
 use crate::names::{self, refuse, unqualified};
 use crate::planner::Planner;
@@ -54,8 +54,9 @@ impl<'a> Planner<'a> {
         let assignments = self.assignments(table, &changed.rows.slots, given, &mut draws)?;
         let (rows, assignments, returning) =
             self.changed_rows(changed, selection.as_ref(), assignments, returning.as_deref())?;
-        let clauses = Clauses { draws: foreign(draws, table), conflict: None, returning };
-        self.step(Action::Update { table: table.name.clone(), rows, assignments, clauses });
+        let clauses =
+            Clauses { draws: borrowed_sequences(draws, table), conflict: None, returning };
+        self.add_action(Action::Update { table: table.name.clone(), rows, assignments, clauses });
         Ok(())
     }
 
@@ -114,7 +115,7 @@ impl<'a> Planner<'a> {
         let table = changed.table.name.clone();
         let (rows, _, returning) =
             self.changed_rows(changed, selection.as_ref(), Vec::new(), returning.as_deref())?;
-        self.step(Action::Delete {
+        self.add_action(Action::Delete {
             table,
             rows,
             clauses: Clauses { returning, ..Clauses::default() },
@@ -150,7 +151,7 @@ impl<'a> Planner<'a> {
             if slots.iter().any(|slot| slot.table == rows.slots[0].table) {
                 let message = "the table that is changed has its name again in FROM or USING";
                 return Err(
-                    Failure::new(SqlState(*b"42712"), message).with_help("give one an alias")
+                    Failure::new(SqlState::DUPLICATE_ALIAS, message).with_help("give one an alias")
                 );
             }
             rows.node = rows.node.join(JoinKind::Inner, node, Vec::new());
@@ -187,7 +188,8 @@ impl<'a> Planner<'a> {
         let node = self.join_subqueries(node, &values);
         let (plan, mut values) = self.plan_under(node, values, &first)?;
         row.values.extend(others.into_iter().zip(values.split_off(columns.len())));
-        let returning = returning.into_iter().map(|value| self.place(&row, value, "RETURNING"));
+        let returning =
+            returning.into_iter().map(|value| self.by_position(&row, value, "RETURNING"));
         Ok((plan, columns.into_iter().zip(values).collect(), returning.collect::<Result<_>>()?))
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use oubliette_protocol::{Check, Constraint, Expr, Hidden, Result, Rule, TableSchema};
-use sqlparser::tokenizer::{Location, Token};
+use sqlparser::tokenizer::Token;
 
 use crate::expr::{Binder, text_class};
-use crate::identifier;
 use crate::logical::{columns_of, substitute};
 use crate::names::{fold, refuse};
 use crate::parse::is_among;
 use crate::planner::Planner;
 use crate::reader::with_kept;
 use crate::tokens::tokenize;
+use crate::{Text, identifier};
 
 impl Planner<'_> {
     /// The columns and the rule of a check on `table` that has this text.
@@ -27,7 +27,7 @@ impl Planner<'_> {
         let condition = with_kept(text, "CHECK", |it| {
             Binder::new(self, &row.slots, "CHECK").condition(it, "CHECK")
         })?;
-        let mut condition = self.place(&row, condition.expr, "CHECK")?;
+        let mut condition = self.by_position(&row, condition.expr, "CHECK")?;
         let parameters = std::mem::replace(&mut self.parameters, outer);
 
         let columns = Vec::from_iter(BTreeSet::from_iter(columns_of(&condition)));
@@ -96,10 +96,7 @@ pub(crate) fn rename_column(table: &mut TableSchema, column: usize, name: &str) 
 }
 
 fn renamed(text: &str, old: &str, new: &str) -> Result<String> {
-    let offset = |Location { line, column }| {
-        let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
-        start + text[start..].chars().take(column as usize - 1).map(char::len_utf8).sum::<usize>()
-    };
+    let offset = |at| Text::from(text).offset_of(at);
     let (tokens, mut result) = (tokenize(text.into())?, text.to_owned());
     for (at, each) in tokens.iter().enumerate().rev() {
         let Token::Word(word) = &each.token else { continue };

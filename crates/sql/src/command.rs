@@ -1,7 +1,7 @@
 //! The statements about the catalog that are read here, and not whole by the parser.
 
 use oubliette_protocol::{
-    Action, Alteration, Failure, Kind, PUBLIC, Result, Rule, Sequence, SqlState, TableSchema, quote,
+    Action, Failure, Kind, PUBLIC, Result, Sequence, SqlState, TableSchema, quote,
 };
 
 use crate::names::fold;
@@ -35,9 +35,9 @@ const COMMANDS: [(&str, Command); 25] = [
     ("TRUNCATE", |planner, reader| planner.truncate(reader)),
     ("SET CONSTRAINTS", |planner, reader| planner.set_constraints(reader)),
     ("LOCK", |planner, reader| planner.lock(reader)),
-    ("VACUUM", |planner, reader| planner.hint(reader)),
-    ("ANALYZE", |planner, reader| planner.hint(reader)),
-    ("ANALYSE", |planner, reader| planner.hint(reader)),
+    ("VACUUM", |planner, reader| planner.vacuum(reader)),
+    ("ANALYZE", |planner, reader| planner.vacuum(reader)),
+    ("ANALYSE", |planner, reader| planner.vacuum(reader)),
 ];
 
 /// What `text` starts with, and what plans the rest, if it is such a statement.
@@ -65,13 +65,16 @@ impl<'a> Planner<'a> {
             return Err(reader.unsupported("CREATE SCHEMA with"));
         } else if name.starts_with("pg_") || name == "information_schema" {
             return Err(Failure::new(
-                SqlState(*b"42939"),
+                SqlState::RESERVED_NAME,
                 format!("the name {name:?} is reserved"),
             ));
         } else if name == PUBLIC && !if_not_exists {
-            return Err(Failure::new(SqlState(*b"42P06"), "schema \"public\" already exists"));
+            return Err(Failure::new(
+                SqlState::DUPLICATE_SCHEMA,
+                "schema \"public\" already exists",
+            ));
         } else if name != PUBLIC && !self.is_made(&schema, if_not_exists) {
-            self.step(Action::Create(schema.into()));
+            self.add_action(Action::Create(schema.into()));
         }
         Ok(())
     }
@@ -85,7 +88,7 @@ impl<'a> Planner<'a> {
                 names.push(table.expect(noun)?.name.clone());
             }
         }
-        self.step(Action::Drop { names, cascade });
+        self.add_action(Action::Drop { names, cascade });
         Ok(())
     }
 
@@ -103,45 +106,7 @@ impl<'a> Planner<'a> {
                 return Err(Failure::new(SqlState::UNDEFINED_SCHEMA, message));
             }
         }
-        self.step(Action::Drop { names, cascade: reader.cascades() });
-        Ok(())
-    }
-
-    fn drop_indexes(&mut self, reader: &mut Reader) -> Result<()> {
-        reader.take("CONCURRENTLY");
-        let (if_exists, mut alterations) = (reader.take("IF EXISTS"), Vec::<Alteration>::new());
-        let (names, cascade) = (reader.list(Reader::name)?, reader.cascades());
-        for name in names {
-            let (table, name) = match self.index(&name)? {
-                (Some(table), name) => (table, name),
-                _ if if_exists => continue,
-                (None, name) => return Err(no_index(&name)),
-            };
-            check_droppable(table, &name)?;
-            let known = alterations.iter().position(|it| it.schema.name == table.name);
-            let mut alteration =
-                known.map_or_else(|| Alteration::of(table), |at| alterations.remove(at));
-            alteration.cascade = cascade;
-            crate::alter::remove_named(&mut alteration, &name, true)?;
-            alterations.push(alteration);
-        }
-        alterations.into_iter().for_each(|alteration| self.step(Action::Alter(alteration.into())));
-        Ok(())
-    }
-
-    fn alter_index(&mut self, reader: &mut Reader) -> Result<()> {
-        let if_exists = reader.take("IF EXISTS");
-        let (table, old) = self.index(&reader.name()?)?;
-        if !reader.take("RENAME TO") {
-            return Err(reader.unsupported("ALTER INDEX"));
-        }
-        let new = reader.ident()?;
-        let Some(table) = table else {
-            return if if_exists { Ok(()) } else { Err(no_index(&old)) };
-        };
-        let mut alteration = Alteration::of(table);
-        crate::alter::rename_index(&mut alteration.schema, &old, &fold(&new)?);
-        self.step(Action::Alter(alteration.into()));
+        self.add_action(Action::Drop { names, cascade: reader.cascades() });
         Ok(())
     }
 
@@ -168,7 +133,7 @@ impl<'a> Planner<'a> {
                 tables.extend(table.referrers(self.tables).map(|it| it.0).filter(|_| cascade));
             }
         }
-        self.step(Action::Truncate(names));
+        self.add_action(Action::Truncate(names));
         Ok(())
     }
 
@@ -177,7 +142,7 @@ impl<'a> Planner<'a> {
             |reader: &mut Reader| Ok(fold(crate::path::parts(&reader.name()?)?.1)?.into_owned());
         let names = if reader.take("ALL") { Vec::new() } else { reader.list(name)? };
         let deferred = !reader.take("IMMEDIATE") && reader.expect("DEFERRED").map(|()| true)?;
-        self.step(Action::SetConstraints { names, deferred });
+        self.add_action(Action::SetConstraints { names, deferred });
         Ok(())
     }
 
@@ -196,7 +161,7 @@ impl<'a> Planner<'a> {
     }
 
     /// `VACUUM` or `ANALYZE`. Tables give back their room and renew their statistics by themselves.
-    fn hint(&mut self, reader: &mut Reader) -> Result<()> {
+    fn vacuum(&mut self, reader: &mut Reader) -> Result<()> {
         let skip_list = |reader: &mut Reader| {
             if reader.take("(") {
                 while !reader.take(")") && !reader.is_at_end() {
@@ -213,23 +178,4 @@ impl<'a> Planner<'a> {
         }
         Ok(())
     }
-}
-
-fn no_index(name: &str) -> Failure {
-    Failure::new(SqlState::UNDEFINED_OBJECT, format!("index {} does not exist", quote(name)))
-}
-
-/// Fails if a constraint or the storage of `table` needs the index of this name.
-fn check_droppable(table: &TableSchema, name: &str) -> Result<()> {
-    let (message, help) =
-        if table.keys().any(|key| key.name == name && key.rule != Rule::UniqueIndex) {
-            let help = format!("use ALTER TABLE {:?} DROP CONSTRAINT {name:?}", table.name);
-            (format!("index {name:?} belongs to a constraint"), help)
-        } else if table.indexes.iter().any(|index| index.name == name && index.implied) {
-            let message = format!("the storage of table {:?} needs index {name:?}", table.name);
-            (message, "create another index, which takes its place".into())
-        } else {
-            return Ok(());
-        };
-    Err(Failure::new(SqlState::HAS_DEPENDENTS, message).with_help(help))
 }

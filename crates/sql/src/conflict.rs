@@ -40,13 +40,13 @@ impl Planner<'_> {
         let (mut draws, mut placed) = (Vec::new(), Vec::new());
         for (at, value) in self.assignments(table, &row.slots, assignments, &mut draws)? {
             changed[at] = value.ty;
-            placed.push((at, self.place(&row, value.expr, "ON CONFLICT")?));
+            placed.push((at, self.by_position(&row, value.expr, "ON CONFLICT")?));
         }
         refuse(&[(!draws.is_empty(), "a sequence in DO UPDATE")])?;
         draft.iter_mut().zip(changed).for_each(|(ty, changed)| *ty = ty.at_least(changed));
         let condition = selection.as_ref().map(|selection| {
             let condition = Binder::new(self, &row.slots, "WHERE").condition(selection, "WHERE")?;
-            self.place(&row, condition.expr, "ON CONFLICT")
+            self.by_position(&row, condition.expr, "ON CONFLICT")
         });
         Ok(Conflict { keys, assignments: placed, condition: condition.transpose()? })
     }

@@ -5,7 +5,7 @@ use oubliette_protocol::{
 };
 use sqlparser::ast::{self, DeferrableInitial, ReferentialAction, TableConstraint};
 
-use crate::define::key_columns;
+use crate::index::key_columns;
 use crate::names::{self, fold, refuse, unsupported};
 use crate::planner::Planner;
 use crate::reader::{Reader, kept};
@@ -136,9 +136,12 @@ impl Planner<'_> {
         let simple =
             matches!(key.match_kind, None | Some(ast::ConstraintReferenceMatchKind::Simple));
         refuse(&[(!simple, "MATCH FULL or PARTIAL")])?;
-        let is_own = self.blank(&key.foreign_table, false).is_ok_and(|it| it.name == table.name)
-            || table.temporary
-                && self.blank(&key.foreign_table, true).is_ok_and(|it| it.name == table.name);
+        let is_own =
+            self.new_relation(&key.foreign_table, false).is_ok_and(|it| it.name == table.name)
+                || table.temporary
+                    && self
+                        .new_relation(&key.foreign_table, true)
+                        .is_ok_and(|it| it.name == table.name);
         let parent = if is_own { table } else { self.relation(&key.foreign_table)? };
         // The table may be on its way to another definition.
         let parent = if parent.name == table.name { table } else { parent };

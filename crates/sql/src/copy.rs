@@ -1,7 +1,6 @@
 //! The syntax of `COPY`, which only the proxy runs.
 
 use oubliette_protocol::{Failure, Result};
-use sqlparser::tokenizer::Location;
 
 use crate::words::Strictness;
 use crate::{Text, Words, identifier, nesting, string};
@@ -78,12 +77,12 @@ impl Words {
 
     /// Takes all up to the partner of the `(` that was just taken, and gives the text between them.
     fn up_to_partner<'a>(&mut self, text: Text<'a>) -> Result<&'a str> {
-        let (start, mut end, mut depth) = (self.place(), self.place(), 1);
+        let (start, mut end, mut depth) = (self.location(), self.location(), 1);
         while depth > 0 {
-            end = self.place();
+            end = self.location();
             depth += nesting(&self.token().ok_or_else(|| self.expected(")"))?);
         }
-        Ok(text.as_str().get(offset(text, start)..offset(text, end)).unwrap_or_default())
+        Ok(text.as_str().get(text.offset_of(start)..text.offset_of(end)).unwrap_or_default())
     }
 
     /// A list in parentheses, or the older run of keywords.
@@ -128,13 +127,4 @@ impl Words {
         let refuse = |phrase: &&str| self.refuse(&[(phrase, &format!("COPY WITH {phrase}"))]);
         phrases.iter().try_for_each(refuse)
     }
-}
-
-/// The byte of `text` that is at this place of its script.
-pub(crate) fn offset(text: Text<'_>, Location { line, column }: Location) -> usize {
-    let lines = (line - text.line()) as usize;
-    let start = text.as_str().split_inclusive('\n').take(lines).map(str::len).sum();
-    let characters = column - if lines == 0 { text.column() } else { 1 };
-    let before = text.as_str()[start..].chars().take(characters as usize);
-    start + before.map(char::len_utf8).sum::<usize>()
 }

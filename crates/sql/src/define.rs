@@ -1,44 +1,25 @@
-//! `CREATE TABLE` and `CREATE INDEX`.
+//! `CREATE TABLE`.
 
-use oubliette_protocol::{
-    Action, Alteration, Column, ColumnDefault, Constraint, Failure, Index, Result, Rule,
-};
+use oubliette_protocol::{Action, Column, ColumnDefault, Failure, Result};
 use oubliette_protocol::{SqlState, StorageMethod, TableSchema, Type};
 use sqlparser::ast::helpers::stmt_create_table::CreateTableBuilder;
-use sqlparser::ast::{
-    self, ColumnOption, DataType, GeneratedAs, IndexType, OrderBySort, TableConstraint,
-};
+use sqlparser::ast::{self, ColumnOption, DataType, GeneratedAs, TableConstraint};
 
 use crate::constraint;
 use crate::derive::NO_TYPE;
 use crate::names::{self, fold, object_name, refuse, unsupported};
 use crate::parse::is_among;
 use crate::planner::Planner;
-use crate::sequence::Numbers;
+use crate::sequence::SequenceOptions;
 use crate::types::Declared;
 
 /// PostgreSQL's options for storage that mean nothing here, beside those that start with `autovacuum_`.
-const HINTS: &str = "fillfactor parallel_workers toast_tuple_target vacuum_index_cleanup vacuum_truncate deduplicate_items";
-
-/// The operator classes that order as an index here does.
-const OPERATOR_CLASSES: &str =
-    "text_ops varchar_ops bpchar_ops text_pattern_ops varchar_pattern_ops bpchar_pattern_ops";
+pub(crate) const HINTS: &str = "fillfactor parallel_workers toast_tuple_target \
+    vacuum_index_cleanup vacuum_truncate deduplicate_items";
 
 impl Planner<'_> {
-    /// Plans any statement that the parser reads but a query.
-    pub(crate) fn write(&mut self, statement: &ast::Statement) -> Result<()> {
-        match statement {
-            ast::Statement::Insert(insert) => self.insert(insert),
-            ast::Statement::Update(update) => self.update(update),
-            ast::Statement::Delete(delete) => self.delete(delete),
-            ast::Statement::CreateTable(create) => self.create_table(create),
-            ast::Statement::CreateIndex(create) => self.create_index(create),
-            other => Err(unsupported("the statement", other)),
-        }
-    }
-
-    fn create_table(&mut self, create: &ast::CreateTable) -> Result<()> {
-        let mut schema = self.blank(&create.name, create.temporary)?;
+    pub(crate) fn create_table(&mut self, create: &ast::CreateTable) -> Result<()> {
+        let mut schema = self.new_relation(&create.name, create.temporary)?;
         if self.is_made(&schema, create.if_not_exists) {
             return Ok(());
         }
@@ -69,7 +50,7 @@ impl Planner<'_> {
         constraints.sort_by_key(|each| matches!(each, TableConstraint::ForeignKey(_)));
         constraints.into_iter().try_for_each(|each| self.constrain(&mut schema, each))?;
         refuse_table_options(create)?;
-        self.step(Action::Create(schema.into()));
+        self.add_action(Action::Create(schema.into()));
         Ok(())
     }
 
@@ -84,13 +65,12 @@ impl Planner<'_> {
         let in_column = |failure: Failure| failure.at(format_args!("column {name:?}"));
         let declared = serial
             .map_or_else(|| Declared::read(&definition.data_type), |ty| Ok(Declared::Exactly(ty)));
-        let mut column =
-            declared.and_then(|it| declared_column(table, &name, it)).map_err(in_column)?;
+        let mut column = declared_column(table, &name, declared.map_err(in_column)?);
         if serial.is_some() {
             column.default = Some(ColumnDefault::Sequence(self.own_sequence(
                 table,
                 &mut column,
-                Numbers::default(),
+                SequenceOptions::default(),
             )?));
         }
         let conflict = |message| Err(in_column(Failure::new(SqlState::SYNTAX_ERROR, message)));
@@ -113,7 +93,8 @@ impl Planner<'_> {
                     generation_expr: None,
                     ..
                 } => {
-                    let sequence = self.own_sequence(table, &mut column, Numbers::of(options)?)?;
+                    let sequence =
+                        self.own_sequence(table, &mut column, SequenceOptions::of(options)?)?;
                     column.default = Some(ColumnDefault::Identity {
                         sequence,
                         always: *generated_as == GeneratedAs::Always,
@@ -134,17 +115,13 @@ impl Planner<'_> {
 }
 
 /// A new column of `table` that is `declared` so, at the width with which it starts.
-pub(crate) fn declared_column(
-    table: &TableSchema,
-    name: &str,
-    declared: Declared,
-) -> Result<Column> {
-    let mut column = declared.column(name)?;
+pub(crate) fn declared_column(table: &TableSchema, name: &str, declared: Declared) -> Column {
+    let mut column = declared.column(name);
     if let Declared::Exactly(Type::Varchar(length)) = declared {
         column.length = Some(length);
     }
     column.reset_width(table.text_width, table.pad.is_some());
-    Ok(column)
+    column
 }
 
 fn serial_type(written: &DataType) -> Option<Type> {
@@ -227,111 +204,4 @@ fn refuse_table_options(create: &ast::CreateTable) -> Result<()> {
         return Err(unsupported("the table option", &option));
     }
     Ok(())
-}
-
-impl Planner<'_> {
-    fn create_index(&mut self, create: &ast::CreateIndex) -> Result<()> {
-        let ast::CreateIndex {
-            name,
-            table_name,
-            using,
-            columns,
-            unique,
-            concurrently: _,
-            r#async,
-            if_not_exists,
-            include,
-            nulls_distinct,
-            with,
-            predicate,
-            index_options,
-            alter_options,
-        } = create;
-        refuse(&[
-            (*r#async, "CREATE INDEX ASYNC"),
-            (
-                !matches!(using, None | Some(IndexType::BTree)),
-                "an index USING a method other than btree",
-            ),
-            (!include.is_empty(), "INCLUDE"),
-            (*nulls_distinct == Some(false), "NULLS NOT DISTINCT"),
-            (predicate.is_some(), "a partial index"),
-            (
-                !with.iter().all(is_hint) || index_options.len() + alter_options.len() > 0,
-                "an index option",
-            ),
-        ])?;
-        let table = self.relation(table_name)?.expect("table")?;
-        let (positions, mut spellings) =
-            (key_columns(table, columns)?, Vec::from_iter(columns.iter().map(spelling)));
-        let name = match name {
-            Some(name) => object_name(name)?.into_owned(),
-            None => table.constraint_name(&positions, "idx", self.tables),
-        };
-        if table.index_names().any(|it| it == name) || table.is_index_elsewhere(&name, self.tables)
-        {
-            let message = format!("index {name:?} already exists");
-            return if *if_not_exists {
-                Ok(())
-            } else {
-                Err(Failure::new(SqlState::DUPLICATE_TABLE, message))
-            };
-        }
-        if spellings.iter().all(String::is_empty) {
-            spellings.clear();
-        }
-        let (mut alteration, mut index) = (Alteration::of(table), Index::on(&name, &positions));
-        index.spellings = spellings;
-        if !*unique || !index.spellings.is_empty() {
-            alteration.schema.add_index(index);
-        }
-        if *unique {
-            alteration.schema.constraints.push(Constraint {
-                name,
-                columns: positions,
-                rule: Rule::UniqueIndex,
-            });
-        }
-        self.step(Action::Alter(alteration.into()));
-        Ok(())
-    }
-}
-
-fn is_hint(option: &ast::Expr) -> bool {
-    matches!(option, ast::Expr::BinaryOp { left, .. } if is_among(&left.to_string(), HINTS))
-}
-
-/// The positions in `table` of the columns of an index or a key.
-pub(crate) fn key_columns(table: &TableSchema, keys: &[ast::IndexColumn]) -> Result<Vec<usize>> {
-    refuse(&[(keys.is_empty(), "an index without columns")])?;
-    keys.iter().map(|key| names::column(table, key_column(key)?)).collect()
-}
-
-fn key_column(key: &ast::IndexColumn) -> Result<&ast::Ident> {
-    let ast::IndexColumn { column: ast::OrderByExpr { expr, options, with_fill }, operator_class } =
-        key;
-    let class = operator_class.as_ref().map(ToString::to_string);
-    refuse(&[
-        (class.is_some_and(|class| !is_among(&class, OPERATOR_CLASSES)), "that operator class"),
-        (
-            matches!(options.sort, Some(OrderBySort::Using(_))) || with_fill.is_some(),
-            "that order in an index",
-        ),
-    ])?;
-    match expr {
-        ast::Expr::Identifier(ident) => Ok(ident),
-        _ => Err(Failure::unsupported("an index on an expression")),
-    }
-}
-
-/// What follows the name of a column of an index, where that is not the default.
-fn spelling(key: &ast::IndexColumn) -> String {
-    let descends = matches!(key.column.options.sort, Some(OrderBySort::Desc));
-    let class = key.operator_class.as_ref().map(|class| format!(" {class}").to_lowercase());
-    let nulls = match key.column.options.nulls_first.filter(|&first| first != descends) {
-        Some(true) => " NULLS FIRST",
-        Some(false) => " NULLS LAST",
-        None => "",
-    };
-    format!("{}{}{nulls}", class.unwrap_or_default(), if descends { " DESC" } else { "" })
 }

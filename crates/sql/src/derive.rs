@@ -56,10 +56,10 @@ impl Planner<'_> {
             .iter_mut()
             .for_each(|it| it.reset_width(table.text_width, table.pad.is_some()));
         let (name, values) = (table.name.clone(), self.as_stored(&slots, &table.columns)?);
-        self.step_before(Action::Create(table.into()));
+        self.add_action_before(Action::Create(table.into()));
         if with_data {
             let source = Source::Plans(vec![self.project(node, values)?]);
-            self.step(Action::Insert { table: name, source, clauses: Clauses::default() });
+            self.add_action(Action::Insert { table: name, source, clauses: Clauses::default() });
         }
         Ok(())
     }
@@ -99,7 +99,7 @@ impl Planner<'_> {
         if let SetExpr::Select(select) = first {
             select.into = None;
         }
-        self.create_as(self.blank(&ObjectName::from(name), *temporary)?, &[], &query, true)
+        self.create_as(self.new_relation(&ObjectName::from(name), *temporary)?, &[], &query, true)
             .map(|()| true)
     }
 
@@ -126,7 +126,8 @@ impl Planner<'_> {
             (self.columns_like(&slots, &names)?, std::mem::take(&mut self.reads.named));
         let is_temporary =
             |name: &str| self.tables.iter().any(|it| it.name == name && it.temporary);
-        let blank = self.blank(&name, temporary || reads.iter().any(|it| is_temporary(&it.0)))?;
+        let blank =
+            self.new_relation(&name, temporary || reads.iter().any(|it| is_temporary(&it.0)))?;
         let text = self.session.zone.pin(&kept(&query, |it| it.read(Parser::parse_query))?);
         let query = Reader::over(text.as_str().into(), |it| it.read(Parser::parse_query))?;
         let text = text.into();
@@ -139,7 +140,7 @@ impl Planner<'_> {
         match self.tables.iter().find(|old| replaces && old.name == view.name) {
             Some(old) => self.replace_view(old.expect("view")?, view),
             None => {
-                self.step(Action::Create(view.into()));
+                self.add_action(Action::Create(view.into()));
                 Ok(())
             }
         }
@@ -164,7 +165,7 @@ impl Planner<'_> {
             alteration.origins.push(Origin { column: None, value: Some(null) });
         }
         alteration.schema = TableSchema { id: old.id, ..view };
-        self.step(Action::Alter(alteration.into()));
+        self.add_action(Action::Alter(alteration.into()));
         Ok(())
     }
 

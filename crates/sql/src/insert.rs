@@ -47,16 +47,19 @@ impl Planner<'_> {
         let mut draft = proposed;
         let conflict = insert.on.as_ref().map(|on| self.conflict((table, alias), on, &mut draft));
         let conflict = conflict.transpose()?.map(Box::new);
-        let mut clauses =
-            Clauses { draws: foreign(target.draws, table), conflict, returning: Vec::new() };
+        let mut clauses = Clauses {
+            draws: borrowed_sequences(target.draws, table),
+            conflict,
+            returning: Vec::new(),
+        };
         if insert.returning.is_some() {
             let row = self.row_scope(table, &draft, alias, 0)?;
             for value in self.returning(&row.slots, insert.returning.as_deref())? {
-                clauses.returning.push(self.place(&row, value, "RETURNING")?);
+                clauses.returning.push(self.by_position(&row, value, "RETURNING")?);
             }
         }
-        self.step(Action::Insert { table: table.name.clone(), source, clauses });
-        self.steps.extend(&cells);
+        self.add_action(Action::Insert { table: table.name.clone(), source, clauses });
+        self.actions.extend(&cells);
         Ok(())
     }
 
@@ -88,7 +91,7 @@ impl Planner<'_> {
             _ => Err(Failure::too_many_values()),
         };
         check_size(&target.table.types())?;
-        let rows = rows.into_iter().map(|row| self.arrange(target, row, "VALUES"));
+        let rows = rows.into_iter().map(|row| self.with_defaults(target, row, "VALUES"));
         let rows = rows.collect::<Result<Vec<_>>>()?;
         // First all the widths, so that nothing shows which row has the longest value.
         let mut values = Vec::new();
@@ -152,7 +155,7 @@ impl Planner<'_> {
             )])?;
             row[call.column] = Given::Next(call.sequence);
         }
-        let row = self.arrange(target, row, "DEFAULT")?;
+        let row = self.with_defaults(target, row, "DEFAULT")?;
         let values = self.store_all(target, row)?;
         let types = values.iter().map(|value| value.ty).collect();
         Ok((Source::Plans(vec![self.project(node, values)?]), types))
@@ -174,7 +177,7 @@ impl Planner<'_> {
     }
 
     /// What each of the table's columns takes, from `given` or by its default as bound in `clause`.
-    fn arrange(
+    fn with_defaults(
         &mut self,
         target: &mut Target<'_>,
         given: Vec<Given>,
@@ -205,8 +208,8 @@ impl Planner<'_> {
     }
 }
 
-/// Those of the `draws` that are not from the own sequence of their column of `table`.
-pub(crate) fn foreign(
+/// Those of the `draws` that are from another sequence than their column's default.
+pub(crate) fn borrowed_sequences(
     mut draws: Vec<(usize, String)>,
     table: &TableSchema,
 ) -> Vec<(usize, String)> {

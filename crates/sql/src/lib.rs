@@ -19,6 +19,7 @@
 //! This crate runs at the user, and branches freely on the text. What it keeps from the host is in
 //! the shape of its output: see [`plan`].
 
+mod actions;
 mod alter;
 mod arguments;
 mod assign;
@@ -33,6 +34,7 @@ mod define;
 mod derive;
 mod expr;
 mod grammar;
+mod index;
 mod insert;
 mod limits;
 mod logical;
@@ -48,7 +50,6 @@ mod rules;
 mod script;
 mod sequence;
 mod session;
-mod steps;
 mod tokens;
 mod types;
 mod views;

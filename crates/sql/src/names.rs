@@ -2,12 +2,9 @@
 
 use std::borrow::Cow;
 
-use oubliette_protocol::{Failure, Result, SqlState, TableSchema, quote};
+use oubliette_protocol::{Failure, PUBLIC, Result, SqlState, TableSchema, quote};
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
 use sqlparser::tokenizer::Location;
-
-/// The schema that a table lies in unless it is given another.
-pub(crate) const SCHEMA: &str = "public";
 
 /// The name that an identifier stands for: in lower case, unless it is quoted.
 pub(crate) fn fold(ident: &Ident) -> Result<Cow<'_, str>> {
@@ -19,7 +16,7 @@ pub(crate) fn fold(ident: &Ident) -> Result<Cow<'_, str>> {
         None | Some('"') => Ok(name.into()),
         Some(_) => {
             let message = format!("syntax error: the name {} needs double quotes", quote(name));
-            Err(place(Failure::new(SqlState::SYNTAX_ERROR, message), ident.span.start))
+            Err(located(Failure::new(SqlState::SYNTAX_ERROR, message), ident.span.start))
         }
     }
 }
@@ -41,9 +38,9 @@ pub(crate) fn in_schema<'n>(schema: &str, name: &'n ObjectName) -> Result<&'n Id
     }
 }
 
-/// The folded name of a table or an index.
+/// The folded name of an index or an option, which may follow `public.`.
 pub(crate) fn object_name(name: &ObjectName) -> Result<Cow<'_, str>> {
-    fold(in_schema(SCHEMA, name)?)
+    fold(in_schema(PUBLIC, name)?)
 }
 
 /// The folded name of a function.
@@ -56,7 +53,7 @@ pub(crate) fn column(table: &TableSchema, ident: &Ident) -> Result<usize> {
     let name = fold(ident)?;
     table.position(&name).ok_or_else(|| {
         let known = table.columns.iter().map(|column| column.name.as_str());
-        place(unknown_column(&name, known), ident.span.start)
+        located(unknown_column(&name, known), ident.span.start)
     })
 }
 
@@ -87,7 +84,7 @@ pub(crate) fn suggest<'a>(
 }
 
 /// Puts a line and column before the message.
-pub(crate) fn place(failure: Failure, at: Location) -> Failure {
+pub(crate) fn located(failure: Failure, at: Location) -> Failure {
     failure.at(format_args!("line {}, column {}", at.line, at.column))
 }
 

@@ -9,7 +9,7 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use crate::Text;
 use crate::limits::{MAX_PARSED_DEPTH, stack_for};
-use crate::names::place;
+use crate::names::located;
 use crate::tokens::tokenize;
 
 /// The statements whose grammar the parser lacks, so that its errors say nothing about their syntax.
@@ -142,5 +142,5 @@ pub(crate) fn syntax_error(message: &str, at: Location) -> Failure {
         .replacen("found: EOF", "found the end of the statement", 1)
         .replacen("found:", "found", 1)
         .replacen("Unterminated", "unterminated", 1);
-    place(Failure::new(SqlState::SYNTAX_ERROR, format!("syntax error: {message:.200}")), at)
+    located(Failure::new(SqlState::SYNTAX_ERROR, format!("syntax error: {message:.200}")), at)
 }

@@ -1,11 +1,13 @@
 //! Schemas, and the order in which a name without one is looked for.
 
-use oubliette_protocol::{Failure, Kind, PUBLIC, Result, SqlState, TableSchema, find_table};
+use oubliette_protocol::{
+    Failure, Kind, PUBLIC, Result, SqlState, TableSchema, find_table, no_such_table,
+};
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
 
-use crate::names::{fold, place, suggest};
+use crate::names::{fold, located, suggest};
 use crate::planner::Planner;
-use crate::{Words, identifier};
+use crate::words::{Words, bare_or_quoted};
 
 /// What a session calls the schema of its own temporary tables.
 const TEMPORARY: &str = "pg_temp";
@@ -69,9 +71,7 @@ impl SearchPath {
 
 impl std::fmt::Display for SearchPath {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let is_plain = |name: &str| name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
-        let names =
-            self.schemas.iter().map(|it| if is_plain(it) { it.clone() } else { identifier(it) });
+        let names = self.schemas.iter().map(|it| bare_or_quoted(it));
         let list = Vec::from_iter(names).join(", ");
         f.write_str(if list.is_empty() { "\"\"" } else { &list })
     }
@@ -101,7 +101,16 @@ impl<'a> Planner<'a> {
 
     /// As [`lookup`](Self::lookup), but fails if there is none.
     pub(crate) fn relation(&self, name: &ObjectName) -> Result<&'a TableSchema> {
-        self.lookup(name)?.ok_or_else(|| self.unknown(name))
+        if let Some(table) = self.lookup(name)? {
+            return Ok(table);
+        }
+        let (schema, ident) = parts(name)?;
+        let name = match schema.filter(|it| it != PUBLIC) {
+            Some(schema) => format!("{schema}.{}", fold(ident)?),
+            None => fold(ident)?.into_owned(),
+        };
+        let known = self.tables.iter().map(|table| table.name.as_str());
+        Err(located(suggest(no_such_table(&name), &name, known), ident.span.start))
     }
 
     /// As [`lookup`](Self::lookup), but fails if there is none and the statement does not say `IF EXISTS`.
@@ -111,18 +120,6 @@ impl<'a> Planner<'a> {
         if_exists: bool,
     ) -> Result<Option<&'a TableSchema>> {
         if if_exists { self.lookup(name) } else { self.relation(name).map(Some) }
-    }
-
-    fn unknown(&self, name: &ObjectName) -> Failure {
-        let failure = parts(name).and_then(|(schema, ident)| {
-            let (name, known) = (fold(ident)?, self.tables.iter().map(|table| table.name.as_str()));
-            let name = schema
-                .filter(|it| it != PUBLIC)
-                .map_or(name.to_string(), |it| format!("{it}.{name}"));
-            let failure = find_table(&[], &name).err().map(|it| suggest(it, &name, known));
-            failure.map_or(Ok(()), |failure| Err(place(failure, ident.span.start)))
-        });
-        failure.err().unwrap_or_else(Failure::too_complex)
     }
 
     /// The table that has the index or the key of this name, and that name without its schema.
@@ -136,7 +133,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A relation of this name that is to be made, as yet without columns.
-    pub(crate) fn blank(&self, name: &ObjectName, temporary: bool) -> Result<TableSchema> {
+    pub(crate) fn new_relation(&self, name: &ObjectName, temporary: bool) -> Result<TableSchema> {
         let (schema, ident) = parts(name)?;
         let temporary = temporary || schema.as_deref() == Some(TEMPORARY);
         let schema = match schema.as_deref() {

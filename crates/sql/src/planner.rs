@@ -9,14 +9,15 @@ use oubliette_protocol::{
 };
 use sqlparser::ast;
 
+use crate::actions::Actions;
 use crate::arguments::Arguments;
 use crate::expr::Typed;
 use crate::limits::MAX_STEPS;
 use crate::logical::{ColumnId, ColumnSet, Columns, Node, Renaming};
+use crate::names::unsupported;
 use crate::parameters::Parameters;
-use crate::query::{Named, Reads, Relation, Slot, Subqueries, write_under};
+use crate::query::{NamedQuery, Reads, Relation, Slot, Subqueries, write_under};
 use crate::reader::Reader;
-use crate::steps::Steps;
 use crate::{Planned, SearchPath, Text, command, parse};
 
 /// The most names that may be compared, or bytes copied, beyond what the text's length accounts for.
@@ -31,12 +32,12 @@ pub(crate) struct Planner<'a> {
     pub(crate) parameters: Parameters,
     pub(crate) columns: Columns,
     /// The queries that `WITH` has named, the innermost last.
-    pub(crate) named: Vec<Named>,
+    pub(crate) named: Vec<NamedQuery>,
     pub(crate) subqueries: Subqueries,
     pub(crate) arguments: &'a mut Arguments,
     pub(crate) path: &'a SearchPath,
     pub(crate) reads: Reads<'a>,
-    pub(crate) steps: Steps,
+    pub(crate) actions: Actions,
     /// The columns of the result.
     pub(crate) returned: Vec<Slot<'static>>,
     /// For some columns that stand for a table's, its declared length and whether it is `TEXT`.
@@ -99,7 +100,7 @@ impl<'a> Planner<'a> {
             arguments,
             path,
             reads: Reads::default(),
-            steps: Steps::default(),
+            actions: Actions::default(),
             returned: Vec::new(),
             declared: BTreeMap::new(),
             locks: false,
@@ -123,6 +124,18 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Plans any statement that the parser reads but a query.
+    pub(crate) fn write(&mut self, statement: &ast::Statement) -> Result<()> {
+        match statement {
+            ast::Statement::Insert(insert) => self.insert(insert),
+            ast::Statement::Update(update) => self.update(update),
+            ast::Statement::Delete(delete) => self.delete(delete),
+            ast::Statement::CreateTable(create) => self.create_table(create),
+            ast::Statement::CreateIndex(create) => self.create_index(create),
+            other => Err(unsupported("the statement", other)),
+        }
+    }
+
     /// Plans a query whose rows go to the client.
     fn result(&mut self, query: &ast::Query) -> Result<()> {
         let (query, calls) = self.without_sequences(query)?;
@@ -131,7 +144,7 @@ impl<'a> Planner<'a> {
         let flags = calls.iter().filter(|call| matches!(call.function, SequenceFunction::Set(_)));
         let shown = slots.len() - flags.count();
         self.returned = slots[..shown].iter().map(Slot::to_static).collect();
-        self.step(if calls.is_empty() {
+        self.add_action(if calls.is_empty() {
             Action::Query { plan }
         } else {
             Action::Draw { plan, calls, shown }
@@ -141,7 +154,7 @@ impl<'a> Planner<'a> {
 
     fn finish(&mut self) -> Result<Planned> {
         self.arguments.check_all_used()?;
-        let (statement, parameters) = std::mem::take(&mut self.steps).finish();
+        let (statement, parameters) = std::mem::take(&mut self.actions).finish();
         let types = statement.check(self.tables)?.result().to_vec();
         let mut columns = Vec::from_iter(self.returned.iter().map(|slot| self.result_column(slot)));
         columns.iter_mut().zip(&types).for_each(|(column, ty)| column.ty = *ty);

@@ -41,7 +41,7 @@ impl Planner<'_> {
         first: usize,
     ) -> Result<RowScope> {
         self.spend_on_slots(types.len())?;
-        let mut row = RowScope { slots: Vec::new(), values: BTreeMap::new() };
+        let mut row = RowScope::default();
         for (at, (column, &ty)) in table.columns.iter().zip(types).enumerate() {
             let stored =
                 Typed { expr: Expr::Column(first + at), ty, detail: Detail::of_column(column) };
@@ -62,17 +62,18 @@ impl Planner<'_> {
         if width == length {
             return Ok(None);
         }
-        let spaces = self.constant(" ".repeat(length.into()), Type::Varchar(length))?;
-        let long = Typed::call(Function::Concat, vec![self.text(stored.clone().into())?, spaces])?;
-        let (first, count) =
-            (self.constant(1, Type::BigInt)?, self.constant(i32::from(length), Type::BigInt)?);
-        let text = Typed::call(Function::Substring, vec![long, first, count])?;
+        let text = self.fill_with_spaces(stored.clone(), length)?;
         Typed::call(Function::Cast(Type::Bpchar(text.ty.width().unwrap_or(1))), vec![text])
             .map(Some)
     }
 
     /// An expression of `clause` over the slots of `row`, in terms of positions.
-    pub(crate) fn place(&mut self, row: &RowScope, mut expr: Expr, clause: &str) -> Result<Expr> {
+    pub(crate) fn by_position(
+        &mut self,
+        row: &RowScope,
+        mut expr: Expr,
+        clause: &str,
+    ) -> Result<Expr> {
         let is_subquery = |part: &Expr| match part {
             Expr::Column(id) => !row.values.contains_key(id),
             Expr::Parameter(at) => self.parameters.is_computed(*at),
@@ -87,14 +88,14 @@ impl Planner<'_> {
         Ok(expr)
     }
 
-    /// As [`place`](Self::place), for a whole column of a table that is rewritten. That may be a
-    /// random value, since it is computed just once.
+    /// As [`by_position`](Self::by_position), for a whole column of a table that is rewritten. That
+    /// may be a random value, since it is computed just once.
     pub(crate) fn stored_anew(&mut self, row: &RowScope, expr: Expr, clause: &str) -> Result<Expr> {
         match (&expr, self.subqueries.waiting.last()) {
             (Expr::Column(id), Some((_, Node::Map { columns, .. }))) if columns[0].0 == *id => {
                 Ok(columns[0].1.clone())
             }
-            _ => self.place(row, expr, clause),
+            _ => self.by_position(row, expr, clause),
         }
     }
 

@@ -42,6 +42,15 @@ impl<'a> Text<'a> {
         (&self.take(end).text[start..], self)
     }
 
+    /// The offset in bytes of what is at this location in its script.
+    pub(crate) fn offset_of(self, Location { line, column }: Location) -> usize {
+        let lines = (line - self.line) as usize;
+        let start = self.text.split_inclusive('\n').take(lines).map(str::len).sum();
+        let characters = column - if lines == 0 { self.column } else { 1 };
+        let before = self.text[start..].chars().take(characters as usize);
+        start + before.map(char::len_utf8).sum::<usize>()
+    }
+
     /// Whether it has over `most` words, numbers, strings, signs, comments and spaces.
     pub(crate) fn has_more_tokens_than(self, most: usize) -> bool {
         pieces(self.text).nth(most).is_some()

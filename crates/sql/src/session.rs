@@ -6,12 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::tz::{Offset, TimeZone};
+use oubliette_protocol::{DAY_MICROS, SECOND_MICROS};
 use oubliette_protocol::{Date, Failure, Result, SqlState, Timestamp, Timestamptz, Type};
 use oubliette_protocol::{Value, ValueExt, WrittenTime, ZONE_CYCLE, ZONE_RULE_BYTES, quote};
 
-/// Microseconds.
-const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
 /// The rules that travel for any zone whose clocks have ever changed.
 const RULES: usize = 512;
 
@@ -118,7 +116,7 @@ impl Zone {
 
     /// The seconds ahead of UTC, so many microseconds after 1970.
     fn offset(&self, micros: i64) -> i32 {
-        let instant = jiff::Timestamp::from_second(micros.div_euclid(SECOND));
+        let instant = jiff::Timestamp::from_second(micros.div_euclid(SECOND_MICROS));
         self.rules.to_offset(instant.unwrap_or(jiff::Timestamp::MAX)).seconds()
     }
 
@@ -130,8 +128,9 @@ impl Zone {
     /// When the clocks show `local`. A time that is skipped has the offset before the change, and
     /// one that repeats has that after it.
     pub(crate) fn instant(&self, local: Timestamp) -> Result<Timestamptz> {
-        let [before, after] = [-DAY, DAY].map(|apart| self.offset(local.micros() + apart));
-        let has_changed = self.offset(local.micros() - i64::from(after) * SECOND) == after;
+        let [before, after] =
+            [-DAY_MICROS, DAY_MICROS].map(|apart| self.offset(local.micros() + apart));
+        let has_changed = self.offset(local.micros() - i64::from(after) * SECOND_MICROS) == after;
         let time = Timestamptz::new(local, if has_changed { after } else { before });
         time.map(|time| self.shown(time)).ok_or_else(outside_calendar)
     }
@@ -204,7 +203,9 @@ impl Zone {
         }
         let mut bytes = Vec::with_capacity(rules.len() * ZONE_RULE_BYTES);
         for (start, offset) in rules {
-            bytes.extend([start, i64::from(offset) * SECOND].map(i64::to_le_bytes).as_flattened());
+            bytes.extend(
+                [start, i64::from(offset) * SECOND_MICROS].map(i64::to_le_bytes).as_flattened(),
+            );
         }
         Ok(bytes)
     }

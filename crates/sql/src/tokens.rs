@@ -6,7 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
 
 use crate::limits::check_length;
-use crate::names::place;
+use crate::names::located;
 use crate::parse::syntax_error;
 use crate::{Text, spells};
 
@@ -68,7 +68,7 @@ fn push_word(
         if word.value.eq_ignore_ascii_case("symmetric") {
             let failure = Failure::unsupported("BETWEEN SYMMETRIC")
                 .with_help("write BETWEEN LEAST(a, b) AND GREATEST(a, b)");
-            return Err(place(failure, span.start));
+            return Err(located(failure, span.start));
         }
         let is_repeated = next.is_some_and(|next| spells(next, "asymmetric"));
         if word.value.eq_ignore_ascii_case("asymmetric") && !is_repeated {

@@ -91,7 +91,7 @@ impl Declared {
     }
 
     /// A column that is declared so.
-    pub(crate) fn column(self, name: &str) -> Result<Column> {
+    pub(crate) fn column(self, name: &str) -> Column {
         let ty = if let Self::Exactly(ty) = self {
             ty
         } else {
@@ -102,7 +102,7 @@ impl Declared {
         if let Self::Rounded(_, digits) = self {
             column.length = Some(digits.into());
         }
-        Ok(column)
+        column
     }
 
     /// The name that PostgreSQL gives a result column that is only a cast to this type.

@@ -1,12 +1,12 @@
 //! A cursor over a statement's tokens, for the statements that are read without the parser.
 
-use oubliette_protocol::{Failure, Result, SqlState, quote};
+use oubliette_protocol::{Failure, Result};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use crate::Text;
 use crate::grammar::{Category, check_tokens};
-use crate::names::{SCHEMA, fold, place};
+use crate::names::{fold, located};
 use crate::parse::syntax_error;
 use crate::tokens::tokenize;
 
@@ -80,7 +80,7 @@ impl Words {
     /// Refuses the feature whose phrase comes next.
     pub(crate) fn refuse(&self, features: &[(&str, &str)]) -> Result<()> {
         match features.iter().find(|(phrase, _)| self.sees(phrase)) {
-            Some((_, feature)) => Err(place(Failure::unsupported(feature), self.place())),
+            Some((_, feature)) => Err(located(Failure::unsupported(feature), self.location())),
             None => Ok(()),
         }
     }
@@ -111,17 +111,6 @@ impl Words {
         let ident = Ident { value: word.value.clone(), quote_style: word.quote_style, span: *span };
         self.rest.next();
         Ok(fold(&ident)?.into())
-    }
-
-    /// Takes the name of the one schema.
-    pub(crate) fn schema(&mut self) -> Result<()> {
-        match self.name()?.as_str() {
-            SCHEMA => Ok(()),
-            other => {
-                let message = format!("schema {} does not exist", quote(other));
-                Err(Failure::new(SqlState(*b"3F000"), message))
-            }
-        }
     }
 
     /// Takes the name of a table, after that of its schema if it has one.
@@ -185,11 +174,11 @@ impl Words {
     /// The syntax error of not finding `what` next.
     pub(crate) fn expected(&self, what: &str) -> Failure {
         let found = self.peek().map_or("the end of the statement".into(), Token::to_string);
-        syntax_error(&format!("expected {what}, found {found}"), self.place())
+        syntax_error(&format!("expected {what}, found {found}"), self.location())
     }
 
     /// Where the next token starts.
-    pub(crate) fn place(&self) -> Location {
+    pub(crate) fn location(&self) -> Location {
         self.rest.as_slice().first().map_or(self.end, |first| first.span.start)
     }
 }
@@ -221,4 +210,10 @@ pub fn nesting(token: &Token) -> i32 {
 /// `name` in double quotes.
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// `name` in double quotes, unless it has only lower-case letters, digits and underscores.
+pub(crate) fn bare_or_quoted(name: &str) -> String {
+    let is_plain = name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
+    if is_plain { name.into() } else { identifier(name) }
 }

@@ -50,15 +50,20 @@ fn element(text: &str) -> Option<(Option<String>, &str)> {
     }
 }
 
+/// A text, as it stands in the text of an array.
+pub fn quote_element(text: &str) -> String {
+    let is_special = |c: char| "{},\"\\".contains(c) || c.is_ascii_whitespace();
+    if text.is_empty() || text.eq_ignore_ascii_case("null") || text.contains(is_special) {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+    } else {
+        text.into()
+    }
+}
+
 pub(super) fn array_text(elements: &[Value]) -> String {
-    let element = |value: &Value| {
-        let text = value.to_string();
-        let is_special = |c: char| "{},\"\\".contains(c) || c.is_ascii_whitespace();
-        match text.is_empty() || text.eq_ignore_ascii_case("null") || text.contains(is_special) {
-            _ if value.is_null() => "NULL".to_owned(),
-            true => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
-            false => text,
-        }
+    let element = |value: &Value| match value {
+        Value::Null => "NULL".to_owned(),
+        _ => quote_element(&value.to_string()),
     };
     format!("{{{}}}", Vec::from_iter(elements.iter().map(element)).join(","))
 }

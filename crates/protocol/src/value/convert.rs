@@ -3,7 +3,7 @@
 use std::num::IntErrorKind;
 use std::str::FromStr;
 
-use super::time::DAY;
+use super::time::DAY_MICROS;
 use super::{Decimal, Interval, Numeral, Time, Timestamp, Timestamptz, Value, WrittenTime};
 use super::{array_elements, bytes, encode_text, json};
 use crate::{Failure, Result, SqlState, Type};
@@ -123,7 +123,7 @@ impl ValueExt for Value {
             }
             (Self::Time(time), Type::Interval) => Ok(Interval::new(0, 0, time.micros()).into()),
             (Self::Interval(length), Type::Time) => {
-                Ok(Time::from_micros(length.micros.rem_euclid(DAY)).into())
+                Ok(Time::from_micros(length.micros.rem_euclid(DAY_MICROS)).into())
             }
             _ => {
                 let message = format!("{} cannot be cast to {ty}", quote(&self.to_string()));
@@ -145,7 +145,7 @@ impl ValueExt for Value {
 
     fn rounded_seconds(&self, digits: u8) -> Option<Self> {
         // PostgreSQL rounds halves away from the start of 2000.
-        const ORIGIN: i64 = 10_957 * DAY;
+        const ORIGIN: i64 = 10_957 * DAY_MICROS;
         let unit = 10_i64.pow(6_u32.saturating_sub(digits.into()));
         let round =
             |micros: i64| Some(micros.checked_add(micros.signum() * unit / 2)? / unit * unit);

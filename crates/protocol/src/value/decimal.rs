@@ -1,3 +1,5 @@
+//! Exact numbers, and the numerals that spell them.
+
 use std::fmt;
 use std::str::FromStr;
 

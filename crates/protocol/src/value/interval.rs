@@ -3,11 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::time::{DAY, SECOND, clock_text};
+use super::time::{DAY_MICROS, SECOND_MICROS, clock_text};
 use super::{ParseValueError, quote};
 use crate::{Failure, Result, SqlState};
 
-const MINUTE: i64 = 60 * SECOND;
+const MINUTE: i64 = 60 * SECOND_MICROS;
 const HOUR: i64 = 60 * MINUTE;
 
 /// Each unit of an `INTERVAL`'s text: its names, and its length.
@@ -18,7 +18,7 @@ pub const INTERVAL_UNITS: [(&[&str], Interval); 12] = [
     (&["day", "days", "d"], Interval::new(0, 1, 0)),
     (&["hour", "hours", "hr", "hrs", "h"], Interval::new(0, 0, HOUR)),
     (&["minute", "minutes", "min", "mins", "m"], Interval::new(0, 0, MINUTE)),
-    (&["second", "seconds", "sec", "secs", "s"], Interval::new(0, 0, SECOND)),
+    (&["second", "seconds", "sec", "secs", "s"], Interval::new(0, 0, SECOND_MICROS)),
     (&["millisecond", "milliseconds", "msec", "msecs", "ms"], Interval::new(0, 0, 1000)),
     (&["microsecond", "microseconds", "usec", "usecs", "us"], Interval::new(0, 0, 1)),
     (&["decade", "decades"], Interval::new(120, 0, 0)),
@@ -94,7 +94,7 @@ impl Interval {
             }
             Self { micros: 0, .. } => {
                 let days = fraction * f64::from(self.months * 30 + self.days);
-                Self::new(0, days as i32, nearest(days.fract() * DAY as f64))
+                Self::new(0, days as i32, nearest(days.fract() * DAY_MICROS as f64))
             }
             _ => Self::new(0, 0, nearest(fraction * self.micros as f64)),
         };

@@ -26,7 +26,7 @@ mod written_time;
 use std::fmt;
 use std::str::FromStr;
 
-pub use array::array_elements;
+pub use array::{array_elements, quote_element};
 pub use bytes::{BYTEA_ESCAPE, Uuid};
 pub use case::{simple_lower, simple_upper};
 pub use cell::{decode_row, encode_text};
@@ -34,7 +34,7 @@ pub use convert::{ValueExt, quote};
 pub use decimal::{Decimal, Numeral, Rounded};
 pub use interval::{INTERVAL_UNITS, Interval};
 pub use json::JSONB_MARK;
-pub use time::{Date, Time, Timestamp, Timestamptz};
+pub use time::{DAY_MICROS, Date, SECOND_MICROS, Time, Timestamp, Timestamptz};
 pub use written_time::WrittenTime;
 
 use crate::Failure;

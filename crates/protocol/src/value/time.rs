@@ -9,9 +9,10 @@ use super::written_time::{WrittenTime, read_clock};
 use super::{Interval, ParseValueError, quote};
 use crate::{Failure, Result, SqlState, Type};
 
-/// Microseconds.
-pub(super) const SECOND: i64 = 1_000_000;
-pub(super) const DAY: i64 = 86_400 * SECOND;
+/// The microseconds in a second.
+pub const SECOND_MICROS: i64 = 1_000_000;
+/// The microseconds in a day.
+pub const DAY_MICROS: i64 = 86_400 * SECOND_MICROS;
 
 const EPOCH: civil::Date = civil::Date::constant(1970, 1, 1);
 
@@ -68,7 +69,7 @@ impl Date {
 impl Time {
     /// The time this many microseconds after midnight, or `None` if it is out of range.
     pub fn from_micros(micros: i64) -> Option<Self> {
-        (0..=DAY).contains(&micros).then_some(Self(micros))
+        (0..=DAY_MICROS).contains(&micros).then_some(Self(micros))
     }
 
     /// The microseconds since midnight.
@@ -79,9 +80,9 @@ impl Time {
 
 impl Timestamp {
     /// The start of [`Date::MIN`].
-    pub const MIN: Self = Self(Date::MIN.0 as i64 * DAY);
+    pub const MIN: Self = Self(Date::MIN.0 as i64 * DAY_MICROS);
     /// The last microsecond of [`Date::MAX`].
-    pub const MAX: Self = Self((Date::MAX.0 as i64 + 1) * DAY - 1);
+    pub const MAX: Self = Self((Date::MAX.0 as i64 + 1) * DAY_MICROS - 1);
 
     /// The time this many microseconds after 1970-01-01 00:00, or `None` if it is out of range.
     pub fn from_micros(micros: i64) -> Option<Self> {
@@ -95,17 +96,17 @@ impl Timestamp {
 
     /// The day that the time lies in.
     pub fn date(self) -> Date {
-        Date(self.0.div_euclid(DAY) as i32)
+        Date(self.0.div_euclid(DAY_MICROS) as i32)
     }
 
     /// The time of day.
     pub fn time(self) -> Time {
-        Time(self.0.rem_euclid(DAY))
+        Time(self.0.rem_euclid(DAY_MICROS))
     }
 
     /// Whether the time of day is 00:00 exactly.
     pub fn is_midnight(self) -> bool {
-        self.0 % DAY == 0
+        self.0 % DAY_MICROS == 0
     }
 
     /// The time that `interval` leads to, or `None` if it is out of range. Its months come first,
@@ -123,7 +124,7 @@ impl Timestamptz {
     /// The instant at which a clock that is `offset` seconds ahead of UTC shows `local`, or `None`
     /// if it is out of range.
     pub fn new(local: Timestamp, offset: i32) -> Option<Self> {
-        let utc = Timestamp::from_micros(local.0 - i64::from(offset) * SECOND)?;
+        let utc = Timestamp::from_micros(local.0 - i64::from(offset) * SECOND_MICROS)?;
         Some(Self { utc, offset })
     }
 
@@ -131,7 +132,7 @@ impl Timestamptz {
     /// the years 1 to 9999.
     #[must_use]
     pub fn at_offset(self, offset: i32) -> Self {
-        let local = Timestamp::from_micros(self.utc.0 + i64::from(offset) * SECOND);
+        let local = Timestamp::from_micros(self.utc.0 + i64::from(offset) * SECOND_MICROS);
         Self { offset: local.map_or(0, |_| offset), ..self }
     }
 
@@ -142,7 +143,7 @@ impl Timestamptz {
 
     /// The time that is shown.
     pub fn local(self) -> Timestamp {
-        Timestamp(self.utc.0 + i64::from(self.offset) * SECOND)
+        Timestamp(self.utc.0 + i64::from(self.offset) * SECOND_MICROS)
     }
 
     /// The seconds by which that is ahead of UTC.
@@ -153,7 +154,7 @@ impl Timestamptz {
 
 impl From<Date> for Timestamp {
     fn from(date: Date) -> Self {
-        Self(i64::from(date.0) * DAY)
+        Self(i64::from(date.0) * DAY_MICROS)
     }
 }
 
@@ -229,7 +230,7 @@ impl FromStr for Timestamptz {
 
 /// `HH:MM:SS`, and the digits of any fraction.
 pub(super) fn clock_text(micros: u64) -> String {
-    let (seconds, micros) = (micros / SECOND as u64, micros % SECOND as u64);
+    let (seconds, micros) = (micros / SECOND_MICROS as u64, micros % SECOND_MICROS as u64);
     let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
     let text = format!("{hour:02}:{minute:02}:{second:02}.{micros:06}");
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
@@ -257,7 +258,7 @@ impl fmt::Display for Timestamp {
 impl fmt::Display for Timestamptz {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = if self.offset < 0 { '-' } else { '+' };
-        let offset = clock_text(u64::from(self.offset.unsigned_abs()) * SECOND as u64);
+        let offset = clock_text(u64::from(self.offset.unsigned_abs()) * SECOND_MICROS as u64);
         f.pad(&format!("{}{sign}{}", self.local(), offset.trim_end_matches(":00")))
     }
 }

@@ -1,4 +1,4 @@
-//! Values to and from the usual types of Rust programs.
+//! The `serde` forms of values, and their conversions from more of Rust's types.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 

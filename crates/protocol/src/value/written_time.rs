@@ -1,6 +1,6 @@
 //! Dates and times as PostgreSQL's clients write them.
 
-use super::time::{SECOND, invalid_time};
+use super::time::{SECOND_MICROS, invalid_time};
 use super::{Date, Time, Timestamp, Timestamptz, quote};
 use crate::{Failure, Result, SqlState, Type};
 
@@ -107,7 +107,7 @@ pub(super) fn read_clock(text: &str) -> Result<(Time, &str), SqlState> {
             // PostgreSQL rounds by way of a float, which decides the halves.
             let fraction = format!("0.{}", rest.digits());
             let fraction: f64 = fraction.parse().map_err(|_| SqlState::INVALID_DATETIME)?;
-            micros = (fraction * SECOND as f64).round_ties_even() as i64;
+            micros = (fraction * SECOND_MICROS as f64).round_ties_even() as i64;
         }
     }
     let mut rest = rest.0.trim_ascii_start();
@@ -117,7 +117,8 @@ pub(super) fn read_clock(text: &str) -> Result<(Time, &str), SqlState> {
     {
         (hour, rest) = (hour % 12 + 12 * half as u32, later.trim_ascii_start());
     }
-    let time = Time::from_micros(i64::from((hour * 60 + minute) * 60 + second) * SECOND + micros);
+    let time =
+        Time::from_micros(i64::from((hour * 60 + minute) * 60 + second) * SECOND_MICROS + micros);
     let time = time.filter(|_| minute < 60 && second < 60);
     Ok((time.ok_or(SqlState::DATETIME_OUT_OF_RANGE)?, rest))
 }

@@ -1,9 +1,9 @@
 //! The binary formats of the catalog's types. Parameters and results are otherwise held as text.
 
 use bytes::{Buf, BufMut, BytesMut};
-use oubliette_protocol::{Failure, Result, array_elements};
+use oubliette_protocol::{Failure, Result, array_elements, quote_element};
 
-use super::datum::{array_element, not_in_catalog};
+use super::datum::not_in_catalog;
 use super::types::{ACLITEM, CHAR, FLOAT4, INT2, INT4, INT8, JSON, Kind, Ty};
 use crate::fault::INVALID_BINARY;
 use crate::values;
@@ -36,7 +36,7 @@ pub fn read(mut bytes: &[u8], ty: Ty) -> Result<String> {
                 all.push(match usize::try_from(word(&mut bytes)?) {
                     Ok(length) => {
                         let each = bytes.split_off(..length).ok_or_else(malformed)?;
-                        array_element(&read(each, element)?)
+                        quote_element(&read(each, element)?)
                     }
                     Err(_) => "NULL".into(),
                 });

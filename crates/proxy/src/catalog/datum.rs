@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use oubliette_protocol::limits::MAX_NAME_LENGTH;
-use oubliette_protocol::{Failure, Result, SqlState, Type, Value, ValueExt, array_elements, quote};
+use oubliette_protocol::{
+    Failure, Result, SqlState, Type, Value, ValueExt, array_elements, quote, quote_element,
+};
 
 use super::model::Model;
 use super::types::{CHAR, FLOAT4, INT2, INT4, INT8, Kind, NAME, RECORD, Ty};
@@ -99,7 +101,7 @@ impl Datum {
             Self::Array(first, elements) => {
                 let print = |it: &Self| match it.print(ty.element().unwrap_or(INT8), model) {
                     text if it.is_null() => text,
-                    text => array_element(&text),
+                    text => quote_element(&text),
                 };
                 let all: Vec<_> = elements.iter().map(print).collect();
                 match first {
@@ -180,14 +182,4 @@ pub fn fit(number: Option<i64>, ty: Ty) -> Result<i64> {
     };
     let failure = || Failure::new(SqlState::NUMBER_OUT_OF_RANGE, format!("{ty} out of range"));
     number.filter(fits).ok_or_else(failure)
-}
-
-/// A text, as it stands in the text of an array.
-pub fn array_element(text: &str) -> String {
-    let is_special = |c: char| "{},\"\\".contains(c) || c.is_ascii_whitespace();
-    if text.is_empty() || text.eq_ignore_ascii_case("null") || text.contains(is_special) {
-        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
-    } else {
-        text.into()
-    }
 }

@@ -26,7 +26,7 @@ use sqlparser::tokenizer::Token;
 
 use super::database::Login;
 use super::fault::Result;
-use super::results::{Field, FieldType, Table};
+use super::results::{Field, FieldType, ResultSet};
 use super::values::Oid;
 use bind::Binder;
 use datum::{Datum, Row};
@@ -38,13 +38,9 @@ pub use types::{REGCLASS, REGNAMESPACE, TEXT, Ty};
 const MOST_QUERY_BYTES: usize = 64 << 10;
 
 /// Whether a query reads the catalog, or reads no table and asks about the session or an object.
-pub fn is_meant(words: &Words) -> bool {
+pub fn is_catalog_query(words: &Words) -> bool {
     let tokens: Vec<&Token> = words.rest().collect();
-    let name = |at: usize| match tokens.get(at) {
-        Some(Token::Word(word)) if word.quote_style.is_some() => word.value.clone(),
-        Some(Token::Word(word)) => word.value.to_ascii_lowercase(),
-        _ => String::new(),
-    };
+    let name = |at: usize| tokens.get(at).and_then(|it| folded_name(it)).unwrap_or_default();
     let is = |at: usize, token: &Token| tokens.get(at) == Some(&token);
     let (mut reads_tables, mut asks) = (false, false);
     for (at, token) in tokens.iter().enumerate() {
@@ -71,6 +67,16 @@ pub fn is_meant(words: &Words) -> bool {
             || word.starts_with("reg") && Ty::named(&word).is_some();
     }
     asks && !reads_tables
+}
+
+/// The name that a word stands for: in lower case, unless it is quoted.
+fn folded_name(token: &Token) -> Option<String> {
+    let Token::Word(word) = token else { return None };
+    Some(if word.quote_style.is_some() {
+        word.value.clone()
+    } else {
+        word.value.to_ascii_lowercase()
+    })
 }
 
 fn has_relation(name: &str) -> bool {
@@ -115,7 +121,7 @@ impl Query {
     }
 
     /// Each of the `values` is the text of a parameter, and so is each value of the result.
-    pub fn run(&self, values: &[Value], store: &mut Store, login: &Login) -> Result<Table> {
+    pub fn run(&self, values: &[Value], store: &mut Store, login: &Login) -> Result<ResultSet> {
         if values.len() < self.binder.parameters.len() {
             let message = format!("there is no parameter ${}", self.binder.parameters.len());
             return Err(Failure::new(SqlState::UNDEFINED_PARAMETER, message).into());
@@ -136,7 +142,7 @@ impl Query {
                 |(value, ty): (&Datum, &Ty)| (!value.is_null()).then(|| value.print(*ty, &model));
             Ok(row.iter().zip(&types).map(text).map(Value::from).collect())
         };
-        Ok(Table {
+        Ok(ResultSet {
             fields: self.fields(),
             rows: Box::new(rows.into_iter().map(print)),
             size: Backlog::FULL,

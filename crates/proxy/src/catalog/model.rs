@@ -197,9 +197,11 @@ impl Model {
                     SqlState::UNDEFINED_TABLE,
                     self.class_named(schema.as_deref(), &name),
                 ),
-                REGNAMESPACE => {
-                    ("schema", SqlState(*b"3F000"), self.namespaces.get(&name).map(|it| it.0))
-                }
+                REGNAMESPACE => (
+                    "schema",
+                    SqlState::UNDEFINED_SCHEMA,
+                    self.namespaces.get(&name).map(|it| it.0),
+                ),
                 REGPROC => (
                     "function",
                     SqlState::UNDEFINED_FUNCTION,

@@ -9,6 +9,7 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use super::bind::label;
+use super::folded_name;
 use super::model::{Attribute, Class, Model};
 
 /// The words that end a `FROM`.
@@ -22,15 +23,6 @@ enum Place {
     Targets,
     BeforeTable,
     AfterTable,
-}
-
-fn name(token: &Token) -> Option<String> {
-    let Token::Word(word) = token else { return None };
-    Some(if word.quote_style.is_some() {
-        word.value.clone()
-    } else {
-        word.value.to_ascii_lowercase()
-    })
 }
 
 fn list(columns: &[Attribute]) -> String {
@@ -85,11 +77,13 @@ impl Model {
     ) -> Option<(usize, String)> {
         let token = |at: usize| tokens.get(at).map_or(&Token::EOF, |it| &it.token);
         let length = if *token(start + 1) == Token::Period { 3 } else { 1 };
-        let (schema, bare) =
-            (name(token(start)).filter(|_| length == 3), name(token(start + length - 1))?);
+        let (schema, bare) = (
+            folded_name(token(start)).filter(|_| length == 3),
+            folded_name(token(start + length - 1))?,
+        );
         let names_query = |at: usize| {
             ["with", ","].iter().any(|it| spells(token(at - 1), it))
-                && name(token(at)).as_ref() == Some(&bare)
+                && folded_name(token(at)).as_ref() == Some(&bare)
                 && (*token(at + 1) == Token::LParen
                     || spells(token(at + 1), "as") && *token(at + 2) == Token::LParen)
         };
@@ -104,8 +98,8 @@ impl Model {
         if width >= table.columns.len() {
             return Some((length, text));
         }
-        let has_alias =
-            spells(next, "as") || name(next).is_some_and(|it| quote_ident(&it) == next.to_string());
+        let has_alias = spells(next, "as")
+            || folded_name(next).is_some_and(|it| quote_ident(&it) == next.to_string());
         let alias = if has_alias { String::new() } else { format!(" AS {}", quote_ident(&bare)) };
         Some((length, format!("(SELECT {} FROM {text}){alias}", list(&table.columns[..width]))))
     }

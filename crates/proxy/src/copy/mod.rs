@@ -55,14 +55,14 @@ impl Transfer {
     }
 
     fn send(&self, query: &str, database: &mut Database, wire: &mut Wire<'_>) -> Result<()> {
-        let Answer::Rows(table) = database.run(&read_query(query)?, Arguments::NONE)? else {
+        let Answer::Rows(result) = database.run(&read_query(query)?, Arguments::NONE)? else {
             return Err(not_a_query());
         };
-        let (format, count, formats) = self.formats(table.fields.len());
+        let (format, count, formats) = self.formats(result.fields.len());
         wire.send(Reply::CopyOutResponse(CopyOutResponse::new(format, count, formats)))?;
         let style = self.style.clone();
-        wire.defer(table.size, move |wire| {
-            let count = write::table(table, &style, wire)?;
+        wire.defer(result.size, move |wire| {
+            let count = write::result(result, &style, wire)?;
             wire.send(Reply::CopyDone(CopyDone::new()))?;
             wire.complete(completion("COPY", count))
         })

@@ -6,7 +6,7 @@ use oubliette_protocol::limits::MAX_TEXT_WIDTH;
 use oubliette_protocol::{Column, Failure, SqlState, Type, ValueExt};
 
 use super::style::{END_MARK, ESCAPES, Layout, SIGNATURE, Style};
-use crate::fault::{CANCELLED, Fault, Result};
+use crate::fault::{Fault, Result};
 use crate::values;
 use crate::wire::{Request, Wire};
 
@@ -219,7 +219,7 @@ impl<'a, 'c> Reader<'a, 'c> {
                 Request::CopyDone(_) => self.done = true,
                 Request::CopyFail(fail) => {
                     let message = format!("the client gave up: {}", fail.message);
-                    return Err(Fault::new(CANCELLED, message));
+                    return Err(Fault::new(SqlState::QUERY_CANCELED, message));
                 }
                 Request::Flush(_) | Request::Sync(_) => {}
                 _ => return Err(Fault::violation("expected the data of a COPY")),

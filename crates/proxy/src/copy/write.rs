@@ -6,11 +6,11 @@ use pgwire::messages::copy::CopyData;
 
 use super::style::{END_MARK, ESCAPES, Layout, SIGNATURE, Style};
 use crate::fault::Result;
-use crate::results::{Formats, Table};
+use crate::results::{Formats, ResultSet};
 use crate::wire::{Reply, Wire};
 
 /// Sends the rows, and tells how many there were.
-pub fn table(table: Table, style: &Style, wire: &mut Wire<'_>) -> Result<u64> {
+pub fn result(result: ResultSet, style: &Style, wire: &mut Wire<'_>) -> Result<u64> {
     let mut send = |data: Vec<u8>| {
         wire.check_cancelled()?;
         wire.send(Reply::CopyData(CopyData::new(Bytes::from(data))))
@@ -19,7 +19,7 @@ pub fn table(table: Table, style: &Style, wire: &mut Wire<'_>) -> Result<u64> {
     if style.layout == Layout::Binary {
         // Drivers expect the header in the same message as the first row.
         let mut data = [SIGNATURE, &[0; 8]].concat();
-        for row in table.encode(&Formats::new(&[1])?)? {
+        for row in result.encode(&Formats::new(&[1])?)? {
             let row = row?;
             data.extend(row.field_count.to_be_bytes().iter().chain(&row.data));
             send(std::mem::take(&mut data))?;
@@ -29,10 +29,11 @@ pub fn table(table: Table, style: &Style, wire: &mut Wire<'_>) -> Result<u64> {
         send(data)?;
     } else {
         if style.header {
-            let names: Vec<Value> = table.fields.iter().map(|it| it.name.as_str().into()).collect();
+            let names: Vec<Value> =
+                result.fields.iter().map(|it| it.name.as_str().into()).collect();
             send(line(&names, style))?;
         }
-        for row in table.rows {
+        for row in result.rows {
             send(line(&row?, style))?;
             count += 1;
         }

@@ -4,7 +4,6 @@
 use oubliette_protocol::{Failure, Result};
 use sqlparser::tokenizer::Token;
 
-use crate::copy::offset;
 use crate::words::Strictness;
 use crate::{Text, Words, identifier, spells, string};
 
@@ -79,7 +78,7 @@ pub(crate) fn read(text: Text<'_>, strictness: Strictness) -> Result<Option<Clie
     };
     let mut words = Words::with(text, strictness)?;
     words.token();
-    let rest = |words: &Words| text.as_str()[offset(text, words.place())..].to_owned();
+    let rest = |words: &Words| text.as_str()[text.offset_of(words.location())..].to_owned();
     let statement = match opener {
         "DECLARE" => {
             let (name, holds) = (words.name()?, words.cursor_options()?);

@@ -1,9 +1,10 @@
 //! `GRANT` and `REVOKE`.
 
-use oubliette_protocol::{Failure, Privileges, Result, SqlState};
+use oubliette_protocol::{Failure, PUBLIC, Privileges, Result, SqlState};
 
 use super::Control;
 use crate::Words;
+use crate::names::refuse;
 
 /// What a grant is on.
 #[derive(Debug, PartialEq, Eq)]
@@ -26,9 +27,9 @@ impl Words {
         self.expect("ON")?;
         self.refuse(&[("DATABASE", "a privilege on a database"), ("SEQUENCE", "a sequence")])?;
         let (objects, all) = if self.take("ALL TABLES IN SCHEMA") {
-            self.schema().map(|()| (Objects::AllTables, Privileges::ALL))?
+            self.public_schema().map(|()| (Objects::AllTables, Privileges::ALL))?
         } else if self.take("SCHEMA") {
-            self.schema().map(|()| (Objects::Schema, Privileges::CREATE))?
+            self.public_schema().map(|()| (Objects::Schema, Privileges::CREATE))?
         } else {
             self.take("TABLE");
             (Objects::Tables(self.list(Self::table)?), Privileges::ALL)
@@ -43,7 +44,7 @@ impl Words {
             words.refuse(&[("PUBLIC", "a privilege of PUBLIC")])?;
             match words.name()? {
                 name if name == "none" && words.is_strict() => {
-                    Err(Failure::new(SqlState(*b"42939"), "the name \"none\" is reserved"))
+                    Err(Failure::new(SqlState::RESERVED_NAME, "the name \"none\" is reserved"))
                 }
                 name => Ok(name),
             }
@@ -59,6 +60,11 @@ impl Words {
             objects,
             users,
         })
+    }
+
+    /// Takes the name of the only schema that a grant can be on.
+    fn public_schema(&mut self) -> Result<()> {
+        refuse(&[(self.name()? != PUBLIC, "a privilege on or in a schema other than public")])
     }
 
     fn privilege(&mut self) -> Result<Privileges> {

@@ -4,7 +4,7 @@ use oubliette_protocol::{Failure, Result, Settings, SqlState};
 use sqlparser::tokenizer::Token;
 
 use super::{Control, TransactionControl};
-use crate::{Words, identifier};
+use crate::words::{Words, bare_or_quoted};
 
 impl Words {
     /// Reads what follows `SET`.
@@ -89,8 +89,7 @@ impl Words {
 /// The values that `SET` gives a setting, as one text.
 fn joined(name: &str, mut values: Vec<String>) -> Result<String> {
     if name == "search_path" {
-        let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
-        values.iter_mut().filter(|it| !it.chars().all(plain)).for_each(|it| *it = identifier(it));
+        values.iter_mut().for_each(|it| *it = bare_or_quoted(it));
     } else if name != "datestyle" && values.len() > 1 {
         let message = format!("the setting {name:.64} takes one value");
         return Err(Failure::new(SqlState::INVALID_PARAMETER, message));

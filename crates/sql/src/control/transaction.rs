@@ -54,6 +54,10 @@ pub enum Isolation {
 }
 
 impl Isolation {
+    /// Every level.
+    pub const ALL: [Self; 4] =
+        [Self::ReadUncommitted, Self::ReadCommitted, Self::RepeatableRead, Self::Serializable];
+
     /// Its words, in lower case.
     pub const fn name(self) -> &'static str {
         match self {
@@ -120,9 +124,7 @@ impl Words {
     }
 
     pub(super) fn isolation(&mut self) -> Result<Isolation> {
-        use Isolation::{ReadCommitted, ReadUncommitted, RepeatableRead, Serializable};
-        let mut levels = [ReadUncommitted, ReadCommitted, RepeatableRead, Serializable].into_iter();
-        let level = levels.find(|level| self.take(level.name()));
+        let level = Isolation::ALL.into_iter().find(|level| self.take(level.name()));
         level.ok_or_else(|| self.expected("an isolation level"))
     }
 }

@@ -12,19 +12,18 @@ use oubliette_protocol::{Result, SqlState, Type, WindowFunction};
 use sqlparser::ast;
 
 use super::functions::no_function;
-use super::{Binder, Detail, Literal, Term, Typed};
+use super::{Binder, Detail, Term, Typed};
 use crate::logical::{ColumnId, column};
 use crate::names::{function_name, refuse};
 use crate::parse::is_among;
 use crate::query::{OrderKey, SERIES, Window};
-use syntax::Call;
+use syntax::CallSyntax;
 pub(crate) use syntax::plain_arguments;
 use windows::WINDOWING_ERROR;
 pub(crate) use windows::Windows;
 
 const PLAIN: &str = "count sum avg min max bool_and bool_or every";
 const WITHIN_GROUP: &str = "percentile_cont percentile_disc mode";
-const WRONG_KIND: SqlState = SqlState(*b"42809");
 
 /// What an aggregate takes in.
 struct Taken<'w> {
@@ -55,7 +54,7 @@ impl Binder<'_, '_> {
         if !kinds.iter().any(|names| names.split(' ').any(|known| known == name)) {
             return Ok(None);
         }
-        let syntax = Call::read(function)?;
+        let syntax = CallSyntax::read(function)?;
         self.check_clauses(&syntax)?;
         // No window function can lie within any of these, and no aggregate within another.
         let outer = (std::mem::take(&mut self.windows.are_allowed), self.no_aggregates_in);
@@ -85,7 +84,7 @@ impl Binder<'_, '_> {
     }
 
     /// Fails if the call lacks a clause that its function needs, or has one that it cannot take.
-    fn check_clauses(&self, call: &Call<'_>) -> Result<()> {
+    fn check_clauses(&self, call: &CallSyntax<'_>) -> Result<()> {
         let (name, has_window) = (&*call.name, call.over.is_some());
         let is_ordered = !call.within_group.is_empty();
         refuse(&[
@@ -101,11 +100,11 @@ impl Binder<'_, '_> {
         ])?;
         let (state, message) = match self.no_aggregates_in {
             _ if is_among(name, windows::FUNCTIONS) && !has_window => {
-                (WRONG_KIND, format!("the window function {name} needs OVER"))
+                (SqlState::WRONG_OBJECT_TYPE, format!("the window function {name} needs OVER"))
             }
             _ if is_ordered != is_among(name, WITHIN_GROUP) => {
                 let need = if is_ordered { "cannot take" } else { "needs" };
-                (WRONG_KIND, format!("{name} {need} WITHIN GROUP"))
+                (SqlState::WRONG_OBJECT_TYPE, format!("{name} {need} WITHIN GROUP"))
             }
             _ if call.exprs.is_none() && (name != "count" || call.distinct) => {
                 (SqlState::SYNTAX_ERROR, format!("{name} cannot take * here"))
@@ -130,7 +129,7 @@ impl Binder<'_, '_> {
         Err(Failure::new(state, message))
     }
 
-    fn aggregate(&mut self, syntax: &Call<'_>, over: Option<&Window>) -> Result<Typed> {
+    fn aggregate(&mut self, syntax: &CallSyntax<'_>, over: Option<&Window>) -> Result<Typed> {
         let terms = self.bind_all(syntax.exprs.as_deref().unwrap_or_default())?;
         let filter = syntax.filter.map(|test| self.condition(test, "FILTER")).transpose()?;
         let order = [self.order(syntax.order)?, self.order(syntax.within_group)?].concat();
@@ -154,7 +153,7 @@ impl Binder<'_, '_> {
         }
     }
 
-    fn plain(&mut self, syntax: &Call<'_>, taken: Taken<'_>) -> Result<Typed> {
+    fn plain(&mut self, syntax: &CallSyntax<'_>, taken: Taken<'_>) -> Result<Typed> {
         use AggregateFunction::{Count, Max, Min, Sum};
         let (Taken { terms, filter, over, .. }, name) = (taken, &*syntax.name);
         let function = match name {
@@ -168,7 +167,7 @@ impl Binder<'_, '_> {
             let truth = filter.is_some().then(|| self.planner.constant(true, Type::Boolean));
             let argument =
                 truth.map(|truth| self.only_where(filter.as_ref(), truth?)).transpose()?;
-            return self.fold(over, Count, argument.as_ref(), false);
+            return self.aggregate_column(over, Count, argument.as_ref(), false);
         }
         let failure = no_function(name, &terms);
         let Ok([term]) = <[Term; 1]>::try_from(terms) else { return Err(failure) };
@@ -181,7 +180,7 @@ impl Binder<'_, '_> {
         refuse(&[(function != Count && !value.ty.is_ordered(), "the order of JSON")])?;
         match name {
             "avg" => self.average(over, value, distinct),
-            _ => self.fold(over, function, Some(&value), distinct),
+            _ => self.aggregate_column(over, function, Some(&value), distinct),
         }
     }
 
@@ -197,8 +196,9 @@ impl Binder<'_, '_> {
             value = self.planner.convert(value.into(), ty)?;
         }
         let again = self.again(&value)?;
-        let sum = self.fold(over, AggregateFunction::Sum, Some(&value), distinct)?;
-        let count = self.fold(over, AggregateFunction::Count, Some(&again), distinct)?;
+        let sum = self.aggregate_column(over, AggregateFunction::Sum, Some(&value), distinct)?;
+        let count =
+            self.aggregate_column(over, AggregateFunction::Count, Some(&again), distinct)?;
         if sum.ty == Type::Interval {
             return call(Function::Divide, [&sum, &self.double(&count)?]);
         }
@@ -227,7 +227,7 @@ impl Binder<'_, '_> {
 
     /// The column that stands for an aggregate which the engine computes, `over` a window or else
     /// over each group.
-    fn fold(
+    fn aggregate_column(
         &mut self,
         over: Option<&Window>,
         function: AggregateFunction,
@@ -310,11 +310,5 @@ impl Binder<'_, '_> {
     fn unless_zero(&mut self, value: &Typed) -> Result<Typed> {
         let differs = self.compare_with(value, Comparison::NotEqual, 0)?;
         self.only_where(Some(&differs), value.clone())
-    }
-}
-
-impl crate::planner::Planner<'_> {
-    pub(crate) fn null(&mut self, ty: Type) -> Result<Typed> {
-        self.convert(Literal::Null.into(), ty)
     }
 }

@@ -5,7 +5,7 @@ use oubliette_protocol::array_elements;
 use oubliette_protocol::{Comparison, Element, Failure, Function, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType};
 
-use super::{Binder, Literal, Meeting, Term, Typed, common_kind};
+use super::{Binder, Literal, Resolution, Term, Typed, common_kind};
 use crate::planner::Planner;
 use crate::query::without_parentheses;
 use crate::types::Declared;
@@ -72,7 +72,7 @@ impl Binder<'_, '_> {
     pub(super) fn array(&mut self, items: &[ast::Expr]) -> Result<Term> {
         let terms = self.bind_all(&Vec::from_iter(items))?;
         let mixed = || Failure::new(SqlState::TYPE_MISMATCH, "ARRAY cannot mix these types");
-        let kind = common_kind(&terms, Meeting::Results).ok_or_else(mixed)?.check()?;
+        let kind = common_kind(&terms, Resolution::Results).ok_or_else(mixed)?.check()?;
         let (element, zone) = (Element::of(kind), &self.planner.session.zone);
         let value =
             |term: Term| term.into_literal().ok_or_else(computed)?.cast_in(element.ty(), zone);

@@ -5,7 +5,7 @@ use oubliette_protocol::{Comparison, Decimal, Failure, Function, Math, Result, S
 use sqlparser::ast::{self, TrimWhereField};
 
 use super::text::is_text;
-use super::{Binder, Detail, Literal, Meeting, Term, Typed, common_kind, plain_arguments};
+use super::{Binder, Detail, Literal, Resolution, Term, Typed, common_kind, plain_arguments};
 use super::{math, search, template, time};
 use crate::names::{function_name, refuse, unsupported};
 use crate::types::Declared;
@@ -121,11 +121,12 @@ impl Binder<'_, '_> {
             }
             arms.extend([Typed::call(Function::Or, tests)?.negated_if(true)?, value.clone()]);
         }
-        let null = self.planner.convert(Literal::Null.into(), values[0].ty)?;
+        let null = self.planner.null(values[0].ty)?;
         arms.push(Typed { detail: values[0].detail, ..null });
         Typed::call(Function::Case, arms)
     }
 
+    /// A copy of `value`, which counts towards the size of the plan.
     pub(crate) fn again(&mut self, value: &Typed) -> Result<Typed> {
         self.planner.charge(crate::logical::size(&value.expr)).map(|()| value.clone())
     }
@@ -160,7 +161,7 @@ impl Binder<'_, '_> {
 
     /// The value has the type in which `=` takes it.
     fn null_if(&mut self, value: Term, unwanted: Term) -> Result<Typed> {
-        let (own, kind) = (value.kind(), common_kind([&value, &unwanted], Meeting::Operands));
+        let (own, kind) = (value.kind(), common_kind([&value, &unwanted], Resolution::Operands));
         let again = self.planner.copy(&value)?;
         let equal = self.planner.compare(again, Comparison::Equal, unwanted)?;
         let declared = match kind {
@@ -174,7 +175,7 @@ impl Binder<'_, '_> {
         let value =
             declared.into_iter().try_fold(value, |value, to| self.planner.cast(value, to))?;
         let value = self.planner.settle(value)?;
-        let null = self.planner.convert(Literal::Null.into(), value.ty)?;
+        let null = self.planner.null(value.ty)?;
         Typed::call(Function::Case, vec![equal, null, value])
     }
 

@@ -5,7 +5,7 @@ use oubliette_protocol::{Date, Failure, Function, Interval, Result, Temporal, Ty
 use sqlparser::ast;
 
 use super::operators::no_operator;
-use super::unify::{Meeting, common_kind};
+use super::unify::{Resolution, common_kind};
 use super::{Binder, Literal, Term, Typed};
 use crate::planner::Planner;
 use crate::session::{Zone, outside_calendar};
@@ -83,7 +83,7 @@ impl Planner<'_> {
             (Multiply | Divide, Some(Interval), by) if by.is_none_or(Type::is_number) => {
                 [Interval, Double]
             }
-            (Subtract, ..) => [common_kind(&terms, Meeting::Operands).ok_or(failure)?; 2],
+            (Subtract, ..) => [common_kind(&terms, Resolution::Operands).ok_or(failure)?; 2],
             _ => return Err(failure),
         };
         let [left, right] = terms;
@@ -93,7 +93,7 @@ impl Planner<'_> {
             let back = self.negate_interval(right)?;
             return self.time_arithmetic(Add, symbol, [left, back]);
         } else if let (Term::Literal(a), Term::Literal(b)) = (&left, &right)
-            && let Some(folded) = fold(function, [a, b], types, &self.session.zone)?
+            && let Some(folded) = fold_constants(function, [a, b], types, &self.session.zone)?
         {
             return Ok(Literal::Constant(folded, types[0]).into());
         }
@@ -118,7 +118,7 @@ impl Planner<'_> {
 }
 
 /// What `function` gives of two constants, if it is one of those that move a date or a time.
-fn fold(
+fn fold_constants(
     function: Function,
     [a, b]: [&Literal; 2],
     types: [Type; 2],

@@ -291,7 +291,7 @@ pub(crate) fn related(a: Type, b: Type) -> bool {
     use Type::{Date, Timestamp, Timestamptz};
     (a.is_number() && b.is_number())
         || (a.is_text() && b.is_text())
-        || a.with_width(1) == b.with_width(1)
+        || a.is_like(b)
         || matches!((a, b), (Date | Timestamp | Timestamptz, Date | Timestamp | Timestamptz))
 }
 

@@ -27,8 +27,9 @@ pub(crate) use detail::Detail;
 pub(crate) use functions::{no_function, trim_name};
 pub(crate) use literal::{Literal, text_class};
 pub(crate) use operators::no_operator;
+pub(crate) use row::fields as row_fields;
 pub(crate) use term::{Term, Typed};
-pub(crate) use unify::{Meeting, common_kind};
+pub(crate) use unify::{Resolution, common_kind};
 
 use regex::Syntax;
 
@@ -464,7 +465,7 @@ impl<'b, 'a> Binder<'b, 'a> {
 
     /// Converts the possible results of `construct` to one type.
     pub(crate) fn alternatives(&mut self, terms: Vec<Term>, construct: &str) -> Result<Vec<Typed>> {
-        let Some(kind) = common_kind(&terms, Meeting::Results) else {
+        let Some(kind) = common_kind(&terms, Resolution::Results) else {
             let mut types: Vec<_> =
                 terms.iter().filter_map(Term::kind).map(literal::family).collect();
             types.sort();
@@ -472,7 +473,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             let message = format!("{construct} cannot mix {}", types.join(" and "));
             return Err(Failure::new(SqlState::TYPE_MISMATCH, message));
         };
-        self.planner.unify(terms, kind, Meeting::Results)
+        self.planner.unify(terms, kind, Resolution::Results)
     }
 }
 

@@ -6,7 +6,7 @@ use oubliette_protocol::{Range, SqlState, Type};
 
 use super::interval::is_temporal;
 use super::literal::{Literal, family};
-use super::unify::{Meeting, common_kind, exact, filled_width, suits_fixed_point};
+use super::unify::{Resolution, common_kind, exact, filled_width, suits_fixed_point};
 use super::{Detail, Term, Typed, bounds};
 use crate::planner::Planner;
 use crate::session::Zone;
@@ -49,9 +49,9 @@ impl Planner<'_> {
             }
             (left, right) => {
                 let terms = vec![left, right];
-                let kind = common_kind(&terms, Meeting::Operands)
+                let kind = common_kind(&terms, Resolution::Operands)
                     .ok_or_else(|| no_operator(symbol, &terms))?;
-                let operands = self.unify(terms, kind, Meeting::Operands)?;
+                let operands = self.unify(terms, kind, Resolution::Operands)?;
                 return Typed::call(Function::Compare(comparison), operands);
             }
         };
@@ -103,14 +103,14 @@ impl Planner<'_> {
         let is_fixed =
             |term: &Term| !matches!(term, Term::Computed(it) if it.expr.reads_a_column());
         let fixed = list.iter().filter(|item| is_fixed(item));
-        let declared = match common_kind([value].into_iter().chain(fixed.clone()), Meeting::Results)
-        {
-            _ if fixed.count() < 2 => return Ok(list),
-            Some(kind) if kind.is_float() => Declared::Exactly(kind),
-            Some(kind) if kind.is_char() => Declared::AnyChar,
-            Some(kind) if kind.is_text() => Declared::Text,
-            _ => return Ok(list),
-        };
+        let declared =
+            match common_kind([value].into_iter().chain(fixed.clone()), Resolution::Results) {
+                _ if fixed.count() < 2 => return Ok(list),
+                Some(kind) if kind.is_float() => Declared::Exactly(kind),
+                Some(kind) if kind.is_char() => Declared::AnyChar,
+                Some(kind) if kind.is_text() => Declared::Text,
+                _ => return Ok(list),
+            };
         let is_cast = |item: &Term| {
             is_fixed(item) && (item.kind().is_some() || matches!(declared, Declared::Exactly(_)))
         };
@@ -132,13 +132,13 @@ impl Planner<'_> {
             return self.settle(result);
         }
         let terms = vec![left, right];
-        let operands = match (function, common_kind(&terms, Meeting::Operands)) {
+        let operands = match (function, common_kind(&terms, Resolution::Operands)) {
             (Divide, Some(kind)) if kind.is_numeric() => {
                 self.convert_all(terms, Type::AnyNumeric)?
             }
             (Multiply, Some(kind)) if kind.is_numeric() => self.factors(terms)?,
             (_, Some(kind)) if kind.is_number() && !(kind.is_float() && function == Remainder) => {
-                self.unify(terms, kind, Meeting::Operands)?
+                self.unify(terms, kind, Resolution::Operands)?
             }
             _ => return Err(no_operator(symbol, &terms)),
         };

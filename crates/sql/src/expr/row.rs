@@ -1,25 +1,19 @@
 //! Comparisons of rows, as in `(a, b) < (1, 2)`.
 
 use oubliette_protocol::{Comparison, Failure, Function, Result, SqlState};
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
+use sqlparser::ast;
 
-use super::{Binder, Typed};
+use super::{Binder, Typed, plain_arguments};
 use crate::logical::size;
 use crate::names::function_name;
 use crate::query::without_parentheses;
 
 /// The fields of `(a, b)` or `ROW(a, b)`.
-pub(super) fn fields(expr: &ast::Expr) -> Option<Vec<&ast::Expr>> {
-    match without_parentheses(expr) {
+pub(crate) fn fields(value: &ast::Expr) -> Option<Vec<&ast::Expr>> {
+    match without_parentheses(value) {
         ast::Expr::Tuple(fields) => Some(fields.iter().collect()),
-        ast::Expr::Function(ast::Function {
-            name, args: FunctionArguments::List(list), ..
-        }) if function_name(name).is_ok_and(|name| name == "row") => {
-            let plain = list.args.iter().map(|argument| match argument {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-                _ => None,
-            });
-            plain.collect()
+        ast::Expr::Function(call) if function_name(&call.name).is_ok_and(|name| name == "row") => {
+            plain_arguments(call).ok()
         }
         _ => None,
     }

@@ -2,7 +2,7 @@
 //! whether it is short.
 
 use oubliette_protocol::template::{
-    FILLED, ITEM_TEXT, Item, NUMBER_TEMPLATE_BYTES, PART_BYTES, Part,
+    FILLED, ITEM_BYTES, ITEM_TEXT, Item, NUMBER_TEMPLATE_BYTES, PART_BYTES, Part,
 };
 use oubliette_protocol::template::{TEMPLATE_DIGITS, UPPER_FIRST, UPPER_REST};
 use oubliette_protocol::{Expr, Failure, Function, Interval, Result, Temporal, Timestamp};
@@ -155,6 +155,7 @@ fn for_reading(template: &str) -> Result<Vec<Item<u8>>> {
 
 /// The template of a number, and its digits after the point.
 fn for_number(template: &str) -> Result<(Vec<u8>, usize)> {
+    let refusal = || Failure::unsupported(format!("the template {} for a number", quote(template)));
     let upper = template.to_ascii_uppercase().replace('D', ".").replace('G', ",");
     let bare = upper.strip_prefix("FM").or(upper.strip_suffix("FM"));
     let (mut places, mut point) = (Vec::<[u8; 2]>::new(), None);
@@ -165,12 +166,7 @@ fn for_number(template: &str) -> Result<(Vec<u8>, usize)> {
                 *after = sign;
                 point = (sign == b'.').then_some(places.len());
             }
-            _ => {
-                return Err(Failure::unsupported(format!(
-                    "the template {} for a number",
-                    quote(template)
-                )));
-            }
+            _ => return Err(refusal()),
         }
     }
     let whole = point.unwrap_or(places.len());
@@ -180,7 +176,7 @@ fn for_number(template: &str) -> Result<(Vec<u8>, usize)> {
         || fraction > most_fraction.into()
         || point == Some(places.len())
     {
-        return Err(Failure::unsupported(format!("the template {} for a number", quote(template))));
+        return Err(refusal());
     }
     let mut bytes =
         [&vec![[0; 2]; usize::from(most_whole) - whole], &places[..]].concat().into_flattened();
@@ -191,7 +187,7 @@ fn for_number(template: &str) -> Result<(Vec<u8>, usize)> {
 
 impl Planner<'_> {
     /// A parameter of these bytes and then zeros, or NULL.
-    pub(super) fn program(&mut self, bytes: Option<&[u8]>, width: usize) -> Result<Typed> {
+    pub(super) fn bytes_parameter(&mut self, bytes: Option<&[u8]>, width: usize) -> Result<Typed> {
         let ty = Type::Bytea(width as u16);
         let at = match bytes {
             Some(bytes) => self.parameters.push_payload(bytes, ty)?,
@@ -209,7 +205,7 @@ impl Planner<'_> {
         let class = CLASSES.into_iter().find(|class| items.as_ref().map_or(0, Vec::len) <= *class);
         let class = class.ok_or_else(|| Failure::unsupported("so long a template"))?;
         let bytes = items.map(|items| Vec::from_iter(items.into_iter().flat_map(Item::bytes)));
-        let template = self.program(bytes.as_deref(), class * size_of::<Item<u8>>())?;
+        let template = self.bytes_parameter(bytes.as_deref(), class * ITEM_BYTES)?;
         Typed::call(Function::Temporal(function), vec![value, template])
     }
 }
@@ -269,7 +265,7 @@ impl Binder<'_, '_> {
                     .planner
                     .convert(rounded.into(), Type::numeric(TEMPLATE_DIGITS.0, TEMPLATE_DIGITS.1))?;
                 let template =
-                    self.planner.program(bytes.as_deref(), NUMBER_TEMPLATE_BYTES.into())?;
+                    self.planner.bytes_parameter(bytes.as_deref(), NUMBER_TEMPLATE_BYTES.into())?;
                 Typed::call(Function::Temporal(Temporal::Write), vec![number, template])
                     .map(Term::from)
             }

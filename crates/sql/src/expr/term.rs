@@ -146,6 +146,11 @@ impl Planner<'_> {
         self.convert(Literal::Constant(value.into(), ty).into(), ty)
     }
 
+    /// A parameter that is NULL.
+    pub(crate) fn null(&mut self, ty: Type) -> Result<Typed> {
+        self.convert(Literal::Null.into(), ty)
+    }
+
     /// Gives `term` the type that it has by itself.
     pub(crate) fn settle(&mut self, term: Term) -> Result<Typed> {
         let ty = term.class()?;

@@ -48,7 +48,7 @@ impl Planner<'_> {
         let opposite = self.copy(&test.clone().into())?;
         let opposite = self.settle(opposite)?.negated_if(true)?;
         let (yes, no) = (self.constant(yes, ty)?, self.constant(no, ty)?);
-        let null = self.convert(Literal::Null.into(), ty)?;
+        let null = self.null(ty)?;
         Typed::call(Function::Case, vec![test, yes, opposite, no, null])
     }
 
@@ -62,10 +62,15 @@ impl Planner<'_> {
             _ => return self.text(term),
         };
         let text = self.settle(term)?;
-        let spaces = self.constant(" ".repeat(width.into()), Type::Varchar(width))?;
+        self.fill_with_spaces(text, width)
+    }
+
+    /// The first `length` characters of `text` and the spaces after it, as a `VARCHAR`.
+    pub(crate) fn fill_with_spaces(&mut self, text: Typed, length: u16) -> Result<Typed> {
+        let spaces = self.constant(" ".repeat(length.into()), Type::Varchar(length))?;
         let long = Typed::call(Function::Concat, vec![self.text(text.into())?, spaces])?;
         let first = self.constant(1, Type::BigInt)?;
-        let count = self.constant(i32::from(width), Type::BigInt)?;
+        let count = self.constant(i32::from(length), Type::BigInt)?;
         Typed::call(Function::Substring, vec![long, first, count])
     }
 

@@ -113,7 +113,7 @@ impl Planner<'_> {
         zone: Option<&Zone>,
     ) -> Result<Typed> {
         let rules = zone.unwrap_or(&self.session.zone).payload()?;
-        operands.push(self.program(Some(&rules), rules.len())?);
+        operands.push(self.bytes_parameter(Some(&rules), rules.len())?);
         Typed::call(Function::Temporal(function), operands)
     }
 

@@ -1,4 +1,4 @@
-//! The type in which several values meet, as PostgreSQL resolves it.
+//! Type resolution: the common type of several values, by PostgreSQL's rules.
 
 use oubliette_protocol::limits::{MAX_PRECISION, MAX_TEXT_WIDTH};
 use oubliette_protocol::{Result, Type};
@@ -12,11 +12,11 @@ use crate::types::Declared;
 /// leaves 20 digits before the point.
 const ROOMY_SCALE: u8 = 18;
 
-/// Whether values meet as the operands of an operator, or as the possible results of `CASE`,
+/// Whether a type is resolved for the operands of an operator, or for the results of `CASE`,
 /// `UNION` or the like. Operators compute on `REAL` and an exact number in `DOUBLE PRECISION`, and
 /// compare `CHAR` with `VARCHAR` as `CHAR`. Results stay `REAL`, and are text of the first's kind.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Meeting {
+pub(crate) enum Resolution {
     Operands,
     Results,
 }
@@ -24,12 +24,12 @@ pub(crate) enum Meeting {
 /// The kind that all of `terms` convert to, apart from its size, or `None` if they are unrelated.
 pub(crate) fn common_kind<'t>(
     terms: impl IntoIterator<Item = &'t Term, IntoIter: Clone>,
-    meeting: Meeting,
+    resolution: Resolution,
 ) -> Option<Type> {
     let terms = terms.into_iter();
     let has_text = terms.clone().any(Term::is_text);
     let rank = |ty: Type| match ty {
-        Type::Char(_) | Type::Bpchar(_) if meeting == Meeting::Operands => {
+        Type::Char(_) | Type::Bpchar(_) if resolution == Resolution::Operands => {
             if has_text {
                 -1
             } else {
@@ -46,7 +46,7 @@ pub(crate) fn common_kind<'t>(
     let mut kinds = terms.filter_map(Term::kind);
     let first = kinds.next().unwrap_or(Type::Varchar(1));
     kinds.try_fold(first, |a, b| match if rank(a) < rank(b) { b } else { a } {
-        Type::Real if a != b && meeting == Meeting::Operands => {
+        Type::Real if a != b && resolution == Resolution::Operands => {
             related(a, b).then_some(Type::Double)
         }
         wider => related(a, b).then_some(wider),
@@ -68,7 +68,7 @@ pub(super) fn filled_width(ty: Type) -> u16 {
 }
 
 /// The type in which texts meet. Results of different lengths each keep their own spaces.
-fn common_text(terms: &[Term], kind: Type, meeting: Meeting) -> Result<Type> {
+fn common_text(terms: &[Term], kind: Type, resolution: Resolution) -> Result<Type> {
     let is_kind = |term: &Term| term.kind() == Some(kind) || term.is_null();
     if matches!(kind, Type::Char(_)) && terms.iter().all(is_kind) {
         return Ok(kind);
@@ -77,10 +77,10 @@ fn common_text(terms: &[Term], kind: Type, meeting: Meeting) -> Result<Type> {
         terms.iter().try_fold(1, |most: u16, term| term.class().map(|ty| most.max(width(ty))))
     };
     let stored = widest(|ty| ty.payload_width() as u16)?;
-    Ok(match meeting {
+    Ok(match resolution {
         _ if !kind.is_char() => Type::Varchar(stored),
-        Meeting::Operands => Type::Char(stored),
-        Meeting::Results => Type::Bpchar(widest(filled_width)?),
+        Resolution::Operands => Type::Char(stored),
+        Resolution::Results => Type::Bpchar(widest(filled_width)?),
     })
 }
 
@@ -98,10 +98,10 @@ impl Planner<'_> {
         &mut self,
         terms: Vec<Term>,
         kind: Type,
-        meeting: Meeting,
+        resolution: Resolution,
     ) -> Result<Vec<Typed>> {
         if kind.is_numeric() {
-            return self.unify_exact(terms, meeting);
+            return self.unify_exact(terms, resolution);
         } else if !kind.is_text() && kind.width().is_some() {
             let sized = terms.into_iter().map(|term| self.cast(term, Declared::Unsized(kind)));
             let terms = sized.collect::<Result<Vec<_>>>()?;
@@ -112,7 +112,7 @@ impl Planner<'_> {
         }
         let is_text = terms.iter().find(|term| term.kind().is_some()).is_none_or(Term::is_text);
         let (ty, detail) =
-            (common_text(&terms, kind, meeting)?, Detail { is_text, ..Detail::TEXT });
+            (common_text(&terms, kind, resolution)?, Detail { is_text, ..Detail::TEXT });
         Ok(self
             .convert_all(terms, ty)?
             .into_iter()
@@ -124,9 +124,9 @@ impl Planner<'_> {
         terms.into_iter().map(|term| self.convert(term, ty)).collect()
     }
 
-    fn unify_exact(&mut self, terms: Vec<Term>, meeting: Meeting) -> Result<Vec<Typed>> {
+    fn unify_exact(&mut self, terms: Vec<Term>, resolution: Resolution) -> Result<Vec<Typed>> {
         let (terms, digits) = exact(terms)?;
-        let is_result = meeting == Meeting::Results;
+        let is_result = resolution == Resolution::Results;
         let Some(digits) = digits.filter(|_| !is_result || share_a_scale(&terms)) else {
             return self.convert_all(terms, Type::AnyNumeric);
         };

@@ -7,13 +7,13 @@ pub(crate) type ColumnId = usize;
 
 /// The positions of a stored column: its table's in the catalog, and its own in that table.
 #[derive(Clone, Copy)]
-pub(crate) struct Origin {
+pub(crate) struct StoredColumn {
     pub(crate) table: usize,
     pub(crate) column: usize,
 }
 
 #[derive(Default)]
-pub(crate) struct Columns(Vec<(Type, Option<Origin>)>);
+pub(crate) struct Columns(Vec<(Type, Option<StoredColumn>)>);
 
 impl Columns {
     /// A new column that is computed.
@@ -24,14 +24,14 @@ impl Columns {
     /// A new column for each of a table's, in order.
     pub(crate) fn add_table(&mut self, table: usize, types: Vec<Type>) -> Vec<ColumnId> {
         let columns = types.into_iter().enumerate();
-        columns.map(|(column, ty)| self.push(ty, Some(Origin { table, column }))).collect()
+        columns.map(|(column, ty)| self.push(ty, Some(StoredColumn { table, column }))).collect()
     }
 
     pub(crate) fn add_like(&mut self, other: ColumnId) -> ColumnId {
         self.push(self.ty(other), self.origin(other))
     }
 
-    fn push(&mut self, ty: Type, origin: Option<Origin>) -> ColumnId {
+    fn push(&mut self, ty: Type, origin: Option<StoredColumn>) -> ColumnId {
         self.0.push((ty, origin));
         self.0.len() - 1
     }
@@ -40,7 +40,7 @@ impl Columns {
         self.0[id].0
     }
 
-    pub(crate) fn origin(&self, id: ColumnId) -> Option<Origin> {
+    pub(crate) fn origin(&self, id: ColumnId) -> Option<StoredColumn> {
         self.0[id].1
     }
 

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oubliette_protocol::{Aggregate, Expr, SortKey, WindowCall};
 
-pub(crate) use columns::{ColumnId, Columns, Origin};
+pub(crate) use columns::{ColumnId, Columns, StoredColumn};
 pub(crate) use expressions::{
     column, columns_of, conjuncts, equal, equated, parts_of, reads_any, reads_only, rename, size,
     substitute,

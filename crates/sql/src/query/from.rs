@@ -5,14 +5,12 @@ use std::borrow::Cow;
 use oubliette_protocol::{Failure, Result, SqlState, TableSchema, quote};
 use sqlparser::ast::{self, JoinConstraint, TableFactor};
 
-use super::join::{Written, read_join};
+use super::join::{WrittenJoin, read_join};
 use super::{Relation, Slot};
 use crate::expr::Detail;
 use crate::logical::Node;
-use crate::names::{fold, place, refuse, unknown_column, unsupported};
+use crate::names::{fold, located, refuse, unknown_column, unsupported};
 use crate::planner::Planner;
-
-pub(super) const DUPLICATE_ALIAS: SqlState = SqlState(*b"42712");
 
 impl<'a> Planner<'a> {
     pub(crate) fn from<'q>(&mut self, from: &'q [ast::TableWithJoins]) -> Result<Relation<'q>>
@@ -24,8 +22,8 @@ impl<'a> Planner<'a> {
         };
         let around = std::mem::take(&mut self.subqueries.lateral);
         let all = rest.iter().try_fold(self.joins(first)?, |left, next| {
-            let right = self.beside(&left, Written::Inner, |planner| planner.joins(next))?;
-            self.join(left, right, Written::Inner, &JoinConstraint::None)
+            let right = self.beside(&left, WrittenJoin::Inner, |planner| planner.joins(next))?;
+            self.join(left, right, WrittenJoin::Inner, &JoinConstraint::None)
         });
         self.subqueries.lateral = around;
         all
@@ -146,7 +144,7 @@ pub(super) fn qualified<'s, 'q>(
         && !slots.iter().any(|slot| slot.table == table)
     {
         let message = format!("there is no table {} in FROM", quote(name));
-        return Err(place(Failure::new(SqlState::UNDEFINED_TABLE, message), ident.span.start));
+        return Err(located(Failure::new(SqlState::UNDEFINED_TABLE, message), ident.span.start));
     }
     Ok(slots.iter().enumerate().filter(move |(_, slot)| match table {
         None => slot.rank.is_some(),
@@ -169,7 +167,7 @@ pub(crate) fn resolve(slots: &[Slot<'_>], names: &[ast::Ident]) -> Result<usize>
         (Some(_), Some(_)) => ambiguous(&name),
         (None, _) => unknown_column(&name, visible.map(|(_, slot)| &*slot.name)),
     };
-    Err(place(failure, ident.span.start))
+    Err(located(failure, ident.span.start))
 }
 
 pub(super) fn ambiguous(name: &str) -> Failure {

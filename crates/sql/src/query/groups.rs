@@ -6,7 +6,7 @@ use oubliette_protocol::{Aggregate, Expr, Failure, Result, SqlState, Type};
 use sqlparser::ast;
 
 use super::syntax::without_parentheses;
-use super::{Call, Slot};
+use super::{PendingCall, Slot};
 use crate::logical::{ColumnId, Node, column, columns_of, substitute};
 use crate::parameters::Parameters;
 use crate::planner::Planner;
@@ -31,7 +31,7 @@ pub(super) fn grouping_sets(
             ast::Expr::GroupingSets(lists) => each(lists)?,
             ast::Expr::Rollup(lists) => {
                 let parts = each(lists)?;
-                product(&all, parts.len() + 1)?;
+                check_set_count(&all, parts.len() + 1)?;
                 (0..=parts.len())
                     .rev()
                     .map(|len| parts[..len].iter().flatten().copied().collect())
@@ -50,12 +50,12 @@ pub(super) fn grouping_sets(
 
 /// Each of the `first` sets with each of the `second`.
 fn combine(first: &[Set], second: &[Set]) -> Result<Vec<Set>> {
-    product(first, second.len())?;
+    check_set_count(first, second.len())?;
     Ok(first.iter().flat_map(|a| second.iter().map(move |b| a | b)).collect())
 }
 
 /// Fails if so many `times` these `sets` are too many.
-fn product(sets: &[Set], times: usize) -> Result<()> {
+fn check_set_count(sets: &[Set], times: usize) -> Result<()> {
     let keys = sets.iter().map(Set::len).max().unwrap_or(0);
     match sets.len() * times * keys.div_ceil(16).max(1) <= MOST_SETS {
         true => Ok(()),
@@ -123,7 +123,7 @@ pub(super) struct Grouping {
     pub(super) sets: Vec<Set>,
     pub(super) aggregates: Vec<(ColumnId, Aggregate)>,
     /// The windows within the groups, which the aggregates read.
-    pub(super) calls: Vec<Call>,
+    pub(super) calls: Vec<PendingCall>,
     /// The column for each `GROUPING`, and the positions of its keys.
     pub(super) flags: Vec<(ColumnId, Vec<usize>)>,
 }

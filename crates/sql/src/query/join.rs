@@ -3,7 +3,7 @@
 use oubliette_protocol::{Comparison, Expr, Failure, Function, Result, SqlState, Type, quote};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
-use super::from::{DUPLICATE_ALIAS, resolve};
+use super::from::resolve;
 use super::lateral::pair_up;
 use super::{Relation, Slot};
 use crate::expr::{Binder, Typed};
@@ -13,7 +13,7 @@ use crate::planner::Planner;
 
 /// A join as it is written.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Written {
+pub(super) enum WrittenJoin {
     Inner,
     Left,
     Right,
@@ -25,7 +25,7 @@ impl Planner<'_> {
         &mut self,
         left: Relation<'q>,
         right: Relation<'q>,
-        kind: Written,
+        kind: WrittenJoin,
         constraint: &JoinConstraint,
     ) -> Result<Relation<'q>> {
         self.charge_step()?;
@@ -49,10 +49,10 @@ impl Planner<'_> {
         };
         let (left, right) = (left.node, right.node);
         let node = match kind {
-            Written::Inner => self.filter(pair_up(left, right), on),
-            Written::Left => self.left_join(left, right, on),
-            Written::Right => self.left_join(right, left, on),
-            Written::Full => self.full_join(left, right, on)?,
+            WrittenJoin::Inner => self.filter(pair_up(left, right), on),
+            WrittenJoin::Left => self.left_join(left, right, on),
+            WrittenJoin::Right => self.left_join(right, left, on),
+            WrittenJoin::Full => self.full_join(left, right, on)?,
         };
         Ok(Relation { node: node.map(merged), slots })
     }
@@ -108,7 +108,7 @@ impl Planner<'_> {
         &mut self,
         (slots, split): (&mut Vec<Slot<'_>>, usize),
         names: &[ast::Ident],
-        kind: Written,
+        kind: WrittenJoin,
         merged: &mut Vec<(ColumnId, Expr)>,
     ) -> Result<Vec<Expr>> {
         self.spend(names.len() * slots.len())?;
@@ -135,7 +135,7 @@ impl Planner<'_> {
     }
 
     /// The value of two columns that `USING` merges, in their common type.
-    fn merge(&mut self, pair: [Typed; 2], kind: Written) -> Result<Typed> {
+    fn merge(&mut self, pair: [Typed; 2], kind: WrittenJoin) -> Result<Typed> {
         let both = Binder::new(self, &[], "USING")
             .alternatives(pair.clone().map(Into::into).into(), "USING")?;
         // A column that differs only in its size needs no conversion, and so keeps its index.
@@ -146,10 +146,10 @@ impl Planner<'_> {
                 || (own.is_text() && own.is_char() == common.is_char())
         };
         let side = match kind {
-            Written::Full => return Typed::call(Function::Coalesce, both),
-            Written::Inner => usize::from(!is_alike(0) && is_alike(1)),
-            Written::Left => 0,
-            Written::Right => 1,
+            WrittenJoin::Full => return Typed::call(Function::Coalesce, both),
+            WrittenJoin::Inner => usize::from(!is_alike(0) && is_alike(1)),
+            WrittenJoin::Left => 0,
+            WrittenJoin::Right => 1,
         };
         Ok(if is_alike(side) { &pair[side] } else { &both[side] }.clone())
     }
@@ -165,14 +165,16 @@ fn shared_names(left: &[Slot<'_>], right: &[Slot<'_>]) -> Vec<ast::Ident> {
     shared.into_iter().map(|slot| ast::Ident::with_quote('"', &*slot.name)).collect()
 }
 
-pub(super) fn read_join(operator: &JoinOperator) -> Result<(Written, &JoinConstraint)> {
+pub(super) fn read_join(operator: &JoinOperator) -> Result<(WrittenJoin, &JoinConstraint)> {
     use JoinOperator as J;
     let (kind, constraint) = match operator {
-        J::CrossJoin(constraint @ JoinConstraint::None) => return Ok((Written::Inner, constraint)),
-        J::Join(constraint) | J::Inner(constraint) => (Written::Inner, constraint),
-        J::Left(constraint) | J::LeftOuter(constraint) => (Written::Left, constraint),
-        J::Right(constraint) | J::RightOuter(constraint) => (Written::Right, constraint),
-        J::FullOuter(constraint) => (Written::Full, constraint),
+        J::CrossJoin(constraint @ JoinConstraint::None) => {
+            return Ok((WrittenJoin::Inner, constraint));
+        }
+        J::Join(constraint) | J::Inner(constraint) => (WrittenJoin::Inner, constraint),
+        J::Left(constraint) | J::LeftOuter(constraint) => (WrittenJoin::Left, constraint),
+        J::Right(constraint) | J::RightOuter(constraint) => (WrittenJoin::Right, constraint),
+        J::FullOuter(constraint) => (WrittenJoin::Full, constraint),
         _ => return Err(Failure::unsupported("this kind of JOIN")),
     };
     if matches!(constraint, JoinConstraint::None) {
@@ -188,7 +190,7 @@ fn side_by_side<'q>(mut left: Vec<Slot<'q>>, right: Vec<Slot<'q>>) -> Result<Vec
     let mut taken = left.iter().filter_map(|slot| slot.table.as_ref());
     if let Some(table) = taken.find(|table| tables.contains(table)) {
         let message = format!("the name {} stands twice in FROM", quote(table));
-        return Err(Failure::new(DUPLICATE_ALIAS, message).with_help("give one an alias"));
+        return Err(Failure::new(SqlState::DUPLICATE_ALIAS, message).with_help("give one an alias"));
     }
     let last = left.iter().filter_map(|slot| slot.rank).max().unwrap_or(0);
     let later = |slot: Slot<'q>| Slot { rank: slot.rank.map(|rank| rank + last), ..slot };

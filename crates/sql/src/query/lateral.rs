@@ -2,7 +2,7 @@
 
 use oubliette_protocol::{Failure, Result, SqlState};
 
-use super::join::Written;
+use super::join::WrittenJoin;
 use super::{Relation, Slot};
 use crate::logical::{JoinKind, Node};
 use crate::planner::Planner;
@@ -12,7 +12,7 @@ impl Planner<'_> {
     pub(super) fn beside<'q>(
         &mut self,
         left: &Relation<'_>,
-        kind: Written,
+        kind: WrittenJoin,
         bind: impl FnOnce(&mut Self) -> Result<Relation<'q>>,
     ) -> Result<Relation<'q>> {
         self.spend(left.slots.len())?;
@@ -20,7 +20,7 @@ impl Planner<'_> {
         self.subqueries.lateral.extend(left.slots.iter().map(Slot::to_static));
         let right = bind(self)?;
         self.subqueries.lateral.truncate(earlier);
-        if matches!(kind, Written::Right | Written::Full)
+        if matches!(kind, WrittenJoin::Right | WrittenJoin::Full)
             && right.node.reads_any(&left.node.outputs())
         {
             let message = "a LATERAL item cannot read the other side of a RIGHT or FULL JOIN";

@@ -29,8 +29,8 @@ pub(crate) use series::SERIES;
 pub(crate) use subquery::Subqueries;
 use syntax::Query;
 pub(crate) use syntax::{sort_key, without_parentheses};
-pub(crate) use windows::{Call, OrderKey, Window};
-pub(crate) use with::{Named, write_under};
+pub(crate) use windows::{OrderKey, PendingCall, Window};
+pub(crate) use with::{NamedQuery, write_under};
 
 use crate::expr::{Binder, Detail, Literal};
 use crate::logical::{ColumnId, Node, Run};

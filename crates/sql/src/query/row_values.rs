@@ -3,22 +3,10 @@
 use oubliette_protocol::{Comparison, Expr, Failure, Function, Result, SqlState, Type};
 use sqlparser::ast;
 
-use super::syntax::without_parentheses;
 use super::{Relation, Slot};
-use crate::expr::{Binder, Meeting, Typed, common_kind, no_operator};
+use crate::expr::{Binder, Resolution, Typed, common_kind, no_operator};
 use crate::logical::Node;
-use crate::names::{function_name, refuse};
-
-/// The fields of `(a, b)` or `ROW(a, b)`.
-pub(super) fn fields(value: &ast::Expr) -> Option<Vec<&ast::Expr>> {
-    match without_parentheses(value) {
-        ast::Expr::Tuple(fields) => Some(fields.iter().collect()),
-        ast::Expr::Function(call) if function_name(&call.name).is_ok_and(|name| name == "row") => {
-            crate::expr::plain_arguments(call).ok()
-        }
-        _ => None,
-    }
-}
+use crate::names::refuse;
 
 impl Binder<'_, '_> {
     /// As [`any`](Self::any), for a row of these `fields`.
@@ -40,9 +28,9 @@ impl Binder<'_, '_> {
         let mut pairs = Vec::new();
         for (value, slot) in values.into_iter().zip(&slots) {
             let terms = vec![value, Typed::column(slot).into()];
-            let kind =
-                common_kind(&terms, Meeting::Operands).ok_or_else(|| no_operator("=", &terms))?;
-            pairs.push(self.planner.unify(terms, kind, Meeting::Operands)?);
+            let kind = common_kind(&terms, Resolution::Operands)
+                .ok_or_else(|| no_operator("=", &terms))?;
+            pairs.push(self.planner.unify(terms, kind, Resolution::Operands)?);
         }
         let equal = |pair: &Vec<Typed>| Typed::call(Function::Compare(comparison), pair.clone());
         let tests = pairs.iter().map(|pair| Ok(equal(pair)?.expr)).collect::<Result<Vec<_>>>()?;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use oubliette_protocol::limits::{MAX_COLUMNS, MAX_TEXT_WIDTH};
-use oubliette_protocol::{Expr, Failure, Result, SortKey, SqlState, Type};
+use oubliette_protocol::{Expr, Failure, PUBLIC, Result, SortKey, SqlState, Type};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::from::{ambiguous, qualified};
@@ -11,10 +11,10 @@ use super::groups::{Grouping, Groups, Set, grouping_sets};
 use super::labels::label;
 use super::lateral::pair_up;
 use super::syntax::{self, Select, without_parentheses};
-use super::{Call, Relation, Slot};
+use super::{PendingCall, Relation, Slot};
 use crate::expr::{Binder, Literal, Term, Typed};
 use crate::logical::{ColumnId, ColumnSet, Node, column, reads_any, size};
-use crate::names::{SCHEMA, fold, in_schema, refuse, unsupported};
+use crate::names::{fold, in_schema, refuse, unsupported};
 use crate::planner::Planner;
 
 /// The output of a `SELECT`. Sort keys that are not selected follow the named columns in `values`.
@@ -70,7 +70,7 @@ impl<'a> Planner<'a> {
         if !group.is_empty() || !aggregates.is_empty() || !groupings.is_empty() || having.is_some()
         {
             let arguments = aggregates.iter().filter_map(|(_, each)| each.argument.as_ref());
-            let read = in_groups.iter_mut().flat_map(Call::exprs).map(|expr| &*expr);
+            let read = in_groups.iter_mut().flat_map(PendingCall::exprs).map(|expr| &*expr);
             let read = keys.iter().map(|key| &key.expr).chain(arguments).chain(read);
             node = self.join_subqueries(node, read);
             let keys = self.keys(keys, &node);
@@ -78,7 +78,7 @@ impl<'a> Planner<'a> {
             let flags = groupings.iter().map(|(id, keys)| Ok((*id, groups.positions(keys)?)));
             let flags = flags.collect::<Result<_>>()?;
             let values = output.values.iter_mut().map(|value| &mut value.expr);
-            let values = values.chain(calls.iter_mut().flat_map(Call::exprs));
+            let values = values.chain(calls.iter_mut().flat_map(PendingCall::exprs));
             values.chain(having.iter_mut().flatten()).try_for_each(|expr| groups.rewrite(expr))?;
             // The subqueries that still wait are asked of the groups.
             let mut rewritten = Ok(());
@@ -96,7 +96,8 @@ impl<'a> Planner<'a> {
                 self.group(node, Grouping { keys, sets, aggregates, calls: in_groups, flags })?;
         }
         node = self.filter(node, having.unwrap_or_default());
-        node = self.join_subqueries(node, calls.iter_mut().flat_map(Call::exprs).map(|it| &*it));
+        node = self
+            .join_subqueries(node, calls.iter_mut().flat_map(PendingCall::exprs).map(|it| &*it));
         node = self.windows(node, calls, &[])?;
         node = series.into_iter().fold(node, pair_up);
         node = self.join_subqueries(node, output.values.iter().map(|value| &value.expr));
@@ -150,7 +151,7 @@ impl<'q> Output<'q> {
                 SelectItemQualifiedWildcardKind::ObjectName(table),
                 options,
             ) => {
-                return self.add_all(input, Some(in_schema(SCHEMA, table)?), options);
+                return self.add_all(input, Some(in_schema(PUBLIC, table)?), options);
             }
             other => return Err(unsupported("the item", other)),
         };

@@ -1,20 +1,20 @@
 //! `generate_series`. The number of its rows follows from values, so only its size class shows.
 
 use oubliette_protocol::Function::{Add, Case, Compare, Divide, Multiply, Remainder, Subtract};
-use oubliette_protocol::{AggregateFunction, Bound, Comparison, Failure, Field, Function};
+use oubliette_protocol::{
+    AggregateFunction, Bound, Comparison, DAY_MICROS, Failure, Field, Function,
+};
 use oubliette_protocol::{Interval, Result, SqlState, Temporal, Type, Value, WindowFunction};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
-use super::{Call, Relation, Slot, Window};
-use crate::expr::{Binder, Literal, Meeting, Term, Typed, call, common_kind, no_function};
+use super::{PendingCall, Relation, Slot, Window};
+use crate::expr::{Binder, Literal, Resolution, Term, Typed, call, common_kind, no_function};
 use crate::logical::{ColumnSet, Node, column};
 use crate::names::{fold, function_name, refuse, unsupported};
 use crate::planner::Planner;
 use crate::types::Declared;
 
 pub(crate) const SERIES: &str = "generate_series";
-/// In microseconds.
-const DAY: i64 = 86_400_000_000;
 
 /// A row for each value of a series. Its bounds may be outer references.
 pub(crate) struct Series {
@@ -65,11 +65,11 @@ impl Planner<'_> {
     pub(crate) fn series(&mut self, mut terms: Vec<Term>) -> Result<Series> {
         self.charge_step()?;
         let failure = no_function(SERIES, &terms);
-        let of_bounds = common_kind(terms.iter().take(2), Meeting::Operands);
+        let of_bounds = common_kind(terms.iter().take(2), Resolution::Operands);
         if terms.len() == 2 && of_bounds.is_some_and(Type::is_number) {
             terms.push(Literal::Integer("1".into()).into());
         }
-        let kind = common_kind(&terms, Meeting::Operands);
+        let kind = common_kind(&terms, Resolution::Operands);
         match (<[Term; 3]>::try_from(terms), of_bounds, kind) {
             (Ok(terms), Some(Type::Timestamp), _) => self.moments(terms, Type::Timestamp),
             (Ok(terms), Some(Type::Date | Type::Timestamptz), _) => {
@@ -133,8 +133,9 @@ impl Planner<'_> {
             return Err(failure.with_help("cast both bounds to TIMESTAMP"));
         }
         // No month is shorter than 28 days, so no value is missed.
-        let length =
-            (28 * i64::from(months) + i64::from(days)).saturating_mul(DAY).saturating_add(micros);
+        let length = (28 * i64::from(months) + i64::from(days))
+            .saturating_mul(DAY_MICROS)
+            .saturating_add(micros);
         if length == 0 {
             return Err(Failure::new(SqlState::INVALID_PARAMETER, "a step must not be zero"));
         }
@@ -160,7 +161,7 @@ impl Planner<'_> {
         let function = WindowFunction::Aggregate(AggregateFunction::Min);
         let rows = self.windows(
             rows,
-            vec![Call { id, window, function, arguments: vec![day.expr.clone()] }],
+            vec![PendingCall { id, window, function, arguments: vec![day.expr.clone()] }],
             &[],
         )?;
         let one_day = self.constant(Interval::new(0, 1, 0), Type::Interval)?;

@@ -42,8 +42,8 @@ impl<'a> Planner<'a> {
         let keys = columns.iter().map(|&id| (id, column(id))).collect();
         let (both, is_second) = self.marked(parts, columns, [Some(false), Some(true)])?;
         let is_second = Typed::new(column(is_second), Type::Boolean);
-        let all = self.fold(AggregateFunction::Min, Some(&is_second))?;
-        let any = self.fold(AggregateFunction::Max, Some(&is_second))?;
+        let all = self.new_aggregate(AggregateFunction::Min, Some(&is_second))?;
+        let any = self.new_aggregate(AggregateFunction::Max, Some(&is_second))?;
         let not = |id| Expr::Call(Function::Not, vec![column(id)]);
         let conditions = if shared { vec![not(all.0), column(any.0)] } else { vec![not(any.0)] };
         Ok(both.aggregate(keys, vec![all, any]).filter(conditions))

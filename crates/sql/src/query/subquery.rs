@@ -11,7 +11,7 @@ use oubliette_protocol::{Result, SqlState, Type};
 use sqlparser::ast;
 
 use super::{Relation, Slot};
-use crate::expr::{Binder, Literal, Meeting, Typed, common_kind, no_operator};
+use crate::expr::{Binder, Literal, Resolution, Typed, common_kind, no_operator, row_fields};
 use crate::logical::{ColumnId, ColumnSet, JoinKind, Node, Steps, column, columns_of, substitute};
 use crate::planner::Planner;
 use crate::rules::extremes;
@@ -59,8 +59,8 @@ impl Binder<'_, '_> {
                 (*input, expr)
             }
             rows => {
-                let least = self.planner.fold(AggregateFunction::Min, Some(&value))?;
-                let count = self.planner.fold(AggregateFunction::Count, None)?;
+                let least = self.planner.new_aggregate(AggregateFunction::Min, Some(&value))?;
+                let count = self.planner.new_aggregate(AggregateFunction::Count, None)?;
                 let expr = Expr::Call(Function::Single, vec![column(least.0), column(count.0)]);
                 (rows.aggregate(Vec::new(), vec![least, count]), expr)
             }
@@ -75,7 +75,7 @@ impl Binder<'_, '_> {
         if !node.outer_references().is_empty() {
             return Ok(self.planner.mark(node));
         }
-        let count = self.planner.fold(AggregateFunction::Count, None)?;
+        let count = self.planner.new_aggregate(AggregateFunction::Count, None)?;
         let (id, total) = (count.0, node.aggregate(Vec::new(), vec![count]));
         let count = Typed::new(self.planner.value_of(total, id)?, Type::BigInt);
         self.planner.compare(count.into(), Comparison::Greater, Literal::number("0")?.into())
@@ -90,15 +90,15 @@ impl Binder<'_, '_> {
         query: &ast::Query,
         filter: bool,
     ) -> Result<Typed> {
-        if let Some(fields) = super::row_values::fields(value) {
+        if let Some(fields) = row_fields(value) {
             return self.any_row(&fields, comparison, query, filter);
         }
         let value = self.bind(value)?;
         let (node, _, member) = self.one_column(query)?;
         let terms = vec![value, member.into()];
         let kind =
-            common_kind(&terms, Meeting::Operands).ok_or_else(|| no_operator("=", &terms))?;
-        let operands = self.planner.unify(terms, kind, Meeting::Operands)?;
+            common_kind(&terms, Resolution::Operands).ok_or_else(|| no_operator("=", &terms))?;
+        let operands = self.planner.unify(terms, kind, Resolution::Operands)?;
         if comparison != Comparison::Equal {
             return self.any_unequal(comparison, operands, node);
         }
@@ -130,16 +130,17 @@ impl Binder<'_, '_> {
     ) -> Result<Typed> {
         let (value, member) = (&operands[0], &operands[1]);
         let is_null = Typed::call(Function::IsNull, vec![member.clone()])?;
-        let mut folds = vec![self.planner.fold(AggregateFunction::Max, Some(&is_null))?];
-        let has_null = Typed::new(column(folds[0].0), Type::Boolean);
+        let mut aggregates =
+            vec![self.planner.new_aggregate(AggregateFunction::Max, Some(&is_null))?];
+        let has_null = Typed::new(column(aggregates[0].0), Type::Boolean);
         let mut tests = Vec::new();
         for &extreme in extremes(comparison.mirrored()) {
-            let fold = self.planner.fold(extreme, Some(member))?;
-            let pair = vec![self.again(value)?, Typed::new(column(fold.0), member.ty)];
+            let aggregate = self.planner.new_aggregate(extreme, Some(member))?;
+            let pair = vec![self.again(value)?, Typed::new(column(aggregate.0), member.ty)];
             tests.push(Typed::call(Function::Compare(comparison), pair)?);
-            folds.push(fold);
+            aggregates.push(aggregate);
         }
-        let total = rows.aggregate(Vec::new(), folds);
+        let total = rows.aggregate(Vec::new(), aggregates);
         self.planner.wait(total.outputs(), JoinKind::Scalar, total);
         let has_rows = Typed::call(Function::IsNull, vec![has_null.clone()])?.negated_if(true)?;
         Typed::call(Function::And, vec![has_rows, self.true_or_unknown(tests, has_null)?])
@@ -196,7 +197,7 @@ impl Planner<'_> {
     }
 
     /// An aggregate, with a new column for it.
-    pub(crate) fn fold(
+    pub(crate) fn new_aggregate(
         &mut self,
         function: AggregateFunction,
         argument: Option<&Typed>,

@@ -20,9 +20,9 @@ pub(crate) struct Window {
     pub(crate) is_in_groups: bool,
 }
 
-/// A call whose rows are yet to come, and the column that stands for it.
+/// A call over a window whose input is yet to be bound, and the column that stands for it.
 #[derive(Clone)]
-pub(crate) struct Call {
+pub(crate) struct PendingCall {
     pub(crate) id: ColumnId,
     pub(crate) window: Window,
     pub(crate) function: WindowFunction,
@@ -35,7 +35,7 @@ impl Window {
     }
 }
 
-impl Call {
+impl PendingCall {
     /// All that it computes from the rows.
     pub(crate) fn exprs(&mut self) -> Vec<&mut Expr> {
         let Window { partition, order, frame, .. } = &mut self.window;
@@ -54,13 +54,14 @@ impl Planner<'_> {
     pub(super) fn windows(
         &mut self,
         mut node: Node,
-        mut calls: Vec<Call>,
+        mut calls: Vec<PendingCall>,
         groups: &[ColumnId],
     ) -> Result<Node> {
         let mut named = Vec::new();
         while !calls.is_empty() {
             let unknown = calls.iter().map(|call| call.id).collect();
-            let is_ready = |call: &mut Call| !call.exprs().iter().any(|it| reads_any(it, &unknown));
+            let is_ready =
+                |call: &mut PendingCall| !call.exprs().iter().any(|it| reads_any(it, &unknown));
             let mut ready = Vec::from_iter(calls.extract_if(.., is_ready));
             ready.sort_by_key(|call| !(call.window.partition.len() + call.window.order.len()));
             let (own, known, mut sorts) = (node.outputs(), named.len(), Vec::new());
@@ -81,7 +82,7 @@ impl Planner<'_> {
     /// the `own` columns of the rows is added to those that are `named`.
     fn add_to_sort(
         &mut self,
-        Call { id, window, function, arguments }: Call,
+        PendingCall { id, window, function, arguments }: PendingCall,
         groups: &[ColumnId],
         (own, named): (&ColumnSet, &mut Vec<(ColumnId, Expr)>),
         sorts: &mut Vec<Sorted>,

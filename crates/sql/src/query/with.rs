@@ -1,16 +1,16 @@
 //! `WITH`. A named query is bound once, and [shared](Planner::shared) by the places that use it.
 
-use oubliette_protocol::{Failure, Result, quote};
+use oubliette_protocol::{Failure, Result, SqlState, quote};
 use sqlparser::ast;
 
-use super::from::{DUPLICATE_ALIAS, rename};
+use super::from::rename;
 use super::syntax::{Limit, Query};
 use super::{Relation, Slot};
 use crate::logical::Node;
 use crate::names::{fold, refuse, unqualified};
 use crate::planner::Planner;
 
-pub(crate) struct Named {
+pub(crate) struct NamedQuery {
     name: String,
     relation: Relation<'static>,
     /// Whether a use has taken its columns, so that the next needs new ones.
@@ -40,7 +40,7 @@ impl Planner<'_> {
     ) -> Result<()> {
         self.name_queries(queries)?;
         // The table that is changed would have to stay in sight behind it.
-        let hides = |named: &Named| self.tables.iter().any(|table| table.name == named.name);
+        let hides = |named: &NamedQuery| self.tables.iter().any(|table| table.name == named.name);
         refuse(&[(
             self.named.iter().any(hides),
             "before a write, a query in WITH with a table's name",
@@ -58,7 +58,7 @@ impl Planner<'_> {
             let name = fold(&alias.name)?.into_owned();
             if self.named[outer..].iter().any(|named| named.name == name) {
                 let message = format!("the name {} stands twice in WITH", quote(&name));
-                return Err(Failure::new(DUPLICATE_ALIAS, message));
+                return Err(Failure::new(SqlState::DUPLICATE_ALIAS, message));
             }
             let Relation { mut node, mut slots } = self.query(query, &[])?;
             if *materialized != Some(ast::CteAsMaterialized::NotMaterialized) {
@@ -70,7 +70,7 @@ impl Planner<'_> {
             }
             rename(&mut slots, alias)?;
             let relation = Relation { node, slots: slots.iter().map(Slot::to_static).collect() };
-            self.named.push(Named { name, relation, is_used: false });
+            self.named.push(NamedQuery { name, relation, is_used: false });
         }
         Ok(())
     }

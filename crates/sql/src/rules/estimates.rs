@@ -2,7 +2,7 @@
 
 use oubliette_protocol::{Expr, Function};
 
-use crate::logical::{ColumnId, JoinKind, Node, Origin, deeper};
+use crate::logical::{ColumnId, JoinKind, Node, StoredColumn, deeper};
 use crate::planner::Planner;
 
 /// The rows of a table whose size is not known.
@@ -68,7 +68,7 @@ impl Planner<'_> {
 
     /// The number of distinct values in a stored column, if a key, an index or a foreign key tells it.
     fn distinct(&self, id: ColumnId) -> Option<f64> {
-        let Origin { table, column } = self.columns.origin(id)?;
+        let StoredColumn { table, column } = self.columns.origin(id)?;
         let (schema, rows) = (&self.tables[table], self.table_rows(table));
         let referred =
             schema.constraints.iter().filter(|each| each.columns == [column]).find_map(|each| {

@@ -30,17 +30,17 @@ impl Planner<'_> {
         else {
             return Ok(node);
         };
-        let (mut folds, mut arms) = (Vec::new(), Vec::new());
+        let (mut aggregates, mut arms) = (Vec::new(), Vec::new());
         for &extreme in extremes(comparison) {
-            let fold = self.fold(extreme, Some(&Typed::new(value.clone(), ty)))?;
+            let aggregate = self.new_aggregate(extreme, Some(&Typed::new(value.clone(), ty)))?;
             arms.push(Expr::Call(
                 Function::Compare(comparison),
-                vec![column(fold.0), other.clone()],
+                vec![column(aggregate.0), other.clone()],
             ));
-            folds.push(fold);
+            aggregates.push(aggregate);
         }
         rest.push(Expr::Call(Function::Or, arms));
-        (**right, *conditions) = (std::mem::take(&mut **right).aggregate(keys, folds), rest);
+        (**right, *conditions) = (std::mem::take(&mut **right).aggregate(keys, aggregates), rest);
         Ok(node)
     }
 }

@@ -1,4 +1,5 @@
-//! What joins are expected to give and to take, and the search for the cheapest order of a few.
+//! What joins are expected to give and to take, and the cheapest order of a few, which dynamic
+//! programming over their subsets finds.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,7 @@ const SELECTED: f64 = 25.0;
 /// Making it as a pair of a many-to-many join.
 const PAIRED: f64 = 200.0;
 
-/// An equality between two parts.
+/// An edge of the join graph: an equality between two parts.
 #[derive(Clone, Copy)]
 pub(super) struct Tie {
     /// Ties that share this are on columns that must all be equal.

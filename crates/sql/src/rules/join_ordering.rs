@@ -43,7 +43,7 @@ struct Graph {
     parts: BTreeMap<usize, Part>,
     /// The part that has each column.
     owners: BTreeMap<ColumnId, usize>,
-    /// Sets of columns that must all be equal. Any two of them can be a key.
+    /// Equivalence classes: columns that must all be equal. Any two of them can be a key.
     classes: Vec<Vec<ColumnId>>,
     /// The other conditions.
     conditions: Vec<Expr>,

@@ -1,6 +1,7 @@
 use std::cmp::Ordering;
 
 use oubliette_protocol::{Action, Decimal, Expr, Plan, Type, Value, ValueExt};
+use oubliette_sql::{Session, Text, Zone};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
 
@@ -19,6 +20,15 @@ fn looks_alike(template: &str, literals: &[&str]) -> bool {
     };
     let first = seen(literals[0], literals[0]);
     literals.iter().all(|a| literals.iter().all(|b| seen(a, b) == first))
+}
+
+#[test]
+fn a_time_in_a_computed_default_keeps_the_zone_of_its_definition() {
+    let session = Session { zone: Zone::named("Europe/Berlin").unwrap(), ..Session::default() };
+    let sql =
+        "CREATE TABLE u (a TIMESTAMPTZ DEFAULT '2020-01-01'::timestamptz + INTERVAL '1 hour')";
+    let planned = oubliette_sql::plan(Text::from(sql).in_session(&session), &[], &[]).unwrap();
+    assert!(String::from_utf8_lossy(&planned.parameters).contains("'2020-01-01 00:00:00+01'"));
 }
 
 #[test]

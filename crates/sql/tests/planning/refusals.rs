@@ -71,6 +71,16 @@ fn what_is_not_supported_is_refused_by_name() {
 }
 
 #[test]
+fn a_grant_on_another_schema_is_refused_and_does_not_deny_that_it_exists() {
+    for sql in
+        ["GRANT CREATE ON SCHEMA app TO ada", "GRANT SELECT ON ALL TABLES IN SCHEMA app TO ada"]
+    {
+        let failure = oubliette_sql::control(sql.into()).unwrap_err();
+        assert_eq!(failure.state, SqlState::FEATURE_NOT_SUPPORTED, "{sql}");
+    }
+}
+
+#[test]
 fn an_error_names_the_cause_the_place_and_a_near_name() {
     for (sql, message, help) in [
         (

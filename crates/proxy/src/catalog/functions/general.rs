@@ -201,7 +201,7 @@ fn matches(call: &mut Call<'_, '_>, ignores_case: bool, pattern: &str) -> Result
         call.runner.budget.hold(MOST_PATTERN_BYTES)?;
         let built = RegexBuilder::new(&pattern).size_limit(MOST_PATTERN_BYTES).build();
         let built = built.map_err(|error| {
-            Failure::new(SqlState(*b"2201B"), format!("invalid regular expression: {error}"))
+            Failure::new(SqlState::INVALID_REGEX, format!("invalid regular expression: {error}"))
         })?;
         call.runner.patterns.insert(pattern.clone(), built);
     }

@@ -1,13 +1,13 @@
 //! The frame of a window. Its offsets become parameters, like any other literal.
 
 use oubliette_protocol::{
-    Bound, Failure, Function, Interval, Result, SqlState, Type, Value, ValueExt,
+    Bound, DAY_MICROS, Failure, Function, Interval, Result, SqlState, Type, Value, ValueExt,
 };
 use sqlparser::ast::{self, WindowFrameBound, WindowFrameUnits};
 
 use super::call;
 use super::windows::WINDOWING_ERROR;
-use crate::expr::{Binder, Meeting, Term, Typed, common_kind};
+use crate::expr::{Binder, Resolution, Term, Typed, common_kind};
 use crate::names::refuse;
 use crate::query::OrderKey;
 
@@ -89,8 +89,8 @@ impl Binder<'_, '_> {
             self.moved(key, (function, symbol), offset)?
         };
         let terms = vec![key.clone().into(), limit];
-        let kind = common_kind(&terms, Meeting::Operands).unwrap_or(key.ty);
-        let both = self.planner.unify(terms, kind, Meeting::Operands)?;
+        let kind = common_kind(&terms, Resolution::Operands).unwrap_or(key.ty);
+        let both = self.planner.unify(terms, kind, Resolution::Operands)?;
         Ok(Bound::Range([0, 1].map(|at| both[at].expr.clone())))
     }
 
@@ -130,7 +130,7 @@ impl Binder<'_, '_> {
 
 /// As in comparisons, a month counts as 30 days.
 fn is_negative(Interval { months, days, micros }: Interval) -> bool {
-    (30 * i128::from(months) + i128::from(days)) * 86_400_000_000 + i128::from(micros) < 0
+    (30 * i128::from(months) + i128::from(days)) * i128::from(DAY_MICROS) + i128::from(micros) < 0
 }
 
 fn negative() -> Failure {

@@ -5,8 +5,9 @@ use oubliette_protocol::AggregateFunction::{self, Count, Max, Min};
 use oubliette_protocol::{Bound, Comparison, Failure, Function, Result, SqlState};
 use oubliette_protocol::{Type, WindowFunction};
 
-use super::{Call, Taken, call};
+use super::{CallSyntax, Taken, call};
 use crate::expr::functions::no_function;
+use crate::expr::text::is_text;
 use crate::expr::{Binder, Detail, Term, Typed};
 use crate::names::refuse;
 use crate::query::{OrderKey, Window};
@@ -59,7 +60,7 @@ impl Binder<'_, '_> {
         let low = self.pick(last, &value, places, Comparison::LessOrEqual)?;
         let high = self.pick(first, &value, places, Comparison::GreaterOrEqual)?;
         let below = self.pick(Count, &value, places, Comparison::LessOrEqual)?;
-        let all = self.fold(None, Count, Some(&value), false)?;
+        let all = self.aggregate_column(None, Count, Some(&value), false)?;
         let wanted = call(Function::Multiply, [&fraction, &self.less_one(&all)?])?;
         let share = call(Function::Subtract, [&wanted, &self.less_one(&below)?])?;
         let (low, high) = (self.double(&low)?, self.double(&high)?);
@@ -78,7 +79,7 @@ impl Binder<'_, '_> {
     ) -> Result<Typed> {
         let test = call(Function::Compare(comparison), pair)?;
         let value = self.only_where(Some(&test), value.clone())?;
-        self.fold(None, function, Some(&value), false)
+        self.aggregate_column(None, function, Some(&value), false)
     }
 
     fn fraction(&mut self, term: &Term) -> Result<Typed> {
@@ -95,9 +96,12 @@ impl Binder<'_, '_> {
         self.planner.convert(literal.into(), Type::Double)
     }
 
-    pub(super) fn string_agg(&mut self, syntax: &Call<'_>, taken: Taken<'_>) -> Result<Typed> {
+    pub(super) fn string_agg(
+        &mut self,
+        syntax: &CallSyntax<'_>,
+        taken: Taken<'_>,
+    ) -> Result<Typed> {
         let Taken { terms, filter, mut order, over } = taken;
-        let is_text = |term: &Term| term.kind().is_none_or(Type::is_text);
         let (failure, are_texts) = (no_function("string_agg", &terms), terms.iter().all(is_text));
         let Some([value, separator]) = <[Term; 2]>::try_from(terms).ok().filter(|_| are_texts)
         else {
@@ -131,7 +135,7 @@ impl Binder<'_, '_> {
         match over {
             Some(_) => Ok(Typed { detail: Detail::TEXT, ..text }),
             // Each text is the start of the next, so the last is the greatest.
-            None => self.fold(None, Max, Some(&text), false),
+            None => self.aggregate_column(None, Max, Some(&text), false),
         }
     }
 

@@ -5,7 +5,7 @@ use oubliette_protocol::Function::{And, Case, Divide, IsNull, Multiply, Subtract
 use oubliette_protocol::{Comparison, Function, Math, Result, Type, WindowFunction};
 
 use super::ordered::in_groups;
-use super::{Call, Taken, call};
+use super::{CallSyntax, Taken, call};
 use crate::expr::functions::no_function;
 use crate::expr::{Binder, Term, Typed};
 use crate::query::Window;
@@ -16,7 +16,7 @@ pub(super) const OF_TWO: &str = "corr covar_samp covar_pop regr_count regr_avgx 
 
 impl Binder<'_, '_> {
     /// One of those that are [`OF_ONE`] value.
-    pub(super) fn variance(&mut self, syntax: &Call<'_>, taken: Taken<'_>) -> Result<Typed> {
+    pub(super) fn variance(&mut self, syntax: &CallSyntax<'_>, taken: Taken<'_>) -> Result<Typed> {
         let (Taken { terms, filter, over, .. }, name) = (taken, &*syntax.name);
         let value = match &terms[..] {
             [value] if value.kind().is_some_and(Type::is_number) => {
@@ -28,7 +28,7 @@ impl Binder<'_, '_> {
         if syntax.distinct {
             value = self.once_each(&in_groups(vec![(value.clone(), false, false)]), value)?;
         }
-        let count = self.fold(over, Count, Some(&value), false)?;
+        let count = self.aggregate_column(over, Count, Some(&value), false)?;
         let is_sample = !name.ends_with("_pop");
         let variance = if value.ty.is_float() {
             let value = self.double(&value)?;
@@ -53,8 +53,9 @@ impl Binder<'_, '_> {
             _ => Type::AnyNumeric,
         };
         let wide = self.planner.convert(value.clone().into(), ty)?;
-        let squares = self.fold(over, Sum, Some(&call(Multiply, [&wide, &wide])?), false)?;
-        let sum = self.fold(over, Sum, Some(value), false)?;
+        let squares =
+            self.aggregate_column(over, Sum, Some(&call(Multiply, [&wide, &wide])?), false)?;
+        let sum = self.aggregate_column(over, Sum, Some(value), false)?;
         let one = self.planner.constant(i32::from(is_sample), Type::BigInt)?;
         let pairs = call(Multiply, [count, &call(Subtract, [count, &one])?])?;
         let terms = [squares, sum, count.clone(), self.unless_zero(&pairs)?].map(Term::from);
@@ -83,9 +84,11 @@ impl Binder<'_, '_> {
         let y = self.only_where(Some(&counts), both[0].clone())?;
         let x = self.only_where(Some(&counts), both[1].clone())?;
         // The columns that no formula reads are pruned.
-        let count = self.fold(over, Count, Some(&x), false)?;
-        let (sum_x, sum_y) =
-            (self.fold(over, Sum, Some(&x), false)?, self.fold(over, Sum, Some(&y), false)?);
+        let count = self.aggregate_column(over, Count, Some(&x), false)?;
+        let (sum_x, sum_y) = (
+            self.aggregate_column(over, Sum, Some(&x), false)?,
+            self.aggregate_column(over, Sum, Some(&y), false)?,
+        );
         let (xx, yy) = (self.comoment(over, [&x, &x])?, self.comoment(over, [&y, &y])?);
         let (xy, spread) = (self.comoment(over, [&x, &y])?, self.unless_zero(&xx)?);
         match name {
@@ -124,7 +127,7 @@ impl Binder<'_, '_> {
             None => {
                 let each =
                     self.over_window(&in_groups(Vec::new()), WindowFunction::Comoment, &pair)?;
-                self.fold(None, Max, Some(&each), false)
+                self.aggregate_column(None, Max, Some(&each), false)
             }
         }
     }

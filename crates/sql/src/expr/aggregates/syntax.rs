@@ -7,7 +7,7 @@ use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr};
 
 use crate::names::{function_name, refuse, unsupported};
 
-pub(super) struct Call<'e> {
+pub(super) struct CallSyntax<'e> {
     pub(super) name: Cow<'e, str>,
     /// `None` for `*`.
     pub(super) exprs: Option<Vec<&'e ast::Expr>>,
@@ -21,8 +21,8 @@ pub(super) struct Call<'e> {
 
 /// The arguments of a function that is no aggregate.
 pub(crate) fn plain_arguments(call: &ast::Function) -> Result<Vec<&ast::Expr>> {
-    match Call::read(call)? {
-        Call {
+    match CallSyntax::read(call)? {
+        CallSyntax {
             exprs: Some(exprs),
             distinct: false,
             order: [],
@@ -31,7 +31,7 @@ pub(crate) fn plain_arguments(call: &ast::Function) -> Result<Vec<&ast::Expr>> {
             over: None,
             ..
         } => Ok(exprs),
-        Call { name, .. } => {
+        CallSyntax { name, .. } => {
             let message = format!(
                 "{name} is no aggregate, so it takes no *, DISTINCT, ORDER BY, FILTER or OVER"
             );
@@ -40,7 +40,7 @@ pub(crate) fn plain_arguments(call: &ast::Function) -> Result<Vec<&ast::Expr>> {
     }
 }
 
-impl<'e> Call<'e> {
+impl<'e> CallSyntax<'e> {
     pub(super) fn read(call: &'e ast::Function) -> Result<Self> {
         let ast::Function {
             name,

@@ -4,8 +4,8 @@ use oubliette_protocol::{AggregateFunction, Bound, Comparison, Expr, Failure, Fu
 use oubliette_protocol::{SqlState, Type, WindowFunction, quote};
 use sqlparser::ast;
 
-use super::{Call, call};
-use crate::expr::functions::no_function;
+use super::{CallSyntax, call};
+use crate::expr::functions::{is_count, no_function};
 use crate::expr::{Binder, Detail, Literal, Term, Typed};
 use crate::logical::{ColumnId, Node, column};
 use crate::names::{fold, refuse};
@@ -22,7 +22,7 @@ pub(crate) struct Windows {
     pub(crate) are_allowed: bool,
     /// Those of `WINDOW`, each with whether it states its frame.
     named: Vec<(String, Window, bool)>,
-    pub(crate) calls: Vec<query::Call>,
+    pub(crate) calls: Vec<query::PendingCall>,
     /// The rows of a series in the select list, into which each row of the result is multiplied.
     pub(crate) series: Option<Node>,
     /// The arguments of each `GROUPING`, with the column that stands for it.
@@ -109,7 +109,7 @@ impl Binder<'_, '_> {
             .ok_or_else(|| Failure::unsupported("a window over this type"))?;
         let arguments = arguments.iter().map(|value| value.expr.clone()).collect();
         let id = self.planner.columns.add(ty);
-        let mut new = query::Call { id, window: window.clone(), function, arguments };
+        let mut new = query::PendingCall { id, window: window.clone(), function, arguments };
         self.planner.charge(new.exprs().iter().map(|it| crate::logical::size(it)).sum())?;
         self.planner.spend(self.windows.calls.len())?;
         let old = self.windows.calls.iter().find(|old| self.same_call(old, &new)).map(|old| old.id);
@@ -119,8 +119,8 @@ impl Binder<'_, '_> {
         Ok(Typed::new(column(old.unwrap_or(id)), ty))
     }
 
-    fn same_call(&self, old: &query::Call, new: &query::Call) -> bool {
-        let form = |call: &query::Call| {
+    fn same_call(&self, old: &query::PendingCall, new: &query::PendingCall) -> bool {
+        let form = |call: &query::PendingCall| {
             let Window { partition, order, frame, is_in_groups } = &call.window;
             let order = Vec::from_iter(order.iter().map(|key| (key.1, key.2)));
             let frame = frame.each_ref().map(std::mem::discriminant);
@@ -143,14 +143,17 @@ impl Binder<'_, '_> {
     }
 
     /// One of the [`FUNCTIONS`].
-    pub(super) fn window_function(&mut self, syntax: &Call<'_>, window: &Window) -> Result<Typed> {
+    pub(super) fn window_function(
+        &mut self,
+        syntax: &CallSyntax<'_>,
+        window: &Window,
+    ) -> Result<Typed> {
         use Bound::{Partition, Peers, Row};
         use WindowFunction::{DenseRank, First, Last, Nth, Rank};
         let name = &*syntax.name;
         refuse(&[(syntax.filter.is_some(), "FILTER on a window function that is no aggregate")])?;
         let terms = self.bind_all(syntax.exprs.as_deref().unwrap_or_default())?;
         let failure = no_function(name, &terms);
-        let is_count = |term: &Term| term.kind().is_none_or(Type::is_integer);
         let whole = window.framed(Partition, Partition);
         match (name, &terms[..]) {
             ("row_number", []) => self.rows_between(window, Partition, Row),

@@ -12,8 +12,6 @@ use super::text::is_text;
 use super::{Term, Typed};
 use crate::planner::Planner;
 
-const INVALID_REGEX: SqlState = SqlState(*b"2201B");
-
 /// How a pattern is read.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Syntax {
@@ -46,12 +44,12 @@ impl Planner<'_> {
             .map_err(|failure| failure.at(format_args!("the pattern {}", quote(written))))?;
         let mut operands = vec![self.filled_text(text)?];
         for bytes in [alphabet, states] {
-            operands.push(self.program(pattern.as_ref().map(|_| &bytes[..]), bytes.len())?);
+            operands.push(self.bytes_parameter(pattern.as_ref().map(|_| &bytes[..]), bytes.len())?);
         }
         Typed::call(Function::Search(Search::Matches), operands)
     }
 }
 
 fn invalid() -> Failure {
-    Failure::new(INVALID_REGEX, "it is not a valid regular expression")
+    Failure::new(SqlState::INVALID_REGEX, "it is not a valid regular expression")
 }

@@ -1,19 +1,19 @@
-//! The steps of a statement that changes the catalog, which the engine makes all or none of.
+//! The actions of one statement. A definition may take several, of which the engine does all or none.
 
 use oubliette_protocol::message::Cells;
 use oubliette_protocol::{Action, Statement};
 
 use crate::planner::Planner;
 
-/// The steps so far, and their secret parts.
+/// The actions so far, and their secret parts.
 #[derive(Default)]
-pub(crate) struct Steps {
+pub(crate) struct Actions {
     pub(crate) statements: Vec<Statement>,
     cells: Cells,
 }
 
-impl Steps {
-    /// Adds to the secret part of the last step.
+impl Actions {
+    /// Adds to the secret part of the last action.
     pub(crate) fn extend(&mut self, cells: &[u8]) {
         self.cells.with_room(cells.len()).extend_from_slice(cells);
     }
@@ -32,27 +32,27 @@ impl Steps {
 }
 
 impl Planner<'_> {
-    /// Adds a step, which takes the parameters that have been gathered since the last.
-    pub(crate) fn step(&mut self, mut action: Action) {
+    /// Adds an action, which takes the parameters that have been gathered since the last.
+    pub(crate) fn add_action(&mut self, mut action: Action) {
         let mut parameters = std::mem::take(&mut self.parameters);
-        if self.steps.cells.is_empty() {
-            self.steps.cells = std::mem::take(&mut parameters.cells);
+        if self.actions.cells.is_empty() {
+            self.actions.cells = std::mem::take(&mut parameters.cells);
         }
-        self.steps.extend(&parameters.cells);
+        self.actions.extend(&parameters.cells);
         match &mut action {
-            Action::Create(schema) => self.steps.extend(&schema.secrets()),
-            Action::Alter(alteration) => self.steps.extend(&alteration.schema.secrets()),
+            Action::Create(schema) => self.actions.extend(&schema.secrets()),
+            Action::Alter(alteration) => self.actions.extend(&alteration.schema.secrets()),
             _ => {}
         }
-        self.steps
+        self.actions
             .statements
             .push(Statement { parameters: parameters.types, ..Statement::new(action) });
     }
 
-    /// Adds a step that has no parameters, and leaves those so far to a later one.
-    pub(crate) fn step_before(&mut self, action: Action) {
+    /// Adds an action that has no parameters, and leaves those so far to a later one.
+    pub(crate) fn add_action_before(&mut self, action: Action) {
         let parameters = std::mem::take(&mut self.parameters);
-        self.step(action);
+        self.add_action(action);
         self.parameters = parameters;
     }
 }

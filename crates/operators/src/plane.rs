@@ -26,9 +26,20 @@ impl<'a> Plane<'a> {
         if self.stride == self.width || len == 1 {
             return Ok(Dense::Borrowed(&self.bytes[..len * self.width]));
         }
+        self.to_buffer(len).map(Dense::Owned)
+    }
+
+    /// A copy of the first `len` runs, back to back.
+    pub(crate) fn to_buffer(self, len: usize) -> Result<Buffer> {
+        if self.stride == self.width {
+            return Buffer::copy_of(&self.bytes[..len * self.width]);
+        }
         let mut bytes = Buffer::zeroed(len * self.width)?;
-        self.copy(&mut bytes, self.width, (0, self.width));
-        Ok(Dense::Owned(bytes))
+        match (self.stride, self.width) {
+            (0, 1) => bytes.fill(self.bytes[0]),
+            _ => self.copy(&mut bytes, self.width, (0, self.width)),
+        }
+        Ok(bytes)
     }
 
     /// Copies a run to the `len` bytes at `offset` in each of `rows`, which are `width` bytes wide.
@@ -61,10 +72,16 @@ impl<'a> Plane<'a> {
         [read, written]: [usize; 2],
         each: impl Fn(&[Byte], &mut [Byte]),
     ) {
-        let mut start = 0;
-        for row in rows.chunks_exact_mut(width) {
-            each(&self.bytes[start..start + read], &mut row[offset..][..written]);
-            start += self.stride;
+        // Whole strides need no check of their bounds. The last may be cut short.
+        let whole = self.bytes.len().checked_div(self.stride).unwrap_or(0).min(rows.len() / width);
+        let (rows, rest) = rows.split_at_mut(whole * width);
+        for (run, row) in
+            self.bytes.chunks_exact(self.stride.max(1)).zip(rows.chunks_exact_mut(width))
+        {
+            each(&run[..read], &mut row[offset..][..written]);
+        }
+        for (at, row) in (whole..).zip(rest.chunks_exact_mut(width)) {
+            each(&self.bytes[at * self.stride..][..read], &mut row[offset..][..written]);
         }
     }
 }

@@ -95,6 +95,16 @@ impl Vector {
         Self { ty, form: Form::Apart(apart.into()) }
     }
 
+    /// The first `len` of these marks, with other `values`, which are [`NARROW`] and lie back to back.
+    pub(crate) fn with_values(&self, ty: Type, len: usize, values: Buffer) -> Self {
+        let marks = match &self.form {
+            Form::Cells(cells) => cells.clone(),
+            Form::Apart(apart) => apart.marks.clone(),
+        };
+        let (values, cells) = (View::dense(values, NARROW), OnceLock::new());
+        Self { ty, form: Form::Apart(Apart { len, marks, values, width: NARROW, cells }.into()) }
+    }
+
     /// `len` cells, each NULL until `write` fills it.
     #[inline(always)]
     pub(crate) fn build(

@@ -199,8 +199,13 @@ fn sign_bit<T: Word>() -> T {
 #[inline(always)]
 fn words<'a>(a: &'a [Byte], b: &'a [Byte]) -> impl DoubleEndedIterator<Item = (u64, u64)> + 'a {
     assert_eq!(a.len(), b.len());
-    let ((a, a_rest), (b, b_rest)) = (raw(a).as_chunks(), raw(b).as_chunks());
-    let short = |bytes: &[u8]| bytes.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
-    let whole = a.iter().zip(b).map(|(a, b)| (u64::from_be_bytes(*a), u64::from_be_bytes(*b)));
-    whole.chain((!a_rest.is_empty()).then(|| (short(a_rest), short(b_rest))))
+    let (a, b) = (raw(a), raw(b));
+    // The last word may overlap the one before, which changes no comparison.
+    let last = |bytes: &[u8]| match bytes.last_chunk() {
+        Some(word) => u64::from_be_bytes(*word),
+        None => bytes.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)),
+    };
+    let whole = a.as_chunks().0.iter().zip(b.as_chunks().0);
+    let whole = whole.map(|(a, b)| (u64::from_be_bytes(*a), u64::from_be_bytes(*b)));
+    whole.chain((!a.len().is_multiple_of(8)).then(|| (last(a), last(b))))
 }

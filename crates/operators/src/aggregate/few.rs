@@ -12,7 +12,7 @@ use super::pass::ascending;
 use super::place_of;
 use crate::context::Fault;
 use crate::expr::{Kernel, measure};
-use crate::scalar::{Scalar, put};
+use crate::scalar::put;
 use crate::stream::{BATCH_ROWS, map_batches};
 use crate::words::{WORD, Words};
 use crate::{Batch, BoxStream, Context, Layout, Needed, Stream, UNCHECKED, Vector, Want, project};
@@ -295,24 +295,31 @@ fn limbs(batch: &Batch, column: Option<usize>, is_summed: bool) -> Result<Vec<Wo
     let Some(column) = column.map(|at| batch.column(at)).transpose()? else {
         return Ok(vec![(0..len).map(|_| Secret::new(1 << COUNT_SHIFT)).collect()]);
     };
-    let (marks, values) = (column.marks(), column.values());
-    let count = |row: usize| marks.at(row)[0].cast::<i64>() << COUNT_SHIFT;
+    let (marks, values) = (column.marks().dense(len)?, column.values());
+    let counts = marks.iter().map(|mark| mark.cast::<i64>() << COUNT_SHIFT);
+    if !is_summed {
+        return Ok(vec![counts.collect()]);
+    }
+    let (width, values) = (values.width, values.dense(len)?);
     let low = |number: Secret<i64>| number & ((1 << LIMB_BITS) - 1);
     macro_rules! limbs {
-        ($number:ty, $value:ident, $row:ident: $($limb:expr),*) => {
-            vec![$((0..len).map(|$row| {
-                let $value = <Secret<$number>>::load(values.at($row));
-                $limb
-            }).collect()),*]
-        };
+        ($number:ty, $value:ident, [$($limb:expr),*], $last:expr) => {{
+            let values = values.as_chunks::<{ size_of::<$number>() }>().0.iter();
+            let values = values.map(|value| value.load::<$number>(0));
+            let last = values.clone().zip(counts).map(|($value, count)| $last + count);
+            vec![$(values.clone().map(|$value| $limb).collect(),)* last.collect()]
+        }};
     }
-    Ok(match values.width {
-        _ if !is_summed => vec![(0..len).map(count).collect()],
-        2 => limbs!(i16, it, row: it.cast::<i64>() + count(row)),
-        4 => limbs!(i32, it, row: it.cast::<i64>() + count(row)),
-        8 => limbs!(i64, it, row: low(it), (it >> LIMB_BITS) + count(row)),
-        _ => limbs!(i128, it, row: low(it.cast()), low((it >> LIMB_BITS).cast()),
-            (it >> (2 * LIMB_BITS)).cast::<i64>() + count(row)),
+    Ok(match width {
+        2 => limbs!(i16, it, [], it.cast::<i64>()),
+        4 => limbs!(i32, it, [], it.cast::<i64>()),
+        8 => limbs!(i64, it, [low(it)], it >> LIMB_BITS),
+        _ => limbs!(
+            i128,
+            it,
+            [low(it.cast()), low((it >> LIMB_BITS).cast())],
+            (it >> (2 * LIMB_BITS)).cast::<i64>()
+        ),
     })
 }
 

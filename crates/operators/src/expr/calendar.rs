@@ -60,7 +60,7 @@ fn div<const BY: u64>(number: Number) -> Number {
 
 impl Kernel<'_> {
     pub(super) fn midnight(self, date: &Vector) -> Result<Vector> {
-        self.map(date, Type::Timestamp, |day: Secret<i32>| day.cast::<i64>() * DAY as i64)
+        self.scale(date, Type::Timestamp, |day: Secret<i32>| day.cast::<i64>() * DAY as i64)
     }
 
     pub(super) fn day(self, timestamp: &Vector) -> Result<Vector> {

@@ -47,8 +47,8 @@ impl Kernel<'_> {
             (Int, Boolean) => self.map(value, to, |n: Secret<i32>| n.is_nonzero().to_word::<u8>()),
 
             (SmallInt, Int) => self.map(value, to, Secret::<i16>::cast::<i32>),
-            (SmallInt, _) => self.map(value, BigInt, Secret::<i16>::cast::<i64>),
-            (Int, _) => self.map(value, BigInt, Secret::<i32>::cast::<i64>),
+            (SmallInt, _) => self.scale(value, BigInt, Secret::<i16>::cast),
+            (Int, _) => self.scale(value, BigInt, Secret::<i32>::cast),
             (BigInt, SmallInt) => {
                 self.try_map(value, to, OUT_OF_RANGE, Secret::<i64>::overflowing_cast::<i16>)
             }
@@ -56,7 +56,7 @@ impl Kernel<'_> {
                 self.try_map(value, to, OUT_OF_RANGE, Secret::<i64>::overflowing_cast::<i32>)
             }
             (BigInt, Numeric { .. } | AnyNumeric) => {
-                self.map(value, Type::numeric(19, 0), Secret::<i64>::cast::<i128>)
+                self.scale(value, Type::numeric(19, 0), Secret::<i64>::cast)
             }
             (BigInt, Real) => self.map(value, to, Secret::<f32>::from_integer),
             (BigInt, Double) => self.map(value, to, Secret::<f64>::from_integer),

@@ -1,10 +1,10 @@
 //! The loops that apply a function to each row.
 
-use oubliette_primitives::{Byte, Choice, Result};
+use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes, Word};
 use oubliette_protocol::Type;
 
 use crate::context::Fault;
-use crate::plane::Plane;
+use crate::plane::{NARROW, Plane};
 use crate::scalar::{Scalar, put};
 use crate::{Context, Vector};
 
@@ -43,7 +43,8 @@ impl<'a> Kernel<'a> {
         mut apply: impl FnMut([&[Byte]; N], Choice, &mut [Byte]) -> Choice,
     ) -> Result<Vector> {
         let once = operands.iter().all(|operand| operand.is_repeated());
-        let live = if once { &[self.any_live()] } else { self.live };
+        let live =
+            if once { &[fault.map_or(Choice::TRUE, |_| self.any_live())] } else { self.live };
         let (marks, mut failed) = (operands.map(Vector::marks), Choice::FALSE);
         let result = Vector::build(ty, live.len(), |row, cell| {
             let (mut payloads, mut mark) = ([&[][..]; N], Byte::new(1));
@@ -72,6 +73,23 @@ impl<'a> Kernel<'a> {
         apply: impl Fn(A) -> R,
     ) -> Result<Vector> {
         self.try_map(a, ty, None, |a| (apply(a), Choice::FALSE))
+    }
+
+    /// As [`map`](Self::map), for a function that keeps zero, and so leaves a NULL as it is.
+    #[inline(never)]
+    pub(super) fn scale<A: Word>(
+        self,
+        a: &Vector,
+        ty: Type,
+        apply: impl Fn(Secret<A>) -> Secret<i64>,
+    ) -> Result<Vector> {
+        let len = if a.is_repeated() { 1 } else { self.live.len() };
+        let mut values = Buffer::zeroed(len * NARROW)?;
+        a.values().each_into(&mut values, NARROW, 0, [size_of::<A>(), NARROW], |from, to| {
+            to.store(0, apply(from.load(0)));
+        });
+        let scaled = a.with_values(ty, len, values);
+        Ok(if a.is_repeated() { scaled.repeated() } else { scaled })
     }
 
     /// Applies a function of one number that tells whether it failed.

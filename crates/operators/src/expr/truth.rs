@@ -1,6 +1,6 @@
 //! Comparisons and three-valued logic, on whole vectors. A truth is a byte that is zero or one.
 
-use oubliette_primitives::vectors::{mark_below, mark_equal, vectorised};
+use oubliette_primitives::vectors::{mark_below, vectorised};
 use oubliette_primitives::{Buffer, Byte, Choice, Result, Secret, SecretBytes, Word};
 use oubliette_protocol::{Comparison, Expr, Function, Range, Type};
 
@@ -9,6 +9,8 @@ use crate::plane::Plane;
 use crate::scalar::{Order, Scalar, in_order_of, is_present};
 use crate::vector::View;
 use crate::{Batch, Vector};
+
+const WORD: usize = size_of::<u64>();
 
 impl Kernel<'_> {
     pub(super) fn compare(self, comparison: Comparison, a: &Vector, b: &Vector) -> Result<Vector> {
@@ -21,7 +23,7 @@ impl Kernel<'_> {
             Comparison::Greater => [0, 0, 1],
         };
         let len = self.rows_of([a, b]);
-        let mut marks = Buffer::copy_of(&a.marks().dense(len)?)?;
+        let mut marks = a.marks().to_buffer(len)?;
         zip(&mut marks, &b.marks().dense(len)?, |a, b| a & b);
         let (mut truths, values) = (Buffer::copy_of(&marks)?, [a.values(), b.values()]);
         in_order_of!(a.ty(), compare(holds, values, &mut truths))?;
@@ -42,7 +44,7 @@ impl Kernel<'_> {
         }
         let mut truths = Buffer::zeroed(len)?;
         in_order_of!(value.ty(), between(value, &intervals, &mut truths))?;
-        let mut marks = Buffer::copy_of(&value.marks().dense(len)?)?;
+        let mut marks = value.marks().to_buffer(len)?;
         let all_bounded = all_bounded.to_word::<u8>();
         zip(&mut truths, &marks, |truth, mark| truth & mark);
         zip(&mut marks, &truths, |mark, truth| (mark & all_bounded) | truth);
@@ -51,7 +53,7 @@ impl Kernel<'_> {
 
     pub(super) fn not(self, a: &Vector) -> Result<Vector> {
         let len = self.rows_of([a]);
-        let marks = Buffer::copy_of(&a.marks().dense(len)?)?;
+        let marks = a.marks().to_buffer(len)?;
         let mut truths = Buffer::copy_of(&marks)?;
         zip(&mut truths, &a.values().dense(len)?, |mark, truth| mark & !truth);
         Ok(self.booleans(marks, truths))
@@ -114,6 +116,11 @@ fn compare<O: Order>(holds: [u8; 3], [a, b]: [Plane; 2], truths: &mut [Byte]) ->
         (less & holds[0]) | (greater & holds[2]) | (!(less | greater) & holds[1])
     };
     match (a.width, b.width) {
+        (_, 4 | 8) if O::OF_INTEGERS && a.stride == 0 && b.stride > 0 => {
+            return compare::<O>([holds[2], holds[1], holds[0]], [b, a], truths);
+        }
+        (4, _) if O::OF_INTEGERS && b.stride == 0 => compare_to::<u32>(holds, a, b.at(0), truths)?,
+        (8, _) if O::OF_INTEGERS && b.stride == 0 => compare_to::<u64>(holds, a, b.at(0), truths)?,
         (4, 4) if O::OF_INTEGERS => compare_integers::<u32>([a, b], truths, verdict)?,
         (8, 8) if O::OF_INTEGERS => compare_integers::<u64>([a, b], truths, verdict)?,
         _ => {
@@ -149,6 +156,24 @@ fn compare_integers<T: Word>(
     Ok(())
 }
 
+/// As [`compare`], with one value for all rows. Those that compare so are an interval, or all but one.
+fn compare_to<T: Word>(
+    holds: [u8; 3],
+    values: Plane,
+    constant: &[Byte],
+    truths: &mut [Byte],
+) -> Result<()> {
+    let turn = holds[0] & holds[2];
+    let [less, equal, greater] = holds.map(|holds| holds != turn);
+    let (constant, step) = (widened(constant), i128::from(!equal));
+    let low = if less { Secret::new(i128::MIN) } else { constant + step };
+    let high = if greater { Secret::new(i128::MAX) } else { constant - step };
+    let (values, mut outside) = (values.dense(truths.len())?, Buffer::zeroed(truths.len())?);
+    let counts = mark_outside::<T>(&values, [low, high], &mut outside).to_word::<u8>();
+    zip(truths, &outside, |truth, outside| truth & ((counts & !outside) ^ turn));
+    Ok(())
+}
+
 /// The payloads of a [`Range`].
 struct RangeEnds<'a> {
     low: &'a [Byte],
@@ -176,8 +201,8 @@ fn between<O: Order>(value: &Vector, intervals: &[RangeEnds], truths: &mut [Byte
         if is_point {
             let counts = is_bounded & low.equals(high);
             match values.width {
-                16 => words_equal_to::<2>(values, low, counts, truths)?,
-                32 => words_equal_to::<4>(values, low, counts, truths)?,
+                WORD..=16 => words_equal_to::<2>(values, low, counts, truths),
+                17..=32 => words_equal_to::<4>(values, low, counts, truths),
                 _ => equal_to(values, low, counts, truths),
             }
             continue;
@@ -190,31 +215,21 @@ fn between<O: Order>(value: &Vector, intervals: &[RangeEnds], truths: &mut [Byte
     Ok(())
 }
 
-/// As [`equal_to`], for values of so many words.
+/// As [`equal_to`], for values that so many words cover. The last ones may overlap.
+#[inline(never)]
 fn words_equal_to<const WORDS: usize>(
     values: Plane,
     point: &[Byte],
     counts: Choice,
     truths: &mut [Byte],
-) -> Result<()> {
-    const WORD: usize = size_of::<u64>();
-    let point: [Secret<u64>; WORDS] = std::array::from_fn(|at| point.load(at * WORD));
-    let mut differences = Buffer::zeroed(truths.len() * WORD)?;
-    values.each_into(&mut differences, WORD, 0, [WORDS * WORD, WORD], |value, difference| {
-        let words = (0..WORDS).map(|at| value.load::<u64>(at * WORD) ^ point[at]);
-        difference.store(0, words.fold(Secret::new(0), |any, word| any | word));
+) {
+    let starts: [usize; WORDS] = std::array::from_fn(|at| (at * WORD).min(values.width - WORD));
+    let point = starts.map(|start| point.load::<u64>(start));
+    let never = (!counts).to_word::<u64>();
+    values.each_into(truths, 1, 0, [values.width, 1], |value, truth| {
+        let words = (0..WORDS).map(|at| value.load::<u64>(starts[at]) ^ point[at]);
+        truth[0] |= words.fold(never, |any, word| any | word).is_zero().to_word();
     });
-    let (mut equal, counts) = (Buffer::zeroed(truths.len())?, counts.to_word::<u8>());
-    vectorised(
-        #[inline(always)]
-        || {
-            let pairs =
-                differences.chunks_exact(WORD).map(|it| [it.load::<u64>(0), Secret::new(0)]);
-            mark_equal(&mut equal, pairs);
-            zip(truths, &equal, |truth, equal| truth | (counts & equal));
-        },
-    );
-    Ok(())
 }
 
 #[inline(always)]
@@ -230,24 +245,39 @@ fn integers_between<T: Word>(
     intervals: &[RangeEnds],
     truths: &mut [Byte],
 ) -> Result<()> {
-    let (values, most) = (values.dense(truths.len())?, i128::MAX >> (128 - 8 * size_of::<T>()));
-    let widened = |bound: &[Byte]| match bound.len() {
-        4 => bound.load::<i32>(0).cast(),
-        _ => Secret::<i128>::load(bound),
-    };
-    let mut outside = Buffer::zeroed(truths.len())?;
+    let (values, mut outside) = (values.dense(truths.len())?, Buffer::zeroed(truths.len())?);
     for interval in intervals {
-        let (low, high) = (widened(interval.low).max(!most), widened(interval.high).min(most));
-        let counts = (interval.is_bounded & low.at_most(high)).to_word::<u8>();
-        let (low, span) = (low.cast::<T>(), (high - low).cast::<T>());
-        vectorised(
-            #[inline(always)]
-            || {
-                let values = values.chunks_exact(size_of::<T>());
-                mark_below(&mut outside, values.map(|value| [span, value.load::<T>(0) - low]));
-                zip(truths, &outside, |truth, outside| truth | (counts & !outside));
-            },
-        );
+        let bounds = [interval.low, interval.high].map(widened);
+        let counts = mark_outside::<T>(&values, bounds, &mut outside) & interval.is_bounded;
+        let counts = counts.to_word::<u8>();
+        zip(truths, &outside, |truth, outside| truth | (counts & !outside));
     }
     Ok(())
+}
+
+fn widened(integer: &[Byte]) -> Secret<i128> {
+    match integer.len() {
+        4 => integer.load::<i32>(0).cast(),
+        _ => Secret::<i128>::load(integer),
+    }
+}
+
+/// Marks the `values` that lie outside these bounds, and tells whether any of their type could lie
+/// inside. If none could, the marks mean nothing.
+fn mark_outside<T: Word>(
+    values: &[Byte],
+    [low, high]: [Secret<i128>; 2],
+    outside: &mut [Byte],
+) -> Choice {
+    let most = i128::MAX >> (128 - 8 * size_of::<T>());
+    let (low, high) = (low.max(!most), high.min(most));
+    let (least, span) = (low.cast::<T>(), (high - low).cast::<T>());
+    vectorised(
+        #[inline(always)]
+        || {
+            let values = values.chunks_exact(size_of::<T>());
+            mark_below(outside, values.map(|value| [span, value.load::<T>(0) - least]));
+        },
+    );
+    low.at_most(high)
 }

@@ -1,6 +1,7 @@
 //! Reading, writing and lending the bytes of a memory.
 
 use arrayvec::ArrayVec;
+use oubliette_primitives::path::prefetch;
 use oubliette_primitives::{Byte, MAX_WINDOWS, Result, as_secret, as_secret_mut, check_windows};
 
 use super::{Handle, ON_LOAN, Store, TreeId};
@@ -8,6 +9,9 @@ use crate::cache::Cache;
 use crate::page::Page;
 use crate::segments::Lifetime;
 use crate::tree::{Frame, Tree};
+
+/// The processor follows a longer run by itself.
+const WARMED_BYTES: usize = 128;
 
 /// Pages taken out of the cache, so that they can be changed while the lock is free.
 #[derive(Default)]
@@ -208,7 +212,8 @@ fn warm(tree: &Tree, starts: &[u64], len: usize) -> bool {
             _ => return false,
         }
     }
-    let first_bytes = found.iter().filter_map(|(frame, offset)| frame.page.get(*offset));
-    std::hint::black_box(first_bytes.fold(0, |all, byte| all ^ byte));
+    for (frame, offset) in found.into_iter().filter(|(frame, _)| !frame.page.is_absent()) {
+        prefetch(as_secret(&frame.page), &[offset as u64], len.min(WARMED_BYTES), 0);
+    }
     true
 }

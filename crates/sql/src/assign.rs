@@ -141,19 +141,21 @@ impl Planner<'_> {
             return Ok(());
         }
         let outer = std::mem::take(&mut self.parameters);
+        let text = kept(expr, Reader::expr)?;
         self.session.zone.start_noting();
         if is_constant(expr)
-            && let Term::Literal(literal) = Binder::new(self, &[], "DEFAULT").bind(expr)?
+            && let Term::Literal(literal) =
+                with_kept(&text, "DEFAULT", |it| Binder::new(self, &[], "DEFAULT").bind(it))?
         {
             self.set_constant(column, &literal, is_fixed)?;
             // Keep the text too: the value may have been rounded, and a later type may hold more.
-            column.hidden.text = self.session.zone.pin(&kept(expr, Reader::expr)?).into();
+            column.hidden.text = self.session.zone.pin(&text)?.into();
         } else {
-            column.hidden = Hidden { text: kept(expr, Reader::expr)?.into(), ..Hidden::default() };
+            column.hidden = Hidden { text: text.into(), ..Hidden::default() };
             column.default = Some(ColumnDefault::Computed);
             let trial = self.default_of(column, "VALUES")?;
             self.store(trial, &mut column.clone(), is_fixed)?;
-            column.hidden.text = self.session.zone.pin(&column.hidden.text).into();
+            column.hidden.text = self.session.zone.pin(&column.hidden.text)?.into();
         }
         self.parameters = outer;
         Ok(())
@@ -170,11 +172,13 @@ impl Planner<'_> {
         let bind = |default: &ast::Expr| Binder::new(self, &[], "DEFAULT").bind(default);
         let written = (!text.is_empty()).then(|| with_kept(text, "DEFAULT", bind)).transpose()?;
         let literal = match written.and_then(Term::into_literal) {
-            Some(quoted @ Literal::String(_)) if before.ty.is_numeric() => quoted.into_decimal()?,
-            Some(quoted @ Literal::String(_)) if before.ty != Type::Interval => {
+            Some(quoted @ Literal::String(..)) if before.ty.is_numeric() => {
+                quoted.into_decimal()?
+            }
+            Some(quoted @ Literal::String(..)) if before.ty != Type::Interval => {
                 Literal::Constant(quoted.cast_in(before.ty, &self.session.zone)?, before.ty)
             }
-            Some(Literal::String(_)) | None => Literal::Constant(value, before.ty),
+            Some(Literal::String(..)) | None => Literal::Constant(value, before.ty),
             Some(literal) => literal,
         };
         self.set_constant(column, &literal, is_fixed)?;

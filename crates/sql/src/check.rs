@@ -46,7 +46,7 @@ impl Planner<'_> {
             columns: columns.iter().map(|&at| types[at]).collect(),
             hidden: Hidden {
                 cells: parameters.cells.to_vec().into(),
-                text: self.session.zone.pin(text).into(),
+                text: self.session.zone.pin(text)?.into(),
             },
             parameters: parameters.types,
             serial: serial.unwrap_or(0),

@@ -120,7 +120,6 @@ impl Planner<'_> {
         reader.check_kept("a view", true)?;
         let query = reader.read(Parser::parse_query)?;
         refuse(&[(reader.sees("WITH"), "WITH CHECK OPTION")])?;
-        self.session.zone.start_noting();
         let slots = self.query(&query, &[])?.slots;
         let (mut columns, reads) =
             (self.columns_like(&slots, &names)?, std::mem::take(&mut self.reads.named));
@@ -128,7 +127,7 @@ impl Planner<'_> {
             |name: &str| self.tables.iter().any(|it| it.name == name && it.temporary);
         let blank =
             self.new_relation(&name, temporary || reads.iter().any(|it| is_temporary(&it.0)))?;
-        let text = self.session.zone.pin(&kept(&query, |it| it.read(Parser::parse_query))?);
+        let text = self.pinned(&query)?;
         let query = Reader::over(text.as_str().into(), |it| it.read(Parser::parse_query))?;
         let text = text.into();
         let mut view =
@@ -144,6 +143,17 @@ impl Planner<'_> {
                 Ok(())
             }
         }
+    }
+
+    /// The text that a view keeps of its `query`, which means the same in any time zone.
+    fn pinned(&mut self, query: &ast::Query) -> Result<String> {
+        let text = kept(query, |it| it.read(Parser::parse_query))?;
+        let query = Reader::over(text.as_str().into(), |it| it.read(Parser::parse_query))?;
+        self.parameters = Default::default();
+        self.session.zone.start_noting();
+        self.query(&query, &[])?;
+        self.reads.named.clear();
+        self.session.zone.pin(&text)
     }
 
     fn replace_view(&mut self, old: &TableSchema, mut view: TableSchema) -> Result<()> {

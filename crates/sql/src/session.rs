@@ -1,14 +1,19 @@
 //! What a statement takes from its session: the time zone, and the time. The host owns the engine's
 //! clock, so both reach the engine only as secret parameters.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::tz::{Offset, TimeZone};
 use oubliette_protocol::{DAY_MICROS, SECOND_MICROS};
 use oubliette_protocol::{Date, Failure, Result, SqlState, Timestamp, Timestamptz, Type};
-use oubliette_protocol::{Value, ValueExt, WrittenTime, ZONE_CYCLE, ZONE_RULE_BYTES, quote};
+use oubliette_protocol::{Value, ValueExt, WrittenTime, ZONE_CYCLE, ZONE_RULE_BYTES};
+use oubliette_protocol::{array_elements, quote};
+use sqlparser::tokenizer::Span;
+
+use crate::tokens::tokenize;
+use crate::{Text, string};
 
 /// The rules that travel for any zone whose clocks have ever changed.
 const RULES: usize = 512;
@@ -48,8 +53,8 @@ impl Default for Now {
 pub struct Zone {
     name: Option<String>,
     rules: TimeZone,
-    /// While a definition is bound: each text that was read as a time in this zone, and that time.
-    read: Option<Arc<Mutex<BTreeMap<String, String>>>>,
+    /// While a definition is bound: the strings in which a time was read in this zone.
+    read: Option<Arc<Mutex<BTreeSet<Span>>>>,
 }
 
 impl Default for Zone {
@@ -142,13 +147,7 @@ impl Zone {
         }
         let written = WrittenTime::read(text.trim_ascii(), ty)?;
         let time = match written.offset() {
-            Ok(None) => {
-                let time = self.instant(written.timestamp()?)?;
-                if let Some(Ok(mut read)) = self.read.as_deref().map(Mutex::lock) {
-                    read.insert(text.into(), self.shown(time).to_string());
-                }
-                time
-            }
+            Ok(None) => self.instant(written.timestamp()?)?,
             Ok(Some(offset)) => written.at_offset(offset)?,
             Err(failure) if written.zone.starts_with(['+', '-']) => return Err(failure),
             Err(failure) => {
@@ -158,19 +157,45 @@ impl Zone {
         Ok(self.shown(time).into())
     }
 
+    /// Reads a `TIMESTAMPTZ` that is written at `span`, or in the array there.
+    pub(crate) fn parse_at(&self, text: &str, span: Span) -> Result<Value> {
+        if let Some(Ok(mut read)) = self.read.as_deref().map(Mutex::lock)
+            && matches!(WrittenTime::read(text.trim_ascii(), Type::Timestamptz)?.offset(), Ok(None))
+        {
+            read.insert(span);
+        }
+        self.parse(text, Type::Timestamptz)
+    }
+
     /// From now on, notes the times that are read for [`pin`](Self::pin).
     pub(crate) fn start_noting(&mut self) {
         self.read = Some(Arc::default());
     }
 
-    /// The `text` of a definition that has been bound, with an offset in each time that lacked one.
-    /// It then means the same in any session.
-    pub(crate) fn pin(&mut self, text: &str) -> String {
+    /// The `text` of a definition, with an offset in each time that lacked one. It then means the same
+    /// in any session. It must be that very text which was bound, since strings are known by their place.
+    pub(crate) fn pin(&mut self, text: &str) -> Result<String> {
         let read =
             self.read.take().and_then(|it| Some(it.lock().ok()?.clone())).unwrap_or_default();
-        let pinned =
-            |text: String, (from, to)| text.replace(&format!("'{from}'"), &format!("'{to}'"));
-        read.into_iter().fold(text.to_owned(), pinned)
+        let (source, mut pinned, mut copied) = (Text::from(text), String::new(), 0);
+        for token in tokenize(source)?.iter().filter(|token| read.contains(&token.span)) {
+            let Some(written) = string(&token.token) else { continue };
+            pinned += &text[copied..source.offset_of(token.span.start)];
+            pinned += &format!("'{}'", self.with_offsets(written)?);
+            copied = source.offset_of(token.span.end);
+        }
+        Ok(pinned + &text[copied..])
+    }
+
+    /// A time, or an array of times, as it is shown in this zone.
+    fn with_offsets(&self, written: &str) -> Result<String> {
+        let time = |text: &str| self.parse(text, Type::Timestamptz);
+        if !written.trim_ascii_start().starts_with('{') {
+            return Ok(time(written)?.to_string());
+        }
+        let element = |text: Option<String>| text.map_or(Ok(Value::Null), |text| time(&text));
+        let elements = array_elements(written)?.into_iter().map(element);
+        Ok(Value::Array(elements.collect::<Result<_>>()?).to_string())
     }
 
     /// As [`ValueExt::cast`], in this zone.

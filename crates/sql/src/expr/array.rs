@@ -4,6 +4,7 @@
 use oubliette_protocol::array_elements;
 use oubliette_protocol::{Comparison, Element, Failure, Function, Result, SqlState, Type, Value};
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType};
+use sqlparser::tokenizer::Span;
 
 use super::{Binder, Literal, Resolution, Term, Typed, common_kind};
 use crate::planner::Planner;
@@ -35,10 +36,8 @@ impl Planner<'_> {
                 let ty = Type::Array(Element::of(beside.unwrap_or(Type::Varchar(1))));
                 return open.cast(ty).map(|_| None);
             }
-            Some(Literal::String(text) | Literal::Text(Some(text))) => {
-                let literal = |text: Option<String>| text.map_or(Literal::Null, Literal::String);
-                array_elements(&text)?.into_iter().map(literal).collect()
-            }
+            Some(Literal::String(text, span)) => strings(&text, span)?,
+            Some(Literal::Text(Some(text))) => strings(&text, None)?,
             Some(Literal::Constant(Value::Array(values), Type::Array(element))) => {
                 let literal =
                     |value| Literal::typed_argument(value, element.ty(), &self.session.zone);
@@ -98,7 +97,7 @@ impl Binder<'_, '_> {
             }
         };
         // An array does not tell `TEXT`, whose last spaces count here, from `VARCHAR`.
-        let is_doubtful = |item: &Term| matches!(item, Term::Literal(Literal::String(text)) if text.ends_with(' '));
+        let is_doubtful = |item: &Term| matches!(item, Term::Literal(Literal::String(text, _)) if text.ends_with(' '));
         if is_typed
             && value.kind().is_some_and(Type::is_char)
             && items.iter().flatten().any(is_doubtful)
@@ -127,4 +126,10 @@ impl Binder<'_, '_> {
 
 fn computed() -> Failure {
     Failure::unsupported("an array of anything but literals and parameters")
+}
+
+/// The elements of an array that is written as one string.
+fn strings(array: &str, span: Option<Span>) -> Result<Vec<Literal>> {
+    let literal = |text: Option<String>| text.map_or(Literal::Null, |it| Literal::String(it, span));
+    Ok(array_elements(array)?.into_iter().map(literal).collect())
 }

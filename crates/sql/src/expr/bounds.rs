@@ -108,11 +108,11 @@ fn around(ty: Type, literal: &Literal) -> Result<Option<Around>> {
         (Literal::Integer(text) | Literal::Decimal(text), _) if !ty.is_float() => {
             return Ok(around_numeral(text, ty));
         }
-        (Literal::String(_), Type::Numeric { .. }) => {
+        (Literal::String(..), Type::Numeric { .. }) => {
             return around(ty, &literal.clone().into_decimal()?);
         }
-        (Literal::String(_), _) if ty.is_integer() => literal.cast(Type::BigInt)?,
-        (Literal::String(_), _) => literal.cast(ty)?,
+        (Literal::String(..), _) if ty.is_integer() => literal.cast(Type::BigInt)?,
+        (Literal::String(..), _) => literal.cast(ty)?,
         (Literal::Constant(value, _), _) if !ty.is_float() => value.clone(),
         _ => literal.cast(Type::Double)?,
     };

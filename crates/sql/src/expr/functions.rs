@@ -224,7 +224,7 @@ impl Binder<'_, '_> {
         if !is_text(&terms[0]) || terms.len() == 1 || !terms[1..].iter().all(is_count) {
             return Err(no_function("substring", &terms));
         }
-        let is_string = |term: &Term| matches!(term, Term::Literal(Literal::String(_)));
+        let is_string = |term: &Term| matches!(term, Term::Literal(Literal::String(..)));
         refuse(&[(!short && terms[1..].iter().all(is_string), "SUBSTRING by a pattern")])?;
         if start.is_none() {
             terms.insert(1, Literal::Integer("1".into()).into());

@@ -5,6 +5,7 @@ use oubliette_protocol::{
     Decimal, Element, Failure, Numeral, Result, SqlState, Type, Value, ValueExt, array_elements,
     quote,
 };
+use sqlparser::tokenizer::Span;
 
 use super::Detail;
 use crate::arguments::Inferred;
@@ -24,8 +25,8 @@ pub(crate) enum Literal {
     Integer(String),
     /// Any other number.
     Decimal(String),
-    /// A quoted string, which takes the type of what it meets.
-    String(String),
+    /// A quoted string, which takes the type of what it meets, and where it was written.
+    String(String, Option<Span>),
     /// A value of type `TEXT`.
     Text(Option<String>),
     /// A value of any other stated type.
@@ -42,10 +43,14 @@ impl Literal {
     }
 
     pub(crate) fn string(text: &str) -> Result<Self> {
+        Self::string_at(text, None)
+    }
+
+    pub(crate) fn string_at(text: &str, span: Option<Span>) -> Result<Self> {
         if text.contains('\0') {
             return Err(Failure::new(SqlState::INVALID_CHARACTER, "text cannot hold a NUL byte"));
         }
-        Ok(Self::String(text.to_owned()))
+        Ok(Self::String(text.to_owned(), span))
     }
 
     /// `N'text'`, which is a `CHAR` of no stated length.
@@ -82,7 +87,7 @@ impl Literal {
             (Value::Null, _) => return Ok(Self::null_argument(ty)),
             (Value::Text(text), _) if ty.is_char() => return Self::national(text),
             (Value::Text(text), _) if ty.is_text() => return Self::string(text),
-            _ if ty.is_numeric() => return Self::String(value.to_string()).into_decimal(),
+            _ if ty.is_numeric() => return Self::String(value.to_string(), None).into_decimal(),
             _ if ty.is_text() => {
                 let text = zone.cast(value, Type::Varchar(MAX_TEXT_WIDTH))?;
                 return Self::typed_argument(&text, ty, zone);
@@ -131,7 +136,7 @@ impl Literal {
     /// The bytes of text that a copy of the literal takes.
     pub(crate) fn bytes(&self) -> usize {
         match self {
-            Self::Integer(text) | Self::Decimal(text) | Self::String(text) => text.len(),
+            Self::Integer(text) | Self::Decimal(text) | Self::String(text, _) => text.len(),
             Self::Text(text) => text.as_ref().map_or(0, String::len),
             Self::Constant(Value::Array(elements), Type::Array(of)) => {
                 elements.iter().map(|element| 1 + element.stored_len(of.ty())).sum()
@@ -148,9 +153,9 @@ impl Literal {
             Self::Constant(Value::Text(text), ty) if ty.is_char() => {
                 Some(text.trim_end_matches(' '))
             }
-            Self::String(text) | Self::Text(Some(text)) | Self::Constant(Value::Text(text), _) => {
-                Some(text)
-            }
+            Self::String(text, _)
+            | Self::Text(Some(text))
+            | Self::Constant(Value::Text(text), _) => Some(text),
             _ => None,
         }
     }
@@ -164,7 +169,7 @@ impl Literal {
     /// bring none.
     pub(crate) fn kind(&self) -> Option<Type> {
         match self {
-            Self::Null | Self::Open(_) | Self::String(_) => None,
+            Self::Null | Self::Open(_) | Self::String(..) => None,
             Self::Integer(text) if text.parse::<i32>().is_ok() => Some(Type::Int),
             Self::Integer(text) if text.parse::<i64>().is_ok() => Some(Type::BigInt),
             Self::Integer(_) | Self::Decimal(_) => Some(Type::numeric(MAX_PRECISION, 0)),
@@ -176,7 +181,7 @@ impl Literal {
     /// The type of the literal where no column gives it one.
     pub(crate) fn class(&self) -> Result<Type> {
         match self {
-            Self::Null | Self::Open(_) | Self::String(_) | Self::Text(_) => {
+            Self::Null | Self::Open(_) | Self::String(..) | Self::Text(_) => {
                 text_class(self.bytes())
             }
             Self::Integer(text) if text.parse::<i32>().is_ok() => Ok(Type::Int),
@@ -203,14 +208,14 @@ impl Literal {
             Self::Constant(_, ty) => {
                 Detail { is_declared: ty.digits().is_some_and(|it| it.1 > 0), ..Detail::of(*ty) }
             }
-            Self::Null | Self::Open(_) | Self::String(_) | Self::Text(_) => Detail::TEXT,
+            Self::Null | Self::Open(_) | Self::String(..) | Self::Text(_) => Detail::TEXT,
         }
     }
 
     /// Reads a string as a number with a class of its own, for use beside a `NUMERIC`.
     pub(crate) fn into_decimal(self) -> Result<Self> {
         match self {
-            Self::String(text) => {
+            Self::String(text, _) => {
                 Ok(Self::Decimal(text.trim_ascii().parse::<Decimal>()?.to_string()))
             }
             other => Ok(other),
@@ -220,6 +225,7 @@ impl Literal {
     /// The value as `ty`, by the rules of `CAST` in a session that is in `zone`.
     pub(crate) fn cast_in(&self, ty: Type, zone: &Zone) -> Result<Value> {
         match (self, ty) {
+            (Self::String(text, Some(span)), Type::Timestamptz) => zone.parse_at(text, *span),
             (_, Type::Timestamptz) if let Some(text) = self.as_str() => zone.parse(text, ty),
             (Self::Constant(value, _), Type::Timestamptz) => zone.cast(value, ty),
             _ => self.cast(ty),
@@ -234,7 +240,7 @@ impl Literal {
                 inferred.meet(ty);
                 Ok(Value::Null)
             }
-            Self::String(text) | Self::Text(Some(text)) => Value::parse(text, ty),
+            Self::String(text, _) | Self::Text(Some(text)) => Value::parse(text, ty),
             Self::Constant(..)
                 if let Some(text) =
                     self.as_str().filter(|_| !matches!(ty, Type::Bpchar(_) | Type::Bytea(_))) =>

@@ -110,9 +110,9 @@ impl<'b, 'a> Binder<'b, 'a> {
             E::Identifier(name) => self.column(std::slice::from_ref(name)),
             E::CompoundIdentifier(names) => self.column(names),
             E::Nested(inner) => self.bind(inner),
-            E::Value(value) => self.literal(&value.value),
+            E::Value(value) => self.literal(value),
             E::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: false }) => {
-                let literal = self.literal(&value.value)?;
+                let literal = self.literal(value)?;
                 self.planner.cast(literal, Declared::read(data_type)?)
             }
             E::Cast {
@@ -241,9 +241,9 @@ impl<'b, 'a> Binder<'b, 'a> {
         found.map(Term::from)
     }
 
-    fn literal(&mut self, value: &ast::Value) -> Result<Term> {
+    fn literal(&mut self, value: &ast::ValueWithSpan) -> Result<Term> {
         use ast::Value as V;
-        Ok(Term::Literal(match value {
+        Ok(Term::Literal(match &value.value {
             V::Null => Literal::Null,
             V::Boolean(value) => Literal::Constant((*value).into(), Type::Boolean),
             V::Number(text, false) => Literal::number(text)?,
@@ -251,7 +251,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             | V::EscapedStringLiteral(text)
             | V::UnicodeStringLiteral(text)
             | V::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => {
-                Literal::string(text)?
+                Literal::string_at(text, Some(value.span))?
             }
             V::NationalStringLiteral(text) => Literal::national(text)?,
             V::Placeholder(name) => {

@@ -30,7 +30,7 @@ impl Planner<'_> {
                     && fill.iter().all(is_text) =>
             {
                 let fill =
-                    fill.first_mut().map_or_else(|| Literal::String(" ".into()).into(), take);
+                    fill.first_mut().map_or_else(|| Literal::String(" ".into(), None).into(), take);
                 return self.pad(name == "lpad", take(text), take(length), fill);
             }
             ("starts_with", [_, _]) => {

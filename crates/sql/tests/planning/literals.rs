@@ -1,6 +1,6 @@
 use std::cmp::Ordering;
 
-use oubliette_protocol::{Action, Decimal, Expr, Plan, Type, Value, ValueExt};
+use oubliette_protocol::{Action, Column, Decimal, Expr, Plan, TableSchema, Type, Value, ValueExt};
 use oubliette_sql::{Session, Text, Zone};
 use oubliette_testkit::seeded;
 use proptest::prelude::*;
@@ -29,6 +29,28 @@ fn a_time_in_a_computed_default_keeps_the_zone_of_its_definition() {
         "CREATE TABLE u (a TIMESTAMPTZ DEFAULT '2020-01-01'::timestamptz + INTERVAL '1 hour')";
     let planned = oubliette_sql::plan(Text::from(sql).in_session(&session), &[], &[]).unwrap();
     assert!(String::from_utf8_lossy(&planned.parameters).contains("'2020-01-01 00:00:00+01'"));
+}
+
+#[test]
+fn only_the_strings_of_a_definition_that_are_times_gain_its_zone() {
+    let session = Session { zone: Zone::named("Europe/Berlin").unwrap(), ..Session::default() };
+    let columns = [("ts", Type::Timestamptz), ("note", Type::Varchar(16))];
+    let tables = [TableSchema::new("t", columns.map(|(name, ty)| Column::new(name, ty)).into())];
+    let (day, pinned) = ("'2020-01-01'", "'2020-01-01 00:00:00+01'");
+    for (written, kept) in [
+        (format!("note = {day} AND ts > {day}"), format!("note = {day} AND ts > {pinned}")),
+        ("ts > $$2020-01-01$$ AND true".into(), format!("ts > {pinned} AND true")),
+        ("ts = ANY('{2020-01-01}')".into(), r#"ts = ANY('{"2020-01-01 00:00:00+01"}')"#.into()),
+    ] {
+        for sql in [
+            format!("CREATE VIEW v AS SELECT  ts\n FROM t WHERE {written}"),
+            format!("ALTER TABLE t ADD CHECK ({written})"),
+        ] {
+            let text = Text::from(&*sql).in_session(&session);
+            let planned = oubliette_sql::plan(text, &tables, &[]).unwrap();
+            assert!(String::from_utf8_lossy(&planned.parameters).contains(&kept), "{sql}");
+        }
+    }
 }
 
 #[test]

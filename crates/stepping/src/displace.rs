@@ -21,6 +21,8 @@ pub const CURSOR: u64 = START;
 const SAVED: [u64; 3] = [START + 8, START + 16, START + 24];
 const NEXT_COPY: u64 = START + 32;
 const DRAWS: u64 = START + 40;
+/// Room for a vector.
+const LANES: u64 = START + 64;
 pub const COPIES: u64 = START + 4096;
 /// For each address, by its low 32 bits, that of the copy which starts there, or zero.
 pub const TABLE: u64 = 0x4000_0000;
@@ -126,8 +128,10 @@ impl Copier {
     /// Notes all that the host could see of an instruction that is about to run.
     fn watch(&mut self, instruction: &Instruction, facts: &InstructionInfo) -> Done {
         let (ip, mnemonic) = (instruction.ip(), instruction.mnemonic());
-        assert!(!instruction.is_vsib(), "a gather or scatter at {ip:#x}");
-        let used = facts.used_memory().iter();
+        if instruction.is_vsib() {
+            self.watch_lanes(instruction)?;
+        }
+        let used = facts.used_memory().iter().filter(|it| it.vsib_size() == 0);
         let used = used.map(|it| (it.base(), it.index(), it.scale(), it.displacement()));
         let is_prefetch = format!("{mnemonic:?}").starts_with("Prefetch");
         let hinted = (is_prefetch && !instruction.is_ip_rel_memory_operand()).then(|| {
@@ -182,24 +186,54 @@ impl Copier {
             Mnemonic::Vpmaskmovd
             | Mnemonic::Vmaskmovps
             | Mnemonic::Vpmaskmovq
-            | Mnemonic::Vmaskmovpd => {
-                let mask = instruction.op1_register();
-                let code = match (
-                    matches!(mnemonic, Mnemonic::Vpmaskmovd | Mnemonic::Vmaskmovps),
-                    mask.is_ymm(),
-                ) {
-                    (true, true) => VEX_Vmovmskps_r32_ymm,
-                    (true, false) => VEX_Vmovmskps_r32_xmm,
-                    (false, true) => VEX_Vmovmskpd_r32_ymm,
-                    (false, false) => VEX_Vmovmskpd_r32_xmm,
-                };
-                self.note(whole, ip, |copy| copy.emit(Instruction::with2(code, EAX, mask)?))
-            }
+            | Mnemonic::Vmaskmovpd => self.watch_mask(instruction, instruction.op1_register()),
             Mnemonic::Maskmovdqu | Mnemonic::Vmaskmovdqu => {
                 panic!("a store of masked bytes at {ip:#x}")
             }
             _ => Ok(()),
         }
+    }
+
+    /// Notes the address of each lane of a gather or scatter, even of one that its mask leaves out.
+    fn watch_lanes(&mut self, instruction: &Instruction) -> Done {
+        let (address, indexes) = (operand(instruction), instruction.memory_index());
+        let values = instruction.op_register(u32::from(instruction.op0_kind() == OpKind::Memory));
+        let (load, size) =
+            if instruction.is_vsib64() { (Mov_r64_rm64, 8) } else { (Movsxd_r64_rm32, 4) };
+        // The longer encoding needs AVX-512, and only that has such a register.
+        let store = match indexes.size() {
+            16 if indexes.number() < 16 => VEX_Vmovdqu_xmmm128_xmm,
+            32 if indexes.number() < 16 => VEX_Vmovdqu_ymmm256_ymm,
+            16 => EVEX_Vmovdqu64_xmmm128_k1z_xmm,
+            32 => EVEX_Vmovdqu64_ymmm256_k1z_ymm,
+            _ => EVEX_Vmovdqu64_zmmm512_k1z_zmm,
+        };
+        self.emit(Instruction::with2(store, at(LANES), indexes)?)?;
+        let index = if address.base == RAX { RCX } else { RAX };
+        let address = MemoryOperand { index, displ_size: 8, ..address };
+        let lanes = values.size() / instruction.memory_size().element_size();
+        for lane in 0..lanes.min(indexes.size() / size) {
+            self.note(Note::Address, instruction.ip(), |copy| {
+                copy.emit(Instruction::with2(load, index, at(LANES + (lane * size) as u64))?)?;
+                copy.emit(Instruction::with2(Lea_r64_m, RAX, address)?)
+            })?;
+        }
+        match instruction.op_count() {
+            3 => self.watch_mask(instruction, instruction.op2_register()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Notes which lanes of its memory an instruction uses, where a vector says so.
+    fn watch_mask(&mut self, instruction: &Instruction, mask: Register) -> Done {
+        let code = match (instruction.memory_size().element_size(), mask.is_ymm()) {
+            (4, true) => VEX_Vmovmskps_r32_ymm,
+            (4, false) => VEX_Vmovmskps_r32_xmm,
+            (_, true) => VEX_Vmovmskpd_r32_ymm,
+            (_, false) => VEX_Vmovmskpd_r32_xmm,
+        };
+        let fetch = |copy: &mut Self| copy.emit(Instruction::with2(code, EAX, mask)?);
+        self.note(Note::Operand(u64::MAX), instruction.ip(), fetch)
     }
 
     /// Copies an instruction that does not jump.

@@ -194,6 +194,7 @@ fn control_each_planted_leak_is_found() {
             (b'b', Some(Sight::Instruction)),
             (b'i', Some(Sight::Address)),
             (b's', Some(Sight::Address)),
+            (b'g', Some(Sight::Address)),
             (b'd', Some(Sight::Operand)),
             (b'c', Some(Sight::Operand)),
         ] {

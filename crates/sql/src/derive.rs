@@ -147,7 +147,7 @@ impl Planner<'_> {
 
     /// The text that a view keeps of its `query`, which means the same in any time zone.
     fn pinned(&mut self, query: &ast::Query) -> Result<String> {
-        let text = kept(query, |it| it.read(Parser::parse_query))?;
+        let text = kept(query, |it| it.read(Parser::parse_query).map(|query| *query))?;
         let query = Reader::over(text.as_str().into(), |it| it.read(Parser::parse_query))?;
         self.parameters = Default::default();
         self.session.zone.start_noting();

@@ -1,7 +1,6 @@
 //! Reading, writing and lending the bytes of a memory.
 
 use arrayvec::ArrayVec;
-use oubliette_primitives::path::prefetch;
 use oubliette_primitives::{Byte, MAX_WINDOWS, Result, as_secret, as_secret_mut, check_windows};
 
 use super::{Handle, ON_LOAN, Store, TreeId};
@@ -9,9 +8,6 @@ use crate::cache::Cache;
 use crate::page::Page;
 use crate::segments::Lifetime;
 use crate::tree::{Frame, Tree};
-
-/// The processor follows a longer run by itself.
-const WARMED_BYTES: usize = 128;
 
 /// Pages taken out of the cache, so that they can be changed while the lock is free.
 #[derive(Default)]
@@ -212,8 +208,7 @@ fn warm(tree: &Tree, starts: &[u64], len: usize) -> bool {
             _ => return false,
         }
     }
-    for (frame, offset) in found.into_iter().filter(|(frame, _)| !frame.page.is_absent()) {
-        prefetch(as_secret(&frame.page), &[offset as u64], len.min(WARMED_BYTES), 0);
-    }
+    let first_bytes = found.iter().filter_map(|(frame, offset)| frame.page.get(*offset));
+    std::hint::black_box(first_bytes.fold(0, |all, byte| all ^ byte));
     true
 }

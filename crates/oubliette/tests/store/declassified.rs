@@ -65,7 +65,7 @@ fn the_security_page_lists_each_reason_and_no_other() {
     let mut used = BTreeSet::new();
     for entry in fs::read_dir(root.join("crates")).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
-        if name != "testkit" {
+        if !name.ends_with("testkit") {
             collect(&entry.path().join("src"), &name, &mut used);
         }
     }

@@ -11,6 +11,8 @@ SELECT id FROM people WHERE name LIKE '{%a%|_d_}' OR name ILIKE '{É%|%ER}' OR n
 SELECT CASE WHEN insured THEN name ELSE '{no|na}' END, COALESCE(born, DATE '{2000-01-01|1970-12-31}') FROM people
 SELECT EXTRACT(YEAR FROM born), born + {1|400}, CAST(id AS VARCHAR(12)) FROM people
 SELECT id FROM visits WHERE ward IN ({0|9}, {1|3}) AND cost BETWEEN {0|5} AND {10|99}
+SELECT id FROM people WHERE name = '{Ada|Linus}' OR name IN ('{12|x}', '{y|ward_7}')
+SELECT id FROM visits WHERE id < {1|7} + 2 OR person >= (SELECT MIN(id) FROM people)
 !SELECT 1 / (id - {3|30}) FROM visits
 
 -- Each way to select
@@ -51,6 +53,7 @@ SELECT id FROM visits v WHERE cost > (SELECT AVG(cost) FROM visits w WHERE w.war
 SELECT RANK() OVER w, SUM(cost) OVER w, LAG(id, {1|2}) OVER w FROM visits WINDOW w AS (PARTITION BY ward ORDER BY id)
 SELECT ward, STDDEV(dose), PERCENTILE_DISC({0.1|0.9}) WITHIN GROUP (ORDER BY cost) FROM visits GROUP BY ward
 SELECT SUM(n) FROM generate_series({1|5}, {3|20}) n
+SELECT SUM(n), COUNT(n) FROM generate_series({1|5}, {5000|4990}) n
 SELECT SQRT(ABS(dose)), LN(ABS(dose) + {1|9}) FROM visits
 SELECT name ~ '{^a|b$}', SPLIT_PART(name, '{a|e}', {1|2}), TO_CHAR(born, '{YYYY|MM}') FROM people
 

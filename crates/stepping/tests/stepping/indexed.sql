@@ -12,6 +12,7 @@ SELECT name, cost FROM visits v JOIN people p ON p.id = v.person WHERE v.id = {1
 CREATE INDEX visits_id ON visits (id)
 SET join = merge
 SELECT COUNT(*) FROM visits a JOIN visits b ON a.id = b.id WHERE a.ward = {1|2}
+SELECT name, cost FROM visits v JOIN people p ON p.id = v.person WHERE ward <> {0|2}
 RESET join
 INSERT INTO people VALUES ({-7|20000}, '{Bo|Margaret}', NULL, {TRUE|FALSE})
 !INSERT INTO people VALUES ({3|20000}, 'Twin', NULL, TRUE)

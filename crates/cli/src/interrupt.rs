@@ -64,8 +64,8 @@ pub fn watch<T>(store: &mut Store, work: impl FnOnce(&mut Store) -> Result<T>) -
     let (working, finished) = mpsc::channel::<()>();
     let watch = move || {
         let mut idle = 0;
-        while finished.recv_timeout(TICK) == Err(Timeout) {
-            if check().is_ok() || SERVES.load(SeqCst) {
+        while finished.recv_timeout(TICK) == Err(Timeout) && !SERVES.load(SeqCst) {
+            if check().is_ok() {
                 if std::mem::take(&mut idle) > 0 {
                     canceller.withdraw();
                 }
@@ -78,6 +78,9 @@ pub fn watch<T>(store: &mut Store, work: impl FnOnce(&mut Store) -> Result<T>) -
                 halted.map_or_else(Failure::Store, |()| Failure::Interrupted).report();
                 std::process::exit(exit_status().into());
             }
+        }
+        if idle > 0 && SERVES.load(SeqCst) {
+            canceller.withdraw();
         }
     };
     thread::scope(|scope| {

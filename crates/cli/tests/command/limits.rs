@@ -163,7 +163,7 @@ fn a_join_has_a_greatest_output() {
     for query in [
         "SELECT COUNT(*) FROM visits a, visits b",
         "SELECT * FROM visits a, visits b, visits c",
-        "SELECT COUNT(*) FROM visits a JOIN visits b ON a.id * 0 = b.id * 0",
+        "SELECT MAX(a.id + b.id) FROM visits a JOIN visits b ON a.id * 0 = b.id * 0",
         "INSERT INTO visits SELECT a.* FROM visits a, visits b",
     ] {
         refuses(&desk, &SQL, query.as_bytes(), "limit of 100000000");

@@ -54,6 +54,46 @@ fn analytic_mistakes_fail_as_they_do_in_postgresql() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn joins_that_are_fused_with_their_aggregates_agree() {
+    let table = |name: &str, rows: u32, keys: u32| {
+        format!(
+            "CREATE TABLE {name} (k INT, g SMALLINT, n BIGINT, c NUMERIC(9,2), f FLOAT8, s TEXT, e NUMERIC);
+             INSERT INTO {name} SELECT NULLIF(i % {keys}, 3), NULLIF(i % 5, 4), NULLIF(i % 7 - 3, 0) * i,
+                NULLIF(i % 11, 2) * 1.25, i % 4, 'n' || NULLIF(i % 13, 1),
+                CASE WHEN i % 2 = 0 THEN (i % {keys})::numeric ELSE ROUND((i % {keys})::numeric, 1) END
+             FROM generate_series(1, {rows}) i;"
+        )
+    };
+    let lists = [
+        "COUNT(*), COUNT(a.n), COUNT(b.n), COUNT(b.k), COUNT(1), SUM(2)",
+        "SUM(a.g), SUM(b.g), SUM(a.n), SUM(b.n), SUM(a.c), SUM(b.c), AVG(a.c), AVG(b.g)",
+        "MIN(a.s), MAX(b.s), MAX(a.f), MIN(b.c), COUNT(DISTINCT a.g), SUM(DISTINCT b.k)",
+        "SUM(a.g * 2), COUNT(*) FILTER (WHERE a.n > 0), SUM(b.k + 1), SUM(b.g)",
+        "SUM(a.f), SUM(COALESCE(b.g, 9)), COUNT(DISTINCT b.s), SUM(a.g * b.g)",
+    ];
+    let rests = [
+        "a JOIN b USING (k)",
+        "a JOIN b USING (k) GROUP BY k",
+        "a JOIN b USING (k, s) GROUP BY b.g",
+        "b JOIN a ON a.k + 1 = b.k GROUP BY a.g, b.k % 2",
+        "a LEFT JOIN b USING (k) GROUP BY a.g",
+        "a LEFT JOIN b ON a.k = b.k AND a.g > 1 GROUP BY b.k",
+        "a JOIN b ON a.k = b.k + 9000",
+        "a JOIN b USING (e) GROUP BY b.e::text",
+        "a JOIN b USING (k) JOIN b z USING (k) GROUP BY z.g",
+    ];
+    let queries =
+        lists.iter().flat_map(|list| rests.map(|rest| format!("SELECT {list} FROM {rest}")));
+    let mut queries = Vec::from_iter(queries);
+    // Only rows that have no partner would divide by zero.
+    queries.push("SELECT SUM(1000 / (a.k - 2000)), SUM(b.g) FROM a JOIN b USING (k)".to_owned());
+    queries.push("SELECT DISTINCT a.s FROM a JOIN b USING (k)".to_owned());
+    let setup = table("a", 9000, 2500) + &table("b", 5000, 1500);
+    assert_agree(&setup, &queries, &["RESET counts", "SET counts = exact"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn long_generated_queries_agree() {
     let chain = |steps: usize, step: &str| {
         let mut sql = "WITH w0 AS (SELECT id, k, n::bigint FROM e)".to_owned();

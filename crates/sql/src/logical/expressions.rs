@@ -66,6 +66,12 @@ pub(crate) fn reads_only(expr: &Expr, columns: &ColumnSet) -> bool {
     expr.reads_a_column() && columns_of(expr).all(|id| columns.contains(&id))
 }
 
+/// Whether `expr` computes a random value.
+pub(crate) fn draws(expr: &Expr) -> bool {
+    parts_of(expr)
+        .any(|part| matches!(part, Expr::Call(Function::Random | Function::RandomUuid, _)))
+}
+
 /// The number of parts in `expr`, as the limit on a plan counts them.
 pub(crate) fn size(expr: &Expr) -> usize {
     let own = |part: &Expr| if let Expr::Within { ranges, .. } = part { ranges.len() } else { 1 };

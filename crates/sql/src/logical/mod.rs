@@ -15,8 +15,8 @@ use oubliette_protocol::{Aggregate, Expr, SortKey, WindowCall};
 
 pub(crate) use columns::{ColumnId, Columns, StoredColumn};
 pub(crate) use expressions::{
-    column, columns_of, conjuncts, equal, equated, parts_of, reads_any, reads_only, rename, size,
-    substitute,
+    column, columns_of, conjuncts, draws, equal, equated, parts_of, reads_any, reads_only, rename,
+    size, substitute,
 };
 
 pub(crate) use steps::Steps;

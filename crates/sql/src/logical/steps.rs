@@ -6,9 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oubliette_protocol::{Expr, Function, Plan, Result};
+use oubliette_protocol::{Expr, Plan, Result};
 
-use super::{ColumnId, Node, Renaming, column, deeper, parts_of};
+use super::{ColumnId, Node, Renaming, column, deeper, draws, parts_of};
 use crate::planner::Planner;
 
 /// The most nodes in a query that is computed again at each use.
@@ -73,8 +73,7 @@ impl Node {
 
     /// Whether it computes a random value.
     pub(crate) fn draws(&self) -> bool {
-        let mut parts = self.nodes().flat_map(Node::exprs).flat_map(parts_of);
-        parts.any(|part| matches!(part, Expr::Call(Function::Random | Function::RandomUuid, _)))
+        self.nodes().flat_map(Node::exprs).any(draws)
     }
 }
 

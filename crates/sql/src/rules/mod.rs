@@ -5,6 +5,7 @@
 
 mod decorrelation;
 mod disjunctions;
+mod eager_aggregation;
 mod estimates;
 mod extremes;
 mod join_costs;
@@ -35,6 +36,7 @@ impl Planner<'_> {
             node = self.push_down(node, Vec::new())?;
             node = self.derive_from_equalities(node)?;
             node = self.order_joins(node)?;
+            node = self.aggregate_eagerly(node)?;
         }
         Ok(node)
     }

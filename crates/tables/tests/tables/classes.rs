@@ -126,6 +126,16 @@ fn a_join_on_a_unique_key_shows_no_count() {
 }
 
 #[test]
+fn a_join_that_is_fused_with_its_aggregate_forms_no_pairs() {
+    let mut database = by_default(visits(40_000, false));
+    database.has_statistics = true;
+    let sql = "SELECT COUNT(*), SUM(a.ward), MAX(b.id) FROM t a JOIN t b ON a.id % ? = b.id % 1";
+    let [all, few] = ["1", "4000"].map(|keys| trace(&mut database, &sql.replace('?', keys)));
+    assert_eq!([all.1, few.1], [["1600000000,7200000000,39999"], ["400000,0,39999"]]);
+    assert!(all.0 == few.0);
+}
+
+#[test]
 fn the_classes_of_a_products_sides_do_not_multiply() {
     let mut database = by_default(visits(30_000, false));
     for (sql, count) in [

@@ -25,6 +25,8 @@ pub struct Database {
     pub ledger: Ledger,
     /// Those of each statement that is given as text.
     pub settings: Settings,
+    /// Whether the planner is told the tables' sizes.
+    pub has_statistics: bool,
 }
 
 /// The settings under which the host learns exact counts, which most of these tests are about.
@@ -37,7 +39,7 @@ impl Database {
         let space = Recorder::with_working_bytes(256 << 10);
         let ledger = Ledger { stop: Some(Stop::Clean), checked_out: Vec::new() };
         let tables = Tables::new(&space, &mut random(1));
-        let mut database = Self { tables, space, ledger, settings: exact() };
+        let mut database = Self { tables, space, ledger, settings: exact(), has_statistics: false };
         script.split(';').for_each(|sql| _ = database.rows(sql));
         database
     }
@@ -48,7 +50,7 @@ impl Database {
         let space = self.space.snapshot();
         let tables = Tables::open(&space, id, &mut random(seed)).unwrap();
         let ledger = Ledger { stop: Some(stop), checked_out: Vec::new() };
-        Self { space, tables, ledger, settings: self.settings }
+        Self { space, tables, ledger, settings: self.settings, has_statistics: self.has_statistics }
     }
 
     pub fn execute(
@@ -71,7 +73,8 @@ impl Database {
     /// A statement as a client with these settings would send it.
     pub fn plan(&self, sql: &str) -> Result<Planned, Failure> {
         let schemas = self.schemas();
-        let mut planned = oubliette_sql::plan(sql, &schemas, &[])?;
+        let statistics = if self.has_statistics { self.tables.statistics() } else { Vec::new() };
+        let mut planned = oubliette_sql::plan_with_statistics(sql, &schemas, &statistics, &[])?;
         planned.statement.settings = self.settings;
         planned.statement.pad_rows(&mut planned.parameters, &schemas);
         Ok(planned)

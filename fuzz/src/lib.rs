@@ -15,11 +15,11 @@ mod records;
 mod script;
 
 pub mod blocks;
-pub mod bucket;
 pub mod files;
 pub mod formats;
 pub mod frames;
 pub mod home;
+pub mod packs;
 pub mod parties;
 pub mod plan;
 pub mod proxy;
@@ -85,5 +85,5 @@ mod tests {
         )*};
     }
 
-    replays!(blocks bucket frames home files formats parties plan proxy search services statements store);
+    replays!(blocks packs frames home files formats parties plan proxy search services statements store);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use oubliette::{Fingerprint, Options, Result, Store, internal};
+use oubliette::{ErrorKind, Fingerprint, Options, Result, Store, internal};
 
 use crate::creation::Creation;
 use crate::dice::Dice;
@@ -74,7 +74,13 @@ impl<'a> Owner<'a> {
             Creation::Done => self.reach(),
         };
         let mut store = match opened {
-            Err(_) if self.restoring && !self.host.state().failed => return self.restore(),
+            // A restore that was cut short is run again. A server may get past a failure and refuse it.
+            Err(error)
+                if self.restoring
+                    && (error.kind() == ErrorKind::Untrusted || !self.host.state().failed) =>
+            {
+                return self.restore();
+            }
             opened => opened?,
         };
         if self.access == Access::Proxy {
